@@ -1,0 +1,1 @@
+//! Parquet column chunks into Arrow buffers, and back.

@@ -1,0 +1,194 @@
+//! Bitmaps, least significant bit first, as Parquet and Arrow both lay them out.
+
+/// The low `count` bits set, for a `count` up to 64.
+#[inline]
+pub fn low_bits(count: usize) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}
+
+/// The eight bytes from `at` on, with zeros past the end.
+#[inline]
+pub(crate) fn load_word(bytes: &[u8], at: usize) -> u64 {
+    #[cold]
+    fn padded(rest: &[u8]) -> u64 {
+        rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    }
+    let rest = bytes.get(at..).unwrap_or_default();
+    rest.first_chunk().map_or_else(|| padded(rest), |&word| u64::from_le_bytes(word))
+}
+
+/// A borrowed run of bits that may start anywhere in a byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Bits<'a> {
+    bytes: &'a [u8],
+    offset: usize,
+    len: usize,
+}
+
+impl<'a> Bits<'a> {
+    /// The `len` bits of `bytes` from bit `offset` on.
+    #[inline]
+    pub fn new(bytes: &'a [u8], offset: usize, len: usize) -> Self {
+        debug_assert!(offset + len <= bytes.len() * 8);
+        Self { bytes, offset, len }
+    }
+
+    /// How many bits there are.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no bits.
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The `len` bits from `start` on.
+    #[inline]
+    pub fn slice(self, start: usize, len: usize) -> Self {
+        debug_assert!(start + len <= self.len);
+        Self { bytes: self.bytes, offset: self.offset + start, len }
+    }
+
+    /// The 64 bits from `start` on, with zeros past the end.
+    #[inline]
+    pub fn word_at(self, start: usize) -> u64 {
+        let (byte, shift) = ((self.offset + start) / 8, (self.offset + start) % 8);
+        let ninth = u64::from(self.bytes.get(byte + 8).copied().unwrap_or(0));
+        let word = load_word(self.bytes, byte) >> shift | ninth << 1 << (63 - shift);
+        word & low_bits(self.len.saturating_sub(start))
+    }
+
+    /// The bits, 64 at a time; the last word is filled with zeros.
+    #[inline]
+    pub fn words(self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + 'a {
+        (0..self.len.div_ceil(64)).map(move |index| self.word_at(index * 64))
+    }
+
+    /// The positions of the set bits.
+    #[inline]
+    pub fn ones(self) -> impl Iterator<Item = usize> + 'a {
+        self.words()
+            .enumerate()
+            .flat_map(|(index, word)| ones(word).map(move |bit| index * 64 + bit))
+    }
+}
+
+/// The positions of the set bits of `word`.
+#[inline]
+pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = word.trailing_zeros() as usize;
+        word &= word.wrapping_sub(1);
+        (bit < 64).then_some(bit)
+    })
+}
+
+/// A growing bitmap. The bits past its length are zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bitmap {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl Bitmap {
+    /// How many bits there are.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no bits.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// All the bits.
+    #[inline]
+    pub fn bits(&self) -> Bits<'_> {
+        Bits::new(bytemuck::cast_slice(&self.words), 0, self.len)
+    }
+
+    /// The bits, 64 at a time.
+    #[inline]
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// Gives up the words.
+    pub fn into_words(self) -> Vec<u64> {
+        self.words
+    }
+
+    /// Makes room for `more` bits.
+    pub fn reserve(&mut self, more: usize) {
+        self.words.reserve(more / 64 + 1);
+    }
+
+    /// Drops the bits from `len` on.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        if len < self.len {
+            self.words.truncate(len.div_ceil(64));
+            if let Some(partial) = self.words.get_mut(len / 64) {
+                *partial &= low_bits(len % 64);
+            }
+            self.len = len;
+        }
+    }
+
+    /// Drops all bits, and keeps the memory.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.len = 0;
+    }
+
+    /// Adds the low `count` bits of `word`, whose other bits are zero.
+    #[inline]
+    pub fn push_word(&mut self, word: u64, count: usize) {
+        debug_assert!(count <= 64 && word & !low_bits(count) == 0);
+        let used = self.len % 64;
+        if used > 0
+            && let Some(last) = self.words.last_mut()
+        {
+            *last |= word << used;
+        }
+        self.len += count;
+        if self.len > self.words.len() * 64 {
+            self.words.push(word >> ((64 - used) % 64));
+        }
+    }
+
+    /// Adds `count` copies of `bit`.
+    #[inline]
+    pub fn push_run(&mut self, bit: bool, count: usize) {
+        let word = if bit { u64::MAX } else { 0 };
+        if count <= 64 {
+            return self.push_word(word & low_bits(count), count);
+        }
+        let lead = self.len.wrapping_neg() % 64;
+        self.push_word(word & low_bits(lead), lead);
+        let (whole, rest) = ((count - lead) / 64, (count - lead) % 64);
+        self.words.resize(self.words.len() + whole, word);
+        self.len += whole * 64;
+        self.push_word(word & low_bits(rest), rest);
+    }
+
+    /// Adds a copy of `bits`.
+    #[inline]
+    pub fn extend(&mut self, bits: Bits) {
+        for start in (0..bits.len).step_by(64) {
+            self.push_word(bits.word_at(start), (bits.len - start).min(64));
+        }
+    }
+}
+
+impl FromIterator<bool> for Bitmap {
+    fn from_iter<I: IntoIterator<Item = bool>>(bits: I) -> Self {
+        let mut bitmap = Self::default();
+        bits.into_iter().for_each(|bit| bitmap.push_word(bit.into(), 1));
+        bitmap
+    }
+}

@@ -1,0 +1,103 @@
+//! Chooses, at run time, between a kernel's AVX2 form and its portable twin.
+
+#![allow(unsafe_code)]
+
+/// Proof that the processor has AVX2, BMI1, BMI2, LZCNT and POPCNT.
+#[derive(Clone, Copy, Debug)]
+pub struct Avx2(());
+
+/// The instruction set that a kernel is running with.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa {
+    avx2: Option<Avx2>,
+    /// Before Zen 3, AMD's `pext` and `pdep` take hundreds of cycles.
+    fast_pext: bool,
+}
+
+impl Isa {
+    /// What every processor has.
+    pub const PORTABLE: Self = Self { avx2: None, fast_pext: false };
+
+    /// The best that this processor has. Building with `--cfg colfmt_portable` pins the portable
+    /// kernels, so that the whole test suite can be run on them.
+    #[inline]
+    pub fn detect() -> Self {
+        use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+        static LEVEL: AtomicU8 = AtomicU8::new(0);
+        let mut level = LEVEL.load(Relaxed);
+        if level == 0 {
+            level = if cfg!(colfmt_portable) { 1 } else { probe() };
+            LEVEL.store(level, Relaxed);
+        }
+        Self { avx2: (level >= 2).then_some(Avx2(())), fast_pext: level >= 3 }
+    }
+
+    /// The proof that AVX2 may be used, if it may.
+    #[inline(always)]
+    pub fn avx2(self) -> Option<Avx2> {
+        self.avx2
+    }
+
+    /// Runs `kernel` compiled for this instruction set. Mark the closure `#[inline(always)]`, and
+    /// what it calls too: only inlined code is compiled twice.
+    #[inline(always)]
+    pub fn run<R>(self, kernel: impl FnOnce(Self) -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2.is_some() {
+            #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+            fn with_avx2<R>(fast_pext: bool, kernel: impl FnOnce(Isa) -> R) -> R {
+                kernel(Isa { avx2: Some(Avx2(())), fast_pext })
+            }
+            // SAFETY: an `Avx2` exists only where these features were detected.
+            return unsafe { with_avx2(self.fast_pext, kernel) };
+        }
+        kernel(Self::PORTABLE)
+    }
+
+    /// The bits of `word` where `mask` is set, packed low.
+    #[inline(always)]
+    pub fn extract(self, word: u64, mask: u64) -> u64 {
+        #[cfg(target_arch = "x86_64")]
+        if self.fast_pext {
+            // SAFETY: `fast_pext` is set only where BMI2 was detected.
+            return unsafe { std::arch::x86_64::_pext_u64(word, mask) };
+        }
+        if mask == u64::MAX {
+            return word;
+        }
+        let picked = crate::bits::ones(mask).map(|bit| word >> bit & 1);
+        picked.enumerate().fold(0, |packed, (rank, bit)| packed | bit << rank)
+    }
+
+    /// The low bits of `word`, spread over the set bits of `mask`.
+    #[inline(always)]
+    pub fn deposit(self, word: u64, mask: u64) -> u64 {
+        #[cfg(target_arch = "x86_64")]
+        if self.fast_pext {
+            // SAFETY: `fast_pext` is set only where BMI2 was detected.
+            return unsafe { std::arch::x86_64::_pdep_u64(word, mask) };
+        }
+        let places = crate::bits::ones(mask).enumerate();
+        places.fold(0, |spread, (rank, bit)| spread | (word >> rank & 1) << bit)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[cold]
+fn probe() -> u8 {
+    use std::arch::is_x86_feature_detected as has;
+    use std::arch::x86_64::__cpuid;
+    if !(has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")) {
+        return 1;
+    }
+    const ZEN_3: u32 = 0x19;
+    let amd = matches!(&__cpuid(0).ebx.to_le_bytes(), b"Auth" | b"Hygo");
+    let signature = __cpuid(1).eax;
+    let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+    if amd && family < ZEN_3 { 2 } else { 3 }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn probe() -> u8 {
+    1
+}

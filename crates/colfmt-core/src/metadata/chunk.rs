@@ -1,0 +1,207 @@
+//! What the footer says of one leaf in one row group.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{Codec, Encoding, MAGIC, PageType};
+use crate::thrift::{Kind, Reader, required};
+use crate::{Error, Result};
+
+/// Bounds and counts, as stored. Bounds are PLAIN values, byte arrays without their length.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// The lower bound, in the column's order.
+    pub min: Option<Bytes>,
+    /// The upper bound, in the column's order.
+    pub max: Option<Bytes>,
+    /// The deprecated lower bound, always in signed order.
+    pub legacy_min: Option<Bytes>,
+    /// The deprecated upper bound, always in signed order.
+    pub legacy_max: Option<Bytes>,
+    /// Whether `min` is a value of the column, and not a shortened one.
+    pub min_is_exact: Option<bool>,
+    /// Whether `max` is a value of the column, and not a shortened one.
+    pub max_is_exact: Option<bool>,
+    /// The levels that have no value.
+    pub null_count: Option<u64>,
+    /// The distinct values.
+    pub distinct_count: Option<u64>,
+    /// The values that are NaN.
+    pub nan_count: Option<u64>,
+}
+
+/// How many pages of a chunk have one type and encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PageCount {
+    /// The pages' type.
+    pub page_type: PageType,
+    /// The encoding of their values.
+    pub encoding: Encoding,
+    /// How many there are.
+    pub count: u32,
+}
+
+/// A `ColumnChunk` and its `ColumnMetaData`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ColumnChunk {
+    /// How the pages are compressed.
+    pub codec: Codec,
+    /// Every encoding used, for levels too.
+    pub encodings: Vec<Encoding>,
+    /// The pages by type and encoding; empty if not stored.
+    pub page_counts: Vec<PageCount>,
+    /// The levels, which is the values and the nulls.
+    pub levels: u64,
+    /// The size of all pages with their headers, as stored.
+    pub compressed_bytes: u64,
+    /// The size of all pages with their headers, decompressed.
+    pub uncompressed_bytes: u64,
+    /// The size of all byte arrays once decoded, without their lengths.
+    pub unencoded_bytes: Option<u64>,
+    /// Where the dictionary page starts, if the footer says.
+    pub dictionary_page_offset: Option<u64>,
+    /// Where the first data page starts, or with some writers the dictionary page.
+    pub data_page_offset: u64,
+    /// Bounds and counts.
+    pub statistics: Statistics,
+    /// Where the Bloom filter's header starts.
+    pub bloom_filter_offset: Option<u64>,
+    /// The size of the Bloom filter with its header.
+    pub bloom_filter_bytes: Option<u64>,
+    /// Where the offset index lies.
+    pub offset_index: Option<Range<u64>>,
+    /// Where the column index lies.
+    pub column_index: Option<Range<u64>>,
+}
+
+impl ColumnChunk {
+    /// Where the pages lie, by the footer's word.
+    pub fn byte_range(&self) -> Range<u64> {
+        // parquet-java and Impala store 0 for "no dictionary", and Arrow for "no data page".
+        let start = [self.dictionary_page_offset, Some(self.data_page_offset)]
+            .into_iter()
+            .flatten()
+            .filter(|&offset| offset >= MAGIC.len() as u64)
+            .min()
+            .unwrap_or(MAGIC.len() as u64);
+        start..start.saturating_add(self.compressed_bytes)
+    }
+
+    /// Parses the chunk that starts at `position` of the footer.
+    pub(super) fn read(footer: &Bytes, position: usize) -> Result<Self> {
+        let (mut chunk, mut encrypted, mut elsewhere) = (None, false, false);
+        let mut indexes = [None::<u64>; 4];
+        Reader::new(&footer[position..]).fields(|reader, id, kind| {
+            match (id, kind) {
+                (1, Kind::Binary) => elsewhere = !reader.binary()?.is_empty(),
+                (3, Kind::Struct) => chunk = Some(read_column_metadata(reader, footer)?),
+                (4..=7, Kind::Int) => indexes[id as usize - 4] = reader.optional_int()?,
+                _ => {
+                    encrypted |= matches!((id, kind), (8, Kind::Struct) | (9, Kind::Binary));
+                    reader.skip(kind)?;
+                }
+            }
+            Ok(())
+        })?;
+        if encrypted {
+            return Err(Error::unsupported("the column is encrypted, which colfmt cannot read"));
+        }
+        if elsewhere {
+            return Err(Error::unsupported(
+                "the column's pages are in another file; open the data files, not their summary",
+            ));
+        }
+        let range = |offset: Option<u64>, length: Option<u64>| {
+            Some(offset?..offset? + length?).filter(|range| range.start > 0 && !range.is_empty())
+        };
+        Ok(Self {
+            offset_index: range(indexes[0], indexes[1]),
+            column_index: range(indexes[2], indexes[3]),
+            ..required(chunk, "meta_data")?
+        })
+    }
+}
+
+fn read_column_metadata(reader: &mut Reader, footer: &Bytes) -> Result<ColumnChunk> {
+    let (mut codec, mut levels, mut compressed_bytes, mut data_page_offset) =
+        (None, None, None, None);
+    let (mut encodings, mut page_counts) = (Vec::new(), Vec::new());
+    let (mut uncompressed_bytes, mut unencoded_bytes) = (None, None);
+    let (mut dictionary_page_offset, mut bloom_filter_offset, mut bloom_filter_bytes) =
+        (None, None, None);
+    let mut statistics = Statistics::default();
+    reader.fields(|reader, id, kind| {
+        match (id, kind) {
+            (2, Kind::List) => {
+                encodings = reader.list(Kind::Int, |r| r.int().map(Encoding::from_code))?;
+            }
+            (4, Kind::Int) => codec = Some(Codec::from_code(reader.int()?)),
+            (5, Kind::Int) => levels = Some(reader.int()?),
+            (6, Kind::Int) => uncompressed_bytes = reader.optional_int()?,
+            (7, Kind::Int) => compressed_bytes = Some(reader.int()?),
+            (9, Kind::Int) => data_page_offset = Some(reader.int()?),
+            (11, Kind::Int) => dictionary_page_offset = reader.optional_int()?,
+            (12, Kind::Struct) => statistics = read_statistics(reader, footer)?,
+            (13, Kind::List) => page_counts = reader.list(Kind::Struct, read_page_count)?,
+            (14, Kind::Int) => bloom_filter_offset = reader.optional_int()?,
+            (15, Kind::Int) => bloom_filter_bytes = reader.optional_int()?,
+            (16, Kind::Struct) => reader.fields(|reader, id, kind| match (id, kind) {
+                (1, Kind::Int) => reader.optional_int().map(|bytes| unencoded_bytes = bytes),
+                _ => reader.skip(kind),
+            })?,
+            _ => reader.skip(kind)?,
+        }
+        Ok(())
+    })?;
+    Ok(ColumnChunk {
+        codec: required(codec, "codec")?,
+        encodings,
+        page_counts,
+        levels: required(levels, "num_values")?,
+        compressed_bytes: required(compressed_bytes, "total_compressed_size")?,
+        uncompressed_bytes: uncompressed_bytes.unwrap_or(0),
+        unencoded_bytes,
+        dictionary_page_offset: dictionary_page_offset.filter(|&offset| offset > 0),
+        data_page_offset: required(data_page_offset, "data_page_offset")?,
+        statistics,
+        bloom_filter_offset: bloom_filter_offset.filter(|&offset| offset > 0),
+        bloom_filter_bytes,
+        offset_index: None,
+        column_index: None,
+    })
+}
+
+fn read_statistics(reader: &mut Reader, footer: &Bytes) -> Result<Statistics> {
+    let mut statistics = Statistics::default();
+    let bound = |reader: &mut Reader| reader.binary().map(|bytes| Some(footer.slice_ref(bytes)));
+    reader.fields(|reader, id, kind| {
+        match (id, kind) {
+            (1, Kind::Binary) => statistics.legacy_max = bound(reader)?,
+            (2, Kind::Binary) => statistics.legacy_min = bound(reader)?,
+            (3, Kind::Int) => statistics.null_count = reader.optional_int()?,
+            (4, Kind::Int) => statistics.distinct_count = reader.optional_int()?,
+            (5, Kind::Binary) => statistics.max = bound(reader)?,
+            (6, Kind::Binary) => statistics.min = bound(reader)?,
+            (7, Kind::Bool(exact)) => statistics.max_is_exact = Some(exact),
+            (8, Kind::Bool(exact)) => statistics.min_is_exact = Some(exact),
+            (9, Kind::Int) => statistics.nan_count = reader.optional_int()?,
+            _ => reader.skip(kind)?,
+        }
+        Ok(())
+    })?;
+    Ok(statistics)
+}
+
+fn read_page_count(reader: &mut Reader) -> Result<PageCount> {
+    let mut numbers = [None; 3];
+    reader.fields(|reader, id, kind| match (id, kind) {
+        (1..=3, Kind::Int) => reader.int::<i32>().map(|n| numbers[id as usize - 1] = Some(n)),
+        _ => reader.skip(kind),
+    })?;
+    Ok(PageCount {
+        page_type: PageType::from_code(required(numbers[0], "page_type")?),
+        encoding: Encoding::from_code(required(numbers[1], "encoding")?),
+        count: required(numbers[2], "count")?.cast_unsigned(),
+    })
+}

@@ -1,0 +1,183 @@
+//! The footer. One skipping pass notes where each column chunk's metadata starts, and a chunk is
+//! parsed when it is asked for, so five columns of 2,000 cost little more than that pass.
+//!
+//! ```text
+//! PAR1 | pages … | indexes | FileMetaData | its length (u32) | PAR1
+//! ```
+
+use bytes::Bytes;
+
+use super::{ColumnChunk, ColumnOrder, Schema};
+use crate::error::ensure;
+use crate::limits::check_limit;
+use crate::thrift::{Kind, Reader, required};
+use crate::{Error, Limits, Result};
+
+/// The first and the last four bytes of a Parquet file.
+pub const MAGIC: [u8; 4] = *b"PAR1";
+/// The bytes after the footer: its length and the magic.
+pub const TRAILER_BYTES: usize = 8;
+
+/// The length of the footer that ends with `trailer`, or `None` if that is not Parquet's.
+pub fn footer_length(trailer: [u8; TRAILER_BYTES], limits: &Limits) -> Result<Option<usize>> {
+    let [a, b, c, d, magic @ ..] = trailer;
+    if magic == *b"PARE" {
+        return Err(Error::unsupported("the file is encrypted, which colfmt cannot read"));
+    }
+    if magic != MAGIC {
+        return Ok(None);
+    }
+    let length = u32::from_le_bytes([a, b, c, d]) as usize;
+    check_limit("the footer's size", length, "footer_bytes", limits.footer_bytes)?;
+    Ok(Some(length))
+}
+
+/// A leaf by which a row group's rows are sorted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SortingColumn {
+    /// The leaf's position in the schema.
+    pub leaf: i32,
+    /// Whether larger values come first.
+    pub descending: bool,
+    /// Whether nulls come before values.
+    pub nulls_first: bool,
+}
+
+/// A run of rows that has one column chunk for each leaf.
+#[derive(Clone, Debug)]
+pub struct RowGroup {
+    /// How many rows it has.
+    pub rows: usize,
+    /// The order of its rows, if the writer declared one.
+    pub sorting_columns: Vec<SortingColumn>,
+    chunk_positions: Vec<u32>,
+}
+
+/// A file's `FileMetaData`.
+#[derive(Clone, Debug)]
+pub struct Footer {
+    /// The fields.
+    pub schema: Schema,
+    /// The row groups, in file order.
+    pub row_groups: Vec<RowGroup>,
+    /// The rows that the file claims. Old writers (parquet-rs 0.3) leave it wrong; the row
+    /// groups' counts are the ones to use.
+    pub claimed_rows: i64,
+    /// Free-form metadata. A key without a value has an empty one.
+    pub key_values: Vec<(String, Bytes)>,
+    /// The writer's name and version.
+    pub created_by: Option<String>,
+    /// The order of each leaf's bounds; empty if not stored.
+    pub column_orders: Vec<ColumnOrder>,
+    bytes: Bytes,
+}
+
+impl Footer {
+    /// Parses the bytes that come before the trailer.
+    pub fn parse(bytes: Bytes, limits: &Limits) -> Result<Self> {
+        ensure!(u32::try_from(bytes.len()).is_ok(), "the footer is longer than 4 GiB");
+        let (mut schema, mut row_groups, mut created_by) = (None, None, None);
+        let (mut key_values, mut column_orders, mut claimed_rows) = (Vec::new(), Vec::new(), 0);
+        Reader::new(&bytes).fields(|reader, id, kind| {
+            match (id, kind) {
+                (2, Kind::List) => schema = Some(Schema::read(reader, limits)?),
+                (3, Kind::Int) => claimed_rows = reader.int()?,
+                (4, Kind::List) => {
+                    row_groups = Some(reader.list(Kind::Struct, |r| read_group(r, bytes.len()))?);
+                }
+                (5, Kind::List) => {
+                    key_values = reader.list(Kind::Struct, |r| read_key_value(r, &bytes))?;
+                }
+                (6, Kind::Binary) => {
+                    created_by = Some(String::from_utf8_lossy(reader.binary()?).into_owned());
+                }
+                (7, Kind::List) => {
+                    column_orders = reader.list(Kind::Struct, |reader| {
+                        Ok(ColumnOrder::from_code(reader.union_member()?.into()))
+                    })?;
+                }
+                _ => reader.skip(kind)?,
+            }
+            Ok(())
+        })?;
+        let (schema, row_groups) =
+            (required(schema, "schema")?, required(row_groups, "row_groups")?);
+        check_groups(&row_groups, schema.leaves().len())?;
+        Ok(Self { schema, row_groups, claimed_rows, key_values, created_by, column_orders, bytes })
+    }
+
+    /// The footer's size in the file.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The value stored under `key`.
+    pub fn value(&self, key: &str) -> Option<&Bytes> {
+        self.key_values.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Parses the metadata of one leaf in one row group.
+    ///
+    /// # Panics
+    /// If there is no such row group or leaf.
+    pub fn chunk(&self, row_group: usize, leaf: usize) -> Result<ColumnChunk> {
+        ColumnChunk::read(&self.bytes, self.row_groups[row_group].chunk_positions[leaf] as usize)
+    }
+}
+
+fn check_groups(groups: &[RowGroup], leaves: usize) -> Result<()> {
+    let mut rows = 0_usize;
+    for (index, group) in groups.iter().enumerate() {
+        let chunks = group.chunk_positions.len();
+        ensure!(chunks == leaves, "row group {index} has {chunks} columns, the schema {leaves}");
+        rows = rows.saturating_add(group.rows);
+        ensure!(isize::try_from(rows).is_ok(), "the row groups' row counts overflow");
+    }
+    Ok(())
+}
+
+fn read_group(reader: &mut Reader, footer_bytes: usize) -> Result<RowGroup> {
+    let (mut rows, mut chunk_positions, mut sorting_columns) = (None, Vec::new(), Vec::new());
+    reader.fields(|reader, id, kind| {
+        match (id, kind) {
+            (1, Kind::List) => {
+                chunk_positions = reader.list(Kind::Struct, |reader| {
+                    let position = (footer_bytes - reader.remaining()) as u32;
+                    reader.skip(Kind::Struct).map(|()| position)
+                })?;
+            }
+            (3, Kind::Int) => rows = Some(reader.int()?),
+            (4, Kind::List) => sorting_columns = reader.list(Kind::Struct, read_sorting_column)?,
+            _ => reader.skip(kind)?,
+        }
+        Ok(())
+    })?;
+    Ok(RowGroup { rows: required(rows, "num_rows")?, sorting_columns, chunk_positions })
+}
+
+fn read_sorting_column(reader: &mut Reader) -> Result<SortingColumn> {
+    let mut column = SortingColumn::default();
+    reader.fields(|reader, id, kind| {
+        match (id, kind) {
+            (1, Kind::Int) => column.leaf = reader.int()?,
+            (2, Kind::Bool(value)) => column.descending = value,
+            (3, Kind::Bool(value)) => column.nulls_first = value,
+            _ => reader.skip(kind)?,
+        }
+        Ok(())
+    })?;
+    Ok(column)
+}
+
+fn read_key_value(reader: &mut Reader, footer: &Bytes) -> Result<(String, Bytes)> {
+    let (mut key, mut value) = (None, Bytes::new());
+    reader.fields(|reader, id, kind| {
+        match (id, kind) {
+            (1, Kind::Binary) => key = Some(String::from_utf8_lossy(reader.binary()?).into_owned()),
+            (2, Kind::Binary) => value = footer.slice_ref(reader.binary()?),
+            _ => reader.skip(kind)?,
+        }
+        Ok(())
+    })?;
+    Ok((required(key, "key")?, value))
+}

@@ -1,0 +1,17 @@
+//! The footer, and the headers and indexes that it points to.
+
+mod chunk;
+mod codes;
+mod footer;
+mod logical_type;
+mod page_header;
+mod page_index;
+mod schema;
+
+pub use chunk::{ColumnChunk, PageCount, Statistics};
+pub use codes::{Codec, ColumnOrder, Encoding, PageType, PhysicalType, Repetition};
+pub use footer::{Footer, MAGIC, RowGroup, SortingColumn, TRAILER_BYTES, footer_length};
+pub use logical_type::{LogicalType, TimeUnit};
+pub use page_header::{PageHeader, PageKind};
+pub use page_index::{BoundaryOrder, ColumnIndex, PageLocation, read_offset_index};
+pub use schema::{Leaf, Node, NodeKind, Schema};

@@ -1,0 +1,11 @@
+//! Thrift's compact protocol, in which Parquet stores its footer and page headers.
+//!
+//! ```text
+//! struct   field … field 0x00
+//! field    (id delta << 4 | kind) [id, if the delta is 0] value
+//! list     (length << 4 | kind) [length, if the nibble is 15] value … value
+//! ```
+
+mod read;
+
+pub(crate) use read::{Kind, Reader, required};

@@ -1,0 +1,259 @@
+//! Reads Thrift values in place, skipping whatever the caller does not know.
+
+use crate::error::ensure;
+use crate::{Error, Result, varint};
+
+/// Parquet's own structs nest six deep; the rest is room for extensions.
+const MAX_SKIP_DEPTH: u32 = 32;
+
+/// How a value is stored. Callers match on it beside the field id, so that a field whose id a
+/// writer has reused for another type (Dremio does) is skipped like any unknown one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// A field header holds its boolean itself.
+    Bool(bool),
+    Byte,
+    /// `i16`, `i32` and `i64` are all stored alike.
+    Int,
+    Double,
+    Binary,
+    List,
+    Map,
+    Struct,
+    Uuid,
+}
+
+impl Kind {
+    #[inline]
+    fn from_nibble(nibble: u8) -> Result<Self> {
+        Ok(match nibble {
+            1 => Self::Bool(true),
+            2 => Self::Bool(false),
+            3 => Self::Byte,
+            4..=6 => Self::Int,
+            7 => Self::Double,
+            8 => Self::Binary,
+            9 | 10 => Self::List,
+            11 => Self::Map,
+            12 => Self::Struct,
+            13 => Self::Uuid,
+            _ => return Err(unknown_kind(nibble)),
+        })
+    }
+}
+
+#[cold]
+fn unknown_kind(nibble: u8) -> Error {
+    Error::corrupt(format_args!("{nibble} is not a Thrift type"))
+}
+
+#[cold]
+fn cut_short() -> Error {
+    Error::corrupt("a Thrift value is cut short")
+}
+
+/// The value of a field that the specification requires.
+pub(crate) fn required<T>(value: Option<T>, name: &str) -> Result<T> {
+    value.ok_or_else(|| Error::corrupt(format_args!("the required field {name} is missing")))
+}
+
+pub(crate) struct Reader<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
+    #[inline]
+    pub fn byte(&mut self) -> Result<u8> {
+        self.rest.split_off_first().copied().ok_or_else(cut_short)
+    }
+
+    #[inline]
+    fn take(&mut self, length: u64) -> Result<&'a [u8]> {
+        let length = usize::try_from(length).map_err(|_| cut_short())?;
+        self.rest.split_off(..length).ok_or_else(cut_short)
+    }
+
+    /// A number of any width, which must fit `T`: unsigned types refuse negative counts.
+    #[inline]
+    pub fn int<T: TryFrom<i64>>(&mut self) -> Result<T> {
+        let value = varint::read_signed(&mut self.rest)?;
+        T::try_from(value)
+            .map_err(|_| Error::corrupt(format_args!("the number {value} is out of range")))
+    }
+
+    /// An optional count or offset. Writers put -1 and other junk where they have none.
+    pub fn optional_int<T: TryFrom<i64>>(&mut self) -> Result<Option<T>> {
+        Ok(T::try_from(self.int::<i64>()?).ok())
+    }
+
+    #[inline]
+    pub fn binary(&mut self) -> Result<&'a [u8]> {
+        let length = varint::read(&mut self.rest)?;
+        self.take(length)
+    }
+
+    pub fn string(&mut self) -> Result<&'a str> {
+        str::from_utf8(self.binary()?).map_err(|_| Error::corrupt("a name is not UTF-8"))
+    }
+
+    /// Calls `field` with each field of a struct. It must read the value or [`Self::skip`] it.
+    #[inline]
+    pub fn fields(
+        &mut self,
+        mut field: impl FnMut(&mut Self, i16, Kind) -> Result<()>,
+    ) -> Result<()> {
+        let mut id = 0_i16;
+        loop {
+            let header = self.byte()?;
+            if header == 0 {
+                return Ok(());
+            }
+            id = match header >> 4 {
+                0 => self.int()?,
+                delta => id.wrapping_add(delta.into()),
+            };
+            field(self, id, Kind::from_nibble(header & 15)?)?;
+        }
+    }
+
+    /// The id of the member that a union of empty structs holds.
+    pub fn union_member(&mut self) -> Result<i16> {
+        let mut member = 0;
+        self.fields(|reader, id, kind| {
+            member = id;
+            reader.skip(kind)
+        })?;
+        Ok(member)
+    }
+
+    #[inline]
+    fn list_header(&mut self) -> Result<(usize, u8)> {
+        let header = self.byte()?;
+        let length = match header >> 4 {
+            15 => varint::read(&mut self.rest)?,
+            short => short.into(),
+        };
+        // Every element takes a byte, which bounds what a claimed length can cost.
+        if length > self.rest.len() as u64 {
+            return Err(cut_short());
+        }
+        Ok((length as usize, header & 15))
+    }
+
+    /// Reads a list whose elements are of the `expected` kind.
+    pub fn list<T>(
+        &mut self,
+        expected: Kind,
+        mut element: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (length, nibble) = self.list_header()?;
+        // fastparquet leaves the element type of an empty list at zero.
+        if length > 0 {
+            let found = Kind::from_nibble(nibble)?;
+            ensure!(
+                std::mem::discriminant(&found) == std::mem::discriminant(&expected),
+                "a list holds {found:?} in place of {expected:?}"
+            );
+        }
+        let mut elements = Vec::with_capacity(length.min(4096));
+        for _ in 0..length {
+            elements.push(element(self)?);
+        }
+        Ok(elements)
+    }
+
+    pub fn skip(&mut self, kind: Kind) -> Result<()> {
+        let nibble = match kind {
+            Kind::Bool(_) => return Ok(()),
+            Kind::Byte => 3,
+            Kind::Int => 6,
+            Kind::Double => 7,
+            Kind::Binary => 8,
+            Kind::List => 9,
+            Kind::Map => 11,
+            Kind::Struct => 12,
+            Kind::Uuid => 13,
+        };
+        self.rest = skip_value(self.rest, nibble, MAX_SKIP_DEPTH).ok_or_else(|| {
+            Error::corrupt("a Thrift value is cut short, of no known type or nested too deeply")
+        })?;
+        Ok(())
+    }
+}
+
+// Skipping is the whole cost of opening a wide file, so it keeps its position in registers:
+// each function returns the bytes after its value.
+
+#[inline(always)]
+fn skip_varint(mut bytes: &[u8]) -> Option<&[u8]> {
+    while *bytes.split_off_first()? >= 0x80 {}
+    Some(bytes)
+}
+
+#[inline(always)]
+fn length(mut bytes: &[u8]) -> Option<(usize, &[u8])> {
+    match bytes {
+        [short @ ..0x80, rest @ ..] => Some((usize::from(*short), rest)),
+        _ => Some((varint::read(&mut bytes).ok()?.try_into().ok()?, bytes)),
+    }
+}
+
+#[inline(always)]
+fn skip_value(bytes: &[u8], nibble: u8, depth: u32) -> Option<&[u8]> {
+    match nibble {
+        4..=6 => skip_varint(bytes),
+        8 => length(bytes).and_then(|(length, rest)| rest.get(length..)),
+        12 => skip_struct(bytes, depth.checked_sub(1)?),
+        9 | 10 => skip_list(bytes, depth.checked_sub(1)?),
+        _ => skip_rare(bytes, nibble, depth.checked_sub(1)?),
+    }
+}
+
+fn skip_struct(mut bytes: &[u8], depth: u32) -> Option<&[u8]> {
+    loop {
+        let header = *bytes.split_off_first()?;
+        if header < 16 {
+            if header == 0 {
+                return Some(bytes);
+            }
+            bytes = skip_varint(bytes)?;
+        }
+        if !matches!(header & 15, 1 | 2) {
+            bytes = skip_value(bytes, header & 15, depth)?;
+        }
+    }
+}
+
+fn skip_list(mut bytes: &[u8], depth: u32) -> Option<&[u8]> {
+    let header = *bytes.split_off_first()?;
+    let mut count = usize::from(header >> 4);
+    if count == 15 {
+        (count, bytes) = length(bytes)?;
+    }
+    (0..count).try_fold(bytes, |bytes, _| skip_value(bytes, header & 15, depth))
+}
+
+#[inline(never)]
+fn skip_rare(bytes: &[u8], nibble: u8, depth: u32) -> Option<&[u8]> {
+    match nibble {
+        1..=3 => bytes.get(1..),
+        7 => bytes.get(8..),
+        13 => bytes.get(16..),
+        11 => {
+            let (count, mut bytes) = length(bytes)?;
+            let kinds = if count == 0 { 0 } else { *bytes.split_off_first()? };
+            (0..count).try_fold(bytes, |bytes, _| {
+                skip_value(skip_value(bytes, kinds >> 4, depth)?, kinds & 15, depth)
+            })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,1 @@
+//! Arrow record batches out over Arrow IPC without copies, and in again.

@@ -1,0 +1,175 @@
+//! Blocks of memory that go back to a bounded pool when dropped.
+//!
+//! A block is zero when new and holds its last user's bytes when reused, so it is always
+//! initialised and decoders fill it through plain slices.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use arrow_buffer::Buffer;
+
+use crate::sync::lock_briefly;
+use crate::{Error, ErrorKind, Result};
+
+const ALIGNMENT: usize = 64;
+/// The allocator serves smaller blocks as fast as the pool could.
+const SMALLEST_POOLED: usize = 2 << 10;
+const LARGEST_POOLED: usize = 64 << 20;
+const MOST_IDLE_BYTES: usize = 256 << 20;
+const SIZES_PER_DOUBLING: usize = 4;
+const CLASSES: usize = (LARGEST_POOLED / SMALLEST_POOLED).ilog2() as usize * SIZES_PER_DOUBLING + 1;
+
+static IDLE: [Mutex<Vec<Allocation>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+static IDLE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// The size class that holds `bytes`, and its blocks' size.
+fn class_of(bytes: usize) -> Option<(usize, usize)> {
+    (SMALLEST_POOLED..=LARGEST_POOLED).contains(&bytes).then(|| {
+        let doublings = (bytes / SMALLEST_POOLED).ilog2() as usize;
+        let step = (SMALLEST_POOLED << doublings) / SIZES_PER_DOUBLING;
+        let steps = bytes.div_ceil(step);
+        (doublings * SIZES_PER_DOUBLING + steps - SIZES_PER_DOUBLING, steps * step)
+    })
+}
+
+struct Allocation {
+    base: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: it owns its memory, as a `Box<[u8]>` does.
+unsafe impl Send for Allocation {}
+// SAFETY: likewise; a shared reference gives only reads.
+unsafe impl Sync for Allocation {}
+
+impl Allocation {
+    fn zeroed(bytes: usize) -> Option<Self> {
+        // Aligning by hand keeps this a `calloc`, whose pages cost nothing until they are
+        // written. So a size that a file only claims is not really taken.
+        let layout = Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()?;
+        // SAFETY: the size is not zero.
+        let base = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        advise_huge_pages(base, bytes);
+        Some(Self { base, layout })
+    }
+
+    fn capacity(&self) -> usize {
+        self.layout.size() - ALIGNMENT
+    }
+
+    fn start(&self) -> NonNull<u8> {
+        // SAFETY: the allocation has `ALIGNMENT` bytes to spare.
+        unsafe { self.base.add(self.base.addr().get().wrapping_neg() % ALIGNMENT) }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout, and is freed only here.
+        unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(base: NonNull<u8>, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let lead = base.addr().get().wrapping_neg() % HUGE_PAGE;
+    let length = bytes.saturating_sub(lead) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies in the allocation, and this advice changes no content.
+        unsafe { libc::madvise(base.add(lead).as_ptr().cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise_huge_pages(_: NonNull<u8>, _: usize) {}
+
+/// Initialised bytes of unspecified value, aligned for any Arrow type.
+pub(super) struct Block {
+    start: NonNull<u8>,
+    capacity: usize,
+    allocation: Option<Allocation>,
+}
+
+// SAFETY: `start` points into `allocation`, which the block owns.
+unsafe impl Send for Block {}
+// SAFETY: likewise; a shared reference gives only reads.
+unsafe impl Sync for Block {}
+
+impl Block {
+    pub const fn empty() -> Self {
+        #[repr(align(64))]
+        struct Aligned;
+        Self { start: NonNull::<Aligned>::dangling().cast(), capacity: 0, allocation: None }
+    }
+
+    pub fn at_least(bytes: usize) -> Result<Self> {
+        let class = class_of(bytes);
+        let reused =
+            class.and_then(|(class, _)| lock_briefly(&IDLE[class])?.pop()).inspect(|reused| {
+                IDLE_BYTES.fetch_sub(reused.capacity(), Relaxed);
+            });
+        let allocation = reused
+            .or_else(|| Allocation::zeroed(class.map_or(bytes, |(_, size)| size)))
+            .ok_or_else(|| {
+                Error::new(ErrorKind::Limit, format_args!("there is no memory for {bytes} bytes"))
+            })?;
+        let (start, capacity) = (allocation.start(), allocation.capacity());
+        Ok(Self { start, capacity, allocation: Some(allocation) })
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the block owns `capacity` initialised bytes at `start`.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.capacity) }
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `bytes`, and `self` is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.capacity) }
+    }
+
+    /// The first `length` bytes, as a buffer whose last clone gives the block back.
+    pub fn into_buffer(self, length: usize) -> Buffer {
+        assert!(length <= self.capacity);
+        // SAFETY: the bytes are initialised, and the buffer keeps their owner alive and unchanged.
+        unsafe { Buffer::from_custom_allocation(self.start, length, Arc::new(self)) }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some(allocation) = self.allocation.take()
+            && let Some((class, size)) = class_of(self.capacity)
+            && IDLE_BYTES.load(Relaxed) + size <= MOST_IDLE_BYTES
+            && let Some(mut idle) = lock_briefly(&IDLE[class])
+        {
+            IDLE_BYTES.fetch_add(size, Relaxed);
+            idle.push(allocation);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_holds_its_sizes_with_little_waste_and_is_its_own_class() {
+        for bytes in (SMALLEST_POOLED..=LARGEST_POOLED).step_by(509).chain([LARGEST_POOLED]) {
+            let (class, size) = class_of(bytes).unwrap();
+            assert!(class < CLASSES && bytes <= size && size <= bytes + bytes / 4);
+            assert_eq!(class_of(size), Some((class, size)));
+        }
+    }
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        assert_eq!(Block::at_least(usize::MAX - 9).err().unwrap().kind(), ErrorKind::Limit);
+    }
+}

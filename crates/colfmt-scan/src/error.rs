@@ -1,0 +1,218 @@
+//! The error of every colfmt operation: a kind, a place and a cause.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::sync::Arc;
+
+use arrow_schema::ArrowError;
+pub use colfmt_core::ErrorKind;
+
+/// The result of a colfmt operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, with as much of its place as is known.
+///
+/// ```text
+/// t.parquet, row group 2, column name.language.code, page at byte 81920: the checksum does not match
+/// ```
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    file: Option<String>,
+    row_group: Option<usize>,
+    column: Option<String>,
+    page_offset: Option<u64>,
+    io: Option<Arc<io::Error>>,
+    fewer_rows_may_fit: bool,
+}
+
+impl Error {
+    /// The kind of failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file in which it happened.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The column in which it happened, as a dotted path.
+    pub fn column(&self) -> Option<&str> {
+        self.0.column.as_deref()
+    }
+
+    /// The operating system's or the source's own error, if one was the cause.
+    pub fn io_error(&self) -> Option<&io::Error> {
+        self.0.io.as_deref()
+    }
+}
+
+/// Making and placing errors. The innermost place given is the one that is kept.
+#[doc(hidden)]
+impl Error {
+    #[cold]
+    #[inline(never)]
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.to_string(),
+            file: None,
+            row_group: None,
+            column: None,
+            page_offset: None,
+            io: None,
+            fewer_rows_may_fit: false,
+        }))
+    }
+
+    #[cold]
+    pub fn corrupt(message: impl Display) -> Self {
+        Self::new(ErrorKind::Corrupt, message)
+    }
+
+    #[cold]
+    pub fn unsupported(message: impl Display) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    #[cold]
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    /// The rows asked of a column reader do not fit one array. The pipeline tries fewer.
+    #[cold]
+    pub fn overflow(message: impl Display) -> Self {
+        let mut error = Self::new(ErrorKind::Limit, message);
+        error.0.fewer_rows_may_fit = true;
+        error
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        self.0.fewer_rows_may_fit
+    }
+
+    pub fn in_file(mut self, file: impl Display) -> Self {
+        self.0.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    pub fn in_row_group(mut self, row_group: usize) -> Self {
+        self.0.row_group.get_or_insert(row_group);
+        self
+    }
+
+    pub fn in_column(mut self, column: impl Display) -> Self {
+        self.0.column.get_or_insert_with(|| column.to_string());
+        self
+    }
+
+    pub fn in_page(mut self, offset: u64) -> Self {
+        self.0.page_offset.get_or_insert(offset);
+        self
+    }
+
+    /// Puts what was being done or read before the cause.
+    pub fn context(mut self, context: impl Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+}
+
+/// Returns a [`ErrorKind::Corrupt`] error unless the condition holds.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::corrupt(format_args!($($message)+)));
+        }
+    };
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let details = &self.0;
+        let place = [
+            details.file.clone(),
+            details.row_group.map(|index| format!("row group {index}")),
+            details.column.as_ref().map(|path| format!("column {path}")),
+            details.page_offset.map(|offset| format!("page at byte {offset}")),
+        ];
+        let place: Vec<String> = place.into_iter().flatten().collect();
+        if !place.is_empty() {
+            write!(f, "{}: ", place.join(", "))?;
+        }
+        f.write_str(&details.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<colfmt_core::Error> for Error {
+    #[cold]
+    fn from(error: colfmt_core::Error) -> Self {
+        Self::new(error.kind(), error)
+    }
+}
+
+impl From<io::Error> for Error {
+    #[cold]
+    fn from(error: io::Error) -> Self {
+        let error = match error.downcast::<Self>() {
+            Ok(ours) => return ours,
+            Err(error) => error,
+        };
+        let kind = match error.kind() {
+            io::ErrorKind::NotFound => ErrorKind::NotFound,
+            io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
+            _ => ErrorKind::Io,
+        };
+        let mut ours = Self::new(kind, &error);
+        ours.0.io = Some(Arc::new(error));
+        ours
+    }
+}
+
+/// Gives back the colfmt error inside, such as a `RecordBatchReader` of this project yields.
+impl From<ArrowError> for Error {
+    #[cold]
+    fn from(error: ArrowError) -> Self {
+        match error {
+            ArrowError::ExternalError(inner) => match inner.downcast::<Self>() {
+                Ok(ours) => *ours,
+                Err(other) => Self::invalid(other),
+            },
+            ArrowError::IoError(_, inner) => inner.into(),
+            ArrowError::OffsetOverflowError(_) | ArrowError::DictionaryKeyOverflowError => {
+                Self::overflow(error)
+            }
+            ArrowError::NotYetImplemented(message) => Self::unsupported(message),
+            other => Self::invalid(other),
+        }
+    }
+}
+
+impl From<Error> for ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.io_error().map_or(io::ErrorKind::Other, io::Error::kind), error)
+    }
+}

@@ -1,0 +1,98 @@
+//! What a file format gives the pipeline.
+//!
+//! ```text
+//! Fragment      a Parquet file, or a Lance fragment: open, and shared by every scan
+//! Part          some of its rows (a row group), for one scan
+//! ColumnReader  one column of a part, under a selection
+//! ```
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::{FieldRef, SchemaRef};
+
+use crate::Result;
+use crate::context::ScanContext;
+use crate::selection::Selection;
+
+/// Rows that are stored together.
+pub trait Fragment: Send + Sync + std::any::Any {
+    /// What error messages call it.
+    fn name(&self) -> &str;
+
+    /// Its columns, in the types that they have unless others are asked for.
+    fn schema(&self) -> &SchemaRef;
+
+    /// Whether reading it takes round trips over a network.
+    fn is_remote(&self) -> bool;
+
+    /// The rows stored, deleted ones included. Selections and parts count these.
+    fn stored_rows(&self) -> usize;
+
+    /// The rows that are not deleted.
+    fn live_rows(&self) -> usize {
+        self.stored_rows()
+    }
+
+    /// Which rows are not deleted.
+    fn live(&self, _context: &ScanContext) -> Result<Selection> {
+        Ok(Selection::all(self.stored_rows()))
+    }
+
+    /// The stored rows, in the stretches that are best read as one part.
+    fn part_ranges(&self) -> Vec<Range<usize>>;
+
+    /// The part for one of [`Self::part_ranges`]. It does no I/O yet.
+    fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part>;
+}
+
+/// One wanted top-level column.
+#[derive(Clone, Debug)]
+pub struct ColumnRequest {
+    /// Its position in the fragment's schema.
+    pub index: usize,
+    /// The field as it is to come out. That is the fragment's own, except that structs may lack
+    /// children (the rest are in their stored order), a string or binary leaf may have another
+    /// layout (offsets, large offsets, views), and a leaf may gain or lose a dictionary.
+    pub field: FieldRef,
+    /// What the values are for.
+    pub purpose: Purpose,
+}
+
+/// What a column is read for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The caller gets the arrays, so they have exactly the requested type.
+    Output,
+    /// A filter tests them. A leaf outside any list may then come, batch by batch, in whichever
+    /// layout is cheapest: as views, or as `UInt32` keys into the same dictionary `Arc` as before.
+    Test {
+        /// The part will be asked for this column again, so its pages are worth keeping.
+        again: bool,
+    },
+}
+
+/// A stretch of a fragment's rows, within one scan.
+pub trait Part: Send + Sync {
+    /// About how many bytes the column has here once decoded, for all rows. It steers batch
+    /// sizes, the balance of threads and the order of filters, and need not be right.
+    fn decoded_bytes(&self, column: &ColumnRequest) -> u64;
+
+    /// Plans the reads of `columns` together, and returns a reader for each. `selection` counts
+    /// from the part's first row, and is not empty.
+    fn readers(
+        &self,
+        columns: &[ColumnRequest],
+        selection: &Selection,
+    ) -> Result<Vec<Box<dyn ColumnReader>>>;
+}
+
+/// Decodes the selected rows of one column, in order.
+pub trait ColumnReader: Send {
+    /// Exactly the next `rows` selected rows, of which there are that many left.
+    ///
+    /// After an error the reader is dropped. If that was [`Error::overflow`](crate::Error), a new
+    /// reader is asked for fewer rows.
+    fn read(&mut self, rows: usize) -> Result<ArrayRef>;
+}

@@ -1,0 +1,12 @@
+//! Bytes by range, from a disk or from far away.
+
+mod coalesce;
+mod input;
+mod prefetch;
+mod source;
+mod stream;
+
+pub use input::Input;
+pub(crate) use prefetch::Prefetcher;
+pub use source::{FileSource, Source};
+pub use stream::{ByteStream, ReadPlan};

@@ -1,0 +1,85 @@
+//! Where a file's bytes come from.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use bytes::Bytes;
+
+/// One file, read by byte range. Implement it to read from a place that colfmt does not know.
+///
+/// Calls may block, and come from several threads at once. The content must not change while it
+/// is open; a source that can tell that it has should fail rather than mix old and new bytes.
+pub trait Source: Send + Sync + 'static {
+    /// What error messages call the file.
+    fn name(&self) -> &str;
+
+    /// The file's size in bytes.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Fills `out` with the bytes from `offset` on. The range lies within the file.
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()>;
+
+    /// The file's size and its last `length` bytes, or all of them if there are fewer. Override
+    /// it where one request can give both.
+    fn read_tail(&self, length: usize) -> io::Result<(u64, Bytes)> {
+        let size = self.size()?;
+        let mut tail = vec![0; size.min(length as u64) as usize];
+        self.read_at(size - tail.len() as u64, &mut tail)?;
+        Ok((size, tail.into()))
+    }
+
+    /// Whether a read takes a round trip over a network. If so, nearby ranges are merged, and are
+    /// requested side by side ahead of their use.
+    fn is_remote(&self) -> bool {
+        false
+    }
+}
+
+impl Source for Bytes {
+    fn name(&self) -> &str {
+        "<memory>"
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        let bytes = usize::try_from(offset).ok().and_then(|at| self.get(at..)?.get(..out.len()));
+        out.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+}
+
+/// A file on a local disk. It is read rather than mapped, because a mapped file that someone
+/// truncates kills the process.
+#[derive(Debug)]
+pub struct FileSource {
+    name: String,
+    file: File,
+}
+
+impl FileSource {
+    /// Opens the file at `path`.
+    pub fn open(path: &Path) -> crate::Result<Self> {
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| crate::Error::from(error).in_file(&name))?;
+        Ok(Self { name, file })
+    }
+}
+
+impl Source for FileSource {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(out, offset)
+    }
+}

@@ -1,0 +1,32 @@
+//! What colfmt's formats share: sources, selections, filters, buffers and the scan pipeline.
+//!
+//! Use it through the `colfmt` crate, which re-exports what is public here.
+
+mod buffer;
+mod cache;
+mod context;
+mod error;
+mod fragment;
+mod io;
+mod pipeline;
+mod selection;
+mod sync;
+mod traffic;
+
+pub use colfmt_core::Limits;
+pub use error::{Error, ErrorKind, Result};
+pub use io::Source;
+
+/// What the other colfmt crates need. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::buffer::Pooled;
+    pub use crate::cache::Cache;
+    pub use crate::context::{ScanContext, default_threads};
+    pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
+    pub use crate::io::{ByteStream, FileSource, Input, ReadPlan};
+    pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
+    pub use crate::selection::{Run, Selection, SelectionCursor};
+    pub use crate::sync::{lock, lock_briefly, wait};
+    pub use crate::traffic::{Tally, Traffic};
+}

@@ -1,0 +1,244 @@
+//! Turns tasks into ordered batches, on several threads and in bounded memory.
+//!
+//! Each task is cut into parts. Opening a part decides which of its rows are wanted and deals its
+//! columns into lanes. A thread then takes one step at a time: it opens the next part, or decodes
+//! a few batches of the lane that is furthest behind. So two threads share one row group, and only
+//! move on to the next when one column is most of the work.
+//!
+//! The consumer is one of the threads: rather than wait for a batch, it takes a step itself. With
+//! one thread, nothing is spawned at all.
+
+mod column;
+mod open;
+mod schedule;
+mod task;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::task::{Context, Poll, Waker};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+pub use column::ColumnBatches;
+use schedule::{Role, Schedule, Step};
+use task::PartQueue;
+pub use task::{Finish, Task};
+
+use crate::context::ScanContext;
+use crate::sync::{lock, wait};
+use crate::{Error, ErrorKind, Result};
+
+/// The rows of a batch, unless another number is asked for.
+pub const DEFAULT_BATCH_ROWS: usize = 8192;
+
+/// What a pipeline puts out.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// The batches' schema.
+    pub schema: SchemaRef,
+    /// The most rows in a batch.
+    pub batch_rows: usize,
+    /// The most rows in all.
+    pub limit: Option<usize>,
+}
+
+/// The batches of some tasks, in order. It ends after its first error; dropping it stops the work.
+pub struct Pipeline {
+    shared: Arc<Shared>,
+    workers: usize,
+    openers: usize,
+    process: u32,
+}
+
+struct Shared {
+    output: Output,
+    context: Arc<ScanContext>,
+    parts: Mutex<PartQueue>,
+    schedule: Mutex<Schedule>,
+    changed: Condvar,
+}
+
+impl Pipeline {
+    /// A pipeline that starts to work when it is first asked for a batch.
+    pub fn new(
+        tasks: impl Iterator<Item = Result<Task>> + Send + 'static,
+        mut output: Output,
+        context: Arc<ScanContext>,
+    ) -> Self {
+        output.batch_rows = output.batch_rows.max(1);
+        let schedule = Mutex::new(Schedule::new(context.threads(), output.limit));
+        let parts = Mutex::new(PartQueue::new(Box::new(tasks)));
+        let shared = Arc::new(Shared { output, context, parts, schedule, changed: Condvar::new() });
+        Self { shared, workers: 0, openers: 0, process: std::process::id() }
+    }
+
+    /// The batches' schema.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.shared.output.schema
+    }
+
+    /// The next batch, for an async caller: all work is left to the pipeline's own threads.
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
+        self.advance(Some(context.waker()))
+    }
+
+    fn advance(&mut self, waker: Option<&Waker>) -> Poll<Option<Result<RecordBatch>>> {
+        if self.process != std::process::id() {
+            let cause = "this scan was started before a fork; start it again in the child";
+            return Poll::Ready(Some(Err(Error::invalid(cause))));
+        }
+        let shared = self.shared.clone();
+        let mut schedule = lock(&shared.schedule);
+        loop {
+            if let Poll::Ready(ready) = schedule.take_ready() {
+                shared.announce(schedule);
+                let batch = ready.map(|ready| ready?.into_batch(&shared.output.schema));
+                if let Some(Err(_)) = batch {
+                    self.stop();
+                }
+                return Poll::Ready(batch);
+            }
+            if let Some(waker) = waker {
+                self.spawn(shared.context.threads(), schedule.openers_wanted());
+                if self.workers == 0 {
+                    schedule.fail(Error::new(ErrorKind::Limit, "no thread could be started"));
+                    continue;
+                }
+                schedule.waker = Some(waker.clone());
+                return Poll::Pending;
+            }
+            let step = schedule.next_step(Role::Consumer);
+            // The first part is opened alone: a small scan is over before a thread has started.
+            if schedule.is_worth_threads() {
+                self.spawn(shared.context.threads() - 1, schedule.openers_wanted());
+            }
+            schedule = shared.work_or_wait(step, schedule);
+        }
+    }
+
+    /// Brings the threads up to these numbers, as far as the system allows.
+    fn spawn(&mut self, workers: usize, openers: usize) {
+        let pools = [
+            (Role::Worker, &mut self.workers, workers),
+            (Role::Opener, &mut self.openers, openers),
+        ];
+        for (role, running, wanted) in pools {
+            while *running < wanted {
+                let shared = self.shared.clone();
+                let thread = std::thread::Builder::new().name("colfmt-scan".into());
+                if thread.spawn(move || shared.work(role)).is_err() {
+                    return;
+                }
+                *running += 1;
+            }
+        }
+    }
+
+    fn stop(&self) {
+        let mut schedule = lock(&self.shared.schedule);
+        schedule.stop();
+        self.shared.announce(schedule);
+    }
+}
+
+impl Iterator for Pipeline {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Poll::Ready(item) = self.advance(None) {
+                return item;
+            }
+        }
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        if self.process == std::process::id() {
+            self.stop();
+        }
+    }
+}
+
+impl Shared {
+    fn work(&self, role: Role) {
+        let _alarm = PanicAlarm(self);
+        let mut schedule = lock(&self.schedule);
+        while !schedule.is_stopped() {
+            let step = schedule.next_step(role);
+            schedule = self.work_or_wait(step, schedule);
+        }
+    }
+
+    fn work_or_wait<'a>(
+        &'a self,
+        step: Option<Step>,
+        mut schedule: MutexGuard<'a, Schedule>,
+    ) -> MutexGuard<'a, Schedule> {
+        let Some(step) = step else {
+            schedule.sleepers += 1;
+            schedule = wait(&self.changed, schedule);
+            schedule.sleepers -= 1;
+            return schedule;
+        };
+        drop(schedule);
+        match step {
+            Step::Open => self.open_next(),
+            Step::Decode { part, mut lane, rows } => {
+                let decoded = {
+                    let _turn = self.context.turn();
+                    lane.decode(rows)
+                };
+                let mut schedule = lock(&self.schedule);
+                schedule.decoded(part, lane, decoded);
+                self.announce(schedule);
+            }
+        }
+        lock(&self.schedule)
+    }
+
+    fn open_next(&self) {
+        // The queue stays locked until the part has its place, which keeps the parts in order.
+        let mut queue = lock(&self.parts);
+        let next = queue.next();
+        let mut schedule = lock(&self.schedule);
+        let remote = matches!(&next, Some(Ok(part)) if part.task.fragment.is_remote());
+        let Some((place, limit)) = schedule.admit(next.is_some(), remote) else {
+            return self.announce(schedule);
+        };
+        self.announce(schedule);
+        drop(queue);
+        if let Some(part) = next {
+            let batch_rows = self.output.batch_rows;
+            let opened = part.and_then(|part| open::open(part, limit, batch_rows, &self.context));
+            let mut schedule = lock(&self.schedule);
+            schedule.opened(place, opened);
+            self.announce(schedule);
+        }
+    }
+
+    /// Unlocks, and wakes whoever waits for the schedule to change.
+    fn announce(&self, mut schedule: MutexGuard<'_, Schedule>) {
+        let (waker, sleepers) = (schedule.waker.take(), schedule.sleepers);
+        drop(schedule);
+        if sleepers > 0 {
+            self.changed.notify_all();
+        }
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// Ends the scan if its thread unwinds (a custom source may), or the consumer would wait for good.
+struct PanicAlarm<'a>(&'a Shared);
+
+impl Drop for PanicAlarm<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let mut schedule = lock(&self.0.schedule);
+            schedule.fail(Error::new(ErrorKind::Io, "a thread of the scan stopped unexpectedly"));
+            self.0.announce(schedule);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Opens a part: settles its rows, and deals its columns into lanes of about equal work.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+
+use super::column::ColumnBatches;
+use super::task::{Finish, QueuedPart};
+use crate::Result;
+use crate::context::ScanContext;
+
+/// A batch of wide rows is cut to about this, whatever number of rows was asked for.
+const BATCH_BYTES: u64 = 128 << 20;
+/// A step decodes several batches of a column while its page and dictionary are in the cache,
+/// but not so many that the batches of all columns have left it before they are consumed.
+const STEP_BYTES: u64 = 4 << 20;
+const MOST_BATCHES_IN_STEP: u64 = 8;
+/// Enough for the threads to even out, and few enough to search at every step.
+const LANES_PER_THREAD: usize = 4;
+
+/// Columns that one thread decodes at a time.
+pub(super) struct Lane {
+    pub index: usize,
+    batch_rows: usize,
+    columns: Vec<(usize, ColumnBatches)>,
+}
+
+/// Arrays, each with the position of its column.
+pub(super) type Decoded = Vec<(usize, ArrayRef)>;
+
+impl Lane {
+    pub fn decode(&mut self, rows: usize) -> Result<Decoded> {
+        let mut arrays = Vec::with_capacity(self.columns.len() * rows.div_ceil(self.batch_rows));
+        for (position, column) in &mut self.columns {
+            let mut done = 0;
+            while done < rows {
+                let to_batch_end = self.batch_rows - done % self.batch_rows;
+                let array = column.read(to_batch_end.min(rows - done))?;
+                done += array.len();
+                arrays.push((*position, array));
+            }
+        }
+        Ok(arrays)
+    }
+}
+
+/// A part that is ready to be decoded.
+pub(super) struct OpenPart {
+    pub rows: usize,
+    pub columns: usize,
+    pub batch_rows: usize,
+    pub step_rows: usize,
+    pub row_bytes: u64,
+    pub lanes: Vec<Lane>,
+    pub finish: Option<Finish>,
+}
+
+pub(super) fn open(
+    QueuedPart { task, rows }: QueuedPart,
+    limit: Option<usize>,
+    batch_rows: usize,
+    context: &Arc<ScanContext>,
+) -> Result<OpenPart> {
+    let part = task.fragment.clone().part(rows.clone(), context.clone());
+    let mut selection = task.selection.slice(rows.clone());
+    if let Some(limit) = limit {
+        selection = selection.window(0..limit);
+    }
+    let wanted = if selection.is_none() { &[] } else { &*task.columns };
+    let bytes: Vec<u64> = wanted.iter().map(|column| part.decoded_bytes(column)).collect();
+    let total = bytes.iter().fold(0_u64, |sum, &bytes| sum.saturating_add(bytes));
+    let row_bytes = (total / rows.len() as u64).max(1);
+    let batch_rows = batch_rows.min((BATCH_BYTES / row_bytes).max(1) as usize);
+    let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MOST_BATCHES_IN_STEP);
+
+    let mut lanes = Vec::new();
+    if !wanted.is_empty() {
+        let columns = ColumnBatches::plan(&part, wanted, &selection)?;
+        let most_lanes =
+            if context.threads() == 1 { 1 } else { context.threads() * LANES_PER_THREAD };
+        lanes = deal(columns, &bytes, most_lanes, batch_rows);
+    }
+    Ok(OpenPart {
+        rows: selection.count(),
+        columns: wanted.len(),
+        batch_rows,
+        step_rows: batch_rows * batches as usize,
+        row_bytes,
+        lanes,
+        finish: task.finish.clone(),
+    })
+}
+
+/// Gives each column, the largest first, to the lane with the least so far.
+fn deal(columns: Vec<ColumnBatches>, bytes: &[u64], lanes: usize, batch_rows: usize) -> Vec<Lane> {
+    let lane = |index| (0_u64, Lane { index, batch_rows, columns: Vec::new() });
+    let mut lanes: Vec<_> = (0..lanes.min(columns.len())).map(lane).collect();
+    let mut columns: Vec<_> = columns.into_iter().enumerate().collect();
+    columns.sort_by_key(|&(position, _)| std::cmp::Reverse(bytes[position]));
+    for column in columns {
+        if let Some((load, lane)) = lanes.iter_mut().min_by_key(|(load, _)| *load) {
+            *load = load.saturating_add(bytes[column.0].max(1));
+            lane.columns.push(column);
+        }
+    }
+    lanes.into_iter().map(|(_, lane)| lane).collect()
+}

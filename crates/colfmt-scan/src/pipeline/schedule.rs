@@ -1,0 +1,310 @@
+//! Who does what next, and what is ready to go out. Plain data behind the pipeline's one lock.
+
+use std::collections::VecDeque;
+use std::task::{Poll, Waker};
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::SchemaRef;
+
+use super::open::{Decoded, Lane, OpenPart};
+use super::task::Finish;
+use crate::{Error, Result};
+
+/// How far a lane of the first part may be ahead of the consumer.
+const STEPS_AHEAD: usize = 3;
+/// What each thread beyond the first may decode of later parts while the consumer is waiting.
+const RUN_AHEAD_BYTES: u64 = 64 << 20;
+/// Remote parts are opened this many at a time, so that their round trips overlap.
+const REMOTE_PARTS: usize = 12;
+/// Less work than this is done sooner than a thread has started.
+const THREAD_WORTHY_BYTES: u64 = 16 << 10;
+
+/// Which steps a thread takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Consumer,
+    Worker,
+    Opener,
+}
+
+pub(super) enum Step {
+    Open,
+    Decode { part: usize, lane: Lane, rows: usize },
+}
+
+enum Slot {
+    Opening,
+    Failed(Error),
+    Running(Running),
+}
+
+struct Running {
+    /// Its lanes are in `idle` or with a thread.
+    part: OpenPart,
+    idle: Vec<Lane>,
+    /// By lane, the rows that have come back.
+    decoded: Vec<usize>,
+    /// By lane, the rows that have been handed out.
+    assigned: Vec<usize>,
+    arrays: Vec<VecDeque<ArrayRef>>,
+    emitted: usize,
+    /// The earliest failure and its row. The rows before it still go out.
+    failure: Option<(usize, Error)>,
+}
+
+/// The columns of one batch.
+pub(super) struct Ready {
+    columns: Vec<ArrayRef>,
+    rows: usize,
+    finish: Option<Finish>,
+}
+
+impl Ready {
+    pub fn into_batch(self, schema: &SchemaRef) -> Result<RecordBatch> {
+        let columns = match self.finish {
+            Some(finish) => finish(self.columns, self.rows)?,
+            None => self.columns,
+        };
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    }
+}
+
+impl Running {
+    fn new(mut part: OpenPart) -> Self {
+        let idle = std::mem::take(&mut part.lanes);
+        let (decoded, assigned) = (vec![0; idle.len()], vec![0; idle.len()]);
+        let arrays = vec![VecDeque::new(); part.columns];
+        Self { part, idle, decoded, assigned, arrays, emitted: 0, failure: None }
+    }
+
+    fn end(&self) -> usize {
+        self.failure.as_ref().map_or(self.part.rows, |(row, _)| *row)
+    }
+
+    fn ready_rows(&self) -> usize {
+        self.decoded.iter().copied().fold(self.end(), usize::min).saturating_sub(self.emitted)
+    }
+
+    fn buffered_bytes(&self) -> u64 {
+        let rows = self.assigned.iter().max().map_or(0, |most| most - self.emitted);
+        self.part.row_bytes.saturating_mul(rows as u64)
+    }
+
+    /// The idle lane that is furthest behind, if it is not past the row `horizon`.
+    fn take_lane(&mut self, horizon: usize) -> Option<(Lane, usize)> {
+        let behind = |(_, lane): &(usize, &Lane)| (self.decoded[lane.index], lane.index);
+        let (position, lane) = self.idle.iter().enumerate().min_by_key(behind)?;
+        let start = self.decoded[lane.index];
+        (start < horizon.min(self.end())).then(|| {
+            let (lane, rows) = (self.idle.swap_remove(position), self.part.rows - start);
+            let rows = rows.min(self.part.step_rows);
+            self.assigned[lane.index] = start + rows;
+            (lane, rows)
+        })
+    }
+
+    fn emit(&mut self, most_rows: usize) -> Ready {
+        let fronts = self.arrays.iter().filter_map(|queue| Some(queue.front()?.len()));
+        let rows = fronts.fold(most_rows.min(self.part.batch_rows), usize::min);
+        let take_front = |queue: &mut VecDeque<ArrayRef>| {
+            let array = queue.pop_front()?;
+            if array.len() == rows {
+                return Some(array);
+            }
+            queue.push_front(array.slice(rows, array.len() - rows));
+            Some(array.slice(0, rows))
+        };
+        let columns = self.arrays.iter_mut().filter_map(take_front).collect();
+        self.emitted += rows;
+        Ready { columns, rows, finish: self.part.finish.clone() }
+    }
+}
+
+pub(super) struct Schedule {
+    pub waker: Option<Waker>,
+    pub sleepers: usize,
+    threads: usize,
+    slots: VecDeque<Slot>,
+    /// How many parts have left `slots`. A part's place is its position plus this.
+    finished: usize,
+    /// Threads that were told to open a part, and have not been given its slot yet.
+    admitting: usize,
+    /// The rows that the limit still allows out.
+    remaining: Option<usize>,
+    remote: bool,
+    no_more_parts: bool,
+    stopped: bool,
+}
+
+impl Schedule {
+    pub fn new(threads: usize, limit: Option<usize>) -> Self {
+        Self {
+            waker: None,
+            sleepers: 0,
+            threads,
+            slots: VecDeque::new(),
+            finished: 0,
+            admitting: 0,
+            remaining: limit,
+            remote: false,
+            no_more_parts: false,
+            stopped: false,
+        }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    pub fn stop(&mut self) {
+        (self.stopped, self.no_more_parts) = (true, true);
+        self.finished += self.slots.len();
+        self.slots.clear();
+    }
+
+    /// Makes `error` the next thing that the consumer gets.
+    pub fn fail(&mut self, error: Error) {
+        self.stop();
+        self.slots.push_back(Slot::Failed(error));
+    }
+
+    pub fn is_worth_threads(&self) -> bool {
+        let large = |part: &OpenPart| {
+            part.row_bytes.saturating_mul(part.rows as u64) >= THREAD_WORTHY_BYTES
+        };
+        self.finished > 0 || self.running().any(|running| large(&running.part))
+    }
+
+    pub fn openers_wanted(&self) -> usize {
+        if self.remote && !self.no_more_parts { self.most_parts() - 1 } else { 0 }
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Running> {
+        self.slots.iter().filter_map(|slot| match slot {
+            Slot::Running(running) => Some(running),
+            _ => None,
+        })
+    }
+
+    /// The next batch's columns, the error that ends the scan, or its end.
+    pub fn take_ready(&mut self) -> Poll<Option<Result<Ready>>> {
+        loop {
+            let exhausted = self.no_more_parts && self.slots.is_empty();
+            let error = match self.slots.front_mut() {
+                _ if exhausted || self.remaining == Some(0) => None,
+                None | Some(Slot::Opening) => return Poll::Pending,
+                Some(Slot::Failed(error)) => Some(error.clone()),
+                Some(Slot::Running(running)) if running.emitted < running.end() => {
+                    let rows = running.ready_rows().min(self.remaining.unwrap_or(usize::MAX));
+                    if rows == 0 {
+                        return Poll::Pending;
+                    }
+                    let ready = running.emit(rows);
+                    self.remaining = self.remaining.map(|rows| rows - ready.rows);
+                    return Poll::Ready(Some(Ok(ready)));
+                }
+                Some(Slot::Running(Running { failure: Some((_, error)), .. })) => {
+                    Some(error.clone())
+                }
+                Some(Slot::Running(_)) => {
+                    self.slots.pop_front();
+                    self.finished += 1;
+                    continue;
+                }
+            };
+            self.stop();
+            return Poll::Ready(error.map(Err));
+        }
+    }
+
+    pub fn next_step(&mut self, role: Role) -> Option<Step> {
+        if role != Role::Opener
+            && let Some(step) = self.decode_step(0, STEPS_AHEAD)
+        {
+            return Some(step);
+        }
+        if self.may_open() {
+            self.admitting += 1;
+            return Some(Step::Open);
+        }
+        // Decoding later parts takes memory, so it waits for a consumer that could use the speed.
+        let keeps_up = match self.slots.front() {
+            Some(Slot::Running(first)) => first.ready_rows() <= first.part.step_rows,
+            _ => true,
+        };
+        let budget = RUN_AHEAD_BYTES * (self.threads as u64 - 1);
+        let buffered = self.running().map(Running::buffered_bytes).fold(0, u64::saturating_add);
+        if role == Role::Opener || !keeps_up || buffered >= budget {
+            return None;
+        }
+        (1..self.slots.len()).find_map(|position| self.decode_step(position, usize::MAX))
+    }
+
+    fn decode_step(&mut self, position: usize, steps_ahead: usize) -> Option<Step> {
+        let Slot::Running(running) = self.slots.get_mut(position)? else { return None };
+        let horizon = running.part.step_rows.saturating_mul(steps_ahead);
+        let (lane, rows) = running.take_lane(running.emitted.saturating_add(horizon))?;
+        Some(Step::Decode { part: self.finished + position, lane, rows })
+    }
+
+    fn most_parts(&self) -> usize {
+        let most = if self.threads == 1 { 1 } else { self.threads + 1 };
+        let most = if self.remote { most.max(REMOTE_PARTS) } else { most };
+        // Any part may be the last that a limit needs, so the look-ahead has to be earned.
+        if self.remaining.is_some() { most.min(1 + self.finished / 2) } else { most }
+    }
+
+    /// The rows that the limit leaves for parts that are not open yet.
+    fn unclaimed_rows(&self) -> Option<usize> {
+        let claimed: usize = self.running().map(|run| run.part.rows - run.emitted).sum();
+        self.remaining.map(|rows| rows.saturating_sub(claimed))
+    }
+
+    fn may_open(&self) -> bool {
+        !self.no_more_parts
+            && self.slots.len() + self.admitting < self.most_parts()
+            && self.unclaimed_rows() != Some(0)
+    }
+
+    /// Ends a [`Step::Open`]'s search. If it `found` a part, gives its place and its limit.
+    pub fn admit(&mut self, found: bool, remote: bool) -> Option<(usize, Option<usize>)> {
+        self.admitting -= 1;
+        self.remote |= remote;
+        self.no_more_parts |= !found;
+        (!self.no_more_parts).then(|| {
+            self.slots.push_back(Slot::Opening);
+            (self.finished + self.slots.len() - 1, self.unclaimed_rows())
+        })
+    }
+
+    fn slot(&mut self, place: usize) -> Option<&mut Slot> {
+        self.slots.get_mut(place.checked_sub(self.finished)?)
+    }
+
+    pub fn opened(&mut self, place: usize, outcome: Result<OpenPart>) {
+        if let Some(slot) = self.slot(place) {
+            *slot = outcome.map_or_else(Slot::Failed, |part| Slot::Running(Running::new(part)));
+        }
+    }
+
+    pub fn decoded(&mut self, place: usize, lane: Lane, outcome: Result<Decoded>) {
+        let Some(Slot::Running(running)) = self.slot(place) else { return };
+        match outcome {
+            Ok(arrays) => {
+                arrays
+                    .into_iter()
+                    .for_each(|(column, array)| running.arrays[column].push_back(array));
+                running.decoded[lane.index] = running.assigned[lane.index];
+                // A finished lane is dropped, which gives back its pages and dictionaries.
+                if running.decoded[lane.index] < running.part.rows {
+                    running.idle.push(lane);
+                }
+            }
+            Err(error) if running.decoded[lane.index] < running.end() => {
+                running.failure = Some((running.decoded[lane.index], error));
+            }
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! An Arrow-native reader and writer of Parquet and Lance.
