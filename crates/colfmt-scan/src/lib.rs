@@ -10,6 +10,7 @@ mod fragment;
 mod io;
 mod pipeline;
 mod selection;
+mod storage;
 mod sync;
 mod traffic;
 
@@ -24,9 +25,13 @@ pub mod internal {
     pub use crate::cache::Cache;
     pub use crate::context::{ScanContext, default_threads};
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
-    pub use crate::io::{ByteStream, FileSource, Input, ReadPlan};
+    pub use crate::io::{ByteStream, Input, ReadPlan};
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
     pub use crate::selection::{Run, Selection, SelectionCursor};
+    pub use crate::storage::{
+        AtomicOutput, Entry, FileSource, IfExists, Location, StorageOptions, StoredFile, changed,
+        percent_decode, split_url,
+    };
     pub use crate::sync::{lock, lock_briefly, wait};
     pub use crate::traffic::{Tally, Traffic};
 }

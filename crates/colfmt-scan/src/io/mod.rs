@@ -8,5 +8,5 @@ mod stream;
 
 pub use input::Input;
 pub(crate) use prefetch::Prefetcher;
-pub use source::{FileSource, Source};
+pub use source::Source;
 pub use stream::{ByteStream, ReadPlan};

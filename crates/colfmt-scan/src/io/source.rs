@@ -1,9 +1,6 @@
 //! Where a file's bytes come from.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use bytes::Bytes;
 
@@ -50,36 +47,5 @@ impl Source for Bytes {
         let bytes = usize::try_from(offset).ok().and_then(|at| self.get(at..)?.get(..out.len()));
         out.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
         Ok(())
-    }
-}
-
-/// A file on a local disk. It is read rather than mapped, because a mapped file that someone
-/// truncates kills the process.
-#[derive(Debug)]
-pub struct FileSource {
-    name: String,
-    file: File,
-}
-
-impl FileSource {
-    /// Opens the file at `path`.
-    pub fn open(path: &Path) -> crate::Result<Self> {
-        let name = path.display().to_string();
-        let file = File::open(path).map_err(|error| crate::Error::from(error).in_file(&name))?;
-        Ok(Self { name, file })
-    }
-}
-
-impl Source for FileSource {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.file.metadata()?.len())
-    }
-
-    fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        self.file.read_exact_at(out, offset)
     }
 }

@@ -1,0 +1,206 @@
+//! One interface over the local disk and object stores.
+//!
+//! Every call blocks, and is safe on any thread: also inside a tokio runtime, and after a fork.
+
+mod disk;
+mod file;
+mod output;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+pub use file::FileSource;
+pub use output::{AtomicOutput, IfExists};
+
+use crate::{Error, Result, Source};
+
+/// Keys, endpoints and other settings of an object store, by `object_store`'s names for them.
+pub type StorageOptions = BTreeMap<String, String>;
+
+/// A file or folder, which need not exist. Cloning is cheap, and shares the store's connections.
+#[derive(Clone)]
+pub struct Location(Arc<dyn Place>);
+
+/// A file or folder that a listing found.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its path from the folder that was listed, with `/` between the parts.
+    pub name: String,
+    /// Where it is.
+    pub location: Location,
+    /// A file's size in bytes.
+    pub size: u64,
+    /// When a file was last written.
+    pub modified: SystemTime,
+    /// Whether it is a folder.
+    pub is_folder: bool,
+}
+
+/// A [`Source`] that can tell one content of its location from another.
+pub trait StoredFile: Source {
+    /// Text that differs once the file has been written again, and is the same in every process.
+    fn version(&self) -> io::Result<String>;
+
+    /// Fails if the content has changed since it was opened, where reads alone would not notice.
+    fn check_unchanged(&self) -> io::Result<()>;
+}
+
+/// What a kind of storage provides. [`Location`] documents the methods, and places their errors.
+trait Place: Display + Send + Sync {
+    fn as_path(&self) -> Option<&Path>;
+    fn absolute(&self) -> io::Result<PathBuf>;
+    fn join(&self, relative: &str) -> Location;
+    fn open(&self) -> Result<Arc<dyn StoredFile>>;
+    fn read(&self) -> Result<Bytes>;
+    fn is_file(&self) -> Result<bool>;
+    fn list(&self) -> Result<Vec<Entry>>;
+    fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
+    fn create(&self, if_exists: IfExists) -> Result<Box<dyn output::Staged>>;
+    fn create_folder(&self) -> Result<()>;
+    fn delete(&self) -> Result<()>;
+    fn delete_folder(&self) -> Result<()>;
+}
+
+impl Location {
+    /// A path, or a URL: `file`, `s3`, `gs`, `az`, `http` or `https`. It does no I/O.
+    pub fn new(place: impl AsRef<Path>, _options: &StorageOptions) -> Result<Self> {
+        let place = place.as_ref();
+        match split_url(place) {
+            None => Ok(Self::local(place)),
+            Some(("file", path)) => Ok(Self::local(percent_decode(path))),
+            Some(_) => Err(Error::unsupported("URLs need colfmt's `object-store` feature")
+                .in_file(place.display())),
+        }
+    }
+
+    /// A path on the local disk.
+    pub fn local(path: impl Into<PathBuf>) -> Self {
+        Self(Arc::new(disk::Disk(path.into())))
+    }
+
+    /// The path, if this is on the local disk.
+    pub fn as_path(&self) -> Option<&Path> {
+        self.0.as_path()
+    }
+
+    /// What [`Self::new`] takes to find this place from any working directory.
+    pub fn absolute(&self) -> Result<PathBuf> {
+        self.placed(self.0.absolute().map_err(Error::from))
+    }
+
+    /// The place at `relative` in this folder. `/` separates its parts; nothing else is special.
+    pub fn join(&self, relative: &str) -> Self {
+        self.0.join(relative.trim_start_matches('/'))
+    }
+
+    /// The file, for reading. An object store is not asked anything until the first read.
+    pub fn open(&self) -> Result<Arc<dyn StoredFile>> {
+        self.placed(self.0.open())
+    }
+
+    /// The whole of a small file, in one request.
+    pub fn read(&self) -> Result<Bytes> {
+        self.placed(self.0.read())
+    }
+
+    /// Whether a file is here.
+    pub fn is_file(&self) -> Result<bool> {
+        self.placed(self.0.is_file())
+    }
+
+    /// The files and folders directly in this folder, by name. A missing folder is empty.
+    pub fn list(&self) -> Result<Vec<Entry>> {
+        self.placed(self.0.list()).map(by_name)
+    }
+
+    /// The files at any depth in this folder, by name. A missing folder is empty. `keep` is given
+    /// the [`Entry::name`] of each file and of each folder on the way to it, and must pass all.
+    pub fn list_files(&self, keep: impl Fn(&str) -> bool) -> Result<Vec<Entry>> {
+        self.placed(self.0.list_files(&keep)).map(by_name)
+    }
+
+    /// Starts a file that appears here when it is committed. Its folder must exist.
+    pub fn create(&self, if_exists: IfExists) -> Result<AtomicOutput> {
+        Ok(AtomicOutput::new(self.clone(), self.placed(self.0.create(if_exists))?))
+    }
+
+    /// Creates and commits a small file.
+    pub fn write(&self, content: &[u8], if_exists: IfExists) -> Result<()> {
+        let mut output = self.create(if_exists)?;
+        output.write_all(content)?;
+        output.commit()
+    }
+
+    /// Makes this folder and those above it, where the storage has folders.
+    pub fn create_folder(&self) -> Result<()> {
+        self.placed(self.0.create_folder())
+    }
+
+    /// Deletes the file, if there is one.
+    pub fn delete(&self) -> Result<()> {
+        self.placed(self.0.delete())
+    }
+
+    /// Deletes the folder and all that is in it, if there is one.
+    pub fn delete_folder(&self) -> Result<()> {
+        self.placed(self.0.delete_folder())
+    }
+
+    fn placed<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| error.in_file(self))
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+fn by_name(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    entries
+}
+
+/// The scheme of a URL and what follows `://`, or nothing for a path.
+pub fn split_url(place: &Path) -> Option<(&str, &str)> {
+    let (scheme, rest) = place.to_str()?.split_once("://")?;
+    let is_scheme = !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_scheme.then_some((scheme, rest))
+}
+
+/// Undoes `%XX` escapes. A `%` that starts none stays, as does text that would not be UTF-8.
+pub fn percent_decode(text: &str) -> String {
+    let (mut decoded, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    while let [first, after @ ..] = rest {
+        rest = after;
+        if let (b'%', [high, low, after @ ..]) = (first, after)
+            && let (Some(high), Some(low)) = (digit(high), digit(low))
+        {
+            decoded.push((high * 16 + low) as u8);
+            rest = after;
+        } else {
+            decoded.push(*first);
+        }
+    }
+    String::from_utf8(decoded).unwrap_or_else(|_| text.to_owned())
+}
+
+/// The error of a read that would mix two contents of one file.
+pub fn changed() -> io::Error {
+    io::Error::other("the file has changed since it was opened; open it again")
+}
