@@ -1,0 +1,11 @@
+//! Lance files and versioned tables.
+//!
+//! Use it through the `colfmt` crate, which re-exports what is public here.
+
+mod file;
+
+/// What the other colfmt crates need. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::file::*;
+}
