@@ -91,6 +91,7 @@ impl Pipeline {
         let shared = self.shared.clone();
         let mut schedule = lock(&shared.schedule);
         loop {
+            let finished = schedule.finished_parts();
             if let Poll::Ready(ready) = schedule.take_ready() {
                 shared.announce(schedule);
                 let batch = ready.map(|ready| ready?.into_batch(&shared.output.schema));
@@ -98,6 +99,10 @@ impl Pipeline {
                     self.stop();
                 }
                 return Poll::Ready(batch);
+            }
+            // A part that has left makes room for another, though it gave no batch.
+            if schedule.finished_parts() > finished {
+                shared.changed.notify_all();
             }
             if let Some(waker) = waker {
                 self.spawn(shared.context.threads(), schedule.openers_wanted());

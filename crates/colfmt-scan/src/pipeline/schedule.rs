@@ -157,6 +157,10 @@ impl Schedule {
         self.stopped
     }
 
+    pub fn finished_parts(&self) -> usize {
+        self.finished
+    }
+
     pub fn stop(&mut self) {
         (self.stopped, self.no_more_parts) = (true, true);
         self.finished += self.slots.len();
