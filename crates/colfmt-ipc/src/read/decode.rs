@@ -1,0 +1,147 @@
+//! Messages into batches, with the dictionaries that they refer to.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_buffer::Buffer;
+use arrow_ipc as fb;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use colfmt_scan::{Error, Limits, Result, ensure};
+use flatbuffers::FlatBufferBuilder;
+
+use super::body::{self, Decompressor};
+use super::header::size;
+use crate::types::{check_extensible, children};
+
+pub struct Decoder {
+    schema: SchemaRef,
+    is_file: bool,
+    /// For each dictionary id, its values as a schema of one column.
+    value_schemas: HashMap<i64, SchemaRef>,
+    dictionaries: HashMap<i64, ArrayRef>,
+    /// Deltas not yet joined to their dictionaries. Joining each at once would be quadratic.
+    deltas: HashMap<i64, Vec<ArrayRef>>,
+    decompressor: Decompressor,
+    builder: FlatBufferBuilder<'static>,
+}
+
+impl Decoder {
+    pub fn new(schema: Schema, limits: Limits, is_file: bool) -> Self {
+        let mut value_schemas = HashMap::new();
+        schema.fields().iter().for_each(|field| find_dictionaries(field, &mut value_schemas));
+        Self {
+            schema: Arc::new(schema),
+            is_file,
+            value_schemas,
+            dictionaries: HashMap::new(),
+            deltas: HashMap::new(),
+            decompressor: Decompressor::new(limits),
+            builder: FlatBufferBuilder::new(),
+        }
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Returns the message's batch, or takes in its dictionary.
+    pub fn decode(&mut self, message: fb::Message, body: Buffer) -> Result<Option<RecordBatch>> {
+        if let Some(batch) = message.header_as_record_batch() {
+            self.join_deltas()?;
+            return self.batch(self.schema.clone(), batch, body, message.version()).map(Some);
+        }
+        let Some(dictionary) = message.header_as_dictionary_batch() else {
+            let kind = message.header_type();
+            return Err(Error::corrupt(format_args!("it is a {kind:?}, not a batch")));
+        };
+        let id = dictionary.id();
+        let (Some(schema), Some(batch)) = (self.value_schemas.get(&id).cloned(), dictionary.data())
+        else {
+            return Err(Error::corrupt(format_args!("dictionary {id} belongs to no column")));
+        };
+        let extensible = check_extensible(schema.field(0).data_type());
+        if extensible.is_err() {
+            // These values may refer to other dictionaries.
+            self.join_deltas()?;
+        }
+        let values = self.batch(schema, batch, body, message.version())?.column(0).clone();
+        let is_known = self.dictionaries.contains_key(&id);
+        if dictionary.isDelta() {
+            extensible?;
+            ensure!(is_known, "it extends dictionary {id}, which has not been sent");
+            self.deltas.entry(id).or_default().push(values);
+        } else {
+            ensure!(!(is_known && self.is_file), "it replaces dictionary {id}, as no file may");
+            self.deltas.remove(&id);
+            self.dictionaries.insert(id, values);
+        }
+        Ok(None)
+    }
+
+    fn join_deltas(&mut self) -> Result<()> {
+        for (id, deltas) in self.deltas.drain() {
+            let parts = self.dictionaries.get(&id).into_iter().chain(&deltas);
+            let parts: Vec<&dyn Array> = parts.map(AsRef::as_ref).collect();
+            let items: usize = parts.iter().map(|part| count_items(&part.to_data())).sum();
+            if items > i32::MAX as usize {
+                let message = format_args!("dictionary {id} has grown to {items} items");
+                return Err(Error::unsupported(message));
+            }
+            let joined = arrow_select::concat::concat(&parts)?;
+            self.dictionaries.insert(id, joined);
+        }
+        Ok(())
+    }
+
+    /// Arrow's decoder trusts a header in places, so it gets one that is made here from checked parts.
+    fn batch(
+        &mut self,
+        schema: SchemaRef,
+        batch: fb::RecordBatch,
+        body: Buffer,
+        version: fb::MetadataVersion,
+    ) -> Result<RecordBatch> {
+        let rows = size(batch.length(), "its number of rows")?;
+        let (layout, body) = body::check(&schema, batch, body, version, &mut self.decompressor)?;
+        self.builder.reset();
+        let header = layout.encode(&mut self.builder, rows, None);
+        self.builder.finish(header, None);
+        let header = flatbuffers::root::<fb::RecordBatch>(self.builder.finished_data());
+        let header = header.map_err(Error::corrupt)?;
+        let read = |projection: Option<&[usize]>| {
+            let (schema, version) = (schema.clone(), &fb::MetadataVersion::V5);
+            fb::reader::read_record_batch(
+                &body,
+                header,
+                schema,
+                &self.dictionaries,
+                projection,
+                version,
+            )
+        };
+        read(None).map_err(|error| {
+            // Arrow does not say which column is invalid. The shortest prefix that fails does.
+            let columns: Vec<usize> = (0..schema.fields().len()).collect();
+            let valid = columns.partition_point(|&last| read(Some(&columns[..=last])).is_ok());
+            match schema.fields().get(valid) {
+                Some(field) => Error::corrupt(error).in_column(field.name()),
+                None => Error::corrupt(error),
+            }
+        })
+    }
+}
+
+fn find_dictionaries(field: &Field, found: &mut HashMap<i64, SchemaRef>) {
+    #[expect(deprecated, reason = "Arrow's decoder finds dictionaries by this id")]
+    if let (DataType::Dictionary(_, values), Some(id)) = (field.data_type(), field.dict_id()) {
+        let values = Field::new(field.name(), (**values).clone(), true);
+        found.entry(id).or_insert_with(|| Arc::new(Schema::new(vec![values])));
+    }
+    children(field.data_type()).into_iter().for_each(|child| find_dictionaries(child, found));
+}
+
+/// The length of the longest array in `data`, which offsets must be able to count to.
+fn count_items(data: &arrow_data::ArrayData) -> usize {
+    data.child_data().iter().map(count_items).fold(data.len(), usize::max)
+}

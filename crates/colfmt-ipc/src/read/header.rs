@@ -1,0 +1,59 @@
+//! Flatbuffers, verified before they are used.
+
+use arrow_ipc as fb;
+use arrow_schema::{DataType, Schema};
+use colfmt_core::internal::check_limit;
+use colfmt_scan::{Error, ErrorKind, Limits, Result, ensure};
+use flatbuffers::{Follow, InvalidFlatbuffer, Verifiable, VerifierOptions};
+
+use crate::types::{check_schema, children};
+
+/// Verifies a message's header or a file's footer.
+pub fn parse<'a, T>(bytes: &'a [u8], limits: &Limits) -> Result<T::Inner>
+where
+    T: Follow<'a> + Verifiable + 'a,
+{
+    /// The message, the schema, and a leaf's dictionary with the type of its keys.
+    const TABLES_AROUND_FIELDS: usize = 4;
+    // Tables may be shared, so that a few bytes could spell a huge schema.
+    let options = VerifierOptions {
+        max_depth: limits.nesting_depth.saturating_add(TABLES_AROUND_FIELDS),
+        max_tables: bytes.len(),
+        max_apparent_size: bytes.len().saturating_mul(64).max(16 << 20),
+        ignore_missing_null_terminator: false,
+    };
+    flatbuffers::root_with_opts::<T>(&options, bytes).map_err(|error| match error {
+        InvalidFlatbuffer::DepthLimitReached => {
+            let limit = limits.nesting_depth;
+            let message = format_args!("the schema is over the `nesting_depth` limit of {limit}");
+            Error::new(ErrorKind::Limit, message)
+        }
+        other => {
+            let cause = other.to_string();
+            let cause = cause.lines().next().unwrap_or_default();
+            Error::corrupt(format_args!("the metadata is damaged: {cause}"))
+        }
+    })
+}
+
+pub fn schema(schema: Option<fb::Schema>, limits: &Limits) -> Result<Schema> {
+    let schema = schema.ok_or_else(|| Error::corrupt("the schema is missing"))?;
+    if !schema.endianness().equals_to_target_endianness() {
+        return Err(Error::unsupported("the data has the other byte order"));
+    }
+    let schema = fb::convert::try_fb_to_schema(schema).map_err(Error::corrupt)?;
+    let deepest = schema.fields().iter().map(|field| depth(field.data_type())).max().unwrap_or(0);
+    check_limit("the schema's depth", deepest, "nesting_depth", limits.nesting_depth)?;
+    check_schema(&schema, ErrorKind::Corrupt)?;
+    Ok(schema)
+}
+
+fn depth(data_type: &DataType) -> usize {
+    1 + children(data_type).into_iter().map(|field| depth(field.data_type())).max().unwrap_or(0)
+}
+
+/// A size or a count from a header.
+pub fn size(value: i64, what: &str) -> Result<usize> {
+    ensure!((0..=isize::MAX as i64).contains(&value), "{what} is {value}");
+    Ok(value as usize)
+}

@@ -1,0 +1,274 @@
+//! The writer of both formats.
+
+mod body;
+mod compress;
+mod dictionary;
+mod sink;
+mod views;
+
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use arrow_array::RecordBatch;
+use arrow_ipc as fb;
+use arrow_ipc::convert::IpcSchemaEncoder;
+use arrow_ipc::writer::DictionaryTracker;
+use arrow_schema::{Schema, SchemaRef};
+use colfmt_scan::{Error, ErrorKind, Result};
+use flatbuffers::{FlatBufferBuilder, WIPOffset};
+
+use self::body::{Body, Flattener};
+use self::compress::Compressor;
+use self::dictionary::{Dictionaries, Update};
+use self::sink::Sink;
+use crate::framing::{CONTINUATION, FILE_MAGIC, finish_header};
+use crate::types::check_schema;
+
+/// The two layouts of Arrow IPC.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// For pipes and sockets. A dictionary that changes is replaced.
+    #[default]
+    Stream,
+    /// With an index at the end; also called Feather. A dictionary that changes is extended.
+    File,
+}
+
+/// How each buffer is compressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// Not at all, so that neither side copies.
+    #[default]
+    None,
+    /// As an LZ4 frame.
+    Lz4,
+    /// With Zstandard.
+    Zstd,
+}
+
+/// How to write. The default is an uncompressed stream.
+///
+/// ```
+/// use colfmt_ipc::{Compression, Format, WriteOptions, Writer};
+///
+/// let options = WriteOptions::default().format(Format::File).compression(Compression::Zstd);
+/// let writer = Writer::new(Vec::new(), arrow_schema::Schema::empty().into(), options)?;
+/// assert!(writer.finish()?.starts_with(b"ARROW1"));
+/// # Ok::<(), colfmt_ipc::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    format: Format,
+    compression: Compression,
+}
+
+impl WriteOptions {
+    /// Chooses the stream or the file format.
+    pub fn format(self, format: Format) -> Self {
+        Self { format, ..self }
+    }
+
+    /// Compresses the buffers. One that would not shrink is sent as it is.
+    pub fn compression(self, compression: Compression) -> Self {
+        Self { compression, ..self }
+    }
+}
+
+/// Writes record batches as Arrow IPC, handing their buffers to the sink in vectored writes.
+///
+/// Only [`finish`](Self::finish) completes the output. If the writer fails, is dropped, or its
+/// process is killed, the output ends inside a message, which readers report as an error.
+///
+/// ```
+/// use colfmt_ipc::{Reader, Writer};
+///
+/// let mut bytes = Vec::new();
+/// let writer = Writer::stream(&mut bytes, arrow_schema::Schema::empty().into())?;
+/// writer.abort("the source is gone");
+///
+/// let error = Reader::from_bytes(bytes)?.next_batch().unwrap_err();
+/// assert!(error.to_string().contains("the source is gone"));
+/// # Ok::<(), colfmt_ipc::Error>(())
+/// ```
+pub struct Writer<W: Write> {
+    sink: Sink<W>,
+    schema: SchemaRef,
+    dictionaries: Dictionaries,
+    compressor: Option<Compressor>,
+    builder: FlatBufferBuilder<'static>,
+    /// What the footer will list, in the file format.
+    index: Option<Index>,
+    failure: Option<Error>,
+}
+
+#[derive(Default)]
+struct Index {
+    dictionaries: Vec<fb::Block>,
+    batches: Vec<fb::Block>,
+}
+
+impl<W: Write> Writer<W> {
+    /// Starts an uncompressed stream.
+    pub fn stream(sink: W, schema: SchemaRef) -> Result<Self> {
+        Self::new(sink, schema, WriteOptions::default())
+    }
+
+    /// Starts an uncompressed file.
+    pub fn file(sink: W, schema: SchemaRef) -> Result<Self> {
+        Self::new(sink, schema, WriteOptions::default().format(Format::File))
+    }
+
+    /// Starts the output by writing the schema. The sink needs no buffer of its own.
+    pub fn new(sink: W, schema: SchemaRef, options: WriteOptions) -> Result<Self> {
+        let is_file = options.format == Format::File;
+        let mut sink = Sink::start(sink, options.format)?;
+        check_schema(&schema, ErrorKind::InvalidInput).inspect_err(|error| sink.cut_off(error))?;
+        let mut builder = FlatBufferBuilder::new();
+        let header = encode_schema(&mut builder, &schema).as_union_value();
+        finish_header(&mut builder, fb::MessageHeader::Schema, header, 0);
+        sink.message(builder.finished_data(), &Body::default())?;
+        Ok(Self {
+            sink,
+            dictionaries: Dictionaries::new(&schema, options.format),
+            schema,
+            compressor: Compressor::new(options.compression)?,
+            builder,
+            index: is_file.then(Index::default),
+            failure: None,
+        })
+    }
+
+    /// Writes a batch and flushes the sink. It blocks while the consumer is behind.
+    ///
+    /// After an error the output is cut off, and every later call returns that error.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.check_alive()?;
+        self.write_batch(batch).inspect_err(|error| {
+            self.sink.cut_off(error);
+            self.failure = Some(error.clone());
+        })
+    }
+
+    /// Marks the output as complete, and gives the sink back.
+    pub fn finish(mut self) -> Result<W> {
+        self.check_alive()?;
+        let Some(index) = &self.index else { return self.sink.finish(&[]) };
+        self.builder.reset();
+        let arguments = fb::FooterArgs {
+            version: fb::MetadataVersion::V5,
+            schema: Some(encode_schema(&mut self.builder, &self.schema)),
+            dictionaries: Some(self.builder.create_vector(&index.dictionaries)),
+            recordBatches: Some(self.builder.create_vector(&index.batches)),
+            custom_metadata: None,
+        };
+        let footer = fb::Footer::create(&mut self.builder, &arguments);
+        self.builder.finish(footer, None);
+        let footer = self.builder.finished_data();
+        self.sink.finish(&[footer, &(footer.len() as i32).to_le_bytes(), FILE_MAGIC])
+    }
+
+    /// Cuts the output off, as dropping does, with a reason that a [`Reader`](crate::Reader) of
+    /// the stream will report.
+    pub fn abort(mut self, reason: impl Display) {
+        self.sink.cut_off(&reason);
+    }
+
+    fn check_alive(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn write_batch(&mut self, batch: &RecordBatch) -> Result<()> {
+        check_batch(&self.schema, batch)?;
+        let mut flattener = Flattener::new(&mut self.dictionaries, 0);
+        for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
+            flattener.array(column).map_err(|error| error.in_column(field.name()))?;
+        }
+        let body = flattener.finish();
+        for Update { id, is_delta, rows, body } in self.dictionaries.take_updates() {
+            self.write_message(body, rows, Some((id, is_delta)))?;
+        }
+        self.write_message(body, batch.num_rows(), None)
+    }
+
+    fn write_message(
+        &mut self,
+        mut body: Body,
+        rows: usize,
+        dictionary: Option<(usize, bool)>,
+    ) -> Result<()> {
+        if let Some(compressor) = &mut self.compressor {
+            body.buffers.iter_mut().try_for_each(|buffer| compressor.compress(buffer))?;
+        }
+        let length = body.place_buffers();
+        let builder = &mut self.builder;
+        builder.reset();
+        let batch = body.layout.encode(builder, rows, self.compressor.as_ref().map(|c| c.codec()));
+        if let Some((id, is_delta)) = dictionary {
+            let arguments =
+                fb::DictionaryBatchArgs { id: id as i64, data: Some(batch), isDelta: is_delta };
+            let header = fb::DictionaryBatch::create(builder, &arguments).as_union_value();
+            finish_header(builder, fb::MessageHeader::DictionaryBatch, header, length);
+        } else {
+            finish_header(builder, fb::MessageHeader::RecordBatch, batch.as_union_value(), length);
+        }
+        let block = self.sink.message(builder.finished_data(), &body)?;
+        match &mut self.index {
+            Some(index) if dictionary.is_some() => index.dictionaries.push(block),
+            Some(index) => index.batches.push(block),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> fmt::Debug for Writer<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+/// Writes a stream that is cut off from its start, for a producer that fails before it has a schema.
+///
+/// ```
+/// let mut bytes = Vec::new();
+/// colfmt_ipc::abort_stream(&mut bytes, "no such table")?;
+/// let error = colfmt_ipc::Reader::from_bytes(bytes).unwrap_err();
+/// assert!(error.to_string().contains("no such table"));
+/// # Ok::<(), colfmt_ipc::Error>(())
+/// ```
+pub fn abort_stream(mut sink: impl Write, reason: impl Display) -> Result<()> {
+    sink.write_all(&[&CONTINUATION[..], &sink::cut_off_message(&reason)].concat())?;
+    Ok(sink.flush()?)
+}
+
+/// Dictionaries get their ids in depth-first order, an inner one before the one that holds it.
+fn encode_schema<'a>(
+    builder: &mut FlatBufferBuilder<'a>,
+    schema: &Schema,
+) -> WIPOffset<fb::Schema<'a>> {
+    let mut ids = DictionaryTracker::new(false);
+    IpcSchemaEncoder::new().with_dictionary_tracker(&mut ids).schema_to_fb_offset(builder, schema)
+}
+
+fn check_batch(schema: &Schema, batch: &RecordBatch) -> Result<()> {
+    let (wanted, given) = (schema.fields(), batch.schema_ref().fields());
+    if wanted.len() != given.len() {
+        let (wanted, given) = (wanted.len(), given.len());
+        return Err(Error::invalid(format_args!("the batch has {given} columns, not {wanted}")));
+    }
+    for ((wanted, given), column) in wanted.iter().zip(given).zip(batch.columns()) {
+        let problem = if wanted.name() != given.name() {
+            format!("the batch has {:?} in its place", given.name())
+        } else if !wanted.data_type().equals_datatype(column.data_type()) {
+            format!("it is {} in the batch, not {}", column.data_type(), wanted.data_type())
+        } else if !wanted.is_nullable() && column.null_count() > 0 {
+            "the batch has nulls, which the schema forbids".to_owned()
+        } else {
+            continue;
+        };
+        return Err(Error::invalid(problem).in_column(wanted.name()));
+    }
+    Ok(())
+}
