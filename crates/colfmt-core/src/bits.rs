@@ -93,6 +93,13 @@ pub struct Bitmap {
 }
 
 impl Bitmap {
+    /// The first `len` bits of `words`.
+    pub fn from_words(words: Vec<u64>, len: usize) -> Self {
+        let mut bitmap = Self { len: words.len() * 64, words };
+        bitmap.truncate(len);
+        bitmap
+    }
+
     /// How many bits there are.
     #[inline]
     pub fn len(&self) -> usize {
@@ -179,9 +186,12 @@ impl Bitmap {
     /// Adds a copy of `bits`.
     #[inline]
     pub fn extend(&mut self, bits: Bits) {
-        for start in (0..bits.len).step_by(64) {
-            self.push_word(bits.word_at(start), (bits.len - start).min(64));
-        }
+        // Once the last word is full, whole words are added with one shift.
+        let lead = (self.len.wrapping_neg() % 64).min(bits.len);
+        self.push_word(bits.word_at(0) & low_bits(lead), lead);
+        let rest = bits.slice(lead, bits.len - lead);
+        self.words.extend(rest.words());
+        self.len += rest.len;
     }
 }
 

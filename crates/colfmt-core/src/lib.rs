@@ -6,10 +6,14 @@
 compile_error!("colfmt reads little-endian values in place");
 
 mod bits;
+mod compression;
+mod encoding;
 mod error;
 mod kernels;
+mod levels;
 mod limits;
 mod metadata;
+mod page;
 mod thrift;
 mod varint;
 
@@ -20,8 +24,16 @@ pub use limits::Limits;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bits::{Bitmap, Bits, low_bits, ones};
+    pub use crate::compression::*;
+    pub use crate::levels::Levels;
     pub use crate::limits::check_limit;
     pub use crate::metadata::*;
+    pub use crate::page::{DataPage, decompress_page};
+
+    /// Parquet's encodings of values.
+    pub mod encoding {
+        pub use crate::encoding::*;
+    }
 
     /// The inner loops.
     pub mod kernels {

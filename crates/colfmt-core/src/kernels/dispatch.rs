@@ -38,6 +38,12 @@ impl Isa {
         self.avx2
     }
 
+    /// Whether [`Self::extract`] and [`Self::deposit`] are single instructions.
+    #[inline(always)]
+    pub fn has_fast_pext(self) -> bool {
+        self.fast_pext
+    }
+
     /// Runs `kernel` compiled for this instruction set. Mark the closure `#[inline(always)]`, and
     /// what it calls too: only inlined code is compiled twice.
     #[inline(always)]

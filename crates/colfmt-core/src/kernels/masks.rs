@@ -37,3 +37,58 @@ pub fn deposit_bits(bits: Bits, masks: &mut [u64]) {
         },
     );
 }
+
+/// The position of the set bit that has `rank` others before it. If there is none, the error is
+/// how many bits are set.
+pub fn select_one(bits: Bits, rank: usize) -> Result<usize, usize> {
+    Isa::detect().run(
+        #[inline(always)]
+        |isa| {
+            let mut seen = 0;
+            for (index, word) in bits.words().enumerate() {
+                let count = word.count_ones() as usize;
+                if seen + count > rank {
+                    let bit = isa.deposit(1 << (rank - seen), word);
+                    return Ok(index * 64 + bit.trailing_zeros() as usize);
+                }
+                seen += count;
+            }
+            Err(seen)
+        },
+    )
+}
+
+/// Gives `out`, for each set bit of `marks` in turn, how many bits of `counted` are set before it,
+/// as `convert` makes it. Returns how many are set in all. These are a list's offsets.
+pub fn ranks<T>(
+    marks: &[u64],
+    counted: &[u64],
+    out: &mut [T],
+    convert: impl Fn(usize) -> T,
+) -> usize {
+    Isa::detect().run(
+        #[inline(always)]
+        |_| {
+            let (mut before, mut done) = (0, 0);
+            for (&marks, &counted) in marks.iter().zip(counted) {
+                let (mut rest, count) = (marks, marks.count_ones() as usize);
+                let mut next = || {
+                    let below = rest.wrapping_sub(1) & !rest;
+                    rest &= rest.wrapping_sub(1);
+                    convert(before + (counted & below).count_ones() as usize)
+                };
+                // Four at a time, whether or not there are four: the loop's end is then predictable,
+                // and the next word overwrites the excess.
+                match out.get_mut(done..done + count.next_multiple_of(4)) {
+                    Some(room) => {
+                        room.chunks_exact_mut(4).for_each(|four| four.fill_with(&mut next))
+                    }
+                    None => out[done..done + count].fill_with(next),
+                }
+                done += count;
+                before += counted.count_ones() as usize;
+            }
+            before
+        },
+    )
+}

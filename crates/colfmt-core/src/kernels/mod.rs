@@ -1,7 +1,19 @@
 //! The inner loops. Each runs with AVX2 where the processor has it, and has a portable twin.
 
 mod dispatch;
+mod interleave;
 mod masks;
+mod select;
+mod spans;
+#[cfg(test)]
+mod tests;
+mod unpack;
 
 pub use dispatch::{Avx2, Isa};
-pub use masks::{count_ones, deposit_bits, extract_bits};
+pub use interleave::interleave;
+pub use masks::{count_ones, deposit_bits, extract_bits, ranks, select_one};
+pub use select::{
+    check_indices, compress, compress_bytes, expand, expand_bytes, gather, gather_bytes,
+};
+pub use spans::{CONCATENATE_SLACK, Span, check_utf8, concatenate, measure};
+pub use unpack::{unpack, unpack_one};

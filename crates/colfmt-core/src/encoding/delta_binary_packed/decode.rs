@@ -1,0 +1,171 @@
+//! Reads `DELTA_BINARY_PACKED` values.
+
+use crate::encoding::too_few_values;
+use crate::error::ensure;
+use crate::kernels::{self, Isa};
+use crate::{Result, varint};
+
+/// Deltas that are unpacked at a time.
+const STRIDE: usize = 256;
+
+/// What a decoded value can be stored as.
+pub trait Integer: Copy {
+    /// The low bits of `value`.
+    fn truncate(value: u64) -> Self;
+}
+
+impl Integer for u32 {
+    #[inline(always)]
+    fn truncate(value: u64) -> Self {
+        value as u32
+    }
+}
+
+impl<const WIDTH: usize> Integer for [u8; WIDTH] {
+    #[inline(always)]
+    fn truncate(value: u64) -> Self {
+        let mut low = [0; WIDTH];
+        low.copy_from_slice(&value.to_le_bytes()[..WIDTH]);
+        low
+    }
+}
+
+/// A position in delta-encoded values. The sums are always 64 bits wide and are cut to size at
+/// the end, because DuckDB computes the deltas of `INT32` in 64 bits and packs up to 33.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoder {
+    miniblocks: usize,
+    miniblock_values: usize,
+    /// The values not yet decoded, the first one included.
+    left: usize,
+    first_is_pending: bool,
+    last: u64,
+    smallest_delta: u64,
+    /// The places of the widths of the block's remaining miniblocks.
+    widths: (usize, usize),
+    width: usize,
+    miniblock_start: usize,
+    /// The deltas used of the current miniblock.
+    used: usize,
+    /// Where the current miniblock ends.
+    next: usize,
+}
+
+impl Decoder {
+    /// Reads the header at byte `start`.
+    pub fn new(page: &[u8], start: usize) -> Result<Self> {
+        let mut rest = page.get(start..).ok_or_else(too_few_values)?;
+        let (block, miniblocks) = (varint::read(&mut rest)?, varint::read(&mut rest)?);
+        let (count, first) = (varint::read(&mut rest)?, varint::read_signed(&mut rest)?);
+        ensure!(
+            (1..=u64::from(u32::MAX)).contains(&block)
+                && miniblocks.checked_mul(8).is_some_and(|unit| block.is_multiple_of(unit)),
+            "a delta block of {block} values cannot have {miniblocks} miniblocks"
+        );
+        ensure!(count <= u64::from(u32::MAX), "a delta page cannot have {count} values");
+        let miniblock_values = (block / miniblocks) as usize;
+        Ok(Self {
+            miniblocks: miniblocks as usize,
+            miniblock_values,
+            left: count as usize,
+            first_is_pending: true,
+            last: first as u64,
+            smallest_delta: 0,
+            widths: (0, 0),
+            width: 0,
+            miniblock_start: 0,
+            used: miniblock_values,
+            next: page.len() - rest.len(),
+        })
+    }
+
+    /// Where the encoded values end, found without unpacking them.
+    pub fn end(mut self, page: &[u8]) -> Result<usize> {
+        let mut deltas = self.left.saturating_sub(1);
+        while deltas > 0 {
+            self.start_miniblock(page, deltas)?;
+            deltas = deltas.saturating_sub(self.miniblock_values);
+        }
+        Ok(self.next.min(page.len()))
+    }
+
+    #[inline(always)]
+    fn start_miniblock(&mut self, page: &[u8], deltas_left: usize) -> Result<()> {
+        if self.widths.0 == self.widths.1 {
+            let mut rest = page.get(self.next..).ok_or_else(too_few_values)?;
+            self.smallest_delta = varint::read_signed(&mut rest)? as u64;
+            let start = page.len() - rest.len();
+            self.next = start + self.miniblocks;
+            self.widths = (start, self.next);
+        }
+        // The widths of miniblocks that are not needed may be junk, so each is checked in turn.
+        let width = usize::from(*page.get(self.widths.0).ok_or_else(too_few_values)?);
+        ensure!(width <= 64, "a delta miniblock has a width of {width} bits");
+        // The padding of the last miniblock is not insisted on.
+        let needed = (deltas_left.min(self.miniblock_values) * width).div_ceil(8);
+        if self.next + needed > page.len() {
+            return Err(too_few_values());
+        }
+        (self.width, self.miniblock_start, self.used) = (width, self.next, 0);
+        self.widths.0 += 1;
+        self.next += self.miniblock_values / 8 * width;
+        Ok(())
+    }
+
+    /// Fills `out` with the next values.
+    pub fn decode<T: Integer>(&mut self, page: &[u8], out: &mut [T]) -> Result<()> {
+        if out.len() > self.left {
+            return Err(too_few_values());
+        }
+        let mut this = *self;
+        Isa::detect().run(
+            #[inline(always)]
+            |isa| {
+                let (mut out, mut deltas) = (out, [0; STRIDE]);
+                if this.first_is_pending
+                    && let Some(first) = out.split_off_first_mut()
+                {
+                    (*first, this.first_is_pending) = (T::truncate(this.last), false);
+                    this.left -= 1;
+                }
+                while !out.is_empty() {
+                    if this.used == this.miniblock_values {
+                        this.start_miniblock(page, this.left)?;
+                    }
+                    let count = out.len().min(this.miniblock_values - this.used).min(STRIDE);
+                    let (bytes, values) = (&page[this.miniblock_start..], &mut out[..count]);
+                    let mut add = |delta: u64| {
+                        this.last = this.last.wrapping_add(delta.wrapping_add(this.smallest_delta));
+                        T::truncate(this.last)
+                    };
+                    if this.width == 0 {
+                        values.iter_mut().for_each(|value| *value = add(0));
+                    } else if this.width <= 25 {
+                        kernels::unpack(isa, bytes, this.width, this.used, &mut deltas[..count]);
+                        values
+                            .iter_mut()
+                            .zip(&deltas)
+                            .for_each(|(value, &d)| *value = add(d.into()));
+                    } else {
+                        for (value, index) in values.iter_mut().zip(this.used..) {
+                            *value = add(kernels::unpack_one(bytes, this.width, index));
+                        }
+                    }
+                    this.used += count;
+                    this.left -= count;
+                    out = &mut out[count..];
+                }
+                *self = this;
+                Ok(())
+            },
+        )
+    }
+
+    /// Passes over `count` values. They have to be summed all the same.
+    pub fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
+        let mut unused = [0_u32; STRIDE];
+        (0..count)
+            .step_by(STRIDE)
+            .try_for_each(|done| self.decode(page, &mut unused[..STRIDE.min(count - done)]))
+    }
+}

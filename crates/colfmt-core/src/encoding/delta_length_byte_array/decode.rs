@@ -1,0 +1,48 @@
+//! Reads `DELTA_LENGTH_BYTE_ARRAY` values.
+
+use crate::Result;
+use crate::encoding::{delta_binary_packed, too_few_values};
+use crate::kernels::Span;
+
+const STRIDE: usize = 512;
+
+/// Finds the byte arrays of a page.
+#[derive(Clone, Debug)]
+pub struct Decoder {
+    lengths: delta_binary_packed::Decoder,
+    position: usize,
+}
+
+impl Decoder {
+    /// A decoder for the values that start at byte `start`.
+    pub fn new(page: &[u8], start: usize) -> Result<Self> {
+        let lengths = delta_binary_packed::Decoder::new(page, start)?;
+        Ok(Self { position: lengths.end(page)?, lengths })
+    }
+
+    /// Fills `out` with the places of the next values.
+    pub fn decode(&mut self, page: &[u8], out: &mut [Span]) -> Result<()> {
+        let mut lengths = [0_u32; STRIDE];
+        for spans in out.chunks_mut(STRIDE) {
+            self.lengths.decode(page, &mut lengths[..spans.len()])?;
+            let mut at = self.position;
+            for (span, &len) in spans.iter_mut().zip(&lengths) {
+                *span = Span { start: at as u32, len };
+                at += len as usize;
+            }
+            if at > page.len() {
+                return Err(too_few_values());
+            }
+            self.position = at;
+        }
+        Ok(())
+    }
+
+    /// Passes over `count` values.
+    pub fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
+        let mut unused = [Span::default(); STRIDE];
+        (0..count)
+            .step_by(STRIDE)
+            .try_for_each(|done| self.decode(page, &mut unused[..STRIDE.min(count - done)]))
+    }
+}

@@ -1,0 +1,145 @@
+//! Reads the hybrid encoding.
+
+use crate::bits::{load_word, low_bits};
+use crate::encoding::too_few_values;
+use crate::error::ensure;
+use crate::kernels::{self, Isa};
+use crate::{Result, varint};
+
+/// Some or all of a run.
+#[derive(Clone, Copy, Debug)]
+pub enum Piece<'a> {
+    /// One value, several times.
+    Repeated {
+        /// The value.
+        value: u32,
+        /// How often.
+        count: usize,
+    },
+    /// Bit-packed values.
+    Packed {
+        /// The page from the run's start on.
+        bytes: &'a [u8],
+        /// How many of the run's values come before this piece.
+        first: usize,
+        /// How many it has.
+        count: usize,
+    },
+}
+
+/// A position in hybrid-encoded values.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoder {
+    width: usize,
+    /// Where the next run's header is.
+    next: usize,
+    /// The values left in the current run.
+    left: usize,
+    run: Run,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Run {
+    Repeated(u32),
+    Packed { start: usize, first: usize },
+}
+
+impl Decoder {
+    /// A decoder for values of `width` bits, whose first run starts at byte `start`.
+    pub fn new(width: usize, start: usize) -> Result<Self> {
+        ensure!(width <= 32, "a bit width of {width} is more than 32");
+        Ok(Self { width, next: start, left: 0, run: Run::Repeated(0) })
+    }
+
+    /// A decoder for dictionary indices, which start with their width.
+    pub fn for_indices(page: &[u8]) -> Result<Self> {
+        // A page of nulls may leave out even the width.
+        Self::new(page.first().map_or(0, |&width| width.into()), 1)
+    }
+
+    /// The next `most` values, or fewer where their run ends. It may be empty.
+    #[inline(always)]
+    pub fn next_piece<'a>(&mut self, page: &'a [u8], most: usize) -> Result<Piece<'a>> {
+        if self.left == 0 {
+            self.start_run(page)?;
+        }
+        let count = self.left.min(most);
+        self.left -= count;
+        Ok(match &mut self.run {
+            &mut Run::Repeated(value) => Piece::Repeated { value, count },
+            Run::Packed { start, first } => {
+                *first += count;
+                Piece::Packed { bytes: &page[*start..], first: *first - count, count }
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn start_run(&mut self, page: &[u8]) -> Result<()> {
+        let (header, start) = match page.get(self.next) {
+            Some(&short @ ..0x80) => (usize::from(short), self.next + 1),
+            Some(_) => {
+                let mut rest = &page[self.next..];
+                (varint::read(&mut rest)? as u32 as usize, page.len() - rest.len())
+            }
+            None => return Err(too_few_values()),
+        };
+        if header & 1 == 1 {
+            (self.left, self.next) = (header / 2 * 8, start + header / 2 * self.width);
+            self.run = Run::Packed { start, first: 0 };
+            if self.next > page.len() {
+                // Impala and Polars do not fill up the last group.
+                self.left = (page.len() - start) * 8 / self.width.max(1);
+            }
+        } else {
+            let bytes = self.width.div_ceil(8);
+            (self.left, self.next) = (header / 2, start + bytes);
+            self.run = Run::Repeated((load_word(page, start) & low_bits(bytes * 8)) as u32);
+            if self.next > page.len() {
+                return Err(too_few_values());
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `out` with the next values.
+    pub fn decode(&mut self, page: &[u8], out: &mut [u32]) -> Result<()> {
+        // A copy, so that the state lives in registers.
+        let mut this = *self;
+        Isa::detect().run(
+            #[inline(always)]
+            |isa| {
+                let mut out = out;
+                while !out.is_empty() {
+                    let count = match this.next_piece(page, out.len())? {
+                        Piece::Repeated { value, count } => {
+                            // Short runs all take the same path, and the next run mends the excess.
+                            match out.first_chunk_mut::<32>() {
+                                Some(block) if count <= 32 => *block = [value; 32],
+                                _ => out[..count].fill(value),
+                            }
+                            count
+                        }
+                        Piece::Packed { bytes, first, count } => {
+                            kernels::unpack(isa, bytes, this.width, first, &mut out[..count]);
+                            count
+                        }
+                    };
+                    out = &mut out[count..];
+                }
+                *self = this;
+                Ok(())
+            },
+        )
+    }
+
+    /// Passes over `count` values.
+    pub fn skip(&mut self, page: &[u8], mut count: usize) -> Result<()> {
+        while count > 0 {
+            let (Piece::Repeated { count: passed, .. } | Piece::Packed { count: passed, .. }) =
+                self.next_piece(page, count)?;
+            count -= passed;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,10 @@
+//! `PLAIN`: values back to back, little-endian. Booleans take one bit each.
+//!
+//! ```text
+//! fixed width   value | value | …
+//! BYTE_ARRAY    length (u32) | bytes | length | bytes | …
+//! ```
+
+mod decode;
+
+pub use decode::{ByteArrayDecoder, values};

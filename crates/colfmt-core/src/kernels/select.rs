@@ -1,0 +1,196 @@
+//! Moves values by index or by mask.
+
+#![allow(unsafe_code)]
+
+use bytemuck::Pod;
+
+use super::Isa;
+use crate::Result;
+use crate::bits::{Bits, ones};
+use crate::error::ensure;
+
+/// Checks that all `indices` lie within a dictionary of that many `entries`.
+pub fn check_indices(indices: &[u32], entries: usize) -> Result<()> {
+    let largest = Isa::detect().run(
+        #[inline(always)]
+        |_| indices.iter().fold(0, |a, &b| a.max(b)),
+    );
+    ensure!(
+        indices.is_empty() || (largest as usize) < entries,
+        "the index {largest} lies outside a dictionary of {entries} values"
+    );
+    Ok(())
+}
+
+/// Sets `out[i]` to `dictionary[indices[i]]`.
+// Scalar on purpose: since the Downfall mitigation, gather instructions are slower than loads.
+pub fn gather<T: Copy>(dictionary: &[T], indices: &[u32], out: &mut [T]) -> Result<()> {
+    check_indices(indices, dictionary.len())?;
+    for (value, &index) in out.iter_mut().zip(indices) {
+        // SAFETY: every index was checked above.
+        *value = unsafe { *dictionary.get_unchecked(index as usize) };
+    }
+    Ok(())
+}
+
+/// Moves the `values` at which `mask` is set to the front, and returns how many they are.
+pub fn compress<T: Copy>(values: &mut [T], mask: Bits) -> usize {
+    Isa::detect().run(
+        #[inline(always)]
+        |_| {
+            let mut kept = 0;
+            for (index, word) in mask.words().enumerate() {
+                for bit in ones(word) {
+                    values[kept] = values[index * 64 + bit];
+                    kept += 1;
+                }
+            }
+            kept
+        },
+    )
+}
+
+/// Spreads the values at the front of `slots` over the positions at which `validity` is set, and
+/// zeroes the others. `validity` has a bit for each slot, and zeros after them.
+pub fn expand<T: Pod>(slots: &mut [T], validity: &[u64]) {
+    expand_with(Isa::detect(), slots, validity);
+}
+
+pub(super) fn expand_with<T: Pod>(isa: Isa, slots: &mut [T], validity: &[u64]) {
+    isa.run(
+        #[inline(always)]
+        |isa| {
+            let mut dense: usize = validity.iter().map(|word| word.count_ones() as usize).sum();
+            let mut aside = [T::zeroed(); 64];
+            // Backwards, so that no value is overwritten before it has moved.
+            for (index, &word) in validity.iter().enumerate().rev() {
+                let (start, count) = (index * 64, word.count_ones() as usize);
+                let end = slots.len().min(start + 64);
+                if dense == end {
+                    return;
+                }
+                dense -= count;
+                if word == u64::MAX {
+                    slots.copy_within(dense..dense + 64, start);
+                    continue;
+                }
+                #[cfg(target_arch = "x86_64")]
+                if let Some(proof) = isa.avx2()
+                    && matches!(size_of::<T>(), 4 | 8)
+                    && end == start + 64
+                {
+                    avx2::expand_word(proof, &mut slots[..end], dense + count, word);
+                    continue;
+                }
+                aside[..count].copy_from_slice(&slots[dense..dense + count]);
+                let window = &mut slots[start..end];
+                window.fill(T::zeroed());
+                ones(word).zip(&aside).for_each(|(bit, value)| window[bit] = *value);
+            }
+        },
+    );
+}
+
+/// Evaluates `$typed` with the constant `$WIDTH` where `$width` is that of an Arrow primitive, and
+/// `$otherwise` where it is not.
+macro_rules! by_width {
+    ($width:expr, $WIDTH:ident => $typed:expr, $otherwise:expr) => {
+        by_width!($width, $WIDTH => $typed, $otherwise, 1 2 4 8 16 32)
+    };
+    ($width:expr, $WIDTH:ident => $typed:expr, $otherwise:expr, $($known:literal)+) => {
+        match $width {
+            $($known => {
+                const $WIDTH: usize = $known;
+                $typed
+            })+
+            _ => $otherwise,
+        }
+    };
+}
+
+/// [`gather`] for values of any `width` in bytes above zero.
+pub fn gather_bytes(
+    dictionary: &[u8],
+    width: usize,
+    indices: &[u32],
+    out: &mut [u8],
+) -> Result<()> {
+    by_width!(width, WIDTH => gather(dictionary.as_chunks::<WIDTH>().0, indices, out.as_chunks_mut().0), {
+        check_indices(indices, dictionary.len() / width)?;
+        for (value, &index) in out.chunks_exact_mut(width).zip(indices) {
+            value.copy_from_slice(&dictionary[index as usize * width..][..width]);
+        }
+        Ok(())
+    })
+}
+
+/// [`compress`] for values of any `width` in bytes.
+pub fn compress_bytes(values: &mut [u8], width: usize, mask: Bits) -> usize {
+    by_width!(width, WIDTH => compress(values.as_chunks_mut::<WIDTH>().0, mask), {
+        mask.ones().fold(0, |kept, from| {
+            values.copy_within(from * width..(from + 1) * width, kept * width);
+            kept + 1
+        })
+    })
+}
+
+/// [`expand`] for values of any `width` in bytes.
+pub fn expand_bytes(slots: &mut [u8], width: usize, validity: &[u64]) {
+    by_width!(width, WIDTH => expand(slots.as_chunks_mut::<WIDTH>().0, validity), {
+        let mut dense: usize = validity.iter().map(|word| word.count_ones() as usize).sum();
+        for slot in (0..slots.len().checked_div(width).unwrap_or(0)).rev() {
+            if validity[slot / 64] >> (slot % 64) & 1 == 1 {
+                dense -= 1;
+                slots.copy_within(dense * width..(dense + 1) * width, slot * width);
+            } else {
+                slots[slot * width..][..width].fill(0);
+            }
+        }
+    });
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use crate::kernels::Avx2;
+
+    /// For each mask of `8 / SPAN` values that take `SPAN` lanes each: the lane that every lane
+    /// comes from, or -1 for a null.
+    const fn sources<const SPAN: usize>() -> [[i8; 8]; 256] {
+        let mut table = [[-1; 8]; 256];
+        let mut cell = 0;
+        while cell < 256 * 8 {
+            let (mask, lane, value) = (cell / 8, cell % 8, cell % 8 / SPAN);
+            if mask >> value & 1 == 1 {
+                let rank = (mask & ((1 << value) - 1)).count_ones() as usize;
+                table[mask][lane] = (rank * SPAN + lane % SPAN) as i8;
+            }
+            cell += 1;
+        }
+        table
+    }
+
+    static SOURCES: [[[i8; 8]; 256]; 2] = [sources::<1>(), sources::<2>()];
+
+    /// Fills the last 64 of `slots`, for a `T` of 4 or 8 bytes, from the values before `dense`.
+    #[inline(always)]
+    pub fn expand_word<T>(_: Avx2, slots: &mut [T], mut dense: usize, word: u64) {
+        let (lanes, table) = (32 / size_of::<T>(), &SOURCES[size_of::<T>() / 8]);
+        let (start, count) = (slots.len() - 64, word.count_ones() as usize);
+        assert!(count <= dense && dense - count <= start);
+        for group in (0..64 / lanes).rev() {
+            let mask = (word >> (group * lanes)) as usize & ((1 << lanes) - 1);
+            dense -= mask.count_ones() as usize;
+            // SAFETY: the caller holds the proof of AVX2. By the assertion, a group's values start
+            // no later than its slots, and those end within `slots`.
+            unsafe {
+                let sources = _mm256_cvtepi8_epi32(_mm_loadl_epi64(table[mask].as_ptr().cast()));
+                let values = _mm256_loadu_si256(slots.as_ptr().add(dense).cast());
+                let placed = _mm256_permutevar8x32_epi32(values, sources);
+                let zeroed = _mm256_andnot_si256(_mm256_srai_epi32::<31>(sources), placed);
+                _mm256_storeu_si256(slots.as_mut_ptr().add(start + group * lanes).cast(), zeroed);
+            }
+        }
+    }
+}
