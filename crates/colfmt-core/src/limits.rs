@@ -17,11 +17,14 @@ pub struct Limits {
     pub page_bytes: usize,
     /// How deep a schema may nest. The default is 128, and Parquet files are held to 254.
     pub nesting_depth: usize,
+    /// How deep a filter may nest AND, OR and NOT within each other; a chain of any length is one
+    /// level. The default is 64, and filters are held to 256.
+    pub filter_depth: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { footer_bytes: 1 << 30, page_bytes: 1 << 31, nesting_depth: 128 }
+        Self { footer_bytes: 1 << 30, page_bytes: 1 << 31, nesting_depth: 128, filter_depth: 64 }
     }
 }
 

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use crate::io::Prefetcher;
+use crate::metrics::PruningLog;
 use crate::sync::{Turn, Turns};
 use crate::traffic::Traffic;
 
@@ -11,6 +12,8 @@ use crate::traffic::Traffic;
 pub struct ScanContext {
     /// What it has read.
     pub traffic: Traffic,
+    /// What its filter has ruled out.
+    pub pruning: PruningLog,
     threads: usize,
     turns: Turns,
     prefetcher: Arc<Prefetcher>,
@@ -20,8 +23,8 @@ impl ScanContext {
     /// A context that computes on that many threads, or by default on all of this process's cores.
     pub fn new(threads: Option<usize>) -> Arc<Self> {
         let threads = threads.unwrap_or_else(default_threads).max(1);
-        let (traffic, prefetcher) = Default::default();
-        Arc::new(Self { traffic, threads, turns: Turns::new(threads), prefetcher })
+        let (traffic, pruning, prefetcher) = Default::default();
+        Arc::new(Self { traffic, pruning, threads, turns: Turns::new(threads), prefetcher })
     }
 
     /// How many threads may compute at once.

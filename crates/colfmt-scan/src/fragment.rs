@@ -14,6 +14,8 @@ use arrow_schema::{FieldRef, SchemaRef};
 
 use crate::Result;
 use crate::context::ScanContext;
+use crate::filter::{Condition, Evidence};
+use crate::metrics::Stage;
 use crate::selection::Selection;
 
 /// Rows that are stored together.
@@ -76,8 +78,24 @@ pub enum Purpose {
 /// A stretch of a fragment's rows, within one scan.
 pub trait Part: Send + Sync {
     /// About how many bytes the column has here once decoded, for all rows. It steers batch
-    /// sizes, the balance of threads and the order of filters, and need not be right.
+    /// sizes and the balance of threads, and need not be right.
     fn decoded_bytes(&self, column: &ColumnRequest) -> u64;
+
+    /// What testing the column costs beside others, in bytes. It steers the order of filters.
+    fn test_cost(&self, column: &ColumnRequest) -> u64 {
+        self.decoded_bytes(column)
+    }
+
+    /// What the metadata of `stage` says of each condition, or nothing at all. Only the selected
+    /// `rows` are still of interest.
+    fn evidence(
+        &self,
+        _stage: Stage,
+        _conditions: &[&Condition],
+        _rows: &Selection,
+    ) -> Result<Vec<Evidence>> {
+        Ok(Vec::new())
+    }
 
     /// Plans the reads of `columns` together, and returns a reader for each. `selection` counts
     /// from the part's first row, and is not empty.

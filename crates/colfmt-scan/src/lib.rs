@@ -6,8 +6,10 @@ mod buffer;
 mod cache;
 mod context;
 mod error;
+mod filter;
 mod fragment;
 mod io;
+mod metrics;
 mod pipeline;
 mod selection;
 mod storage;
@@ -16,7 +18,9 @@ mod traffic;
 
 pub use colfmt_core::Limits;
 pub use error::{Error, ErrorKind, Result};
+pub use filter::{Column, Filter, Literal, Term, col};
 pub use io::Source;
+pub use metrics::{Metrics, Stage};
 
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
@@ -24,6 +28,8 @@ pub mod internal {
     pub use crate::buffer::Pooled;
     pub use crate::cache::Cache;
     pub use crate::context::{ScanContext, default_threads};
+    pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
+    pub use crate::filter::{nearest_name, parse_assignments, unknown_column};
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
     pub use crate::io::{ByteStream, Input, ReadPlan};
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};

@@ -63,6 +63,9 @@ pub(super) fn open(
 ) -> Result<OpenPart> {
     let part = task.fragment.clone().part(rows.clone(), context.clone());
     let mut selection = task.selection.slice(rows.clone());
+    if let Some(filter) = &task.filter {
+        selection = filter.select(&part, selection, &task.columns, limit, context)?;
+    }
     if let Some(limit) = limit {
         selection = selection.window(0..limit);
     }

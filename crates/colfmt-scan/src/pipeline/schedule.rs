@@ -15,7 +15,7 @@ const STEPS_AHEAD: usize = 3;
 /// What each thread beyond the first may decode of later parts while the consumer is waiting.
 const RUN_AHEAD_BYTES: u64 = 64 << 20;
 /// Remote parts are opened this many at a time, so that their round trips overlap.
-const REMOTE_PARTS: usize = 12;
+pub(super) const REMOTE_PARTS: usize = 12;
 /// Less work than this is done sooner than a thread has started.
 const THREAD_WORTHY_BYTES: u64 = 16 << 10;
 

@@ -1,11 +1,15 @@
 //! What is asked of one fragment, and its division into parts.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
 
+use super::schedule::REMOTE_PARTS;
 use crate::Result;
+use crate::context::ScanContext;
+use crate::filter::Predicate;
 use crate::fragment::{ColumnRequest, Fragment};
 use crate::selection::Selection;
 
@@ -19,6 +23,8 @@ pub struct Task {
     pub fragment: Arc<dyn Fragment>,
     /// Which of its stored rows.
     pub selection: Selection,
+    /// What those rows must also match, as [`Predicate::for_schema`] made it for the fragment.
+    pub filter: Option<Predicate>,
     /// Which columns; none at all gives batches that only count rows.
     pub columns: Arc<[ColumnRequest]>,
     /// What is left to do where the fragment's columns are not the output's.
@@ -32,7 +38,42 @@ impl Task {
         selection: Selection,
         columns: Arc<[ColumnRequest]>,
     ) -> Self {
-        Self { fragment, selection, columns, finish: None }
+        Self { fragment, selection, filter: None, columns, finish: None }
+    }
+
+    /// The selected rows that match the filter, out of the fragment's stored rows.
+    pub fn matching_rows(&self, context: &Arc<ScanContext>) -> Result<Selection> {
+        let Some(filter) = &self.filter else { return Ok(self.selection.clone()) };
+        let select = |rows: &Range<usize>| {
+            let selected = self.selection.slice(rows.clone());
+            if selected.is_none() {
+                return Ok(selected);
+            }
+            let part = self.fragment.clone().part(rows.clone(), context.clone());
+            filter.select(&part, selected, &[], None, context)
+        };
+        let ranges = self.fragment.part_ranges();
+        let outcomes: Vec<OnceLock<Result<Selection>>> = vec![OnceLock::new(); ranges.len()];
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while let index = next.fetch_add(1, Relaxed)
+                && let Some(rows) = ranges.get(index)
+            {
+                if outcomes[index].get_or_init(|| select(rows)).is_err() {
+                    next.store(ranges.len(), Relaxed);
+                }
+            }
+        };
+        let waiting = if self.fragment.is_remote() { REMOTE_PARTS } else { 1 };
+        std::thread::scope(|scope| {
+            // This thread does the share of any that cannot be started.
+            for _ in 1..context.threads().max(waiting).min(ranges.len()) {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+        let parts = outcomes.into_iter().filter_map(OnceLock::into_inner);
+        Ok(Selection::concat(&parts.collect::<Result<Vec<_>>>()?))
     }
 }
 

@@ -171,6 +171,27 @@ impl Selection {
         }
     }
 
+    /// The rows that are not selected.
+    pub fn complement(&self) -> Self {
+        match &self.rows {
+            Rows::Mask(mask) => Self::from_mask(!mask),
+            Rows::Ranges(ranges) => {
+                let starts = std::iter::once(0).chain(ranges.iter().map(|range| range.end));
+                let ends = ranges.iter().map(|range| range.start).chain([self.len]);
+                Self::from_ranges(self.len, starts.zip(ends).map(|(start, end)| start..end))
+            }
+        }
+    }
+
+    /// The rows that either selects, out of the same rows.
+    pub fn union(&self, other: &Self) -> Self {
+        match (self.is_none(), other.is_none()) {
+            (_, true) => self.clone(),
+            (true, _) => other.clone(),
+            _ => self.complement().intersect(&other.complement()).complement(),
+        }
+    }
+
     /// Keeps some of the selected rows: `kept` chooses among them, so its total is our count.
     pub fn narrow(&self, kept: &Self) -> Self {
         debug_assert_eq!(self.count, kept.len);

@@ -1,0 +1,307 @@
+//! Finds a part's matching rows, asking the cheapest sources first.
+//!
+//! Each kind of metadata may rule rows out, and may prove a conjunct for others. The conjuncts that
+//! are left read their columns one after the other, each only in the rows that are still in doubt.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBufferBuilder;
+
+use super::Junction;
+use super::condition::{Condition, Memo, Verdict};
+use super::operand::{Operand, Origin};
+use super::predicate::{History, Node, Predicate};
+use crate::context::ScanContext;
+use crate::fragment::{ColumnRequest, Part, Purpose};
+use crate::metrics::Stage;
+use crate::pipeline::ColumnBatches;
+use crate::selection::Selection;
+use crate::{Error, Result};
+
+/// The values of one step stay in the second-level cache, unless they are long.
+const STEP_ROWS: u64 = 8192;
+const MOST_STEP_BYTES: u64 = 64 << 20;
+
+/// What one kind of metadata says of a condition in a part.
+#[derive(Clone, Debug)]
+pub enum Evidence {
+    /// One verdict for all rows.
+    Whole(Verdict),
+    /// A verdict for each stretch of rows, in order. Rows that are left out are in doubt.
+    Stretches(Vec<(Range<usize>, Verdict)>),
+    /// Nothing, for a reason such as "no page index".
+    Missing(&'static str),
+}
+
+/// A conjunct that is not settled yet.
+struct Doubt {
+    node: Node,
+    history: Arc<History>,
+    /// The rows that are known to pass it.
+    proven: Selection,
+    /// Why metadata could not help, by column.
+    gaps: Vec<(String, &'static str)>,
+}
+
+struct Cascade<'a> {
+    part: &'a Arc<dyn Part>,
+    context: &'a ScanContext,
+    rows: Selection,
+    doubts: Vec<Doubt>,
+}
+
+impl Predicate {
+    /// Those of a part's `rows` that match, or at least the first `limit` of them. `outputs` are
+    /// the columns that will be read next.
+    pub(crate) fn select(
+        &self,
+        part: &Arc<dyn Part>,
+        rows: Selection,
+        outputs: &[ColumnRequest],
+        limit: Option<usize>,
+        context: &ScanContext,
+    ) -> Result<Selection> {
+        let doubts = self.conjuncts.iter().map(|conjunct| Doubt {
+            node: conjunct.node.clone(),
+            history: conjunct.history.clone(),
+            proven: Selection::none(rows.total()),
+            gaps: Vec::new(),
+        });
+        let mut cascade = Cascade { part, context, doubts: doubts.collect(), rows };
+        for stage in [Stage::Statistics, Stage::BloomFilter, Stage::Dictionary, Stage::PageIndex] {
+            if !cascade.doubts.is_empty() && !cascade.rows.is_none() {
+                cascade.consult(stage)?;
+            }
+        }
+        cascade.order();
+        while !cascade.rows.is_none()
+            && let Some(doubt) = cascade.doubts.pop()
+        {
+            let limit = limit.filter(|_| cascade.doubts.is_empty());
+            cascade.settle(&doubt, outputs, limit)?;
+        }
+        context.pruning.matched(cascade.rows.count());
+        Ok(cascade.rows)
+    }
+}
+
+impl Cascade<'_> {
+    fn keep(&mut self, stage: Stage, rows: Selection) {
+        self.context.pruning.pruned(stage, self.rows.count() - rows.count(), rows.is_none());
+        self.rows = rows;
+    }
+
+    fn consult(&mut self, stage: Stage) -> Result<()> {
+        let conditions: Vec<&Condition> =
+            self.doubts.iter().flat_map(|doubt| doubt.node.conditions()).collect();
+        let mut evidence = self.part.evidence(stage, &conditions, &self.rows)?.into_iter();
+        let mut rows = self.rows.clone();
+        for doubt in &mut self.doubts {
+            let mut weigh = |condition: &Condition| {
+                let next = evidence.next().unwrap_or(Evidence::Whole(Verdict::Some));
+                if let Evidence::Missing(gap) = next {
+                    doubt.gaps.push((condition.operand().name(), gap));
+                }
+                next
+            };
+            let finding = Finding::of(&doubt.node, rows.total(), &mut weigh);
+            rows = rows.intersect(&finding.possible);
+            (doubt.node, doubt.proven) = (finding.node, doubt.proven.union(&finding.proven));
+        }
+        self.doubts.retain(|doubt| rows.intersect(&doubt.proven).count() < rows.count());
+        self.keep(stage, rows);
+        Ok(())
+    }
+
+    /// Puts last the conjunct that rejects the most rows for its cost.
+    fn order(&mut self) {
+        if self.doubts.len() < 2 {
+            return;
+        }
+        self.doubts.sort_by_cached_key(|doubt| {
+            let requests = requests(&doubt.node, |_| false);
+            let cost: f64 = requests.iter().map(|(_, r)| self.part.test_cost(r) as f64).sum();
+            // Until there is a history, a search for a few values is taken to be selective.
+            let guess = if doubt.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
+            let passed = doubt.history.passed.load(Relaxed) as f64 + guess;
+            let share = passed / (doubt.history.tested.load(Relaxed) as f64 + 1.0);
+            // Floats that are not negative sort as their bits do.
+            ((1.0 - share).max(0.0) / cost.max(1.0)).to_bits()
+        });
+    }
+
+    /// Reads and tests the columns of `doubt`.
+    fn settle(
+        &mut self,
+        doubt: &Doubt,
+        outputs: &[ColumnRequest],
+        limit: Option<usize>,
+    ) -> Result<()> {
+        let unproven = self.rows.intersect(&doubt.proven.complement());
+        if unproven.is_none() {
+            return Ok(());
+        }
+        let again = |operand: &Operand| {
+            let reads_it =
+                |later: &Doubt| later.node.operands().iter().any(|o| std::ptr::eq(&***o, operand));
+            outputs.iter().any(|output| operand.positions().first() == Some(&output.index))
+                || self.doubts.iter().any(reads_it)
+        };
+        let (passed, tested) =
+            self.test(&doubt.node, requests(&doubt.node, again), &unproven, limit)?;
+        doubt.history.tested.fetch_add(tested as u64, Relaxed);
+        doubt.history.passed.fetch_add(passed.count() as u64, Relaxed);
+        if passed.count() < tested {
+            self.explain(doubt, &passed);
+        }
+        let rows = unproven.narrow(&passed).union(&self.rows.intersect(&doubt.proven));
+        self.context.pruning.pruned(Stage::Values, tested - passed.count(), rows.is_none());
+        self.rows = rows;
+        Ok(())
+    }
+
+    /// Which of the selected `rows` pass, and how many were tested before `limit` was met.
+    fn test(
+        &self,
+        node: &Node,
+        requests: Vec<(&Operand, ColumnRequest)>,
+        rows: &Selection,
+        limit: Option<usize>,
+    ) -> Result<(Selection, usize)> {
+        let (operands, requests): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+        let bytes =
+            requests.iter().map(|r| self.part.decoded_bytes(r)).fold(0, u64::saturating_add);
+        let step = (MOST_STEP_BYTES / (bytes / rows.total() as u64).max(1)).clamp(1, STEP_ROWS);
+        let columns = ColumnBatches::plan(self.part, &requests, rows)?;
+        let mut columns = InStep(columns.into_iter().map(|column| (column, None)).collect());
+        let _turn = self.context.turn();
+        let (mut passed, mut memo) = (BooleanBufferBuilder::new(rows.count()), Memo::default());
+        let mut wanted = limit;
+        while passed.len() < rows.count() && wanted != Some(0) {
+            let (arrays, length) =
+                columns.read((rows.count() - passed.len()).min(step as usize))?;
+            let values_of = |operand: &Operand| {
+                let position = operands.iter().position(|&read| std::ptr::eq(read, operand));
+                let array = position.and_then(|position| arrays.get(position));
+                Ok(operand.values_in(array.ok_or_else(|| Error::invalid("a column was not read"))?))
+            };
+            let bits = node.test(length, &values_of, &mut memo)?;
+            wanted = wanted.map(|wanted| wanted.saturating_sub(bits.count_set_bits()));
+            passed.append_buffer(&bits);
+        }
+        let tested = passed.len();
+        passed.append_n(rows.count() - tested, false);
+        Ok((Selection::from_mask(passed.finish()), tested))
+    }
+
+    /// Notes why rows had to be read only to be rejected.
+    fn explain(&self, doubt: &Doubt, passed: &Selection) {
+        let log = &self.context.pruning;
+        if let Node::Condition(condition) = &doubt.node
+            && condition.matcher.pattern.is_none()
+        {
+            // Sorted values match in one run for each interval, and their nulls lie in one more.
+            let most_runs = condition.matcher.set.cuts.len() / 2 + 2;
+            if passed.ranges().nth(most_runs).is_some() {
+                let name = condition.operand().name();
+                log.hinder(&name, &format!("not sorted by {name}"));
+            }
+        }
+        for leaf in doubt.node.leaves() {
+            if let Node::Pair(pair) = leaf {
+                log.hinder(&pair.operands[0].name(), "compared with another column");
+            }
+        }
+        doubt.gaps.iter().for_each(|(column, gap)| log.hinder(column, gap));
+    }
+}
+
+fn requests(node: &Node, again: impl Fn(&Operand) -> bool) -> Vec<(&Operand, ColumnRequest)> {
+    let requests = node.operands().into_iter().filter_map(|operand| {
+        let Origin::Stored { positions, pruned, .. } = &operand.origin else { return None };
+        let purpose = Purpose::Test { again: again(operand) };
+        Some((&**operand, ColumnRequest { index: positions[0], field: pruned.clone(), purpose }))
+    });
+    requests.collect()
+}
+
+/// What evidence makes of a node.
+struct Finding {
+    /// Without what was decided for all rows.
+    node: Node,
+    possible: Selection,
+    proven: Selection,
+}
+
+impl Finding {
+    fn of(node: &Node, total: usize, weigh: &mut dyn FnMut(&Condition) -> Evidence) -> Self {
+        let condition = match node {
+            Node::Chain(junction, links) => return Self::of_chain(*junction, links, total, weigh),
+            Node::Condition(condition) => condition,
+            other => return Self::whole(other.clone(), total),
+        };
+        match weigh(condition) {
+            Evidence::Whole(Verdict::Some) | Evidence::Missing(_) => {
+                Self::whole(node.clone(), total)
+            }
+            Evidence::Whole(verdict) => Self::whole(Node::Constant(verdict == Verdict::All), total),
+            Evidence::Stretches(stretches) => {
+                let rows = |wanted| {
+                    let found = stretches.iter().filter(|(_, verdict)| *verdict == wanted);
+                    Selection::from_ranges(total, found.map(|(rows, _)| rows.clone()))
+                };
+                let (possible, proven) = (rows(Verdict::None).complement(), rows(Verdict::All));
+                let node = if possible.is_none() { Node::Constant(false) } else { node.clone() };
+                Self { node, possible, proven }
+            }
+        }
+    }
+
+    fn whole(node: Node, total: usize) -> Self {
+        let rows = |all| if all { Selection::all(total) } else { Selection::none(total) };
+        let possible = rows(!matches!(node, Node::Constant(false)));
+        Self { possible, proven: rows(matches!(node, Node::Constant(true))), node }
+    }
+
+    fn of_chain(
+        junction: Junction,
+        links: &[Node],
+        total: usize,
+        weigh: &mut dyn FnMut(&Condition) -> Evidence,
+    ) -> Self {
+        let join = if junction == Junction::And { Selection::intersect } else { Selection::union };
+        let mut chain = Self::whole(Node::Constant(!junction.decisive()), total);
+        let mut nodes = Vec::with_capacity(links.len());
+        for link in links {
+            let link = Self::of(link, total, weigh);
+            chain.possible = join(&chain.possible, &link.possible);
+            chain.proven = join(&chain.proven, &link.proven);
+            nodes.push(link.node);
+        }
+        Self { node: Node::chain(junction, nodes), ..chain }
+    }
+}
+
+/// Columns that are read side by side, each with what it has read beyond the others.
+struct InStep(Vec<(ColumnBatches, Option<ArrayRef>)>);
+
+impl InStep {
+    /// At most `most_rows` rows of each column, and how many that is.
+    fn read(&mut self, most_rows: usize) -> Result<(Vec<ArrayRef>, usize)> {
+        let next = |(column, ahead): &mut (ColumnBatches, Option<ArrayRef>)| {
+            ahead.take().map_or_else(|| column.read(most_rows), Ok)
+        };
+        let mut arrays = self.0.iter_mut().map(next).collect::<Result<Vec<_>>>()?;
+        let rows = arrays.iter().map(|array| array.len()).fold(most_rows, usize::min);
+        for (array, (_, ahead)) in arrays.iter_mut().zip(&mut self.0) {
+            if array.len() > rows {
+                *ahead = Some(array.slice(rows, array.len() - rows));
+                *array = array.slice(0, rows);
+            }
+        }
+        Ok((arrays, rows))
+    }
+}

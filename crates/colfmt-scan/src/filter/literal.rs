@@ -1,0 +1,174 @@
+//! Values as a filter spells them. They get a type only when they meet a column.
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::DataType;
+
+use super::domain::{Domain, Key, keys, timestamp_nanos};
+use crate::{Error, Result};
+
+/// A value in a [`Filter`](super::Filter). Numbers, strings, bytes, booleans and options of them
+/// convert to it. Text that is not what it is said to be is an error when the filter is used.
+///
+/// ```
+/// use colfmt_scan::{Literal, col};
+///
+/// let filter = col("day").ge(Literal::date("2024-03-01"));
+/// assert_eq!(filter.to_string(), "day >= DATE '2024-03-01'");
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Literal(pub(super) Value);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Value {
+    Null,
+    Bool(bool),
+    /// Its digits, which no number type would keep exactly.
+    Number(String),
+    Text(String),
+    Bytes(Vec<u8>),
+    Typed(Kind, String),
+}
+
+/// The word before a typed literal's text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Date,
+    Time,
+    Timestamp,
+    Interval,
+    Decimal,
+    Double,
+    Uuid,
+}
+
+impl Kind {
+    /// Each kind's own word comes before its synonyms.
+    pub const WORDS: [(&str, Self); 12] = [
+        ("DATE", Self::Date),
+        ("TIME", Self::Time),
+        ("TIMESTAMP", Self::Timestamp),
+        ("TIMESTAMPTZ", Self::Timestamp),
+        ("DATETIME", Self::Timestamp),
+        ("INTERVAL", Self::Interval),
+        ("DECIMAL", Self::Decimal),
+        ("NUMERIC", Self::Decimal),
+        ("DOUBLE", Self::Double),
+        ("FLOAT", Self::Double),
+        ("REAL", Self::Double),
+        ("UUID", Self::Uuid),
+    ];
+}
+
+impl Literal {
+    /// SQL's `NULL`, with which every comparison is unknown.
+    pub const NULL: Self = Self(Value::Null);
+
+    /// A day, such as `2024-03-01`.
+    pub fn date(text: impl Into<String>) -> Self {
+        Self(Value::Typed(Kind::Date, text.into()))
+    }
+
+    /// A time of day, such as `12:30:00.5`.
+    pub fn time(text: impl Into<String>) -> Self {
+        Self(Value::Typed(Kind::Time, text.into()))
+    }
+
+    /// An instant, such as `2024-03-01 12:30:00`: in UTC, unless it ends in an offset.
+    pub fn timestamp(text: impl Into<String>) -> Self {
+        Self(Value::Typed(Kind::Timestamp, text.into()))
+    }
+
+    /// An exact number of any length, such as `19.99`.
+    pub fn decimal(text: impl Into<String>) -> Self {
+        Self(Value::Typed(Kind::Decimal, text.into()))
+    }
+
+    /// The value at `row` of an Arrow array of any type that a filter can compare.
+    pub fn from_array(array: &dyn Array, row: usize) -> Result<Self> {
+        if row >= array.len() {
+            return Err(Error::invalid(format_args!("the array has no row {row}")));
+        }
+        let mut array = array.slice(row, 1);
+        if let DataType::Dictionary(_, values) = array.data_type() {
+            array = arrow_cast::cast(&array, values)?;
+        }
+        if array.logical_null_count() > 0 {
+            return Ok(Self::NULL);
+        }
+        let unsupported =
+            || Error::unsupported(format_args!("a filter cannot hold this {}", array.data_type()));
+        let key = keys(&array).pop().flatten().ok_or_else(unsupported)?;
+        Ok(match (Domain::of(array.data_type()), key) {
+            (Domain::Text, Key::Bytes(bytes)) => String::from_utf8_lossy(&bytes).as_ref().into(),
+            (_, Key::Bytes(bytes)) => bytes.into(),
+            (Domain::Bool, _) => array.as_boolean().value(0).into(),
+            (Domain::Float, _) => {
+                let wide = arrow_cast::cast(&array, &DataType::Float64)?;
+                wide.as_primitive::<Float64Type>().value(0).into()
+            }
+            (Domain::Number { scale }, Key::Number(digits)) => Self(Value::Number(match scale {
+                0 => digits.to_string(),
+                _ => format!("{digits}e{}", -i32::from(scale)),
+            })),
+            (Domain::Duration { nanos }, Key::Number(count)) => {
+                Self::interval(count.as_i128() * i128::from(nanos))
+            }
+            (Domain::Time { .. }, _) => Self::time(array_value_to_string(&array, 0)?),
+            (Domain::Instant { nanos }, Key::Number(count)) => {
+                Self::instant(count.as_i128() * i128::from(nanos)).ok_or_else(unsupported)?
+            }
+            _ => return Err(unsupported()),
+        })
+    }
+
+    fn interval(nanos: i128) -> Self {
+        const DAY: i128 = 86_400_000_000_000;
+        let text = format!("{} days {} nanoseconds", nanos / DAY, nanos % DAY);
+        Self(Value::Typed(Kind::Interval, text))
+    }
+
+    /// `None` outside the years that have four digits.
+    fn instant(nanos: i128) -> Option<Self> {
+        let seconds = nanos.div_euclid(1_000_000_000).try_into().ok()?;
+        let whole = arrow_array::temporal_conversions::timestamp_s_to_datetime(seconds)?;
+        let text = match nanos.rem_euclid(1_000_000_000) {
+            0 => whole.to_string(),
+            fraction => format!("{whole}.{fraction:09}"),
+        };
+        (timestamp_nanos(&text) == Some(nanos)).then(|| Self::timestamp(text))
+    }
+}
+
+macro_rules! literal_from {
+    ($($source:ty),+ => |$value:ident| $convert:expr) => {$(
+        impl From<$source> for Literal {
+            fn from($value: $source) -> Self {
+                Self($convert)
+            }
+        }
+    )+};
+}
+
+literal_from!(bool => |value| Value::Bool(value));
+literal_from!(i8, i16, i32, i64, i128, isize => |value| Value::Number(value.to_string()));
+literal_from!(u8, u16, u32, u64, u128, usize => |value| Value::Number(value.to_string()));
+literal_from!(&str, &String => |value| Value::Text(value.into()));
+literal_from!(String => |value| Value::Text(value));
+literal_from!(&[u8] => |value| Value::Bytes(value.into()));
+literal_from!(Vec<u8> => |value| Value::Bytes(value));
+literal_from!(f32 => |value| Self::from(f64::from(value)).0);
+literal_from!(f64 => |value| match value {
+    _ if !value.is_finite() => Value::Typed(Kind::Double, value.to_string()),
+    // The shortest digits of a large float are those of another integer.
+    _ if value.fract() == 0.0 => Value::Number(format!("{value:.1}")),
+    _ => Value::Number(format!("{value:?}")),
+});
+
+impl<T: Into<Self>> From<Option<T>> for Literal {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::NULL, Into::into)
+    }
+}

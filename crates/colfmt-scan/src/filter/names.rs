@@ -1,0 +1,132 @@
+//! Finds the column that a name stands for, or the one that was probably meant.
+
+use std::cell::OnceCell;
+
+use arrow_schema::{DataType, FieldRef, Fields};
+use foldhash::HashMap;
+
+use super::Column;
+use super::column::Name;
+use crate::{Error, Result};
+
+/// Edit distances cost the product of two lengths, and a slip shows well before this.
+const COMPARED_CHARACTERS: usize = 100;
+const LISTED_NAMES: usize = 8;
+
+/// The one of `names` that `wanted` is most likely a slip for, if any is near.
+pub fn nearest_name<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |name: &str| -> String {
+        name.chars().take(COMPARED_CHARACTERS).flat_map(char::to_lowercase).collect()
+    };
+    let wanted = fold(wanted);
+    let length = wanted.chars().count();
+    let distance = |name: &'a str| {
+        let folded = fold(name);
+        let distance = strsim::osa_distance(&wanted, &folded);
+        let is_part = length >= 3 && folded.contains(&wanted);
+        (distance <= length.div_ceil(3) || is_part).then_some((distance, name))
+    };
+    names.into_iter().filter_map(distance).min_by_key(|&(distance, _)| distance).map(|(_, n)| n)
+}
+
+/// The error for a column `wanted` that is not among `names`, in the dataset called `place` if
+/// that is known.
+pub fn unknown_column<'a>(
+    wanted: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    place: Option<&str>,
+) -> Error {
+    let names: Vec<&str> = names.into_iter().collect();
+    let advice = match nearest_name(wanted, names.iter().copied()) {
+        Some(nearest) => format!("; did you mean {nearest:?}?"),
+        None if names.is_empty() => String::new(),
+        None => {
+            let listed: Vec<_> =
+                names.iter().take(LISTED_NAMES).map(|n| format!("{n:?}")).collect();
+            let more = if names.len() > LISTED_NAMES { ", …" } else { "" };
+            format!("; there are {}{more}", listed.join(", "))
+        }
+    };
+    let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
+    Error::invalid(format_args!("no column {wanted:?}{place}{advice}"))
+}
+
+/// The fields of a schema or a struct, indexed when they are first searched.
+pub(super) struct Scope<'a> {
+    fields: &'a Fields,
+    by_folded_name: OnceCell<HashMap<String, Vec<Entry<'a>>>>,
+}
+
+type Entry<'a> = (&'a FieldRef, Scope<'a>);
+
+impl<'a> Scope<'a> {
+    pub fn new(fields: &'a Fields) -> Self {
+        Self { fields, by_folded_name: OnceCell::new() }
+    }
+
+    /// The fields from the top-level column down to `column`.
+    pub fn resolve(&self, column: &Column) -> Result<Vec<&'a FieldRef>> {
+        let (mut scope, mut fields) = (self, Vec::new());
+        for (depth, name) in column.path.iter().enumerate() {
+            let Some((field, inner)) = scope.find(name)? else {
+                let whole = Name { text: dotted(&column.path), exact: true };
+                return match self.find(&whole)? {
+                    Some((field, _)) => Ok(vec![field]),
+                    None => Err(scope.unknown(column, depth, fields.last().copied())),
+                };
+            };
+            fields.push(*field);
+            scope = inner;
+        }
+        Ok(fields)
+    }
+
+    fn find(&self, name: &Name) -> Result<Option<&Entry<'a>>> {
+        let index = self.by_folded_name.get_or_init(|| {
+            static NO_FIELDS: std::sync::LazyLock<Fields> = std::sync::LazyLock::new(Fields::empty);
+            let mut index = HashMap::<_, Vec<_>>::default();
+            for field in self.fields {
+                let inner = Self::new(children(field).unwrap_or(&NO_FIELDS));
+                index.entry(field.name().to_lowercase()).or_default().push((field, inner));
+            }
+            index
+        });
+        let alike = index.get(&name.text.to_lowercase()).map_or(&[][..], Vec::as_slice);
+        let mut found: Vec<_> = alike.iter().filter(|(f, _)| *f.name() == name.text).collect();
+        if found.is_empty() && !name.exact {
+            found.extend(alike);
+        }
+        match found[..] {
+            [(first, _), (second, _), ..] => Err(Error::invalid(format_args!(
+                "{:?} could be the column {:?} or the column {:?}",
+                name.text,
+                first.name(),
+                second.name()
+            ))),
+            _ => Ok(found.pop()),
+        }
+    }
+
+    fn unknown(&self, column: &Column, depth: usize, parent: Option<&FieldRef>) -> Error {
+        let (wanted, known) = (dotted(&column.path), dotted(&column.path[..depth]));
+        if let Some(parent) = parent.filter(|parent| children(parent).is_none()) {
+            let kind = parent.data_type();
+            let cause = format_args!("no column {wanted:?}: {known:?} is {kind}, not a struct");
+            return Error::invalid(cause);
+        }
+        let prefix = if depth == 0 { known } else { known + "." };
+        let names: Vec<String> = self.fields.iter().map(|f| prefix.clone() + f.name()).collect();
+        unknown_column(&dotted(&column.path[..=depth]), names.iter().map(String::as_str), None)
+    }
+}
+
+pub(super) fn children(field: &FieldRef) -> Option<&Fields> {
+    match field.data_type() {
+        DataType::Struct(children) => Some(children),
+        _ => None,
+    }
+}
+
+fn dotted(path: &[Name]) -> String {
+    path.iter().map(|name| name.text.as_str()).collect::<Vec<_>>().join(".")
+}

@@ -1,0 +1,236 @@
+//! What a scan read, what it skipped, and why it could not skip more.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+use std::sync::Mutex;
+
+use crate::context::ScanContext;
+use crate::sync::lock;
+use crate::traffic::Tally;
+
+/// A step at which a filter rules rows out. They come in this order, the cheapest first.
+///
+/// ```
+/// assert_eq!(colfmt_scan::Stage::PageIndex.to_string(), "page index");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Stage {
+    /// The values in a file's path, and the columns that it lacks.
+    Partition,
+    /// The bounds and null counts of a row group.
+    Statistics,
+    /// The Bloom filters of a row group.
+    BloomFilter,
+    /// The dictionaries of a row group.
+    Dictionary,
+    /// The bounds and null counts of each page.
+    PageIndex,
+    /// The values of the filter's columns.
+    Values,
+}
+
+impl Display for Stage {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Partition => "partition values",
+            Self::Statistics => "statistics",
+            Self::BloomFilter => "Bloom filters",
+            Self::Dictionary => "dictionaries",
+            Self::PageIndex => "page index",
+            Self::Values => "column values",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Pruned {
+    rows: u64,
+    /// Files for [`Stage::Partition`], and otherwise row groups.
+    wholes: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Pruning {
+    stages: BTreeMap<Stage, Pruned>,
+    matched: Option<u64>,
+    obstacles: BTreeMap<String, Vec<String>>,
+}
+
+/// A running scan's record of what its filter ruled out.
+#[derive(Debug, Default)]
+pub struct PruningLog(Mutex<Pruning>);
+
+impl PruningLog {
+    /// Counts a file that the filter ruled out by its path or by the columns that it lacks.
+    pub fn skipped_file(&self) {
+        self.pruned(Stage::Partition, 0, true);
+    }
+
+    pub(crate) fn pruned(&self, stage: Stage, rows: usize, whole: bool) {
+        let mut log = lock(&self.0);
+        let pruned = log.stages.entry(stage).or_default();
+        pruned.rows = pruned.rows.saturating_add(rows as u64);
+        pruned.wholes += u64::from(whole);
+    }
+
+    pub(crate) fn matched(&self, rows: usize) {
+        let mut log = lock(&self.0);
+        log.matched = Some(log.matched.unwrap_or(0).saturating_add(rows as u64));
+    }
+
+    pub(crate) fn hinder(&self, column: &str, reason: &str) {
+        let mut log = lock(&self.0);
+        let reasons = log.obstacles.entry(column.to_owned()).or_default();
+        if !reasons.iter().any(|known| known == reason) {
+            reasons.push(reason.to_owned());
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Reads {
+    bytes: u64,
+    requests: u64,
+}
+
+impl From<&Tally> for Reads {
+    fn from(tally: &Tally) -> Self {
+        Self { bytes: tally.bytes(), requests: tally.requests() }
+    }
+}
+
+/// What a scan has read and skipped so far. It displays as the report of `--explain`.
+///
+/// ```
+/// use colfmt_scan::{Metrics, Stage};
+///
+/// fn summary(metrics: &Metrics) -> String {
+///     let skipped = metrics.rows_pruned(Stage::Statistics);
+///     format!("{} bytes read, {skipped} rows skipped by statistics", metrics.bytes())
+/// }
+/// assert_eq!(summary(&Metrics::default()), "0 bytes read, 0 rows skipped by statistics");
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    metadata: Reads,
+    columns: BTreeMap<String, Reads>,
+    pruning: Pruning,
+}
+
+impl ScanContext {
+    /// What this scan has read and skipped so far.
+    pub fn metrics(&self) -> Metrics {
+        let columns = self.traffic.columns().into_iter();
+        Metrics {
+            metadata: (&self.traffic.metadata).into(),
+            columns: columns.map(|(name, tally)| (name, (&tally).into())).collect(),
+            pruning: lock(&self.pruning.0).clone(),
+        }
+    }
+}
+
+impl Metrics {
+    /// The bytes read, metadata included.
+    pub fn bytes(&self) -> u64 {
+        self.metadata.bytes + self.columns.values().map(|reads| reads.bytes).sum::<u64>()
+    }
+
+    /// The reads that were made, of a disk or over a network.
+    pub fn requests(&self) -> u64 {
+        self.metadata.requests + self.columns.values().map(|reads| reads.requests).sum::<u64>()
+    }
+
+    /// The top-level columns that were read, in name order.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.columns.keys().map(String::as_str)
+    }
+
+    /// The bytes read for the pages of a top-level column.
+    pub fn column_bytes(&self, column: &str) -> u64 {
+        self.columns.get(column).map_or(0, |reads| reads.bytes)
+    }
+
+    /// The reads made for a top-level column. One that serves several counts for the first.
+    pub fn column_requests(&self, column: &str) -> u64 {
+        self.columns.get(column).map_or(0, |reads| reads.requests)
+    }
+
+    /// The files that were ruled out at [`Stage::Partition`]. Their rows are not counted.
+    pub fn files_pruned(&self) -> u64 {
+        self.pruning.stages.get(&Stage::Partition).map_or(0, |pruned| pruned.wholes)
+    }
+
+    /// The rows that were ruled out at `stage`.
+    pub fn rows_pruned(&self, stage: Stage) -> u64 {
+        self.pruning.stages.get(&stage).map_or(0, |pruned| pruned.rows)
+    }
+
+    /// For each column of the filter whose values were read only to be rejected, why metadata did
+    /// not spare that: `("language", "not sorted by language; no page index")`.
+    pub fn obstacles(&self) -> impl Iterator<Item = (&str, String)> {
+        self.pruning.obstacles.iter().map(|(column, reasons)| (column.as_str(), reasons.join("; ")))
+    }
+
+    fn write_reads(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let columns = self.columns.iter().map(|(name, reads)| (printable(name), *reads));
+        let mut lines: Vec<_> = columns.chain([("(metadata)".to_owned(), self.metadata)]).collect();
+        lines.sort_by_key(|(_, reads)| std::cmp::Reverse(reads.bytes));
+        let width = lines.iter().map(|(name, _)| name.chars().count()).fold(0, usize::max).min(40);
+        write!(f, "Read {} in {}", size(self.bytes()), count(self.requests(), "request"))?;
+        lines.iter().try_for_each(|(name, reads)| {
+            let (bytes, requests) = (size(reads.bytes), count(reads.requests, "request"));
+            write!(f, "\n  {name:width$}  {bytes:>9}  {requests}")
+        })
+    }
+
+    fn write_pruning(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.pruning.stages.is_empty() {
+            f.write_str("\nRuled out by")?;
+        }
+        for (stage, &Pruned { rows, wholes }) in &self.pruning.stages {
+            let amount = match (stage, rows, wholes) {
+                (Stage::Partition, ..) => count(wholes, "file"),
+                (_, 0, _) => "nothing".to_owned(),
+                (_, _, 0) => count(rows, "row"),
+                _ => format!("{}, ending {}", count(rows, "row"), count(wholes, "row group")),
+            };
+            write!(f, "\n  {stage:16}  {amount}")?;
+        }
+        if let Some(rows) = self.pruning.matched {
+            write!(f, "\nMatched {}", count(rows, "row"))?;
+        }
+        self.obstacles().try_for_each(|(column, reasons)| {
+            write!(f, "\nHad to test {}: {}", printable(column), printable(&reasons))
+        })
+    }
+}
+
+impl Display for Metrics {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write_reads(f)?;
+        self.write_pruning(f)
+    }
+}
+
+/// Names come from files, and this goes to terminals.
+fn printable(text: &str) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(escape).collect()
+}
+
+fn count(number: u64, noun: &str) -> String {
+    let mut digits = number.to_string();
+    for position in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(position, ',');
+    }
+    format!("{digits} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn size(bytes: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|(unit, _)| bytes as f64 >= *unit) {
+        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit),
+        None => format!("{bytes} B"),
+    }
+}
