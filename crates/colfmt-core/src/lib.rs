@@ -6,6 +6,7 @@
 compile_error!("colfmt reads little-endian values in place");
 
 mod bits;
+mod bloom;
 mod compression;
 mod encoding;
 mod error;
@@ -24,6 +25,7 @@ pub use limits::Limits;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bits::{Bitmap, Bits, low_bits, ones};
+    pub use crate::bloom::{BloomFilter, BloomHeader};
     pub use crate::compression::*;
     pub use crate::levels::Levels;
     pub use crate::limits::check_limit;
