@@ -25,6 +25,8 @@ mod pair;
 mod parse;
 mod predicate;
 mod set;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use std::collections::VecDeque;
