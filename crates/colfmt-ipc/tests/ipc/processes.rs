@@ -1,0 +1,103 @@
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use arrow_array::Int64Array;
+
+use crate::*;
+
+/// Larger than the buffer of a pipe or a socket.
+fn large_batch() -> RecordBatch {
+    batch_of(Int64Array::from_iter_values(0..1 << 20))
+}
+
+/// An endless producer keeps in step with its consumer, and stops when the consumer leaves.
+fn check_channel(source: impl Read + Send + 'static, sink: impl Write + Send + 'static) {
+    let sent = Arc::new(AtomicUsize::new(0));
+    let count = sent.clone();
+    let producer = thread::spawn(move || -> Result<()> {
+        let batch = large_batch();
+        let mut writer = Writer::stream(sink, batch.schema())?;
+        loop {
+            writer.write(&batch)?;
+            count.fetch_add(1, SeqCst);
+        }
+    });
+    let (mut reader, expected) = (Reader::new(source).unwrap(), large_batch());
+    for received in 1..=3 {
+        assert_eq!(reader.next_batch().unwrap().unwrap(), expected);
+        assert!(sent.load(SeqCst) <= received);
+    }
+    drop(reader);
+    let cause = producer.join().unwrap().unwrap_err().io_error().unwrap().kind();
+    assert!(matches!(cause, io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset));
+    assert_eq!(sent.load(SeqCst), 3);
+}
+
+#[test]
+fn a_pipe_holds_the_producer_back_and_closing_it_stops_the_producer() {
+    let (source, sink) = io::pipe().unwrap();
+    colfmt_ipc::widen_pipe(&sink);
+    check_channel(source, sink);
+}
+
+#[test]
+fn a_unix_socket_holds_the_producer_back_and_closing_it_stops_the_producer() {
+    let (source, sink) = UnixStream::pair().unwrap();
+    check_channel(source, sink);
+}
+
+#[test]
+fn a_socket_can_carry_one_stream_after_another() {
+    let (source, mut sink) = UnixStream::pair().unwrap();
+    let batches = [1, 2].map(|value| [batch_of(Int64Array::from(vec![value]))]);
+    batches.iter().for_each(|batch| sink.write_all(&write(batch, Format::Stream)).unwrap());
+    for batch in batches {
+        assert_eq!(read_all(Reader::new(source.try_clone().unwrap())).unwrap(), batch);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[allow(unsafe_code)]
+fn mapped_arrays_point_into_the_mapping_which_outlives_the_reader_and_the_file() {
+    use rand::SeedableRng;
+
+    fn addresses(data: &arrow_data::ArrayData, found: &mut Vec<usize>) {
+        let buffers = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
+        if !data.is_empty() {
+            found.extend(buffers.filter(|b| !b.is_empty()).map(|buffer| buffer.as_ptr().addr()));
+        }
+        data.child_data().iter().for_each(|child| addresses(child, found));
+    }
+
+    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let mut checked = 0;
+    for seed in 0..60 {
+        let batch = arrays::batches(&mut rand::rngs::StdRng::seed_from_u64(seed), true).remove(0);
+        let path = folder.path().join(format!("{seed}.arrow"));
+        let mut writer = Writer::file(File::create(&path).unwrap(), batch.schema()).unwrap();
+        writer.write(&batch).unwrap();
+        writer.finish().unwrap();
+
+        // SAFETY: nothing else knows this file.
+        let mapped = read_all(unsafe { Reader::map(&path) }).unwrap();
+        std::fs::remove_file(&path).unwrap();
+        assert_eq!(cells(&mapped), cells(&[batch]));
+
+        let mut found = Vec::new();
+        mapped[0].columns().iter().for_each(|column| addresses(&column.to_data(), &mut found));
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        for address in found {
+            let line = maps.lines().find(|line| line.contains(path.to_str().unwrap())).unwrap();
+            let mut bounds = line.split(['-', ' ']).map(|hex| usize::from_str_radix(hex, 16));
+            let mapping = bounds.next().unwrap().unwrap()..bounds.next().unwrap().unwrap();
+            assert!(mapping.contains(&address), "seed {seed}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 200);
+}
