@@ -35,8 +35,8 @@ pub mod internal {
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
     pub use crate::selection::{Run, Selection, SelectionCursor};
     pub use crate::storage::{
-        AtomicOutput, Entry, FileSource, IfExists, Location, StorageOptions, StoredFile, changed,
-        percent_decode, split_url,
+        AtomicOutput, Entry, FileSource, IfExists, Location, Storage, StorageOptions, StoredFile,
+        changed, percent_decode, split_url, without_secrets,
     };
     pub use crate::sync::{lock, lock_briefly, wait};
     pub use crate::traffic::{Tally, Traffic};

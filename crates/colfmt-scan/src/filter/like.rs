@@ -55,7 +55,7 @@ impl Pattern {
                 (Set::compared(Comparison::Eq, Place::at(Key::Bytes(text.clone()))), true)
             }
             _ => {
-                let only_prefix = first.len() == 1 && rest.iter().all(|piece| piece.texts == [[]]);
+                let only_prefix = first.len() == 1 && rest.iter().all(|piece| piece.texts == [b""]);
                 (Set::prefixed(&first[0]), only_prefix)
             }
         }

@@ -179,7 +179,8 @@ impl Staged for HiddenFile {
         self.file = None;
     }
 
-    fn commit(mut self: Box<Self>) -> Result<()> {
+    fn commit(mut self: Box<Self>, last: &[u8]) -> Result<()> {
+        self.append(last)?;
         if let Some(permissions) = self.old_permissions.take() {
             // Some file systems have no permissions to set.
             let _ = self.file()?.set_permissions(permissions);

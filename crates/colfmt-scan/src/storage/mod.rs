@@ -5,12 +5,14 @@
 mod disk;
 mod file;
 mod output;
+#[cfg(feature = "object-store")]
+mod remote;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -68,16 +70,54 @@ trait Place: Display + Send + Sync {
     fn delete_folder(&self) -> Result<()>;
 }
 
-impl Location {
-    /// A path, or a URL: `file`, `s3`, `gs`, `az`, `http` or `https`. It does no I/O.
-    pub fn new(place: impl AsRef<Path>, _options: &StorageOptions) -> Result<Self> {
+/// Makes locations that share their connections, bucket by bucket.
+#[cfg_attr(not(feature = "object-store"), expect(dead_code))]
+pub struct Storage {
+    options: StorageOptions,
+    #[cfg(feature = "object-store")]
+    buckets: std::sync::Mutex<BTreeMap<String, Arc<remote::Bucket>>>,
+}
+
+impl Storage {
+    /// Storage with these settings, which go before those of the environment.
+    pub fn new(options: StorageOptions) -> Self {
+        Self {
+            options,
+            #[cfg(feature = "object-store")]
+            buckets: Default::default(),
+        }
+    }
+
+    /// See [`Location::new`].
+    pub fn locate(&self, place: impl AsRef<Path>) -> Result<Location> {
         let place = place.as_ref();
         match split_url(place) {
-            None => Ok(Self::local(place)),
-            Some(("file", path)) => Ok(Self::local(percent_decode(path))),
-            Some(_) => Err(Error::unsupported("URLs need colfmt's `object-store` feature")
-                .in_file(place.display())),
+            None => Ok(Location::local(place)),
+            Some(("file", path)) => Ok(Location::local(percent_decode(path))),
+            Some((scheme, rest)) => (self.locate_remote(scheme, rest))
+                .map_err(|error| error.in_file(without_secrets(&place.to_string_lossy()))),
         }
+    }
+
+    #[cfg(feature = "object-store")]
+    fn locate_remote(&self, scheme: &str, rest: &str) -> Result<Location> {
+        let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
+        let bucket = Arc::new(remote::Bucket::new(scheme, name, &self.options)?);
+        let mut buckets = crate::sync::lock(&self.buckets);
+        let bucket = buckets.entry(format!("{scheme}:{name}")).or_insert(bucket);
+        Ok(remote::Object::locate(bucket.clone(), key))
+    }
+
+    #[cfg(not(feature = "object-store"))]
+    fn locate_remote(&self, _scheme: &str, _rest: &str) -> Result<Location> {
+        Err(Error::unsupported("URLs need colfmt's `object-store` feature"))
+    }
+}
+
+impl Location {
+    /// A path, or a URL: `file`, `s3`, `gs`, `az`, `http` or `https`. It does no I/O.
+    pub fn new(place: impl AsRef<Path>, options: &StorageOptions) -> Result<Self> {
+        Storage::new(options.clone()).locate(place)
     }
 
     /// A path on the local disk.
@@ -131,11 +171,9 @@ impl Location {
         Ok(AtomicOutput::new(self.clone(), self.placed(self.0.create(if_exists))?))
     }
 
-    /// Creates and commits a small file.
+    /// Creates and commits a small file, in one request.
     pub fn write(&self, content: &[u8], if_exists: IfExists) -> Result<()> {
-        let mut output = self.create(if_exists)?;
-        output.write_all(content)?;
-        output.commit()
+        self.placed(self.0.create(if_exists).and_then(|staged| staged.commit(content)))
     }
 
     /// Makes this folder and those above it, where the storage has folders.
@@ -180,6 +218,19 @@ pub fn split_url(place: &Path) -> Option<(&str, &str)> {
     let (scheme, rest) = place.to_str()?.split_once("://")?;
     let is_scheme = !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
     is_scheme.then_some((scheme, rest))
+}
+
+/// A web address without its password and its query, which may be a signature. Other text stays.
+pub fn without_secrets(text: &str) -> String {
+    let Some((scheme, rest)) = text
+        .split_once("://")
+        .filter(|(scheme, _)| scheme.ends_with("http") || scheme.ends_with("https"))
+    else {
+        return text.to_owned();
+    };
+    let rest = rest.split_once('?').map_or(rest, |(before, _)| before);
+    let host = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host..])
 }
 
 /// Undoes `%XX` escapes. A `%` that starts none stays, as does text that would not be UTF-8.

@@ -9,7 +9,8 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IfExists {
     /// It stays, and the output fails with [`ErrorKind::AlreadyExists`]: perhaps at once, at the
-    /// latest on commit. Of several outputs that race for one name, exactly one succeeds.
+    /// latest on commit. Of several outputs that race for one name, exactly one succeeds
+    /// (on Google Cloud Storage and Azure, unless they are uploaded in parts).
     Fail,
     /// It is replaced in one step.
     Replace,
@@ -19,7 +20,7 @@ pub enum IfExists {
 pub(super) trait Staged: Send + Sync {
     fn append(&mut self, bytes: &[u8]) -> Result<()>;
     fn rest(&mut self);
-    fn commit(self: Box<Self>) -> Result<()>;
+    fn commit(self: Box<Self>, last: &[u8]) -> Result<()>;
 }
 
 /// A file that is being written. It appears on [`Self::commit`]; dropping it leaves nothing.
@@ -50,7 +51,7 @@ impl AtomicOutput {
 
     /// Makes the file durable and visible.
     pub fn commit(self) -> Result<()> {
-        self.location.placed(self.staged?.commit())
+        self.location.placed(self.staged?.commit(&[]))
     }
 }
 

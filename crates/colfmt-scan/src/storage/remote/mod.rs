@@ -1,0 +1,180 @@
+//! Locations in object stores and on web servers, through `object_store`, which also retries.
+
+mod bucket;
+mod read;
+mod runtime;
+mod upload;
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub(super) use bucket::Bucket;
+use bucket::Service;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use runtime::run;
+
+use super::output::{Staged, already_exists};
+use super::{Entry, IfExists, Location, Place, StoredFile, without_secrets};
+use crate::{Error, ErrorKind, Result};
+
+/// A name in a bucket.
+#[derive(Clone)]
+pub(super) struct Object {
+    bucket: Arc<Bucket>,
+    /// An object's name as it stands, or the path and query of a web address.
+    key: String,
+}
+
+impl Object {
+    pub fn locate(bucket: Arc<Bucket>, key: &str) -> Location {
+        Location(Arc::new(Self { bucket, key: key.to_owned() }))
+    }
+
+    fn url(&self) -> String {
+        format!("{}/{}", self.bucket.url, self.key)
+    }
+
+    fn path(&self) -> Result<Path> {
+        Path::parse(&self.key).map_err(Error::invalid)
+    }
+
+    /// Whom to ask for the object's bytes, and by which name.
+    fn reader(&self) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        Ok(match self.bucket.service {
+            Service::Web => (self.bucket.web_file(&self.url())?, Path::default()),
+            _ => (self.bucket.store()?, self.path()?),
+        })
+    }
+
+    /// The entry for `path`, unless that is this folder's own marker.
+    fn entry(&self, path: &Path, file: Option<&ObjectMeta>) -> Option<Entry> {
+        let name = path.as_ref().strip_prefix(self.key.trim_matches('/'))?.trim_start_matches('/');
+        (!name.is_empty()).then(|| Entry {
+            name: name.to_owned(),
+            location: Self::locate(self.bucket.clone(), path.as_ref()),
+            size: file.map_or(0, |file| file.size),
+            modified: file.map_or(SystemTime::UNIX_EPOCH, |file| file.last_modified.into()),
+            is_folder: file.is_none(),
+        })
+    }
+}
+
+impl Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&without_secrets(&self.url()))
+    }
+}
+
+impl Place for Object {
+    fn as_path(&self) -> Option<&std::path::Path> {
+        None
+    }
+
+    fn absolute(&self) -> io::Result<PathBuf> {
+        Ok(self.url().into())
+    }
+
+    fn join(&self, relative: &str) -> Location {
+        let key = format!("{}/{relative}", self.key.trim_end_matches('/'));
+        Self::locate(self.bucket.clone(), key.trim_start_matches('/'))
+    }
+
+    fn open(&self) -> Result<Arc<dyn StoredFile>> {
+        Ok(Arc::new(read::ObjectSource::new(self.clone())))
+    }
+
+    fn read(&self) -> Result<Bytes> {
+        let (store, path) = self.reader()?;
+        run(async move { read::body(store.get(&path).await.map_err(translate)?).await })
+            .map(read::joined)
+    }
+
+    fn is_file(&self) -> Result<bool> {
+        let (store, path) = self.reader()?;
+        Ok(run(async move { if_present(store.head(&path).await) })?.is_some())
+    }
+
+    fn list(&self) -> Result<Vec<Entry>> {
+        let (store, path) = (self.bucket.store()?, self.path()?);
+        let found =
+            run(async move { store.list_with_delimiter(Some(&path)).await.map_err(translate) })?;
+        let folders = found.common_prefixes.iter().filter_map(|folder| self.entry(folder, None));
+        Ok(folders
+            .chain(found.objects.iter().filter_map(|file| self.entry(&file.location, Some(file))))
+            .collect())
+    }
+
+    fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
+        let (store, path) = (self.bucket.store()?, self.path()?);
+        let found: Vec<ObjectMeta> =
+            run(async move { store.list(Some(&path)).try_collect().await.map_err(translate) })?;
+        // Consoles mark a folder with an empty object, whose `/` is lost by the time it is listed.
+        let is_marker = |file: &ObjectMeta| file.size == 0 && file.location.extension().is_none();
+        let files = found
+            .iter()
+            .filter(|file| !is_marker(file))
+            .filter_map(|file| self.entry(&file.location, Some(file)));
+        let is_kept = |name: &str| {
+            name.match_indices('/').all(|(slash, _)| keep(&name[..slash])) && keep(name)
+        };
+        Ok(files.filter(|file| is_kept(&file.name)).collect())
+    }
+
+    fn create(&self, if_exists: IfExists) -> Result<Box<dyn Staged>> {
+        Ok(Box::new(upload::Upload::new(self.clone(), if_exists)?))
+    }
+
+    fn create_folder(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn delete(&self) -> Result<()> {
+        let (store, path) = (self.bucket.store()?, self.path()?);
+        run(async move { if_present(store.delete(&path).await) }).map(drop)
+    }
+
+    fn delete_folder(&self) -> Result<()> {
+        let (store, path) = (self.bucket.store()?, self.path()?);
+        run(async move {
+            let files = store.list(Some(&path)).map_ok(|file| file.location).boxed();
+            store.delete_stream(files).map(if_present).try_for_each(async |_| Ok(())).await
+        })
+    }
+}
+
+fn if_present<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        outcome => outcome.map(Some).map_err(translate),
+    }
+}
+
+fn translate(error: object_store::Error) -> Error {
+    use object_store::Error as Theirs;
+    let mut message = error.to_string();
+    // The reason for a failed connection is only in the innermost error.
+    let causes = std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
+    if let Some(cause) =
+        causes.last().map(ToString::to_string).filter(|cause| !message.contains(cause))
+    {
+        message = format!("{message}: {cause}");
+    }
+    let message = message.split(' ').map(without_secrets).collect::<Vec<_>>().join(" ");
+    match error {
+        Theirs::NotFound { .. } => {
+            io::Error::new(io::ErrorKind::NotFound, "there is no such object").into()
+        }
+        Theirs::AlreadyExists { .. } | Theirs::Precondition { .. } => already_exists(),
+        Theirs::PermissionDenied { .. } | Theirs::Unauthenticated { .. } => {
+            io::Error::new(io::ErrorKind::PermissionDenied, message).into()
+        }
+        Theirs::NotSupported { .. } | Theirs::NotImplemented { .. } => Error::unsupported(message),
+        _ => Error::new(ErrorKind::Io, message),
+    }
+}

@@ -1,0 +1,211 @@
+//! Writes one object: in one request if it is small, else in parts that go out side by side.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use object_store::multipart::PartId;
+use object_store::path::Path;
+use object_store::{
+    Attribute, Attributes, GetOptions, MultipartId, PutMode, PutOptions, PutPayload,
+};
+
+use super::bucket::{Service, Store};
+use super::runtime::{Pending, run, start};
+use super::{Object, if_present, translate};
+use crate::storage::output::{Staged, already_exists};
+use crate::storage::{IfExists, Place};
+use crate::sync::lock;
+use crate::{ErrorKind, Result};
+
+/// Parts start at this size, and double after each thousand: an upload may have only 10,000.
+const PART_BYTES: usize = 8 << 20;
+const PARTS_IN_FLIGHT: usize = 4;
+/// S3 may refuse all of several requests that create one name at the same moment.
+const CREATE_ATTEMPTS: usize = 5;
+
+pub(super) struct Upload {
+    object: Object,
+    store: Arc<dyn Store>,
+    path: Path,
+    if_exists: IfExists,
+    /// Metadata by which we know the object for ours, should the answer to a request be lost.
+    signature: Attributes,
+    buffer: Vec<u8>,
+    /// From the first part until the upload is complete.
+    id: Option<MultipartId>,
+    sent: Vec<PartId>,
+    /// The lock only makes the output `Sync`.
+    in_flight: Mutex<VecDeque<Pending<PartId>>>,
+    process: u32,
+}
+
+impl Upload {
+    pub fn new(object: Object, if_exists: IfExists) -> Result<Self> {
+        let process = std::process::id();
+        let unique = RandomState::new().hash_one((process, SystemTime::now()));
+        Ok(Self {
+            store: object.bucket.store()?,
+            path: object.path()?,
+            object,
+            if_exists,
+            signature: [(Attribute::Metadata("colfmtwrite".into()), format!("{unique:016x}"))]
+                .into_iter()
+                .collect(),
+            buffer: Vec::new(),
+            id: None,
+            sent: Vec::new(),
+            in_flight: Mutex::default(),
+            process,
+        })
+    }
+
+    fn parts(&self) -> usize {
+        self.sent.len() + lock(&self.in_flight).len()
+    }
+
+    fn check_name_is_free(&self) -> Result<()> {
+        if self.if_exists == IfExists::Fail && self.object.is_file()? {
+            Err(already_exists())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn started(&mut self) -> Result<MultipartId> {
+        if let Some(id) = &self.id {
+            return Ok(id.clone());
+        }
+        self.check_name_is_free()?;
+        let (store, path) = (self.store.clone(), self.path.clone());
+        let id = run(async move { store.create_multipart(&path).await.map_err(translate) })?;
+        Ok(self.id.insert(id).clone())
+    }
+
+    fn send_part(&mut self) -> Result<()> {
+        let id = self.started()?;
+        self.wait_until_in_flight(PARTS_IN_FLIGHT - 1)?;
+        let (store, path, number) = (self.store.clone(), self.path.clone(), self.parts());
+        let part = std::mem::take(&mut self.buffer).into();
+        let pending =
+            start(
+                async move { store.put_part(&path, &id, number, part).await.map_err(translate) },
+            )?;
+        lock(&self.in_flight).push_back(pending);
+        Ok(())
+    }
+
+    fn wait_until_in_flight(&mut self, most: usize) -> Result<()> {
+        let mut in_flight = lock(&self.in_flight);
+        while in_flight.len() > most
+            && let Some(oldest) = in_flight.pop_front()
+        {
+            self.sent.push(oldest.wait()?);
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self) -> Result<()> {
+        self.send_part()?;
+        self.wait_until_in_flight(0)?;
+        let store = if self.if_exists == IfExists::Fail && self.object.bucket.service == Service::S3
+        {
+            self.object.bucket.creating_store()?
+        } else {
+            self.check_name_is_free()?;
+            self.store.clone()
+        };
+        let (path, id, parts) =
+            (self.path.clone(), self.started()?, std::mem::take(&mut self.sent));
+        run(async move {
+            store.complete_multipart(&path, &id, parts).await.map_err(translate_completion)
+        })?;
+        self.id = None;
+        Ok(())
+    }
+
+    fn put(&mut self) -> Result<()> {
+        let content = PutPayload::from(std::mem::take(&mut self.buffer));
+        let (store, path, signature) =
+            (self.store.clone(), self.path.clone(), self.signature.clone());
+        if self.if_exists == IfExists::Replace {
+            return run(async move {
+                store.put_opts(&path, content, PutOptions::default()).await.map_err(translate)
+            })
+            .map(drop);
+        }
+        run(async move {
+            let options = PutOptions {
+                mode: PutMode::Create,
+                attributes: signature.clone(),
+                ..PutOptions::default()
+            };
+            for _ in 0..CREATE_ATTEMPTS {
+                let Err(error) = store
+                    .put_opts(&path, content.clone(), options.clone())
+                    .await
+                    .map_err(translate)
+                else {
+                    return Ok(());
+                };
+                let head = GetOptions { head: true, ..GetOptions::default() };
+                match if_present(store.get_opts(&path, head).await) {
+                    Ok(Some(found))
+                        if signature
+                            .iter()
+                            .all(|(key, ours)| found.attributes.get(key) == Some(ours)) =>
+                    {
+                        return Ok(());
+                    }
+                    Ok(None) if error.kind() == ErrorKind::AlreadyExists => {}
+                    _ => return Err(error),
+                }
+            }
+            Err(already_exists())
+        })
+    }
+}
+
+/// `object_store` gives no kind to the refusal of a condition that it does not know it sent.
+fn translate_completion(error: object_store::Error) -> crate::Error {
+    if error.to_string().contains("412 Precondition Failed") {
+        already_exists()
+    } else {
+        translate(error)
+    }
+}
+
+impl Staged for Upload {
+    fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
+        loop {
+            let room = (PART_BYTES << (self.parts() / 1000)) - self.buffer.len();
+            let (fitting, rest) = bytes.split_at(room.min(bytes.len()));
+            self.buffer.extend_from_slice(fitting);
+            if rest.is_empty() {
+                return Ok(());
+            }
+            self.send_part()?;
+            bytes = rest;
+        }
+    }
+
+    fn rest(&mut self) {}
+
+    fn commit(mut self: Box<Self>, last: &[u8]) -> Result<()> {
+        self.buffer.extend_from_slice(last);
+        if self.id.is_some() { self.complete() } else { self.put() }
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        let Some(id) = self.id.take().filter(|_| self.process == std::process::id()) else {
+            return;
+        };
+        // A part that arrived after the abort would stay, and be charged for.
+        lock(&self.in_flight).drain(..).for_each(|part| drop(part.wait()));
+        let (store, path) = (self.store.clone(), self.path.clone());
+        let _ = run(async move { store.abort_multipart(&path, &id).await.map_err(translate) });
+    }
+}
