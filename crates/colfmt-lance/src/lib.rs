@@ -3,9 +3,11 @@
 //! Use it through the `colfmt` crate, which re-exports what is public here.
 
 mod file;
+mod table;
 
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::file::*;
+    pub use crate::table::*;
 }

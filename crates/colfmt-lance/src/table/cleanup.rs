@@ -1,0 +1,185 @@
+//! Removes old versions, and then the files that no remaining version needs.
+//!
+//! Only listed files are deleted, so no path in a manifest can lead anywhere else. Manifests go
+//! first: a cleanup that is cut short leaves unused files, never a version with files missing.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use colfmt_scan::Result;
+use foldhash::HashSet;
+
+use super::commit::{is_among, prune_parent};
+use super::folder::{DATA, DELETIONS, Folder, INDEXES, TRANSACTIONS, VERSIONS, Versions, if_found};
+use super::manifest::{ManifestFile, read_transaction};
+use super::messages::Operation;
+
+/// How long after storing its transaction a writer is taken to be still committing.
+const COMMIT_TIME: Duration = Duration::from_secs(10 * 60);
+/// Deleted manifests are held in memory, up to this, until it is sure that nobody has claimed them.
+const UNDO_BYTES: usize = 64 << 20;
+
+/// What a cleanup removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cleanup {
+    /// Versions.
+    pub versions_removed: u64,
+    /// Files, their manifests included.
+    pub files_removed: u64,
+    /// The size of those files.
+    pub bytes_removed: u64,
+}
+
+struct Cleaner<'a> {
+    folder: &'a Folder,
+    start: SystemTime,
+    /// What the versions that have been read refer to, whether they stay or go.
+    known: HashSet<String>,
+    done: Cleanup,
+}
+
+impl Folder {
+    /// Removes the versions that are `older_than` that, except the latest and those with a tag or
+    /// a branch. A file of no version may be of a write in progress, and so only goes once it is
+    /// `abandoned_after` old.
+    pub fn cleanup(&self, older_than: Duration, abandoned_after: Duration) -> Result<Cleanup> {
+        let (start, versions) = (SystemTime::now(), self.versions()?);
+        let latest = *versions.numbers.last().ok_or_else(|| self.not_a_table())?;
+        let mut cleaner =
+            Cleaner { folder: self, start, known: <_>::default(), done: <_>::default() };
+        let mut old = Vec::new();
+        for &version in &versions.numbers {
+            let Some(file) = cleaner.read(&versions, version)? else { continue };
+            cleaner.known.extend(file.paths()?);
+            if version < latest && cleaner.age(file.time()) >= older_than {
+                old.push(version);
+            }
+        }
+        cleaner.remove_versions(&versions, old)?;
+        cleaner.remove_files(abandoned_after)?;
+        Ok(cleaner.done)
+    }
+}
+
+impl Cleaner<'_> {
+    fn age(&self, time: SystemTime) -> Duration {
+        self.start.duration_since(time).unwrap_or_default()
+    }
+
+    /// A version, provided that colfmt knows every way in which it can refer to a file.
+    fn read(&self, versions: &Versions, version: u64) -> Result<Option<ManifestFile>> {
+        let file = if_found(ManifestFile::read(self.folder, versions, version))?;
+        file.as_ref().map(ManifestFile::check_writable).transpose()?;
+        Ok(file)
+    }
+
+    /// The versions that tags, branches and commits in progress rely on.
+    fn claimed(&self, versions: &Versions) -> Result<BTreeSet<u64>> {
+        let mut claimed: BTreeSet<u64> = self.folder.tags()?.into_values().collect();
+        claimed.extend(self.folder.branch_points()?);
+        for file in self.folder.own_files(TRANSACTIONS)? {
+            if file.name.ends_with(".txn")
+                && !self.known.contains(&file.name)
+                && self.age(file.modified) < COMMIT_TIME
+                && let Some(pending) = if_found(read_transaction(self.folder, &file.name))?
+            {
+                // Its writer must find the name of a later version taken, or would commit into
+                // the past.
+                claimed
+                    .extend(versions.numbers.iter().filter(|&&later| later > pending.read_version));
+                if let Some(Operation::Restore(restore)) = pending.operation {
+                    claimed.insert(restore.version);
+                }
+            }
+        }
+        Ok(claimed)
+    }
+
+    fn remove_versions(&mut self, versions: &Versions, old: Vec<u64>) -> Result<()> {
+        let mut claimed = self.claimed(versions)?;
+        let mut old = old.into_iter().peekable();
+        while old.peek().is_some() {
+            let (mut removed, mut held) = (Vec::<(u64, Bytes)>::new(), 0);
+            while held < UNDO_BYTES
+                && let Some(version) = old.find(|version| !claimed.contains(version))
+            {
+                if let Some(bytes) = if_found(self.folder.read(&versions.path(version)))? {
+                    self.folder.delete(&versions.path(version))?;
+                    held += bytes.len();
+                    removed.push((version, bytes));
+                }
+            }
+            // Whoever claims a version looks for it afterwards. So either that fails, or the
+            // claim is seen here.
+            claimed = self.claimed(versions)?;
+            for (version, bytes) in removed {
+                if claimed.contains(&version) {
+                    self.folder.write(&versions.path(version), &bytes)?;
+                } else {
+                    self.done.versions_removed += 1;
+                    self.count(bytes.len() as u64);
+                }
+            }
+        }
+        if self.done.versions_removed > 0 {
+            // Some readers count up from this hint, and would stop at the first gap.
+            self.folder.delete(&format!("{VERSIONS}/latest_version_hint.json"))?;
+        }
+        Ok(())
+    }
+
+    fn remove_files(&mut self, abandoned_after: Duration) -> Result<()> {
+        let needed = self.needed()?;
+        for parent in [DATA, DELETIONS, INDEXES, TRANSACTIONS, VERSIONS] {
+            for file in self.folder.own_files(parent)? {
+                let is_abandoned = file.modified < self.start
+                    && self.age(file.modified) >= abandoned_after
+                    && is_written_by_lance(&file.name);
+                if !is_among(&file.name, &needed)
+                    && (is_abandoned || is_among(&file.name, &self.known))
+                {
+                    self.folder.delete(&file.name)?;
+                    prune_parent(self.folder, &file.name);
+                    self.count(file.size);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What the remaining versions refer to, detached ones included.
+    fn needed(&self) -> Result<HashSet<String>> {
+        let mut needed = HashSet::default();
+        for entry in self.folder.list(VERSIONS)? {
+            if entry.name.ends_with(".manifest") {
+                // If another cleanup has just taken it, a version that is not listed may have
+                // taken its place: that error must stop this one.
+                let bytes = self.folder.read(&format!("{VERSIONS}/{}", entry.name))?;
+                let file = ManifestFile::parse(bytes, entry.location.to_string())?;
+                file.check_writable()?;
+                needed.extend(file.paths()?);
+            }
+        }
+        Ok(needed)
+    }
+
+    fn count(&mut self, bytes: u64) {
+        self.done.files_removed += 1;
+        self.done.bytes_removed += bytes;
+    }
+}
+
+/// Whatever else a user keeps in a table's folders is not a cleanup's business.
+fn is_written_by_lance(path: &str) -> bool {
+    let is_unfinished = path.rsplit('/').next().is_some_and(|name| name.starts_with(".colfmt-"));
+    let endings: &[&str] = match path.split('/').next() {
+        Some(DATA) => &[".lance", ".blob"],
+        Some(DELETIONS) => &[".arrow", ".bin"],
+        Some(TRANSACTIONS) => &[".txn"],
+        Some(INDEXES) => &[""],
+        _ => &[],
+    };
+    is_unfinished || endings.iter().any(|ending| path.ends_with(ending))
+}

@@ -1,0 +1,208 @@
+//! Fits incoming batches to a table's columns: by name, and never at the cost of a value.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    Array, ArrayRef, FixedSizeListArray, GenericListArray, MapArray, OffsetSizeTrait, RecordBatch,
+    StructArray, new_null_array,
+};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
+use colfmt_scan::{Error, Result};
+use foldhash::{HashMap, HashSet};
+
+use crate::file::Schema;
+
+/// Turns batches of one schema into batches of some of a table's columns, in the table's order.
+pub(super) struct Conformer {
+    schema: Schema,
+    names: Vec<String>,
+    /// For each column, where the source has it, and what type it must take, if another.
+    sources: Vec<(usize, Option<DataType>)>,
+}
+
+impl Conformer {
+    pub fn new(source: &SchemaRef, table: &Schema) -> Result<Self> {
+        let wanted = table.fields.iter().map(|field| field.name.as_str());
+        let positions = positions(source.fields(), wanted)?;
+        let (mut fields, mut sources) = (Vec::new(), Vec::new());
+        for field in &table.fields {
+            let Some(&position) = positions.get(field.name.as_str()) else { continue };
+            let target = (!field.is_blob()).then(|| field.to_arrow().data_type().clone());
+            fields.push(field.clone());
+            sources.push((position, target));
+        }
+        if fields.is_empty() {
+            return Err(Error::invalid("the new rows have no columns"));
+        }
+        let names = source.fields().iter().map(|field| field.name().clone()).collect();
+        let conformer = Self { schema: Schema { fields, ..table.clone() }, names, sources };
+        conformer.conform(&RecordBatch::new_empty(source.clone()))?;
+        Ok(conformer)
+    }
+
+    /// For batches from whose own schema `schema` was made.
+    pub fn unchanged(schema: Schema) -> Self {
+        let names: Vec<_> = schema.fields.iter().map(|field| field.name.clone()).collect();
+        Self { sources: (0..names.len()).map(|position| (position, None)).collect(), names, schema }
+    }
+
+    /// The table's columns that the source has.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        if !batch.schema_ref().fields().iter().map(|field| field.name()).eq(&self.names) {
+            return Err(Error::invalid("a batch has other columns than its schema announced"));
+        }
+        let columns = self.sources.iter().map(|(position, target)| {
+            let column = batch.column(*position);
+            let conformed = target.as_ref().map_or(Ok(column.clone()), |to| conform(column, to));
+            conformed.map_err(|error| error.in_column(&self.names[*position]))
+        });
+        batch_of(&self.schema, columns.collect::<Result<_>>()?)
+    }
+}
+
+/// A batch for the file writer, which itself refuses nulls where `schema` allows none.
+pub(super) fn batch_of(schema: &Schema, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    let named =
+        schema.fields.iter().zip(columns).map(|(field, column)| (&field.name, column, true));
+    Ok(RecordBatch::try_from_iter_with_nullable(named)?)
+}
+
+/// Where each of `source`'s fields is. Each must be among `wanted`, and only there once.
+fn positions<'a, 'b>(
+    source: &'a Fields,
+    wanted: impl Iterator<Item = &'b str>,
+) -> Result<HashMap<&'a str, usize>> {
+    let (wanted, mut positions): (HashSet<_>, _) = (wanted.collect(), HashMap::default());
+    for (position, name) in source.iter().map(|field| field.name().as_str()).enumerate() {
+        if !wanted.contains(name) {
+            return Err(Error::invalid(format_args!("the table has no column {name:?}")));
+        }
+        if positions.insert(name, position).is_some() {
+            return Err(Error::invalid(format_args!("the new rows have two columns {name:?}")));
+        }
+    }
+    Ok(positions)
+}
+
+/// The same values in the `target` type, up to the names of items and what may be null.
+pub(super) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    use DataType::*;
+    let source = array.data_type();
+    match (source, target) {
+        _ if source == target => Ok(array.clone()),
+        (_, Dictionary(_, values)) => conform(array, values),
+        (Null, _) => Ok(new_null_array(target, array.len())),
+        (Dictionary(_, values), _) => conform(&cast(array, values)?, target),
+        (RunEndEncoded(_, values), _) => conform(&cast(array, values.data_type())?, target),
+        (Struct(_), Struct(fields)) => Ok(Arc::new(conform_struct(array.as_struct(), fields)?)),
+        (Map(..), Map(entry, _)) => conform_map(array.as_map(), entry),
+        (
+            List(from)
+            | LargeList(from)
+            | ListView(from)
+            | LargeListView(from)
+            | FixedSizeList(from, _),
+            List(to) | LargeList(to) | FixedSizeList(to, _),
+        ) => {
+            let from = Arc::new(from.as_ref().clone().with_nullable(true));
+            match target {
+                List(_) => conform_list::<i32>(&cast(array, &List(from))?, to),
+                FixedSizeList(_, size) => {
+                    conform_vectors(&cast(array, &FixedSizeList(from, *size))?, to)
+                }
+                _ => conform_list::<i64>(&cast(array, &LargeList(from))?, to),
+            }
+        }
+        _ => conform_leaf(array, target),
+    }
+}
+
+fn conform_struct(array: &StructArray, fields: &Fields) -> Result<StructArray> {
+    let positions = positions(array.fields(), fields.iter().map(|field| field.name().as_str()))?;
+    let child = |field: &FieldRef| match positions.get(field.name().as_str()) {
+        Some(&position) => conform(array.column(position), field.data_type()),
+        None => Ok(new_null_array(field.data_type(), array.len())),
+    };
+    let children: Vec<_> = fields.iter().map(child).collect::<Result<_>>()?;
+    let fields = fields.iter().zip(&children).map(|(field, child)| holding(field, child)).collect();
+    Ok(StructArray::try_new_with_length(fields, children, array.nulls().cloned(), array.len())?)
+}
+
+fn conform_list<O: OffsetSizeTrait>(array: &ArrayRef, item: &FieldRef) -> Result<ArrayRef> {
+    let (_, offsets, values, nulls) = array.as_list::<O>().clone().into_parts();
+    let values = conform(&values, item.data_type())?;
+    Ok(Arc::new(GenericListArray::try_new(holding(item, &values), offsets, values, nulls)?))
+}
+
+fn conform_vectors(array: &ArrayRef, item: &FieldRef) -> Result<ArrayRef> {
+    let (_, size, values, nulls) = array.as_fixed_size_list().clone().into_parts();
+    let values = conform(&values, item.data_type())?;
+    Ok(Arc::new(FixedSizeListArray::try_new(holding(item, &values), size, values, nulls)?))
+}
+
+/// Writers name a map's key and value as they please, so those go by position.
+fn conform_map(array: &MapArray, entry: &FieldRef) -> Result<ArrayRef> {
+    let DataType::Struct(pair) = entry.data_type() else { return Ok(Arc::new(array.clone())) };
+    let children = array.entries().columns().iter().zip(pair).map(|(child, field)| {
+        let child = conform(child, field.data_type())?;
+        Ok((Arc::new(field.as_ref().clone().with_data_type(child.data_type().clone())), child))
+    });
+    let (fields, children): (Vec<_>, _) = children.collect::<Result<_>>()?;
+    let entries = StructArray::try_new(fields.into(), children, None)?;
+    let entry = Arc::new(Field::new(entry.name(), entries.data_type().clone(), false));
+    let (offsets, nulls) = (array.offsets().clone(), array.nulls().cloned());
+    Ok(Arc::new(MapArray::try_new(entry, offsets, entries, nulls, false)?))
+}
+
+fn holding(field: &FieldRef, values: &ArrayRef) -> FieldRef {
+    Arc::new(field.as_ref().clone().with_data_type(values.data_type().clone()).with_nullable(true))
+}
+
+/// Types between which a cast means the same value.
+#[derive(PartialEq)]
+enum Family {
+    Text,
+    Bytes,
+    Number,
+    Date,
+    Time,
+    Duration,
+    Timestamp { zoned: bool },
+}
+
+fn family(data_type: &DataType) -> Option<Family> {
+    use DataType::*;
+    Some(match data_type {
+        Utf8 | LargeUtf8 | Utf8View => Family::Text,
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Family::Bytes,
+        Date32 | Date64 => Family::Date,
+        Time32(_) | Time64(_) => Family::Time,
+        Duration(_) => Family::Duration,
+        Timestamp(_, zone) => Family::Timestamp { zoned: zone.is_some() },
+        _ if data_type.is_numeric() => Family::Number,
+        _ => return None,
+    })
+}
+
+fn conform_leaf(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    let source = array.data_type();
+    let Some(family) = family(source).filter(|ours| family(target).as_ref() == Some(ours)) else {
+        return Err(Error::invalid(format_args!("the table has {target}, the new rows {source}")));
+    };
+    let is_exact = |converted: &ArrayRef| {
+        matches!(family, Family::Text | Family::Bytes)
+            || cast(converted, source).is_ok_and(|back| &back == array)
+    };
+    let lossy = || Error::invalid(format_args!("a {source} value does not fit {target} exactly"));
+    cast(array, target).ok().filter(is_exact).ok_or_else(lossy)
+}
+
+fn cast(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(array, target, &CastOptions { safe: false, ..<_>::default() })?)
+}

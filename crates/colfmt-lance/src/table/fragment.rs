@@ -1,0 +1,207 @@
+//! A table's fragment as the scan pipeline sees it: its data files, less its deleted rows.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_schema::SchemaRef;
+use colfmt_scan::internal::{
+    ColumnReader, ColumnRequest, DEFAULT_BATCH_ROWS, Fragment, Part, ScanContext, Selection, Tally,
+    lock_briefly,
+};
+use colfmt_scan::{Error, Result, ensure};
+use roaring::RoaringBitmap;
+
+use super::deletions;
+use super::folder::{Folder, inside};
+use super::messages::{self, DataFile};
+use super::snapshot::Layout;
+use crate::file::{Columns, Field, FileReader, WantedField};
+
+/// A part is about this much of the data files: enough to repay its planning, and little enough
+/// that threads can share a fragment in which one column is all the work.
+const PART_BYTES: u64 = 32 << 20;
+
+/// Rows of a table that are stored together. Its files are opened when a column needs them.
+pub struct TableFragment {
+    pub(super) entry: messages::Fragment,
+    pub(super) layout: Arc<Layout>,
+    name: OnceLock<String>,
+    deleted: OnceLock<(RoaringBitmap, Selection)>,
+    open: Mutex<Arc<OpenFiles>>,
+}
+
+#[derive(Clone, Default)]
+struct OpenFiles {
+    /// Positions among the fragment's files.
+    positions: Vec<usize>,
+    columns: Columns,
+}
+
+impl TableFragment {
+    pub(super) fn new(layout: Arc<Layout>, entry: messages::Fragment) -> Arc<Self> {
+        let (name, deleted, open) = Default::default();
+        Arc::new(Self { entry, layout, name, deleted, open })
+    }
+
+    /// The same rows, for one pass: the files that it opens are closed when it is dropped.
+    pub(super) fn unopened(&self) -> Arc<Self> {
+        Self::new(self.layout.clone(), self.entry.clone())
+    }
+
+    /// Its id, which is the upper half of its rows' addresses.
+    pub fn id(&self) -> u32 {
+        self.entry.id as u32
+    }
+
+    /// The size of its data files, as far as the manifest records it.
+    pub fn bytes(&self) -> u64 {
+        self.entry.bytes()
+    }
+
+    /// The offsets of its deleted rows.
+    pub(super) fn deleted(&self) -> Result<&RoaringBitmap> {
+        Ok(&self.deletions()?.0)
+    }
+
+    pub(super) fn live_selection(&self) -> Result<Selection> {
+        Ok(self.deletions()?.1.clone())
+    }
+
+    fn deletions(&self) -> Result<&(RoaringBitmap, Selection)> {
+        if let Some(known) = self.deleted.get() {
+            return Ok(known);
+        }
+        let deleted = deletions::read(&self.layout.folder, &self.entry)?;
+        let mut live = RoaringBitmap::new();
+        live.insert_range(0..self.entry.stored_rows as u32);
+        let live = deletions::to_selection(&(live - &deleted), self.stored_rows());
+        Ok(self.deleted.get_or_init(|| (deleted, live)))
+    }
+
+    /// The open files, among which are those that hold `fields`.
+    fn files_for(&self, fields: &[WantedField], tally: &Tally) -> Result<Arc<OpenFiles>> {
+        // The lock is not held while files are opened: a child process could never take it.
+        let mut open = lock_briefly(&self.open).map(|open| open.clone()).unwrap_or_default();
+        let holds =
+            |file: &DataFile, field: &Field| field.walk().any(|f| file.fields.contains(&f.id));
+        for (position, file) in self.entry.files.iter().enumerate() {
+            let is_last_chance =
+                open.positions.is_empty() && position + 1 == self.entry.files.len();
+            // Even nulls are only made up for a number of rows that a file bears out.
+            if open.positions.contains(&position)
+                || !(is_last_chance || fields.iter().any(|field| holds(file, field.stored)))
+            {
+                continue;
+            }
+            let reader = self.open_checked(file, tally)?;
+            let more = Arc::make_mut(&mut open);
+            more.columns.add_file(Arc::new(reader), &file.fields, &file.columns)?;
+            more.positions.push(position);
+            if let Some(mut kept) = lock_briefly(&self.open) {
+                *kept = open.clone();
+            }
+        }
+        Ok(open)
+    }
+
+    fn open_checked(&self, file: &DataFile, tally: &Tally) -> Result<FileReader> {
+        let reader = open_file(&self.layout.folder, file, Some(tally))?;
+        let (found, rows) = (reader.rows(), self.stored_rows());
+        ensure!(found == rows, "{:?} has {found} rows, but the manifest says {rows}", file.path);
+        Ok(reader)
+    }
+
+    fn wanted<'a>(&'a self, column: &'a ColumnRequest) -> WantedField<'a> {
+        WantedField { stored: &self.layout.schema.fields[column.index], output: &column.field }
+    }
+}
+
+pub(super) fn open_file(
+    folder: &Folder,
+    file: &DataFile,
+    tally: Option<&Tally>,
+) -> Result<FileReader> {
+    let (path, folder) = (file.full_path()?, folder.clone());
+    let (source, tally) = (folder.open(&path)?, tally.cloned().unwrap_or_default());
+    let reader = FileReader::open(source, folder.cache.clone(), folder.limits, &tally)?;
+    let stem = path.strip_suffix(".lance").unwrap_or(&path).to_owned();
+    Ok(reader.with_side_files(Arc::new(move |name| folder.open(&inside(&stem, name)?))))
+}
+
+impl Fragment for TableFragment {
+    fn name(&self) -> &str {
+        self.name.get_or_init(|| format!("{}, fragment {}", self.layout.folder, self.entry.id))
+    }
+
+    fn schema(&self) -> &SchemaRef {
+        &self.layout.arrow
+    }
+
+    fn is_remote(&self) -> bool {
+        self.layout.folder.root().as_path().is_none()
+    }
+
+    fn stored_rows(&self) -> usize {
+        self.entry.stored_rows as usize
+    }
+
+    fn live_rows(&self) -> usize {
+        self.entry.live_rows() as usize
+    }
+
+    fn live(&self, _context: &ScanContext) -> Result<Selection> {
+        self.live_selection()
+    }
+
+    fn part_ranges(&self) -> Vec<Range<usize>> {
+        let rows = self.stored_rows();
+        let parts = self.bytes().div_ceil(PART_BYTES).max(1) as usize;
+        let step = rows.div_ceil(parts).max(1).next_multiple_of(DEFAULT_BATCH_ROWS);
+        (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()
+    }
+
+    fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
+        Arc::new(Slice { fragment: self, rows, context, failure: OnceLock::new() })
+    }
+}
+
+struct Slice {
+    fragment: Arc<TableFragment>,
+    rows: Range<usize>,
+    context: Arc<ScanContext>,
+    /// Why a file could not be opened, so that it is not tried again for every column.
+    failure: OnceLock<Error>,
+}
+
+impl Slice {
+    fn files_for(&self, fields: &[WantedField]) -> Result<Arc<OpenFiles>> {
+        if let Some(failure) = self.failure.get() {
+            return Err(failure.clone());
+        }
+        let files = self.fragment.files_for(fields, &self.context.traffic.metadata);
+        files.map_err(|error| self.failure.get_or_init(|| self.placed(error)).clone())
+    }
+
+    fn placed(&self, error: Error) -> Error {
+        error.in_file(self.fragment.name())
+    }
+}
+
+impl Part for Slice {
+    fn decoded_bytes(&self, column: &ColumnRequest) -> u64 {
+        let field = self.fragment.wanted(column);
+        let files = self.files_for(&[field]);
+        files.map_or(0, |files| files.columns.decoded_bytes(field, self.rows.clone()))
+    }
+
+    fn readers(
+        &self,
+        columns: &[ColumnRequest],
+        selection: &Selection,
+    ) -> Result<Vec<Box<dyn ColumnReader>>> {
+        let fields: Vec<_> = columns.iter().map(|column| self.fragment.wanted(column)).collect();
+        let files = self.files_for(&fields)?;
+        let readers = files.columns.readers(&fields, self.rows.start, selection, &self.context);
+        readers.map_err(|error| self.placed(error))
+    }
+}

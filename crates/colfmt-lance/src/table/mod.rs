@@ -1,0 +1,40 @@
+//! Versioned tables: manifests over immutable data files, and the operations that add versions.
+//!
+//! ```text
+//! Folder     where a table is; every operation starts from its latest version
+//! Snapshot   one version: a schema, and fragments that the scan pipeline can read
+//! Draft      the new files of a change, until a manifest refers to them
+//! ```
+
+mod add_columns;
+mod alter;
+mod cleanup;
+mod commit;
+mod compact;
+mod conform;
+mod deletions;
+mod edit;
+mod folder;
+mod fragment;
+mod history;
+mod index;
+mod keys;
+mod manifest;
+mod messages;
+mod rows;
+mod snapshot;
+mod successor;
+mod support;
+mod tags;
+mod upsert;
+mod write;
+
+pub use cleanup::Cleanup;
+pub use compact::Compaction;
+pub use edit::Change;
+pub use folder::{Folder, NewFile};
+pub use fragment::TableFragment;
+pub use history::LogEntry;
+pub use index::{Index, IndexDraft};
+pub use snapshot::{Snapshot, Version};
+pub use write::{TableWriter, WriteMode};

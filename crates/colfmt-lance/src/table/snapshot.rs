@@ -1,0 +1,219 @@
+//! One version of a table, open for reading.
+
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use colfmt_scan::internal::{Cache, Location};
+use colfmt_scan::{Error, ErrorKind, Limits, Result, ensure};
+
+use super::folder::{Folder, Versions};
+use super::fragment::TableFragment;
+use super::manifest::ManifestFile;
+use super::messages::{Fragment, Manifest};
+use super::support::{Access, check_flags};
+use super::{deletions, tags};
+use crate::file::{FileVersion, Schema};
+
+/// Which version of a table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Version {
+    /// The newest.
+    #[default]
+    Latest,
+    /// The one with this number. The first is 1.
+    Number(u64),
+    /// The one that has this tag.
+    Tag(String),
+}
+
+impl From<u64> for Version {
+    fn from(number: u64) -> Self {
+        Self::Number(number)
+    }
+}
+
+/// Digits are a number, and anything else is a tag.
+impl From<&str> for Version {
+    fn from(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Tag(text.to_owned()), Self::Number)
+    }
+}
+
+/// What reading a fragment needs to know of its table.
+pub(super) struct Layout {
+    pub folder: Folder,
+    pub schema: Schema,
+    pub arrow: SchemaRef,
+}
+
+impl Layout {
+    pub fn new(folder: &Folder, schema: Schema) -> Arc<Self> {
+        Arc::new(Self { folder: folder.clone(), arrow: Arc::new(schema.to_arrow()), schema })
+    }
+
+    /// The position of the top-level column `name`.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let found = self.schema.fields.iter().position(|field| field.name == name);
+        let missing = || Error::invalid(format_args!("there is no column {name:?}"));
+        found.ok_or_else(|| missing().in_file(&self.folder))
+    }
+}
+
+/// A version whose manifest has been read and checked. Cloning is cheap.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) file: Arc<ManifestFile>,
+    pub(super) layout: Arc<Layout>,
+    fragments: Arc<[Arc<TableFragment>]>,
+}
+
+impl Folder {
+    /// The table at `root`, with the default limits and a cache of its own.
+    pub fn at(root: Location) -> Self {
+        Self::new(root, Limits::default(), Arc::new(Cache::default()))
+    }
+
+    /// Opens a version.
+    pub fn snapshot(&self, version: &Version) -> Result<Snapshot> {
+        self.snapshot_if_table(version)?.ok_or_else(|| self.not_a_table())
+    }
+
+    /// Opens a version, unless no table is here.
+    pub fn snapshot_if_table(&self, version: &Version) -> Result<Option<Snapshot>> {
+        let mut versions = self.versions()?;
+        while !versions.numbers.is_empty() {
+            let number = self.resolve(version, &versions)?;
+            match ManifestFile::read(self, &versions, number) {
+                Ok(file) => return Snapshot::new(self, file).map(Some),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                // A commit and a cleanup may have come between the listing and the read.
+                Err(error) => {
+                    versions = self.versions()?;
+                    if versions.contains(number) {
+                        return Err(error);
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The number of `version`, which is one of `versions`.
+    pub(super) fn resolve(&self, version: &Version, versions: &Versions) -> Result<u64> {
+        let latest = *versions.numbers.last().ok_or_else(|| self.not_a_table())?;
+        let number = match version {
+            Version::Latest => latest,
+            Version::Number(number) => *number,
+            Version::Tag(name) => tags::resolve(self, name)?,
+        };
+        if !versions.contains(number) {
+            let cause = match (1..latest).contains(&number) {
+                true => format!("version {number} has been cleaned up"),
+                false => format!("there is no version {number}; the latest is {latest}"),
+            };
+            return Err(Error::new(ErrorKind::NotFound, cause).in_file(self));
+        }
+        Ok(number)
+    }
+}
+
+impl Snapshot {
+    /// The state before a table's first version.
+    pub(super) fn empty(folder: &Folder) -> Self {
+        let layout = Layout::new(folder, Schema::default());
+        Self { file: Arc::default(), layout, fragments: Arc::default() }
+    }
+
+    pub(super) fn new(folder: &Folder, mut file: ManifestFile) -> Result<Self> {
+        let schema = check(folder, &mut file.manifest);
+        let layout = Layout::new(folder, file.placed(schema)?);
+        let open = |entry: &Fragment| TableFragment::new(layout.clone(), entry.clone());
+        let fragments = file.manifest.fragments.iter().map(open).collect();
+        Ok(Self { file: Arc::new(file), layout, fragments })
+    }
+
+    /// The table that it is a version of.
+    pub fn folder(&self) -> &Folder {
+        &self.layout.folder
+    }
+
+    /// Its number.
+    pub fn version(&self) -> u64 {
+        self.manifest().version
+    }
+
+    /// Its fields, with their ids.
+    pub fn schema(&self) -> &Schema {
+        &self.layout.schema
+    }
+
+    /// Its columns.
+    pub fn arrow_schema(&self) -> &SchemaRef {
+        &self.layout.arrow
+    }
+
+    /// Its fragments, in row order.
+    pub fn fragments(&self) -> &[Arc<TableFragment>] {
+        &self.fragments
+    }
+
+    /// The rows that are not deleted.
+    pub fn rows(&self) -> u64 {
+        self.manifest().live_rows()
+    }
+
+    /// The library that committed it, and that library's version.
+    pub fn writer(&self) -> Option<String> {
+        let writer = self.manifest().writer.as_ref()?;
+        Some(format!("{} {}", writer.library, writer.version))
+    }
+
+    /// The version of the files that are added to it.
+    pub fn file_version(&self) -> Result<FileVersion> {
+        let name = self.manifest().data_format.as_ref().map_or("0.1", |format| &format.version);
+        self.file.placed(FileVersion::from_name(name))
+    }
+
+    pub(super) fn manifest(&self) -> &Manifest {
+        &self.file.manifest
+    }
+}
+
+/// Checks what reading relies on, and fills in the counts that the writer left out.
+fn check(folder: &Folder, manifest: &mut Manifest) -> Result<Schema> {
+    check_flags(manifest.reader_flags, Access::Read)?;
+    if let Some(format) = manifest.data_format.as_ref().filter(|format| format.name != "lance") {
+        return Err(Error::unsupported(format_args!("data files of the format {:?}", format.name)));
+    }
+    let ascending = manifest.fragments.is_sorted_by(|a, b| a.id < b.id);
+    ensure!(ascending, "the ids of its fragments do not ascend");
+    for fragment in &mut manifest.fragments {
+        let id = fragment.id;
+        check_fragment(folder, fragment)
+            .map_err(|error| error.context(format!("fragment {id}")))?;
+    }
+    Schema::from_messages(&manifest.fields, manifest.schema_metadata.clone(), &folder.limits)
+}
+
+fn check_fragment(folder: &Folder, fragment: &mut Fragment) -> Result<()> {
+    for file in &fragment.files {
+        file.full_path()?;
+        FileVersion::from_numbers(file.major_version, file.minor_version)?;
+    }
+    if let (0, Some(file)) = (fragment.stored_rows, fragment.files.first()) {
+        fragment.stored_rows = super::fragment::open_file(folder, file, None)?.rows() as u64;
+    }
+    // A row's address is its fragment's id and its offset, in 32 bits each.
+    ensure!(fragment.id <= u32::MAX.into(), "its id is out of range");
+    ensure!(fragment.stored_rows <= u32::MAX.into(), "it claims {} rows", fragment.stored_rows);
+    if let Some(mut file) = fragment.deletions {
+        fragment.deletion_path()?;
+        if file.rows == 0 {
+            file.rows = deletions::read(folder, fragment)?.len();
+            fragment.deletions = Some(file);
+        }
+        ensure!(file.rows <= fragment.stored_rows, "it claims more deletions than it has rows");
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! Names for versions: one small JSON file each.
+
+use std::collections::BTreeMap;
+
+use colfmt_scan::{Error, ErrorKind, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::folder::{BRANCHES, Folder, TAGS, if_found};
+use super::manifest::ManifestFile;
+use super::snapshot::Version;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tag {
+    #[serde(default)]
+    branch: Option<String>,
+    version: u64,
+    #[serde(default)]
+    manifest_size: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Branch {
+    #[serde(default)]
+    parent_branch: Option<String>,
+    parent_version: u64,
+    #[serde(default)]
+    identifier: Ancestry,
+}
+
+#[derive(Default, Deserialize)]
+struct Ancestry {
+    /// The version at which each ancestor was left, from the main branch on.
+    version_mapping: Vec<(u64, String)>,
+}
+
+impl Folder {
+    /// The tags of the main branch, with their versions.
+    pub fn tags(&self) -> Result<BTreeMap<String, u64>> {
+        let on_main =
+            |(name, tag): (String, Tag)| tag.branch.is_none().then_some((name, tag.version));
+        Ok(read_all(self, TAGS)?.into_iter().filter_map(on_main).collect())
+    }
+
+    /// Gives `version` a new tag, and returns its number.
+    pub fn tag(&self, name: &str, version: &Version) -> Result<u64> {
+        if name.parse::<u64>().is_ok() {
+            return Err(Error::invalid("a tag of digits alone would pass for a version's number"));
+        }
+        let (path, versions) = (path(name)?, self.versions()?);
+        let version = self.resolve(version, &versions)?;
+        let manifest_size = ManifestFile::read(self, &versions, version)?.bytes.len();
+        let json = serde_json::to_vec(&Tag { branch: None, version, manifest_size });
+        self.write(&path, &json.map_err(Error::invalid)?).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => {
+                Error::new(error.kind(), format_args!("the tag {name:?} exists")).in_file(self)
+            }
+            _ => error,
+        })?;
+        // A cleanup that read the tags before this one was there may have taken its version.
+        let versions = self.versions()?;
+        self.resolve(&version.into(), &versions).or_else(|error| self.delete(&path).and(Err(error)))
+    }
+
+    /// Removes a tag. Its version stays until a cleanup.
+    pub fn delete_tag(&self, name: &str) -> Result<()> {
+        read(self, name)?;
+        self.delete(&path(name)?)
+    }
+
+    /// The versions of the main branch whose files other branches use.
+    pub(super) fn branch_points(&self) -> Result<Vec<u64>> {
+        let points = |(_, branch): (String, Branch)| {
+            let direct = branch.parent_branch.is_none().then_some(branch.parent_version);
+            direct.into_iter().chain(branch.identifier.version_mapping.first().map(|first| first.0))
+        };
+        Ok(read_all(self, BRANCHES)?.into_iter().flat_map(points).collect())
+    }
+}
+
+pub(super) fn resolve(folder: &Folder, name: &str) -> Result<u64> {
+    let Tag { branch, version, .. } = read(folder, name)?;
+    branch.map_or(Ok(version), |branch| {
+        let cause = format!("the tag {name:?} is on the branch {branch:?}; colfmt reads only main");
+        Err(Error::unsupported(cause).in_file(folder))
+    })
+}
+
+fn read(folder: &Folder, name: &str) -> Result<Tag> {
+    let missing = || Error::new(ErrorKind::NotFound, format_args!("there is no tag {name:?}"));
+    read_json(folder, &path(name)?)?.ok_or_else(|| missing().in_file(folder))
+}
+
+fn read_all<T: DeserializeOwned>(folder: &Folder, parent: &str) -> Result<Vec<(String, T)>> {
+    let mut all = Vec::new();
+    for file in folder.list(parent)? {
+        if let Some(name) = file.name.strip_suffix(".json") {
+            let content = read_json(folder, &format!("{parent}/{}", file.name))?;
+            all.extend(content.map(|content| (name.to_owned(), content)));
+        }
+    }
+    Ok(all)
+}
+
+fn read_json<T: DeserializeOwned>(folder: &Folder, path: &str) -> Result<Option<T>> {
+    let parsed = if_found(folder.read(path))?.map(|json| serde_json::from_slice(&json));
+    parsed.transpose().map_err(|error| Error::corrupt(error).in_file(folder.name(path)))
+}
+
+fn path(name: &str) -> Result<String> {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
+    };
+    if !name.split('.').all(is_word) || name.ends_with(".lock") {
+        return Err(Error::invalid(format_args!(
+            "{name:?} cannot be a tag: use letters, digits, `-`, `_` and single dots between them"
+        )));
+    }
+    Ok(format!("{TAGS}/{name}.json"))
+}

@@ -1,0 +1,233 @@
+//! New rows: into fragments, and those into a new or an existing table.
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema as ArrowSchema, SchemaRef};
+use colfmt_scan::{Error, ErrorKind, Result};
+use foldhash::{HashMap, HashSet};
+use uuid::Uuid;
+
+use super::commit::{Draft, conflict};
+use super::conform::Conformer;
+use super::edit::Change;
+use super::folder::{DATA, Folder, NewFile};
+use super::messages::{Append, DataFile, Field as FieldMessage, Fragment, Operation, Overwrite};
+use super::snapshot::{Snapshot, Version};
+use crate::file::{Field, FileVersion, FileWriter, Schema};
+
+/// A fragment ends at this many rows, as pylance's do, or at about this size.
+pub(super) const FRAGMENT_ROWS: u64 = 1 << 20;
+pub(super) const FRAGMENT_BYTES: u64 = 8 << 30;
+
+/// Writes one data file of a draft.
+pub(super) struct DataWriter {
+    name: String,
+    writer: FileWriter<NewFile>,
+}
+
+impl DataWriter {
+    pub fn new(draft: &mut Draft, schema: &Schema, version: FileVersion) -> Result<Self> {
+        let name = format!("{}.lance", Uuid::new_v4().simple());
+        let file = draft.create(format!("{DATA}/{name}"))?;
+        Ok(Self { name, writer: FileWriter::new(file, schema.clone(), version)? })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.writer.write(batch)
+    }
+
+    pub fn finish(self) -> Result<DataFile> {
+        let (file, written) = self.writer.finish()?;
+        file.commit()?;
+        let (major_version, minor_version) = written.version.numbers();
+        Ok(DataFile {
+            path: self.name,
+            fields: written.field_ids,
+            columns: written.column_indices,
+            major_version,
+            minor_version,
+            size: written.size,
+            base: None,
+        })
+    }
+}
+
+/// Cuts rows into fragments of one file each, which have no ids yet.
+pub(super) struct FragmentWriter {
+    schema: Schema,
+    version: FileVersion,
+    current: Option<DataWriter>,
+    done: Vec<Fragment>,
+}
+
+impl FragmentWriter {
+    pub fn new(schema: Schema, version: FileVersion) -> Result<Self> {
+        // A schema that cannot be written is refused even if no rows follow.
+        FileWriter::new(std::io::sink(), schema.clone(), version)?;
+        Ok(Self { schema, version, current: None, done: Vec::new() })
+    }
+
+    pub fn write(&mut self, draft: &mut Draft, batch: &RecordBatch) -> Result<()> {
+        let mut start = 0;
+        while start < batch.num_rows() {
+            let file = match &mut self.current {
+                Some(file) => file,
+                none => none.insert(DataWriter::new(draft, &self.schema, self.version)?),
+            };
+            let rows =
+                (batch.num_rows() - start).min((FRAGMENT_ROWS - file.writer.rows()) as usize);
+            file.write(&batch.slice(start, rows))?;
+            start += rows;
+            if file.writer.rows() == FRAGMENT_ROWS || file.writer.estimated_size() >= FRAGMENT_BYTES
+            {
+                self.end_fragment()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Fragment>> {
+        self.end_fragment()?;
+        Ok(self.done)
+    }
+
+    fn end_fragment(&mut self) -> Result<()> {
+        if let Some(file) = self.current.take() {
+            let stored_rows = file.writer.rows();
+            self.done.push(Fragment { stored_rows, files: vec![file.finish()?], ..<_>::default() });
+        }
+        Ok(())
+    }
+}
+
+/// What writing does to the table that is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteMode {
+    /// There must be none.
+    Create,
+    /// If there is one, its next version has only the new rows and columns.
+    Overwrite,
+    /// There must be one, and it gains the rows.
+    Append,
+}
+
+/// Writes rows, which become one version on [`Self::commit`]. Dropping it leaves nothing behind.
+pub struct TableWriter {
+    /// Before the draft, whose folders can only be removed once no file is open in them.
+    fragments: Result<FragmentWriter>,
+    draft: Draft,
+    base: Snapshot,
+    mode: WriteMode,
+    conformer: Conformer,
+}
+
+impl Folder {
+    /// A writer of batches that have this `schema`.
+    pub fn writer(&self, schema: &SchemaRef, mode: WriteMode) -> Result<TableWriter> {
+        let start = || {
+            let base = match mode {
+                WriteMode::Append => Some(self.snapshot(&Version::Latest)?),
+                WriteMode::Overwrite => self.snapshot_if_table(&Version::Latest)?,
+                WriteMode::Create if self.is_table()? => return Err(already_exists()),
+                WriteMode::Create => None,
+            };
+            let base = base.unwrap_or_else(|| Snapshot::empty(self));
+            let draft = Draft::new(&base)?;
+            let (conformer, version) = match mode {
+                WriteMode::Append => (Conformer::new(schema, base.schema())?, base.file_version()?),
+                _ => (Conformer::unchanged(new_schema(&base, schema)?), FileVersion::default()),
+            };
+            if mode == WriteMode::Append {
+                check_omitted(base.schema(), conformer.schema())?;
+            }
+            let fragments = Ok(FragmentWriter::new(conformer.schema().clone(), version)?);
+            Ok(TableWriter { fragments, draft, base, mode, conformer })
+        };
+        start().map_err(|error| error.in_file(self))
+    }
+}
+
+impl TableWriter {
+    /// Adds rows. After a failure, nothing can be committed.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let fragments = self.fragments.as_mut().map_err(|error| error.clone())?;
+        let conformed = self.conformer.conform(batch);
+        let written = conformed.and_then(|batch| fragments.write(&mut self.draft, &batch));
+        let written = written.map_err(|error| error.in_file(&self.draft.folder));
+        written.inspect_err(|error| self.fragments = Err(error.clone()))
+    }
+
+    /// Makes the rows a version. Appending no rows makes none.
+    pub fn commit(self) -> Result<Change> {
+        let Self { fragments, draft, base, mode, conformer } = self;
+        let fragments = fragments?.finish().map_err(|error| error.in_file(&draft.folder))?;
+        let rows_added = fragments.iter().map(|fragment| fragment.stored_rows).sum();
+        let (fields, mut rows_deleted) = (conformer.schema().to_messages(), 0);
+        let version = draft.commit(base, |latest, _| {
+            let fragments = fragments.clone();
+            if mode == WriteMode::Append {
+                check_still_fits(latest, &fields)?;
+                return Ok((rows_added > 0).then_some(Operation::Append(Append { fragments })));
+            }
+            if mode == WriteMode::Create && latest.version() > 0 {
+                return Err(already_exists());
+            }
+            if fields.iter().any(|field| Some(field.id) <= latest.manifest().max_field_id) {
+                return Err(conflict("added columns"));
+            }
+            rows_deleted = latest.rows();
+            let (fields, schema_metadata) = (fields.clone(), conformer.schema().metadata.clone());
+            Ok(Some(Operation::Overwrite(Overwrite { fragments, fields, schema_metadata })))
+        })?;
+        Ok(Change { rows_added, rows_deleted, ..Change::to(&version) })
+    }
+}
+
+fn already_exists() -> Error {
+    Error::new(ErrorKind::AlreadyExists, "the table already exists")
+}
+
+fn new_schema(base: &Snapshot, arrow: &ArrowSchema) -> Result<Schema> {
+    if arrow.fields().is_empty() {
+        return Err(Error::invalid("a table needs at least one column"));
+    }
+    let mut schema = Schema::from_arrow(arrow)?;
+    if base.manifest().max_field_id.is_some() {
+        let mut next_id = base.manifest().next_field_id();
+        let fields = arrow.fields().iter().map(|field| Field::from_arrow(field, &mut next_id));
+        schema.fields = fields.collect::<Result<_>>()?;
+    }
+    Ok(schema)
+}
+
+/// Columns that are not written read as null, so they must allow that.
+pub(super) fn check_omitted(table: &Schema, written: &Schema) -> Result<()> {
+    let written: HashSet<i32> = written.fields.iter().map(|field| field.id).collect();
+    match table.fields.iter().find(|field| !field.nullable && !written.contains(&field.id)) {
+        Some(field) => Err(Error::invalid("the new rows lack this column, which cannot be null")
+            .in_column(&field.name)),
+        None => Ok(()),
+    }
+}
+
+/// Whether files of the `written` fields can join `latest`, whose columns may have been added,
+/// dropped or renamed since.
+pub(super) fn check_still_fits(latest: &Snapshot, written: &[FieldMessage]) -> Result<()> {
+    let written: HashMap<i32, _> = written.iter().map(|field| (field.id, field)).collect();
+    let fields = &latest.manifest().fields;
+    let fits = |now: &FieldMessage| match written.get(&now.id) {
+        Some(then) => {
+            (now.parent_id, &now.logical_type) == (then.parent_id, &then.logical_type)
+                && (now.nullable || !then.nullable)
+        }
+        None => now.nullable || (now.parent_id >= 0 && !written.contains_key(&now.parent_id)),
+    };
+    // A cast keeps a column's name but not its id, and would turn the new rows' values to null.
+    let present: HashSet<i32> = fields.iter().map(|field| field.id).collect();
+    let gone = written.values().filter(|field| !present.contains(&field.id));
+    let gone: HashSet<_> = gone.map(|field| (field.parent_id, &field.name)).collect();
+    let was_cast = |now: &FieldMessage| gone.contains(&(now.parent_id, &now.name));
+    match fields.iter().find(|field| !fits(field) || was_cast(field)) {
+        Some(field) => Err(conflict(format_args!("changed the column {:?}", field.name))),
+        None => Ok(()),
+    }
+}
