@@ -1,1 +1,16 @@
 //! Parquet column chunks into Arrow buffers, and back.
+//!
+//! Most programs want the `colfmt` crate, which adds datasets, filters and object storage.
+
+mod read;
+mod schema;
+
+pub use colfmt_scan::{Error, ErrorKind, Limits, Result, Source};
+pub use read::{ReadOptions, Reader};
+
+/// What the other colfmt crates need. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::read::{PageTable, ParquetFile};
+    pub use crate::schema::{Column, Shape};
+}

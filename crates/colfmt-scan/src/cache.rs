@@ -62,7 +62,7 @@ impl Cache {
     pub(crate) fn insert(&self, key: CacheKey, value: Arc<dyn Any + Send + Sync>, bytes: usize) {
         let bytes = bytes.saturating_add(ENTRY_BYTES);
         let Some(mut state) = lock_briefly(&self.state) else { return };
-        if bytes > self.budget || state.entries.contains_key(&key) {
+        if bytes > self.budget {
             return;
         }
         while state.bytes + bytes > self.budget
@@ -74,8 +74,10 @@ impl Cache {
                 state.bytes -= evicted.bytes;
             }
         }
-        state.entries.insert(key, Entry { value, bytes, used: false });
-        state.arrivals.push_back(key);
+        match state.entries.insert(key, Entry { value, bytes, used: false }) {
+            Some(replaced) => state.bytes -= replaced.bytes,
+            None => state.arrivals.push_back(key),
+        }
         state.bytes += bytes;
     }
 }

@@ -124,6 +124,14 @@ impl Selection {
         }
     }
 
+    /// The last selected row.
+    pub fn last(&self) -> Option<usize> {
+        match &self.rows {
+            Rows::Ranges(ranges) => ranges.last().map(|range| range.end - 1),
+            Rows::Mask(mask) => (0..self.len).rfind(|&row| mask.value(row)),
+        }
+    }
+
     /// The selection within `rows`, counted from their start.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         match &self.rows {

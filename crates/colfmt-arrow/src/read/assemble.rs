@@ -1,0 +1,248 @@
+//! Builds lists, maps and structs from their leaves' levels, 64 levels at a time.
+//!
+//! A level opens a *slot* in a node's array if it does not go on inside a deeper list, and reaches
+//! far enough for the enclosing list to have an element. The rest follows from such masks:
+//!
+//! ```text
+//! rows            [1, null]  null  []  [4]
+//! repetition       0   1      0    0    0
+//! definition       3   2      0    1    3
+//! list slots       1   0      1    1    1     repetition ≤ 0
+//! element slots    1   1      0    0    1     definition ≥ 2
+//! offsets          0          2    2    2  3  element slots before each list slot
+//! list validity    1          0    1    1     definition ≥ 1, at the list slots
+//! ```
+//!
+//! A node above several leaves is built from the first of them.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, StructArray};
+use arrow_schema::{ArrowError, DataType, FieldRef};
+use colfmt_core::internal::Bitmap;
+use colfmt_core::internal::kernels::{count_ones, extract_bits};
+use colfmt_scan::internal::{ColumnReader, ColumnRequest, Purpose};
+use colfmt_scan::{Error, Result, ensure};
+
+use super::leaf::LeafReader;
+use super::lists::{self, Layout};
+use super::plan::LeafPlan;
+use super::values::null_buffer;
+use crate::schema::{Column, Shape};
+
+/// A requested field, matched with the stored one.
+pub(super) struct Blueprint {
+    field: FieldRef,
+    defined_at: u8,
+    optional: bool,
+    leaves: usize,
+    kind: Kind,
+}
+
+enum Kind {
+    Leaf,
+    /// Without children, it has one leaf that is read only for its levels.
+    Struct(Vec<Blueprint>),
+    List(Box<Blueprint>),
+}
+
+impl Blueprint {
+    /// Matches `request` with `column`, and adds the leaves that it needs to `leaves`.
+    pub fn new(
+        column: &Column,
+        request: &ColumnRequest,
+        leaves: &mut Vec<LeafPlan>,
+    ) -> Result<Self> {
+        let path = column.field.name().clone();
+        Self::matching(column, &request.field, (&column.field, path, request.purpose), leaves)
+    }
+
+    fn matching(
+        column: &Column,
+        wanted: &FieldRef,
+        (top, path, purpose): (&FieldRef, String, Purpose),
+        leaves: &mut Vec<LeafPlan>,
+    ) -> Result<Self> {
+        let mismatch = || {
+            Error::invalid(format_args!("it cannot be read as {}", wanted.data_type()))
+                .in_column(&path)
+        };
+        let leaf = |data_type| {
+            let (index, column, path) = (column.leaves.start, top.clone(), path.clone());
+            LeafPlan { index, column, path, data_type, purpose, chunks: Vec::new() }
+        };
+        let first_leaf = leaves.len();
+        let kind = match (&column.shape, wanted.data_type()) {
+            (Shape::Leaf, data_type) => {
+                leaves.push(leaf(data_type.clone()));
+                Kind::Leaf
+            }
+            (Shape::Struct(stored), DataType::Struct(fields)) => {
+                leaves.extend(fields.is_empty().then(|| leaf(DataType::Null)));
+                let mut stored = stored.iter();
+                let children = fields.iter().map(|field| {
+                    let child = stored
+                        .find(|child| child.field.name() == field.name())
+                        .ok_or_else(mismatch)?;
+                    Self::matching(
+                        child,
+                        field,
+                        (top, format!("{path}.{}", field.name()), purpose),
+                        leaves,
+                    )
+                });
+                Kind::Struct(children.collect::<Result<_>>()?)
+            }
+            (Shape::List(element), data_type) => {
+                let field = lists::element(data_type).ok_or_else(mismatch)?;
+                Kind::List(Box::new(Self::matching(
+                    element,
+                    field,
+                    (top, path, Purpose::Output),
+                    leaves,
+                )?))
+            }
+            (Shape::Struct(_), _) => return Err(mismatch()),
+        };
+        let (defined_at, optional) = (column.defined_at, column.optional);
+        Ok(Self {
+            field: wanted.clone(),
+            defined_at,
+            optional,
+            leaves: leaves.len() - first_leaf,
+            kind,
+        })
+    }
+
+    pub fn leaves(&self) -> usize {
+        self.leaves
+    }
+
+    /// The array of this node, which lies inside `depth` lists. `slots` are its first leaf's.
+    fn build(&self, leaves: &mut [LeafReader], depth: Depth, slots: &Slots) -> Result<ArrayRef> {
+        let defined = (self.defined_at > depth.definition)
+            .then(|| leaves[0].definition.at_least(self.defined_at));
+        let validity = defined.flatten().map(|defined| slots.pick(defined));
+        let nulls =
+            |validity: Option<Bitmap>| validity.filter(|_| self.optional).and_then(null_buffer);
+        match (&self.kind, self.field.data_type()) {
+            (Kind::List(element), data_type) => {
+                let inner =
+                    Depth { repetition: depth.repetition + 1, definition: self.defined_at + 1 };
+                let element_slots = Slots::of(&leaves[0], inner);
+                check_continuations(&leaves[0], inner)?;
+                let values = element.build(leaves, inner, &element_slots)?;
+                let layout =
+                    Layout { lists: slots, elements: &element_slots, present: validity.as_ref() };
+                lists::build(data_type, layout, values, nulls(validity.clone()))
+            }
+            (Kind::Struct(children), DataType::Struct(fields)) => {
+                let (mut rest, mut arrays) = (leaves, Vec::with_capacity(children.len()));
+                for child in children {
+                    let own;
+                    (own, rest) = rest.split_at_mut(child.leaves);
+                    let own_slots = (!arrays.is_empty()).then(|| Slots::of(&own[0], depth));
+                    arrays.push(child.build(own, depth, own_slots.as_ref().unwrap_or(slots))?);
+                }
+                // A leaf that a filter tests may come in another layout than was asked for.
+                let fields =
+                    fields.iter().zip(&arrays).map(|(field, array)| match array.data_type() {
+                        same if same == field.data_type() => field.clone(),
+                        other => Arc::new(field.as_ref().clone().with_data_type(other.clone())),
+                    });
+                let array = StructArray::try_new_with_length(
+                    fields.collect(),
+                    arrays,
+                    nulls(validity),
+                    slots.count,
+                );
+                Ok(Arc::new(array.map_err(inconsistent)?))
+            }
+            _ => leaves[0].finish(slots.count, validity, self.optional),
+        }
+    }
+}
+
+pub(super) fn inconsistent(error: ArrowError) -> Error {
+    Error::corrupt(format_args!("the levels do not fit the schema: {error}"))
+}
+
+/// The innermost list around a node.
+#[derive(Clone, Copy, Default)]
+struct Depth {
+    /// The repetition level that starts its next element.
+    repetition: u8,
+    /// The definition level from which it has an element.
+    definition: u8,
+}
+
+/// The levels that open a slot in some node's array.
+pub(super) struct Slots {
+    /// `None` if all do.
+    pub mask: Option<Bitmap>,
+    pub levels: usize,
+    pub count: usize,
+}
+
+impl Slots {
+    fn of(leaf: &LeafReader, depth: Depth) -> Self {
+        let levels = leaf.definition.len();
+        let mask = match (
+            leaf.repetition.at_most(depth.repetition),
+            leaf.definition.at_least(depth.definition),
+        ) {
+            (Some(shallow), Some(defined)) => {
+                let mut words = shallow.into_words();
+                words.iter_mut().zip(defined.words()).for_each(|(word, defined)| *word &= defined);
+                Some(Bitmap::from_words(words, levels))
+            }
+            (shallow, defined) => shallow.or(defined),
+        };
+        Self { count: mask.as_ref().map_or(levels, |mask| count_ones(mask.bits())), mask, levels }
+    }
+
+    /// Of a bit for each level, those of the slots.
+    fn pick(&self, by_level: Bitmap) -> Bitmap {
+        let Some(mask) = &self.mask else { return by_level };
+        let mut by_slot = Bitmap::default();
+        by_slot.reserve(self.count);
+        extract_bits(by_level.bits(), mask.bits(), &mut by_slot);
+        by_slot
+    }
+}
+
+/// A level that goes on in a list, or deeper, must have an element there, and so must the one before.
+fn check_continuations(leaf: &LeafReader, list: Depth) -> Result<()> {
+    let (goes_on, has_element) =
+        (leaf.repetition.at_least(list.repetition), leaf.definition.at_least(list.definition));
+    let (Some(goes_on), Some(has_element)) = (goes_on, has_element) else { return Ok(()) };
+    let pairs = goes_on.words().iter().zip(has_element.words());
+    let (strays, _) = pairs.fold((0, 0), |(strays, carry), (goes_on, has)| {
+        (strays | goes_on & !(has & (has << 1 | carry)), has >> 63)
+    });
+    ensure!(strays == 0, "the levels go on in a list that is null or empty");
+    Ok(())
+}
+
+/// Reads one top-level column.
+pub(super) struct Assembler {
+    blueprint: Blueprint,
+    leaves: Vec<LeafReader>,
+}
+
+impl Assembler {
+    pub fn new(blueprint: Blueprint, leaves: Vec<LeafReader>) -> Self {
+        Self { blueprint, leaves }
+    }
+}
+
+impl ColumnReader for Assembler {
+    fn read(&mut self, rows: usize) -> Result<ArrayRef> {
+        self.leaves.iter_mut().try_for_each(|leaf| leaf.read(rows))?;
+        let slots = Slots::of(&self.leaves[0], Depth::default());
+        let array = self.blueprint.build(&mut self.leaves, Depth::default(), &slots);
+        array.map_err(|error| {
+            self.leaves[0].pages.in_chunk(error).in_column(self.blueprint.field.name())
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! An open Parquet file.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use bytes::Bytes;
+use colfmt_core::internal::{Footer, MAGIC, TRAILER_BYTES, footer_length};
+use colfmt_scan::internal::{Cache, Fragment, Input, Part, Pooled, ScanContext, Tally};
+use colfmt_scan::{Error, Limits, Result, Source, ensure};
+
+use super::ReadOptions;
+use super::part::ParquetPart;
+use crate::schema::{self, Column};
+
+/// Small row groups are read as one part, up to these sizes, so that batches are not tiny.
+const MERGED_ROWS: usize = 16 << 10;
+const MERGED_BYTES: u64 = 16 << 20;
+
+/// A file whose footer has been read.
+pub struct ParquetFile {
+    pub(crate) input: Arc<Input>,
+    pub(crate) footer: Footer,
+    pub(crate) limits: Limits,
+    /// The top-level columns, in the schema's order.
+    pub(crate) columns: Vec<Column>,
+    /// The first row of each row group, and then the number of rows.
+    pub(crate) group_starts: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl ParquetFile {
+    /// Reads the footer, usually with one request.
+    pub fn open(
+        source: Arc<dyn Source>,
+        options: &ReadOptions,
+        cache: Arc<Cache>,
+        tally: &Tally,
+    ) -> Result<Self> {
+        let (input, tail) = Input::open(source, cache, tally)?;
+        let footer = read_footer(&input, &tail, &options.limits, tally);
+        let footer = footer.map_err(|error| error.in_file(input.name()))?;
+        let (schema, columns) = schema::convert(&footer, options.int96_unit);
+        let mut group_starts = vec![0];
+        for group in &footer.row_groups {
+            group_starts.push(group.rows + group_starts[group_starts.len() - 1]);
+        }
+        Ok(Self {
+            input: Arc::new(input),
+            footer,
+            limits: options.limits,
+            columns,
+            group_starts,
+            schema,
+        })
+    }
+
+    /// The footer.
+    pub fn footer(&self) -> &Footer {
+        &self.footer
+    }
+
+    /// The file's bytes.
+    pub fn input(&self) -> &Arc<Input> {
+        &self.input
+    }
+
+    /// The top-level columns, with their leaves and levels.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+}
+
+fn read_footer(input: &Input, tail: &Bytes, limits: &Limits, tally: &Tally) -> Result<Footer> {
+    let length = tail.last_chunk().map(|&trailer| footer_length(trailer, limits)).transpose()?;
+    let Some(length) = length.flatten() else { return Err(not_parquet(input, tally)) };
+    let size = input.size();
+    ensure!(
+        (MAGIC.len() + length + TRAILER_BYTES) as u64 <= size,
+        "the footer claims {length} bytes, but the whole file has {size}"
+    );
+    let known = &tail[..tail.len() - TRAILER_BYTES];
+    let bytes = match length.checked_sub(known.len()) {
+        // A copy, so that many open files do not keep their tails.
+        None | Some(0) => Bytes::copy_from_slice(&known[known.len() - length..]),
+        Some(missing) => {
+            let mut bytes = Pooled::<u8>::stale(length)?;
+            let start = size - (length + TRAILER_BYTES) as u64;
+            input.read_into(start, &mut bytes[..missing], tally)?;
+            bytes[missing..].copy_from_slice(known);
+            bytes.finish().into()
+        }
+    };
+    let mut footer =
+        Footer::parse(bytes, limits).map_err(|e| Error::from(e).context("in the footer"))?;
+    recount_empty_groups(&mut footer)?;
+    Ok(footer)
+}
+
+fn not_parquet(input: &Input, tally: &Tally) -> Error {
+    let start = input.read(0..input.size().min(8), tally);
+    Error::corrupt(match start.as_deref() {
+        Err(error) => return error.clone(),
+        Ok([]) => "the file is empty",
+        Ok([b'P', b'A', b'R', b'1', ..]) => {
+            "the file starts as Parquet but has no footer; it was probably cut short"
+        }
+        Ok([b'A', b'R', b'R', b'O', b'W', b'1', ..] | [0xff, 0xff, 0xff, 0xff, ..]) => {
+            "the file is not Parquet; it looks like Arrow IPC"
+        }
+        Ok(_) => "the file is not Parquet: it does not end with PAR1",
+    })
+}
+
+/// A row group that claims no rows would never be looked into, so its count is checked here. Early
+/// versions of parquet-rs left row counts at zero; a column outside any list gives the real one.
+fn recount_empty_groups(footer: &mut Footer) -> Result<()> {
+    let leaves = footer.schema.leaves();
+    let flat = leaves.iter().position(|leaf| leaf.max_repetition == 0);
+    for group in 0..footer.row_groups.len() {
+        if footer.row_groups[group].rows == 0 && !leaves.is_empty() {
+            let levels = footer.chunk(group, flat.unwrap_or(0)).map_or(0, |chunk| chunk.levels);
+            ensure!(
+                levels == 0 || flat.is_some() && levels <= u32::MAX.into(),
+                "row group {group} has values but no rows"
+            );
+            footer.row_groups[group].rows = levels as usize;
+        }
+    }
+    Ok(())
+}
+
+impl Fragment for ParquetFile {
+    fn name(&self) -> &str {
+        self.input.name()
+    }
+
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn is_remote(&self) -> bool {
+        self.input.is_remote()
+    }
+
+    fn stored_rows(&self) -> usize {
+        self.group_starts[self.group_starts.len() - 1]
+    }
+
+    fn part_ranges(&self) -> Vec<Range<usize>> {
+        let row_bytes = (self.input.size() / self.stored_rows().max(1) as u64).max(1);
+        let most_rows = MERGED_ROWS.min((MERGED_BYTES / row_bytes) as usize);
+        let mut parts: Vec<Range<usize>> = Vec::new();
+        for &[start, end] in self.group_starts.array_windows().filter(|[start, end]| start < end) {
+            match parts.last_mut() {
+                Some(last) if end - last.start <= most_rows => last.end = end,
+                _ => parts.push(start..end),
+            }
+        }
+        parts
+    }
+
+    fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
+        Arc::new(ParquetPart::new(self, rows, context))
+    }
+}

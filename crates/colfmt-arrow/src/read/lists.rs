@@ -1,0 +1,146 @@
+//! Arrow's kinds of list, and maps, from the slots of a list and of its elements.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    Array, ArrayRef, FixedSizeListArray, GenericListArray, GenericListViewArray, MapArray,
+    OffsetSizeTrait, make_array,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_data::transform::MutableArrayData;
+use arrow_schema::{DataType, FieldRef};
+use bytemuck::Pod;
+use colfmt_core::internal::{Bitmap, kernels};
+use colfmt_scan::internal::Pooled;
+use colfmt_scan::{Error, Result, ensure};
+
+use super::assemble::{Slots, inconsistent};
+
+/// The elements that null fixed-size lists may add to one batch. No bytes of the file back them.
+const MOST_FILLER: usize = 1 << 26;
+
+/// The field of a list's elements, or of a map's entries.
+pub(super) fn element(list: &DataType) -> Option<&FieldRef> {
+    use DataType::*;
+    match list {
+        List(element)
+        | LargeList(element)
+        | ListView(element)
+        | LargeListView(element)
+        | FixedSizeList(element, _)
+        | Map(element, _) => Some(element),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Layout<'a> {
+    pub lists: &'a Slots,
+    pub elements: &'a Slots,
+    /// By list slot, whether neither the list nor a parent is null; `None` if none is.
+    pub present: Option<&'a Bitmap>,
+}
+
+pub(super) fn build(
+    data_type: &DataType,
+    layout: Layout,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    Ok(match data_type {
+        DataType::List(field) => Arc::new(list::<i32>(field, layout, values, nulls)?),
+        DataType::LargeList(field) => Arc::new(list::<i64>(field, layout, values, nulls)?),
+        DataType::ListView(field) => {
+            Arc::new(GenericListViewArray::from(list::<i32>(field, layout, values, nulls)?))
+        }
+        DataType::LargeListView(field) => {
+            Arc::new(GenericListViewArray::from(list::<i64>(field, layout, values, nulls)?))
+        }
+        &DataType::FixedSizeList(ref field, size) => {
+            let values = fill_null_lists(size as usize, layout, values)?;
+            let list = FixedSizeListArray::try_new_with_length(
+                field.clone(),
+                size,
+                values,
+                nulls,
+                layout.lists.count,
+            );
+            Arc::new(list.map_err(inconsistent)?)
+        }
+        &DataType::Map(ref field, sorted) if values.as_struct_opt().is_some() => {
+            let map = MapArray::try_new(
+                field.clone(),
+                offsets(layout)?,
+                values.as_struct().clone(),
+                nulls,
+                sorted,
+            );
+            Arc::new(map.map_err(inconsistent)?)
+        }
+        other => return Err(Error::invalid(format_args!("a list cannot be read as {other}"))),
+    })
+}
+
+fn list<O: OffsetSizeTrait + Pod>(
+    field: &FieldRef,
+    layout: Layout,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<GenericListArray<O>> {
+    GenericListArray::try_new(field.clone(), offsets(layout)?, values, nulls).map_err(inconsistent)
+}
+
+fn offsets<O: OffsetSizeTrait + Pod>(
+    Layout { lists, elements, .. }: Layout,
+) -> Result<OffsetBuffer<O>> {
+    fn words(slots: &Slots) -> Cow<'_, [u64]> {
+        let all = || {
+            Bitmap::from_words(vec![u64::MAX; slots.levels.div_ceil(64)], slots.levels).into_words()
+        };
+        slots.mask.as_ref().map_or_else(|| all().into(), |mask| mask.words().into())
+    }
+    if elements.count > O::MAX_OFFSET {
+        return Err(Error::overflow("a list has more elements than its offsets can count"));
+    }
+    let mut offsets = Pooled::<O>::stale(lists.count + 1)?;
+    let total =
+        kernels::ranks(&words(lists), &words(elements), &mut offsets[..lists.count], O::usize_as);
+    offsets[lists.count] = O::usize_as(total);
+    Ok(OffsetBuffer::new(offsets.finish().into()))
+}
+
+/// Checks the size of every list. A null one has no elements in Parquet, but `size` in Arrow.
+fn fill_null_lists(size: usize, layout: Layout, values: ArrayRef) -> Result<ArrayRef> {
+    let offsets = offsets::<i64>(layout)?;
+    let is_present = |list: usize| {
+        layout.present.is_none_or(|bits| bits.words()[list / 64] >> (list % 64) & 1 == 1)
+    };
+    for (list, length) in offsets.lengths().enumerate() {
+        ensure!(
+            length == size * usize::from(is_present(list)),
+            "a list of {size} elements has {length}"
+        );
+    }
+    let slots = layout.lists.count.saturating_mul(size);
+    if slots == values.len() {
+        return Ok(values);
+    }
+    if slots - values.len() > MOST_FILLER {
+        return Err(Error::overflow(format_args!("a null list of {size} elements is too large")));
+    }
+    let data = values.to_data();
+    let (mut filled, mut list) = (MutableArrayData::new(vec![&data], true, slots), 0);
+    while list < layout.lists.count {
+        let end = (list..layout.lists.count).find(|&end| is_present(end) != is_present(list));
+        let end = end.unwrap_or(layout.lists.count);
+        if is_present(list) {
+            filled.try_extend(0, offsets[list] as usize, offsets[end] as usize)?;
+        } else {
+            filled.try_extend_nulls((end - list) * size)?;
+        }
+        list = end;
+    }
+    Ok(make_array(filled.freeze()))
+}

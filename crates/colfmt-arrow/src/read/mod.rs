@@ -1,0 +1,27 @@
+//! Parquet column chunks into Arrow arrays.
+//!
+//! ```text
+//! file      the footer and the schema                    part      row groups, for one scan
+//! plan      which bytes a leaf needs                     pages     a leaf's pages, by row
+//! leaf      a leaf's levels and values under a selection
+//! values    pages into Arrow buffers                     assemble  levels into lists and structs
+//! ```
+
+mod assemble;
+mod file;
+mod leaf;
+mod lists;
+mod options;
+mod page_table;
+mod pages;
+mod part;
+mod plan;
+mod reader;
+mod steps;
+mod values;
+mod walk;
+
+pub use file::ParquetFile;
+pub use options::ReadOptions;
+pub use page_table::PageTable;
+pub use reader::Reader;

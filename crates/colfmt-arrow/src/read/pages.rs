@@ -1,0 +1,330 @@
+//! Finds, verifies and decompresses the pages of one leaf, and passes over those not wanted.
+
+use std::sync::{Arc, Mutex};
+
+use arrow_array::ArrayRef;
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
+use colfmt_core::internal::kernels::count_ones;
+use colfmt_core::internal::{
+    Bitmap, DataPage, Encoding, Leaf, Levels, PageHeader, PageKind, decompress_page,
+};
+use colfmt_scan::internal::{ByteStream, Pooled, lock};
+use colfmt_scan::{Error, Result, ensure};
+use foldhash::HashMap;
+
+use super::plan::LeafPlan;
+use super::walk::{Located, Walk};
+use super::{ParquetFile, values};
+
+/// Enough for a header without statistics; a longer one is tried again with more.
+const HEADER_GUESS: u64 = 64;
+const LONGEST_HEADER: u64 = 64 << 20;
+/// Below one selected row in this many, decoding the dictionary is much of the work, so it is cached.
+const SPARSE: usize = 32;
+
+/// Decompressed pages by their offset, for a second reader of the same leaf.
+#[derive(Default)]
+pub(super) struct KeptPages(Mutex<HashMap<u64, (Located, Buffer)>>);
+
+/// A data page, ready to be decoded.
+pub(super) struct Page {
+    pub repetition: Levels,
+    pub definition: Levels,
+    /// The levels that start a row; `None` if all do.
+    pub row_starts: Option<Bitmap>,
+    /// The first row that starts in it, counted in the part, and how many do.
+    pub first_row: usize,
+    pub rows: usize,
+    pub encoding: Encoding,
+    pub values: Buffer,
+}
+
+impl Page {
+    /// The levels at its start that belong to the last row of the page before.
+    pub fn carried_levels(&self) -> usize {
+        let first = |starts: &Bitmap| starts.bits().ones().next().unwrap_or(starts.len());
+        self.row_starts.as_ref().map_or(0, first)
+    }
+}
+
+pub(super) struct PageReader {
+    file: Arc<ParquetFile>,
+    pub plan: LeafPlan,
+    pub leaf: Leaf,
+    stream: ByteStream,
+    kept: Option<Arc<KeptPages>>,
+    walk: Option<Walk>,
+    /// The page that an error would be about.
+    current_offset: Option<u64>,
+}
+
+impl PageReader {
+    pub fn new(
+        file: Arc<ParquetFile>,
+        mut plan: LeafPlan,
+        stream: ByteStream,
+        kept: Option<Arc<KeptPages>>,
+    ) -> Self {
+        plan.chunks.reverse();
+        let leaf = file.footer.schema.leaves()[plan.index];
+        Self { file, plan, leaf, stream, kept, walk: None, current_offset: None }
+    }
+
+    /// Adds the file and the row group that the reader is at.
+    pub fn in_chunk(&self, error: Error) -> Error {
+        let error = error.in_file(self.file.input.name());
+        self.walk.iter().fold(error, |error, walk| error.in_row_group(walk.plan.group.index))
+    }
+
+    /// Adds the whole place that the reader is at.
+    pub fn in_place(&self, error: Error) -> Error {
+        let error = self.in_chunk(error).in_column(&self.plan.path);
+        self.current_offset.into_iter().fold(error, Error::in_page)
+    }
+
+    /// The page in which `row` of the part starts. It lies after the last page given.
+    pub fn page_of(&mut self, row: usize) -> Result<Page> {
+        self.with_walk(row, |this, walk| {
+            let row = row - walk.plan.group.rows.start;
+            walk.jump_towards(row);
+            loop {
+                let located = this.next_data_page(walk)?;
+                let located = located.ok_or_else(|| {
+                    Error::corrupt("the pages have fewer rows than the row group")
+                })?;
+                if let Some((rows, starts_row)) = this.count_rows(walk, &located, row)?
+                    && walk.row + rows <= row
+                {
+                    walk.pass(&located, rows, starts_row)?;
+                    continue;
+                }
+                let page = this.load(walk, &located)?;
+                if row < walk.row {
+                    return Ok(page);
+                }
+            }
+        })
+    }
+
+    /// The next page, if the last `row` of the page before may go on in it.
+    pub fn continuation(&mut self, row: usize) -> Result<Option<Page>> {
+        self.with_walk(row, |this, walk| {
+            if walk.entry_end.is_some_and(|(end, _)| end == walk.offset) {
+                return Ok(None);
+            }
+            let Some(located) = this.next_data_page(walk)? else { return Ok(None) };
+            if let Some((_, true)) = this.count_rows(walk, &located, usize::MAX)? {
+                ensure!(
+                    walk.row < walk.plan.group.rows.len(),
+                    "the pages have more rows than the row group"
+                );
+                return Ok(None);
+            }
+            this.load(walk, &located).map(Some)
+        })
+    }
+
+    /// The dictionary of the chunk that holds `row`, as an array of `data_type`.
+    pub fn dictionary(&mut self, row: usize, data_type: &DataType) -> Result<ArrayRef> {
+        self.with_walk(row, |this, walk| {
+            let page_offset = this.current_offset;
+            let dictionary = this.load_dictionary(walk, data_type)?;
+            this.current_offset = page_offset;
+            dictionary
+                .ok_or_else(|| Error::corrupt("the page has indices, but the chunk no dictionary"))
+        })
+    }
+
+    fn with_walk<T>(
+        &mut self,
+        row: usize,
+        step: impl FnOnce(&mut Self, &mut Walk) -> Result<T>,
+    ) -> Result<T> {
+        let (mut walk, fresh) = match self.walk.take() {
+            Some(walk) if row < walk.plan.group.rows.end => (walk, false),
+            finished => {
+                finished.into_iter().for_each(|walk| walk.share_learned(&self.file));
+                let plan = self
+                    .plan
+                    .chunks
+                    .pop()
+                    .ok_or_else(|| Error::invalid("a row was not planned"))?;
+                (Walk::new(plan), true)
+            }
+        };
+        let entered = if fresh { self.enter(&mut walk) } else { Ok(()) };
+        let outcome = entered.and_then(|()| step(self, &mut walk));
+        self.walk = Some(walk);
+        outcome
+    }
+
+    fn enter(&mut self, walk: &mut Walk) -> Result<()> {
+        self.current_offset = None;
+        let (levels, rows) = (walk.plan.chunk.levels, walk.plan.group.rows.len() as u64);
+        ensure!(
+            levels == rows || levels > rows && self.leaf.max_repetition > 0,
+            "the chunk has {levels} values for the row group's {rows} rows"
+        );
+        // Before version 1.2.9, parquet-java left the dictionary page's header out of the size.
+        if self.file.footer.created_by.as_deref().is_some_and(is_early_parquet_java) {
+            let first = self.locate(walk.offset, walk.end)?;
+            if let PageKind::Dictionary { .. } = first.header.kind {
+                walk.end += first.body_start - first.offset;
+            }
+        }
+        // Loaded now, while the stream is at it, rather than by going back.
+        if walk.plan.needs_dictionary() {
+            let data_type = values::dictionary_type(&self.plan.data_type, self.plan.purpose);
+            self.load_dictionary(walk, &data_type)?;
+        }
+        Ok(())
+    }
+
+    fn load_dictionary(
+        &mut self,
+        walk: &mut Walk,
+        data_type: &DataType,
+    ) -> Result<Option<ArrayRef>> {
+        let (chunk, selection) = (walk.plan.chunk.clone(), &walk.plan.selection);
+        let (start, sparse) =
+            (chunk.byte_range().start, selection.count() * SPARSE < selection.total());
+        let absent = walk.plan.table.as_ref().is_some_and(|table| table.offset(0) == start);
+        if walk.dictionary.is_some() || absent || *data_type == DataType::Null {
+            return Ok(walk.dictionary.clone());
+        }
+        if let Some(cached) = self.file.cached_dictionary(&chunk) {
+            walk.dictionary = Some(arrow_cast::cast(&cached, data_type)?);
+            walk.offset = walk.offset.max(walk.plan.data_start());
+            return Ok(walk.dictionary.clone());
+        }
+        let until = if selection.is_all() { walk.end } else { walk.plan.data_start() };
+        let located = self.locate(start, until)?;
+        let PageKind::Dictionary { values, encoding } = located.header.kind else {
+            return Ok(None);
+        };
+        ensure!(
+            encoding == Encoding::Plain || encoding.is_dictionary(),
+            "the dictionary has the encoding {encoding}"
+        );
+        let body = self.body(walk, &located, until)?;
+        let dictionary = values::decode_plain(self.leaf.physical_type, data_type, body, values)?;
+        if sparse {
+            self.file.remember_dictionary(&chunk, dictionary.clone());
+        }
+        walk.offset = walk.offset.max(located.end());
+        Ok(Some(walk.dictionary.insert(dictionary).clone()))
+    }
+
+    /// Reads the header at `offset`. The caller expects to want the bytes up to `until`.
+    fn locate(&mut self, offset: u64, until: u64) -> Result<Located> {
+        self.current_offset = Some(offset);
+        if let Some((located, _)) = self.kept_page(offset) {
+            return Ok(located);
+        }
+        let (size, mut guess) = (self.file.input.size(), HEADER_GUESS);
+        // Requests end where pages do, so the first try stays within what was planned.
+        let mut end = if offset < until { until } else { size };
+        loop {
+            let bytes =
+                self.stream.peek(offset..offset.saturating_add(guess).min(end).min(size), until)?;
+            let seen = bytes.len() as u64;
+            match PageHeader::parse(bytes) {
+                Ok((header, length)) => {
+                    return Ok(Located { offset, header, body_start: offset + length as u64 });
+                }
+                Err(error) if offset + seen >= size || seen >= LONGEST_HEADER => {
+                    return Err(Error::from(error).context("in the page's header"));
+                }
+                Err(_) => (guess, end) = (seen * 16, size),
+            }
+        }
+    }
+
+    fn next_data_page(&mut self, walk: &mut Walk) -> Result<Option<Located>> {
+        while walk.offset < walk.end && walk.levels.is_none_or(|seen| seen < walk.plan.chunk.levels)
+        {
+            let located = self.locate(walk.offset, walk.wanted_end())?;
+            ensure!(located.end() <= walk.end, "the page runs past the end of its column chunk");
+            match located.header.kind {
+                PageKind::DataV1 { levels: 1.., .. } | PageKind::DataV2 { levels: 1.., .. } => {
+                    return Ok(Some(located));
+                }
+                _ => walk.offset = located.end(),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The rows that start in a page, and whether one starts it, where that can be told without
+    /// decompressing, and may show that the row `wanted` is not among them.
+    fn count_rows(
+        &mut self,
+        walk: &Walk,
+        located: &Located,
+        wanted: usize,
+    ) -> Result<Option<(usize, bool)>> {
+        match located.header.kind {
+            _ if self.leaf.max_repetition == 0 => Ok(Some((located.levels(), true))),
+            // The header's row count is not used: old Arrow C++ split rows across v2 pages too.
+            PageKind::DataV2 { levels, repetition_bytes, .. }
+                if walk.row < wanted
+                    && !walk.plan.selection.is_all()
+                    && !walk.plan.table.as_ref().is_some_and(|table| table.is_from_index())
+                    && self.kept_page(located.offset).is_none() =>
+            {
+                let stored = self.stream.read(located.body_start..located.end(), walk.end)?;
+                located.header.verify(&stored)?;
+                let bytes = stored.get(..repetition_bytes).unwrap_or_default();
+                let starts = Levels::from_runs(bytes, self.leaf.max_repetition, levels)?.at_most(0);
+                Ok(starts
+                    .map(|starts| (count_ones(starts.bits()), starts.bits().word_at(0) & 1 == 1)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn load(&mut self, walk: &mut Walk, located: &Located) -> Result<Page> {
+        let levels = located.levels();
+        ensure!(levels as u64 <= walk.plan.chunk.levels, "the page has more values than its chunk");
+        let body = self.body(walk, located, walk.wanted_end())?;
+        let DataPage { repetition, definition, encoding, values_start } =
+            DataPage::parse(located.header.kind, &self.leaf, &body)?;
+        let row_starts = repetition.at_most(0);
+        let rows = row_starts.as_ref().map_or(levels, |starts| count_ones(starts.bits()));
+        let (first_row, values) = (walk.plan.group.rows.start + walk.row, body.slice(values_start));
+        let page = Page { repetition, definition, row_starts, first_row, rows, encoding, values };
+        walk.pass(located, rows, page.carried_levels() == 0)?;
+        Ok(page)
+    }
+
+    fn kept_page(&self, offset: u64) -> Option<(Located, Buffer)> {
+        lock(&self.kept.as_ref()?.0).get(&offset).cloned()
+    }
+
+    fn body(&mut self, walk: &Walk, located: &Located, until: u64) -> Result<Buffer> {
+        if let Some((_, body)) = self.kept_page(located.offset) {
+            return Ok(body);
+        }
+        let stored = self.stream.read(located.body_start..located.end(), until)?;
+        let (codec, limits) = (walk.plan.chunk.codec, &self.file.limits);
+        let body = decompress_page(&located.header, codec, &stored, limits, Pooled::<u8>::stale)?;
+        let body = body.map_or(stored, Pooled::finish);
+        if let Some(kept) = &self.kept {
+            lock(&kept.0).insert(located.offset, (*located, body.clone()));
+        }
+        Ok(body)
+    }
+}
+
+impl Drop for PageReader {
+    fn drop(&mut self) {
+        self.walk.take().into_iter().for_each(|walk| walk.share_learned(&self.file));
+    }
+}
+
+fn is_early_parquet_java(created_by: &str) -> bool {
+    let Some(rest) = created_by.strip_prefix("parquet-mr") else { return false };
+    let numbers = rest.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u32>().ok());
+    numbers.take(3).lt([1, 2, 9])
+}

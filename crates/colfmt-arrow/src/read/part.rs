@@ -1,0 +1,161 @@
+//! One or a few row groups, within one scan.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use colfmt_core::internal::{ColumnChunk, PhysicalType};
+use colfmt_scan::internal::{
+    ColumnReader, ColumnRequest, Part, Purpose, ScanContext, Selection, lock,
+};
+use colfmt_scan::{Error, Result};
+use foldhash::HashMap;
+
+use super::ParquetFile;
+use super::assemble::{Assembler, Blueprint};
+use super::leaf::LeafReader;
+use super::pages::{KeptPages, PageReader};
+use super::plan::{ChunkPlan, LeafPlan};
+
+/// The decompressed pages that a part keeps between a filter's reading and the output's.
+const KEPT_BYTES: u64 = 64 << 20;
+
+/// A row group of a part.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    /// Its position in the file.
+    pub index: usize,
+    /// Its rows, counted from the part's first.
+    pub rows: Range<usize>,
+}
+
+pub(crate) struct ParquetPart {
+    pub file: Arc<ParquetFile>,
+    /// The row groups that have rows.
+    pub groups: Vec<Group>,
+    pub context: Arc<ScanContext>,
+    /// By row group and leaf.
+    chunks: Mutex<HashMap<(usize, usize), Arc<ColumnChunk>>>,
+    /// By leaf, and the bytes promised to them.
+    kept: Mutex<(HashMap<usize, Arc<KeptPages>>, u64)>,
+}
+
+impl ParquetPart {
+    pub fn new(file: Arc<ParquetFile>, rows: Range<usize>, context: Arc<ScanContext>) -> Self {
+        let starts = &file.group_starts;
+        let indices =
+            starts.partition_point(|&s| s < rows.start)..starts.partition_point(|&s| s < rows.end);
+        let group = |index| Group {
+            index,
+            rows: starts[index] - rows.start..starts[index + 1] - rows.start,
+        };
+        let groups = indices.map(group).filter(|group| !group.rows.is_empty()).collect();
+        Self { file, groups, context, chunks: Mutex::default(), kept: Mutex::default() }
+    }
+
+    /// The metadata of a leaf in a row group, parsed once for the part.
+    pub fn chunk(&self, group: usize, leaf: usize) -> Result<Arc<ColumnChunk>> {
+        let mut chunks = lock(&self.chunks);
+        if let Some(chunk) = chunks.get(&(group, leaf)) {
+            return Ok(chunk.clone());
+        }
+        let in_place =
+            |error| Error::from(error).in_row_group(group).in_file(self.file.input.name());
+        let chunk = Arc::new(self.file.footer.chunk(group, leaf).map_err(in_place)?);
+        chunks.insert((group, leaf), chunk.clone());
+        Ok(chunk)
+    }
+
+    fn blueprint(&self, request: &ColumnRequest, leaves: &mut Vec<LeafPlan>) -> Result<Blueprint> {
+        let column = self.file.columns.get(request.index);
+        let column = column.ok_or_else(|| Error::invalid("the file has no such column"))?;
+        Blueprint::new(column, request, leaves)
+            .map_err(|error| error.in_file(self.file.input.name()))
+    }
+
+    /// The leaf's kept pages, and whether an earlier reader has filled them.
+    fn kept_pages(&self, leaf: &LeafPlan) -> (Option<Arc<KeptPages>>, bool) {
+        let (pages, promised) = &mut *lock(&self.kept);
+        if let Some(pages) = pages.get(&leaf.index) {
+            return (Some(pages.clone()), true);
+        }
+        let sizes = leaf
+            .chunks
+            .iter()
+            .map(|plan| plan.chunk.uncompressed_bytes.max(plan.chunk.compressed_bytes));
+        let total = sizes.fold(*promised, u64::saturating_add);
+        if leaf.purpose != (Purpose::Test { again: true }) || total > KEPT_BYTES {
+            return (None, false);
+        }
+        *promised = total;
+        (Some(pages.entry(leaf.index).or_default().clone()), false)
+    }
+
+    /// Gives each leaf its chunks that have selected rows, with page tables where rows are skipped.
+    fn plan_chunks(&self, leaves: &mut [LeafPlan], selection: &Selection) -> Result<()> {
+        for group in &self.groups {
+            let selection = selection.slice(group.rows.clone());
+            for leaf in leaves.iter_mut().filter(|_| !selection.is_none()) {
+                let chunk =
+                    self.chunk(group.index, leaf.index).map_err(|e| e.in_column(&leaf.path))?;
+                let (group, selection) = (group.clone(), selection.clone());
+                leaf.chunks.push(ChunkPlan { group, chunk, selection, table: None });
+            }
+        }
+        let all = leaves.iter_mut().flat_map(|leaf| &mut leaf.chunks);
+        let partial: Vec<&mut ChunkPlan> = all.filter(|plan| !plan.selection.is_all()).collect();
+        let chunks: Vec<_> =
+            partial.iter().map(|plan| (&*plan.chunk, plan.group.rows.len())).collect();
+        let tables = self.file.page_tables(&chunks, &self.context)?;
+        partial.into_iter().zip(tables).for_each(|(plan, table)| plan.table = table);
+        Ok(())
+    }
+}
+
+impl Part for ParquetPart {
+    fn decoded_bytes(&self, column: &ColumnRequest) -> u64 {
+        let mut leaves = Vec::new();
+        // What is wrong with the request or the footer is reported when the column is read.
+        let _ = self.blueprint(column, &mut leaves);
+        let pairs =
+            leaves.iter().flat_map(|leaf| self.groups.iter().map(move |group| (leaf, group)));
+        let bytes = pairs.filter_map(|(leaf, group)| {
+            let chunk = self.chunk(group.index, leaf.index).ok()?;
+            let (width, strings) = match self.file.footer.schema.leaves()[leaf.index].physical_type
+            {
+                PhysicalType::ByteArray => {
+                    (8, chunk.unencoded_bytes.unwrap_or(chunk.uncompressed_bytes))
+                }
+                physical => (physical.width().unwrap_or(1), 0),
+            };
+            let width = leaf.data_type.primitive_width().unwrap_or(width) as u64;
+            Some(chunk.levels.saturating_mul(width).saturating_add(strings))
+        });
+        bytes.fold(0, u64::saturating_add)
+    }
+
+    fn readers(
+        &self,
+        columns: &[ColumnRequest],
+        selection: &Selection,
+    ) -> Result<Vec<Box<dyn ColumnReader>>> {
+        let mut leaves = Vec::with_capacity(columns.len());
+        let blueprints: Vec<Blueprint> = columns
+            .iter()
+            .map(|column| self.blueprint(column, &mut leaves))
+            .collect::<Result<_>>()?;
+        self.plan_chunks(&mut leaves, selection)?;
+
+        let kept: Vec<_> = leaves.iter().map(|leaf| self.kept_pages(leaf)).collect();
+        let reads = leaves.iter().zip(&kept).map(|(leaf, &(_, filled))| leaf.reads(self, filled));
+        let streams = self.file.input.streams(reads.collect(), &self.context)?;
+        let leaf_reader = |((leaf, (kept, _)), stream): ((LeafPlan, _), _)| {
+            LeafReader::new(PageReader::new(self.file.clone(), leaf, stream, kept), selection)
+        };
+        let mut leaves = leaves.into_iter().zip(kept).zip(streams).map(leaf_reader);
+        let assembler = |blueprint: Blueprint| {
+            let leaves = leaves.by_ref().take(blueprint.leaves()).collect::<Result<_>>()?;
+            Ok(Box::new(Assembler::new(blueprint, leaves)) as _)
+        };
+        blueprints.into_iter().map(assembler).collect()
+    }
+}

@@ -1,0 +1,127 @@
+//! What is to be read of one leaf, as plain data.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::{DataType, FieldRef};
+use colfmt_core::internal::{ColumnChunk, PageType};
+use colfmt_scan::internal::{Purpose, ReadPlan, Selection};
+
+use super::ParquetFile;
+use super::page_table::PageTable;
+use super::part::{Group, ParquetPart};
+
+/// One leaf of a requested column.
+pub(super) struct LeafPlan {
+    /// Its position among the file's leaves.
+    pub index: usize,
+    /// The top-level column that it belongs to.
+    pub column: FieldRef,
+    /// Its dotted path, for errors.
+    pub path: String,
+    /// The type to decode it to.
+    pub data_type: DataType,
+    pub purpose: Purpose,
+    /// Its chunks that have selected rows.
+    pub chunks: Vec<ChunkPlan>,
+}
+
+pub(super) struct ChunkPlan {
+    pub group: Group,
+    pub chunk: Arc<ColumnChunk>,
+    /// Counted from the row group's first row.
+    pub selection: Selection,
+    pub table: Option<Arc<PageTable>>,
+}
+
+impl LeafPlan {
+    /// The bytes to request ahead: none from a disk, nor where an earlier reader `kept` the pages.
+    pub fn reads(&self, part: &ParquetPart, kept: bool) -> ReadPlan {
+        let mut ranges = Vec::new();
+        for plan in self.chunks.iter().filter(|_| part.file.input.is_remote() && !kept) {
+            let cached = part.file.has_dictionary(&plan.chunk);
+            ranges.extend(plan.dictionary_range().filter(|_| !cached && plan.needs_dictionary()));
+            plan.data_ranges(&mut ranges);
+        }
+        // A range past the end is the page reader's to report, with its place.
+        let size = part.file.input.size();
+        ranges.iter_mut().for_each(|range| *range = range.start.min(size)..range.end.min(size));
+        ReadPlan { ranges, tally: part.context.traffic.column(self.column.name()) }
+    }
+}
+
+impl ChunkPlan {
+    /// Where the data pages start, or the dictionary if it is not known where that ends.
+    pub fn data_start(&self) -> u64 {
+        let range = self.chunk.byte_range();
+        match &self.table {
+            Some(table) => table.offset(0),
+            None => self.chunk.data_page_offset.clamp(range.start, range.end),
+        }
+    }
+
+    fn dictionary_range(&self) -> Option<Range<u64>> {
+        Some(self.chunk.byte_range().start..self.data_start()).filter(|range| !range.is_empty())
+    }
+
+    /// False if the selected pages all come after the writer gave up its dictionary.
+    pub fn needs_dictionary(&self) -> bool {
+        let (Some(table), Some(row)) = (&self.table, self.selection.next_from(0)) else {
+            return true;
+        };
+        let counts = self.chunk.page_counts.iter();
+        let with_indices =
+            counts.filter(|c| c.page_type != PageType::Dictionary && c.encoding.is_dictionary());
+        let pages: u64 = with_indices.map(|count| u64::from(count.count)).sum();
+        self.chunk.page_counts.is_empty() || (table.entry_of(row) as u64) < pages
+    }
+
+    fn data_ranges(&self, ranges: &mut Vec<Range<u64>>) {
+        let (rows, end) = (self.group.rows.len(), self.chunk.byte_range().end);
+        let last_row = self.selection.last().unwrap_or(0);
+        // Of pages that nothing locates, a share is fetched that should reach the last wanted row.
+        let guess = |bytes: Range<u64>, rows: Range<usize>| {
+            let share = ((last_row + 1 - rows.start) as f64 / rows.len() as f64).min(1.0);
+            bytes.start..bytes.start + ((bytes.end - bytes.start) as f64 * share) as u64
+        };
+        let Some(table) = &self.table else {
+            return ranges.push(guess(self.data_start()..end, 0..rows));
+        };
+        let mut next = self.selection.next_from(0);
+        while let Some(row) = next {
+            let entry = table.entry_of(row);
+            let rows = table.first_row(entry)..table.first_row(entry + 1);
+            let bytes = table.offset(entry)..table.offset(entry + 1);
+            next = self.selection.next_from(rows.end);
+            let open_ended = !table.is_from_index() && entry + 1 == table.entries();
+            ranges.push(if open_ended { guess(bytes, rows) } else { bytes });
+        }
+    }
+}
+
+/// A chunk's dictionary, in whichever layout it was first decoded to.
+struct CachedDictionary(ArrayRef);
+
+impl ParquetFile {
+    /// The chunk's dictionary, if it is cached. It may have another layout than the caller's.
+    pub(crate) fn cached_dictionary(&self, chunk: &ColumnChunk) -> Option<ArrayRef> {
+        self.input
+            .recall::<CachedDictionary>(chunk.byte_range().start)
+            .map(|cached| cached.0.clone())
+    }
+
+    fn has_dictionary(&self, chunk: &ColumnChunk) -> bool {
+        self.cached_dictionary(chunk).is_some()
+    }
+
+    /// Keeps the chunk's dictionary for later reads, within the dataset's budget.
+    pub(crate) fn remember_dictionary(&self, chunk: &ColumnChunk, dictionary: ArrayRef) {
+        let bytes = dictionary.get_array_memory_size();
+        self.input.remember(
+            chunk.byte_range().start,
+            Arc::new(CachedDictionary(dictionary)),
+            bytes,
+        );
+    }
+}

@@ -1,0 +1,65 @@
+//! One Parquet file, read without the `colfmt` crate.
+
+use std::sync::Arc;
+
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
+use arrow_schema::SchemaRef;
+use colfmt_scan::internal::{
+    ColumnRequest, DEFAULT_BATCH_ROWS, Fragment, Output, Pipeline, Purpose, ScanContext, Selection,
+    Tally, Task,
+};
+use colfmt_scan::{Result, Source};
+
+use super::{ParquetFile, ReadOptions};
+
+/// Reads one whole Parquet file. For projections, filters and many files, see `colfmt::Dataset`.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/planets.parquet");
+/// use colfmt_arrow::{ReadOptions, Reader};
+///
+/// let bytes = bytes::Bytes::from(std::fs::read(path)?);
+/// let reader = Reader::open(bytes, &ReadOptions::default())?;
+/// let batches = reader.batches().collect::<Result<Vec<_>, _>>()?;
+/// assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), reader.rows());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Reader(Arc<ParquetFile>);
+
+impl Reader {
+    /// Reads the footer.
+    pub fn open(source: impl Source, options: &ReadOptions) -> Result<Self> {
+        let file = ParquetFile::open(Arc::new(source), options, Arc::default(), &Tally::default())?;
+        Ok(Self(Arc::new(file)))
+    }
+
+    /// The columns.
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema().clone()
+    }
+
+    /// How many rows there are.
+    pub fn rows(&self) -> usize {
+        self.0.stored_rows()
+    }
+
+    /// All rows, decoded on all cores.
+    pub fn batches(&self) -> impl RecordBatchReader + Send + use<> {
+        let schema = self.schema();
+        let fields = schema.fields().iter().cloned().enumerate();
+        let columns =
+            fields.map(|(index, field)| ColumnRequest { index, field, purpose: Purpose::Output });
+        let task = Task::new(self.0.clone(), Selection::all(self.rows()), columns.collect());
+        let output = Output { schema: schema.clone(), batch_rows: DEFAULT_BATCH_ROWS, limit: None };
+        let pipeline = Pipeline::new(std::iter::once(Ok(task)), output, ScanContext::new(None));
+        RecordBatchIterator::new(pipeline.map(|batch| Ok(batch?)), schema)
+    }
+}
+
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Reader").field(&self.0.name()).finish()
+    }
+}

@@ -1,0 +1,96 @@
+//! Byte arrays, found as spans of their page and then stored in one of Arrow's layouts.
+
+use arrow_array::ArrayRef;
+use arrow_buffer::Buffer;
+use colfmt_core::internal::encoding::{self, BLOCK, ByteArrayDecoder};
+use colfmt_core::internal::kernels::{self, Span};
+use colfmt_core::internal::{Bits, Encoding};
+use colfmt_scan::Result;
+
+use super::{Builder, Spread, no_page, scratch};
+
+/// Offsets or views.
+pub(super) trait Layout: Send {
+    fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()>;
+
+    fn gather(&mut self, indices: &[u32]) -> Result<()>;
+
+    /// Adds the strings at the ascending `spans` of `source`, which is the `page` if that is given.
+    fn append(&mut self, source: &[u8], page: Option<&Buffer>, spans: &[Span]) -> Result<()>;
+
+    fn reserve(&mut self, count: usize) -> Result<()>;
+
+    fn finish(&mut self, spread: Spread) -> Result<ArrayRef>;
+}
+
+/// Gives `take` the next `count` values, or those at which `mask` is set, a block at a time.
+pub(super) fn for_each_block(
+    decoder: &mut ByteArrayDecoder,
+    spans: &mut Vec<Span>,
+    page: &[u8],
+    count: usize,
+    mask: Option<Bits>,
+    mut take: impl FnMut(encoding::Strings, &[Span]) -> Result<()>,
+) -> Result<()> {
+    let mut done = 0;
+    while done < count {
+        let spans = scratch(spans, BLOCK.min(count - done));
+        let strings = decoder.decode(page, spans)?;
+        let kept = mask.map_or(strings.count, |mask| {
+            kernels::compress(spans, mask.slice(done, strings.count))
+        });
+        done += strings.count;
+        take(strings, &spans[..kept])?;
+    }
+    Ok(())
+}
+
+pub(super) struct Strings<L> {
+    layout: L,
+    text: bool,
+    decoder: Option<ByteArrayDecoder>,
+    spans: Vec<Span>,
+}
+
+impl<L> Strings<L> {
+    pub fn new(layout: L, text: bool) -> Self {
+        Self { layout, text, decoder: None, spans: Vec::new() }
+    }
+}
+
+impl<L: Layout> Builder for Strings<L> {
+    fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
+        self.layout.set_dictionary(dictionary)
+    }
+
+    fn gather(&mut self, indices: &[u32]) -> Result<()> {
+        self.layout.gather(indices)
+    }
+
+    fn start_page(&mut self, encoding: Encoding, page: &[u8], _: usize) -> Result<()> {
+        self.decoder = Some(ByteArrayDecoder::new(encoding, page)?);
+        Ok(())
+    }
+
+    fn decode(&mut self, page: &Buffer, count: usize, mask: Option<Bits>) -> Result<()> {
+        let decoder = self.decoder.as_mut().ok_or_else(no_page)?;
+        for_each_block(decoder, &mut self.spans, page, count, mask, |strings, spans| {
+            if self.text {
+                kernels::check_utf8(strings.source, spans)?;
+            }
+            self.layout.append(strings.source, strings.in_page.then_some(page), spans)
+        })
+    }
+
+    fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
+        Ok(self.decoder.as_mut().ok_or_else(no_page)?.skip(page, count)?)
+    }
+
+    fn reserve(&mut self, count: usize) -> Result<()> {
+        self.layout.reserve(count)
+    }
+
+    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
+        self.layout.finish(spread)
+    }
+}

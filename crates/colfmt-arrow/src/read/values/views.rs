@@ -1,0 +1,178 @@
+//! Strings as views, which point into their pages and dictionaries.
+//!
+//! ```text
+//! up to 12 bytes   length (u32) | the bytes, then zeros
+//! longer           length (u32) | the first 4 bytes | buffer (u32) | offset (u32)
+//! ```
+
+use std::hint::select_unpredictable;
+
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::Buffer;
+use colfmt_core::internal::kernels::{self, Span};
+use colfmt_scan::Result;
+use colfmt_scan::internal::Pooled;
+
+use super::strings::Layout;
+use super::{Spread, arrays, check_count};
+
+const INLINE: usize = 12;
+/// Copied strings go into buffers of about this size, well within a view's offset.
+const COPIED_BYTES: usize = 4 << 20;
+
+/// A view's low and high half.
+type View = [u64; 2];
+
+/// By length up to 13: the bits of a view that hold the string's own bytes.
+const INLINE_MASKS: [View; INLINE + 2] = {
+    let mut masks = [[!0 << 32, 0]; INLINE + 2];
+    let mut len = 0;
+    while len <= INLINE {
+        let bits = ((1_u128 << (8 * len)) - 1) << 32;
+        masks[len] = [bits as u64, (bits >> 64) as u64];
+        len += 1;
+    }
+    masks
+};
+
+/// The buffer that long strings are being added to. It goes at the end of `buffers`.
+enum Tail {
+    /// The bytes `start..end` of a page.
+    Borrowed {
+        page: Buffer,
+        start: usize,
+        end: usize,
+    },
+    Copied(Pooled<u8>),
+}
+
+pub(super) struct Views {
+    text: bool,
+    borrow: bool,
+    /// Its views, and the buffers that they point into.
+    dictionary: (Buffer, Vec<Buffer>),
+    /// Where the dictionary's buffers are in `buffers`.
+    dictionary_at: Option<usize>,
+    views: Pooled<View>,
+    buffers: Vec<Buffer>,
+    tail: Option<Tail>,
+}
+
+impl Views {
+    pub fn new(text: bool, borrow: bool) -> Self {
+        let (dictionary, dictionary_at, views, buffers, tail) = Default::default();
+        Self { text, borrow, dictionary, dictionary_at, views, buffers, tail }
+    }
+
+    fn seal_tail(&mut self) {
+        self.buffers.extend(self.tail.take().map(|tail| match tail {
+            // Only the batch's own stretch, so that writing it out does not send the whole page.
+            Tail::Borrowed { page, start, end } => page.slice_with_length(start, end - start),
+            Tail::Copied(bytes) => bytes.finish(),
+        }));
+    }
+
+    /// Makes the tail cover `spans` of `page`, and returns where it starts in the page.
+    fn borrow_from(&mut self, page: &Buffer, spans: &[Span]) -> usize {
+        let (first, last) = (spans[0].start as usize, spans[spans.len() - 1].end());
+        if let Some(Tail::Borrowed { page: known, start, end }) = &mut self.tail
+            && known.ptr_eq(page)
+        {
+            *end = last;
+            return *start;
+        }
+        self.seal_tail();
+        self.tail = Some(Tail::Borrowed { page: page.clone(), start: first, end: last });
+        first
+    }
+
+    fn append_copies(&mut self, source: &[u8], spans: &[Span]) -> Result<()> {
+        for &span in spans {
+            let mut place = 0;
+            if span.len as usize > INLINE {
+                let mut bytes = match self.tail.take() {
+                    Some(Tail::Copied(bytes)) if bytes.len() < COPIED_BYTES => bytes,
+                    full => {
+                        self.tail = full;
+                        self.seal_tail();
+                        Pooled::new()
+                    }
+                };
+                place = self.buffers.len() as u64 | (bytes.len() as u64) << 32;
+                bytes.extend_from_slice(span.of(source))?;
+                self.tail = Some(Tail::Copied(bytes));
+            }
+            self.views.push(view(source, span, place))?;
+        }
+        Ok(())
+    }
+}
+
+/// The view of `span`, with `place` as its high half if it is long.
+#[inline(always)]
+fn view(source: &[u8], span: Span, place: u64) -> View {
+    #[cold]
+    fn padded(rest: &[u8]) -> [u8; INLINE] {
+        std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+    }
+    let (rest, len) = (&source[span.start as usize..], span.len as usize);
+    let [a, b, c, d, high @ ..] = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
+    let [low_mask, high_mask] = INLINE_MASKS[len.min(INLINE + 1)];
+    let low = u64::from(u32::from_le_bytes([a, b, c, d])) << 32 & low_mask | len as u64;
+    [low, select_unpredictable(len > INLINE, place, u64::from_le_bytes(high) & high_mask)]
+}
+
+impl Layout for Views {
+    fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
+        let data = dictionary.to_data();
+        self.dictionary = (data.buffers()[0].clone(), data.buffers()[1..].to_vec());
+        self.dictionary_at = None;
+        Ok(())
+    }
+
+    fn gather(&mut self, indices: &[u32]) -> Result<()> {
+        if self.dictionary_at.is_none() && !self.dictionary.1.is_empty() {
+            self.seal_tail();
+            self.dictionary_at = Some(self.buffers.len());
+            self.buffers.extend_from_slice(&self.dictionary.1);
+        }
+        let views = self.views.grow(indices.len())?;
+        kernels::gather(bytemuck::cast_slice(&self.dictionary.0), indices, views)?;
+        if let Some(shift @ 1..) = self.dictionary_at {
+            for [low, high] in views {
+                *high += if *low as u32 as usize > INLINE { shift as u64 } else { 0 };
+            }
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, source: &[u8], page: Option<&Buffer>, spans: &[Span]) -> Result<()> {
+        let start = match page.filter(|_| self.borrow) {
+            _ if kernels::measure(spans).1 <= INLINE => 0,
+            Some(page) => self.borrow_from(page, spans),
+            None => return self.append_copies(source, spans),
+        };
+        let buffer = self.buffers.len() as u64;
+        for (slot, &span) in self.views.grow(spans.len())?.iter_mut().zip(spans) {
+            *slot = view(source, span, buffer | (u64::from(span.start) - start as u64) << 32);
+        }
+        Ok(())
+    }
+
+    fn reserve(&mut self, count: usize) -> Result<()> {
+        self.views.reserve(count)
+    }
+
+    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
+        self.seal_tail();
+        self.dictionary_at = None;
+        let (mut views, buffers) =
+            (std::mem::take(&mut self.views), std::mem::take(&mut self.buffers));
+        check_count(views.len(), &spread)?;
+        if let Some(filled) = spread.words() {
+            views.grow(spread.slots - views.len())?;
+            kernels::expand(&mut views, filled);
+        }
+        Ok(arrays::with_views(self.text, views.finish(), buffers, spread.nulls()))
+    }
+}

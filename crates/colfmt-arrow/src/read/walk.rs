@@ -1,0 +1,121 @@
+//! A position among the pages of one column chunk.
+
+use arrow_array::ArrayRef;
+use colfmt_core::internal::{PageHeader, PageKind};
+use colfmt_scan::{Result, ensure};
+
+use super::ParquetFile;
+use super::page_table::PageTable;
+use super::plan::ChunkPlan;
+
+/// A page of which the header has been read.
+#[derive(Clone, Copy)]
+pub(super) struct Located {
+    pub offset: u64,
+    pub header: PageHeader,
+    pub body_start: u64,
+}
+
+impl Located {
+    pub fn levels(&self) -> usize {
+        match self.header.kind {
+            PageKind::DataV1 { levels, .. } | PageKind::DataV2 { levels, .. } => levels,
+            PageKind::Dictionary { .. } | PageKind::Other => 0,
+        }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.body_start + self.header.compressed_bytes as u64
+    }
+}
+
+/// A walk through one chunk.
+pub(super) struct Walk {
+    pub plan: ChunkPlan,
+    /// The next page's offset, and the rows that start before it.
+    pub offset: u64,
+    pub row: usize,
+    pub end: u64,
+    /// The end and the end row of the table entry that the walk is in.
+    pub entry_end: Option<(u64, usize)>,
+    /// The levels in the pages so far, unless the walk has jumped.
+    pub levels: Option<u64>,
+    pub dictionary: Option<ArrayRef>,
+    /// Places that the chunk's table lacks.
+    learned: Vec<(usize, u64)>,
+}
+
+impl Walk {
+    pub fn new(plan: ChunkPlan) -> Self {
+        let range = plan.chunk.byte_range();
+        let (offset, end, learned) = (range.start, range.end, Vec::new());
+        Self {
+            plan,
+            offset,
+            row: 0,
+            end,
+            entry_end: None,
+            levels: Some(0),
+            dictionary: None,
+            learned,
+        }
+    }
+
+    /// Goes to the last place that the table knows before `row`, unless the walk is past it.
+    pub fn jump_towards(&mut self, row: usize) {
+        let Some(table) = &self.plan.table else { return };
+        let entry = table.entry_of(row);
+        self.entry_end = Some((table.offset(entry + 1), table.first_row(entry + 1)));
+        let offset = table.offset(entry);
+        if offset > self.offset {
+            (self.offset, self.row, self.levels) = (offset, table.first_row(entry), None);
+        }
+    }
+
+    /// Up to where the bytes ahead are likely to be wanted.
+    pub fn wanted_end(&self) -> u64 {
+        let selection = &self.plan.selection;
+        match self.entry_end {
+            Some((end, row)) if end > self.offset && selection.next_from(row) != Some(row) => end,
+            _ => self.end,
+        }
+    }
+
+    /// Moves past a data page in which that many `rows` start.
+    pub fn pass(&mut self, page: &Located, rows: usize, starts_row: bool) -> Result<()> {
+        ensure!(starts_row || self.row > 0, "the chunk starts in the middle of a row");
+        if starts_row
+            && !self.plan.selection.is_all()
+            && self.entry_end.is_none_or(|(end, _)| end >= self.end)
+        {
+            self.learned.push((self.row, page.offset));
+        }
+        (self.offset, self.row) = (page.end(), self.row + rows);
+        self.levels = self.levels.map(|seen| seen + page.levels() as u64);
+        ensure!(
+            self.row <= self.plan.group.rows.len(),
+            "the pages have more rows than the row group"
+        );
+        if let (Some(table), Some(entry_end)) = (&self.plan.table, self.entry_end) {
+            let agrees = starts_row && entry_end == (self.offset, self.row);
+            ensure!(agrees || !table.is_from_index(), "the page does not match the offset index");
+        }
+        Ok(())
+    }
+
+    /// Leaves the places that the walk has found for the next reader of the chunk.
+    pub fn share_learned(self, file: &ParquetFile) {
+        let table = self.plan.table.as_deref();
+        if self.learned.len() < 2 || table.is_some_and(PageTable::is_from_index) {
+            return;
+        }
+        let known = table
+            .into_iter()
+            .flat_map(|table| (0..table.entries()).map(|e| (table.first_row(e), table.offset(e))));
+        let places =
+            known.take_while(|&place| place < self.learned[0]).chain(self.learned.iter().copied());
+        if let Some(table) = PageTable::new(places, (self.plan.group.rows.len(), self.end), false) {
+            file.remember_table(&self.plan.chunk, table);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A Parquet schema as an Arrow schema, with the levels that tie one to the other.
+
+mod leaf_type;
+mod nesting;
+mod stored;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::{FieldRef, Metadata, Schema, SchemaRef, TimeUnit};
+use colfmt_core::internal::Footer;
+
+/// The footer key under which the Arrow schema is stored.
+pub(crate) const ARROW_SCHEMA_KEY: &str = "ARROW:schema";
+/// The field metadata key that holds a Parquet field id.
+pub(crate) const FIELD_ID_KEY: &str = "PARQUET:field_id";
+
+/// An Arrow field, and where its values and nulls are stored.
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// The field.
+    pub field: FieldRef,
+    /// The definition level from which it is not null.
+    pub defined_at: u8,
+    /// Whether it adds a definition level of its own for null. A map's key may, though Arrow
+    /// calls it not nullable.
+    pub optional: bool,
+    /// The leaves under it; never none.
+    pub leaves: Range<usize>,
+    /// What it is made of.
+    pub shape: Shape,
+}
+
+/// What a [`Column`] is made of.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    /// The values of one leaf.
+    Leaf,
+    /// These fields.
+    Struct(Vec<Column>),
+    /// Any kind of list, or a map. It has an element from the level `defined_at + 1` on.
+    List(Box<Column>),
+}
+
+/// The Arrow schema of a file, and its top-level columns.
+pub(crate) fn convert(footer: &Footer, int96_unit: Option<TimeUnit>) -> (SchemaRef, Vec<Column>) {
+    let stored = footer.value(ARROW_SCHEMA_KEY).and_then(|text| stored::decode(text));
+    // Spark's timestamps are microseconds, and may lie outside the years that nanoseconds reach.
+    let by_spark = footer.value("org.apache.spark.version").is_some();
+    let int96_unit =
+        int96_unit.unwrap_or(if by_spark { TimeUnit::Microsecond } else { TimeUnit::Nanosecond });
+    let hints = stored.as_ref().map(Schema::fields);
+    let columns = nesting::Converter::new(int96_unit).columns(footer.schema.fields(), hints, 0);
+
+    let mut metadata: Metadata = stored.map(|schema| schema.metadata).unwrap_or_default();
+    for (key, value) in footer.key_values.iter().filter(|(key, _)| key != ARROW_SCHEMA_KEY) {
+        // Arrow's metadata is text, so a binary value cannot be passed on.
+        if let Ok(value) = str::from_utf8(value) {
+            metadata.insert(key, value);
+        }
+    }
+    let fields: Vec<FieldRef> = columns.iter().map(|column| column.field.clone()).collect();
+    (Arc::new(Schema::new(fields).with_metadata(metadata)), columns)
+}
