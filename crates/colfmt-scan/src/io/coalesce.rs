@@ -7,7 +7,7 @@ const LARGEST_GAP: u64 = 512 << 10;
 /// The bytes that merging may waste are this, and a quarter of the wanted bytes.
 const FREE_WASTE: u64 = 128 << 10;
 /// Larger requests would delay the first batch and hold memory for longer.
-const LARGEST_REQUEST: u64 = 4 << 20;
+pub(super) const LARGEST_REQUEST: u64 = 4 << 20;
 
 /// Ascending, disjoint requests that cover `wanted`. The smallest gaps are bridged first.
 pub(super) fn coalesce(mut wanted: Vec<Range<u64>>) -> Vec<Range<u64>> {

@@ -5,6 +5,8 @@ mod input;
 mod prefetch;
 mod source;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub use input::Input;
 pub(crate) use prefetch::Prefetcher;

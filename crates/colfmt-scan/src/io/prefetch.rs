@@ -3,6 +3,9 @@
 //! A request counts against the budget from its start until the last stream has passed it. A
 //! decoder that reaches a request that has not started runs it itself, so a full budget slows the
 //! scan but never stalls it.
+//!
+//! Parts are planned side by side, so a later one may be first in the queue. Some of the budget
+//! is therefore kept for the parts that a decoder has begun.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -17,7 +20,9 @@ use crate::Result;
 use crate::sync::lock;
 use crate::traffic::Tally;
 
-const BUDGET: u64 = 128 << 20;
+pub(super) const BUDGET: u64 = 128 << 20;
+/// The share of the budget that parts may fill before they are begun.
+pub(super) const EARLY_BUDGET: u64 = BUDGET / 4 * 3;
 const MOST_IN_FLIGHT: usize = 32;
 
 /// One range of one file, shared by the streams that need some of it.
@@ -26,6 +31,8 @@ pub(super) struct Request {
     input: Arc<Input>,
     /// Who wants how many of its bytes. The first is charged with the request and its gaps.
     shares: Vec<(Tally, u64)>,
+    /// Whether a decoder has asked for any of the requests that were planned with this one.
+    begun: Arc<AtomicBool>,
     started: AtomicBool,
     outcome: OnceLock<Result<Buffer>>,
     prefetcher: Arc<Prefetcher>,
@@ -40,6 +47,9 @@ impl Request {
     pub fn wait(&self) -> Result<Buffer> {
         if !self.started.swap(true, Relaxed) {
             lock(&self.prefetcher.state).held_bytes += self.length();
+        }
+        if !self.begun.swap(true, Relaxed) {
+            self.prefetcher.wake();
         }
         self.outcome.get_or_init(|| self.fetch()).clone()
     }
@@ -75,10 +85,27 @@ pub(crate) struct Prefetcher {
 
 #[derive(Default)]
 struct State {
-    /// Weak, so that dropping a scan cancels what has not started.
-    queue: VecDeque<Weak<Request>>,
+    queues: Vec<Queue>,
     held_bytes: u64,
     threads: usize,
+}
+
+/// What is left of the requests that were planned together.
+struct Queue {
+    begun: Arc<AtomicBool>,
+    /// Weak, so that dropping a scan cancels what has not started.
+    requests: VecDeque<Weak<Request>>,
+}
+
+impl State {
+    /// The queue to serve next, if the budget allows any.
+    fn next_queue(&mut self) -> Option<&mut Queue> {
+        self.queues.retain(|queue| !queue.requests.is_empty());
+        match self.queues.iter().position(|queue| queue.begun.load(Relaxed)) {
+            Some(begun) if self.held_bytes < BUDGET => self.queues.get_mut(begun),
+            _ => self.queues.first_mut().filter(|_| self.held_bytes < EARLY_BUDGET),
+        }
+    }
 }
 
 impl Prefetcher {
@@ -109,16 +136,18 @@ impl Prefetcher {
             }
             indices.dedup();
         }
+        let begun = Arc::<AtomicBool>::default();
         let request = |(range, shares)| {
-            let (input, prefetcher) = (input.clone(), self.clone());
+            let (input, prefetcher, begun) = (input.clone(), self.clone(), begun.clone());
             let (started, outcome) = Default::default();
-            Arc::new(Request { range, input, shares, started, outcome, prefetcher })
+            Arc::new(Request { range, input, shares, begun, started, outcome, prefetcher })
         };
         let requests: Vec<_> = ranges.into_iter().zip(shares).map(request).collect();
 
         let mut order: Vec<usize> = (0..requests.len()).collect();
         order.sort_by(|&a, &b| needed_at[a].total_cmp(&needed_at[b]));
-        lock(&self.state).queue.extend(order.iter().map(|&i| Arc::downgrade(&requests[i])));
+        let ordered = order.iter().map(|&i| Arc::downgrade(&requests[i])).collect();
+        lock(&self.state).queues.push(Queue { begun, requests: ordered });
         self.wake();
         let of_plan = |indices: Vec<usize>| indices.iter().map(|&i| requests[i].clone()).collect();
         by_plan.into_iter().map(of_plan).collect()
@@ -127,7 +156,7 @@ impl Prefetcher {
     /// Starts a thread if there is work for one. Each thread starts the next.
     fn wake(self: &Arc<Self>) {
         let mut state = lock(&self.state);
-        if state.threads < MOST_IN_FLIGHT && state.held_bytes < BUDGET && !state.queue.is_empty() {
+        if state.threads < MOST_IN_FLIGHT && state.next_queue().is_some() {
             let this = self.clone();
             let thread = std::thread::Builder::new().name("colfmt-fetch".into());
             // Without the thread, the decoders fetch for themselves.
@@ -138,18 +167,26 @@ impl Prefetcher {
 
     fn run(self: Arc<Self>) {
         while let Some(next) = self.next_or_retire() {
-            if let Some(request) = next.upgrade().filter(|request| !request.started.load(Relaxed)) {
+            if let Some((request, true)) = next {
                 self.wake();
                 // A failure is kept in the request, for the decoder that needs its bytes.
-                let _ = request.wait();
+                request.outcome.get_or_init(|| request.fetch());
             }
         }
     }
 
-    fn next_or_retire(&self) -> Option<Weak<Request>> {
+    /// The next request, unless it was cancelled, and whether it is this thread's to fetch. It is
+    /// handed out even if not, because dropping it may take the lock.
+    fn next_or_retire(&self) -> Option<Option<(Arc<Request>, bool)>> {
         let mut state = lock(&self.state);
-        let next = if state.held_bytes < BUDGET { state.queue.pop_front() } else { None };
-        state.threads -= usize::from(next.is_none());
-        next
+        let Some(next) = state.next_queue().and_then(|queue| queue.requests.pop_front()) else {
+            state.threads -= 1;
+            return None;
+        };
+        Some(next.upgrade().map(|request| {
+            let is_ours = !request.started.swap(true, Relaxed);
+            state.held_bytes += if is_ours { request.length() } else { 0 };
+            (request, is_ours)
+        }))
     }
 }

@@ -8,6 +8,23 @@ use bytes::Bytes;
 ///
 /// Calls may block, and come from several threads at once. The content must not change while it
 /// is open; a source that can tell that it has should fail rather than mix old and new bytes.
+///
+/// ```
+/// /// A file that is stored after a header of so many bytes.
+/// struct Embedded<S>(S, u64);
+///
+/// impl<S: colfmt_scan::Source> colfmt_scan::Source for Embedded<S> {
+///     fn name(&self) -> &str {
+///         self.0.name()
+///     }
+///     fn size(&self) -> std::io::Result<u64> {
+///         Ok(self.0.size()?.saturating_sub(self.1))
+///     }
+///     fn read_at(&self, offset: u64, out: &mut [u8]) -> std::io::Result<()> {
+///         self.0.read_at(self.1 + offset, out)
+///     }
+/// }
+/// ```
 pub trait Source: Send + Sync + 'static {
     /// What error messages call the file.
     fn name(&self) -> &str;
