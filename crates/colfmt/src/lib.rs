@@ -1,1 +1,33 @@
 //! An Arrow-native reader and writer of Parquet and Lance.
+//!
+//! ```
+//! use colfmt::{Dataset, col};
+//!
+//! let dataset = Dataset::open("samples/shards")?; // a file, folder, glob, URL or bytes
+//! let scan = dataset.scan().columns(["text", "lang"]).filter(col("id").gt(6)).limit(1000);
+//! for batch in scan.batches()? {
+//!     println!("{:?}", batch?);
+//! }
+//! let rows = dataset.take(&[7, 3, 7])?;
+//! # Ok::<(), colfmt::Error>(())
+//! ```
+//!
+//! The cargo feature `object-store` adds `s3://`, `gs://`, `az://` and `http(s)://`.
+
+mod dataset;
+mod scan;
+mod threads;
+
+pub use bytes::Bytes;
+pub use colfmt_scan::{
+    Column, Error, ErrorKind, Filter, Limits, Literal, Metrics, Result, Source, Stage, Term, col,
+};
+pub use dataset::{Dataset, DatasetInput, OpenOptions};
+pub use scan::{BatchStream, Batches, Scan, Strings};
+pub use {arrow_array, arrow_buffer, arrow_schema};
+
+/// What the other colfmt crates need. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::dataset::hive::partition_folder;
+}

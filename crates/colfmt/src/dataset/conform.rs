@@ -1,0 +1,110 @@
+//! Reads a file's column as the dataset's: what to ask the file for, and what is left to do.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, MapArray, StructArray, make_array, new_null_array};
+use arrow_cast::CastOptions;
+use arrow_schema::DataType::{self, *};
+use arrow_schema::{FieldRef, Fields};
+
+use super::nesting::{item, retyped, with_item};
+use super::unite::pair_by_name;
+use crate::Result;
+
+/// The closest to `wanted` that a reader of `stored` can give: see `ColumnRequest::field`.
+pub(crate) fn readable(stored: &FieldRef, wanted: &DataType) -> FieldRef {
+    let nearest = match (stored.data_type(), wanted) {
+        (same, _) if same == wanted => return stored.clone(),
+        (Struct(stored), Struct(wanted)) => Struct(readable_children(stored, wanted)),
+        (Map(entries, sorted), Map(wanted, _)) => match (entries.data_type(), wanted.data_type()) {
+            // Writers name a map's key and value as they like.
+            (Struct(pair), Struct(wanted)) => {
+                let pair = pair
+                    .iter()
+                    .zip(wanted)
+                    .map(|(stored, wanted)| readable(stored, wanted.data_type()));
+                Map(retyped(entries, Struct(pair.collect())), *sorted)
+            }
+            _ => return stored.clone(),
+        },
+        (from, to) => match item(from).zip(item(to)) {
+            Some((stored, wanted)) => with_item(from, readable(stored, wanted.data_type())),
+            None if differ_only_in_layout(from, to) => to.clone(),
+            None => return stored.clone(),
+        },
+    };
+    retyped(stored, nearest)
+}
+
+fn readable_children(stored: &Fields, wanted: &Fields) -> Fields {
+    let paired = stored.iter().zip(pair_by_name(stored, wanted));
+    let children: Fields = paired
+        .filter_map(|(child, position)| Some(readable(child, wanted[position?].data_type())))
+        .collect();
+    // Without any wanted child, another must tell which of the structs are null.
+    if children.is_empty() { stored.iter().take(1).cloned().collect() } else { children }
+}
+
+fn differ_only_in_layout(a: &DataType, b: &DataType) -> bool {
+    let is_bytes = |leaf: &DataType| matches!(leaf, Binary | LargeBinary | BinaryView);
+    let (a, b) = (values_of(a), values_of(b));
+    a == b || (a.is_string() && b.is_string()) || (is_bytes(a) && is_bytes(b))
+}
+
+fn values_of(leaf: &DataType) -> &DataType {
+    if let Dictionary(_, values) = leaf { values } else { leaf }
+}
+
+/// `array` as the `wanted` type, which unites its type with others.
+pub(crate) fn conform(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
+    match (array.data_type(), wanted) {
+        (same, _) if same == wanted => Ok(array.clone()),
+        (Null, _) => Ok(new_null_array(wanted, array.len())),
+        (Struct(stored), Struct(fields)) => {
+            Ok(Arc::new(conform_struct(array.as_struct(), fields, pair_by_name(fields, stored))?))
+        }
+        (Map(..), Map(field, sorted)) if let Struct(pair) = field.data_type() => {
+            let map = array.as_map();
+            let entries = conform_struct(map.entries(), pair, vec![Some(0), Some(1)])?;
+            let (offsets, nulls) = (map.offsets().clone(), map.nulls().cloned());
+            Ok(Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *sorted)?))
+        }
+        (from, _) if let Some(field) = item(wanted) => {
+            let lists = array.to_data();
+            let items = lists
+                .child_data()
+                .iter()
+                .map(|items| Ok(conform(&make_array(items.clone()), field.data_type())?.to_data()));
+            let items = items.collect::<Result<_>>()?;
+            let lists =
+                lists.into_builder().data_type(with_item(from, field.clone())).child_data(items);
+            cast(&make_array(lists.build()?), wanted)
+        }
+        _ => cast(array, wanted),
+    }
+}
+
+fn conform_struct(
+    array: &StructArray,
+    fields: &Fields,
+    positions: Vec<Option<usize>>,
+) -> Result<StructArray> {
+    let child = |(field, position): (&FieldRef, Option<usize>)| match position {
+        Some(position) => conform(array.column(position), field.data_type()),
+        None => Ok(new_null_array(field.data_type(), array.len())),
+    };
+    let children = fields.iter().zip(positions).map(child).collect::<Result<_>>()?;
+    Ok(StructArray::try_new_with_length(
+        fields.clone(),
+        children,
+        array.nulls().cloned(),
+        array.len(),
+    )?)
+}
+
+/// A cast that fails where a value does not fit, rather than make it null.
+pub(super) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    let options = CastOptions { safe: false, ..CastOptions::default() };
+    Ok(arrow_cast::cast_with_options(array, to, &options)?)
+}

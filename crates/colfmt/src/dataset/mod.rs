@@ -1,0 +1,137 @@
+//! Files that are read as one table.
+
+pub(crate) mod conform;
+pub(crate) mod hive;
+mod input;
+pub(crate) mod nesting;
+mod open;
+mod options;
+mod pattern;
+pub(crate) mod saved;
+pub(crate) mod unite;
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use colfmt_scan::internal::{Fragment, Selection, StoredFile, Tally};
+pub use input::DatasetInput;
+pub use options::OpenOptions;
+
+use crate::threads::unblock;
+use crate::{Result, Scan};
+
+/// One or more files, open for reading as one table.
+///
+/// Cloning is cheap, and clones share what has been learnt about the files. Any number of threads
+/// may read at once.
+///
+/// ```
+/// let dataset = colfmt::Dataset::open("samples/shards")?;
+/// for batch in dataset.scan().columns(["id", "lang"]).batches()? {
+///     println!("{} rows", batch?.num_rows());
+/// }
+/// assert_eq!(dataset.take(&[7, 3, 7])?.num_rows(), 3);
+/// # Ok::<(), colfmt::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Dataset(pub(crate) Arc<Contents>);
+
+pub(crate) struct Contents {
+    /// What error messages call the dataset.
+    pub name: String,
+    pub schema: SchemaRef,
+    /// In the order of their rows. Behind a scan that was restored, only those that it reads.
+    pub members: Vec<Member>,
+    pub rows: usize,
+    pub options: OpenOptions,
+    /// What opening read.
+    pub opening: Tally,
+    pub opening_is_counted: AtomicBool,
+}
+
+/// A fragment, and its place in the dataset.
+pub(crate) struct Member {
+    pub fragment: Arc<dyn Fragment>,
+    /// The dataset's number for its first live row.
+    pub first_row: usize,
+    pub partition: hive::Partition,
+    /// The absolute path or URL of a fragment that is one file, and that file.
+    pub stored: Option<(PathBuf, Arc<dyn StoredFile>)>,
+}
+
+impl Member {
+    pub fn new(fragment: Arc<dyn Fragment>) -> Self {
+        Self { fragment, first_row: 0, partition: Vec::new(), stored: None }
+    }
+
+    /// The dataset's numbers for its live rows.
+    pub fn rows(&self) -> Range<usize> {
+        self.first_row..self.first_row + self.fragment.live_rows()
+    }
+
+    /// Whether any of its rows is among these of the dataset.
+    pub fn has_any(&self, rows: &Selection) -> bool {
+        rows.next_from(self.first_row).is_some_and(|row| row < self.rows().end)
+    }
+}
+
+impl Dataset {
+    /// Opens a file, folder, glob, URL or list of them; see [`DatasetInput`] and [`OpenOptions`].
+    pub fn open(input: impl Into<DatasetInput>) -> Result<Self> {
+        OpenOptions::new().open(input)
+    }
+
+    /// [`Self::open`] for an async caller, on any executor.
+    pub fn open_async<I: Into<DatasetInput>>(
+        input: I,
+    ) -> impl Future<Output = Result<Self>> + Send + use<I> {
+        OpenOptions::new().open_async(input)
+    }
+
+    /// The columns of all files, then the partition keys.
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema.clone()
+    }
+
+    /// How many rows there are. It reads nothing.
+    pub fn num_rows(&self) -> u64 {
+        self.0.rows as u64
+    }
+
+    /// The paths or URLs of the files, in the order of their rows.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.members.iter().map(|member| member.fragment.name())
+    }
+
+    /// A scan of every row and column, to be narrowed.
+    pub fn scan(&self) -> Scan {
+        Scan::new(self.clone())
+    }
+
+    /// The rows with these numbers, in this order and with any repeats, as one batch. For some of
+    /// the columns, or more than a batch can hold, use [`Scan::take`].
+    pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
+        self.scan().take_one_batch(rows)
+    }
+
+    /// [`Self::take`] for an async caller, on any executor.
+    pub fn take_async(
+        &self,
+        rows: &[u64],
+    ) -> impl Future<Output = Result<RecordBatch>> + Send + use<> {
+        let (dataset, rows) = (self.clone(), rows.to_vec());
+        unblock(move || dataset.take(&rows))
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Contents { name, members, rows, .. } = &*self.0;
+        write!(f, "Dataset({name:?}, {} files, {rows} rows)", members.len())
+    }
+}

@@ -1,0 +1,47 @@
+//! The types that repeat one child: all kinds of list, and maps.
+
+use std::sync::Arc;
+
+use arrow_schema::DataType::{self, *};
+use arrow_schema::{Field, FieldRef};
+
+/// A list's item, or a map's struct of key and value.
+pub(crate) fn item(repeated: &DataType) -> Option<&FieldRef> {
+    match repeated {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => Some(item),
+        FixedSizeList(item, _) | Map(item, _) => Some(item),
+        _ => None,
+    }
+}
+
+/// The same kind of list or map, of another item.
+pub(crate) fn with_item(repeated: &DataType, item: FieldRef) -> DataType {
+    match *repeated {
+        LargeList(_) => LargeList(item),
+        ListView(_) => ListView(item),
+        LargeListView(_) => LargeListView(item),
+        FixedSizeList(_, size) => FixedSizeList(item, size),
+        Map(_, sorted) => Map(item, sorted),
+        _ => List(item),
+    }
+}
+
+/// The same field, of another type.
+pub(crate) fn retyped(field: &FieldRef, data_type: DataType) -> FieldRef {
+    if *field.data_type() == data_type {
+        return field.clone();
+    }
+    Arc::new(Field::clone(field).with_data_type(data_type))
+}
+
+/// `field` with `change` applied to the type of each of its leaves.
+pub(crate) fn map_leaves(field: &FieldRef, change: &impl Fn(&DataType) -> DataType) -> FieldRef {
+    let changed = match (field.data_type(), item(field.data_type())) {
+        (Struct(children), _) => {
+            Struct(children.iter().map(|child| map_leaves(child, change)).collect())
+        }
+        (repeated, Some(item)) => with_item(repeated, map_leaves(item, change)),
+        (leaf, None) => change(leaf),
+    };
+    retyped(field, changed)
+}

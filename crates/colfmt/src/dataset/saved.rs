@@ -1,0 +1,185 @@
+//! A dataset as plain data, from which another process opens the very same files.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_ipc::convert::{IpcSchemaEncoder, try_fb_to_schema};
+use arrow_schema::TimeUnit;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use colfmt_scan::internal::{StorageOptions, changed, split_url};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::hive::Partition;
+use super::open::{Opener, threads_for};
+use super::{Dataset, Member, OpenOptions};
+use crate::threads::map_parallel;
+use crate::{Error, Result};
+
+const UNITS: [TimeUnit; 4] =
+    [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedDataset {
+    name: String,
+    /// Arrow IPC in base 64. The files that are saved may be too few to work it out again.
+    schema: String,
+    rows: usize,
+    options: SavedOptions,
+    files: Vec<SavedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedOptions {
+    int96_unit: Option<usize>,
+    cache_bytes: usize,
+    limits: [usize; 4],
+    storage: StorageOptions,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedFile {
+    place: SavedPlace,
+    version: String,
+    rows: std::ops::Range<usize>,
+    partition: Partition,
+}
+
+/// A path need not be UTF-8.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum SavedPlace {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl SavedDataset {
+    /// Saves `dataset`, of whose members only the `wanted` will be opened again.
+    pub fn new(dataset: &Dataset, wanted: impl Fn(&Member) -> bool) -> Result<Self> {
+        let contents = &dataset.0;
+        let mut dictionaries = arrow_ipc::writer::DictionaryTracker::new(false);
+        let mut encoder = IpcSchemaEncoder::new().with_dictionary_tracker(&mut dictionaries);
+        Ok(Self {
+            name: contents.name.clone(),
+            schema: BASE64_STANDARD.encode(encoder.schema_to_fb(&contents.schema).finished_data()),
+            rows: contents.rows,
+            options: SavedOptions::new(&contents.options),
+            files: contents
+                .members
+                .iter()
+                .filter(|member| wanted(member))
+                .map(SavedFile::new)
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn open(self) -> Result<Dataset> {
+        let schema = BASE64_STANDARD.decode(self.schema).map_err(not_saved)?;
+        let schema = try_fb_to_schema(arrow_ipc::root_as_schema(&schema).map_err(not_saved)?)?;
+        let ends = self.files.iter().flat_map(|file| [file.rows.start, file.rows.end]);
+        if !ends.chain([self.rows]).is_sorted() {
+            return Err(not_saved("its rows are out of order"));
+        }
+        let is_remote = |file: &SavedFile| split_url(&file.place.path()).is_some();
+        let threads = threads_for(self.files.iter().any(is_remote));
+        let opener = Opener::new(self.options.restore());
+        let members = map_parallel(self.files, threads, |file| file.open(&opener))?;
+        Ok(opener.finish(self.name, Arc::new(schema), members, self.rows))
+    }
+}
+
+impl SavedOptions {
+    fn new(options: &OpenOptions) -> Self {
+        let limits = options.limits;
+        Self {
+            int96_unit: UNITS.iter().position(|&unit| options.int96_unit == Some(unit)),
+            cache_bytes: options.cache_bytes,
+            limits: [
+                limits.footer_bytes,
+                limits.page_bytes,
+                limits.nesting_depth,
+                limits.filter_depth,
+            ],
+            storage: options.storage.clone(),
+        }
+    }
+
+    fn restore(self) -> OpenOptions {
+        let mut options =
+            OpenOptions::new().cache_bytes(self.cache_bytes).storage_options(self.storage);
+        options.int96_unit = self.int96_unit.and_then(|unit| UNITS.get(unit).copied());
+        let limits = &mut options.limits;
+        [limits.footer_bytes, limits.page_bytes, limits.nesting_depth, limits.filter_depth] =
+            self.limits;
+        options
+    }
+}
+
+impl SavedFile {
+    fn new(member: &Member) -> Result<Self> {
+        let Some((place, file)) = &member.stored else {
+            let cause = "only files with a path or a URL can be opened in another process";
+            return Err(Error::unsupported(cause).in_file(member.fragment.name()));
+        };
+        let place = place.clone().into_os_string().into_string();
+        Ok(Self {
+            place: place.map_or_else(|path| SavedPlace::Bytes(path.into_vec()), SavedPlace::Text),
+            version: file.version()?,
+            rows: member.rows(),
+            partition: member.partition.clone(),
+        })
+    }
+
+    fn open(self, opener: &Opener) -> Result<Member> {
+        let member = opener.member(opener.storage.locate(self.place.path())?, self.partition)?;
+        let version = member.stored.as_ref().map(|(_, file)| file.version()).transpose()?;
+        if version != Some(self.version) || member.fragment.live_rows() != self.rows.len() {
+            return Err(Error::from(changed()).in_file(member.fragment.name()));
+        }
+        Ok(Member { first_row: self.rows.start, ..member })
+    }
+}
+
+impl SavedPlace {
+    fn path(&self) -> PathBuf {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => OsString::from_vec(bytes.clone()).into(),
+        }
+    }
+}
+
+/// Saved data is JSON, and is read only by the version that wrote it.
+pub(crate) fn encode(saved: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), saved)).map_err(Error::invalid)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let (version, _): (String, serde::de::IgnoredAny) =
+        serde_json::from_slice(bytes).map_err(not_saved)?;
+    if version != env!("CARGO_PKG_VERSION") {
+        return Err(Error::unsupported(format_args!(
+            "this was saved by another version of colfmt, {version}"
+        )));
+    }
+    Ok(serde_json::from_slice::<(String, T)>(bytes).map_err(not_saved)?.1)
+}
+
+pub(crate) fn not_saved(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(cause).context("these bytes did not come from `to_bytes`")
+}
+
+impl Dataset {
+    /// The dataset as bytes for [`Self::from_bytes`], in this or another process. They name the
+    /// files, and hold the storage options, with any keys among them.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(&SavedDataset::new(self, |_| true)?)
+    }
+
+    /// Opens the files that [`Self::to_bytes`] named. It is an error if one has changed.
+    pub fn from_bytes(saved: &[u8]) -> Result<Self> {
+        decode::<SavedDataset>(saved)?.open()
+    }
+}

@@ -1,0 +1,126 @@
+//! The batches of a running scan, for blocking and for async callers.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, SchemaRef};
+use colfmt_scan::internal::{Pipeline, ScanContext};
+
+use crate::{Metrics, Result};
+
+/// A scan's batches, as a [`RecordBatchReader`]. It ends after its first error, which converts
+/// back to an [`Error`](crate::Error) with its kind and place.
+///
+/// ```
+/// # let dataset = colfmt::Dataset::open("samples/shards")?;
+/// let mut batches = dataset.scan().batch_size(2).batches()?;
+/// assert_eq!(batches.next().transpose()?.map(|batch| batch.num_rows()), Some(2));
+/// println!("{}", batches.metrics());
+/// # Ok::<(), colfmt::Error>(())
+/// ```
+pub struct Batches {
+    schema: SchemaRef,
+    supply: Supply,
+    context: Arc<ScanContext>,
+}
+
+enum Supply {
+    Running(Pipeline),
+    Ready(std::vec::IntoIter<RecordBatch>),
+}
+
+impl Batches {
+    pub(super) fn running(pipeline: Pipeline, context: Arc<ScanContext>) -> Self {
+        Self { schema: pipeline.schema().clone(), supply: Supply::Running(pipeline), context }
+    }
+
+    pub(super) fn ready(
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+        context: Arc<ScanContext>,
+    ) -> Self {
+        Self { schema, supply: Supply::Ready(batches.into_iter()), context }
+    }
+
+    /// The schema of the batches.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// What this run has read and skipped so far.
+    pub fn metrics(&self) -> Metrics {
+        self.context.metrics()
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.supply {
+            Supply::Running(pipeline) => Some(pipeline.next()?.map_err(Into::into)),
+            Supply::Ready(batches) => batches.next().map(Ok),
+        }
+    }
+}
+
+impl RecordBatchReader for Batches {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+/// A scan's batches, as a `futures` stream. It ends after its first error.
+///
+/// ```
+/// async fn count(scan: colfmt::Scan) -> colfmt::Result<usize> {
+///     let (mut stream, mut rows) = (scan.stream()?, 0);
+///     while let Some(batch) = stream.next_batch().await? {
+///         rows += batch.num_rows();
+///     }
+///     Ok(rows)
+/// }
+/// ```
+#[derive(Debug)]
+pub struct BatchStream(pub(super) Batches);
+
+impl BatchStream {
+    /// The schema of the batches.
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+
+    /// What this run has read and skipped so far.
+    pub fn metrics(&self) -> Metrics {
+        self.0.metrics()
+    }
+
+    /// The next batch, if there is one. Dropping the future loses nothing.
+    pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        std::future::poll_fn(|context| self.poll(context)).await.transpose()
+    }
+
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
+        match &mut self.0.supply {
+            Supply::Running(pipeline) => pipeline.poll_next(context),
+            Supply::Ready(batches) => Poll::Ready(batches.next().map(Ok)),
+        }
+    }
+}
+
+impl futures_core::Stream for BatchStream {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll(context)
+    }
+}

@@ -1,0 +1,69 @@
+//! A scan as plain data, for another process to run.
+
+use colfmt_scan::internal::Selection;
+use serde::{Deserialize, Serialize};
+
+use super::Scan;
+use super::projection::Projection;
+use crate::dataset::saved::{SavedDataset, decode, encode, not_saved};
+use crate::{Filter, Result};
+
+#[derive(Serialize, Deserialize)]
+struct SavedScan {
+    dataset: SavedDataset,
+    projection: Projection,
+    /// As SQL.
+    filter: Option<String>,
+    /// Pairs of the rows passed over and the rows then selected.
+    rows: Vec<(usize, usize)>,
+    limit: Option<usize>,
+    batch_size: Option<usize>,
+    threads: Option<usize>,
+}
+
+impl Scan {
+    /// The scan as bytes for [`Self::from_bytes`], in this or another process. They name the files
+    /// that it reads, and hold the dataset's storage options, with any keys among them.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (rows, mut end) = (self.rows.clone()?, 0);
+        encode(&SavedScan {
+            dataset: SavedDataset::new(&self.dataset, |member| member.has_any(&rows))?,
+            projection: self.projection.clone(),
+            filter: self.filter.as_ref().map(Filter::to_string),
+            rows: rows
+                .ranges()
+                .map(|run| (run.start - std::mem::replace(&mut end, run.end), run.len()))
+                .collect(),
+            limit: self.limit,
+            batch_size: self.batch_size,
+            threads: self.threads,
+        })
+    }
+
+    /// Opens the files of a scan that [`Self::to_bytes`] saved. It is an error if one has changed.
+    pub fn from_bytes(saved: &[u8]) -> Result<Self> {
+        let SavedScan { dataset, projection, filter, rows, limit, batch_size, threads } =
+            decode(saved)?;
+        let (dataset, mut end) = (dataset.open()?, 0_usize);
+        let runs = rows.into_iter().map(|(gap, length)| {
+            let start = end.saturating_add(gap);
+            end = start.saturating_add(length);
+            start..end
+        });
+        let rows = Selection::from_ranges(dataset.0.rows, runs);
+        let in_files = dataset.0.members.iter().map(|member| rows.slice(member.rows()).count());
+        if in_files.sum::<usize>() != rows.count() {
+            return Err(not_saved("some of its rows are in no file"));
+        }
+        let filter = filter.as_deref().map(Filter::parse).transpose()?;
+        Ok(Self {
+            projection,
+            filter,
+            rows: Ok(rows),
+            limit,
+            batch_size,
+            threads,
+            ..Self::new(dataset)
+        })
+    }
+}
