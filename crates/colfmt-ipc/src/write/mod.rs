@@ -35,6 +35,21 @@ pub enum Format {
     File,
 }
 
+impl Format {
+    /// The format of data that begins with `start`, for which six bytes are enough.
+    ///
+    /// ```
+    /// use colfmt_ipc::Format;
+    ///
+    /// assert_eq!(Format::detect(b"ARROW1"), Some(Format::File));
+    /// assert_eq!(Format::detect(b"PAR1.."), None);
+    /// ```
+    pub fn detect(start: &[u8]) -> Option<Self> {
+        let stream = start.starts_with(&CONTINUATION).then_some(Self::Stream);
+        stream.or(start.starts_with(FILE_MAGIC).then_some(Self::File))
+    }
+}
+
 /// How each buffer is compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
