@@ -30,4 +30,5 @@ pub use {arrow_array, arrow_buffer, arrow_schema};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::dataset::hive::partition_folder;
+    pub use crate::scan::Sieve;
 }

@@ -4,6 +4,7 @@ mod batches;
 mod plan;
 mod projection;
 mod saved;
+mod sieve;
 mod split;
 mod take;
 
@@ -19,6 +20,7 @@ use colfmt_scan::internal::{DEFAULT_BATCH_ROWS, ScanContext, Selection, lock_bri
 use plan::Plan;
 pub use projection::Strings;
 use projection::{Columns, Projection};
+pub use sieve::Sieve;
 
 use crate::{Dataset, Error, ErrorKind, Filter, Metrics, Result};
 

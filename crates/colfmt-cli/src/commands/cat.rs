@@ -1,0 +1,123 @@
+//! `colfmt cat`
+
+use std::fs::File;
+use std::io::IsTerminal;
+
+use clap::{Args, ValueEnum};
+use colfmt::Result;
+
+use crate::source::{Query, Rows, Sources};
+use crate::terminal::{Rest, TableWriter, screen_width};
+use crate::text::{TextFormat, TextWriter};
+use crate::{report, wrong_usage};
+
+/// What a terminal is shown unless the rows are chosen.
+const ROWS_ON_A_SCREEN: usize = 40;
+
+const EXAMPLES: &str = "\
+Examples:
+  colfmt cat data.parquet --limit 5
+  colfmt cat 'shards/*.parquet' --columns id,meta.source --format csv > out.csv
+  colfmt cat shards/ --where \"lang = 'en' AND score > 0.5\" --explain
+  colfmt cat shards/ --rows 7,3,7 --format jsonl
+  colfmt cat data.parquet --format ipc | colfmt cat -";
+
+/// Print rows, or stream them to another program
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Cat {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    query: Query,
+    /// How to write the rows
+    #[arg(long, short, value_enum, default_value = "table")]
+    format: Format,
+    /// In CSV, put a ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    spreadsheet_safe: bool,
+    /// Afterwards, say on standard error what was read and what was skipped
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    /// For people; long values are shortened
+    Table,
+    /// With a header; nested values are JSON
+    Csv,
+    /// One JSON object a row
+    Jsonl,
+    /// An Arrow IPC stream
+    Ipc,
+}
+
+impl Cat {
+    pub fn run(mut self) -> Result<()> {
+        let mut out = colfmt_ipc::stdout()?;
+        if self.format == Format::Ipc && out.is_terminal() {
+            wrong_usage("--format ipc is binary; send it to a pipe or a file");
+        }
+        if self.spreadsheet_safe && self.format != Format::Csv {
+            wrong_usage("--spreadsheet-safe is for --format csv");
+        }
+        let is_glance = self.format == Format::Table
+            && out.is_terminal()
+            && self.query.limit.is_none()
+            && self.query.rows.is_none();
+        if is_glance {
+            // One row more tells whether any are left out.
+            self.query.limit = Some(ROWS_ON_A_SCREEN + 1);
+        }
+        let rows = self.sources.open().and_then(|source| self.query.run(source));
+        let mut rows = rows.inspect_err(|error| {
+            if self.format == Format::Ipc {
+                // The error is reported on standard error too.
+                drop(colfmt_ipc::abort_stream(&mut out, error));
+            }
+        })?;
+        let csv = TextFormat::Csv { spreadsheet_safe: self.spreadsheet_safe };
+        match self.format {
+            Format::Table => print_table(&mut rows, out, is_glance.then_some(ROWS_ON_A_SCREEN))?,
+            Format::Csv => print_text(&mut rows, out, csv)?,
+            Format::Jsonl => print_text(&mut rows, out, TextFormat::JsonLines)?,
+            Format::Ipc => print_ipc(&mut rows, out)?,
+        }
+        if self.explain {
+            rows.explain().lines().for_each(report);
+        }
+        Ok(())
+    }
+}
+
+fn print_table(rows: &mut Rows, out: File, most: Option<usize>) -> Result<()> {
+    let mut table = TableWriter::new(out, &rows.schema, screen_width());
+    let (mut shown, mut rest) = (0, Rest::Nothing);
+    for batch in &mut *rows {
+        let batch = batch?;
+        let count = batch.num_rows().min(most.unwrap_or(usize::MAX) - shown);
+        table.write(&batch.slice(0, count))?;
+        shown += count;
+        if count < batch.num_rows() {
+            rest = Rest::Some;
+        }
+    }
+    table.finish(rows.total.filter(|&total| total > shown as u64).map_or(rest, Rest::UpTo))
+}
+
+fn print_text(rows: &mut Rows, out: File, format: TextFormat) -> Result<()> {
+    let mut writer = TextWriter::new(out, &rows.schema, format)?;
+    rows.try_for_each(|batch| writer.write(&batch?))
+}
+
+fn print_ipc(rows: &mut Rows, out: File) -> Result<()> {
+    let mut writer = colfmt_ipc::Writer::stream(out, rows.schema.clone())?;
+    match rows.try_for_each(|batch| writer.write(&batch?)) {
+        Ok(()) => writer.finish().map(drop),
+        Err(error) => {
+            writer.abort(&error);
+            Err(error)
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The `colfmt` command: a thin client of the `colfmt` crate.
+
+mod commands;
+mod source;
+mod terminal;
+mod text;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use colfmt::Error;
+
+use crate::terminal::escape;
+
+const WRONG_USAGE: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  colfmt cat data.parquet
+  colfmt cat shards/ --columns id,text --where \"lang = 'en'\" --format jsonl
+  colfmt cat data.parquet --format ipc | python consume.py
+  colfmt schema data.parquet
+
+Each command has examples of its own: colfmt help cat
+The exit status is 0 on success, 1 on a failure and 2 on wrong usage.";
+
+/// Look at, convert and stream Parquet, Lance and Arrow data
+#[derive(Parser)]
+#[command(name = "colfmt", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(usage) if usage.use_stderr() => {
+            // It may repeat an argument, which a shell's glob can fill with anything.
+            usage.to_string().lines().for_each(report);
+            return ExitCode::from(WRONG_USAGE);
+        }
+        Err(help) => help.exit(),
+    };
+    match command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            report(&format!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Exits as for any other mistake in the arguments. It is for before any work has begun.
+fn wrong_usage(message: &str) -> ! {
+    report(&format!("error: {message}"));
+    std::process::exit(WRONG_USAGE.into())
+}
+
+/// Prints one line on standard error, with control characters escaped.
+fn report(line: &str) {
+    // There is nowhere left to report a failure of this.
+    drop(writeln!(io::stderr(), "{}", escape(line)));
+}
+
+/// Whether the consumer has seen enough, as `head` does. A failure of an input names that input.
+fn is_closed_output(error: &Error) -> bool {
+    let kind = error.io_error().map(io::Error::kind);
+    error.file().is_none()
+        && matches!(kind, Some(io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset))
+}

@@ -1,0 +1,78 @@
+//! Arrow IPC from standard input, pipes and files.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read};
+use std::iter;
+use std::path::{Path, PathBuf};
+
+use arrow_schema::SchemaRef;
+use colfmt::{Error, Result};
+use colfmt_ipc::{Format, ReadOptions, Reader};
+
+use super::{BatchIterator, Sequence};
+
+const STANDARD_INPUT: &str = "standard input";
+
+fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Whether `path` starts as IPC does, or is a pipe, through which no other format can be read.
+pub fn is_ipc(path: &Path) -> bool {
+    let mut start = [0; 8];
+    match fs::metadata(path) {
+        _ if is_standard_input(path) => true,
+        Ok(metadata) if metadata.is_file() => {
+            let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+            read.is_ok() && Format::detect(&start).is_some()
+        }
+        Ok(metadata) => !metadata.is_dir(),
+        Err(_) => false,
+    }
+}
+
+/// The batches of each path in turn. Only one is open at a time.
+pub fn open(paths: &[PathBuf]) -> Result<Sequence> {
+    let mut paths = paths.iter().cloned();
+    let mut sequence = open_one(&paths.next().unwrap_or_default())?;
+    let (first, schema) = (sequence.name.clone(), sequence.schema.clone());
+    let later = paths.collect::<Vec<_>>().into_iter().flat_map(move |path| {
+        open_later(&path, &first, &schema).unwrap_or_else(|error| Box::new(iter::once(Err(error))))
+    });
+    sequence.batches = Box::new(sequence.batches.chain(later));
+    Ok(sequence)
+}
+
+fn open_later(path: &Path, first: &str, schema: &SchemaRef) -> Result<BatchIterator> {
+    let later = open_one(path)?;
+    if later.schema.fields() != schema.fields() {
+        let message = format_args!("its columns are not those of {first}");
+        return Err(Error::invalid(message).in_file(later.name));
+    }
+    Ok(later.batches)
+}
+
+fn open_one(path: &Path) -> Result<Sequence> {
+    if !is_standard_input(path) {
+        return Ok(sequence(path.display().to_string(), Reader::open(path)?));
+    }
+    if io::stdin().is_terminal() {
+        return Err(Error::invalid("- reads Arrow IPC, but standard input is a terminal"));
+    }
+    colfmt_ipc::widen_pipe(&io::stdin());
+    let reader = ReadOptions::default().name(STANDARD_INPUT).read(io::stdin())?;
+    let mut sequence = sequence(STANDARD_INPUT.to_owned(), reader);
+    // Two streams in one pipe must not pass for the first alone.
+    let check_end = iter::once_with(|| io::stdin().read_exact(&mut [0]).is_ok());
+    let surplus = check_end.filter(|&has_more| has_more).map(|_| {
+        Err(Error::corrupt("more data follows the end of the stream").in_file(STANDARD_INPUT))
+    });
+    sequence.batches = Box::new(sequence.batches.chain(surplus));
+    Ok(sequence)
+}
+
+fn sequence(name: String, mut reader: Reader) -> Sequence {
+    let schema = reader.schema();
+    let batches = Box::new(iter::from_fn(move || reader.next_batch().transpose()));
+    Sequence { name, schema, batches }
+}

@@ -1,0 +1,71 @@
+//! Text for people: safe to print, and no wider than the screen.
+
+mod preview;
+mod table;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::borrow::Cow;
+use std::io;
+
+pub use table::{Rest, TableWriter};
+pub use types::{children, kind_name, type_name};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+const ELLIPSIS: char = '…';
+
+/// How many characters fit on a line: `COLUMNS`, or else the width of standard output's terminal.
+pub fn screen_width() -> Option<usize> {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured =
+        || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    stated.filter(|&width| width > 0).or_else(measured)
+}
+
+/// `text` with escapes for the characters that would command a terminal or reorder a line.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
+            || matches!(c, '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// `text` in at most `width` columns, ending in an ellipsis if some of it had to go.
+pub fn fit(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < width
+    };
+    let mut start: String = text.chars().take_while(fits).collect();
+    // A sequence, such as an emoji with its selector, can be wider than its characters.
+    while start.width() >= width && start.pop().is_some() {}
+    start.push(ELLIPSIS);
+    start.into()
+}
+
+/// A number with its noun, such as "1 row" or "6,001,215 rows".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// A number with commas between the thousands.
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}

@@ -1,0 +1,107 @@
+//! A value in a few dozen characters, however large it is.
+
+use std::ops::Range;
+
+use super::{ELLIPSIS, count, escape, grouped};
+use crate::text::{Cell, push_hex};
+
+/// A longer list shows only its first `ITEMS_OF_LONG`, and how many more there are.
+const ITEMS_OF_SHORT: usize = 6;
+const ITEMS_OF_LONG: usize = 3;
+/// Likewise for bytes.
+const BYTES_OF_SHORT: usize = 16;
+const BYTES_OF_LONG: usize = 8;
+/// More than fills the widest cell, even with four bytes to a character.
+const MOST_BYTES: usize = 1024;
+
+/// The value's text, and whether any of it is left out.
+pub fn preview(cell: Cell) -> (String, bool) {
+    let mut preview = Preview::default();
+    match cell {
+        // Quotes tell these from a null and from nothing.
+        Cell::Text(text) if !matches!(text, "null" | "") => preview.text(text),
+        other => preview.value(other),
+    }
+    (escape(&String::from_utf8_lossy(&preview.out)).into_owned(), preview.is_shortened)
+}
+
+#[derive(Default)]
+struct Preview {
+    out: Vec<u8>,
+    is_shortened: bool,
+}
+
+impl Preview {
+    fn value(&mut self, cell: Cell) {
+        match cell {
+            Cell::Null => self.push("null"),
+            Cell::Scalar(push, row) => drop(push(row, &mut self.out)),
+            Cell::Json(text) => self.text(text),
+            Cell::Text(text) => {
+                self.push("\"");
+                self.text(text);
+                self.push("\"");
+            }
+            Cell::Bytes(bytes) => self.bytes(bytes),
+            Cell::List(items, rows) => {
+                self.some_of(["[", "]"], rows, |this, row| this.value(items.get(row)));
+            }
+            Cell::Struct(fields, row) => {
+                self.some_of(["{", "}"], 0..fields.len(), |this, field| {
+                    this.text(fields[field].name);
+                    this.push(": ");
+                    this.value(fields[field].get(row));
+                })
+            }
+            Cell::Map { keys, values, entries } => {
+                self.some_of(["{", "}"], entries, |this, row| {
+                    this.value(keys.get(row));
+                    this.push(": ");
+                    this.value(values.get(row));
+                })
+            }
+        }
+    }
+
+    fn push(&mut self, text: &str) {
+        self.out.extend_from_slice(text.as_bytes());
+    }
+
+    fn elide(&mut self, note: &str) {
+        self.is_shortened = true;
+        self.push(&format!("{ELLIPSIS}{note}"));
+    }
+
+    fn text(&mut self, text: &str) {
+        let end = text.floor_char_boundary(MOST_BYTES.saturating_sub(self.out.len()));
+        self.push(&text[..end]);
+        if end < text.len() {
+            self.elide("");
+        }
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.push("0x");
+        if bytes.len() <= BYTES_OF_SHORT {
+            return push_hex(bytes, &mut self.out);
+        }
+        push_hex(&bytes[..BYTES_OF_LONG], &mut self.out);
+        self.elide(&format!(" ({})", count(bytes.len() as u64, "byte")));
+    }
+
+    fn some_of(&mut self, brackets: [&str; 2], all: Range<usize>, item: impl Fn(&mut Self, usize)) {
+        let shown = if all.len() <= ITEMS_OF_SHORT { all.len() } else { ITEMS_OF_LONG };
+        self.push(brackets[0]);
+        for (position, index) in all.clone().enumerate() {
+            if position > 0 {
+                self.push(", ");
+            }
+            if position == shown || self.out.len() >= MOST_BYTES {
+                self.elide(&format!(" {} more", grouped((all.len() - position) as u64)));
+                break;
+            }
+            item(self, index);
+        }
+        self.push(brackets[1]);
+    }
+}

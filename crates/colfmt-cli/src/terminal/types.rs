@@ -1,0 +1,83 @@
+//! Short names for Arrow's types.
+
+use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
+
+/// A field's type on one line, such as `list<struct<id: int64>>`, `float32[256]` or `uuid`.
+pub fn type_name(field: &Field) -> String {
+    match field.extension_type_name() {
+        Some(name) => name.strip_prefix("arrow.").unwrap_or(name).to_owned(),
+        None => storage_name(field.data_type()),
+    }
+}
+
+fn storage_name(data_type: &DataType) -> String {
+    let inner: Vec<String> = match data_type {
+        DataType::FixedSizeList(item, size) => return format!("{}[{size}]", type_name(item)),
+        DataType::Dictionary(keys, values) => vec![kind_name(keys), storage_name(values)],
+        DataType::Struct(_) | DataType::Union(..) => {
+            let named = |field: &Field| format!("{}: {}", field.name(), type_name(field));
+            children(data_type).into_iter().map(named).collect()
+        }
+        _ => children(data_type).into_iter().map(type_name).collect(),
+    };
+    let kind = kind_name(data_type);
+    if inner.is_empty() { kind } else { format!("{kind}<{}>", inner.join(", ")) }
+}
+
+/// The fields inside a type. A map has its key and its value.
+pub fn children(data_type: &DataType) -> Vec<&Field> {
+    use DataType::*;
+    match data_type {
+        Struct(fields) => fields.iter().map(AsRef::as_ref).collect(),
+        Union(members, _) => members.iter().map(|(_, member)| &**member).collect(),
+        Map(entries, _) => children(entries.data_type()),
+        Dictionary(_, values) => children(values),
+        List(item) | LargeList(item) | FixedSizeList(item, _) | RunEndEncoded(_, item) => {
+            vec![item]
+        }
+        ListView(item) | LargeListView(item) => vec![item],
+        _ => Vec::new(),
+    }
+}
+
+/// A type's name without the fields inside it.
+pub fn kind_name(data_type: &DataType) -> String {
+    use DataType::*;
+    let name = match data_type {
+        Boolean => "bool",
+        Utf8 => "string",
+        LargeUtf8 => "large_string",
+        Utf8View => "string_view",
+        LargeBinary => "large_binary",
+        BinaryView => "binary_view",
+        List(_) => "list",
+        LargeList(_) => "large_list",
+        ListView(_) => "list_view",
+        LargeListView(_) => "large_list_view",
+        Struct(_) => "struct",
+        Map(..) => "map",
+        Union(..) => "union",
+        Dictionary(..) => "dictionary",
+        RunEndEncoded(..) => "run_end_encoded",
+        Interval(IntervalUnit::YearMonth) => "interval(months)",
+        Interval(IntervalUnit::DayTime) => "interval(days, ms)",
+        Interval(IntervalUnit::MonthDayNano) => "interval(months, days, ns)",
+        FixedSizeBinary(size) => return format!("binary({size})"),
+        FixedSizeList(_, size) => return format!("list({size})"),
+        Time32(unit) | Time64(unit) => return format!("time({})", unit_name(*unit)),
+        Duration(unit) => return format!("duration({})", unit_name(*unit)),
+        Timestamp(unit, None) => return format!("timestamp({})", unit_name(*unit)),
+        Timestamp(unit, Some(zone)) => return format!("timestamp({}, {zone})", unit_name(*unit)),
+        other => return other.to_string().to_lowercase(),
+    };
+    name.to_owned()
+}
+
+fn unit_name(unit: TimeUnit) -> &'static str {
+    match unit {
+        TimeUnit::Second => "s",
+        TimeUnit::Millisecond => "ms",
+        TimeUnit::Microsecond => "us",
+        TimeUnit::Nanosecond => "ns",
+    }
+}

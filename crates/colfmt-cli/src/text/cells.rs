@@ -1,0 +1,209 @@
+//! Every Arrow type as one of the few kinds of value that text formats tell apart.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::RunEndIndexType;
+use arrow_array::{
+    Array, ArrayAccessor, ArrayRef, GenericListViewArray, OffsetSizeTrait, RunArray,
+    downcast_dictionary_array, downcast_run_array,
+};
+use arrow_buffer::{ArrowNativeType, NullBuffer};
+use arrow_schema::{DataType, Field, Fields};
+use colfmt::{Error, Result};
+
+use super::scalar;
+
+/// Appends a row's value in ASCII that no format needs to escape, and says what it wrote.
+pub type PushScalar<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Notation + 'a>;
+type ByRow<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notation {
+    /// A finite number or a boolean, as JSON writes them.
+    Literal,
+    /// What JSON must put in quotes: a date, a UUID, a NaN.
+    Word,
+}
+
+/// An array, ready to have its values written one by one.
+pub struct Cells<'a> {
+    pub name: &'a str,
+    nulls: Option<&'a NullBuffer>,
+    values: Values<'a>,
+}
+
+enum Values<'a> {
+    Null,
+    Scalar(PushScalar<'a>),
+    Text(ByRow<'a, &'a str>),
+    Json(ByRow<'a, &'a str>),
+    Bytes(ByRow<'a, &'a [u8]>),
+    List(ByRow<'a, Range<usize>>, Box<Cells<'a>>),
+    Struct(Vec<Cells<'a>>),
+    Map(ByRow<'a, Range<usize>>, Box<[Cells<'a>; 2]>),
+    /// Each row is some row of one of these arrays: dictionaries, runs and unions.
+    Indirect(ByRow<'a, (usize, usize)>, Vec<Cells<'a>>),
+}
+
+/// One value.
+pub enum Cell<'c, 'a> {
+    Null,
+    Scalar(&'c PushScalar<'a>, usize),
+    Text(&'a str),
+    /// Text that is declared to be JSON.
+    Json(&'a str),
+    Bytes(&'a [u8]),
+    List(&'c Cells<'a>, Range<usize>),
+    Struct(&'c [Cells<'a>], usize),
+    Map {
+        keys: &'c Cells<'a>,
+        values: &'c Cells<'a>,
+        entries: Range<usize>,
+    },
+}
+
+impl<'a> Cells<'a> {
+    pub fn of_fields(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Result<Vec<Self>> {
+        fields.iter().zip(arrays).map(|(field, array)| Self::new(field, array)).collect()
+    }
+
+    /// `field` gives the name and any extension type.
+    fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
+        let values = match (Values::new(field, array)?, field.extension_type_name()) {
+            (Values::Text(text), Some("arrow.json")) => Values::Json(text),
+            (values, _) => values,
+        };
+        Ok(Self { name: field.name(), nulls: array.nulls(), values })
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Cell<'_, 'a> {
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            return Cell::Null;
+        }
+        match &self.values {
+            Values::Null => Cell::Null,
+            Values::Scalar(push) => Cell::Scalar(push, row),
+            Values::Text(text) => Cell::Text(text(row)),
+            Values::Json(text) => Cell::Json(text(row)),
+            Values::Bytes(bytes) => Cell::Bytes(bytes(row)),
+            Values::List(range, items) => Cell::List(items, range(row)),
+            Values::Struct(fields) => Cell::Struct(fields, row),
+            Values::Map(range, pair) => {
+                Cell::Map { keys: &pair[0], values: &pair[1], entries: range(row) }
+            }
+            Values::Indirect(find, arrays) => {
+                let (array, row) = find(row);
+                arrays[array].get(row)
+            }
+        }
+    }
+
+    /// Whether no value is a list, a struct or a map.
+    pub fn is_flat(&self) -> bool {
+        match &self.values {
+            Values::List(..) | Values::Struct(_) | Values::Map(..) => false,
+            Values::Indirect(_, arrays) => arrays.iter().all(Self::is_flat),
+            _ => true,
+        }
+    }
+}
+
+impl<'a> Values<'a> {
+    fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
+        use DataType::*;
+        if let Some(push) = scalar::writer(array, field.extension_type_name()) {
+            return Ok(Self::Scalar(push));
+        }
+        let list = |item, items, range| Ok(Self::List(range, Box::new(Cells::new(item, items)?)));
+        match array.data_type() {
+            Null => Ok(Self::Null),
+            Utf8 => Ok(Self::Text(by_row(array.as_string::<i32>()))),
+            LargeUtf8 => Ok(Self::Text(by_row(array.as_string::<i64>()))),
+            Utf8View => Ok(Self::Text(by_row(array.as_string_view()))),
+            Binary => Ok(Self::Bytes(by_row(array.as_binary::<i32>()))),
+            LargeBinary => Ok(Self::Bytes(by_row(array.as_binary::<i64>()))),
+            BinaryView => Ok(Self::Bytes(by_row(array.as_binary_view()))),
+            FixedSizeBinary(_) => Ok(Self::Bytes(by_row(array.as_fixed_size_binary()))),
+            List(item) => {
+                let lists = array.as_list::<i32>();
+                list(item, lists.values(), between(lists.offsets()))
+            }
+            LargeList(item) => {
+                let lists = array.as_list::<i64>();
+                list(item, lists.values(), between(lists.offsets()))
+            }
+            ListView(item) => list_view(item, array.as_list_view::<i32>()),
+            LargeListView(item) => list_view(item, array.as_list_view::<i64>()),
+            FixedSizeList(item, size) => {
+                let size = *size as usize;
+                let range = Box::new(move |row| row * size..(row + 1) * size);
+                list(item, array.as_fixed_size_list().values(), range)
+            }
+            Struct(fields) => {
+                Cells::of_fields(fields, array.as_struct().columns()).map(Self::Struct)
+            }
+            Map(..) => {
+                let maps = array.as_map();
+                let (key, value) = maps.entries_fields();
+                let pair = [Cells::new(key, maps.keys())?, Cells::new(value, maps.values())?];
+                Ok(Self::Map(between(maps.offsets()), Box::new(pair)))
+            }
+            _ => Self::indirect(field, array),
+        }
+    }
+
+    fn indirect(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
+        let unknown = |data_type: &DataType| {
+            let error = Error::unsupported(format_args!("{data_type} cannot be written as text"));
+            Err(error.in_column(field.name()))
+        };
+        match array.data_type() {
+            DataType::Union(fields, _) => {
+                let union = array.as_union();
+                let members = fields.iter().map(|(id, field)| Cells::new(field, union.child(id)));
+                let find = move |row| {
+                    let member = fields.iter().position(|(id, _)| id == union.type_id(row));
+                    (member.unwrap_or(0), union.value_offset(row))
+                };
+                Ok(Self::Indirect(Box::new(find), members.collect::<Result<_>>()?))
+            }
+            DataType::RunEndEncoded(_, values) => downcast_run_array! {
+                array => runs(values, array),
+                other => unknown(other),
+            },
+            _ => downcast_dictionary_array! {
+                array => {
+                    let find = |row| (0, array.keys().value(row).as_usize());
+                    Ok(Self::Indirect(Box::new(find), vec![Cells::new(field, array.values())?]))
+                },
+                other => unknown(other),
+            },
+        }
+    }
+}
+
+fn by_row<'a, A: ArrayAccessor + 'a>(array: A) -> ByRow<'a, A::Item> {
+    Box::new(move |row| array.value(row))
+}
+
+fn between<O: OffsetSizeTrait>(offsets: &[O]) -> ByRow<'_, Range<usize>> {
+    Box::new(|row| offsets[row].as_usize()..offsets[row + 1].as_usize())
+}
+
+fn list_view<'a, O: OffsetSizeTrait>(
+    item: &'a Field,
+    lists: &'a GenericListViewArray<O>,
+) -> Result<Values<'a>> {
+    let range = |row| {
+        let start = lists.value_offset(row).as_usize();
+        start..start + lists.value_size(row).as_usize()
+    };
+    Ok(Values::List(Box::new(range), Box::new(Cells::new(item, lists.values())?)))
+}
+
+fn runs<'a, R: RunEndIndexType>(values: &'a Field, array: &'a RunArray<R>) -> Result<Values<'a>> {
+    let find = |row| (0, array.get_physical_index(row));
+    Ok(Values::Indirect(Box::new(find), vec![Cells::new(values, array.values())?]))
+}

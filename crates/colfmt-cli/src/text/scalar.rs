@@ -1,0 +1,112 @@
+//! Numbers, booleans and UUIDs as text that reads back as the same value.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_schema::DataType;
+
+use super::cells::{Notation, PushScalar};
+use super::time;
+
+/// How to write the array's values, if they are scalars of a fixed size.
+pub fn writer<'a>(array: &'a dyn Array, extension: Option<&str>) -> Option<PushScalar<'a>> {
+    use DataType::*;
+    Some(match array.data_type() {
+        FixedSizeBinary(16) if extension == Some("arrow.uuid") => {
+            let array = array.as_fixed_size_binary();
+            Box::new(|row, out| push_uuid(array.value(row), out))
+        }
+        Int8 if extension == Some("arrow.bool8") => {
+            each::<Int8Type>(array, |value, out| push_boolean(value != 0, out))
+        }
+        Boolean => {
+            let array = array.as_boolean();
+            Box::new(|row, out| push_boolean(array.value(row), out))
+        }
+        Int8 => each::<Int8Type>(array, push_integer),
+        Int16 => each::<Int16Type>(array, push_integer),
+        Int32 => each::<Int32Type>(array, push_integer),
+        Int64 => each::<Int64Type>(array, push_integer),
+        UInt8 => each::<UInt8Type>(array, push_integer),
+        UInt16 => each::<UInt16Type>(array, push_integer),
+        UInt32 => each::<UInt32Type>(array, push_integer),
+        UInt64 => each::<UInt64Type>(array, push_integer),
+        Float16 => each::<Float16Type>(array, |value, out| push_float(value.to_f32(), out)),
+        Float32 => each::<Float32Type>(array, push_float),
+        Float64 => each::<Float64Type>(array, push_float),
+        Decimal32(_, scale) => decimals::<Decimal32Type>(array, *scale),
+        Decimal64(_, scale) => decimals::<Decimal64Type>(array, *scale),
+        Decimal128(_, scale) => decimals::<Decimal128Type>(array, *scale),
+        Decimal256(_, scale) => decimals::<Decimal256Type>(array, *scale),
+        _ => return time::writer(array),
+    })
+}
+
+pub fn each<'a, T: ArrowPrimitiveType>(
+    array: &'a dyn Array,
+    push: impl Fn(T::Native, &mut Vec<u8>) -> Notation + 'a,
+) -> PushScalar<'a> {
+    let values = array.as_primitive::<T>().values();
+    Box::new(move |row, out| push(values[row], out))
+}
+
+fn push_boolean(value: bool, out: &mut Vec<u8>) -> Notation {
+    out.extend_from_slice(if value { b"true" } else { b"false" });
+    Notation::Literal
+}
+
+pub fn push_integer(value: impl itoa::Integer, out: &mut Vec<u8>) -> Notation {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    Notation::Literal
+}
+
+fn push_float(value: impl zmij::Float + Into<f64>, out: &mut Vec<u8>) -> Notation {
+    let word = match value.into() {
+        f64::INFINITY => "Infinity",
+        f64::NEG_INFINITY => "-Infinity",
+        wide if wide.is_nan() => "NaN",
+        _ => {
+            out.extend_from_slice(zmij::Buffer::new().format_finite(value).as_bytes());
+            return Notation::Literal;
+        }
+    };
+    out.extend_from_slice(word.as_bytes());
+    Notation::Word
+}
+
+/// Every digit is kept, also those of a value that is too long for its declared precision.
+fn decimals<T: DecimalType<Native: Display>>(array: &dyn Array, scale: i8) -> PushScalar<'_> {
+    let places = usize::from(scale.unsigned_abs());
+    each::<T>(array, move |value, out| {
+        let start = out.len();
+        // Writing to a `Vec` cannot fail.
+        drop(write!(out, "{value}"));
+        let first_digit = start + usize::from(out[start] == b'-');
+        if scale > 0 {
+            let missing = (places + 1).saturating_sub(out.len() - first_digit);
+            (0..missing).for_each(|_| out.insert(first_digit, b'0'));
+            out.insert(out.len() - places, b'.');
+        } else if out[first_digit] != b'0' {
+            out.resize(out.len() + places, b'0');
+        }
+        Notation::Literal
+    })
+}
+
+pub fn push_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+}
+
+fn push_uuid(bytes: &[u8], out: &mut Vec<u8>) -> Notation {
+    for group in [0..4, 4..6, 6..8, 8..10, 10..16] {
+        if group.start > 0 {
+            out.push(b'-');
+        }
+        push_hex(&bytes[group], out);
+    }
+    Notation::Word
+}
