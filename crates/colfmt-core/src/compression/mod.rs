@@ -1,8 +1,10 @@
 //! The codecs that pages are compressed with.
 
+mod compress;
 mod decompress;
 mod snappy;
 #[cfg(test)]
 mod tests;
 
+pub use compress::Compressor;
 pub use decompress::{check_expansion, decompress};

@@ -5,6 +5,7 @@
 //! over after the last value are ignored, because fastparquet pads its pages.
 
 pub mod alp;
+mod byte_arrays;
 pub mod byte_stream_split;
 mod decoder;
 pub mod delta_binary_packed;
@@ -15,6 +16,7 @@ pub mod plain;
 #[cfg(test)]
 mod tests;
 
+pub use byte_arrays::ByteArrays;
 pub use decoder::{BooleanDecoder, ByteArrayDecoder, FixedDecoder, Strings};
 
 use crate::Error;

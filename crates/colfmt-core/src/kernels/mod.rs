@@ -3,6 +3,8 @@
 mod dispatch;
 mod interleave;
 mod masks;
+mod pack;
+mod raise;
 mod select;
 mod spans;
 #[cfg(test)]
@@ -12,6 +14,8 @@ mod unpack;
 pub use dispatch::{Avx2, Isa};
 pub use interleave::interleave;
 pub use masks::{count_ones, deposit_bits, extract_bits, ranks, select_one};
+pub use pack::{Packable, bits_for};
+pub use raise::raise_levels;
 pub use select::{
     check_indices, compress, compress_bytes, expand, expand_bytes, gather, gather_bytes,
 };

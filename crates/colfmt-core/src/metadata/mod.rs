@@ -7,6 +7,7 @@ mod logical_type;
 mod page_header;
 mod page_index;
 mod schema;
+mod write;
 
 pub use chunk::{ColumnChunk, PageCount, Statistics};
 pub use codes::{Codec, ColumnOrder, Encoding, PageType, PhysicalType, Repetition};
@@ -15,3 +16,4 @@ pub use logical_type::{LogicalType, TimeUnit};
 pub use page_header::{PageHeader, PageKind};
 pub use page_index::{BoundaryOrder, ColumnIndex, PageLocation, read_offset_index};
 pub use schema::{Leaf, Node, NodeKind, Schema};
+pub use write::{NewFooter, NewRowGroup, write_offset_index};

@@ -7,5 +7,7 @@
 //! ```
 
 mod read;
+mod write;
 
 pub(crate) use read::{Kind, Reader, required};
+pub(crate) use write::{Fields, write_struct};

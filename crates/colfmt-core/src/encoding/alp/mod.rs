@@ -8,5 +8,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::{Decoder, Float};
+pub use encode::{encode_f32, encode_f64};

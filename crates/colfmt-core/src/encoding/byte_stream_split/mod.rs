@@ -6,5 +6,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::decode;
+pub use encode::encode;

@@ -6,5 +6,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::{Decoder, Integer};
+pub use encode::{encode_i32, encode_i64};

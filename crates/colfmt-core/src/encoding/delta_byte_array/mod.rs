@@ -7,5 +7,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::Decoder;
+pub use encode::encode;

@@ -6,5 +6,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::Decoder;
+pub use encode::encode;

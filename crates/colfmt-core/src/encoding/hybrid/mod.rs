@@ -6,5 +6,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::{Decoder, Piece};
+pub use encode::{encode, encode_repeat};

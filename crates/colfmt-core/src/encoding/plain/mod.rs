@@ -6,5 +6,7 @@
 //! ```
 
 mod decode;
+mod encode;
 
 pub use decode::{ByteArrayDecoder, values};
+pub use encode::{encode_booleans, encode_byte_arrays};
