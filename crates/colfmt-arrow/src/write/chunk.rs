@@ -1,0 +1,299 @@
+//! A column chunk: its pages while they are encoded, and its metadata once it is whole.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use colfmt_core::internal::{
+    BloomFilter, BoundaryOrder, ColumnChunk, ColumnIndex, Encoding, PageCount, PageLocation,
+    PageType, PhysicalType, Statistics,
+};
+use colfmt_scan::Result;
+use colfmt_scan::internal::Pooled;
+
+use super::PageVersion;
+use super::bounds::{Bound, Order, Summary};
+use super::choose::Plan;
+use super::column::Column;
+use super::dictionary::Dictionary;
+use super::page::{Page, PageEncoder, Pages, Size};
+use super::pending::Slab;
+
+/// The weight that makes a job worth handing to another thread.
+const JOB_WEIGHT: usize = 512 << 10;
+const FALSE_POSITIVES: f64 = 0.01;
+
+/// A chunk that is taking rows.
+pub struct OpenChunk {
+    direct: Encoding,
+    dictionary: Option<Growing>,
+    parts: Vec<Pages>,
+    /// The size of `parts`, with their entries in the indexes.
+    bytes: usize,
+}
+
+/// A chunk's dictionary, which takes values until it proves a loss.
+pub struct Growing {
+    dictionary: Dictionary,
+    expected_entries: usize,
+    dropped: bool,
+}
+
+/// Some rows of a slab to encode for one leaf.
+pub struct Job<'a> {
+    pub leaf: usize,
+    pub weight: usize,
+    rows: Range<usize>,
+    slab_weight: usize,
+    direct: Encoding,
+    dictionary: Option<&'a mut Growing>,
+}
+
+/// A whole chunk. Its offsets count from its own start.
+pub struct EncodedChunk {
+    pub parts: Vec<Pooled<u8>>,
+    pub metadata: ColumnChunk,
+    pub locations: Vec<PageLocation>,
+    /// Empty if there is none, like the Bloom filter.
+    pub column_index: Vec<u8>,
+    pub bloom_filter: Vec<u8>,
+}
+
+/// The power of two of rows that comes closest to `target` weight.
+fn rows_for(target: usize, slab: &Slab, slab_weight: usize) -> usize {
+    let rows = 1.5 * target as f64 * slab.rows as f64 / slab_weight.max(1) as f64;
+    1 << (rows as usize).max(1).ilog2()
+}
+
+impl OpenChunk {
+    pub fn new(column: &Column, plan: Plan) -> Self {
+        let dictionary = plan.dictionary.map(|expected_entries| Growing {
+            dictionary: Dictionary::new(column.leaf.physical_type),
+            expected_entries,
+            dropped: false,
+        });
+        Self { direct: plan.direct, dictionary, parts: Vec::new(), bytes: 0 }
+    }
+
+    /// At least the bytes that the chunk would add to the file if it ended now.
+    pub fn bytes(&self, column: &Column) -> usize {
+        let entries = self.dictionary.as_ref().map(|growing| &growing.dictionary.entries);
+        let hashes = if column.bloom_filter { 8 } else { 0 };
+        self.bytes + entries.map_or(0, |entries| entries.plain_bytes() + hashes * entries.len())
+    }
+
+    /// The work of encoding `slab`. Pages are independent of each other unless they share a
+    /// dictionary, so even a single column keeps every thread busy.
+    pub fn jobs(
+        &mut self,
+        leaf: usize,
+        column: &Column,
+        slab: &Slab,
+    ) -> impl Iterator<Item = Job<'_>> + use<'_> {
+        let slab_weight = slab.weigh(0..slab.rows, &column.route.steps);
+        let mut dictionary = self.dictionary.as_mut().filter(|growing| !growing.dropped);
+        let (max_rows, target) = column.page_size(self.direct);
+        let page_rows = rows_for(target, slab, slab_weight).min(max_rows);
+        let independent = rows_for(JOB_WEIGHT, slab, slab_weight).max(page_rows);
+        let (all, direct) = (slab.rows, self.direct);
+        let step = if dictionary.is_some() { all } else { independent };
+        (0..all).step_by(step).map(move |start| {
+            let rows = start..all.min(start.saturating_add(step));
+            let weight = slab_weight / all * rows.len();
+            Job { leaf, weight, rows, slab_weight, direct, dictionary: dictionary.take() }
+        })
+    }
+
+    /// Takes the result of the next job.
+    pub fn append(&mut self, part: Pages) {
+        let bounds = part.pages.iter().flat_map(|page| page.summary.bounds.iter().flatten());
+        let indexes = 32 * part.pages.len() + bounds.map(|bound| bound.value.len()).sum::<usize>();
+        self.bytes += part.bytes.len() + indexes + size_of_val(&part.hashes[..]);
+        self.parts.push(part);
+    }
+
+    pub fn finish(self, encoder: &mut PageEncoder, column: &Column) -> Result<EncodedChunk> {
+        let (mut parts, mut pages, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut dictionary_page = None;
+        if let Some(Growing { dictionary, .. }) = self.dictionary {
+            let mut bytes = Pooled::new();
+            dictionary_page =
+                Some(encoder.dictionary_page(column, &dictionary.entries, &mut bytes)?);
+            parts.push(bytes);
+            if column.bloom_filter {
+                dictionary.entries.for_each(|entry| hashes.push(BloomFilter::hash(entry)));
+            }
+        }
+        for part in self.parts {
+            parts.push(part.bytes);
+            pages.extend(part.pages);
+            hashes.extend(part.hashes);
+        }
+        let metadata = describe(column, dictionary_page, &pages);
+        let mut encoded_index = Vec::new();
+        if let Some(index) = column.route.order.and_then(|order| column_index(order, &pages)) {
+            index.write(&mut encoded_index);
+        }
+        Ok(EncodedChunk {
+            parts,
+            locations: locate(&pages, metadata.data_page_offset),
+            metadata,
+            column_index: encoded_index,
+            bloom_filter: if column.bloom_filter { bloom_filter(hashes) } else { Vec::new() },
+        })
+    }
+}
+
+impl Job<'_> {
+    pub fn run(mut self, encoder: &mut PageEncoder, column: &Column, slab: &Slab) -> Result<Pages> {
+        let (mut out, mut start) = (Pages::default(), self.rows.start);
+        let indexed = self.dictionary.is_some();
+        let (max_rows, target) =
+            column.page_size(if indexed { Encoding::RleDictionary } else { self.direct });
+        let page_rows = rows_for(target, slab, self.slab_weight).min(max_rows);
+        while start < self.rows.end {
+            let mut rows = (page_rows - start % page_rows).min(self.rows.end - start);
+            // Rows far heavier than their slab's average get pages of their own.
+            let too_heavy =
+                |rows| slab.weigh(start..start + rows, &column.route.steps) > 4 * target;
+            while rows > 1 && self.slab_weight > 4 * target && too_heavy(rows) {
+                rows /= 2;
+            }
+            let growing = self.dictionary.as_deref_mut().filter(|growing| !growing.dropped);
+            let rows = (slab, start..start + rows);
+            start = rows.1.end;
+            let Some(growing) = growing else {
+                encoder.data_page(column, rows, (None, self.direct), &mut out)?;
+                continue;
+            };
+            let before = growing.dictionary.entries.len();
+            encoder.data_page(
+                column,
+                rows,
+                (Some(&mut growing.dictionary), self.direct),
+                &mut out,
+            )?;
+            growing.review(column, before, encoder.indices.len());
+        }
+        Ok(out)
+    }
+}
+
+impl Growing {
+    /// Drops the dictionary if it is full, or if it has outgrown the sample's promise and a page
+    /// of `values` values still added nearly all of them to the entries from `before`.
+    fn review(&mut self, column: &Column, before: usize, values: usize) {
+        let entries = &self.dictionary.entries;
+        let outgrown = entries.len() / 2 > self.expected_entries.max(128);
+        let mostly_new = (entries.len() - before) * 8 > values * 7;
+        self.dropped = entries.plain_bytes() > column.dictionary_bytes || (outgrown && mostly_new);
+    }
+}
+
+fn describe(column: &Column, dictionary_page: Option<Size>, pages: &[Page]) -> ColumnChunk {
+    let total = |of: fn(&Page) -> usize| pages.iter().map(of).sum::<usize>() as u64;
+    let data = if column.version == PageVersion::V1 { PageType::Data } else { PageType::DataV2 };
+    let mut counts = BTreeMap::<Encoding, u32>::new();
+    pages.iter().for_each(|page| *counts.entry(page.encoding).or_default() += 1);
+    let page_counts: Vec<_> = (dictionary_page.iter())
+        .map(|_| PageCount { page_type: PageType::Dictionary, encoding: Encoding::Plain, count: 1 })
+        .chain(counts.into_iter().map(|(encoding, count)| PageCount {
+            page_type: data,
+            encoding,
+            count,
+        }))
+        .collect();
+    let mut encodings: Vec<_> = page_counts.iter().map(|pages| pages.encoding).collect();
+    encodings.push(Encoding::Rle);
+    encodings.sort();
+    encodings.dedup();
+    let first = dictionary_page.unwrap_or_default();
+    ColumnChunk {
+        codec: column.codec,
+        encodings,
+        page_counts,
+        levels: total(|page| page.levels),
+        compressed_bytes: first.stored as u64 + total(|page| page.size.stored),
+        uncompressed_bytes: first.uncompressed as u64 + total(|page| page.size.uncompressed),
+        unencoded_bytes: (column.leaf.physical_type == PhysicalType::ByteArray)
+            .then(|| total(|page| page.value_bytes)),
+        dictionary_page_offset: dictionary_page.map(|_| 0),
+        data_page_offset: first.stored as u64,
+        statistics: Statistics {
+            null_count: Some(total(|page| page.nulls)),
+            ..column.route.order.map(|order| statistics(order, pages)).unwrap_or_default()
+        },
+        bloom_filter_offset: None,
+        bloom_filter_bytes: None,
+        offset_index: None,
+        column_index: None,
+    }
+}
+
+fn statistics(order: Order, pages: &[Page]) -> Statistics {
+    let mut all = Summary::default();
+    pages.iter().for_each(|page| order.merge(&mut all, &page.summary));
+    let nan_count = (order == Order::Float).then_some(all.nans as u64);
+    let Some([min, max]) = all.bounds else {
+        return Statistics { nan_count, ..Default::default() };
+    };
+    let legacy = |bound: &Bound| (order == Order::Signed).then(|| bound.value.clone());
+    Statistics {
+        legacy_min: legacy(&min),
+        legacy_max: legacy(&max),
+        min_is_exact: Some(min.exact),
+        max_is_exact: Some(max.exact),
+        min: Some(min.value),
+        max: Some(max.value),
+        nan_count,
+        ..Default::default()
+    }
+}
+
+/// None if a page holds only NaN, for which the format has no bounds.
+fn column_index(order: Order, pages: &[Page]) -> Option<ColumnIndex> {
+    if pages.iter().any(|page| page.summary.bounds.is_none() && page.nulls < page.levels) {
+        return None;
+    }
+    let bounds = || pages.iter().map(|page| page.summary.bounds.as_ref());
+    let side = |side: usize| {
+        bounds().map(|b| b.map(|b| b[side].value.clone()).unwrap_or_default()).collect()
+    };
+    let never = |ordering| {
+        let mut neighbours = bounds().flatten().zip(bounds().flatten().skip(1));
+        neighbours.all(|(a, b)| (0..2).all(|i| order.compare(&a[i].value, &b[i].value) != ordering))
+    };
+    let counts = |of: fn(&Page) -> usize| pages.iter().map(|page| of(page) as i64).collect();
+    Some(ColumnIndex {
+        null_pages: bounds().map(|bounds| bounds.is_none()).collect(),
+        min_values: side(0),
+        max_values: side(1),
+        boundary_order: if never(std::cmp::Ordering::Greater) {
+            BoundaryOrder::Ascending
+        } else if never(std::cmp::Ordering::Less) {
+            BoundaryOrder::Descending
+        } else {
+            BoundaryOrder::Unordered
+        },
+        null_counts: Some(counts(|page| page.nulls)),
+        nan_counts: (order == Order::Float).then(|| counts(|page| page.summary.nans)),
+    })
+}
+
+fn locate(pages: &[Page], mut offset: u64) -> Vec<PageLocation> {
+    let mut first_row = 0;
+    let locate = |page: &Page| {
+        let location = PageLocation { offset, bytes: page.size.stored as u32, first_row };
+        (offset, first_row) = (offset + page.size.stored as u64, first_row + page.rows);
+        location
+    };
+    pages.iter().map(locate).collect()
+}
+
+fn bloom_filter(mut hashes: Vec<u64>) -> Vec<u8> {
+    hashes.sort_unstable();
+    hashes.dedup();
+    let (mut filter, mut bytes) = (BloomFilter::new(hashes.len(), FALSE_POSITIVES), Vec::new());
+    hashes.into_iter().for_each(|hash| filter.insert(hash));
+    filter.write(&mut bytes);
+    bytes
+}

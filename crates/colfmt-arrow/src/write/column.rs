@@ -1,0 +1,112 @@
+//! The options, worked out for each leaf.
+
+use colfmt_core::internal::{Codec, Encoding, Leaf, PhysicalType};
+use colfmt_scan::internal::unknown_column;
+use colfmt_scan::{Error, Result};
+
+use super::schema::Route;
+use super::{PageVersion, ParquetOptions, Profile};
+
+/// The most that the dictionaries of all leaves together may hold.
+const ALL_DICTIONARIES_BYTES: usize = 64 << 20;
+
+/// All that is settled about a leaf before its first value is seen.
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub route: Route,
+    pub leaf: Leaf,
+    pub profile: Profile,
+    pub version: PageVersion,
+    pub codec: Codec,
+    pub level: i32,
+    /// A version 2 page stays compressed only at this share of its size, or less.
+    pub worthwhile_share: f64,
+    pub encoding: Option<Encoding>,
+    pub bloom_filter: bool,
+    pub dictionary_bytes: usize,
+    /// The length to which bounds are shortened.
+    pub bound_bytes: usize,
+}
+
+impl Column {
+    fn new(route: Route, leaf: Leaf, leaves: usize, options: &ParquetOptions) -> Result<Self> {
+        let profile = options.profile;
+        let random_access = profile == Profile::RandomAccess;
+        let own_compression = last_for(&options.column_compressions, &route.path);
+        let compression = own_compression.or(options.compression);
+        let (codec, level) = compression.unwrap_or_default().checked()?;
+        let encoding = last_for(&options.column_encodings, &route.path).map(|e| e.stored());
+        if let Some(encoding) = encoding.filter(|&encoding| !fits(encoding, leaf.physical_type)) {
+            let message = format!("{encoding} cannot encode {} values", leaf.physical_type);
+            return Err(Error::invalid(message).in_column(&route.path));
+        }
+        let usual_version =
+            if profile == Profile::Compatible { PageVersion::V1 } else { PageVersion::V2 };
+        Ok(Self {
+            profile,
+            version: options.page_version.unwrap_or(usual_version),
+            codec,
+            level,
+            // Decompressing a small page takes several times as long as reading it.
+            worthwhile_share: if random_access && compression.is_none() { 0.25 } else { 0.97 },
+            encoding,
+            bloom_filter: leaf.physical_type != PhysicalType::Boolean
+                && options.bloom_filters.iter().any(|name| covers(name, &route.path)),
+            dictionary_bytes: (ALL_DICTIONARIES_BYTES / leaves)
+                .clamp(16 << 10, if random_access { 16 << 10 } else { 1 << 20 }),
+            bound_bytes: if random_access { 32 } else { 64 },
+            route,
+            leaf,
+        })
+    }
+
+    /// The most rows of a page, and the weight to aim for.
+    pub fn page_size(&self, encoding: Encoding) -> (usize, usize) {
+        match (self.profile, encoding) {
+            (Profile::RandomAccess, Encoding::RleDictionary | Encoding::DeltaBinaryPacked) => {
+                (2048, 8 << 10)
+            }
+            (Profile::RandomAccess, _) => (4096, 4 << 10),
+            _ => (16_384, 1 << 20),
+        }
+    }
+}
+
+/// Applies `options` to every leaf, and refuses those that name no column.
+pub fn resolve(
+    routes: Vec<Route>,
+    leaves: &[Leaf],
+    options: &ParquetOptions,
+) -> Result<Vec<Column>> {
+    let encodings = options.column_encodings.iter().map(|(name, _)| name);
+    let compressions = options.column_compressions.iter().map(|(name, _)| name);
+    for name in encodings.chain(compressions).chain(&options.bloom_filters) {
+        if !routes.iter().any(|route| covers(name, &route.path)) {
+            return Err(unknown_column(name, routes.iter().map(|route| route.path.as_str()), None));
+        }
+    }
+    let column = |(route, &leaf)| Column::new(route, leaf, leaves.len(), options);
+    routes.into_iter().zip(leaves).map(column).collect()
+}
+
+fn covers(name: &str, path: &str) -> bool {
+    path.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn last_for<T: Copy>(entries: &[(String, T)], path: &str) -> Option<T> {
+    entries.iter().rfind(|(name, _)| covers(name, path)).map(|&(_, value)| value)
+}
+
+fn fits(encoding: Encoding, physical: PhysicalType) -> bool {
+    use PhysicalType::*;
+    match encoding {
+        Encoding::RleDictionary => physical != Boolean,
+        Encoding::Rle => physical == Boolean,
+        Encoding::DeltaBinaryPacked => matches!(physical, Int32 | Int64),
+        Encoding::DeltaLengthByteArray => physical == ByteArray,
+        Encoding::DeltaByteArray => matches!(physical, ByteArray | FixedLenByteArray(_)),
+        Encoding::ByteStreamSplit => physical.width().is_some(),
+        Encoding::Alp => matches!(physical, Float | Double),
+        _ => true,
+    }
+}

@@ -1,0 +1,37 @@
+//! Record batches into a Parquet file.
+//!
+//! ```text
+//! batches -> pending rows -> slab -> for each leaf, page by page: shred, encode, compress
+//!         -> chunks of the open row group -> the sink
+//! ```
+//!
+//! Slabs, pages and row groups are cut by counting rows and weighing values. So the bytes of a
+//! file depend neither on how its rows were batched nor on how many threads encoded them.
+
+mod bounds;
+mod choose;
+mod chunk;
+mod column;
+mod conform;
+mod dictionary;
+mod file;
+mod gather;
+mod indirect;
+mod leaf_type;
+mod options;
+mod page;
+mod pending;
+mod row_group;
+mod schema;
+mod shred;
+mod sorted;
+#[cfg(test)]
+mod tests;
+mod values;
+mod weight;
+mod workers;
+mod writer;
+
+pub use conform::check_columns;
+pub use options::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
+pub use writer::ParquetWriter;

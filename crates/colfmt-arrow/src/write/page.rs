@@ -1,0 +1,215 @@
+//! Encodes rows of one leaf as pages.
+
+use std::ops::Range;
+
+use colfmt_core::internal::encoding::hybrid;
+use colfmt_core::internal::kernels::bits_for;
+use colfmt_core::internal::{BloomFilter, Codec, Compressor, Encoding, PageHeader, PageKind};
+use colfmt_scan::Result;
+use colfmt_scan::internal::Pooled;
+
+use super::PageVersion;
+use super::bounds::{Order, Summary};
+use super::column::Column;
+use super::dictionary::Dictionary;
+use super::pending::Slab;
+use super::shred::Shredded;
+use super::values::{Values, View, with_length};
+
+/// What the footer and the indexes need to know of a data page.
+pub struct Page {
+    pub size: Size,
+    pub encoding: Encoding,
+    pub rows: usize,
+    pub levels: usize,
+    pub nulls: usize,
+    /// The bytes of its values, without lengths.
+    pub value_bytes: usize,
+    pub summary: Summary,
+}
+
+/// The size of a page with its header.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub stored: usize,
+    pub uncompressed: usize,
+}
+
+/// Consecutive pages of one chunk.
+#[derive(Default)]
+pub struct Pages {
+    pub bytes: Pooled<u8>,
+    pub pages: Vec<Page>,
+    /// For the Bloom filter: the hashes of the values that are in no dictionary.
+    pub hashes: Vec<u64>,
+}
+
+/// One thread's buffers, which serve page after page.
+#[derive(Default)]
+pub struct PageEncoder {
+    pub shredded: Shredded,
+    pub indices: Vec<u32>,
+    pub encoded: Vec<u8>,
+    pub sealer: Sealer,
+    levels: Vec<u8>,
+}
+
+impl PageEncoder {
+    /// Appends one data page: of indices if there is a `dictionary`, or else in `direct`.
+    pub fn data_page(
+        &mut self,
+        column: &Column,
+        (slab, rows): (&Slab, Range<usize>),
+        (dictionary, direct): (Option<&mut Dictionary>, Encoding),
+        out: &mut Pages,
+    ) -> Result<()> {
+        self.shredded.fill(column, slab, rows.clone())?;
+        let repetition_bytes = self.encode_levels(column);
+        let (values, levels) = (&self.shredded.values, self.shredded.definitions.len());
+        let (encoding, encoded, summary) = if let Some(dictionary) = dictionary {
+            dictionary.look_up(values, &mut self.indices);
+            let entries = &dictionary.entries;
+            let encoded = encode_indices(&self.indices, entries.len(), &mut self.encoded);
+            (Encoding::RleDictionary, encoded, summarise_entries(column, entries, &self.indices))
+        } else {
+            if column.bloom_filter {
+                values.for_each(|value| out.hashes.push(BloomFilter::hash(value)));
+            }
+            // Several readers stumble over the header of an empty delta stream.
+            let encoding = if values.len() == 0 { Encoding::Plain } else { direct };
+            (encoding, values.encode(encoding, &mut self.encoded), None)
+        };
+        let summarise = || Some(column.route.order?.summarise(values, column.bound_bytes));
+        let summary = summary.or_else(summarise).unwrap_or_default();
+        let (nulls, rows) = (levels - values.len(), rows.len());
+        let size = if column.version == PageVersion::V1 {
+            let (repetition_encoding, definition_encoding) = (Encoding::Rle, Encoding::Rle);
+            let kind =
+                PageKind::DataV1 { levels, encoding, repetition_encoding, definition_encoding };
+            self.levels.extend_from_slice(encoded);
+            self.sealer.seal_whole(column, kind, &self.levels, &mut out.bytes)?
+        } else {
+            let stored = self.sealer.compress(column, encoded)?;
+            let kind = PageKind::DataV2 {
+                levels,
+                nulls,
+                rows,
+                encoding,
+                repetition_bytes,
+                definition_bytes: self.levels.len() - repetition_bytes,
+                compressed: stored.is_some(),
+            };
+            let body = [&self.levels, stored.unwrap_or(encoded)];
+            seal(kind, &body, self.levels.len() + encoded.len(), &mut out.bytes)?
+        };
+        let value_bytes = values.joined().len();
+        out.pages.push(Page { size, encoding, rows, levels, nulls, value_bytes, summary });
+        Ok(())
+    }
+
+    /// Encodes both kinds of level, and returns the size of the first.
+    fn encode_levels(&mut self, column: &Column) -> usize {
+        let Shredded { repetitions, definitions, values, .. } = &self.shredded;
+        self.levels.clear();
+        let mut append = |levels: &[u8], max: u8, all_max: bool| {
+            let width = bits_for(max.into());
+            let encode = |out: &mut Vec<u8>| match all_max {
+                true => hybrid::encode_repeat(max.into(), levels.len(), width, out),
+                false => hybrid::encode(levels, width, out),
+            };
+            match column.version {
+                _ if max == 0 => {}
+                PageVersion::V1 => with_length(&mut self.levels, encode),
+                PageVersion::V2 => encode(&mut self.levels),
+            }
+            self.levels.len()
+        };
+        let repetition_bytes = append(repetitions, column.leaf.max_repetition, false);
+        append(definitions, column.leaf.max_definition, definitions.len() == values.len());
+        repetition_bytes
+    }
+
+    /// Appends the page that holds a dictionary's `entries`.
+    pub fn dictionary_page(
+        &mut self,
+        column: &Column,
+        entries: &Values,
+        out: &mut Pooled<u8>,
+    ) -> Result<Size> {
+        let kind = PageKind::Dictionary { values: entries.len(), encoding: Encoding::Plain };
+        self.sealer.seal_whole(
+            column,
+            kind,
+            entries.encode(Encoding::Plain, &mut self.encoded),
+            out,
+        )
+    }
+}
+
+/// Overwrites `buffer` with `indices` into a dictionary of `entries` entries.
+pub fn encode_indices<'a>(indices: &[u32], entries: usize, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    let width = bits_for(entries.saturating_sub(1) as u64).max(1);
+    buffer.clear();
+    buffer.push(width as u8);
+    hybrid::encode(indices, width, buffer);
+    buffer
+}
+
+/// Compares each entry in use once, where that is quicker than comparing the page's values.
+fn summarise_entries(column: &Column, entries: &Values, indices: &[u32]) -> Option<Summary> {
+    let order = column.route.order.filter(|&order| order != Order::Float)?;
+    let View::Arrays(arrays) = entries.view() else { return None };
+    if entries.len() > 2 * indices.len() {
+        return None;
+    }
+    let mut used = vec![false; entries.len()];
+    for block in indices.chunks(256.max(entries.len())) {
+        block.iter().for_each(|&index| used[index as usize] = true);
+        if !used.contains(&false) {
+            break;
+        }
+    }
+    let in_use = arrays.iter().zip(used).filter_map(|(entry, used)| used.then_some(entry));
+    Some(order.summarise_arrays(in_use, column.bound_bytes))
+}
+
+/// Compresses the bodies of pages.
+#[derive(Default)]
+pub struct Sealer(Compressor);
+
+impl Sealer {
+    /// The compressed bytes, if they are worth decompressing.
+    pub fn compress<'a>(
+        &'a mut self,
+        column: &Column,
+        bytes: &'a [u8],
+    ) -> Result<Option<&'a [u8]>> {
+        if column.codec == Codec::Uncompressed || bytes.len() < 64 {
+            return Ok(None);
+        }
+        let stored = self.0.compress(column.codec, column.level, bytes)?;
+        Ok((stored.len() as f64 <= column.worthwhile_share * bytes.len() as f64).then_some(stored))
+    }
+
+    /// Appends a page of a kind that is always compressed.
+    fn seal_whole(
+        &mut self,
+        column: &Column,
+        kind: PageKind,
+        body: &[u8],
+        out: &mut Pooled<u8>,
+    ) -> Result<Size> {
+        seal(kind, &[self.0.compress(column.codec, column.level, body)?], body.len(), out)
+    }
+}
+
+fn seal(kind: PageKind, body: &[&[u8]], uncompressed: usize, out: &mut Pooled<u8>) -> Result<Size> {
+    let (header, mut head) =
+        (PageHeader::describing(kind, body, uncompressed)?, Vec::with_capacity(48));
+    header.write(&mut head);
+    let stored = head.len() + header.compressed_bytes;
+    out.reserve(stored)?;
+    out.extend_from_slice(&head)?;
+    body.iter().try_for_each(|part| out.extend_from_slice(part))?;
+    Ok(Size { stored, uncompressed: head.len() + uncompressed })
+}

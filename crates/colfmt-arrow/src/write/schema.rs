@@ -1,0 +1,177 @@
+//! An Arrow schema as a Parquet schema, and the way from a batch to each of its leaves.
+
+use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
+use arrow_schema::{DataType, Field, Fields, Schema as ArrowSchema};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use colfmt_core::internal::{LogicalType, Node, NodeKind, Repetition, Schema};
+use colfmt_scan::{Error, Result};
+
+use super::bounds::Order;
+use super::leaf_type::leaf_type;
+
+const ARROW_SCHEMA: &str = "ARROW:schema";
+const FIELD_ID: &str = "PARQUET:field_id";
+
+/// One Arrow field on the way to a leaf.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// The field's position among its siblings.
+    pub index: usize,
+    pub nullable: bool,
+}
+
+/// Where a leaf's values are found, and how they compare.
+#[derive(Clone, Debug)]
+pub struct Route {
+    /// The dotted names of the structs' fields on the way.
+    pub path: String,
+    pub steps: Vec<Step>,
+    pub order: Option<Order>,
+}
+
+/// The Parquet schema, and a route for each of its leaves.
+pub fn convert(schema: &ArrowSchema) -> Result<(Schema, Vec<Route>)> {
+    let mut walk = Walk::default();
+    let nodes = walk.members(schema.fields())?;
+    Ok((Schema::new(nodes)?, walk.routes))
+}
+
+/// The footer's free-form metadata: the schema's own, and the schema itself.
+pub fn key_values(schema: &ArrowSchema) -> Result<Vec<(String, String)>> {
+    let mut pairs: Vec<_> = (schema.metadata().iter())
+        .filter(|(key, _)| key.as_str() != ARROW_SCHEMA)
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
+    pairs.sort();
+    let fields: Fields = schema.fields().iter().map(|field| without_runs(field)).collect();
+    let stored = ArrowSchema::new(fields)
+        .with_metadata(pairs.iter().cloned().collect::<std::collections::HashMap<_, _>>());
+    let (mut tracker, options) = (DictionaryTracker::new(false), IpcWriteOptions::default());
+    let message = IpcDataGenerator::default().schema_to_bytes_with_dictionary_tracker(
+        &stored,
+        &mut tracker,
+        &options,
+    );
+    let mut framed = Vec::new();
+    arrow_ipc::writer::write_message(&mut framed, message, &options)?;
+    pairs.push((ARROW_SCHEMA.to_owned(), BASE64_STANDARD.encode(framed)));
+    Ok(pairs)
+}
+
+/// Readers cannot give run-end encoded arrays, and some fail on a stored schema that has them.
+fn without_runs(field: &Field) -> Field {
+    let inner = |field: &Field| without_runs(field).into();
+    field.clone().with_data_type(match field.data_type() {
+        DataType::RunEndEncoded(_, values) => without_runs(values).data_type().clone(),
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|f| without_runs(f)).collect())
+        }
+        DataType::List(item) => DataType::List(inner(item)),
+        DataType::LargeList(item) => DataType::LargeList(inner(item)),
+        DataType::ListView(item) => DataType::ListView(inner(item)),
+        DataType::LargeListView(item) => DataType::LargeListView(inner(item)),
+        DataType::FixedSizeList(item, size) => DataType::FixedSizeList(inner(item), *size),
+        DataType::Map(entries, sorted) => DataType::Map(inner(entries), *sorted),
+        other => other.clone(),
+    })
+}
+
+/// The type of the values behind dictionaries and runs.
+fn value_type(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::Dictionary(_, values) => value_type(values),
+        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
+        other => other,
+    }
+}
+
+#[derive(Default)]
+struct Walk<'a> {
+    names: Vec<&'a str>,
+    steps: Vec<Step>,
+    routes: Vec<Route>,
+}
+
+impl<'a> Walk<'a> {
+    fn members(&mut self, fields: &'a Fields) -> Result<Vec<Node>> {
+        let member = |(index, field): (usize, &'a arrow_schema::FieldRef)| {
+            self.names.push(field.name());
+            let node = self.node(field, field.name(), index, field.is_nullable());
+            let node = node.map_err(|error| error.in_column(self.names.join(".")));
+            self.names.pop();
+            node
+        };
+        fields.iter().enumerate().map(member).collect()
+    }
+
+    fn node(&mut self, field: &'a Field, name: &str, index: usize, nullable: bool) -> Result<Node> {
+        let data_type = value_type(field.data_type());
+        let nullable = nullable || data_type.is_null();
+        self.steps.push(Step { index, nullable });
+        let (kind, logical_type) = self.contents(field, data_type)?;
+        self.steps.pop();
+        Ok(Node {
+            name: name.to_owned(),
+            repetition: if nullable { Repetition::Optional } else { Repetition::Required },
+            logical_type,
+            field_id: field.metadata().get(FIELD_ID).and_then(|id| id.parse().ok()),
+            kind,
+        })
+    }
+
+    fn contents(
+        &mut self,
+        field: &Field,
+        data_type: &'a DataType,
+    ) -> Result<(NodeKind, Option<LogicalType>)> {
+        Ok(match data_type {
+            DataType::Struct(fields) if !fields.is_empty() => {
+                let variant = field.extension_type_name() == Some("arrow.parquet.variant");
+                (NodeKind::Group(self.members(fields)?), variant.then_some(LogicalType::Variant))
+            }
+            DataType::List(item)
+            | DataType::LargeList(item)
+            | DataType::ListView(item)
+            | DataType::LargeListView(item)
+            | DataType::FixedSizeList(item, 0..) => {
+                let element = self.node(item, "element", 0, item.is_nullable())?;
+                (repeated("list", vec![element]), Some(LogicalType::List))
+            }
+            DataType::Map(entries, _) => (self.entries(entries)?, Some(LogicalType::Map)),
+            _ => {
+                let (physical, logical) = leaf_type(field, data_type)?;
+                let (path, steps) = (self.names.join("."), self.steps.clone());
+                self.routes.push(Route { path, steps, order: Order::of(physical, &logical) });
+                (NodeKind::Leaf(physical), logical)
+            }
+        })
+    }
+
+    fn entries(&mut self, entries: &'a Field) -> Result<NodeKind> {
+        let (key, value) = match entries.data_type() {
+            DataType::Struct(fields) if fields.len() == 2 => (&fields[0], &fields[1]),
+            _ => return Err(Error::invalid("a map's entries must be a key and a value")),
+        };
+        self.steps.push(Step { index: 0, nullable: false });
+        let mut nodes = Vec::new();
+        for (field, name, nullable) in [(key, "key", false), (value, "value", value.is_nullable())]
+        {
+            self.names.push(name);
+            let node = self.node(field, name, nodes.len(), nullable);
+            self.names.pop();
+            nodes.push(node?);
+        }
+        self.steps.pop();
+        Ok(repeated("key_value", nodes))
+    }
+}
+
+fn repeated(name: &str, children: Vec<Node>) -> NodeKind {
+    NodeKind::Group(vec![Node {
+        name: name.to_owned(),
+        repetition: Repetition::Repeated,
+        logical_type: None,
+        field_id: None,
+        kind: NodeKind::Group(children),
+    }])
+}

@@ -1,0 +1,235 @@
+//! Takes one leaf out of nested arrays, as levels and values.
+//!
+//! It works one field at a time, on all rows at once. Each row starts as one level of 0. A level
+//! is *live* while it equals the deepest definition so far, and then stands for one element of the
+//! array at hand. A nullable field raises the live levels that are valid; a list repeats each live
+//! level for its items.
+//!
+//! ```text
+//! [[1, null], null, []]   repetition   definition
+//! rows                    0   0 0      0   0 0
+//! the list is nullable    0   0 0      1   0 1
+//! its items               0 1 0 0      2 2 0 1
+//! an item is nullable     0 1 0 0      3 2 0 1     values: 1
+//! ```
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, UInt64Array};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_schema::DataType;
+use arrow_select::take::take;
+use colfmt_core::internal::kernels::{extract_bits, raise_levels};
+use colfmt_core::internal::{Bitmap, Bits};
+use colfmt_scan::{Error, Result};
+
+use super::column::Column;
+use super::gather::gather;
+use super::indirect::{targets, viewed};
+use super::pending::Slab;
+use super::schema::Step;
+use super::values::Values;
+use super::weight::span;
+
+/// The elements of an array that live levels stand for.
+pub struct Live {
+    pub range: Range<usize>,
+    /// Which elements of the range; all of them if there is no mask.
+    pub mask: Option<BooleanBuffer>,
+}
+
+impl Live {
+    fn all(range: Range<usize>) -> Self {
+        Self { range, mask: None }
+    }
+
+    /// Calls `each` with the position of every element.
+    #[inline(always)]
+    pub fn for_each(&self, mut each: impl FnMut(usize)) {
+        match &self.mask {
+            None => self.range.clone().for_each(each),
+            Some(mask) => bits(mask).ones().for_each(|index| each(self.range.start + index)),
+        }
+    }
+}
+
+pub fn bits(buffer: &BooleanBuffer) -> Bits<'_> {
+    Bits::new(buffer.values(), buffer.offset(), buffer.len())
+}
+
+/// The levels and values of some rows of one leaf.
+#[derive(Default)]
+pub struct Shredded {
+    /// Empty unless the leaf is in a list.
+    pub repetitions: Vec<u8>,
+    pub definitions: Vec<u8>,
+    pub values: Values,
+    /// Where the levels of the batch at hand start.
+    start: usize,
+    /// The item counts of the live lists.
+    lengths: Vec<usize>,
+    parents: [Vec<u8>; 2],
+}
+
+/// The levels that the fields above have added.
+#[derive(Clone, Copy, Default)]
+struct Depth {
+    definition: u8,
+    repetition: u8,
+}
+
+impl Shredded {
+    /// Replaces what it holds by `rows` of `column`.
+    pub fn fill(&mut self, column: &Column, slab: &Slab, rows: Range<usize>) -> Result<()> {
+        self.repetitions.clear();
+        self.definitions.clear();
+        self.values.reset(column.leaf.physical_type);
+        let steps = &column.route.steps;
+        for (batch, rows) in slab.pieces(rows) {
+            self.start = self.definitions.len();
+            self.definitions.resize(self.start + rows.len(), 0);
+            if column.leaf.max_repetition > 0 {
+                self.repetitions.resize(self.definitions.len(), 0);
+            }
+            self.field(batch.column(steps[0].index), Live::all(rows), steps, Depth::default())?;
+        }
+        Ok(())
+    }
+
+    fn field(&mut self, array: &dyn Array, live: Live, steps: &[Step], depth: Depth) -> Result<()> {
+        if let Some((values, indices)) = targets(array, live.range.clone())? {
+            let live = Live { range: 0..indices.len(), mask: live.mask };
+            return self.field(&take(values, &indices, None)?, live, steps, depth);
+        }
+        let live = self.drop_nulls(array, live, steps[0].nullable, depth.definition)?;
+        let depth = Depth { definition: depth.definition + u8::from(steps[0].nullable), ..depth };
+        let below = &steps[1..];
+        let taken;
+        let (items, live): (&dyn Array, _) = match array.data_type() {
+            DataType::Struct(_) => {
+                return self.field(array.as_struct().column(below[0].index), live, below, depth);
+            }
+            DataType::List(_) => {
+                let lists = array.as_list::<i32>();
+                (lists.values(), self.measure(&live, |at| span(lists.offsets(), at)))
+            }
+            DataType::LargeList(_) => {
+                let lists = array.as_list::<i64>();
+                (lists.values(), self.measure(&live, |at| span(lists.offsets(), at)))
+            }
+            DataType::Map(..) => {
+                let maps = array.as_map();
+                (maps.entries(), self.measure(&live, |at| span(maps.offsets(), at)))
+            }
+            &DataType::FixedSizeList(_, size) => {
+                let items = |at: Range<usize>| at.start * size as usize..at.end * size as usize;
+                (array.as_fixed_size_list().values(), self.measure(&live, items))
+            }
+            DataType::ListView(_) | DataType::LargeListView(_) => {
+                taken = match array.as_list_view_opt::<i32>() {
+                    Some(lists) => self.take_items(lists, &live)?,
+                    None => self.take_items(array.as_list_view::<i64>(), &live)?,
+                };
+                (&taken, Live::all(0..taken.len()))
+            }
+            _ => return gather(array, &live, &mut self.values),
+        };
+        let depth = self.repeat(live.range.len(), depth);
+        self.field(items, live, below, depth)
+    }
+
+    fn drop_nulls(
+        &mut self,
+        array: &dyn Array,
+        live: Live,
+        nullable: bool,
+        level: u8,
+    ) -> Result<Live> {
+        let levels = &mut self.definitions[self.start..];
+        let valid = match array.nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => nulls.inner().slice(live.range.start, live.range.len()),
+            None if array.data_type().is_null() => BooleanBuffer::new_unset(live.range.len()),
+            None => {
+                if nullable {
+                    levels.iter_mut().for_each(|own| *own += u8::from(*own == level));
+                }
+                return Ok(live);
+            }
+        };
+        let mut extracted = Bitmap::default();
+        let of_live = live.mask.as_ref().map_or(bits(&valid), |mask| {
+            extract_bits(bits(&valid), bits(mask), &mut extracted);
+            extracted.bits()
+        });
+        if nullable {
+            raise_levels(levels, level, of_live);
+        } else if colfmt_core::internal::kernels::count_ones(of_live) < of_live.len() {
+            return Err(Error::invalid("it holds a null, but the writer's schema says it cannot"));
+        }
+        let mask = live.mask.map_or_else(|| valid.clone(), |mask| &mask & &valid);
+        Ok(Live { range: live.range, mask: Some(mask) })
+    }
+
+    /// Notes the lengths of the live lists, and returns their items.
+    fn measure(&mut self, live: &Live, items: impl Fn(Range<usize>) -> Range<usize>) -> Live {
+        self.lengths.clear();
+        let (range, length) = (items(live.range.clone()), |at: usize| items(at..at + 1).len());
+        let Some(mask) = &live.mask else {
+            self.lengths.extend(live.range.clone().map(length));
+            return Live::all(range);
+        };
+        live.for_each(|at| self.lengths.push(length(at)));
+        if self.lengths.iter().sum::<usize>() == range.len() {
+            return Live::all(range);
+        }
+        let mut kept = BooleanBufferBuilder::new(range.len());
+        live.range.clone().zip(mask).for_each(|(at, live)| kept.append_n(length(at), live));
+        Live { range, mask: Some(kept.finish()) }
+    }
+
+    /// Notes the lengths of the live lists, and lines their items up.
+    fn take_items<O: OffsetSizeTrait>(
+        &mut self,
+        lists: &GenericListViewArray<O>,
+        live: &Live,
+    ) -> Result<arrow_array::ArrayRef> {
+        self.lengths.clear();
+        let mut indices = Vec::new();
+        live.for_each(|at| {
+            self.lengths.push(viewed(lists, at).len());
+            indices.extend(viewed(lists, at).map(|item| item as u64));
+        });
+        Ok(take(lists.values(), &UInt64Array::from(indices), None)?)
+    }
+
+    /// Repeats each live level for the items of its list, of which there are at most `items`.
+    fn repeat(&mut self, items: usize, above: Depth) -> Depth {
+        let depth = Depth { definition: above.definition + 1, repetition: above.repetition + 1 };
+        // Every level but the first of each list is the same, so only the first ones are written.
+        let prefill = |levels: &mut Vec<u8>, parents: &mut Vec<u8>, level| {
+            parents.clear();
+            parents.extend_from_slice(&levels[self.start..]);
+            levels.truncate(self.start);
+            levels.resize(self.start + parents.len() + items, level);
+        };
+        let [parent_repetitions, parent_definitions] = &mut self.parents;
+        prefill(&mut self.repetitions, parent_repetitions, depth.repetition);
+        prefill(&mut self.definitions, parent_definitions, depth.definition);
+        // Dead levels after the last list look at a length too, and ignore it.
+        self.lengths.push(0);
+        let (repetitions, definitions) = (&mut self.repetitions[..], &mut self.definitions[..]);
+        let (lengths, mut list, mut end) = (&self.lengths[..], 0, self.start);
+        for (&repetition, &definition) in parent_repetitions.iter().zip(&*parent_definitions) {
+            let live = usize::from(definition == above.definition);
+            let length = lengths[list] * live;
+            repetitions[end] = repetition;
+            definitions[end] = definition + u8::from(length > 0);
+            list += live;
+            end += length.max(1);
+        }
+        self.repetitions.truncate(end);
+        self.definitions.truncate(end);
+        depth
+    }
+}

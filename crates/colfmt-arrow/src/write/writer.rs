@@ -1,0 +1,227 @@
+//! The writer: decides where slabs and row groups end.
+
+use std::io::Write;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use colfmt_core::internal::NewFooter;
+use colfmt_scan::internal::default_threads;
+use colfmt_scan::{Error, Result};
+
+use super::column::{self, Column};
+use super::conform::check_columns;
+use super::file::File;
+use super::pending::Pending;
+use super::row_group::{EncodedGroup, OpenGroup};
+use super::sorted::Sorted;
+use super::workers::Workers;
+use super::{ParquetOptions, schema, weight};
+
+const SLAB_ROWS: usize = 1 << 17;
+const SLAB_WEIGHT: usize = 32 << 20;
+
+/// Writes record batches as one Parquet file, to any sink.
+///
+/// The sink holds a valid file only once [`finish`](Self::finish) has succeeded. A batch of the
+/// wrong schema or order is refused and the writer goes on; after any other error it only repeats
+/// that error.
+///
+/// ```
+/// use colfmt_arrow::{ParquetOptions, ParquetWriter};
+///
+/// let batch = arrow_array::record_batch!(("id", Int64, [1, 2, 3]))?;
+/// let mut writer = ParquetWriter::new(Vec::new(), batch.schema(), &ParquetOptions::default())?;
+/// writer.write(&batch)?;
+/// assert!(writer.finish()?.ends_with(b"PAR1"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct ParquetWriter<W> {
+    schema: SchemaRef,
+    columns: Vec<Column>,
+    sorted: Sorted,
+    group_rows: usize,
+    group_bytes: usize,
+    workers: Workers,
+    pending: Pending,
+    open: OpenGroup,
+    /// The row group before, which is written while other threads start on the open one.
+    full: Option<(EncodedGroup, usize)>,
+    file: File<W>,
+    /// The size of the footer without row groups.
+    bare_footer_bytes: usize,
+    rows: u64,
+    failure: Option<Error>,
+}
+
+impl<W: Write> ParquetWriter<W> {
+    /// A writer of batches with this schema. It refuses a type that Parquet cannot hold, and an
+    /// option that names no column.
+    pub fn new(sink: W, schema: SchemaRef, options: &ParquetOptions) -> Result<Self> {
+        if options.row_group_rows == 0 || options.row_group_bytes == 0 {
+            return Err(Error::invalid("a row group's limits in rows and bytes must be above 0"));
+        }
+        let (stored, routes) = schema::convert(&schema)?;
+        let columns = column::resolve(routes, stored.leaves(), options)?;
+        let sorted = Sorted::new(&schema, &columns, &options.sorted_by)?;
+        let footer = NewFooter {
+            schema: stored,
+            row_groups: Vec::new(),
+            sorting_columns: sorted.declared.clone(),
+            key_values: schema::key_values(&schema)?,
+            created_by: concat!("colfmt version ", env!("CARGO_PKG_VERSION")).to_owned(),
+        };
+        Ok(Self {
+            schema,
+            columns,
+            sorted,
+            group_rows: options.row_group_rows,
+            group_bytes: options.row_group_bytes,
+            workers: Workers::new(options.threads.unwrap_or_else(default_threads)),
+            pending: Pending::default(),
+            open: OpenGroup::default(),
+            full: None,
+            bare_footer_bytes: footer.to_bytes()?.len(),
+            file: File::new(sink, footer),
+            rows: 0,
+            failure: None,
+        })
+    }
+
+    /// Adds rows.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.guarded(|_| Ok(()))?;
+        check_columns(&self.schema, batch)?;
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        self.sorted.check(batch, self.rows)?;
+        self.rows += batch.num_rows() as u64;
+        self.pending.push(batch.clone());
+        self.guarded(|writer| {
+            while writer.pending.rows() >= writer.slab_rows()
+                || writer.pending.weight() > writer.slab_weight()
+            {
+                writer.encode_slab(false)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Ends the row group, and passes all rows so far to the sink.
+    pub fn flush(&mut self) -> Result<()> {
+        self.guarded(|writer| {
+            writer.encode_pending()?;
+            writer.end_group()?;
+            write_full(&mut writer.full, &mut writer.file)?;
+            Ok(writer.file.flush()?)
+        })
+    }
+
+    /// Writes what is left and the footer, and gives the sink back.
+    pub fn finish(mut self) -> Result<W> {
+        self.flush()?;
+        self.file.finish()
+    }
+
+    /// Writes as many of the first rows of `batch` as keep the file within `limit` bytes, and
+    /// returns how many. A file's first row is always taken.
+    #[doc(hidden)]
+    pub fn write_within(&mut self, batch: &RecordBatch, limit: u64) -> Result<usize> {
+        check_columns(&self.schema, batch)?;
+        let mut taken = 0;
+        while taken < batch.num_rows() {
+            let rest = batch.slice(taken, batch.num_rows() - taken);
+            // Headers, indexes and Bloom filters may make rows larger than their weight.
+            let growth = if self.columns.iter().any(|column| column.bloom_filter) { 16 } else { 5 };
+            let room = (limit.saturating_sub(self.settled_bytes()) / growth * 4) as usize;
+            let fitting = weight::rows_within(&rest, room.saturating_sub(self.pending.weight()));
+            let rows = fitting.max(usize::from(self.rows == 0));
+            self.write(&rest.slice(0, rows))?;
+            taken += rows;
+            if rows == 0 {
+                let was_settled = self.pending.rows() == 0;
+                self.guarded(Self::encode_pending)?;
+                if was_settled || self.settled_bytes() > limit - limit / 16 {
+                    break;
+                }
+            }
+        }
+        Ok(taken)
+    }
+
+    /// The bytes that it holds in memory, roughly.
+    #[doc(hidden)]
+    pub fn buffered_bytes(&self) -> usize {
+        self.pending.weight() + self.open.bytes + self.full.as_ref().map_or(0, |(_, bytes)| *bytes)
+    }
+
+    /// At least the size of the file without the pending rows.
+    fn settled_bytes(&self) -> u64 {
+        let chunk = |column: &Column| {
+            let names = column.route.path.len() + 16 * column.route.steps.len();
+            let bound = column.leaf.physical_type.width().unwrap_or(column.bound_bytes);
+            224 + names + 4 * bound.min(256)
+        };
+        let groups = self.file.row_groups() + usize::from(self.full.is_some()) + 1;
+        let footer =
+            self.bare_footer_bytes + groups * self.columns.iter().map(chunk).sum::<usize>();
+        self.file.bytes() + (footer + self.buffered_bytes() - self.pending.weight()) as u64
+    }
+
+    fn guarded(&mut self, act: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.failure.is_none() {
+            self.failure = act(self).err();
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn slab_rows(&self) -> usize {
+        SLAB_ROWS.min(self.group_rows - self.open.rows)
+    }
+
+    fn slab_weight(&self) -> usize {
+        SLAB_WEIGHT.min(self.group_bytes / 4)
+    }
+
+    fn encode_pending(&mut self) -> Result<()> {
+        while self.pending.rows() > 0 {
+            self.encode_slab(true)?;
+        }
+        Ok(())
+    }
+
+    /// `no_more` says that no rows are expected after the pending ones.
+    fn encode_slab(&mut self, no_more: bool) -> Result<()> {
+        let rows_left = if no_more { self.pending.rows() } else { usize::MAX };
+        let slab = self.pending.take(self.slab_rows(), self.slab_weight());
+        if self.open.rows == 0 {
+            let slabs = self.group_bytes.saturating_mul(2) / slab.weight.max(1);
+            let rows = slab.rows.saturating_mul(slabs.max(1)).min(self.group_rows).min(rows_left);
+            self.open = OpenGroup::plan(&mut self.workers, &self.columns, &slab, rows)?;
+        }
+        let before = self.open.bytes;
+        let meanwhile = || write_full(&mut self.full, &mut self.file);
+        self.open.encode(&mut self.workers, &self.columns, &slab, meanwhile)?;
+        let after_another_slab = self.open.bytes + (self.open.bytes - before);
+        if self.open.rows == self.group_rows || after_another_slab > self.group_bytes {
+            self.end_group()?;
+        }
+        Ok(())
+    }
+
+    fn end_group(&mut self) -> Result<()> {
+        let open = std::mem::take(&mut self.open);
+        if open.rows > 0 {
+            let bytes = open.bytes;
+            self.full = Some((open.finish(&mut self.workers, &self.columns)?, bytes));
+        }
+        Ok(())
+    }
+}
+
+fn write_full<W: Write>(
+    full: &mut Option<(EncodedGroup, usize)>,
+    file: &mut File<W>,
+) -> Result<()> {
+    full.take().map_or(Ok(()), |(group, _)| file.append(group))
+}
