@@ -24,4 +24,6 @@ mod walk;
 pub use file::ParquetFile;
 pub use options::ReadOptions;
 pub use page_table::PageTable;
+pub(crate) use part::ParquetPart;
 pub use reader::Reader;
+pub(crate) use values::{decode_plain, dictionary_type};

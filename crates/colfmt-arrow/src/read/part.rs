@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use colfmt_core::internal::{ColumnChunk, PhysicalType};
 use colfmt_scan::internal::{
-    ColumnReader, ColumnRequest, Part, Purpose, ScanContext, Selection, lock,
+    ColumnReader, ColumnRequest, Condition, Evidence, Part, Purpose, ScanContext, Selection, lock,
 };
-use colfmt_scan::{Error, Result};
+use colfmt_scan::{Error, Result, Stage};
 use foldhash::HashMap;
 
 use super::ParquetFile;
@@ -131,6 +131,24 @@ impl Part for ParquetPart {
             Some(chunk.levels.saturating_mul(width).saturating_add(strings))
         });
         bytes.fold(0, u64::saturating_add)
+    }
+
+    /// The encoded size: a test looks at dictionary indices, not at what they stand for.
+    fn test_cost(&self, column: &ColumnRequest) -> u64 {
+        let mut leaves = Vec::new();
+        let _ = self.blueprint(column, &mut leaves);
+        let chunks = (leaves.iter())
+            .flat_map(|leaf| self.groups.iter().flat_map(|g| self.chunk(g.index, leaf.index)));
+        chunks.map(|c| c.uncompressed_bytes.saturating_add(c.levels)).fold(0, u64::saturating_add)
+    }
+
+    fn evidence(
+        &self,
+        stage: Stage,
+        conditions: &[&Condition],
+        rows: &Selection,
+    ) -> Result<Vec<Evidence>> {
+        crate::prune::evidence(self, stage, conditions, rows)
     }
 
     fn readers(

@@ -147,8 +147,9 @@ impl Cascade<'_> {
         let again = |operand: &Operand| {
             let reads_it =
                 |later: &Doubt| later.node.operands().iter().any(|o| std::ptr::eq(&***o, operand));
-            outputs.iter().any(|output| operand.positions().first() == Some(&output.index))
-                || self.doubts.iter().any(reads_it)
+            let is_output = outputs.iter().any(|o| operand.positions().first() == Some(&o.index));
+            // Kept pages stand in for all that the next reader needs, so none may be left out.
+            unproven.count() == self.rows.count() && (is_output || self.doubts.iter().any(reads_it))
         };
         let (passed, tested) =
             self.test(&doubt.node, requests(&doubt.node, again), &unproven, limit)?;
@@ -254,7 +255,8 @@ impl Finding {
                     Selection::from_ranges(total, found.map(|(rows, _)| rows.clone()))
                 };
                 let (possible, proven) = (rows(Verdict::None).complement(), rows(Verdict::All));
-                let node = if possible.is_none() { Node::Constant(false) } else { node.clone() };
+                let decided = possible.is_none() || proven.is_all();
+                let node = if decided { Node::Constant(proven.is_all()) } else { node.clone() };
                 Self { node, possible, proven }
             }
         }

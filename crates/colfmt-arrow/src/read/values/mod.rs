@@ -78,7 +78,7 @@ pub(super) fn null_buffer(validity: Bitmap) -> Option<NullBuffer> {
 }
 
 /// The type that a leaf's dictionary is decoded to.
-pub(super) fn dictionary_type(wanted: &DataType, purpose: Purpose) -> DataType {
+pub(crate) fn dictionary_type(wanted: &DataType, purpose: Purpose) -> DataType {
     use DataType::*;
     match (wanted, purpose) {
         (Dictionary(_, values), _) => dictionary_type(values, purpose),

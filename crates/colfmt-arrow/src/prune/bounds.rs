@@ -1,0 +1,115 @@
+//! Bounds and counts, of a row group or of a page, as verdicts.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray};
+use arrow_buffer::Buffer;
+use colfmt_core::internal::PhysicalType;
+use colfmt_scan::internal::{Evidence, Key, Summary, Verdict};
+
+use super::Subject;
+use crate::read::decode_plain;
+
+/// What is stored about some rows of a leaf.
+pub(super) struct Claim<'a> {
+    pub rows: usize,
+    /// The lower and the upper bound, if they can be trusted.
+    pub bounds: Option<[&'a [u8]; 2]>,
+    pub nulls: Option<u64>,
+    pub nans: Option<u64>,
+}
+
+pub(super) fn judge_chunks(subject: &Subject) -> Evidence {
+    let claims = subject.chunks.iter().map(|chunk| Claim {
+        rows: chunk.rows.len(),
+        bounds: subject.trust.chunk_bounds(&chunk.metadata),
+        nulls: chunk.metadata.statistics.null_count,
+        nans: chunk.metadata.statistics.nan_count,
+    });
+    let claims: Vec<Claim> = claims.collect();
+    let verdicts = judge(subject, &claims).into_iter().zip(&claims).map(|(verdict, claim)| {
+        let informed = if subject.condition.needs_values() {
+            claim.bounds.is_some()
+        } else {
+            claim.nulls.is_some()
+        };
+        (informed || verdict != Verdict::Some).then_some(verdict)
+    });
+    let stored = subject.chunks.iter().map(|chunk| &chunk.metadata.statistics);
+    let any_stored = stored.into_iter().any(|s| s.min.is_some() || s.legacy_min.is_some());
+    let missing = if any_stored { "statistics that cannot be trusted" } else { "no statistics" };
+    subject.by_chunk(missing, verdicts)
+}
+
+pub(super) fn judge(subject: &Subject, claims: &[Claim]) -> Vec<Verdict> {
+    let usable = |claim: &Claim<'_>| {
+        subject.condition.needs_values()
+            && claim.bounds.is_some_and(|both| both.iter().all(|bound| subject.fits(bound)))
+    };
+    let stored: Vec<&[u8]> = claims
+        .iter()
+        .filter(|claim| usable(claim))
+        .filter_map(|claim| claim.bounds)
+        .flatten()
+        .collect();
+    let mut keys = subject.keys(&stored).into_iter();
+    let nan =
+        subject.condition.operand().stored_type().is_floating().then(|| Key::from_float(f64::NAN));
+    let verdict = |claim: &Claim| {
+        let bounds = usable(claim).then(|| keys.next().flatten().zip(keys.next().flatten()));
+        // A writer that let NaN into one bound compared with it, which spoils the other too.
+        let sound = |(min, max): &(Key, Key)| min <= max && Some(max) != nan.as_ref();
+        let (min, max) = bounds.flatten().filter(sound).unzip();
+        let (no_nulls, all_null) = subject.nulls(claim.nulls, claim.rows);
+        // Bounds are of values, so they speak against a count that leaves none.
+        let all_null = all_null && min.is_none();
+        let no_values = all_null || nan.is_some() && claim.nans == Some(claim.rows as u64);
+        let no_nans = all_null || claim.nans == Some(0);
+        subject.condition.judge(&Summary { min, max, no_nulls, no_values, no_nans })
+    };
+    claims.iter().map(verdict).collect()
+}
+
+impl Subject<'_> {
+    /// Whether bounds are compared as bytes. Then they may be cut short, even within a character.
+    fn has_byte_order(&self) -> bool {
+        let is_bytes = matches!(
+            self.leaf.physical_type,
+            PhysicalType::ByteArray | PhysicalType::FixedLenByteArray(_)
+        );
+        is_bytes && !self.condition.operand().stored_type().is_primitive()
+    }
+
+    fn fits(&self, bound: &[u8]) -> bool {
+        match self.leaf.physical_type {
+            _ if self.has_byte_order() => true,
+            PhysicalType::Boolean => matches!(bound, [0 | 1]),
+            PhysicalType::ByteArray => !bound.is_empty(),
+            fixed => fixed.width() == Some(bound.len()),
+        }
+    }
+
+    /// The keys of `bounds`, or none at all if they cannot be decoded.
+    fn keys(&self, bounds: &[&[u8]]) -> Vec<Option<Key>> {
+        let physical = self.leaf.physical_type;
+        let array: Option<ArrayRef> = match physical {
+            _ if bounds.is_empty() => None,
+            _ if self.has_byte_order() => Some(Arc::new(BinaryArray::from_iter_values(bounds))),
+            PhysicalType::Boolean => Some(Arc::new(
+                bounds.iter().map(|&bound| Some(bound == [1])).collect::<BooleanArray>(),
+            )),
+            _ => {
+                let mut page = Vec::new();
+                for bound in bounds {
+                    if physical == PhysicalType::ByteArray {
+                        page.extend((bound.len() as u32).to_le_bytes());
+                    }
+                    page.extend(*bound);
+                }
+                let data_type = self.condition.operand().stored_type();
+                decode_plain(physical, data_type, Buffer::from_vec(page), bounds.len()).ok()
+            }
+        };
+        array.map(|array| self.condition.keys(&array)).unwrap_or_default()
+    }
+}

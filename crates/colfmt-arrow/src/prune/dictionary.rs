@@ -1,0 +1,96 @@
+//! A chunk's dictionary, which lists all its values unless the writer gave it up on the way.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_buffer::Buffer;
+use colfmt_core::internal::{
+    ColumnChunk, Encoding, PageHeader, PageKind, PageType, PhysicalType, decompress_page,
+};
+use colfmt_scan::Result;
+use colfmt_scan::internal::{Evidence, Pooled, Purpose, ReadPlan, Verdict};
+use foldhash::{HashMap, HashSet};
+
+use super::{Chunk, Subject};
+use crate::read::{ParquetPart, decode_plain, dictionary_type};
+
+pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evidence>> {
+    // Bounds have already settled nearly every range that a dictionary could.
+    let is_worthwhile = |subject: &Subject| {
+        subject.condition.is_search() && subject.leaf.physical_type != PhysicalType::Boolean
+    };
+    let dictionaries = load(part, subjects.iter().filter(|subject| is_worthwhile(subject)))?;
+    let evidence = |subject: &Subject| {
+        if !is_worthwhile(subject) {
+            return Evidence::Whole(Verdict::Some);
+        }
+        let verdicts = subject.chunks.iter().map(|chunk| {
+            let values = dictionaries.get(&chunk.id())?;
+            subject.condition.judge_values(values, subject.has_no_nulls(chunk)).ok()
+        });
+        subject.by_chunk("no complete dictionary", verdicts)
+    };
+    Ok(subjects.iter().map(evidence).collect())
+}
+
+/// The complete dictionaries by chunk. They are kept for the reader, which needs them next.
+fn load<'a>(
+    part: &ParquetPart,
+    subjects: impl Iterator<Item = &'a Subject<'a>>,
+) -> Result<HashMap<u64, ArrayRef>> {
+    let (file, mut seen) = (&part.file, HashSet::default());
+    let (mut dictionaries, mut missing, mut plans) = (HashMap::default(), Vec::new(), Vec::new());
+    for subject in subjects {
+        for chunk in subject.chunks.iter().filter(|chunk| seen.insert(chunk.id())) {
+            let Some(range) = complete_dictionary(&chunk.metadata) else { continue };
+            if let Some(cached) = file.cached_dictionary(&chunk.metadata) {
+                dictionaries.insert(chunk.id(), cached);
+            } else if file.input.check(&range).is_ok() {
+                let tally = part.context.traffic.column(&subject.condition.operand().path()[0]);
+                plans.push(ReadPlan { ranges: vec![range.clone()], tally });
+                missing.push((subject, chunk, range));
+            }
+        }
+    }
+    let streams = file.input.streams(plans, &part.context)?;
+    for ((subject, chunk, range), mut stream) in missing.into_iter().zip(streams) {
+        let page = stream.read(range.clone(), range.end)?;
+        // What is wrong with a page is reported, with its place, when the column is read.
+        if let Some(dictionary) = decode(part, subject, chunk, &page) {
+            file.remember_dictionary(&chunk.metadata, dictionary.clone());
+            dictionaries.insert(chunk.id(), dictionary);
+        }
+    }
+    Ok(dictionaries)
+}
+
+/// Where the dictionary page lies, if the footer shows that every data page points into it.
+fn complete_dictionary(chunk: &ColumnChunk) -> Option<Range<u64>> {
+    let complete = if chunk.page_counts.is_empty() {
+        // PLAIN in this list may be the dictionary page's own encoding, but there is no telling.
+        let of_values =
+            || chunk.encodings.iter().filter(|e| !matches!(e, Encoding::Rle | Encoding::BitPacked));
+        of_values().next().is_some() && of_values().all(|encoding| encoding.is_dictionary())
+    } else {
+        let mut data = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
+        data.clone().next().is_some() && data.all(|c| c.count == 0 || c.encoding.is_dictionary())
+    };
+    Some(chunk.byte_range().start..chunk.data_page_offset)
+        .filter(|page| complete && !page.is_empty())
+}
+
+fn decode(part: &ParquetPart, subject: &Subject, chunk: &Chunk, page: &Buffer) -> Option<ArrayRef> {
+    let (header, length) = PageHeader::parse(page).ok()?;
+    let PageKind::Dictionary { values, encoding } = header.kind else { return None };
+    if length + header.compressed_bytes != page.len()
+        || encoding != Encoding::Plain && !encoding.is_dictionary()
+    {
+        return None;
+    }
+    let (stored, codec, limits) = (page.slice(length), chunk.metadata.codec, &part.file.limits);
+    let body = decompress_page(&header, codec, &stored, limits, Pooled::<u8>::stale).ok()?;
+    let data_type =
+        dictionary_type(subject.condition.operand().stored_type(), Purpose::Test { again: false });
+    let body = body.map_or(stored, Pooled::finish);
+    decode_plain(subject.leaf.physical_type, &data_type, body, values).ok()
+}

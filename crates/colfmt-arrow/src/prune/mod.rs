@@ -1,0 +1,130 @@
+//! What a Parquet file's metadata says of a filter's conditions.
+//!
+//! Metadata only ever saves work, so whatever is missing, damaged or not to be trusted leaves the
+//! rows in doubt, and they are read.
+
+mod bloom;
+mod bounds;
+mod dictionary;
+mod page_index;
+#[cfg(test)]
+mod tests;
+mod trust;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use colfmt_core::internal::{ColumnChunk, Leaf};
+use colfmt_scan::internal::{Condition, Evidence, Selection, Verdict};
+use colfmt_scan::{Result, Stage};
+
+use crate::read::{ParquetFile, ParquetPart};
+use crate::schema::{Column, Shape};
+use trust::Trust;
+
+/// A condition, and the chunks of its leaf in the row groups that are still of interest.
+struct Subject<'a> {
+    condition: &'a Condition,
+    leaf: Leaf,
+    /// Whether the leaf holds the operand's values. If not, the operand is a struct or a list.
+    is_operand: bool,
+    /// Whether the schema rules out that the operand is null.
+    required: bool,
+    trust: Trust,
+    chunks: Vec<Chunk>,
+}
+
+struct Chunk {
+    metadata: Arc<ColumnChunk>,
+    /// Counted from the part's first row.
+    rows: Range<usize>,
+}
+
+impl Chunk {
+    /// Tells it from the other chunks of its file.
+    fn id(&self) -> u64 {
+        self.metadata.byte_range().start
+    }
+}
+
+pub(crate) fn evidence(
+    part: &ParquetPart,
+    stage: Stage,
+    conditions: &[&Condition],
+    rows: &Selection,
+) -> Result<Vec<Evidence>> {
+    let subjects = conditions.iter().map(|condition| Subject::new(part, condition, rows));
+    let subjects: Vec<Subject> = subjects.collect::<Option<_>>().unwrap_or_default();
+    match stage {
+        Stage::Statistics => Ok(subjects.iter().map(bounds::judge_chunks).collect()),
+        Stage::BloomFilter => bloom::judge(part, &subjects),
+        Stage::Dictionary => dictionary::judge(part, &subjects),
+        Stage::PageIndex => page_index::judge(part, &subjects),
+        _ => Ok(Vec::new()),
+    }
+}
+
+impl<'a> Subject<'a> {
+    fn new(part: &ParquetPart, condition: &'a Condition, rows: &Selection) -> Option<Self> {
+        let file = &*part.file;
+        let column = column_at(file, condition.operand().positions())?;
+        let index = column.leaves.start;
+        let wanted = part.groups.iter().filter(|group| {
+            rows.next_from(group.rows.start).is_some_and(|row| row < group.rows.end)
+        });
+        let chunks = wanted.filter_map(|group| {
+            Some(Chunk { metadata: part.chunk(group.index, index).ok()?, rows: group.rows.clone() })
+        });
+        Some(Self {
+            condition,
+            leaf: file.footer.schema.leaves()[index],
+            is_operand: matches!(column.shape, Shape::Leaf),
+            required: column.defined_at == 0,
+            trust: Trust::new(&file.footer, condition.operand(), index),
+            chunks: chunks.collect(),
+        })
+    }
+
+    /// What a count of the leaf's nulls in that many `rows` says of the operand: whether no row is
+    /// null, and whether all are.
+    fn nulls(&self, count: Option<u64>, rows: usize) -> (bool, bool) {
+        match count.filter(|_| self.trust.null_counts && self.leaf.max_repetition == 0) {
+            _ if self.required => (true, false),
+            Some(count) => (count == 0, self.is_operand && count == rows as u64),
+            None => (false, false),
+        }
+    }
+
+    fn has_no_nulls(&self, chunk: &Chunk) -> bool {
+        self.nulls(chunk.metadata.statistics.null_count, chunk.rows.len()).0
+    }
+
+    /// The verdicts of the chunks, or why not one of them has any.
+    fn by_chunk(
+        &self,
+        missing: &'static str,
+        verdicts: impl IntoIterator<Item = Option<Verdict>>,
+    ) -> Evidence {
+        let pairs = self.chunks.iter().zip(verdicts);
+        stretches(
+            missing,
+            pairs.filter_map(|(chunk, verdict)| Some((chunk.rows.clone(), verdict?))),
+        )
+    }
+}
+
+fn stretches(
+    missing: &'static str,
+    found: impl Iterator<Item = (Range<usize>, Verdict)>,
+) -> Evidence {
+    let found: Vec<_> = found.collect();
+    if found.is_empty() { Evidence::Missing(missing) } else { Evidence::Stretches(found) }
+}
+
+fn column_at<'a>(file: &'a ParquetFile, positions: &[usize]) -> Option<&'a Column> {
+    let (&first, deeper) = positions.split_first()?;
+    deeper.iter().try_fold(file.columns.get(first)?, |column, &position| match &column.shape {
+        Shape::Struct(fields) => fields.get(position),
+        _ => None,
+    })
+}

@@ -1,0 +1,92 @@
+//! The column index: bounds and counts for each page.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use colfmt_core::internal::ColumnIndex;
+use colfmt_scan::Result;
+use colfmt_scan::internal::{Evidence, Verdict};
+use foldhash::HashMap;
+
+use super::bounds::{self, Claim};
+use super::{Chunk, Subject, stretches};
+use crate::read::{PageTable, ParquetPart};
+
+/// What a parsed index takes for each page, beside its bytes.
+const PAGE_MEMORY: usize = 2 * size_of::<Bytes>() + 17;
+
+pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evidence>> {
+    let flat = subjects.iter().filter(|subject| subject.leaf.max_repetition == 0);
+    let indexed = flat.flat_map(|subject| &subject.chunks).filter(|chunk| {
+        chunk.metadata.column_index.is_some() && chunk.metadata.offset_index.is_some()
+    });
+    let chunks: HashMap<u64, &Chunk> = indexed.map(|chunk| (chunk.id(), chunk)).collect();
+    let indexes = column_indexes(part, &chunks)?;
+    let sized: Vec<_> = chunks.values().map(|chunk| (&*chunk.metadata, chunk.rows.len())).collect();
+    let tables: HashMap<u64, _> =
+        chunks.keys().copied().zip(part.file.page_tables(&sized, &part.context)?).collect();
+    let evidence = |subject: &Subject| {
+        let pages = subject.chunks.iter().filter_map(|chunk| {
+            let (index, table) = (indexes.get(&chunk.id())?, tables.get(&chunk.id())?.as_ref()?);
+            let agree = table.is_from_index()
+                && table.entries() == index.null_pages.len()
+                && table.first_row(table.entries()) == chunk.rows.len();
+            agree.then(|| judge_pages(subject, chunk, index, table))
+        });
+        stretches("no page index", pages.flatten())
+    };
+    Ok(subjects.iter().map(evidence).collect())
+}
+
+fn column_indexes(
+    part: &ParquetPart,
+    chunks: &HashMap<u64, &Chunk>,
+) -> Result<HashMap<u64, Arc<ColumnIndex>>> {
+    let (input, context) = (&part.file.input, &part.context);
+    let recall = |&id: &u64| Some((id, input.recall(id)?));
+    let mut indexes: HashMap<u64, Arc<ColumnIndex>> = chunks.keys().filter_map(recall).collect();
+    let (missing, ranges): (Vec<u64>, Vec<Range<u64>>) = (chunks.iter())
+        .filter_map(|(&id, chunk)| Some((id, chunk.metadata.column_index.clone()?)))
+        .filter(|(id, range)| !indexes.contains_key(id) && input.check(range).is_ok())
+        .unzip();
+    let fetched = input.read_ranges(&ranges, &context.traffic.metadata, context)?;
+    for (id, bytes) in missing.into_iter().zip(fetched) {
+        // A copy, so that the cache does not keep all that came with the same request.
+        if let Ok(index) = ColumnIndex::parse(&Bytes::copy_from_slice(&bytes)).map(Arc::new) {
+            input.remember(id, index.clone(), bytes.len() + index.null_pages.len() * PAGE_MEMORY);
+            indexes.insert(id, index);
+        }
+    }
+    Ok(indexes)
+}
+
+fn judge_pages(
+    subject: &Subject,
+    chunk: &Chunk,
+    index: &ColumnIndex,
+    table: &PageTable,
+) -> Vec<(Range<usize>, Verdict)> {
+    let starts: Vec<usize> =
+        (0..=table.entries()).map(|page| chunk.rows.start + table.first_row(page)).collect();
+    let is_float = subject.condition.operand().stored_type().is_floating();
+    let claim = |(page, [start, end]): (usize, &[usize; 2])| {
+        let count = |counts: &Option<Vec<i64>>| u64::try_from(counts.as_ref()?[page]).ok();
+        let (rows, null_page) = (end - start, index.null_pages[page]);
+        let bounds = [&index.min_values[page][..], &index.max_values[page][..]];
+        // Some writers flag every page that has no bounds, as one of NaNs has not.
+        let nulls = match count(&index.null_counts) {
+            Some(nulls) if null_page != (nulls == rows as u64) => None,
+            None if null_page && !is_float => Some(rows as u64),
+            counted => counted,
+        };
+        let bounds = (subject.trust.bounds && !null_page).then_some(bounds);
+        Claim { rows, bounds, nulls, nans: count(&index.nan_counts) }
+    };
+    let claims: Vec<Claim> = starts.array_windows().enumerate().map(claim).collect();
+    starts
+        .array_windows()
+        .map(|&[start, end]| start..end)
+        .zip(bounds::judge(subject, &claims))
+        .collect()
+}

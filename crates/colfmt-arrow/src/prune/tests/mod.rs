@@ -1,0 +1,78 @@
+//! Filtered scans of files that the parquet crate wrote.
+
+mod random;
+mod stages;
+
+use std::io;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_select::concat::concat_batches;
+use bytes::Bytes;
+use colfmt_scan::internal::{
+    ColumnRequest, Fragment, Output, Pipeline, Predicate, Purpose, ScanContext, Selection, Task,
+};
+use colfmt_scan::{Filter, Limits, Metrics, Source};
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+
+use crate::read::ParquetFile;
+
+/// Bytes that are read as if over a network.
+struct Remote(Bytes);
+
+impl Source for Remote {
+    fn name(&self) -> &str {
+        "remote"
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        self.0.read_at(offset, out)
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+}
+
+fn layout(group_rows: usize, page_rows: usize) -> WriterPropertiesBuilder {
+    (WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)))
+        .set_data_page_row_count_limit(page_rows)
+        .set_write_batch_size(page_rows)
+}
+
+fn write(table: &RecordBatch, layout: WriterPropertiesBuilder) -> Bytes {
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), table.schema(), Some(layout.build())).unwrap();
+    writer.write(table).unwrap();
+    writer.into_inner().unwrap().into()
+}
+
+fn open(source: impl Source) -> Arc<ParquetFile> {
+    let (options, cache, tally) = Default::default();
+    Arc::new(ParquetFile::open(Arc::new(source), &options, cache, &tally).unwrap())
+}
+
+/// All rows of these `columns` that match.
+fn task(file: &Arc<ParquetFile>, filter: &Filter, columns: &[usize]) -> Task {
+    let field = |index: usize| file.schema().fields()[index].clone();
+    let request = |&index| ColumnRequest { index, field: field(index), purpose: Purpose::Output };
+    let columns = columns.iter().map(request).collect();
+    let mut task = Task::new(file.clone(), Selection::all(file.stored_rows()), columns);
+    task.filter = Some(Predicate::bind(filter, file.schema(), &Limits::default()).unwrap());
+    task
+}
+
+fn run(task: Task, limit: Option<usize>, threads: usize) -> (RecordBatch, Metrics) {
+    let fields: Vec<_> = task.columns.iter().map(|column| column.field.clone()).collect();
+    let (schema, context) =
+        (Arc::new(arrow_schema::Schema::new(fields)), ScanContext::new(Some(threads)));
+    let output = Output { schema: schema.clone(), batch_rows: 500, limit };
+    let pipeline = Pipeline::new([Ok(task)].into_iter(), output, context.clone());
+    let batches: Vec<RecordBatch> = pipeline.map(Result::unwrap).collect();
+    (concat_batches(&schema, &batches).unwrap(), context.metrics())
+}
