@@ -18,6 +18,8 @@ mod part;
 mod plan;
 mod reader;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod values;
 mod walk;
 

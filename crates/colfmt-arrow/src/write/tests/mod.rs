@@ -1,12 +1,11 @@
 //! The writer, held to the `parquet` crate's reader.
 
-mod cells;
 mod failures;
 mod layout;
-mod random;
 mod round_trip;
 mod statistics;
 
+use colfmt_testing::{cells, random};
 use std::sync::Arc;
 
 use arrow_array::{Array, RecordBatch};

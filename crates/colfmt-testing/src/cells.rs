@@ -15,7 +15,7 @@ pub fn assert_same_rows(expected: &RecordBatch, read: &[RecordBatch], case: &str
     }
 }
 
-fn cells(array: &dyn Array) -> Vec<String> {
+pub fn cells(array: &dyn Array) -> Vec<String> {
     let rows = || 0..array.len();
     let through = |data_type: &DataType| cells(&arrow_cast::cast(array, data_type).unwrap());
     let lists = |item: &dyn Fn(usize) -> arrow_array::ArrayRef| {
