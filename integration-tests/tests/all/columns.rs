@@ -1,0 +1,85 @@
+//! Choosing columns and their form.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use colfmt::{Dataset, ErrorKind, Strings, col};
+
+use crate::shards::*;
+
+fn nested() -> Dataset {
+    let columns = [
+        ("a", r#"Struct("b": Int64, "c": Utf8, "d.e": Int64)"#),
+        ("a.b", "Int64"),
+        ("\"q\"", "Int64"),
+    ];
+    Dataset::open(from_json(&columns, r#"{"a":{"b":1,"c":"x","d.e":2},"a.b":3,"\"q\"":4}"#))
+        .unwrap()
+}
+
+#[test]
+fn names_reach_nested_and_awkward_columns_in_the_order_asked_for() {
+    let cases: [(&[&str], _); 6] = [
+        (&["a.b"], r#"{"a.b":3}"#),
+        (&["\"a\".b"], r#"{"a":{"b":1}}"#),
+        (&["\"q\"", "a.d.e", "a.c"], r#"{"\"q\"":4,"a":{"d.e":2,"c":"x"}}"#),
+        (&["a.\"d.e\""], r#"{"a":{"d.e":2}}"#),
+        (&["a.c", "a", "a"], r#"{"a":{"b":1,"c":"x","d.e":2}}"#),
+        (&[], "{}"),
+    ];
+    for (names, expected) in cases {
+        assert_eq!(json(nested().scan().columns(names.to_vec()).batches().unwrap()), expected);
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    assert_mentions(
+        &failure(&nested().scan().columns(["a.cc"])),
+        &["\"a.cc\"", "did you mean \"a.c\""],
+    );
+    assert_mentions(&failure(&nested().scan().dictionaries(["nope"])), &["nope"]);
+    assert_mentions(&failure(&nested().scan().column_indices([3])), &["column 3"]);
+    assert_eq!(failure(&nested().scan().batch_size(0)).kind(), ErrorKind::InvalidInput);
+}
+
+#[test]
+fn columns_that_share_a_name_stay_apart() {
+    let file = |columns: &[(&str, i64)]| {
+        let column =
+            |&(name, value): &(_, i64)| (name, Arc::new(Int64Array::from(vec![value])) as ArrayRef);
+        parquet(&RecordBatch::try_from_iter(columns.iter().map(column)).unwrap(), 10)
+    };
+    let scan =
+        Dataset::open([file(&[("x", 1), ("y", 2), ("x", 3)]), file(&[("x", 4)])]).unwrap().scan();
+    assert_eq!(json(scan.clone().columns(["x"]).batches().unwrap()), r#"{"x":1,"x":3} {"x":4}"#);
+    assert_eq!(json(scan.column_indices([2, 1]).batches().unwrap()), r#"{"x":3,"y":2} {}"#);
+}
+
+#[test]
+fn views_and_dictionaries_hold_the_same_values() {
+    let scan = Dataset::open([numbered(0..700, 300), numbered(700..900, 300)]).unwrap().scan();
+    let views = scan.clone().strings(Strings::View);
+    let dictionaries = views.clone().dictionaries(["id", "text"]);
+    assert_eq!(types(&views), ["Int64", "Utf8View"]);
+    assert_eq!(types(&dictionaries), ["Dictionary(Int32, Int64)", "Dictionary(Int32, Utf8)"]);
+    for other in [views, dictionaries] {
+        assert_eq!(json(other.batches().unwrap()), json(scan.batches().unwrap()));
+        assert_eq!(
+            json(other.take(&[899, 0, 301]).unwrap()),
+            json(scan.take(&[899, 0, 301]).unwrap())
+        );
+    }
+}
+
+#[test]
+fn only_the_wanted_columns_are_read_and_counting_reads_none() {
+    let scan = Dataset::open(numbered(0..5000, 1000)).unwrap().scan();
+    assert_eq!((scan.count().unwrap(), scan.metrics().columns().count()), (5000, 0));
+    assert!(scan.metrics().bytes() > 0, "the first run counts the footer");
+    let filtered = scan.clone().filter(col("id").lt(1500));
+    assert_eq!((filtered.count().unwrap(), filtered.metrics().column_bytes("text")), (1500, 0));
+    let projected = scan.columns(["id"]).batch_size(64);
+    assert!(projected.batches().unwrap().all(|batch| batch.unwrap().num_rows() <= 64));
+    assert_eq!(projected.metrics().columns().collect::<Vec<_>>(), ["id"]);
+}
