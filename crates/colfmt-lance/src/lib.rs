@@ -5,6 +5,8 @@
 mod file;
 mod table;
 
+pub use table::{Change, Cleanup, Compaction, LogEntry, Version};
+
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {

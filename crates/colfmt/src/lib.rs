@@ -12,10 +12,13 @@
 //! # Ok::<(), colfmt::Error>(())
 //! ```
 //!
-//! The cargo feature `object-store` adds `s3://`, `gs://`, `az://` and `http(s)://`.
+//! The cargo feature `object-store` adds `s3://`, `gs://`, `az://` and `http(s)://`, and `lance`
+//! adds Lance tables.
 
 mod dataset;
 mod scan;
+#[cfg(feature = "lance")]
+pub mod table;
 mod threads;
 
 pub use bytes::Bytes;
@@ -24,6 +27,8 @@ pub use colfmt_scan::{
 };
 pub use dataset::{Dataset, DatasetInput, OpenOptions};
 pub use scan::{BatchStream, Batches, Scan, Strings};
+#[cfg(feature = "lance")]
+pub use table::{Catalog, Table};
 pub use {arrow_array, arrow_buffer, arrow_schema};
 
 /// What the other colfmt crates need. It changes without notice.

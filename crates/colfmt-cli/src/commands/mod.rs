@@ -2,6 +2,7 @@
 
 mod cat;
 mod schema;
+mod table;
 
 use clap::Subcommand;
 use colfmt::Result;
@@ -10,6 +11,7 @@ use colfmt::Result;
 pub enum Command {
     Cat(cat::Cat),
     Schema(schema::Schema),
+    Table(table::TableCommand),
 }
 
 impl Command {
@@ -17,6 +19,7 @@ impl Command {
         match self {
             Self::Cat(cat) => cat.run(),
             Self::Schema(schema) => schema.run(),
+            Self::Table(table) => table.run(),
         }
     }
 }

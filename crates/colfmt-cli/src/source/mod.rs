@@ -15,12 +15,15 @@ pub type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
 #[derive(Args)]
 pub struct Sources {
-    /// Files, folders, globs or URLs; - reads Arrow IPC from standard input
+    /// Files, folders, globs, Lance tables or URLs; - reads Arrow IPC from standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The unit of Parquet's legacy INT96 timestamps; us reaches years that ns cannot
     #[arg(long, value_enum, value_name = "UNIT")]
     pub int96_unit: Option<Int96Unit>,
+    /// Which version of a Lance table to read [default: the latest]
+    #[arg(long, value_name = "N|TAG")]
+    pub version: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -45,6 +48,9 @@ pub struct Sequence {
 impl Sources {
     pub fn open(&self) -> Result<Source> {
         if self.paths.iter().any(|path| ipc::is_ipc(path)) {
+            if self.version.is_some() {
+                return Err(colfmt::Error::invalid("--version is for a Lance table"));
+            }
             return ipc::open(&self.paths).map(Source::Sequence);
         }
         let mut options = OpenOptions::new();
@@ -53,6 +59,9 @@ impl Sources {
                 Int96Unit::Us => TimeUnit::Microsecond,
                 Int96Unit::Ns => TimeUnit::Nanosecond,
             });
+        }
+        if let Some(version) = &self.version {
+            options = options.version(version.as_str());
         }
         options.open(&self.paths[..]).map(Source::Dataset)
     }

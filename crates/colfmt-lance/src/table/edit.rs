@@ -232,11 +232,3 @@ impl Folder {
         Ok(Change { rows_updated, ..Change::to(&version) })
     }
 }
-
-impl Snapshot {
-    /// How many rows match `filter`.
-    pub fn count_matching(&self, filter: &Filter) -> Result<u64> {
-        let rows = Search::default().matching(self, filter);
-        rows.map(|rows| count(&rows)).map_err(|error| error.in_file(self.folder()))
-    }
-}

@@ -65,7 +65,7 @@ impl Versions {
 /// The path of the file that a manifest calls `name` in the folder `parent`.
 pub(super) fn inside(parent: &str, name: &str) -> Result<String> {
     let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['\\', '\0']);
-    ensure!(name.split('/').all(is_plain), "the path {name:?} does not stay inside the table");
+    ensure!(name.split('/').all(is_plain), "the path {name:?} does not stay inside its folder");
     Ok(format!("{parent}/{name}"))
 }
 
@@ -84,6 +84,12 @@ impl Folder {
     /// The folder itself.
     pub fn root(&self) -> &Location {
         &self.root
+    }
+
+    /// The table at `path` inside this folder.
+    pub fn child(&self, path: &str) -> Result<Self> {
+        let path = inside("", path).map_err(|error| error.in_file(self))?;
+        Ok(Self { root: self.root.join(&path), ..self.clone() })
     }
 
     /// Whether a version has been committed here.
@@ -119,7 +125,8 @@ impl Folder {
         Ok(Versions { numbers, plain_names })
     }
 
-    pub(super) fn not_a_table(&self) -> Error {
+    /// The error for a folder that has no version.
+    pub fn not_a_table(&self) -> Error {
         Error::new(ErrorKind::NotFound, "there is no Lance table here").in_file(self)
     }
 

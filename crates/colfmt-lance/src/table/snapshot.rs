@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use colfmt_scan::internal::{Cache, Location};
-use colfmt_scan::{Error, ErrorKind, Limits, Result, ensure};
+use colfmt_scan::{Error, ErrorKind, Result, ensure};
 
 use super::folder::{Folder, Versions};
 use super::fragment::TableFragment;
@@ -69,11 +68,6 @@ pub struct Snapshot {
 }
 
 impl Folder {
-    /// The table at `root`, with the default limits and a cache of its own.
-    pub fn at(root: Location) -> Self {
-        Self::new(root, Limits::default(), Arc::new(Cache::default()))
-    }
-
     /// Opens a version.
     pub fn snapshot(&self, version: &Version) -> Result<Snapshot> {
         self.snapshot_if_table(version)?.ok_or_else(|| self.not_a_table())
@@ -161,6 +155,11 @@ impl Snapshot {
     /// The rows that are not deleted.
     pub fn rows(&self) -> u64 {
         self.manifest().live_rows()
+    }
+
+    /// Text that tells it from the same version of a table that was here before.
+    pub fn stamp(&self) -> String {
+        format!("{:?} {}", self.manifest().timestamp, self.manifest().transaction_file)
     }
 
     /// The library that committed it, and that library's version.

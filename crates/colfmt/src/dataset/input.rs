@@ -13,6 +13,7 @@ use crate::Source;
 /// | From | Meaning |
 /// | --- | --- |
 /// | a string or a path | a file, a folder or a glob, on the local disk or at a URL |
+/// | the same, for a Lance table's folder | a version of that table |
 /// | [`Bytes`] | a file in memory |
 /// | an `Arc` of a [`Source`] | a file that is read by your code |
 /// | a `Vec`, array or slice of those | all of them, in that order, with any repeats |

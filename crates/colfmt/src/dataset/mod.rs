@@ -3,6 +3,8 @@
 pub(crate) mod conform;
 pub(crate) mod hive;
 mod input;
+#[cfg_attr(not(feature = "lance"), path = "lance/absent.rs")]
+pub(crate) mod lance;
 pub(crate) mod nesting;
 mod open;
 mod options;
@@ -47,6 +49,8 @@ pub(crate) struct Contents {
     pub schema: SchemaRef,
     /// In the order of their rows. Behind a scan that was restored, only those that it reads.
     pub members: Vec<Member>,
+    /// The tables that some of the members come from, each with its first row.
+    pub tables: Vec<(usize, lance::OpenTable)>,
     pub rows: usize,
     pub options: OpenOptions,
     /// What opening read.
@@ -62,11 +66,12 @@ pub(crate) struct Member {
     pub partition: hive::Partition,
     /// The absolute path or URL of a fragment that is one file, and that file.
     pub stored: Option<(PathBuf, Arc<dyn StoredFile>)>,
+    pub is_of_table: bool,
 }
 
 impl Member {
     pub fn new(fragment: Arc<dyn Fragment>) -> Self {
-        Self { fragment, first_row: 0, partition: Vec::new(), stored: None }
+        Self { fragment, first_row: 0, partition: Vec::new(), stored: None, is_of_table: false }
     }
 
     /// The dataset's numbers for its live rows.

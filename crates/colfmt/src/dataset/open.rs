@@ -12,6 +12,7 @@ use colfmt_scan::internal::{
 
 use super::hive::{self, Partition};
 use super::input::Item;
+use super::lance::OpenTable;
 use super::pattern::Pattern;
 use super::unite::unite_fields;
 use super::{Contents, Dataset, DatasetInput, Member, OpenOptions};
@@ -20,17 +21,19 @@ use crate::{Error, ErrorKind, Result, Source};
 
 /// Remote footers are fetched this many at a time.
 const REMOTE_OPENS: usize = 32;
+const LANCE: &str = ".lance";
 
 /// What the files of one dataset share while they are opened.
 pub(super) struct Opener {
-    options: OpenOptions,
+    pub options: OpenOptions,
     pub storage: Storage,
-    cache: Arc<Cache>,
-    tally: Tally,
+    pub cache: Arc<Cache>,
+    pub tally: Tally,
 }
 
-enum Found {
+pub(super) enum Found {
     Open(Member),
+    Table(OpenTable),
     Listed(Entry),
 }
 
@@ -55,14 +58,43 @@ impl Opener {
             Item::Place(place) => self.find(&place),
             Item::Source(source) => Ok(vec![Found::Open(Member::new(self.parquet(source)?))]),
         })?;
-        let mut members =
-            map_parallel(found.into_iter().flatten().collect(), threads, |found| match found {
-                Found::Open(member) => Ok(member),
-                Found::Listed(file) => self.member(file.location, hive::parse(&file.name)),
-            })?;
-        let schema = unite(&members)?;
+        self.assemble(name, found.into_iter().flatten().collect(), threads)
+    }
+
+    pub fn assemble(self, name: String, found: Vec<Found>, threads: usize) -> Result<Dataset> {
+        if self.wants_version() && !matches!(found[..], [Found::Table(_)]) {
+            return Err(
+                Error::invalid("only one Lance table can be opened by version").in_file(name)
+            );
+        }
+        let opened = map_parallel(found, threads, |found| match found {
+            Found::Open(member) => Ok((vec![member], None)),
+            Found::Table(table) => Ok((table.members(), Some(table))),
+            Found::Listed(file) if file.name.ends_with(LANCE) => {
+                let cause = "a Lance table is opened by naming its own folder";
+                Err(Error::invalid(cause).in_file(file.location))
+            }
+            Found::Listed(file) => {
+                Ok((vec![self.member(file.location, hive::parse(&file.name))?], None))
+            }
+        })?;
+        let (mut members, mut tables, mut schemas) = (Vec::new(), Vec::new(), Vec::new());
+        for (more, table) in opened {
+            schemas.extend(match (&table, more.first()) {
+                (Some(table), _) => Some((table.name(), table.schema().clone())),
+                (_, file) => {
+                    file.map(|f| (f.fragment.name().to_owned(), f.fragment.schema().clone()))
+                }
+            });
+            tables.extend(table.map(|table| (members.len(), table)));
+            members.extend(more);
+        }
+        let schema = unite(&schemas, &members)?;
         let rows = number_rows(&mut members)?;
-        Ok(self.finish(name, schema, members, rows))
+        for (first, _) in &mut tables {
+            *first = members.get(*first).map_or(rows, |member| member.first_row);
+        }
+        Ok(self.finish(name, schema, members, tables, rows))
     }
 
     pub fn finish(
@@ -70,12 +102,14 @@ impl Opener {
         name: String,
         schema: SchemaRef,
         members: Vec<Member>,
+        tables: Vec<(usize, OpenTable)>,
         rows: usize,
     ) -> Dataset {
         Dataset(Arc::new(Contents {
             name,
             schema,
             members,
+            tables,
             rows,
             options: self.options,
             opening: self.tally,
@@ -90,6 +124,14 @@ impl Opener {
         let listable = !matches!(split_url(place), Some(("http" | "https", _)));
         let is_folder = location.as_path().map_or(listable && text.ends_with('/'), Path::is_dir);
         let mut absent = Error::new(ErrorKind::NotFound, "the folder holds no data files");
+        // Each question to an object store takes a round trip, so its likely answer goes first.
+        let may_be_table = match location.as_path() {
+            Some(_) => is_folder,
+            None => listable && text.trim_end_matches('/').ends_with(LANCE),
+        };
+        if may_be_table && let Some(table) = self.table(&location)? {
+            return Ok(vec![Found::Table(table)]);
+        }
         if !is_folder {
             // Trying it spares an object store the question of what it is.
             match self.member(location.clone(), Partition::new()) {
@@ -102,6 +144,13 @@ impl Opener {
         } else {
             list(&location, &Pattern::default())?
         };
+        if location.as_path().is_none()
+            && !may_be_table
+            && (files.is_empty() || files.iter().any(|file| file.name.ends_with(LANCE)))
+            && let Some(table) = self.table(&location)?
+        {
+            return Ok(vec![Found::Table(table)]);
+        }
         if let Some((folder, glob)) = Pattern::split(text).filter(|_| files.is_empty()) {
             let pattern = Pattern::new(glob).map_err(|error| error.in_file(text))?;
             files = list(&self.storage.locate(folder)?, &pattern)?;
@@ -115,7 +164,10 @@ impl Opener {
 
     pub fn member(&self, location: Location, partition: Partition) -> Result<Member> {
         let file = location.open()?;
-        let member = Member::new(self.parquet(file.clone())?);
+        let member = Member::new(match file.name().ends_with(LANCE) {
+            true => self.lance_file(file.clone())?,
+            false => self.parquet(file.clone())?,
+        });
         // Settled now, because the working directory may change.
         let place = location.absolute()?;
         Ok(Member { partition, stored: Some((place, file)), ..member })
@@ -141,15 +193,14 @@ fn list(folder: &Location, pattern: &Pattern) -> Result<Vec<Entry>> {
 }
 
 /// The columns of all files, then the partition keys that no file has as a column.
-fn unite(members: &[Member]) -> Result<SchemaRef> {
-    let first =
-        members.first().ok_or_else(|| Error::invalid("a dataset needs at least one file"))?;
-    let schema = first.fragment.schema();
+fn unite(schemas: &[(String, SchemaRef)], members: &[Member]) -> Result<SchemaRef> {
+    let (_, schema) =
+        schemas.first().ok_or_else(|| Error::invalid("a dataset needs at least one file"))?;
     let mut fields = schema.fields().clone();
-    for Member { fragment, .. } in &members[1..] {
-        if *fragment.schema().fields() != fields {
-            let united = unite_fields(&fields, fragment.schema().fields(), "");
-            fields = united.map_err(|error| error.in_file(fragment.name()))?;
+    for (name, other) in &schemas[1..] {
+        if *other.fields() != fields {
+            fields =
+                unite_fields(&fields, other.fields(), "").map_err(|error| error.in_file(name))?;
         }
     }
     let keys = hive::fields(members.iter().map(|member| &member.partition));

@@ -22,6 +22,8 @@ pub struct OpenOptions {
     pub(super) cache_bytes: usize,
     pub(crate) limits: Limits,
     pub(super) storage: StorageOptions,
+    #[cfg(feature = "lance")]
+    pub(super) version: colfmt_lance::Version,
 }
 
 impl OpenOptions {
@@ -32,6 +34,8 @@ impl OpenOptions {
             cache_bytes: Cache::DEFAULT_BUDGET,
             limits: Limits::default(),
             storage: StorageOptions::new(),
+            #[cfg(feature = "lance")]
+            version: colfmt_lance::Version::Latest,
         }
     }
 

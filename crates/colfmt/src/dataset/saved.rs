@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::hive::Partition;
+use super::lance::OpenTable;
 use super::open::{Opener, threads_for};
 use super::{Dataset, Member, OpenOptions};
 use crate::threads::map_parallel;
@@ -29,6 +30,15 @@ pub(crate) struct SavedDataset {
     rows: usize,
     options: SavedOptions,
     files: Vec<SavedFile>,
+    tables: Vec<SavedTable>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedTable {
+    place: SavedPlace,
+    version: u64,
+    stamp: String,
+    first_row: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +72,7 @@ impl SavedDataset {
         let mut dictionaries = arrow_ipc::writer::DictionaryTracker::new(false);
         let mut encoder = IpcSchemaEncoder::new().with_dictionary_tracker(&mut dictionaries);
         Ok(Self {
+            tables: contents.tables.iter().map(SavedTable::new).collect::<Result<_>>()?,
             name: contents.name.clone(),
             schema: BASE64_STANDARD.encode(encoder.schema_to_fb(&contents.schema).finished_data()),
             rows: contents.rows,
@@ -69,7 +80,7 @@ impl SavedDataset {
             files: contents
                 .members
                 .iter()
-                .filter(|member| wanted(member))
+                .filter(|member| wanted(member) && !member.is_of_table)
                 .map(SavedFile::new)
                 .collect::<Result<_>>()?,
         })
@@ -78,15 +89,29 @@ impl SavedDataset {
     pub fn open(self) -> Result<Dataset> {
         let schema = BASE64_STANDARD.decode(self.schema).map_err(not_saved)?;
         let schema = try_fb_to_schema(arrow_ipc::root_as_schema(&schema).map_err(not_saved)?)?;
-        let ends = self.files.iter().flat_map(|file| [file.rows.start, file.rows.end]);
-        if !ends.chain([self.rows]).is_sorted() {
-            return Err(not_saved("its rows are out of order"));
-        }
         let is_remote = |file: &SavedFile| split_url(&file.place.path()).is_some();
         let threads = threads_for(self.files.iter().any(is_remote));
         let opener = Opener::new(self.options.restore());
-        let members = map_parallel(self.files, threads, |file| file.open(&opener))?;
-        Ok(opener.finish(self.name, Arc::new(schema), members, self.rows))
+        let mut members = map_parallel(self.files, threads, |file| file.open(&opener))?;
+        let mut tables = Vec::new();
+        for SavedTable { place, version, stamp, first_row } in self.tables {
+            let (table, mut row) =
+                (opener.reopen_table(&place.path(), version, &stamp)?, first_row);
+            for member in table.members() {
+                let first_row = row;
+                row = row.saturating_add(member.fragment.live_rows());
+                members.push(Member { first_row, ..member });
+            }
+            tables.push((first_row, table));
+        }
+        let span = |member: &Member| {
+            [member.first_row, member.first_row.saturating_add(member.fragment.live_rows())]
+        };
+        members.sort_by_key(span);
+        if !members.iter().flat_map(span).chain([self.rows, usize::MAX - 1]).is_sorted() {
+            return Err(not_saved("its rows are out of order"));
+        }
+        Ok(opener.finish(self.name, Arc::new(schema), members, tables, self.rows))
     }
 }
 
@@ -123,9 +148,8 @@ impl SavedFile {
             let cause = "only files with a path or a URL can be opened in another process";
             return Err(Error::unsupported(cause).in_file(member.fragment.name()));
         };
-        let place = place.clone().into_os_string().into_string();
         Ok(Self {
-            place: place.map_or_else(|path| SavedPlace::Bytes(path.into_vec()), SavedPlace::Text),
+            place: SavedPlace::new(place.clone()),
             version: file.version()?,
             rows: member.rows(),
             partition: member.partition.clone(),
@@ -142,7 +166,19 @@ impl SavedFile {
     }
 }
 
+impl SavedTable {
+    fn new((first_row, table): &(usize, OpenTable)) -> Result<Self> {
+        let (place, version, stamp) = table.identity()?;
+        Ok(Self { place: SavedPlace::new(place), version, stamp, first_row: *first_row })
+    }
+}
+
 impl SavedPlace {
+    fn new(place: PathBuf) -> Self {
+        let text = place.into_os_string().into_string();
+        text.map_or_else(|path| Self::Bytes(path.into_vec()), Self::Text)
+    }
+
     fn path(&self) -> PathBuf {
         match self {
             Self::Text(text) => text.into(),

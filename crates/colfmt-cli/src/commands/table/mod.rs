@@ -1,0 +1,116 @@
+//! `colfmt table`
+
+mod catalog;
+mod columns;
+mod rows;
+mod versions;
+
+use std::path::PathBuf;
+
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
+use clap::{Args, Subcommand};
+use colfmt::{Result, Table};
+
+use crate::source::{Query, Sources};
+
+const EXAMPLES: &str = "\
+Examples:
+  colfmt table create posts.lance shards/
+  colfmt table append posts.lance today.parquet
+  colfmt table upsert posts.lance corrections.parquet --on id
+  colfmt table delete posts.lance --where \"lang = 'xx'\" --dry-run
+  colfmt table add-columns posts.lance embeddings.parquet --on id
+  colfmt table log posts.lance
+  colfmt cat posts.lance --version 2
+  colfmt table compact posts.lance && colfmt table cleanup posts.lance --older-than 7d";
+
+/// Change a Lance table, and manage its versions
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct TableCommand {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Make a new table
+    Create(Loading),
+    /// Add rows
+    Append(Loading),
+    /// Replace all rows and columns, as a new version
+    Overwrite(Loading),
+    Upsert(rows::Upsert),
+    Delete(rows::Delete),
+    Update(rows::Update),
+    AddColumns(columns::AddColumns),
+    DropColumns(columns::DropColumns),
+    RenameColumn(columns::RenameColumn),
+    Log(versions::Log),
+    Restore(versions::Restore),
+    Tag(versions::Tag),
+    Compact(versions::Compact),
+    Cleanup(versions::Cleanup),
+    List(catalog::List),
+    Drop(catalog::DropTable),
+}
+
+impl TableCommand {
+    pub fn run(self) -> Result<()> {
+        match self.verb {
+            Verb::Create(loading) => rows::create(&loading),
+            Verb::Append(loading) => rows::append(&loading),
+            Verb::Overwrite(loading) => rows::overwrite(&loading),
+            Verb::Upsert(verb) => verb.run(),
+            Verb::Delete(verb) => verb.run(),
+            Verb::Update(verb) => verb.run(),
+            Verb::AddColumns(verb) => verb.run(),
+            Verb::DropColumns(verb) => verb.run(),
+            Verb::RenameColumn(verb) => verb.run(),
+            Verb::Log(verb) => verb.run(),
+            Verb::Restore(verb) => verb.run(),
+            Verb::Tag(verb) => verb.run(),
+            Verb::Compact(verb) => verb.run(),
+            Verb::Cleanup(verb) => verb.run(),
+            Verb::List(verb) => verb.run(),
+            Verb::Drop(verb) => verb.run(),
+        }
+    }
+}
+
+#[derive(Args)]
+struct Target {
+    /// The table's folder or URL
+    table: PathBuf,
+}
+
+impl Target {
+    fn open(&self) -> Result<Table> {
+        Table::open(&self.table)
+    }
+}
+
+/// A table, and where its new rows or columns come from.
+#[derive(Args)]
+struct Loading {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    sources: Sources,
+}
+
+impl Loading {
+    fn batches(&self) -> Result<impl RecordBatchReader> {
+        let rows = Query::default().run(self.sources.open()?)?;
+        let schema = rows.schema.clone();
+        Ok(RecordBatchIterator::new(rows.map(|batch| Ok(batch?)), schema))
+    }
+}
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
+}
+
+fn report_version(version: u64, what_happened: &str) {
+    crate::report(&format!("version {version}: {what_happened}"));
+}

@@ -1,0 +1,105 @@
+//! The verbs that change rows.
+
+use std::io::Write;
+
+use clap::Args;
+use colfmt::table::Change;
+use colfmt::{Filter, Result, Table};
+
+use super::{Loading, Target, borrowed, report_version};
+use crate::terminal::count;
+
+pub fn create(loading: &Loading) -> Result<()> {
+    let rows = Table::create(&loading.target.table, loading.batches()?)?.dataset_at(1)?.num_rows();
+    report_version(1, &format!("{} added", count(rows, "row")));
+    Ok(())
+}
+
+pub fn append(loading: &Loading) -> Result<()> {
+    loading.target.open()?.append(loading.batches()?).map(report)
+}
+
+pub fn overwrite(loading: &Loading) -> Result<()> {
+    let Change { version, rows_added, .. } =
+        loading.target.open()?.overwrite(loading.batches()?)?;
+    report_version(version, &format!("overwritten with {}", count(rows_added, "row")));
+    Ok(())
+}
+
+/// Add rows, each in place of those with the same key
+#[derive(Args)]
+pub struct Upsert {
+    #[command(flatten)]
+    loading: Loading,
+    /// The columns that identify a row
+    #[arg(long, required = true, value_delimiter = ',', value_name = "KEY")]
+    on: Vec<String>,
+}
+
+impl Upsert {
+    pub fn run(self) -> Result<()> {
+        self.loading.target.open()?.upsert(self.loading.batches()?, &borrowed(&self.on)).map(report)
+    }
+}
+
+#[derive(Args)]
+struct Matching {
+    /// Which rows, as in SQL: "lang = 'en' AND score < 0.5"; true is all of them
+    #[arg(long = "where", short = 'w', value_name = "SQL", allow_hyphen_values = true)]
+    filter: String,
+}
+
+/// Delete the rows that match
+#[derive(Args)]
+pub struct Delete {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    matching: Matching,
+    /// Only print how many rows match
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Delete {
+    pub fn run(self) -> Result<()> {
+        let (table, filter) = (self.target.open()?, Filter::parse(&self.matching.filter)?);
+        if !self.dry_run {
+            return table.delete(filter).map(report);
+        }
+        let rows = table.dataset()?.scan().filter(filter).count()?;
+        writeln!(colfmt_ipc::stdout()?, "{rows}")?;
+        crate::report(&format!("{} would be deleted; nothing was changed", count(rows, "row")));
+        Ok(())
+    }
+}
+
+/// Give the rows that match other values
+#[derive(Args)]
+pub struct Update {
+    #[command(flatten)]
+    target: Target,
+    /// The new values: "score = 0, lang = 'en'"
+    #[arg(long, required = true, value_name = "A = 1")]
+    set: Vec<String>,
+    #[command(flatten)]
+    matching: Matching,
+}
+
+impl Update {
+    pub fn run(self) -> Result<()> {
+        let filter = Filter::parse(&self.matching.filter)?;
+        self.target.open()?.update(&self.set.join("\n, "), filter).map(report)
+    }
+}
+
+fn report(change: Change) {
+    let Change { version, rows_added, rows_updated, rows_deleted, .. } = change;
+    let counts = [(rows_added, "added"), (rows_updated, "updated"), (rows_deleted, "deleted")];
+    let parts = counts.into_iter().filter(|&(rows, _)| rows > 0);
+    let parts: Vec<_> = parts.map(|(rows, how)| format!("{} {how}", count(rows, "row"))).collect();
+    match parts.is_empty() {
+        true => crate::report(&format!("no rows changed; the table stays at version {version}")),
+        false => report_version(version, &parts.join(", ")),
+    }
+}

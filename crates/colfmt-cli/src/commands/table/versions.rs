@@ -1,0 +1,174 @@
+//! The verbs that show, name, restore and remove versions.
+
+use std::io::Write;
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use clap::Args;
+use colfmt::Result;
+use colfmt::table::{LogEntry, Version};
+use serde_json::json;
+
+use super::{Target, report_version};
+use crate::terminal::{count, escape, grouped};
+
+/// Print each version's time, operation and rows
+#[derive(Args)]
+pub struct Log {
+    #[command(flatten)]
+    target: Target,
+    /// Print one JSON object a version
+    #[arg(long)]
+    json: bool,
+}
+
+impl Log {
+    pub fn run(self) -> Result<()> {
+        let log = self.target.open()?.log()?;
+        let text = if self.json { log.iter().map(as_json).collect() } else { as_table(&log) };
+        Ok(colfmt_ipc::stdout()?.write_all(text.as_bytes())?)
+    }
+}
+
+fn time(entry: &LogEntry, precision: SecondsFormat) -> String {
+    DateTime::<Utc>::from(entry.time).to_rfc3339_opts(precision, true)
+}
+
+fn as_json(entry: &LogEntry) -> String {
+    let object = json!({
+        "version": entry.version,
+        "time": time(entry, SecondsFormat::Micros),
+        "operation": entry.operation,
+        "rows": entry.rows,
+        "row_change": entry.row_change,
+        "tags": entry.tags,
+    });
+    format!("{object}\n")
+}
+
+fn as_table(log: &[LogEntry]) -> String {
+    let signed = |change: i64| {
+        let sign = ["-", "", "+"][(change.signum() + 1) as usize];
+        format!("{sign}{}", grouped(change.unsigned_abs()))
+    };
+    let mut lines =
+        vec![["version", "time", "operation", "rows", "change", "tags"].map(String::from)];
+    lines.extend(log.iter().map(|entry| {
+        [
+            entry.version.to_string(),
+            time(entry, SecondsFormat::Secs),
+            entry.operation.clone(),
+            grouped(entry.rows),
+            entry.row_change.map(signed).unwrap_or_default(),
+            escape(&entry.tags.join(", ")).into_owned(),
+        ]
+    }));
+    let widest = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
+    let [a, b, c, d, e] = std::array::from_fn(widest);
+    let line = |[version, time, operation, rows, change, tags]: &[String; 6]| {
+        let line =
+            format!("{version:>a$}  {time:b$}  {operation:c$}  {rows:>d$}  {change:>e$}  {tags}");
+        format!("{}\n", line.trim_end())
+    };
+    lines.iter().map(line).collect()
+}
+
+/// Make a new version that equals an older one
+#[derive(Args)]
+pub struct Restore {
+    #[command(flatten)]
+    target: Target,
+    /// Its number or tag
+    version: String,
+}
+
+impl Restore {
+    pub fn run(self) -> Result<()> {
+        let version = self.target.open()?.restore(self.version.as_str())?;
+        report_version(version, &format!("restored version {}", self.version));
+        Ok(())
+    }
+}
+
+/// Name a version, which keeps it from cleanup
+#[derive(Args)]
+pub struct Tag {
+    #[command(flatten)]
+    target: Target,
+    /// Letters, digits, -, _ and dots
+    name: String,
+    /// Which version [default: the latest]
+    #[arg(long, value_name = "N|TAG")]
+    version: Option<String>,
+    /// Remove the tag instead
+    #[arg(long, conflicts_with = "version")]
+    delete: bool,
+}
+
+impl Tag {
+    pub fn run(self) -> Result<()> {
+        let table = self.target.open()?;
+        if self.delete {
+            return table.delete_tag(&self.name);
+        }
+        let version = self.version.as_deref().map_or(Version::Latest, Version::from);
+        report_version(table.tag(&self.name, version)?, &format!("tagged {}", self.name));
+        Ok(())
+    }
+}
+
+/// Merge small fragments, leaving out deleted rows and dropped columns
+#[derive(Args)]
+pub struct Compact {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Compact {
+    pub fn run(self) -> Result<()> {
+        let done = self.target.open()?.compact()?;
+        let [old, new] = [done.fragments_removed, done.fragments_added].map(|count| count as u64);
+        match old {
+            0 => crate::report(&format!("nothing to compact in version {}", done.version)),
+            _ => report_version(done.version, &format!("{} became {new}", count(old, "fragment"))),
+        }
+        for index in &done.outdated_indexes {
+            let advice = "searches stay right, but are slower until it is built again";
+            crate::report(&format!("the index {index} does not cover the moved rows; {advice}"));
+        }
+        Ok(())
+    }
+}
+
+/// Remove old versions and their files, except the latest and the tagged ones
+#[derive(Args)]
+pub struct Cleanup {
+    #[command(flatten)]
+    target: Target,
+    /// How old a version must be: 30s, 15m, 12h, 7d, 4w
+    #[arg(long, value_parser = parse_age, value_name = "AGE")]
+    older_than: Duration,
+    /// How long the files of an unfinished write are kept; no running write may be older
+    #[arg(long, value_parser = parse_age, value_name = "AGE", default_value = "7d")]
+    grace: Duration,
+}
+
+impl Cleanup {
+    pub fn run(self) -> Result<()> {
+        let done = self.target.open()?.cleanup_with_grace(self.older_than, self.grace)?;
+        let versions = count(done.versions_removed, "version");
+        let (files, bytes) = (count(done.files_removed, "file"), count(done.bytes_removed, "byte"));
+        crate::report(&format!("removed {versions} and {files} ({bytes})"));
+        Ok(())
+    }
+}
+
+fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    const UNITS: [(char, u64); 5] =
+        [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
+    let in_unit = |&(unit, seconds): &(char, u64)| {
+        text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds)
+    };
+    let seconds = UNITS.iter().find_map(in_unit);
+    seconds.map(Duration::from_secs).ok_or("give a whole number and one of s, m, h, d and w")
+}

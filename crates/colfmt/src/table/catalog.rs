@@ -1,0 +1,122 @@
+//! Tables by name under one root.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use arrow_array::RecordBatchReader;
+use arrow_array::cast::AsArray;
+
+use super::Table;
+use crate::{Error, ErrorKind, OpenOptions, Result, Strings, col};
+
+const EXTENSION: &str = ".lance";
+/// The table in which pylance records a catalog's tables, those in nested namespaces included.
+const REGISTER: &str = "__manifest";
+
+/// A folder of tables, in which the table `posts` is the folder `posts.lance`.
+///
+/// Tables that pylance keeps in nested namespaces have names like `team$posts`.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let (root, rows) = (folder.path(), colfmt::Dataset::open("samples/shards")?.scan().batches()?);
+/// let catalog = colfmt::Catalog::open(root)?;
+/// catalog.create_table("posts", rows)?;
+/// assert_eq!(catalog.table_names()?, ["posts"]);
+/// assert_eq!(catalog.open_table("posts")?.log()?.len(), 1);
+/// catalog.drop_table("posts")?;
+/// # assert!(catalog.table_names()?.is_empty());
+/// # Ok::<(), colfmt::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    /// Not itself a table, but it shares its connections with those below it.
+    root: Table,
+}
+
+impl OpenOptions {
+    /// [`Catalog::open`] with these settings, which its tables inherit.
+    pub fn open_catalog(&self, root: impl AsRef<Path>) -> Result<Catalog> {
+        Ok(Catalog { root: Table::at(root.as_ref(), self)? })
+    }
+}
+
+impl Catalog {
+    /// The catalog in this folder, which is made with its first table.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open_catalog(root)
+    }
+
+    /// The names of its tables, sorted.
+    pub fn table_names(&self) -> Result<Vec<String>> {
+        let mut folders = self.registered()?;
+        for entry in self.root.folder.root().list()? {
+            if let Some(name) = entry.name.strip_suffix(EXTENSION).filter(|_| entry.is_folder) {
+                folders.entry(name.to_owned()).or_insert_with(|| entry.name.clone());
+            }
+        }
+        let mut names = Vec::new();
+        for (name, folder) in folders {
+            if self.table_in(&folder)?.folder.is_table()? {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// The table with this name.
+    pub fn open_table(&self, name: &str) -> Result<Table> {
+        let table = self.locate(name)?;
+        if !table.folder.is_table()? {
+            let cause = format_args!("there is no table {name:?}");
+            return Err(Error::new(ErrorKind::NotFound, cause).in_file(&self.root.folder));
+        }
+        Ok(table)
+    }
+
+    /// Makes a table whose first version has `rows`. It is an error if the name is taken.
+    pub fn create_table(&self, name: &str, rows: impl RecordBatchReader) -> Result<Table> {
+        let table = self.locate(name)?;
+        table.write(rows, super::WriteMode::Create).map(|_| table)
+    }
+
+    /// Deletes a table, with all of its versions and files.
+    pub fn drop_table(&self, name: &str) -> Result<()> {
+        let table = self.open_table(name)?;
+        if self.registered()?.contains_key(name) {
+            self.table_in(REGISTER)?.delete(col("object_id").eq(name))?;
+        }
+        table.folder.destroy()
+    }
+
+    fn locate(&self, name: &str) -> Result<Table> {
+        if name.is_empty() || name.contains('/') {
+            return Err(Error::invalid(format_args!("{name:?} cannot be the name of a table")));
+        }
+        let registered = self.registered()?.remove(name);
+        self.table_in(&registered.unwrap_or_else(|| format!("{name}{EXTENSION}")))
+    }
+
+    fn table_in(&self, folder: &str) -> Result<Table> {
+        Ok(Table { folder: self.root.folder.child(folder)?, options: self.root.options.clone() })
+    }
+
+    /// The folders of the tables that pylance has recorded, by name.
+    fn registered(&self) -> Result<BTreeMap<String, String>> {
+        let (register, mut folders) = (self.table_in(REGISTER)?, BTreeMap::new());
+        if !register.folder.is_table()? {
+            return Ok(folders);
+        }
+        let scan = register.dataset()?.scan().filter(col("object_type").eq("table"));
+        for batch in scan.columns(["object_id", "location"]).strings(Strings::View).batches()? {
+            let batch = batch?;
+            let [Some(names), Some(places)] = [0, 1].map(|i| batch.column(i).as_string_view_opt())
+            else {
+                return Err(Error::corrupt("its names are not text").in_file(&register.folder));
+            };
+            let pairs = names.iter().zip(places);
+            folders.extend(pairs.filter_map(|(name, place)| Some((name?.into(), place?.into()))));
+        }
+        Ok(folders)
+    }
+}

@@ -1,0 +1,59 @@
+//! Changes to a table's columns. None touches a data file that exists.
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::ArrowError;
+
+use super::Table;
+use crate::Result;
+
+/// Each of these returns the version that it made. New columns always allow nulls.
+impl Table {
+    /// Adds the columns of `values`, which has one row for each of the table's, in their order.
+    pub fn add_columns(&self, values: impl RecordBatchReader) -> Result<u64> {
+        self.folder.add_columns_by_position(values)
+    }
+
+    /// Adds the columns of `values` other than the `key` columns, by which rows are matched. A
+    /// row without a match gets nulls. No key may occur twice in `values`.
+    pub fn add_columns_by_key(&self, values: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
+        self.folder.add_columns_by_key(values, key)
+    }
+
+    /// Adds the columns that `compute` makes of the `inputs` columns, batch by batch. It must
+    /// return as many rows as it is given, and may see a row twice if another writer moves it.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use colfmt::arrow_array::cast::AsArray;
+    /// use colfmt::arrow_array::{RecordBatch, UInt64Array};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let rows = colfmt::Dataset::open("samples/shards")?.scan().batches()?;
+    /// # let table = colfmt::Table::create(folder.path().join("posts.lance"), rows)?;
+    /// table.add_computed_columns(&["text"], |batch| {
+    ///     let texts = batch["text"].as_string::<i32>().iter();
+    ///     let lengths: UInt64Array = texts.map(|text| Some(text?.len() as u64)).collect();
+    ///     RecordBatch::try_from_iter([("length", Arc::new(lengths) as _)])
+    /// })?;
+    /// assert!(table.dataset()?.schema().index_of("length").is_ok());
+    /// # Ok::<(), colfmt::Error>(())
+    /// ```
+    pub fn add_computed_columns(
+        &self,
+        inputs: &[&str],
+        mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch, ArrowError>,
+    ) -> Result<u64> {
+        self.folder.add_computed_columns(inputs, |batch| Ok(compute(batch)?))
+    }
+
+    /// Drops columns, or fields of structs as `a.b`, and any index on them.
+    pub fn drop_columns(&self, columns: &[&str]) -> Result<u64> {
+        self.folder.drop_columns(columns)
+    }
+
+    /// Gives a column, or a field of a struct as `a.b`, another name.
+    pub fn rename_column(&self, column: &str, new_name: &str) -> Result<u64> {
+        self.folder.rename_column(column, new_name)
+    }
+}

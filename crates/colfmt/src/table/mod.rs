@@ -1,0 +1,128 @@
+//! Versioned Lance tables, and what their operations report.
+
+mod catalog;
+mod columns;
+mod upkeep;
+
+use std::fmt;
+use std::path::Path;
+
+use arrow_array::RecordBatchReader;
+pub use catalog::Catalog;
+use colfmt_lance::internal::{Folder, WriteMode};
+pub use colfmt_lance::{Change, Cleanup, Compaction, LogEntry, Version};
+
+use crate::dataset::lance::{folder_at, open_version};
+use crate::{Dataset, Filter, OpenOptions, Result};
+
+/// A Lance table: rows that can be changed, where every change makes a new version.
+///
+/// A `Table` is only a place. Each operation starts from the latest version, and commits whole or
+/// not at all, whatever other threads, processes or pylance do meanwhile. One that cannot follow
+/// another writer's change fails with [`ErrorKind::Conflict`](crate::ErrorKind::Conflict).
+///
+/// ```
+/// use colfmt::{Dataset, Table, col};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("posts.lance");
+/// let posts = Dataset::open("samples/shards")?;
+/// let table = Table::create(&path, posts.scan().batches()?)?;
+/// table.update("text = 'withdrawn'", col("id").eq(3))?;
+/// let change = table.delete(col("id").gt(6))?;
+///
+/// assert_eq!(table.dataset()?.num_rows(), posts.num_rows() - change.rows_deleted);
+/// assert_eq!(table.dataset_at(1)?.num_rows(), posts.num_rows());
+/// # Ok::<(), colfmt::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Table {
+    pub(crate) folder: Folder,
+    options: OpenOptions,
+}
+
+impl OpenOptions {
+    /// [`Table::open`] with these settings.
+    pub fn open_table(&self, place: impl AsRef<Path>) -> Result<Table> {
+        let table = Table::at(place.as_ref(), self)?;
+        if table.folder.is_table()? { Ok(table) } else { Err(table.folder.not_a_table()) }
+    }
+
+    /// [`Table::create`] with these settings.
+    pub fn create_table(
+        &self,
+        place: impl AsRef<Path>,
+        rows: impl RecordBatchReader,
+    ) -> Result<Table> {
+        let table = Table::at(place.as_ref(), self)?;
+        table.write(rows, WriteMode::Create).map(|_| table)
+    }
+}
+
+impl Table {
+    /// The table in this folder, on the local disk or in an object store.
+    pub fn open(place: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open_table(place)
+    }
+
+    /// Makes a table whose first version has `rows`. It is an error if there is one already.
+    pub fn create(place: impl AsRef<Path>, rows: impl RecordBatchReader) -> Result<Self> {
+        OpenOptions::new().create_table(place, rows)
+    }
+
+    /// The latest version, for reading. Later changes do not show in it.
+    pub fn dataset(&self) -> Result<Dataset> {
+        self.dataset_at(Version::Latest)
+    }
+
+    /// The version with this number or tag, for reading.
+    pub fn dataset_at(&self, version: impl Into<Version>) -> Result<Dataset> {
+        open_version(self.folder.snapshot(&version.into())?, &self.options)
+    }
+
+    /// Adds rows. Their columns are matched by name, and converted where no value changes; one
+    /// that they lack is null.
+    pub fn append(&self, rows: impl RecordBatchReader) -> Result<Change> {
+        self.write(rows, WriteMode::Append)
+    }
+
+    /// Makes a version that has only these rows and their columns. Older versions stay.
+    pub fn overwrite(&self, rows: impl RecordBatchReader) -> Result<Change> {
+        self.write(rows, WriteMode::Overwrite)
+    }
+
+    /// Adds rows, each in place of those with the same values in the `key` columns. Columns that
+    /// `rows` lack keep the values that they had. No key may occur twice in `rows`.
+    pub fn upsert(&self, rows: impl RecordBatchReader, key: &[&str]) -> Result<Change> {
+        self.folder.upsert(rows, key)
+    }
+
+    /// Deletes the rows that match. No data file is written.
+    pub fn delete(&self, filter: Filter) -> Result<Change> {
+        self.folder.delete_rows(&filter)
+    }
+
+    /// Applies `assignments` such as `score = 0, lang = 'en'` to the rows that match, which move
+    /// to the end of the table.
+    pub fn update(&self, assignments: &str, filter: Filter) -> Result<Change> {
+        self.folder.update_rows(assignments, &filter)
+    }
+
+    fn at(place: &Path, options: &OpenOptions) -> Result<Self> {
+        Ok(Self { folder: folder_at(place, options)?, options: options.clone() })
+    }
+
+    fn write(&self, rows: impl RecordBatchReader, mode: WriteMode) -> Result<Change> {
+        let mut writer = self.folder.writer(&rows.schema(), mode)?;
+        for batch in rows {
+            writer.write(&batch?)?;
+        }
+        writer.commit()
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Table({:?})", self.folder.to_string())
+    }
+}

@@ -1,0 +1,57 @@
+//! A table's history, and getting back the time and space that changes cost.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Cleanup, Compaction, LogEntry, Table, Version};
+use crate::Result;
+
+/// No write is expected to take longer.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+impl Table {
+    /// Every version that has not been cleaned up, the oldest first.
+    pub fn log(&self) -> Result<Vec<LogEntry>> {
+        self.folder.log()
+    }
+
+    /// Makes a new version that equals an older one, and returns its number.
+    pub fn restore(&self, version: impl Into<Version>) -> Result<u64> {
+        self.folder.restore(&version.into())
+    }
+
+    /// Gives a version a new tag, which keeps it from being cleaned up, and returns its number.
+    pub fn tag(&self, name: &str, version: impl Into<Version>) -> Result<u64> {
+        self.folder.tag(name, &version.into())
+    }
+
+    /// The tags, with their versions.
+    pub fn tags(&self) -> Result<BTreeMap<String, u64>> {
+        self.folder.tags()
+    }
+
+    /// Removes a tag.
+    pub fn delete_tag(&self, name: &str) -> Result<()> {
+        self.folder.delete_tag(name)
+    }
+
+    /// Merges small fragments, and leaves out deleted rows and dropped columns. The rows that it
+    /// writes again keep their order, but come after all others.
+    pub fn compact(&self) -> Result<Compaction> {
+        self.folder.compact()
+    }
+
+    /// Removes the versions that were made longer ago than `older_than`, except the latest and the
+    /// tagged ones, and the files that only they need. A dataset that is open on one of them fails.
+    ///
+    /// Files that belong to no version may be of a write in progress, and stay for seven days.
+    pub fn cleanup(&self, older_than: Duration) -> Result<Cleanup> {
+        self.cleanup_with_grace(older_than, ABANDONED_AFTER)
+    }
+
+    /// [`Self::cleanup`] with another time than seven days. A write that has been running for
+    /// longer than `grace` loses its files, and commits a version that cannot be read.
+    pub fn cleanup_with_grace(&self, older_than: Duration, grace: Duration) -> Result<Cleanup> {
+        self.folder.cleanup(older_than, grace)
+    }
+}
