@@ -51,8 +51,8 @@ fn a_table_that_goes_to_a_pipe_has_every_row_and_obeys_the_columns_variable() {
         folder.run(&["cat", "t.parquet", "--limit", "5"]).contains("\n5 of 100 rows, 3 columns\n")
     );
     let narrow =
-        folder.command(&["cat", "t.parquet"]).env("COLUMNS", "30").output().unwrap().stdout;
-    assert!(String::from_utf8(narrow).unwrap().contains("\n--columns picks others: meta\n"));
+        folder.command(&["cat", "t.parquet"]).env("COLUMNS", "27").output().unwrap().stdout;
+    assert!(String::from_utf8(narrow).unwrap().contains("\n100 rows, 2 of 3 columns\n"));
 }
 
 #[test]
