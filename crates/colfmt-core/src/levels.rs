@@ -66,8 +66,7 @@ impl Levels {
                 }
             },
         )?;
-        let planes = planes.into_iter().map(|words| Bitmap::from_words(words, len)).collect();
-        Self { max, len, planes }.checked()
+        Self::from_planes(max, len, planes)
     }
 
     /// Decodes `len` levels from the deprecated `BIT_PACKED`, which puts the high bits first.
@@ -79,12 +78,24 @@ impl Levels {
         Self { max, len, planes: (0..width).map(plane).collect() }.checked()
     }
 
+    /// The first `len` levels of `planes`: one for each bit of `max`, the lowest first.
+    pub fn from_planes(max: u8, len: usize, planes: Vec<Vec<u64>>) -> Result<Self> {
+        debug_assert_eq!(planes.len(), bit_width(max));
+        let planes = planes.into_iter().map(|words| Bitmap::from_words(words, len)).collect();
+        Self { max, len, planes }.checked()
+    }
+
     fn checked(self) -> Result<Self> {
         let max = self.max;
         let too_high = max.count_ones() as usize != bit_width(max)
             && self.compare(max + 1).words().iter().any(|&word| word != 0);
         ensure!(!too_high, "a level is above the column's maximum of {max}");
         Ok(self)
+    }
+
+    /// The highest that a level may be.
+    pub fn max(&self) -> u8 {
+        self.max
     }
 
     /// How many levels there are.

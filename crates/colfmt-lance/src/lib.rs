@@ -5,6 +5,7 @@
 mod file;
 mod table;
 
+pub use file::Blob;
 pub use table::{Change, Cleanup, Compaction, LogEntry, Version};
 
 /// What the other colfmt crates need. It changes without notice.

@@ -1,5 +1,6 @@
 //! Messages that every version shares: the schema, and where each column's pages lie.
 
+use bytes::Bytes;
 use prost::Message;
 
 use crate::file::Metadata;
@@ -29,4 +30,75 @@ pub struct FieldMessage {
     pub(crate) primary_key_position: u32,
     #[prost(uint32, tag = "15")]
     pub(crate) clustering_key_position: u32,
+}
+
+/// Global buffer 0.
+#[derive(Clone, PartialEq, Message)]
+pub struct FileDescriptor {
+    #[prost(message, optional, tag = "1")]
+    pub schema: Option<SchemaMessage>,
+    #[prost(uint64, tag = "2")]
+    pub rows: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct SchemaMessage {
+    #[prost(message, repeated, tag = "1")]
+    pub fields: Vec<FieldMessage>,
+    #[prost(btree_map = "string, bytes", tag = "5")]
+    pub metadata: Metadata,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ColumnMetadata {
+    #[prost(message, optional, tag = "1")]
+    pub encoding: Option<Encoding>,
+    #[prost(message, repeated, tag = "2")]
+    pub pages: Vec<Page>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Page {
+    #[prost(uint64, repeated, tag = "1")]
+    pub buffer_offsets: Vec<u64>,
+    #[prost(uint64, repeated, tag = "2")]
+    pub buffer_sizes: Vec<u64>,
+    #[prost(uint64, tag = "3")]
+    pub rows: u64,
+    #[prost(message, optional, tag = "4")]
+    pub encoding: Option<Encoding>,
+    #[prost(uint64, tag = "5")]
+    pub first_row: u64,
+}
+
+/// The format also allows for an encoding that is stored elsewhere, which no writer uses.
+#[derive(Clone, PartialEq, Message)]
+pub struct Encoding {
+    #[prost(message, optional, tag = "2")]
+    pub direct: Option<DirectEncoding>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct DirectEncoding {
+    #[prost(message, optional, tag = "1")]
+    pub any: Option<Any>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Any {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub type_url: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub value: Bytes,
+}
+
+impl Encoding {
+    pub fn new(type_url: &'static str, value: Vec<u8>) -> Self {
+        let any = Any { type_url: type_url.into(), value: value.into() };
+        Self { direct: Some(DirectEncoding { any: Some(any) }) }
+    }
+
+    pub fn into_value(self) -> Option<Bytes> {
+        Some(self.direct?.any?.value)
+    }
 }

@@ -12,7 +12,7 @@ use colfmt_core::internal::check_limit;
 use colfmt_scan::{Error, Limits, Result, ensure};
 use foldhash::{HashMap, HashSet};
 
-use super::FieldMessage;
+use super::{FieldMessage, FileVersion};
 
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
@@ -103,6 +103,21 @@ impl Schema {
     pub fn walk(&self) -> impl Iterator<Item = &Field> {
         self.fields.iter().flat_map(Field::walk)
     }
+
+    /// The field of each column, in a file of that version with just this schema.
+    pub(super) fn column_owners(&self, version: FileVersion) -> Vec<&Field> {
+        let (mut pending, mut owners): (Vec<_>, _) =
+            (self.fields.iter().rev().collect(), Vec::new());
+        while let Some(field) = pending.pop() {
+            if field.owns_column() || version == FileVersion::V2_0 {
+                owners.push(field);
+            }
+            if !field.owns_column() {
+                pending.extend(field.children.iter().rev());
+            }
+        }
+        owners
+    }
 }
 
 impl Field {
@@ -124,6 +139,7 @@ impl Field {
         (field.logical_type, field.metadata) = (logical_type, metadata);
         field.primary_key = (position.and_then(|text| text.parse().ok()))
             .or(field.has_flag(PRIMARY_KEY).then_some(0));
+        field.loosen_fixed_lists(false);
         Ok(field)
     }
 
@@ -166,7 +182,28 @@ impl Field {
         self.logical_type == "json"
     }
 
-    pub(super) fn data_type(&self) -> Option<DataType> {
+    pub(super) fn known_type(&self) -> Result<DataType> {
+        let unknown = format_args!("colfmt does not know the Lance type {:?}", self.logical_type);
+        self.data_type().ok_or_else(|| Error::unsupported(unknown))
+    }
+
+    fn is_variable_list(&self) -> bool {
+        ["list", "large_list", "map"].iter().any(|kind| self.logical_type.starts_with(kind))
+    }
+
+    /// Lance's levels cannot say a fixed-size list of structs that is in a list or has one in it,
+    /// so such a field becomes a list too.
+    fn loosen_fixed_lists(&mut self, in_list: bool) {
+        if self.logical_type.starts_with("fixed_size_list:struct:")
+            && (in_list || self.walk().any(Self::is_variable_list))
+        {
+            self.logical_type = "list.struct".to_owned();
+        }
+        let in_list = in_list || self.is_variable_list();
+        self.children.iter_mut().for_each(|child| child.loosen_fixed_lists(in_list));
+    }
+
+    fn data_type(&self) -> Option<DataType> {
         let text = self.logical_type.as_str();
         let item = || match &self.children[..] {
             [item] => Some(Arc::new(item.to_arrow())),

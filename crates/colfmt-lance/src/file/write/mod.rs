@@ -1,12 +1,38 @@
 //! Writing: batches in, pages out, in bounded memory.
-#![allow(unused_variables, dead_code)]
+//!
+//! ```text
+//! shred    a field's arrays into levels and the `slots` of its leaves
+//! column   gathers those until they make a page
+//! page     chooses the layers, the layout (`mini_block`, `full_zip`) and the codec (`choose`)
+//! ```
+
+mod choose;
+mod column;
+mod full_zip;
+mod mini_block;
+mod output;
+mod page;
+mod shred;
+mod slots;
 
 use std::io::Write;
+use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use colfmt_scan::{Error, Result};
+use prost::Message;
 
+use self::output::Output;
+use self::shred::FieldWriter;
+use super::container::{self, Footer};
+use super::proto::container::{FileDescriptor, SchemaMessage};
 use super::{FileVersion, Schema};
+
+/// A page is cut when its values have about this many bytes in memory…
+const PAGE_BYTES: usize = 8 << 20;
+/// …or sooner, so that the pages of all columns together stay within this.
+const PENDING_BYTES: usize = 256 << 20;
+const SMALLEST_PAGE_BYTES: usize = 16 << 10;
 
 /// What a manifest says about a data file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,21 +51,58 @@ pub struct WrittenFile {
 
 /// Writes one data file.
 pub struct FileWriter<W> {
-    sink: W,
+    output: Output<W>,
+    schema: Schema,
+    version: FileVersion,
+    fields: Vec<FieldWriter>,
+    global_buffers: Vec<Range<u64>>,
+    page_bytes: usize,
     rows: u64,
+    /// After a failure, some columns have rows that others lack.
+    failure: Option<Error>,
 }
 
 impl<W: Write> FileWriter<W> {
     /// A writer of these fields. It refuses version 2.0, and types that the version lacks.
     pub fn new(sink: W, schema: Schema, version: FileVersion) -> Result<Self> {
-        Err(Error::unsupported("Lance data files cannot be written yet"))
+        if version == FileVersion::V2_0 {
+            return Err(Error::unsupported(
+                "colfmt reads Lance file version 2.0, but writes only 2.1 and 2.2",
+            ));
+        }
+        let fields = schema.fields.iter().map(|field| FieldWriter::new(field, version));
+        let share = PENDING_BYTES / schema.column_owners(version).len().max(1);
+        Ok(Self {
+            output: Output::new(sink),
+            fields: fields.collect::<Result<_>>()?,
+            schema,
+            version,
+            global_buffers: Vec::new(),
+            page_bytes: share.clamp(SMALLEST_PAGE_BYTES, PAGE_BYTES),
+            rows: 0,
+            failure: None,
+        })
+    }
+
+    /// Cuts pages when their values have about that many bytes in memory.
+    pub fn with_page_bytes(self, page_bytes: usize) -> Self {
+        Self { page_bytes, ..self }
     }
 
     /// Adds rows. The columns, and the fields of structs, are matched by position. They have the
     /// schema's types, or other layouts of the same values (views, dictionaries, other item
     /// names). A null in a field that is not nullable is refused.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        Err(Error::unsupported("Lance data files cannot be written yet"))
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let (given, wanted) = (batch.num_columns(), self.fields.len());
+        if given != wanted {
+            return Err(Error::invalid(format_args!("a batch has {given} columns, not {wanted}")));
+        }
+        (self.fields.iter_mut().zip(batch.columns()))
+            .try_for_each(|(field, array)| field.write(array, self.page_bytes, &mut self.output))
+            .inspect_err(|error| self.failure = Some(error.clone()))?;
+        self.rows += batch.num_rows() as u64;
+        Ok(())
     }
 
     /// The rows so far.
@@ -49,19 +112,57 @@ impl<W: Write> FileWriter<W> {
 
     /// About how large the file would be if it ended here.
     pub fn estimated_size(&self) -> u64 {
-        0
+        let pending: usize = self.fields.iter().map(FieldWriter::pending_bytes).sum();
+        self.output.position() + pending as u64
     }
 
     /// Sets a key of the schema's metadata.
-    pub fn set_metadata(&mut self, key: impl Into<String>, value: impl Into<Vec<u8>>) {}
+    pub fn set_metadata(&mut self, key: impl Into<String>, value: impl Into<Vec<u8>>) {
+        self.schema.metadata.insert(key.into(), value.into());
+    }
 
     /// Stores `bytes` beside the columns, and returns their number, which starts at 1.
     pub fn add_global_buffer(&mut self, bytes: &[u8]) -> Result<u32> {
-        Err(Error::unsupported("Lance data files cannot be written yet"))
+        let place =
+            self.output.buffer(bytes).inspect_err(|error| self.failure = Some(error.clone()))?;
+        self.global_buffers.push(place);
+        Ok(self.global_buffers.len() as u32)
     }
 
     /// Writes what is left and the footer, and gives back the sink, flushed.
-    pub fn finish(self) -> Result<(W, WrittenFile)> {
-        Err(Error::unsupported("Lance data files cannot be written yet"))
+    pub fn finish(mut self) -> Result<(W, WrittenFile)> {
+        self.failure.map_or(Ok(()), Err)?;
+        let columns = self.fields.into_iter().flat_map(FieldWriter::into_columns);
+        let columns: Vec<_> =
+            columns.map(|column| column.finish(&mut self.output)).collect::<Result<_>>()?;
+        let field_ids: Vec<i32> =
+            self.schema.column_owners(self.version).iter().map(|f| f.id).collect();
+        let schema =
+            SchemaMessage { fields: self.schema.to_messages(), metadata: self.schema.metadata };
+        let descriptor = FileDescriptor { schema: Some(schema), rows: self.rows };
+        self.global_buffers.insert(0, self.output.buffer(&descriptor.encode_to_vec())?);
+
+        let (metadata_start, mut end) = (self.output.position(), Vec::new());
+        let position = |end: &Vec<u8>| metadata_start + end.len() as u64;
+        let place = |column: &super::proto::container::ColumnMetadata| {
+            let start = position(&end);
+            end.extend(column.encode_to_vec());
+            start..position(&end)
+        };
+        let places: Vec<_> = columns.iter().map(place).collect();
+        let column_table = position(&end);
+        container::write_table(&places, &mut end);
+        let buffer_table = position(&end);
+        container::write_table(&self.global_buffers, &mut end);
+        let (buffers, columns) = (self.global_buffers.len() as u32, columns.len() as u32);
+        let (rows, version) = (self.rows, self.version);
+        Footer { metadata_start, column_table, buffer_table, buffers, columns, version }
+            .write(&mut end);
+
+        let (size, column_indices) = (position(&end), (0..columns as i32).collect());
+        Ok((
+            self.output.finish(&end)?,
+            WrittenFile { rows, size, version, field_ids, column_indices },
+        ))
     }
 }

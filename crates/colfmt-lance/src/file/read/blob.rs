@@ -1,0 +1,271 @@
+//! Large values that lie outside the pages, which hold only a descriptor for each.
+//!
+//! ```text
+//! first design    position | size; with size 0, a position other than 0 is a null's levels
+//! second design   kind | position | size | id of a side file | URI
+//! ```
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{UInt8Type, UInt32Type, UInt64Type};
+use arrow_array::{Array, ArrayRef, LargeBinaryArray, StringArray, StructArray, UInt64Array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::{DataType, Field as ArrowField, FieldRef};
+use bytes::Bytes;
+use colfmt_core::internal::Levels;
+use colfmt_scan::internal::{Input, Pooled, ReadPlan, ScanContext, Tally};
+use colfmt_scan::{Error, ErrorKind, Result};
+use foldhash::HashMap;
+
+use super::file::FileReader;
+use super::tree::join_struct;
+use super::values::{Values, mismatch, to_offsets};
+use crate::file::Field;
+use crate::file::blob::{self, Kind};
+use crate::file::codec::levels;
+use crate::file::container::extent;
+use crate::file::layers::Layers;
+
+/// One value of a blob column, which is read only as far as it is asked for.
+///
+/// ```
+/// # fn is_png(mut blob: colfmt_lance::Blob) -> std::io::Result<bool> {
+/// use std::io::Read;
+///
+/// let mut signature = [0; 4];
+/// blob.read_exact(&mut signature)?;
+/// # Ok(&signature == b"\x89PNG") }
+/// ```
+#[derive(Clone)]
+pub struct Blob {
+    place: Place,
+    bytes: Range<u64>,
+    cursor: u64,
+}
+
+#[derive(Clone)]
+enum Place {
+    Stored(Arc<Input>, Tally),
+    Elsewhere(Arc<str>),
+}
+
+impl Blob {
+    /// Its size in bytes. For a blob outside the table, zero may mean that it was not recorded.
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    /// Where it is, if the table only refers to it. colfmt does not follow such a reference.
+    pub fn uri(&self) -> Option<&str> {
+        match &self.place {
+            Place::Stored(..) => None,
+            Place::Elsewhere(uri) => Some(uri),
+        }
+    }
+
+    /// Those of its bytes, in one read.
+    pub fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
+        let ((input, tally), size, start) = (self.input()?, self.size(), self.bytes.start);
+        if range.start > range.end || range.end > size {
+            let cause = format_args!("bytes {range:?} lie outside a blob of {size} bytes");
+            return Err(Error::new(ErrorKind::OutOfRange, cause));
+        }
+        Ok(input.read(start + range.start..start + range.end, tally)?.into())
+    }
+
+    fn input(&self) -> Result<(&Arc<Input>, &Tally)> {
+        match &self.place {
+            Place::Stored(input, tally) => Ok((input, tally)),
+            Place::Elsewhere(uri) => {
+                Err(Error::unsupported(format_args!("the blob lies outside the table, at {uri:?}")))
+            }
+        }
+    }
+}
+
+impl Read for Blob {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let ((input, tally), from) = (self.input()?, self.cursor.min(self.size()));
+        let count = (self.size() - from).min(out.len() as u64);
+        input.read_into(self.bytes.start + from, &mut out[..count as usize], tally)?;
+        self.cursor += count;
+        Ok(count as usize)
+    }
+
+    /// One read, rather than a series of growing ones.
+    fn read_to_end(&mut self, out: &mut Vec<u8>) -> io::Result<usize> {
+        let rest = self.read_range(self.cursor.min(self.size())..self.size())?;
+        self.cursor += rest.len() as u64;
+        out.extend_from_slice(&rest);
+        Ok(rest.len())
+    }
+}
+
+impl Seek for Blob {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(step) => self.size().checked_add_signed(step),
+            SeekFrom::Current(step) => self.cursor.checked_add_signed(step),
+        };
+        self.cursor = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.cursor)
+    }
+}
+
+impl std::fmt::Debug for Blob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Blob").field("size", &self.size()).field("uri", &self.uri()).finish()
+    }
+}
+
+/// A field that reads the descriptors in the column of the blob `field`.
+pub fn descriptor_field(field: &Field) -> Result<Field> {
+    let arrow = ArrowField::new(&field.name, blob::descriptor_type(field), true);
+    let mut descriptors = Field::from_arrow(&arrow.with_metadata([("packed", "true")]), &mut 0)?;
+    descriptors.id = field.id;
+    Ok(descriptors)
+}
+
+/// The levels that the first design's descriptors hold, from the one at `first` on.
+pub fn definition_levels(descriptors: &Values, first: usize, layers: &Layers) -> Result<Levels> {
+    let Values::Struct(fields) = descriptors else { return Err(mismatch()) };
+    let [(_, Values::Fixed { bytes: positions, .. }), (_, Values::Fixed { bytes: sizes, .. })] =
+        &fields[..]
+    else {
+        return Err(mismatch());
+    };
+    if layers.max_repetition > 0 {
+        return Err(Error::unsupported("blobs of the first design cannot be read from a list"));
+    }
+    let [positions, sizes]: [&[u64]; 2] =
+        [positions, sizes].map(|bytes| bytemuck::cast_slice(bytes));
+    let level = |(&position, &size)| {
+        if size == 0 { (position >> blob::DEFINITION_SHIFT) as u16 } else { 0 }
+    };
+    let plain: Vec<u16> = positions.iter().zip(sizes).skip(first).map(level).collect();
+    levels::decode(&levels::FLAT, bytemuck::cast_slice(&plain), plain.len(), layers.max_definition)
+}
+
+/// Follows the descriptors of one column.
+pub struct BlobReader {
+    file: Arc<FileReader>,
+    tally: Tally,
+    context: Arc<ScanContext>,
+}
+
+impl BlobReader {
+    pub fn new(file: Arc<FileReader>, tally: Tally, context: Arc<ScanContext>) -> Self {
+        Self { file, tally, context }
+    }
+
+    pub fn locate(&self, descriptors: &StructArray) -> Result<Vec<Option<Blob>>> {
+        let column = |name| descriptors.column_by_name(name);
+        let numbers = |name| {
+            column(name).and_then(|c| c.as_primitive_opt::<UInt64Type>()).ok_or_else(mismatch)
+        };
+        let (positions, sizes) = (numbers("position")?, numbers("size")?);
+        let second_design = column("kind").zip(column("blob_id")).zip(column("blob_uri"));
+        let mut side_files = HashMap::default();
+        let locate = |row| {
+            let (position, size) = (positions.value(row), sizes.value(row));
+            let place = match second_design {
+                _ if descriptors.is_null(row) => return Ok(None),
+                None if size == 0 && position != 0 => return Ok(None),
+                None => self.stored_in(self.file.input.clone()),
+                Some(((kinds, ids), uris)) => {
+                    match Kind::parse(kinds.as_primitive::<UInt8Type>().value(row))? {
+                        Kind::Inline => self.stored_in(self.file.input.clone()),
+                        Kind::Shared | Kind::Dedicated => self.side_file(
+                            ids.as_primitive::<UInt32Type>().value(row),
+                            &mut side_files,
+                        )?,
+                        Kind::External => {
+                            Place::Elsewhere(uris.as_string::<i32>().value(row).into())
+                        }
+                    }
+                }
+            };
+            let bytes = extent(position, size);
+            if let Place::Stored(input, _) = &place {
+                input.check(&bytes)?;
+            }
+            Ok(Some(Blob { place, bytes, cursor: 0 }))
+        };
+        (0..descriptors.len()).map(locate).collect()
+    }
+
+    fn stored_in(&self, input: Arc<Input>) -> Place {
+        Place::Stored(input, self.tally.clone())
+    }
+
+    fn side_file(&self, id: u32, open: &mut HashMap<u32, Place>) -> Result<Place> {
+        if let Some(known) = open.get(&id) {
+            return Ok(known.clone());
+        }
+        let no_table = || Error::unsupported("a blob lies in a side file; open the file's table");
+        let source =
+            self.file.side_files.as_ref().ok_or_else(no_table)?(&blob::side_file_name(id))?;
+        let (input, _) = Input::open(source, self.file.cache.clone(), &self.tally)?;
+        Ok(open.entry(id).or_insert(self.stored_in(Arc::new(input))).clone())
+    }
+
+    /// The blobs themselves: as bytes, or in the second design as structs of `data` and `uri`.
+    pub fn load(&self, descriptors: &StructArray, output: &DataType) -> Result<ArrayRef> {
+        let blobs = self.locate(descriptors)?;
+        let DataType::Struct(fields) = output else {
+            return Ok(arrow_cast::cast(&self.contents(&blobs)?, output)?);
+        };
+        let external =
+            || blobs.iter().map(|blob| blob.as_ref().filter(|blob| blob.uri().is_some()));
+        let ranged = |number: fn(&Blob) -> u64| {
+            let parts = external().map(|blob| blob.filter(|blob| blob.size() > 0));
+            parts.map(|blob| blob.map(number)).collect::<UInt64Array>()
+        };
+        let column = |field: &FieldRef| {
+            let array: &dyn Array = match field.name().as_str() {
+                "data" => &self.contents(&blobs)?,
+                "uri" => &external().map(|blob| blob?.uri()).collect::<StringArray>(),
+                "position" => &ranged(|blob| blob.bytes.start),
+                "size" => &ranged(Blob::size),
+                _ => return Ok(None),
+            };
+            Ok(Some(arrow_cast::cast(array, field.data_type())?))
+        };
+        let columns = fields.iter().map(column).collect::<Result<_>>()?;
+        join_struct(fields, columns, descriptors.nulls().cloned(), blobs.len())
+    }
+
+    fn contents(&self, blobs: &[Option<Blob>]) -> Result<LargeBinaryArray> {
+        fn stored(blob: &Option<Blob>) -> Option<(&Arc<Input>, Range<u64>)> {
+            blob.as_ref().and_then(|blob| Some((blob.input().ok()?.0, blob.bytes.clone())))
+        }
+        let (mut starts, mut total) = (Vec::with_capacity(blobs.len()), 0_usize);
+        for blob in blobs {
+            starts.push(total);
+            total += stored(blob).map_or(0, |(_, bytes)| (bytes.end - bytes.start) as usize);
+            if total > self.file.limits.page_bytes {
+                return Err(Error::overflow(
+                    "a blob is over the `page_bytes` limit; read it lazily",
+                ));
+            }
+        }
+        let (places, mut bytes) =
+            (blobs.iter().filter_map(stored).collect::<Vec<_>>(), Pooled::new());
+        bytes.reserve(total)?;
+        for same_file in places.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)) {
+            let ranges = same_file.iter().map(|(_, range)| range.clone()).filter(|r| !r.is_empty());
+            let plan = ReadPlan { ranges: ranges.clone().collect(), tally: self.tally.clone() };
+            let mut stream =
+                same_file[0].0.streams(vec![plan], &self.context)?.pop().ok_or_else(mismatch)?;
+            for range in ranges {
+                stream.read_into(range.start, bytes.grow((range.end - range.start) as usize)?)?;
+            }
+        }
+        let nulls: NullBuffer = blobs.iter().map(|blob| stored(blob).is_some()).collect();
+        Ok(LargeBinaryArray::try_new(to_offsets(&starts, total)?, bytes.finish(), Some(nulls))?)
+    }
+}

@@ -1,0 +1,82 @@
+//! A data file that stands alone, as the scan pipeline sees it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use colfmt_scan::Result;
+use colfmt_scan::internal::{ColumnReader, ColumnRequest, Fragment, Part, ScanContext, Selection};
+
+use super::{Columns, FileReader, WantedField};
+
+/// Enough parts for the threads to share a file, each large enough to be worth its planning.
+const PART_BYTES: u64 = 32 << 20;
+
+/// A data file with the fields of its own schema.
+pub struct FileFragment {
+    file: Arc<FileReader>,
+    columns: Columns,
+    schema: SchemaRef,
+}
+
+impl FileFragment {
+    /// The fragment of that file.
+    pub fn new(file: Arc<FileReader>) -> Self {
+        let schema = Arc::new(file.schema().to_arrow());
+        Self { columns: Columns::of_file(file.clone()), file, schema }
+    }
+
+    fn wanted<'a>(&'a self, request: &'a ColumnRequest) -> WantedField<'a> {
+        WantedField { stored: &self.file.schema().fields[request.index], output: &request.field }
+    }
+}
+
+impl Fragment for FileFragment {
+    fn name(&self) -> &str {
+        self.file.name()
+    }
+
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn is_remote(&self) -> bool {
+        self.file.input.is_remote()
+    }
+
+    fn stored_rows(&self) -> usize {
+        self.file.rows()
+    }
+
+    fn part_ranges(&self) -> Vec<Range<usize>> {
+        let (rows, parts) =
+            (self.file.rows(), self.file.input.size().div_ceil(PART_BYTES) as usize);
+        let step = rows.div_ceil(parts).max(1).next_multiple_of(1024);
+        (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()
+    }
+
+    fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
+        Arc::new(FilePart { fragment: self, rows, context })
+    }
+}
+
+struct FilePart {
+    fragment: Arc<FileFragment>,
+    rows: Range<usize>,
+    context: Arc<ScanContext>,
+}
+
+impl Part for FilePart {
+    fn decoded_bytes(&self, column: &ColumnRequest) -> u64 {
+        self.fragment.columns.decoded_bytes(self.fragment.wanted(column), self.rows.clone())
+    }
+
+    fn readers(
+        &self,
+        columns: &[ColumnRequest],
+        selection: &Selection,
+    ) -> Result<Vec<Box<dyn ColumnReader>>> {
+        let fields: Vec<_> = columns.iter().map(|column| self.fragment.wanted(column)).collect();
+        self.fragment.columns.readers(&fields, self.rows.start, selection, &self.context)
+    }
+}

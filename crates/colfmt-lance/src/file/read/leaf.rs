@@ -1,0 +1,158 @@
+//! One column's way through its planned rows.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::DataType;
+use colfmt_scan::internal::{ByteStream, Tally};
+use colfmt_scan::{Error, Result};
+
+use super::blob;
+use super::entries::Position;
+use super::file::FileReader;
+use super::full_zip::Zipped;
+use super::mini_block::{ChunkSource, OpenChunk};
+use super::page::{Layout, Page};
+use super::structure::{Shape, Structure};
+use super::values::{Values, fixed_width};
+
+/// Room that is made ahead, on the strength of a page's own claims, is at most this.
+const MOST_BYTES_AHEAD: usize = 256 << 20;
+
+/// What is being gathered for one batch.
+pub struct Batch {
+    pub values: Values,
+    pub structure: Structure,
+}
+
+/// A column, and what is wanted of it.
+pub struct LeafColumn {
+    pub file: Arc<FileReader>,
+    pub index: usize,
+    /// The dotted path of its field.
+    pub name: String,
+    /// The type of the stored values.
+    pub data_type: DataType,
+    /// Whether each field from the top down to this one is a list.
+    pub path: Vec<bool>,
+    /// For how many of the innermost of those it gives the shapes.
+    pub shapes: usize,
+    /// The column's rows for one row of the table: fixed-size lists of structs multiply them.
+    pub scale: usize,
+    pub tally: Tally,
+}
+
+impl LeafColumn {
+    /// Says that the error arose here, in the page with that index if one is given.
+    pub fn blame(&self, error: Error, page: Option<usize>) -> Error {
+        let error = error.in_file(self.file.name()).in_column(&self.name);
+        match page.and_then(|page| self.file.pages(self.index).ok()?.get(page)) {
+            Some(page) => page.blame(error),
+            None => error,
+        }
+    }
+}
+
+/// The wanted rows of one page.
+pub struct PageVisit {
+    pub index: usize,
+    pub page: Arc<Page>,
+    pub pieces: VecDeque<Piece>,
+}
+
+/// Consecutive rows of a page, and the bytes that hold them.
+pub struct Piece {
+    pub rows: Range<usize>,
+    pub bytes: Range<u64>,
+    /// Where the bytes end that are wanted from here on without a gap.
+    pub until: u64,
+}
+
+/// Where the reader stands within the current page.
+#[derive(Default)]
+struct Cursor {
+    chunk: Option<OpenChunk>,
+    position: Position,
+    zipped: Option<Zipped>,
+}
+
+pub struct LeafReader {
+    pub column: LeafColumn,
+    visits: VecDeque<PageVisit>,
+    stream: ByteStream,
+    cursor: Cursor,
+}
+
+impl LeafReader {
+    pub fn new(column: LeafColumn, visits: Vec<PageVisit>, stream: ByteStream) -> Self {
+        Self { column, visits: visits.into(), stream, cursor: Cursor::default() }
+    }
+
+    /// The next `rows` rows of the table.
+    pub fn read(&mut self, rows: usize) -> Result<(Values, Vec<Shape>)> {
+        let mut left = rows * self.column.scale;
+        let values = Values::new(&self.column.data_type, self.expected_slots(left));
+        let values = values.map_err(|error| self.column.blame(error, None))?;
+        let mut batch = Batch { values, structure: Structure::new(self.column.shapes) };
+        while left > 0
+            && let Some(visit) = self.visits.front_mut()
+        {
+            let outcome = self.cursor.read(visit, &mut left, &mut self.stream, &mut batch);
+            outcome.map_err(|error| self.column.blame(error, Some(visit.index)))?;
+            if visit.pieces.is_empty() {
+                self.visits.pop_front();
+                self.cursor = Cursor::default();
+            }
+        }
+        Ok((batch.values, batch.structure.finish()))
+    }
+
+    fn expected_slots(&self, rows: usize) -> usize {
+        let each = self.visits.front().map_or(1.0, |visit| visit.page.slots_per_row);
+        let has_lists = self.column.path.contains(&true);
+        let slots = if has_lists { (rows as f64 * each * 1.06) as usize + 64 } else { rows };
+        slots.min(MOST_BYTES_AHEAD / fixed_width(&self.column.data_type).unwrap_or(16))
+    }
+}
+
+impl Cursor {
+    /// Reads from one page, until it or the batch has no rows `left`.
+    fn read(
+        &mut self,
+        PageVisit { page, pieces, .. }: &mut PageVisit,
+        left: &mut usize,
+        stream: &mut ByteStream,
+        out: &mut Batch,
+    ) -> Result<()> {
+        let before = out.values.len();
+        while *left > 0
+            && let Some(piece) = pieces.front_mut()
+        {
+            let rows = piece.rows.start..piece.rows.start + piece.rows.len().min(*left);
+            let is_last = rows.end == piece.rows.end;
+            match &page.layout {
+                Layout::MiniBlock(layout) => {
+                    let source = ChunkSource { stream, until: piece.until, open: &mut self.chunk };
+                    layout.read(rows.clone(), &page.layers, source, out)?;
+                }
+                Layout::FullZip(layout) => {
+                    let start = || Zipped::new(piece.bytes.clone(), piece.rows.len());
+                    let source = (self.zipped.get_or_insert_with(start), &mut *stream);
+                    layout.read((rows.len(), is_last), &page.layers, source, out)?;
+                }
+                Layout::Constant(layout) => layout.read(rows.clone(), &mut self.position, out)?,
+            }
+            *left -= rows.len();
+            piece.rows.start = rows.end;
+            if is_last {
+                pieces.pop_front();
+                self.zipped = None;
+            }
+        }
+        if let Some(layers) = &page.blob_layers {
+            out.structure.replace_page(blob::definition_levels(&out.values, before, layers)?);
+        }
+        out.structure.end_page(page.field_layers())
+    }
+}

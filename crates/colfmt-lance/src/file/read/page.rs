@@ -1,0 +1,125 @@
+//! What is kept of a page between scans: its layout, parsed, with the small buffers that index it.
+
+use std::ops::Range;
+
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
+use colfmt_scan::{Error, Result};
+
+use super::constant::Constant;
+use super::file::StoredPage;
+use super::full_zip::FullZip;
+use super::mini_block::MiniBlock;
+use crate::file::layers::Layers;
+use crate::file::proto::layouts::{Layout as LayoutMessage, PageLayout};
+use crate::file::proto::{parse, required};
+
+pub struct Page {
+    pub layout: Layout,
+    pub layers: Layers,
+    /// In a page of blob descriptors, the meaning of the levels that those hold.
+    pub blob_layers: Option<Layers>,
+    /// About how many value slots a row has.
+    pub slots_per_row: f64,
+}
+
+pub enum Layout {
+    MiniBlock(MiniBlock),
+    FullZip(FullZip),
+    Constant(Constant),
+}
+
+/// What a page is opened with.
+pub struct Opening<'a> {
+    pub stored: &'a StoredPage,
+    /// The content of [`Described::index_buffers`].
+    pub buffers: &'a [Buffer],
+    pub layers: &'a Layers,
+    /// The type of the column's values.
+    pub data_type: &'a DataType,
+    /// The most bytes that something may inflate to.
+    pub limit: usize,
+}
+
+/// A page of which only the message has been read.
+pub struct Described {
+    layout: LayoutMessage,
+    blob_layers: Option<Layers>,
+}
+
+fn unknown_layout() -> Error {
+    Error::unsupported("the page has a layout that colfmt does not know")
+}
+
+impl Described {
+    pub fn new(stored: &StoredPage) -> Result<Self> {
+        let message: PageLayout = parse(stored.encoding.clone(), "the page's layout")?;
+        Ok(match message.layout.ok_or_else(unknown_layout)? {
+            LayoutMessage::Blob(blob) => Self {
+                layout: required(blob.descriptors.and_then(|inner| inner.layout), "a layout")?,
+                blob_layers: Some(Layers::parse(&blob.layers)?),
+            },
+            layout => Self { layout, blob_layers: None },
+        })
+    }
+
+    /// The buffers that are needed before any row can be read.
+    pub fn index_buffers<'a>(
+        &self,
+        stored: &'a StoredPage,
+    ) -> impl Iterator<Item = Range<u64>> + 'a {
+        let is_needed: fn(usize) -> bool = match self.layout {
+            LayoutMessage::MiniBlock(_) => |index| index != MiniBlock::CHUNKS,
+            LayoutMessage::Constant(_) => |_| true,
+            _ => |_| false,
+        };
+        // No layout has more, and a damaged page could name the whole file many times over.
+        let buffers = stored.buffers.iter().take(4).enumerate();
+        buffers.filter(move |&(index, _)| is_needed(index)).map(|(_, buffer)| buffer.clone())
+    }
+
+    pub fn open(
+        self,
+        stored: &StoredPage,
+        buffers: &[Buffer],
+        data_type: &DataType,
+        limit: usize,
+    ) -> Result<Page> {
+        let (layers, slots) = match &self.layout {
+            LayoutMessage::MiniBlock(message) => (&message.layers, message.slots),
+            LayoutMessage::FullZip(message) => (&message.layers, message.slots.into()),
+            LayoutMessage::Constant(message) => (&message.layers, 0),
+            LayoutMessage::Blob(_) => return Err(unknown_layout()),
+        };
+        let layers = Layers::parse(layers)?;
+        let opening = Opening { stored, buffers, layers: &layers, data_type, limit };
+        let layout = match self.layout {
+            LayoutMessage::MiniBlock(message) => {
+                Layout::MiniBlock(MiniBlock::open(message, opening)?)
+            }
+            LayoutMessage::FullZip(message) => Layout::FullZip(FullZip::open(message, opening)?),
+            LayoutMessage::Constant(message) => Layout::Constant(Constant::open(message, opening)?),
+            LayoutMessage::Blob(_) => return Err(unknown_layout()),
+        };
+        let slots_per_row = (slots as f64 / stored.rows.len() as f64).max(1.0);
+        Ok(Page { layout, layers, blob_layers: self.blob_layers, slots_per_row })
+    }
+}
+
+impl Page {
+    /// The layers that lead from the top-level field to this column.
+    pub fn field_layers(&self) -> &Layers {
+        self.blob_layers.as_ref().unwrap_or(&self.layers)
+    }
+
+    /// About how many bytes it holds.
+    pub fn memory(&self) -> usize {
+        let layout = match &self.layout {
+            Layout::MiniBlock(page) => page.memory(),
+            Layout::FullZip(_) => 0,
+            Layout::Constant(page) => page.memory(),
+        };
+        // Enough for the codecs, a symbol table among them.
+        layout + (5 << 10)
+    }
+}

@@ -1,0 +1,312 @@
+//! A field's shape: which leaves it needs, and how their arrays join into lists and structs.
+//!
+//! Every leaf's levels describe all the fields above it, so only the first leaf under a field
+//! works out that field's offsets and validity.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    Array, ArrayRef, FixedSizeListArray, LargeListArray, ListArray, MapArray, StructArray,
+    new_null_array,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::{DataType, FieldRef, Fields};
+use colfmt_core::internal::check_limit;
+use colfmt_scan::internal::{ScanContext, Tally};
+use colfmt_scan::{Error, Result, ensure};
+
+use super::blob::BlobReader;
+use super::columns::Columns;
+use super::file::FileReader;
+use super::leaf::{LeafColumn, LeafReader};
+use super::structure::Shape;
+use super::values::{malformed, mismatch, to_offsets};
+use crate::file::{Field, FileVersion, blob, json};
+
+pub enum Node {
+    /// The leaf with that number gives an array of this type.
+    Leaf(usize, DataType, Meaning),
+    /// A child that is `None` is in no file. Children past the fields only give the shape.
+    Struct(Fields, Vec<Option<Node>>),
+    List(DataType, Box<Node>),
+}
+
+/// What a leaf's stored values stand for.
+pub enum Meaning {
+    Themselves,
+    Json,
+    Blobs(BlobReader),
+}
+
+/// Collects the leaves of one top-level field.
+pub struct TreeBuilder<'a> {
+    columns: &'a Columns,
+    context: &'a Arc<ScanContext>,
+    tally: Tally,
+    names: Vec<&'a str>,
+    path: Vec<bool>,
+    /// How many fields of the path an earlier leaf describes.
+    described: usize,
+    scale: usize,
+    pub leaves: Vec<LeafColumn>,
+}
+
+pub fn mixed_versions() -> Error {
+    Error::unsupported("the field's parts are in files of version 2.0 and of a later one")
+}
+
+/// The stored child for each of `fields`.
+pub fn match_children<'a>(stored: &'a Field, fields: &Fields) -> Result<Vec<&'a Field>> {
+    let mut children = stored.children.iter();
+    let find = |field: &FieldRef| {
+        let absent = || Error::invalid(format_args!("there is no field {:?}", field.name()));
+        children.find(|child| child.name == *field.name()).ok_or_else(absent)
+    };
+    fields.iter().map(find).collect()
+}
+
+/// The item of any kind of list.
+pub fn item_of(data_type: &DataType) -> Option<&FieldRef> {
+    use DataType::{FixedSizeList, LargeList, List, Map};
+    match data_type {
+        List(item) | LargeList(item) | Map(item, _) | FixedSizeList(item, _) => Some(item),
+        _ => None,
+    }
+}
+
+impl<'a> TreeBuilder<'a> {
+    pub fn new(columns: &'a Columns, context: &'a Arc<ScanContext>, tally: Tally) -> Self {
+        let (names, path, leaves) = Default::default();
+        Self { columns, context, tally, names, path, described: 0, scale: 1, leaves }
+    }
+
+    /// `None` if no file has anything of the field.
+    pub fn node(&mut self, stored: &'a Field, output: &DataType) -> Result<Option<Node>> {
+        use DataType::{LargeList, List, Map};
+        self.described = self.described.min(self.path.len());
+        self.names.push(&stored.name);
+        self.path.push(!stored.owns_column() && matches!(output, List(_) | LargeList(_) | Map(..)));
+        let node = match (output, &stored.children[..], item_of(output)) {
+            _ if stored.owns_column() => self.leaf(stored, output),
+            (DataType::Struct(fields), ..) => self.structure(stored, fields),
+            (_, [child], Some(item)) => self.list(child, output, item),
+            _ => stored.known_type().and(Err(mismatch())),
+        };
+        let node = node.map_err(|error| error.in_column(self.names.join(".")));
+        self.names.pop();
+        self.path.pop();
+        node
+    }
+
+    fn leaf(&mut self, stored: &Field, output: &DataType) -> Result<Option<Node>> {
+        let Some((file, index)) = self.columns.find(stored) else { return Ok(None) };
+        if file.version() == FileVersion::V2_0 {
+            return Err(mixed_versions());
+        }
+        // Each file knows a struct to be null only as far as its own fields go.
+        if self.leaves.last().is_some_and(|last| !Arc::ptr_eq(&last.file, file)) {
+            self.described = 0;
+        }
+        let (data_type, meaning) = stored_form(stored, file, &self.tally, self.context)?;
+        self.leaves.push(LeafColumn {
+            file: file.clone(),
+            index,
+            name: self.names.join("."),
+            data_type,
+            path: self.path.clone(),
+            shapes: self.path.len() - self.described,
+            scale: self.scale,
+            tally: self.tally.clone(),
+        });
+        self.described = self.path.len();
+        Ok(Some(Node::Leaf(self.leaves.len() - 1, output.clone(), meaning)))
+    }
+
+    fn structure(&mut self, stored: &'a Field, fields: &Fields) -> Result<Option<Node>> {
+        let wanted = match_children(stored, fields)?.into_iter().zip(fields);
+        let child = |(child, field): (_, &FieldRef)| self.node(child, field.data_type());
+        let mut children: Vec<_> = wanted.map(child).collect::<Result<_>>()?;
+        let mut others = stored.children.iter();
+        while children.iter().all(Option::is_none) {
+            let Some(other) = others.next() else { return Ok(None) };
+            children.extend(self.node(other, other.to_arrow().data_type())?.map(Some));
+        }
+        Ok(Some(Node::Struct(fields.clone(), children)))
+    }
+
+    fn list(
+        &mut self,
+        child: &'a Field,
+        output: &DataType,
+        item: &FieldRef,
+    ) -> Result<Option<Node>> {
+        let outer_scale = self.scale;
+        if let DataType::FixedSizeList(_, size) = output {
+            if self.path.contains(&true) {
+                return Err(Error::unsupported("a fixed-size list of structs lies within a list"));
+            }
+            self.scale = outer_scale.saturating_mul(*size as usize);
+        }
+        let items = self.node(child, item.data_type());
+        self.scale = outer_scale;
+        Ok(items?.map(|items| Node::List(output.clone(), Box::new(items))))
+    }
+}
+
+/// The type of the values in a field's column, and what they stand for.
+pub fn stored_form(
+    field: &Field,
+    file: &Arc<FileReader>,
+    tally: &Tally,
+    context: &Arc<ScanContext>,
+) -> Result<(DataType, Meaning)> {
+    Ok(if field.is_blob() {
+        let reader = BlobReader::new(file.clone(), tally.clone(), context.clone());
+        (blob::descriptor_type(field), Meaning::Blobs(reader))
+    } else if field.is_json() {
+        (DataType::LargeBinary, Meaning::Json)
+    } else {
+        (field.known_type()?, Meaning::Themselves)
+    })
+}
+
+impl Meaning {
+    /// The array of type `output`, given the stored values in whichever type is asked of `finish`.
+    pub fn interpret(
+        &mut self,
+        stored: &DataType,
+        output: &DataType,
+        finish: impl FnOnce(&DataType) -> Result<ArrayRef>,
+    ) -> Result<ArrayRef> {
+        match self {
+            Self::Themselves => finish(output),
+            Self::Json => {
+                Ok(arrow_cast::cast(&json::to_text(finish(stored)?.as_binary())?, output)?)
+            }
+            Self::Blobs(reader) => reader.load(finish(stored)?.as_struct(), output),
+        }
+    }
+}
+
+impl Node {
+    /// The array for the next `rows` rows of the table, and the shapes of fields above this one.
+    pub fn read(
+        &mut self,
+        leaves: &mut [LeafReader],
+        rows: usize,
+    ) -> Result<(ArrayRef, Vec<Shape>)> {
+        match self {
+            Self::Leaf(number, output, meaning) => {
+                let (values, mut shapes) = leaves[*number].read(rows)?;
+                let (column, nulls) =
+                    (&leaves[*number].column, shapes.pop().and_then(|own| own.nulls));
+                let array =
+                    meaning.interpret(&column.data_type, output, |to| values.finish(to, nulls));
+                Ok((array.map_err(|error| column.blame(error, None))?, shapes))
+            }
+            Self::Struct(fields, children) => {
+                let (mut arrays, mut shapes, mut len) = (Vec::new(), None, 0);
+                for child in children {
+                    let read = child.as_mut().map(|child| child.read(leaves, rows)).transpose()?;
+                    arrays.push(read.map(|(array, theirs)| {
+                        len = array.len();
+                        unite(&mut shapes, theirs);
+                        array
+                    }));
+                }
+                let mut shapes = shapes.unwrap_or_default();
+                let nulls = shapes.pop().and_then(|own| own.nulls);
+                Ok((join_struct(fields, arrays, nulls, len)?, shapes))
+            }
+            Self::List(data_type, items) => {
+                let (items, mut shapes) = items.read(leaves, rows)?;
+                if let DataType::FixedSizeList(_, size) = data_type {
+                    shapes.iter_mut().for_each(|shape| keep_every(shape, *size as usize));
+                }
+                let own = shapes.pop().ok_or_else(mismatch)?;
+                Ok((join_list(data_type, own, items)?, shapes))
+            }
+        }
+    }
+}
+
+/// Takes the first child's shapes, but for slots that a child from another file knows to be valid.
+fn unite(shapes: &mut Option<Vec<Shape>>, theirs: Vec<Shape>) {
+    let Some(shapes) = shapes else { return *shapes = Some(theirs) };
+    for (ours, theirs) in shapes.iter_mut().rev().zip(theirs.into_iter().rev()) {
+        ours.nulls = ours.nulls.take().zip(theirs.nulls).map(|(ours, theirs)| {
+            let is_alike = ours.len() == theirs.len();
+            if is_alike { NullBuffer::new(ours.inner() | theirs.inner()) } else { ours }
+        });
+    }
+}
+
+/// Above a fixed-size list, the levels repeat for each of its items.
+fn keep_every(shape: &mut Shape, size: usize) {
+    shape.nulls = shape.nulls.take().map(|nulls| {
+        BooleanBuffer::collect_bool(nulls.len() / size, |slot| nulls.is_valid(slot * size)).into()
+    });
+}
+
+/// `len` nulls, for a field that no file has.
+pub fn nulls_of(data_type: &DataType, len: usize) -> Result<ArrayRef> {
+    fn width(data_type: &DataType) -> usize {
+        match data_type {
+            DataType::Struct(fields) => {
+                fields.iter().fold(1, |sum, field| sum.saturating_add(width(field.data_type())))
+            }
+            DataType::FixedSizeList(item, size) => {
+                width(item.data_type()).saturating_mul(*size as usize)
+            }
+            other => super::values::fixed_width(other).unwrap_or(16),
+        }
+    }
+    let bytes = width(data_type).saturating_mul(len);
+    check_limit("the size of a batch of nulls", bytes, "page_bytes", 1 << 31)?;
+    Ok(new_null_array(data_type, len))
+}
+
+/// A child that is `None` is null throughout.
+pub fn join_struct(
+    fields: &Fields,
+    children: Vec<Option<ArrayRef>>,
+    nulls: Option<NullBuffer>,
+    len: usize,
+) -> Result<ArrayRef> {
+    let column = |(field, child): (&FieldRef, Option<_>)| {
+        child.map_or_else(|| nulls_of(field.data_type(), len), Ok)
+    };
+    let columns = fields.iter().zip(children).map(column).collect::<Result<_>>()?;
+    let rows = StructArray::try_new_with_length(fields.clone(), columns, nulls, len);
+    Ok(Arc::new(rows.map_err(malformed)?))
+}
+
+pub fn join_list(
+    data_type: &DataType,
+    Shape { nulls, starts }: Shape,
+    items: ArrayRef,
+) -> Result<ArrayRef> {
+    fn erased(array: impl Array + 'static) -> ArrayRef {
+        Arc::new(array)
+    }
+    let end = items.len();
+    ensure!(starts.last().is_none_or(|&last| last <= end), "the lists have too few items");
+    let lists = match data_type.clone() {
+        DataType::List(item) => {
+            ListArray::try_new(item, to_offsets(&starts, end)?, items, nulls).map(erased)
+        }
+        DataType::LargeList(item) => {
+            LargeListArray::try_new(item, to_offsets(&starts, end)?, items, nulls).map(erased)
+        }
+        DataType::Map(item, sorted) => {
+            let entries = items.as_struct_opt().ok_or_else(mismatch)?.clone();
+            MapArray::try_new(item, to_offsets(&starts, end)?, entries, nulls, sorted).map(erased)
+        }
+        DataType::FixedSizeList(item, size) => {
+            FixedSizeListArray::try_new(item, size, items, nulls).map(erased)
+        }
+        _ => return Err(mismatch()),
+    };
+    lists.map_err(malformed)
+}

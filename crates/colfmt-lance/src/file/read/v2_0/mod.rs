@@ -1,0 +1,207 @@
+//! Version 2.0, which has no levels: every field has a column, and a list's holds its offsets.
+//!
+//! ```text
+//! lists    [a, b]   null   []   [c]
+//! ends      2       2 + k   2    3      k: the page's null adjustment, above any end
+//! ```
+//!
+//! Strings are stored the same way, and structs are never null.
+
+mod page;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+use colfmt_scan::internal::{ColumnReader, Pooled, ScanContext, Tally};
+use colfmt_scan::{Error, Result, ensure};
+
+use self::page::PageReader;
+use super::columns::{Columns, WantedField};
+use super::file::{FileReader, StoredPage, split_by_page};
+use super::structure::Shape;
+use super::tree::{self, Meaning};
+use super::values::{Validity, Values, mismatch};
+use crate::file::proto::arrays::{ArrayEncoding, Kind};
+use crate::file::proto::{parse, required};
+use crate::file::{Field, FileVersion};
+
+/// Reads one top-level field. Which bytes a batch needs is found only as it is read.
+pub struct Reader {
+    root: Node,
+    rows: VecDeque<Range<usize>>,
+}
+
+enum Node {
+    Absent(DataType),
+    Leaf { column: Column, stored: DataType, output: DataType, meaning: Meaning },
+    Struct(arrow_schema::Fields, Vec<Node>),
+    List { column: Column, output: DataType, items: Box<Node> },
+}
+
+struct Column {
+    file: Arc<FileReader>,
+    index: usize,
+    tally: Tally,
+    context: Arc<ScanContext>,
+    /// Whether the field's own type is a dictionary.
+    is_dictionary: bool,
+    /// The encoding of each page.
+    encodings: Vec<ArrayEncoding>,
+}
+
+impl Reader {
+    pub fn new(
+        columns: &Columns,
+        field: WantedField,
+        rows: &[Range<usize>],
+        context: &Arc<ScanContext>,
+    ) -> Result<Self> {
+        let tally = context.traffic.column(&field.stored.name);
+        let root = Node::new(columns, field.stored, field.output.data_type(), &tally, context);
+        let root = root.map_err(|error| columns.blame(error, field.stored))?;
+        Ok(Self { root, rows: rows.iter().cloned().collect() })
+    }
+}
+
+impl ColumnReader for Reader {
+    fn read(&mut self, mut count: usize) -> Result<ArrayRef> {
+        let mut ranges = Vec::new();
+        while count > 0
+            && let Some(next) = self.rows.pop_front()
+        {
+            let end = next.end.min(next.start + count);
+            count -= end - next.start;
+            ranges.push(next.start..end);
+            if end < next.end {
+                self.rows.push_front(end..next.end);
+            }
+        }
+        self.root.read(&ranges)
+    }
+}
+
+impl Node {
+    fn new(
+        columns: &Columns,
+        field: &Field,
+        output: &DataType,
+        tally: &Tally,
+        context: &Arc<ScanContext>,
+    ) -> Result<Self> {
+        let child = |field, output| Self::new(columns, field, output, tally, context);
+        if let DataType::Struct(fields) = output
+            && !field.is_packed()
+        {
+            let children = tree::match_children(field, fields)?.into_iter().zip(fields);
+            let children = children.map(|(stored, field)| child(stored, field.data_type()));
+            return Ok(Self::Struct(fields.clone(), children.collect::<Result<_>>()?));
+        }
+        let Some((file, index)) = columns.find(field) else {
+            return Ok(Self::Absent(output.clone()));
+        };
+        if file.version() != FileVersion::V2_0 {
+            return Err(tree::mixed_versions());
+        }
+        let encoding = |page: &StoredPage| parse(page.encoding.clone(), "the page's encoding");
+        let encodings = file.pages(index)?.iter().map(encoding).collect::<Result<_>>()?;
+        let column = Column {
+            file: file.clone(),
+            index,
+            tally: tally.clone(),
+            context: context.clone(),
+            is_dictionary: field.logical_type.starts_with("dict:"),
+            encodings,
+        };
+        Ok(match (&field.children[..], tree::item_of(output)) {
+            ([stored], Some(item)) => {
+                let items = Box::new(child(stored, item.data_type())?);
+                Self::List { column, output: output.clone(), items }
+            }
+            _ => {
+                let (stored, meaning) = tree::stored_form(field, file, tally, context)?;
+                Self::Leaf { column, stored, output: output.clone(), meaning }
+            }
+        })
+    }
+
+    /// `rows` ascend.
+    fn read(&mut self, rows: &[Range<usize>]) -> Result<ArrayRef> {
+        let count = rows.iter().map(Range::len).sum();
+        match self {
+            Self::Absent(output) => tree::nulls_of(output, count),
+            Self::Struct(fields, children) => {
+                let arrays = children.iter_mut().map(|child| child.read(rows).map(Some));
+                tree::join_struct(fields, arrays.collect::<Result<_>>()?, None, count)
+            }
+            Self::Leaf { column, stored, output, meaning } => {
+                let (mut values, mut validity) =
+                    (Values::new(stored, count.min(1 << 14))?, Validity::default());
+                column.each_page(rows, |page, index, rows| {
+                    page.values(&column.encodings[index], rows, &mut values, &mut validity)
+                })?;
+                meaning.interpret(stored, output, |to| values.finish(to, validity.finish()))
+            }
+            Self::List { column, output, items } => {
+                let (shape, item_rows) = column.lists(rows)?;
+                tree::join_list(output, shape, items.read(&item_rows)?)
+            }
+        }
+    }
+}
+
+impl Column {
+    /// Calls `visit` with each page that has some of `rows`, its index, and those rows.
+    fn each_page(
+        &self,
+        rows: &[Range<usize>],
+        mut visit: impl FnMut(&PageReader, usize, &[Range<usize>]) -> Result<()>,
+    ) -> Result<()> {
+        let pages = self.file.pages(self.index)?;
+        let [stored, wanted] =
+            [pages.last().map(|page| &page.rows), rows.last()].map(|r| r.map_or(0, |r| r.end));
+        ensure!(wanted <= stored, "the column has {stored} values, but {wanted} are needed");
+        let parts: Vec<_> = split_by_page(pages, rows.iter().cloned()).collect();
+        for parts in parts.chunk_by(|a, b| a.0 == b.0) {
+            let (index, rows): (_, Vec<_>) =
+                (parts[0].0, parts.iter().map(|part| part.1.clone()).collect());
+            let page = PageReader { column: self, stored: &pages[index] };
+            visit(&page, index, &rows)
+                .map_err(|error| pages[index].blame(error).in_file(self.file.name()))?;
+        }
+        Ok(())
+    }
+
+    /// The shape of the lists at `rows`, and the rows of their items.
+    fn lists(&self, rows: &[Range<usize>]) -> Result<(Shape, Vec<Range<usize>>)> {
+        let list = |index: usize| match &self.encodings[index].kind {
+            Some(Kind::List(list)) => Ok(list),
+            _ => Err(mismatch()),
+        };
+        let (mut validity, mut starts) = (Validity::default(), Pooled::new());
+        let (mut item_rows, mut total) = (Vec::<Range<usize>>::new(), 0);
+        let (mut passed, mut base) = (0, 0_usize);
+        self.each_page(rows, |page, index, rows| {
+            for earlier in std::mem::replace(&mut passed, index)..index {
+                base = base.saturating_add(list(earlier)?.items as usize);
+            }
+            let list = list(index)?;
+            let ends = required(list.ends.as_deref(), "the offsets' encoding")?;
+            for bounds in page.bounds(ends, list.null_adjustment, rows, &mut validity)? {
+                let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
+                let end = base.checked_add(last).filter(|_| last as u64 <= list.items);
+                let items = base.saturating_add(first)
+                    ..end.ok_or_else(|| Error::corrupt("a list has too many items"))?;
+                ensure!(item_rows.last().is_none_or(|r| r.end <= items.start), "the lists overlap");
+                let slots = starts.grow(bounds.len() - 1)?.iter_mut().zip(&bounds);
+                slots.for_each(|(slot, start)| *slot = total + (start - first));
+                total += items.len();
+                item_rows.extend(Some(items).filter(|items| !items.is_empty()));
+            }
+            Ok(())
+        })?;
+        Ok((Shape { nulls: validity.finish(), starts }, item_rows))
+    }
+}

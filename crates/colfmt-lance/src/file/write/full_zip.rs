@@ -1,0 +1,79 @@
+//! Writes the full-zip layout, which `read::full_zip` describes.
+
+use colfmt_scan::{Error, Result};
+
+use super::choose::Choice;
+use super::page::{Encoded, PageLevels};
+use super::slots::{Form, Slots};
+use crate::file::codec::{Codec, Extent};
+use crate::file::layers::{bits_for, control_bytes};
+use crate::file::proto::layouts::{FullZipLayout, Layout};
+
+pub fn encode(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Result<Encoded> {
+    let layers = &levels.layers;
+    let [repetition_bits, definition_bits] =
+        [layers.max_repetition, layers.max_definition].map(|max| bits_for(max.into()));
+    let control_bytes = control_bytes(repetition_bits + definition_bits);
+    // A lone boolean takes a byte here, just as it is held.
+    let codec = if let Codec::Flat { bits: 1 } = choice.codec {
+        &Codec::Flat { bits: 8 }
+    } else {
+        &choice.codec
+    };
+    let is_as_held =
+        !matches!(codec, Codec::List { .. }) || codec.plain_bits() == Some(slots.start(1) * 8);
+    let rearranged = |slot: usize| slots.plain_buffers(slot..slot + 1).concat();
+    let extent = match slots.form {
+        Form::Variable { offset_bytes } => Extent::Prefixed(offset_bytes),
+        Form::VariablePacked { .. } => {
+            Extent::Prefixed(if slots.bytes.len() >> 32 == 0 { 4 } else { 8 })
+        }
+        _ => Extent::Fixed(if is_as_held { slots.start(1) } else { rearranged(0).len() }),
+    };
+
+    let mut data = Vec::with_capacity(slots.memory() + control_bytes * levels.definition.len());
+    let (mut row_starts, mut slot) = (Vec::with_capacity(levels.rows + 1), 0);
+    for (&repetition, &definition) in levels.repetition.iter().zip(&levels.definition) {
+        row_starts.extend((repetition == layers.max_repetition).then_some(data.len()));
+        let control = u32::from(repetition) << definition_bits | u32::from(definition);
+        data.extend_from_slice(&control.to_le_bytes()[..control_bytes]);
+        match extent {
+            _ if definition > layers.leaf_reach() => continue,
+            Extent::Prefixed(_) if definition > 0 => {}
+            Extent::Prefixed(width) => {
+                data.extend_from_slice(
+                    &fitted(slots.value(slot).len(), width)?.to_le_bytes()[..width],
+                );
+                data.extend_from_slice(slots.value(slot));
+            }
+            Extent::Fixed(_) if is_as_held => data.extend_from_slice(slots.value(slot)),
+            Extent::Fixed(_) => data.extend(rearranged(slot)),
+        }
+        slot += 1;
+    }
+    row_starts.push(data.len());
+    let offset_bytes = bits_for(data.len() as u64).div_ceil(8).next_power_of_two();
+    let index =
+        row_starts.iter().flat_map(|start| start.to_le_bytes().into_iter().take(offset_bytes));
+    let needs_index = repetition_bits > 0 || matches!(extent, Extent::Prefixed(_));
+    let buffers = [data].into_iter().chain(needs_index.then(|| index.collect())).collect();
+
+    let small = |number: usize| fitted(number, 4).map(|number| number as u32);
+    let (value_bits, length_bits) = extent.bits();
+    let layout = FullZipLayout {
+        repetition_bits: repetition_bits as u32,
+        definition_bits: definition_bits as u32,
+        value_bits: value_bits.map(|bits| small(bits as usize)).transpose()?,
+        length_bits: length_bits.map(|bits| bits as u32),
+        levels: small(levels.definition.len())?,
+        slots: small(slots.len)?,
+        values: codec.to_message(),
+        layers: layers.numbers(),
+    };
+    Ok(Encoded { layout: Layout::FullZip(layout), buffers, rows: levels.rows })
+}
+
+fn fitted(number: usize, width: usize) -> Result<usize> {
+    let fits = bits_for(number as u64) <= width * 8;
+    fits.then_some(number).ok_or_else(|| Error::invalid("one row is too large for a Lance page"))
+}

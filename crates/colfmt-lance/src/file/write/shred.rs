@@ -1,0 +1,287 @@
+//! Walks a field's arrays from the top down, and gives each leaf its levels and values.
+
+use std::io::Write;
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait, UInt64Array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+use colfmt_scan::{Error, Result};
+
+use super::column::{ColumnWriter, Step};
+use super::output::Output;
+use super::page::{Marks, empty_at, null_at};
+use crate::file::{Field, FileVersion};
+
+/// Deeper than this, the marks of a leaf's entries would not fit a byte.
+const DEEPEST: usize = 126;
+
+/// Writes one top-level field.
+pub struct FieldWriter {
+    root: Node,
+    columns: Vec<ColumnWriter>,
+    /// How many rows to take at once, so that a large batch does not make a large page.
+    rows_at_once: usize,
+}
+
+struct Node {
+    /// The dotted path.
+    name: String,
+    nullable: bool,
+    depth: usize,
+    kind: Kind,
+}
+
+enum Kind {
+    /// The column with that number.
+    Leaf(usize),
+    Struct(Vec<Node>),
+    /// Of a fixed size, if one is given.
+    List(Option<usize>, Box<Node>),
+}
+
+impl FieldWriter {
+    pub fn new(field: &Field, version: FileVersion) -> Result<Self> {
+        let mut columns = Vec::new();
+        let root = Node::new(field, &mut Vec::new(), version, &mut columns)?;
+        Ok(Self { root, columns, rows_at_once: 16 })
+    }
+
+    pub fn pending_bytes(&self) -> usize {
+        self.columns.iter().map(ColumnWriter::pending_bytes).sum()
+    }
+
+    pub fn write(
+        &mut self,
+        array: &ArrayRef,
+        page_bytes: usize,
+        output: &mut Output<dyn Write + '_>,
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < array.len() {
+            let (rows, before) = (self.rows_at_once.min(array.len() - done), self.pending_bytes());
+            self.root.shred(
+                &array.slice(done, rows),
+                Marks::rows(rows),
+                &mut self.columns,
+                output,
+            )?;
+            let row_bytes = (self.pending_bytes() - before).div_ceil(rows);
+            self.rows_at_once =
+                (page_bytes / 8 / row_bytes.max(1)).clamp(1, self.rows_at_once.saturating_mul(8));
+            done += rows;
+            let mut full =
+                self.columns.iter_mut().filter(|column| column.pending_bytes() >= page_bytes);
+            full.try_for_each(|column| column.flush(output))?;
+        }
+        Ok(())
+    }
+
+    pub fn into_columns(self) -> Vec<ColumnWriter> {
+        self.columns
+    }
+}
+
+impl Node {
+    fn new<'a>(
+        field: &'a Field,
+        path: &mut Vec<Step<'a>>,
+        version: FileVersion,
+        columns: &mut Vec<ColumnWriter>,
+    ) -> Result<Self> {
+        let names: Vec<&str> =
+            path.iter().map(|step| step.field).chain([field]).map(|f| &*f.name).collect();
+        let (name, depth) = (names.join("."), path.len());
+        let refuse = |cause: &str| Err(Error::unsupported(cause).in_column(&name));
+        let data_type = field.known_type().map_err(|error| error.in_column(&name))?;
+        let size = match data_type {
+            _ if depth >= DEEPEST => return refuse("it is nested too deeply"),
+            _ if field.owns_column() => None,
+            DataType::Map(..) | DataType::FixedSizeList(..) if version < FileVersion::V2_2 => {
+                return refuse("maps and fixed-size lists of structs need Lance file version 2.2");
+            }
+            DataType::FixedSizeList(..) if path.iter().any(|step| step.is_list) => {
+                return refuse("Lance cannot store a fixed-size list of structs within a list");
+            }
+            DataType::FixedSizeList(_, size) => Some(size as usize),
+            _ => None,
+        };
+        let is_struct = matches!(data_type, DataType::Struct(_));
+        path.push(Step {
+            field,
+            is_list: !field.owns_column() && !is_struct && size.is_none(),
+            is_sized: size.is_some(),
+        });
+        let kind = if field.owns_column() {
+            columns.push(
+                ColumnWriter::new(name.clone(), field, path, version)
+                    .map_err(|e| e.in_column(&name))?,
+            );
+            Kind::Leaf(columns.len() - 1)
+        } else {
+            let children =
+                field.children.iter().map(|child| Self::new(child, path, version, columns));
+            let mut children: Vec<_> = children.collect::<Result<_>>()?;
+            if is_struct {
+                Kind::Struct(children)
+            } else {
+                Kind::List(size, Box::new(children.remove(0)))
+            }
+        };
+        path.pop();
+        Ok(Self { name, nullable: field.nullable, depth, kind })
+    }
+
+    /// `array` has a row for each of the `marks` that has a slot.
+    fn shred(
+        &self,
+        array: &ArrayRef,
+        marks: Marks,
+        columns: &mut [ColumnWriter],
+        output: &mut Output<dyn Write + '_>,
+    ) -> Result<()> {
+        self.shred_unplaced(array, marks, columns, output)
+            .map_err(|error| error.in_column(&self.name))
+    }
+
+    fn shred_unplaced(
+        &self,
+        array: &ArrayRef,
+        mut marks: Marks,
+        columns: &mut [ColumnWriter],
+        output: &mut Output<dyn Write + '_>,
+    ) -> Result<()> {
+        let array = unkeyed(array)?;
+        if let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+            let marked = marks.mark(&nulls, null_at(self.depth));
+            if marked > 0 && !self.nullable {
+                return Err(Error::invalid("it is not nullable, but has nulls"));
+            }
+        }
+        match &self.kind {
+            Kind::Leaf(column) => columns[*column].push(&array, marks, output),
+            Kind::Struct(children) => {
+                let fields = array.as_struct_opt().map(|rows| rows.columns());
+                let fields = fields.filter(|fields| fields.len() == children.len());
+                let mut pairs = children.iter().zip(fields.ok_or_else(|| wrong_type(&array))?);
+                pairs.try_for_each(|(child, field)| {
+                    child.shred(field, marks.clone(), columns, output)
+                })
+            }
+            Kind::List(Some(size), item) => {
+                let lists = array
+                    .as_fixed_size_list_opt()
+                    .filter(|lists| lists.value_length() as usize == *size);
+                let items = lists.ok_or_else(|| wrong_type(&array))?.values();
+                item.shred(items, marks.repeat_each(*size), columns, output)
+            }
+            Kind::List(None, item) => {
+                let (spans, items) = list_spans(&array).ok_or_else(|| wrong_type(&array))?;
+                let (marks, used) = marks.enter_lists(&spans, empty_at(self.depth));
+                item.shred(&gather(&items, &used)?, marks, columns, output)
+            }
+        }
+    }
+}
+
+pub fn wrong_type(array: &dyn Array) -> Error {
+    Error::invalid(format_args!("values of type {} do not fit it", array.data_type()))
+}
+
+/// The values themselves, where `array` has keys or runs.
+pub fn unkeyed(array: &ArrayRef) -> Result<ArrayRef> {
+    let plain = match array.data_type() {
+        DataType::Dictionary(_, values) => values,
+        DataType::RunEndEncoded(_, values) => values.data_type(),
+        _ => return Ok(array.clone()),
+    };
+    unkeyed(&arrow_cast::cast(array, plain)?)
+}
+
+/// Where each list lies among the items, and the items.
+fn list_spans(array: &ArrayRef) -> Option<(Vec<Range<usize>>, ArrayRef)> {
+    fn between<O: OffsetSizeTrait>(offsets: &[O]) -> Vec<Range<usize>> {
+        offsets.windows(2).map(|pair| pair[0].as_usize()..pair[1].as_usize()).collect()
+    }
+    fn viewed<O: OffsetSizeTrait>(
+        lists: &GenericListViewArray<O>,
+    ) -> (Vec<Range<usize>>, ArrayRef) {
+        let span = |(start, size): (&O, &O)| start.as_usize()..start.as_usize() + size.as_usize();
+        (lists.offsets().iter().zip(lists.sizes()).map(span).collect(), lists.values().clone())
+    }
+    Some(match array.data_type() {
+        DataType::List(_) => {
+            (between(array.as_list::<i32>().offsets()), array.as_list::<i32>().values().clone())
+        }
+        DataType::LargeList(_) => {
+            (between(array.as_list::<i64>().offsets()), array.as_list::<i64>().values().clone())
+        }
+        DataType::Map(..) => (
+            between(array.as_map().offsets()),
+            std::sync::Arc::new(array.as_map().entries().clone()),
+        ),
+        DataType::ListView(_) => viewed(array.as_list_view::<i32>()),
+        DataType::LargeListView(_) => viewed(array.as_list_view::<i64>()),
+        DataType::FixedSizeList(_, size) => {
+            let span = |row| row * *size as usize..(row + 1) * *size as usize;
+            ((0..array.len()).map(span).collect(), array.as_fixed_size_list().values().clone())
+        }
+        _ => return None,
+    })
+}
+
+fn gather(items: &ArrayRef, used: &[Range<usize>]) -> Result<ArrayRef> {
+    Ok(match used {
+        [] => items.slice(0, 0),
+        [all] => items.slice(all.start, all.len()),
+        _ => {
+            let indices = UInt64Array::from_iter_values(
+                used.iter().cloned().flatten().map(|item| item as u64),
+            );
+            arrow_select::take::take(items, &indices, None)?
+        }
+    })
+}
+
+impl Marks {
+    /// Gives `state` to the slots that are null and were present, and returns how many they are.
+    fn mark(&mut self, nulls: &NullBuffer, state: u8) -> usize {
+        let (hidden, mut marked) = (self.hidden, 0);
+        let slots = self.states.iter_mut().filter(|state| Self::has_slot(**state, hidden));
+        for (slot, is_valid) in slots.zip(nulls) {
+            let is_new = *slot == 0 && !is_valid;
+            *slot |= state * u8::from(is_new);
+            marked += usize::from(is_new);
+        }
+        marked
+    }
+
+    fn repeat_each(&self, times: usize) -> Self {
+        let repeat = |marks: &[u8]| {
+            marks.iter().flat_map(|&mark| std::iter::repeat_n(mark, times)).collect()
+        };
+        Self { continued: repeat(&self.continued), states: repeat(&self.states), ..*self }
+    }
+
+    /// The marks of the items of lists that have these `spans`, and the items that are used.
+    fn enter_lists(&self, spans: &[Range<usize>], empty: u8) -> (Self, Vec<Range<usize>>) {
+        let mut inner = Self { lists: self.lists + 1, hidden: empty, ..Self::rows(0) };
+        let (mut spans, mut used) = (spans.iter(), Vec::<Range<usize>>::new());
+        for (&continued, &state) in self.continued.iter().zip(&self.states) {
+            inner.continued.push(continued);
+            let span = Self::has_slot(state, self.hidden).then(|| spans.next()).flatten();
+            let Some(span) = span.filter(|span| state == 0 && !span.is_empty()) else {
+                inner.states.push(if state == 0 { empty } else { state });
+                continue;
+            };
+            inner.states.resize(inner.states.len() + span.len(), 0);
+            inner.continued.resize(inner.states.len(), inner.lists);
+            match used.last_mut() {
+                Some(last) if last.end == span.start => last.end = span.end,
+                _ => used.push(span.clone()),
+            }
+        }
+        (inner, used)
+    }
+}
