@@ -1,6 +1,7 @@
 //! The `colfmt` command: a thin client of the `colfmt` crate.
 
 mod commands;
+mod destination;
 mod source;
 mod terminal;
 mod text;
@@ -20,6 +21,7 @@ Examples:
   colfmt cat data.parquet
   colfmt cat shards/ --columns id,text --where \"lang = 'en'\" --format jsonl
   colfmt cat data.parquet --format ipc | python consume.py
+  colfmt convert shards/ train.parquet --profile random-access
   colfmt schema data.parquet
 
 Each command has examples of its own: colfmt help cat

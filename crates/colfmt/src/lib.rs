@@ -20,8 +20,10 @@ mod scan;
 #[cfg(feature = "lance")]
 pub mod table;
 mod threads;
+mod write;
 
 pub use bytes::Bytes;
+pub use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
 pub use colfmt_scan::{
     Column, Error, ErrorKind, Filter, Limits, Literal, Metrics, Result, Source, Stage, Term, col,
 };
@@ -29,11 +31,13 @@ pub use dataset::{Dataset, DatasetInput, OpenOptions};
 pub use scan::{BatchStream, Batches, Scan, Strings};
 #[cfg(feature = "lance")]
 pub use table::{Catalog, Table};
+pub use write::{WriteOptions, Writer, Written};
 pub use {arrow_array, arrow_buffer, arrow_schema};
 
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::dataset::hive::partition_folder;
+    pub use colfmt_scan::internal::{AtomicOutput, IfExists, Location, without_secrets};
+
     pub use crate::scan::Sieve;
 }

@@ -108,8 +108,7 @@ pub(super) fn extension(
             ("geoarrow.wkb", geoarrow_metadata(crs.as_deref(), None))
         }
         (LogicalType::Geography { crs, algorithm }, Binary | LargeBinary | BinaryView) => {
-            const EDGES: [&str; 5] = ["spherical", "vincenty", "thomas", "andoyer", "karney"];
-            let edges = EDGES.get(usize::try_from(algorithm.unwrap_or(0)).ok()?)?;
+            let edges = super::EDGES.get(usize::try_from(algorithm.unwrap_or(0)).ok()?)?;
             ("geoarrow.wkb", geoarrow_metadata(crs.as_deref(), Some(edges)))
         }
         _ => return None,

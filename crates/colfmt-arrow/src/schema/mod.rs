@@ -14,6 +14,8 @@ use colfmt_core::internal::Footer;
 pub(crate) const ARROW_SCHEMA_KEY: &str = "ARROW:schema";
 /// The field metadata key that holds a Parquet field id.
 pub(crate) const FIELD_ID_KEY: &str = "PARQUET:field_id";
+/// GeoArrow's names for Parquet's edge interpolation algorithms, by their codes.
+pub(crate) const EDGES: [&str; 5] = ["spherical", "vincenty", "thomas", "andoyer", "karney"];
 
 /// An Arrow field, and where its values and nulls are stored.
 #[derive(Clone, Debug)]

@@ -16,7 +16,7 @@ use super::row_group::EncodedGroup;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct File<W> {
-    sink: W,
+    pub sink: W,
     /// Not a `BufWriter`, which would still write when it is dropped after a failure.
     buffer: Vec<u8>,
     position: u64,

@@ -4,6 +4,8 @@ use arrow_schema::{DataType, Field, TimeUnit};
 use colfmt_core::internal::{LogicalType, PhysicalType, TimeUnit as Unit};
 use colfmt_scan::{Error, Result};
 
+use crate::schema::EDGES;
+
 /// The physical type and the annotation for values of `data_type` in `field`.
 pub fn leaf_type(
     field: &Field,
@@ -83,7 +85,6 @@ fn decimal_storage(precision: u8) -> PhysicalType {
 
 fn geospatial(field: &Field) -> LogicalType {
     use serde_json::Value;
-    const EDGES: [&str; 5] = ["spherical", "vincenty", "thomas", "andoyer", "karney"];
     let metadata: Value = (field.extension_type_metadata())
         .and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or_default();

@@ -8,9 +8,7 @@ use colfmt_scan::{Error, Result};
 
 use super::bounds::Order;
 use super::leaf_type::leaf_type;
-
-const ARROW_SCHEMA: &str = "ARROW:schema";
-const FIELD_ID: &str = "PARQUET:field_id";
+use crate::schema::{ARROW_SCHEMA_KEY, FIELD_ID_KEY};
 
 /// One Arrow field on the way to a leaf.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +37,7 @@ pub fn convert(schema: &ArrowSchema) -> Result<(Schema, Vec<Route>)> {
 /// The footer's free-form metadata: the schema's own, and the schema itself.
 pub fn key_values(schema: &ArrowSchema) -> Result<Vec<(String, String)>> {
     let mut pairs: Vec<_> = (schema.metadata().iter())
-        .filter(|(key, _)| key.as_str() != ARROW_SCHEMA)
+        .filter(|(key, _)| key.as_str() != ARROW_SCHEMA_KEY)
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect();
     pairs.sort();
@@ -54,7 +52,7 @@ pub fn key_values(schema: &ArrowSchema) -> Result<Vec<(String, String)>> {
     );
     let mut framed = Vec::new();
     arrow_ipc::writer::write_message(&mut framed, message, &options)?;
-    pairs.push((ARROW_SCHEMA.to_owned(), BASE64_STANDARD.encode(framed)));
+    pairs.push((ARROW_SCHEMA_KEY.to_owned(), BASE64_STANDARD.encode(framed)));
     Ok(pairs)
 }
 
@@ -114,7 +112,7 @@ impl<'a> Walk<'a> {
             name: name.to_owned(),
             repetition: if nullable { Repetition::Optional } else { Repetition::Required },
             logical_type,
-            field_id: field.metadata().get(FIELD_ID).and_then(|id| id.parse().ok()),
+            field_id: field.metadata().get(FIELD_ID_KEY).and_then(|id| id.parse().ok()),
             kind,
         })
     }

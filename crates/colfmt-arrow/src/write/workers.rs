@@ -23,6 +23,10 @@ impl Workers {
         Self { threads, encoders: Vec::new() }
     }
 
+    pub fn rest(&mut self) {
+        self.encoders.clear();
+    }
+
     /// Does `work` on each of `jobs`, heaviest first, and returns the results in the jobs' order.
     /// The calling thread does `meanwhile` before it joins in.
     pub fn run<J: Send, R: Send>(

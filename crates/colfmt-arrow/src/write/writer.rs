@@ -149,6 +149,13 @@ impl<W: Write> ParquetWriter<W> {
         Ok(taken)
     }
 
+    /// Frees the threads' buffers, for a caller with many writers, and gives access to the sink.
+    #[doc(hidden)]
+    pub fn rest(&mut self) -> &mut W {
+        self.workers.rest();
+        &mut self.file.sink
+    }
+
     /// The bytes that it holds in memory, roughly.
     #[doc(hidden)]
     pub fn buffered_bytes(&self) -> usize {

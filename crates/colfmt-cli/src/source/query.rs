@@ -33,7 +33,7 @@ pub struct Query {
     /// The most rows in a batch
     #[arg(long, value_name = "N")]
     pub batch_size: Option<NonZeroUsize>,
-    /// How many threads decode [default: one for each core]
+    /// How many threads work [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }

@@ -65,6 +65,10 @@ impl<W: Write> TextWriter<W> {
         self.send()
     }
 
+    pub fn into_sink(self) -> W {
+        self.sink
+    }
+
     fn send(&mut self) -> Result<()> {
         self.sink.write_all(&self.text)?;
         self.text.clear();

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod cat;
+mod convert;
 mod pipes;
 mod schema;
 

@@ -1,4 +1,4 @@
-//! The writer, held to the `parquet` crate's reader.
+//! The writer, held to the `parquet` crate's reader and to ours.
 
 mod failures;
 mod layout;

@@ -1,0 +1,90 @@
+//! `colfmt convert`
+
+use std::path::Path;
+
+use clap::Args;
+use colfmt::Result;
+use colfmt::internal::without_secrets;
+use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::destination::{Destination, Finished, advise, local_size};
+use crate::report;
+use crate::source::{Query, Source, Sources};
+use crate::terminal::count;
+
+const EXAMPLES: &str = "\
+Examples:
+  colfmt convert old.parquet new.parquet
+  colfmt convert shards/ train.parquet --profile random-access
+  colfmt convert shards/ en.arrow --columns id,text --where \"lang = 'en'\"
+  colfmt convert events.parquet by-day/ --partition-by day --max-file-size 500MB
+  python produce.py | colfmt convert - out.parquet --compression zstd:9 --bloom id";
+
+/// Write rows as Parquet, Arrow IPC, CSV or JSON Lines
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Convert {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    query: Query,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+impl Convert {
+    pub fn run(self) -> Result<()> {
+        let format = self.destination.format();
+        let source = self.sources.open()?;
+        let before = self.describe(&source);
+        let mut rows = self.query.run(source)?;
+        let threads = self.query.threads.map(usize::from);
+        let mut output = self.destination.create(format, rows.schema.clone(), threads)?;
+        let limit = self.query.limit.map_or(u64::MAX, |limit| limit as u64);
+        let progress = progress_bar(rows.total.map(|total| total.min(limit)));
+        for batch in &mut rows {
+            let batch = batch?;
+            output.write(&batch)?;
+            progress.inc(batch.num_rows() as u64);
+        }
+        let Finished { files, bytes } = output.finish().map_err(advise)?;
+        progress.finish_and_clear();
+        let after = summary(Some(progress.position()), files, bytes);
+        let destination = without_secrets(&self.destination.path.to_string_lossy());
+        report(&format!("from {before}"));
+        report(&format!("to   {after}: {destination}"));
+        Ok(())
+    }
+
+    fn describe(&self, source: &Source) -> String {
+        let (rows, files): (_, Vec<&Path>) = match source {
+            Source::Dataset(dataset) => {
+                (Some(dataset.num_rows()), dataset.files().map(Path::new).collect())
+            }
+            Source::Sequence(_) => (None, self.sources.paths.iter().map(AsRef::as_ref).collect()),
+        };
+        match files[..] {
+            [only] if only == Path::new("-") => "standard input".to_owned(),
+            _ => summary(rows, files.len(), files.into_iter().map(local_size).sum()),
+        }
+    }
+}
+
+fn summary(rows: Option<u64>, files: usize, bytes: Option<u64>) -> String {
+    let rows = rows.map(|rows| count(rows, "row") + ", ").unwrap_or_default();
+    let bytes = bytes.map(|bytes| format!("{} in ", DecimalBytes(bytes))).unwrap_or_default();
+    format!("{rows}{bytes}{}", count(files as u64, "file"))
+}
+
+/// It is drawn only if standard error is a terminal.
+fn progress_bar(rows: Option<u64>) -> ProgressBar {
+    let (bar, template) = match rows {
+        Some(rows) => {
+            (ProgressBar::new(rows), "{wide_bar} {human_pos} of {human_len} rows, {eta} left")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {human_pos} rows in {elapsed}"),
+    };
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style).with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,126 @@
+//! What `convert` writes, which the destination's name decides.
+
+mod ipc;
+mod parquet;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use clap::Args;
+use colfmt::internal::{AtomicOutput, IfExists, Location};
+use colfmt::{Compression, Error, ErrorKind, Result};
+
+use crate::text::TextFormat;
+use crate::wrong_usage;
+
+/// An output that appears only when it is finished.
+pub trait Output {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+    fn finish(self: Box<Self>) -> Result<Finished>;
+}
+
+pub struct Finished {
+    pub files: usize,
+    /// The size of all files, if it is known.
+    pub bytes: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Destination {
+    /// A path or URL that ends in .parquet, .arrow, .arrows (a stream), .csv or .jsonl
+    #[arg(value_name = "DEST")]
+    pub path: PathBuf,
+    /// Replace DEST if it exists
+    #[arg(long)]
+    overwrite: bool,
+    /// none, snappy, lz4, zstd, gzip or brotli, with a level as in zstd:9 [default: zstd for
+    /// Parquet, else none]
+    #[arg(long, value_name = "CODEC")]
+    compression: Option<Compression>,
+    #[command(flatten)]
+    parquet: parquet::Flags,
+}
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Parquet,
+    Ipc(colfmt_ipc::Format, colfmt_ipc::Compression),
+    Text(TextFormat),
+}
+
+impl Destination {
+    /// The format to write. It exits if the flags do not fit that.
+    pub fn format(&self) -> Format {
+        let extension = self.path.extension().unwrap_or_default().to_ascii_lowercase();
+        let ipc = |format| Format::Ipc(format, ipc::compression(self.compression));
+        let format = match extension.to_str().unwrap_or_default() {
+            "parquet" | "parq" | "pq" => Format::Parquet,
+            "arrow" | "feather" | "ipc" => ipc(colfmt_ipc::Format::File),
+            "arrows" => ipc(colfmt_ipc::Format::Stream),
+            "csv" => Format::Text(TextFormat::Csv { spreadsheet_safe: false }),
+            "jsonl" | "ndjson" => Format::Text(TextFormat::JsonLines),
+            _ if self.parquet.is_folder() => Format::Parquet,
+            _ => wrong_usage(
+                "DEST must end in .parquet, .arrow, .arrows, .csv or .jsonl; \
+                 for standard output, use colfmt cat",
+            ),
+        };
+        if let Some(flag) = self.parquet.first_given()
+            && !matches!(format, Format::Parquet)
+        {
+            wrong_usage(&format!("{flag} is for a Parquet destination"));
+        }
+        if matches!(format, Format::Text(_))
+            && self.compression.is_some_and(|c| c != Compression::None)
+        {
+            wrong_usage("CSV and JSON Lines are written without compression");
+        }
+        format
+    }
+
+    pub fn create(
+        &self,
+        format: Format,
+        schema: SchemaRef,
+        threads: Option<usize>,
+    ) -> Result<Box<dyn Output>> {
+        match format {
+            Format::Parquet => parquet::create(self, schema, threads),
+            Format::Ipc(format, codec) => {
+                self.file().and_then(|file| ipc::create(file, schema, format, codec))
+            }
+            Format::Text(format) => {
+                self.file().and_then(|file| text::create(file, &schema, format))
+            }
+        }
+        .map_err(advise)
+    }
+
+    fn file(&self) -> Result<AtomicOutput> {
+        let if_exists = if self.overwrite { IfExists::Replace } else { IfExists::Fail };
+        Location::new(&self.path, &Default::default())?.create(if_exists)
+    }
+}
+
+/// Adds what to do about an output that exists.
+pub fn advise(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::AlreadyExists => {
+            Error::new(error.kind(), format_args!("{error}; pass --overwrite to replace it"))
+        }
+        _ => error,
+    }
+}
+
+fn commit(file: AtomicOutput) -> Result<Finished> {
+    let location = file.location().clone();
+    file.commit()?;
+    Ok(Finished { files: 1, bytes: location.as_path().and_then(local_size) })
+}
+
+/// The size of a regular file on the local disk.
+pub fn local_size(path: &Path) -> Option<u64> {
+    path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len())
+}

@@ -1,0 +1,140 @@
+//! Record batches into a Parquet file, or a folder of them.
+
+mod counted;
+mod folder;
+mod options;
+mod partition;
+mod staging;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::io::Write;
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use colfmt_arrow::ParquetWriter;
+use colfmt_scan::internal::{AtomicOutput, Location};
+pub use options::WriteOptions;
+
+use self::counted::Counted;
+use self::folder::FolderWriter;
+use crate::{Error, Result};
+
+/// Writes record batches as Parquet.
+///
+/// What is written to a path or URL appears only when [`finish`](Self::finish) succeeds. After an
+/// error, or if the writer is dropped or its process killed, the old file is still there, or none.
+///
+/// ```
+/// use colfmt::arrow_array::record_batch;
+/// use colfmt::{WriteOptions, Writer};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("out.parquet");
+/// let batch = record_batch!(("id", Int64, [1, 2]), ("lang", Utf8, ["en", "ko"]))?;
+/// let mut writer = Writer::create(path, batch.schema(), WriteOptions::default())?;
+/// writer.write(&batch)?;
+/// assert_eq!(writer.finish()?.rows, 2);
+/// # Ok::<(), colfmt::Error>(())
+/// ```
+pub struct Writer<W = std::fs::File> {
+    target: Target<W>,
+    /// What errors call the output.
+    location: Option<Location>,
+    rows: u64,
+}
+
+enum Target<W> {
+    Sink(Box<ParquetWriter<Counted<W>>>),
+    File(Box<ParquetWriter<Counted<AtomicOutput>>>),
+    Folder(Box<FolderWriter>),
+}
+
+/// What a [`Writer`] has written.
+///
+/// ```
+/// # use colfmt::{WriteOptions, Writer, arrow_schema::Schema};
+/// let mut bytes = Vec::new();
+/// let written = Writer::new(&mut bytes, Schema::empty().into(), WriteOptions::new())?.finish()?;
+/// assert_eq!((written.rows, written.files, written.bytes), (0, 1, bytes.len() as u64));
+/// # Ok::<(), colfmt::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Written {
+    /// The rows.
+    pub rows: u64,
+    /// The files.
+    pub files: usize,
+    /// The size of all files.
+    pub bytes: u64,
+}
+
+impl Writer {
+    /// Starts a file at a path or URL. With [`WriteOptions::partition_by`] or
+    /// [`WriteOptions::max_file_bytes`], it starts a folder.
+    ///
+    /// It refuses a type that Parquet cannot hold, and an option that names no column.
+    pub fn create(
+        path: impl AsRef<Path>,
+        schema: SchemaRef,
+        options: WriteOptions,
+    ) -> Result<Self> {
+        let location = Location::new(path, &options.storage)?;
+        let target = if options.is_folder() {
+            FolderWriter::new(&location, schema, options).map(Box::new).map(Target::Folder)
+        } else {
+            let output = Counted::new(location.create(options.if_exists)?);
+            ParquetWriter::new(output, schema, &options.parquet).map(Box::new).map(Target::File)
+        };
+        let target = target.map_err(|error| error.in_file(&location))?;
+        Ok(Self { target, location: Some(location), rows: 0 })
+    }
+}
+
+impl<W: Write> Writer<W> {
+    /// Starts a file in `sink`, which needs no buffer of its own. Pass `&mut sink` to keep it.
+    pub fn new(sink: W, schema: SchemaRef, options: WriteOptions) -> Result<Self> {
+        if options.is_folder() {
+            return Err(Error::invalid("partitions and a file size limit need a path, not a sink"));
+        }
+        let writer = ParquetWriter::new(Counted::new(sink), schema, &options.parquet)?;
+        Ok(Self { target: Target::Sink(Box::new(writer)), location: None, rows: 0 })
+    }
+
+    /// Adds rows. Batches of any size give the same file.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let outcome = match &mut self.target {
+            Target::Sink(writer) => writer.write(batch),
+            Target::File(writer) => writer.write(batch),
+            Target::Folder(writer) => writer.write(batch),
+        };
+        placed(outcome, self.location.as_ref())?;
+        self.rows += batch.num_rows() as u64;
+        Ok(())
+    }
+
+    /// Completes the output, and makes it durable and visible.
+    pub fn finish(self) -> Result<Written> {
+        let outcome = match self.target {
+            Target::Sink(writer) => writer.finish().map(|sink| (1, sink.bytes)),
+            Target::File(writer) => writer.finish().and_then(Counted::commit).map(|size| (1, size)),
+            Target::Folder(writer) => writer.finish(),
+        };
+        let (files, bytes) = placed(outcome, self.location.as_ref())?;
+        Ok(Written { rows: self.rows, files, bytes })
+    }
+}
+
+fn placed<T>(outcome: Result<T>, location: Option<&Location>) -> Result<T> {
+    outcome.map_err(|error| location.into_iter().fold(error, Error::in_file))
+}
+
+impl<W> fmt::Debug for Writer<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Writer");
+        fields.field("location", &self.location).field("rows", &self.rows).finish_non_exhaustive()
+    }
+}

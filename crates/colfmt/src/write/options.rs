@@ -1,0 +1,153 @@
+//! The settings that a writer is created with.
+
+use std::fmt;
+
+use arrow_schema::SortOptions;
+use colfmt_arrow::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
+use colfmt_scan::internal::{IfExists, StorageOptions};
+
+/// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
+///
+/// A column is named by its dotted path, such as `meta.source`. The name of a struct, a list or a
+/// map stands for every leaf inside it.
+///
+/// ```
+/// use colfmt::{Compression, Profile, WriteOptions};
+///
+/// let archive = WriteOptions::new().compression(Compression::Zstd(9)).bloom_filters(["id"]);
+/// let training = WriteOptions::new().profile(Profile::RandomAccess).max_file_bytes(1 << 30);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct WriteOptions {
+    pub(crate) parquet: ParquetOptions,
+    pub(crate) partition_by: Vec<String>,
+    pub(crate) max_file_bytes: Option<u64>,
+    pub(crate) if_exists: IfExists,
+    pub(crate) storage: StorageOptions,
+}
+
+impl WriteOptions {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self {
+            parquet: ParquetOptions::default(),
+            partition_by: Vec::new(),
+            max_file_bytes: None,
+            if_exists: IfExists::Fail,
+            storage: StorageOptions::new(),
+        }
+    }
+
+    /// What the file is laid out for. The default is [`Profile::Scan`].
+    pub fn profile(mut self, profile: Profile) -> Self {
+        self.parquet.profile = profile;
+        self
+    }
+
+    /// The codec. The default is zstd, which [`Profile::RandomAccess`] applies only to pages that
+    /// it shrinks to a quarter.
+    pub fn compression(mut self, compression: Compression) -> Self {
+        self.parquet.compression = Some(compression);
+        self
+    }
+
+    /// The kind of data page. The default is version 2, but for [`Profile::Compatible`].
+    pub fn page_version(mut self, version: PageVersion) -> Self {
+        self.parquet.page_version = Some(version);
+        self
+    }
+
+    /// The most rows in a row group. The default is 1,048,576.
+    pub fn row_group_rows(mut self, rows: usize) -> Self {
+        self.parquet.row_group_rows = rows;
+        self
+    }
+
+    /// The encoded size at which a row group ends. The default is 128 MiB.
+    pub fn row_group_bytes(mut self, bytes: usize) -> Self {
+        self.parquet.row_group_bytes = bytes;
+        self
+    }
+
+    /// Gives a column this encoding, in place of the one that its data would get.
+    pub fn column_encoding(mut self, column: impl Into<String>, encoding: Encoding) -> Self {
+        self.parquet.column_encodings.push((column.into(), encoding));
+        self
+    }
+
+    /// Gives a column a codec of its own.
+    pub fn column_compression(mut self, column: impl Into<String>, codec: Compression) -> Self {
+        self.parquet.column_compressions.push((column.into(), codec));
+        self
+    }
+
+    /// Adds Bloom filters for these columns, sized for at most 1% false positives.
+    pub fn bloom_filters(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.parquet.bloom_filters.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Records that the rows arrive sorted by this column; call it again for each further key.
+    /// It does not sort: a row that is out of order is an error.
+    pub fn sorted_by(mut self, column: impl Into<String>, order: SortOptions) -> Self {
+        self.parquet.sorted_by.push((column.into(), order));
+        self
+    }
+
+    /// Writes a folder with a `column=value` folder for each value of these top-level columns.
+    pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.partition_by.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Writes a folder of files, each of at most this size unless one row is larger.
+    pub fn max_file_bytes(mut self, bytes: u64) -> Self {
+        self.max_file_bytes = Some(bytes);
+        self
+    }
+
+    /// Whether to replace what is at the path. By default that is an error.
+    pub fn overwrite(mut self, overwrite: bool) -> Self {
+        self.if_exists = if overwrite { IfExists::Replace } else { IfExists::Fail };
+        self
+    }
+
+    /// How many threads encode. The default is one for each core; the bytes are the same for any.
+    pub fn threads(mut self, count: usize) -> Self {
+        self.parquet.threads = Some(count);
+        self
+    }
+
+    /// Adds settings of the object store, as [`crate::OpenOptions::storage_options`] does.
+    pub fn storage_options(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.storage.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self
+    }
+
+    pub(super) fn is_folder(&self) -> bool {
+        !self.partition_by.is_empty() || self.max_file_bytes.is_some()
+    }
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for WriteOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WriteOptions")
+            .field("parquet", &self.parquet)
+            .field("partition_by", &self.partition_by)
+            .field("max_file_bytes", &self.max_file_bytes)
+            .field("if_exists", &self.if_exists)
+            // The values are secrets.
+            .field("storage_options", &self.storage.keys())
+            .finish()
+    }
+}

@@ -1,0 +1,135 @@
+//! A folder that appears whole, as far as its storage allows.
+//!
+//! On a disk it is filled under a hidden name, and renamed. An object store cannot rename, so there
+//! the files appear one by one: old ones are deleted last, and new ones if the writing fails.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use colfmt_scan::internal::{AtomicOutput, Entry, IfExists, Location};
+use tempfile::TempDir;
+
+use crate::{Error, ErrorKind, Result};
+
+pub struct StagedFolder {
+    destination: Location,
+    if_exists: IfExists,
+    place: Place,
+}
+
+enum Place {
+    Disk { hidden: TempDir, path: PathBuf },
+    Store { old: Vec<Entry>, new: Vec<Location>, suffix: String },
+}
+
+/// The name of the new folder inside the hidden one, and of the old while they are swapped.
+const NEW: &str = "new";
+const OLD: &str = "old";
+
+impl StagedFolder {
+    pub fn new(destination: &Location, if_exists: IfExists) -> Result<Self> {
+        let old = replaceable_files(destination, if_exists)?;
+        let place = if destination.as_path().is_some() {
+            let path = destination.absolute()?;
+            // A link stays, and what it points to is replaced.
+            let path = fs::canonicalize(&path).unwrap_or(path);
+            let parent = path.parent().unwrap_or(&path);
+            fs::metadata(parent).map_err(|error| Error::from(error).context("its folder"))?;
+            let hidden =
+                tempfile::Builder::new().prefix(".colfmt-").suffix(".tmp").tempdir_in(parent)?;
+            Place::Disk { hidden, path }
+        } else {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let suffix =
+                if old.is_empty() { String::new() } else { format!("-{:x}", now.as_micros()) };
+            Place::Store { old, new: Vec::new(), suffix }
+        };
+        Ok(Self { destination: destination.clone(), if_exists, place })
+    }
+
+    /// Starts file number `index` in `folder`, which is empty or ends in a slash.
+    pub fn create(&mut self, folder: &str, index: usize) -> Result<AtomicOutput> {
+        match &mut self.place {
+            Place::Disk { hidden, .. } => {
+                let folder = Location::local(hidden.path().join(NEW)).join(folder);
+                folder.create_folder()?;
+                folder.join(&format!("part-{index:06}.parquet")).create(IfExists::Fail)
+            }
+            Place::Store { new, suffix, .. } => {
+                let file =
+                    self.destination.join(&format!("{folder}part-{index:06}{suffix}.parquet"));
+                file.create(IfExists::Fail).inspect(|_| new.push(file))
+            }
+        }
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        match &mut self.place {
+            Place::Disk { hidden, path } => {
+                // Files may have arrived since the start.
+                replaceable_files(&self.destination, self.if_exists)?;
+                let replacing = self.if_exists == IfExists::Replace && path.exists();
+                swap_in(hidden, path, replacing)
+            }
+            Place::Store { old, new, .. } => {
+                new.clear();
+                old.iter().try_for_each(|file| file.location.delete())
+            }
+        }
+    }
+}
+
+impl Drop for StagedFolder {
+    fn drop(&mut self) {
+        if let Place::Store { new, .. } = &self.place {
+            new.iter().for_each(|file| drop(file.delete()));
+        }
+    }
+}
+
+/// The files in the way. Anything but a dataset's own files is never replaced, so that a mistyped
+/// path cannot wipe out a folder.
+fn replaceable_files(folder: &Location, if_exists: IfExists) -> Result<Vec<Entry>> {
+    if folder.is_file()? {
+        return Err(Error::invalid("this is a file, but the output is a folder"));
+    }
+    if if_exists == IfExists::Fail {
+        return match folder.list()?.is_empty() {
+            true => Ok(Vec::new()),
+            false => Err(Error::new(ErrorKind::AlreadyExists, "the folder is not empty")),
+        };
+    }
+    let files = folder.list_files(|_| true)?;
+    let is_ours = |file: &&Entry| {
+        let name = file.name.rsplit('/').next().unwrap_or_default();
+        [".parquet", ".crc"].iter().any(|ending| name.ends_with(ending))
+            || ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name)
+    };
+    match files.iter().find(|file| !is_ours(file)) {
+        Some(other) => Err(Error::invalid(format_args!(
+            "the folder is not replaced, because {:?} in it is not part of a Parquet dataset",
+            other.name
+        ))),
+        None => Ok(files),
+    }
+}
+
+fn swap_in(hidden: &mut TempDir, path: &Path, replacing: bool) -> Result<()> {
+    let (new, old) = (hidden.path().join(NEW), hidden.path().join(OLD));
+    if replacing {
+        fs::rename(path, &old)?;
+    }
+    if let Err(error) = fs::rename(new, path) {
+        if replacing && fs::rename(&old, path).is_err() {
+            hidden.disable_cleanup(true);
+            return Err(
+                Error::from(error).context(format!("the old files are in {}", old.display()))
+            );
+        }
+        return Err(error.into());
+    }
+    // Some file systems cannot sync a folder.
+    drop(path.parent().map(|parent| fs::File::open(parent)?.sync_all()));
+    Ok(())
+}

@@ -1,0 +1,128 @@
+use std::fs;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, StringViewArray, record_batch};
+use arrow_select::concat::concat_batches;
+use rand::prelude::*;
+
+use super::*;
+use crate::{Dataset, ErrorKind};
+
+fn write(path: &Path, batches: &[RecordBatch], options: WriteOptions) -> Result<Written> {
+    let mut writer = Writer::create(path, batches[0].schema(), options)?;
+    batches.iter().try_for_each(|batch| writer.write(batch))?;
+    writer.finish()
+}
+
+fn read(path: &Path) -> RecordBatch {
+    let dataset = Dataset::open(path).unwrap();
+    let batches: Vec<_> = dataset.scan().batches().unwrap().map(Result::unwrap).collect();
+    concat_batches(&dataset.schema(), &batches).unwrap()
+}
+
+/// Hidden files too.
+fn files(folder: &Path) -> Vec<String> {
+    let files = Location::local(folder).list_files(|_| true).unwrap();
+    files.into_iter().map(|file| file.name).collect()
+}
+
+fn ids(values: impl IntoIterator<Item = i64>) -> RecordBatch {
+    let ids = Arc::new(Int64Array::from_iter_values(values)) as ArrayRef;
+    RecordBatch::try_from_iter([("id", ids)]).unwrap()
+}
+
+#[test]
+fn an_output_appears_only_when_finished_and_replaces_only_when_asked() {
+    for options in [WriteOptions::new(), WriteOptions::new().max_file_bytes(1 << 20)] {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, old, new) = (folder.path().join("t.parquet"), ids([1, 2]), ids([3]));
+        write(&path, std::slice::from_ref(&old), options.clone()).unwrap();
+        let before = files(folder.path());
+        let refused = Writer::create(&path, new.schema(), options.clone()).unwrap_err();
+        assert_eq!(refused.kind(), ErrorKind::AlreadyExists);
+
+        let options = options.overwrite(true).row_group_rows(1);
+        let mut dropped = Writer::create(&path, new.schema(), options.clone()).unwrap();
+        dropped.write(&new).unwrap();
+        assert_eq!(read(&path), old);
+        drop(dropped);
+        assert_eq!((read(&path), files(folder.path())), (old, before.clone()));
+
+        write(&path, std::slice::from_ref(&new), options).unwrap();
+        assert_eq!((read(&path), files(folder.path())), (new, before));
+    }
+}
+
+#[test]
+fn partitions_are_escaped_folders_that_read_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let batch = record_batch!(
+        ("lang", Utf8, [Some("zh/TW"), None, Some("en"), Some("zh/TW")]),
+        ("id", Int64, [0, 1, 2, 3]),
+        ("year", Int64, [2024, 2024, -1, 2024])
+    );
+    let options = WriteOptions::new().partition_by(["lang", "year"]).bloom_filters(["lang"]);
+    let written = write(folder.path(), &[batch.unwrap()], options).unwrap();
+    let expected =
+        ["lang=__HIVE_DEFAULT_PARTITION__/year=2024", "lang=en/year=-1", "lang=zh%2FTW/year=2024"];
+    assert_eq!(files(folder.path()), expected.map(|name| format!("{name}/part-000000.parquet")));
+    assert_eq!((written.rows, written.files), (4, 3));
+    let expected = record_batch!(
+        ("id", Int64, [1, 2, 0, 3]),
+        ("lang", Utf8, [None, Some("en"), Some("zh/TW"), Some("zh/TW")]),
+        ("year", Int64, [2024, -1, 2024, 2024])
+    );
+    assert_eq!(read(folder.path()), expected.unwrap());
+}
+
+#[test]
+fn many_partitions_keep_their_rows_in_order_when_memory_runs_short() {
+    let folder = tempfile::tempdir().unwrap();
+    let batch = |rows: Vec<i64>| {
+        let text = StringViewArray::from_iter_values(rows.iter().map(|n| format!("{n:20}")));
+        let keys = Int64Array::from_iter_values(rows.iter().map(|n| 10 + n % 30));
+        let columns = [("text", Arc::new(text) as ArrayRef, false), ("key", Arc::new(keys), true)];
+        RecordBatch::try_from_iter_with_nullable(columns).unwrap()
+    };
+    let batches: Vec<_> = (0..150).map(|n| batch((n * 20..n * 20 + 20).collect())).collect();
+    let options = WriteOptions::new().partition_by(["key"]).row_group_bytes(10_000);
+    assert_eq!(write(folder.path(), &batches, options).unwrap().files, 30);
+    assert_eq!(read(folder.path()), batch((0..30).flat_map(|n| (n..3000).step_by(30)).collect()));
+}
+
+#[test]
+fn files_roll_just_under_their_limit() {
+    const LIMIT: u64 = 60_000;
+    let mut rng = StdRng::seed_from_u64(0);
+    for (spread, bloom) in [(i64::MAX, None), (1000, None), (i64::MAX, Some("id"))] {
+        let folder = tempfile::tempdir().unwrap();
+        let batch = ids((0..100_000).map(|_| rng.random_range(0..spread)));
+        let options = WriteOptions::new().max_file_bytes(LIMIT).bloom_filters(bloom);
+        let written = write(folder.path(), std::slice::from_ref(&batch), options).unwrap();
+        let size = |name: &String| fs::metadata(folder.path().join(name)).unwrap().len();
+        let sizes: Vec<u64> = files(folder.path()).iter().map(size).collect();
+        assert_eq!((sizes.len(), sizes.iter().sum()), (written.files, written.bytes));
+        assert!(sizes.iter().all(|&size| size <= LIMIT), "{sizes:?}");
+        assert!(bloom.is_some() || sizes.iter().rev().skip(1).all(|&size| size > LIMIT * 3 / 4));
+        assert_eq!(read(folder.path()), batch);
+    }
+}
+
+#[test]
+fn a_folder_without_rows_still_has_the_schema() {
+    let folder = tempfile::tempdir().unwrap();
+    let empty = record_batch!(("id", Int64, [1]), ("key", Utf8, ["a"])).unwrap().slice(0, 0);
+    write(folder.path(), std::slice::from_ref(&empty), WriteOptions::new().partition_by(["key"]))
+        .unwrap();
+    assert_eq!(read(folder.path()), empty);
+}
+
+#[test]
+fn a_folder_with_other_files_is_never_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("notes.txt"), "mine").unwrap();
+    let options = WriteOptions::new().max_file_bytes(1000).overwrite(true);
+    let error = write(folder.path(), &[ids([1])], options).unwrap_err();
+    assert!(error.to_string().contains("notes.txt"), "{error}");
+    assert_eq!(files(folder.path()), ["notes.txt"]);
+}
