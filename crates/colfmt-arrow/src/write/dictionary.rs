@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use colfmt_core::internal::PhysicalType;
 use colfmt_core::internal::encoding::ByteArrays;
+use colfmt_core::internal::kernels::Isa;
 use foldhash::fast::RandomState;
 
 use super::values::{Values, View};
@@ -11,6 +12,7 @@ use super::values::{Values, View};
 /// The distinct values so far.
 pub struct Dictionary {
     pub entries: Values,
+    /// Also for byte arrays, until the first of eight bytes or more.
     numbers: Table<u64>,
     arrays: Table<Head>,
     hasher: RandomState,
@@ -36,31 +38,71 @@ impl Dictionary {
 
     fn look_up_arrays(&mut self, values: ByteArrays, indices: &mut [u32]) {
         let mut done = 0;
+        while self.arrays.keys.is_empty() {
+            let key =
+                move |ends: &[u32]| short_key(values.bytes, ends[0] as usize, ends[1] as usize);
+            let known = self.numbers.known();
+            let ends = values.offsets[done..].windows(2);
+            done += look_up_known(ends, &mut indices[done..], move |ends| known.get(key(ends)?));
+            let Some(index) = indices.get_mut(done) else { return };
+            let Some(key) = key(&values.offsets[done..]) else { break };
+            *index = self.numbers.insert(key, |_| true);
+            self.keep_if_new(*index, values.get(done));
+            done += 1;
+        }
+        for entry in self.entries.arrays().iter().skip(self.arrays.keys.len()) {
+            self.arrays.insert(Head::new(entry, 0, entry.len(), &self.hasher), |_| true);
+        }
         loop {
-            let (known, entries) = (self.arrays.known(), self.entries.arrays());
-            for (ends, index) in values.offsets[done..].windows(2).zip(&mut indices[done..]) {
-                let (start, end) = (ends[0] as usize, ends[1] as usize);
-                let Some(entry) = known.get(Head::new(values.bytes, start, end, &self.hasher))
-                else {
-                    break;
-                };
-                if end - start > INLINE && entries.get(entry as usize) != &values.bytes[start..end]
-                {
-                    break;
-                }
-                *index = entry;
-                done += 1;
-            }
+            let (known, entries, hasher) =
+                (self.arrays.known(), self.entries.arrays(), &self.hasher);
+            let ends = values.offsets[done..].windows(2);
+            done += look_up_known(
+                ends,
+                &mut indices[done..],
+                #[inline(always)]
+                move |ends| {
+                    let (start, end) = (ends[0] as usize, ends[1] as usize);
+                    let entry = known.get(Head::new(values.bytes, start, end, hasher))?;
+                    let same = end - start <= INLINE
+                        || entries.get(entry as usize) == &values.bytes[start..end];
+                    same.then_some(entry)
+                },
+            );
             let Some(index) = indices.get_mut(done) else { return };
             let value = values.get(done);
             let is_value = |entry| value.len() <= INLINE || entries.get(entry) == value;
             *index = self.arrays.insert(Head::new(value, 0, value.len(), &self.hasher), is_value);
-            if *index as usize == entries.offsets.len() - 1 {
-                self.entries.push_array(value);
-            }
+            self.keep_if_new(*index, value);
             done += 1;
         }
     }
+
+    fn keep_if_new(&mut self, entry: u32, value: &[u8]) {
+        if entry as usize == self.entries.len() {
+            self.entries.push_array(value);
+        }
+    }
+}
+
+/// Fills `indices` until `find` knows no entry, and returns how many it filled.
+#[inline(always)]
+fn look_up_known<T>(
+    values: impl Iterator<Item = T>,
+    indices: &mut [u32],
+    find: impl Fn(T) -> Option<u32>,
+) -> usize {
+    Isa::detect().run(
+        #[inline(always)]
+        move |_| {
+            let all = indices.len();
+            for (done, (value, index)) in values.zip(indices).enumerate() {
+                let Some(entry) = find(value) else { return done };
+                *index = entry;
+            }
+            all
+        },
+    )
 }
 
 fn look_up_numbers<T: Copy + Into<i64>>(
@@ -73,11 +115,8 @@ fn look_up_numbers<T: Copy + Into<i64>>(
     let mut done = 0;
     loop {
         let known = table.known();
-        for (&value, index) in values[done..].iter().zip(&mut indices[done..]) {
-            let Some(entry) = known.get(key(value)) else { break };
-            *index = entry;
-            done += 1;
-        }
+        done +=
+            look_up_known(values[done..].iter(), &mut indices[done..], move |&v| known.get(key(v)));
         let Some(&value) = values.get(done) else { return };
         indices[done] = table.insert(key(value), |_| true);
         if indices[done] as usize == entries.len() {
@@ -85,6 +124,17 @@ fn look_up_numbers<T: Copy + Into<i64>>(
         }
         done += 1;
     }
+}
+
+/// A byte array of under eight bytes as a number, with its length in the last byte.
+#[inline(always)]
+fn short_key(bytes: &[u8], start: usize, end: usize) -> Option<u64> {
+    let length = Some(end - start).filter(|&length| length < 8)?;
+    let word = match bytes.get(start..start + 8) {
+        Some(word) => bytemuck::pod_read_unaligned(word),
+        None => padded(&bytes[start..])[0],
+    };
+    Some(word & ((1 << (8 * length)) - 1) | (length as u64) << 56)
 }
 
 trait Key: Copy + Eq {
@@ -123,8 +173,17 @@ impl Head {
         if length > INLINE {
             return Self([hasher.hash_one(&bytes[start..end]), 0, u64::MAX]);
         }
-        let words = |bytes: &[u8]| bytemuck::pod_read_unaligned::<[u64; 3]>(&bytes[..24]);
-        let [a, b, c] = bytes.get(start..start + 24).map_or_else(|| padded(&bytes[start..]), words);
+        let word =
+            |bytes: &[u8], at: usize| bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]);
+        let words = |bytes: &[u8]| [word(bytes, 0), word(bytes, 8), word(bytes, 16)];
+        let end_of_page;
+        let [a, b, c] = words(match bytes.get(start..start + 24) {
+            Some(bytes) => bytes,
+            None => {
+                end_of_page = padded(&bytes[start..]);
+                bytemuck::bytes_of(&end_of_page)
+            }
+        });
         let keep = words(&KEEP.as_flattened()[24 - length..]);
         Self([a & keep[0], b & keep[1], c & keep[2] | (length as u64) << 56])
     }

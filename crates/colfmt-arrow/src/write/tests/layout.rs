@@ -53,6 +53,20 @@ fn the_data_decides_the_encoding() {
 }
 
 #[test]
+fn a_dictionary_keeps_its_entries_when_longer_strings_arrive() {
+    let word = |row: usize| "\0".repeat(row % (1 + row / 200)) + ["", "a"][row % 2];
+    let words = StringArray::from_iter_values((0..6000).map(word));
+    let distinct: std::collections::HashSet<_> = words.iter().collect();
+    let batch = column(words.clone());
+    let file =
+        write(&batch, &options(|o| o.column_encodings.push(("c".into(), Encoding::Dictionary))));
+    assert_eq!(read(&file)[5], batch.slice(5120, 880));
+    let reader = SerializedFileReader::new(file).unwrap();
+    let mut pages = reader.get_row_group(0).unwrap().get_column_page_reader(0).unwrap();
+    assert_eq!(pages.next().unwrap().unwrap().num_values() as usize, distinct.len());
+}
+
+#[test]
 fn a_dictionary_that_starts_to_lose_is_dropped_long_before_it_is_full() {
     let mut rng = StdRng::seed_from_u64(1);
     let value = |row| if row < 16_384 { rng.random_range(0..3) << 40 } else { rng.random() };
