@@ -59,7 +59,10 @@ pub(super) fn build(
             Arc::new(GenericListViewArray::from(list::<i64>(field, layout, values, nulls)?))
         }
         &DataType::FixedSizeList(ref field, size) => {
-            let values = fill_null_lists(size as usize, layout, values)?;
+            let mut values = fill_null_lists(size as usize, layout, values)?;
+            if nulls.is_none() && !field.is_nullable() && values.null_count() > 0 {
+                values = make_array(without_nulls(values.to_data())?);
+            }
             let list = FixedSizeListArray::try_new_with_length(
                 field.clone(),
                 size,
@@ -143,4 +146,23 @@ fn fill_null_lists(size: usize, layout: Layout, values: ArrayRef) -> Result<Arra
         list = end;
     }
     Ok(make_array(filled.freeze()))
+}
+
+/// Makes null filler into zeros. A required list below a null struct has no nulls of its own that
+/// would excuse null elements.
+fn without_nulls(data: arrow_data::ArrayData) -> Result<arrow_data::ArrayData> {
+    let mut children = data.child_data().to_vec();
+    let fields: &[FieldRef] = match data.data_type() {
+        DataType::Struct(fields) => fields,
+        DataType::FixedSizeList(element, _) => std::slice::from_ref(element),
+        DataType::Dictionary(_, values) if children[0].is_empty() => {
+            children[0] = without_nulls(arrow_data::ArrayData::new_null(values, 1))?;
+            &[]
+        }
+        _ => &[],
+    };
+    for (child, _) in children.iter_mut().zip(fields).filter(|(_, field)| !field.is_nullable()) {
+        *child = without_nulls(child.clone())?;
+    }
+    Ok(data.into_builder().nulls(None).child_data(children).build()?)
 }
