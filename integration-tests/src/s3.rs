@@ -19,7 +19,8 @@ static SERVER: LazyLock<Option<(Child, u16)>> = LazyLock::new(|| {
     Some((server, port.trim().parse().ok()?))
 });
 
-/// A new, empty bucket.
+/// A new, empty bucket. The first write of a key with `answer-lost` in it takes effect, but is
+/// answered with an error.
 pub struct S3Bucket {
     name: String,
     port: u16,

@@ -10,12 +10,19 @@ from moto.server import create_backend_app
 from werkzeug.serving import make_server
 
 s3, turn = create_backend_app("s3"), threading.Lock()
+answers_lost: set[str] = set()
 
 
 def one_at_a_time(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
     """S3's conditional writes are atomic, but moto tests and writes in two steps."""
     with turn:
-        return list(s3(request, respond))
+        key = request["PATH_INFO"]
+        if request["REQUEST_METHOD"] != "PUT" or "answer-lost" not in key or key in answers_lost:
+            return list(s3(request, respond))
+        answers_lost.add(key)
+        list(s3(request, lambda *_: print))
+    respond("500 Internal Server Error", [("Content-Length", "0")])
+    return []
 
 
 logging.getLogger("werkzeug").setLevel(logging.ERROR)

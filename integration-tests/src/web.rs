@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+const MODIFIED: &str = "Last-Modified: Thu, 01 Jan 2026 00:00:00 GMT";
+
 /// What goes wrong with one request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fault {
@@ -145,7 +147,8 @@ fn converse(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         drop(state);
         thread::sleep(delay);
         stream.write_all(
-            format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(),
+            format!("HTTP/1.1 {head}\r\n{MODIFIED}\r\nContent-Length: {}\r\n\r\n", body.len())
+                .as_bytes(),
         )?;
         stream.write_all(&body[..sent])?;
         if is_cut {

@@ -83,3 +83,23 @@ fn only_the_wanted_columns_are_read_and_counting_reads_none() {
     assert!(projected.batches().unwrap().all(|batch| batch.unwrap().num_rows() <= 64));
     assert_eq!(projected.metrics().columns().collect::<Vec<_>>(), ["id"]);
 }
+
+#[test]
+fn any_flat_type_can_come_as_a_dictionary() {
+    let columns = [
+        ("a", "UInt8"),
+        ("b", "Float16"),
+        ("c", "Decimal128(20, 2)"),
+        ("d", "Date32"),
+        ("e", "Timestamp(ms)"),
+        ("f", "Boolean"),
+        ("g", "List(Utf8)"),
+        ("h", "FixedSizeBinary(1)"),
+    ];
+    let row = r#"{"a":1,"b":0.5,"c":1.25,"d":"2024-01-31","e":"2024-01-31T00:00:01","f":true,"g":["x"],"h":"ff"}"#;
+    let files =
+        [from_json(&columns, &format!("{row} {{}}")), from_json(&[("a", "Int8")], r#"{"a":-1}"#)];
+    let scan = Dataset::open(files).unwrap().scan().dictionaries(columns.map(|(name, _)| name));
+    assert_eq!(types(&scan).iter().filter(|kind| kind.contains("Dictionary")).count(), 7);
+    assert_eq!(json(scan.take(&[2, 0, 1]).unwrap()), format!(r#"{{"a":-1}} {row} {{}}"#));
+}

@@ -38,6 +38,7 @@ fn files_folders_and_globs_read_as_on_a_disk() {
     }
     let scan = options.open(bucket.url("t")).unwrap().scan().filter(col("k").eq("a/b"));
     assert_eq!(ids(&Scan::from_bytes(&scan.to_bytes().unwrap()).unwrap()), [0]);
+    assert_eq!(options.open(bucket.url("").trim_end_matches('/')).unwrap().num_rows(), 3);
     assert_eq!(options.open(bucket.url("missing")).unwrap_err().kind(), ErrorKind::NotFound);
 }
 
@@ -106,4 +107,12 @@ fn one_of_several_racing_writers_wins() {
             .all(|error| error.kind() == ErrorKind::AlreadyExists)
     );
     assert_eq!(root.join("commit").read().unwrap(), Vec::from_iter(outcomes.into_iter().flatten()));
+}
+
+#[test]
+fn a_writer_whose_answer_is_lost_does_not_take_itself_for_a_rival() {
+    let (_bucket, root, _) = bucket();
+    let file = root.join("answer-lost");
+    file.write(b"same", IfExists::Fail).unwrap();
+    assert_eq!(file.write(b"same", IfExists::Fail).unwrap_err().kind(), ErrorKind::AlreadyExists);
 }

@@ -72,7 +72,7 @@ pub fn types(scan: &Scan) -> Vec<String> {
 /// The error that running `scan` ends in.
 pub fn failure(scan: &Scan) -> colfmt::Error {
     scan.batches()
-        .and_then(|mut batches| batches.try_for_each(|batch| Ok(drop(batch?))))
+        .and_then(|mut batches| batches.try_for_each(|batch| batch.map(drop).map_err(Into::into)))
         .unwrap_err()
 }
 

@@ -108,3 +108,23 @@ fn blocking_and_async_calls_both_work_inside_a_runtime() {
     });
     runtime.block_on(task).unwrap();
 }
+
+#[test]
+fn google_and_azure_urls_are_read_from_their_endpoints() {
+    let server = WebServer::start();
+    server.put("box/t", numbered(0..ROWS, 10_000));
+    let endpoint = server.url("");
+    let endpoint = endpoint.trim_end_matches('/');
+    let key = r#"{"disable_oauth":true,"client_email":"","private_key":"","private_key_id":""}"#;
+    let google = vec![("base_url", endpoint), ("service_account_key", key)];
+    let azure = vec![
+        ("endpoint", endpoint),
+        ("account_name", "test"),
+        ("account_key", "dGVzdA=="),
+        ("credential_type", "access_key"),
+    ];
+    for (url, options) in [("gs://box/t", google), ("az://box/t", azure)] {
+        let dataset = OpenOptions::new().storage_options(options).open(url).unwrap();
+        assert!(ids(&dataset.scan()).into_iter().eq(0..ROWS), "{url}");
+    }
+}

@@ -1,8 +1,9 @@
-//! The types that repeat one child: all kinds of list, and maps.
+//! Rebuilds fields, whatever lists, maps and structs they nest.
 
 use std::sync::Arc;
 
 use arrow_schema::DataType::{self, *};
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{Field, FieldRef};
 
 /// A list's item, or a map's struct of key and value.
@@ -32,6 +33,14 @@ pub(crate) fn retyped(field: &FieldRef, data_type: DataType) -> FieldRef {
         return field.clone();
     }
     Arc::new(Field::clone(field).with_data_type(data_type))
+}
+
+/// The same field, as plain storage.
+pub(crate) fn without_extension(field: &Field) -> FieldRef {
+    let mut metadata = field.metadata().clone();
+    metadata.remove(EXTENSION_TYPE_NAME_KEY);
+    metadata.remove(EXTENSION_TYPE_METADATA_KEY);
+    Arc::new(field.clone().with_metadata(metadata))
 }
 
 /// `field` with `change` applied to the type of each of its leaves.

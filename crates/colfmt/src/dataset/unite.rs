@@ -8,7 +8,7 @@ use arrow_schema::{
     DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, Field, FieldRef, Fields, TimeUnit,
 };
 
-use super::nesting::{item, with_item};
+use super::nesting::{item, with_item, without_extension};
 use crate::{Error, Result};
 
 /// For each of `wanted`, its position in `stored`. Fields that share a name pair up in order.
@@ -40,14 +40,14 @@ fn unite_field(known: &FieldRef, new: &FieldRef, path: &str) -> Result<FieldRef>
     }
     let (a, b) = (known.data_type(), new.data_type());
     let nullable = known.is_nullable() || new.is_nullable() || a.is_null() || b.is_null();
-    let mut metadata = if a.is_null() { new } else { known }.metadata().clone();
+    let metadata = if a.is_null() { new } else { known }.metadata().clone();
+    let field =
+        Field::new(known.name(), unite_types(a, b, path)?, nullable).with_metadata(metadata);
     if !a.is_null() && !b.is_null() && known.extension_type_name() != new.extension_type_name() {
         // The values of one of the files would be taken for something that they are not.
-        metadata.remove(arrow_schema::extension::EXTENSION_TYPE_NAME_KEY);
-        metadata.remove(arrow_schema::extension::EXTENSION_TYPE_METADATA_KEY);
+        return Ok(without_extension(&field));
     }
-    let field = Field::new(known.name(), unite_types(a, b, path)?, nullable);
-    Ok(Arc::new(field.with_metadata(metadata)))
+    Ok(Arc::new(field))
 }
 
 fn unite_types(known: &DataType, new: &DataType, path: &str) -> Result<DataType> {

@@ -1,13 +1,11 @@
 //! From the names of columns to the schema that a scan puts out.
 
-use std::sync::Arc;
-
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{FieldRef, Fields};
 use colfmt_scan::internal::unknown_column;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::nesting::{item, map_leaves, retyped, with_item};
+use crate::dataset::nesting::{item, map_leaves, retyped, with_item, without_extension};
 use crate::{Error, Result};
 
 /// How string and binary columns come out.
@@ -89,7 +87,10 @@ fn with_dictionaries(fields: &Fields, path: &[usize]) -> Fields {
         _ => Dictionary(Box::new(Int32), Box::new(with_layout(leaf, false))),
     };
     let change = |(position, field): (usize, &FieldRef)| match path {
-        [only] if *only == position => map_leaves(field, &encoded),
+        [only] if *only == position => match map_leaves(field, &encoded) {
+            same if same == *field => same,
+            changed => without_extension(&changed),
+        },
         [first, rest @ ..] if *first == position => {
             map_members(field, &|inner| with_dictionaries(inner, rest))
         }
@@ -180,17 +181,10 @@ fn select(fields: &Fields, paths: &[Path]) -> Vec<(usize, FieldRef)> {
         let part = map_members(field, &|inner| {
             select(inner, paths).into_iter().map(|(_, field)| field).collect()
         });
+        // Some of the fields of a Variant, say, are not a Variant.
         (position, without_extension(&part))
     };
     order.into_iter().map(narrow).collect()
-}
-
-/// Some of the fields of an extension type's storage, such as a Variant's, are not that type.
-fn without_extension(field: &FieldRef) -> FieldRef {
-    let mut metadata = field.metadata().clone();
-    metadata.remove(arrow_schema::extension::EXTENSION_TYPE_NAME_KEY);
-    metadata.remove(arrow_schema::extension::EXTENSION_TYPE_METADATA_KEY);
-    Arc::new(field.as_ref().clone().with_metadata(metadata))
 }
 
 /// The dotted names of `fields`, and of the members of those that `wanted` may lead into.

@@ -48,6 +48,8 @@ impl Object {
     fn reader(&self) -> Result<(Arc<dyn ObjectStore>, Path)> {
         Ok(match self.bucket.service {
             Service::Web => (self.bucket.web_file(&self.url())?, Path::default()),
+            // The store would answer with a listing of the bucket.
+            _ if self.key.is_empty() => return Err(no_such_object()),
             _ => (self.bucket.store()?, self.path()?),
         })
     }
@@ -96,6 +98,9 @@ impl Place for Object {
     }
 
     fn is_file(&self) -> Result<bool> {
+        if self.key.is_empty() {
+            return Ok(false);
+        }
         let (store, path) = self.reader()?;
         Ok(run(async move { if_present(store.head(&path).await) })?.is_some())
     }
@@ -155,6 +160,10 @@ fn if_present<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
     }
 }
 
+fn no_such_object() -> Error {
+    io::Error::new(io::ErrorKind::NotFound, "there is no such object").into()
+}
+
 fn translate(error: object_store::Error) -> Error {
     use object_store::Error as Theirs;
     let mut message = error.to_string();
@@ -167,9 +176,7 @@ fn translate(error: object_store::Error) -> Error {
     }
     let message = message.split(' ').map(without_secrets).collect::<Vec<_>>().join(" ");
     match error {
-        Theirs::NotFound { .. } => {
-            io::Error::new(io::ErrorKind::NotFound, "there is no such object").into()
-        }
+        Theirs::NotFound { .. } => no_such_object(),
         Theirs::AlreadyExists { .. } | Theirs::Precondition { .. } => already_exists(),
         Theirs::PermissionDenied { .. } | Theirs::Unauthenticated { .. } => {
             io::Error::new(io::ErrorKind::PermissionDenied, message).into()
