@@ -6,6 +6,7 @@ mod cat;
 mod convert;
 mod pipes;
 mod schema;
+mod table;
 
 use std::fs::File;
 use std::path::Path;

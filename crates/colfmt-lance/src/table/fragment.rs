@@ -15,7 +15,7 @@ use super::deletions;
 use super::folder::{Folder, inside};
 use super::messages::{self, DataFile};
 use super::snapshot::Layout;
-use crate::file::{Columns, Field, FileReader, WantedField};
+use crate::file::{Blob, Columns, Field, FileReader, WantedField};
 
 /// A part is about this much of the data files: enough to repay its planning, and little enough
 /// that threads can share a fragment in which one column is all the work.
@@ -56,6 +56,21 @@ impl TableFragment {
     /// The size of its data files, as far as the manifest records it.
     pub fn bytes(&self) -> u64 {
         self.entry.bytes()
+    }
+
+    /// The `selection` of a blob column, of which only the places are read.
+    pub fn blobs(
+        &self,
+        column: &str,
+        selection: &Selection,
+        context: &Arc<ScanContext>,
+    ) -> Result<Vec<Option<Blob>>> {
+        let position = self.layout.position(column)?;
+        let (stored, output) =
+            (&self.layout.schema.fields[position], &self.layout.arrow.fields()[position]);
+        let files = self.files_for(&[WantedField { stored, output }], &context.traffic.metadata);
+        let blobs = files.and_then(|files| files.columns.blobs(stored, selection, context));
+        blobs.map_err(|error| error.in_file(self.name()))
     }
 
     /// The offsets of its deleted rows.

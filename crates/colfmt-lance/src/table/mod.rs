@@ -26,6 +26,8 @@ mod snapshot;
 mod successor;
 mod support;
 mod tags;
+#[cfg(test)]
+mod tests;
 mod upsert;
 mod write;
 

@@ -1,5 +1,7 @@
 //! New rows: into fragments, and those into a new or an existing table.
 
+use std::io::BufWriter;
+
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_scan::{Error, ErrorKind, Result};
@@ -21,13 +23,13 @@ pub(super) const FRAGMENT_BYTES: u64 = 8 << 30;
 /// Writes one data file of a draft.
 pub(super) struct DataWriter {
     name: String,
-    writer: FileWriter<NewFile>,
+    writer: FileWriter<BufWriter<NewFile>>,
 }
 
 impl DataWriter {
     pub fn new(draft: &mut Draft, schema: &Schema, version: FileVersion) -> Result<Self> {
         let name = format!("{}.lance", Uuid::new_v4().simple());
-        let file = draft.create(format!("{DATA}/{name}"))?;
+        let file = BufWriter::new(draft.create(format!("{DATA}/{name}"))?);
         Ok(Self { name, writer: FileWriter::new(file, schema.clone(), version)? })
     }
 
@@ -37,7 +39,7 @@ impl DataWriter {
 
     pub fn finish(self) -> Result<DataFile> {
         let (file, written) = self.writer.finish()?;
-        file.commit()?;
+        file.into_inner().map_err(std::io::IntoInnerError::into_error)?.commit()?;
         let (major_version, minor_version) = written.version.numbers();
         Ok(DataFile {
             path: self.name,

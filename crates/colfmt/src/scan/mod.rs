@@ -195,7 +195,7 @@ impl Scan {
         self
     }
 
-    fn check_row(&self, row: u64) -> Result<usize> {
+    pub(crate) fn check_row(&self, row: u64) -> Result<usize> {
         let (name, rows) = (&self.dataset.0.name, self.dataset.0.rows);
         usize::try_from(row).ok().filter(|&row| row < rows).ok_or_else(|| {
             Error::new(

@@ -10,7 +10,7 @@ use std::path::Path;
 use arrow_array::RecordBatchReader;
 pub use catalog::Catalog;
 use colfmt_lance::internal::{Folder, WriteMode};
-pub use colfmt_lance::{Change, Cleanup, Compaction, LogEntry, Version};
+pub use colfmt_lance::{Blob, Change, Cleanup, Compaction, LogEntry, Version};
 
 use crate::dataset::lance::{folder_at, open_version};
 use crate::{Dataset, Filter, OpenOptions, Result};

@@ -1,11 +1,13 @@
 //! Lance tables and files as the members of a dataset.
 
+mod blobs;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use colfmt_lance::Version;
-use colfmt_lance::internal::{Folder, Snapshot};
+use colfmt_lance::internal::{FileFragment, FileReader, Folder, Snapshot};
 use colfmt_scan::internal::{Fragment, Location, changed};
 
 use super::open::{Found, Opener};
@@ -57,10 +59,10 @@ impl Opener {
         }
     }
 
-    /// A data file on its own.
+    /// A data file on its own, with any rows that its table has deleted.
     pub(super) fn lance_file(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {
-        Err(Error::invalid("a Lance table is opened by naming its own folder")
-            .in_file(source.name()))
+        let file = FileReader::open(source, self.cache.clone(), self.options.limits, &self.tally)?;
+        Ok(Arc::new(FileFragment::new(Arc::new(file))))
     }
 
     pub(super) fn wants_version(&self) -> bool {

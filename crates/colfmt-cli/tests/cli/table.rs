@@ -1,0 +1,132 @@
+//! `colfmt table`, and reading its tables.
+
+use arrow_array::Int64Array;
+
+use super::*;
+
+/// With the ids 0 to 4 in `t.lance`.
+fn with_table() -> Folder {
+    let folder = Folder::with_sample(5);
+    folder.run(&["table", "create", "t.lance", "t.parquet"]);
+    folder
+}
+
+fn csv(folder: &Folder, columns: &str, more: &[&str]) -> String {
+    let text = folder.run(&[&["cat", "t.lance", "-f", "csv", "-c", columns], more].concat());
+    text.lines().skip(1).collect::<Vec<_>>().join(" ")
+}
+
+fn save_numbers(folder: &Folder, columns: &[(&str, &[i64])]) {
+    let column = |&(name, values): &(&str, &[i64])| {
+        (name.to_owned(), Arc::new(Int64Array::from(values.to_vec())) as ArrayRef)
+    };
+    folder.save_ipc("new.arrow", &RecordBatch::try_from_iter(columns.iter().map(column)).unwrap());
+}
+
+#[test]
+fn rows_change_and_old_versions_stay() {
+    let folder = with_table();
+    folder.save_ipc("more.arrow", &sample(8).slice(4, 4));
+    folder.run(&["table", "upsert", "t.lance", "more.arrow", "--on", "id"]);
+    folder.run(&["table", "delete", "t.lance", "--where", "meta.rank < -6 OR id = 0"]);
+    folder.run(&[
+        "table",
+        "update",
+        "t.lance",
+        "--set",
+        "text = 'x'",
+        "--set",
+        "id = 9",
+        "-w",
+        "id = 2",
+    ]);
+    assert_eq!(csv(&folder, "id,text", &[]), "1,row 1 3,row 3 4,row 4 5,row 5 6,row 6 9,x");
+    assert_eq!(csv(&folder, "id", &["--rows", "5,0,5"]), "9 1 9");
+    assert_eq!(csv(&folder, "id", &["--version", "1"]), "0 1 2 3 4");
+    folder.run(&["table", "overwrite", "t.lance", "more.arrow"]);
+    folder.run(&["table", "append", "t.lance", "t.lance", "--version", "1"]);
+    assert_eq!(csv(&folder, "id", &[]), "4 5 6 7 0 1 2 3 4");
+}
+
+#[test]
+fn a_dry_run_counts_and_makes_no_version() {
+    let folder = with_table();
+    assert_eq!(
+        folder.run(&["table", "delete", "t.lance", "--where", "id > 1", "--dry-run"]),
+        "3\n"
+    );
+    assert!(folder.fail(1, &["cat", "t.lance", "--version", "2"]).contains("the latest is 1"));
+}
+
+#[test]
+fn columns_are_added_renamed_and_dropped() {
+    let folder = with_table();
+    save_numbers(&folder, &[("id", &[3, 1]), ("keyed", &[30, 10])]);
+    folder.run(&["table", "add-columns", "t.lance", "new.arrow", "--on", "id"]);
+    save_numbers(&folder, &[("placed", &[5, 6, 7, 8, 9])]);
+    folder.run(&["table", "add-columns", "t.lance", "new.arrow"]);
+    folder.run(&["table", "rename-column", "t.lance", "keyed", "tens"]);
+    folder.run(&["table", "drop-columns", "t.lance", "text,meta"]);
+    let text = folder.run(&["cat", "t.lance", "--format", "csv", "--where", "id < 2"]);
+    assert_eq!(text.lines().collect::<Vec<_>>(), ["id,tens,placed", "0,,5", "1,10,6"]);
+}
+
+#[test]
+fn the_log_shows_restores_and_tags_and_what_cleanup_left() {
+    let folder = with_table();
+    folder.run(&["table", "tag", "t.lance", "first"]);
+    folder.run(&["table", "delete", "t.lance", "--where", "id < 2"]);
+    folder.run(&["table", "compact", "t.lance"]);
+    folder.run(&["table", "restore", "t.lance", "first"]);
+    let log = || {
+        let text = folder.run(&["table", "log", "t.lance"]);
+        let without_time = |line: &str| {
+            line.split_whitespace()
+                .filter(|word| !word.ends_with('Z'))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        text.lines().skip(1).map(without_time).collect::<Vec<_>>()
+    };
+    let expected = ["1 create 5 +5 first", "2 delete 3 -2", "3 compact 3 0", "4 restore 5 +2"];
+    folder.run(&["table", "cleanup", "t.lance", "--older-than", "1h"]);
+    assert_eq!(log(), expected);
+    folder.run(&["table", "cleanup", "t.lance", "--older-than", "0s"]);
+    assert_eq!(log(), ["1 create 5 +5 first", "4 restore 5"]);
+    let json = folder.run(&["table", "log", "t.lance", "--json"]);
+    let first: serde_json::Value = serde_json::from_str(json.lines().next().unwrap()).unwrap();
+    assert_eq!((&first["row_change"], &first["tags"][0]), (&5.into(), &"first".into()));
+    assert_eq!(csv(&folder, "id", &["--version", "first", "-n", "2"]), "0 1");
+}
+
+#[test]
+fn only_tables_are_listed_and_dropped() {
+    let folder = with_table();
+    folder.run(&["table", "create", "u.lance", "t.arrow"]);
+    std::fs::create_dir_all(folder.path().join("other.lance/keep")).unwrap();
+    assert_eq!(folder.run(&["table", "list", "."]), "t\nu\n");
+    assert!(folder.fail(1, &["table", "drop", ".", "other"]).contains("no table \"other\""));
+    folder.run(&["table", "drop", ".", "t"]);
+    folder.run(&["table", "drop", "u.lance"]);
+    assert_eq!(folder.run(&["table", "list"]), "");
+    assert!(!folder.path().join("t.lance").exists() && folder.path().join("other.lance").exists());
+}
+
+#[test]
+fn mistakes_say_what_is_wrong() {
+    let folder = with_table();
+    let cases: [(i32, &[&str], &str); 8] = [
+        (1, &["table", "create", "t.lance", "t.arrow"], "already exists"),
+        (1, &["table", "append", "none.lance", "t.arrow"], "no Lance table"),
+        (1, &["table", "delete", "t.lance", "--where", "txet = 'a'"], "did you mean \"text\""),
+        (1, &["cat", "t.parquet", "--version", "1"], "Lance table"),
+        (1, &["cat", "t.arrow", "--version", "1"], "Lance table"),
+        (1, &["cat", "t.lance/data"], "its own folder"),
+        (2, &["table", "delete", "t.lance"], "--where"),
+        (2, &["table", "cleanup", "t.lance", "--older-than", "7"], "one of s, m, h, d"),
+    ];
+    for (status, arguments, words) in cases {
+        let message = folder.fail(status, arguments);
+        assert!(message.contains(words), "{message}");
+    }
+}

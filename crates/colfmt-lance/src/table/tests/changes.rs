@@ -1,0 +1,156 @@
+//! What each change writes, and what it refuses.
+
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{
+    FixedSizeListArray, Float64Array, Int32Array, LargeStringArray, ListArray, StringArray,
+    StructArray,
+};
+use arrow_schema::Field;
+
+use super::*;
+
+fn structure(fields: &[(&str, ArrayRef)]) -> ArrayRef {
+    let field = |(name, values): &(&str, ArrayRef)| {
+        (Arc::new(Field::new(*name, values.data_type().clone(), true)), values.clone())
+    };
+    Arc::new(StructArray::from(fields.iter().map(field).collect::<Vec<_>>()))
+}
+
+#[test]
+fn a_delete_writes_only_deletion_files_and_none_for_an_emptied_fragment() {
+    let (_temporary, folder) = two_fragments();
+    let data = files(&folder, "data");
+    assert_eq!(folder.delete_rows(&filter("id < 12")).unwrap().rows_deleted, 12);
+    assert_eq!((files(&folder, "data"), files(&folder, "_deletions").len()), (data, 1));
+    assert_eq!(latest(&folder).fragments().len(), 1);
+}
+
+#[test]
+fn a_change_of_no_rows_makes_no_version_and_no_file() {
+    let (_temporary, folder) = two_fragments();
+    let (before, nothing) = (files(&folder, ""), Change { version: 2, ..Change::default() });
+    assert_eq!(folder.delete_rows(&filter("id < 0")).unwrap(), nothing);
+    assert_eq!(folder.update_rows("score = 1", &filter("id < 0")).unwrap(), nothing);
+    assert_eq!(folder.upsert(stream(scored(0..0)), &["id"]).unwrap(), nothing);
+    assert_eq!(write(&folder, scored(0..0), WriteMode::Append).unwrap(), nothing);
+    assert_eq!(files(&folder, ""), before);
+}
+
+#[test]
+fn an_update_writes_only_the_rows_concerned() {
+    let (_temporary, folder) = two_fragments();
+    folder.update_rows("score = NULL", &filter("id IN (1, 11)")).unwrap();
+    let version = latest(&folder);
+    let stored: Vec<u64> = version.manifest().fragments.iter().map(|f| f.stored_rows).collect();
+    assert_eq!(stored, [10, 10, 2]);
+}
+
+#[test]
+fn changes_to_columns_leave_the_data_files_alone() {
+    let (_temporary, folder) = two_fragments();
+    let data = files(&folder, "data");
+    folder.rename_column("score", "points").unwrap();
+    folder.drop_columns(&["points"]).unwrap();
+    assert_eq!(files(&folder, "data"), data);
+    let source = batch([("id", integers([99, 3])), ("score", integers([1, 2]))]);
+    folder.add_columns_by_key(stream(source), &["id"]).unwrap();
+    assert_eq!(files(&folder, "data").difference(&data).count(), 2);
+    let expected: Vec<_> = (0..20).map(|id| (id == 3).then_some(2)).collect();
+    assert_eq!(column(&latest(&folder), "score"), expected);
+}
+
+#[test]
+fn appended_columns_are_matched_by_name_and_converted_exactly() {
+    let (_temporary, folder) = scratch();
+    let rows = |id, vector: f32| {
+        let vectors = [Some([Some(vector), Some(1.0)])];
+        let vectors = FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(vectors, 2);
+        let text = Arc::new(StringArray::from(vec!["text"]));
+        let meta = structure(&[("a", integers([id])), ("b", text)]);
+        batch([("id", integers([id])), ("meta", meta), ("vector", Arc::new(vectors))])
+    };
+    write(&folder, rows(1, 0.25), WriteMode::Create).unwrap();
+    let list = |values: &[f64]| -> ArrayRef {
+        let lists = [Some(values.iter().copied().map(Some))];
+        Arc::new(ListArray::from_iter_primitive::<Float64Type, _, _>(lists))
+    };
+    let two: ArrayRef = Arc::new(Int32Array::from(vec![2]));
+    let meta =
+        structure(&[("b", Arc::new(LargeStringArray::from(vec!["text"]))), ("a", two.clone())]);
+    let append = |rows| write(&folder, rows, WriteMode::Append);
+    append(batch([("vector", list(&[0.5, 1.0])), ("meta", meta), ("id", two)])).unwrap();
+    assert_eq!(batches(&latest(&folder)).unwrap(), [rows(1, 0.25), rows(2, 0.5)]);
+
+    let refused: [(&str, ArrayRef, &str); 6] = [
+        ("id", Arc::new(Float64Array::from(vec![0.5])), "does not fit Int64"),
+        ("id", Arc::new(StringArray::from(vec!["3"])), "the table has Int64, the new rows Utf8"),
+        ("vector", list(&[0.1, 1.0]), "does not fit Float32"),
+        ("vector", list(&[1.0]), "column vector"),
+        ("meta", structure(&[("c", integers([1]))]), "no column \"c\""),
+        ("typo", integers([1]), "no column \"typo\""),
+    ];
+    for (name, values, words) in refused {
+        assert_fails(append(batch([(name, values)])), ErrorKind::InvalidInput, words);
+    }
+    assert_eq!((latest(&folder).version(), files(&folder, "data").len()), (2, 2));
+}
+
+#[test]
+fn a_column_that_cannot_be_null_cannot_be_left_out() {
+    let (_temporary, folder) = scratch();
+    let required = RecordBatch::try_from_iter([("id", integers([1])), ("score", integers([10]))]);
+    write(&folder, required.unwrap(), WriteMode::Create).unwrap();
+    let only_id = |id| batch([("id", integers([id]))]);
+    let (invalid, words) = (ErrorKind::InvalidInput, "column score");
+    assert_fails(write(&folder, only_id(2), WriteMode::Append), invalid, words);
+    assert_fails(folder.upsert(stream(only_id(2)), &["id"]), invalid, words);
+    folder.upsert(stream(only_id(1)), &["id"]).unwrap();
+    assert_eq!(content(&latest(&folder)), content_of(&[scored(1..2)]));
+}
+
+#[test]
+fn keys_may_span_columns_must_be_unique_and_never_match_by_null() {
+    let (_temporary, folder) = scratch();
+    let rows = |ids: [i64; 2], scores: [Option<i64>; 2]| {
+        batch([("id", integers(ids)), ("score", Arc::new(Int64Array::from(scores.to_vec())))])
+    };
+    write(&folder, rows([1, 2], [Some(5), None]), WriteMode::Create).unwrap();
+    let change = folder.upsert(stream(rows([1, 2], [Some(5), None])), &["id", "score"]).unwrap();
+    assert_eq!((change.rows_updated, change.rows_added), (1, 1));
+    let twice = folder.upsert(stream(rows([7, 7], [None; 2])), &["id"]);
+    assert_fails(twice, ErrorKind::InvalidInput, "the key \"7\" twice");
+}
+
+#[test]
+fn columns_by_position_must_have_the_tables_rows() {
+    let (_temporary, folder) = two_fragments();
+    let add = |rows| folder.add_columns_by_position(stream(batch([("extra", integers(0..rows))])));
+    assert_fails(add(19), ErrorKind::InvalidInput, "fewer than its 20 rows");
+    assert_fails(add(21), ErrorKind::InvalidInput, "more than its 20 rows");
+    assert_eq!(files(&folder, "data").len(), 2);
+}
+
+#[test]
+fn fields_of_structs_are_renamed_and_dropped_by_path() {
+    let (_temporary, folder) = scratch();
+    let meta = structure(&[("a", integers([1])), ("b", integers([2]))]);
+    write(&folder, batch([("meta", meta)]), WriteMode::Create).unwrap();
+    folder.rename_column("meta.b", "c").unwrap();
+    assert_fails(folder.rename_column("meta.a", "c"), ErrorKind::InvalidInput, "taken");
+    folder.drop_columns(&["meta.a"]).unwrap();
+    assert_fails(folder.drop_columns(&["meta.c"]), ErrorKind::InvalidInput, "last column");
+    let expected = batch([("meta", structure(&[("c", integers([2]))]))]);
+    assert_eq!(batches(&latest(&folder)).unwrap(), [expected]);
+}
+
+#[test]
+fn a_fragment_ends_at_its_most_rows() {
+    let (_temporary, folder) = scratch();
+    let rows = batch([("flag", Arc::new(arrow_array::NullArray::new((1 << 20) + 5)) as _)]);
+    let mut writer = folder.writer(&rows.schema(), WriteMode::Create).unwrap();
+    writer.write(&rows).unwrap();
+    writer.commit().unwrap();
+    let version = latest(&folder);
+    let stored: Vec<u64> = version.manifest().fragments.iter().map(|f| f.stored_rows).collect();
+    assert_eq!(stored, [1 << 20, 5]);
+}

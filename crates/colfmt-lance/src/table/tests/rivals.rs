@@ -1,0 +1,160 @@
+//! Another writer acts in the middle of an operation.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::failures::{OPERATIONS, Step, hooked};
+use super::*;
+
+/// Runs `ours`, and at its point number `at` the whole of `theirs`. `None` if it has fewer points.
+fn interleave(folder: &Folder, ours: Step, theirs: Step, at: usize) -> Option<[Result<()>; 2]> {
+    let (rival, outcome) = (folder.clone(), Arc::new(Mutex::new(None)));
+    let noted = outcome.clone();
+    let (hooked, _) = hooked(folder, move |point| {
+        if point == at {
+            *noted.lock().unwrap() = Some(theirs(&rival));
+        }
+        Ok(())
+    });
+    let ours = ours(&hooked);
+    outcome.lock().unwrap().take().map(|theirs| [ours, theirs])
+}
+
+/// How many of its points an operation passes before its version exists.
+fn points(operation: Step) -> usize {
+    let (_temporary, folder) = two_fragments();
+    let (watched, before) = (folder.clone(), Arc::new(AtomicUsize::new(0)));
+    let counter = before.clone();
+    let (hooked, _) = hooked(&folder, move |_| {
+        counter.fetch_add(usize::from(!watched.versions()?.contains(3)), Relaxed);
+        Ok(())
+    });
+    operation(&hooked).unwrap();
+    before.load(Relaxed)
+}
+
+/// The content after `steps`, if each succeeds.
+fn in_series(steps: &[Step]) -> Option<Content> {
+    let (_temporary, folder) = two_fragments();
+    steps.iter().all(|step| step(&folder).is_ok()).then(|| content(&latest(&folder)))
+}
+
+#[test]
+fn two_writers_act_as_if_one_came_after_the_other() {
+    const ALWAYS_COMPATIBLE: [&str; 8] =
+        ["append", "delete", "update", "upsert", "add by key", "add computed", "compact", "index"];
+    for (our_name, ours) in OPERATIONS {
+        // Just after the version was read, and just before the next one is created.
+        let moments = [6, points(ours) - 1];
+        for (their_name, theirs) in OPERATIONS {
+            let is_same = our_name == their_name;
+            if is_same && our_name == "append" {
+                continue;
+            }
+            let compatible = [our_name, their_name].map(|name| ALWAYS_COMPATIBLE.contains(&name));
+            let orders = [in_series(&[theirs, ours]), in_series(&[ours, theirs])];
+            for at in moments {
+                let (_temporary, folder) = two_fragments();
+                let [outcome, rival] = interleave(&folder, ours, theirs, at).unwrap();
+                rival.unwrap();
+                let found = Some(content(&latest(&folder)));
+                let place = format!("{our_name} against {their_name} at {at}: {outcome:?}");
+                if outcome.is_ok() {
+                    assert!(orders.contains(&found), "{place}");
+                } else {
+                    assert_eq!(found, in_series(&[theirs]), "{place}");
+                    assert!(is_same || compatible != [true; 2], "{place}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn an_append_conflicts_with_what_would_change_its_meaning() {
+    let rivals: [(Step, &str); 4] = [
+        (|table| write(table, scored(0..1), WriteMode::Overwrite).map(drop), "overwrote"),
+        (|table| table.restore(&1.into()).map(drop), "restored"),
+        (|table| table.destroy(), "dropped the table"),
+        (
+            |table| {
+                table.drop_columns(&["score"])?;
+                table.compact()?;
+                let other = |rows: &RecordBatch| Ok(batch([("other", rows["id"].clone())]));
+                table.add_computed_columns(&["id"], other).map(drop)
+            },
+            "replaced a column",
+        ),
+    ];
+    for (rival, words) in rivals {
+        let (_temporary, folder) = two_fragments();
+        let mut writer = folder.writer(&scored(0..0).schema(), WriteMode::Append).unwrap();
+        rival(&folder).unwrap();
+        writer.write(&scored(20..30)).unwrap();
+        assert_fails(writer.commit(), ErrorKind::Conflict, words);
+    }
+}
+
+#[test]
+fn one_of_two_creations_wins() {
+    let (_temporary, folder) = scratch();
+    let late = folder.writer(&scored(0..0).schema(), WriteMode::Create).unwrap();
+    write(&folder, scored(0..3), WriteMode::Create).unwrap();
+    assert_fails(late.commit(), ErrorKind::AlreadyExists, "already exists");
+    assert_eq!(latest(&folder).rows(), 3);
+}
+
+#[test]
+fn a_cleanup_at_any_moment_loses_no_commit() {
+    let append: Step = |table| write(table, scored(20..25), WriteMode::Append).map(drop);
+    let race_ahead: Step = |table| {
+        write(table, scored(25..27), WriteMode::Append)?;
+        write(table, scored(27..30), WriteMode::Append)?;
+        table.cleanup(Duration::ZERO, WEEK).map(drop)
+    };
+    for at in 0..points(append) {
+        let (_temporary, folder) = two_fragments();
+        interleave(&folder, append, race_ahead, at).unwrap().into_iter().for_each(Result::unwrap);
+        assert_eq!(content(&latest(&folder)), content_of(&[scored(0..30)]), "at {at}");
+    }
+}
+
+#[test]
+fn a_version_that_is_restored_or_tagged_during_a_cleanup_keeps_its_files() {
+    let cleanup: Step = |table| table.cleanup(Duration::ZERO, WEEK).map(drop);
+    let claims: [(Step, Version); 2] = [
+        (|table| table.restore(&1.into()).map(drop), Version::Latest),
+        (|table| table.tag("first", &1.into()).map(drop), "first".into()),
+    ];
+    for (claim, version) in claims {
+        for (steps, claimant) in [([claim, cleanup], 0), ([cleanup, claim], 1)] {
+            for at in 0.. {
+                let (_temporary, folder) = two_fragments();
+                folder.compact().unwrap();
+                let Some(outcomes) = interleave(&folder, steps[0], steps[1], at) else { break };
+                if outcomes[claimant].is_ok() {
+                    let claimed = folder.snapshot(&version).unwrap();
+                    assert_eq!(content(&claimed), content_of(&[scored(0..10)]), "at {at}");
+                } else {
+                    assert_eq!(content(&latest(&folder)), content_of(&[scored(0..20)]), "at {at}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn threads_that_upsert_the_same_keys_leave_each_once() {
+    let (_temporary, folder) = two_fragments();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for start in (15..40).step_by(5) {
+                    folder.upsert(stream(scored(start..start + 5)), &["id"]).unwrap();
+                }
+            });
+        }
+    });
+    assert_eq!(content(&latest(&folder)), content_of(&[scored(0..40)]));
+    assert_eq!(latest(&folder).version(), 22);
+}

@@ -1,0 +1,125 @@
+//! The log, tags, compaction, cleanup, and what they do to indexes.
+
+use super::*;
+
+fn covered(version: &Snapshot) -> Vec<Vec<u32>> {
+    version.indexes().unwrap().iter().map(|index| index.fragments.iter().collect()).collect()
+}
+
+#[test]
+fn the_log_has_each_versions_operation_rows_and_tags() {
+    let (_temporary, folder) = two_fragments();
+    folder.delete_rows(&filter("id < 3")).unwrap();
+    folder.tag("v1.0", &2.into()).unwrap();
+    folder.restore(&"v1.0".into()).unwrap();
+    let line = |entry: LogEntry| {
+        assert!(entry.time.elapsed().unwrap() < WEEK);
+        format!("{} {} {:?} {:?}", entry.operation, entry.rows, entry.row_change, entry.tags)
+    };
+    let log = || folder.log().unwrap().into_iter().map(line).collect::<Vec<_>>();
+    let expected = [
+        "create 10 Some(10) []",
+        "append 20 Some(10) [\"v1.0\"]",
+        "delete 17 Some(-3) []",
+        "restore 20 Some(3) []",
+    ];
+    assert_eq!(log(), expected);
+    folder.cleanup(Duration::ZERO, WEEK).unwrap();
+    assert_eq!(log(), ["append 20 None [\"v1.0\"]", "restore 20 None []"]);
+    assert_fails(folder.snapshot(&1.into()), ErrorKind::NotFound, "has been cleaned up");
+    assert_fails(folder.snapshot(&9.into()), ErrorKind::NotFound, "the latest is 4");
+}
+
+#[test]
+fn a_tag_is_a_plain_new_name() {
+    let (_temporary, folder) = two_fragments();
+    for name in ["", "../x", "a/b", ".a", "a..b", "a.lock", "12"] {
+        assert_fails(folder.tag(name, &Version::Latest), ErrorKind::InvalidInput, "tag");
+    }
+    folder.tag("a", &1.into()).unwrap();
+    assert_fails(folder.tag("a", &2.into()), ErrorKind::AlreadyExists, "exists");
+    folder.delete_tag("a").unwrap();
+    assert_fails(folder.snapshot(&"a".into()), ErrorKind::NotFound, "no tag");
+}
+
+#[test]
+fn compaction_merges_small_fragments_in_order_and_then_rests() {
+    let (_temporary, folder) = two_fragments();
+    folder.delete_rows(&filter("id = 0")).unwrap();
+    let done = folder.compact().unwrap();
+    assert_eq!((done.version, done.fragments_removed, done.fragments_added), (4, 2, 1));
+    assert_eq!(batches(&latest(&folder)).unwrap(), [scored(1..20)]);
+    assert_eq!(folder.compact().unwrap(), Compaction { version: 4, ..Compaction::default() });
+}
+
+#[test]
+fn cleanup_spares_young_versions_writes_in_progress_and_strangers() {
+    let (_temporary, folder) = two_fragments();
+    folder.compact().unwrap();
+    for name in ["data/unfinished.lance", "data/notes.txt", "README"] {
+        std::fs::write(root(&folder).join(name), "?").unwrap();
+    }
+    assert_eq!(folder.cleanup(WEEK, WEEK).unwrap(), Cleanup::default());
+    let done = folder.cleanup(Duration::ZERO, WEEK).unwrap();
+    // Two manifests, their transactions and their data files.
+    assert_eq!((done.versions_removed, done.files_removed), (2, 6));
+    assert_eq!(folder.cleanup(Duration::ZERO, Duration::ZERO).unwrap().files_removed, 1);
+    let left = files(&folder, "");
+    assert!(left.len() == 5 && left.contains("data/notes.txt") && left.contains("README"));
+}
+
+#[test]
+fn cleanup_spares_the_version_that_a_branch_left_from() {
+    let (_temporary, folder) = two_fragments();
+    folder.write("_refs/branches/b.json", br#"{"parentBranch":null,"parentVersion":1}"#).unwrap();
+    folder.compact().unwrap();
+    folder.cleanup(Duration::ZERO, Duration::ZERO).unwrap();
+    assert_eq!(folder.versions().unwrap().numbers, [1, 3]);
+}
+
+#[test]
+fn an_index_never_claims_a_fragment_that_it_was_not_built_on() {
+    let (_temporary, folder) = two_fragments();
+    add_index(&latest(&folder), "scores").unwrap();
+    folder.update_rows("score = 0", &filter("id = 1")).unwrap();
+    assert_eq!(folder.compact().unwrap().outdated_indexes, ["scores"]);
+    folder.rename_column("score", "points").unwrap();
+    assert_eq!(
+        (covered(&latest(&folder)), latest(&folder).fragments()[0].id()),
+        (vec![vec![0, 1]], 3)
+    );
+
+    // After going back, an append must not get the id of a fragment that some index covers.
+    add_index(&latest(&folder), "scores").unwrap();
+    assert_eq!(covered(&latest(&folder)), [[3]]);
+    folder.restore(&3.into()).unwrap();
+    write(&folder, scored(20..21), WriteMode::Append).unwrap();
+    assert_eq!(
+        (covered(&latest(&folder)), latest(&folder).fragments()[2].id()),
+        (vec![vec![0, 1]], 4)
+    );
+}
+
+#[test]
+fn an_index_goes_with_its_column_and_its_folder_with_its_last_version() {
+    let (_temporary, folder) = two_fragments();
+    let indexed = add_index(&latest(&folder), "scores").unwrap();
+    folder.cleanup(Duration::ZERO, Duration::ZERO).unwrap();
+    let file = indexed.open_index_file(&indexed.indexes().unwrap()[0], "index.idx").unwrap();
+    assert_eq!(file.read_tail(100).unwrap().1, "scores");
+    assert!(
+        add_index(&indexed, "other")
+            .unwrap()
+            .drop_index("scores")
+            .unwrap()
+            .indexes()
+            .unwrap()
+            .len()
+            == 1
+    );
+    folder.drop_columns(&["score"]).unwrap();
+    assert!(covered(&latest(&folder)).is_empty());
+    assert_fails(add_index(&indexed, "late"), ErrorKind::Conflict, "indexed column");
+    folder.cleanup(Duration::ZERO, WEEK).unwrap();
+    assert!(folder.list("_indices").unwrap().is_empty());
+}
