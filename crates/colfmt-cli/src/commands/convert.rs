@@ -16,11 +16,12 @@ const EXAMPLES: &str = "\
 Examples:
   colfmt convert old.parquet new.parquet
   colfmt convert shards/ train.parquet --profile random-access
+  colfmt convert shards/ train.lance
   colfmt convert shards/ en.arrow --columns id,text --where \"lang = 'en'\"
   colfmt convert events.parquet by-day/ --partition-by day --max-file-size 500MB
   python produce.py | colfmt convert - out.parquet --compression zstd:9 --bloom id";
 
-/// Write rows as Parquet, Arrow IPC, CSV or JSON Lines
+/// Write rows as Parquet, Lance, Arrow IPC, CSV or JSON Lines
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Convert {

@@ -29,10 +29,10 @@ pub struct Finished {
 
 #[derive(Args)]
 pub struct Destination {
-    /// A path or URL that ends in .parquet, .arrow, .arrows (a stream), .csv or .jsonl
+    /// A path or URL that ends in .parquet, .lance, .arrow, .arrows (a stream), .csv or .jsonl
     #[arg(value_name = "DEST")]
     pub path: PathBuf,
-    /// Replace DEST if it exists
+    /// Replace DEST if it exists; a Lance table keeps its older versions
     #[arg(long)]
     overwrite: bool,
     /// none, snappy, lz4, zstd, gzip or brotli, with a level as in zstd:9 [default: zstd for
@@ -46,6 +46,7 @@ pub struct Destination {
 #[derive(Clone, Copy)]
 pub enum Format {
     Parquet,
+    Lance,
     Ipc(colfmt_ipc::Format, colfmt_ipc::Compression),
     Text(TextFormat),
 }
@@ -57,13 +58,17 @@ impl Destination {
         let ipc = |format| Format::Ipc(format, ipc::compression(self.compression));
         let format = match extension.to_str().unwrap_or_default() {
             "parquet" | "parq" | "pq" => Format::Parquet,
+            "lance" if self.compression.is_some() => {
+                wrong_usage("Lance picks its own compression for each page")
+            }
+            "lance" => Format::Lance,
             "arrow" | "feather" | "ipc" => ipc(colfmt_ipc::Format::File),
             "arrows" => ipc(colfmt_ipc::Format::Stream),
             "csv" => Format::Text(TextFormat::Csv { spreadsheet_safe: false }),
             "jsonl" | "ndjson" => Format::Text(TextFormat::JsonLines),
             _ if self.parquet.is_folder() => Format::Parquet,
             _ => wrong_usage(
-                "DEST must end in .parquet, .arrow, .arrows, .csv or .jsonl; \
+                "DEST must end in .parquet, .lance, .arrow, .arrows, .csv or .jsonl; \
                  for standard output, use colfmt cat",
             ),
         };
@@ -87,7 +92,7 @@ impl Destination {
         threads: Option<usize>,
     ) -> Result<Box<dyn Output>> {
         match format {
-            Format::Parquet => parquet::create(self, schema, threads),
+            Format::Parquet | Format::Lance => parquet::create(self, schema, threads),
             Format::Ipc(format, codec) => {
                 self.file().and_then(|file| ipc::create(file, schema, format, codec))
             }

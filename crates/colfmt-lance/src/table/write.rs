@@ -160,6 +160,11 @@ impl TableWriter {
 
     /// Makes the rows a version. Appending no rows makes none.
     pub fn commit(self) -> Result<Change> {
+        self.commit_and_open().map(|(change, _)| change)
+    }
+
+    /// [`Self::commit`], and the version that it made.
+    pub fn commit_and_open(self) -> Result<(Change, Snapshot)> {
         let Self { fragments, draft, base, mode, conformer } = self;
         let fragments = fragments?.finish().map_err(|error| error.in_file(&draft.folder))?;
         let rows_added = fragments.iter().map(|fragment| fragment.stored_rows).sum();
@@ -180,7 +185,7 @@ impl TableWriter {
             let (fields, schema_metadata) = (fields.clone(), conformer.schema().metadata.clone());
             Ok(Some(Operation::Overwrite(Overwrite { fragments, fields, schema_metadata })))
         })?;
-        Ok(Change { rows_added, rows_deleted, ..Change::to(&version) })
+        Ok((Change { rows_added, rows_deleted, ..Change::to(&version) }, version))
     }
 }
 

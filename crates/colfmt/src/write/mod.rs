@@ -1,10 +1,12 @@
-//! Record batches into a Parquet file, or a folder of them.
+//! Record batches into a Parquet file, a folder of them, or a Lance table.
 
 mod counted;
 mod folder;
 mod options;
 mod partition;
 mod staging;
+#[cfg(feature = "lance")]
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +24,7 @@ use self::counted::Counted;
 use self::folder::FolderWriter;
 use crate::{Error, Result};
 
-/// Writes record batches as Parquet.
+/// Writes record batches as Parquet, or as a Lance table.
 ///
 /// What is written to a path or URL appears only when [`finish`](Self::finish) succeeds. After an
 /// error, or if the writer is dropped or its process killed, the old file is still there, or none.
@@ -50,6 +52,8 @@ enum Target<W> {
     Sink(Box<ParquetWriter<Counted<W>>>),
     File(Box<ParquetWriter<Counted<AtomicOutput>>>),
     Folder(Box<FolderWriter>),
+    #[cfg(feature = "lance")]
+    Table(Box<colfmt_lance::internal::TableWriter>),
 }
 
 /// What a [`Writer`] has written.
@@ -76,14 +80,23 @@ impl Writer {
     /// Starts a file at a path or URL. With [`WriteOptions::partition_by`] or
     /// [`WriteOptions::max_file_bytes`], it starts a folder.
     ///
+    /// A name that ends in `.lance` starts a Lance table, on which Parquet's options have no
+    /// effect. Overwriting one adds a version, and keeps the older ones.
+    ///
     /// It refuses a type that Parquet cannot hold, and an option that names no column.
     pub fn create(
         path: impl AsRef<Path>,
         schema: SchemaRef,
         options: WriteOptions,
     ) -> Result<Self> {
+        let is_table = path.as_ref().extension().is_some_and(|e| e.eq_ignore_ascii_case("lance"));
         let location = Location::new(path, &options.storage)?;
-        let target = if options.is_folder() {
+        let target = if is_table {
+            #[cfg(not(feature = "lance"))]
+            return Err(Error::unsupported("writing Lance needs colfmt's `lance` feature"));
+            #[cfg(feature = "lance")]
+            table::start(&location, &schema, &options).map(Box::new).map(Target::Table)
+        } else if options.is_folder() {
             FolderWriter::new(&location, schema, options).map(Box::new).map(Target::Folder)
         } else {
             let output = Counted::new(location.create(options.if_exists)?);
@@ -110,6 +123,8 @@ impl<W: Write> Writer<W> {
             Target::Sink(writer) => writer.write(batch),
             Target::File(writer) => writer.write(batch),
             Target::Folder(writer) => writer.write(batch),
+            #[cfg(feature = "lance")]
+            Target::Table(writer) => writer.write(batch),
         };
         placed(outcome, self.location.as_ref())?;
         self.rows += batch.num_rows() as u64;
@@ -122,6 +137,8 @@ impl<W: Write> Writer<W> {
             Target::Sink(writer) => writer.finish().map(|sink| (1, sink.bytes)),
             Target::File(writer) => writer.finish().and_then(Counted::commit).map(|size| (1, size)),
             Target::Folder(writer) => writer.finish(),
+            #[cfg(feature = "lance")]
+            Target::Table(writer) => table::finish(*writer),
         };
         let (files, bytes) = placed(outcome, self.location.as_ref())?;
         Ok(Written { rows: self.rows, files, bytes })

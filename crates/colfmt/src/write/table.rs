@@ -1,0 +1,30 @@
+//! A Lance table as a writer's output.
+
+use arrow_schema::SchemaRef;
+use colfmt_lance::internal::{Folder, TableWriter, WriteMode};
+use colfmt_scan::internal::{IfExists, Location};
+
+use super::WriteOptions;
+use crate::{Error, Limits, Result};
+
+pub(super) fn start(
+    location: &Location,
+    schema: &SchemaRef,
+    options: &WriteOptions,
+) -> Result<TableWriter> {
+    if options.is_folder() {
+        return Err(Error::invalid("partitions and a file size limit are for Parquet"));
+    }
+    let mode = match options.if_exists {
+        IfExists::Fail => WriteMode::Create,
+        IfExists::Replace => WriteMode::Overwrite,
+    };
+    Folder::new(location.clone(), Limits::default(), Default::default()).writer(schema, mode)
+}
+
+/// The number and the size of the data files.
+pub(super) fn finish(writer: TableWriter) -> Result<(usize, u64)> {
+    let (_, version) = writer.commit_and_open()?;
+    let fragments = version.fragments();
+    Ok((fragments.len(), fragments.iter().map(|fragment| fragment.bytes()).sum()))
+}
