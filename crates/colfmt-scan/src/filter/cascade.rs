@@ -7,23 +7,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow_array::ArrayRef;
-use arrow_buffer::BooleanBufferBuilder;
-
 use super::Junction;
-use super::condition::{Condition, Memo, Verdict};
-use super::operand::{Operand, Origin};
+use super::condition::{Condition, Verdict};
+use super::operand::Operand;
 use super::predicate::{History, Node, Predicate};
+use super::trial::Trial;
+use crate::Result;
 use crate::context::ScanContext;
-use crate::fragment::{ColumnRequest, Part, Purpose};
+use crate::fragment::{ColumnRequest, Part};
 use crate::metrics::Stage;
-use crate::pipeline::ColumnBatches;
 use crate::selection::Selection;
-use crate::{Error, Result};
-
-/// The values of one step stay in the second-level cache, unless they are long.
-const STEP_ROWS: u64 = 8192;
-const MOST_STEP_BYTES: u64 = 64 << 20;
 
 /// What one kind of metadata says of a condition in a part.
 #[derive(Clone, Debug)]
@@ -49,6 +42,7 @@ struct Doubt {
 struct Cascade<'a> {
     part: &'a Arc<dyn Part>,
     context: &'a ScanContext,
+    remote: bool,
     rows: Selection,
     doubts: Vec<Doubt>,
 }
@@ -59,6 +53,7 @@ impl Predicate {
     pub(crate) fn select(
         &self,
         part: &Arc<dyn Part>,
+        remote: bool,
         rows: Selection,
         outputs: &[ColumnRequest],
         limit: Option<usize>,
@@ -70,7 +65,7 @@ impl Predicate {
             proven: Selection::none(rows.total()),
             gaps: Vec::new(),
         });
-        let mut cascade = Cascade { part, context, doubts: doubts.collect(), rows };
+        let mut cascade = Cascade { part, context, remote, doubts: doubts.collect(), rows };
         for stage in [Stage::Statistics, Stage::BloomFilter, Stage::Dictionary, Stage::PageIndex] {
             if !cascade.doubts.is_empty() && !cascade.rows.is_none() {
                 cascade.consult(stage)?;
@@ -122,8 +117,7 @@ impl Cascade<'_> {
             return;
         }
         self.doubts.sort_by_cached_key(|doubt| {
-            let requests = requests(&doubt.node, |_| false);
-            let cost: f64 = requests.iter().map(|(_, r)| self.part.test_cost(r) as f64).sum();
+            let cost = Trial::new(&doubt.node, self.part, |_| false).cost();
             // Until there is a history, a search for a few values is taken to be selective.
             let guess = if doubt.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
             let passed = doubt.history.passed.load(Relaxed) as f64 + guess;
@@ -151,51 +145,23 @@ impl Cascade<'_> {
             // Kept pages stand in for all that the next reader needs, so none may be left out.
             unproven.count() == self.rows.count() && (is_output || self.doubts.iter().any(reads_it))
         };
-        let (passed, tested) =
-            self.test(&doubt.node, requests(&doubt.node, again), &unproven, limit)?;
+        let trial = Trial::new(&doubt.node, self.part, again);
+        let passed = match limit {
+            // Without an offset index, each thread would fetch the column from its start.
+            None if !self.remote => trial.run_shared(&unproven, self.context)?,
+            _ => trial.run(&unproven, limit, self.context)?,
+        };
+        let tested = passed.total();
         doubt.history.tested.fetch_add(tested as u64, Relaxed);
         doubt.history.passed.fetch_add(passed.count() as u64, Relaxed);
         if passed.count() < tested {
             self.explain(doubt, &passed);
         }
-        let rows = unproven.narrow(&passed).union(&self.rows.intersect(&doubt.proven));
+        let rows =
+            unproven.window(0..tested).narrow(&passed).union(&self.rows.intersect(&doubt.proven));
         self.context.pruning.pruned(Stage::Values, tested - passed.count(), rows.is_none());
         self.rows = rows;
         Ok(())
-    }
-
-    /// Which of the selected `rows` pass, and how many were tested before `limit` was met.
-    fn test(
-        &self,
-        node: &Node,
-        requests: Vec<(&Operand, ColumnRequest)>,
-        rows: &Selection,
-        limit: Option<usize>,
-    ) -> Result<(Selection, usize)> {
-        let (operands, requests): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
-        let bytes =
-            requests.iter().map(|r| self.part.decoded_bytes(r)).fold(0, u64::saturating_add);
-        let step = (MOST_STEP_BYTES / (bytes / rows.total() as u64).max(1)).clamp(1, STEP_ROWS);
-        let columns = ColumnBatches::plan(self.part, &requests, rows)?;
-        let mut columns = InStep(columns.into_iter().map(|column| (column, None)).collect());
-        let _turn = self.context.turn();
-        let (mut passed, mut memo) = (BooleanBufferBuilder::new(rows.count()), Memo::default());
-        let mut wanted = limit;
-        while passed.len() < rows.count() && wanted != Some(0) {
-            let (arrays, length) =
-                columns.read((rows.count() - passed.len()).min(step as usize))?;
-            let values_of = |operand: &Operand| {
-                let position = operands.iter().position(|&read| std::ptr::eq(read, operand));
-                let array = position.and_then(|position| arrays.get(position));
-                Ok(operand.values_in(array.ok_or_else(|| Error::invalid("a column was not read"))?))
-            };
-            let bits = node.test(length, &values_of, &mut memo)?;
-            wanted = wanted.map(|wanted| wanted.saturating_sub(bits.count_set_bits()));
-            passed.append_buffer(&bits);
-        }
-        let tested = passed.len();
-        passed.append_n(rows.count() - tested, false);
-        Ok((Selection::from_mask(passed.finish()), tested))
     }
 
     /// Notes why rows had to be read only to be rejected.
@@ -218,15 +184,6 @@ impl Cascade<'_> {
         }
         doubt.gaps.iter().for_each(|(column, gap)| log.hinder(column, gap));
     }
-}
-
-fn requests(node: &Node, again: impl Fn(&Operand) -> bool) -> Vec<(&Operand, ColumnRequest)> {
-    let requests = node.operands().into_iter().filter_map(|operand| {
-        let Origin::Stored { positions, pruned, .. } = &operand.origin else { return None };
-        let purpose = Purpose::Test { again: again(operand) };
-        Some((&**operand, ColumnRequest { index: positions[0], field: pruned.clone(), purpose }))
-    });
-    requests.collect()
 }
 
 /// What evidence makes of a node.
@@ -284,26 +241,5 @@ impl Finding {
             nodes.push(link.node);
         }
         Self { node: Node::chain(junction, nodes), ..chain }
-    }
-}
-
-/// Columns that are read side by side, each with what it has read beyond the others.
-struct InStep(Vec<(ColumnBatches, Option<ArrayRef>)>);
-
-impl InStep {
-    /// At most `most_rows` rows of each column, and how many that is.
-    fn read(&mut self, most_rows: usize) -> Result<(Vec<ArrayRef>, usize)> {
-        let next = |(column, ahead): &mut (ColumnBatches, Option<ArrayRef>)| {
-            ahead.take().map_or_else(|| column.read(most_rows), Ok)
-        };
-        let mut arrays = self.0.iter_mut().map(next).collect::<Result<Vec<_>>>()?;
-        let rows = arrays.iter().map(|array| array.len()).fold(most_rows, usize::min);
-        for (array, (_, ahead)) in arrays.iter_mut().zip(&mut self.0) {
-            if array.len() > rows {
-                *ahead = Some(array.slice(rows, array.len() - rows));
-                *array = array.slice(0, rows);
-            }
-        }
-        Ok((arrays, rows))
     }
 }

@@ -28,6 +28,7 @@ mod set;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod trial;
 
 use std::collections::VecDeque;
 

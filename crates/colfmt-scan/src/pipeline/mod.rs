@@ -115,10 +115,11 @@ impl Pipeline {
             }
             let step = schedule.next_step(Role::Consumer);
             // The first part is opened alone: a small scan is over before a thread has started.
+            let mut spawn = |openers| self.spawn(shared.context.threads() - 1, openers);
             if schedule.is_worth_threads() {
-                self.spawn(shared.context.threads() - 1, schedule.openers_wanted());
+                spawn(schedule.openers_wanted());
             }
-            schedule = shared.work_or_wait(step, schedule);
+            schedule = shared.work_or_wait(step, schedule, &mut spawn);
         }
     }
 
@@ -173,14 +174,16 @@ impl Shared {
         let mut schedule = lock(&self.schedule);
         while !schedule.is_stopped() {
             let step = schedule.next_step(role);
-            schedule = self.work_or_wait(step, schedule);
+            schedule = self.work_or_wait(step, schedule, &mut |_| ());
         }
     }
 
+    /// `call_help` starts the other threads, given how many openers are wanted.
     fn work_or_wait<'a>(
         &'a self,
         step: Option<Step>,
         mut schedule: MutexGuard<'a, Schedule>,
+        call_help: &mut dyn FnMut(usize),
     ) -> MutexGuard<'a, Schedule> {
         let Some(step) = step else {
             schedule.sleepers += 1;
@@ -190,7 +193,7 @@ impl Shared {
         };
         drop(schedule);
         match step {
-            Step::Open => self.open_next(),
+            Step::Open => self.open_next(call_help),
             Step::Decode { part, mut lane, rows } => {
                 let decoded = {
                     let _turn = self.context.turn();
@@ -204,7 +207,7 @@ impl Shared {
         lock(&self.schedule)
     }
 
-    fn open_next(&self) {
+    fn open_next(&self, call_help: &mut dyn FnMut(usize)) {
         // The queue stays locked until the part has its place, which keeps the parts in order.
         let mut queue = lock(&self.parts);
         let next = queue.next();
@@ -213,8 +216,12 @@ impl Shared {
         let Some((place, limit)) = schedule.admit(next.is_some(), remote) else {
             return self.announce(schedule);
         };
+        let openers = schedule.openers_wanted();
         self.announce(schedule);
         drop(queue);
+        if matches!(&next, Some(Ok(part)) if part.is_slow_to_open()) {
+            call_help(openers);
+        }
         if let Some(part) = next {
             let batch_rows = self.output.batch_rows;
             let opened = part.and_then(|part| open::open(part, limit, batch_rows, &self.context));

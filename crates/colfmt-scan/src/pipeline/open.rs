@@ -64,7 +64,8 @@ pub(super) fn open(
     let part = task.fragment.clone().part(rows.clone(), context.clone());
     let mut selection = task.selection.slice(rows.clone());
     if let Some(filter) = &task.filter {
-        selection = filter.select(&part, selection, &task.columns, limit, context)?;
+        let remote = task.fragment.is_remote();
+        selection = filter.select(&part, remote, selection, &task.columns, limit, context)?;
     }
     if let Some(limit) = limit {
         selection = selection.window(0..limit);

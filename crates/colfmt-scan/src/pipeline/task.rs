@@ -50,7 +50,7 @@ impl Task {
                 return Ok(selected);
             }
             let part = self.fragment.clone().part(rows.clone(), context.clone());
-            filter.select(&part, selected, &[], None, context)
+            filter.select(&part, self.fragment.is_remote(), selected, &[], None, context)
         };
         let ranges = self.fragment.part_ranges();
         let outcomes: Vec<OnceLock<Result<Selection>>> = vec![OnceLock::new(); ranges.len()];
@@ -81,6 +81,13 @@ impl Task {
 pub(super) struct QueuedPart {
     pub task: Arc<Task>,
     pub rows: Range<usize>,
+}
+
+impl QueuedPart {
+    /// Whether its filter is likely to take longer than starting a thread does.
+    pub fn is_slow_to_open(&self) -> bool {
+        self.task.filter.is_some() && (self.rows.len() >= 50_000 || self.task.fragment.is_remote())
+    }
 }
 
 /// The parts of all tasks, in order.

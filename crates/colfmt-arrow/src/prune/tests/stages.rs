@@ -1,6 +1,7 @@
 //! Each stage spares what it should, and says so.
 
-use arrow_array::{ArrayRef, Int64Array, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, Int64Array, StringArray};
+use arrow_buffer::BooleanBuffer;
 use colfmt_scan::Stage;
 use parquet::file::properties::EnabledStatistics;
 
@@ -109,4 +110,15 @@ fn explain_says_why_rows_had_to_be_tested() {
     let (_, metrics) = scan(&open(events(without_index)), "country > 'K'", &[0]);
     let expected = ("country", "not sorted by country; no page index".to_owned());
     assert_eq!(metrics.obstacles().collect::<Vec<_>>(), [expected]);
+}
+
+#[test]
+fn threads_share_one_large_row_group() {
+    let rows = 2_100_000;
+    let flags = BooleanArray::from(BooleanBuffer::collect_bool(rows, |row| row % 1000 == 999));
+    let table = RecordBatch::try_from_iter([("flag", Arc::new(flags) as ArrayRef)]).unwrap();
+    let file = open(write(&table, layout(rows, 100_000)));
+    let found =
+        task(&file, &"flag".parse().unwrap(), &[]).matching_rows(&ScanContext::new(Some(2)));
+    assert!(found.unwrap().ranges().flatten().eq((999..rows).step_by(1000)));
 }
