@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use foldhash::HashSet;
+
 use super::Junction;
 use super::condition::{Condition, Verdict};
 use super::operand::Operand;
@@ -72,11 +74,12 @@ impl Predicate {
             }
         }
         cascade.order();
+        let read_later = cascade.read_twice(outputs);
         while !cascade.rows.is_none()
             && let Some(doubt) = cascade.doubts.pop()
         {
             let limit = limit.filter(|_| cascade.doubts.is_empty());
-            cascade.settle(&doubt, outputs, limit)?;
+            cascade.settle(&doubt, &read_later, limit)?;
         }
         context.pruning.matched(cascade.rows.count());
         Ok(cascade.rows)
@@ -127,23 +130,30 @@ impl Cascade<'_> {
         });
     }
 
+    /// The top-level columns that are output, or that several conjuncts read.
+    fn read_twice(&self, outputs: &[ColumnRequest]) -> HashSet<usize> {
+        let mut seen = HashSet::default();
+        let operands = self.doubts.iter().flat_map(|doubt| doubt.node.operands());
+        let shared = operands.filter(|operand| !seen.insert(Arc::as_ptr(operand)));
+        let shared = shared.filter_map(|operand| operand.positions().first().copied());
+        shared.chain(outputs.iter().map(|output| output.index)).collect()
+    }
+
     /// Reads and tests the columns of `doubt`.
     fn settle(
         &mut self,
         doubt: &Doubt,
-        outputs: &[ColumnRequest],
+        read_later: &HashSet<usize>,
         limit: Option<usize>,
     ) -> Result<()> {
         let unproven = self.rows.intersect(&doubt.proven.complement());
         if unproven.is_none() {
             return Ok(());
         }
+        // Kept pages stand in for all that the next reader needs, so none may be left out.
         let again = |operand: &Operand| {
-            let reads_it =
-                |later: &Doubt| later.node.operands().iter().any(|o| std::ptr::eq(&***o, operand));
-            let is_output = outputs.iter().any(|o| operand.positions().first() == Some(&o.index));
-            // Kept pages stand in for all that the next reader needs, so none may be left out.
-            unproven.count() == self.rows.count() && (is_output || self.doubts.iter().any(reads_it))
+            unproven.count() == self.rows.count()
+                && operand.positions().first().is_some_and(|column| read_later.contains(column))
         };
         let trial = Trial::new(&doubt.node, self.part, again);
         let passed = match limit {
