@@ -3,10 +3,12 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is all tests")]
 
 mod columns;
+mod fixtures;
 mod folders;
 mod processes;
 mod rows;
 mod s3;
 mod shards;
+mod tables;
 mod union;
 mod web;

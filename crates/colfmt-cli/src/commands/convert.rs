@@ -78,7 +78,7 @@ fn summary(rows: Option<u64>, files: usize, bytes: Option<u64>) -> String {
 }
 
 /// It is drawn only if standard error is a terminal.
-fn progress_bar(rows: Option<u64>) -> ProgressBar {
+pub(super) fn progress_bar(rows: Option<u64>) -> ProgressBar {
     let (bar, template) = match rows {
         Some(rows) => {
             (ProgressBar::new(rows), "{wide_bar} {human_pos} of {human_len} rows, {eta} left")

@@ -113,12 +113,26 @@ fn only_tables_are_listed_and_dropped() {
 }
 
 #[test]
+fn convert_goes_both_ways_and_overwrites_only_when_asked() {
+    let folder = Folder::with_sample(2500);
+    folder.run(&["convert", "t.parquet", "t.lance"]);
+    assert!(folder.fail(1, &["convert", "t.parquet", "t.lance"]).contains("--overwrite"));
+    folder.run(&["convert", "t.lance", "t.lance", "--where", "id < 2", "--overwrite"]);
+    assert_eq!(csv(&folder, "id", &[]), "0 1");
+    folder.run(&["convert", "t.lance", "back.parquet", "--version", "1"]);
+    let [before, after] =
+        ["t.parquet", "back.parquet"].map(|name| folder.run(&["cat", name, "-f", "jsonl"]));
+    assert_eq!(after, before);
+}
+
+#[test]
 fn mistakes_say_what_is_wrong() {
     let folder = with_table();
-    let cases: [(i32, &[&str], &str); 8] = [
+    let cases: [(i32, &[&str], &str); 9] = [
         (1, &["table", "create", "t.lance", "t.arrow"], "already exists"),
         (1, &["table", "append", "none.lance", "t.arrow"], "no Lance table"),
         (1, &["table", "delete", "t.lance", "--where", "txet = 'a'"], "did you mean \"text\""),
+        (1, &["table", "drop-columns", "t.lance", "txet"], "did you mean \"text\""),
         (1, &["cat", "t.parquet", "--version", "1"], "Lance table"),
         (1, &["cat", "t.arrow", "--version", "1"], "Lance table"),
         (1, &["cat", "t.lance/data"], "its own folder"),

@@ -1,5 +1,6 @@
 //! Changes that only write a manifest: dropping and renaming columns, and restoring a version.
 
+use colfmt_scan::internal::unknown_column;
 use colfmt_scan::{Error, Result};
 
 use super::folder::Folder;
@@ -58,7 +59,8 @@ impl Folder {
 
 /// The field at `path`, as its siblings and its position among them. A path passes through lists.
 fn locate<'a>(mut siblings: &'a mut Vec<Field>, path: &str) -> Result<(&'a mut Vec<Field>, usize)> {
-    let missing = || Error::invalid(format_args!("there is no column {path:?}"));
+    let columns: Vec<String> = siblings.iter().map(|field| field.name.clone()).collect();
+    let missing = || unknown_column(path, columns.iter().map(String::as_str), None);
     let mut rest = path;
     loop {
         if let Some(position) = siblings.iter().position(|field| field.name == rest) {

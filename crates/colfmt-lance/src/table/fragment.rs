@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
 use colfmt_scan::internal::{
-    ColumnReader, ColumnRequest, DEFAULT_BATCH_ROWS, Fragment, Part, ScanContext, Selection, Tally,
-    lock_briefly,
+    ColumnReader, ColumnRequest, Fragment, Part, ScanContext, Selection, Tally, lock_briefly,
 };
 use colfmt_scan::{Error, Result, ensure};
 use roaring::RoaringBitmap;
@@ -15,11 +14,7 @@ use super::deletions;
 use super::folder::{Folder, inside};
 use super::messages::{self, DataFile};
 use super::snapshot::Layout;
-use crate::file::{Blob, Columns, Field, FileReader, WantedField};
-
-/// A part is about this much of the data files: enough to repay its planning, and little enough
-/// that threads can share a fragment in which one column is all the work.
-const PART_BYTES: u64 = 32 << 20;
+use crate::file::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
 
 /// Rows of a table that are stored together. Its files are opened when a column needs them.
 pub struct TableFragment {
@@ -169,10 +164,7 @@ impl Fragment for TableFragment {
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
-        let rows = self.stored_rows();
-        let parts = self.bytes().div_ceil(PART_BYTES).max(1) as usize;
-        let step = rows.div_ceil(parts).max(1).next_multiple_of(DEFAULT_BATCH_ROWS);
-        (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()
+        part_ranges(self.stored_rows(), self.bytes())
     }
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use colfmt_scan::internal::unknown_column;
 use colfmt_scan::{Error, ErrorKind, Result, ensure};
 
 use super::folder::{Folder, Versions};
@@ -54,8 +55,8 @@ impl Layout {
     /// The position of the top-level column `name`.
     pub fn position(&self, name: &str) -> Result<usize> {
         let found = self.schema.fields.iter().position(|field| field.name == name);
-        let missing = || Error::invalid(format_args!("there is no column {name:?}"));
-        found.ok_or_else(|| missing().in_file(&self.folder))
+        let names = self.schema.fields.iter().map(|field| field.name.as_str());
+        found.ok_or_else(|| unknown_column(name, names, None).in_file(&self.folder))
     }
 }
 

@@ -132,6 +132,10 @@ impl Opener {
         if may_be_table && let Some(table) = self.table(&location)? {
             return Ok(vec![Found::Table(table)]);
         }
+        if is_folder && text.trim_end_matches('/').ends_with(LANCE) {
+            let cause = "no version of a Lance table has been committed here";
+            return Err(Error::new(ErrorKind::NotFound, cause).in_file(location));
+        }
         if !is_folder {
             // Trying it spares an object store the question of what it is.
             match self.member(location.clone(), Partition::new()) {

@@ -11,6 +11,7 @@ use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use clap::{Args, Subcommand};
 use colfmt::{Result, Table};
 
+use super::convert::progress_bar;
 use crate::source::{Query, Sources};
 
 const EXAMPLES: &str = "\
@@ -102,8 +103,10 @@ struct Loading {
 impl Loading {
     fn batches(&self) -> Result<impl RecordBatchReader> {
         let rows = Query::default().run(self.sources.open()?)?;
-        let schema = rows.schema.clone();
-        Ok(RecordBatchIterator::new(rows.map(|batch| Ok(batch?)), schema))
+        let (schema, progress) = (rows.schema.clone(), progress_bar(rows.total));
+        let counted = rows
+            .map(move |batch| Ok(batch.inspect(|batch| progress.inc(batch.num_rows() as u64))?));
+        Ok(RecordBatchIterator::new(counted, schema))
     }
 }
 

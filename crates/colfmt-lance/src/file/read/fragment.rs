@@ -12,6 +12,13 @@ use super::{Columns, FileReader, WantedField};
 /// Enough parts for the threads to share a file, each large enough to be worth its planning.
 const PART_BYTES: u64 = 32 << 20;
 
+/// The parts of `rows` that take up that many `bytes`.
+pub(crate) fn part_ranges(rows: usize, bytes: u64) -> Vec<Range<usize>> {
+    let parts = bytes.div_ceil(PART_BYTES).max(1) as usize;
+    let step = rows.div_ceil(parts).max(1).next_multiple_of(1024);
+    (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()
+}
+
 /// A data file with the fields of its own schema.
 pub struct FileFragment {
     file: Arc<FileReader>,
@@ -49,10 +56,7 @@ impl Fragment for FileFragment {
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
-        let (rows, parts) =
-            (self.file.rows(), self.file.input.size().div_ceil(PART_BYTES) as usize);
-        let step = rows.div_ceil(parts).max(1).next_multiple_of(1024);
-        (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()
+        part_ranges(self.file.rows(), self.file.input.size())
     }
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {

@@ -31,3 +31,4 @@ pub use blob::Blob;
 pub use columns::{Columns, WantedField};
 pub use file::{FileReader, SideFiles};
 pub use fragment::FileFragment;
+pub(crate) use fragment::part_ranges;

@@ -137,7 +137,7 @@ fn edit_manifest(folder: &Folder, edit: impl FnOnce(&mut Manifest)) {
     std::fs::write(root(folder).join(path), bytes).unwrap();
 }
 
-/// Commits an index of `score` that covers every fragment of `version`, and has one file.
+/// Commits an index of the last column that covers every fragment of `version`, and has one file.
 fn add_index(version: &Snapshot, name: &str) -> Result<Snapshot> {
     let mut draft = version.draft_index()?;
     let mut file = draft.create_file("index.idx")?;
@@ -145,7 +145,7 @@ fn add_index(version: &Snapshot, name: &str) -> Result<Snapshot> {
     file.commit()?;
     let index = Index {
         name: name.to_owned(),
-        fields: vec![version.schema().fields[1].id],
+        fields: vec![version.schema().fields.last().unwrap().id],
         fragments: version.fragments().iter().map(|fragment| fragment.id()).collect(),
         files: vec![("index.idx".to_owned(), name.len() as u64)],
         ..Index::default()

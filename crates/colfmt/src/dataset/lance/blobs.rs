@@ -4,7 +4,7 @@ use std::any::Any;
 
 use colfmt_lance::Blob;
 use colfmt_lance::internal::TableFragment;
-use colfmt_scan::internal::{ScanContext, Selection};
+use colfmt_scan::internal::{ScanContext, Selection, unknown_column};
 
 use crate::dataset::Member;
 use crate::{Dataset, Error, Result};
@@ -22,9 +22,8 @@ impl Dataset {
     /// ```
     pub fn blobs(&self, column: &str, rows: &[u64]) -> Result<Vec<Option<Blob>>> {
         if self.0.schema.column_with_name(column).is_none() {
-            return Err(
-                Error::invalid(format!("there is no column {column:?}")).in_file(&self.0.name)
-            );
+            let names = self.0.schema.fields().iter().map(|field| field.name().as_str());
+            return Err(unknown_column(column, names, Some(&self.0.name)));
         }
         let scan = self.scan();
         let rows = rows.iter().map(|&row| scan.check_row(row)).collect::<Result<Vec<_>>>()?;

@@ -1,0 +1,148 @@
+//! What earlier versions of colfmt wrote must open for good, with the same values.
+//!
+//! `fixtures/` has a folder for each release, which the ignored test here writes once:
+//!
+//! ```text
+//! cargo test -p colfmt-integration-tests write_the_fixtures -- --ignored
+//! ```
+//!
+//! So what `rows` gives must never change.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::types::{Float32Type, Int32Type};
+use arrow_array::*;
+use arrow_select::concat::concat_batches;
+use colfmt::{Compression, Dataset, OpenOptions, Profile, Table, WriteOptions, Writer, col};
+
+const ROWS: i64 = 300;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
+}
+
+fn releases() -> Vec<PathBuf> {
+    let releases: Vec<_> = root().read_dir().unwrap().map(|found| found.unwrap().path()).collect();
+    assert!(!releases.is_empty());
+    releases
+}
+
+fn rows(ids: impl IntoIterator<Item = i64>) -> RecordBatch {
+    fn array(values: impl Array + 'static) -> ArrayRef {
+        Arc::new(values)
+    }
+    let ids: Vec<i64> = ids.into_iter().collect();
+    let all = || ids.iter().copied();
+    let most = || all().map(|id| (id % 7 != 3).then_some(id));
+    let lang = StringArray::from_iter_values(all().map(|id| ["en", "ko", "de"][id as usize % 3]));
+    let text = most().map(|id| Some(format!("the café of row {} is open", id? * 7919)));
+    let time = TimestampMicrosecondArray::from_iter_values(all().map(|id| id * 1_000_000_007));
+    let price = Decimal128Array::from_iter(most().map(|id| Some(i128::from(id?) * 101 - 999)));
+    let list = most().map(|id| Some((0..id? as i32 % 4).map(|item| (item != 1).then_some(item))));
+    let vector = all().map(|id| Some((0..64).map(move |at| Some((id * at % 5) as f32 / 4.0))));
+    let day = Date32Array::from_iter(most().map(|id| Some(id? as i32 / 50)));
+    let meta = batch([("lang", array(lang)), ("day", array(day))]);
+    batch([
+        ("id", array(Int64Array::from(ids.clone()))),
+        ("flag", array(BooleanArray::from_iter(most().map(|id| Some(id? % 2 == 0))))),
+        ("score", array(Float64Array::from_iter(most().map(|id| Some(id? as f64 / 8.0))))),
+        ("text", array(StringArray::from_iter(text))),
+        (
+            "bytes",
+            array(BinaryArray::from_iter_values(all().map(|id| vec![id as u8; id as usize]))),
+        ),
+        ("time", array(time.with_timezone("UTC"))),
+        ("price", array(price.with_precision_and_scale(12, 2).unwrap())),
+        ("list", array(ListArray::from_iter_primitive::<Int32Type, _, _>(list))),
+        ("vector", array(FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(vector, 64))),
+        ("meta", array(StructArray::from(meta))),
+    ])
+}
+
+fn batch<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
+    let nullable = columns.map(|(name, values)| (name, values, true));
+    RecordBatch::try_from_iter_with_nullable(nullable).unwrap()
+}
+
+fn stream(batch: RecordBatch) -> impl RecordBatchReader {
+    let schema = batch.schema();
+    RecordBatchIterator::new([Ok(batch)], schema)
+}
+
+fn parquet_files() -> [(&'static str, WriteOptions); 4] {
+    let options = WriteOptions::new;
+    let snappy = options().compression(Compression::Snappy).bloom_filters(["id"]);
+    [
+        ("default.parquet", options()),
+        ("random-access.parquet", options().profile(Profile::RandomAccess)),
+        ("compatible.parquet", options().profile(Profile::Compatible)),
+        ("snappy.parquet", snappy.row_group_rows(200)),
+    ]
+}
+
+#[test]
+#[ignore = "run once for each release"]
+fn write_the_fixtures() {
+    let folder = root().join(env!("CARGO_PKG_VERSION"));
+    std::fs::create_dir_all(&folder).unwrap();
+    for (name, options) in parquet_files() {
+        let mut writer = Writer::create(folder.join(name), rows([0]).schema(), options).unwrap();
+        writer.write(&rows(0..ROWS)).unwrap();
+        writer.finish().unwrap();
+    }
+    let table = Table::create(folder.join("history.lance"), stream(rows(0..200))).unwrap();
+    table.tag("first", 1).unwrap();
+    table.append(stream(rows(200..220))).unwrap();
+    table.delete(col("id").lt(10)).unwrap();
+    table.upsert(stream(rows([10, 220])), &["id"]).unwrap();
+    table.drop_columns(&["text"]).unwrap();
+    let id_and_text = rows(0..ROWS).project(&[0, 3]).unwrap();
+    table.add_columns_by_key(stream(id_and_text), &["id"]).unwrap();
+    table.restore(2).unwrap();
+}
+
+#[track_caller]
+fn assert_holds(dataset: &Dataset, expected: &RecordBatch) {
+    let batches: Vec<_> = dataset.scan().batches().unwrap().map(Result::unwrap).collect();
+    let found = concat_batches(&dataset.schema(), &batches).unwrap();
+    assert_eq!(found.schema().fields(), expected.schema().fields(), "{dataset:?}");
+    assert_eq!(found.columns(), expected.columns(), "{dataset:?}");
+    assert_eq!(dataset.take(&[150]).unwrap().columns(), expected.slice(150, 1).columns());
+}
+
+#[test]
+fn the_parquet_files_of_every_release_hold_their_values() {
+    for release in releases() {
+        for (name, _) in parquet_files() {
+            let dataset = Dataset::open(release.join(name)).unwrap();
+            assert_holds(&dataset, &rows(0..ROWS));
+            assert_eq!(dataset.scan().filter(col("id").eq(250)).count().unwrap(), 1);
+        }
+    }
+}
+
+#[test]
+fn the_table_of_every_release_holds_each_of_its_versions() {
+    let upserted = rows((11..220).chain([10, 220]));
+    let versions = [
+        ("create", rows(0..200)),
+        ("append", rows(0..220)),
+        ("delete", rows(10..220)),
+        ("update", upserted.clone()),
+        ("alter columns", upserted.project(&[0, 1, 2, 4, 5, 6, 7, 8, 9]).unwrap()),
+        ("add columns", upserted.project(&[0, 1, 2, 4, 5, 6, 7, 8, 9, 3]).unwrap()),
+        ("restore", rows(0..220)),
+    ];
+    for release in releases() {
+        let path = release.join("history.lance");
+        let (table, tagged) = (Table::open(&path).unwrap(), OpenOptions::new().version("first"));
+        let log = table.log().unwrap();
+        assert_eq!(log.len(), versions.len());
+        for (entry, (operation, expected)) in log.iter().zip(&versions) {
+            assert_eq!(entry.operation, *operation);
+            assert_holds(&table.dataset_at(entry.version).unwrap(), expected);
+        }
+        assert_holds(&tagged.open(&path).unwrap(), &rows(0..200));
+    }
+}
