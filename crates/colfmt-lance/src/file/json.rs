@@ -8,13 +8,15 @@
 //! An object's entries are all its keys, sorted, and then their values. A lone scalar is a
 //! container of its own kind, with one entry.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use arrow_array::builder::{LargeBinaryBuilder, LargeStringBuilder};
 use arrow_array::{LargeBinaryArray, LargeStringArray};
 use arrow_buffer::i256;
 use colfmt_scan::{Error, Result, ensure};
-use serde_json::{Number, Value};
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::codec::take_bytes;
 
@@ -39,7 +41,7 @@ const FLOAT: u8 = 0x60;
 const DECIMAL: u8 = 0x70;
 
 const LARGEST_CONTENT: usize = (1 << 28) - 1;
-const DEEPEST: usize = 512;
+const DEEPEST: usize = 256;
 
 /// Stored documents as text.
 pub fn to_text(stored: &LargeBinaryArray) -> Result<LargeStringArray> {
@@ -130,11 +132,11 @@ fn big_endian(bytes: &[u8]) -> u64 {
 
 /// Documents in their stored form.
 pub fn from_text<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Result<LargeBinaryArray> {
-    let encode = |text| {
-        let not_json = |error| Error::invalid(format_args!("a value is not JSON: {error}"));
-        match encode_value(&serde_json::from_str(text).map_err(not_json)?)? {
+    let encode = |mut text: &str| {
+        serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
+        match encode_value(&mut text, DEEPEST)? {
             (CONTAINER, container) => Ok(container),
-            scalar => encode_container(SCALAR, 0, vec![Ok(scalar)]),
+            scalar => encode_container(SCALAR, 0, vec![scalar]),
         }
     };
     let mut stored = LargeBinaryBuilder::new();
@@ -144,52 +146,78 @@ pub fn from_text<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Result<Lar
     Ok(stored.finish())
 }
 
-/// The type and the content.
-fn encode_value(value: &Value) -> Result<(u32, Vec<u8>)> {
-    Ok(match value {
-        Value::Null => (NULL, Vec::new()),
-        Value::Bool(truth) => (if *truth { TRUE } else { FALSE }, Vec::new()),
-        Value::Number(number) => (NUMBER, encode_number(number)),
-        Value::String(text) => (STRING, text.clone().into()),
-        Value::Array(items) => (
-            CONTAINER,
-            encode_container(ARRAY, items.len(), items.iter().map(encode_value).collect())?,
-        ),
-        Value::Object(object) => {
-            let mut members: Vec<_> = object.iter().collect();
-            members.sort_by_key(|&(key, _)| key);
-            let keys = members.iter().map(|&(key, _)| Ok((STRING, key.clone().into())));
-            let entries = keys.chain(members.iter().map(|(_, value)| encode_value(value)));
-            (CONTAINER, encode_container(OBJECT, members.len(), entries.collect())?)
-        }
-    })
+fn not_json(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format_args!("a value cannot be stored as JSON: {cause}"))
 }
 
-fn encode_container(
-    kind: u32,
-    members: usize,
-    entries: Vec<Result<(u32, Vec<u8>)>>,
-) -> Result<Vec<u8>> {
-    let (mut head, mut contents) =
-        ((kind << 29 | members as u32).to_be_bytes().to_vec(), Vec::new());
-    for entry in entries {
-        let (value_type, content) = entry?;
-        if content.len().max(members) > LARGEST_CONTENT {
-            return Err(Error::invalid("a part of a JSON value has over 256 MiB"));
-        }
-        head.extend((value_type << 28 | content.len() as u32).to_be_bytes());
-        contents.extend(content);
+/// A type and a content.
+type Entry = (u32, Vec<u8>);
+
+/// Takes a value off the front of `text`, which is known to be well-formed. It is walked here
+/// because `serde_json::Value` does not keep every digit of a number.
+fn encode_value(text: &mut &str, depth_left: usize) -> Result<Entry> {
+    let is_gap = |letter: char| letter.is_ascii_whitespace() || letter == ',' || letter == ':';
+    *text = text.trim_start_matches(is_gap);
+    if text.starts_with('"') {
+        let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
+        let string = strings.next().transpose().map_err(not_json)?.unwrap_or_default();
+        *text = &text[strings.byte_offset()..];
+        return Ok((STRING, string.into()));
     }
-    Ok([head, contents].concat())
+    let Some(mut rest) = text.strip_prefix(['[', '{']) else {
+        let word;
+        (word, *text) =
+            text.split_at(text.find(|c| is_gap(c) || "]}".contains(c)).unwrap_or(text.len()));
+        return Ok(match word {
+            "null" => (NULL, Vec::new()),
+            "false" => (FALSE, Vec::new()),
+            "true" => (TRUE, Vec::new()),
+            number => (NUMBER, encode_number(number)?),
+        });
+    };
+    let depth_left =
+        depth_left.checked_sub(1).ok_or_else(|| not_json("it is nested too deeply"))?;
+    let (is_array, mut entries) = (text.starts_with('['), Vec::new());
+    *text = loop {
+        match rest.trim_start_matches(is_gap).strip_prefix([']', '}']) {
+            Some(after) => break after,
+            None => entries.push(encode_value(&mut rest, depth_left)?),
+        }
+    };
+    if is_array {
+        return Ok((CONTAINER, encode_container(ARRAY, entries.len(), entries)?));
+    }
+    let mut entries = entries.into_iter();
+    let members: BTreeMap<Entry, Entry> =
+        std::iter::from_fn(|| entries.next().zip(entries.next())).collect();
+    let (keys, values): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+    Ok((CONTAINER, encode_container(OBJECT, keys.len(), [keys, values].concat())?))
 }
 
-fn encode_number(number: &Number) -> Vec<u8> {
-    let (tag, bits, needed) = match (number.as_u64(), number.as_i64()) {
-        (Some(0), _) => return vec![ZERO],
-        (Some(whole), _) => (UNSIGNED, whole, 64 - whole.leading_zeros()),
-        (_, Some(negative)) => (SIGNED, negative as u64, 65 - negative.leading_ones()),
-        _ => (FLOAT, number.as_f64().unwrap_or(f64::NAN).to_bits(), 64),
+fn encode_container(kind: u32, members: usize, entries: Vec<Entry>) -> Result<Vec<u8>> {
+    let mut bytes = (kind << 29 | members as u32).to_be_bytes().to_vec();
+    for (value_type, content) in &entries {
+        if content.len().max(members) > LARGEST_CONTENT {
+            return Err(not_json("a part of it has over 256 MiB"));
+        }
+        bytes.extend((value_type << 28 | content.len() as u32).to_be_bytes());
+    }
+    bytes.extend(entries.into_iter().flat_map(|(_, content)| content));
+    Ok(bytes)
+}
+
+fn encode_number(text: &str) -> Result<Vec<u8>> {
+    let (tag, bits, needed) = match (text.parse::<u64>(), text.parse::<i64>(), text.parse::<i128>())
+    {
+        (Ok(0), ..) => return Ok(vec![ZERO]),
+        (Ok(whole), ..) => (UNSIGNED, whole, 64 - whole.leading_zeros()),
+        (_, Ok(negative @ ..0), _) => (SIGNED, negative as u64, 65 - negative.leading_ones()),
+        (_, Err(_), Ok(large)) => return Ok([&[DECIMAL], &large.to_be_bytes()[..], &[0]].concat()),
+        _ => {
+            let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+            (FLOAT, number.ok_or_else(|| not_json("a number is too large"))?.to_bits(), 64)
+        }
     };
     let size = needed.div_ceil(8).next_power_of_two() as usize;
-    [&[tag], &bits.to_be_bytes()[8 - size..]].concat()
+    Ok([&[tag], &bits.to_be_bytes()[8 - size..]].concat())
 }

@@ -119,9 +119,16 @@ fn json_comes_back_with_sorted_keys_and_no_spaces() {
     let column = |texts: &[Option<&str>]| {
         with_field(field.clone(), Arc::new(StringArray::from(texts.to_vec())))
     };
-    let given =
-        [Some(r#"{"b": [0, -129, 70000, 0.1, null], "a": {"é\n": true}}"#), None, Some("\"x\"")];
-    let expected = [Some(r#"{"a":{"é\n":true},"b":[0,-129,70000,0.1,null]}"#), None, Some("\"x\"")];
+    let given = [
+        Some(r#"{"b": [0, -129, 70000, 0.1, null, 18446744073709551616], "a": {"é\n": true}}"#),
+        None,
+        Some("\"x\""),
+    ];
+    let expected = [
+        Some(r#"{"a":{"é\n":true},"b":[0,-129,70000,0.1,null,18446744073709551616]}"#),
+        None,
+        Some("\"x\""),
+    ];
     assert_holds(&open(write(&column(&given))).unwrap(), &column(&expected), &Selection::all(3), 3);
     let error = try_write(&column(&[Some("{")]), FileVersion::V2_2, 1 << 20).unwrap_err();
     assert_eq!((error.kind(), error.column()), (ErrorKind::InvalidInput, Some("j")));
