@@ -100,6 +100,7 @@ def flat_columns(rows=2500):
         "book": column(pa.large_binary(), lambda _: text(9000).encode(), nulls=0.995),
         "hash": column(pa.binary(300), lambda _: rng.randbytes(300)),
         "category": column(pa.string(), lambda _: rng.choice(WORDS)).dictionary_encode(),
+        "keyed_flags": column(pa.bool_(), lambda i: i % 3 == 0).dictionary_encode(),
         "tiny_keys": column(pa.dictionary(pa.int8(), pa.int64()), lambda i: i % 5),
     }
 
@@ -132,10 +133,12 @@ def nested_columns(rows=2500):
 
 
 def newest_columns(rows=1500):
-    """What only version 2.2 holds."""
+    """Maps, lists of a fixed size of structs, and null structs."""
     _, column, text = column_makers(rows)
+    full = pa.struct([("l", pa.list_(pa.int32()))])
     pair = pa.struct([("x", pa.int32()), ("s", pa.string())])
     return {
+        "never_empty": column(pa.list_(full), lambda i: [{"l": [i, 1]}, None][: i % 3]),
         "map": column(pa.map_(pa.string(), pa.int32()), lambda i: [("k", i), ("n", None)][: i % 3]),
         "pairs": column(pa.list_(pair, 2), lambda i: [{"x": i, "s": text(1)}, None]),
         "struct": column(pa.struct([("l", pa.list_(pa.int8()))]), lambda i: {"l": [1] * (i % 2)}),
@@ -145,9 +148,12 @@ def newest_columns(rows=1500):
 def packed_table(version, rows=1500):
     _, column, text = column_makers(rows)
     vector, nulls = pa.list_(pa.float32(), 2), 0 if version == "2.0" else 0.1
-    fixed = pa.struct([("a", pa.int16()), ("v", vector)])
+    fixed = pa.struct([("a", pa.int16()), ("b", pa.float64())])
+    listed = pa.struct([("a", pa.int16()), ("v", vector)])
     mixed = pa.struct([("a", pa.int16()), ("s", pa.string())])
-    columns = {"fixed": column(fixed, lambda i: {"a": i, "v": [i, 0.5]}, nulls)}
+    columns = {"fixed": column(fixed, lambda i: {"a": i, "b": 0.5}, nulls)}
+    if version != "2.1":
+        columns["listed"] = column(listed, lambda i: {"a": i, "v": [i, 0.5]}, nulls)
     if version == "2.2":
         columns["mixed"] = column(mixed, lambda i: {"a": i, "s": text(8)})
     return table_of(columns, {"packed": "true"})

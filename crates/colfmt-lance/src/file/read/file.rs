@@ -109,7 +109,9 @@ impl FileReader {
         let bytes = end.held(place.clone()).map_or_else(|| end.read(place), Ok)?;
         let FileDescriptor { schema, rows } = parse(bytes, "the schema")?;
         ensure!(rows <= MOST_ROWS, "the file claims {rows} rows");
-        let schema = required(schema, "the schema")?;
+        let mut schema = required(schema, "the schema")?;
+        // pylance lists the parts of a blob's descriptor as fields without ids.
+        schema.fields.retain(|field| field.id >= 0);
         Ok(Self {
             input: end.input.clone(),
             limits: end.limits,

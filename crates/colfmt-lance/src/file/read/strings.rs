@@ -10,16 +10,14 @@ use arrow_array::types::{
     BinaryType, BinaryViewType, ByteArrayType, ByteViewType, LargeBinaryType, LargeUtf8Type,
     StringViewType, Utf8Type,
 };
-use arrow_array::{
-    Array, ArrayRef, GenericByteArray, GenericByteViewArray, UInt32Array, make_array,
-};
+use arrow_array::{ArrayRef, GenericByteArray, GenericByteViewArray, UInt32Array};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
 use colfmt_scan::internal::Pooled;
 use colfmt_scan::{Error, Result, ensure};
 
-use super::values::{malformed, mismatch, to_offsets};
+use super::values::{mismatch, to_offsets, with_entries};
 use crate::file::codec::fsst::SymbolTable;
 
 /// A view holds a string of up to this length itself.
@@ -286,8 +284,6 @@ impl Strings {
         (0..).zip(all).for_each(|(index, key)| *key = index);
         kernels::check_indices(&self.keys, dictionary.spans.len())?;
         let keys = arrow_cast::cast(&UInt32Array::new(self.keys.finish().into(), nulls), key)?;
-        let data = keys.to_data().into_builder().data_type(data_type);
-        let data = data.add_child_data(entries.finish(plain, None)?.to_data());
-        Ok(make_array(data.build().map_err(malformed)?))
+        with_entries(&keys, &entries.finish(plain, None)?)
     }
 }

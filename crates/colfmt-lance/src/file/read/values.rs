@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, FixedSizeListArray, NullArray, OffsetSizeTrait, StructArray, make_array,
+    Array, ArrayRef, BooleanArray, FixedSizeListArray, NullArray, OffsetSizeTrait, StructArray,
+    make_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow_data::ArrayData;
@@ -164,6 +165,11 @@ impl Values {
         }
         Ok(match (self, data_type) {
             (Self::Strings(strings), _) => strings.finish(data_type, nulls)?,
+            // Arrow cannot cast booleans to a dictionary.
+            (Self::Bits(bits), DataType::Dictionary(key, _)) => {
+                let keys = arrow_cast::cast(&BooleanArray::new(to_buffer(bits), nulls), key)?;
+                with_entries(&keys, &BooleanArray::from(vec![false, true]))?
+            }
             (values, DataType::Dictionary(_, plain)) => {
                 arrow_cast::cast(&values.finish(plain, nulls)?, data_type)?
             }
@@ -195,6 +201,13 @@ impl Values {
             _ => return Err(mismatch()),
         })
     }
+}
+
+/// The dictionary array of these keys and entries.
+pub fn with_entries(keys: &dyn Array, entries: &dyn Array) -> Result<ArrayRef> {
+    let [key, entry] = [keys, entries].map(|array| Box::new(array.data_type().clone()));
+    let data = keys.to_data().into_builder().data_type(DataType::Dictionary(key, entry));
+    Ok(make_array(data.add_child_data(entries.to_data()).build().map_err(malformed)?))
 }
 
 /// Which slots are valid. It takes no memory while all are.

@@ -210,6 +210,12 @@ impl Field {
             _ => None,
         };
         match text {
+            // In a data file's own schema, pylance leaves these fields out.
+            "struct" if self.is_blob() && self.children.is_empty() => {
+                let parts = [("data", DataType::LargeBinary), ("uri", DataType::Utf8)];
+                let parts = parts.map(|(name, data_type)| ArrowField::new(name, data_type, true));
+                Some(DataType::Struct(parts.into_iter().collect()))
+            }
             "struct" => Some(DataType::Struct(self.children.iter().map(Self::to_arrow).collect())),
             "list" | "list.struct" => item().map(DataType::List),
             "large_list" | "large_list.struct" => item().map(DataType::LargeList),

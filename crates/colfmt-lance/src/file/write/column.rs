@@ -63,7 +63,7 @@ impl ColumnWriter {
         let (form, in_list) = (Form::of(&stored)?, path.iter().any(|step| step.is_list));
         if matches!(form, Form::VariablePacked { .. }) && version < FileVersion::V2_2 {
             return Err(Error::unsupported(
-                "blob structs and packed strings need Lance file version 2.2",
+                "blob structs, and packed strings or lists, need Lance file version 2.2",
             ));
         }
         if in_list

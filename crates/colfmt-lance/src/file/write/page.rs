@@ -124,10 +124,14 @@ impl PageLevels {
     fn new(marks: &Marks, declared: &[Layer]) -> Result<Self> {
         let mut occurs = [false; 256];
         marks.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
-        let layer = |(depth, layer): (usize, &Layer)| Layer {
-            nulls: layer.nulls || occurs[usize::from(null_at(depth))],
-            empties: occurs[usize::from(empty_at(depth))],
-            ..*layer
+        let mut has_outer_states = false;
+        let layer = |(depth, layer): (usize, &Layer)| {
+            let nulls = layer.nulls || occurs[usize::from(null_at(depth))];
+            // pylance misplaces the states of outer fields if a list within them declares none.
+            let is_needed = layer.is_list && has_outer_states && !nulls;
+            let empties = is_needed || occurs[usize::from(empty_at(depth))];
+            has_outer_states |= nulls || empties;
+            Layer { nulls, empties, ..*layer }
         };
         let layers = Layers::new(&declared.iter().enumerate().map(layer).collect::<Vec<_>>())?;
         let mut level_of = [0; 256];

@@ -69,7 +69,11 @@ impl Form {
                     _ => Err(unsupported()),
                 };
                 let fields: Vec<_> = fields.iter().map(field).collect::<Result<_>>()?;
-                let widths = fields.iter().map(|(extent, _)| Some(extent.bits().0? as usize / 8));
+                // pylance reads a list from a packed struct only if the field has its own codec.
+                let widths = fields.iter().map(|(_, codec)| match codec {
+                    Codec::Flat { bits } => Some(bits / 8),
+                    _ => None,
+                });
                 match widths.collect() {
                     Some(field_bytes) => Self::Packed { field_bytes },
                     None => Self::VariablePacked { fields },
