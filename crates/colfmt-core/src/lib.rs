@@ -15,11 +15,13 @@ mod levels;
 mod limits;
 mod metadata;
 mod page;
+mod summary;
 mod thrift;
 mod varint;
 
 pub use error::{Error, ErrorKind, Result};
 pub use limits::Limits;
+pub use summary::Metadata;
 
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]

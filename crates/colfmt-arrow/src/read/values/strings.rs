@@ -9,6 +9,10 @@ use colfmt_scan::Result;
 
 use super::{Builder, Spread, no_page, scratch};
 
+/// Long strings come in smaller blocks, so that finding, checking and copying them all hit L1.
+const BLOCK_BYTES: usize = 24 << 10;
+const FEWEST_IN_BLOCK: usize = 16;
+
 /// Offsets or views.
 pub(super) trait Layout: Send {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()>;
@@ -32,10 +36,12 @@ pub(super) fn for_each_block(
     mask: Option<Bits>,
     mut take: impl FnMut(encoding::Strings, &[Span]) -> Result<()>,
 ) -> Result<()> {
-    let mut done = 0;
+    let (mut done, mut block) = (0, FEWEST_IN_BLOCK);
     while done < count {
-        let spans = scratch(spans, BLOCK.min(count - done));
+        let spans = scratch(spans, block.min(count - done));
         let strings = decoder.decode(page, spans)?;
+        let bytes = spans[strings.count - 1].end() - spans[0].start as usize;
+        block = (BLOCK_BYTES * strings.count / bytes.max(1)).clamp(FEWEST_IN_BLOCK, BLOCK);
         let kept = mask.map_or(strings.count, |mask| {
             kernels::compress(spans, mask.slice(done, strings.count))
         });
