@@ -82,7 +82,11 @@ impl ParquetFile {
         chunks: &[(&ColumnChunk, usize)],
         context: &ScanContext,
     ) -> Result<Vec<Option<Arc<PageTable>>>> {
-        let recall = |(chunk, _): &(&ColumnChunk, _)| self.input.recall(chunk.byte_range().start);
+        // In a damaged footer, chunks of different row groups may start at the same byte.
+        let recall = |&(chunk, rows): &(&ColumnChunk, usize)| {
+            let table = self.input.recall::<PageTable>(chunk.byte_range().start);
+            table.filter(|table| table.first_row(table.entries()) == rows)
+        };
         let mut tables: Vec<Option<Arc<PageTable>>> = chunks.iter().map(recall).collect();
         let (missing, ranges): (Vec<usize>, Vec<Range<u64>>) = (0..chunks.len())
             .filter(|&at| tables[at].is_none())
