@@ -64,7 +64,9 @@ impl LeafReader {
             Values::new(leaf.physical_type, &plan.data_type, plan.purpose, selection.is_all());
         let values = values.map_err(|error| pages.in_place(error))?;
         let (repetition, definition, open) = Default::default();
-        Ok(Self { repetition, definition, pages, cursor: selection.cursor(), open, values })
+        let cheap = leaf.max_repetition == 0 && leaf.physical_type.width().is_none_or(|w| w <= 16);
+        let cursor = if cheap { selection.cursor().for_cheap_values() } else { selection.cursor() };
+        Ok(Self { repetition, definition, pages, cursor, open, values })
     }
 
     /// Reads the levels and the values of the next selected `rows`.

@@ -1,6 +1,8 @@
 //! A selection as the steps of a decoder: skip to a row, then read a run.
 
 use arrow_buffer::BooleanBuffer;
+use colfmt_core::internal::Bits;
+use colfmt_core::internal::kernels::{count_ones, select_one};
 
 use super::{Rows, Selection, next_set};
 
@@ -8,6 +10,8 @@ use super::{Rows, Selection, next_set};
 const WINDOW: usize = 2048;
 /// Below one selected row in this many, skipping beats decoding and dropping.
 const SPARSE: usize = 32;
+/// The same, where a value costs about a cycle.
+const SPARSE_IF_CHEAP: usize = 128;
 
 /// Consecutive rows to decode, the first of which is selected.
 #[derive(Clone, Debug)]
@@ -29,11 +33,18 @@ pub struct SelectionCursor {
     range: usize,
     /// With a mask, where the stretch ends that was last found to be sparse.
     sparse_until: usize,
+    sparse: usize,
 }
 
 impl SelectionCursor {
     pub(super) fn new(selection: Selection) -> Self {
-        Self { selection, row: 0, range: 0, sparse_until: 0 }
+        Self { selection, row: 0, range: 0, sparse_until: 0, sparse: SPARSE }
+    }
+
+    /// For a decoder that gets through many unwanted values in the time that it takes to skip.
+    #[must_use]
+    pub fn for_cheap_values(self) -> Self {
+        Self { sparse: SPARSE_IF_CHEAP, ..self }
     }
 
     /// Moves to the next selected row, and returns it.
@@ -59,23 +70,24 @@ impl SelectionCursor {
             }
             Rows::Mask(mask) => {
                 let rows = (mask.len() - self.row).min(most_rows).min(WINDOW);
-                let mut window = mask.slice(self.row, rows);
+                let window = Bits::new(mask.values(), mask.offset() + self.row, rows);
                 let mut selected = 0;
                 if self.row >= self.sparse_until {
-                    selected = window.count_set_bits();
-                    if selected * SPARSE < rows {
+                    selected = count_ones(window);
+                    if selected * self.sparse < rows {
                         self.sparse_until = self.row + rows;
                     }
                 }
-                if self.row < self.sparse_until || selected == rows {
-                    let leading = window.set_slices().next().map_or(0, |(_, end)| end);
-                    whole(leading.min(most_selected))
+                if selected == rows {
+                    whole(rows.min(most_selected))
+                } else if self.row < self.sparse_until {
+                    whole((window.word_at(0).trailing_ones() as usize).min(most_selected))
                 } else {
-                    if selected > most_selected {
-                        let end = window.find_nth_set_bit_position(0, most_selected);
-                        (window, selected) = (window.slice(0, end), most_selected);
-                    }
-                    Run { rows: window.len(), selected, mask: Some(window) }
+                    let cut =
+                        (selected > most_selected).then(|| select_one(window, most_selected - 1));
+                    let rows = cut.and_then(Result::ok).map_or(rows, |last| last + 1);
+                    let mask = Some(mask.slice(self.row, rows));
+                    Run { rows, selected: selected.min(most_selected), mask }
                 }
             }
         };

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use colfmt_core::internal::Bits;
 pub use cursor::{Run, SelectionCursor};
 
 /// A subset of the rows `0..len`. Cloning is cheap.
@@ -248,18 +249,15 @@ fn ending_after(ranges: &[Range<usize>], row: usize) -> &[Range<usize>] {
 
 fn next_set(mask: &BooleanBuffer, from: usize) -> Option<usize> {
     let rest = mask.len().checked_sub(from)?;
-    let mut set = arrow_buffer::bit_iterator::BitIndexIterator::new(
-        mask.values(),
-        mask.offset() + from,
-        rest,
-    );
-    set.next().map(|index| from + index)
+    let ahead = Bits::new(mask.values(), mask.offset() + from, rest);
+    let (index, word) = ahead.words().enumerate().find(|&(_, word)| word != 0)?;
+    Some(from + index * 64 + word.trailing_zeros() as usize)
 }
 
 /// Spreads `bits` over the set positions of `mask`.
 fn deposit(bits: &BooleanBuffer, mask: &BooleanBuffer) -> BooleanBuffer {
     let mut words: Vec<u64> = mask.bit_chunks().iter_padded().collect();
-    let source = colfmt_core::internal::Bits::new(bits.values(), bits.offset(), bits.len());
+    let source = Bits::new(bits.values(), bits.offset(), bits.len());
     colfmt_core::internal::kernels::deposit_bits(source, &mut words);
     BooleanBuffer::new(words.into(), 0, mask.len())
 }
