@@ -32,7 +32,7 @@ pub mod internal {
     pub use crate::levels::Levels;
     pub use crate::limits::check_limit;
     pub use crate::metadata::*;
-    pub use crate::page::{DataPage, decompress_page};
+    pub use crate::page::{DataPage, decompress_page, decompress_rows};
 
     /// Parquet's encodings of values.
     pub mod encoding {

@@ -5,7 +5,10 @@
 //! v2   repetition | definition | compressed( values )
 //! ```
 
-use crate::compression::{check_expansion, decompress};
+use std::ops::DerefMut;
+
+use crate::bits::load_word;
+use crate::compression::{check_expansion, decompress_front};
 use crate::error::ensure;
 use crate::levels::{Levels, bit_width};
 use crate::limits::check_limit;
@@ -14,13 +17,26 @@ use crate::{Error, Limits, Result};
 
 /// Verifies the `stored` body and decompresses it into the buffer that `allocate` gives for its
 /// size. Returns `None` where `stored` is not compressed, and so is the body already.
-pub fn decompress_page<B: std::ops::DerefMut<Target = [u8]>, E: From<Error>>(
+pub fn decompress_page<B: DerefMut<Target = [u8]>, E: From<Error>>(
     header: &PageHeader,
     codec: Codec,
     stored: &[u8],
     limits: &Limits,
     allocate: impl FnOnce(usize) -> Result<B, E>,
 ) -> Result<Option<B>, E> {
+    Ok(decompress_rows(header, codec, stored, limits, None, allocate)?.map(|(body, _)| body))
+}
+
+/// Like [`decompress_page`], but it may stop after the levels and the `first` so many rows of a
+/// leaf. Returns also how much of the body is filled.
+pub fn decompress_rows<B: DerefMut<Target = [u8]>, E: From<Error>>(
+    header: &PageHeader,
+    codec: Codec,
+    stored: &[u8],
+    limits: &Limits,
+    first: Option<(usize, &Leaf)>,
+    allocate: impl FnOnce(usize) -> Result<B, E>,
+) -> Result<Option<(B, usize)>, E> {
     header.verify(stored)?;
     let Some(plain) = uncompressed_prefix(header, codec, stored.len())? else { return Ok(None) };
     let size = header.uncompressed_bytes;
@@ -28,11 +44,42 @@ pub fn decompress_page<B: std::ops::DerefMut<Target = [u8]>, E: From<Error>>(
     check_expansion(codec, stored.len() - plain, size - plain)?;
     let mut body = allocate(size)?;
     body[..plain].copy_from_slice(&stored[..plain]);
+    let (input, out) = (&stored[plain..], &mut body[plain..]);
+    let wanted = match first.filter(|_| codec == Codec::Snappy) {
+        Some((rows, leaf)) => front_bytes(header.kind, leaf, rows, input, out)?.min(out.len()),
+        None => out.len(),
+    };
     // Where there are no values, parquet-java stores no bytes for the codec to read.
-    if size > plain {
-        decompress(codec, &stored[plain..], &mut body[plain..])?;
+    if !out.is_empty() {
+        decompress_front(codec, input, out, wanted)?;
     }
-    Ok(Some(body))
+    Ok(Some((body, plain + wanted)))
+}
+
+/// How much of a page's Snappy `input` is sure to hold its first `rows`. That is less than all
+/// only for `PLAIN` values of one width outside any list.
+fn front_bytes(
+    kind: PageKind,
+    leaf: &Leaf,
+    rows: usize,
+    input: &[u8],
+    out: &mut [u8],
+) -> Result<usize> {
+    let Some(width) = leaf.physical_type.width().filter(|_| leaf.max_repetition == 0) else {
+        return Ok(usize::MAX);
+    };
+    let levels = match kind {
+        PageKind::DataV2 { encoding: Encoding::Plain, .. } => 0,
+        PageKind::DataV1 { encoding: Encoding::Plain, .. } if leaf.max_definition == 0 => 0,
+        PageKind::DataV1 {
+            encoding: Encoding::Plain, definition_encoding: Encoding::Rle, ..
+        } => {
+            decompress_front(Codec::Snappy, input, out, 4)?;
+            4 + load_word(out, 0) as u32 as usize
+        }
+        _ => usize::MAX,
+    };
+    Ok(rows.saturating_mul(width).saturating_add(levels))
 }
 
 /// The bytes before the compressed part, if there is such a part.
@@ -92,7 +139,7 @@ fn v1_levels(rest: &mut &[u8], encoding: Encoding, max: u8, count: usize) -> Res
         // Nothing is stored, whichever encoding the header names.
         _ if max == 0 => Ok(Levels::full(max, count)),
         Encoding::Rle => {
-            let size = crate::bits::load_word(take(rest, 4)?, 0) as usize;
+            let size = load_word(take(rest, 4)?, 0) as usize;
             Levels::from_runs(take(rest, size)?, max, count)
         }
         Encoding::BitPacked => {

@@ -116,9 +116,7 @@ impl LeafReader {
             open.row += run.rows;
             wanted -= run.selected;
 
-            let last_is_selected = mask.is_none_or(|mask| mask.word_at(run.rows - 1) == 1);
-            let may_go_on =
-                open.page.row_starts.is_some() && open.levels_left() == 0 && last_is_selected;
+            let may_go_on = open.page.row_starts.is_some() && open.levels_left() == 0;
             self.open = if may_go_on { self.finish_row(open)? } else { Some(open) };
         }
         Ok(())
@@ -145,6 +143,8 @@ impl LeafReader {
         let present = page.definition.at_least(self.pages.leaf.max_definition);
         let count =
             present.as_ref().map_or(page.definition.len(), |present| count_ones(present.bits()));
+        let width = self.pages.leaf.physical_type.width().filter(|&width| page.is_cut && width > 0);
+        let count = width.map_or(count, |width| count.min(page.values.len() / width));
         // A page of nulls needs no dictionary, and may lack even its encoding's header.
         if count > 0 && self.values.has_storage() {
             if page.encoding.is_dictionary() {

@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::count_ones;
 use colfmt_core::internal::{
-    Bitmap, DataPage, Encoding, Leaf, Levels, PageHeader, PageKind, decompress_page,
+    Bitmap, Codec, DataPage, Encoding, Leaf, Levels, PageHeader, PageKind, decompress_rows,
 };
 use colfmt_scan::internal::{ByteStream, Pooled, lock};
 use colfmt_scan::{Error, Result, ensure};
@@ -38,6 +38,8 @@ pub(super) struct Page {
     pub rows: usize,
     pub encoding: Encoding,
     pub values: Buffer,
+    /// Whether `values` ends early, after the last one that is selected.
+    pub is_cut: bool,
 }
 
 impl Page {
@@ -293,7 +295,12 @@ impl PageReader {
         let row_starts = repetition.at_most(0);
         let rows = row_starts.as_ref().map_or(levels, |starts| count_ones(starts.bits()));
         let (first_row, values) = (walk.plan.group.rows.start + walk.row, body.slice(values_start));
-        let page = Page { repetition, definition, row_starts, first_row, rows, encoding, values };
+        let is_cut = walk.plan.chunk.codec == Codec::Snappy
+            && encoding == Encoding::Plain
+            && !walk.plan.selection.is_all()
+            && body.len() < located.header.uncompressed_bytes;
+        let page =
+            Page { repetition, definition, row_starts, first_row, rows, encoding, values, is_cut };
         walk.pass(located, rows, page.carried_levels() == 0)?;
         Ok(page)
     }
@@ -308,8 +315,10 @@ impl PageReader {
         }
         let stored = self.stream.read(located.body_start..located.end(), until)?;
         let (codec, limits) = (walk.plan.chunk.codec, &self.file.limits);
-        let body = decompress_page(&located.header, codec, &stored, limits, Pooled::<u8>::stale)?;
-        let body = body.map_or(stored, Pooled::finish);
+        let rows = self.kept.is_none().then(|| walk.rows_wanted_of(located)).flatten();
+        let first = rows.map(|rows| (rows, &self.leaf));
+        let body = decompress_rows(&located.header, codec, &stored, limits, first, Pooled::stale)?;
+        let body = body.map_or(stored, |(body, filled)| body.finish().slice_with_length(0, filled));
         if let Some(kept) = &self.kept {
             lock(&kept.0).insert(located.offset, (*located, body.clone()));
         }

@@ -81,6 +81,20 @@ impl Walk {
         }
     }
 
+    /// For the next page of a leaf outside any list: its rows up to the last selected one, if few
+    /// rows are selected.
+    pub fn rows_wanted_of(&self, page: &Located) -> Option<usize> {
+        /// With more, the last one is near the page's end.
+        const FEW: usize = 32;
+        let (selection, end) = (&self.plan.selection, self.row + page.levels());
+        let selected = std::iter::successors(selection.next_from(self.row), |row| {
+            selection.next_from(row + 1)
+        });
+        let (index, last) =
+            selected.take_while(|&row| row < end).take(FEW + 1).enumerate().last()?;
+        (index < FEW && last + 1 < end).then(|| last + 1 - self.row)
+    }
+
     /// Moves past a data page in which that many `rows` start.
     pub fn pass(&mut self, page: &Located, rows: usize, starts_row: bool) -> Result<()> {
         ensure!(starts_row || self.row > 0, "the chunk starts in the middle of a row");

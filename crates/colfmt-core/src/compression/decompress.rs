@@ -28,12 +28,22 @@ pub fn check_expansion(codec: Codec, stored: usize, claimed: usize) -> Result<()
 
 /// Fills `out`, which has the size that `input` must decompress to.
 pub fn decompress(codec: Codec, input: &[u8], out: &mut [u8]) -> Result<()> {
+    decompress_front(codec, input, out, usize::MAX)
+}
+
+/// Like [`decompress`], but only the first `wanted` bytes need to come out. Snappy stops there.
+pub(crate) fn decompress_front(
+    codec: Codec,
+    input: &[u8],
+    out: &mut [u8],
+    wanted: usize,
+) -> Result<()> {
     let written = match codec {
         Codec::Uncompressed => {
             out.iter_mut().zip(input).for_each(|(to, from)| *to = *from);
             Ok(input.len())
         }
-        Codec::Snappy => snappy::decompress(input, out).map_err(text),
+        Codec::Snappy => snappy::decompress(input, out, wanted).map_err(text),
         Codec::Zstd => zstd(input, out),
         Codec::Gzip => drain(flate2::bufread::MultiGzDecoder::new(input), out),
         Codec::Brotli => drain(brotli::Decompressor::new(input, 32 << 10), out),

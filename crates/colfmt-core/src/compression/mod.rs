@@ -7,4 +7,5 @@ mod snappy;
 mod tests;
 
 pub use compress::Compressor;
+pub(crate) use decompress::decompress_front;
 pub use decompress::{check_expansion, decompress};

@@ -44,17 +44,21 @@ static LENGTH_LESS_OFFSET: [i16; 256] = {
     table
 };
 
-/// Fills `out`, and returns the size that the stream has.
-pub(super) fn decompress(mut input: &[u8], out: &mut [u8]) -> Outcome<usize> {
+/// Fills `out`, or at least its first `wanted` bytes, and returns the size that the stream has.
+pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> Outcome<usize> {
     let size = varint::read(&mut input).map_err(|_| CUT_SHORT)?;
     if size != out.len() as u64 {
         return Ok(size as usize);
     }
     let (mut read, mut written) = (0, 0);
     loop {
-        (read, written) = short_elements(input, read, out, written);
+        let reach = out.len().min(wanted.saturating_add(MARGIN));
+        (read, written) = short_elements(input, read, &mut out[..reach], written);
         if read == input.len() {
             return Ok(written);
+        }
+        if wanted < out.len() && written >= wanted {
+            return Ok(out.len());
         }
         (read, written) = any_element(input, read, out, written)?;
     }

@@ -101,6 +101,10 @@ fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
         let accepted = snap::raw::Decoder::new().decompress(&stored, &mut theirs) == Ok(len);
         assert_eq!(decompress(Codec::Snappy, &stored, &mut ours).is_ok(), accepted);
         assert!(!accepted || ours == theirs);
+
+        let (mut front, wanted) = (vec![0; len], rng.random_range(0..len));
+        let outcome = decompress_front(Codec::Snappy, &stored, &mut front, wanted);
+        assert!(!accepted || outcome.is_ok() && front[..wanted] == theirs[..wanted]);
     }
 }
 

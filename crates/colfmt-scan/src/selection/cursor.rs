@@ -13,7 +13,7 @@ const SPARSE: usize = 32;
 /// The same, where a value costs about a cycle.
 const SPARSE_IF_CHEAP: usize = 128;
 
-/// Consecutive rows to decode, the first of which is selected.
+/// Consecutive rows to decode, of which the first and the last are selected.
 #[derive(Clone, Debug)]
 pub struct Run {
     /// How many rows.
@@ -83,11 +83,10 @@ impl SelectionCursor {
                 } else if self.row < self.sparse_until {
                     whole((window.word_at(0).trailing_ones() as usize).min(most_selected))
                 } else {
-                    let cut =
-                        (selected > most_selected).then(|| select_one(window, most_selected - 1));
-                    let rows = cut.and_then(Result::ok).map_or(rows, |last| last + 1);
+                    let selected = selected.min(most_selected);
+                    let rows = select_one(window, selected - 1).map_or(rows, |last| last + 1);
                     let mask = Some(mask.slice(self.row, rows));
-                    Run { rows, selected: selected.min(most_selected), mask }
+                    Run { rows, selected, mask }
                 }
             }
         };
