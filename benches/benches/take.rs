@@ -5,7 +5,6 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use arrow_array::RecordBatchReader;
 use colfmt::{Dataset, Profile, WriteOptions, Writer};
 use colfmt_benches::{Races, workloads};
 use parquet::arrow::arrow_reader::{
