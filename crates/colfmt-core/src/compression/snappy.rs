@@ -1,4 +1,4 @@
-//! A Snappy decoder that does not branch on the kind of each element.
+//! A Snappy decoder made for columns, where a short literal and a short copy take turns.
 //!
 //! ```text
 //! stream    plain size (varint) | element …
@@ -8,12 +8,13 @@
 //!           (length - 1) << 2 | 3, offset (u32)
 //! ```
 //!
-//! Whether a literal or a copy comes next cannot be predicted, and a wrong guess costs more than
-//! the element. So both are one move of a fixed size, from a source chosen without a branch.
+//! The fast loop takes such a pair in each round, moves a fixed 16 bytes for either, and loads the
+//! next tag before it stores. It was measured against a loop that chooses the source without a
+//! branch, which lost even to the `snap` crate: in columns, the branch is well predicted.
 
 #![allow(unsafe_code)]
 
-use std::hint::select_unpredictable;
+use std::ptr;
 
 use crate::varint;
 
@@ -22,20 +23,16 @@ type Outcome<T> = Result<T, &'static str>;
 const CUT_SHORT: &str = "it is cut short";
 const TOO_LONG: &str = "it runs past the page's size";
 
-/// The fast loop reads and writes up to this many bytes beyond an element's start.
-const MARGIN: usize = 80;
+/// A round of the fast loop touches fewer than this many bytes of the input and of the output.
+const MARGIN: usize = 128;
 
-/// By tag: the length, less the part of the offset that the tag holds. Subtracting the rest of the
-/// offset gives a positive number exactly when the element needs care. So a short literal has a
-/// made-up offset of 256, and long literals and far copies have a large entry.
-static LENGTH_LESS_OFFSET: [i16; 256] = {
-    let mut table = [0xff; 256];
-    let mut tag = 0;
+/// By the tag of a copy: its length, and above that the bits of the offset that the tag holds.
+static COPIES: [u16; 256] = {
+    let (mut table, mut tag) = ([0; 256], 0);
     while tag < 256 {
-        let upper = (tag >> 2) as i16;
+        let upper = tag as u16 >> 2;
         match tag & 3 {
-            0 if upper < 60 => table[tag] = upper + 1 - 256,
-            1 => table[tag] = (upper & 7) + 4 - (upper >> 3 << 8),
+            1 => table[tag] = (upper >> 3 << 8) | ((upper & 7) + 4),
             2 => table[tag] = upper + 1,
             _ => {}
         }
@@ -78,34 +75,50 @@ fn short_elements(
         return (read, written);
     }
     let (input, out) = (input.as_ptr(), out.as_mut_ptr());
-    // SAFETY: in each round, `MARGIN` bytes from `read` and from `written` are in bounds. The
-    // round touches at most 66 of either, and a copy's source starts within the written bytes.
+    // SAFETY: at the start of a round, `MARGIN` bytes from `read` and from `written` are in
+    // bounds. A literal of up to 60 bytes and a copy read at most 68 of the input, and write at
+    // most 124. A copy's source starts within the written bytes.
     unsafe {
-        let mut tag = usize::from(*input.add(read));
+        let load = |at: usize| input.add(at).cast::<u32>().read_unaligned() as usize;
+        let move_up_to_64 = |source: *const u8, target: *mut u8, length: usize| {
+            ptr::copy(source, target, 16);
+            if length > 16 {
+                ptr::copy(source.add(16), target.add(16), 48);
+            }
+        };
+        let mut word = load(read);
         while read < read_end && written < write_end {
-            let (kind, at) = (tag & 3, input.add(read + 1));
-            let entry = isize::from(LENGTH_LESS_OFFSET[tag & 0xff]);
-            let mask = (0x0000_ffff_00ff_0000_u64 >> (16 * kind)) as u16;
-            let excess = entry - (at.cast::<u16>().read_unaligned() & mask) as isize;
-            let length = (entry & 0xff) as usize;
-            let from = written as isize + excess - length as isize;
-            if excess > 0 || (from < 0) & (kind != 0) {
+            if word & 3 == 0 {
+                let (source, length) = (input.add(read + 1), ((word & 0xff) >> 2) + 1);
+                if length > 60 {
+                    break;
+                }
+                read += 1 + length;
+                word = load(read);
+                move_up_to_64(source, out.add(written), length);
+                written += length;
+                if word & 3 == 0 {
+                    continue;
+                }
+            }
+            let (kind, entry) = (word & 3, usize::from(COPIES[word & 0xff]));
+            // A far copy gets the offset 0 here, and so is left to `any_element`.
+            let mask = (0x0000_ffff_00ff_0000_u64 >> (16 * kind)) as u16 as usize;
+            let (length, offset) = (entry & 0xff, entry & 0x700 | word >> 8 & mask);
+            if offset.wrapping_sub(1) >= written {
                 break;
             }
-            // Loading both candidates keeps the choice out of the chain from tag to tag.
-            let (literal_size, copy_size) = ((tag >> 2) + 1, kind);
-            let after_literal = at.add(literal_size).read_volatile();
-            let after_copy = at.add(copy_size).read_volatile();
-            tag = select_unpredictable(kind == 0, after_literal, after_copy).into();
-            read += 1 + select_unpredictable(kind == 0, literal_size, copy_size);
-
-            let source = select_unpredictable(kind == 0, at, out.wrapping_offset(from));
-            let target = out.add(written);
-            std::ptr::copy(source, target, 16);
-            if length > 16 {
-                std::ptr::copy(source.add(16), target.add(16), 48);
+            let (source, target) = (out.add(written - offset), out.add(written));
+            let next = load(read + 1 + kind);
+            if offset >= length {
+                move_up_to_64(source, target, length);
+            } else if offset >= 8 {
+                (0..length.div_ceil(8))
+                    .for_each(|n| ptr::copy(source.add(n * 8), target.add(n * 8), 8));
+            } else {
+                break;
             }
-            written += length;
+            (word, read, written) = (next, read + 1 + kind, written + length);
         }
     }
     (read, written)
