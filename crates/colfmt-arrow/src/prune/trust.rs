@@ -67,12 +67,12 @@ impl Column<'_> {
             // No writer has had another order for these.
             None => signed,
         };
-        // parquet-cpp compared the bytes of decimals in the wrong way (PARQUET-1655). Polars did
+        // parquet-cpp compared the bytes of decimals in the wrong way. Polars did
         // when it merged its pages' bounds, in releases that its files do not tell apart.
         let misordered = is_bytes
             && self.data_type.is_decimal()
             && (writer.is_before("parquet-cpp", [4, 0]) || writer.is_unversioned_polars());
-        // parquet-java kept references to buffers that it then reused (PARQUET-251).
+        // parquet-java kept references to buffers that it then reused.
         let garbled = is_bytes && (writer.is_before("parquet-mr", [1, 8]) || writer.0.is_empty());
         let ordered = self.has_order() && !misordered;
         Trust {
