@@ -151,7 +151,8 @@ def test_blobs_outlast_compaction_and_cleanup(path):
     colfmt("table", "update", path, "--set", "id = 9", "--where", "id = 1")
     colfmt("table", "compact", path)
     colfmt("table", "cleanup", path, "--older-than", "0s")
-    assert cat(path)["blob"].to_pylist() == [blobs[0], None, blobs[3], blobs[1]]
+    found = [cell and cell["data"] for cell in cat(path)["blob"].to_pylist()]
+    assert found == [blobs[0], None, blobs[3], blobs[1]]
     files = lance.dataset(path).take_blobs("blob", indices=[0, 2, 3])
     assert [file.read() for file in files] == [blobs[0], blobs[3], blobs[1]]
     assert not [entry for entry in (path / "data").iterdir() if entry.is_dir()]
