@@ -217,6 +217,13 @@ def test_pages_with_different_levels_are_read_together_by_both(tmp_path):
     assert_colfmt_reads(tmp_path / "t.lance", table)
 
 
+def test_pylance_reads_a_required_field_that_is_always_under_a_null_struct(tmp_path):
+    inner = pa.struct([pa.field("required", pa.float32(), nullable=False)])
+    table = pa.table({"s": pa.array([None, None], pa.struct([("inner", inner)]))})
+    store("create", tmp_path / "t.lance", table)
+    assert_pylance_reads(tmp_path / "t.lance", table)
+
+
 BLOBS = [b"small", None, b"", random.Random(2).randbytes(100_000), b"large" * 1_000_000]
 
 

@@ -174,7 +174,8 @@ fn declared_layers(path: &[Step]) -> Vec<Layer> {
     let layer = |(depth, step): (usize, &Step)| {
         // pylance miscounts a struct's slots above a list if one page declares nulls and the next not.
         let is_above_list = path[depth..].iter().any(|step| step.is_list || step.is_sized);
-        let nulls = step.field.nullable && !step.is_list && is_above_list;
+        let mut structs = path[..=depth].iter().rev().take_while(|step| !step.is_list);
+        let nulls = is_above_list && structs.any(|step| step.field.nullable);
         Layer { is_list: step.is_list, nulls, empties: false }
     };
     path.iter().enumerate().map(layer).collect()

@@ -124,9 +124,12 @@ impl PageLevels {
     fn new(marks: &Marks, declared: &[Layer]) -> Result<Self> {
         let mut occurs = [false; 256];
         marks.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
-        let mut has_outer_states = false;
+        let (mut has_outer_states, mut is_under_null) = (false, false);
         let layer = |(depth, layer): (usize, &Layer)| {
-            let nulls = layer.nulls || occurs[usize::from(null_at(depth))];
+            let has_nulls = occurs[usize::from(null_at(depth))];
+            // pylance sees that a field is null under a null struct only if it declares nulls too.
+            is_under_null = !layer.is_list && (is_under_null || has_nulls);
+            let nulls = layer.nulls || has_nulls || is_under_null;
             // pylance misplaces the states of outer fields if a list within them declares none.
             let is_needed = layer.is_list && has_outer_states && !nulls;
             let empties = is_needed || occurs[usize::from(empty_at(depth))];
