@@ -54,7 +54,8 @@ pub(crate) fn convert(footer: &Footer, int96_unit: Option<TimeUnit>) -> (SchemaR
     let hints = stored.as_ref().map(Schema::fields);
     let columns = nesting::Converter::new(int96_unit).columns(footer.schema.fields(), hints, 0);
 
-    let mut metadata: Metadata = stored.map(|schema| schema.metadata).unwrap_or_default();
+    let mut metadata: Metadata =
+        stored.map(|schema| stored::text_entries(&schema.metadata)).unwrap_or_default();
     for (key, value) in footer.key_values.iter().filter(|(key, _)| key != ARROW_SCHEMA_KEY) {
         // Arrow's metadata is text, so a binary value cannot be passed on.
         if let Ok(value) = str::from_utf8(value) {

@@ -12,7 +12,7 @@ use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_K
 use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
 use colfmt_core::internal::{LogicalType, Node, NodeKind, Repetition};
 
-use super::{Column, FIELD_ID_KEY, Shape, leaf_type};
+use super::{Column, FIELD_ID_KEY, Shape, leaf_type, stored};
 
 /// Walks the schema depth first. A *hint* is the matching field of the stored Arrow schema, and a
 /// *level* is the definition level of the parent.
@@ -188,7 +188,7 @@ fn structure(columns: Vec<Column>) -> (DataType, Shape) {
 }
 
 fn field(node: &Node, data_type: DataType, nullable: bool, hint: Option<&Field>) -> Field {
-    let mut metadata = hint.map(|hint| hint.metadata().clone()).unwrap_or_default();
+    let mut metadata = hint.map(|hint| stored::text_entries(hint.metadata())).unwrap_or_default();
     // An extension type over other storage than its own would be refused by whoever knows it.
     if metadata.contains_key(EXTENSION_TYPE_NAME_KEY)
         && hint.is_some_and(|hint| !hint.data_type().equals_datatype(&data_type))

@@ -50,6 +50,7 @@ pub fn choose(
     let dictionary = match column.encoding {
         Some(_) => Some(usize::MAX),
         None if column.leaf.physical_type == PhysicalType::Boolean => None,
+        None if column.route.categories.is_some_and(|c| c.need_dictionary(0)) => Some(usize::MAX),
         None => winning_dictionary(encoder, column, direct_bytes, chunk_rows as f64 / rows as f64)?,
     };
     Ok(Plan { dictionary, direct })
@@ -60,6 +61,8 @@ fn candidates(column: &Column, mean_bytes: usize) -> (Encoding, Option<(Encoding
     use {Encoding as E, PhysicalType as P};
     match (column.profile, column.leaf.physical_type) {
         (Profile::Compatible, _) => (E::Plain, None),
+        // pyarrow cannot read the delta encodings into a dictionary array.
+        (_, P::ByteArray) if column.route.categories.is_some() => (E::Plain, None),
         (_, P::Boolean) => (E::Plain, Some((E::Rle, 0.5))),
         (_, P::Int32 | P::Int64) => (E::Plain, Some((E::DeltaBinaryPacked, 0.9))),
         (Profile::RandomAccess, P::ByteArray) if mean_bytes < 64 => (E::DeltaLengthByteArray, None),

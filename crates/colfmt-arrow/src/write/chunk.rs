@@ -12,6 +12,7 @@ use colfmt_scan::internal::Pooled;
 
 use super::PageVersion;
 use super::bounds::{Bound, Order, Summary};
+use super::categories;
 use super::choose::Plan;
 use super::column::Column;
 use super::dictionary::Dictionary;
@@ -56,6 +57,8 @@ pub struct EncodedChunk {
     /// Empty if there is none, like the Bloom filter.
     pub column_index: Vec<u8>,
     pub bloom_filter: Vec<u8>,
+    /// Whether it has more distinct values than the keys of its Arrow dictionary type reach.
+    pub overflows_keys: bool,
 }
 
 /// The power of two of rows that comes closest to `target` weight.
@@ -113,8 +116,9 @@ impl OpenChunk {
 
     pub fn finish(self, encoder: &mut PageEncoder, column: &Column) -> Result<EncodedChunk> {
         let (mut parts, mut pages, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
-        let mut dictionary_page = None;
+        let (mut dictionary_page, mut entries) = (None, 0);
         if let Some(Growing { dictionary, .. }) = self.dictionary {
+            entries = dictionary.entries.len();
             let mut bytes = Pooled::new();
             dictionary_page =
                 Some(encoder.dictionary_page(column, &dictionary.entries, &mut bytes)?);
@@ -138,6 +142,7 @@ impl OpenChunk {
             locations: locate(&pages, metadata.data_page_offset),
             metadata,
             column_index: encoded_index,
+            overflows_keys: column.route.categories.is_some_and(|c| c.overflow_keys(entries)),
             bloom_filter: if column.bloom_filter { bloom_filter(hashes) } else { Vec::new() },
         })
     }
@@ -146,6 +151,11 @@ impl OpenChunk {
 impl Job<'_> {
     pub fn run(mut self, encoder: &mut PageEncoder, column: &Column, slab: &Slab) -> Result<Pages> {
         let (mut out, mut start) = (Pages::default(), self.rows.start);
+        if let Some(growing) = &mut self.dictionary
+            && column.route.categories.is_some_and(|categories| categories.ordered)
+        {
+            categories::seed(&mut growing.dictionary, slab, &column.route.steps)?;
+        }
         let indexed = self.dictionary.is_some();
         let (max_rows, target) =
             column.page_size(if indexed { Encoding::RleDictionary } else { self.direct });
@@ -185,7 +195,9 @@ impl Growing {
         let entries = &self.dictionary.entries;
         let outgrown = entries.len() / 2 > self.expected_entries.max(128);
         let mostly_new = (entries.len() - before) * 8 > values * 7;
-        self.dropped = entries.plain_bytes() > column.dictionary_bytes || (outgrown && mostly_new);
+        let losing = entries.plain_bytes() > column.dictionary_bytes || (outgrown && mostly_new);
+        let needed = column.route.categories.is_some_and(|c| c.need_dictionary(entries.len()));
+        self.dropped = losing && !needed;
     }
 }
 

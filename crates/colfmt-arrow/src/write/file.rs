@@ -23,7 +23,7 @@ pub struct File<W> {
     /// The places of the indexes count from the start of these two until the file ends.
     column_indexes: Vec<u8>,
     offset_indexes: Vec<u8>,
-    footer: NewFooter,
+    pub footer: NewFooter,
 }
 
 impl<W: Write> File<W> {

@@ -9,6 +9,7 @@
 //! file depend neither on how its rows were batched nor on how many threads encoded them.
 
 mod bounds;
+mod categories;
 mod choose;
 mod chunk;
 mod column;

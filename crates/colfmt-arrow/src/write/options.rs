@@ -30,7 +30,7 @@ pub struct ParquetOptions {
     /// The most rows in a row group.
     pub row_group_rows: usize,
     /// The encoded size at which a row group ends.
-    pub row_group_bytes: usize,
+    pub row_group_bytes: Option<usize>,
     /// Columns whose encoding is not left to the writer.
     pub column_encodings: Vec<(String, Encoding)>,
     /// Columns with a codec of their own.
@@ -43,6 +43,16 @@ pub struct ParquetOptions {
     pub threads: Option<usize>,
 }
 
+impl ParquetOptions {
+    /// The limit on a row group's bytes that is in force.
+    #[doc(hidden)]
+    pub fn group_bytes(&self) -> usize {
+        // Its pages are seldom compressed, so as many rows take about twice the room.
+        let usual = if self.profile == Profile::RandomAccess { 256 << 20 } else { 128 << 20 };
+        self.row_group_bytes.unwrap_or(usual)
+    }
+}
+
 impl Default for ParquetOptions {
     fn default() -> Self {
         Self {
@@ -50,7 +60,7 @@ impl Default for ParquetOptions {
             compression: None,
             page_version: None,
             row_group_rows: 1 << 20,
-            row_group_bytes: 128 << 20,
+            row_group_bytes: None,
             column_encodings: Vec::new(),
             column_compressions: Vec::new(),
             bloom_filters: Vec::new(),

@@ -7,6 +7,7 @@ use colfmt_core::internal::{LogicalType, Node, NodeKind, Repetition, Schema};
 use colfmt_scan::{Error, Result};
 
 use super::bounds::Order;
+use super::categories::{self, Categories};
 use super::leaf_type::leaf_type;
 use crate::schema::{ARROW_SCHEMA_KEY, FIELD_ID_KEY};
 
@@ -25,6 +26,7 @@ pub struct Route {
     pub path: String,
     pub steps: Vec<Step>,
     pub order: Option<Order>,
+    pub categories: Option<Categories>,
 }
 
 /// The Parquet schema, and a route for each of its leaves.
@@ -34,14 +36,20 @@ pub fn convert(schema: &ArrowSchema) -> Result<(Schema, Vec<Route>)> {
     Ok((Schema::new(nodes)?, walk.routes))
 }
 
-/// The footer's free-form metadata: the schema's own, and the schema itself.
-pub fn key_values(schema: &ArrowSchema) -> Result<Vec<(String, String)>> {
+/// The footer's free-form metadata: the schema's own, and the schema itself. The fields at
+/// `outgrown` have more values in some chunk than their dictionary keys reach.
+pub fn key_values(schema: &ArrowSchema, outgrown: &[usize]) -> Result<Vec<(String, String)>> {
     let mut pairs: Vec<_> = (schema.metadata().iter())
         .filter(|(key, _)| key.as_str() != ARROW_SCHEMA_KEY)
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect();
     pairs.sort();
-    let fields: Fields = schema.fields().iter().map(|field| without_runs(field)).collect();
+    let fields: Fields = schema
+        .fields()
+        .iter()
+        .enumerate()
+        .map(|(index, field)| readable(field, outgrown.contains(&index)))
+        .collect();
     let stored = ArrowSchema::new(fields)
         .with_metadata(pairs.iter().cloned().collect::<std::collections::HashMap<_, _>>());
     let (mut tracker, options) = (DictionaryTracker::new(false), IpcWriteOptions::default());
@@ -57,12 +65,16 @@ pub fn key_values(schema: &ArrowSchema) -> Result<Vec<(String, String)>> {
 }
 
 /// Readers cannot give run-end encoded arrays, and some fail on a stored schema that has them.
-fn without_runs(field: &Field) -> Field {
-    let inner = |field: &Field| without_runs(field).into();
+/// With `widen`, narrow dictionary keys become `Int32`.
+fn readable(field: &Field, widen: bool) -> Field {
+    let inner = |field: &Field| readable(field, widen).into();
     field.clone().with_data_type(match field.data_type() {
-        DataType::RunEndEncoded(_, values) => without_runs(values).data_type().clone(),
+        DataType::RunEndEncoded(_, values) => readable(values, widen).data_type().clone(),
+        DataType::Dictionary(keys, values) if widen && categories::reach(keys).is_some() => {
+            DataType::Dictionary(DataType::Int32.into(), values.clone())
+        }
         DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|f| without_runs(f)).collect())
+            DataType::Struct(fields.iter().map(|f| readable(f, widen)).collect())
         }
         DataType::List(item) => DataType::List(inner(item)),
         DataType::LargeList(item) => DataType::LargeList(inner(item)),
@@ -139,7 +151,12 @@ impl<'a> Walk<'a> {
             _ => {
                 let (physical, logical) = leaf_type(field, data_type)?;
                 let (path, steps) = (self.names.join("."), self.steps.clone());
-                self.routes.push(Route { path, steps, order: Order::of(physical, &logical) });
+                self.routes.push(Route {
+                    path,
+                    steps,
+                    order: Order::of(physical, &logical),
+                    categories: Categories::of(field),
+                });
                 (NodeKind::Leaf(physical), logical)
             }
         })

@@ -1,8 +1,9 @@
 //! The declared order of the rows. Engines trust it, so the writer checks it.
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, Float64Array, RecordBatch};
 use arrow_ord::ord::make_comparator;
-use arrow_schema::{Schema, SortOptions};
+use arrow_schema::{DataType, Schema, SortOptions};
 use colfmt_core::internal::SortingColumn;
 use colfmt_scan::internal::unknown_column;
 use colfmt_scan::{Error, Result};
@@ -13,9 +14,8 @@ use super::column::Column;
 #[derive(Default)]
 pub struct Sorted {
     pub declared: Vec<SortingColumn>,
-    /// The fields that are checked: those before the first float, since engines differ on where
-    /// zeros and NaN belong.
-    keys: Vec<(usize, SortOptions)>,
+    /// Each field, its direction, and whether it is a float.
+    keys: Vec<(usize, SortOptions, bool)>,
     previous: Option<RecordBatch>,
 }
 
@@ -25,7 +25,7 @@ impl Sorted {
         columns: &[Column],
         names: &[(String, SortOptions)],
     ) -> Result<Self> {
-        let (mut sorted, mut checked) = (Self::default(), true);
+        let mut sorted = Self::default();
         for (name, options) in names {
             let all = schema.fields().iter().map(|field| field.name().as_str());
             let field = schema.index_of(name).map_err(|_| unknown_column(name, all, None))?;
@@ -35,8 +35,7 @@ impl Sorted {
             })?;
             let SortOptions { descending, nulls_first } = *options;
             sorted.declared.push(SortingColumn { leaf: leaf as i32, descending, nulls_first });
-            checked &= columns[leaf].route.order != Some(Order::Float);
-            sorted.keys.extend(checked.then_some((field, *options)));
+            sorted.keys.push((field, *options, columns[leaf].route.order == Some(Order::Float)));
         }
         Ok(sorted)
     }
@@ -58,14 +57,19 @@ impl Sorted {
     /// Checks each row of `after`, which starts at `first_row`, against the same row of `before`.
     fn compare(&self, before: &RecordBatch, after: &RecordBatch, first_row: u64) -> Result<()> {
         let comparators = (self.keys.iter())
-            .map(|&(field, options)| {
-                make_comparator(before.column(field), after.column(field), options)
+            .map(|&(field, options, is_float)| {
+                let (before, after) = (before.column(field), after.column(field));
+                let floats =
+                    is_float.then(|| Ok::<_, Error>([as_floats(before)?, as_floats(after)?]));
+                Ok((make_comparator(before, after, options)?, floats.transpose()?, field))
             })
-            .collect::<Result<Vec<_>, _>>()?;
+            .collect::<Result<Vec<_>>>()?;
         for row in 0..after.num_rows() {
-            let mut orderings = comparators.iter().map(|compare| compare(row, row)).zip(&self.keys);
-            if let Some((ordering, &(field, _))) = orderings.find(|(ordering, _)| ordering.is_ne())
+            let mut orderings = comparators.iter().map(|key| (key.0(row, row), key));
+            if let Some((ordering, &(_, ref floats, field))) =
+                orderings.find(|(ordering, _)| ordering.is_ne())
                 && ordering.is_gt()
+                && !floats.as_ref().is_some_and(|floats| is_disputed(floats, row))
             {
                 let message =
                     format!("row {} is out of the declared order", first_row + row as u64);
@@ -74,4 +78,14 @@ impl Sorted {
         }
         Ok(())
     }
+}
+
+fn as_floats(array: &dyn Array) -> Result<Float64Array> {
+    Ok(arrow_cast::cast(array, &DataType::Float64)?.as_primitive().clone())
+}
+
+/// Engines differ on where NaN belongs, and on which zero comes first.
+fn is_disputed([before, after]: &[Float64Array; 2], row: usize) -> bool {
+    let (a, b) = (before.value(row), after.value(row));
+    before.is_valid(row) && after.is_valid(row) && (a.is_nan() || b.is_nan() || a == b)
 }

@@ -49,6 +49,8 @@ pub struct ParquetWriter<W> {
     file: File<W>,
     /// The size of the footer without row groups.
     bare_footer_bytes: usize,
+    /// The fields that have outgrown their dictionary keys.
+    outgrown: Vec<usize>,
     rows: u64,
     failure: Option<Error>,
 }
@@ -57,7 +59,7 @@ impl<W: Write> ParquetWriter<W> {
     /// A writer of batches with this schema. It refuses a type that Parquet cannot hold, and an
     /// option that names no column.
     pub fn new(sink: W, schema: SchemaRef, options: &ParquetOptions) -> Result<Self> {
-        if options.row_group_rows == 0 || options.row_group_bytes == 0 {
+        if options.row_group_rows == 0 || options.group_bytes() == 0 {
             return Err(Error::invalid("a row group's limits in rows and bytes must be above 0"));
         }
         let (stored, routes) = schema::convert(&schema)?;
@@ -67,7 +69,7 @@ impl<W: Write> ParquetWriter<W> {
             schema: stored,
             row_groups: Vec::new(),
             sorting_columns: sorted.declared.clone(),
-            key_values: schema::key_values(&schema)?,
+            key_values: schema::key_values(&schema, &[])?,
             created_by: concat!("colfmt version ", env!("CARGO_PKG_VERSION")).to_owned(),
         };
         Ok(Self {
@@ -75,13 +77,14 @@ impl<W: Write> ParquetWriter<W> {
             columns,
             sorted,
             group_rows: options.row_group_rows,
-            group_bytes: options.row_group_bytes,
+            group_bytes: options.group_bytes(),
             workers: Workers::new(options.threads.unwrap_or_else(default_threads)),
             pending: Pending::default(),
             open: OpenGroup::default(),
             full: None,
             bare_footer_bytes: footer.to_bytes()?.len(),
             file: File::new(sink, footer),
+            outgrown: Vec::new(),
             rows: 0,
             failure: None,
         })
@@ -120,6 +123,9 @@ impl<W: Write> ParquetWriter<W> {
     /// Writes what is left and the footer, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
         self.flush()?;
+        if !self.outgrown.is_empty() {
+            self.file.footer.key_values = schema::key_values(&self.schema, &self.outgrown)?;
+        }
         self.file.finish()
     }
 
@@ -220,7 +226,10 @@ impl<W: Write> ParquetWriter<W> {
         let open = std::mem::take(&mut self.open);
         if open.rows > 0 {
             let bytes = open.bytes;
-            self.full = Some((open.finish(&mut self.workers, &self.columns)?, bytes));
+            let group = open.finish(&mut self.workers, &self.columns)?;
+            let outgrown = group.chunks.iter().zip(&self.columns).filter(|(c, _)| c.overflows_keys);
+            self.outgrown.extend(outgrown.map(|(_, column)| column.route.steps[0].index));
+            self.full = Some((group, bytes));
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ pub struct Flags {
     /// The most rows in a row group [default: 1048576]
     #[arg(long, value_name = "N")]
     row_group_rows: Option<NonZeroUsize>,
-    /// The encoded size at which a row group ends [default: 128MiB]
+    /// The encoded size at which a row group ends [default: 128 MiB, or 256 for random access]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     row_group_size: Option<u64>,
     /// The kind of data page, 1 or 2 [default: 2, or 1 if compatible]

@@ -121,7 +121,7 @@ impl Query {
                 c == ',' && !is_quoted
             })
         });
-        (!self.columns.is_empty()).then(|| names.map(str::to_owned).collect())
+        (!self.columns.is_empty()).then(|| names.map(|name| name.trim().to_owned()).collect())
     }
 
     fn parsed_filter(&self) -> Result<Option<Filter>> {

@@ -161,7 +161,7 @@ impl Files {
     }
 
     fn keep_within_memory(&mut self) -> Result<()> {
-        let budget = self.options.row_group_bytes.saturating_mul(BUFFERED_ROW_GROUPS);
+        let budget = self.options.group_bytes().saturating_mul(BUFFERED_ROW_GROUPS);
         if self.buffered_bytes <= budget {
             return Ok(());
         }

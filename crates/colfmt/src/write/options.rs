@@ -64,9 +64,9 @@ impl WriteOptions {
         self
     }
 
-    /// The encoded size at which a row group ends. The default is 128 MiB.
+    /// The encoded size at which a row group ends. The default is 128 MiB, or 256 for random access.
     pub fn row_group_bytes(mut self, bytes: usize) -> Self {
-        self.parquet.row_group_bytes = bytes;
+        self.parquet.row_group_bytes = Some(bytes);
         self
     }
 

@@ -88,7 +88,7 @@ fn large_values_keep_row_groups_and_memory_within_the_byte_limit() {
     const LIMIT: usize = 1 << 20;
     let batch = column(noise(&mut StdRng::seed_from_u64(3), 1, 100_000));
     let options = options(|options| {
-        (options.row_group_bytes, options.compression) = (LIMIT, Some(Compression::None));
+        (options.row_group_bytes, options.compression) = (Some(LIMIT), Some(Compression::None));
         options.column_encodings.push(("c".into(), Encoding::Plain));
     });
     let mut writer = ParquetWriter::new(Vec::new(), batch.schema(), &options).unwrap();
@@ -121,4 +121,13 @@ fn a_declared_order_is_stored_and_checked() {
             try_write(&column(Int32Array::from(vec![3, 1, 2])), step, &options).unwrap_err();
         assert_eq!(error.to_string(), "column c: row 2 is out of the declared order");
     }
+}
+
+#[test]
+fn a_declared_order_of_floats_is_checked_but_for_zeros_and_nan() {
+    let options = options(|options| options.sorted_by.push(("c".into(), SortOptions::default())));
+    let outcome =
+        |values: Vec<f32>| try_write(&column(arrow_array::Float32Array::from(values)), 9, &options);
+    assert!(outcome(vec![f32::NAN, 0.0, -0.0, 1.0]).is_ok());
+    assert!(outcome(vec![3.0, 1.0]).unwrap_err().to_string().contains("row 1 is out of"));
 }

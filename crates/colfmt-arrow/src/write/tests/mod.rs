@@ -1,5 +1,6 @@
 //! The writer, held to the `parquet` crate's reader and to ours.
 
+mod categories;
 mod failures;
 mod layout;
 mod round_trip;

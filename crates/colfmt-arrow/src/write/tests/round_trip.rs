@@ -25,7 +25,7 @@ fn random_options(rng: &mut StdRng) -> ParquetOptions {
         options.page_version =
             *[None, Some(PageVersion::V1), Some(PageVersion::V2)].choose(rng).unwrap();
         options.row_group_rows = *[100, 1 << 20].choose(rng).unwrap();
-        options.row_group_bytes = *[20_000, 1 << 27].choose(rng).unwrap();
+        options.row_group_bytes = *[Some(20_000), None].choose(rng).unwrap();
         options.bloom_filters.extend(rng.random_bool(0.3).then(|| "c0".into()));
     })
 }
@@ -109,7 +109,7 @@ fn the_bytes_depend_neither_on_threads_nor_on_batches() {
     for profile in [Profile::Scan, Profile::RandomAccess] {
         let file = |threads, step| {
             let options = options(|o| {
-                (o.threads, o.profile, o.row_group_bytes) = (Some(threads), profile, 3 << 20)
+                (o.threads, o.profile, o.row_group_bytes) = (Some(threads), profile, Some(3 << 20))
             });
             try_write(&batch, step, &options).unwrap()
         };
