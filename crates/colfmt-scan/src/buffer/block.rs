@@ -109,8 +109,15 @@ impl Block {
 
     pub fn at_least(bytes: usize) -> Result<Self> {
         let class = class_of(bytes);
-        let reused =
-            class.and_then(|(class, _)| lock_briefly(&IDLE[class])?.pop()).inspect(|reused| {
+        let reused = class
+            .and_then(|(class, _)| {
+                // One of up to twice the size will do, or idle blocks would pile up in every class.
+                IDLE[class..]
+                    .iter()
+                    .take(SIZES_PER_DOUBLING + 1)
+                    .find_map(|idle| lock_briefly(idle)?.pop())
+            })
+            .inspect(|reused| {
                 IDLE_BYTES.fetch_sub(reused.capacity(), Relaxed);
             });
         let allocation = reused

@@ -51,6 +51,8 @@ pub(super) struct OpenPart {
     pub batch_rows: usize,
     pub step_rows: usize,
     pub row_bytes: u64,
+    /// Whether its columns can keep all threads busy, because none is most of the work.
+    pub is_balanced: bool,
     pub lanes: Vec<Lane>,
     pub finish: Option<Finish>,
 }
@@ -90,6 +92,7 @@ pub(super) fn open(
         batch_rows,
         step_rows: batch_rows * batches as usize,
         row_bytes,
+        is_balanced: bytes.iter().all(|&bytes| bytes < total / context.threads() as u64 / 5 * 4),
         lanes,
         finish: task.finish.clone(),
     })

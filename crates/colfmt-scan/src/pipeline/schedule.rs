@@ -232,9 +232,13 @@ impl Schedule {
             self.admitting += 1;
             return Some(Step::Open);
         }
-        // Decoding later parts takes memory, so it waits for a consumer that could use the speed.
+        // Decoding later parts takes memory, so it waits for a consumer that could use the speed,
+        // and for a first part that cannot give it.
         let keeps_up = match self.slots.front() {
-            Some(Slot::Running(first)) => first.ready_rows() <= first.part.step_rows,
+            Some(Slot::Running(first)) => {
+                let has_work = first.assigned.iter().any(|&rows| rows < first.end());
+                first.ready_rows() <= first.part.step_rows && !(first.part.is_balanced && has_work)
+            }
             _ => true,
         };
         let budget = RUN_AHEAD_BYTES * (self.threads as u64 - 1);
