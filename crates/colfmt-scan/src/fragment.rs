@@ -42,6 +42,12 @@ pub trait Fragment: Send + Sync + std::any::Any {
         Ok(Selection::all(self.stored_rows()))
     }
 
+    /// Pairs of a lower and an upper bound, in a top-level column's own type, such that each of its
+    /// values lies within one pair. It does no I/O, and may know none.
+    fn bounds(&self, _column: usize) -> Option<ArrayRef> {
+        None
+    }
+
     /// The stored rows, in the stretches that are best read as one part.
     fn part_ranges(&self) -> Vec<Range<usize>>;
 

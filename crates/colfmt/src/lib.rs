@@ -39,5 +39,5 @@ pub use {arrow_array, arrow_buffer, arrow_schema};
 pub mod internal {
     pub use colfmt_scan::internal::{AtomicOutput, IfExists, Location, without_secrets};
 
-    pub use crate::scan::Sieve;
+    pub use crate::scan::{ColumnProfile, Sieve};
 }

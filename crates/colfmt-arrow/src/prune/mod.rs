@@ -6,6 +6,7 @@
 mod bloom;
 mod bounds;
 mod dictionary;
+mod extent;
 mod page_index;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use colfmt_scan::{Result, Stage};
 
 use crate::read::{ParquetFile, ParquetPart};
 use crate::schema::{Column, Shape};
+pub(crate) use extent::group_bounds;
 use trust::Trust;
 
 /// A condition, and the chunks of its leaf in the row groups that are still of interest.
@@ -67,7 +69,8 @@ pub(crate) fn evidence(
 impl<'a> Subject<'a> {
     fn new(part: &ParquetPart, condition: &'a Condition, rows: &Selection) -> Option<Self> {
         let file = &*part.file;
-        let column = column_at(file, condition.operand().positions())?;
+        let operand = condition.operand();
+        let column = column_at(file, operand.positions())?;
         let index = column.leaves.start;
         let wanted = part.groups.iter().filter(|group| {
             rows.next_from(group.rows.start).is_some_and(|row| row < group.rows.end)
@@ -80,7 +83,7 @@ impl<'a> Subject<'a> {
             leaf: file.footer.schema.leaves()[index],
             is_operand: matches!(column.shape, Shape::Leaf),
             required: column.defined_at == 0,
-            trust: Trust::new(&file.footer, condition.operand(), index),
+            trust: Trust::new(&file.footer, operand.positions(), operand.stored_type(), index),
             chunks: chunks.collect(),
         })
     }

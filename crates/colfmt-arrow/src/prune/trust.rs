@@ -4,7 +4,6 @@ use arrow_schema::DataType;
 use colfmt_core::internal::{
     ColumnChunk, ColumnOrder, Footer, LogicalType, Node, NodeKind, PhysicalType,
 };
-use colfmt_scan::internal::Operand;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trust {
@@ -20,14 +19,15 @@ pub(super) struct Trust {
 }
 
 impl Trust {
-    pub fn new(footer: &Footer, operand: &Operand, leaf: usize) -> Self {
-        let annotation = node_at(footer, operand.positions()).and_then(|n| n.logical_type.as_ref());
+    /// For the column or field of `data_type` at `positions`, whose first leaf is `leaf`.
+    pub fn new(footer: &Footer, positions: &[usize], data_type: &DataType, leaf: usize) -> Self {
+        let annotation = node_at(footer, positions).and_then(|n| n.logical_type.as_ref());
         let column = Column {
             physical: footer.schema.leaves()[leaf].physical_type,
             annotation,
-            data_type: operand.stored_type(),
+            data_type,
             order: footer.column_orders.get(leaf).copied(),
-            nested: operand.positions().len() > 1 || operand.stored_type().is_nested(),
+            nested: positions.len() > 1 || data_type.is_nested(),
         };
         column.trust(&Writer(footer.created_by.as_deref().unwrap_or_default()))
     }

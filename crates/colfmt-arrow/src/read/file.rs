@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use colfmt_core::internal::{Footer, MAGIC, TRAILER_BYTES, footer_length};
@@ -145,6 +146,10 @@ impl Fragment for ParquetFile {
 
     fn stored_rows(&self) -> usize {
         self.group_starts[self.group_starts.len() - 1]
+    }
+
+    fn bounds(&self, column: usize) -> Option<ArrayRef> {
+        crate::prune::group_bounds(self, column)
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {

@@ -2,6 +2,7 @@
 
 mod batches;
 mod plan;
+mod profile;
 mod projection;
 mod saved;
 mod sieve;
@@ -18,6 +19,7 @@ use arrow_schema::SchemaRef;
 pub use batches::{BatchStream, Batches};
 use colfmt_scan::internal::{DEFAULT_BATCH_ROWS, ScanContext, Selection, lock_briefly};
 use plan::Plan;
+pub use profile::ColumnProfile;
 pub use projection::Strings;
 use projection::{Columns, Projection};
 pub use sieve::Sieve;

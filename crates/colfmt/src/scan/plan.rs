@@ -129,7 +129,7 @@ impl Plan {
         predicate.with_constants(value_of)?.for_schema(stored)
     }
 
-    fn columns_for(&self, member: &Member) -> Result<(Vec<ColumnRequest>, Option<Finish>)> {
+    pub fn columns_for(&self, member: &Member) -> Result<(Vec<ColumnRequest>, Option<Finish>)> {
         let (all, stored) = (&self.dataset.0.schema, member.fragment.schema());
         let pairs =
             (!Arc::ptr_eq(all, stored)).then(|| pair_by_name(all.fields(), stored.fields()));
