@@ -1,0 +1,64 @@
+//! The filters that a join makes of its build side's keys, while the query runs.
+//!
+//! They are hints: the join drops the same rows itself. So one is used only where it is likely to
+//! spare more than testing it costs.
+
+use datafusion::common::{ScalarValue, Statistics};
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::{
+    BinaryExpr, CaseExpr, Column, DynamicFilterPhysicalExpr, InListExpr,
+};
+
+use crate::filter::constant;
+
+/// A hint that leaves more than this share of the rows is passed over.
+const MOST_SHARE: f64 = 0.25;
+
+/// What `hint` says by now, if that is worth testing on rows with these `statistics`.
+pub(crate) fn selective(
+    hint: &PhysicalExprRef,
+    statistics: &Statistics,
+) -> Option<PhysicalExprRef> {
+    let current = hint.downcast_ref::<DynamicFilterPhysicalExpr>()?.current().ok()?;
+    (share(&current, statistics) <= MOST_SHARE).then_some(current)
+}
+
+/// The share of rows that pass, if values are spread evenly between their bounds.
+fn share(expr: &PhysicalExprRef, statistics: &Statistics) -> f64 {
+    let share = |expr| share(expr, statistics);
+    if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
+        let (left, right) = (binary.left(), binary.right());
+        let rank = || rank(constant(right)?, bounds(left, statistics)?);
+        match binary.op() {
+            // The two ends of a range cut off different rows.
+            Operator::And => (share(left) + share(right) - 1.0).max(0.0),
+            Operator::Or => (share(left) + share(right)).min(1.0),
+            Operator::Lt | Operator::LtEq => rank().unwrap_or(1.0),
+            Operator::Gt | Operator::GtEq => 1.0 - rank().unwrap_or(0.0),
+            _ => 1.0,
+        }
+    } else if let Some(list) = expr.downcast_ref::<InListExpr>().filter(|list| !list.negated()) {
+        // Keys without a known range, such as strings, are taken to be many.
+        let span = bounds(list.expr(), statistics).and_then(|[min, max]| max.distance(min));
+        span.map_or(0.0, |span| (list.len() as f64 / (span as f64 + 1.0)).min(1.0))
+    } else if let Some(case) = expr.downcast_ref::<CaseExpr>() {
+        let results = case.when_then_expr().iter().map(|(_, then)| then).chain(case.else_expr());
+        results.map(share).fold(0.0, f64::max)
+    } else if constant(expr) == Some(&ScalarValue::Boolean(Some(false))) {
+        0.0
+    } else {
+        1.0
+    }
+}
+
+fn bounds<'a>(expr: &PhysicalExprRef, statistics: &'a Statistics) -> Option<[&'a ScalarValue; 2]> {
+    let column = statistics.column_statistics.get(expr.downcast_ref::<Column>()?.index())?;
+    Some([column.min_value.get_value()?, column.max_value.get_value()?])
+}
+
+/// Where `value` lies, from 0 at the lower bound to 1 at the upper.
+fn rank(value: &ScalarValue, [min, max]: [&ScalarValue; 2]) -> Option<f64> {
+    let above = if value > min { value.distance(min)? } else { 0 };
+    Some((above as f64 / max.distance(min)?.max(1) as f64).min(1.0))
+}
