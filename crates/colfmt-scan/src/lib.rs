@@ -8,6 +8,7 @@ mod context;
 mod error;
 mod filter;
 mod fragment;
+mod interrupt;
 mod io;
 mod metrics;
 mod pipeline;
@@ -31,6 +32,7 @@ pub mod internal {
     pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
     pub use crate::filter::{nearest_name, parse_assignments, unknown_column};
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
+    pub use crate::interrupt::interrupt_with;
     pub use crate::io::{ByteStream, Input, ReadPlan};
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
     pub use crate::selection::{Run, Selection, SelectionCursor};

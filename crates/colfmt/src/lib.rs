@@ -37,7 +37,12 @@ pub use {arrow_array, arrow_buffer, arrow_schema};
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use colfmt_scan::internal::{AtomicOutput, IfExists, Location, without_secrets};
+    #[cfg(feature = "lance")]
+    pub use colfmt_lance::internal::WriteMode;
+    pub use colfmt_scan::internal::{
+        AtomicOutput, IfExists, Location, interrupt_with, without_secrets,
+    };
 
     pub use crate::scan::{ColumnProfile, Sieve};
+    pub use crate::write::StagedFolder;
 }

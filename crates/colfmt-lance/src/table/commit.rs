@@ -67,6 +67,12 @@ impl Draft {
         self.folder.write(&path, content)
     }
 
+    /// Ends the draft, but keeps its files for another's commit.
+    pub fn leave_files(mut self) {
+        self.paths.clear();
+        self.is_first = false;
+    }
+
     /// Counts a writing of rows, of which a change gets only so many.
     pub fn count_rewrite(&mut self) -> Result<()> {
         self.rewrites += 1;

@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_scan::{Error, ErrorKind, Result};
 use foldhash::{HashMap, HashSet};
+use prost::Message;
 use uuid::Uuid;
 
 use super::commit::{Draft, conflict};
@@ -156,6 +157,27 @@ impl TableWriter {
         let written = conformed.and_then(|batch| fragments.write(&mut self.draft, &batch));
         let written = written.map_err(|error| error.in_file(&self.draft.folder));
         written.inspect_err(|error| self.fragments = Err(error.clone()))
+    }
+
+    /// Ends this writer without a commit, and leaves its files for one in another process to
+    /// [adopt](Self::adopt). If none does, a cleanup removes them.
+    pub fn into_share(self) -> Result<Vec<u8>> {
+        let Self { fragments, draft, conformer, .. } = self;
+        let fragments = fragments?.finish().map_err(|error| error.in_file(&draft.folder))?;
+        draft.leave_files();
+        let fields = conformer.schema().to_messages();
+        Ok(Overwrite { fragments, fields, ..Overwrite::default() }.encode_to_vec())
+    }
+
+    /// Adds the rows of a writer that was started as this one was.
+    pub fn adopt(&mut self, share: &[u8]) -> Result<()> {
+        let share = Overwrite::decode(share).map_err(Error::invalid)?;
+        if share.fields != self.conformer.schema().to_messages() {
+            let cause = "the shares of this write differ in their columns, or the table's changed";
+            return Err(Error::invalid(cause).in_file(&self.draft.folder));
+        }
+        self.fragments.as_mut().map_err(|error| error.clone())?.done.extend(share.fragments);
+        Ok(())
     }
 
     /// Makes the rows a version. Appending no rows makes none.

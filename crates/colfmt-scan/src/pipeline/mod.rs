@@ -27,7 +27,7 @@ pub use task::{Finish, Task};
 
 use crate::context::ScanContext;
 use crate::sync::{lock, wait};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, interrupt};
 
 /// The rows of a batch, unless another number is asked for.
 pub const DEFAULT_BATCH_ROWS: usize = 8192;
@@ -119,7 +119,10 @@ impl Pipeline {
             if schedule.is_worth_threads() {
                 spawn(schedule.openers_wanted());
             }
-            schedule = shared.work_or_wait(step, schedule, &mut spawn);
+            drop(shared.work_or_wait(step, schedule, &mut spawn));
+            let interrupted = interrupt::check();
+            schedule = lock(&shared.schedule);
+            interrupted.unwrap_or_else(|error| schedule.fail(error));
         }
     }
 

@@ -52,7 +52,8 @@ impl Scan {
         Ok(Batches::ready(taken.schema, batches, context))
     }
 
-    pub(crate) fn take_one_batch(&self, rows: &[u64]) -> Result<RecordBatch> {
+    #[doc(hidden)]
+    pub fn take_one_batch(&self, rows: &[u64]) -> Result<RecordBatch> {
         let taken = self.read_rows(rows, &self.start())?;
         taken.gather(&taken.places).map_err(|error| {
             let cause = format_args!(

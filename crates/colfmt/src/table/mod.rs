@@ -8,8 +8,9 @@ use std::fmt;
 use std::path::Path;
 
 use arrow_array::RecordBatchReader;
+use arrow_schema::SchemaRef;
 pub use catalog::Catalog;
-use colfmt_lance::internal::{Folder, WriteMode};
+use colfmt_lance::internal::{Folder, TableWriter, WriteMode};
 pub use colfmt_lance::{Blob, Change, Cleanup, Compaction, LogEntry, Version};
 
 use crate::dataset::lance::{folder_at, open_version};
@@ -56,6 +57,17 @@ impl OpenOptions {
     ) -> Result<Table> {
         let table = Table::at(place.as_ref(), self)?;
         table.write(rows, WriteMode::Create).map(|_| table)
+    }
+
+    /// A writer that is given its batches one by one.
+    #[doc(hidden)]
+    pub fn table_writer(
+        &self,
+        place: &Path,
+        schema: &SchemaRef,
+        mode: WriteMode,
+    ) -> Result<TableWriter> {
+        folder_at(place, self)?.writer(schema, mode)
     }
 }
 

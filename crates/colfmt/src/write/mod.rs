@@ -19,6 +19,7 @@ use arrow_schema::SchemaRef;
 use colfmt_arrow::ParquetWriter;
 use colfmt_scan::internal::{AtomicOutput, Location};
 pub use options::WriteOptions;
+pub use staging::StagedFolder;
 
 use self::counted::Counted;
 use self::folder::FolderWriter;

@@ -12,10 +12,13 @@ use tempfile::TempDir;
 
 use crate::{Error, ErrorKind, Result};
 
+/// Dropping it removes the new files.
 pub struct StagedFolder {
     destination: Location,
     if_exists: IfExists,
     place: Place,
+    /// How the names of the files end that other processes write.
+    shared_ending: Option<String>,
 }
 
 enum Place {
@@ -28,6 +31,7 @@ const NEW: &str = "new";
 const OLD: &str = "old";
 
 impl StagedFolder {
+    /// Starts a folder that is to be at `destination`.
     pub fn new(destination: &Location, if_exists: IfExists) -> Result<Self> {
         let old = replaceable_files(destination, if_exists)?;
         let place = if destination.as_path().is_some() {
@@ -40,12 +44,10 @@ impl StagedFolder {
                 tempfile::Builder::new().prefix(".colfmt-").suffix(".tmp").tempdir_in(parent)?;
             Place::Disk { hidden, path }
         } else {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-            let suffix =
-                if old.is_empty() { String::new() } else { format!("-{:x}", now.as_micros()) };
+            let suffix = if old.is_empty() { String::new() } else { fresh_suffix() };
             Place::Store { old, new: Vec::new(), suffix }
         };
-        Ok(Self { destination: destination.clone(), if_exists, place })
+        Ok(Self { destination: destination.clone(), if_exists, place, shared_ending: None })
     }
 
     /// Starts file number `index` in `folder`, which is empty or ends in a slash.
@@ -64,7 +66,20 @@ impl StagedFolder {
         }
     }
 
+    /// Lets other processes write files: into this folder, under names with this ending.
+    pub fn share(&mut self) -> Result<(PathBuf, String)> {
+        if let Place::Disk { hidden, .. } = &self.place {
+            let folder = hidden.path().join(NEW);
+            fs::create_dir_all(&folder)?;
+            return Ok((folder, ".parquet".to_owned()));
+        }
+        let ending = self.shared_ending.insert(format!("{}.parquet", fresh_suffix()));
+        Ok((self.destination.absolute()?, ending.clone()))
+    }
+
+    /// Puts the new files in place of the old.
     pub fn commit(mut self) -> Result<()> {
+        self.shared_ending = None;
         match &mut self.place {
             Place::Disk { hidden, path } => {
                 // Files may have arrived since the start.
@@ -85,7 +100,18 @@ impl Drop for StagedFolder {
         if let Place::Store { new, .. } = &self.place {
             new.iter().for_each(|file| drop(file.delete()));
         }
+        if let Some(ending) = &self.shared_ending {
+            let files = self.destination.list().into_iter().flatten();
+            files
+                .filter(|file| file.name.ends_with(ending))
+                .for_each(|f| drop(f.location.delete()));
+        }
     }
+}
+
+fn fresh_suffix() -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("-{:x}", now.as_micros())
 }
 
 /// The files in the way. Anything but a dataset's own files is never replaced, so that a mistyped

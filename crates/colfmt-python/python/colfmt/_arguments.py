@@ -1,0 +1,32 @@
+"""The kinds of argument that several functions take."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+Place: TypeAlias = str | os.PathLike[str]
+StorageOptions: TypeAlias = Mapping[str, str] | None
+
+_Name = TypeVar("_Name")
+
+
+def as_list(names: str | Iterable[_Name]) -> list[Any]:
+    """One name stands for a list of it, not for its letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def at_least(least: int, **numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and operator.index(number) < least:
+            raise ValueError(f"{name} must be at least {least}, not {number}")
+
+
+def checked_version(version: int | str | None) -> int | str | None:
+    if not isinstance(version, str):
+        at_least(1, version=version)
+    return version
+
+
+def extension(place: Place) -> str:
+    return os.path.splitext(os.fspath(place).rstrip("/"))[1].lower()

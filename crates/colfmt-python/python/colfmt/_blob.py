@@ -1,0 +1,57 @@
+"""Large values as files."""
+
+import io
+from typing import Any
+
+from . import _native
+
+
+class Blob(io.RawIOBase):
+    """One value of a blob column, as a binary file; see `Dataset.blobs`.
+
+    Each `read` is one read of the storage. For many small ones, wrap it in `io.BufferedReader`.
+    """
+
+    def __init__(self, native: _native.Blob) -> None:
+        self._native, self._position = native, 0
+
+    @property
+    def size(self) -> int:
+        """Its size in bytes."""
+        return self._native.size()
+
+    @property
+    def uri(self) -> str | None:
+        """Where it is, if the table only refers to it. colfmt does not follow such a reference."""
+        return self._native.uri()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self.size}
+        if whence not in origins or origins[whence] + offset < 0:
+            raise ValueError(f"cannot seek by {offset} with whence={whence}")
+        self._position = origins[whence] + offset
+        return self._position
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if self.closed:
+            raise ValueError("the blob has been closed")
+        start = min(self._position, self.size)
+        end = self.size if size is None or size < 0 else min(start + size, self.size)
+        data = self._native.read_range(start, end)
+        self._position += len(data)
+        return data
+
+    def readall(self) -> bytes:
+        return self.read()
+
+    def readinto(self, buffer: Any, /) -> int:
+        view = memoryview(buffer).cast("B")
+        data = self.read(len(view))
+        view[: len(data)] = data
+        return len(data)

@@ -1,0 +1,209 @@
+"""Datasets and scans."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex, TypeAlias
+
+from . import _native
+from ._arguments import Place, StorageOptions, as_list, at_least, checked_version
+from ._arrow import Rereadable
+from ._blob import Blob
+from ._native import Batch, BatchStream, Schema
+
+if TYPE_CHECKING:
+    import polars
+
+Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
+Columns: TypeAlias = Sequence[str] | Sequence[int] | None
+Strings: TypeAlias = Literal["offsets", "view"] | None
+
+
+def dataset(
+    source: Source,
+    version: int | str | None = None,
+    *,
+    storage_options: StorageOptions = None,
+    int96_unit: Literal["us", "ns"] | None = None,
+    cache_bytes: int | None = None,
+) -> Dataset:
+    """Opens Parquet files or a Lance table for reading.
+
+    Args:
+        source: A file, folder, glob or URL, a file's bytes, or a list of those, kept as given.
+        version: A Lance table's version or tag; by default the latest.
+        storage_options: Settings of the object store, such as `endpoint` and `region`.
+        int96_unit: The unit of Parquet's legacy timestamps.
+        cache_bytes: How much of its page tables and dictionaries the dataset keeps.
+    """
+    at_least(0, cache_bytes=cache_bytes)
+    sources = [source] if isinstance(source, str | bytes | os.PathLike) else list(source)
+    storage = dict(storage_options or {})
+    options = _native.OpenOptions(storage, checked_version(version), int96_unit, cache_bytes)
+    return Dataset(options.open(sources))
+
+
+class Dataset(Rereadable):
+    """Files that are read as one table; see `colfmt.dataset`.
+
+    Any number of threads may read it at once. Its pickle names the files, and holds the storage
+    options with any keys among them.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Dataset) -> None:
+        self._native = native
+
+    @property
+    def schema(self) -> Schema:
+        """The columns of all files, then the partition keys."""
+        return self._native.schema()
+
+    @property
+    def num_rows(self) -> int:
+        """How many rows there are. It reads nothing."""
+        return self._native.num_rows()
+
+    @property
+    def files(self) -> list[str]:
+        """The paths or URLs of the files, in the order of their rows."""
+        return self._native.files()
+
+    @property
+    def version(self) -> int | None:
+        """The number of the version, if this is one Lance table."""
+        return self._native.version()
+
+    def scan(
+        self,
+        columns: Columns = None,
+        filter: str | None = None,
+        limit: int | None = None,
+        batch_size: int | None = None,
+        threads: int | None = None,
+        strings: Strings = None,
+        *,
+        dictionaries: Sequence[str] = (),
+    ) -> Scan:
+        """Some of the rows and columns. Nothing is read until the scan is.
+
+        Args:
+            columns: Names, such as `text` or `meta.source`, or positions; by default all.
+            filter: The text of an SQL `WHERE` clause.
+            limit: The most rows in all.
+            batch_size: The most rows in a batch; by default 8,192.
+            threads: How many threads decode; by default one for each core.
+            strings: The layout of strings and binary values. By default they have offsets, unless
+                their file declares views.
+            dictionaries: Columns to give as dictionaries.
+        """
+        at_least(0, limit=limit)
+        at_least(1, batch_size=batch_size, threads=threads)
+        picked = None if columns is None else as_list(columns)
+        native = self._native.scan(
+            picked, filter, limit, batch_size, threads, strings, as_list(dictionaries)
+        )
+        # A mistake is raised here, rather than inside the library that reads the scan.
+        native.schema()
+        return Scan(native)
+
+    def take(
+        self, rows: Iterable[SupportsIndex], columns: Columns = None, *, strings: Strings = None
+    ) -> Batch:
+        """The rows with these numbers, in this order and with any repeats, as one batch.
+
+        `rows` is a list, a range or a NumPy array. For more than one batch can hold, use
+        `Scan.take`.
+        """
+        picked = None if columns is None else as_list(columns)
+        return self._native.scan(picked, None, None, None, None, strings, []).take_batch(rows)
+
+    def blobs(self, column: str, rows: Iterable[SupportsIndex]) -> list[Blob | None]:
+        """A Lance blob column's values in these rows, as files that are read lazily."""
+        return [None if blob is None else Blob(blob) for blob in self._native.blobs(column, rows)]
+
+    def to_polars(self) -> polars.LazyFrame:
+        """A Polars `LazyFrame` that pushes its columns, filters and limits down."""
+        from ._polars import lazy_frame
+
+        return lazy_frame(self)
+
+    def __iter__(self) -> BatchStream:
+        return iter(self.scan())
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore_dataset, (self._native.to_bytes(),)
+
+    def __repr__(self) -> str:
+        return repr(self._native)
+
+
+class Metrics(NamedTuple):
+    """What a run of a scan has read. Printed, it also tells what was skipped, and why not more."""
+
+    bytes: int
+    requests: int
+    column_bytes: dict[str, int]
+    explanation: str
+
+    def __str__(self) -> str:
+        return self.explanation
+
+
+class Scan(Rereadable):
+    """Some rows and columns of a dataset; see `Dataset.scan`.
+
+    Iterate over it, or hand it to pyarrow, Polars or DuckDB, as often as you like.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Scan) -> None:
+        self._native = native
+
+    @property
+    def schema(self) -> Schema:
+        """The columns of its batches."""
+        return self._native.schema()
+
+    def count(self) -> int:
+        """How many rows it gives. It reads only what the filter needs."""
+        return self._native.count()
+
+    def take(self, rows: Iterable[SupportsIndex]) -> BatchStream:
+        """Its columns of the dataset's rows with these numbers, if its filter keeps them."""
+        return self._native.take(rows)
+
+    def split(self, count: int) -> list[Scan]:
+        """`count` scans of about equal work, which in turn give this one's rows."""
+        at_least(1, count=count)
+        return [Scan(share) for share in self._native.split(count)]
+
+    def metrics(self) -> Metrics:
+        """What its latest run has read and skipped so far."""
+        return Metrics(*self._native.metrics())
+
+    def __iter__(self) -> BatchStream:
+        return self._native.batches()
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore_scan, self._native.to_bytes()
+
+    def __repr__(self) -> str:
+        return repr(self._native)
+
+
+def _restore_dataset(saved: bytes) -> Dataset:
+    return Dataset(_native.dataset_from_bytes(saved))
+
+
+def _restore_scan(saved: bytes, remote: bool) -> Scan:
+    return Scan(_native.scan_from_bytes(saved, remote))

@@ -1,0 +1,53 @@
+"""A dataset as a Polars source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from ._polars_filter import implied_filters
+
+if TYPE_CHECKING:
+    from ._dataset import Dataset
+
+
+def lazy_frame(dataset: Dataset) -> pl.LazyFrame:
+    schema = pl.DataFrame(dataset.scan(limit=0, strings="view")).schema
+    return register_io_source(partial(_frames, dataset, schema), schema=schema, is_pure=True)
+
+
+def _frames(
+    dataset: Dataset,
+    schema: pl.Schema,
+    columns: list[str] | None,
+    predicate: pl.Expr | None,
+    limit: int | None,
+    batch_size: int | None,
+) -> Iterator[pl.DataFrame]:
+    # Polars' limit counts rows before its predicate, and ours after.
+    filters = [] if predicate is None or limit is not None else implied_filters(predicate, schema)
+    places = {name: position for position, name in enumerate(schema)}
+    scan = dataset.scan(
+        None if columns is None else [places[name] for name in columns],
+        " AND ".join(filter for filter in filters if _is_accepted(dataset, filter)) or None,
+        limit,
+        batch_size,
+        strings="view",
+    )
+    for batch in scan:
+        frame = pl.DataFrame(batch)
+        # Our filter only spares reading; Polars has the last word.
+        yield frame if predicate is None else frame.filter(predicate)
+
+
+def _is_accepted(dataset: Dataset, filter: str) -> bool:
+    """A column may have a type in its file that Polars changes and filters cannot compare."""
+    try:
+        dataset.scan([], filter)
+    except (ValueError, NotImplementedError):
+        return False
+    return True

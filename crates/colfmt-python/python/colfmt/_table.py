@@ -1,0 +1,219 @@
+"""Lance tables and catalogs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from . import _native
+from ._arguments import Place, StorageOptions, as_list, checked_version
+from ._arrow import ArrowData, as_stream
+from ._dataset import Dataset
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class Change(NamedTuple):
+    """What a change of rows did. If it changed none, `version` is the one that was there."""
+
+    version: int
+    rows_added: int
+    rows_updated: int
+    rows_deleted: int
+
+
+class LogEntry(NamedTuple):
+    """One version. `row_change` is unknown if the version before has been cleaned up."""
+
+    version: int
+    time: datetime
+    operation: str
+    rows: int
+    row_change: int | None
+    tags: list[str]
+
+
+class Compaction(NamedTuple):
+    """What `Table.compact` did, and the indexes that do not cover the moved rows."""
+
+    version: int
+    fragments_removed: int
+    fragments_added: int
+    outdated_indexes: list[str]
+
+
+class Cleanup(NamedTuple):
+    """What `Table.cleanup` removed."""
+
+    versions_removed: int
+    files_removed: int
+    bytes_removed: int
+
+
+def table(path: Place, *, storage_options: StorageOptions = None) -> Table:
+    """Opens a Lance table for changes. `Table.create` and `colfmt.write` make one."""
+    return Table(_options(storage_options).open_table(path))
+
+
+def catalog(root: Place, *, storage_options: StorageOptions = None) -> Catalog:
+    """Opens a folder of tables, which is made with its first table."""
+    return Catalog(_options(storage_options).open_catalog(root))
+
+
+class Table:
+    """A Lance table, in which every change makes a new version; see `colfmt.table`.
+
+    Each operation starts from the latest version, and commits whole or not at all. One that cannot
+    follow another writer's change raises `ConflictError`. Filters are SQL.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Table) -> None:
+        self._native = native
+
+    @staticmethod
+    def create(path: Place, data: ArrowData, *, storage_options: StorageOptions = None) -> Table:
+        """Makes a table whose first version has these rows, or raises `FileExistsError`."""
+        return Table(_options(storage_options).create_table(path, as_stream(data)))
+
+    def dataset(self, version: int | str | None = None) -> Dataset:
+        """A version or tag, by default the latest, for reading. Later changes do not show in it."""
+        return Dataset(self._native.dataset(checked_version(version)))
+
+    def append(self, data: ArrowData) -> Change:
+        """Adds rows. Their columns are matched by name, and one that they lack is null."""
+        return Change(*self._native.append(as_stream(data)))
+
+    def overwrite(self, data: ArrowData) -> Change:
+        """Makes a version that has only these rows and their columns. Older versions stay."""
+        return Change(*self._native.overwrite(as_stream(data)))
+
+    def upsert(self, data: ArrowData, on: str | Sequence[str]) -> Change:
+        """Adds rows, each in place of those with the same values in the columns `on`."""
+        return Change(*self._native.upsert(as_stream(data), as_list(on)))
+
+    def delete(self, filter: str, *, dry_run: bool = False) -> Change:
+        """Deletes the rows that match. A dry run only counts them."""
+        if not dry_run:
+            return Change(*self._native.delete(filter))
+        if not isinstance(filter, str):
+            raise TypeError(f"a filter is SQL text, not {type(filter).__name__}")
+        latest = self.dataset()
+        return Change(latest.version or 0, 0, 0, latest.scan(filter=filter).count())
+
+    def update(self, set: str, filter: str) -> Change:
+        """Applies assignments such as `score = 0, lang = 'en'` to the rows that match."""
+        return Change(*self._native.update(set, filter))
+
+    def add_columns(
+        self,
+        data: ArrowData | Callable[[_native.Batch], ArrowData],
+        on: str | Sequence[str] | None = None,
+        *,
+        inputs: str | Sequence[str] | None = None,
+    ) -> int:
+        """Adds columns without touching the data files that exist, and returns the new version.
+
+        Args:
+            data: The new columns, with a row for each of the table's, in order. Or a function that
+                makes them from each batch of the table, with as many rows as it is given.
+            on: Match the rows of `data` by these columns instead; a row without a match gets nulls.
+            inputs: The columns that the function is given; by default all.
+        """
+        if not callable(data):
+            if inputs is not None:
+                raise TypeError("`inputs` is for a function that computes the columns")
+            return self._native.add_columns(as_stream(data), None if on is None else as_list(on))
+        if on is not None:
+            raise TypeError("computed columns are not matched by a key; did you mean `inputs`?")
+        names = self.dataset().schema.names if inputs is None else as_list(inputs)
+        return self._native.add_computed_columns(names, lambda batch: as_stream(data(batch)))
+
+    def drop_columns(self, columns: str | Sequence[str]) -> int:
+        """Drops columns, or fields of structs as `a.b`, and returns the new version."""
+        return self._native.drop_columns(as_list(columns))
+
+    def rename_column(self, column: str, new_name: str) -> int:
+        """Renames a column, or a field of a struct as `a.b`, and returns the new version."""
+        return self._native.rename_column(column, new_name)
+
+    def log(self) -> list[LogEntry]:
+        """Every version that has not been cleaned up, the oldest first."""
+        return [LogEntry(*entry) for entry in self._native.log()]
+
+    def restore(self, version: int | str) -> int:
+        """Makes a new version that equals an older one, and returns its number."""
+        return self._native.restore(checked_version(version))
+
+    def tag(self, name: str, version: int | str | None = None) -> int:
+        """Names a version (by default the latest), so that cleanup spares it; gives its number."""
+        return self._native.tag(name, checked_version(version))
+
+    def tags(self) -> dict[str, int]:
+        """The tags, with their versions."""
+        return self._native.tags()
+
+    def delete_tag(self, name: str) -> None:
+        """Removes a tag."""
+        self._native.delete_tag(name)
+
+    def compact(self) -> Compaction:
+        """Merges small fragments, and leaves out deleted rows and dropped columns."""
+        return Compaction(*self._native.compact())
+
+    def cleanup(
+        self, older_than: timedelta | str, *, grace: timedelta | str | None = None
+    ) -> Cleanup:
+        """Removes old versions and their files, except the latest and the tagged ones.
+
+        Args:
+            older_than: How old a version must be, such as `"7d"` (or s, m, h, w).
+            grace: How long the files of an unfinished write are kept; by default seven days. No
+                running write may be older.
+        """
+        return Cleanup(
+            *self._native.cleanup(_age(older_than), None if grace is None else _age(grace))
+        )
+
+    def __repr__(self) -> str:
+        return repr(self._native)
+
+
+class Catalog:
+    """A folder in which the table `posts` is the folder `posts.lance`; see `colfmt.catalog`."""
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Catalog) -> None:
+        self._native = native
+
+    def table_names(self) -> list[str]:
+        """The names of its tables, sorted."""
+        return self._native.table_names()
+
+    def open_table(self, name: str) -> Table:
+        """The table with this name."""
+        return Table(self._native.open_table(name))
+
+    def create_table(self, name: str, data: ArrowData) -> Table:
+        """Makes a table whose first version has these rows, or raises `FileExistsError`."""
+        return Table(self._native.create_table(name, as_stream(data)))
+
+    def drop_table(self, name: str) -> None:
+        """Deletes a table for good, with all of its versions and files."""
+        self._native.drop_table(name)
+
+
+def _options(storage_options: StorageOptions) -> _native.OpenOptions:
+    return _native.OpenOptions(dict(storage_options or {}))
+
+
+def _age(age: timedelta | str) -> timedelta:
+    if not isinstance(age, str):
+        return age
+    if not re.fullmatch("[0-9]+[smhdw]", age):
+        raise ValueError(f"an age is a whole number and one of s, m, h, d and w, not {age!r}")
+    return timedelta(seconds=int(age[:-1]) * _SECONDS[age[-1]])

@@ -1,0 +1,90 @@
+"""Writing files, folders and tables."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import IO, Literal, TypedDict, Unpack
+
+from . import _native
+from ._arguments import Place, StorageOptions, as_list, at_least, extension
+from ._arrow import ArrowData, as_stream
+from ._ipc import FORMATS, write_ipc
+
+
+class ParquetOptions(TypedDict, total=False):
+    page_version: Literal[1, 2]
+    row_group_rows: int
+    row_group_bytes: int
+    column_encoding: Mapping[str, str]
+    column_compression: Mapping[str, str]
+    bloom_filters: Sequence[str]
+    sorted_by: Sequence[str]
+    partition_by: Sequence[str]
+    max_file_bytes: int
+    threads: int
+
+
+def write(
+    data: ArrowData,
+    path: Place | IO[bytes],
+    compression: str | None = None,
+    profile: Literal["scan", "random-access", "compatible"] | None = None,
+    overwrite: bool = False,
+    *,
+    storage_options: StorageOptions = None,
+    **parquet: Unpack[ParquetOptions],
+) -> None:
+    """Writes rows, streaming. What goes to a path or URL appears whole or not at all.
+
+    Args:
+        data: Anything with an Arrow stream or array, a dataset included, or an iterable of those.
+        path: One that ends in `.lance` makes a table, and `.arrow` or `.arrows` Arrow IPC. Any
+            other path, and an open binary file, gets Parquet.
+        compression: `none`, `snappy`, `lz4`, `zstd`, `gzip` or `brotli`, with a level as in
+            `zstd:9`. Parquet's default is `zstd`.
+        profile: What Parquet is laid out for; by default `scan`.
+        overwrite: Whether to replace what is there. A table keeps its older versions.
+        storage_options: Settings of the object store.
+        page_version: The kind of data page.
+        row_group_rows: The most rows in a row group.
+        row_group_bytes: The encoded size at which a row group ends.
+        column_encoding: Encodings by column, in place of those chosen from the data.
+        column_compression: Codecs by column.
+        bloom_filters: The columns that get Bloom filters.
+        sorted_by: Records, and checks, that the rows come in this order, as in `["a", "b:desc"]`.
+        partition_by: Makes a folder with a `column=value` folder for each value of these columns.
+        max_file_bytes: Makes a folder of files of at most this size.
+        threads: How many threads encode.
+    """
+    given = {"compression": compression, "profile": profile, **parquet}
+    if not isinstance(path, str | os.PathLike):
+        write_options(given).to_file(as_stream(data), path.write)
+    elif (kind := extension(path)) in FORMATS:
+        refuse_options(given | {"compression": None}, "Arrow IPC")
+        write_ipc(
+            data, path, None, compression, overwrite=overwrite, storage_options=storage_options
+        )
+    elif kind in (".csv", ".jsonl", ".ndjson"):
+        raise ValueError(f"{kind} is written by the command, `colfmt convert`")
+    else:
+        if kind == ".lance":
+            refuse_options(given, "a Lance table")
+        given |= {"overwrite": overwrite, "storage_options": dict(storage_options or {})}
+        write_options(given).to_path(as_stream(data), path)
+
+
+def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
+    options = {name: value for name, value in given.items() if value is not None}
+    for name, value in options.items():
+        if type(value) is int:
+            at_least(1, **{name: value})
+        elif isinstance(value, Mapping):
+            options[name] = dict(value)
+        elif isinstance(value, str) and name in ("bloom_filters", "sorted_by", "partition_by"):
+            options[name] = as_list(value)
+    return _native.WriteOptions(options)
+
+
+def refuse_options(given: Mapping[str, object], destination: str) -> None:
+    for name, value in given.items():
+        if value is not None:
+            raise ValueError(f"{destination} has no option {name!r}")

@@ -1,0 +1,233 @@
+"""Ray Data: a source with one task for each split of a scan, and sinks.
+
+Every worker needs colfmt, and must reach the same paths: use an object store or a shared disk.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import pyarrow as pa
+import ray.data
+from ray.data.block import Block, BlockAccessor, BlockMetadata
+
+from . import _native
+from ._arguments import Place, StorageOptions, as_list, extension
+from ._arrow import as_stream
+from ._dataset import Dataset, Scan, Source, dataset
+from ._write import refuse_options, write_options
+
+__all__ = ["Datasink", "Datasource", "read", "write"]
+
+Mode = Literal["create", "append", "overwrite"]
+
+_BLOCK_BYTES = 64 << 20
+_SAMPLE_ROWS = 256
+
+
+def read(
+    source: Dataset | Source,
+    columns: Sequence[str] | None = None,
+    filter: str | None = None,
+    *,
+    splits: int | None = None,
+    **ray_options: Any,
+) -> ray.data.Dataset:
+    """Reads a dataset on a Ray cluster.
+
+    Args:
+        source: A `Dataset`, or what `colfmt.dataset` opens.
+        columns: As for `Dataset.scan`. A later `select_columns` narrows them further.
+        filter: The text of an SQL `WHERE` clause.
+        splits: How many tasks read; by default Ray chooses.
+        ray_options: For `ray.data.read_datasource`.
+    """
+    data: ray.data.Dataset = ray.data.read_datasource(
+        Datasource(source, columns, filter), override_num_blocks=splits, **ray_options
+    )
+    return data
+
+
+def write(data: ray.data.Dataset, path: Place, mode: Mode = "create", **options: Any) -> None:
+    """Writes a Ray dataset; see `Datasink`."""
+    data.write_datasink(Datasink(path, mode, **options))
+
+
+class Datasource(ray.data.Datasource):
+    """What `read` hands to `ray.data.read_datasource`."""
+
+    def __init__(
+        self,
+        source: Dataset | Source,
+        columns: Sequence[str] | None = None,
+        filter: str | None = None,
+    ) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._dataset = source if isinstance(source, Dataset) else dataset(source)
+        self._columns, self._filter = None if columns is None else as_list(columns), filter
+        self._projection_map = None
+        self._names = self._dataset.scan(self._columns, filter).schema.names
+        self._row_bytes: float | None = None
+
+    def get_name(self) -> str:
+        return "Colfmt"
+
+    def supports_projection_pushdown(self) -> bool:
+        # Narrowing by name would undo a choice of fields, as in `meta.source`.
+        return self._columns is None or self._columns == self._names
+
+    def apply_projection(self, projection_map: dict[str, str] | None) -> Datasource:
+        if projection_map is None:
+            return self
+        if unknown := [name for name in projection_map if name not in self._names]:
+            raise ValueError(f"there is no column {unknown[0]!r} among {self._names}")
+        return Datasource(self._dataset, list(projection_map), self._filter)
+
+    def estimate_inmemory_data_size(self) -> int:
+        return int(self._bytes_of_a_row() * self._dataset.num_rows)
+
+    def get_read_tasks(
+        self, parallelism: int, per_task_row_limit: int | None = None, data_context: Any = None
+    ) -> list[ray.data.ReadTask]:
+        # Ray gives each task one core.
+        scan = self._dataset.scan(self._columns, self._filter, threads=1)
+        count = max(1, min(parallelism, self._dataset.num_rows))
+        schema, size = pa.schema(scan.schema), self.estimate_inmemory_data_size() // count
+        tasks = []
+        for share in scan.split(count):
+            rows = share.count() if self._filter is None else None
+            known = BlockMetadata(num_rows=rows, size_bytes=size, input_files=None, exec_stats=None)
+            work = partial(_blocks, share)
+            tasks.append(ray.data.ReadTask(work, known, schema, per_task_row_limit))
+        return tasks
+
+    def _bytes_of_a_row(self) -> float:
+        if self._row_bytes is None:
+            sample = pa.table(self._dataset.scan(self._columns, limit=_SAMPLE_ROWS))
+            self._row_bytes = sample.nbytes / max(1, len(sample))
+        return self._row_bytes
+
+
+def _blocks(scan: Scan) -> Iterator[pa.Table]:
+    batches: list[pa.RecordBatch] = []
+    size = 0
+    for batch in map(pa.record_batch, scan):
+        if size >= _BLOCK_BYTES:
+            yield pa.Table.from_batches(batches)
+            batches, size = [], 0
+        batches.append(batch)
+        size += batch.nbytes
+    yield pa.Table.from_batches(batches, pa.schema(scan.schema))
+
+
+class Datasink(ray.data.Datasink[Any]):
+    """One write, to a Lance table if `path` ends in `.lance` and else to a folder of Parquet files.
+
+    Each task writes files of its own, and may be retried. A table's new version, and a folder on a
+    disk, appear when all have succeeded.
+
+    Args:
+        path: A path or URL.
+        mode: `create` refuses what exists, and `overwrite` replaces it. `append` is for tables.
+        storage_options: Settings of the object store.
+        parquet: The options of `colfmt.write` for one Parquet file.
+    """
+
+    def __init__(
+        self,
+        path: Place,
+        mode: Mode = "create",
+        *,
+        storage_options: StorageOptions = None,
+        **parquet: Any,
+    ) -> None:
+        if mode not in ("create", "append", "overwrite"):
+            raise ValueError(f"mode is create, append or overwrite, not {mode!r}")
+        # Workers have another working directory.
+        place = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
+        kind = _TableOutput if extension(place) == ".lance" else _FolderOutput
+        self._output = kind(place, mode, dict(storage_options or {}), parquet)
+        self._schema: pa.Schema | None = None
+
+    def get_name(self) -> str:
+        return "Colfmt"
+
+    def on_write_start(self, schema: pa.Schema | None = None) -> None:
+        self._schema = schema
+
+    def write(self, blocks: Iterable[Block], ctx: Any) -> Any:
+        tables = [BlockAccessor.for_block(block).to_arrow() for block in blocks]
+        tables = [table for table in tables if len(table) > 0]
+        if not tables:
+            return None
+        rows = pa.concat_tables(tables, promote_options="permissive")
+        return _Share(ctx.task_idx, rows.schema, self._output.write(ctx.task_idx, rows))
+
+    def on_write_complete(self, write_result: Any) -> None:
+        shares = [share for share in write_result.write_returns if isinstance(share, _Share)]
+        if not shares:
+            if not isinstance(self._schema, pa.Schema):
+                raise ValueError("there are no rows, and Ray does not know their columns")
+            shares = [_Share(0, self._schema, self._output.write(0, self._schema.empty_table()))]
+        self._output.commit(sorted(shares, key=lambda share: share.task))
+
+    def on_write_failed(self, error: Exception) -> None:
+        self._output.abort()
+
+
+class _Share:
+    """What one task wrote. Ray would take a tuple apart."""
+
+    def __init__(self, task: int, schema: pa.Schema, files: bytes) -> None:
+        self.task, self.schema, self.files = task, schema, files
+
+
+class _FolderOutput:
+    def __init__(
+        self, path: str, mode: Mode, storage: dict[str, str], parquet: dict[str, Any]
+    ) -> None:
+        if mode == "append":
+            raise ValueError("only a Lance table can be appended to")
+        for_folders = ("partition_by", "max_file_bytes", "overwrite")
+        refuse_options({name: parquet.get(name) for name in for_folders}, "the Ray sink")
+        # A task that is retried replaces its file.
+        self._options = {"threads": 1, **parquet, "overwrite": True, "storage_options": storage}
+        write_options(self._options)
+        self._folder = _native.SharedFolder(path, mode == "overwrite", storage)
+        self._place, self._ending = self._folder.place, self._folder.ending
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_folder"}
+
+    def write(self, task: int, rows: pa.Table) -> bytes:
+        path = os.path.join(self._place, f"part-{task:06}{self._ending}")
+        write_options(self._options).to_path(as_stream(rows), path)
+        return b""
+
+    def commit(self, shares: list[_Share]) -> None:
+        self._folder.commit()
+
+    def abort(self) -> None:
+        self._folder.abort()
+
+
+class _TableOutput:
+    def __init__(
+        self, path: str, mode: Mode, storage: dict[str, str], parquet: dict[str, Any]
+    ) -> None:
+        refuse_options(parquet, "a Lance table")
+        self._path, self._mode, self._storage = path, mode, storage
+
+    def write(self, task: int, rows: pa.Table) -> bytes:
+        options = _native.OpenOptions(self._storage)
+        return options.write_share(self._path, self._mode, as_stream(rows))
+
+    def commit(self, shares: list[_Share]) -> None:
+        options, files = _native.OpenOptions(self._storage), [share.files for share in shares]
+        options.commit_shares(self._path, self._mode, shares[0].schema, files)
+
+    def abort(self) -> None:
+        """Files that belong to no version are left to the table's cleanup."""

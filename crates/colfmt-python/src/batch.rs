@@ -1,0 +1,89 @@
+//! Rows in memory, and their schema.
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::capsule::{self, Capsule};
+
+/// The names and types of columns. `pyarrow.schema` and `polars.Schema` take it.
+#[pyclass(module = "colfmt", frozen, eq)]
+#[derive(PartialEq)]
+pub struct Schema(pub SchemaRef);
+
+#[pymethods]
+impl Schema {
+    /// The names of the columns.
+    #[getter]
+    fn names(&self) -> Vec<&str> {
+        self.0.fields().iter().map(|field| field.name().as_str()).collect()
+    }
+
+    fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Capsule<'py>> {
+        capsule::export_schema(py, &self.0)
+    }
+
+    fn __repr__(&self) -> String {
+        let fields = self.0.fields().iter();
+        let fields = fields.map(|field| format!("{:?}: {}", field.name(), field.data_type()));
+        format!("Schema({})", fields.collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// Rows in memory. `pyarrow.record_batch`, `pyarrow.table` and `polars.DataFrame` take it.
+#[pyclass(module = "colfmt", frozen)]
+pub struct Batch(pub RecordBatch);
+
+#[pymethods]
+impl Batch {
+    /// The names and types of its columns.
+    #[getter]
+    fn schema(&self) -> Schema {
+        Schema(self.0.schema())
+    }
+
+    /// How many rows it has.
+    #[getter]
+    fn num_rows(&self) -> usize {
+        self.0.num_rows()
+    }
+
+    /// A read-only NumPy view of a column of numbers. Vectors get one more dimension.
+    fn to_numpy<'py>(&self, py: Python<'py>, column: &str) -> PyResult<Bound<'py, PyAny>> {
+        let refused = |cause| PyValueError::new_err(format!("column {column:?}: {cause}"));
+        let array = self.0.column_by_name(column).ok_or_else(|| "the batch has none".to_owned());
+        let view = array.and_then(crate::numpy::View::new).map_err(refused)?;
+        py.import("numpy")?.call_method1("asarray", (view,))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.num_rows()
+    }
+
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Py<PyAny>>,
+    ) -> PyResult<(Capsule<'py>, Capsule<'py>)> {
+        // The interface lets a producer leave casting to the consumer.
+        drop(requested_schema);
+        Ok((capsule::export_schema(py, self.0.schema_ref())?, capsule::export_batch(py, &self.0)?))
+    }
+
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Py<PyAny>>,
+    ) -> PyResult<Capsule<'py>> {
+        drop(requested_schema);
+        let mut batch = Some(self.0.clone());
+        capsule::export_stream(py, self.0.schema(), move || Ok(batch.take()))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Batch({} rows, {})", self.0.num_rows(), self.schema().__repr__())
+    }
+}

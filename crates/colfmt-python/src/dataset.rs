@@ -1,0 +1,300 @@
+//! Opening, scanning and taking.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_schema::TimeUnit;
+use colfmt::{Bytes, DatasetInput, Filter, Strings};
+use pyo3::buffer::PyUntypedBuffer;
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBool, PyBytes};
+
+use crate::batch::{Batch, Schema};
+use crate::capsule::import_schema;
+use crate::error::exception;
+use crate::signals;
+use crate::stream::BatchStream;
+use crate::table::{Blob, Catalog, Table, Version, write_mode};
+
+pub type Pairs = BTreeMap<String, String>;
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct OpenOptions(pub colfmt::OpenOptions);
+
+#[derive(FromPyObject)]
+enum Columns {
+    Named(Vec<String>),
+    Numbered(Vec<usize>),
+}
+
+#[pymethods]
+impl OpenOptions {
+    #[new]
+    #[pyo3(signature = (storage_options, version = None, int96_unit = None, cache_bytes = None))]
+    fn new(
+        storage_options: Pairs,
+        version: Option<Version>,
+        int96_unit: Option<&str>,
+        cache_bytes: Option<usize>,
+    ) -> PyResult<Self> {
+        let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
+        if let Some(version) = version {
+            options = options.version(version);
+        }
+        if let Some(unit) = int96_unit {
+            let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
+            options = options.int96_unit(choose("int96_unit", unit, units)?);
+        }
+        Ok(Self(cache_bytes.into_iter().fold(options, colfmt::OpenOptions::cache_bytes)))
+    }
+
+    fn open(&self, py: Python<'_>, inputs: Vec<Bound<'_, PyAny>>) -> PyResult<Dataset> {
+        let mut remote = false;
+        let input = |input: &Bound<'_, PyAny>| -> PyResult<DatasetInput> {
+            if let Ok(file) = input.cast::<PyBytes>() {
+                return Ok(Bytes::from_owner(PyBackedBytes::from(file.clone())).into());
+            }
+            let place: PathBuf = input.extract()?;
+            remote |= is_url(&place.to_string_lossy());
+            Ok(place.into())
+        };
+        let input: DatasetInput = inputs.iter().map(input).collect::<PyResult<_>>()?;
+        let options = self.0.clone();
+        signals::read(py, remote, move || options.open(input)).map(Dataset::from)
+    }
+
+    fn open_table(&self, py: Python<'_>, place: PathBuf) -> PyResult<Table> {
+        let (options, remote) = (self.0.clone(), is_url(&place.to_string_lossy()));
+        signals::read(py, remote, move || options.open_table(place)).map(Table)
+    }
+
+    fn create_table(&self, py: Python<'_>, place: PathBuf, rows: &BatchStream) -> PyResult<Table> {
+        signals::run(py, || self.0.create_table(place, rows.for_writing())).map(Table)
+    }
+
+    /// One process's rows of a write that `commit_shares` completes.
+    fn write_share(
+        &self,
+        py: Python<'_>,
+        place: PathBuf,
+        mode: &str,
+        rows: &BatchStream,
+    ) -> PyResult<Vec<u8>> {
+        let mode = write_mode(mode)?;
+        signals::run(py, || {
+            let mut writer = self.0.table_writer(&place, &rows.schema, mode)?;
+            rows.for_writing().try_for_each(|batch| writer.write(&batch?))?;
+            writer.into_share()
+        })
+    }
+
+    fn commit_shares(
+        &self,
+        place: PathBuf,
+        mode: &str,
+        schema: &Bound<'_, PyAny>,
+        shares: Vec<Vec<u8>>,
+    ) -> PyResult<()> {
+        let (py, mode, schema) = (schema.py(), write_mode(mode)?, import_schema(schema)?);
+        signals::run(py, || {
+            let mut writer = self.0.table_writer(&place, &schema, mode)?;
+            shares.iter().try_for_each(|share| writer.adopt(share))?;
+            writer.commit().map(drop)
+        })
+    }
+
+    fn open_catalog(&self, py: Python<'_>, root: PathBuf) -> PyResult<Catalog> {
+        signals::run(py, || self.0.open_catalog(root)).map(Catalog)
+    }
+}
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct Dataset {
+    inner: colfmt::Dataset,
+    remote: bool,
+}
+
+impl From<colfmt::Dataset> for Dataset {
+    fn from(inner: colfmt::Dataset) -> Self {
+        let remote = inner.files().any(is_url);
+        Self { inner, remote }
+    }
+}
+
+#[pymethods]
+impl Dataset {
+    fn schema(&self) -> Schema {
+        Schema(self.inner.schema())
+    }
+
+    fn num_rows(&self) -> u64 {
+        self.inner.num_rows()
+    }
+
+    fn files(&self) -> Vec<&str> {
+        self.inner.files().collect()
+    }
+
+    fn version(&self) -> Option<u64> {
+        self.inner.version()
+    }
+
+    #[allow(clippy::too_many_arguments)]
+    fn scan(
+        &self,
+        columns: Option<Columns>,
+        filter: Option<&str>,
+        limit: Option<usize>,
+        batch_size: Option<usize>,
+        threads: Option<usize>,
+        strings: Option<&str>,
+        dictionaries: Vec<String>,
+    ) -> PyResult<Scan> {
+        let mut scan = match (self.inner.scan().dictionaries(dictionaries), columns) {
+            (scan, Some(Columns::Named(names))) => scan.columns(names),
+            (scan, Some(Columns::Numbered(positions))) => scan.column_indices(positions),
+            (scan, None) => scan,
+        };
+        if let Some(filter) = filter {
+            scan = scan.filter(Filter::parse(filter).map_err(exception)?);
+        }
+        if let Some(layout) = strings {
+            let layouts = [("offsets", Strings::Offsets), ("view", Strings::View)];
+            scan = scan.strings(choose("strings", layout, layouts)?);
+        }
+        scan = limit.into_iter().fold(scan, colfmt::Scan::limit);
+        scan = batch_size.into_iter().fold(scan, colfmt::Scan::batch_size);
+        scan = threads.into_iter().fold(scan, colfmt::Scan::threads);
+        Ok(Scan { inner: Arc::new(scan), remote: self.remote })
+    }
+
+    fn blobs(&self, column: String, rows: &Bound<'_, PyAny>) -> PyResult<Vec<Option<Blob>>> {
+        let (dataset, numbers, remote) = (self.inner.clone(), row_numbers(rows)?, self.remote);
+        let blobs = signals::read(rows.py(), remote, move || dataset.blobs(&column, &numbers))?;
+        Ok(blobs.into_iter().map(|blob| blob.map(|inner| Blob { inner, remote })).collect())
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        signals::run(py, || self.inner.to_bytes())
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.inner)
+    }
+}
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct Scan {
+    /// Shared, because a clone would keep metrics of its own.
+    inner: Arc<colfmt::Scan>,
+    remote: bool,
+}
+
+#[pymethods]
+impl Scan {
+    fn schema(&self) -> PyResult<Schema> {
+        self.inner.schema().map(Schema).map_err(exception)
+    }
+
+    fn batches(&self, py: Python<'_>) -> PyResult<BatchStream> {
+        signals::run(py, || {
+            if !self.remote {
+                return self.inner.batches().map(BatchStream::from_reader);
+            }
+            // Here only the scan's own threads wait for the network.
+            let mut stream = self.inner.stream()?;
+            let schema = stream.schema();
+            let next = move || signals::wait_for(stream.next_batch()).transpose();
+            Ok(BatchStream::new(schema, std::iter::from_fn(next)))
+        })
+    }
+
+    fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
+        let (scan, numbers) = (self.inner.clone(), row_numbers(rows)?);
+        let take = move || colfmt::Scan::take(&scan, &numbers);
+        signals::read(rows.py(), self.remote, take).map(BatchStream::from_reader)
+    }
+
+    fn take_batch(&self, rows: &Bound<'_, PyAny>) -> PyResult<Batch> {
+        let (scan, numbers) = (self.inner.clone(), row_numbers(rows)?);
+        signals::read(rows.py(), self.remote, move || scan.take_one_batch(&numbers)).map(Batch)
+    }
+
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        let scan = self.inner.clone();
+        signals::read(py, self.remote, move || colfmt::Scan::count(&scan))
+    }
+
+    fn split(&self, py: Python<'_>, count: usize) -> PyResult<Vec<Self>> {
+        let scan = self.inner.clone();
+        let shares = signals::read(py, self.remote, move || scan.split(count))?.into_iter();
+        Ok(shares.map(|share| Self { inner: Arc::new(share), remote: self.remote }).collect())
+    }
+
+    fn metrics(&self) -> (u64, u64, BTreeMap<String, u64>, String) {
+        let metrics = self.inner.metrics();
+        let columns = metrics.columns().map(|name| (name.into(), metrics.column_bytes(name)));
+        (metrics.bytes(), metrics.requests(), columns.collect(), metrics.to_string())
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> PyResult<(Vec<u8>, bool)> {
+        Ok((signals::run(py, || self.inner.to_bytes())?, self.remote))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.inner)
+    }
+}
+
+#[pyfunction]
+pub fn dataset_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Dataset> {
+    signals::read(py, true, move || colfmt::Dataset::from_bytes(&saved)).map(Dataset::from)
+}
+
+#[pyfunction]
+pub fn scan_from_bytes(py: Python<'_>, saved: Vec<u8>, remote: bool) -> PyResult<Scan> {
+    let scan = signals::read(py, remote, move || colfmt::Scan::from_bytes(&saved))?;
+    Ok(Scan { inner: Arc::new(scan), remote })
+}
+
+fn is_url(place: &str) -> bool {
+    place.contains("://")
+}
+
+/// The value that `given` names.
+pub fn choose<T, const N: usize>(
+    option: &str,
+    given: &str,
+    choices: [(&str, T); N],
+) -> PyResult<T> {
+    let names = choices.each_ref().map(|(name, _)| *name);
+    let refused = || PyValueError::new_err(format!("{option} is one of {names:?}, not {given:?}"));
+    choices.into_iter().find(|(name, _)| *name == given).map(|(_, value)| value).ok_or_else(refused)
+}
+
+fn row_numbers(rows: &Bound<'_, PyAny>) -> PyResult<Vec<u64>> {
+    fn out_of_range(row: impl std::fmt::Display) -> PyErr {
+        PyIndexError::new_err(format!("row {row} is out of range"))
+    }
+    // NumPy's default integers are read in one piece.
+    if let Ok(buffer) = PyUntypedBuffer::get(rows)
+        && buffer.dimensions() == 1
+        && matches!(buffer.format().to_bytes(), b"l" | b"q")
+        && let Ok(buffer) = buffer.as_typed::<i64>()
+    {
+        let numbers = buffer.to_vec(rows.py())?.into_iter();
+        return numbers.map(|row| row.try_into().map_err(|_| out_of_range(row))).collect();
+    }
+    let index = rows.py().import("operator")?.getattr("index")?;
+    let number = |row: PyResult<Bound<'_, PyAny>>| {
+        let row = row?;
+        if row.is_instance_of::<PyBool>() {
+            return Err(PyTypeError::new_err("rows are given by their numbers, not by a mask"));
+        }
+        row.extract().or_else(|_| Err(out_of_range(index.call1((&row,))?)))
+    };
+    rows.try_iter()?.map(number).collect()
+}

@@ -1,0 +1,58 @@
+//! colfmt's errors as the exceptions that Python users expect.
+
+use std::io;
+
+use arrow_schema::ArrowError;
+use colfmt::{Error, ErrorKind};
+use pyo3::exceptions::{
+    PyFileExistsError, PyFileNotFoundError, PyIndexError, PyNotImplementedError, PyOSError,
+    PyRuntimeError, PyValueError,
+};
+use pyo3::{PyErr, create_exception};
+
+create_exception!(
+    colfmt,
+    CorruptError,
+    PyValueError,
+    "The bytes are damaged, cut short or not of the expected format."
+);
+create_exception!(
+    colfmt,
+    ConflictError,
+    PyRuntimeError,
+    "Another writer changed the data in a way that this operation cannot get past."
+);
+
+pub fn exception(error: impl Into<Error>) -> PyErr {
+    let error = error.into();
+    let message = error.to_string();
+    // Given a number, `OSError` picks its own subclass.
+    if let Some(number) = error.io_error().and_then(io::Error::raw_os_error) {
+        let message = message.replace(&format!(" (os error {number})"), "");
+        return PyOSError::new_err((number, message));
+    }
+    match error.kind() {
+        ErrorKind::Corrupt => CorruptError::new_err(message),
+        ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
+        ErrorKind::OutOfRange => PyIndexError::new_err(message),
+        ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
+        ErrorKind::AlreadyExists => PyFileExistsError::new_err(message),
+        ErrorKind::Conflict => ConflictError::new_err(message),
+        ErrorKind::Io => io::Error::new(io_kind(&error), message).into(),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+/// The error for an Arrow C stream, which carries only an `errno` and a C string.
+pub fn for_c_stream(error: &Error) -> ArrowError {
+    let message = error.to_string().replace('\0', "\\0");
+    match error.kind() {
+        ErrorKind::Unsupported => ArrowError::NotYetImplemented(message),
+        ErrorKind::Io | ErrorKind::NotFound => ArrowError::IoError(message, io_kind(error).into()),
+        _ => ArrowError::ExternalError(message.into()),
+    }
+}
+
+fn io_kind(error: &Error) -> io::ErrorKind {
+    error.io_error().map_or(io::ErrorKind::Other, io::Error::kind)
+}

@@ -1,0 +1,108 @@
+//! Arrow IPC, in and out.
+
+#![allow(unsafe_code)]
+
+use std::io::Write;
+use std::os::fd::{BorrowedFd, RawFd};
+use std::path::PathBuf;
+
+use colfmt::internal::Location;
+use colfmt::{Bytes, Result};
+use colfmt_ipc::{Compression, Format, ReadOptions, Reader, WriteOptions, Writer};
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::dataset::{Pairs, choose};
+use crate::file_object::{Method, Sink};
+use crate::signals::{self, run};
+use crate::stream::BatchStream;
+use crate::write::if_exists;
+
+#[pyfunction]
+pub fn ipc_from_path(py: Python<'_>, path: PathBuf, memory_map: bool) -> PyResult<BatchStream> {
+    // SAFETY: `read_ipc` asks of those who map a file that they leave it unchanged.
+    let open = || if memory_map { unsafe { Reader::map(&path) } } else { Reader::open(&path) };
+    run(py, open).map(BatchStream::from_reader)
+}
+
+/// Keeps a Python buffer in place for the arrays that point into it.
+struct Exported(PyBuffer<u8>);
+
+impl AsRef<[u8]> for Exported {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: the bytes are contiguous and stay while they are exported, and `read_ipc` asks
+        // that they are left unchanged.
+        self.0.as_slice_ptr().map_or(&[], |bytes| unsafe { bytes.as_ref() })
+    }
+}
+
+#[pyfunction]
+pub fn ipc_from_buffer(py: Python<'_>, buffer: PyBuffer<u8>) -> PyResult<BatchStream> {
+    if !buffer.is_c_contiguous() {
+        return Err(PyValueError::new_err("the buffer is not contiguous"));
+    }
+    let bytes = Bytes::from_owner(Exported(buffer));
+    run(py, || Reader::from_bytes(bytes)).map(BatchStream::from_reader)
+}
+
+#[pyfunction]
+pub fn ipc_from_file(py: Python<'_>, readinto: Py<PyAny>, name: String) -> PyResult<BatchStream> {
+    run(py, || ReadOptions::default().name(name).read(Method(readinto)))
+        .map(BatchStream::from_reader)
+}
+
+#[pyfunction]
+pub fn ipc_to_path(
+    py: Python<'_>,
+    rows: &BatchStream,
+    layout: (String, String),
+    path: PathBuf,
+    overwrite: bool,
+    storage_options: Pairs,
+) -> PyResult<()> {
+    let options = write_options(&layout)?;
+    run(py, || {
+        let location = Location::new(path, &storage_options.into_iter().collect())?;
+        send(rows, location.create(if_exists(overwrite))?, options)?.commit()
+    })
+}
+
+#[pyfunction]
+pub fn ipc_to_file(
+    py: Python<'_>,
+    rows: &BatchStream,
+    layout: (String, String),
+    write: Py<PyAny>,
+    flush: Option<Py<PyAny>>,
+    descriptor: Option<RawFd>,
+) -> PyResult<()> {
+    let options = write_options(&layout)?;
+    if let Some(descriptor) = descriptor.filter(|&descriptor| descriptor >= 0) {
+        // SAFETY: it belongs to the file that `write` keeps alive.
+        colfmt_ipc::widen_pipe(&unsafe { BorrowedFd::borrow_raw(descriptor) });
+    }
+    run(py, || send(rows, Sink(Method(write), flush), options).map(drop))
+}
+
+fn write_options((format, compression): &(String, String)) -> PyResult<WriteOptions> {
+    let formats = [("stream", Format::Stream), ("file", Format::File)];
+    let codecs =
+        [("none", Compression::None), ("lz4", Compression::Lz4), ("zstd", Compression::Zstd)];
+    let options = WriteOptions::default().format(choose("format", format, formats)?);
+    Ok(options.compression(choose("compression", compression, codecs)?))
+}
+
+fn send<W: Write>(rows: &BatchStream, sink: W, options: WriteOptions) -> Result<W> {
+    let mut writer = Writer::new(sink, rows.schema.clone(), options)?;
+    loop {
+        match rows.next_batch() {
+            Ok(Some(batch)) => writer.write(&batch)?,
+            Ok(None) => return signals::check_now().and_then(|()| writer.finish()),
+            Err(error) => {
+                writer.abort(&error);
+                return Err(error);
+            }
+        }
+    }
+}

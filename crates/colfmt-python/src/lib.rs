@@ -1,0 +1,46 @@
+//! `colfmt._native`, the compiled half of the Python package.
+//!
+//! The package's interface, with its defaults and docstrings, is the Python code in `python/colfmt`.
+//! `_native.pyi` there describes what this module gives it.
+
+mod batch;
+mod capsule;
+mod dataset;
+mod error;
+mod file_object;
+mod ipc;
+mod numpy;
+mod signals;
+mod stream;
+mod table;
+mod write;
+
+use pyo3::prelude::*;
+
+/// Results are kept, so a scan takes fresh memory all the time; mimalloc has it in huge pages. It
+/// holds its locks across a fork.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    use crate::{
+        batch::{Batch, Schema},
+        dataset::{Dataset, OpenOptions, Scan, dataset_from_bytes, scan_from_bytes},
+        error::{ConflictError, CorruptError},
+        ipc::{ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path},
+        stream::{BatchStream, import_batches, import_stream},
+        table::{Blob, Catalog, Table},
+        write::{SharedFolder, WriteOptions},
+    };
+
+    #[pymodule_init]
+    fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        colfmt::internal::interrupt_with(crate::signals::check);
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Columns as NumPy arrays, through the array interface, so that nothing links to NumPy.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, GenericListArray, OffsetSizeTrait};
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+/// Numbers in row-major order. NumPy keeps it alive as the base of its array.
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct View {
+    numbers: Buffer,
+    shape: Vec<usize>,
+    dtype: String,
+}
+
+impl View {
+    pub fn new(column: &ArrayRef) -> Result<Self, String> {
+        let (mut shape, mut array) = (vec![column.len()], column.clone());
+        let kind = loop {
+            if array.null_count() > 0 {
+                return Err("a NumPy view cannot hold its nulls".into());
+            }
+            let (length, items) = match array.data_type() {
+                DataType::FixedSizeList(_, length) => {
+                    (*length as usize, array.as_fixed_size_list().values().clone())
+                }
+                DataType::List(_) => even_lists(array.as_list::<i32>())?,
+                DataType::LargeList(_) => even_lists(array.as_list::<i64>())?,
+                number if number.is_floating() => break 'f',
+                number if number.is_signed_integer() => break 'i',
+                number if number.is_unsigned_integer() => break 'u',
+                other => return Err(format!("a NumPy view holds numbers, not {other}")),
+            };
+            shape.push(length);
+            array = items;
+        };
+        let (data, width) = (array.to_data(), array.data_type().primitive_width().unwrap_or(1));
+        let numbers = data.buffers()[0].slice(data.offset() * width);
+        Ok(Self { numbers, shape, dtype: format!("={kind}{width}") })
+    }
+}
+
+/// The one length of the lists, and their items.
+fn even_lists<O: OffsetSizeTrait>(
+    lists: &GenericListArray<O>,
+) -> Result<(usize, ArrayRef), String> {
+    let length = lists.offsets().lengths().next().unwrap_or(0);
+    if let Some(other) = lists.offsets().lengths().find(|&other| other != length) {
+        return Err(format!("its lists differ in length ({length} and {other})"));
+    }
+    Ok((length, lists.values().slice(lists.offsets()[0].as_usize(), length * lists.len())))
+}
+
+#[pymethods]
+impl View {
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (interface, read_only) = (PyDict::new(py), true);
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", PyTuple::new(py, &self.shape)?)?;
+        interface.set_item("typestr", &self.dtype)?;
+        interface.set_item("data", (self.numbers.as_ptr().expose_provenance(), read_only))?;
+        Ok(interface)
+    }
+}

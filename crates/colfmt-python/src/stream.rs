@@ -1,0 +1,172 @@
+//! Batches that come once, from wherever: every source of rows becomes one of these.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::{ArrowError, SchemaRef};
+use colfmt::{Error, Result};
+use pyo3::prelude::*;
+use pyo3::types::PyIterator;
+
+use crate::batch::{Batch, Schema};
+use crate::capsule::{self, Capsule};
+use crate::error::exception;
+use crate::signals;
+
+/// A writer gets at most so many rows at once, so that Ctrl-C is heard between them.
+const ROWS_AT_ONCE: usize = 1 << 17;
+
+/// Batches that can be read once: by iterating, or by any library that takes an Arrow stream.
+#[pyclass(module = "colfmt", frozen)]
+#[derive(Clone)]
+pub struct BatchStream {
+    pub schema: SchemaRef,
+    state: Arc<Mutex<State>>,
+}
+
+enum State {
+    Open(Box<dyn Iterator<Item = Result<RecordBatch>> + Send>),
+    Ended,
+    /// Kept, so that reading again does not look like a clean end.
+    Failed(Error),
+}
+
+impl BatchStream {
+    pub fn new(
+        schema: SchemaRef,
+        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Self {
+        Self { schema, state: Arc::new(Mutex::new(State::Open(Box::new(batches)))) }
+    }
+
+    pub fn from_reader(reader: impl RecordBatchReader + Send + 'static) -> Self {
+        Self::new(reader.schema(), reader.map(|batch| Ok(batch?)))
+    }
+
+    pub fn next_batch(&self) -> Result<Option<RecordBatch>> {
+        let mut state = self.state()?;
+        let batch = match &mut *state {
+            State::Open(batches) => signals::check().and_then(|()| batches.next().transpose()),
+            State::Ended => Ok(None),
+            State::Failed(error) => Err(error.clone()),
+        };
+        match &batch {
+            Ok(Some(_)) => {}
+            Ok(None) => *state = State::Ended,
+            Err(error) => *state = State::Failed(error.clone()),
+        }
+        batch
+    }
+
+    /// The rows for a writer. They end in an error if Ctrl-C came at any time before their end.
+    pub fn for_writing(&self) -> impl RecordBatchReader + use<> {
+        let (stream, mut rest) = (self.clone(), None::<RecordBatch>);
+        let mut next = move || -> Result<Option<RecordBatch>> {
+            signals::check()?;
+            let Some(batch) = rest.take().map_or_else(|| stream.next_batch(), |b| Ok(Some(b)))?
+            else {
+                return signals::check_now().map(|()| None);
+            };
+            if batch.num_rows() <= ROWS_AT_ONCE {
+                return Ok(Some(batch));
+            }
+            rest = Some(batch.slice(ROWS_AT_ONCE, batch.num_rows() - ROWS_AT_ONCE));
+            Ok(Some(batch.slice(0, ROWS_AT_ONCE)))
+        };
+        let batches = std::iter::from_fn(move || next().map_err(ArrowError::from).transpose());
+        RecordBatchIterator::new(batches, self.schema.clone())
+    }
+
+    /// It never waits: in a forked child, the thread that has the lock does not exist.
+    fn state(&self) -> Result<MutexGuard<'_, State>> {
+        let busy = |_| Error::invalid("the stream is being read by another thread");
+        self.state.try_lock().map_err(busy)
+    }
+
+    fn unread(&self) -> PyResult<Self> {
+        match &*self.state().map_err(exception)? {
+            State::Ended => Err(exception(Error::invalid("the stream has been read to its end"))),
+            _ => Ok(self.clone()),
+        }
+    }
+}
+
+#[pymethods]
+impl BatchStream {
+    /// The names and types of its columns.
+    #[getter]
+    fn schema(&self) -> Schema {
+        Schema(self.schema.clone())
+    }
+
+    /// Stops the work behind it, and lets go of its source.
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        let closed = State::Failed(Error::invalid("the stream has been closed"));
+        signals::run(py, || self.state().map(|mut state| *state = closed))
+    }
+
+    fn __enter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_details))]
+    fn __exit__(&self, _details: &Bound<'_, pyo3::types::PyTuple>) -> PyResult<()> {
+        self.close(_details.py())
+    }
+
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python<'_>) -> PyResult<Option<Batch>> {
+        Ok(signals::run(py, || self.next_batch())?.map(Batch))
+    }
+
+    fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Capsule<'py>> {
+        capsule::export_schema(py, &self.schema)
+    }
+
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Py<PyAny>>,
+    ) -> PyResult<Capsule<'py>> {
+        drop(requested_schema);
+        let stream = self.unread()?;
+        capsule::export_stream(py, self.schema.clone(), move || stream.next_batch())
+    }
+}
+
+/// The rows of anything with the Arrow PyCapsule interface.
+#[pyfunction]
+pub fn import_stream(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
+    match data.cast::<BatchStream>() {
+        // Not through C, where an error would lose its kind.
+        Ok(ours) => ours.get().unread(),
+        Err(_) => capsule::import(data).map(BatchStream::from_reader),
+    }
+}
+
+/// The rows of one such object after another, all of which have this schema.
+#[pyfunction]
+pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyResult<BatchStream> {
+    let schema = capsule::import_schema(schema)?;
+    let (expected, mut current) = (schema.clone(), None::<BatchStream>);
+    let mut next = move || loop {
+        if let Some(batch) = current.as_ref().map_or(Ok(None), BatchStream::next_batch)? {
+            return Ok(Some(batch));
+        }
+        current = signals::call(|py| {
+            parts.bind(py).clone().next().map(|part| import_stream(&part?)).transpose()
+        })?;
+        let Some(part) = &current else { return Ok(None) };
+        if part.schema.fields() != expected.fields() {
+            return Err(Error::invalid(format_args!(
+                "the batches' columns changed from {expected} to {}",
+                part.schema
+            )));
+        }
+    };
+    Ok(BatchStream::new(schema, std::iter::from_fn(move || next().transpose())))
+}

@@ -1,0 +1,212 @@
+//! Lance tables and catalogs. What they report goes out as tuples, which Python names.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use arrow_array::RecordBatch;
+use arrow_select::concat::concat_batches;
+use colfmt::internal::WriteMode;
+use colfmt::{Filter, Result};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::batch::Batch;
+use crate::dataset::{Dataset, choose};
+use crate::signals::{self, run};
+use crate::stream::BatchStream;
+
+#[derive(FromPyObject)]
+pub enum Version {
+    Number(u64),
+    Text(String),
+}
+
+impl From<Version> for colfmt::table::Version {
+    fn from(version: Version) -> Self {
+        match version {
+            Version::Number(number) => number.into(),
+            Version::Text(text) => text.as_str().into(),
+        }
+    }
+}
+
+fn or_latest(version: Option<Version>) -> colfmt::table::Version {
+    version.map(Into::into).unwrap_or_default()
+}
+
+pub fn write_mode(name: &str) -> PyResult<WriteMode> {
+    use WriteMode::{Append, Create, Overwrite};
+    choose("mode", name, [("create", Create), ("append", Append), ("overwrite", Overwrite)])
+}
+
+type Change = (u64, u64, u64, u64);
+type LogEntry = (u64, SystemTime, String, u64, Option<i64>, Vec<String>);
+
+fn change(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<colfmt::table::Change> + Send,
+) -> PyResult<Change> {
+    run(py, work).map(|done| (done.version, done.rows_added, done.rows_updated, done.rows_deleted))
+}
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
+}
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct Table(pub colfmt::Table);
+
+#[pymethods]
+impl Table {
+    fn dataset(&self, py: Python<'_>, version: Option<Version>) -> PyResult<Dataset> {
+        run(py, || self.0.dataset_at(or_latest(version))).map(Dataset::from)
+    }
+
+    fn append(&self, py: Python<'_>, rows: &BatchStream) -> PyResult<Change> {
+        change(py, || self.0.append(rows.for_writing()))
+    }
+
+    fn overwrite(&self, py: Python<'_>, rows: &BatchStream) -> PyResult<Change> {
+        change(py, || self.0.overwrite(rows.for_writing()))
+    }
+
+    fn upsert(&self, py: Python<'_>, rows: &BatchStream, key: Vec<String>) -> PyResult<Change> {
+        change(py, || self.0.upsert(rows.for_writing(), &borrowed(&key)))
+    }
+
+    fn delete(&self, py: Python<'_>, filter: &str) -> PyResult<Change> {
+        change(py, || self.0.delete(Filter::parse(filter)?))
+    }
+
+    fn update(&self, py: Python<'_>, assignments: &str, filter: &str) -> PyResult<Change> {
+        change(py, || self.0.update(assignments, Filter::parse(filter)?))
+    }
+
+    fn add_columns(
+        &self,
+        py: Python<'_>,
+        values: &BatchStream,
+        key: Option<Vec<String>>,
+    ) -> PyResult<u64> {
+        run(py, || match key {
+            Some(key) => self.0.add_columns_by_key(values.for_writing(), &borrowed(&key)),
+            None => self.0.add_columns(values.for_writing()),
+        })
+    }
+
+    fn add_computed_columns(
+        &self,
+        py: Python<'_>,
+        inputs: Vec<String>,
+        compute: Py<PyAny>,
+    ) -> PyResult<u64> {
+        let compute = |batch: &RecordBatch| {
+            let made: Py<BatchStream> =
+                signals::call(|py| Ok(compute.call1(py, (Batch(batch.clone()),))?.extract(py)?))?;
+            let batches = made.get().for_writing().collect::<Result<Vec<_>, _>>()?;
+            concat_batches(&made.get().schema, &batches)
+        };
+        run(py, || self.0.add_computed_columns(&borrowed(&inputs), compute))
+    }
+
+    fn drop_columns(&self, py: Python<'_>, columns: Vec<String>) -> PyResult<u64> {
+        run(py, || self.0.drop_columns(&borrowed(&columns)))
+    }
+
+    fn rename_column(&self, py: Python<'_>, column: &str, new_name: &str) -> PyResult<u64> {
+        run(py, || self.0.rename_column(column, new_name))
+    }
+
+    fn log(&self, py: Python<'_>) -> PyResult<Vec<LogEntry>> {
+        let log = run(py, || self.0.log())?.into_iter();
+        Ok(log.map(|e| (e.version, e.time, e.operation, e.rows, e.row_change, e.tags)).collect())
+    }
+
+    fn restore(&self, py: Python<'_>, version: Version) -> PyResult<u64> {
+        run(py, || self.0.restore(version))
+    }
+
+    fn tag(&self, py: Python<'_>, name: &str, version: Option<Version>) -> PyResult<u64> {
+        run(py, || self.0.tag(name, or_latest(version)))
+    }
+
+    fn tags(&self, py: Python<'_>) -> PyResult<BTreeMap<String, u64>> {
+        run(py, || self.0.tags())
+    }
+
+    fn delete_tag(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        run(py, || self.0.delete_tag(name))
+    }
+
+    fn compact(&self, py: Python<'_>) -> PyResult<(u64, usize, usize, Vec<String>)> {
+        let done = run(py, || self.0.compact())?;
+        Ok((done.version, done.fragments_removed, done.fragments_added, done.outdated_indexes))
+    }
+
+    fn cleanup(
+        &self,
+        py: Python<'_>,
+        older_than: Duration,
+        grace: Option<Duration>,
+    ) -> PyResult<(u64, u64, u64)> {
+        let done = run(py, || match grace {
+            Some(grace) => self.0.cleanup_with_grace(older_than, grace),
+            None => self.0.cleanup(older_than),
+        })?;
+        Ok((done.versions_removed, done.files_removed, done.bytes_removed))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct Catalog(pub colfmt::Catalog);
+
+#[pymethods]
+impl Catalog {
+    fn table_names(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        run(py, || self.0.table_names())
+    }
+
+    fn open_table(&self, py: Python<'_>, name: &str) -> PyResult<Table> {
+        run(py, || self.0.open_table(name)).map(Table)
+    }
+
+    fn create_table(&self, py: Python<'_>, name: &str, rows: &BatchStream) -> PyResult<Table> {
+        run(py, || self.0.create_table(name, rows.for_writing())).map(Table)
+    }
+
+    fn drop_table(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        run(py, || self.0.drop_table(name))
+    }
+}
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct Blob {
+    pub inner: colfmt::table::Blob,
+    pub remote: bool,
+}
+
+#[pymethods]
+impl Blob {
+    fn size(&self) -> u64 {
+        self.inner.size()
+    }
+
+    fn uri(&self) -> Option<&str> {
+        self.inner.uri()
+    }
+
+    fn read_range<'py>(
+        &self,
+        py: Python<'py>,
+        start: u64,
+        end: u64,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let blob = self.inner.clone();
+        let bytes = signals::read(py, self.remote, move || blob.read_range(start..end))?;
+        Ok(PyBytes::new(py, &bytes))
+    }
+}

@@ -1,0 +1,133 @@
+//! Writing files, folders and tables.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Mutex;
+
+use arrow_schema::SortOptions;
+use colfmt::internal::{IfExists, Location, StagedFolder};
+use colfmt::{Error, Result, Writer};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::dataset::Pairs;
+use crate::error::exception;
+use crate::file_object::{Method, Sink};
+use crate::signals::run;
+use crate::stream::BatchStream;
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct WriteOptions(colfmt::WriteOptions);
+
+#[pymethods]
+impl WriteOptions {
+    #[new]
+    fn new(given: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let apply = |options, (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+            set(options, &name.to_string(), &value)
+        };
+        given.iter().try_fold(colfmt::WriteOptions::new(), apply).map(Self)
+    }
+
+    fn to_path(&self, py: Python<'_>, rows: &BatchStream, path: PathBuf) -> PyResult<()> {
+        run(py, || drain(rows, Writer::create(path, rows.schema.clone(), self.0.clone())?))
+    }
+
+    fn to_file(&self, py: Python<'_>, rows: &BatchStream, write: Py<PyAny>) -> PyResult<()> {
+        let sink = Sink(Method(write), None);
+        run(py, || drain(rows, Writer::new(sink, rows.schema.clone(), self.0.clone())?))
+    }
+}
+
+fn drain<W: std::io::Write>(rows: &BatchStream, mut writer: Writer<W>) -> Result<()> {
+    for batch in rows.for_writing() {
+        writer.write(&batch?)?;
+    }
+    writer.finish().map(drop)
+}
+
+fn set(
+    mut options: colfmt::WriteOptions,
+    name: &str,
+    value: &Bound<'_, PyAny>,
+) -> PyResult<colfmt::WriteOptions> {
+    let names = || value.extract::<Vec<String>>();
+    Ok(match name {
+        "compression" => options.compression(parse(&value.to_string())?),
+        "profile" => options.profile(parse(&value.to_string())?),
+        "page_version" => options.page_version(parse(&value.to_string())?),
+        "row_group_rows" => options.row_group_rows(value.extract()?),
+        "row_group_bytes" => options.row_group_bytes(value.extract()?),
+        "bloom_filters" => options.bloom_filters(names()?),
+        "partition_by" => options.partition_by(names()?),
+        "max_file_bytes" => options.max_file_bytes(value.extract()?),
+        "overwrite" => options.overwrite(value.extract()?),
+        "threads" => options.threads(value.extract()?),
+        "storage_options" => options.storage_options(value.extract::<Pairs>()?),
+        "column_encoding" | "column_compression" => {
+            for (column, text) in value.extract::<Pairs>()? {
+                options = match name {
+                    "column_encoding" => options.column_encoding(column, parse(&text)?),
+                    _ => options.column_compression(column, parse(&text)?),
+                };
+            }
+            options
+        }
+        "sorted_by" => names()?.iter().fold(options, |options, key| {
+            let descending = key.strip_suffix(":desc");
+            let order = SortOptions { descending: descending.is_some(), nulls_first: false };
+            options.sorted_by(descending.unwrap_or(key), order)
+        }),
+        _ => return Err(PyTypeError::new_err(format!("there is no option {name:?}"))),
+    })
+}
+
+fn parse<T: FromStr<Err: Into<Error>>>(text: &str) -> PyResult<T> {
+    text.parse().map_err(exception)
+}
+
+pub fn if_exists(overwrite: bool) -> IfExists {
+    if overwrite { IfExists::Replace } else { IfExists::Fail }
+}
+
+/// A folder that other processes fill with Parquet files, and that appears on `commit`.
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct SharedFolder {
+    folder: Mutex<Option<StagedFolder>>,
+    /// Where the files go.
+    #[pyo3(get)]
+    place: std::ffi::OsString,
+    /// What their names end in.
+    #[pyo3(get)]
+    ending: String,
+}
+
+#[pymethods]
+impl SharedFolder {
+    #[new]
+    fn new(py: Python<'_>, path: PathBuf, overwrite: bool, storage: Pairs) -> PyResult<Self> {
+        run(py, || {
+            let location = Location::new(path, &storage.into_iter().collect())?;
+            let placed = |error: Error| error.in_file(&location);
+            let mut folder = StagedFolder::new(&location, if_exists(overwrite)).map_err(placed)?;
+            let (place, ending) = folder.share()?;
+            Ok(Self { folder: Mutex::new(Some(folder)), place: place.into(), ending })
+        })
+    }
+
+    fn commit(&self, py: Python<'_>) -> PyResult<()> {
+        let ended = || Error::invalid("this write has already ended");
+        run(py, || self.take().ok_or_else(ended)?.commit())
+    }
+
+    fn abort(&self, py: Python<'_>) {
+        py.detach(|| drop(self.take()));
+    }
+}
+
+impl SharedFolder {
+    fn take(&self) -> Option<StagedFolder> {
+        self.folder.try_lock().ok()?.take()
+    }
+}

@@ -1,0 +1,108 @@
+"""Checks `colfmt.ray` on two worker nodes. `test_examples.py` runs it in a network namespace."""
+
+import fcntl
+import os
+import runpy
+import socket
+import struct
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+os.environ |= {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Nodes then go by 127.0.0.1, and do not look for a route to the outside.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # A busy machine must not pass for a dead node.
+    "RAY_health_check_failure_threshold": "1000",
+    "RAY_worker_register_timeout_seconds": "500",
+    "RAY_raylet_start_wait_time_s": "300",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_memory_monitor_refresh_ms": "0",
+}
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import ray
+from ray.cluster_utils import Cluster
+
+import colfmt
+import colfmt.ray
+
+
+def bring_up_loopback() -> None:
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "this is not a new namespace"
+    set_flags, up = 0x8914, 1
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def in_order(data: ray.data.Dataset) -> pa.Table:
+    return pa.concat_tables(data.iter_batches(batch_format="pyarrow")).sort_by("id")
+
+
+def refused(act: Callable[[], object], words: str) -> bool:
+    try:
+        act()
+    except Exception as error:
+        return words in str(error)
+    return False
+
+
+def each_worker_reads_its_splits() -> None:
+    expected = pq.read_table("shards", columns=["text", "id"], filters=[("id", ">=", 100)])
+    for worker in ["a", "b"]:
+        pinned = {"resources": {worker: 1}}
+        data = colfmt.ray.read("shards", ["text", "id"], "id >= 100", splits=3, **pinned)
+        data = data.materialize()
+        assert data.num_blocks() == 3
+        assert in_order(data) == expected
+
+
+def select_columns_is_pushed_down() -> None:
+    data = colfmt.ray.read("shards", splits=2).select_columns(["text", "id"]).materialize()
+    assert "Project" not in data.stats()
+    assert in_order(data) == pq.read_table("shards", columns=["text", "id"])
+
+
+def sinks_write_all_or_nothing() -> None:
+    data, expected = colfmt.ray.read("shards", splits=4), pq.read_table("shards")
+
+    def fail_late(batch: pa.Table) -> pa.Table:
+        if 2999 in batch["id"].to_pylist():
+            raise ZeroDivisionError("the last row")
+        return batch
+
+    failing = data.map_batches(fail_late, batch_format="pyarrow")
+    for name in ["copy", "copy.lance"]:
+        colfmt.ray.write(data, name)
+        assert refused(lambda name=name: colfmt.ray.write(failing, name, "overwrite"), "last row")
+        assert pa.table(colfmt.dataset(name)).sort_by("id").to_pylist() == expected.to_pylist()
+    assert refused(lambda: colfmt.ray.write(data, "copy"), "not empty")
+    assert len(list(Path("copy").iterdir())) == 4
+    assert len(colfmt.table("copy.lance").log()) == 1
+
+
+def main() -> None:
+    bring_up_loopback()
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
+        node = {"object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
+        head = {"num_cpus": 0, "include_dashboard": False, "temp_dir": folder}
+        cluster = Cluster(initialize_head=True, head_node_args=node | head)
+        try:
+            for worker in ["a", "b"]:
+                cluster.add_node(wait=False, num_cpus=1, resources={worker: 1}, **node)
+            cluster.wait_for_nodes(timeout=300)
+            ray.init(cluster.address, _node_ip_address="127.0.0.1")
+            ray.data.DataContext.get_current().enable_progress_bars = False
+            each_worker_reads_its_splits()
+            select_columns_is_pushed_down()
+            sinks_write_all_or_nothing()
+            runpy.run_path("examples.py")
+        finally:
+            ray.shutdown()
+            cluster.shutdown()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""The manual's examples, and Ray."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+BEFORE_RAY, RAY = (HERE.parents[2] / "docs" / "python.md").read_text().split("\n## Ray\n")
+
+
+def code_in(text):
+    return "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+
+def test_the_examples_run(python):
+    assert "to_polars" in code_in(BEFORE_RAY)
+    assert python(code_in(BEFORE_RAY)).wait() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's network namespaces")
+def test_ray_on_a_cluster_that_has_only_loopback(tmp_path, shards):
+    assert "colfmt.ray.write" in code_in(RAY)
+    (tmp_path / "examples.py").write_text(code_in(BEFORE_RAY + RAY))
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    # With a process namespace too, no part of the cluster outlives the test.
+    namespaces = ["unshare", *as_root, "--net", "--pid", "--mount-proc", "--kill-child"]
+    command = [*namespaces, sys.executable, HERE / "ray_cluster.py"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=570)

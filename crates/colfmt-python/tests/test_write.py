@@ -1,0 +1,96 @@
+import io
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import colfmt
+
+SMALL = pa.table({"id": [3, 2, 1], "lang": ["en", "ko", "en"]})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: SMALL,
+        lambda: SMALL.to_batches()[0],
+        lambda: SMALL.to_batches()[0].to_struct_array(),
+        lambda: SMALL.to_reader(1),
+        lambda: iter([SMALL[:1], SMALL[1:1], SMALL[1:]]),
+        lambda: pl.DataFrame(SMALL),
+        lambda: duckdb.from_arrow(SMALL),
+    ],
+)
+def test_any_arrow_source_is_written(tmp_path, make):
+    colfmt.write(make(), tmp_path / "t.parquet")
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == SMALL.to_pylist()
+
+
+def test_a_large_batch_is_written_whole(tmp_path):
+    table = pa.table({"id": range(300_000)})
+    colfmt.write(table, tmp_path / "t.parquet", "none")
+    assert pq.read_table(tmp_path / "t.parquet") == table
+
+
+def test_options_reach_the_file():
+    file = io.BytesIO()
+    options = {"column_compression": {"lang": "gzip"}, "column_encoding": {"id": "plain"}}
+    colfmt.write(SMALL, file, "snappy", row_group_rows=2, sorted_by=["id:desc"], **options)
+    group = pq.read_metadata(file).row_group(0)
+    assert group.num_rows == 2
+    assert [group.column(i).compression for i in range(2)] == ["SNAPPY", "GZIP"]
+    assert "PLAIN" in group.column(0).encodings
+    assert group.sorting_columns == (pq.SortingColumn(0, descending=True),)
+
+
+def test_partitions_make_a_folder(tmp_path):
+    colfmt.write(SMALL, tmp_path / "out", partition_by="lang")
+    assert pq.read_table(tmp_path / "out" / "lang=ko")["id"].to_pylist() == [2]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.lance", "t.arrow"])
+def test_an_output_is_replaced_only_when_asked(tmp_path, name):
+    path = tmp_path / name
+    colfmt.write(SMALL, path, overwrite=True)
+    with pytest.raises(FileExistsError):
+        colfmt.write(SMALL[:1], path)
+    colfmt.write(SMALL[:2], path, overwrite=True)
+    assert pa.table((colfmt.read_ipc if name == "t.arrow" else colfmt.dataset)(path)) == SMALL[:2]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.lance", "t.arrow"])
+@pytest.mark.parametrize(
+    "wrap", [iter, lambda b: pa.RecordBatchReader.from_batches(SMALL.schema, b)]
+)
+def test_a_source_s_own_exception_comes_through_and_leaves_nothing(tmp_path, name, wrap):
+    def batches():
+        yield from SMALL.to_batches()
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        colfmt.write(wrap(batches()), tmp_path / name)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("exception", "words", "data", "name", "options"),
+    [
+        (TypeError, "dict", {"id": [1]}, "t.parquet", {}),
+        (TypeError, "int", [1], "t.parquet", {}),
+        (ValueError, "single array", pa.array([1]), "t.parquet", {}),
+        (ValueError, "no batches", [], "t.parquet", {}),
+        (ValueError, "changed", [SMALL, SMALL.select(["id"])], "t.parquet", {}),
+        (ValueError, "zip", SMALL, "t.parquet", {"compression": "zip"}),
+        (ValueError, "threads", SMALL, "t.parquet", {"threads": -1}),
+        (TypeError, "rows", SMALL, "t.parquet", {"rows": 1}),
+        (ValueError, "profile", SMALL, "t.lance", {"profile": "scan"}),
+        (ValueError, "convert", SMALL, "t.csv", {}),
+        (FileNotFoundError, "absent", SMALL, "absent/t.parquet", {}),
+    ],
+)
+def test_mistakes_are_refused(tmp_path, exception, words, data, name, options):
+    with pytest.raises(exception, match=words):
+        colfmt.write(data, tmp_path / name, **options)
+    assert list(tmp_path.iterdir()) == []
