@@ -92,6 +92,7 @@ impl ParquetPart {
 
     /// Gives each leaf its chunks that have selected rows, with page tables where rows are skipped.
     fn plan_chunks(&self, leaves: &mut [LeafPlan], selection: &Selection) -> Result<()> {
+        leaves.iter_mut().for_each(|leaf| leaf.chunks.reserve_exact(self.groups.len()));
         for group in &self.groups {
             let selection = selection.slice(group.rows.clone());
             for leaf in leaves.iter_mut().filter(|_| !selection.is_none()) {
@@ -171,8 +172,12 @@ impl Part for ParquetPart {
         };
         let mut leaves = leaves.into_iter().zip(kept).zip(streams).map(leaf_reader);
         let assembler = |blueprint: Blueprint| {
-            let leaves = leaves.by_ref().take(blueprint.leaves()).collect::<Result<_>>()?;
-            Ok(Box::new(Assembler::new(blueprint, leaves)) as _)
+            // `collect` would make room for four, and a reader is a kilobyte in each of many columns.
+            let mut own = Vec::with_capacity(blueprint.leaves());
+            for leaf in leaves.by_ref().take(blueprint.leaves()) {
+                own.push(leaf?);
+            }
+            Ok(Box::new(Assembler::new(blueprint, own)) as _)
         };
         blueprints.into_iter().map(assembler).collect()
     }

@@ -57,6 +57,13 @@ pub(super) struct OpenPart {
     pub finish: Option<Finish>,
 }
 
+impl OpenPart {
+    /// About what its wanted rows take once they are decoded.
+    pub fn bytes(&self) -> u64 {
+        self.row_bytes.saturating_mul(self.rows as u64)
+    }
+}
+
 pub(super) fn open(
     QueuedPart { task, rows }: QueuedPart,
     limit: Option<usize>,

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 const STEPS_AHEAD: usize = 3;
 /// What each thread beyond the first may decode of later parts while the consumer is waiting.
 const RUN_AHEAD_BYTES: u64 = 64 << 20;
+/// In a smaller part, threads would mostly wait for each other.
+const AMPLE_BYTES: u64 = 4 << 20;
 /// Remote parts are opened this many at a time, so that their round trips overlap.
 pub(super) const REMOTE_PARTS: usize = 12;
 /// Less work than this is done sooner than a thread has started.
@@ -84,6 +86,12 @@ impl Running {
 
     fn ready_rows(&self) -> usize {
         self.decoded.iter().copied().fold(self.end(), usize::min).saturating_sub(self.emitted)
+    }
+
+    /// Whether it will keep all threads busy once it is first, so that nothing is gained by
+    /// decoding far into it, or past it.
+    fn is_ample(&self) -> bool {
+        self.part.is_balanced && self.part.bytes() >= AMPLE_BYTES
     }
 
     fn buffered_bytes(&self) -> u64 {
@@ -174,10 +182,7 @@ impl Schedule {
     }
 
     pub fn is_worth_threads(&self) -> bool {
-        let large = |part: &OpenPart| {
-            part.row_bytes.saturating_mul(part.rows as u64) >= THREAD_WORTHY_BYTES
-        };
-        self.finished > 0 || self.running().any(|running| large(&running.part))
+        self.finished > 0 || self.running().any(|run| run.part.bytes() >= THREAD_WORTHY_BYTES)
     }
 
     pub fn openers_wanted(&self) -> usize {
@@ -246,7 +251,11 @@ impl Schedule {
         if role == Role::Opener || !keeps_up || buffered >= budget {
             return None;
         }
-        (1..self.slots.len()).find_map(|position| self.decode_step(position, usize::MAX))
+        let is_ample = |slot: &Slot| matches!(slot, Slot::Running(next) if next.is_ample());
+        let ample = self.slots.iter().skip(1).position(is_ample).map(|skipped| skipped + 1);
+        (1..ample.unwrap_or(self.slots.len()))
+            .find_map(|position| self.decode_step(position, usize::MAX))
+            .or_else(|| self.decode_step(ample?, STEPS_AHEAD))
     }
 
     fn decode_step(&mut self, position: usize, steps_ahead: usize) -> Option<Step> {

@@ -179,6 +179,16 @@ fn a_slow_consumer_holds_the_decoders_back() {
 }
 
 #[test]
+fn only_one_part_of_many_columns_is_decoded_ahead() {
+    let (part_rows, columns) = (8192, 64);
+    let numbers = Numbers::new(10 * part_rows, part_rows, columns);
+    let mut pipeline = numbers.scan(Selection::all(10 * part_rows), 3, part_rows, None);
+    pipeline.next().unwrap().unwrap();
+    std::thread::sleep(Duration::from_millis(200));
+    assert!(numbers.decoded.load(SeqCst) <= 2 * part_rows * columns);
+}
+
+#[test]
 fn a_limit_stops_the_decoding() {
     let numbers = Numbers::new(1_000_000, 1000, 1);
     let batches = numbers.scan(Selection::all(1_000_000), 4, 100, Some(1500));
