@@ -70,7 +70,7 @@ impl Profiles {
 
 /// The least and the greatest of pairs of bounds, unless a pair makes no sense.
 fn extremes(files: &[ArrayRef]) -> Option<[ScalarValue; 2]> {
-    let mut extremes = None;
+    let mut extremes: Option<[ScalarValue; 2]> = None;
     for pairs in files {
         for first in (0..pairs.len() / 2).map(|pair| pair * 2) {
             let bound = |at| ScalarValue::try_from_array(pairs, at).ok().filter(|b| !b.is_null());

@@ -39,7 +39,7 @@ mod _native {
     };
 
     #[pymodule_init]
-    fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         colfmt::internal::interrupt_with(crate::signals::check);
         Ok(())
     }
