@@ -2,6 +2,7 @@
 
 mod commands;
 mod destination;
+mod limits;
 mod source;
 mod terminal;
 mod text;
@@ -33,11 +34,18 @@ The exit status is 0 on success, 1 on a failure and 2 on wrong usage.";
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
+    /// Bounds on what an input may ask for: footer_bytes, page_bytes, nesting_depth, filter_depth
+    #[arg(long, global = true, value_name = "NAME=N,…", value_parser = limits::parse)]
+    #[arg(help_heading = "Untrusted or unusual input")]
+    limits: Option<colfmt::Limits>,
 }
 
 fn main() -> ExitCode {
     let command = match Cli::try_parse() {
-        Ok(cli) => cli.command,
+        Ok(cli) => {
+            limits::choose(cli.limits);
+            cli.command
+        }
         Err(usage) if usage.use_stderr() => {
             // It may repeat an argument, which a shell's glob can fill with anything.
             usage.to_string().lines().for_each(report);

@@ -30,7 +30,7 @@ pub mod internal {
     pub use crate::bloom::{BloomFilter, BloomHeader};
     pub use crate::compression::*;
     pub use crate::levels::Levels;
-    pub use crate::limits::check_limit;
+    pub use crate::limits::*;
     pub use crate::metadata::*;
     pub use crate::page::{DataPage, decompress_page, decompress_rows};
 

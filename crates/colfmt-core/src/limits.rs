@@ -1,6 +1,14 @@
 //! Bounds on what an input may ask of the reader.
 
+use std::fmt::Display;
+
 use crate::{Error, ErrorKind, Result};
+
+/// Parquet's levels are decoded to bytes, with one value kept free. Every walk over a schema
+/// recurses, so the other formats are held to the same.
+pub const DEEPEST_SCHEMA: usize = 254;
+/// Keeps every walk over a filter well within a thread's stack.
+pub const DEEPEST_FILTER: usize = 256;
 
 /// Absolute bounds on sizes and depths that an input controls. The defaults lie above real use.
 ///
@@ -11,14 +19,15 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The largest footer or manifest. The default is 1 GiB.
+    /// The largest footer, manifest or other metadata. The default is 1 GiB.
     pub footer_bytes: usize,
-    /// The largest page once decompressed. The default is 2 GiB, the most that Parquet allows.
+    /// The largest page once decompressed, and the most that one column's values may take in a
+    /// batch, which is cut short to fit. The default is 2 GiB, the largest page that Parquet allows.
     pub page_bytes: usize,
-    /// How deep a schema may nest. The default is 128, and Parquet files are held to 254.
+    /// How deep a schema may nest. The default is 128, and more than 254 counts as 254.
     pub nesting_depth: usize,
     /// How deep a filter may nest AND, OR and NOT within each other; a chain of any length is one
-    /// level. The default is 64, and filters are held to 256.
+    /// level. The default is 64, and more than 256 counts as 256.
     pub filter_depth: usize,
 }
 
@@ -28,11 +37,80 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// Sets the field that a user has named.
+    #[doc(hidden)]
+    pub fn set(&mut self, name: &str, value: usize) -> Result<()> {
+        *match name {
+            "footer_bytes" => &mut self.footer_bytes,
+            "page_bytes" => &mut self.page_bytes,
+            "nesting_depth" => &mut self.nesting_depth,
+            "filter_depth" => &mut self.filter_depth,
+            _ => {
+                let known = "footer_bytes, page_bytes, nesting_depth and filter_depth";
+                let message = format_args!("no limit is called {name:?}; there are {known}");
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+        } = value;
+        Ok(())
+    }
+}
+
 /// Refuses an `amount` of `what` over the limit called `name`.
+#[inline]
 pub fn check_limit(what: &str, amount: usize, name: &str, limit: usize) -> Result<()> {
     if amount > limit {
-        let message = format_args!("{what} is {amount}, over the `{name}` limit of {limit}");
-        return Err(Error::new(ErrorKind::Limit, message));
+        return Err(refusal(format_args!("{what} is {amount},"), name, limit, usize::MAX));
     }
     Ok(())
+}
+
+/// Refuses a schema that has a field at `depth`, where the top-level fields are at 1.
+pub fn check_nesting(depth: usize, limit: usize) -> Result<()> {
+    if depth > limit.min(DEEPEST_SCHEMA) { Err(too_deeply_nested(limit)) } else { Ok(()) }
+}
+
+/// It names no depth, because a parser stops at the first field that is too deep.
+pub fn too_deeply_nested(limit: usize) -> Error {
+    refusal("the schema's depth is", "nesting_depth", limit, DEEPEST_SCHEMA)
+}
+
+/// Refuses a filter that has `depth` levels of AND, OR and NOT.
+pub fn check_filter_depth(depth: usize, limit: usize) -> Result<()> {
+    if depth <= limit.min(DEEPEST_FILTER) {
+        return Ok(());
+    }
+    Err(refusal(
+        format_args!("the filter's depth is {depth},"),
+        "filter_depth",
+        limit,
+        DEEPEST_FILTER,
+    ))
+}
+
+/// The option is called `limits` in Rust, in Python and on the command line.
+#[cold]
+fn refusal(finding: impl Display, name: &str, limit: usize, ceiling: usize) -> Error {
+    let advice = match limit < ceiling {
+        true => "; the `limits` option raises it",
+        false => ", which is as high as it goes",
+    };
+    let limit = limit.min(ceiling);
+    Error::new(
+        ErrorKind::Limit,
+        format_args!("{finding} over the `{name}` limit of {limit}{advice}"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_says_whether_the_limit_can_be_raised() {
+        let message = |depth, limit| check_nesting(depth, limit).unwrap_err().to_string();
+        assert!(check_nesting(254, usize::MAX).is_ok());
+        assert!(message(4, 3).ends_with("limit of 3; the `limits` option raises it"));
+        assert!(message(255, usize::MAX).ends_with("limit of 254, which is as high as it goes"));
+    }
 }

@@ -11,7 +11,6 @@ use crate::bits::load_word;
 use crate::compression::{check_expansion, decompress_front};
 use crate::error::ensure;
 use crate::levels::{Levels, bit_width};
-use crate::limits::check_limit;
 use crate::metadata::{Codec, Encoding, Leaf, PageHeader, PageKind};
 use crate::{Error, Limits, Result};
 
@@ -37,10 +36,10 @@ pub fn decompress_rows<B: DerefMut<Target = [u8]>, E: From<Error>>(
     first: Option<(usize, &Leaf)>,
     allocate: impl FnOnce(usize) -> Result<B, E>,
 ) -> Result<Option<(B, usize)>, E> {
+    header.check_size(limits)?;
     header.verify(stored)?;
     let Some(plain) = uncompressed_prefix(header, codec, stored.len())? else { return Ok(None) };
     let size = header.uncompressed_bytes;
-    check_limit("the page's size", size, "page_bytes", limits.page_bytes)?;
     check_expansion(codec, stored.len() - plain, size - plain)?;
     let mut body = allocate(size)?;
     body[..plain].copy_from_slice(&stored[..plain]);

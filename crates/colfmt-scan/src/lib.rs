@@ -5,6 +5,7 @@
 mod buffer;
 mod cache;
 mod context;
+mod decoded;
 mod error;
 mod filter;
 mod fragment;
@@ -29,6 +30,7 @@ pub mod internal {
     pub use crate::buffer::Pooled;
     pub use crate::cache::Cache;
     pub use crate::context::{ScanContext, default_threads};
+    pub use crate::decoded::{check_decoded, nulls_of, slot_bytes};
     pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
     pub use crate::filter::{nearest_name, parse_assignments, unknown_column};
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};

@@ -5,6 +5,7 @@
 mod columns;
 mod fixtures;
 mod folders;
+mod limits;
 mod processes;
 mod rows;
 mod s3;

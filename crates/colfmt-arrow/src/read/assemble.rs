@@ -132,8 +132,8 @@ impl Blueprint {
                 let element_slots = Slots::of(&leaves[0], inner);
                 check_continuations(&leaves[0], inner)?;
                 let values = element.build(leaves, inner, &element_slots)?;
-                let layout =
-                    Layout { lists: slots, elements: &element_slots, present: validity.as_ref() };
+                let (present, limit) = (validity.as_ref(), leaves[0].pages.file.limits.page_bytes);
+                let layout = Layout { lists: slots, elements: &element_slots, present, limit };
                 lists::build(data_type, layout, values, nulls(validity.clone()))
             }
             (Kind::Struct(children), DataType::Struct(fields)) => {

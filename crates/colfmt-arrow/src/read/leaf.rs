@@ -2,8 +2,8 @@
 
 use arrow_array::ArrayRef;
 use colfmt_core::internal::kernels::{count_ones, extract_bits, select_one};
-use colfmt_core::internal::{Bitmap, Bits, Levels};
-use colfmt_scan::internal::{Selection, SelectionCursor};
+use colfmt_core::internal::{Bitmap, Bits, Levels, PhysicalType};
+use colfmt_scan::internal::{Selection, SelectionCursor, check_decoded};
 use colfmt_scan::{Error, Result};
 
 use super::pages::{Page, PageReader};
@@ -60,8 +60,9 @@ pub(super) struct LeafReader {
 impl LeafReader {
     pub fn new(pages: PageReader, selection: &Selection) -> Result<Self> {
         let (leaf, plan) = (pages.leaf, &pages.plan);
+        let (all_rows, limit) = (selection.is_all(), pages.file.limits.page_bytes);
         let values =
-            Values::new(leaf.physical_type, &plan.data_type, plan.purpose, selection.is_all());
+            Values::new(leaf.physical_type, &plan.data_type, plan.purpose, all_rows, limit);
         let values = values.map_err(|error| pages.in_place(error))?;
         let (repetition, definition, open) = Default::default();
         let cheap = leaf.max_repetition == 0 && leaf.physical_type.width().is_none_or(|w| w <= 16);
@@ -159,6 +160,14 @@ impl LeafReader {
 
     /// Takes the next `levels`, or of their rows those at which `row_mask` is set.
     fn take(&mut self, open: &mut Open, levels: usize, row_mask: Option<Bits>) -> Result<()> {
+        // A string takes an offset, and a boolean or a null at least its levels.
+        let width = match self.pages.leaf.physical_type {
+            PhysicalType::ByteArray => 8,
+            other => other.width().unwrap_or(0).max(1),
+        };
+        let bytes = (self.definition.len() + levels).saturating_mul(width);
+        check_decoded(bytes, self.pages.file.limits.page_bytes)?;
+
         let spread = row_mask.zip(open.page.row_starts.as_ref());
         let spread =
             spread.map(|(rows, starts)| spread_over_levels(rows, open.ahead(starts, levels)));

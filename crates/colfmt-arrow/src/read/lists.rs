@@ -13,13 +13,10 @@ use arrow_data::transform::MutableArrayData;
 use arrow_schema::{DataType, FieldRef};
 use bytemuck::Pod;
 use colfmt_core::internal::{Bitmap, kernels};
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, check_decoded, slot_bytes};
 use colfmt_scan::{Error, Result, ensure};
 
 use super::assemble::{Slots, inconsistent};
-
-/// The elements that null fixed-size lists may add to one batch. No bytes of the file back them.
-const MOST_FILLER: usize = 1 << 26;
 
 /// The field of a list's elements, or of a map's entries.
 pub(super) fn element(list: &DataType) -> Option<&FieldRef> {
@@ -41,6 +38,8 @@ pub(super) struct Layout<'a> {
     pub elements: &'a Slots,
     /// By list slot, whether neither the list nor a parent is null; `None` if none is.
     pub present: Option<&'a Bitmap>,
+    /// The most bytes that the elements may take.
+    pub limit: usize,
 }
 
 pub(super) fn build(
@@ -130,11 +129,11 @@ fn fill_null_lists(size: usize, layout: Layout, values: ArrayRef) -> Result<Arra
     if slots == values.len() {
         return Ok(values);
     }
-    if slots - values.len() > MOST_FILLER {
-        return Err(Error::overflow(format_args!("a null list of {size} elements is too large")));
-    }
+    check_decoded(slots.saturating_mul(slot_bytes(values.data_type())), layout.limit)?;
+    // Arrow would take as much room for the items of lists, of which there may be none.
+    let room = if values.data_type().is_nested() { 0 } else { slots };
     let data = values.to_data();
-    let (mut filled, mut list) = (MutableArrayData::new(vec![&data], true, slots), 0);
+    let (mut filled, mut list) = (MutableArrayData::new(vec![&data], true, room), 0);
     while list < layout.lists.count {
         let end = (list..layout.lists.count).find(|&end| is_present(end) != is_present(list));
         let end = end.unwrap_or(layout.lists.count);

@@ -51,7 +51,7 @@ impl Page {
 }
 
 pub(super) struct PageReader {
-    file: Arc<ParquetFile>,
+    pub file: Arc<ParquetFile>,
     pub plan: LeafPlan,
     pub leaf: Leaf,
     stream: ByteStream,
@@ -233,6 +233,7 @@ impl PageReader {
             let seen = bytes.len() as u64;
             match PageHeader::parse(bytes) {
                 Ok((header, length)) => {
+                    header.check_size(&self.file.limits)?;
                     return Ok(Located { offset, header, body_start: offset + length as u64 });
                 }
                 Err(error) if offset + seen >= size || seen >= LONGEST_HEADER => {

@@ -12,6 +12,7 @@ use clap::Args;
 use colfmt::internal::{AtomicOutput, IfExists, Location};
 use colfmt::{Compression, Error, ErrorKind, Result};
 
+pub use self::parquet::size;
 use crate::text::TextFormat;
 use crate::wrong_usage;
 

@@ -119,7 +119,7 @@ fn pair<T: FromStr<Err = Error>>(text: &str) -> Result<(String, T)> {
 }
 
 /// Bytes, with a unit in powers of 1,000 (`MB`) or of 1,024 (`MiB`).
-fn size(text: &str) -> Result<u64> {
+pub fn size(text: &str) -> Result<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit = unit.to_ascii_lowercase();
     let unit = unit.strip_suffix('b').unwrap_or(&unit);

@@ -53,14 +53,15 @@ fn open_later(path: &Path, first: &str, schema: &SchemaRef) -> Result<BatchItera
 }
 
 fn open_one(path: &Path) -> Result<Sequence> {
+    let options = ReadOptions::default().limits(crate::limits::chosen());
     if !is_standard_input(path) {
-        return Ok(sequence(path.display().to_string(), Reader::open(path)?));
+        return Ok(sequence(path.display().to_string(), options.open(path)?));
     }
     if io::stdin().is_terminal() {
         return Err(Error::invalid("- reads Arrow IPC, but standard input is a terminal"));
     }
     colfmt_ipc::widen_pipe(&io::stdin());
-    let reader = ReadOptions::default().name(STANDARD_INPUT).read(io::stdin())?;
+    let reader = options.name(STANDARD_INPUT).read(io::stdin())?;
     let mut sequence = sequence(STANDARD_INPUT.to_owned(), reader);
     // Two streams in one pipe must not pass for the first alone.
     let check_end = iter::once_with(|| io::stdin().read_exact(&mut [0]).is_ok());

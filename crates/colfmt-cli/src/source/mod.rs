@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use arrow_array::RecordBatch;
 use arrow_schema::{SchemaRef, TimeUnit};
 use clap::{Args, ValueEnum};
-use colfmt::{Dataset, OpenOptions, Result};
+use colfmt::{Dataset, Result};
 pub use query::{Query, Rows};
 
 pub type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>>>;
@@ -53,7 +53,7 @@ impl Sources {
             }
             return ipc::open(&self.paths).map(Source::Sequence);
         }
-        let mut options = OpenOptions::new();
+        let mut options = crate::limits::open_options();
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(match unit {
                 Int96Unit::Us => TimeUnit::Microsecond,

@@ -101,7 +101,14 @@ impl Query {
 
     fn sift(&self, Sequence { name, schema, mut batches }: Sequence) -> Result<Rows> {
         let filter = self.parsed_filter()?;
-        let sieve = Sieve::new(&name, &schema, self.column_names(), filter, self.string_layout())?;
+        let sieve = Sieve::new(
+            &name,
+            &schema,
+            self.column_names(),
+            filter,
+            self.string_layout(),
+            &crate::limits::chosen(),
+        )?;
         if let Some(rows) = &self.rows {
             batches = Box::new(pick(&name, batches, rows)?.into_iter().map(Ok));
         }

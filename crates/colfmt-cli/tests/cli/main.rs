@@ -4,6 +4,7 @@
 
 mod cat;
 mod convert;
+mod limits;
 mod pipes;
 mod schema;
 mod table;

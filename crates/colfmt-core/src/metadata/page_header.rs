@@ -2,8 +2,9 @@
 
 use super::{Encoding, PageType};
 use crate::error::ensure;
+use crate::limits::check_limit;
 use crate::thrift::{Kind, Reader, required};
-use crate::{Error, Result};
+use crate::{Error, Limits, Result};
 
 /// What a page holds, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,10 +96,17 @@ impl PageHeader {
         Ok((header, bytes.len() - reader.remaining()))
     }
 
+    /// Refuses a page that is too large, as stored or once decompressed.
+    pub fn check_size(&self, limits: &Limits) -> Result<()> {
+        let size = self.compressed_bytes.max(self.uncompressed_bytes);
+        check_limit("the page's size", size, "page_bytes", limits.page_bytes)
+    }
+
     /// Checks the stored `body` against the checksum, if there is one.
     pub fn verify(&self, body: &[u8]) -> Result<()> {
         let matches = self.checksum.is_none_or(|stored| stored == crc32fast::hash(body));
-        ensure!(matches, "the checksum does not match");
+        // A fuzzer could not get a changed page past its checksum.
+        ensure!(matches || cfg!(fuzzing), "the checksum does not match");
         Ok(())
     }
 }

@@ -2,12 +2,9 @@
 
 use super::{LogicalType, PhysicalType, Repetition};
 use crate::error::ensure;
-use crate::limits::check_limit;
+use crate::limits::{DEEPEST_SCHEMA, check_limit, check_nesting};
 use crate::thrift::{Kind, Reader, required};
 use crate::{Error, Limits, Result};
-
-/// Levels are decoded to bytes, and one value is kept free as "deeper than any".
-const MAX_DEPTH: usize = 254;
 
 /// A field of the schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,11 +69,21 @@ impl Schema {
     pub(super) fn read(reader: &mut Reader, limits: &Limits) -> Result<Self> {
         let mut elements = reader.list(Kind::Struct, Element::read)?.into_iter();
         let root = required(elements.next(), "schema")?;
-        let max_depth = limits.nesting_depth.min(MAX_DEPTH);
-        let fields = read_children(&mut elements, root.children, 1, max_depth)?;
+        let fields = read_children(&mut elements, root.children, 1, limits.nesting_depth)?;
+        let names = path_bytes(&fields, 0);
+        check_limit("the size of the columns' paths", names, "footer_bytes", limits.footer_bytes)?;
         ensure!(elements.len() == 0, "{} fields of the schema have no parent", elements.len());
         Self::new(fields)
     }
+}
+
+/// A reader spells out each leaf's path, and so repeats a group's name for every leaf in it.
+fn path_bytes(nodes: &[Node], prefix: usize) -> usize {
+    let bytes = nodes.iter().map(|node| match &node.kind {
+        NodeKind::Leaf(_) => prefix + node.name.len(),
+        NodeKind::Group(children) => path_bytes(children, prefix + node.name.len()),
+    });
+    bytes.fold(0, usize::saturating_add)
 }
 
 fn collect_leaves(
@@ -85,7 +92,7 @@ fn collect_leaves(
     depth: usize,
     leaves: &mut Vec<Leaf>,
 ) -> Result<()> {
-    check_limit("the schema's depth", depth, "nesting_depth", MAX_DEPTH)?;
+    check_nesting(depth, DEEPEST_SCHEMA)?;
     for node in nodes {
         let max_definition = definition + u8::from(node.repetition != Repetition::Required);
         let max_repetition = repetition + u8::from(node.repetition == Repetition::Repeated);
@@ -107,7 +114,7 @@ fn read_children(
     depth: usize,
     max_depth: usize,
 ) -> Result<Vec<Node>> {
-    check_limit("the schema's depth", depth, "nesting_depth", max_depth)?;
+    check_nesting(depth, max_depth)?;
     let mut nodes = Vec::new();
     for _ in 0..count {
         let element = elements.next().ok_or_else(|| Error::corrupt("the schema is cut short"))?;

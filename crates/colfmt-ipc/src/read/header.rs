@@ -2,7 +2,7 @@
 
 use arrow_ipc as fb;
 use arrow_schema::{DataType, Schema};
-use colfmt_core::internal::check_limit;
+use colfmt_core::internal::{DEEPEST_SCHEMA, check_nesting, too_deeply_nested};
 use colfmt_scan::{Error, ErrorKind, Limits, Result, ensure};
 use flatbuffers::{Follow, InvalidFlatbuffer, Verifiable, VerifierOptions};
 
@@ -17,17 +17,13 @@ where
     const TABLES_AROUND_FIELDS: usize = 4;
     // Tables may be shared, so that a few bytes could spell a huge schema.
     let options = VerifierOptions {
-        max_depth: limits.nesting_depth.saturating_add(TABLES_AROUND_FIELDS),
+        max_depth: limits.nesting_depth.min(DEEPEST_SCHEMA) + TABLES_AROUND_FIELDS,
         max_tables: bytes.len(),
         max_apparent_size: bytes.len().saturating_mul(64).max(16 << 20),
         ignore_missing_null_terminator: false,
     };
     flatbuffers::root_with_opts::<T>(&options, bytes).map_err(|error| match error {
-        InvalidFlatbuffer::DepthLimitReached => {
-            let limit = limits.nesting_depth;
-            let message = format_args!("the schema is over the `nesting_depth` limit of {limit}");
-            Error::new(ErrorKind::Limit, message)
-        }
+        InvalidFlatbuffer::DepthLimitReached => too_deeply_nested(limits.nesting_depth).into(),
         other => {
             let cause = other.to_string();
             let cause = cause.lines().next().unwrap_or_default();
@@ -43,7 +39,7 @@ pub fn schema(schema: Option<fb::Schema>, limits: &Limits) -> Result<Schema> {
     }
     let schema = fb::convert::try_fb_to_schema(schema).map_err(Error::corrupt)?;
     let deepest = schema.fields().iter().map(|field| depth(field.data_type())).max().unwrap_or(0);
-    check_limit("the schema's depth", deepest, "nesting_depth", limits.nesting_depth)?;
+    check_nesting(deepest, limits.nesting_depth)?;
     check_schema(&schema, ErrorKind::Corrupt)?;
     Ok(schema)
 }

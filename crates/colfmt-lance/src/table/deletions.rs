@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use bytes::Bytes;
 use colfmt_scan::internal::Selection;
-use colfmt_scan::{Error, Result, ensure};
+use colfmt_scan::{Error, Limits, Result, ensure};
 use roaring::RoaringBitmap;
 
 use super::folder::Folder;
@@ -25,7 +25,7 @@ pub(super) fn read(folder: &Folder, fragment: &Fragment) -> Result<RoaringBitmap
         let (bytes, rows) = (folder.read(&path)?, fragment.stored_rows);
         let deleted = match file.format {
             BITMAP_FORMAT => decode_bitmap(&bytes)?,
-            _ => decode_arrow(bytes, rows)?,
+            _ => decode_arrow(bytes, rows, folder.limits)?,
         };
         let (count, last) = (deleted.len(), deleted.max().map(u64::from));
         ensure!(last < Some(rows), "it deletes a row beyond the fragment's {rows}");
@@ -47,9 +47,9 @@ pub(super) fn encode_bitmap(bitmap: &RoaringBitmap) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn decode_arrow(bytes: Bytes, rows: u64) -> Result<RoaringBitmap> {
+fn decode_arrow(bytes: Bytes, rows: u64, limits: Limits) -> Result<RoaringBitmap> {
     let (mut deleted, mut listed) = (RoaringBitmap::new(), 0);
-    for batch in colfmt_ipc::Reader::from_bytes(bytes)? {
+    for batch in colfmt_ipc::ReadOptions::default().limits(limits).bytes(bytes)? {
         let batch = batch?;
         let offsets = match batch.columns() {
             [column] if column.null_count() == 0 => column.as_primitive_opt::<UInt32Type>(),

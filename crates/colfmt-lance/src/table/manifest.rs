@@ -21,6 +21,8 @@ use super::support::{self, Access, check_flags};
 
 const ENDING: &[u8] = b"\0\0\x02\0LANC";
 const MAGIC: &[u8] = b"LANC";
+/// Far enough from the end of `u64` that counting on from it cannot overflow.
+const LAST_VERSION: u64 = i64::MAX as u64;
 
 /// A version as it is stored, whether or not colfmt can read its rows.
 #[derive(Clone, Default)]
@@ -39,6 +41,9 @@ impl ManifestFile {
         if file.manifest.version != version {
             let cause = format!("it says version {}, not {version}", file.manifest.version);
             return Err(Error::corrupt(cause).in_file(&file.name));
+        }
+        if version > LAST_VERSION {
+            return Err(Error::corrupt("its version is out of range").in_file(&file.name));
         }
         Ok(file)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Float64Array, make_array, new_null_array};
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Float64Array, make_array};
 use arrow_buffer::{Buffer, i256};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_data::ArrayData;
@@ -13,6 +13,7 @@ use super::Literal;
 use super::domain::{Domain, Key, Place, keys, value_type};
 use super::names::Scope;
 use super::tokens::Tokens;
+use crate::decoded::nulls_of;
 use crate::{Error, Result};
 
 /// Parses `a = literal, b = …` into each column's position in `schema`, and its new value as an
@@ -22,10 +23,9 @@ pub fn parse_assignments(text: &str, schema: &Schema) -> Result<Vec<(usize, Arra
     let mut assignments: Vec<(usize, ArrayRef)> = Vec::new();
     while assignments.is_empty() || tokens.eat(&Token::Comma) {
         let column = tokens.column()?;
-        let [field] = scope.resolve(&column)?[..] else {
+        let [(position, field)] = scope.resolve(&column)?[..] else {
             return Err(Error::unsupported(format_args!("{column} is not a top-level column")));
         };
-        let position = schema.index_of(field.name())?;
         if assignments.iter().any(|(earlier, _)| *earlier == position) {
             return Err(Error::invalid(format_args!("column {:?} is set twice", field.name())));
         }
@@ -41,7 +41,7 @@ impl Literal {
     pub fn to_array(&self, field: &Field) -> Result<ArrayRef> {
         let data_type = field.data_type();
         if *self == Self::NULL && field.is_nullable() {
-            return Ok(new_null_array(data_type, 1));
+            return nulls_of(data_type, 1);
         }
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let convert = |array: ArrayRef, to| cast_with_options(&array, to, &strict).ok();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::{Fields, Schema};
-use colfmt_core::internal::check_limit;
+use colfmt_core::internal::check_filter_depth;
 use foldhash::HashMap;
 
 use super::condition::Condition;
@@ -15,21 +15,17 @@ use super::operand::Operand;
 use super::pair::Pair;
 use super::predicate::{Node, Predicate};
 use super::set::Set;
-use super::{Column, Comparison, Expr, Filter, Junction, Like, Literal, MOST_DEPTH, Side};
+use super::{Column, Comparison, Expr, Filter, Junction, Like, Literal, Side};
 use crate::{Error, Limits, Result};
 
 impl Predicate {
     /// Checks `filter` against the columns of a dataset, and resolves its literals to their types.
     pub fn bind(filter: &Filter, schema: &Schema, limits: &Limits) -> Result<Self> {
-        check_depth(filter, limits.filter_depth)?;
+        check_filter_depth(filter.depth, limits.filter_depth)?;
         let fields = schema.fields();
         let mut binder = Binder { fields, scope: Scope::new(fields), operands: HashMap::default() };
         Self::new(binder.bind(filter, false)?.finish()).for_schema(schema)
     }
-}
-
-pub(super) fn check_depth(filter: &Filter, limit: usize) -> Result<()> {
-    Ok(check_limit("the filter's depth", filter.depth, "filter_depth", limit.min(MOST_DEPTH))?)
 }
 
 struct Binder<'a> {
@@ -122,12 +118,12 @@ impl Binder<'_> {
     }
 
     fn operand(&mut self, column: &Column) -> Result<Arc<Operand>> {
-        let fields = self.scope.resolve(column)?;
+        let (positions, fields): (Vec<_>, Vec<_>) = self.scope.resolve(column)?.into_iter().unzip();
         let path: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
         let operand = self.operands.entry(path).or_insert_with_key(|path| {
             let data_type = fields[fields.len() - 1].data_type().clone();
             let path = path.iter().map(|&name| name.to_owned()).collect();
-            Arc::new(Operand::new(path, data_type, self.fields))
+            Arc::new(Operand::new(path, data_type, self.fields, &positions))
         });
         Ok(operand.clone())
     }

@@ -34,6 +34,7 @@ use std::collections::VecDeque;
 
 pub use assign::parse_assignments;
 pub use cascade::Evidence;
+use colfmt_core::internal::DEEPEST_FILTER;
 pub use column::{Column, col};
 pub use condition::{Condition, Summary, Verdict};
 pub use domain::Key;
@@ -41,9 +42,6 @@ pub use literal::Literal;
 pub use names::{nearest_name, unknown_column};
 pub use operand::Operand;
 pub use predicate::Predicate;
-
-/// No limit allows more, which keeps every walk over a filter well within a thread's stack.
-const MOST_DEPTH: usize = 256;
 
 /// A condition on rows, built with [`col`] or parsed from the text of an SQL `WHERE` clause.
 ///
@@ -74,7 +72,7 @@ enum Expr {
     Like(Column, Like),
     Not(Box<Filter>),
     Chain(Junction, VecDeque<Filter>),
-    /// Stands in for what was nested beyond [`MOST_DEPTH`], and is refused when it is bound.
+    /// Stands in for what was nested beyond [`DEEPEST_FILTER`], and is refused when it is bound.
     TooDeep,
 }
 
@@ -131,7 +129,7 @@ impl From<Column> for Term {
 
 impl Filter {
     fn new(expr: Expr, depth: usize) -> Self {
-        Self { expr: if depth > MOST_DEPTH { Expr::TooDeep } else { expr }, depth }
+        Self { expr: if depth > DEEPEST_FILTER { Expr::TooDeep } else { expr }, depth }
     }
 
     fn leaf(expr: Expr) -> Self {

@@ -57,7 +57,9 @@ pub(super) struct Scope<'a> {
     by_folded_name: OnceCell<HashMap<String, Vec<Entry<'a>>>>,
 }
 
-type Entry<'a> = (&'a FieldRef, Scope<'a>);
+/// A field with its position among its siblings.
+type Placed<'a> = (usize, &'a FieldRef);
+type Entry<'a> = (Placed<'a>, Scope<'a>);
 
 impl<'a> Scope<'a> {
     pub fn new(fields: &'a Fields) -> Self {
@@ -65,14 +67,14 @@ impl<'a> Scope<'a> {
     }
 
     /// The fields from the top-level column down to `column`.
-    pub fn resolve(&self, column: &Column) -> Result<Vec<&'a FieldRef>> {
-        let (mut scope, mut fields) = (self, Vec::new());
+    pub fn resolve(&self, column: &Column) -> Result<Vec<Placed<'a>>> {
+        let (mut scope, mut fields) = (self, Vec::<Placed>::new());
         for (depth, name) in column.path.iter().enumerate() {
             let Some((field, inner)) = scope.find(name)? else {
                 let whole = Name { text: dotted(&column.path), exact: true };
                 return match self.find(&whole)? {
-                    Some((field, _)) => Ok(vec![field]),
-                    None => Err(scope.unknown(column, depth, fields.last().copied())),
+                    Some((field, _)) => Ok(vec![*field]),
+                    None => Err(scope.unknown(column, depth, fields.last().map(|last| last.1))),
                 };
             };
             fields.push(*field);
@@ -85,19 +87,20 @@ impl<'a> Scope<'a> {
         let index = self.by_folded_name.get_or_init(|| {
             static NO_FIELDS: std::sync::LazyLock<Fields> = std::sync::LazyLock::new(Fields::empty);
             let mut index = HashMap::<_, Vec<_>>::default();
-            for field in self.fields {
+            for (position, field) in self.fields.iter().enumerate() {
                 let inner = Self::new(children(field).unwrap_or(&NO_FIELDS));
-                index.entry(field.name().to_lowercase()).or_default().push((field, inner));
+                let alike = index.entry(field.name().to_lowercase()).or_default();
+                alike.push(((position, field), inner));
             }
             index
         });
         let alike = index.get(&name.text.to_lowercase()).map_or(&[][..], Vec::as_slice);
-        let mut found: Vec<_> = alike.iter().filter(|(f, _)| *f.name() == name.text).collect();
+        let mut found: Vec<_> = alike.iter().filter(|((_, f), _)| *f.name() == name.text).collect();
         if found.is_empty() && !name.exact {
             found.extend(alike);
         }
         match found[..] {
-            [(first, _), (second, _), ..] => Err(Error::invalid(format_args!(
+            [((_, first), _), ((_, second), _), ..] => Err(Error::invalid(format_args!(
                 "{:?} could be the column {:?} or the column {:?}",
                 name.text,
                 first.name(),

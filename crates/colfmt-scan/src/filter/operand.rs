@@ -42,13 +42,19 @@ pub(super) struct Values {
 }
 
 impl Operand {
-    pub(super) fn new(path: Vec<String>, bound_type: DataType, schema: &Fields) -> Self {
-        Self { origin: locate(&path, schema), path, bound_type }
+    /// `likely` has the positions at which the names of `path` are first looked for.
+    pub(super) fn new(
+        path: Vec<String>,
+        bound_type: DataType,
+        schema: &Fields,
+        likely: &[usize],
+    ) -> Self {
+        Self { origin: locate(&path, schema, likely), path, bound_type }
     }
 
     /// The same column in another schema, where it is null if it is missing.
     pub(super) fn within(&self, schema: &Fields) -> Self {
-        Self::new(self.path.clone(), self.bound_type.clone(), schema)
+        Self::new(self.path.clone(), self.bound_type.clone(), schema, self.positions())
     }
 
     /// The names from the top-level column down.
@@ -125,10 +131,18 @@ fn nulls(rows: usize) -> ArrayRef {
     new_null_array(&DataType::Null, rows)
 }
 
-fn locate(path: &[String], schema: &Fields) -> Origin {
+/// The position of `name`. Trying the `likely` one first spares a filter on many columns a search for each.
+pub(super) fn position_of(name: &str, fields: &Fields, likely: Option<&usize>) -> Option<usize> {
+    let is_it = |&position: &usize| fields.get(position).is_some_and(|field| field.name() == name);
+    likely.copied().into_iter().chain(0..fields.len()).find(is_it)
+}
+
+fn locate(path: &[String], schema: &Fields, likely: &[usize]) -> Origin {
     let (mut fields, mut positions, mut siblings) = (Vec::new(), Vec::new(), Some(schema));
-    for name in path {
-        let Some((position, field)) = siblings.and_then(|siblings| siblings.find(name)) else {
+    for (depth, name) in path.iter().enumerate() {
+        let found = siblings
+            .and_then(|all| position_of(name, all, likely.get(depth)).map(|at| (at, &all[at])));
+        let Some((position, field)) = found else {
             return Origin::Constant(None);
         };
         positions.push(position);

@@ -5,13 +5,13 @@
 
 use std::str::FromStr;
 
+use colfmt_core::internal::{DEEPEST_FILTER, check_filter_depth};
 use sqlparser::tokenizer::Token;
 
-use super::bind::check_depth;
 use super::domain::compare_literals;
 use super::literal::Value;
 use super::tokens::Tokens;
-use super::{Column, Comparison, Expr, Filter, Like, Literal, MOST_DEPTH, Side, Term};
+use super::{Column, Comparison, Expr, Filter, Like, Literal, Side, Term};
 use crate::{Error, Result};
 
 impl Filter {
@@ -44,7 +44,8 @@ impl Filter {
             } else if outer.is_empty() {
                 tokens.expect_end("AND or OR")?;
                 let filter = group.disjoin(chain);
-                return check_depth(&filter, MOST_DEPTH).map(|()| filter);
+                check_filter_depth(filter.depth, DEEPEST_FILTER)?;
+                return Ok(filter);
             } else {
                 return Err(tokens.unexpected("AND, OR or `)`"));
             }

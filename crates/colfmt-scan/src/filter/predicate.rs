@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use super::Junction;
 use super::condition::{Condition, Memo};
 use super::kernels::uniform;
-use super::operand::{Operand, Origin, Values};
+use super::operand::{Operand, Origin, Values, position_of};
 use super::pair::Pair;
 use crate::{Error, Result};
 
@@ -141,8 +141,12 @@ impl Predicate {
 
     /// Which rows of `batch` match. It must have [`Self::columns`], which are found by name.
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        let values_of = |operand: &Operand| match batch.column_by_name(&operand.path()[0]) {
-            Some(column) => Ok(operand.values_in(column)),
+        let fields = batch.schema_ref().fields();
+        let find = |operand: &Operand| {
+            position_of(&operand.path()[0], fields, operand.positions().first())
+        };
+        let values_of = |operand: &Operand| match find(operand) {
+            Some(position) => Ok(operand.values_in(batch.column(position))),
             None => Err(Error::invalid("the filter needs this column").in_column(operand.name())),
         };
         let (rows, memo) = (batch.num_rows(), &mut Memo::default());

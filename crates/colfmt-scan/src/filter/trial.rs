@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBufferBuilder;
+use foldhash::HashMap;
 
 use super::condition::Memo;
 use super::operand::{Operand, Origin};
@@ -88,11 +89,13 @@ impl<'a> Trial<'a> {
         // The number of rows is only a claim until they have been read.
         let mut passed = BooleanBufferBuilder::new(rows.count().min(1 << 23));
         let mut memo = Memo::default();
+        let addresses = self.operands.iter().map(|&operand| std::ptr::from_ref(operand));
+        let positions: HashMap<_, usize> = addresses.zip(0..).collect();
         while passed.len() < rows.count() && limit != Some(0) {
             let (arrays, length) = columns.read(step.min(rows.count() - passed.len()))?;
             let values_of = |operand: &Operand| {
-                let position = self.operands.iter().position(|&read| std::ptr::eq(read, operand));
-                let array = position.and_then(|position| arrays.get(position));
+                let position = positions.get(&std::ptr::from_ref(operand));
+                let array = position.and_then(|&position| arrays.get(position));
                 Ok(operand.values_in(array.ok_or_else(|| Error::invalid("a column was not read"))?))
             };
             let bits = self.node.test(length, &values_of, &mut memo)?;

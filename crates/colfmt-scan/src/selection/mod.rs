@@ -11,6 +11,9 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use colfmt_core::internal::Bits;
 pub use cursor::{Run, SelectionCursor};
 
+/// With at most one row in this many, ranges take less room than bits, and need no searching.
+const SPARSE: usize = 128;
+
 /// A subset of the rows `0..len`. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Selection {
@@ -65,8 +68,7 @@ impl Selection {
         let (len, count) = (mask.len(), mask.count_set_bits());
         if count == len {
             Self::all(len)
-        } else if count <= len / 128 {
-            // Ranges now take less room than bits, and need no searching.
+        } else if count <= len / SPARSE {
             Self::from_rows(len, mask.set_indices())
         } else {
             Self { len, count, rows: Rows::Mask(mask) }
@@ -149,7 +151,9 @@ impl Selection {
     /// The rows of all `parts`, one after the other.
     pub fn concat(parts: &[Self]) -> Self {
         let len = parts.iter().map(|part| part.len).sum();
-        if parts.iter().any(|part| matches!(part.rows, Rows::Mask(_))) {
+        let masked = parts.iter().filter(|part| matches!(part.rows, Rows::Mask(_)));
+        // The rows that no mask stands for may be only a file's claim.
+        if masked.map(|part| part.len).sum::<usize>() > len / SPARSE {
             let mut mask = BooleanBufferBuilder::new(len);
             parts.iter().for_each(|part| mask.append_buffer(&part.to_mask()));
             return Self::from_mask(mask.finish());
@@ -207,6 +211,9 @@ impl Selection {
         match (&self.rows, &kept.rows) {
             _ if self.is_all() => kept.clone(),
             _ if kept.is_all() => self.clone(),
+            (Rows::Ranges(_), Rows::Mask(_)) if self.count <= self.len / SPARSE => {
+                self.narrow(&Self::from_ranges(kept.len, kept.ranges()))
+            }
             (Rows::Ranges(ranges), Rows::Ranges(_)) => {
                 let mut before = 0;
                 let narrowed = ranges.iter().flat_map(|range| {

@@ -63,3 +63,12 @@ fn a_cursor_visits_each_selected_row_once_within_its_bounds() {
         assert_eq!(visited, bits);
     }
 }
+
+#[test]
+fn a_mask_among_more_rows_than_memory_has_bits_makes_no_mask_of_them_all() {
+    let odd = Selection::from_mask((0..100).map(|row| row % 2 == 1).collect());
+    let narrowed = Selection::all(1 << 62).window(0..100).narrow(&odd);
+    assert!(narrowed.ranges().eq(odd.ranges()));
+    let joined = Selection::concat(&[odd, Selection::all(1 << 62)]);
+    assert_eq!(joined.count(), 50 + (1 << 62));
+}

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, MapArray, StructArray, make_array, new_null_array};
+use arrow_array::{Array, ArrayRef, MapArray, StructArray, make_array};
 use arrow_cast::CastOptions;
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{FieldRef, Fields};
+use colfmt_scan::internal::nulls_of;
 
 use super::nesting::{item, retyped, with_item};
 use super::unite::pair_by_name;
@@ -60,7 +61,7 @@ fn values_of(leaf: &DataType) -> &DataType {
 pub(crate) fn conform(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
     match (array.data_type(), wanted) {
         (same, _) if same == wanted => Ok(array.clone()),
-        (Null, _) => Ok(new_null_array(wanted, array.len())),
+        (Null, _) => nulls_of(wanted, array.len()),
         (Struct(stored), Struct(fields)) => {
             Ok(Arc::new(conform_struct(array.as_struct(), fields, pair_by_name(fields, stored))?))
         }
@@ -92,7 +93,7 @@ fn conform_struct(
 ) -> Result<StructArray> {
     let child = |(field, position): (&FieldRef, Option<usize>)| match position {
         Some(position) => conform(array.column(position), field.data_type()),
-        None => Ok(new_null_array(field.data_type(), array.len())),
+        None => nulls_of(field.data_type(), array.len()),
     };
     let children = fields.iter().zip(positions).map(child).collect::<Result<_>>()?;
     Ok(StructArray::try_new_with_length(

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, UInt32Array, new_null_array};
+use arrow_array::{ArrayRef, UInt32Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use colfmt_scan::internal::{
     ColumnRequest, Finish, Output, Pipeline, Predicate, Purpose, ScanContext, Selection, Task,
+    nulls_of,
 };
 
 use super::Scan;
@@ -168,7 +169,7 @@ fn finish(supplies: Vec<Supply>, schema: SchemaRef, file: String) -> Finish {
             Supply::Constant(value) => {
                 Ok(arrow_select::take::take(value, &UInt32Array::from_value(0, rows), None)?)
             }
-            Supply::Nulls => Ok(new_null_array(wanted, rows)),
+            Supply::Nulls => nulls_of(wanted, rows),
         };
         let columns = supplies.iter().zip(schema.fields());
         columns

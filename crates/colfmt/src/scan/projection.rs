@@ -1,5 +1,7 @@
 //! From the names of columns to the schema that a scan puts out.
 
+use std::collections::HashMap;
+
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{FieldRef, Fields};
 use colfmt_scan::internal::unknown_column;
@@ -129,9 +131,17 @@ fn map_members(field: &FieldRef, change: &dyn Fn(&Fields) -> Fields) -> FieldRef
 }
 
 fn find_all(fields: &Fields, names: &[String], dataset: &str) -> Result<Vec<Path>> {
+    /// Searching the fields for so many names is quicker than indexing them.
+    const FEW: usize = 32;
+    let mut top_level = HashMap::<&str, Vec<Path>>::new();
+    if names.len() > FEW {
+        for (position, field) in fields.iter().enumerate() {
+            top_level.entry(field.name()).or_default().push(vec![position]);
+        }
+    }
     let mut paths = Vec::with_capacity(names.len());
     for name in names {
-        let found = find(fields, name);
+        let found = top_level.get(name.as_str()).cloned().unwrap_or_else(|| find(fields, name));
         if found.is_empty() {
             let known = names_near(fields, name, "");
             return Err(unknown_column(name, known.iter().map(String::as_str), Some(dataset)));

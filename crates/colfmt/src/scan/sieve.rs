@@ -27,6 +27,7 @@ impl Sieve {
         columns: Option<Vec<String>>,
         filter: Option<Filter>,
         strings: Option<Strings>,
+        limits: &Limits,
     ) -> Result<Self> {
         let projection = Projection {
             columns: columns.map(Columns::Named),
@@ -35,7 +36,7 @@ impl Sieve {
         };
         let columns = projection.resolve(input.fields(), name)?;
         let (positions, fields): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-        let bind = |filter| Predicate::bind(&filter, input, &Limits::default());
+        let bind = |filter| Predicate::bind(&filter, input, limits);
         Ok(Self {
             schema: Arc::new(Schema::new_with_metadata(fields, input.metadata().clone())),
             positions,

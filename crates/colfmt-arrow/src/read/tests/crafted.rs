@@ -42,7 +42,7 @@ impl Thrift {
         self
     }
 
-    fn end(mut self) -> Vec<u8> {
+    pub fn end(mut self) -> Vec<u8> {
         self.0.push(0);
         self.0
     }
@@ -79,7 +79,7 @@ pub fn data_page(levels: usize, encoding: usize, body: &[u8]) -> Vec<u8> {
     page(0, 5, thrift().int(1, levels).int(2, encoding).int(3, 3).int(4, 3), body)
 }
 
-fn dictionary_page(values: &[i32]) -> Vec<u8> {
+pub fn dictionary_page(values: &[i32]) -> Vec<u8> {
     page(2, 7, thrift().int(1, values.len()).int(2, 0), &ints(values))
 }
 

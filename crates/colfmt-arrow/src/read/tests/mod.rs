@@ -1,5 +1,6 @@
 //! The reader against files from the parquet crate, and against files made page by page.
 
+mod claims;
 mod crafted;
 mod damage;
 mod layouts;

@@ -90,19 +90,25 @@ pub(crate) fn dictionary_type(wanted: &DataType, purpose: Purpose) -> DataType {
 }
 
 /// `borrow` lets views keep their pages alive, which is wasteful unless most of a page is wanted.
-fn builder(physical: PhysicalType, data_type: &DataType, borrow: bool) -> Result<Box<dyn Builder>> {
+/// `limit` bounds the strings of a batch.
+fn builder(
+    physical: PhysicalType,
+    data_type: &DataType,
+    borrow: bool,
+    limit: usize,
+) -> Result<Box<dyn Builder>> {
     use {DataType::*, offsets::Offsets, strings::Strings, views::Views};
     let text = matches!(data_type, Utf8 | LargeUtf8 | Utf8View);
     Ok(match (physical, data_type) {
         (PhysicalType::Boolean, Boolean) => Box::<boolean::Booleans>::default(),
         (PhysicalType::ByteArray, Utf8 | Binary) => {
-            Box::new(Strings::new(Offsets::<i32>::new(text), text))
+            Box::new(Strings::new(Offsets::<i32>::new(text, limit), text))
         }
         (PhysicalType::ByteArray, LargeUtf8 | LargeBinary) => {
-            Box::new(Strings::new(Offsets::<i64>::new(text), text))
+            Box::new(Strings::new(Offsets::<i64>::new(text, limit), text))
         }
         (PhysicalType::ByteArray, Utf8View | BinaryView) => {
-            Box::new(Strings::new(Views::new(text, borrow), text))
+            Box::new(Strings::new(Views::new(text, borrow, limit), text))
         }
         _ => Box::new(fixed::Fixed::new(physical, data_type)?),
     })
@@ -120,7 +126,7 @@ pub(crate) fn decode_plain(
         "{} bytes cannot hold {count} values",
         page.len()
     );
-    let mut builder = builder(physical, data_type, true)?;
+    let mut builder = builder(physical, data_type, true, usize::MAX)?;
     builder.start_page(Encoding::Plain, &page, count)?;
     builder.reserve(count.min(page.len()))?;
     builder.decode(&page, count, None)?;
@@ -146,10 +152,11 @@ impl Values {
         wanted: &DataType,
         purpose: Purpose,
         all_rows: bool,
+        limit: usize,
     ) -> Result<Self> {
         let value_type = dictionary_type(wanted, purpose);
         let tested = purpose != Purpose::Output;
-        let values = || builder(physical, &value_type, all_rows || tested);
+        let values = || builder(physical, &value_type, all_rows || tested, limit);
         let builder = match wanted {
             _ if value_type == DataType::Null => None,
             _ if tested && physical != PhysicalType::Boolean => {

@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrayRef, OffsetSizeTrait};
 use arrow_buffer::{Buffer, ScalarBuffer};
 use bytemuck::Pod;
 use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, check_decoded};
 use colfmt_scan::{Error, Result};
 
 use super::strings::Layout;
@@ -16,6 +16,7 @@ const PADDED_DICTIONARY: usize = 4096;
 
 pub(super) struct Offsets<O: OffsetSizeTrait> {
     text: bool,
+    limit: usize,
     dictionary: (ScalarBuffer<O>, Buffer),
     gathered: Vec<Span>,
     /// A zero, then each value's length. They are summed once the nulls are in place.
@@ -26,9 +27,9 @@ pub(super) struct Offsets<O: OffsetSizeTrait> {
 }
 
 impl<O: OffsetSizeTrait + Pod> Offsets<O> {
-    pub fn new(text: bool) -> Self {
+    pub fn new(text: bool, limit: usize) -> Self {
         let (dictionary, gathered, lengths, data) = Default::default();
-        Self { text, dictionary, gathered, lengths, data, last_batch: (1, 0) }
+        Self { text, limit, dictionary, gathered, lengths, data, last_batch: (1, 0) }
     }
 }
 
@@ -37,6 +38,7 @@ fn append<O: OffsetSizeTrait + Pod>(
     spans: &[Span],
     lengths: &mut Pooled<O>,
     data: &mut Pooled<u8>,
+    limit: usize,
 ) -> Result<()> {
     let (total, longest) = kernels::measure(spans);
     if data.len() + total > O::MAX_OFFSET {
@@ -44,6 +46,7 @@ fn append<O: OffsetSizeTrait + Pod>(
             "the strings of a row take more than 2 GiB; read them as views",
         ));
     }
+    check_decoded(data.len() + total, limit)?;
     let out = data.spare(total + CONCATENATE_SLACK)?;
     kernels::concatenate(source, spans, longest, out);
     data.advance(total);
@@ -74,11 +77,11 @@ impl<O: OffsetSizeTrait + Pod> Layout for Offsets<O> {
                 len: (pair[1] - pair[0]).as_usize() as u32,
             };
         }
-        append(bytes, spans, &mut self.lengths, &mut self.data)
+        append(bytes, spans, &mut self.lengths, &mut self.data, self.limit)
     }
 
     fn append(&mut self, source: &[u8], _: Option<&Buffer>, spans: &[Span]) -> Result<()> {
-        append(source, spans, &mut self.lengths, &mut self.data)
+        append(source, spans, &mut self.lengths, &mut self.data, self.limit)
     }
 
     fn reserve(&mut self, count: usize) -> Result<()> {

@@ -11,7 +11,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::Buffer;
 use colfmt_core::internal::kernels::{self, Span};
 use colfmt_scan::Result;
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, check_decoded};
 
 use super::strings::Layout;
 use super::{Spread, arrays, check_count};
@@ -49,6 +49,9 @@ enum Tail {
 pub(super) struct Views {
     text: bool,
     borrow: bool,
+    /// The batch's strings that are not a dictionary's, and how many bytes of them there may be.
+    bytes: usize,
+    limit: usize,
     /// Its views, and the buffers that they point into.
     dictionary: (Buffer, Vec<Buffer>),
     /// Where the dictionary's buffers are in `buffers`.
@@ -59,9 +62,9 @@ pub(super) struct Views {
 }
 
 impl Views {
-    pub fn new(text: bool, borrow: bool) -> Self {
+    pub fn new(text: bool, borrow: bool, limit: usize) -> Self {
         let (dictionary, dictionary_at, views, buffers, tail) = Default::default();
-        Self { text, borrow, dictionary, dictionary_at, views, buffers, tail }
+        Self { text, borrow, bytes: 0, limit, dictionary, dictionary_at, views, buffers, tail }
     }
 
     fn seal_tail(&mut self) {
@@ -147,8 +150,11 @@ impl Layout for Views {
     }
 
     fn append(&mut self, source: &[u8], page: Option<&Buffer>, spans: &[Span]) -> Result<()> {
+        let (total, longest) = kernels::measure(spans);
+        self.bytes += total;
+        check_decoded(self.bytes, self.limit)?;
         let start = match page.filter(|_| self.borrow) {
-            _ if kernels::measure(spans).1 <= INLINE => 0,
+            _ if longest <= INLINE => 0,
             Some(page) => self.borrow_from(page, spans),
             None => return self.append_copies(source, spans),
         };
@@ -165,7 +171,7 @@ impl Layout for Views {
 
     fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
         self.seal_tail();
-        self.dictionary_at = None;
+        (self.dictionary_at, self.bytes) = (None, 0);
         let (mut views, buffers) =
             (std::mem::take(&mut self.views), std::mem::take(&mut self.buffers));
         check_count(views.len(), &spread)?;

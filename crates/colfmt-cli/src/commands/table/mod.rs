@@ -87,7 +87,7 @@ struct Target {
 
 impl Target {
     fn open(&self) -> Result<Table> {
-        Table::open(&self.table)
+        crate::limits::open_options().open_table(&self.table)
     }
 }
 

@@ -4,13 +4,15 @@ use std::io::Write;
 
 use clap::Args;
 use colfmt::table::Change;
-use colfmt::{Filter, Result, Table};
+use colfmt::{Filter, Result};
 
 use super::{Loading, Target, borrowed, report_version};
 use crate::terminal::count;
 
 pub fn create(loading: &Loading) -> Result<()> {
-    let rows = Table::create(&loading.target.table, loading.batches()?)?.dataset_at(1)?.num_rows();
+    let table =
+        crate::limits::open_options().create_table(&loading.target.table, loading.batches()?)?;
+    let rows = table.dataset_at(1)?.num_rows();
     report_version(1, &format!("{} added", count(rows, "row")));
     Ok(())
 }

@@ -4,7 +4,7 @@
 //! row, taken across its lanes, is a word of a plane as it stands, and no level is ever unpacked.
 
 use colfmt_core::internal::kernels::Isa;
-use colfmt_core::internal::{Levels, low_bits};
+use colfmt_core::internal::{Levels, check_limit, low_bits};
 use colfmt_scan::{Error, Result, ensure};
 
 use super::bitpack::{self, BLOCK, ROW_BYTES};
@@ -16,15 +16,27 @@ use crate::file::layers::bits_for;
 pub const FLAT: Codec = Codec::Flat { bits: 16 };
 pub const RUNS: Codec = Codec::RunLength { word_bytes: 2 };
 
-/// The `count` levels in `bytes`, none of which may be above `max`.
-pub fn decode(codec: &Codec, mut bytes: &[u8], count: usize, max: u8) -> Result<Levels> {
+/// The `plain` levels, none of which may be above `max`.
+pub fn from_plain(plain: &[u16], max: u8) -> Result<Levels> {
+    decode(&FLAT, bytemuck::cast_slice(plain), plain.len(), max, usize::MAX)
+}
+
+/// The `count` levels in `bytes`, none of which may be above `max`. They may inflate to `limit` bytes.
+pub fn decode(
+    codec: &Codec,
+    mut bytes: &[u8],
+    count: usize,
+    max: u8,
+    limit: usize,
+) -> Result<Levels> {
+    check_limit("the size of the levels", count.saturating_mul(2), "page_bytes", limit)?;
     // No codec makes more of a byte than a full run does; a width of zero is never written.
     let is_compressed = matches!(codec, Codec::Compressed { .. });
     let is_possible = is_compressed || count <= (bytes.len() + 8) * run_length::LONGEST;
     ensure!(is_possible, "{} bytes cannot hold {count} levels", bytes.len());
     let planes = match codec {
         Codec::Compressed { scheme, inner } => {
-            return decode(inner, &general::decompress(*scheme, bytes, 1 << 31)?, count, max);
+            return decode(inner, &general::decompress(*scheme, bytes, limit)?, count, max, limit);
         }
         Codec::Flat { bits: 16 } => {
             let mut planes = Planes::new(count, max);

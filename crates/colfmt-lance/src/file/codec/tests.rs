@@ -73,9 +73,12 @@ fn levels_come_back_from_every_codec_and_one_too_high_is_refused() {
         for codec in [levels::FLAT, levels::RUNS, levels::choose(&plain, 1, false)] {
             let mut bytes = Vec::new();
             levels::encode(&codec, &plain, &mut bytes);
-            let decoded = levels::decode(&codec, &bytes, count, max).unwrap();
+            let decoded = levels::decode(&codec, &bytes, count, max, usize::MAX).unwrap();
             assert_eq!(decoded.iter().collect::<Vec<_>>(), plain, "{codec:?}");
-            assert!(levels::decode(&codec, &bytes, count, max - 1).is_err(), "{codec:?}");
+            assert!(
+                levels::decode(&codec, &bytes, count, max - 1, usize::MAX).is_err(),
+                "{codec:?}"
+            );
         }
     }
 }

@@ -16,7 +16,7 @@ use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field as ArrowField, FieldRef};
 use bytes::Bytes;
 use colfmt_core::internal::Levels;
-use colfmt_scan::internal::{Input, Pooled, ReadPlan, ScanContext, Tally};
+use colfmt_scan::internal::{Input, Pooled, ReadPlan, ScanContext, Tally, check_decoded};
 use colfmt_scan::{Error, ErrorKind, Result};
 use foldhash::HashMap;
 
@@ -133,8 +133,10 @@ pub fn descriptor_field(field: &Field) -> Result<Field> {
 /// The levels that the first design's descriptors hold, from the one at `first` on.
 pub fn definition_levels(descriptors: &Values, first: usize, layers: &Layers) -> Result<Levels> {
     let Values::Struct(fields) = descriptors else { return Err(mismatch()) };
-    let [(_, Values::Fixed { bytes: positions, .. }), (_, Values::Fixed { bytes: sizes, .. })] =
-        &fields[..]
+    let [
+        (_, Values::Fixed { bytes: positions, width: 8 }),
+        (_, Values::Fixed { bytes: sizes, width: 8 }),
+    ] = &fields[..]
     else {
         return Err(mismatch());
     };
@@ -147,7 +149,7 @@ pub fn definition_levels(descriptors: &Values, first: usize, layers: &Layers) ->
         if size == 0 { (position >> blob::DEFINITION_SHIFT) as u16 } else { 0 }
     };
     let plain: Vec<u16> = positions.iter().zip(sizes).skip(first).map(level).collect();
-    levels::decode(&levels::FLAT, bytemuck::cast_slice(&plain), plain.len(), layers.max_definition)
+    levels::from_plain(&plain, layers.max_definition)
 }
 
 /// Follows the descriptors of one column.
@@ -247,11 +249,8 @@ impl BlobReader {
         for blob in blobs {
             starts.push(total);
             total += stored(blob).map_or(0, |(_, bytes)| (bytes.end - bytes.start) as usize);
-            if total > self.file.limits.page_bytes {
-                return Err(Error::overflow(
-                    "a blob is over the `page_bytes` limit; read it lazily",
-                ));
-            }
+            check_decoded(total, self.file.limits.page_bytes)
+                .map_err(|error| error.context("a blob this large is best read lazily"))?;
         }
         let (places, mut bytes) =
             (blobs.iter().filter_map(stored).collect::<Vec<_>>(), Pooled::new());

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_schema::{DataType, FieldRef};
-use colfmt_scan::internal::{ColumnReader, ScanContext, Selection};
+use colfmt_scan::internal::{ColumnReader, ScanContext, Selection, nulls_of};
 use colfmt_scan::{Error, ErrorKind, Result, ensure};
 use foldhash::HashMap;
 
@@ -281,7 +281,7 @@ struct Absent(DataType);
 
 impl ColumnReader for Absent {
     fn read(&mut self, rows: usize) -> Result<ArrayRef> {
-        tree::nulls_of(&self.0, rows)
+        nulls_of(&self.0, rows)
     }
 }
 

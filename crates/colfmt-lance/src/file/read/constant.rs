@@ -42,12 +42,14 @@ impl Constant {
                     repetition,
                     message.repetition_levels,
                     layers.max_repetition,
+                    page.limit,
                 )?,
                 decode(
                     message.definition,
                     definition,
                     message.definition_levels,
                     layers.max_definition,
+                    page.limit,
                 )?,
             ),
             _ => return Err(Error::corrupt("a constant page has the wrong number of buffers")),
@@ -60,7 +62,8 @@ impl Constant {
         let entries = Entries::new(repetition, definition, count, layers)?;
         let is_whole = entries.end.row == rows && !entries.continues_row();
         ensure!(is_whole, "the levels do not hold the page's {rows} rows");
-        let value = value.map(|buffers| parse_value(&buffers, Values::new(page.data_type, 1)?));
+        let empty = || Values::for_dictionary(page.data_type, 1, page.limit);
+        let value = value.map(|buffers| parse_value(&buffers, empty()?));
         Ok(Self { value: value.transpose()?, entries })
     }
 
@@ -78,8 +81,7 @@ impl Constant {
     pub fn read(&self, rows: Range<usize>, position: &mut Position, out: &mut Batch) -> Result<()> {
         let from = self.entries.seek(*position, rows.start);
         *position = self.entries.seek(from, rows.end);
-        let Entries { repetition, definition, .. } = &self.entries;
-        out.structure.push(repetition, definition, from.entry..position.entry);
+        out.push_levels(&self.entries, from, *position)?;
         let (count, first) = (position.slot - from.slot, |keys: &mut [u32]| {
             keys.fill(0);
             Ok(())
@@ -92,13 +94,19 @@ impl Constant {
 }
 
 /// Levels are flat unless the message names a codec, and absent if their buffer is empty.
-fn decode(coded: Coded, bytes: &Buffer, count: u64, max: u8) -> Result<Option<Levels>> {
+fn decode(
+    coded: Coded,
+    bytes: &Buffer,
+    count: u64,
+    max: u8,
+    limit: usize,
+) -> Result<Option<Levels>> {
     let (codec, count) = match coded {
         _ if bytes.is_empty() => return Ok(None),
         Some(_) => (Codec::parse(coded)?, count as usize),
         None => (levels::FLAT, bytes.len() / 2),
     };
-    levels::decode(&codec, bytes, count, max).map(Some)
+    levels::decode(&codec, bytes, count, max, limit).map(Some)
 }
 
 fn split_value(mut bytes: &[u8]) -> Result<Vec<&[u8]>> {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use colfmt_core::internal::kernels;
-use colfmt_core::internal::{Bitmap, Bits, check_limit};
+use colfmt_core::internal::{Bitmap, Bits};
 use colfmt_scan::internal::Pooled;
 use colfmt_scan::{Result, ensure};
 
@@ -213,7 +213,6 @@ pub fn block(
     limit: usize,
     out: &mut Values,
 ) -> Result<()> {
-    check_limit("a dictionary's length", count, "page_bytes", limit)?;
     let whole = |buffers| Part { buffers, count, wanted: 0..count };
     match (codec, out) {
         (Codec::Compressed { scheme, inner }, out) => {

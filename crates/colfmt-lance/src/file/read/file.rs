@@ -50,7 +50,7 @@ impl StoredPage {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.buffers.iter().fold(0, |sum, buffer| sum.saturating_add(buffer.end - buffer.start))
+        total_bytes(&self.buffers)
     }
 
     /// Says that the error arose here.
@@ -60,6 +60,10 @@ impl StoredPage {
             None => error,
         }
     }
+}
+
+fn total_bytes(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().fold(0, |sum, range| sum.saturating_add(range.end - range.start))
 }
 
 /// The parts of the ascending `ranges`, each with the index of its page and counted from its start.
@@ -103,9 +107,12 @@ impl FileReader {
         let column =
             |range| Ok((required(end.held(range), "a column's metadata")?, OnceLock::new()));
         let columns = table(footer.column_table, footer.columns)?;
+        // Bytes that many columns claim would be parsed as often.
+        ensure!(total_bytes(&columns) <= end.input.size(), "the columns' metadata overlap");
         let columns = columns.into_iter().map(column).collect::<Result<_>>()?;
 
         let place = required(global_buffers.first().cloned(), "the schema")?;
+        end.check_size(&place)?;
         let bytes = end.held(place.clone()).map_or_else(|| end.read(place), Ok)?;
         let FileDescriptor { schema, rows } = parse(bytes, "the schema")?;
         ensure!(rows <= MOST_ROWS, "the file claims {rows} rows");
@@ -166,7 +173,7 @@ impl FileReader {
     }
 
     fn parse_pages(&self, column: usize, bytes: Bytes) -> Result<Vec<StoredPage>> {
-        let mut end = 0;
+        let (mut end, mut claimed) = (0, 0_u64);
         let convert = |(index, page): (usize, Page)| {
             ensure!(page.rows <= MOST_ROWS - end as u64, "a page claims {} rows", page.rows);
             let rows = end..end + page.rows as usize;
@@ -176,6 +183,8 @@ impl FileReader {
             let buffers: Vec<_> =
                 offsets.into_iter().zip(sizes).map(|(a, b)| extent(a, b)).collect();
             buffers.iter().try_for_each(|buffer| self.input.check(buffer).map(drop))?;
+            claimed = claimed.saturating_add(total_bytes(&buffers));
+            ensure!(claimed <= self.input.size(), "the column's pages overlap");
             let encoding = page.encoding.and_then(|encoding| encoding.into_value());
             let encoding = required(encoding, "a page's encoding")?;
             Ok(StoredPage { key: (column as u64) << 32 | index as u64, rows, buffers, encoding })
@@ -204,13 +213,17 @@ impl FileEnd<'_> {
         Some(self.bytes.slice(start..start + length))
     }
 
+    fn check_size(&self, range: &Range<u64>) -> Result<()> {
+        let size = self.input.check(range)?;
+        Ok(check_limit("the metadata's size", size, "footer_bytes", self.limits.footer_bytes)?)
+    }
+
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        let size = self.input.check(&range)?;
-        check_limit("the metadata's size", size, "footer_bytes", self.limits.footer_bytes)?;
         Ok(self.input.read(range, self.tally)?.into())
     }
 
     fn reach_back_to(&mut self, position: u64) -> Result<()> {
+        self.check_size(&(position..self.input.size()))?;
         if position < self.start() {
             self.bytes = [self.read(position..self.start())?, self.bytes.clone()].concat().into();
         }

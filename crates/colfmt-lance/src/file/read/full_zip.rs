@@ -12,7 +12,6 @@
 use std::ops::Range;
 
 use arrow_buffer::Buffer;
-use colfmt_core::internal::Levels;
 use colfmt_scan::internal::ByteStream;
 use colfmt_scan::{Result, ensure};
 
@@ -160,6 +159,9 @@ impl FullZip {
         (source, stream): (&mut Zipped, &mut ByteStream),
         out: &mut Batch,
     ) -> Result<()> {
+        if self.control_bytes == 0 {
+            out.admit(rows, rows)?;
+        }
         match self.extent {
             _ if self.control_bytes > 0 => self.read_entries(rows, layers, source, stream, out)?,
             Extent::Fixed(width)
@@ -203,6 +205,7 @@ impl FullZip {
                 rows = fewer;
             }
             source.take(self.control_bytes, stream)?;
+            out.admit(1, usize::from(definition <= reach))?;
             repetitions.push(repetition as u16);
             definitions.push(definition as u16);
             match self.extent {
@@ -211,11 +214,8 @@ impl FullZip {
                 _ => self.read_value(source, stream, out)?,
             }
         }
-        let planes = |plain: &[u16], max| -> Result<Levels> {
-            levels::decode(&levels::FLAT, bytemuck::cast_slice(plain), plain.len(), max)
-        };
-        let repetition = planes(&repetitions, layers.max_repetition)?;
-        let definition = planes(&definitions, layers.max_definition)?;
+        let repetition = levels::from_plain(&repetitions, layers.max_repetition)?;
+        let definition = levels::from_plain(&definitions, layers.max_definition)?;
         out.structure.push(&repetition, &definition, 0..definition.len());
         Ok(())
     }

@@ -5,17 +5,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use colfmt_scan::internal::{ByteStream, Tally};
+use colfmt_scan::internal::{ByteStream, Tally, check_decoded, slot_bytes};
 use colfmt_scan::{Error, Result};
 
 use super::blob;
-use super::entries::Position;
+use super::entries::{Entries, Position};
 use super::file::FileReader;
 use super::full_zip::Zipped;
 use super::mini_block::{ChunkSource, OpenChunk};
 use super::page::{Layout, Page};
 use super::structure::{Shape, Structure};
-use super::values::{Values, fixed_width};
+use super::values::Values;
 
 /// Room that is made ahead, on the strength of a page's own claims, is at most this.
 const MOST_BYTES_AHEAD: usize = 256 << 20;
@@ -24,6 +24,26 @@ const MOST_BYTES_AHEAD: usize = 256 << 20;
 pub struct Batch {
     pub values: Values,
     pub structure: Structure,
+    slot_bytes: usize,
+    bytes: usize,
+    limit: usize,
+}
+
+impl Batch {
+    /// Counts `entries` and their value `slots` against the limit, before memory is taken for them.
+    #[inline]
+    pub fn admit(&mut self, entries: usize, slots: usize) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(slots.saturating_mul(self.slot_bytes).max(entries));
+        check_decoded(self.bytes, self.limit)
+    }
+
+    /// Adds the levels between two places, and admits the values that are to follow.
+    #[inline]
+    pub fn push_levels(&mut self, entries: &Entries, from: Position, to: Position) -> Result<()> {
+        self.admit(to.entry - from.entry, to.slot - from.slot)?;
+        self.structure.push(&entries.repetition, &entries.definition, from.entry..to.entry);
+        Ok(())
+    }
 }
 
 /// A column, and what is wanted of it.
@@ -92,9 +112,13 @@ impl LeafReader {
     /// The next `rows` rows of the table.
     pub fn read(&mut self, rows: usize) -> Result<(Values, Vec<Shape>)> {
         let mut left = rows * self.column.scale;
-        let values = Values::new(&self.column.data_type, self.expected_slots(left));
+        let (data_type, limit) = (&self.column.data_type, self.column.file.limits.page_bytes);
+        let slot_bytes = slot_bytes(data_type);
+        let expected = self.expected_slots(left).min(MOST_BYTES_AHEAD.min(limit) / slot_bytes);
+        let values = Values::new(data_type, expected, limit);
         let values = values.map_err(|error| self.column.blame(error, None))?;
-        let mut batch = Batch { values, structure: Structure::new(self.column.shapes) };
+        let structure = Structure::new(self.column.shapes);
+        let mut batch = Batch { values, structure, slot_bytes, bytes: 0, limit };
         while left > 0
             && let Some(visit) = self.visits.front_mut()
         {
@@ -111,8 +135,7 @@ impl LeafReader {
     fn expected_slots(&self, rows: usize) -> usize {
         let each = self.visits.front().map_or(1.0, |visit| visit.page.slots_per_row);
         let has_lists = self.column.path.contains(&true);
-        let slots = if has_lists { (rows as f64 * each * 1.06) as usize + 64 } else { rows };
-        slots.min(MOST_BYTES_AHEAD / fixed_width(&self.column.data_type).unwrap_or(16))
+        if has_lists { (rows as f64 * each * 1.06 + 64.0) as usize } else { rows }
     }
 }
 

@@ -86,15 +86,10 @@ impl MiniBlock {
         let optional = |coded: Coded| coded.map(|coded| Codec::parse(Some(coded))).transpose();
         let mut dictionary = None;
         if let Some(codec) = optional(message.dictionary)? {
-            let (bytes, mut entries) =
-                (required(buffers.next(), "the dictionary")?, Values::new(page.data_type, 0)?);
-            decode::block(
-                &codec,
-                bytes,
-                message.dictionary_entries as usize,
-                page.limit,
-                &mut entries,
-            )?;
+            let bytes = required(buffers.next(), "the dictionary")?;
+            let count = message.dictionary_entries as usize;
+            let mut entries = Values::for_dictionary(page.data_type, count, page.limit)?;
+            decode::block(&codec, bytes, count, page.limit, &mut entries)?;
             dictionary = Some(Dictionary::new(entries)?);
         }
         if page.layers.max_repetition > 0 {
@@ -168,8 +163,7 @@ impl MiniBlock {
                 false => Position::default(),
             };
             chunk.position = chunk.entries.seek(from, rows.end - before);
-            let Entries { repetition, definition, .. } = &chunk.entries;
-            out.structure.push(repetition, definition, from.entry..chunk.position.entry);
+            out.push_levels(&chunk.entries, from, chunk.position)?;
             self.decode(chunk, from.slot..chunk.position.slot, &mut out.values)?;
         }
         Ok(())
@@ -189,7 +183,8 @@ impl MiniBlock {
             Ok::<_, Error>(start..at)
         };
         let mut next_levels = |codec: &Option<Codec>, max| {
-            let decode = |codec| levels::decode(codec, &bytes[next_buffer(2)?], count, max);
+            let decode =
+                |codec| levels::decode(codec, &bytes[next_buffer(2)?], count, max, self.limit);
             codec.as_ref().map(decode).transpose()
         };
         let repetition = next_levels(&self.repetition, layers.max_repetition)?;

@@ -73,7 +73,7 @@ impl Described {
             LayoutMessage::Constant(_) => |_| true,
             _ => |_| false,
         };
-        // No layout has more, and a damaged page could name the whole file many times over.
+        // No layout has more.
         let buffers = stored.buffers.iter().take(4).enumerate();
         buffers.filter(move |&(index, _)| is_needed(index)).map(|(_, buffer)| buffer.clone())
     }

@@ -14,7 +14,7 @@ use arrow_array::{ArrayRef, GenericByteArray, GenericByteViewArray, UInt32Array}
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, check_decoded};
 use colfmt_scan::{Error, Result, ensure};
 
 use super::values::{mismatch, to_offsets, with_entries};
@@ -59,6 +59,8 @@ impl StringDictionary {
 #[derive(Default)]
 pub struct Strings {
     expected: usize,
+    /// The most that `bytes` may hold.
+    limit: usize,
     /// Where each string starts in `bytes`: ascending from zero.
     starts: Pooled<usize>,
     bytes: Pooled<u8>,
@@ -70,8 +72,8 @@ pub struct Strings {
 }
 
 impl Strings {
-    pub fn new(expected: usize) -> Self {
-        Self { expected, ..Self::default() }
+    pub fn new(expected: usize, limit: usize) -> Self {
+        Self { expected, limit, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -140,6 +142,7 @@ impl Strings {
         if !self.dictionaries.is_empty() {
             self.flatten()?;
         }
+        check_decoded(self.bytes.len() + room, self.limit)?;
         if self.bytes.capacity() - self.bytes.len() < room { self.enlarge(room) } else { Ok(()) }
     }
 
@@ -279,7 +282,7 @@ impl Strings {
             [(only, _)] if self.starts.is_empty() && only.spans.len() <= 1 << key_bits => only,
             _ => return Ok(arrow_cast::cast(&self.finish(plain, nulls)?, &data_type)?),
         };
-        let mut entries = Self::new(dictionary.spans.len());
+        let mut entries = Self::new(dictionary.spans.len(), usize::MAX);
         let all = entries.grow_keys(dictionary, dictionary.spans.len())?;
         (0..).zip(all).for_each(|(index, key)| *key = index);
         kernels::check_indices(&self.keys, dictionary.spans.len())?;

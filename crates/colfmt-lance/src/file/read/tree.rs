@@ -8,12 +8,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, LargeListArray, ListArray, MapArray, StructArray,
-    new_null_array,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
-use colfmt_core::internal::check_limit;
-use colfmt_scan::internal::{ScanContext, Tally};
+use colfmt_scan::internal::{ScanContext, Tally, nulls_of};
 use colfmt_scan::{Error, Result, ensure};
 
 use super::blob::BlobReader;
@@ -247,24 +245,6 @@ fn keep_every(shape: &mut Shape, size: usize) {
     shape.nulls = shape.nulls.take().map(|nulls| {
         BooleanBuffer::collect_bool(nulls.len() / size, |slot| nulls.is_valid(slot * size)).into()
     });
-}
-
-/// `len` nulls, for a field that no file has.
-pub fn nulls_of(data_type: &DataType, len: usize) -> Result<ArrayRef> {
-    fn width(data_type: &DataType) -> usize {
-        match data_type {
-            DataType::Struct(fields) => {
-                fields.iter().fold(1, |sum, field| sum.saturating_add(width(field.data_type())))
-            }
-            DataType::FixedSizeList(item, size) => {
-                width(item.data_type()).saturating_mul(*size as usize)
-            }
-            other => super::values::fixed_width(other).unwrap_or(16),
-        }
-    }
-    let bytes = width(data_type).saturating_mul(len);
-    check_limit("the size of a batch of nulls", bytes, "page_bytes", 1 << 31)?;
-    Ok(new_null_array(data_type, len))
 }
 
 /// A child that is `None` is null throughout.

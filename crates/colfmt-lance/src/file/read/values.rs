@@ -10,13 +10,10 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType};
 use colfmt_core::internal::{Bitmap, Bits, check_limit};
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, slot_bytes};
 use colfmt_scan::{Error, Result};
 
 use super::strings::Strings;
-
-/// Nulls take no room in a file, so nothing else bounds how many a page may claim at once.
-const MOST_NULLS: usize = 1 << 31;
 
 /// Values by the shape that their type has in memory.
 pub enum Values {
@@ -62,28 +59,29 @@ pub fn fixed_width(data_type: &DataType) -> Option<usize> {
 }
 
 impl Values {
-    /// No values of that type yet, with room for about `expected`.
-    pub fn new(data_type: &DataType, expected: usize) -> Result<Self> {
+    /// No values of that type yet, with room for about `expected`. Strings may take `limit` bytes.
+    pub fn new(data_type: &DataType, expected: usize, limit: usize) -> Result<Self> {
         use DataType::*;
         Ok(match data_type {
             Null => Self::Null(0),
             Struct(fields) if fields.is_empty() => Self::Null(0),
             Boolean => Self::Bits(Bitmap::default()),
             Utf8 | LargeUtf8 | Binary | LargeBinary => {
-                Self::Strings(Box::new(Strings::new(expected)))
+                Self::Strings(Box::new(Strings::new(expected, limit)))
             }
-            Dictionary(_, values) => Self::new(values, expected)?,
+            Dictionary(_, values) => Self::new(values, expected, limit)?,
             FixedSizeList(item, size) => Self::List {
                 size: *size as usize,
                 item_validity: Validity::default(),
                 items: Box::new(Self::new(
                     item.data_type(),
                     expected.saturating_mul(*size as usize),
+                    limit,
                 )?),
             },
             Struct(fields) => {
                 let fields = fields.iter().map(|field| (field.name().clone(), field.data_type()));
-                let field = |(name, data_type)| Ok((name, Self::new(data_type, expected)?));
+                let field = |(name, data_type)| Ok((name, Self::new(data_type, expected, limit)?));
                 Self::Struct(fields.map(field).collect::<Result<_>>()?)
             }
             other => {
@@ -92,6 +90,13 @@ impl Values {
                 Self::Fixed { width, bytes: Pooled::with_capacity(expected.saturating_mul(width))? }
             }
         })
+    }
+
+    /// No values yet, for a dictionary that claims `count` entries.
+    pub fn for_dictionary(data_type: &DataType, count: usize, limit: usize) -> Result<Self> {
+        let bytes = count.saturating_mul(slot_bytes(data_type));
+        check_limit("a dictionary's size", bytes, "page_bytes", limit)?;
+        Self::new(data_type, 0, limit)
     }
 
     pub fn len(&self) -> usize {
@@ -107,15 +112,15 @@ impl Values {
 
     /// Adds zeros or empty strings, for slots that the page stores nothing for.
     pub fn push_blanks(&mut self, count: usize) -> Result<()> {
-        check_limit("a run of nulls", count, "page_bytes", MOST_NULLS)?;
         match self {
             Self::Null(total) => *total += count,
             Self::Bits(bits) => bits.push_run(false, count),
-            Self::Fixed { width, bytes } => bytes.grow(count * *width)?.fill(0),
+            Self::Fixed { width, bytes } => bytes.grow(count.saturating_mul(*width))?.fill(0),
             Self::Strings(strings) => strings.push_empty(count)?,
             Self::List { size, item_validity, items } => {
-                items.push_blanks(count * *size)?;
-                item_validity.push_valid(count * *size);
+                let count = count.saturating_mul(*size);
+                items.push_blanks(count)?;
+                item_validity.push_valid(count);
             }
             Self::Struct(fields) => {
                 fields.iter_mut().try_for_each(|(_, field)| field.push_blanks(count))?;

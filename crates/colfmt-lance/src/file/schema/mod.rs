@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
-use colfmt_core::internal::check_limit;
+use colfmt_core::internal::{check_limit, check_nesting};
 use colfmt_scan::{Error, Limits, Result, ensure};
 use foldhash::{HashMap, HashSet};
 
@@ -71,16 +71,7 @@ impl Schema {
         metadata: Metadata,
         limits: &Limits,
     ) -> Result<Self> {
-        let mut depths = HashMap::default();
-        for FieldMessage { id, parent_id, name, .. } in messages {
-            let parent = if *parent_id == NO_PARENT { Some(&0) } else { depths.get(parent_id) };
-            let Some(depth) = parent.map(|depth| depth + 1) else {
-                return Err(Error::corrupt(format_args!("the field {name:?} has no parent")));
-            };
-            check_limit("the schema's depth", depth, "nesting_depth", limits.nesting_depth)?;
-            let fresh = *id >= 0 && depths.insert(*id, depth).is_none();
-            ensure!(fresh, "the field {name:?} has the id {id}, which is negative or taken");
-        }
+        check_tree(messages, limits)?;
         let mut families: HashMap<i32, Vec<Field>> = HashMap::default();
         let take = |families: &mut HashMap<i32, Vec<Field>>, id| {
             families.remove(&id).unwrap_or_default().into_iter().rev().collect()
@@ -273,6 +264,28 @@ impl Field {
         });
         self.children.iter().for_each(|child| child.push_messages(self.id, messages));
     }
+}
+
+/// Checks that the fields make a tree, with each parent before its children.
+fn check_tree(messages: &[FieldMessage], limits: &Limits) -> Result<()> {
+    // By id: the field's depth, and the length of its path, which a reader spells out.
+    let (mut known, mut all_paths) = (HashMap::default(), 0_usize);
+    for FieldMessage { id, parent_id, name, .. } in messages {
+        let parent = if *parent_id == NO_PARENT { Some(&(0, 0)) } else { known.get(parent_id) };
+        let Some((depth, path)) = parent.map(|(depth, path)| (depth + 1, path + name.len())) else {
+            return Err(Error::corrupt(format_args!("the field {name:?} has no parent")));
+        };
+        check_nesting(depth, limits.nesting_depth)?;
+        all_paths = all_paths.saturating_add(path);
+        let fresh = *id >= 0 && known.insert(*id, (depth, path)).is_none();
+        ensure!(fresh, "the field {name:?} has the id {id}, which is negative or taken");
+    }
+    Ok(check_limit(
+        "the size of the columns' paths",
+        all_paths,
+        "footer_bytes",
+        limits.footer_bytes,
+    )?)
 }
 
 /// Whether Arrow accepts it as the item of a map.

@@ -184,6 +184,15 @@ fn manifests_with_plain_names_stay_so() {
 }
 
 #[test]
+fn a_version_that_could_not_be_counted_on_from_is_refused() {
+    let (_temporary, folder) = two_fragments();
+    let manifest = messages::Manifest { version: u64::MAX, ..latest(&folder).manifest().clone() };
+    let bytes = ManifestFile::encode(manifest, Vec::new(), &Default::default()).unwrap();
+    folder.write(&folder.versions().unwrap().path(u64::MAX), &bytes).unwrap();
+    assert_fails(folder.delete_rows(&filter("id = 1")), ErrorKind::Corrupt, "out of range");
+}
+
+#[test]
 fn a_manifest_over_the_limit_is_refused_by_the_limits_name() {
     let (_temporary, mut folder) = two_fragments();
     folder.limits.footer_bytes = 100;

@@ -15,7 +15,9 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
-use colfmt_scan::internal::{ColumnReader, Pooled, ScanContext, Tally};
+use colfmt_scan::internal::{
+    ColumnReader, Pooled, ScanContext, Tally, check_decoded, nulls_of, slot_bytes,
+};
 use colfmt_scan::{Error, Result, ensure};
 
 use self::page::PageReader;
@@ -131,14 +133,16 @@ impl Node {
     fn read(&mut self, rows: &[Range<usize>]) -> Result<ArrayRef> {
         let count = rows.iter().map(Range::len).sum();
         match self {
-            Self::Absent(output) => tree::nulls_of(output, count),
+            Self::Absent(output) => nulls_of(output, count),
             Self::Struct(fields, children) => {
                 let arrays = children.iter_mut().map(|child| child.read(rows).map(Some));
                 tree::join_struct(fields, arrays.collect::<Result<_>>()?, None, count)
             }
             Self::Leaf { column, stored, output, meaning } => {
+                let limit = column.file.limits.page_bytes;
+                check_decoded(count.saturating_mul(slot_bytes(stored)), limit)?;
                 let (mut values, mut validity) =
-                    (Values::new(stored, count.min(1 << 14))?, Validity::default());
+                    (Values::new(stored, count.min(1 << 14), limit)?, Validity::default());
                 column.each_page(rows, |page, index, rows| {
                     page.values(&column.encodings[index], rows, &mut values, &mut validity)
                 })?;
@@ -202,6 +206,7 @@ impl Column {
             }
             Ok(())
         })?;
+        check_decoded(total, self.file.limits.page_bytes)?;
         Ok((Shape { nulls: validity.finish(), starts }, item_rows))
     }
 }

@@ -221,20 +221,20 @@ impl PageReader<'_> {
         if let Some(known) = input.recall(self.stored.key) {
             return Ok(known);
         }
-        let mut values = match like {
-            Values::Bits(_) => Values::new(&DataType::Boolean, 0)?,
-            Values::Fixed { width, .. } => {
-                Values::new(&DataType::FixedSizeBinary(*width as i32), 0)?
-            }
-            _ => Values::new(&DataType::Binary, 0)?,
+        let data_type = match like {
+            Values::Bits(_) => DataType::Boolean,
+            Values::Fixed { width, .. } => DataType::FixedSizeBinary(*width as i32),
+            _ => DataType::Binary,
         };
+        let (count, limit) = (keyed.entry_count as usize, self.column.file.limits.page_bytes);
+        let mut values = Values::for_dictionary(&data_type, count + 1, limit)?;
         let mut validity = Validity::default();
         // Unless the field itself is a dictionary, key 0 is a null and the entries start at 1.
         if !self.column.is_dictionary {
             values.push_blanks(1)?;
             validity.bits().push_run(false, 1);
         }
-        let all = Some(0..keyed.entry_count as usize).filter(|all| !all.is_empty());
+        let all = Some(0..count).filter(|all| !all.is_empty());
         self.values(inner(&keyed.entries)?, all.as_slice(), &mut values, &mut validity)?;
         let validity = validity.finish().map(|nulls| nulls.iter().collect());
         let entries = Arc::new(Entries { values: Dictionary::new(values)?, validity });

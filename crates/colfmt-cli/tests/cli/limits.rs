@@ -1,0 +1,59 @@
+use arrow_array::new_null_array;
+use arrow_schema::{DataType, Field};
+
+use super::*;
+
+/// Each format has 1,000 rows of [`sample`], compressed.
+fn every_format() -> (Folder, [&'static str; 3]) {
+    let (folder, files) = (Folder::with_sample(1000), ["t.parquet", "t.lance", "z.arrow"]);
+    folder.run(&["convert", "t.parquet", "t.lance"]);
+    folder.run(&["convert", "t.parquet", "z.arrow", "--compression", "zstd"]);
+    (folder, files)
+}
+
+#[test]
+fn every_limit_holds_for_every_format_and_says_how_to_raise_it() {
+    let (folder, files) = every_format();
+    let filter = "id < 5 OR (id > 7 AND NOT (text = 'a' OR id = 9))";
+    for file in files {
+        for name in ["footer_bytes", "page_bytes", "nesting_depth", "filter_depth"] {
+            let (low, high) = (format!("{name}=1"), format!("{name}=1MB"));
+            let message = folder.fail(1, &["cat", file, "--where", filter, "--limits", &low]);
+            let advice = format!("`{name}` limit of 1; the `limits` option raises it");
+            assert!(message.contains(&advice), "{file}: {message}");
+            folder.run(&["cat", file, "--where", filter, "--limits", &high]);
+        }
+    }
+    let message = folder.fail(1, &["table", "log", "t.lance", "--limits", "footer_bytes=9"]);
+    assert!(message.contains("`footer_bytes` limit of 9"), "{message}");
+}
+
+#[test]
+fn a_schema_can_be_as_deep_as_the_highest_limit_and_no_deeper() {
+    let run = || {
+        let folder = Folder::new();
+        for depth in [254, 255] {
+            let nest = |inner, _| DataType::Struct(vec![Field::new("a", inner, false)].into());
+            let column = new_null_array(&(1..depth).fold(DataType::Int8, nest), 1);
+            let batch = RecordBatch::try_from_iter([("a", column)]).unwrap();
+            folder.save_ipc(&format!("{depth}.arrow"), &batch);
+        }
+        folder
+    };
+    // Unoptimised, Arrow needs more than a test thread's stack to build these.
+    let folder =
+        std::thread::Builder::new().stack_size(64 << 20).spawn(run).unwrap().join().unwrap();
+    assert!(folder.fail(1, &["schema", "254.arrow"]).contains("`nesting_depth` limit of 128"));
+    let schema = folder.run(&["schema", "254.arrow", "--limits", "nesting_depth=1000"]);
+    assert_eq!(schema.lines().count(), 254);
+    let message = folder.fail(1, &["schema", "255.arrow", "--limits", "nesting_depth=1000"]);
+    assert!(message.contains("limit of 254, which is as high as it goes"), "{message}");
+}
+
+#[test]
+fn an_unknown_limit_is_wrong_usage() {
+    let folder = Folder::with_sample(1);
+    let message = folder.fail(2, &["cat", "t.parquet", "--limits", "pages=1"]);
+    assert!(message.contains("there are footer_bytes, page_bytes"), "{message}");
+    assert!(folder.fail(2, &["cat", "t.parquet", "--limits", "7"]).contains("page_bytes=4GiB"));
+}
