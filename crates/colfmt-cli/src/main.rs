@@ -3,15 +3,17 @@
 mod commands;
 mod destination;
 mod limits;
+mod size;
+mod sort;
 mod source;
 mod terminal;
-mod text;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 use colfmt::Error;
+use colfmt_text::internal as text;
 
 use crate::terminal::escape;
 
@@ -23,6 +25,7 @@ Examples:
   colfmt cat shards/ --columns id,text --where \"lang = 'en'\" --format jsonl
   colfmt cat data.parquet --format ipc | python consume.py
   colfmt convert shards/ train.parquet --profile random-access
+  colfmt convert orders.csv orders.parquet --sort customer
   colfmt schema data.parquet
 
 Each command has examples of its own: colfmt help cat

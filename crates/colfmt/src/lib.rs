@@ -17,6 +17,7 @@
 
 mod dataset;
 mod scan;
+mod sort;
 #[cfg(feature = "lance")]
 pub mod table;
 mod threads;
@@ -43,6 +44,8 @@ pub mod internal {
         AtomicOutput, IfExists, Location, interrupt_with, without_secrets,
     };
 
+    pub use crate::dataset::listing::expand;
     pub use crate::scan::{ColumnProfile, Sieve};
+    pub use crate::sort::Sorter;
     pub use crate::write::StagedFolder;
 }

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use arrow_array::RecordBatch;
 use clap::Args;
 use colfmt::Result;
-use colfmt::internal::without_secrets;
+use colfmt::internal::{Sorter, without_secrets};
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::destination::{Destination, Finished, advise, local_size};
 use crate::report;
-use crate::source::{Query, Source, Sources};
+use crate::source::{BatchIterator, Query, Rows, STANDARD_INPUT, Source, Sources, cut};
 use crate::terminal::count;
 
 const EXAMPLES: &str = "\
@@ -17,6 +18,9 @@ Examples:
   colfmt convert old.parquet new.parquet
   colfmt convert shards/ train.parquet --profile random-access
   colfmt convert shards/ train.lance
+  colfmt convert orders.csv orders.parquet --null NA --date-format %d/%m/%Y
+  colfmt convert 'logs/*.jsonl.gz' logs.parquet --type 'embedding=f32[256]'
+  colfmt convert events.parquet sorted.parquet --sort user,time --memory-limit 2GB
   colfmt convert shards/ en.arrow --columns id,text --where \"lang = 'en'\"
   colfmt convert events.parquet by-day/ --partition-by day --max-file-size 500MB
   python produce.py | colfmt convert - out.parquet --compression zstd:9 --bloom id";
@@ -34,16 +38,28 @@ pub struct Convert {
 }
 
 impl Convert {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         let format = self.destination.format();
         let source = self.sources.open()?;
-        let before = self.describe(&source);
-        let mut rows = self.query.run(source)?;
+        let before = describe(&source);
+        let sorting = &self.destination.sorting;
         let threads = self.query.threads.map(usize::from);
+        sorting.restrain(&mut self.query);
+        // As in SQL, a limit counts the sorted rows.
+        let limit = if sorting.is_wanted() { self.query.limit.take() } else { self.query.limit };
+        let rows = self.query.run(source)?;
+        let sorter = (sorting.is_wanted())
+            .then(|| sorting.sorter(rows.schema.clone(), &self.destination.path))
+            .transpose()?;
         let mut output = self.destination.create(format, rows.schema.clone(), threads)?;
-        let limit = self.query.limit.map_or(u64::MAX, |limit| limit as u64);
-        let progress = progress_bar(rows.total.map(|total| total.min(limit)));
-        for batch in &mut rows {
+        let limit = limit.unwrap_or(usize::MAX);
+        let total = rows.total.map(|total| total.min(limit as u64));
+        let batches: BatchIterator = match sorter {
+            Some(sorter) => Box::new(cut(sorted(rows, sorter)?, limit, usize::MAX)),
+            None => Box::new(rows),
+        };
+        let progress = progress_bar(total);
+        for batch in batches {
             let batch = batch?;
             output.write(&batch)?;
             progress.inc(batch.num_rows() as u64);
@@ -56,19 +72,33 @@ impl Convert {
         report(&format!("to   {after}: {destination}"));
         Ok(())
     }
+}
 
-    fn describe(&self, source: &Source) -> String {
-        let (rows, files): (_, Vec<&Path>) = match source {
-            Source::Dataset(dataset) => {
-                (Some(dataset.num_rows()), dataset.files().map(Path::new).collect())
-            }
-            Source::Sequence(_) => (None, self.sources.paths.iter().map(AsRef::as_ref).collect()),
-        };
-        match files[..] {
-            [only] if only == Path::new("-") => "standard input".to_owned(),
-            _ => summary(rows, files.len(), files.into_iter().map(local_size).sum()),
-        }
+fn sorted(rows: Rows, mut sorter: Sorter) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+    let progress = progress_bar(rows.total);
+    for batch in rows {
+        let batch = batch?;
+        sorter.push(&batch)?;
+        progress.inc(batch.num_rows() as u64);
     }
+    sorter.finish()
+}
+
+fn describe(source: &Source) -> String {
+    let (rows, files): (_, Vec<&Path>) = match source {
+        Source::Dataset(dataset) => {
+            (Some(dataset.num_rows()), dataset.files().map(Path::new).collect())
+        }
+        Source::Sequence(sequence)
+            if sequence.name == STANDARD_INPUT && sequence.files.len() == 1 =>
+        {
+            return STANDARD_INPUT.to_owned();
+        }
+        Source::Sequence(sequence) => {
+            (sequence.rows, sequence.files.iter().map(Path::new).collect())
+        }
+    };
+    summary(rows, files.len(), files.into_iter().map(local_size).sum())
 }
 
 fn summary(rows: Option<u64>, files: usize, bytes: Option<u64>) -> String {

@@ -12,7 +12,7 @@ use clap::Args;
 use colfmt::internal::{AtomicOutput, IfExists, Location};
 use colfmt::{Compression, Error, ErrorKind, Result};
 
-pub use self::parquet::size;
+use crate::sort::Sorting;
 use crate::text::TextFormat;
 use crate::wrong_usage;
 
@@ -40,6 +40,11 @@ pub struct Destination {
     /// Parquet, else none]
     #[arg(long, value_name = "CODEC")]
     compression: Option<Compression>,
+    /// In CSV, put a ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    spreadsheet_safe: bool,
+    #[command(flatten)]
+    pub sorting: Sorting,
     #[command(flatten)]
     parquet: parquet::Flags,
 }
@@ -65,7 +70,7 @@ impl Destination {
             "lance" => Format::Lance,
             "arrow" | "feather" | "ipc" => ipc(colfmt_ipc::Format::File),
             "arrows" => ipc(colfmt_ipc::Format::Stream),
-            "csv" => Format::Text(TextFormat::Csv { spreadsheet_safe: false }),
+            "csv" => Format::Text(TextFormat::Csv { spreadsheet_safe: self.spreadsheet_safe }),
             "jsonl" | "ndjson" => Format::Text(TextFormat::JsonLines),
             _ if self.parquet.is_folder() => Format::Parquet,
             _ => wrong_usage(
@@ -77,6 +82,9 @@ impl Destination {
             && !matches!(format, Format::Parquet)
         {
             wrong_usage(&format!("{flag} is for a Parquet destination"));
+        }
+        if self.spreadsheet_safe && !matches!(format, Format::Text(TextFormat::Csv { .. })) {
+            wrong_usage("--spreadsheet-safe is for a CSV destination");
         }
         if matches!(format, Format::Text(_))
             && self.compression.is_some_and(|c| c != Compression::None)

@@ -4,11 +4,13 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{SchemaRef, SortOptions};
+use arrow_schema::{Schema, SchemaRef};
 use clap::Args;
 use colfmt::{Compression, Encoding, Error, PageVersion, Profile, Result, WriteOptions, Writer};
 
 use super::{Destination, Finished, Output};
+use crate::size::parse_size;
+use crate::sort::{SortKey, Sorting, parse_key};
 
 #[derive(Args)]
 #[command(next_help_heading = "Parquet output")]
@@ -21,7 +23,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     row_group_rows: Option<NonZeroUsize>,
     /// The encoded size at which a row group ends [default: 128 MiB, or 256 for random access]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     row_group_size: Option<u64>,
     /// The kind of data page, 1 or 2 [default: 2, or 1 if compatible]
     #[arg(long, value_name = "VERSION")]
@@ -37,13 +39,13 @@ pub struct Flags {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     bloom: Vec<String>,
     /// Record, and check, that the rows already come in this order; nulls are last
-    #[arg(long, value_name = "A,B:desc", value_delimiter = ',')]
-    sorted_by: Vec<String>,
+    #[arg(long, value_name = "A,B:desc", value_delimiter = ',', value_parser = parse_key)]
+    sorted_by: Vec<SortKey>,
     /// Make DEST a folder, with a column=value folder for each value of these columns
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     partition_by: Vec<String>,
     /// Make DEST a folder of files of at most this size, such as 500MB or 1GiB
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_file_size: Option<u64>,
 }
 
@@ -68,14 +70,14 @@ impl Flags {
         flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
     }
 
-    fn options(&self) -> WriteOptions {
+    fn options(&self, sorting: &Sorting, schema: &Schema) -> WriteOptions {
         type O = WriteOptions;
         let mut options = O::new().bloom_filters(&self.bloom).partition_by(&self.partition_by);
         options = self.profile.into_iter().fold(options, O::profile);
         options = self.page_version.into_iter().fold(options, O::page_version);
         options = self.row_group_rows.into_iter().map(usize::from).fold(options, O::row_group_rows);
-        options =
-            self.row_group_size.into_iter().map(|n| n as usize).fold(options, O::row_group_bytes);
+        let row_group_bytes = self.row_group_size.map(|n| n as usize).or(sorting.row_group_bytes());
+        options = row_group_bytes.into_iter().fold(options, O::row_group_bytes);
         options = self.max_file_size.into_iter().fold(options, O::max_file_bytes);
         for (column, encoding) in &self.column_encoding {
             options = options.column_encoding(column, *encoding);
@@ -83,11 +85,9 @@ impl Flags {
         for (column, codec) in &self.column_compression {
             options = options.column_compression(column, *codec);
         }
-        self.sorted_by.iter().fold(options, |options, key| {
-            let falling = key.strip_suffix(":desc");
-            let column = falling.or(key.strip_suffix(":asc")).unwrap_or(key);
-            options.sorted_by(column, SortOptions::new(falling.is_some(), false))
-        })
+        let keys =
+            [self.sorted_by.clone(), sorting.recordable(schema, &self.partition_by)].concat();
+        keys.into_iter().fold(options, |options, (column, order)| options.sorted_by(column, order))
     }
 }
 
@@ -96,7 +96,7 @@ pub fn create(
     schema: SchemaRef,
     threads: Option<usize>,
 ) -> Result<Box<dyn Output>> {
-    let mut options = to.parquet.options().overwrite(to.overwrite);
+    let mut options = to.parquet.options(&to.sorting, &schema).overwrite(to.overwrite);
     options = to.compression.into_iter().fold(options, WriteOptions::compression);
     options = threads.into_iter().fold(options, WriteOptions::threads);
     Ok(Box::new(Writer::create(&to.path, schema, options)?))
@@ -116,30 +116,4 @@ impl Output for Writer {
 fn pair<T: FromStr<Err = Error>>(text: &str) -> Result<(String, T)> {
     let (column, value) = text.rsplit_once('=').ok_or_else(|| Error::invalid("it has no ="))?;
     Ok((column.to_owned(), value.parse()?))
-}
-
-/// Bytes, with a unit in powers of 1,000 (`MB`) or of 1,024 (`MiB`).
-pub fn size(text: &str) -> Result<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.to_ascii_lowercase();
-    let unit = unit.strip_suffix('b').unwrap_or(&unit);
-    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000_f64), |prefix| (prefix, 1024.0));
-    let power = ["", "k", "m", "g", "t"].into_iter().position(|known| known == prefix);
-    let bytes = number.trim().parse::<f64>().ok().zip(power);
-    (bytes
-        .map(|(number, power)| (number * base.powi(power as i32)) as u64)
-        .filter(|&bytes| bytes > 0))
-    .ok_or_else(|| Error::invalid("a size looks like 500MB or 1.5GiB, and is above 0"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::size;
-
-    #[test]
-    fn sizes_have_decimal_and_binary_units() {
-        let sizes = ["7", "2kB", "1.5 GiB", "3M"].map(|text| size(text).unwrap());
-        assert_eq!(sizes, [7, 2000, 3 << 29, 3_000_000]);
-        assert!(["", "0", "-1MB", "MB", "1e3", "5 parsecs"].iter().all(|text| size(text).is_err()));
-    }
 }

@@ -11,13 +11,13 @@ use colfmt_ipc::{Format, ReadOptions, Reader};
 
 use super::{BatchIterator, Sequence};
 
-const STANDARD_INPUT: &str = "standard input";
+pub const STANDARD_INPUT: &str = "standard input";
 
-fn is_standard_input(path: &Path) -> bool {
+pub fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-/// Whether `path` starts as IPC does, or is a pipe, through which no other format can be read.
+/// Whether `path` starts as IPC does, or is a pipe, through which no dataset can be read.
 pub fn is_ipc(path: &Path) -> bool {
     let mut start = [0; 8];
     match fs::metadata(path) {
@@ -33,6 +33,7 @@ pub fn is_ipc(path: &Path) -> bool {
 
 /// The batches of each path in turn. Only one is open at a time.
 pub fn open(paths: &[PathBuf]) -> Result<Sequence> {
+    let files = paths.iter().map(|path| path.display().to_string()).collect();
     let mut paths = paths.iter().cloned();
     let mut sequence = open_one(&paths.next().unwrap_or_default())?;
     let (first, schema) = (sequence.name.clone(), sequence.schema.clone());
@@ -40,7 +41,7 @@ pub fn open(paths: &[PathBuf]) -> Result<Sequence> {
         open_later(&path, &first, &schema).unwrap_or_else(|error| Box::new(iter::once(Err(error))))
     });
     sequence.batches = Box::new(sequence.batches.chain(later));
-    Ok(sequence)
+    Ok(Sequence { files, ..sequence })
 }
 
 fn open_later(path: &Path, first: &str, schema: &SchemaRef) -> Result<BatchIterator> {
@@ -58,7 +59,7 @@ fn open_one(path: &Path) -> Result<Sequence> {
         return Ok(sequence(path.display().to_string(), options.open(path)?));
     }
     if io::stdin().is_terminal() {
-        return Err(Error::invalid("- reads Arrow IPC, but standard input is a terminal"));
+        return Err(Error::invalid("- reads standard input, but that is a terminal"));
     }
     colfmt_ipc::widen_pipe(&io::stdin());
     let reader = options.name(STANDARD_INPUT).read(io::stdin())?;
@@ -75,5 +76,5 @@ fn open_one(path: &Path) -> Result<Sequence> {
 fn sequence(name: String, mut reader: Reader) -> Sequence {
     let schema = reader.schema();
     let batches = Box::new(iter::from_fn(move || reader.next_batch().transpose()));
-    Sequence { name, schema, batches }
+    Sequence { name, files: Vec::new(), rows: None, schema, batches }
 }

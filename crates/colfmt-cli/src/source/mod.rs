@@ -2,20 +2,22 @@
 
 mod ipc;
 mod query;
+mod text;
 
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{SchemaRef, TimeUnit};
+use arrow_schema::{Fields, SchemaRef, TimeUnit};
 use clap::{Args, ValueEnum};
 use colfmt::{Dataset, Result};
-pub use query::{Query, Rows};
+pub use ipc::STANDARD_INPUT;
+pub use query::{Query, Rows, cut};
 
 pub type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
 #[derive(Args)]
 pub struct Sources {
-    /// Files, folders, globs, Lance tables or URLs; - reads Arrow IPC from standard input
+    /// Files, folders, globs, Lance tables or URLs; - reads IPC, CSV or JSON Lines from standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The unit of Parquet's legacy INT96 timestamps; us reaches years that ns cannot
@@ -24,6 +26,8 @@ pub struct Sources {
     /// Which version of a Lance table to read [default: the latest]
     #[arg(long, value_name = "N|TAG")]
     pub version: Option<String>,
+    #[command(flatten)]
+    text: text::TextFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -37,21 +41,33 @@ pub enum Source {
     Sequence(Sequence),
 }
 
-/// Batches with no index and no statistics, such as those of an IPC stream.
+/// Batches with no index and no statistics, such as those of an IPC stream or a CSV file.
 pub struct Sequence {
     /// What errors call it.
     pub name: String,
+    pub files: Vec<String>,
+    /// How many rows it has, if that is known.
+    pub rows: Option<u64>,
     pub schema: SchemaRef,
     pub batches: BatchIterator,
 }
 
 impl Sources {
     pub fn open(&self) -> Result<Source> {
-        if self.paths.iter().any(|path| ipc::is_ipc(path)) {
+        self.open_for(Fields::empty())
+    }
+
+    /// Text takes the types of these columns, where it has their names.
+    pub fn open_for(&self, columns: Fields) -> Result<Source> {
+        let mut sequence = self.text.open(&self.paths, columns)?;
+        if sequence.is_none() && self.paths.iter().any(|path| ipc::is_ipc(path)) {
+            sequence = Some(ipc::open(&self.paths).map_err(text::advise)?);
+        }
+        if let Some(sequence) = sequence {
             if self.version.is_some() {
                 return Err(colfmt::Error::invalid("--version is for a Lance table"));
             }
-            return ipc::open(&self.paths).map(Source::Sequence);
+            return Ok(Source::Sequence(sequence));
         }
         let mut options = crate::limits::open_options();
         if let Some(unit) = self.int96_unit {
@@ -63,7 +79,7 @@ impl Sources {
         if let Some(version) = &self.version {
             options = options.version(version.as_str());
         }
-        options.open(&self.paths[..]).map(Source::Dataset)
+        options.open(&self.paths[..]).map(Source::Dataset).map_err(text::advise)
     }
 }
 

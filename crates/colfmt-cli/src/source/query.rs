@@ -99,7 +99,8 @@ impl Query {
         })
     }
 
-    fn sift(&self, Sequence { name, schema, mut batches }: Sequence) -> Result<Rows> {
+    fn sift(&self, sequence: Sequence) -> Result<Rows> {
+        let Sequence { name, rows: total, schema, mut batches, .. } = sequence;
         let filter = self.parsed_filter()?;
         let sieve = Sieve::new(
             &name,
@@ -116,7 +117,8 @@ impl Query {
         let sifted = batches.map(move |batch| sieve.apply(&batch?).map_err(|e| e.in_file(&name)));
         let batch_rows = self.batch_size.map_or(usize::MAX, NonZeroUsize::get);
         let batches = Box::new(cut(sifted, self.limit.unwrap_or(usize::MAX), batch_rows));
-        Ok(Rows { schema, total: None, batches, scan: None })
+        let total = total.filter(|_| self.filter.is_none() && self.rows.is_none());
+        Ok(Rows { schema, total, batches, scan: None })
     }
 
     /// A comma in double quotes is part of a name.
@@ -171,7 +173,7 @@ fn pick(name: &str, mut batches: BatchIterator, rows: &[u64]) -> Result<Vec<Reco
 }
 
 /// The first `limit` rows in batches of at most `batch_rows`. Nothing is read past the limit.
-fn cut(
+pub fn cut(
     mut batches: impl Iterator<Item = Result<RecordBatch>>,
     mut limit: usize,
     batch_rows: usize,

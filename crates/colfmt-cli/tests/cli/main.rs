@@ -4,9 +4,11 @@
 
 mod cat;
 mod convert;
+mod import;
 mod limits;
 mod pipes;
 mod schema;
+mod sort;
 mod table;
 
 use std::fs::File;

@@ -2,7 +2,7 @@ use std::io::{Read, Write};
 
 use crate::*;
 
-fn with_input(folder: &Folder, arguments: &[&str], input: &[u8]) -> Output {
+pub fn with_input(folder: &Folder, arguments: &[&str], input: &[u8]) -> Output {
     let (source, mut sink) = std::io::pipe().unwrap();
     sink.write_all(input).unwrap();
     drop(sink);

@@ -5,6 +5,7 @@ pub(crate) mod hive;
 mod input;
 #[cfg_attr(not(feature = "lance"), path = "lance/absent.rs")]
 pub(crate) mod lance;
+pub(crate) mod listing;
 pub(crate) mod nesting;
 mod open;
 mod options;

@@ -13,6 +13,7 @@ use colfmt_scan::internal::{
 use super::hive::{self, Partition};
 use super::input::Item;
 use super::lance::OpenTable;
+use super::listing::list;
 use super::pattern::Pattern;
 use super::unite::unite_fields;
 use super::{Contents, Dataset, DatasetInput, Member, OpenOptions};
@@ -188,12 +189,6 @@ impl Opener {
 
 pub(super) fn threads_for(remote: bool) -> usize {
     if remote { REMOTE_OPENS } else { default_threads() }
-}
-
-fn list(folder: &Location, pattern: &Pattern) -> Result<Vec<Entry>> {
-    let mut files = folder.list_files(|path| pattern.leads_to_match(path))?;
-    files.retain(|file| pattern.matches(&file.name));
-    Ok(files)
 }
 
 /// The columns of all files, then the partition keys that no file has as a column.

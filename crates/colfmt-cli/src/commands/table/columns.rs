@@ -17,7 +17,7 @@ pub struct AddColumns {
 
 impl AddColumns {
     pub fn run(self) -> Result<()> {
-        let (table, values) = (self.loading.target.open()?, self.loading.batches()?);
+        let (table, values) = self.loading.open()?;
         let version = match self.on.is_empty() {
             true => table.add_columns(values)?,
             false => table.add_columns_by_key(values, &borrowed(&self.on))?,

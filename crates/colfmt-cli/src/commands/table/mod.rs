@@ -8,6 +8,7 @@ mod versions;
 use std::path::PathBuf;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
+use arrow_schema::Fields;
 use clap::{Args, Subcommand};
 use colfmt::{Result, Table};
 
@@ -101,8 +102,15 @@ struct Loading {
 }
 
 impl Loading {
-    fn batches(&self) -> Result<impl RecordBatchReader> {
-        let rows = Query::default().run(self.sources.open()?)?;
+    /// The table, and rows for it. Text is read as the types that the table has.
+    fn open(&self) -> Result<(Table, impl RecordBatchReader)> {
+        let table = self.target.open()?;
+        let batches = self.batches(table.dataset()?.schema().fields().clone())?;
+        Ok((table, batches))
+    }
+
+    fn batches(&self, columns: Fields) -> Result<impl RecordBatchReader + use<>> {
+        let rows = Query::default().run(self.sources.open_for(columns)?)?;
         let (schema, progress) = (rows.schema.clone(), progress_bar(rows.total));
         let counted = rows
             .map(move |batch| Ok(batch.inspect(|batch| progress.inc(batch.num_rows() as u64))?));

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use arrow_schema::Fields;
 use clap::Args;
 use colfmt::table::Change;
 use colfmt::{Filter, Result};
@@ -10,20 +11,21 @@ use super::{Loading, Target, borrowed, report_version};
 use crate::terminal::count;
 
 pub fn create(loading: &Loading) -> Result<()> {
-    let table =
-        crate::limits::open_options().create_table(&loading.target.table, loading.batches()?)?;
+    let batches = loading.batches(Fields::empty())?;
+    let table = crate::limits::open_options().create_table(&loading.target.table, batches)?;
     let rows = table.dataset_at(1)?.num_rows();
     report_version(1, &format!("{} added", count(rows, "row")));
     Ok(())
 }
 
 pub fn append(loading: &Loading) -> Result<()> {
-    loading.target.open()?.append(loading.batches()?).map(report)
+    let (table, batches) = loading.open()?;
+    table.append(batches).map(report)
 }
 
 pub fn overwrite(loading: &Loading) -> Result<()> {
     let Change { version, rows_added, .. } =
-        loading.target.open()?.overwrite(loading.batches()?)?;
+        loading.target.open()?.overwrite(loading.batches(Fields::empty())?)?;
     report_version(version, &format!("overwritten with {}", count(rows_added, "row")));
     Ok(())
 }
@@ -40,7 +42,8 @@ pub struct Upsert {
 
 impl Upsert {
     pub fn run(self) -> Result<()> {
-        self.loading.target.open()?.upsert(self.loading.batches()?, &borrowed(&self.on)).map(report)
+        let (table, batches) = self.loading.open()?;
+        table.upsert(batches, &borrowed(&self.on)).map(report)
     }
 }
 

@@ -61,8 +61,10 @@ fn looks_like_a_formula(field: &[u8]) -> bool {
 
 fn needs_quotes(field: &[u8]) -> bool {
     // Without an early exit, the loop is vectorised.
-    let is_special = |byte: &u8| matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    // Other delimiters count too, so that a reader that has to find the delimiter is not misled.
+    let is_special = |byte: &u8| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t' | b'|');
     field.iter().fold(field.is_empty(), |found, byte| found | is_special(byte))
+        || field.trim_ascii().len() < field.len()
         || field.starts_with("\u{feff}".as_bytes())
 }
 

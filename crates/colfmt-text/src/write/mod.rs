@@ -13,7 +13,7 @@ use std::io::Write;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 pub use cells::{Cell, Cells};
-use colfmt::Result;
+use colfmt_scan::Result;
 pub use scalar::push_hex;
 
 /// How much text is gathered for one write.

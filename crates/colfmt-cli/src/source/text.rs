@@ -1,0 +1,264 @@
+//! CSV, TSV and JSON Lines as a source, and the flags for reading them.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use arrow_schema::{Field, Fields};
+use clap::{Args, ValueEnum};
+use colfmt::internal::{Location, expand};
+use colfmt::{Error, Result};
+use colfmt_text::internal::{
+    self as text, Encoding, Import, ImportOptions, Syntax, TextFile, parse_encoding, parse_type,
+};
+
+use super::Sequence;
+use super::ipc::{STANDARD_INPUT, is_standard_input};
+use crate::report;
+use crate::size::parse_size;
+
+/// On each flag, because a heading for the struct would also take in the flags that follow it.
+const TEXT: &str = "CSV and JSON Lines input";
+const CSV: &str = "CSV input";
+
+#[derive(Args)]
+pub struct TextFlags {
+    /// The format, where the name does not say it
+    #[arg(long, value_enum, value_name = "FORMAT", help_heading = TEXT)]
+    from: Option<Format>,
+    /// A column's type, as in zip=string, user.age=int8 or embedding=f32[256]; *= is for all others
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column, help_heading = TEXT)]
+    types: Vec<(String, Field)>,
+    /// The encoding of text without a byte-order mark, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = parse_encoding, help_heading = TEXT)]
+    encoding: Option<&'static Encoding>,
+    /// A form of dates or timestamps beside ISO 8601, such as %d/%m/%Y or '%m/%d/%Y %H:%M'
+    #[arg(long, value_name = "FORMAT", help_heading = TEXT)]
+    date_format: Vec<String>,
+    /// How many lines come before the header or the first record [default: a CSV file's title]
+    #[arg(long, value_name = "N", help_heading = TEXT)]
+    skip_lines: Option<u64>,
+    /// The largest row or object [default: 128MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = TEXT)]
+    max_record_size: Option<u64>,
+    /// One character, or tab [default: whichever of , ; | and tab fits]
+    #[arg(long, value_name = "CHARACTER", value_parser = delimiter, help_heading = CSV)]
+    delimiter: Option<u8>,
+    /// How a quote is written inside quotes [default: double]
+    #[arg(long, value_enum, value_name = "STYLE", help_heading = CSV)]
+    quotes: Option<Quotes>,
+    /// The first row is data, and the columns are column_1, column_2 and so on
+    #[arg(long, help_heading = CSV)]
+    no_header: bool,
+    /// A word that means no value, such as NA
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = CSV)]
+    null: Vec<String>,
+    /// The decimal mark; the other one, and spaces, may then stand between thousands
+    #[arg(long, value_enum, value_name = "MARK", help_heading = CSV)]
+    decimal_mark: Option<DecimalMark>,
+    /// Drop the rows that start on these lines, such as units or totals
+    #[arg(long, value_name = "2,57", value_delimiter = ',', help_heading = CSV)]
+    ignore_lines: Vec<u64>,
+    /// Keep a row of bare delimiters, or a blank line of a one-column file, as nulls
+    #[arg(long, help_heading = CSV)]
+    keep_empty_rows: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Csv,
+    Tsv,
+    Jsonl,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Quotes {
+    /// As ""
+    Double,
+    /// As \"
+    Backslash,
+    /// No field is quoted
+    None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DecimalMark {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+impl TextFlags {
+    /// The paths as one source, if they are text. The types in `expected` take the place of inference.
+    pub fn open(&self, paths: &[PathBuf], expected: Fields) -> Result<Option<Sequence>> {
+        if self.from.is_none() && !paths.iter().any(|path| is_text(path)) {
+            let flag = self.first_for_csv().or_else(|| self.first_for_any_text());
+            return refuse(flag, "a CSV or JSON Lines source").map(|()| None);
+        }
+        let options = self.options(expected);
+        let files = paths.iter().map(|path| self.files(path, &options));
+        let files: Vec<_> = files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        if files.iter().all(|file| file.syntax == Syntax::JsonLines) {
+            refuse(self.first_for_csv(), "a CSV source")?;
+        }
+        let name = match &files[..] {
+            [first, _, ..] => format!("{} and {} more", first.name, files.len() - 1),
+            _ => files.iter().map(|file| file.name.as_str()).collect(),
+        };
+        let names = files.iter().map(|file| file.name.clone()).collect();
+        let Import { schema, rows, notes, batches } = Import::open(files, options)?;
+        notes.iter().for_each(|note| report(&format!("note: {note}")));
+        Ok(Some(Sequence { name, files: names, rows: Some(rows), schema, batches }))
+    }
+
+    fn files(&self, path: &Path, options: &ImportOptions) -> Result<Vec<TextFile>> {
+        let stated = self.from.map(|format| match format {
+            Format::Csv => Syntax::Csv,
+            Format::Tsv => Syntax::Tsv,
+            Format::Jsonl => Syntax::JsonLines,
+        });
+        if is_standard_input(path) && (stated.is_some() || is_text(path)) {
+            return Ok(vec![TextFile::spooled(
+                STANDARD_INPUT.into(),
+                io::stdin(),
+                stated,
+                options,
+            )?]);
+        }
+        if is_pipe(path) {
+            let name = path.display().to_string();
+            let pipe = File::open(path).map_err(|error| Error::from(error).in_file(&name))?;
+            return Ok(vec![TextFile::spooled(
+                name,
+                pipe,
+                stated.or(Syntax::of_name(path)),
+                options,
+            )?]);
+        }
+        let locations = match expand(path)? {
+            None => vec![Location::new(path, &Default::default())?],
+            Some(entries) => {
+                if entries
+                    .iter()
+                    .any(|e| e.name.rsplit_once('/').is_some_and(|(to, _)| to.contains('=')))
+                {
+                    report("note: folders named key=value give no columns to CSV or JSON Lines");
+                }
+                entries.into_iter().map(|entry| entry.location).collect()
+            }
+        };
+        let open = |location: Location| {
+            let Some(syntax) = stated.or_else(|| Syntax::of_name(location.to_string().as_ref()))
+            else {
+                let cause = "it is not named as CSV or JSON Lines, as other sources are; if it is text, pass --from";
+                return Err(Error::invalid(cause).in_file(location));
+            };
+            TextFile::stored(location, syntax)
+        };
+        locations.into_iter().map(open).collect()
+    }
+
+    fn options(&self, expected: Fields) -> ImportOptions {
+        let default = ImportOptions::default();
+        ImportOptions {
+            types: self.types.clone(),
+            expected,
+            encoding: self.encoding.unwrap_or(default.encoding),
+            date_formats: self.date_format.clone(),
+            // A batch of such records must fit 32-bit offsets.
+            max_record_bytes: (self.max_record_size)
+                .map_or(default.max_record_bytes, |size| size.min(1 << 30) as usize),
+            delimiter: self.delimiter,
+            quotes: match self.quotes {
+                None | Some(Quotes::Double) => text::Quotes::Double,
+                Some(Quotes::Backslash) => text::Quotes::Backslash,
+                Some(Quotes::None) => text::Quotes::None,
+            },
+            skip_lines: self.skip_lines,
+            ignore_lines: self.ignore_lines.clone(),
+            has_header: !self.no_header,
+            keep_empty_rows: self.keep_empty_rows,
+            nulls: self.null.clone(),
+            decimal_mark: self.decimal_mark.map(|mark| match mark {
+                DecimalMark::Point => text::DecimalMark::Point,
+                DecimalMark::Comma => text::DecimalMark::Comma,
+            }),
+        }
+    }
+
+    fn first_for_any_text(&self) -> Option<&'static str> {
+        first_given([
+            ("--type", !self.types.is_empty()),
+            ("--encoding", self.encoding.is_some()),
+            ("--date-format", !self.date_format.is_empty()),
+            ("--skip-lines", self.skip_lines.is_some()),
+            ("--max-record-size", self.max_record_size.is_some()),
+        ])
+    }
+
+    fn first_for_csv(&self) -> Option<&'static str> {
+        first_given([
+            ("--delimiter", self.delimiter.is_some()),
+            ("--quotes", self.quotes.is_some()),
+            ("--no-header", self.no_header),
+            ("--null", !self.null.is_empty()),
+            ("--decimal-mark", self.decimal_mark.is_some()),
+            ("--ignore-lines", !self.ignore_lines.is_empty()),
+            ("--keep-empty-rows", self.keep_empty_rows),
+        ])
+    }
+}
+
+/// Adds what to do about a file or a pipe that was not taken for text, but may be.
+pub fn advise(error: Error) -> Error {
+    let may_be_text =
+        |file: &str| file.to_ascii_lowercase().ends_with(".txt") || is_pipe(file.as_ref());
+    if error.io_error().is_some() || !error.file().is_some_and(may_be_text) {
+        return error;
+    }
+    Error::new(error.kind(), format_args!("{error}; if it is CSV or JSON Lines, pass --from"))
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+}
+
+fn refuse(flag: Option<&str>, purpose: &str) -> Result<()> {
+    flag.map_or(Ok(()), |flag| Err(Error::invalid(format_args!("{flag} is for {purpose}"))))
+}
+
+/// A file or a glob is text by its name, and a folder by the names of the files directly in it.
+fn is_text(path: &Path) -> bool {
+    if is_standard_input(path) {
+        return !io::stdin().is_terminal()
+            && io::stdin().lock().fill_buf().is_ok_and(starts_as_text);
+    }
+    let Ok(entries) = fs::read_dir(path) else { return Syntax::of_name(path).is_some() };
+    let names = entries.flatten().map(|entry| PathBuf::from(entry.file_name()));
+    let mut names = names.filter(|name| !name.to_string_lossy().starts_with(['.', '_'])).peekable();
+    names.peek().is_some() && names.all(|name| Syntax::of_name(&name).is_some())
+}
+
+/// The first write to a pipe may hold only a part of a format's mark.
+fn starts_as_text(start: &[u8]) -> bool {
+    let marks: [&[u8]; 3] = [b"\xff\xff\xff\xff", b"ARROW1", b"PAR1\x15"];
+    !marks.iter().any(|mark| mark.iter().zip(start).all(|(a, b)| a == b))
+}
+
+fn typed_column(text: &str) -> Result<(String, Field)> {
+    let (column, name) = text.rsplit_once('=').ok_or_else(|| Error::invalid("it has no ="))?;
+    Ok((column.to_owned(), parse_type(name)?))
+}
+
+fn delimiter(text: &str) -> Result<u8> {
+    match *text.as_bytes() {
+        _ if matches!(text, "tab" | "\\t") => Ok(b'\t'),
+        [byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err(Error::invalid("a delimiter is tab, or one ASCII character other than a quote")),
+    }
+}

@@ -1,0 +1,123 @@
+use std::fs;
+
+use crate::Folder;
+use crate::pipes::with_input;
+
+const ORDERS: &str = include_str!("../../../../samples/orders.csv");
+const EVENTS: &str = include_str!("../../../../samples/events.jsonl");
+
+fn folder_with(files: &[(&str, &str)]) -> Folder {
+    let folder = Folder::new();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+fn words(arguments: &str) -> Vec<&str> {
+    arguments.split(' ').collect()
+}
+
+#[test]
+fn text_goes_through_every_format_and_back() {
+    let mixed = "{\"x\":1,\"n\":18446744073709551616}\n{\"x\":\"a\",\"n\":null}\n";
+    let folder = folder_with(&[("a [1]/O.CSV", ORDERS), ("e.jsonl", EVENTS), ("m.json", mixed)]);
+    let events = folder.run(&words("cat e.jsonl -f jsonl"));
+    for (source, format, text) in
+        [("a [1]/O.CSV", "csv", ORDERS), ("e.jsonl", "jsonl", &events), ("m.json", "jsonl", mixed)]
+    {
+        for destination in ["o.parquet", "o.arrow", "o.jsonl"] {
+            folder.run(&["convert", source, destination, "--overwrite"]);
+            assert_eq!(folder.run(&["cat", destination, "-f", format]), text, "{destination}");
+        }
+    }
+}
+
+#[test]
+fn files_globs_and_folders_are_united_and_can_be_queried() {
+    let folder = folder_with(&[
+        ("d/1.csv", "a,b\n1,x\n"),
+        ("d/2.tsv", "c\ta\ny\t2.5\n"),
+        ("d/_SUCCESS", ""),
+    ]);
+    for sources in ["d/1.csv d/2.tsv", "d/*.?sv --from csv", "d"] {
+        assert_eq!(folder.run(&words(&format!("cat {sources} -f csv"))), "a,b,c\n1.0,x,\n2.5,,y\n");
+    }
+    assert_eq!(folder.run(&words("cat d/*.csv d/*.tsv -f csv -c c -w a>2")), "c\ny\n");
+    assert_eq!(folder.run(&words("schema d --type a=f32")), "a  float32\nb  string\nc  string\n");
+}
+
+#[test]
+fn standard_input_is_told_by_its_content() {
+    let folder = Folder::new();
+    for (input, arguments) in
+        [("A\n1\n", "cat -"), ("{\"A\":1}", "cat -"), ("A\n1\n", "cat /dev/stdin --from csv")]
+    {
+        let output =
+            with_input(&folder, &words(&format!("{arguments} -f jsonl")), input.as_bytes());
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), "{\"A\":1}\n");
+    }
+}
+
+#[test]
+fn text_for_a_table_is_read_as_the_tables_types() {
+    let first = "{\"zip\":\"01310\",\"v\":[0.1,2]}";
+    let folder = folder_with(&[("1.jsonl", first), ("2.csv", "v,zip\n\"[0.3,4]\",50667\n")]);
+    folder.run(&words("table create t.lance 1.jsonl --type v=f32[2]"));
+    folder.run(&words("table append t.lance 2.csv"));
+    let rows = "{\"zip\":\"01310\",\"v\":[0.1,2.0]}\n{\"zip\":\"50667\",\"v\":[0.3,4.0]}\n";
+    assert_eq!(folder.run(&words("cat t.lance -f jsonl")), rows);
+}
+
+#[test]
+fn notes_name_the_flags_that_settle_them() {
+    let folder = folder_with(&[("t.csv", "day;sum\n01.02.2024;1.200,5\n")]);
+    let notes = folder.fail(0, &words("convert t.csv o.parquet"));
+    assert!(notes.starts_with("note: t.csv, line 2, column day: kept as text"), "{notes}");
+    assert!(notes.contains("--date-format") && notes.contains("--decimal-mark comma"), "{notes}");
+    let output =
+        folder.attempt(&words("cat t.csv -f csv --date-format %d.%m.%Y --decimal-mark comma"));
+    assert_eq!(
+        (&output.stdout[..], &output.stderr[..]),
+        (&b"day,sum\n2024-02-01,1200.5\n"[..], &b""[..])
+    );
+}
+
+#[test]
+fn mistakes_are_named_and_leave_no_output() {
+    let folder = folder_with(&[
+        ("t.csv", "n\n1\n\u{1b}[2J\n"),
+        ("e.jsonl", EVENTS),
+        ("t.parquet", ""),
+        ("t.txt", ORDERS),
+    ]);
+    for (status, arguments, named) in [
+        (1, "t.csv --type n=i8", "t.csv, line 3, column n: \"\\u{1b}[2J\" is not"),
+        (1, "t.txt", "pass --from"),
+        (1, "missing.csv", "missing.csv"),
+        (1, "no*.csv", "no*.csv"),
+        (1, "t.csv t.parquet", "t.parquet: it is not named as CSV"),
+        (1, "t.parquet --type n=i8", "--type is for"),
+        (1, "e.jsonl --null NA", "--null is for a CSV source"),
+        (2, "t.csv --type n=number", "f32[256]"),
+        (2, "t.csv --encoding ebcdic", "windows-1252"),
+        (2, "t.csv --spreadsheet-safe", "CSV destination"),
+    ] {
+        let (sources, flags) = arguments.split_at(arguments.find(" --").unwrap_or(arguments.len()));
+        let message = folder.fail(status, &words(&format!("convert {sources} o.parquet{flags}")));
+        assert!(message.contains(named), "{message}");
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
+}
+
+#[test]
+fn a_csv_file_can_be_made_safe_for_spreadsheets() {
+    let folder = folder_with(&[("t.csv", "f,n\n=1+1,-2\n")]);
+    folder.run(&words("convert t.csv o.csv --spreadsheet-safe"));
+    assert_eq!(
+        fs::read_to_string(folder.path().join("o.csv")).unwrap(),
+        "\"f\",\"n\"\n\"'=1+1\",-2\n"
+    );
+}

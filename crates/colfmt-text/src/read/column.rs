@@ -1,0 +1,206 @@
+//! The texts of values into an array. A value that its type would change is an error, except that
+//! a float type that the user chose takes the nearest float.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use arrow_array::timezone::Tz;
+use arrow_array::types::*;
+use arrow_array::*;
+use arrow_buffer::i256;
+use arrow_schema::{DataType, Field, TimeUnit};
+use half::f16;
+use serde::de::IgnoredAny;
+
+use super::moment::{Moment, duration, ticks, time_of_day};
+use super::number::{DecimalMark, Number, is_float_word};
+use super::place::shown;
+use super::types::{JSON, UUID, is_text};
+
+/// The row whose value does not fit, and why.
+pub type Misfit = (usize, String);
+type Built = Result<ArrayRef, Misfit>;
+
+/// The values of one column, and how they are spelled.
+pub struct Texts<'a> {
+    pub values: &'a [Option<&'a str>],
+    pub decimal_mark: Option<DecimalMark>,
+    pub date_formats: &'a [String],
+}
+
+impl<'a> Texts<'a> {
+    /// The values as an array of `field`'s type, which is not nested.
+    pub fn build(&self, field: &Field) -> Built {
+        use DataType::*;
+        match field.data_type() {
+            text if is_text(text) => self.strings(field),
+            Boolean => self.each::<BooleanArray, _>("true or false", parse_boolean).map(shared),
+            Int8 => self.integers::<Int8Type>(),
+            Int16 => self.integers::<Int16Type>(),
+            Int32 => self.integers::<Int32Type>(),
+            Int64 => self.integers::<Int64Type>(),
+            UInt8 => self.integers::<UInt8Type>(),
+            UInt16 => self.integers::<UInt16Type>(),
+            UInt32 => self.integers::<UInt32Type>(),
+            UInt64 => self.integers::<UInt64Type>(),
+            Float16 => self.floats::<Float16Type>(f16::is_finite),
+            Float32 => self.floats::<Float32Type>(f32::is_finite),
+            Float64 => self.floats::<Float64Type>(f64::is_finite),
+            &Decimal32(digits, scale) => self.decimals::<Decimal32Type>(digits, scale, narrow),
+            &Decimal64(digits, scale) => self.decimals::<Decimal64Type>(digits, scale, narrow),
+            &Decimal128(digits, scale) => self.decimals::<Decimal128Type>(digits, scale, narrow),
+            &Decimal256(digits, scale) => self.decimals::<Decimal256Type>(digits, scale, Some),
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => self.bytes(field),
+            other => self.temporal(other),
+        }
+    }
+
+    fn temporal(&self, data_type: &DataType) -> Built {
+        use {DataType::*, TimeUnit::*};
+        let moment = |text| Moment::parse(text, self.date_formats);
+        let counts = |expected: &str, count: &dyn Fn(&'a str) -> Option<i64>| {
+            let counts: Int64Array = self.each(expected, count)?;
+            let data = match data_type.primitive_width() {
+                Some(4) => counts.unary::<_, Int32Type>(|count| count as i32).into_data(),
+                _ => counts.into_data(),
+            };
+            let data = data.into_builder().data_type(data_type.clone()).build();
+            data.map(make_array).map_err(|error| (0, error.to_string()))
+        };
+        let exact = |what: &str, unit: TimeUnit| {
+            let unit = match unit {
+                Second => "seconds",
+                Millisecond => "milliseconds",
+                Microsecond => "microseconds",
+                Nanosecond => "nanoseconds",
+            };
+            format!("{what} in whole {unit}")
+        };
+        match data_type {
+            Date32 => counts("a date like 2024-01-31, or in a --date-format", &|text| {
+                moment(text)?.days().map(i64::from)
+            }),
+            Date64 => counts("a date", &|text| ticks(moment(text)?.in_zone(None)?, Millisecond)),
+            Timestamp(unit, zone) => {
+                let (what, zone) = match zone {
+                    Some(name) => (format!("one instant in {name},"), name.parse::<Tz>().ok()),
+                    None => ("a timestamp without an offset,".to_owned(), None),
+                };
+                let expected = exact(&what, *unit) + ", as in ISO 8601 or a --date-format";
+                counts(&expected, &|text| ticks(moment(text)?.in_zone(zone)?, *unit))
+            }
+            Time32(unit) | Time64(unit) => {
+                counts(&exact("a time of day", *unit), &|text| ticks(time_of_day(text)?, *unit))
+            }
+            Duration(unit) => counts(&exact("a duration like PT90S", *unit), &|text| {
+                ticks(duration(text)?, *unit)
+            }),
+            other => Err((0, format!("{other} cannot be read from text"))),
+        }
+    }
+
+    fn each<A: FromIterator<Option<T>>, T>(
+        &self,
+        expected: &str,
+        parse: impl Fn(&'a str) -> Option<T>,
+    ) -> Result<A, Misfit> {
+        let mut parsed = Vec::with_capacity(self.values.len());
+        for (row, value) in self.values.iter().enumerate() {
+            let misfit = |text| (row, format!("{} is not {expected}", shown(text)));
+            parsed.push(value.map(|text| parse(text).ok_or_else(|| misfit(text))).transpose()?);
+        }
+        Ok(parsed.into_iter().collect())
+    }
+
+    fn strings(&self, field: &Field) -> Built {
+        if field.extension_type_name() == Some(JSON) {
+            self.each::<Vec<_>, _>("JSON", |text| serde_json::from_str::<IgnoredAny>(text).ok())?;
+        }
+        Ok(match field.data_type() {
+            DataType::LargeUtf8 => shared(LargeStringArray::from_iter(self.values)),
+            DataType::Utf8View => shared(StringViewArray::from_iter(self.values.iter().copied())),
+            _ => shared(StringArray::from_iter(self.values)),
+        })
+    }
+
+    fn plain(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        DecimalMark::normalize(self.decimal_mark, text)
+    }
+
+    fn numbers<T: ArrowPrimitiveType>(
+        &self,
+        data_type: DataType,
+        parse: impl Fn(&str) -> Option<T::Native>,
+    ) -> Built {
+        let expected = format!("a number that {} holds", data_type.to_string().to_lowercase());
+        let numbers: PrimitiveArray<T> = self.each(&expected, |text| parse(&self.plain(text)?))?;
+        Ok(shared(numbers.with_data_type(data_type)))
+    }
+
+    fn integers<T: ArrowPrimitiveType<Native: FromStr + TryFrom<i128>>>(&self) -> Built {
+        self.numbers::<T>(T::DATA_TYPE, |text| {
+            text.parse().ok().or_else(|| narrow(Number::parse(text)?.scaled(0)?))
+        })
+    }
+
+    fn floats<T: ArrowPrimitiveType<Native: FromStr>>(
+        &self,
+        is_finite: fn(T::Native) -> bool,
+    ) -> Built {
+        self.numbers::<T>(T::DATA_TYPE, |text| {
+            text.parse().ok().filter(|&float| is_finite(float) || is_float_word(text))
+        })
+    }
+
+    fn decimals<T: DecimalType>(
+        &self,
+        digits: u8,
+        scale: i8,
+        narrow: fn(i256) -> Option<T::Native>,
+    ) -> Built {
+        self.numbers::<T>(T::TYPE_CONSTRUCTOR(digits, scale), |text| {
+            let value = narrow(Number::parse(text)?.scaled(scale)?)?;
+            T::is_valid_decimal_precision(value, digits).then_some(value)
+        })
+    }
+
+    fn bytes(&self, field: &Field) -> Built {
+        const HEX: &str = "bytes in hexadecimal";
+        match *field.data_type() {
+            DataType::FixedSizeBinary(size) => {
+                let is_uuid = field.extension_type_name() == Some(UUID);
+                let expected = if is_uuid { "a UUID".to_owned() } else { format!("{size} {HEX}") };
+                let values: Vec<_> = self.each(&expected, |text| {
+                    let bytes = if is_uuid { unhex(&text.replace('-', "")) } else { unhex(text) };
+                    bytes.filter(|bytes| bytes.len() == size as usize)
+                })?;
+                let array =
+                    FixedSizeBinaryArray::try_from_sparse_iter_with_size(values.into_iter(), size);
+                array.map(shared).map_err(|error| (0, error.to_string()))
+            }
+            DataType::LargeBinary => self.each::<LargeBinaryArray, _>(HEX, unhex).map(shared),
+            DataType::BinaryView => self.each::<BinaryViewArray, _>(HEX, unhex).map(shared),
+            _ => self.each::<BinaryArray, _>(HEX, unhex).map(shared),
+        }
+    }
+}
+
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    let is = |word| text.eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
+}
+
+fn shared(array: impl Array + 'static) -> ArrayRef {
+    Arc::new(array)
+}
+
+fn narrow<T: TryFrom<i128>>(value: i256) -> Option<T> {
+    value.to_i128()?.try_into().ok()
+}
+
+fn unhex(text: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|value| value as u8);
+    pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect()
+}

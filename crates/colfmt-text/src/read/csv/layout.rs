@@ -1,0 +1,222 @@
+//! Finds a file's delimiter and its header, by trying each delimiter on the first records.
+
+use std::cmp::Reverse;
+
+use colfmt_scan::Result;
+
+use super::record::{Dialect, Record, Tidy};
+use crate::read::place::{Notes, Place, shown};
+use crate::read::window::{Window, line_breaks};
+use crate::read::{ImportOptions, Syntax};
+
+const DELIMITERS: [u8; 4] = *b",\t;|";
+const SAMPLE_RECORDS: usize = 200;
+/// The header is among the first so many records.
+const MOST_ASIDES: usize = 40;
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub dialect: Dialect,
+    /// The line of the header, or of the first row if there is none.
+    pub line: u64,
+    pub width: usize,
+}
+
+impl Layout {
+    /// Leaves the window at the header. `None` if the file has no record.
+    pub fn find(
+        window: &mut Window,
+        syntax: Syntax,
+        options: &ImportOptions,
+        notes: &mut Notes,
+    ) -> Result<Option<Self>> {
+        window.skip_to(options.skip_lines.unwrap_or(0).saturating_add(1))?;
+        let declared = window.peek(|text, _| Some(declared_delimiter(text)))?;
+        window.skip_to(window.line + u64::from(declared.is_some()))?;
+        let usual = if syntax == Syntax::Tsv { b'\t' } else { b',' };
+        let delimiters = match options.delimiter.or(declared) {
+            Some(stated) => vec![stated],
+            None => {
+                [usual].into_iter().chain(DELIMITERS.into_iter().filter(|&d| d != usual)).collect()
+            }
+        };
+        let line = window.line;
+        let readings = window.peek(|text, is_all| {
+            let read = |&delimiter: &u8| {
+                let dialect = Dialect { delimiter, quotes: options.quotes, is_padded: false };
+                Reading::new(dialect, text, is_all, line, options)
+            };
+            let readings: Vec<_> = delimiters.iter().map(read).collect();
+            readings.iter().any(|reading| reading.is_enough).then_some(readings)
+        })?;
+        let reading = choose(&readings, syntax, Place { file: &window.file, line })?;
+        let Some(header) = reading.rows.get(reading.header) else {
+            // If a quote is at fault, reading on says so.
+            let mut unused = Tidy::new(0);
+            while window
+                .next(|text, is_all| reading.dialect.scan(text, is_all, &mut unused))?
+                .is_some()
+            {}
+            return Ok(None);
+        };
+        reading.report(&readings, &window.file, notes);
+        window.skip_to(header.line)?;
+        let Record { fields, indented_fields, .. } = header.record;
+        let is_padded = indented_fields > 0 && indented_fields + 1 >= header.record.reach;
+        let dialect = Dialect { is_padded, ..reading.dialect };
+        Ok(Some(Self { dialect, line: header.line, width: fields }))
+    }
+}
+
+/// Excel's first line `sep=;`.
+fn declared_delimiter(text: &str) -> Option<u8> {
+    let line = text.lines().next()?.split('\r').next()?.trim_matches('"');
+    match *line.as_bytes() {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter] => Some(delimiter),
+        _ => None,
+    }
+}
+
+/// The reading that fits best; the first if none finds more than one column.
+fn choose<'r>(readings: &'r [Reading], syntax: Syntax, place: Place) -> Result<&'r Reading> {
+    let best = readings.iter().map(Reading::merit).max().flatten();
+    let mut equals = readings.iter().filter(|reading| best.is_some() && reading.merit() == best);
+    match (equals.next(), equals.next()) {
+        (Some(one), Some(other)) if !(syntax == Syntax::Tsv && one.dialect.delimiter == b'\t') => {
+            let [one, other] = [one, other].map(|reading| char::from(reading.dialect.delimiter));
+            Err(place.error(format_args!(
+                "both {one:?} and {other:?} could separate the fields; pass --delimiter"
+            )))
+        }
+        (chosen, _) => Ok(chosen.unwrap_or(&readings[0])),
+    }
+}
+
+struct Row {
+    record: Record,
+    line: u64,
+    shown: String,
+    /// Its first character but for quotes and spaces.
+    initial: Option<char>,
+    /// Whether it is one word in lower case.
+    is_name: bool,
+}
+
+impl Row {
+    fn is_blank(&self) -> bool {
+        self.record.text_reach == 0
+    }
+}
+
+/// The first records as one delimiter divides them.
+struct Reading {
+    dialect: Dialect,
+    rows: Vec<Row>,
+    /// Which of the rows it is; beyond them if all are blank.
+    header: usize,
+    is_misquoted: bool,
+    /// Whether there is no need to look at more text.
+    is_enough: bool,
+}
+
+impl Reading {
+    fn new(
+        dialect: Dialect,
+        mut text: &str,
+        is_all: bool,
+        mut line: u64,
+        options: &ImportOptions,
+    ) -> Self {
+        let (mut rows, mut is_misquoted, mut unused) = (Vec::<Row>::new(), false, Tidy::new(0));
+        while !text.is_empty() && rows.len() < SAMPLE_RECORDS {
+            let found = dialect.scan(text, is_all, &mut unused);
+            is_misquoted = found.is_err();
+            let Ok(Some((length, record))) = found else { break };
+            let (raw, rest) = text.split_at(length);
+            // One blank row says as much as many.
+            let is_idle = record.text_reach == 0 && rows.last().is_none_or(Row::is_blank);
+            if !is_idle && !options.ignore_lines.contains(&line) {
+                let initial = raw.trim_start_matches(['"', ' ']).chars().next();
+                let title = raw.trim_end_matches([char::from(dialect.delimiter), '\r', '\n']);
+                let is_name = raw.trim_end().chars().all(|c| c.is_lowercase() || c == '_');
+                rows.push(Row { record, line, shown: shown(title), initial, is_name });
+            }
+            (text, line) = (rest, line + line_breaks(raw.as_bytes()));
+        }
+        let is_enough = is_all || rows.len() > 1;
+        let mut reading = Self { dialect, rows, header: 0, is_misquoted, is_enough };
+        if options.has_header && options.skip_lines.is_none() {
+            reading.header = reading.header_below_title().unwrap_or(0);
+        }
+        reading
+    }
+
+    /// Rows above the header are narrower than the table, and are a lone cell or a comment, or
+    /// have a blank row between them and the table.
+    fn header_below_title(&self) -> Option<usize> {
+        let reach = |row: &Row| row.record.text_reach;
+        let mut reaches: Vec<_> = self.rows.iter().map(reach).filter(|&reach| reach > 0).collect();
+        let mut later = reaches.split_off(reaches.len() / 2);
+        later.sort_unstable();
+        let table = *later.get(later.len() / 2)?;
+        let narrow =
+            self.rows.iter().take(MOST_ASIDES).take_while(|row| reach(row) < table).count();
+        let parted = self.rows[..narrow].iter().rposition(Row::is_blank).map_or(0, |gap| gap + 1);
+        let is_aside = |row: &&Row| {
+            row.initial == Some('#') || (reach(row) == 1 && (row.record.fields == 1 || table > 2))
+        };
+        let header = parted + self.rows[parted..narrow].iter().take_while(is_aside).count();
+        let row = self.rows.get(header)?;
+        let is_data = row.initial.is_some_and(|c| c.is_ascii_digit() || c == '-');
+        let fits = |below: &Record| below.fields > 1 && below.text_reach <= row.record.fields;
+        // One name above values like `a|b` is more likely a column than a title.
+        let is_one_column = header == 1 && self.rows[0].is_name && self.dialect.delimiter != b',';
+        (!is_data && !is_one_column && self.most_below(header, fits)).then_some(header)
+    }
+
+    /// Whether most of the rows below this one pass the test. No rows do.
+    fn most_below(&self, index: usize, test: impl Fn(&Record) -> bool) -> bool {
+        let below = self.rows[index + 1..].iter().filter(|row| !row.is_blank());
+        below.map(|row| if test(&row.record) { 1 } else { -1 }).sum::<i32>() > 0
+    }
+
+    /// Says what was decided that may be wrong.
+    fn report(&self, all: &[Self], file: &str, notes: &mut Notes) {
+        let header = &self.rows[self.header];
+        if let Some(title) = self.rows[..self.header].first() {
+            let message = format_args!(
+                "{} is skipped as a title, and line {} is the header; if not, pass --skip-lines",
+                title.shown, header.line
+            );
+            notes.add(Place { file, line: title.line }, message);
+        }
+        let is_blank = |below: usize| self.rows.get(self.header + below).map(Row::is_blank);
+        if [is_blank(1), is_blank(3)] == [Some(true), Some(false)] {
+            let message = "this is taken as the header, though a blank row follows; \
+                           if it is a title, pass --skip-lines";
+            notes.add(Place { file, line: header.line }, message);
+        }
+        let divides =
+            |other: &&Self| !other.rows.is_empty() && other.most_below(0, |row| row.fields > 1);
+        if header.record.fields == 1
+            && let Some(other) = all[1..].iter().find(divides)
+        {
+            let message = format_args!(
+                "it is read as one column, though most rows hold {:?}; \
+                 if this line is a title, pass --skip-lines, and if not, --delimiter ,",
+                char::from(other.dialect.delimiter)
+            );
+            notes.add(Place { file, line: header.line }, message);
+        }
+    }
+
+    /// How well it explains the text, if it finds several columns. More is better.
+    fn merit(&self) -> Option<(bool, bool, bool, Reverse<u64>)> {
+        let header = self.rows.get(self.header).filter(|row| row.record.fields > 1)?;
+        let Record { fields, text_reach, .. } = header.record;
+        let agrees = |row: &Record| row.fields >= text_reach && row.text_reach <= fields;
+        let stands_apart = self.rows.get(self.header + 1).is_some_and(Row::is_blank);
+        let is_regular = self.most_below(self.header, agrees);
+        Some((is_regular, !self.is_misquoted, !stands_apart, Reverse(header.line)))
+    }
+}

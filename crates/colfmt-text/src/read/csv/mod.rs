@@ -1,0 +1,184 @@
+//! CSV and TSV files into batches.
+
+mod chunk;
+mod header;
+mod layout;
+mod record;
+mod rows;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
+use arrow_schema::{Field, Schema, SchemaRef};
+use colfmt_scan::{Error, ErrorKind, Result};
+
+use self::chunk::Chunk;
+use self::layout::Layout;
+use self::rows::Rows;
+use super::column::Texts;
+use super::evidence::{Doubts, Evidence, Kind};
+use super::place::{Notes, Place};
+use super::types::{fixed_size_of_all, is_text, unnamed};
+use super::window::Window;
+use super::{BATCH_ROWS, Import, ImportOptions, MOST_FIELDS, TextFile, in_turn, json};
+
+/// A wide file has fewer rows in a batch.
+const BATCH_CELLS: usize = 1 << 20;
+
+/// What the first pass has found in all files so far.
+#[derive(Default)]
+struct Survey {
+    columns: Vec<(String, Evidence)>,
+    positions: HashMap<String, usize>,
+    files: Vec<Surveyed>,
+    rows: u64,
+    notes: Notes,
+}
+
+struct Surveyed {
+    file: TextFile,
+    layout: Layout,
+    /// Which column of the schema each of the file's is.
+    columns: Vec<usize>,
+    /// Where every field is quoted, `""` is the only way to write a null.
+    quotes_tell_empty_from_null: bool,
+}
+
+pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Import> {
+    let (mut survey, first) = (Survey::default(), files[0].name.clone());
+    files.into_iter().try_for_each(|file| survey.add(file, &options))?;
+    if survey.files.is_empty() {
+        return Err(Error::invalid("it is empty, so it has no columns").in_file(first));
+    }
+    let schema = survey.schema(&options)?;
+    let batches = in_turn(survey.files, {
+        let schema = schema.clone();
+        move |surveyed| surveyed.reader(schema.clone(), options.clone())
+    });
+    Ok(Import::new(schema, survey.rows, survey.notes, batches))
+}
+
+fn rows_in_a_batch(cells_in_a_row: usize) -> usize {
+    (BATCH_CELLS / cells_in_a_row).clamp(1, BATCH_ROWS)
+}
+
+/// The text without the spaces around it, unless it stands for no value.
+fn value<'a>(text: &'a str, options: &ImportOptions) -> Option<&'a str> {
+    Some(text.trim()).filter(|text| !text.is_empty() && !is_null_word(text, options))
+}
+
+fn is_null_word(text: &str, options: &ImportOptions) -> bool {
+    options.nulls.iter().any(|word| word == text.trim())
+}
+
+impl Survey {
+    fn add(&mut self, file: TextFile, options: &Arc<ImportOptions>) -> Result<()> {
+        let mut window = Window::open(&file, options)?;
+        let Some(layout) = Layout::find(&mut window, file.syntax, options, &mut self.notes)? else {
+            self.notes.add(&file.name, "it is empty");
+            return Ok(());
+        };
+        if layout.width > MOST_FIELDS {
+            let message = format_args!("it has more than the limit of {MOST_FIELDS} columns");
+            return Err(Error::new(ErrorKind::Limit, message).in_file(&file.name));
+        }
+        let mut rows = Rows::new(window, layout, options.clone(), &mut self.notes)?;
+        let mut columns = Vec::new();
+        loop {
+            let chunk = rows.next(rows_in_a_batch(layout.width))?;
+            for name in &rows.header.names[columns.len()..rows.seen.width] {
+                columns.push(self.position(name));
+            }
+            let Some(chunk) = chunk else { break };
+            for (index, &column) in columns.iter().enumerate() {
+                for ((text, _), &line) in chunk.column(index).zip(&chunk.lines) {
+                    if let Some(text) = value(text, options) {
+                        let place = Place { file: &file.name, line };
+                        self.columns[column].1.add_field(text, options, place);
+                    }
+                }
+            }
+        }
+        rows.report(&mut self.notes);
+        self.rows += rows.seen.rows;
+        let quotes_tell_empty_from_null = rows.seen.has_unquoted;
+        self.files.push(Surveyed { file, layout, columns, quotes_tell_empty_from_null });
+        Ok(())
+    }
+
+    fn position(&mut self, name: &str) -> usize {
+        *self.positions.entry(name.to_owned()).or_insert_with(|| {
+            self.columns.push((name.to_owned(), Evidence::default()));
+            self.columns.len() - 1
+        })
+    }
+
+    fn schema(&mut self, options: &ImportOptions) -> Result<SchemaRef> {
+        let names: Vec<_> = self.columns.iter().map(|(name, _)| name.as_str()).collect();
+        options.check_types(&names)?;
+        let any = |test: fn(&Evidence) -> bool| self.columns.iter().any(|(_, seen)| test(seen));
+        // Spreadsheets write semicolons where the comma is the decimal mark.
+        let may_be_commas = any(|seen| seen.has(Kind::DecimalComma))
+            || self.files.iter().any(|file| file.layout.dialect.delimiter == b';');
+        let is_settled = options.decimal_mark.is_some() || any(|seen| seen.has_decimal_point);
+        let doubts = Doubts { about_points: may_be_commas && !is_settled, about_rows: true };
+        let fields = self.columns.iter().map(|(name, seen)| {
+            let inferred = || unnamed(seen.conclude(name, doubts, &mut self.notes));
+            options.stated_type(name, true).unwrap_or_else(inferred).with_name(name)
+        });
+        Ok(Arc::new(Schema::new(fields.collect::<Vec<_>>())))
+    }
+}
+
+impl Surveyed {
+    fn reader(
+        self,
+        schema: SchemaRef,
+        options: Arc<ImportOptions>,
+    ) -> Result<impl FnMut() -> Result<Option<RecordBatch>>> {
+        let mut window = Window::open(&self.file, &options)?;
+        window.skip_to(self.layout.line)?;
+        let mut rows = Rows::new(window, self.layout, options.clone(), &mut Notes::default())?;
+        let most_rows = rows_in_a_batch(fixed_size_of_all(schema.fields()).max(self.layout.width));
+        let mut sources = vec![None; schema.fields().len()];
+        self.columns.iter().enumerate().for_each(|(index, &column)| sources[column] = Some(index));
+        Ok(move || {
+            let Some(chunk) = rows.next(most_rows)? else { return Ok(None) };
+            let arrays =
+                schema.fields().iter().zip(&sources).map(|(field, source)| match *source {
+                    Some(index) => self.array(&chunk, index, field, &options),
+                    None => Ok(new_null_array(field.data_type(), chunk.lines.len())),
+                });
+            Ok(Some(RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?))
+        })
+    }
+
+    fn array(
+        &self,
+        chunk: &Chunk,
+        index: usize,
+        field: &Field,
+        options: &Arc<ImportOptions>,
+    ) -> Result<ArrayRef> {
+        let data_type = field.data_type();
+        let can_be_empty =
+            (is_text(data_type) || data_type.is_binary()) && field.extension_type_name().is_none();
+        let values = chunk.column(index).map(|(text, is_quoted)| match text {
+            _ if !can_be_empty => value(text, options),
+            "" if !(is_quoted && self.quotes_tell_empty_from_null) => None,
+            _ => Some(text).filter(|text| !is_null_word(text, options)),
+        });
+        let values: Vec<_> = values.collect();
+        let built = if data_type.is_nested() {
+            json::decode_cells(&values, field, options)
+        } else {
+            let (decimal_mark, date_formats) = (options.decimal_mark, &options.date_formats[..]);
+            Texts { values: &values, decimal_mark, date_formats }.build(field)
+        };
+        built.map_err(|(row, message)| {
+            let place = Place { file: &self.file.name, line: chunk.lines[row] };
+            place.error(message).in_column(field.name())
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs arrow-json over a chunk. It assembles the lists and structs, and the leaves are made here.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_json::ReaderBuilder;
+use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
+use arrow_schema::{ArrowError, Field, FieldRef};
+
+use super::record::{Chunk, nested_length};
+use super::tape;
+use crate::read::ImportOptions;
+use crate::read::column::{Misfit, Texts};
+use crate::read::place::{shortened, shown};
+use crate::read::types::JSON;
+
+/// arrow-json's messages quote whole values.
+const MESSAGE_CHARACTERS: usize = 200;
+
+pub struct Failure {
+    pub row: usize,
+    pub error: ArrowError,
+}
+
+impl Failure {
+    /// The dotted path of the field, which may be empty, and the cause.
+    pub fn explain(&self) -> (String, String) {
+        let ArrowError::JsonError(message) = &self.error else {
+            return (String::new(), self.error.to_string());
+        };
+        let (mut path, mut cause) = (Vec::new(), message.as_str());
+        while let Some((name, rest)) =
+            cause.strip_prefix("whilst decoding field '").and_then(|rest| rest.split_once("': "))
+        {
+            path.push(name);
+            cause = rest;
+        }
+        (path.join("."), shortened(cause, MESSAGE_CHARACTERS))
+    }
+}
+
+/// These rows as an array of `field`'s type. A failure that is not in the syntax has the first row.
+pub fn run(
+    chunk: &Chunk,
+    rows: Range<usize>,
+    field: &Field,
+    factory: Arc<dyn DecoderFactory>,
+) -> Result<ArrayRef, Failure> {
+    let first = |error| Failure { row: rows.start, error };
+    let mut decoder = ReaderBuilder::new_with_field(field.clone())
+        .with_batch_size(rows.len())
+        .with_strict_mode(true)
+        .with_allow_non_finite_floats(true)
+        .with_decoder_factory(factory)
+        .build_decoder()
+        .map_err(first)?;
+    for row in rows.clone() {
+        let error = match decoder.decode(chunk.value(row).as_bytes()) {
+            Ok(_) if !decoder.has_partial_record() && decoder.len() == row - rows.start + 1 => {
+                continue;
+            }
+            Ok(_) => ArrowError::JsonError("the brackets do not match".to_owned()),
+            Err(error) => error,
+        };
+        return Err(Failure { row, error });
+    }
+    let batch = decoder.flush().map_err(first)?;
+    Ok(batch
+        .map_or_else(|| arrow_array::new_empty_array(field.data_type()), |b| b.column(0).clone()))
+}
+
+/// The chunk as an array of `field`'s type.
+pub fn decode(
+    chunk: &Chunk,
+    field: &Field,
+    options: &Arc<ImportOptions>,
+) -> Result<ArrayRef, Failure> {
+    let attempt = |rows| run(chunk, rows, field, Arc::new(Leaves(options.clone())));
+    let count = chunk.lines.len();
+    attempt(0..count).map_err(|failure| {
+        // Arrays are built by column, so only rows on their own tell which is at fault.
+        (0..count).find_map(|row| attempt(row..row + 1).err()).unwrap_or(failure)
+    })
+}
+
+/// CSV fields that hold JSON, as an array of `field`'s nested type.
+pub fn decode_cells(
+    cells: &[Option<&str>],
+    field: &Field,
+    options: &Arc<ImportOptions>,
+) -> Result<ArrayRef, Misfit> {
+    let mut chunk = Chunk::default();
+    for (row, cell) in cells.iter().enumerate() {
+        if let Some(text) = cell {
+            let length = nested_length(text).map_err(|fault| (row, fault.message))?;
+            if length != Some(text.len()) || !text.starts_with(['[', '{']) {
+                return Err((row, format!("{} is not a JSON list or object", shown(text))));
+            }
+        }
+        chunk.push(cell.unwrap_or("null"), 0);
+    }
+    decode(&chunk, field, options).map_err(|failure| match failure.explain() {
+        (path, cause) if path.is_empty() => (failure.row, cause),
+        (path, cause) => (failure.row, format!("field {path}: {cause}")),
+    })
+}
+
+#[derive(Debug)]
+struct Leaves(Arc<ImportOptions>);
+
+impl DecoderFactory for Leaves {
+    fn make_default_decoder(
+        &self,
+        _: &DecoderContext,
+        field: &FieldRef,
+        _: bool,
+    ) -> Result<Option<Box<dyn ArrayDecoder>>, ArrowError> {
+        let leaf = || Box::new(Leaf { field: field.clone(), options: self.0.clone() }) as _;
+        Ok((!field.data_type().is_nested()).then(leaf))
+    }
+}
+
+struct Leaf {
+    field: FieldRef,
+    options: Arc<ImportOptions>,
+}
+
+impl ArrayDecoder for Leaf {
+    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
+        let is_json = self.field.extension_type_name() == Some(JSON);
+        let texts = positions.iter().map(|&at| match tape.get(at) {
+            TapeElement::Null => None,
+            _ if is_json => Some(tape::json(tape, at).into()),
+            _ => Some(tape::text(tape, at)),
+        });
+        let texts: Vec<Option<Cow<str>>> = texts.collect();
+        let values: Vec<_> = texts.iter().map(Option::as_deref).collect();
+        let date_formats = &self.options.date_formats;
+        let built = Texts { values: &values, decimal_mark: None, date_formats }.build(&self.field);
+        built.map_err(|(_, message)| ArrowError::JsonError(message))
+    }
+}

@@ -1,0 +1,139 @@
+//! JSON Lines files into batches.
+
+mod decode;
+mod record;
+mod shape;
+mod tape;
+
+use std::sync::{Arc, Mutex};
+use std::{fmt, mem};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, NullArray, RecordBatch};
+use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
+use colfmt_scan::internal::lock;
+use colfmt_scan::{Error, ErrorKind, Result};
+pub use decode::decode_cells;
+
+use self::decode::Failure;
+use self::record::{Chunk, Records};
+use self::shape::{Members, Visit};
+use super::place::{Notes, Place};
+use super::types::{fixed_size_of_all, unnamed};
+use super::{BATCH_BYTES, Import, ImportOptions, MOST_FIELDS, TextFile, in_turn};
+
+/// An object of a few bytes takes room in every field of its struct, so a wide schema gets less
+/// text in a batch: so much, divided by the count of its fields.
+const BATCH_BYTES_BY_FIELDS: usize = 64 << 20;
+
+pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Import> {
+    let (mut columns, mut rows, mut notes) = (Members::default(), 0, Notes::default());
+    for file in &files {
+        let (mut records, before) = (Records::open(file, &options)?, rows);
+        while let Some(chunk) = records.next(BATCH_BYTES)? {
+            rows += chunk.lines.len() as u64;
+            columns = survey(columns, &chunk, &file.name, &options)?;
+        }
+        if rows == before {
+            notes.add(&file.name, "it is empty");
+        }
+    }
+    let paths = columns.paths();
+    if paths.is_empty() {
+        let cause = if rows == 0 { "it is empty" } else { "its records are empty" };
+        return Err(
+            Error::invalid(format_args!("{cause}, so it has no columns")).in_file(&files[0].name)
+        );
+    }
+    options.check_types(&paths)?;
+    let fields = columns.conclude(&mut notes);
+    let most_bytes = (BATCH_BYTES_BY_FIELDS / fixed_size_of_all(&fields)).clamp(1, BATCH_BYTES);
+    let record = Field::new_struct("", fields.clone(), false);
+    let batches = in_turn(files, move |file| {
+        let (mut records, record, options) =
+            (Records::open(&file, &options)?, record.clone(), options.clone());
+        Ok(move || {
+            let Some(chunk) = records.next(most_bytes)? else { return Ok(None) };
+            let array = decode::decode(&chunk, &record, &options);
+            let array = array.map_err(|failure| placed(failure, &chunk, &file.name))?;
+            Ok(Some(RecordBatch::from(array.as_struct())))
+        })
+    });
+    Ok(Import::new(Arc::new(Schema::new(fields)), rows, notes, batches))
+}
+
+fn placed(failure: Failure, chunk: &Chunk, file: &str) -> Error {
+    if let ArrowError::ExternalError(_) = failure.error {
+        return failure.error.into();
+    }
+    let (path, cause) = failure.explain();
+    let error = Place { file, line: chunk.lines[failure.row] }.error(cause);
+    if path.is_empty() { error } else { error.in_column(path) }
+}
+
+/// Adds a chunk's records to what is known of the columns.
+fn survey(
+    columns: Members,
+    chunk: &Chunk,
+    file: &str,
+    options: &Arc<ImportOptions>,
+) -> Result<Members> {
+    let columns = Arc::new(Mutex::new(columns));
+    let surveyor = Surveyor {
+        columns: columns.clone(),
+        file: file.to_owned(),
+        lines: chunk.lines.clone(),
+        options: options.clone(),
+    };
+    decode::run(chunk, 0..chunk.lines.len(), &unnamed(DataType::Null), Arc::new(surveyor))
+        .map_err(|failure| placed(failure, chunk, file))?;
+    let columns = mem::take(&mut *lock(&columns));
+    if columns.paths().len() > MOST_FIELDS {
+        let message = format_args!(
+            "the records have more than the limit of {MOST_FIELDS} different keys; \
+             a column with many can be kept whole by --type NAME=json"
+        );
+        return Err(Error::new(ErrorKind::Limit, message).in_file(file));
+    }
+    Ok(columns)
+}
+
+/// arrow-json shows its parsed values only to a decoder, so this is one that builds nothing.
+#[derive(Clone)]
+struct Surveyor {
+    columns: Arc<Mutex<Members>>,
+    file: String,
+    lines: Vec<u64>,
+    options: Arc<ImportOptions>,
+}
+
+impl fmt::Debug for Surveyor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Surveyor").field(&self.file).finish()
+    }
+}
+
+impl DecoderFactory for Surveyor {
+    fn make_default_decoder(
+        &self,
+        _: &DecoderContext,
+        _: &FieldRef,
+        _: bool,
+    ) -> Result<Option<Box<dyn ArrayDecoder>>, ArrowError> {
+        Ok(Some(Box::new(self.clone())))
+    }
+}
+
+impl ArrayDecoder for Surveyor {
+    fn decode(&mut self, tape: &Tape<'_>, records: &[u32]) -> Result<ArrayRef, ArrowError> {
+        let mut columns = lock(&self.columns);
+        for (&start, &line) in records.iter().zip(&self.lines) {
+            if let TapeElement::StartObject(end) = tape.get(start) {
+                let place = Place { file: &self.file, line };
+                columns.add(&Visit { tape, options: &self.options, place }, start, end, None)?;
+            }
+        }
+        Ok(Arc::new(NullArray::new(records.len())))
+    }
+}

@@ -1,0 +1,190 @@
+//! Finds where each JSON record ends, and checks what arrow-json lets pass.
+//!
+//! Records are objects, one after another or in a list, on any number of lines each.
+
+use colfmt_scan::Result;
+use memchr::{memchr3, memmem};
+
+use crate::read::place::{Place, shown};
+use crate::read::window::{Fault, Found, Window};
+use crate::read::{BATCH_ROWS, ImportOptions, TextFile};
+
+/// It bounds every recursion over a value or its type.
+const MOST_DEPTH: usize = 60;
+
+/// Whole values, each with white space after it.
+#[derive(Default)]
+pub struct Chunk {
+    text: String,
+    ends: Vec<usize>,
+    /// Where each starts in its file.
+    pub lines: Vec<u64>,
+}
+
+impl Chunk {
+    /// Writes out escaped surrogate pairs, because arrow-json 60 turns those from U+20000 to
+    /// U+2FFFF, and of every second plane above, into other characters.
+    pub fn push(&mut self, value: &str, line: u64) {
+        let mut copied = 0;
+        let has_escapes = memchr::memchr(b'\\', value.as_bytes()).is_some();
+        for at in
+            has_escapes.then(|| memmem::find_iter(value.as_bytes(), b"\\u")).into_iter().flatten()
+        {
+            if let Some(character) = surrogate_pair(value, at).filter(|_| at >= copied) {
+                self.text.push_str(&value[copied..at]);
+                self.text.push(character);
+                copied = at + r"\ud800\udc00".len();
+            }
+        }
+        self.text.push_str(&value[copied..]);
+        self.text.push('\n');
+        self.ends.push(self.text.len());
+        self.lines.push(line);
+    }
+
+    pub fn value(&self, row: usize) -> &str {
+        &self.text[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+    }
+}
+
+fn surrogate_pair(text: &str, at: usize) -> Option<char> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let high = unit(at).filter(|unit| (0xd800..0xdc00).contains(unit))?;
+    let is_escape = text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
+    char::decode_utf16([high, unit(at + 6)?]).next()?.ok().filter(|_| is_escape)
+}
+
+enum Piece {
+    Gap,
+    ListStart,
+    ListEnd,
+    Object,
+}
+
+pub struct Records {
+    window: Window,
+    /// The line of the `[` of the list that the records are in.
+    list: Option<u64>,
+}
+
+impl Records {
+    pub fn open(file: &TextFile, options: &ImportOptions) -> Result<Self> {
+        let mut window = Window::open(file, options)?;
+        window.skip_to(options.skip_lines.unwrap_or(0).saturating_add(1))?;
+        Ok(Self { window, list: None })
+    }
+
+    pub fn next(&mut self, most_bytes: usize) -> Result<Option<Chunk>> {
+        let mut chunk = Chunk::default();
+        while chunk.lines.len() < BATCH_ROWS && chunk.text.len() < most_bytes {
+            let is_in_list = self.list.is_some();
+            match (self.window.next(|text, is_all| scan(text, is_all, is_in_list))?, self.list) {
+                (Some((_, _, Piece::Gap)), _) => {}
+                (Some((line, _, Piece::ListStart)), _) => self.list = Some(line),
+                (Some((_, _, Piece::ListEnd)), _) => self.list = None,
+                (Some((line, text, Piece::Object)), _) => chunk.push(text, line),
+                (None, None) => break,
+                (None, Some(line)) => {
+                    let place = Place { file: &self.window.file, line };
+                    return Err(place.error("the list is never closed; the file may be cut short"));
+                }
+            }
+        }
+        Ok(Some(chunk).filter(|chunk| !chunk.lines.is_empty()))
+    }
+}
+
+fn scan(text: &str, is_all: bool, is_in_list: bool) -> Found<Piece> {
+    // Files that were joined have a byte-order mark at each seam.
+    let gap = text.len() - text.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
+    let piece = |length, piece| Ok(Some((length, piece)));
+    match text.as_bytes() {
+        _ if gap == text.len() && !is_all => Ok(None),
+        _ if gap > 0 => piece(gap, Piece::Gap),
+        [b'[', ..] if !is_in_list => piece(1, Piece::ListStart),
+        [b']', ..] if is_in_list => piece(1, Piece::ListEnd),
+        [b'{', ..] => match nested_length(text)? {
+            Some(length) => piece(length, Piece::Object),
+            None if is_all => Fault::at(0, "the record is never closed; it may be cut short"),
+            None => Ok(None),
+        },
+        [b'/' | b'#', ..] => Fault::at(
+            0,
+            "JSON has no comments; remove it, or pass --skip-lines if it is at the top",
+        ),
+        _ => {
+            let line = shown(text.lines().next().unwrap_or_default());
+            Fault::at(0, format!("a record must be a JSON object, but here is {line}"))
+        }
+    }
+}
+
+/// The length of the object or list that `text` starts with, if its end is there.
+///
+/// arrow-json reads `[1,,2]` and `[1 2]` as `[1,2]`, so commas are checked here.
+pub fn nested_length(text: &str) -> Result<Option<usize>, Fault> {
+    let text = text.as_bytes();
+    let (mut at, mut depth, mut follows_value) = (0, 0_usize, false);
+    while let Some(&byte) = text.get(at) {
+        let start = at;
+        at += 1;
+        follows_value = match byte {
+            b' ' | b'\t' | b'\r' | b'\n' => continue,
+            b',' | b':' if follows_value => false,
+            b',' | b':' => {
+                return Fault::at(
+                    start,
+                    format!("a value is missing before {:?}", char::from(byte)),
+                );
+            }
+            b'}' | b']' if depth <= 1 => return Ok(Some(at)),
+            b'}' | b']' => {
+                depth -= 1;
+                true
+            }
+            b'{' if follows_value && matches!(text[start - 1], b'\n' | b'\r') => {
+                return Fault::at(0, "the record is not closed before the next one starts");
+            }
+            _ if follows_value => return Fault::at(start, "a comma or a colon is missing"),
+            b'{' | b'[' if depth == MOST_DEPTH => {
+                return Fault::at(
+                    start,
+                    format!("values are nested deeper than the limit of {MOST_DEPTH}"),
+                );
+            }
+            b'{' | b'[' => {
+                depth += 1;
+                false
+            }
+            b'"' => {
+                let Some(end) = after_string(text, at)? else { break };
+                at = end;
+                true
+            }
+            _ => {
+                let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+                if !is_in_word(&&byte) {
+                    return Fault::at(
+                        start,
+                        "this is not JSON, whose keys and text are in double quotes",
+                    );
+                }
+                at += text[at..].iter().take_while(is_in_word).count();
+                true
+            }
+        };
+    }
+    Ok(None)
+}
+
+fn after_string(text: &[u8], mut at: usize) -> Result<Option<usize>, Fault> {
+    while let Some(length) = text.get(at..).and_then(|rest| memchr3(b'"', b'\\', b'\n', rest)) {
+        at += length;
+        match text[at] {
+            b'"' => return Ok(Some(at + 1)),
+            b'\\' => at += 2,
+            _ => return Fault::at(at, "the line ends inside a string"),
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,231 @@
+//! What has been seen at one path of the records, and the type that holds all of it.
+
+use std::collections::HashMap;
+
+use arrow_json::reader::{Tape, TapeElement};
+use arrow_schema::{DataType, Field, Fields};
+use colfmt_scan::Result;
+
+use super::tape::{inside, members, text};
+use crate::read::ImportOptions;
+use crate::read::evidence::{Doubts, Evidence, Kind};
+use crate::read::place::{Notes, Place, shortened, shown};
+use crate::read::types::{JSON, extension, unnamed};
+
+/// An object with more keys than these is a map from names or ids, not a struct.
+const MOST_KEYS: usize = 1000;
+/// Each field has a copy of its parent's path, so a huge key must not be copied whole.
+const LONGEST_PATH: usize = 1000;
+
+pub struct Shape {
+    /// Dotted. The items of a list have the list's.
+    path: String,
+    stated: Option<Field>,
+    content: Content,
+}
+
+enum Content {
+    Nulls,
+    Scalars(Evidence),
+    List(Box<Shape>),
+    Object(Members),
+    /// Kept as JSON: where that was decided, and why.
+    Json(String, String),
+}
+
+#[derive(Default)]
+pub struct Members {
+    /// Each key, and the number of the last object that had it.
+    all: Vec<(String, u64, Shape)>,
+    positions: HashMap<String, usize>,
+    objects: u64,
+}
+
+/// The field that an object is the value of.
+#[derive(Clone, Copy)]
+pub struct Parent<'a> {
+    path: &'a str,
+    stated: Option<&'a Field>,
+}
+
+/// A record that is being looked at.
+pub struct Visit<'a> {
+    pub tape: &'a Tape<'a>,
+    pub options: &'a ImportOptions,
+    pub place: Place<'a>,
+}
+
+impl Members {
+    /// Adds the object at `start`, which is a whole record if it has no `parent`.
+    pub fn add(
+        &mut self,
+        visit: &Visit,
+        start: u32,
+        end: u32,
+        parent: Option<Parent>,
+    ) -> Result<()> {
+        self.objects += 1;
+        let mut position = 0;
+        for (key, at) in members(visit.tape, start, end) {
+            // Keys mostly come in the same order.
+            if self.all.get(position).is_none_or(|(expected, ..)| expected != key) {
+                position = self.position(key, parent, visit.options);
+            }
+            let (_, last_object, shape) = &mut self.all[position];
+            if std::mem::replace(last_object, self.objects) == self.objects {
+                let advice = parent
+                    .map(|Parent { path, .. }| format!("; to keep both, pass --type {path}=json"));
+                let message =
+                    format!("the key comes twice in one object{}", advice.unwrap_or_default());
+                return Err(visit.place.error(message).in_column(&shape.path));
+            }
+            shape.add(visit, at)?;
+            position += 1;
+        }
+        Ok(())
+    }
+
+    fn position(&mut self, key: &str, parent: Option<Parent>, options: &ImportOptions) -> usize {
+        if let Some(&position) = self.positions.get(key) {
+            return position;
+        }
+        let path = parent.map_or_else(
+            || key.to_owned(),
+            |parent| format!("{}.{key}", shortened(parent.path, LONGEST_PATH)),
+        );
+        let stated = match parent.and_then(|parent| parent.stated).map(Field::data_type) {
+            Some(DataType::Struct(fields)) => fields.find(key).map(|(_, field)| (**field).clone()),
+            _ => options.stated_type(&path, parent.is_none()),
+        };
+        self.positions.insert(key.to_owned(), self.all.len());
+        self.all.push((key.to_owned(), 0, Shape { path, stated, content: Content::Nulls }));
+        self.all.len() - 1
+    }
+
+    /// The paths of all fields, at any depth.
+    pub fn paths(&self) -> Vec<&str> {
+        let mut paths = Vec::new();
+        let mut pending: Vec<_> = self.all.iter().map(|(_, _, shape)| shape).rev().collect();
+        while let Some(shape) = pending.pop() {
+            paths.push(shape.path.as_str());
+            match &shape.content {
+                Content::List(items) => pending.push(items),
+                Content::Object(inner) => {
+                    pending.extend(inner.all.iter().map(|(_, _, shape)| shape))
+                }
+                _ => {}
+            }
+        }
+        paths
+    }
+
+    pub fn conclude(&self, notes: &mut Notes) -> Fields {
+        self.all.iter().map(|(key, _, shape)| shape.conclude(notes).with_name(key)).collect()
+    }
+}
+
+impl Shape {
+    fn add(&mut self, visit: &Visit, at: u32) -> Result<()> {
+        let element = visit.tape.get(at);
+        // A stated type needs no evidence, but a struct would lose one of two equal keys.
+        let is_settled = |field: &Field| !has_struct(field);
+        if element == TapeElement::Null || self.stated.as_ref().is_some_and(is_settled) {
+            return Ok(());
+        }
+        if let Content::Nulls = self.content {
+            self.content = match element {
+                TapeElement::StartObject(_) => Content::Object(Members::default()),
+                TapeElement::StartList(_) => {
+                    let stated = self.stated.as_ref().and_then(item).cloned();
+                    Content::List(Box::new(Self {
+                        path: self.path.clone(),
+                        stated,
+                        content: Content::Nulls,
+                    }))
+                }
+                _ => Content::Scalars(Evidence::default()),
+            };
+        }
+        let fits = match (&mut self.content, element) {
+            (Content::Json(..), _) => true,
+            (Content::List(items), TapeElement::StartList(end)) => {
+                return inside(visit.tape, at, end).try_for_each(|item| items.add(visit, item));
+            }
+            (Content::Object(members), TapeElement::StartObject(end)) => {
+                let parent = Parent { path: &self.path, stated: self.stated.as_ref() };
+                members.add(visit, at, end, Some(parent))?;
+                if members.all.len() > MOST_KEYS {
+                    self.keep_as_json(visit, format!("its objects have over {MOST_KEYS} keys"));
+                }
+                true
+            }
+            (Content::Scalars(seen), _) => {
+                add_scalar(seen, visit, element).map_err(|error| error.in_column(&self.path))?
+            }
+            _ => false,
+        };
+        if !fits {
+            let value = shown(&text(visit.tape, at));
+            self.keep_as_json(
+                visit,
+                format!("{value} is of another JSON type than earlier values"),
+            );
+        }
+        Ok(())
+    }
+
+    fn keep_as_json(&mut self, visit: &Visit, reason: String) {
+        self.content = Content::Json(format!("{}, column {}", visit.place, self.path), reason);
+    }
+
+    fn conclude(&self, notes: &mut Notes) -> Field {
+        if let Some(stated) = &self.stated {
+            return stated.clone();
+        }
+        unnamed(match &self.content {
+            Content::Nulls => DataType::Utf8,
+            Content::Scalars(seen) => seen.conclude(&self.path, Doubts::default(), notes),
+            Content::List(items) => DataType::List(items.conclude(notes).into()),
+            // Parquet has no struct without fields.
+            Content::Object(members) if members.all.is_empty() => {
+                return extension(JSON, DataType::Utf8);
+            }
+            Content::Object(members) => DataType::Struct(members.conclude(notes)),
+            Content::Json(place, reason) => {
+                notes.add(place, format_args!("kept as JSON, because {reason}; or pass --type"));
+                return extension(JSON, DataType::Utf8);
+            }
+        })
+    }
+}
+
+fn item(list: &Field) -> Option<&Field> {
+    match list.data_type() {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            Some(item)
+        }
+        _ => None,
+    }
+}
+
+fn has_struct(field: &Field) -> bool {
+    matches!(field.data_type(), DataType::Struct(_)) || item(field).is_some_and(has_struct)
+}
+
+/// Whether the value goes with those before it. Numbers go with the strings "NaN" and "Infinity".
+fn add_scalar(seen: &mut Evidence, visit: &Visit, element: TapeElement) -> Result<bool> {
+    let Visit { tape, options, place } = *visit;
+    match element {
+        TapeElement::True | TapeElement::False => seen.count(Kind::Boolean, "", place),
+        TapeElement::String(text) => seen.add_string(tape.get_string(text), options, place),
+        TapeElement::Number(text) => {
+            let text = tape.get_string(text);
+            if !seen.add_number(text, place) {
+                return Err(place.error(format_args!("{} is not a JSON number", shown(text))));
+            }
+        }
+        _ => return Ok(false),
+    }
+    Ok((!seen.has(Kind::Boolean) || seen.is_only(&[Kind::Boolean]))
+        && (!seen.has(Kind::Number) || seen.is_only(&[Kind::Number, Kind::FloatWord])))
+}

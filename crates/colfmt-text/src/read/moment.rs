@@ -1,0 +1,164 @@
+//! Dates, times and durations: ISO 8601 as programs write it, and formats that the user gives.
+
+use arrow_array::timezone::Tz;
+use arrow_schema::TimeUnit;
+use chrono::format::{Parsed, StrftimeItems};
+use chrono::{DateTime, Datelike, NaiveDate, Offset, TimeZone, Timelike};
+
+use super::number::{Number, split_digits};
+
+const SECOND: i128 = 1_000_000_000;
+const DAY: i128 = 86_400 * SECOND;
+
+/// A date, perhaps with a time, perhaps with an offset.
+pub struct Moment {
+    /// Since 1970, in UTC if there is an offset.
+    pub nanoseconds: i128,
+    pub has_time: bool,
+    pub has_offset: bool,
+}
+
+impl Moment {
+    pub fn parse(text: &str, formats: &[String]) -> Option<Self> {
+        formats.iter().find_map(|format| Self::in_format(text, format)).or_else(|| Self::iso(text))
+    }
+
+    fn new(days: i128, time: Option<i128>, offset_seconds: Option<i128>) -> Self {
+        let nanoseconds = days * DAY + time.unwrap_or(0) - offset_seconds.unwrap_or(0) * SECOND;
+        Self { nanoseconds, has_time: time.is_some(), has_offset: offset_seconds.is_some() }
+    }
+
+    fn iso(text: &str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['+', '-']);
+        let (year, rest) = split_digits(unsigned.unwrap_or(text));
+        if !(4..=if unsigned.is_some() { 12 } else { 4 }).contains(&year.len()) {
+            return None;
+        }
+        let (month, rest) = two_digits(rest.strip_prefix('-')?, 12)?;
+        let (day, rest) = two_digits(rest.strip_prefix('-')?, 31)?;
+        let year = year.parse::<i64>().ok()? * if text.starts_with('-') { -1 } else { 1 };
+        let days = days_since_1970(year, month as u32, day as u32)?;
+        if rest.is_empty() {
+            return Some(Self::new(days, None, None));
+        }
+        let (time, rest) = clock(rest.strip_prefix(['T', 't', ' '])?)?;
+        let offset = if rest.is_empty() { None } else { Some(offset_seconds(rest)?) };
+        Some(Self::new(days, Some(time), offset))
+    }
+
+    fn in_format(text: &str, format: &str) -> Option<Self> {
+        let mut parts = Parsed::new();
+        chrono::format::parse(&mut parts, text, StrftimeItems::new(format)).ok()?;
+        // `%Y` would take the 24 of 31/01/24 for a year of the first century.
+        let date = parts.to_naive_date().ok().filter(|date| date.year() >= 1000)?;
+        let mut time = None;
+        if parts.hour_mod_12().is_some() || parts.minute().is_some() {
+            let clock =
+                parts.to_naive_time().ok().filter(|t| i128::from(t.nanosecond()) < SECOND)?;
+            let seconds = i128::from(clock.num_seconds_from_midnight());
+            time = Some(seconds * SECOND + i128::from(clock.nanosecond()));
+        }
+        let days = days_since_1970(date.year().into(), date.month(), date.day())?;
+        Some(Self::new(days, time, parts.offset().map(i128::from)))
+    }
+
+    /// The date, unless a time or an offset would be lost.
+    pub fn days(&self) -> Option<i32> {
+        let is_date = !self.has_offset && self.nanoseconds % DAY == 0;
+        (self.nanoseconds / DAY).try_into().ok().filter(|_| is_date)
+    }
+
+    /// Nanoseconds since 1970 in a column of this zone. A time that the zone has twice, or skips,
+    /// has none, nor has one with an offset if there is no zone.
+    pub fn in_zone(&self, zone: Option<Tz>) -> Option<i128> {
+        match (zone, self.has_offset) {
+            (None, true) => None,
+            (None, false) | (Some(_), true) => Some(self.nanoseconds),
+            (Some(zone), false) => {
+                let seconds = self.nanoseconds.div_euclid(SECOND).try_into().ok()?;
+                let local = DateTime::from_timestamp(seconds, 0)?.naive_utc();
+                let offset = zone.offset_from_local_datetime(&local).single()?;
+                Some(self.nanoseconds - i128::from(offset.fix().local_minus_utc()) * SECOND)
+            }
+        }
+    }
+}
+
+/// The count of `unit`, if it is whole and fits.
+pub fn ticks(nanoseconds: i128, unit: TimeUnit) -> Option<i64> {
+    let tick = match unit {
+        TimeUnit::Second => SECOND,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    };
+    (nanoseconds / tick).try_into().ok().filter(|_| nanoseconds % tick == 0)
+}
+
+/// Nanoseconds since midnight.
+pub fn time_of_day(text: &str) -> Option<i128> {
+    clock(text).and_then(|(time, rest)| rest.is_empty().then_some(time))
+}
+
+/// The nanoseconds of `PT1.500S`.
+pub fn duration(text: &str) -> Option<i128> {
+    Number::parse(text.strip_prefix("PT")?.strip_suffix('S')?)?.scaled(9)?.to_i128()
+}
+
+/// Whether it starts like `31/01/2024`, `2024.1.31` or `31 Jan 2024`.
+pub fn looks_like_a_date(text: &str) -> bool {
+    let (first, rest) = split_digits(text);
+    let Some(mark @ ('/' | '.' | '-' | ' ')) = rest.chars().next() else { return false };
+    let Some((month, rest)) = rest[1..].split_once(mark) else { return false };
+    let is_month = month.parse::<chrono::Month>().is_ok()
+        || (mark != ' ' && month.len() <= 2 && month.parse::<u8>().is_ok());
+    match (first.len(), split_digits(rest).0.len()) {
+        (1 | 2, 4) => is_month,
+        // With dots it may be a version, and with dashes it is an ISO date that does not exist.
+        (1 | 2, 2) => is_month && mark != '.',
+        (4, 1 | 2) => is_month && mark != '-',
+        _ => false,
+    }
+}
+
+/// The calendar repeats every 400 years, which takes it beyond the years that chrono has.
+fn days_since_1970(year: i64, month: u32, day: u32) -> Option<i128> {
+    let in_cycle = NaiveDate::from_ymd_opt(year.rem_euclid(400) as i32, month, day)?;
+    Some(i128::from(in_cycle.to_epoch_days()) + i128::from(year.div_euclid(400)) * 146_097)
+}
+
+fn two_digits(text: &str, most: i128) -> Option<(i128, &str)> {
+    let [tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] = *text.as_bytes() else { return None };
+    let value = i128::from((tens - b'0') * 10 + (ones - b'0'));
+    (value <= most).then_some((value, &text[2..]))
+}
+
+/// `HH:MM[:SS[.fraction]]` in nanoseconds, and the rest. A leap second has no such count.
+fn clock(text: &str) -> Option<(i128, &str)> {
+    let (hours, rest) = two_digits(text, 23)?;
+    let (minutes, rest) = two_digits(rest.strip_prefix(':')?, 59)?;
+    let time = (hours * 60 + minutes) * 60 * SECOND;
+    let Some(rest) = rest.strip_prefix(':') else { return Some((time, rest)) };
+    let (seconds, rest) = two_digits(rest, 59)?;
+    let time = time + seconds * SECOND;
+    let Some((digits, rest)) = rest.strip_prefix('.').map(split_digits) else {
+        return Some((time, rest));
+    };
+    let missing = 9_usize.checked_sub(digits.len())?;
+    Some((time + digits.parse::<i128>().ok()? * 10_i128.pow(missing as u32), rest))
+}
+
+/// `Z`, `UTC`, `+01`, `+0100` or `+01:00`.
+fn offset_seconds(text: &str) -> Option<i128> {
+    let text = text.strip_prefix(' ').unwrap_or(text);
+    if matches!(text, "Z" | "z" | "UTC") {
+        return Some(0);
+    }
+    let (hours, rest) = two_digits(text.strip_prefix(['+', '-'])?, 23)?;
+    let (minutes, rest) = match rest {
+        "" => (0, ""),
+        _ => two_digits(rest.strip_prefix(':').unwrap_or(rest), 59)?,
+    };
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    rest.is_empty().then_some(sign * (hours * 60 + minutes) * 60)
+}

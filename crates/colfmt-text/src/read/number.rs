@@ -1,0 +1,173 @@
+//! Numbers as they are written, before any type has had the chance to round them.
+
+use std::borrow::Cow;
+
+use arrow_buffer::i256;
+
+/// A double keeps any decimal of so many digits, and any integer up to 2^53.
+const DIGITS_OF_A_DOUBLE: usize = 15;
+const INTEGERS_OF_A_DOUBLE: u64 = 1 << 53;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl DecimalMark {
+    /// `text` with a decimal point, and with no marks between its thousands.
+    pub(super) fn normalize(mark: Option<Self>, text: &str) -> Option<Cow<'_, str>> {
+        let (decimal, thousands) = match mark {
+            None => return Some(text.into()),
+            Some(Self::Point) => ('.', ','),
+            Some(Self::Comma) => (',', '.'),
+        };
+        let is_gap = |c| c == thousands || matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’');
+        let (whole, fraction) = text.split_at(text.find(decimal).unwrap_or(text.len()));
+        if fraction.contains(is_gap) {
+            return None;
+        }
+        if let Some((first, others)) = whole.split_once(is_gap)
+            && !(starts_thousands(first.trim_start_matches(['-', '+']))
+                && others.split(is_gap).all(|group| group.len() == 3 && is_digits(group)))
+        {
+            return None;
+        }
+        let kept = text.chars().filter(|&c| !is_gap(c));
+        Some(kept.map(|c| if c == decimal { '.' } else { c }).collect())
+    }
+}
+
+fn starts_thousands(digits: &str) -> bool {
+    (1..=3).contains(&digits.len()) && is_digits(digits) && !digits.starts_with('0')
+}
+
+pub fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The digits that `text` starts with, and the rest.
+pub fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+/// Whether it is NaN or an infinity, as programs print them. `Nan` is a name.
+pub fn is_float_word(text: &str) -> bool {
+    let word = text.strip_prefix('-').unwrap_or(text);
+    matches!(word, "NaN" | "nan" | "NAN" | "inf" | "Inf" | "INF" | "Infinity" | "infinity")
+}
+
+/// `[+-] whole [. fraction] [e exponent]`
+pub struct Number<'a> {
+    text: &'a str,
+    whole: &'a str,
+    fraction: Option<&'a str>,
+    exponent: Option<i32>,
+}
+
+impl<'a> Number<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (whole, rest) = split_digits(text.strip_prefix(['-', '+']).unwrap_or(text));
+        let (fraction, rest) = match rest.strip_prefix('.').map(split_digits) {
+            Some(("", _)) => return None,
+            Some((fraction, rest)) => (Some(fraction), rest),
+            None if whole.is_empty() => return None,
+            None => (None, rest),
+        };
+        let exponent = match rest {
+            "" => None,
+            _ => Some(rest.strip_prefix(['e', 'E'])?.parse().ok()?),
+        };
+        Some(Self { text, whole, fraction, exponent })
+    }
+
+    /// Whether it has a plus sign or leading zeros, as telephone numbers and postcodes do.
+    pub fn is_code(&self) -> bool {
+        self.text.starts_with('+') || (self.whole.len() > 1 && self.whole.starts_with('0'))
+    }
+
+    /// Whether it is written as an integer. No integer type has a negative zero.
+    pub fn is_integer(&self) -> bool {
+        self.fraction.is_none() && self.exponent.is_none() && self.text != "-0"
+    }
+
+    pub fn has_point(&self) -> bool {
+        self.fraction.is_some()
+    }
+
+    /// Whether it is like `1.234`, which in much of the world is over a thousand.
+    pub fn may_have_thousands(&self) -> bool {
+        let has_three_places = self.fraction.is_some_and(|fraction| fraction.len() == 3);
+        has_three_places && self.exponent.is_none() && starts_thousands(self.whole)
+    }
+
+    /// How many digits its value has before the point, and how many after it.
+    pub fn extent(&self) -> (u64, u64) {
+        let (count, point) = self.significance();
+        (point.max(0) as u64, (count as i64 - point).max(0) as u64)
+    }
+
+    /// Whether the nearest double gives these digits back.
+    pub fn survives_as_double(&self) -> bool {
+        if self.is_integer() {
+            return self.whole.parse().is_ok_and(|value: u64| value <= INTEGERS_OF_A_DOUBLE);
+        }
+        let (count, point) = self.significance();
+        if count <= DIGITS_OF_A_DOUBLE && point.abs() < 300 {
+            return true;
+        }
+        let Some(double) = self
+            .text
+            .parse()
+            .ok()
+            .filter(|double: &f64| double.is_normal() || double.is_subnormal())
+        else {
+            return false;
+        };
+        let is_same = |printed: &str| {
+            Number::parse(printed).is_some_and(|other| {
+                other.significance() == (count, point) && other.digits().eq(self.digits())
+            })
+        };
+        // NumPy and C print more digits than the shortest, which are the double's own all the same.
+        is_same(zmij::Buffer::new().format_finite(double))
+            || (self.exponent.is_some()
+                && count < 40
+                && is_same(&format!("{double:.*e}", count - 1)))
+    }
+
+    /// The value times 10^`scale`, if that is a whole number.
+    pub fn scaled(&self, scale: i8) -> Option<i256> {
+        let (count, point) = self.significance();
+        if count == 0 {
+            return Some(i256::ZERO);
+        }
+        let zeros = u32::try_from(point + i64::from(scale) - count as i64).ok()?;
+        let ten = i256::from(10);
+        let digits = self.digits().try_fold(i256::ZERO, |value, digit| {
+            value.checked_mul(ten)?.checked_add(i256::from(i32::from(digit - b'0')))
+        })?;
+        let magnitude = digits.checked_mul(ten.checked_pow(zeros)?)?;
+        Some(if self.text.starts_with('-') { -magnitude } else { magnitude })
+    }
+
+    fn written_digits(&self) -> impl DoubleEndedIterator<Item = u8> {
+        self.whole.bytes().chain(self.fraction.unwrap_or_default().bytes())
+    }
+
+    /// The significant digits: those without the zeros at either end.
+    fn digits(&self) -> impl Iterator<Item = u8> {
+        self.written_digits().skip_while(|&digit| digit == b'0').take(self.significance().0)
+    }
+
+    /// The count of significant digits, and the `point` with which the value is 0.digits × 10^point.
+    fn significance(&self) -> (usize, i64) {
+        let Some(leading) = self.written_digits().position(|digit| digit != b'0') else {
+            return (0, 0);
+        };
+        let trailing = self.written_digits().rev().take_while(|&digit| digit == b'0').count();
+        let written = self.whole.len() + self.fraction.map_or(0, str::len);
+        let point = self.whole.len() as i64 - leading as i64;
+        (written - leading - trailing, point + i64::from(self.exponent.unwrap_or(0)))
+    }
+}

@@ -1,0 +1,89 @@
+//! What a user says about text where the text itself cannot.
+
+use arrow_schema::{Field, Fields};
+use colfmt_scan::internal::unknown_column;
+use colfmt_scan::{Error, Result};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::number::DecimalMark;
+use super::types::readable;
+
+/// In `types`, the name that stands for every column not named otherwise.
+const OTHER_COLUMNS: &str = "*";
+
+/// Each field is the flag of the same name.
+#[derive(Clone, Debug)]
+pub struct ImportOptions {
+    /// Types, by the dotted path of a column or field.
+    pub types: Vec<(String, Field)>,
+    /// The columns of the table that the rows are for, whose types take the place of inference.
+    pub expected: Fields,
+    /// A byte-order mark overrules it.
+    pub encoding: &'static Encoding,
+    pub date_formats: Vec<String>,
+    pub max_record_bytes: usize,
+    pub delimiter: Option<u8>,
+    pub quotes: Quotes,
+    pub skip_lines: Option<u64>,
+    pub ignore_lines: Vec<u64>,
+    pub has_header: bool,
+    pub keep_empty_rows: bool,
+    pub nulls: Vec<String>,
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+/// How a quote is written inside a quoted field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quotes {
+    Double,
+    Backslash,
+    /// No field is quoted, and a quote is a character like any other.
+    None,
+}
+
+impl Default for ImportOptions {
+    fn default() -> Self {
+        Self {
+            types: Vec::new(),
+            expected: Fields::empty(),
+            encoding: UTF_8,
+            date_formats: Vec::new(),
+            max_record_bytes: 128 << 20,
+            delimiter: None,
+            quotes: Quotes::Double,
+            skip_lines: None,
+            ignore_lines: Vec::new(),
+            has_header: true,
+            keep_empty_rows: false,
+            nulls: Vec::new(),
+            decimal_mark: None,
+        }
+    }
+}
+
+impl ImportOptions {
+    /// The type that is not left to inference, as a field without its name.
+    pub(super) fn stated_type(&self, path: &str, is_column: bool) -> Option<Field> {
+        let named = |name: &str| {
+            self.types.iter().rfind(|(path, _)| path == name).map(|(_, field)| field.clone())
+        };
+        let of_column = || named(OTHER_COLUMNS).or_else(|| readable(self.expected.find(path)?.1));
+        named(path).or_else(|| is_column.then(of_column)?)
+    }
+
+    /// Fails if a type was given for something that is not among `paths`.
+    pub(super) fn check_types(&self, paths: &[&str]) -> Result<()> {
+        let mut names = self.types.iter().map(|(name, _)| name.as_str());
+        match names.find(|name| *name != OTHER_COLUMNS && !paths.contains(name)) {
+            Some(name) => Err(unknown_column(name, paths.iter().copied(), None).context("--type")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// An encoding by one of its names in the WHATWG Encoding Standard.
+pub fn parse_encoding(name: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        Error::invalid("an encoding is named like windows-1252, shift_jis, gbk or utf-16le")
+    })
+}

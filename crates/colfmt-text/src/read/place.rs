@@ -1,0 +1,62 @@
+//! Where in the text something was found, for errors and for notes.
+
+use std::fmt::{self, Display};
+
+use colfmt_scan::Error;
+
+/// More notes than these would hide the rows on a screen.
+const MOST_NOTES: usize = 20;
+const SHOWN_CHARACTERS: usize = 40;
+
+/// A line of a file, counted from 1.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub file: &'a str,
+    pub line: u64,
+}
+
+impl Place<'_> {
+    pub fn error(self, message: impl Display) -> Error {
+        Error::invalid(message).in_file(self)
+    }
+}
+
+impl Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, line {}", self.file, self.line)
+    }
+}
+
+/// What the user should know about how the text was read.
+#[derive(Default)]
+pub struct Notes {
+    lines: Vec<String>,
+    left_out: usize,
+}
+
+impl Notes {
+    pub fn add(&mut self, place: impl Display, message: impl Display) {
+        if self.lines.len() < MOST_NOTES {
+            self.lines.push(format!("{place}: {message}"));
+        } else {
+            self.left_out += 1;
+        }
+    }
+
+    pub fn into_lines(mut self) -> Vec<String> {
+        self.lines.extend((self.left_out > 0).then(|| format!("and {} more", self.left_out)));
+        self.lines
+    }
+}
+
+/// The start of a value, in quotes.
+pub fn shown(text: &str) -> String {
+    format!("{:?}", shortened(text, SHOWN_CHARACTERS))
+}
+
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

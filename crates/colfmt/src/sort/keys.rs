@@ -1,0 +1,86 @@
+//! The values that rows are sorted by, as bytes that compare in the same way.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_row::{RowConverter, Rows, SortField};
+use arrow_schema::{DataType, Fields, Schema, SortOptions};
+use arrow_select::nullif::nullif;
+use arrow_select::take::take_record_batch;
+use colfmt_scan::internal::unknown_column;
+
+use crate::{Error, Result};
+
+pub struct Keys {
+    /// For each key, its position in the schema and then in each struct on the way.
+    paths: Vec<(usize, Vec<usize>)>,
+    converter: RowConverter,
+}
+
+impl Keys {
+    pub fn new(schema: &Schema, keys: &[(String, SortOptions)]) -> Result<Self> {
+        let (mut paths, mut fields) = (Vec::new(), Vec::new());
+        for (name, options) in keys {
+            let all = schema.fields().iter().map(|field| field.name().as_str());
+            let (path, data_type) =
+                find(schema.fields(), name).ok_or_else(|| unknown_column(name, all, None))?;
+            if data_type.is_nested() {
+                let cause = "rows cannot be sorted by a list, a map or a whole struct";
+                return Err(Error::invalid(cause).in_column(name));
+            }
+            let data_type = if data_type.is_floating() { &DataType::Float64 } else { data_type };
+            fields.push(SortField::new_with_options(data_type.clone(), *options));
+            paths.push(path);
+        }
+        if paths.is_empty() {
+            return Err(Error::invalid("a sort needs at least one column"));
+        }
+        Ok(Self { paths, converter: RowConverter::new(fields)? })
+    }
+
+    pub fn of(&self, batch: &RecordBatch) -> Result<Rows> {
+        let columns = self.paths.iter().map(|(column, inner)| key(batch.column(*column), inner));
+        Ok(self.converter.convert_columns(&columns.collect::<Result<Vec<_>>>()?)?)
+    }
+
+    /// A copy of the batch, in order.
+    pub fn sort(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let keys = self.of(batch)?;
+        let mut order: Vec<_> = keys.iter().zip(0_u64..).collect();
+        order.sort_unstable();
+        let order = UInt64Array::from_iter_values(order.into_iter().map(|(_, row)| row));
+        Ok(take_record_batch(batch, &order)?)
+    }
+}
+
+/// A name is taken as it stands before it is taken as a path.
+fn find<'a>(fields: &'a Fields, name: &str) -> Option<((usize, Vec<usize>), &'a DataType)> {
+    if let Some((index, field)) = fields.find(name) {
+        return Some(((index, Vec::new()), field.data_type()));
+    }
+    fields.iter().enumerate().find_map(|(index, field)| {
+        let DataType::Struct(inner) = field.data_type() else { return None };
+        let rest = name.strip_prefix(field.name().as_str())?.strip_prefix('.')?;
+        let ((next, further), data_type) = find(inner, rest)?;
+        Some(((index, [vec![next], further].concat()), data_type))
+    })
+}
+
+fn key(column: &ArrayRef, inner: &[usize]) -> Result<ArrayRef> {
+    if let [next, further @ ..] = inner {
+        let field = key(column.as_struct().column(*next), further)?;
+        return match column.nulls() {
+            Some(nulls) => Ok(nullif(&field, &(!nulls.inner()).into())?),
+            None => Ok(field),
+        };
+    }
+    if !column.data_type().is_floating() {
+        return Ok(column.clone());
+    }
+    // As in filters, the zeros are equal, and so are all NaNs, which are above every number.
+    let canonical = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value + 0.0 };
+    let doubles = arrow_cast::cast(column, &DataType::Float64)?;
+    Ok(Arc::new(doubles.as_primitive::<Float64Type>().unary::<_, Float64Type>(canonical)))
+}

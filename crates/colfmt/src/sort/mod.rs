@@ -1,0 +1,152 @@
+//! A stable sort of more rows than memory holds.
+//!
+//! Each batch is sorted as it comes. When the batches fill the memory, they are merged into a run
+//! on disk. Runs are merged [`FAN_IN`] at a time, as digits carry in counting, so few files are open
+//! and a row is written again only each time that the data grows by that factor.
+
+mod keys;
+mod merge;
+mod plain;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+use std::fs::File;
+use std::io::{BufWriter, Seek};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{iter, mem};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{SchemaRef, SortOptions};
+
+use self::keys::Keys;
+use self::merge::{Block, Merge, Run};
+use self::plain::Plain;
+use self::weights::{runs_of_weight, weights};
+use crate::{Error, Result};
+
+const FAN_IN: usize = 32;
+
+/// Takes batches, and gives their rows back in order, with the same schema.
+pub struct Sorter {
+    plain: Plain,
+    keys: Arc<Keys>,
+    memory: usize,
+    folder: PathBuf,
+    held: Vec<Block>,
+    held_bytes: usize,
+    /// Oldest first, each with how many merges of runs its rows have been through.
+    spilled: Vec<(u32, File)>,
+}
+
+impl Sorter {
+    /// `keys` are columns or dotted paths through structs. Rows beyond `memory` bytes go to files
+    /// in `folder`, which have no name, so none is left behind.
+    pub fn new(
+        schema: SchemaRef,
+        keys: &[(String, SortOptions)],
+        memory: usize,
+        folder: PathBuf,
+    ) -> Result<Self> {
+        let plain = Plain::new(schema);
+        let keys = Arc::new(Keys::new(&plain.schema, keys)?);
+        Ok(Self {
+            plain,
+            keys,
+            memory,
+            folder,
+            held: Vec::new(),
+            held_bytes: 0,
+            spilled: Vec::new(),
+        })
+    }
+
+    /// Adds rows. They are copied, so nothing that `batch` points to stays in memory.
+    pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        let most_bytes = (self.memory / 16).min(64 << 20);
+        for rows in runs_of_weight(&weights(batch), most_bytes) {
+            let piece = self.plain.decode(&batch.slice(rows.start, rows.len()))?;
+            let block = Block::new(self.keys.sort(&piece)?, &self.keys)?;
+            self.held_bytes += block.bytes();
+            self.held.push(block);
+            if self.held_bytes >= self.memory {
+                self.spill()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// All rows in order. Equal ones stay in the order in which they came.
+    pub fn finish(mut self) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        if !self.spilled.is_empty() && !self.held.is_empty() {
+            self.spill()?;
+        }
+        while self.spilled.len() > FAN_IN {
+            self.merge_newest((self.spilled.len() - FAN_IN + 1).min(FAN_IN))?;
+        }
+        let mut runs = self.take_spilled(0)?;
+        runs.extend(self.take_held());
+        let merge = Merge::new(runs, self.block_bytes())?;
+        Ok(merge.flat_map(move |batch| match batch.and_then(|batch| self.plain.encode(&batch)) {
+            Ok(batches) => batches.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        }))
+    }
+
+    /// A merge holds up to two blocks of each run, and their keys may be as large again.
+    fn block_bytes(&self) -> usize {
+        (self.memory / (4 * FAN_IN)).min(4 << 20)
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let runs = self.take_held();
+        self.spilled.push((0, self.write(runs)?));
+        while let Some(newest) = self.spilled.last_chunk::<FAN_IN>()
+            && newest[0].0 == newest[FAN_IN - 1].0
+        {
+            self.merge_newest(FAN_IN)?;
+        }
+        Ok(())
+    }
+
+    fn merge_newest(&mut self, count: usize) -> Result<()> {
+        let first = self.spilled.len() - count;
+        let level = self.spilled[first].0 + 1;
+        let runs = self.take_spilled(first)?;
+        self.spilled.push((level, self.write(runs)?));
+        Ok(())
+    }
+
+    fn take_held(&mut self) -> Vec<Run> {
+        self.held_bytes = 0;
+        let held = mem::take(&mut self.held).into_iter();
+        held.map(|block| Box::new(iter::once(Ok(block))) as Run).collect()
+    }
+
+    fn take_spilled(&mut self, first: usize) -> Result<Vec<Run>> {
+        let read = |(_, file)| {
+            // As a plain reader, so that the file is not mapped and counted as the process's memory.
+            let options = colfmt_ipc::ReadOptions::default().name("a temporary file of the sort");
+            let (mut reader, keys) = (options.read(file)?, self.keys.clone());
+            let batches = iter::from_fn(move || reader.next_batch().transpose());
+            Ok(Box::new(batches.map(move |batch| Block::new(batch?, &keys))) as Run)
+        };
+        self.spilled.drain(first..).map(read).collect()
+    }
+
+    fn write(&self, runs: Vec<Run>) -> Result<File> {
+        let write = || {
+            let mut file = tempfile::tempfile_in(&self.folder)?;
+            let sink = BufWriter::new(&file);
+            let mut writer = colfmt_ipc::Writer::stream(sink, self.plain.schema.clone())?;
+            Merge::new(runs, self.block_bytes())?.try_for_each(|batch| writer.write(&batch?))?;
+            writer.finish()?.into_inner().map_err(|error| error.into_error())?;
+            file.rewind()?;
+            Ok(file)
+        };
+        write().map_err(|error: Error| {
+            error.context("spilling sorted rows to disk").in_file(self.folder.display())
+        })
+    }
+}
