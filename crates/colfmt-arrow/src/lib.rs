@@ -2,6 +2,7 @@
 //!
 //! Most programs want the `colfmt` crate, which adds datasets, filters and object storage.
 
+mod examine;
 mod prune;
 mod read;
 mod schema;

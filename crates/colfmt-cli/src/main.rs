@@ -27,6 +27,8 @@ Examples:
   colfmt convert shards/ train.parquet --profile random-access
   colfmt convert orders.csv orders.parquet --sort customer
   colfmt schema data.parquet
+  colfmt inspect shards/
+  colfmt verify shards/
 
 Each command has examples of its own: colfmt help cat
 The exit status is 0 on success, 1 on a failure and 2 on wrong usage.";

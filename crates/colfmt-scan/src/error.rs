@@ -97,6 +97,19 @@ impl Error {
         self.0.fewer_rows_may_fit
     }
 
+    pub fn row_group(&self) -> Option<usize> {
+        self.0.row_group
+    }
+
+    pub fn page_offset(&self) -> Option<u64> {
+        self.0.page_offset
+    }
+
+    /// The cause, without its place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
     pub fn in_file(mut self, file: impl Display) -> Self {
         self.0.file.get_or_insert_with(|| file.to_string());
         self

@@ -12,11 +12,13 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::{FieldRef, SchemaRef};
 
-use crate::Result;
+use crate::check::{Checks, decoding_checks};
 use crate::context::ScanContext;
 use crate::filter::{Condition, Evidence};
 use crate::metrics::Stage;
+use crate::outline::{Detail, Outline};
 use crate::selection::Selection;
+use crate::{Error, Result};
 
 /// Rows that are stored together.
 pub trait Fragment: Send + Sync + std::any::Any {
@@ -53,6 +55,17 @@ pub trait Fragment: Send + Sync + std::any::Any {
 
     /// The part for one of [`Self::part_ranges`]. It does no I/O yet.
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part>;
+
+    /// What its metadata says of it. No values are read.
+    fn outline(&self, _detail: &Detail, _context: &ScanContext) -> Result<Outline> {
+        Err(Error::unsupported("it has no metadata to show").in_file(self.name()))
+    }
+
+    /// The work of verifying it. At the least, every column is decoded.
+    fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
+        let columns = (0..self.schema().fields().len()).collect();
+        decoding_checks(self, columns, context)
+    }
 }
 
 /// One wanted top-level column.

@@ -4,6 +4,7 @@
 
 mod buffer;
 mod cache;
+mod check;
 mod context;
 mod decoded;
 mod error;
@@ -12,6 +13,7 @@ mod fragment;
 mod interrupt;
 mod io;
 mod metrics;
+mod outline;
 mod pipeline;
 mod selection;
 mod storage;
@@ -29,6 +31,7 @@ pub use metrics::{Metrics, Stage};
 pub mod internal {
     pub use crate::buffer::Pooled;
     pub use crate::cache::Cache;
+    pub use crate::check::{Check, Checked, Checks, Fault, Problem, decoding_checks, read_through};
     pub use crate::context::{ScanContext, default_threads};
     pub use crate::decoded::{check_decoded, nulls_of, slot_bytes};
     pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
@@ -36,6 +39,7 @@ pub mod internal {
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
     pub use crate::interrupt::interrupt_with;
     pub use crate::io::{ByteStream, Input, ReadPlan};
+    pub use crate::outline::*;
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
     pub use crate::selection::{Run, Selection, SelectionCursor};
     pub use crate::storage::{

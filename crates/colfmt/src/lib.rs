@@ -16,6 +16,7 @@
 //! adds Lance tables.
 
 mod dataset;
+mod examine;
 mod scan;
 mod sort;
 #[cfg(feature = "lance")]
@@ -41,10 +42,12 @@ pub mod internal {
     #[cfg(feature = "lance")]
     pub use colfmt_lance::internal::WriteMode;
     pub use colfmt_scan::internal::{
-        AtomicOutput, IfExists, Location, interrupt_with, without_secrets,
+        AtomicOutput, Bounds, ChunkOutline, Detail, GroupOutline, IfExists, Location, PageOutline,
+        Problem, TableOutline, Usage, interrupt_with, without_secrets,
     };
 
     pub use crate::dataset::listing::expand;
+    pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
     pub use crate::scan::{ColumnProfile, Sieve};
     pub use crate::sort::Sorter;
     pub use crate::write::StagedFolder;

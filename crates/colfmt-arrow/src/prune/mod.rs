@@ -22,7 +22,7 @@ use colfmt_scan::{Result, Stage};
 use crate::read::{ParquetFile, ParquetPart};
 use crate::schema::{Column, Shape};
 pub(crate) use extent::group_bounds;
-use trust::Trust;
+pub(crate) use trust::Trust;
 
 /// A condition, and the chunks of its leaf in the row groups that are still of interest.
 struct Subject<'a> {

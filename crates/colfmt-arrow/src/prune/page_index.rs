@@ -77,7 +77,8 @@ fn judge_pages(
         // Some writers flag every page that has no bounds, as one of NaNs has not.
         let nulls = match count(&index.null_counts) {
             Some(nulls) if null_page != (nulls == rows as u64) => None,
-            None if null_page && !is_float => Some(rows as u64),
+            // parquet-java flags a page that it kept no statistics for, and counts -1 nulls.
+            None if null_page && !is_float && index.null_counts.is_none() => Some(rows as u64),
             counted => counted,
         };
         let bounds = (subject.trust.bounds && !null_page).then_some(bounds);

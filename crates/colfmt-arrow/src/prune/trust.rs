@@ -6,7 +6,9 @@ use colfmt_core::internal::{
 };
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Trust {
+pub(crate) struct Trust {
+    /// Whether the writer's order is that of the values as they are read.
+    pub ordered: bool,
     /// `min_value` and `max_value`, and the bounds of the column index.
     pub bounds: bool,
     pub null_counts: bool,
@@ -22,25 +24,38 @@ impl Trust {
     /// For the column or field of `data_type` at `positions`, whose first leaf is `leaf`.
     pub fn new(footer: &Footer, positions: &[usize], data_type: &DataType, leaf: usize) -> Self {
         let annotation = node_at(footer, positions).and_then(|n| n.logical_type.as_ref());
-        let column = Column {
-            physical: footer.schema.leaves()[leaf].physical_type,
-            annotation,
-            data_type,
-            order: footer.column_orders.get(leaf).copied(),
-            nested: positions.len() > 1 || data_type.is_nested(),
-        };
+        let nested = positions.len() > 1 || data_type.is_nested();
+        Self::of_leaf(footer, leaf, annotation, data_type, nested)
+    }
+
+    /// For a leaf at any depth, which is `nested` unless it is a top-level column.
+    pub fn of_leaf(
+        footer: &Footer,
+        leaf: usize,
+        annotation: Option<&LogicalType>,
+        data_type: &DataType,
+        nested: bool,
+    ) -> Self {
+        let physical = footer.schema.leaves()[leaf].physical_type;
+        let order = footer.column_orders.get(leaf).copied();
+        let column = Column { physical, annotation, data_type, order, nested };
         column.trust(&Writer(footer.created_by.as_deref().unwrap_or_default()))
     }
 
     /// The chunk's lower and upper bound.
     pub fn chunk_bounds(self, chunk: &ColumnChunk) -> Option<[&[u8]; 2]> {
+        self.all_bounds(chunk).next()
+    }
+
+    /// Each pair of bounds that a reader may rely on: the current one, and the deprecated one.
+    pub fn all_bounds(self, chunk: &ColumnChunk) -> impl Iterator<Item = [&[u8]; 2]> {
         let statistics = &chunk.statistics;
         let candidates = [
             (&statistics.min, &statistics.max, self.bounds),
             (&statistics.legacy_min, &statistics.legacy_max, self.legacy_bounds),
         ];
         let usable = self.with_dictionary || !chunk.encodings.iter().any(|e| e.is_dictionary());
-        candidates.into_iter().filter(|_| usable).find_map(|(min, max, ordered)| {
+        candidates.into_iter().filter(move |_| usable).filter_map(move |(min, max, ordered)| {
             let (min, max) = (min.as_deref()?, max.as_deref()?);
             (ordered || self.equal_bounds && min == max).then_some([min, max])
         })
@@ -76,6 +91,7 @@ impl Column<'_> {
         let garbled = is_bytes && (writer.is_before("parquet-mr", [1, 8]) || writer.0.is_empty());
         let ordered = self.has_order() && !misordered;
         Trust {
+            ordered,
             bounds: ordered && declared,
             legacy_bounds: ordered && signed,
             equal_bounds: ordered && !garbled,

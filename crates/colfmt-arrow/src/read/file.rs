@@ -7,7 +7,9 @@ use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use colfmt_core::internal::{Footer, MAGIC, TRAILER_BYTES, footer_length};
-use colfmt_scan::internal::{Cache, Fragment, Input, Part, Pooled, ScanContext, Tally};
+use colfmt_scan::internal::{
+    Cache, Checks, Detail, Fragment, Input, Outline, Part, Pooled, ScanContext, Tally,
+};
 use colfmt_scan::{Error, Limits, Result, Source, ensure};
 
 use super::ReadOptions;
@@ -167,5 +169,13 @@ impl Fragment for ParquetFile {
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
         Arc::new(ParquetPart::new(self, rows, context))
+    }
+
+    fn outline(&self, detail: &Detail, context: &ScanContext) -> Result<Outline> {
+        crate::examine::outline(self, detail, context)
+    }
+
+    fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
+        crate::examine::checks(self, context)
     }
 }

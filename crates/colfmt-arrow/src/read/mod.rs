@@ -26,6 +26,8 @@ mod walk;
 pub use file::ParquetFile;
 pub use options::ReadOptions;
 pub use page_table::PageTable;
+pub(crate) use pages::omits_dictionary_header;
 pub(crate) use part::ParquetPart;
 pub use reader::Reader;
 pub(crate) use values::{decode_plain, dictionary_type};
+pub(crate) use walk::Located;

@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::count_ones;
 use colfmt_core::internal::{
-    Bitmap, Codec, DataPage, Encoding, Leaf, Levels, PageHeader, PageKind, decompress_rows,
+    Bitmap, Codec, DataPage, Encoding, Footer, Leaf, Levels, PageKind, decompress_rows,
 };
 use colfmt_scan::internal::{ByteStream, Pooled, lock};
 use colfmt_scan::{Error, Result, ensure};
@@ -17,9 +17,6 @@ use super::plan::LeafPlan;
 use super::walk::{Located, Walk};
 use super::{ParquetFile, values};
 
-/// Enough for a header without statistics; a longer one is tried again with more.
-const HEADER_GUESS: u64 = 64;
-const LONGEST_HEADER: u64 = 64 << 20;
 /// Below one selected row in this many, decoding the dictionary is much of the work, so it is cached.
 const SPARSE: usize = 32;
 
@@ -168,8 +165,7 @@ impl PageReader {
             levels == rows || levels > rows && self.leaf.max_repetition > 0,
             "the chunk has {levels} values for the row group's {rows} rows"
         );
-        // Before version 1.2.9, parquet-java left the dictionary page's header out of the size.
-        if self.file.footer.created_by.as_deref().is_some_and(is_early_parquet_java) {
+        if omits_dictionary_header(&self.file.footer) {
             let first = self.locate(walk.offset, walk.end)?;
             if let PageKind::Dictionary { .. } = first.header.kind {
                 walk.end += first.body_start - first.offset;
@@ -224,24 +220,7 @@ impl PageReader {
         if let Some((located, _)) = self.kept_page(offset) {
             return Ok(located);
         }
-        let (size, mut guess) = (self.file.input.size(), HEADER_GUESS);
-        // Requests end where pages do, so the first try stays within what was planned.
-        let mut end = if offset < until { until } else { size };
-        loop {
-            let bytes =
-                self.stream.peek(offset..offset.saturating_add(guess).min(end).min(size), until)?;
-            let seen = bytes.len() as u64;
-            match PageHeader::parse(bytes) {
-                Ok((header, length)) => {
-                    header.check_size(&self.file.limits)?;
-                    return Ok(Located { offset, header, body_start: offset + length as u64 });
-                }
-                Err(error) if offset + seen >= size || seen >= LONGEST_HEADER => {
-                    return Err(Error::from(error).context("in the page's header"));
-                }
-                Err(_) => (guess, end) = (seen * 16, size),
-            }
-        }
+        Located::read(&self.file, &mut self.stream, offset, until)
     }
 
     fn next_data_page(&mut self, walk: &mut Walk) -> Result<Option<Located>> {
@@ -333,7 +312,9 @@ impl Drop for PageReader {
     }
 }
 
-fn is_early_parquet_java(created_by: &str) -> bool {
+/// Before version 1.2.9, parquet-java left the dictionary page's header out of a chunk's size.
+pub(crate) fn omits_dictionary_header(footer: &Footer) -> bool {
+    let created_by = footer.created_by.as_deref().unwrap_or_default();
     let Some(rest) = created_by.strip_prefix("parquet-mr") else { return false };
     let numbers = rest.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u32>().ok());
     numbers.take(3).lt([1, 2, 9])

@@ -2,21 +2,53 @@
 
 use arrow_array::ArrayRef;
 use colfmt_core::internal::{PageHeader, PageKind};
-use colfmt_scan::{Result, ensure};
+use colfmt_scan::internal::ByteStream;
+use colfmt_scan::{Error, Result, ensure};
 
 use super::ParquetFile;
 use super::page_table::PageTable;
 use super::plan::ChunkPlan;
 
+/// Enough for a header without statistics; a longer one is tried again with more.
+const HEADER_GUESS: u64 = 64;
+const LONGEST_HEADER: u64 = 64 << 20;
+
 /// A page of which the header has been read.
 #[derive(Clone, Copy)]
-pub(super) struct Located {
+pub(crate) struct Located {
     pub offset: u64,
     pub header: PageHeader,
     pub body_start: u64,
 }
 
 impl Located {
+    /// Reads the header at `offset`. The bytes up to `until` are wanted next.
+    pub fn read(
+        file: &ParquetFile,
+        stream: &mut ByteStream,
+        offset: u64,
+        until: u64,
+    ) -> Result<Self> {
+        let size = file.input.size();
+        // Requests end where pages do, so the first try stays within what was planned.
+        let (mut guess, mut end) = (HEADER_GUESS, if offset < until { until } else { size });
+        loop {
+            let bytes =
+                stream.peek(offset..offset.saturating_add(guess).min(end).min(size), until)?;
+            let seen = bytes.len() as u64;
+            match PageHeader::parse(bytes) {
+                Ok((header, length)) => {
+                    header.check_size(&file.limits)?;
+                    return Ok(Self { offset, header, body_start: offset + length as u64 });
+                }
+                Err(error) if offset + seen >= size || seen >= LONGEST_HEADER => {
+                    return Err(Error::from(error).context("in the page's header"));
+                }
+                Err(_) => (guess, end) = (seen * 16, size),
+            }
+        }
+    }
+
     pub fn levels(&self) -> usize {
         match self.header.kind {
             PageKind::DataV1 { levels, .. } | PageKind::DataV2 { levels, .. } => levels,

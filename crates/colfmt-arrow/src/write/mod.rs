@@ -33,6 +33,7 @@ mod weight;
 mod workers;
 mod writer;
 
+pub(crate) use bounds::Order;
 pub use conform::check_columns;
 pub use options::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
 pub use writer::ParquetWriter;

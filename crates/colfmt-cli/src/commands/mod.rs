@@ -2,8 +2,10 @@
 
 mod cat;
 mod convert;
+mod inspect;
 mod schema;
 mod table;
+mod verify;
 
 use clap::Subcommand;
 use colfmt::Result;
@@ -12,8 +14,10 @@ use colfmt::Result;
 pub enum Command {
     Cat(cat::Cat),
     Convert(Box<convert::Convert>),
+    Inspect(inspect::Inspect),
     Schema(schema::Schema),
     Table(table::TableCommand),
+    Verify(verify::Verify),
 }
 
 impl Command {
@@ -21,8 +25,10 @@ impl Command {
         match self {
             Self::Cat(cat) => cat.run(),
             Self::Convert(convert) => convert.run(),
+            Self::Inspect(inspect) => inspect.run(),
             Self::Schema(schema) => schema.run(),
             Self::Table(table) => table.run(),
+            Self::Verify(verify) => verify.run(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod ipc;
 mod query;
+mod stored;
 mod text;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use clap::{Args, ValueEnum};
 use colfmt::{Dataset, Result};
 pub use ipc::STANDARD_INPUT;
 pub use query::{Query, Rows, cut};
+pub use stored::Stored;
 
 pub type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 

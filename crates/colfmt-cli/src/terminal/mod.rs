@@ -1,6 +1,8 @@
 //! Text for people: safe to print, and no wider than the screen.
 
+mod grid;
 mod preview;
+mod shell;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -9,6 +11,9 @@ mod types;
 use std::borrow::Cow;
 use std::io;
 
+pub use grid::{Align, grid};
+pub use preview::preview;
+pub use shell::quote;
 pub use table::{Rest, TableWriter};
 pub use types::{children, kind_name, type_name};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -23,13 +28,27 @@ pub fn screen_width() -> Option<usize> {
     stated.filter(|&width| width > 0).or_else(measured)
 }
 
-/// `text` with escapes for the characters that would command a terminal or reorder a line.
+/// Whether the character would command a terminal or reorder a line.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2066}'..='\u{2069}')
+}
+
+/// The same JSON, with escapes also for the unsafe characters that JSON allows in a string.
+pub fn escape_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c > ' ' && is_unsafe(c) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// `text` with escapes for the characters that are unsafe to print.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
-            || matches!(c, '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_unsafe) {
         return text.into();
     }

@@ -4,6 +4,7 @@
 
 mod cat;
 mod convert;
+mod examine;
 mod import;
 mod limits;
 mod pipes;

@@ -58,19 +58,27 @@ impl Folder {
 /// The ids of the fragments that are worth writing again.
 fn choose(manifest: &Manifest) -> HashSet<u64> {
     let fields: HashSet<i32> = manifest.fields.iter().map(|field| field.id).collect();
-    let is_small = |fragment: &Fragment| {
-        fragment.stored_rows < FRAGMENT_ROWS / 2 && fragment.bytes() < FRAGMENT_BYTES / 2
-    };
     let is_wasteful = |fragment: &Fragment| {
-        let deleted = fragment.stored_rows - fragment.live_rows();
-        let mut stored_fields = fragment.files.iter().flat_map(|file| &file.fields);
-        deleted * 10 > fragment.stored_rows
-            || (deleted > 0 && is_small(fragment))
-            || stored_fields.any(|id| !fields.contains(id))
+        has_many_deletions(fragment)
+            || (fragment.live_rows() < fragment.stored_rows && is_small(fragment))
+            || has_dropped_columns(fragment, &fields)
     };
     let chosen = manifest.fragments.iter().filter(|f| is_small(f) || is_wasteful(f));
     match chosen.collect::<Vec<_>>()[..] {
         [alone] if !is_wasteful(alone) => HashSet::default(),
         ref chosen => chosen.iter().map(|fragment| fragment.id).collect(),
     }
+}
+
+pub(super) fn is_small(fragment: &Fragment) -> bool {
+    fragment.stored_rows < FRAGMENT_ROWS / 2 && fragment.bytes() < FRAGMENT_BYTES / 2
+}
+
+pub(super) fn has_many_deletions(fragment: &Fragment) -> bool {
+    (fragment.stored_rows - fragment.live_rows()) * 10 > fragment.stored_rows
+}
+
+/// Whether its files hold any other than these `fields`.
+pub(super) fn has_dropped_columns(fragment: &Fragment, fields: &HashSet<i32>) -> bool {
+    fragment.files.iter().flat_map(|file| &file.fields).any(|id| !fields.contains(id))
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
 use colfmt_scan::internal::{
-    ColumnReader, ColumnRequest, Fragment, Part, ScanContext, Selection, Tally, lock_briefly,
+    Checks, ColumnReader, ColumnRequest, Detail, Fragment, Outline, Part, ScanContext, Selection,
+    Tally, lock_briefly,
 };
 use colfmt_scan::{Error, Result, ensure};
 use roaring::RoaringBitmap;
@@ -114,7 +115,7 @@ impl TableFragment {
         Ok(open)
     }
 
-    fn open_checked(&self, file: &DataFile, tally: &Tally) -> Result<FileReader> {
+    pub(super) fn open_checked(&self, file: &DataFile, tally: &Tally) -> Result<FileReader> {
         let reader = open_file(&self.layout.folder, file, Some(tally))?;
         let (found, rows) = (reader.rows(), self.stored_rows());
         ensure!(found == rows, "{:?} has {found} rows, but the manifest says {rows}", file.path);
@@ -169,6 +170,14 @@ impl Fragment for TableFragment {
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
         Arc::new(Slice { fragment: self, rows, context, failure: OnceLock::new() })
+    }
+
+    fn outline(&self, detail: &Detail, context: &ScanContext) -> Result<Outline> {
+        self.outline_files(detail, &context.traffic.metadata).map_err(|e| e.in_file(self.name()))
+    }
+
+    fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
+        self.check_files(context)
     }
 }
 

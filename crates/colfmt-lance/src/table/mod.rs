@@ -14,6 +14,7 @@ mod compact;
 mod conform;
 mod deletions;
 mod edit;
+mod examine;
 mod folder;
 mod fragment;
 mod history;

@@ -12,6 +12,7 @@ mod options;
 mod pattern;
 pub(crate) mod saved;
 pub(crate) mod unite;
+pub(crate) mod visit;
 
 use std::fmt;
 use std::ops::Range;

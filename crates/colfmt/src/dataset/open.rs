@@ -23,6 +23,7 @@ use crate::{Error, ErrorKind, Result, Source};
 /// Remote footers are fetched this many at a time.
 const REMOTE_OPENS: usize = 32;
 const LANCE: &str = ".lance";
+pub(super) const NO_VERSIONS: &str = "only one Lance table can be opened by version";
 
 /// What the files of one dataset share while they are opened.
 pub(super) struct Opener {
@@ -51,33 +52,19 @@ impl Opener {
 
     pub fn open(self, input: DatasetInput) -> Result<Dataset> {
         let name = input.name();
-        let threads = threads_for(input.0.iter().any(|item| match item {
-            Item::Place(place) => split_url(place).is_some(),
-            Item::Source(source) => source.is_remote(),
-        }));
-        let found = map_parallel(input.0, threads, |item| match item {
-            Item::Place(place) => self.find(&place),
-            Item::Source(source) => Ok(vec![Found::Open(Member::new(self.parquet(source)?))]),
-        })?;
+        let threads = threads_for(input.is_remote());
+        let found = map_parallel(input.0, threads, |item| self.find_item(item))?;
         self.assemble(name, found.into_iter().flatten().collect(), threads)
     }
 
     pub fn assemble(self, name: String, found: Vec<Found>, threads: usize) -> Result<Dataset> {
         if self.wants_version() && !matches!(found[..], [Found::Table(_)]) {
-            return Err(
-                Error::invalid("only one Lance table can be opened by version").in_file(name)
-            );
+            return Err(Error::invalid(NO_VERSIONS).in_file(name));
         }
         let opened = map_parallel(found, threads, |found| match found {
             Found::Open(member) => Ok((vec![member], None)),
             Found::Table(table) => Ok((table.members(), Some(table))),
-            Found::Listed(file) if file.name.ends_with(LANCE) => {
-                let cause = "a Lance table is opened by naming its own folder";
-                Err(Error::invalid(cause).in_file(file.location))
-            }
-            Found::Listed(file) => {
-                Ok((vec![self.member(file.location, hive::parse(&file.name))?], None))
-            }
+            Found::Listed(file) => Ok((vec![self.listed(file)?], None)),
         })?;
         let (mut members, mut tables, mut schemas) = (Vec::new(), Vec::new(), Vec::new());
         for (more, table) in opened {
@@ -116,6 +103,22 @@ impl Opener {
             opening: self.tally,
             opening_is_counted: false.into(),
         }))
+    }
+
+    pub fn find_item(&self, item: Item) -> Result<Vec<Found>> {
+        match item {
+            Item::Place(place) => self.find(&place),
+            Item::Source(source) => Ok(vec![Found::Open(Member::new(self.parquet(source)?))]),
+        }
+    }
+
+    /// Opens a file that a folder or a glob has given.
+    pub fn listed(&self, file: Entry) -> Result<Member> {
+        if file.name.ends_with(LANCE) {
+            let cause = "a Lance table is opened by naming its own folder";
+            return Err(Error::invalid(cause).in_file(file.location));
+        }
+        self.member(file.location, hive::parse(&file.name))
     }
 
     /// A name is taken as it stands before it is taken as a glob.

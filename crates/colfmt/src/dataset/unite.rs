@@ -21,7 +21,7 @@ pub(crate) fn pair_by_name(wanted: &Fields, stored: &Fields) -> Vec<Option<usize
 }
 
 /// The fields of the files so far, with those of one more. `prefix` is their parent's path.
-pub(super) fn unite_fields(known: &Fields, new: &Fields, prefix: &str) -> Result<Fields> {
+pub(crate) fn unite_fields(known: &Fields, new: &Fields, prefix: &str) -> Result<Fields> {
     let optional = |field: &FieldRef| Arc::new(field.as_ref().clone().with_nullable(true));
     let mut unpaired: Vec<_> = new.iter().map(Some).collect();
     let mut united = Vec::with_capacity(known.len());

@@ -36,7 +36,7 @@ pub struct WantedField<'a> {
 /// Which column of which file holds each field of some rows. A field in no file reads as null.
 #[derive(Clone, Default)]
 pub struct Columns {
-    files: Vec<Arc<FileReader>>,
+    pub(super) files: Vec<Arc<FileReader>>,
     /// A file and a column, by field id.
     places: HashMap<i32, (usize, usize)>,
 }

@@ -26,6 +26,8 @@ pub struct FileReader {
     pub(super) limits: Limits,
     pub(super) cache: Arc<Cache>,
     pub(super) side_files: Option<SideFiles>,
+    /// The size of what follows the pages.
+    pub(super) metadata_bytes: u64,
     schema: Schema,
     version: FileVersion,
     rows: usize,
@@ -124,6 +126,7 @@ impl FileReader {
             limits: end.limits,
             cache,
             side_files: None,
+            metadata_bytes: end.input.size().saturating_sub(footer.metadata_start),
             schema: Schema::from_messages(&schema.fields, schema.metadata, &end.limits)?,
             version: footer.version,
             rows: rows as usize,
@@ -170,6 +173,14 @@ impl FileReader {
             .get_or_init(|| self.parse_pages(column, bytes.clone()))
             .as_deref()
             .map_err(Error::clone)
+    }
+
+    /// The bytes that are in no page and no metadata: those of blobs, and some padding.
+    pub(super) fn bytes_outside_pages(&self) -> u64 {
+        let pages = (0..self.columns.len()).flat_map(|at| self.pages(at).unwrap_or_default());
+        let buffers = self.global_buffers.iter().map(|range| range.end - range.start);
+        let known = pages.map(StoredPage::bytes).chain(buffers).chain([self.metadata_bytes]);
+        known.fold(self.input.size(), u64::saturating_sub)
     }
 
     fn parse_pages(&self, column: usize, bytes: Bytes) -> Result<Vec<StoredPage>> {

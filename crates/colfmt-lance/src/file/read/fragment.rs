@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use colfmt_scan::Result;
-use colfmt_scan::internal::{ColumnReader, ColumnRequest, Fragment, Part, ScanContext, Selection};
+use colfmt_scan::internal::{
+    ColumnReader, ColumnRequest, Detail, Fragment, GroupOutline, Outline, Part, ScanContext,
+    Selection,
+};
 
 use super::{Columns, FileReader, WantedField};
 
@@ -61,6 +64,11 @@ impl Fragment for FileFragment {
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
         Arc::new(FilePart { fragment: self, rows, context })
+    }
+
+    fn outline(&self, detail: &Detail, _context: &ScanContext) -> Result<Outline> {
+        let group = GroupOutline { rows: self.file.rows() as u64, ..GroupOutline::default() };
+        self.columns.outline(self.file.schema(), group, detail)
     }
 }
 

@@ -19,6 +19,7 @@ mod fragment;
 mod full_zip;
 mod leaf;
 mod mini_block;
+mod outline;
 mod page;
 mod plan;
 mod strings;

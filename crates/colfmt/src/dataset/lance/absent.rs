@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use colfmt_scan::internal::{Fragment, Location};
+use colfmt_scan::internal::{Fragment, Location, Problem, TableOutline};
 
 use super::Member;
 use super::open::Opener;
@@ -22,6 +22,14 @@ impl OpenTable {
     }
 
     pub fn members(&self) -> Vec<Member> {
+        match *self {}
+    }
+
+    pub fn outline(&self) -> Result<TableOutline> {
+        match *self {}
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
         match *self {}
     }
 

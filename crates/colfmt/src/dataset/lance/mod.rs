@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use colfmt_lance::Version;
 use colfmt_lance::internal::{FileFragment, FileReader, Folder, Snapshot};
-use colfmt_scan::internal::{Fragment, Location, changed};
+use colfmt_scan::internal::{Fragment, Location, Problem, TableOutline, changed};
 
 use super::open::{Found, Opener};
 use super::{Dataset, Member, OpenOptions};
@@ -31,6 +31,15 @@ impl OpenTable {
         fragments
             .map(|fragment| Member { is_of_table: true, ..Member::new(fragment.clone()) })
             .collect()
+    }
+
+    pub fn outline(&self) -> Result<TableOutline> {
+        self.0.outline()
+    }
+
+    /// What is wrong with it outside its fragments.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.0.problems()
     }
 
     /// What [`Opener::reopen_table`] takes.

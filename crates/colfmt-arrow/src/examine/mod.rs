@@ -1,0 +1,16 @@
+//! What a Parquet file says of itself, and whether that is true.
+//!
+//! ```text
+//! leaves    each leaf's path, order and trust      order    compares stored values
+//! pages     a chunk's page headers, one by one     outline  sizes, counts and bounds, from metadata
+//! verify    decodes every page, and holds the metadata to the values
+//! ```
+
+mod leaves;
+mod order;
+mod outline;
+mod pages;
+mod verify;
+
+pub(crate) use outline::outline;
+pub(crate) use verify::checks;

@@ -1,0 +1,231 @@
+//! Sizes, counts and bounds from the footer, and on request from the pages' headers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray, StringArray};
+use arrow_buffer::Buffer;
+use arrow_schema::FieldRef;
+use colfmt_core::internal::{Codec, ColumnChunk, Encoding, PageKind, PageType, PhysicalType};
+use colfmt_scan::internal::{
+    Bounds, ChunkOutline, ColumnOutline, Detail, GroupOutline, Outline, PageOutline, ScanContext,
+    Usage,
+};
+use colfmt_scan::{Error, Result};
+
+use super::leaves::{Contents, LeafFacts, contents, leaves};
+use super::pages::ChunkPages;
+use crate::ParquetOptions;
+use crate::read::{Located, ParquetFile, decode_plain};
+use crate::schema::{ARROW_SCHEMA_KEY, Column};
+
+/// A chunk of so many values, or of this size, is worth skipping parts of.
+const LONG_CHUNK_LEVELS: u64 = 10_000;
+const LONG_CHUNK_BYTES: u64 = 1 << 20;
+/// More than a page's header usually takes.
+const PAGE_HEADER_BYTES: u64 = 96;
+/// What the footer needs for a chunk with short bounds, or for a leaf, beside its path.
+const ENTRY_BYTES: u64 = 120;
+
+pub(crate) fn outline(
+    file: &ParquetFile,
+    detail: &Detail,
+    context: &ScanContext,
+) -> Result<Outline> {
+    let (footer, leaves) = (&file.footer, leaves(file));
+    let mut totals = vec![Usage::default(); leaves.len()];
+    let mut groups = Vec::with_capacity(footer.row_groups.len());
+    for index in 0..footer.row_groups.len() {
+        let group = outline_group(file, index, &leaves, &mut totals, detail, context);
+        groups.push(group.map_err(|error| error.in_file(file.input.name()).in_row_group(index))?);
+    }
+    let entries = footer.key_values.iter().filter(|(key, _)| key != ARROW_SCHEMA_KEY);
+    let largest = entries.max_by_key(|(_, value)| value.len());
+    let column = |column: &Column| outline_column(column.field.clone(), column, &mut totals);
+    Ok(Outline {
+        format: "Parquet".to_owned(),
+        writer: footer.created_by.clone(),
+        files: 1,
+        bytes: file.input.size(),
+        footer_bytes: footer.size() as u64,
+        needless_footer_bytes: (footer.size() as u64).saturating_sub(lean_footer(file, &leaves)),
+        largest_entry: largest.map(|(key, value)| (key.clone(), value.len() as u64)),
+        has_row_groups: true,
+        columns: file.columns.iter().map(column).collect(),
+        groups,
+    })
+}
+
+/// About how large the footer would be with row groups of the usual size, and short bounds.
+fn lean_footer(file: &ParquetFile, leaves: &[LeafFacts]) -> u64 {
+    let (usual, rows) = (ParquetOptions::default(), file.group_starts.last().unwrap_or(&0));
+    let by_size = file.input.size().div_ceil(usual.group_bytes() as u64);
+    let groups = by_size.max(rows.div_ceil(usual.row_group_rows) as u64);
+    let each: u64 = leaves.iter().map(|leaf| ENTRY_BYTES + leaf.path.len() as u64).sum();
+    let entries = file.footer.key_values.iter().map(|(key, value)| key.len() + value.len());
+    each.saturating_mul(groups + 1).saturating_add(entries.sum::<usize>() as u64)
+}
+
+fn outline_column(field: FieldRef, column: &Column, totals: &mut [Usage]) -> ColumnOutline {
+    let (usage, members) = match contents(column) {
+        Contents::Leaf(leaf) => (std::mem::take(&mut totals[leaf.leaves.start]), Vec::new()),
+        Contents::Members(members) => (Usage::default(), members),
+    };
+    let members = members.into_iter().map(|(field, member)| outline_column(field, member, totals));
+    ColumnOutline { field, usage, members: members.collect() }
+}
+
+fn outline_group(
+    file: &ParquetFile,
+    index: usize,
+    leaves: &[LeafFacts],
+    totals: &mut [Usage],
+    detail: &Detail,
+    context: &ScanContext,
+) -> Result<GroupOutline> {
+    let group = &file.footer.row_groups[index];
+    let (mut bytes, mut uncompressed, mut chunks) = (0_u64, 0_u64, Vec::new());
+    for (leaf, total) in leaves.iter().zip(totals) {
+        let in_column = |error: Error| error.in_column(&leaf.path);
+        let chunk = file.footer.chunk(index, leaf.index).map_err(|e| in_column(e.into()))?;
+        let usage = usage(&chunk, leaf);
+        total.add(&usage);
+        bytes = bytes.saturating_add(chunk.compressed_bytes);
+        uncompressed = uncompressed.saturating_add(chunk.uncompressed_bytes);
+        if detail.chunks && detail.covers(&leaf.path) {
+            let pages = detail.pages.then(|| outline_pages(file, &chunk, context));
+            let pages = pages.transpose().map_err(in_column)?.unwrap_or_default();
+            chunks.push(ChunkOutline { column: leaf.path.clone(), usage, pages });
+        }
+    }
+    let keys = group.sorting_columns.iter().filter_map(|key| {
+        Some((leaves.get(usize::try_from(key.leaf).ok()?)?.path.clone(), key.descending))
+    });
+    Ok(GroupOutline {
+        number: index as u64,
+        rows: group.rows as u64,
+        deleted_rows: 0,
+        bytes,
+        uncompressed_bytes: Some(uncompressed),
+        sorted_by: keys.collect(),
+        chunks,
+    })
+}
+
+fn usage(chunk: &ColumnChunk, leaf: &LeafFacts) -> Usage {
+    let nulls = if leaf.stored.max_definition == 0 { Some(0) } else { chunk.statistics.null_count };
+    let is_empty = chunk.levels == 0 || nulls == Some(chunk.levels);
+    let is_long = chunk.levels >= LONG_CHUNK_LEVELS || chunk.compressed_bytes > LONG_CHUNK_BYTES;
+    let has_codec = chunk.codec != Codec::Uncompressed;
+    let has_index = chunk.offset_index.is_some();
+    Usage {
+        chunks: 1,
+        bytes: chunk.compressed_bytes,
+        uncompressed_bytes: Some(chunk.uncompressed_bytes),
+        nulls,
+        bounds: match bounds(chunk, leaf) {
+            Some(both) => Bounds::Known(both),
+            None if is_empty => Bounds::Empty,
+            None => Bounds::Unknown,
+        },
+        encodings: value_encodings(chunk, leaf).into_iter().map(encoding_name).collect(),
+        codecs: has_codec.then(|| chunk.codec.to_string().to_lowercase()).into_iter().collect(),
+        page_indexes: has_index.into(),
+        bloom_filters: chunk.bloom_filter_offset.is_some().into(),
+        lacking_page_indexes: (is_long && !has_index).into(),
+        bytes_without_codec: if has_codec { 0 } else { chunk.compressed_bytes },
+        dictionary_excess: dictionary_excess(chunk, leaf, nulls).unwrap_or(0),
+    }
+}
+
+/// The encodings of the data pages' values.
+fn value_encodings(chunk: &ColumnChunk, leaf: &LeafFacts) -> BTreeSet<Encoding> {
+    if !chunk.page_counts.is_empty() {
+        let data = chunk.page_counts.iter().filter(|pages| pages.page_type != PageType::Dictionary);
+        return data.map(|pages| pages.encoding).collect();
+    }
+    // This list has the encodings of the levels too.
+    let of_values = |encoding: &Encoding| match encoding {
+        Encoding::Rle => leaf.stored.physical_type == PhysicalType::Boolean,
+        other => *other != Encoding::BitPacked,
+    };
+    chunk.encodings.iter().copied().filter(of_values).collect()
+}
+
+/// As `--column-encoding` spells it.
+fn encoding_name(encoding: Encoding) -> String {
+    match encoding.is_dictionary() {
+        true => "dictionary".to_owned(),
+        false => encoding.to_string().to_lowercase().replace('_', "-"),
+    }
+}
+
+fn bounds(chunk: &ColumnChunk, leaf: &LeafFacts) -> Option<[ArrayRef; 2]> {
+    let (order, physical) = (leaf.order?, leaf.stored.physical_type);
+    let decode = |bound: &[u8]| -> Option<ArrayRef> {
+        Some(match physical {
+            _ if !order.fits(bound) || order.is_nan(bound) => return None,
+            // It may be cut short within a character.
+            _ if leaf.data_type.is_string() => {
+                Arc::new(StringArray::from(vec![&*String::from_utf8_lossy(bound)]))
+            }
+            _ if order.is_bytewise() => Arc::new(BinaryArray::from(vec![bound])),
+            PhysicalType::Boolean => Arc::new(BooleanArray::from(vec![bound != [0]])),
+            _ => {
+                let length = (bound.len() as u32).to_le_bytes();
+                let prefix = if physical == PhysicalType::ByteArray { &length[..] } else { &[] };
+                let page = Buffer::from_vec([prefix, bound].concat());
+                decode_plain(physical, &leaf.data_type, page, 1).ok()?
+            }
+        })
+    };
+    let [min, max] = leaf.trust.chunk_bounds(chunk)?;
+    Some([decode(min)?, decode(max)?])
+}
+
+/// How much more the chunk takes than its plain values would, with their levels and headers.
+fn dictionary_excess(chunk: &ColumnChunk, leaf: &LeafFacts, nulls: Option<u64>) -> Option<u64> {
+    // The order of a categorical column lives in its dictionary.
+    if leaf.is_categorical || !chunk.encodings.iter().any(|encoding| encoding.is_dictionary()) {
+        return None;
+    }
+    let values = chunk.levels.saturating_sub(nulls.unwrap_or(0));
+    let plain = match leaf.stored.physical_type.width() {
+        Some(width) => values.checked_mul(width as u64)?,
+        None => chunk.unencoded_bytes?.checked_add(values.checked_mul(4)?)?,
+    };
+    let bits = |max: u8| u64::from(u8::BITS - max.leading_zeros());
+    let definition_bits = if nulls == Some(0) { 0 } else { bits(leaf.stored.max_definition) };
+    let levels = chunk.levels.checked_mul(definition_bits + bits(leaf.stored.max_repetition))? / 8;
+    let pages: u64 = chunk.page_counts.iter().map(|pages| u64::from(pages.count)).sum();
+    let overhead = levels.checked_add(pages.max(2).checked_mul(PAGE_HEADER_BYTES)?)?;
+    chunk.uncompressed_bytes.checked_sub(plain.checked_add(overhead)?)
+}
+
+fn outline_pages(
+    file: &ParquetFile,
+    chunk: &ColumnChunk,
+    context: &ScanContext,
+) -> Result<Vec<PageOutline>> {
+    let mut pages = ChunkPages::new(file, chunk, false, context)?;
+    std::iter::from_fn(|| pages.next().transpose()).map(|page| page.map(outline_page)).collect()
+}
+
+fn outline_page(page: Located) -> PageOutline {
+    let (kind, values, encoding) = match page.header.kind {
+        PageKind::Dictionary { values, .. } => ("dictionary", values, Some(Encoding::Plain)),
+        PageKind::DataV1 { levels, encoding, .. } => ("data", levels, Some(encoding)),
+        PageKind::DataV2 { levels, encoding, .. } => ("data-v2", levels, Some(encoding)),
+        PageKind::Other => ("other", 0, None),
+    };
+    let header_bytes = page.body_start - page.offset;
+    PageOutline {
+        offset: Some(page.offset),
+        kind,
+        encoding: encoding.map(encoding_name).unwrap_or_default(),
+        values: values as u64,
+        bytes: page.end() - page.offset,
+        uncompressed_bytes: Some(header_bytes + page.header.uncompressed_bytes as u64),
+        has_checksum: page.header.checksum.is_some(),
+    }
+}

@@ -1,0 +1,76 @@
+//! Every page of a column chunk, found from the headers alone.
+
+use arrow_buffer::Buffer;
+use colfmt_core::internal::{ColumnChunk, PageKind, TRAILER_BYTES};
+use colfmt_scan::internal::{ByteStream, ReadPlan, ScanContext};
+use colfmt_scan::{Error, Result, ensure};
+
+use crate::read::{Located, ParquetFile, omits_dictionary_header};
+
+pub(super) struct ChunkPages<'a> {
+    file: &'a ParquetFile,
+    stream: ByteStream,
+    /// Where the next page starts.
+    pub offset: u64,
+    start: u64,
+    end: u64,
+    /// The values and nulls that the footer promises beyond the pages so far.
+    levels_left: u64,
+}
+
+impl<'a> ChunkPages<'a> {
+    /// With `whole`, the chunk's bytes are requested ahead.
+    pub fn new(
+        file: &'a ParquetFile,
+        chunk: &ColumnChunk,
+        whole: bool,
+        context: &ScanContext,
+    ) -> Result<Self> {
+        let range = chunk.byte_range();
+        let (start, end) = (range.start, range.end);
+        let footer = file.input.size() - (file.footer.size() + TRAILER_BYTES) as u64;
+        ensure!(
+            end <= footer,
+            "the chunk is to lie at bytes {start} to {end}, but the footer starts at {footer}"
+        );
+        let ranges = Vec::from_iter((whole && start < end).then_some(range));
+        let plan = ReadPlan { ranges, tally: context.traffic.metadata.clone() };
+        let stream = file.input.streams(vec![plan], context)?.pop();
+        let stream = stream.ok_or_else(|| Error::invalid("a plan got no stream"))?;
+        Ok(Self { file, stream, offset: start, start, end, levels_left: chunk.levels })
+    }
+
+    /// The next page. After an error, the place of the one after it is not known.
+    pub fn next(&mut self) -> Result<Option<Located>> {
+        if self.offset >= self.end {
+            return Ok(None);
+        }
+        match self.locate() {
+            Ok(page) => {
+                self.offset = page.end();
+                self.levels_left = self.levels_left.saturating_sub(page.levels() as u64);
+                Ok(Some(page))
+            }
+            // No reader looks at what follows the last value.
+            Err(_) if self.levels_left == 0 => Ok(None),
+            Err(error) => Err(error.in_page(self.offset)),
+        }
+    }
+
+    fn locate(&mut self) -> Result<Located> {
+        let page = Located::read(self.file, &mut self.stream, self.offset, self.end)?;
+        if page.offset == self.start
+            && matches!(page.header.kind, PageKind::Dictionary { .. })
+            && omits_dictionary_header(&self.file.footer)
+        {
+            self.end += page.body_start - page.offset;
+        }
+        ensure!(page.end() <= self.end, "the page runs past the end of its column chunk");
+        Ok(page)
+    }
+
+    /// The page's body as it is stored.
+    pub fn stored(&mut self, page: &Located) -> Result<Buffer> {
+        self.stream.read(page.body_start..page.end(), self.end)
+    }
+}

@@ -1,0 +1,70 @@
+//! A Bloom filter must claim every value of its chunk.
+
+use arrow_buffer::Buffer;
+use colfmt_core::internal::{BloomFilter, BloomHeader, ColumnChunk};
+use colfmt_scan::{Error, Result, ensure};
+
+use super::Subject;
+use crate::examine::order::ValueOrder;
+
+pub(super) struct Filter {
+    header: BloomHeader,
+    bytes: Buffer,
+    order: Option<ValueOrder>,
+    /// The first value that it lacks.
+    lacking: Option<String>,
+}
+
+impl Filter {
+    pub fn read(
+        subject: &Subject,
+        chunk: &ColumnChunk,
+        order: Option<ValueOrder>,
+    ) -> Result<Option<Self>> {
+        let Some(start) = chunk.bloom_filter_offset else { return Ok(None) };
+        let (input, tally) = (&subject.file.input, &subject.context.traffic.metadata);
+        let read = || {
+            let end = start.saturating_add(BloomHeader::USUAL_BYTES as u64).min(input.size());
+            let header = BloomHeader::parse(&input.read(start..end.max(start), tally)?)?;
+            let size = header.filter_bytes() as u64;
+            let said = chunk.bloom_filter_bytes.unwrap_or(size);
+            ensure!(said == size, "it has {size} bytes, but the footer says {said}");
+            Ok(Self {
+                header,
+                bytes: input.read(start..start + size, tally)?,
+                order,
+                lacking: None,
+            })
+        };
+        read().map(Some).map_err(|error: Error| error.context("in the Bloom filter"))
+    }
+
+    #[inline]
+    pub fn see(&mut self, value: &[u8]) {
+        if self.lacking.is_none() && !self.has(value) && !self.has_equal(value) {
+            let shown = self.order.map(|order| format!("the value {}", order.show(value)));
+            self.lacking = Some(shown.unwrap_or_else(|| "a value".to_owned()));
+        }
+    }
+
+    fn has(&self, value: &[u8]) -> bool {
+        let hash = BloomFilter::hash(value);
+        BloomHeader::may_contain(&self.bytes[self.header.block_range(hash)], hash)
+    }
+
+    /// A writer may enter one zero for both, and one NaN for all.
+    #[cold]
+    fn has_equal(&self, value: &[u8]) -> bool {
+        let Some(order) = self.order else { return false };
+        let mut opposite = value.iter().copied().take(8).collect::<Vec<_>>();
+        opposite.last_mut().into_iter().for_each(|top| *top ^= 0x80);
+        order.is_nan(value) || order.is_zero(value) && self.has(&opposite)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self.lacking {
+            Some(value) => Err(Error::corrupt(format_args!("the Bloom filter lacks {value}"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Decodes every page of a file, and holds what the metadata claims to what is there.
+//!
+//! A chunk is read once as stored values, which is what bounds, indexes and Bloom filters are
+//! about. If its pages are sound, it is read again as a scan would, which checks text, ranges and
+//! the nesting that several leaves share.
+
+mod bloom;
+mod chunk;
+mod claims;
+mod decode;
+mod index;
+mod sorted;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use colfmt_core::internal::MAGIC;
+use colfmt_scan::internal::{
+    Check, Checked, Checks, Fault, Fragment, Problem, ScanContext, read_through,
+};
+use colfmt_scan::{Error, Result, ensure};
+
+use super::leaves::{LeafFacts, leaves};
+use crate::read::ParquetFile;
+
+/// Of one kind in one chunk, so many problems are told one by one, and the rest are counted.
+const MOST_OF_A_KIND: usize = 20;
+
+/// What the checks of a file share.
+struct Subject {
+    file: Arc<ParquetFile>,
+    leaves: Vec<LeafFacts>,
+    context: Arc<ScanContext>,
+}
+
+pub(crate) fn checks(file: Arc<ParquetFile>, context: Arc<ScanContext>) -> Checks {
+    let (groups, columns) = (file.footer.row_groups.len(), file.columns.len());
+    let subject = Arc::new(Subject { leaves: leaves(&file), file, context });
+    let whole = subject.clone();
+    let first: Check = Box::new(move || whole.check_file());
+    let pieces = (0..groups).flat_map(move |group| (0..=columns).map(move |at| (group, at)));
+    Box::new(std::iter::once(first).chain(pieces.map(move |(group, column)| {
+        let subject = subject.clone();
+        Box::new(move || match column < columns {
+            true => subject.check_column(group, column),
+            false => subject.check_order(group),
+        }) as Check
+    })))
+}
+
+impl Subject {
+    fn check_file(&self) -> Checked {
+        let outcomes = [(Fault::File, self.check_magic()), (Fault::Count, self.check_rows())];
+        let problem = |(fault, outcome): (Fault, Result<()>)| {
+            Some(Problem::new(fault, outcome.err()?.in_file(self.file.name())))
+        };
+        outcomes.into_iter().filter_map(problem).collect()
+    }
+
+    fn check_magic(&self) -> Result<()> {
+        let start = self.file.input.read(0..MAGIC.len() as u64, &self.context.traffic.metadata)?;
+        ensure!(*start == MAGIC, "the file does not start with PAR1");
+        Ok(())
+    }
+
+    fn check_rows(&self) -> Result<()> {
+        let (footer, rows) = (&self.file.footer, self.file.stored_rows());
+        let claimed = footer.claimed_rows;
+        // Its first releases did not count.
+        let writer = footer.created_by.as_deref().unwrap_or_default();
+        let is_uncounted = claimed == 0 && writer.starts_with("parquet-rs version 0.");
+        ensure!(
+            usize::try_from(claimed) == Ok(rows) || is_uncounted,
+            "the footer says {claimed} rows, but the row groups have {rows}"
+        );
+        Ok(())
+    }
+
+    fn check_column(&self, group: usize, column: usize) -> Checked {
+        let (mut checked, mut is_readable) = (Checked::default(), true);
+        for leaf in &self.leaves[self.file.columns[column].leaves.clone()] {
+            let mut report = Report { checked: &mut checked, counts: BTreeMap::new() };
+            let before = report.checked.problems.len();
+            is_readable &= chunk::check(self, group, leaf, &mut report);
+            report.finish();
+            for problem in &mut checked.problems[before..] {
+                problem.error = self.placed(problem.error.clone(), group).in_column(&leaf.path);
+            }
+        }
+        let rows = self.file.group_starts[group]..self.file.group_starts[group + 1];
+        if is_readable
+            && !rows.is_empty()
+            && let Err(error) = read_through(&self.file, column, rows, &self.context)
+        {
+            checked.problems.push(Problem::new(Fault::Page, self.placed(error, group)));
+        }
+        checked
+    }
+
+    fn check_order(&self, group: usize) -> Checked {
+        let problem = |error| Problem::new(Fault::SortOrder, self.placed(error, group));
+        sorted::check(self, group).err().map(problem).into_iter().collect()
+    }
+
+    fn placed(&self, error: Error, group: usize) -> Error {
+        error.in_file(self.file.name()).in_row_group(group)
+    }
+}
+
+/// The problems of one chunk.
+struct Report<'a> {
+    checked: &'a mut Checked,
+    counts: BTreeMap<Fault, usize>,
+}
+
+impl Report<'_> {
+    /// The value of `outcome`. Its error is taken down as a `fault`.
+    fn note<T>(&mut self, fault: Fault, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.add(Problem::new(fault, error))).ok()
+    }
+
+    /// The same, for what is about the page at `offset`.
+    fn note_in_page<T>(&mut self, fault: Fault, offset: u64, outcome: Result<T>) -> Option<T> {
+        self.note(fault, outcome.map_err(|error| error.in_page(offset)))
+    }
+
+    fn add(&mut self, problem: Problem) {
+        let count = self.counts.entry(problem.fault).or_default();
+        *count += 1;
+        if *count <= MOST_OF_A_KIND {
+            self.checked.problems.push(problem);
+        }
+    }
+
+    fn finish(self) {
+        for (fault, count) in self.counts.into_iter().filter(|&(_, count)| count > MOST_OF_A_KIND) {
+            let more = count - MOST_OF_A_KIND;
+            let error = Error::corrupt(format_args!("{more} more of this kind are not listed"));
+            self.checked.problems.push(Problem { fault, error });
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Files and tables that are looked at one by one, and need not make up a dataset.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use colfmt::{DatasetInput, OpenOptions};
+
+#[derive(Args)]
+pub struct Stored {
+    /// Parquet or Lance files, folders, globs, Lance tables or URLs
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Which version of a Lance table [default: the latest]
+    #[arg(long, value_name = "N|TAG")]
+    pub version: Option<String>,
+}
+
+impl Stored {
+    pub fn options(&self) -> OpenOptions {
+        self.version
+            .as_deref()
+            .into_iter()
+            .fold(crate::limits::open_options(), OpenOptions::version)
+    }
+
+    pub fn input(&self) -> DatasetInput {
+        self.paths[..].into()
+    }
+}

@@ -1,0 +1,201 @@
+//! Each finding, and that a shell which runs its command mends it.
+
+use arrow_array::{Int32Array, NullArray};
+use parquet::file::metadata::KeyValue;
+
+use super::*;
+
+fn kinds(found: &Value) -> Vec<&str> {
+    texts(found["findings"].as_array().unwrap(), "kind")
+}
+
+impl Folder {
+    /// Runs the first finding's command, whose `result` must have the same rows and no findings.
+    fn assert_mended(&self, source: &[&str], expected: &[&str], result: &str) -> Value {
+        let before = self.inspect(source);
+        assert_eq!(kinds(&before), expected);
+        let command = before["findings"][0]["command"].as_str().unwrap();
+        let text = self.run(&[&["inspect"], source].concat());
+        assert!(text.contains(&format!("$ {command}\n")), "{text}");
+        let rows = |source: &[&str]| match before["rows"].as_u64() < Some(1_000_000) {
+            true => self.run(&[&["cat", "--format", "jsonl"], source].concat()),
+            false => String::new(),
+        };
+        let rows_before = rows(source);
+        self.shell(command);
+        let after = self.inspect(&["--", result]);
+        assert_eq!((kinds(&after), &after["rows"]), (Vec::new(), &before["rows"]), "{command}");
+        assert!(rows(&["--", result]) == rows_before);
+        after
+    }
+}
+
+fn in_groups(rows: usize) -> impl FnOnce(WriterPropertiesBuilder) -> WriterPropertiesBuilder {
+    move |options| options.set_max_row_group_row_count(Some(rows))
+}
+
+#[test]
+fn tiny_row_groups_are_merged_and_bloom_filters_kept() {
+    let folder = Folder::new();
+    folder.save_with("t.parquet", &sample(1000), |options| {
+        in_groups(100)(options.set_column_bloom_filter_enabled("text".into(), true))
+    });
+    fs::write(folder.path().join("t-mended.parquet"), "taken").unwrap();
+    let after = folder.assert_mended(&["t.parquet"], &["tiny-row-groups"], "t-mended-2.parquet");
+    assert_eq!([&after["row_group_count"], &after["columns"][1]["bloom_filters"]], [1, 1]);
+}
+
+#[test]
+fn tiny_files_are_merged_within_their_partitions() {
+    let folder = Folder::new();
+    for lang in ["de", "en", "es", "fr"] {
+        folder.save(&format!("all/lang={lang}/0.parquet"), &sample(10));
+    }
+    assert_eq!(kinds(&folder.inspect(&["all"])), [] as [&str; 0]);
+    (1..15).for_each(|file| folder.save(&format!("all/lang=fr/{file}.parquet"), &sample(10)));
+    let after = folder.assert_mended(&["all/"], &["tiny-row-groups"], "all-mended");
+    assert_eq!((&after["files"], &after["partition_keys"]), (&json!(4), &json!(["lang"])));
+    folder.assert_mended(&["all/lang=fr/*.parquet"], &["tiny-row-groups"], "mended");
+}
+
+#[test]
+fn a_huge_row_group_is_split() {
+    let (folder, rows) = (Folder::new(), 10_000_001);
+    let options = colfmt::WriteOptions::new().row_group_rows(rows);
+    let nulls = batch([("a", Arc::new(NullArray::new(rows)) as ArrayRef)]);
+    let mut writer =
+        colfmt::Writer::create(folder.path().join("t.parquet"), nulls.schema(), options).unwrap();
+    writer.write(&nulls).unwrap();
+    writer.finish().unwrap();
+    folder.assert_mended(&["t.parquet"], &["huge-row-groups"], "t-mended.parquet");
+}
+
+#[test]
+fn a_row_group_can_be_huge_by_its_bytes_alone() {
+    let (folder, mut file) = (Folder::new(), forge::Forgery::new());
+    file.chunk(forge::TEXT).compressed_bytes = 600 << 20;
+    fs::write(folder.path().join("t.parquet"), file.bytes()).unwrap();
+    assert_eq!(kinds(&folder.inspect(&["t.parquet"]))[0], "huge-row-groups");
+}
+
+#[test]
+fn an_oversized_footer_shrinks() {
+    let folder = Folder::new();
+    let wide = batch((0..100).map(|column| (format!("c{column}"), integers(0..50))));
+    folder.save_with("groups.parquet", &wide, in_groups(1));
+    let expected = ["tiny-row-groups", "oversized-footer"];
+    folder.assert_mended(&["groups.parquet"], &expected, "groups-mended.parquet");
+    let long = Arc::new(StringArray::from(vec!["x".repeat(200_000)])) as ArrayRef;
+    folder.save_with("bounds.parquet", &batch([("a", long)]), |options| {
+        options.set_statistics_truncate_length(None)
+    });
+    folder.assert_mended(&["bounds.parquet"], &["oversized-footer"], "bounds-mended.parquet");
+}
+
+#[test]
+fn a_large_footer_entry_is_named() {
+    let (folder, entry) = (Folder::new(), KeyValue::new("notes".into(), "x".repeat(300_000)));
+    folder.save_with("t.parquet", &sample(1), |o| o.set_key_value_metadata(Some(vec![entry])));
+    let found = folder.inspect(&["t.parquet"]);
+    assert_eq!(kinds(&found), ["large-footer-entry"]);
+    assert!(
+        found["findings"][0]["message"].as_str().unwrap().contains("\"notes\" takes 300.00 kB")
+    );
+}
+
+#[test]
+fn only_dictionaries_that_cost_more_than_they_save_are_dropped() {
+    let folder = Folder::new();
+    let codes = StringArray::from_iter_values((0..8000).map(|row| format!("{row:x}")));
+    let columns =
+        [("few", integers((0..8000).map(|row| row % 9))), ("-it's $id", integers(0..8000))];
+    let rows = batch(columns.into_iter().chain([("code", Arc::new(codes) as ArrayRef)]));
+    folder.save_with("t.parquet", &rows, |options| options.set_dictionary_enabled(true));
+    assert_eq!(
+        folder.inspect(&["t.parquet"])["findings"][0]["columns"],
+        json!(["-it's $id", "code"])
+    );
+    let after = folder.assert_mended(&["t.parquet"], &["costly-dictionary"], "t-mended.parquet");
+    assert_eq!(after["columns"][1]["encodings"], json!(["delta-binary-packed"]));
+}
+
+#[test]
+fn a_page_index_is_added() {
+    let folder = Folder::new();
+    folder.save_with("t.parquet", &batch([("a", integers(0..20_000))]), |options| {
+        options.set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true)
+    });
+    folder.assert_mended(&["t.parquet"], &["no-page-index"], "t-mended.parquet");
+}
+
+#[test]
+fn uncompressed_pages_are_compressed() {
+    let folder = Folder::new();
+    let text = StringArray::from_iter_values((0..1200).map(|row| format!("{row:1000}")));
+    folder.save("t.parquet", &batch([("a", Arc::new(text) as ArrayRef)]));
+    let after = folder.assert_mended(&["t.parquet"], &["uncompressed"], "t-mended.parquet");
+    assert!(after["bytes"].as_u64() < Some(100_000));
+}
+
+#[test]
+fn drifting_schemas_are_united() {
+    let folder = Folder::new();
+    let meta = StructArray::try_from(vec![("rank", integers([1]))]).unwrap();
+    let narrow = Arc::new(Int32Array::from(vec![7])) as ArrayRef;
+    folder.save("all/a.parquet", &batch([("id", narrow), ("meta", Arc::new(meta))]));
+    folder.save("all/b.parquet", &sample(2));
+    let expected = [
+        "id: int32 in all/a.parquet, but int64 in all/b.parquet",
+        "meta.source: only in 1 of 2 files, such as all/b.parquet",
+        "text: only in 1 of 2 files, such as all/b.parquet",
+    ];
+    assert_eq!(folder.inspect(&["all"])["findings"][0]["examples"], json!(expected));
+    folder.assert_mended(&["all"], &["schema-drift"], "all-mended");
+}
+
+#[test]
+fn types_that_clash_get_no_command_that_would_fail() {
+    let folder = Folder::new();
+    folder.save("a.parquet", &sample(2));
+    folder.save("b.parquet", &batch([("text", integers([1]))]));
+    let finding = &folder.inspect(&["."])["findings"][0];
+    let expected = "text: string in ./a.parquet, but int64 in ./b.parquet; no type holds both";
+    assert_eq!((&finding["examples"][0], &finding["command"]), (&json!(expected), &Value::Null));
+}
+
+#[test]
+fn any_name_survives_the_shell() {
+    let folder = Folder::new();
+    for stem in
+        ["a b", "it's", "$(echo x) `echo y` \"z\" !", "-x", "~", "é;&", "line\n\u{1b}[1m\\'"]
+    {
+        let name = format!("{stem}.parquet");
+        folder.save_with(&name, &sample(8), in_groups(1));
+        folder.assert_mended(
+            &["--", &name],
+            &["tiny-row-groups"],
+            &format!("{stem}-mended.parquet"),
+        );
+    }
+}
+
+#[test]
+fn a_table_is_compacted() {
+    let folder = Folder::with_sample(100);
+    folder.run(&["table", "create", "my t.lance", "t.parquet"]);
+    let changes: [(&str, &[&str], usize); 3] = [
+        ("small-fragments", &["append", "my t.lance", "t.parquet"], 3),
+        ("deleted-rows", &["delete", "my t.lance", "--where", "id < 20"], 1),
+        ("dropped-columns", &["drop-columns", "my t.lance", "text"], 1),
+    ];
+    for (kind, change, times) in changes {
+        (0..times).for_each(|_| drop(folder.run(&[&["table"], change].concat())));
+        folder.assert_mended(&["my t.lance"], &[kind], "my t.lance");
+    }
+    // An old version cannot be compacted, so it is copied.
+    folder.assert_mended(
+        &["my t.lance", "--version", "4"],
+        &["small-fragments"],
+        "my t-mended.lance",
+    );
+}

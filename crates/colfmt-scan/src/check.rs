@@ -1,0 +1,149 @@
+//! Verification, as pieces of work that can run side by side and each find what they can.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::context::ScanContext;
+use crate::fragment::{ColumnRequest, Fragment, Purpose};
+use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS};
+use crate::selection::Selection;
+use crate::{Error, ErrorKind, Result};
+
+/// About how much of a column is held at once.
+const BATCH_BYTES: u64 = 4 << 20;
+
+/// One piece of work.
+pub type Check = Box<dyn FnOnce() -> Checked + Send>;
+
+/// The pieces that verify a fragment. They are made as they are needed.
+pub type Checks = Box<dyn Iterator<Item = Check> + Send>;
+
+/// What a [`Check`] has found.
+#[derive(Debug, Default)]
+pub struct Checked {
+    /// All that is wrong.
+    pub problems: Vec<Problem>,
+    /// The pages that it has read and that have a checksum.
+    pub pages_with_checksum: u64,
+    /// Those that could have had one.
+    pub pages_without_checksum: u64,
+}
+
+impl FromIterator<Problem> for Checked {
+    fn from_iter<I: IntoIterator<Item = Problem>>(problems: I) -> Self {
+        Self { problems: problems.into_iter().collect(), ..Self::default() }
+    }
+}
+
+/// Something that is wrong with a file.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// Its kind.
+    pub fault: Fault,
+    /// Its place and its cause.
+    pub error: Error,
+}
+
+impl Problem {
+    /// A `fault`, unless the error says that the bytes could not be had or understood at all.
+    pub fn new(fault: Fault, error: Error) -> Self {
+        let fault = match error.kind() {
+            ErrorKind::Corrupt => fault,
+            ErrorKind::NotFound => Fault::Missing,
+            _ => Fault::Unchecked,
+        };
+        Self { fault, error }
+    }
+}
+
+/// The kinds of [`Problem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    /// A file is not there.
+    Missing,
+    /// A file is cut short, or its footer or manifest is damaged.
+    File,
+    /// A page does not match its checksum.
+    Checksum,
+    /// A page cannot be decoded.
+    Page,
+    /// A count of rows or values is wrong.
+    Count,
+    /// A chunk's bounds or its count of NaNs are wrong.
+    Statistics,
+    /// A count of nulls is wrong.
+    NullCount,
+    /// A column index is damaged or wrong.
+    ColumnIndex,
+    /// An offset index is damaged or wrong.
+    OffsetIndex,
+    /// A Bloom filter is damaged, or lacks a value.
+    BloomFilter,
+    /// The rows are not in their declared order.
+    SortOrder,
+    /// A deletion file is damaged, or disagrees with the manifest.
+    Deletions,
+    /// The data may be sound, but could not be read: for a limit, a feature or a failure of I/O.
+    Unchecked,
+}
+
+impl Fault {
+    /// What reports call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::File => "file",
+            Self::Checksum => "checksum",
+            Self::Page => "page",
+            Self::Count => "count",
+            Self::Statistics => "statistics",
+            Self::NullCount => "null-count",
+            Self::ColumnIndex => "column-index",
+            Self::OffsetIndex => "offset-index",
+            Self::BloomFilter => "bloom-filter",
+            Self::SortOrder => "sort-order",
+            Self::Deletions => "deletions",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
+/// Decodes the stored `rows` of a top-level column as a scan would, and drops them.
+pub fn read_through<F: Fragment + ?Sized>(
+    fragment: &Arc<F>,
+    index: usize,
+    rows: Range<usize>,
+    context: &Arc<ScanContext>,
+) -> Result<()> {
+    let field = fragment.schema().fields()[index].clone();
+    // A dictionary's long strings are then not copied for every row.
+    let request = ColumnRequest { index, field, purpose: Purpose::Test { again: false } };
+    let (mut left, part) = (rows.len(), fragment.clone().part(rows, context.clone()));
+    let row_bytes = (part.decoded_bytes(&request) / left.max(1) as u64).max(1);
+    let step = ((BATCH_BYTES / row_bytes) as usize).clamp(1, DEFAULT_BATCH_ROWS);
+    for mut batches in ColumnBatches::plan(&part, &[request], &Selection::all(left))? {
+        while left > 0 {
+            left -= batches.read(step.min(left))?.len();
+        }
+    }
+    Ok(())
+}
+
+/// A check for each part of each of `columns`, that it can be decoded.
+pub fn decoding_checks<F: Fragment + ?Sized>(
+    fragment: Arc<F>,
+    columns: Vec<usize>,
+    context: Arc<ScanContext>,
+) -> Checks {
+    let parts = fragment.part_ranges().into_iter();
+    let pieces =
+        parts.flat_map(move |rows| columns.clone().into_iter().map(move |c| (c, rows.clone())));
+    Box::new(pieces.map(move |(column, rows)| {
+        let (fragment, context) = (fragment.clone(), context.clone());
+        Box::new(move || {
+            let failure = read_through(&fragment, column, rows, &context).err();
+            let placed = failure.map(|error| error.in_file(fragment.name()));
+            placed.map(|error| Problem::new(Fault::Page, error)).into_iter().collect()
+        }) as Check
+    }))
+}

@@ -1,0 +1,252 @@
+//! What the metadata of a file or a table says of it, in terms that every format shares.
+
+use std::collections::BTreeSet;
+
+use arrow_array::ArrayRef;
+use arrow_ord::ord::make_comparator;
+use arrow_schema::{FieldRef, SortOptions};
+
+/// What an [`Outline`] is to have beside its totals.
+#[derive(Clone, Debug, Default)]
+pub struct Detail {
+    /// The chunks of each row group.
+    pub chunks: bool,
+    /// The pages of those chunks.
+    pub pages: bool,
+    /// The dotted paths of the columns to have them for; all, if there is none.
+    pub columns: Vec<String>,
+}
+
+impl Detail {
+    /// Whether the column at `path` was asked for, or lies within one that was.
+    pub fn covers(&self, path: &str) -> bool {
+        let is_above = |name: &String| {
+            path.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.columns.is_empty() || self.columns.iter().any(is_above)
+    }
+}
+
+/// A file, or a table's fragment.
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    /// The format, with its version where it has one.
+    pub format: String,
+    /// The program that wrote it.
+    pub writer: Option<String>,
+    /// How many data files it has.
+    pub files: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// The size of their footers.
+    pub footer_bytes: u64,
+    /// About how much of that would go if the rows were written again.
+    pub needless_footer_bytes: u64,
+    /// The key of the footer's largest free-form entry, and that entry's size.
+    pub largest_entry: Option<(String, u64)>,
+    /// Whether it is divided into row groups, whose size the writer chose.
+    pub has_row_groups: bool,
+    /// The top-level columns.
+    pub columns: Vec<ColumnOutline>,
+    /// The row groups. Where the format has none, one stands for all rows.
+    pub groups: Vec<GroupOutline>,
+}
+
+/// A column, or a field within one. A list has no level of its own: its members are those of its
+/// items, and a map's are `key` and `value`.
+#[derive(Clone, Debug)]
+pub struct ColumnOutline {
+    /// Its name and type.
+    pub field: FieldRef,
+    /// What is stored for it, apart from its members.
+    pub usage: Usage,
+    /// The fields within it.
+    pub members: Vec<ColumnOutline>,
+}
+
+/// A row group or a fragment.
+#[derive(Clone, Debug, Default)]
+pub struct GroupOutline {
+    /// Its position in the file, or its id in the table.
+    pub number: u64,
+    /// The rows that are not deleted.
+    pub rows: u64,
+    /// The rows that are deleted, but still stored.
+    pub deleted_rows: u64,
+    /// The size of its pages.
+    pub bytes: u64,
+    /// The same before compression.
+    pub uncompressed_bytes: Option<u64>,
+    /// The columns by which it is declared to be sorted, each with whether it descends.
+    pub sorted_by: Vec<(String, bool)>,
+    /// The chunks that the [`Detail`] asks for.
+    pub chunks: Vec<ChunkOutline>,
+}
+
+/// One column of one row group or fragment.
+#[derive(Clone, Debug)]
+pub struct ChunkOutline {
+    /// The column's dotted path.
+    pub column: String,
+    /// What is stored.
+    pub usage: Usage,
+    /// Its pages, if the [`Detail`] asks for them.
+    pub pages: Vec<PageOutline>,
+}
+
+/// One page.
+#[derive(Clone, Debug, Default)]
+pub struct PageOutline {
+    /// Where it starts in its file, unless it has no bytes.
+    pub offset: Option<u64>,
+    /// Its type or layout.
+    pub kind: &'static str,
+    /// How its values are encoded.
+    pub encoding: String,
+    /// Its values and nulls in Parquet, and its rows in Lance.
+    pub values: u64,
+    /// Its size as stored.
+    pub bytes: u64,
+    /// The same before compression.
+    pub uncompressed_bytes: Option<u64>,
+    /// Whether it has a checksum.
+    pub has_checksum: bool,
+}
+
+/// Totals over some chunks of a column. A count is `None` unless every chunk gives it.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// How many chunks there are.
+    pub chunks: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// The same before compression.
+    pub uncompressed_bytes: Option<u64>,
+    /// Their nulls.
+    pub nulls: Option<u64>,
+    /// The range of their values.
+    pub bounds: Bounds,
+    /// The encodings of their values.
+    pub encodings: BTreeSet<String>,
+    /// Their codecs, where they are compressed.
+    pub codecs: BTreeSet<String>,
+    /// The chunks that have a page index.
+    pub page_indexes: u64,
+    /// The chunks that have a Bloom filter.
+    pub bloom_filters: u64,
+    /// The chunks that are long enough to gain from a page index, and have none.
+    pub lacking_page_indexes: u64,
+    /// The size of the chunks that have no codec, where the format leaves that to the writer.
+    pub bytes_without_codec: u64,
+    /// By how much dictionaries make the chunks larger than plain values, before compression.
+    pub dictionary_excess: u64,
+}
+
+/// The range of some values.
+#[derive(Clone, Debug, Default)]
+pub enum Bounds {
+    /// There are no values.
+    Empty,
+    /// A lower and an upper bound, each an array of one value.
+    Known([ArrayRef; 2]),
+    /// None are stored, or they cannot be trusted.
+    #[default]
+    Unknown,
+}
+
+impl Usage {
+    /// Counts `more` in.
+    pub fn add(&mut self, more: &Self) {
+        if more.chunks == 0 {
+            return;
+        }
+        if self.chunks == 0 {
+            return self.clone_from(more);
+        }
+        for (sum, more) in [
+            (&mut self.chunks, more.chunks),
+            (&mut self.bytes, more.bytes),
+            (&mut self.page_indexes, more.page_indexes),
+            (&mut self.bloom_filters, more.bloom_filters),
+            (&mut self.lacking_page_indexes, more.lacking_page_indexes),
+            (&mut self.bytes_without_codec, more.bytes_without_codec),
+            (&mut self.dictionary_excess, more.dictionary_excess),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        for (sum, more) in
+            [(&mut self.uncompressed_bytes, more.uncompressed_bytes), (&mut self.nulls, more.nulls)]
+        {
+            *sum = sum.zip(more).map(|(sum, more)| sum.saturating_add(more));
+        }
+        for (all, more) in
+            [(&mut self.encodings, &more.encodings), (&mut self.codecs, &more.codecs)]
+        {
+            if !more.is_subset(all) {
+                all.extend(more.iter().cloned());
+            }
+        }
+        self.bounds = self.bounds.around(&more.bounds).unwrap_or_default();
+    }
+}
+
+impl Bounds {
+    /// The range that covers both, if they are known and of one type.
+    fn around(&self, other: &Self) -> Option<Self> {
+        match (self, other) {
+            (Self::Empty, only) | (only, Self::Empty) => Some(only.clone()),
+            (Self::Known([a, b]), Self::Known([c, d])) if a.data_type() == c.data_type() => {
+                let is_less = |a: &ArrayRef, b: &ArrayRef| {
+                    Some(make_comparator(a, b, SortOptions::default()).ok()?(0, 0).is_lt())
+                };
+                let min = if is_less(c, a)? { c } else { a };
+                let max = if is_less(b, d)? { d } else { b };
+                Some(Self::Known([min.clone(), max.clone()]))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What a table's manifest says beside its fragments.
+#[derive(Clone, Debug, Default)]
+pub struct TableOutline {
+    /// Its path or URL.
+    pub name: String,
+    /// The number of the version.
+    pub version: u64,
+    /// The library that committed it.
+    pub writer: Option<String>,
+    /// The top-level columns, with nothing stored.
+    pub columns: Vec<ColumnOutline>,
+    /// Its indexes.
+    pub indexes: Vec<IndexOutline>,
+    /// How many fragments it has.
+    pub fragments: u64,
+    /// The fragments that compaction would merge for their size.
+    pub small_fragments: u64,
+    /// The deleted rows of the fragments that compaction would write again for them.
+    pub reclaimable_rows: u64,
+    /// The fragments whose files still hold columns that were dropped.
+    pub fragments_with_dropped_columns: u64,
+    /// Whether colfmt can commit to it.
+    pub is_writable: bool,
+}
+
+/// An index of a table, with all its segments.
+#[derive(Clone, Debug, Default)]
+pub struct IndexOutline {
+    /// What users call it.
+    pub name: String,
+    /// Its kind, such as `vector` or `btree`; empty if that was not recorded.
+    pub kind: String,
+    /// The dotted path of the column that it is on.
+    pub column: String,
+    /// How many of the table's fragments it covers.
+    pub fragments: u64,
+}
+
+/// The dotted path of the member `name` of the column at `parent`, or of a top-level column.
+pub fn member_path(parent: Option<&str>, name: &str) -> String {
+    parent.map_or_else(|| name.to_owned(), |parent| format!("{parent}.{name}"))
+}

@@ -1,0 +1,142 @@
+//! Sums up the outlines of all files. Only what was asked for in detail is kept for each.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use colfmt_scan::internal::{
+    Detail, GroupOutline, Outline, ScanContext, TableOutline, unknown_column,
+};
+
+use super::columns::{InspectedColumn, merge};
+use super::findings::{Finding, Symptoms};
+use crate::dataset::hive::Partition;
+use crate::dataset::visit::{Met, visit};
+use crate::{DatasetInput, Error, OpenOptions, Result};
+
+/// What the metadata of some files and tables says of them.
+#[derive(Debug, Default)]
+pub struct Inspection {
+    /// The formats of the data files.
+    pub formats: BTreeSet<String>,
+    /// The programs that wrote them, each with its number of files or tables.
+    pub writers: BTreeMap<String, u64>,
+    /// The tables.
+    pub tables: Vec<TableOutline>,
+    /// How many data files there are.
+    pub files: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// The size of their footers.
+    pub footer_bytes: u64,
+    /// The rows that are not deleted.
+    pub rows: u64,
+    /// The rows that are deleted, but still stored.
+    pub deleted_rows: u64,
+    /// How many row groups there are.
+    pub row_groups: u64,
+    /// The keys of the `key=value` folders, the outermost first.
+    pub partition_keys: Vec<String>,
+    /// The top-level columns.
+    pub columns: Vec<InspectedColumn>,
+    /// The name and the row groups of each file, or fragments of each table, if chunks were asked for.
+    pub details: Vec<(String, Vec<GroupOutline>)>,
+    /// What is worth mending.
+    pub findings: Vec<Finding>,
+    /// Why some files are left out of all this.
+    pub failures: Vec<Error>,
+}
+
+enum Outlined {
+    Table(TableOutline),
+    Fragment(Outline),
+    File(String, Partition, Outline),
+}
+
+impl Inspection {
+    /// Inspects all of `input`. It fails only if nothing at all can be read.
+    pub fn run(options: &OpenOptions, input: DatasetInput, detail: &Detail) -> Result<Self> {
+        let (mut this, mut symptoms) = (Self::default(), Symptoms::default());
+        let take = |outlines: Vec<Result<Outlined>>| {
+            for outlined in outlines {
+                match outlined {
+                    Ok(outlined) => this.add(outlined, &mut symptoms, detail),
+                    Err(error) => this.failures.push(error),
+                }
+            }
+            Ok(())
+        };
+        visit(options, input, |met| outline(met?, detail), take)?;
+        if let ([only], 0, []) = (&this.failures[..], this.files, &this.tables[..]) {
+            return Err(only.clone());
+        }
+        for name in &detail.columns {
+            let paths = || this.all_columns().map(|(_, column)| column.path.as_str());
+            if !paths().any(|path| path == name) {
+                return Err(unknown_column(name, paths(), None));
+            }
+        }
+        this.findings = symptoms.diagnose(&this);
+        Ok(this)
+    }
+
+    /// Every column and field with its depth, in the order of the schema.
+    pub fn all_columns(&self) -> impl Iterator<Item = (usize, &InspectedColumn)> {
+        self.columns.iter().flat_map(InspectedColumn::walk)
+    }
+
+    fn add(&mut self, outlined: Outlined, symptoms: &mut Symptoms, detail: &Detail) {
+        match outlined {
+            Outlined::Table(mut table) => {
+                symptoms.sources += 1;
+                let columns = std::mem::take(&mut table.columns);
+                merge(&mut self.columns, columns, None, Some(&table.name));
+                self.add_writer(table.writer.clone());
+                self.details.extend(detail.chunks.then(|| (table.name.clone(), Vec::new())));
+                self.tables.push(table);
+            }
+            Outlined::Fragment(outline) => self.add_outline(outline, None),
+            Outlined::File(name, partition, outline) => {
+                for (key, _) in &partition {
+                    if !self.partition_keys.contains(key) {
+                        self.partition_keys.push(key.clone());
+                    }
+                }
+                symptoms.add(&name, partition, &outline);
+                self.details.extend(detail.chunks.then(|| (name.clone(), Vec::new())));
+                self.add_outline(outline, Some(&name));
+            }
+        }
+    }
+
+    fn add_writer(&mut self, writer: Option<String>) {
+        writer.into_iter().for_each(|writer| *self.writers.entry(writer).or_default() += 1);
+    }
+
+    fn add_outline(&mut self, outline: Outline, source: Option<&str>) {
+        self.formats.insert(outline.format);
+        self.add_writer(outline.writer);
+        self.files += outline.files;
+        self.bytes = self.bytes.saturating_add(outline.bytes);
+        self.footer_bytes = self.footer_bytes.saturating_add(outline.footer_bytes);
+        for group in &outline.groups {
+            self.rows = self.rows.saturating_add(group.rows);
+            self.deleted_rows += group.deleted_rows;
+            self.row_groups += u64::from(outline.has_row_groups);
+        }
+        merge(&mut self.columns, outline.columns, None, source);
+        if let Some((_, groups)) = self.details.last_mut() {
+            groups.extend(outline.groups);
+        }
+    }
+}
+
+fn outline(met: Met, detail: &Detail) -> Result<Outlined> {
+    let member = match met {
+        Met::Table(table) => return table.outline().map(Outlined::Table),
+        Met::Member(member) => member,
+    };
+    let outline = member.fragment.outline(detail, &ScanContext::new(Some(1)))?;
+    Ok(match member.is_of_table {
+        true => Outlined::Fragment(outline),
+        false => Outlined::File(member.fragment.name().to_owned(), member.partition, outline),
+    })
+}
