@@ -16,7 +16,7 @@ os.environ |= {
     # A busy machine must not pass for a dead node.
     "RAY_health_check_failure_threshold": "1000",
     "RAY_worker_register_timeout_seconds": "500",
-    "RAY_raylet_start_wait_time_s": "300",
+    "RAY_raylet_start_wait_time_s": "120",
     "RAY_agent_register_timeout_ms": "300000",
     "RAY_memory_monitor_refresh_ms": "0",
 }
@@ -86,8 +86,10 @@ def sinks_write_all_or_nothing() -> None:
 def main() -> None:
     bring_up_loopback()
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
+        # Ray keeps its logs, its address and a token in these.
+        os.environ |= {"RAY_TMPDIR": folder, "HOME": folder}
         node = {"object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
-        head = {"num_cpus": 0, "include_dashboard": False, "temp_dir": folder}
+        head = {"num_cpus": 0, "include_dashboard": False}
         cluster = Cluster(initialize_head=True, head_node_args=node | head)
         try:
             for worker in ["a", "b"]:
@@ -98,7 +100,10 @@ def main() -> None:
             each_worker_reads_its_splits()
             select_columns_is_pushed_down()
             sinks_write_all_or_nothing()
-            runpy.run_path("examples.py")
+            # The workers stay in the folder that they started in.
+            os.mkdir("empty")
+            os.chdir("empty")
+            runpy.run_path("../examples.py")
         finally:
             ray.shutdown()
             cluster.shutdown()

@@ -19,9 +19,11 @@ fruitless = dataset.scan(filter="text LIKE '%needle%'")
 pipe = [open(end, mode, 0) for end, mode in zip(os.pipe(), ["rb", "wb"])]
 # This thread runs only if the work has let go of the GIL.
 timer = threading.Timer(0.3, lambda: print("working", flush=True))
+# An interruption inside `eval` itself would count as unhandled.
+work = eval("lambda: " + sys.argv[1])
 try:
     timer.start()
-    eval(sys.argv[1])
+    work()
 except KeyboardInterrupt:
     print("interrupted", *sorted(os.listdir()), flush=True)
 """

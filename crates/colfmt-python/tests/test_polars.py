@@ -1,6 +1,7 @@
 import random
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -22,7 +23,7 @@ VALUES = {
     "time": (pl.Datetime("ns"), [datetime(1969, 12, 31, 23, 59, 59, 5), datetime(2024, 1, 1)]),
     "zoned": (
         pl.Datetime("ms", "Asia/Seoul"),
-        [datetime(2024, 1, 1, h, tzinfo=UTC) for h in (0, 9)],
+        [datetime(2024, 1, 1, h, tzinfo=ZoneInfo("Asia/Seoul")) for h in (9, 18)],
     ),
     "price": (pl.Decimal(10, 2), [Decimal("-1.50"), Decimal("0.01"), Decimal("7.00")]),
     "kind": (pl.Categorical, ["b", "a"]),
@@ -79,7 +80,7 @@ def test_any_predicate_gives_polars_own_rows(frames):
         lambda f: f.filter(pl.col("i") > 0).head(20).select("day"),
         lambda f: f.filter(pl.col("i") > 2**40),
         lambda f: f.filter(pl.col("i") > pl.col("i").mean()),
-        lambda f: f.filter(pl.col("i").map_elements(lambda i: i == 1, pl.Boolean)),
+        lambda f: f.filter(pl.col("i").map_elements(lambda i: i.bit_count() == 1, pl.Boolean)),
         lambda f: f.with_row_index().filter("flag").tail(5),
         lambda f: f.sort("i", "I", nulls_last=True).select("i").head(3),
     ],
@@ -114,7 +115,7 @@ def scans(monkeypatch):
         pl.col(ODD).str.starts_with("a%"),
         pl.col("day") < date(1970, 1, 1),
         pl.col("time") < datetime(1970, 1, 1),
-        pl.col("zoned") > pl.lit(datetime(2024, 1, 1, 5, tzinfo=UTC), VALUES["zoned"][0]),
+        pl.col("zoned") > datetime(2024, 1, 1, 14, tzinfo=ZoneInfo("Asia/Seoul")),
         pl.col("price") > Decimal("0.01"),
         pl.col("meta").struct.field("i").is_null(),
     ],

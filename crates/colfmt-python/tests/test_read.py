@@ -46,7 +46,7 @@ def test_metrics_show_that_a_filter_spares_reading(shards):
 def test_polars_and_duckdb_read_a_scan(shards):
     scan = colfmt.dataset(shards).scan(["id"], "id < 100")
     assert pl.DataFrame(scan)["id"].sum() == 4950
-    assert duckdb.sql("SELECT sum(a.id) FROM scan a JOIN scan b USING (id)").fetchone() == (4950,)
+    assert duckdb.sql("SELECT sum(a.id) FROM scan a JOIN scan b USING (id)").fetchall() == [(4950,)]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_take_keeps_the_order_and_repeats(shards, rows, numbers):
         (TypeError, "integer", lambda d: d.take(np.array([True]))),
         (TypeError, "integer", lambda d: d.take(np.zeros((2, 2), int))),
         (ValueError, "text", lambda d: d.scan(["txet"])),
-        (ValueError, "id", lambda d: d.scan(filter="id >")),
+        (ValueError, "text ends", lambda d: d.scan(filter="id >")),
         (ValueError, "limit", lambda d: d.scan(limit=-1)),
         (ValueError, "batch_size", lambda d: d.scan(batch_size=0)),
         (ValueError, "view", lambda d: d.scan(strings="large")),

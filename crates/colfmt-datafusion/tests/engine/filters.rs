@@ -63,7 +63,7 @@ const CASES: &[(&str, TableProviderFilterPushDown)] = &[
     ("kind IS NULL", Exact),
     ("bytes >= X'61'", Exact),
     ("day < DATE '1970-01-03'", Exact),
-    ("clock > TIME '00:00:00.000002'", Exact),
+    ("clock > '00:00:00.000002'", Exact),
     ("zoned = TIMESTAMP '1970-01-01T05:30:03'", Exact),
     ("zoned <= '1970-01-01T00:00:00Z'", Exact),
     ("CAST(zoned AS DATE) = DATE '1970-01-01'", Unsupported),

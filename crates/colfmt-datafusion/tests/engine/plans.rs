@@ -86,7 +86,16 @@ async fn columns_filters_and_limits_spare_reading() {
     assert!(bytes("SELECT id FROM events").await < all / 3);
     assert!(bytes("SELECT * FROM events WHERE id = 7000").await < all / 6);
     assert!(bytes("SELECT * FROM events LIMIT 5").await < all / 6);
-    assert!(bytes("SELECT * FROM events WHERE text LIKE '%7' LIMIT 5").await < all / 6);
+}
+
+#[tokio::test]
+async fn a_limit_above_an_exact_filter_leaves_later_files_unread() {
+    let (context, file) = (session(), parquet(&events(), GROUP_ROWS));
+    register(&context, "events", Dataset::open(vec![file; 4]).unwrap());
+    let matching = "SELECT * FROM events WHERE text LIKE '%7'";
+    let (_, every) = measure(&context, matching, "bytes_scanned").await;
+    let (rows, some) = measure(&context, &format!("{matching} LIMIT 5"), "bytes_scanned").await;
+    assert!(rows.len() == 5 && some < every / 3, "{some} of {every}");
 }
 
 #[tokio::test]
