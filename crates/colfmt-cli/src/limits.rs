@@ -2,9 +2,8 @@
 
 use std::sync::OnceLock;
 
+use colfmt::internal::parse_size;
 use colfmt::{Error, Limits, OpenOptions, Result};
-
-use crate::size::parse_size;
 
 static CHOSEN: OnceLock<Limits> = OnceLock::new();
 

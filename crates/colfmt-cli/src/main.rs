@@ -3,7 +3,6 @@
 mod commands;
 mod destination;
 mod limits;
-mod size;
 mod sort;
 mod source;
 mod terminal;

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use arrow_schema::{Schema, SchemaRef, SortOptions};
 use clap::Args;
 use colfmt::Result;
-use colfmt::internal::Sorter;
+use colfmt::internal::{Sorter, parse_size};
 
-use crate::size::parse_size;
 use crate::source::Query;
 
 const DEFAULT_MEMORY: u64 = 1 << 30;

@@ -2,10 +2,13 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use colfmt::Error;
+use colfmt_ipc::{Reader, Writer};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::capsule::{self, Capsule};
+use crate::signals;
 
 /// The names and types of columns. `pyarrow.schema` and `polars.Schema` take it.
 #[pyclass(module = "colfmt", frozen, eq)]
@@ -83,7 +86,22 @@ impl Batch {
         capsule::export_stream(py, self.0.schema(), move || Ok(batch.take()))
     }
 
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Vec<u8>,))> {
+        let saved = signals::run(py, || {
+            let mut writer = Writer::stream(Vec::new(), self.0.schema())?;
+            writer.write(&self.0)?;
+            writer.finish()
+        })?;
+        Ok((py.import("colfmt._native")?.getattr("batch_from_bytes")?, (saved,)))
+    }
+
     fn __repr__(&self) -> String {
         format!("Batch({} rows, {})", self.0.num_rows(), self.schema().__repr__())
     }
+}
+
+#[pyfunction]
+pub fn batch_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Batch> {
+    let none = || Error::invalid("the pickle holds no batch");
+    signals::run(py, || Reader::from_bytes(saved)?.next_batch()?.ok_or_else(none)).map(Batch)
 }

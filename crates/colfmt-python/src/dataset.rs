@@ -113,7 +113,7 @@ impl OpenOptions {
 
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct Dataset {
-    inner: colfmt::Dataset,
+    pub inner: colfmt::Dataset,
     remote: bool,
 }
 
@@ -234,10 +234,8 @@ impl Scan {
         Ok(shares.map(|share| Self { inner: Arc::new(share), remote: self.remote }).collect())
     }
 
-    fn metrics(&self) -> (u64, u64, BTreeMap<String, u64>, String) {
-        let metrics = self.inner.metrics();
-        let columns = metrics.columns().map(|name| (name.into(), metrics.column_bytes(name)));
-        (metrics.bytes(), metrics.requests(), columns.collect(), metrics.to_string())
+    fn metrics(&self) -> Reads {
+        reads(&self.inner.metrics())
     }
 
     fn to_bytes(&self, py: Python<'_>) -> PyResult<(Vec<u8>, bool)> {
@@ -258,6 +256,14 @@ pub fn dataset_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Dataset> {
 pub fn scan_from_bytes(py: Python<'_>, saved: Vec<u8>, remote: bool) -> PyResult<Scan> {
     let scan = signals::read(py, remote, move || colfmt::Scan::from_bytes(&saved))?;
     Ok(Scan { inner: Arc::new(scan), remote })
+}
+
+/// The fields of Python's `Metrics`.
+pub type Reads = (u64, u64, BTreeMap<String, u64>, String);
+
+pub fn reads(metrics: &colfmt::Metrics) -> Reads {
+    let columns = metrics.columns().map(|name| (name.into(), metrics.column_bytes(name)));
+    (metrics.bytes(), metrics.requests(), columns.collect(), metrics.to_string())
 }
 
 fn is_url(place: &str) -> bool {

@@ -9,6 +9,8 @@ mod dataset;
 mod error;
 mod file_object;
 mod ipc;
+mod loader;
+mod ndarrays;
 mod numpy;
 mod signals;
 mod stream;
@@ -29,10 +31,12 @@ mod _native {
     const __version__: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     use crate::{
-        batch::{Batch, Schema},
+        batch::{Batch, Schema, batch_from_bytes},
         dataset::{Dataset, OpenOptions, Scan, dataset_from_bytes, scan_from_bytes},
         error::{ConflictError, CorruptError},
         ipc::{ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path},
+        loader::{Loader, parse_size},
+        ndarrays::to_ndarrays,
         stream::{BatchStream, import_batches, import_stream},
         table::{Blob, Catalog, Table},
         write::{SharedFolder, WriteOptions},

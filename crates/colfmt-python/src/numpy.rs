@@ -18,7 +18,7 @@ pub struct View {
 impl View {
     pub fn new(column: &ArrayRef) -> Result<Self, String> {
         let (mut shape, mut array) = (vec![column.len()], column.clone());
-        let kind = loop {
+        let dtype = loop {
             if array.null_count() > 0 {
                 return Err("a NumPy view cannot hold its nulls".into());
             }
@@ -28,17 +28,34 @@ impl View {
                 }
                 DataType::List(_) => even_lists(array.as_list::<i32>())?,
                 DataType::LargeList(_) => even_lists(array.as_list::<i64>())?,
-                number if number.is_floating() => break 'f',
-                number if number.is_signed_integer() => break 'i',
-                number if number.is_unsigned_integer() => break 'u',
+                number if let Some(dtype) = Self::dtype(number) => break dtype,
                 other => return Err(format!("a NumPy view holds numbers, not {other}")),
             };
             shape.push(length);
             array = items;
         };
+        Ok(Self::of(Self::numbers(&array), shape, dtype))
+    }
+
+    /// `numbers` must fill the `shape`.
+    pub fn of(numbers: Buffer, shape: Vec<usize>, dtype: String) -> Self {
+        Self { numbers, shape, dtype }
+    }
+
+    /// The values of a primitive array.
+    pub fn numbers(array: &dyn Array) -> Buffer {
         let (data, width) = (array.to_data(), array.data_type().primitive_width().unwrap_or(1));
-        let numbers = data.buffers()[0].slice(data.offset() * width);
-        Ok(Self { numbers, shape, dtype: format!("={kind}{width}") })
+        data.buffers()[0].slice(data.offset() * width)
+    }
+
+    pub fn dtype(data_type: &DataType) -> Option<String> {
+        let kind = match data_type {
+            number if number.is_floating() => 'f',
+            number if number.is_signed_integer() => 'i',
+            number if number.is_unsigned_integer() => 'u',
+            _ => return None,
+        };
+        Some(format!("={kind}{}", data_type.primitive_width()?))
     }
 }
 

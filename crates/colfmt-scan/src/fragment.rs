@@ -15,6 +15,7 @@ use arrow_schema::{FieldRef, SchemaRef};
 use crate::check::{Checks, decoding_checks};
 use crate::context::ScanContext;
 use crate::filter::{Condition, Evidence};
+use crate::footprint::Footprint;
 use crate::metrics::Stage;
 use crate::outline::{Detail, Outline};
 use crate::selection::Selection;
@@ -50,10 +51,15 @@ pub trait Fragment: Send + Sync + std::any::Any {
         None
     }
 
+    /// What its metadata states about the layout of `columns`.
+    fn footprint(&self, _columns: &[ColumnRequest], _context: &ScanContext) -> Result<Footprint> {
+        Err(Error::unsupported("its layout is not known"))
+    }
+
     /// The stored rows, in the stretches that are best read as one part.
     fn part_ranges(&self) -> Vec<Range<usize>>;
 
-    /// The part for one of [`Self::part_ranges`]. It does no I/O yet.
+    /// The part for one of [`Self::part_ranges`], or for a row group. It does no I/O yet.
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part>;
 
     /// What its metadata says of it. No values are read.

@@ -12,6 +12,7 @@ pub fn interrupt_with(check: fn() -> Result<()>) {
     CHECK.get_or_init(|| check);
 }
 
-pub(crate) fn check() -> Result<()> {
+/// An error if the program wants this thread to stop waiting.
+pub fn check_interrupt() -> Result<()> {
     CHECK.get().map_or(Ok(()), |check| check())
 }

@@ -9,6 +9,7 @@ mod context;
 mod decoded;
 mod error;
 mod filter;
+mod footprint;
 mod fragment;
 mod interrupt;
 mod io;
@@ -36,8 +37,9 @@ pub mod internal {
     pub use crate::decoded::{check_decoded, nulls_of, slot_bytes};
     pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
     pub use crate::filter::{nearest_name, parse_assignments, unknown_column};
+    pub use crate::footprint::{Footprint, GroupFootprint, LeafFootprint, Seek};
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
-    pub use crate::interrupt::interrupt_with;
+    pub use crate::interrupt::{check_interrupt, interrupt_with};
     pub use crate::io::{ByteStream, Input, ReadPlan};
     pub use crate::outline::*;
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};

@@ -17,7 +17,9 @@
 
 mod dataset;
 mod examine;
+mod loader;
 mod scan;
+mod size;
 mod sort;
 #[cfg(feature = "lance")]
 pub mod table;
@@ -30,6 +32,7 @@ pub use colfmt_scan::{
     Column, Error, ErrorKind, Filter, Limits, Literal, Metrics, Result, Source, Stage, Term, col,
 };
 pub use dataset::{Dataset, DatasetInput, OpenOptions};
+pub use loader::{Loader, LoaderBuilder};
 pub use scan::{BatchStream, Batches, Scan, Strings};
 #[cfg(feature = "lance")]
 pub use table::{Catalog, Table};
@@ -49,6 +52,7 @@ pub mod internal {
     pub use crate::dataset::listing::expand;
     pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
     pub use crate::scan::{ColumnProfile, Sieve};
+    pub use crate::size::parse_size;
     pub use crate::sort::Sorter;
     pub use crate::write::StagedFolder;
 }

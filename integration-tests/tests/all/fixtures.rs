@@ -1,9 +1,10 @@
 //! What earlier versions of colfmt wrote must open for good, with the same values.
 //!
-//! `fixtures/` has a folder for each release, which the ignored test here writes once:
+//! `fixtures/` has a folder for each release, which the ignored tests here write once:
 //!
 //! ```text
 //! cargo test -p colfmt-integration-tests write_the_fixtures -- --ignored
+//! cargo test -p colfmt-integration-tests write_the_loaders_states -- --ignored
 //! ```
 //!
 //! So what `rows` gives must never change.
@@ -11,10 +12,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::types::{Float32Type, Int32Type};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Int32Type, Int64Type};
 use arrow_array::*;
 use arrow_select::concat::concat_batches;
-use colfmt::{Compression, Dataset, OpenOptions, Profile, Table, WriteOptions, Writer, col};
+use colfmt::{
+    Batches, Compression, Dataset, LoaderBuilder, OpenOptions, Profile, Table, WriteOptions,
+    Writer, col,
+};
 
 const ROWS: i64 = 300;
 
@@ -100,6 +105,49 @@ fn write_the_fixtures() {
     let id_and_text = rows(0..ROWS).project(&[0, 3]).unwrap();
     table.add_columns_by_key(stream(id_and_text), &["id"]).unwrap();
     table.restore(2).unwrap();
+}
+
+/// Each loader's file of state, and its settings. Both take several windows.
+fn loaders(release: &Path) -> [(PathBuf, LoaderBuilder); 2] {
+    let parquet = Dataset::open(parquet_files().map(|(name, _)| release.join(name))).unwrap();
+    let table = OpenOptions::new().version(6).open(release.join("history.lance")).unwrap();
+    [("parquet-loader.json", parquet), ("lance-loader.json", table)].map(|(name, dataset)| {
+        let settings = dataset.loader().batch_size(4).filter(col("id").ne(99)).seed(11).rank(1, 2);
+        (release.join(name), settings.memory_limit(60_000))
+    })
+}
+
+/// The ids of the next batches, a line for each.
+fn batch_ids(batches: Batches) -> String {
+    let line = |batch: RecordBatch| {
+        format!("{:?}\n", &batch["id"].as_primitive::<Int64Type>().values()[..])
+    };
+    batches.map(|batch| line(batch.unwrap())).collect()
+}
+
+#[test]
+#[ignore = "run once for each release, after the files are written"]
+fn write_the_loaders_states() {
+    for (path, settings) in loaders(&root().join(env!("CARGO_PKG_VERSION"))) {
+        let mut loader = settings.build().unwrap();
+        loader.set_epoch(3);
+        let mut batches = loader.batches().unwrap();
+        batches.nth(loader.len() - 13).unwrap().unwrap();
+        std::fs::write(&path, loader.state().unwrap() + "\n").unwrap();
+        std::fs::write(path.with_extension("txt"), batch_ids(batches)).unwrap();
+    }
+}
+
+#[test]
+fn a_loaders_state_of_every_release_resumes_with_the_batches_that_followed_it() {
+    for (path, settings) in releases().iter().flat_map(|release| loaders(release)) {
+        let mut loader = settings.build().unwrap();
+        // A checkout gives the files new times.
+        loader.restore_on_copy(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        let expected = std::fs::read_to_string(path.with_extension("txt")).unwrap();
+        assert_eq!(expected.lines().count(), 12);
+        assert_eq!(batch_ids(loader.batches().unwrap()), expected);
+    }
 }
 
 #[track_caller]

@@ -6,6 +6,7 @@ mod columns;
 mod fixtures;
 mod folders;
 mod limits;
+mod loader;
 mod processes;
 mod rows;
 mod s3;

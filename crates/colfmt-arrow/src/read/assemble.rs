@@ -54,7 +54,7 @@ impl Blueprint {
         leaves: &mut Vec<LeafPlan>,
     ) -> Result<Self> {
         let path = column.field.name().clone();
-        Self::matching(column, &request.field, (&column.field, path, request.purpose), leaves)
+        Self::matching(column, &request.field, (&request.field, path, request.purpose), leaves)
     }
 
     fn matching(

@@ -8,7 +8,8 @@ use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use colfmt_core::internal::{Footer, MAGIC, TRAILER_BYTES, footer_length};
 use colfmt_scan::internal::{
-    Cache, Checks, Detail, Fragment, Input, Outline, Part, Pooled, ScanContext, Tally,
+    Cache, Checks, ColumnRequest, Detail, Footprint, Fragment, Input, Outline, Part, Pooled,
+    ScanContext, Tally,
 };
 use colfmt_scan::{Error, Limits, Result, Source, ensure};
 
@@ -152,6 +153,10 @@ impl Fragment for ParquetFile {
 
     fn bounds(&self, column: usize) -> Option<ArrayRef> {
         crate::prune::group_bounds(self, column)
+    }
+
+    fn footprint(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<Footprint> {
+        super::footprint::footprint(self, columns)
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {

@@ -9,6 +9,7 @@
 
 mod assemble;
 mod file;
+mod footprint;
 mod leaf;
 mod lists;
 mod options;

@@ -149,7 +149,7 @@ impl PageReader {
                     .chunks
                     .pop()
                     .ok_or_else(|| Error::invalid("a row was not planned"))?;
-                (Walk::new(plan), true)
+                (Walk::new(plan, self.file.input.is_remote()), true)
             }
         };
         let entered = if fresh { self.enter(&mut walk) } else { Ok(()) };
@@ -246,8 +246,17 @@ impl PageReader {
         located: &Located,
         wanted: usize,
     ) -> Result<Option<(usize, bool)>> {
+        let (chunk, rows) = (&walk.plan.chunk, walk.plan.group.rows.len());
         match located.header.kind {
             _ if self.leaf.max_repetition == 0 => Ok(Some((located.levels(), true))),
+            _ if !walk.plan.selection.is_all()
+                && let Some(each) = self.plan.levels_of_each_row(&self.leaf, chunk, rows) =>
+            {
+                let before = walk.levels_since_jump;
+                let rows =
+                    (before + located.levels() as u64).div_ceil(each) - before.div_ceil(each);
+                Ok(Some((rows as usize, before.is_multiple_of(each))))
+            }
             // The header's row count is not used: old Arrow C++ split rows across v2 pages too.
             PageKind::DataV2 { levels, repetition_bytes, .. }
                 if walk.row < wanted

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef};
-use colfmt_core::internal::{ColumnChunk, PageType};
+use colfmt_core::internal::{ColumnChunk, Leaf, PageType};
 use colfmt_scan::internal::{Purpose, ReadPlan, Selection};
 
 use super::ParquetFile;
@@ -36,6 +36,14 @@ pub(super) struct ChunkPlan {
 }
 
 impl LeafPlan {
+    /// In a column of fixed-size lists, how many levels every one of the chunk's `rows` has. A
+    /// null list has fewer, so the total shows whether there is any.
+    pub fn levels_of_each_row(&self, leaf: &Leaf, chunk: &ColumnChunk, rows: usize) -> Option<u64> {
+        let &DataType::FixedSizeList(_, size @ 1..) = self.column.data_type() else { return None };
+        let are_full = (rows as u64).checked_mul(size as u64) == Some(chunk.levels);
+        (leaf.max_repetition == 1 && are_full).then_some(size as u64)
+    }
+
     /// The bytes to request ahead: none from a disk, nor where an earlier reader `kept` the pages.
     pub fn reads(&self, part: &ParquetPart, kept: bool) -> ReadPlan {
         let mut ranges = Vec::new();

@@ -72,13 +72,20 @@ pub(super) struct Walk {
     pub entry_end: Option<(u64, usize)>,
     /// The levels in the pages so far, unless the walk has jumped.
     pub levels: Option<u64>,
+    /// The levels in the pages since the chunk's start or the last jump, where a row started.
+    pub levels_since_jump: u64,
     pub dictionary: Option<ArrayRef>,
+    /// The row up to which it is worth reading ahead.
+    horizon: usize,
     /// Places that the chunk's table lacks.
     learned: Vec<(usize, u64)>,
 }
 
 impl Walk {
-    pub fn new(plan: ChunkPlan) -> Self {
+    pub fn new(plan: ChunkPlan, is_remote: bool) -> Self {
+        // Over a network, too few bytes cost more than too many.
+        let last = plan.selection.last().filter(|_| !is_remote);
+        let horizon = last.map_or(usize::MAX, |last| last + 1);
         let range = plan.chunk.byte_range();
         let (offset, end, learned) = (range.start, range.end, Vec::new());
         Self {
@@ -88,7 +95,9 @@ impl Walk {
             end,
             entry_end: None,
             levels: Some(0),
+            levels_since_jump: 0,
             dictionary: None,
+            horizon,
             learned,
         }
     }
@@ -101,6 +110,7 @@ impl Walk {
         let offset = table.offset(entry);
         if offset > self.offset {
             (self.offset, self.row, self.levels) = (offset, table.first_row(entry), None);
+            self.levels_since_jump = 0;
         }
     }
 
@@ -109,7 +119,14 @@ impl Walk {
         let selection = &self.plan.selection;
         match self.entry_end {
             Some((end, row)) if end > self.offset && selection.next_from(row) != Some(row) => end,
-            _ => self.end,
+            _ if self.horizon >= self.plan.group.rows.len() => self.end,
+            // The share of the pages that should reach the last selected row.
+            _ => {
+                let (wanted, left) =
+                    (self.horizon.saturating_sub(self.row), self.plan.group.rows.len() - self.row);
+                let bytes = u128::from(self.end.saturating_sub(self.offset)) * wanted as u128;
+                self.offset + (bytes / left.max(1) as u128) as u64
+            }
         }
     }
 
@@ -138,6 +155,7 @@ impl Walk {
         }
         (self.offset, self.row) = (page.end(), self.row + rows);
         self.levels = self.levels.map(|seen| seen + page.levels() as u64);
+        self.levels_since_jump += page.levels() as u64;
         ensure!(
             self.row <= self.plan.group.rows.len(),
             "the pages have more rows than the row group"
@@ -153,6 +171,12 @@ impl Walk {
     pub fn share_learned(self, file: &ParquetFile) {
         let table = self.plan.table.as_deref();
         if self.learned.len() < 2 || table.is_some_and(PageTable::is_from_index) {
+            return;
+        }
+        // Another reader may have gone further meanwhile.
+        let newest = file.input.recall::<PageTable>(self.plan.chunk.byte_range().start);
+        let reached = self.learned[self.learned.len() - 1].1;
+        if newest.is_some_and(|table| table.offset(table.entries() - 1) >= reached) {
             return;
         }
         let known = table

@@ -6,10 +6,10 @@ use std::str::FromStr;
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use clap::Args;
+use colfmt::internal::parse_size;
 use colfmt::{Compression, Encoding, Error, PageVersion, Profile, Result, WriteOptions, Writer};
 
 use super::{Destination, Finished, Output};
-use crate::size::parse_size;
 use crate::sort::{SortKey, Sorting, parse_key};
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_schema::{Field, Fields};
 use clap::{Args, ValueEnum};
-use colfmt::internal::{Location, expand};
+use colfmt::internal::{Location, expand, parse_size};
 use colfmt::{Error, Result};
 use colfmt_text::internal::{
     self as text, Encoding, Import, ImportOptions, Syntax, TextFile, parse_encoding, parse_type,
@@ -15,7 +15,6 @@ use colfmt_text::internal::{
 use super::Sequence;
 use super::ipc::{STANDARD_INPUT, is_standard_input};
 use crate::report;
-use crate::size::parse_size;
 
 /// On each flag, because a heading for the struct would also take in the flags that follow it.
 const TEXT: &str = "CSV and JSON Lines input";

@@ -111,6 +111,11 @@ impl Footer {
         self.bytes.len()
     }
 
+    /// The footer as it is stored.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
     /// The value stored under `key`.
     pub fn value(&self, key: &str) -> Option<&Bytes> {
         self.key_values.iter().find(|(name, _)| name == key).map(|(_, value)| value)

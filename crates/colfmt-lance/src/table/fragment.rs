@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
 use colfmt_scan::internal::{
-    Checks, ColumnReader, ColumnRequest, Detail, Fragment, Outline, Part, ScanContext, Selection,
-    Tally, lock_briefly,
+    Checks, ColumnReader, ColumnRequest, Detail, Footprint, Fragment, Outline, Part, ScanContext,
+    Selection, Tally, lock_briefly,
 };
 use colfmt_scan::{Error, Result, ensure};
 use roaring::RoaringBitmap;
@@ -162,6 +162,15 @@ impl Fragment for TableFragment {
 
     fn live(&self, _context: &ScanContext) -> Result<Selection> {
         self.live_selection()
+    }
+
+    fn footprint(&self, columns: &[ColumnRequest], context: &ScanContext) -> Result<Footprint> {
+        let fields: Vec<_> = columns.iter().map(|column| self.wanted(column)).collect();
+        let files = self.files_for(&fields, &context.traffic.metadata)?;
+        let groups = vec![files.columns.footprint(&fields, self.stored_rows())?];
+        // A data file has a random name, and is never changed.
+        let names: Vec<_> = self.entry.files.iter().map(|file| file.path.as_str()).collect();
+        Ok(Footprint { identity: names.join("\n").into(), groups })
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {

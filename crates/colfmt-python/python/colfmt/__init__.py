@@ -10,6 +10,7 @@ from ._arrow import ArrowData
 from ._blob import Blob
 from ._dataset import Dataset, Metrics, Scan, dataset
 from ._ipc import read_ipc, write_ipc
+from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
 from ._table import Catalog, Change, Cleanup, Compaction, LogEntry, Table, catalog, table
 from ._write import write
@@ -26,6 +27,7 @@ __all__ = [
     "ConflictError",
     "CorruptError",
     "Dataset",
+    "Loader",
     "LogEntry",
     "Metrics",
     "Scan",

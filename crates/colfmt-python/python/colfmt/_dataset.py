@@ -15,6 +15,8 @@ from ._native import Batch, BatchStream, Schema
 if TYPE_CHECKING:
     import polars
 
+    from ._loader import Format, Loader
+
 Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
 Columns: TypeAlias = Sequence[str] | Sequence[int] | None
 Strings: TypeAlias = Literal["offsets", "view"] | None
@@ -119,6 +121,62 @@ class Dataset(Rereadable):
         """
         picked = None if columns is None else as_list(columns)
         return self._native.scan(picked, None, None, None, None, strings, []).take_batch(rows)
+
+    def loader(
+        self,
+        batch_size: int = 64,
+        columns: Sequence[str] | None = None,
+        filter: str | None = None,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        threads: int | None = None,
+        memory_limit: int | str = "512MiB",
+        *,
+        format: Format = "arrow",
+        worker: int | None = None,
+        num_workers: int | None = None,
+    ) -> Loader:
+        """The rows in a seeded random order, in batches of one size, for training.
+
+        In an epoch no row comes twice across all ranks, and every rank gets as many batches. All
+        ranks need the same arguments, but for `rank`, `threads` and `format`.
+
+        Args:
+            batch_size: The rows of every batch.
+            columns: Names, such as `text` or `meta.source`; by default all.
+            filter: The text of an SQL `WHERE` clause. Its rows are counted at once.
+            seed: What the order is drawn from.
+            rank: Which of the loaders that divide each epoch this is, from 0.
+            world_size: How many loaders divide each epoch.
+            threads: How many threads decode; by default one for each core.
+            memory_limit: What a process may hold while it iterates: bytes, or a size such as
+                `2GiB`. More mixes better.
+            format: Whether batches are `Batch`es, or dicts of NumPy arrays.
+            worker: Which of the processes that take turns at this rank's steps this is, from 0.
+                The workers of PyTorch's `DataLoader` find that out by themselves.
+            num_workers: How many such processes there are.
+        """
+        from ._loader import Loader
+
+        limit = _native.parse_size(memory_limit) if isinstance(memory_limit, str) else memory_limit
+        at_least(0, seed=seed, rank=rank)
+        at_least(1, batch_size=batch_size, world_size=world_size)
+        at_least(1, threads=threads, memory_limit=limit)
+        if (worker is None) != (num_workers is None):
+            raise ValueError("worker and num_workers are given together")
+        settings = {
+            "batch_size": batch_size,
+            "columns": None if columns is None else as_list(columns),
+            "filter": filter,
+            "seed": seed,
+            "rank": rank,
+            "world_size": world_size,
+            "threads": threads,
+            "memory_limit": limit,
+        }
+        seat = None if worker is None or num_workers is None else (worker, num_workers)
+        return Loader(self, settings, format, seat)
 
     def blobs(self, column: str, rows: Iterable[SupportsIndex]) -> list[Blob | None]:
         """A Lance blob column's values in these rows, as files that are read lazily."""

@@ -86,15 +86,24 @@ impl ByteStream {
         let held = match old {
             Some(held) if covered => held,
             old if self.input.is_remote() => self.gather(range, read_to, old)?,
-            old => {
-                // Freed first, so that the same warm memory comes back from the pool.
-                drop(old);
-                let end = read_to.clamp(range.end, self.input.size());
-                (range.start, self.input.read(range.start..end, &self.tally)?)
-            }
+            old => (range.start, self.read_on(range, read_to, old)?),
         };
         let (start, buffer) = self.held.insert(held);
         Ok((*start, buffer))
+    }
+
+    /// Reads from the start of `range` on, but not what the `old` buffer has of it.
+    fn read_on(&self, range: &Range<u64>, to: u64, old: Option<(u64, Buffer)>) -> Result<Buffer> {
+        // Freed first, so that the same warm memory comes back from the pool.
+        let known = old.and_then(|(start, held)| {
+            Some(held.get(range.start.checked_sub(start)? as usize..)?.to_vec())
+        });
+        let (known, end) = (known.unwrap_or_default(), to.clamp(range.end, self.input.size()));
+        let mut bytes = Pooled::<u8>::stale((end - range.start) as usize)?;
+        let (front, rest) = bytes.split_at_mut(known.len());
+        front.copy_from_slice(&known);
+        self.input.read_into(range.start + known.len() as u64, rest, &self.tally)?;
+        Ok(bytes.finish())
     }
 
     /// Puts `range` together from what is held, what was requested, and one new read.

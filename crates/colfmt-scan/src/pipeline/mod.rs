@@ -120,7 +120,7 @@ impl Pipeline {
                 spawn(schedule.openers_wanted());
             }
             drop(shared.work_or_wait(step, schedule, &mut spawn));
-            let interrupted = interrupt::check();
+            let interrupted = interrupt::check_interrupt();
             schedule = lock(&shared.schedule);
             interrupted.unwrap_or_else(|error| schedule.fail(error));
         }

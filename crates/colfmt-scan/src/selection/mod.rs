@@ -131,7 +131,11 @@ impl Selection {
     pub fn last(&self) -> Option<usize> {
         match &self.rows {
             Rows::Ranges(ranges) => ranges.last().map(|range| range.end - 1),
-            Rows::Mask(mask) => (0..self.len).rfind(|&row| mask.value(row)),
+            Rows::Mask(mask) => {
+                let words = Bits::new(mask.values(), mask.offset(), mask.len()).words();
+                let (index, word) = words.enumerate().rfind(|&(_, word)| word != 0)?;
+                Some(index * 64 + word.ilog2() as usize)
+            }
         }
     }
 

@@ -9,10 +9,11 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use colfmt_scan::internal::{Pipeline, ScanContext};
 
+use crate::loader::Feed;
 use crate::{Metrics, Result};
 
-/// A scan's batches, as a [`RecordBatchReader`]. It ends after its first error, which converts
-/// back to an [`Error`](crate::Error) with its kind and place.
+/// A scan's or a loader's batches, as a [`RecordBatchReader`]. It ends after its first error, which
+/// converts back to an [`Error`](crate::Error) with its kind and place.
 ///
 /// ```
 /// # let dataset = colfmt::Dataset::open("samples/shards")?;
@@ -30,6 +31,7 @@ pub struct Batches {
 enum Supply {
     Running(Pipeline),
     Ready(std::vec::IntoIter<RecordBatch>),
+    Shuffled(Feed),
 }
 
 impl Batches {
@@ -43,6 +45,10 @@ impl Batches {
         context: Arc<ScanContext>,
     ) -> Self {
         Self { schema, supply: Supply::Ready(batches.into_iter()), context }
+    }
+
+    pub(crate) fn shuffled(schema: SchemaRef, feed: Feed, context: Arc<ScanContext>) -> Self {
+        Self { schema, supply: Supply::Shuffled(feed), context }
     }
 
     /// The schema of the batches.
@@ -63,6 +69,7 @@ impl Iterator for Batches {
         match &mut self.supply {
             Supply::Running(pipeline) => Some(pipeline.next()?.map_err(Into::into)),
             Supply::Ready(batches) => batches.next().map(Ok),
+            Supply::Shuffled(feed) => Some(feed.next()?.map_err(Into::into)),
         }
     }
 }
@@ -113,6 +120,7 @@ impl BatchStream {
         match &mut self.0.supply {
             Supply::Running(pipeline) => pipeline.poll_next(context),
             Supply::Ready(batches) => Poll::Ready(batches.next().map(Ok)),
+            Supply::Shuffled(feed) => Poll::Ready(feed.next()),
         }
     }
 }

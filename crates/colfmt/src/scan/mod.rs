@@ -18,7 +18,7 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
 pub use batches::{BatchStream, Batches};
 use colfmt_scan::internal::{DEFAULT_BATCH_ROWS, ScanContext, Selection, lock_briefly};
-use plan::Plan;
+pub(crate) use plan::Plan;
 pub use profile::ColumnProfile;
 pub use projection::Strings;
 use projection::{Columns, Projection};

@@ -15,7 +15,7 @@ use crate::dataset::unite::pair_by_name;
 use crate::dataset::{Member, hive};
 use crate::{Dataset, Error, Result};
 
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub dataset: Dataset,
     pub schema: SchemaRef,
     /// For each column of `schema`, its position in the dataset's.

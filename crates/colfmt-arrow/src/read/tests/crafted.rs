@@ -1,5 +1,6 @@
 //! Files made page by page, for what no current writer emits.
 
+use arrow_schema::{DataType, Field};
 use colfmt_core::internal::varint;
 
 use super::*;
@@ -148,6 +149,30 @@ fn rows_that_span_pages_are_joined_under_every_selection() {
             assert_eq!(printed(&read_rows(&file, selection).unwrap(), 0), expected);
         }
     }
+}
+
+#[test]
+fn pages_of_fixed_size_lists_are_passed_by_their_headers() {
+    let page = |repetition: &[u8], values: &[i32]| {
+        let body = [levels(repetition), levels(&vec![1; values.len()]), ints(values)].concat();
+        data_page(values.len(), 0, &body)
+    };
+    let unreadable = data_page(4, 0, &[0xff; 9]);
+    let pages = [unreadable, page(&[1], &[5]), page(&[1, 0], &[6, 7]), page(&[1, 1], &[8, 9])];
+    let pages = [&pages[..], &[page(&[0, 1, 1], &[10, 11, 12])]].concat();
+    let file = open(&File::new(int32_leaf(REPEATED), 4, 12, &pages).bytes()).unwrap();
+    let DataType::List(item) = file.schema().field(0).data_type() else { panic!("no list") };
+    let fields = [Field::new("x", DataType::FixedSizeList(item.clone(), 3), false).into()];
+    // The second time round, the places that were learnt are jumped to.
+    for (row, expected) in [(3, "[10, 11, 12]"), (2, "[7, 8, 9]")].repeat(2) {
+        let read = scan(&file, &fields, Selection::from_rows(4, [row]), 9, ScanContext::new(None));
+        assert_eq!(printed(&read.unwrap()[0], 0), [expected]);
+    }
+    let seeks = [&fields[0], &file.schema().fields()[0]].map(|field| {
+        let column = ColumnRequest { index: 0, field: field.clone(), purpose: Purpose::Output };
+        file.footprint(&[column], &ScanContext::new(None)).unwrap().groups[0].leaves[0].seek
+    });
+    assert_eq!(seeks, [Seek::Headers, Seek::Pages]);
 }
 
 #[test]

@@ -7,12 +7,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_schema::{DataType, FieldRef};
-use colfmt_scan::internal::{ColumnReader, ScanContext, Selection, nulls_of};
+use colfmt_scan::internal::{
+    ColumnReader, GroupFootprint, LeafFootprint, ScanContext, Seek, Selection, nulls_of,
+};
 use colfmt_scan::{Error, ErrorKind, Result, ensure};
 use foldhash::HashMap;
 
 use super::blob::{self, Blob, BlobReader};
-use super::file::{FileReader, split_by_page};
+use super::file::{FileReader, StoredPage, split_by_page};
 use super::leaf::{LeafColumn, LeafReader};
 use super::tree::{self, Node, TreeBuilder};
 use super::values::{fixed_width, mismatch};
@@ -109,6 +111,51 @@ impl Columns {
                 width => at_least(width.unwrap_or(8))
                     .max(self.stored_bytes(stored, rows).saturating_mul(2)),
             },
+        }
+    }
+
+    /// What the files state about `fields`, of which they hold that many `rows`.
+    pub fn footprint(&self, fields: &[WantedField], rows: usize) -> Result<GroupFootprint> {
+        let mut leaves = Vec::new();
+        for WantedField { stored, output } in fields {
+            self.add_leaves(stored, output.data_type(), Some(rows as u64), &mut leaves)
+                .map_err(|error| error.in_column(output.name()))?;
+        }
+        Ok(GroupFootprint { rows: 0..rows, leaves })
+    }
+
+    fn add_leaves(
+        &self,
+        stored: &Field,
+        output: &DataType,
+        values: Option<u64>,
+        leaves: &mut Vec<LeafFootprint>,
+    ) -> Result<()> {
+        let has_blobs = stored.is_blob();
+        match (output, &stored.children[..], tree::item_of(output)) {
+            (DataType::Struct(fields), ..) if !has_blobs && !stored.owns_column() => {
+                let mut children = tree::match_children(stored, fields)?.into_iter().zip(fields);
+                children.try_for_each(|(child, field)| {
+                    self.add_leaves(child, field.data_type(), values, leaves)
+                })
+            }
+            (_, [child], Some(item)) => self.add_leaves(child, item.data_type(), None, leaves),
+            _ => {
+                let pages = self.find(stored).map(|(file, column)| file.pages(column));
+                let sizes = pages.transpose()?.unwrap_or_default().iter().map(StoredPage::bytes);
+                leaves.push(LeafFootprint {
+                    data_type: output.clone(),
+                    values,
+                    stored_bytes: sizes.fold(0, u64::saturating_add),
+                    uncompressed_bytes: None,
+                    string_bytes: None,
+                    dictionary_bytes: 0,
+                    pages: None,
+                    seek: Seek::Row,
+                    has_blobs,
+                });
+                Ok(())
+            }
         }
     }
 

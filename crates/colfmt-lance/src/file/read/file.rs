@@ -166,6 +166,11 @@ impl FileReader {
         self.input.read(range.map_err(|error| error.in_file(self.name()))?.clone(), tally)
     }
 
+    /// The metadata of all its columns, as it is stored.
+    pub(super) fn column_metadata(&self) -> Bytes {
+        self.columns.iter().map(|(bytes, _)| &bytes[..]).collect::<Vec<_>>().concat().into()
+    }
+
     /// A column's pages that have rows.
     pub(super) fn pages(&self, column: usize) -> Result<&[StoredPage]> {
         let (bytes, pages) = required(self.columns.get(column), "the column's metadata")?;

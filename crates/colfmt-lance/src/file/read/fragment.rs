@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use colfmt_scan::Result;
 use colfmt_scan::internal::{
-    ColumnReader, ColumnRequest, Detail, Fragment, GroupOutline, Outline, Part, ScanContext,
-    Selection,
+    ColumnReader, ColumnRequest, Detail, Footprint, Fragment, GroupOutline, Outline, Part,
+    ScanContext, Selection,
 };
 
 use super::{Columns, FileReader, WantedField};
@@ -56,6 +56,12 @@ impl Fragment for FileFragment {
 
     fn stored_rows(&self) -> usize {
         self.file.rows()
+    }
+
+    fn footprint(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<Footprint> {
+        let fields: Vec<_> = columns.iter().map(|column| self.wanted(column)).collect();
+        let groups = vec![self.columns.footprint(&fields, self.file.rows())?];
+        Ok(Footprint { identity: self.file.column_metadata(), groups })
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {

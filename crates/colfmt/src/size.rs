@@ -1,6 +1,6 @@
-//! Sizes in flags.
+//! Sizes as users write them.
 
-use colfmt::{Error, Result};
+use crate::{Error, Result};
 
 /// Bytes, with a unit in powers of 1,000 (`MB`) or of 1,024 (`MiB`).
 pub fn parse_size(text: &str) -> Result<u64> {

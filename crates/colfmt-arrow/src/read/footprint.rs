@@ -1,0 +1,56 @@
+//! A file's layout, as its footer states it.
+
+use colfmt_core::internal::{ColumnChunk, PageCount, PageType};
+use colfmt_scan::internal::{ColumnRequest, Footprint, GroupFootprint, LeafFootprint, Seek};
+use colfmt_scan::{Error, Result};
+
+use super::ParquetFile;
+use super::assemble::Blueprint;
+use super::plan::LeafPlan;
+
+pub(super) fn footprint(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<Footprint> {
+    let (mut plans, mut groups) = (Vec::new(), Vec::new());
+    for request in columns {
+        Blueprint::new(&file.columns[request.index], request, &mut plans)?;
+    }
+    for (group, &[start, end]) in file.group_starts.array_windows().enumerate() {
+        let leaf = |plan: &LeafPlan| match file.footer.chunk(group, plan.index) {
+            Ok(chunk) => Ok(leaf_footprint(file, plan, &chunk, end - start)),
+            Err(error) => Err(Error::from(error).in_row_group(group).in_column(&plan.path)),
+        };
+        if start < end {
+            let leaves = plans.iter().map(leaf).collect::<Result<_>>()?;
+            groups.push(GroupFootprint { rows: start..end, leaves });
+        }
+    }
+    Ok(Footprint { identity: file.footer.bytes().clone(), groups })
+}
+
+fn leaf_footprint(
+    file: &ParquetFile,
+    plan: &LeafPlan,
+    chunk: &ColumnChunk,
+    rows: usize,
+) -> LeafFootprint {
+    let (leaf, range) = (&file.footer.schema.leaves()[plan.index], chunk.byte_range());
+    let data_pages = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
+    let count = |pages: &PageCount| u64::from(pages.count);
+    let with_indices = data_pages.clone().filter(|pages| pages.encoding.is_dictionary());
+    let pages = (data_pages.map(count).sum(), with_indices.map(count).sum());
+    let is_even = leaf.max_repetition == 0 || plan.levels_of_each_row(leaf, chunk, rows).is_some();
+    LeafFootprint {
+        data_type: plan.data_type.clone(),
+        values: Some(chunk.levels),
+        stored_bytes: chunk.compressed_bytes,
+        uncompressed_bytes: Some(chunk.uncompressed_bytes),
+        string_bytes: chunk.unencoded_bytes,
+        dictionary_bytes: chunk.data_page_offset.clamp(range.start, range.end) - range.start,
+        pages: (pages.0 > 0).then_some(pages),
+        seek: match chunk.offset_index {
+            Some(_) => Seek::Index,
+            None if is_even => Seek::Headers,
+            None => Seek::Pages,
+        },
+        has_blobs: false,
+    }
+}

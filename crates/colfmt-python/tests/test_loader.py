@@ -1,0 +1,199 @@
+"""The loader, as training code uses it."""
+
+import abc
+import datetime
+import decimal
+import itertools
+import json
+import multiprocessing
+import pickle
+import sys
+import types
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import colfmt
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+
+def ids(batches):
+    return [pa.record_batch(batch)["id"].to_pylist() for batch in batches]
+
+
+def in_turns(shares):
+    return [batch for turn in itertools.zip_longest(*shares) for batch in turn if batch]
+
+
+@pytest.fixture
+def make(shards):
+    dataset = colfmt.dataset(shards)
+    return lambda **more: dataset.loader(**{"batch_size": 50, "memory_limit": "90kB"} | more)
+
+
+@pytest.fixture
+def torch_data(monkeypatch):
+    """Stands in for what the loader uses of `torch.utils.data`."""
+    module = types.SimpleNamespace(IterableDataset=abc.ABCMeta("IterableDataset", (), {}))
+    module.get_worker_info = lambda: None
+    monkeypatch.setitem(sys.modules, "torch.utils.data", module)
+    return module
+
+
+def test_ranks_take_equal_steps_and_count_the_rest(make):
+    ranks = [make(filter="id >= 10", rank=rank, world_size=4) for rank in range(4)]
+    steps = [ids(loader) for loader in ranks]
+    assert {len(loader) for loader in ranks} == {len(rank) for rank in steps} == {14}
+    seen = set(np.ravel(steps))
+    assert len(seen) == 2800 and min(seen) >= 10 and ranks[0].dropped_rows == 190
+
+
+def test_too_few_rows_for_a_step_are_all_dropped(make):
+    loader = make(filter="id < 99", world_size=2)
+    assert (len(loader), list(loader), loader.dropped_rows) == (0, [], 99)
+
+
+def test_batches_hold_their_rows_and_can_be_pickled(make, rows):
+    loader = make(columns=["vector", "id", "text", "meta"])
+    for batch in itertools.islice(loader, 3):
+        expected = rows.take(batch.to_numpy("id")).select(loader.schema.names).to_pylist()
+        assert pa.table(batch).to_pylist() == expected
+        assert pa.table(pickle.loads(pickle.dumps(batch))).to_pylist() == expected
+    assert loader.metrics().column_bytes.keys() == {"vector", "id", "text", "meta"}
+
+
+def test_a_training_loop_resumes_within_its_epoch(make):
+    def train(loader):
+        for epoch in range(loader.epoch, 3):
+            loader.set_epoch(epoch)
+            yield from loader
+
+    whole, stopped, resumed = ids(train(make())), make(), make()
+    start = ids(itertools.islice(train(stopped), 77))
+    state = json.loads(json.dumps(stopped.state_dict()))
+    assert (state["epoch"], state["step"]) == (1, 17)
+    resumed.load_state_dict(state)
+    assert ids(train(pickle.loads(pickle.dumps(resumed)))) == whole[77:]
+    assert start + ids(train(resumed)) == whole
+    assert ids(pickle.loads(pickle.dumps(stopped))) == ids(stopped) == whole[60:120]
+
+
+def test_a_state_is_refused_for_rewritten_files(make, shards, rows):
+    state = make().state_dict()
+    (shards / "1.parquet").write_bytes((shards / "1.parquet").read_bytes())
+    copied = colfmt.dataset(shards).loader(50, memory_limit=90_000)
+    with pytest.raises(ValueError, match="allow_copies=True"):
+        copied.load_state_dict(state)
+    copied.load_state_dict(state, allow_copies=True)
+    pq.write_table(rows.slice(0, 1000), shards / "1.parquet")
+    changed = colfmt.dataset(shards).loader(50, memory_limit=90_000)
+    with pytest.raises(ValueError, match="files have changed"):
+        changed.load_state_dict(state, allow_copies=True)
+
+
+def test_spawned_workers_repeat_no_row(make):
+    workers = [make(worker=worker, num_workers=3) for worker in range(3)]
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        shares = [ids(batches) for batches in pool.map(list, workers)]
+    assert [len(share) for share in shares] == [len(loader) for loader in workers]
+    assert sorted(np.ravel(in_turns(shares))) == list(range(3000))
+
+
+def forked_workers(loader, torch_data, count):
+    """What a `DataLoader` with that many workers gives."""
+    context, shares = multiprocessing.get_context("fork"), []
+
+    def work(worker, pipe):
+        torch_data.get_worker_info = lambda: types.SimpleNamespace(id=worker, num_workers=count)
+        pipe.send(list(loader))
+
+    for worker in range(count):
+        ours, theirs = context.Pipe()
+        process = context.Process(target=work, args=(worker, theirs))
+        process.start()
+        theirs.close()
+        shares.append(ids(ours.recv()))
+        process.join()
+    return in_turns(shares)
+
+
+def test_torchs_forked_workers_are_detected_and_resume(make, torch_data):
+    loader = make(rank=1, world_size=2)
+    assert isinstance(loader, torch_data.IterableDataset)
+    running = iter(loader)
+    alone = ids([next(running)])
+    whole = forked_workers(loader, torch_data, 4)
+    assert len(whole) == len(loader) == len(alone + ids(running))
+    assert len(set(np.ravel(whole))) == 1500
+
+    loader.load_state_dict(loader.state_dict(step=13, num_workers=4))
+    assert forked_workers(loader, torch_data, 4) == whole[13:]
+    with pytest.raises(ValueError, match="num_workers 4, not 1"):
+        iter(loader)
+
+
+def test_an_iteration_from_before_a_fork_is_an_error_in_the_child(make):
+    def go_on(running):
+        with pytest.raises(ValueError, match="before a fork"):
+            list(running)
+
+    running = iter(make())
+    process = multiprocessing.get_context("fork").Process(target=go_on, args=(running,))
+    process.start()
+    process.join()
+    assert (process.exitcode, len(list(running))) == (0, 60)
+
+
+def test_numpy_batches_hold_their_rows(make, rows):
+    for batch in itertools.islice(make(format="numpy"), 3):
+        expected = rows.take(batch["id"]).to_pydict()
+        assert batch["vector"].dtype == np.float32 and batch["vector"].flags.writeable
+        assert batch["vector"].tolist() == expected["vector"]
+        assert batch["text"].tolist() == expected["text"]
+        assert batch["meta"]["score"].tolist() == [meta["score"] for meta in expected["meta"]]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "dtype"),
+    [
+        ([True, False, None], pa.bool_(), "?"),
+        ([1, None, 3], pa.uint16(), "u2"),
+        ([[1, 2], None, [3, None]], pa.list_(pa.int8(), 2), "i1"),
+        ([datetime.date(2020, 2, day) for day in (1, 2, 29)], pa.date32(), "M8[D]"),
+        ([datetime.datetime(2020, 1, 2, hour) for hour in range(3)], pa.timestamp("ms"), "M8[ms]"),
+        ([decimal.Decimal("1.50"), None, decimal.Decimal(-3)], pa.decimal128(5, 2), "O"),
+        ([b"a\0", b"", None], pa.binary(), "O"),
+        (["x", None, "x"], pa.dictionary(pa.int8(), pa.string()), "O"),
+        ([None] * 3, pa.null(), "O"),
+        ([[1, 2], [3, 4], [5, 6]], pa.list_(pa.int32()), "O"),
+        ([["a"], None, []], pa.large_list(pa.string()), "O"),
+    ],
+)
+def test_a_columns_type_decides_its_numpy_form(tmp_path, values, kind, dtype):
+    colfmt.write(pa.table({"id": [0, 1, 2], "x": pa.array(values, kind)}), tmp_path / "t.parquet")
+    [batch] = colfmt.dataset(tmp_path / "t.parquet").loader(3, format="numpy")
+    found = [row.tolist() if isinstance(row, np.ndarray) else row for row in batch["x"].tolist()]
+    null = [None, None] if pa.types.is_fixed_size_list(kind) else None
+    assert batch["x"].dtype == dtype
+    assert found == [null if values[row] is None else values[row] for row in batch["id"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"batch_size": 0}, "batch_size"),
+        ({"rank": 1}, "rank 1"),
+        ({"seed": -1}, "seed"),
+        ({"memory_limit": "lots"}, "a size looks like"),
+        ({"format": "torch"}, "format"),
+        ({"worker": 0}, "together"),
+        ({"worker": 2, "num_workers": 2}, "worker 2"),
+        ({"filter": "idd > 1"}, "did you mean"),
+    ],
+)
+def test_a_mistake_is_raised_at_once(make, options, message):
+    with pytest.raises(ValueError, match=message):
+        make(**options)

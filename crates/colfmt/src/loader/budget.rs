@@ -1,0 +1,69 @@
+//! Counts the bytes of the rows in memory. It decides when they are read, never in which order
+//! they come.
+
+use std::sync::{Arc, Condvar, Mutex};
+
+use colfmt_scan::internal::{lock, wait};
+
+use crate::{Error, Result};
+
+pub(super) struct Budget {
+    pub bytes: usize,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    held: usize,
+    /// The part of `held` that is of the newest lease, which is the only one to grow.
+    newest: usize,
+    is_closed: bool,
+}
+
+/// The bytes of one load, until it is dropped.
+pub(super) struct Lease {
+    budget: Arc<Budget>,
+    bytes: Mutex<usize>,
+}
+
+impl Budget {
+    pub fn new(bytes: usize) -> Arc<Self> {
+        Arc::new(Self { bytes, state: Mutex::default(), changed: Condvar::new() })
+    }
+
+    pub fn lease(self: &Arc<Self>) -> Lease {
+        lock(&self.state).newest = 0;
+        Lease { budget: self.clone(), bytes: Mutex::new(0) }
+    }
+
+    /// Makes all growth fail from now on.
+    pub fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.changed.notify_all();
+    }
+}
+
+impl Lease {
+    /// Adds `bytes`, and waits until older leases leave room for them.
+    pub fn grow(&self, bytes: usize) -> Result<()> {
+        *lock(&self.bytes) += bytes;
+        let mut state = lock(&self.budget.state);
+        (state.held, state.newest) = (state.held + bytes, state.newest + bytes);
+        while !state.is_closed && state.held > self.budget.bytes.max(state.newest) {
+            state = wait(&self.budget.changed, state);
+        }
+        if state.is_closed { Err(Error::invalid("the loader was stopped")) } else { Ok(()) }
+    }
+
+    pub fn bytes(&self) -> usize {
+        *lock(&self.bytes)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        lock(&self.budget.state).held -= self.bytes();
+        self.budget.changed.notify_all();
+    }
+}

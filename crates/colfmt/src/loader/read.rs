@@ -1,0 +1,207 @@
+//! Reads the rows of windows into memory.
+//!
+//! A *load* is the rows of some consecutive batches: as a rule a whole window, but only its rest
+//! after resuming, and only a part if the rows turn out not to fit.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_data::ArrayData;
+use colfmt_scan::internal::{Pooled, ScanContext, Seek, Selection};
+
+use super::budget::{Budget, Lease};
+use super::load::Load;
+use super::order::{Piece, Window};
+use super::survey::{Group, Survey};
+use crate::threads::map_parallel;
+use crate::{Error, Result};
+
+/// Rows are decoded in chunks of about this size, or of this much for each column.
+const CHUNK_BYTES: usize = 900 << 10;
+const COLUMN_BYTES: usize = 16 << 10;
+/// Chunks start small and grow by this factor, since metadata may hide how large rows are.
+const GROWTH: usize = 16;
+/// What Arrow keeps for an array beside its buffers.
+const ARRAY_BYTES: usize = 256;
+
+pub(super) struct Reader {
+    survey: Arc<Survey>,
+    context: Arc<ScanContext>,
+    budget: Arc<Budget>,
+    batch_size: usize,
+    /// The weight that fitted the budget last time, if there was one.
+    fitting_weight: Option<u128>,
+}
+
+/// Rows of one group that one thread reads.
+struct Task {
+    group: usize,
+    /// Counted among the group's wanted rows.
+    rows: Vec<Range<usize>>,
+    /// Where they lie among the window's rows.
+    in_window: Range<usize>,
+    weight: u128,
+}
+
+impl Reader {
+    pub fn new(
+        survey: Arc<Survey>,
+        context: Arc<ScanContext>,
+        budget: Arc<Budget>,
+        batch_size: usize,
+    ) -> Self {
+        Self { survey, context, budget, batch_size, fitting_weight: None }
+    }
+
+    /// Loads the next of the window's `batches`: as many as fit, and at least one.
+    pub fn load(&mut self, window: &Window, batches: Range<usize>) -> Result<Load> {
+        let weight: u128 = window.pieces.iter().map(Piece::weight).sum();
+        let batch_weight = weight.div_ceil((window.rows / self.batch_size) as u128);
+        let most = self.fitting_weight.map_or(u128::MAX, |fitting| fitting / batch_weight);
+        let passes = (batches.len() as u128).div_ceil(most.max(1)) as usize;
+        let mut count = batches.len().div_ceil(passes);
+        loop {
+            let positions =
+                batches.start * self.batch_size..(batches.start + count) * self.batch_size;
+            match self.load_positions(window, positions) {
+                Err(error) if error.is_overflow() && count > 1 => count /= 2,
+                Err(error) => return Err(error),
+                Ok(load) => {
+                    let room = (self.budget.bytes - self.budget.bytes / 8) as u128;
+                    let weight = batch_weight * count as u128;
+                    self.fitting_weight = Some(weight.saturating_mul(room) / load.bytes() as u128);
+                    return Ok(load);
+                }
+            }
+        }
+    }
+
+    fn load_positions(&self, window: &Window, positions: Range<usize>) -> Result<Load> {
+        let (lease, may_overflow) = (self.budget.lease(), positions.len() > self.batch_size);
+        lease.grow(window.rows * size_of::<u32>())?;
+        let mut order = Pooled::<u32>::stale(window.rows)?;
+        window.shuffle(&mut order);
+        let chosen = (positions.len() < window.rows)
+            .then(|| renumber(&mut order[positions.clone()], window.rows));
+        let read = |task: Task| {
+            let group = &self.survey.groups[task.group];
+            let mut rows = Selection::from_ranges(group.wanted.count(), task.rows);
+            if let Some(chosen) = &chosen {
+                let chosen = chosen.slice(task.in_window.start, task.in_window.len());
+                rows = rows.narrow(&Selection::from_mask(chosen));
+            }
+            self.read(group, &group.wanted.narrow(&rows), &lease, may_overflow)
+        };
+        let chunks = map_parallel(self.tasks(window), self.survey.readers(&self.context), read)?;
+        Ok(Load::new(chunks.into_iter().flatten().collect(), order, positions, lease))
+    }
+
+    /// Joins the pieces of a group where that spares reading pages twice, and leaves no thread idle.
+    fn tasks(&self, window: &Window) -> Vec<Task> {
+        let total: u128 = window.pieces.iter().map(Piece::weight).sum();
+        let (share, mut tasks) = (total / self.context.threads() as u128, Vec::<Task>::new());
+        for piece in &window.pieces {
+            let group = &self.survey.groups[piece.group];
+            let joins = |last: &Task| {
+                let gap = piece.rows.start - last.rows.last().map_or(0, |rows| rows.end);
+                // Until its pages have been found once, each thread would go through them all.
+                let is_uncharted = group.seek == Seek::Pages && self.fitting_weight.is_none();
+                let is_worth_a_cut = last.weight > share && piece.rows.len() > group.rows_per_cut;
+                is_uncharted || gap <= group.rows_per_cut && !is_worth_a_cut
+            };
+            match tasks.last_mut() {
+                Some(last) if last.group == piece.group && joins(last) => {
+                    last.rows.push(piece.rows.clone());
+                    last.in_window.end += piece.rows.len();
+                    last.weight += piece.weight();
+                }
+                last => {
+                    let start = last.map_or(0, |last| last.in_window.end);
+                    let (rows, in_window) =
+                        (vec![piece.rows.clone()], start..start + piece.rows.len());
+                    tasks.push(Task {
+                        group: piece.group,
+                        rows,
+                        in_window,
+                        weight: piece.weight(),
+                    });
+                }
+            }
+        }
+        tasks
+    }
+
+    /// The `rows` of a group. If it `may_overflow`, it does once the lease is over the budget.
+    fn read(
+        &self,
+        group: &Group,
+        rows: &Selection,
+        lease: &Lease,
+        may_overflow: bool,
+    ) -> Result<Vec<RecordBatch>> {
+        let (plan, mut chunks) = (&self.survey.plan, Vec::new());
+        let member = &plan.dataset.0.members[group.member];
+        if rows.is_none() {
+            return Ok(chunks);
+        }
+        if let Some((_, file)) = &member.stored {
+            file.check_unchanged().map_err(|error| Error::from(error).in_file(file.name()))?;
+        }
+        let (columns, finish) = plan.columns_for(member)?;
+        let part = member.fragment.clone().part(group.stored.clone(), self.context.clone());
+        let mut readers = part.readers(&columns, rows)?;
+        let chunk_bytes = CHUNK_BYTES.min(self.budget.bytes / 16).max(COLUMN_BYTES * columns.len());
+        let (mut left, mut seen) = (rows.count(), HashSet::new());
+        let mut length = (chunk_bytes / group.row_weight as usize).clamp(1, GROWTH);
+        while left > 0 {
+            length = length.min(left);
+            let turn = self.context.turn();
+            let arrays = readers.iter_mut().map(|reader| reader.read(length));
+            let mut arrays: Vec<ArrayRef> = arrays.collect::<Result<_>>()?;
+            if let Some(finish) = &finish {
+                arrays = finish(arrays, length)?;
+            }
+            drop(turn);
+            let bytes: usize = arrays.iter().map(|a| new_bytes(&a.to_data(), &mut seen)).sum();
+            let options = RecordBatchOptions::new().with_row_count(Some(length));
+            chunks.push(RecordBatch::try_new_with_options(plan.schema.clone(), arrays, &options)?);
+            lease.grow(bytes)?;
+            if may_overflow && lease.bytes() > self.budget.bytes {
+                return Err(Error::overflow("the rows do not fit the memory limit"));
+            }
+            left -= length;
+            length = (length * chunk_bytes / bytes.max(length)).clamp(1, length * GROWTH);
+        }
+        Ok(chunks)
+    }
+}
+
+/// Marks `rows` among that many, and numbers them anew as if there were no others.
+fn renumber(rows: &mut [u32], total: usize) -> BooleanBuffer {
+    let mut marks = BooleanBufferBuilder::new(total);
+    marks.append_n(total, false);
+    rows.iter().for_each(|&row| marks.set_bit(row as usize, true));
+    let (marks, mut count) = (marks.finish(), 0);
+    let with_count = |word: u64| {
+        count += word.count_ones();
+        (word, count - word.count_ones())
+    };
+    let words: Vec<(u64, u32)> = marks.bit_chunks().iter_padded().map(with_count).collect();
+    for row in rows {
+        let (word, before) = words[*row as usize / 64];
+        *row = before + (word & ((1 << (*row % 64)) - 1)).count_ones();
+    }
+    marks
+}
+
+/// The bytes of the buffers that have not been `seen`. Chunks may share a dictionary.
+fn new_bytes(array: &ArrayData, seen: &mut HashSet<usize>) -> usize {
+    let buffers = array.buffers().iter().chain(array.nulls().map(|nulls| nulls.buffer()));
+    let unseen = buffers.filter(|buffer| seen.insert(buffer.data_ptr().addr().get()));
+    let own: usize = unseen.map(|buffer| buffer.capacity()).sum();
+    let below: usize = array.child_data().iter().map(|child| new_bytes(child, seen)).sum();
+    ARRAY_BYTES + own + below
+}

@@ -1,0 +1,164 @@
+//! What a loader learns of its dataset once: the wanted rows of each row group, and their weight.
+
+use std::hash::Hasher;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use colfmt_scan::internal::{Footprint, GroupFootprint, ScanContext, Seek, Selection};
+use twox_hash::XxHash64;
+
+use super::weight;
+use crate::dataset::Member;
+use crate::scan::Plan;
+use crate::threads::map_parallel;
+use crate::{Error, Result, Scan, Strings};
+
+/// So many remote reads wait side by side.
+const REMOTE_READS: usize = 12;
+
+pub(super) struct Survey {
+    /// How the columns are read. Views would keep whole pages alive, so it has none.
+    pub plan: Plan,
+    /// How the columns come out.
+    pub schema: SchemaRef,
+    /// Those that have wanted rows, in the dataset's order.
+    pub groups: Vec<Group>,
+    pub rows: usize,
+    pub is_remote: bool,
+}
+
+/// A row group, or a Lance fragment.
+pub(super) struct Group {
+    pub member: usize,
+    /// Its stored rows within the member.
+    pub stored: Range<usize>,
+    /// Those of them that are live and match the filter.
+    pub wanted: Selection,
+    pub row_weight: u64,
+    /// See [`weight::rows_per_cut`].
+    pub rows_per_cut: usize,
+    pub seek: Seek,
+}
+
+impl Group {
+    pub fn new(member: usize, footprint: GroupFootprint, wanted: Selection) -> Self {
+        Self {
+            member,
+            row_weight: weight::of_row(&footprint),
+            rows_per_cut: weight::rows_per_cut(&footprint, wanted.count()),
+            seek: footprint.leaves.iter().map(|leaf| leaf.seek).max().unwrap_or(Seek::Row),
+            stored: footprint.rows,
+            wanted,
+        }
+    }
+}
+
+/// Hashes of all that the order depends on in the dataset.
+#[derive(Clone, Copy)]
+pub(super) struct Fingerprint {
+    /// The files' metadata and partition values.
+    pub files: u64,
+    pub columns: u64,
+    /// Which rows are wanted.
+    pub rows: u64,
+}
+
+/// Takes numbers and bytes alike on every machine.
+#[derive(Default)]
+pub(super) struct Digest(XxHash64);
+
+impl Digest {
+    pub fn number(&mut self, number: u64) {
+        self.0.write(&number.to_le_bytes());
+    }
+
+    pub fn bytes(&mut self, bytes: impl AsRef<[u8]>) {
+        self.number(bytes.as_ref().len() as u64);
+        self.0.write(bytes.as_ref());
+    }
+
+    pub fn finish(&self) -> u64 {
+        self.0.finish()
+    }
+}
+
+impl Survey {
+    pub fn new(scan: &Scan, threads: Option<usize>) -> Result<(Self, Fingerprint)> {
+        let (schema, matching) = (scan.schema()?, scan.matching_rows()?);
+        let plan = Plan::new(&scan.clone().strings(Strings::Offsets))?;
+        let (members, context) = (&plan.dataset.0.members, ScanContext::new(threads));
+        let is_remote = members.iter().any(|member| member.fragment.is_remote());
+        let each =
+            map_parallel((0..members.len()).collect(), readers(is_remote, &context), |at| {
+                let in_file = |error: Error| error.in_file(members[at].fragment.name());
+                survey_member(&plan, at, &matching, &context).map_err(in_file)
+            })?;
+        let (identities, groups): (Vec<u64>, Vec<Vec<Group>>) = each.into_iter().unzip();
+        let groups: Vec<Group> = groups.into_iter().flatten().collect();
+        let survey = Self { plan, schema, groups, rows: matching.count(), is_remote };
+        let fingerprint = survey.fingerprint(&identities);
+        Ok((survey, fingerprint))
+    }
+
+    /// How many threads read.
+    pub fn readers(&self, context: &ScanContext) -> usize {
+        readers(self.is_remote, context)
+    }
+
+    /// The files' sizes and times of change, or their ETags.
+    pub fn stamps(&self) -> Result<u64> {
+        let mut digest = Digest::default();
+        for (_, file) in self.plan.dataset.0.members.iter().flat_map(|member| &member.stored) {
+            digest.bytes(file.version().map_err(|error| Error::from(error).in_file(file.name()))?);
+        }
+        Ok(digest.finish())
+    }
+
+    fn fingerprint(&self, identities: &[u64]) -> Fingerprint {
+        let [mut files, mut columns, mut rows]: [Digest; 3] = Default::default();
+        identities.iter().for_each(|&identity| files.number(identity));
+        self.schema.fields().iter().for_each(|field| columns.bytes(field.name()));
+        for group in &self.groups {
+            let weights = [group.row_weight, group.rows_per_cut as u64, group.seek as u64];
+            weights.into_iter().for_each(|number| columns.number(number));
+            rows.number(group.member as u64);
+            for end in group.wanted.ranges().flat_map(|run| [run.start, run.end]) {
+                rows.number((group.stored.start + end) as u64);
+            }
+        }
+        Fingerprint { files: files.finish(), columns: columns.finish(), rows: rows.finish() }
+    }
+}
+
+fn readers(is_remote: bool, context: &ScanContext) -> usize {
+    context.threads().max(if is_remote { REMOTE_READS } else { 1 })
+}
+
+/// The member's identity, and its groups that have any of the dataset's `matching` rows.
+fn survey_member(
+    plan: &Plan,
+    position: usize,
+    matching: &Selection,
+    context: &Arc<ScanContext>,
+) -> Result<(u64, Vec<Group>)> {
+    let member = &plan.dataset.0.members[position];
+    let Footprint { identity, groups } =
+        member.fragment.footprint(&plan.columns_for(member)?.0, context)?;
+    let wanted = member.fragment.live(context)?.narrow(&matching.slice(member.rows()));
+    let groups = groups.into_iter().filter_map(|group| {
+        let wanted = Some(wanted.slice(group.rows.clone())).filter(|rows| !rows.is_none())?;
+        Some(Group::new(position, group, wanted))
+    });
+    Ok((identify(member, &identity), groups.collect()))
+}
+
+fn identify(member: &Member, identity: &[u8]) -> u64 {
+    let mut digest = Digest::default();
+    digest.bytes(identity);
+    for (key, value) in &member.partition {
+        digest.bytes(key);
+        value.iter().for_each(|value| digest.bytes(value));
+    }
+    digest.finish()
+}
