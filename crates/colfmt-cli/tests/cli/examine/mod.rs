@@ -42,7 +42,8 @@ impl Folder {
     fn problems(&self, arguments: &[&str]) -> Vec<Value> {
         let output = self.attempt(&[&["verify", "--json"], arguments].concat());
         let message = String::from_utf8_lossy(&output.stderr);
-        let report: Value = serde_json::from_slice(&output.stdout).expect(&message);
+        let report: Value =
+            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{message}"));
         let problems = report["problems"].as_array().unwrap().clone();
         assert_eq!(output.status.code(), Some((!problems.is_empty()).into()), "{message}");
         assert_eq!(report["ok"], problems.is_empty());

@@ -136,8 +136,7 @@ fn thousands_of_files_fit_on_a_screen_and_in_few_handles() {
 fn control_characters_never_reach_the_terminal() {
     const NASTY: &str = "a\u{1b}[2J\u{9b}\u{202e}\r";
     let (folder, name) = (Folder::new(), format!("{NASTY}.parquet"));
-    let rows =
-        batch([(NASTY, Arc::new(StringArray::from(vec![NASTY, "A"].repeat(4))) as ArrayRef)]);
+    let rows = batch([(NASTY, Arc::new(StringArray::from([NASTY, "A"].repeat(4))) as ArrayRef)]);
     let key = parquet::file::metadata::SortingColumn {
         column_idx: 0,
         descending: false,
