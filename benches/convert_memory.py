@@ -51,7 +51,7 @@ def main() -> None:
         source = folder / "in.parquet"
         write_unsorted(source, 1024)
         print("one row:", peak(source, "out.parquet", "--limit", "1", "--batch-size", "1"))
-        for limit in ["64MiB", "128MiB", "256MiB"]:
+        for limit in ["64MiB", "128MiB"]:
             flags = ["--sort", "key", "--memory-limit", limit, "--compression", "none"]
             print(f"1 GiB sorted in {limit}:", peak(source, "out.parquet", *flags))
         if not np.all(np.diff(pq.read_table(folder / "out.parquet", columns=["key"])["key"]) >= 0):

@@ -35,7 +35,7 @@ impl<'a> Texts<'a> {
         use DataType::*;
         match field.data_type() {
             text if is_text(text) => self.strings(field),
-            Boolean => self.each::<BooleanArray, _>("true or false", parse_boolean).map(shared),
+            Boolean => self.each::<BooleanArray, _>("true or false", truth).map(shared),
             Int8 => self.integers::<Int8Type>(),
             Int16 => self.integers::<Int16Type>(),
             Int32 => self.integers::<Int32Type>(),
@@ -189,6 +189,15 @@ impl<'a> Texts<'a> {
 pub fn parse_boolean(text: &str) -> Option<bool> {
     let is = |word| text.eq_ignore_ascii_case(word);
     (is("true") || is("false")).then(|| is("true"))
+}
+
+/// In a column that is said to be of booleans, the other usual words count too.
+fn truth(text: &str) -> Option<bool> {
+    parse_boolean(text).or_else(|| match text.to_ascii_lowercase().as_str() {
+        "1" | "t" | "y" | "yes" => Some(true),
+        "0" | "f" | "n" | "no" => Some(false),
+        _ => None,
+    })
 }
 
 fn shared(array: impl Array + 'static) -> ArrayRef {

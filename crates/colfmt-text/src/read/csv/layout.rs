@@ -51,13 +51,7 @@ impl Layout {
         })?;
         let reading = choose(&readings, syntax, Place { file: &window.file, line })?;
         let Some(header) = reading.rows.get(reading.header) else {
-            // If a quote is at fault, reading on says so.
-            let mut unused = Tidy::new(0);
-            while window
-                .next(|text, is_all| reading.dialect.scan(text, is_all, &mut unused))?
-                .is_some()
-            {}
-            return Ok(None);
+            return check_blank(window, reading.dialect).map(|()| None);
         };
         reading.report(&readings, &window.file, notes);
         window.skip_to(header.line)?;
@@ -66,6 +60,20 @@ impl Layout {
         let dialect = Dialect { is_padded, ..reading.dialect };
         Ok(Some(Self { dialect, line: header.line, width: fields }))
     }
+}
+
+/// Reads a file in which no header was found to its end, which also finds a quote that is at fault.
+fn check_blank(window: &mut Window, dialect: Dialect) -> Result<()> {
+    let mut unused = Tidy::new(0);
+    while let Some((line, _, record)) =
+        window.next(|text, is_all| dialect.scan(text, is_all, &mut unused))?
+    {
+        if record.text_reach > 0 {
+            let place = Place { file: &window.file, line };
+            return Err(place.error("no header was found; pass --delimiter or --skip-lines"));
+        }
+    }
+    Ok(())
 }
 
 /// Excel's first line `sep=;`.
@@ -190,7 +198,8 @@ impl Reading {
             );
             notes.add(Place { file, line: title.line }, message);
         }
-        let is_blank = |below: usize| self.rows.get(self.header + below).map(Row::is_blank);
+        let is_blank =
+            |below: usize| self.rows.get(self.header + below).map(|row| row.record.reach == 0);
         if [is_blank(1), is_blank(3)] == [Some(true), Some(false)] {
             let message = "this is taken as the header, though a blank row follows; \
                            if it is a title, pass --skip-lines";
@@ -211,12 +220,14 @@ impl Reading {
     }
 
     /// How well it explains the text, if it finds several columns. More is better.
-    fn merit(&self) -> Option<(bool, bool, bool, Reverse<u64>)> {
+    fn merit(&self) -> Option<([bool; 4], Reverse<u64>)> {
         let header = self.rows.get(self.header).filter(|row| row.record.fields > 1)?;
         let Record { fields, text_reach, .. } = header.record;
         let agrees = |row: &Record| row.fields >= text_reach && row.text_reach <= fields;
         let stands_apart = self.rows.get(self.header + 1).is_some_and(Row::is_blank);
-        let is_regular = self.most_below(self.header, agrees);
-        Some((is_regular, !self.is_misquoted, !stands_apart, Reverse(header.line)))
+        let most_agree = self.most_below(self.header, agrees);
+        let all_agree =
+            self.rows[self.header..].iter().all(|row| row.is_blank() || agrees(&row.record));
+        Some(([most_agree, all_agree, !self.is_misquoted, !stands_apart], Reverse(header.line)))
     }
 }

@@ -153,6 +153,7 @@ fn other_delimiters_inside_values_do_not_mislead() {
     assert_eq!(read("x\n1;2\n3;4\n").values(), "'1;2' '3;4'");
     assert_eq!(read("x\na|b\nc|d\ne|f\n").values(), "'a|b' 'c|d' 'e|f'");
     read("years\n2019;2020\n1;2\n").assert_noted("a, line 1: it is read as one column");
+    assert_eq!(read("Sales, March\nid;sum\n1;2,5\n2;3,5\n").names(), ["id", "sum"]);
     let both = "name;price, EUR\ntea;1,5\n";
     assert_refused(attempt(both, |_| {}), &["both ',' and ';'", "--delimiter"]);
     assert_eq!(

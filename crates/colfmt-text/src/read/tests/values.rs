@@ -193,6 +193,7 @@ fn a_stated_type_takes_the_values_that_it_holds() {
     for (name, values, expected) in [
         ("string", "1|2.50", "'1' '2.50'"),
         ("i8", "007|+1|12.0|1e2", "7 1 12 100"),
+        ("bool", "1|No|t", "true false true"),
         ("f32", "0.1|16777217", "0.1 16777216.0"),
         ("decimal(4, 2)", "1.5|-99.990", "1.50 -99.99"),
         (
@@ -217,7 +218,7 @@ fn a_value_that_its_stated_type_would_change_is_refused() {
         ("f32", "1|1e39"),
         ("decimal(4, 2)", "1|1.005"),
         ("decimal(4, 2)", "1|100"),
-        ("bool", "true|1"),
+        ("bool", "true|2"),
         ("date", "2024-03-01|2024-03-01T09:30"),
         ("timestamp(s)", "2024-03-01|2024-03-01T09:30:00.5"),
         ("timestamp(s)", "2024-03-01|2024-03-01T09:30:00Z"),
