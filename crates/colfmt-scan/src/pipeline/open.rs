@@ -53,6 +53,8 @@ pub(super) struct OpenPart {
     pub row_bytes: u64,
     /// Whether its columns can keep all threads busy, because none is most of the work.
     pub is_balanced: bool,
+    /// Opening it ran a filter, or sent for its bytes.
+    pub is_worth_opening_early: bool,
     pub lanes: Vec<Lane>,
     pub finish: Option<Finish>,
 }
@@ -100,6 +102,7 @@ pub(super) fn open(
         step_rows: batch_rows * batches as usize,
         row_bytes,
         is_balanced: bytes.iter().all(|&bytes| bytes < total / context.threads() as u64 / 5 * 4),
+        is_worth_opening_early: task.filter.is_some() || task.fragment.is_remote(),
         lanes,
         finish: task.finish.clone(),
     })

@@ -251,11 +251,18 @@ impl Schedule {
         if role == Role::Opener || !keeps_up || buffered >= budget {
             return None;
         }
-        let is_ample = |slot: &Slot| matches!(slot, Slot::Running(next) if next.is_ample());
-        let ample = self.slots.iter().skip(1).position(is_ample).map(|skipped| skipped + 1);
+        let ample = self.next_ample().map(|(position, _)| position);
         (1..ample.unwrap_or(self.slots.len()))
             .find_map(|position| self.decode_step(position, usize::MAX))
             .or_else(|| self.decode_step(ample?, STEPS_AHEAD))
+    }
+
+    /// The earliest ample part behind the first, and its position.
+    fn next_ample(&self) -> Option<(usize, &OpenPart)> {
+        self.slots.iter().enumerate().skip(1).find_map(|(position, slot)| match slot {
+            Slot::Running(running) if running.is_ample() => Some((position, &running.part)),
+            _ => None,
+        })
     }
 
     fn decode_step(&mut self, position: usize, steps_ahead: usize) -> Option<Step> {
@@ -282,6 +289,7 @@ impl Schedule {
         !self.no_more_parts
             && self.slots.len() + self.admitting < self.most_parts()
             && self.unclaimed_rows() != Some(0)
+            && self.next_ample().is_none_or(|(_, part)| part.is_worth_opening_early)
     }
 
     /// Ends a [`Step::Open`]'s search. If it `found` a part, gives its place and its limit.
