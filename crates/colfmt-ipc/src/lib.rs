@@ -21,12 +21,13 @@
 //! ```
 
 mod framing;
-mod os;
+mod map;
+mod pipe;
 mod read;
 mod types;
 mod write;
 
 pub use colfmt_scan::{Error, ErrorKind, Limits, Result};
-pub use os::{stdout, widen_pipe};
+pub use pipe::{Pipe, stdout, widen_pipe};
 pub use read::{ReadOptions, Reader};
 pub use write::{Compression, Format, WriteOptions, Writer, abort_stream};

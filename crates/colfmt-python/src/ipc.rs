@@ -2,13 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use std::io::Write;
+use std::io::{self, IoSlice, Write};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::path::PathBuf;
 
 use colfmt::internal::Location;
 use colfmt::{Bytes, Result};
-use colfmt_ipc::{Compression, Format, ReadOptions, Reader, WriteOptions, Writer};
+use colfmt_ipc::{Compression, Format, Pipe, ReadOptions, Reader, WriteOptions, Writer};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -75,14 +75,40 @@ pub fn ipc_to_file(
     layout: (String, String),
     write: Py<PyAny>,
     flush: Option<Py<PyAny>>,
-    descriptor: Option<RawFd>,
 ) -> PyResult<()> {
     let options = write_options(&layout)?;
-    if let Some(descriptor) = descriptor.filter(|&descriptor| descriptor >= 0) {
-        // SAFETY: it belongs to the file that `write` keeps alive.
-        colfmt_ipc::widen_pipe(&unsafe { BorrowedFd::borrow_raw(descriptor) });
-    }
     run(py, || send(rows, Sink(Method(write), flush), options).map(drop))
+}
+
+#[pyfunction]
+pub fn ipc_to_pipe(
+    py: Python<'_>,
+    rows: &BatchStream,
+    layout: (String, String),
+    descriptor: RawFd,
+) -> PyResult<()> {
+    let options = write_options(&layout)?;
+    // SAFETY: the caller holds the open file that it belongs to.
+    let pipe = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?;
+    run(py, || send(rows, Interruptible(Pipe::new(pipe)), options).map(drop))
+}
+
+/// A signal ends a wait for the consumer, and its handler runs before the next.
+struct Interruptible(Pipe);
+
+impl Write for Interruptible {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_vectored(&[IoSlice::new(bytes)])
+    }
+
+    fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        signals::check_now()?;
+        self.0.write_vectored(slices)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 fn write_options((format, compression): &(String, String)) -> PyResult<WriteOptions> {

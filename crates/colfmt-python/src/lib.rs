@@ -34,7 +34,9 @@ mod _native {
         batch::{Batch, Schema, batch_from_bytes},
         dataset::{Dataset, OpenOptions, Scan, dataset_from_bytes, scan_from_bytes},
         error::{ConflictError, CorruptError},
-        ipc::{ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path},
+        ipc::{
+            ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path, ipc_to_pipe,
+        },
         loader::{Loader, parse_size},
         ndarrays::to_ndarrays,
         stream::{BatchStream, import_batches, import_stream},

@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import socket
@@ -39,6 +40,24 @@ def test_a_unix_socket(rows):
         right.settimeout(60)
         sending = pool.submit(colfmt.write_ipc, [rows] * 20, left)
         assert pa.table(colfmt.read_ipc(right)) == pa.concat_tables([rows] * 20)
+        sending.result()
+
+
+def test_a_pipe_gets_what_was_written_before_and_what_a_wrapper_makes(rows):
+    source, sink = (open(end, mode) for end, mode in zip(os.pipe(), ["rb", "wb"], strict=True))  # noqa: SIM115
+
+    def produce():
+        with sink:
+            sink.write(b"first")
+            colfmt.write_ipc(rows, sink)
+            with gzip.open(sink, "wb") as packed:
+                colfmt.write_ipc(rows, packed)
+
+    with source, ThreadPoolExecutor() as pool:
+        sending = pool.submit(produce)
+        assert source.read(5) == b"first"
+        assert pa.table(colfmt.read_ipc(source)) == rows
+        assert pa.table(colfmt.read_ipc(gzip.decompress(source.read()))) == rows
         sending.result()
 
 

@@ -1,10 +1,10 @@
 //! `colfmt cat`
 
-use std::fs::File;
 use std::io::IsTerminal;
 
 use clap::{Args, ValueEnum};
 use colfmt::Result;
+use colfmt_ipc::Pipe;
 
 use crate::source::{Query, Rows, Sources};
 use crate::terminal::{Rest, TableWriter, screen_width};
@@ -56,14 +56,14 @@ enum Format {
 impl Cat {
     pub fn run(mut self) -> Result<()> {
         let mut out = colfmt_ipc::stdout()?;
-        if self.format == Format::Ipc && out.is_terminal() {
+        if self.format == Format::Ipc && std::io::stdout().is_terminal() {
             wrong_usage("--format ipc is binary; send it to a pipe or a file");
         }
         if self.spreadsheet_safe && self.format != Format::Csv {
             wrong_usage("--spreadsheet-safe is for --format csv");
         }
         let is_glance = self.format == Format::Table
-            && out.is_terminal()
+            && std::io::stdout().is_terminal()
             && self.query.limit.is_none()
             && self.query.rows.is_none();
         if is_glance {
@@ -91,7 +91,7 @@ impl Cat {
     }
 }
 
-fn print_table(rows: &mut Rows, out: File, most: Option<usize>) -> Result<()> {
+fn print_table(rows: &mut Rows, out: Pipe, most: Option<usize>) -> Result<()> {
     let mut table = TableWriter::new(out, &rows.schema, screen_width());
     let (mut shown, mut rest) = (0, Rest::Nothing);
     for batch in &mut *rows {
@@ -106,12 +106,12 @@ fn print_table(rows: &mut Rows, out: File, most: Option<usize>) -> Result<()> {
     table.finish(rows.total.filter(|&total| total > shown as u64).map_or(rest, Rest::UpTo))
 }
 
-fn print_text(rows: &mut Rows, out: File, format: TextFormat) -> Result<()> {
+fn print_text(rows: &mut Rows, out: Pipe, format: TextFormat) -> Result<()> {
     let mut writer = TextWriter::new(out, &rows.schema, format)?;
     rows.try_for_each(|batch| writer.write(&batch?))
 }
 
-fn print_ipc(rows: &mut Rows, out: File) -> Result<()> {
+fn print_ipc(rows: &mut Rows, out: Pipe) -> Result<()> {
     let mut writer = colfmt_ipc::Writer::stream(out, rows.schema.clone())?;
     match rows.try_for_each(|batch| writer.write(&batch?)) {
         Ok(()) => writer.finish().map(drop),

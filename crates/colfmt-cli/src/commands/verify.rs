@@ -1,6 +1,5 @@
 //! `colfmt verify`
 
-use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -75,7 +74,7 @@ impl Verify {
 
 /// Prints each problem as it is found, so that none has to be kept.
 struct Printer {
-    out: File,
+    out: colfmt_ipc::Pipe,
     is_json: bool,
     problems: u64,
 }

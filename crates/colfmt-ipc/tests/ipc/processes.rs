@@ -40,8 +40,41 @@ fn check_channel(source: impl Read + Send + 'static, sink: impl Write + Send + '
 #[test]
 fn a_pipe_holds_the_producer_back_and_closing_it_stops_the_producer() {
     let (source, sink) = io::pipe().unwrap();
-    colfmt_ipc::widen_pipe(&sink);
-    check_channel(source, sink);
+    check_channel(source, colfmt_ipc::Pipe::new(sink));
+}
+
+/// On Linux, `io::copy` moves references to the pages from pipe to pipe, as `pv` does.
+#[test]
+fn bytes_that_a_consumer_passes_on_stay_as_they_were_sent() {
+    let expected: Vec<u8> = (0..2_000_000_u32).flat_map(u32::to_le_bytes).collect();
+    let (mut source, sink) = io::pipe().unwrap();
+    let mut received = Vec::new();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let (mut pipe, mut rest) = (colfmt_ipc::Pipe::new(sink), &expected[..]);
+            for length in [5, 40_000, 700_001, 9, 3 << 20].into_iter().cycle().take(15) {
+                let piece = rest.split_off(..length.min(rest.len())).unwrap();
+                pipe.write_all(piece).unwrap();
+            }
+        });
+        // Three full pipes in a row hold more than the producer's page.
+        for _ in 0..3 {
+            let (next, mut onward) = io::pipe().unwrap();
+            colfmt_ipc::widen_pipe(&onward);
+            let mut previous = std::mem::replace(&mut source, next);
+            scope.spawn(move || io::copy(&mut previous, &mut onward).unwrap());
+        }
+        thread::sleep(std::time::Duration::from_millis(100));
+        source.read_to_end(&mut received).unwrap();
+    });
+    assert!(received == expected);
+}
+
+#[test]
+fn the_reading_end_of_a_pipe_cannot_be_written_to() {
+    let (source, mut sink) = io::pipe().unwrap();
+    sink.write_all(b"waiting").unwrap();
+    assert!(colfmt_ipc::Pipe::new(source).write(&[0; 1 << 16]).is_err());
 }
 
 #[test]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import stat
 import weakref
 from typing import IO, TYPE_CHECKING, Any, Literal
 
@@ -83,12 +84,14 @@ def write_ipc(
 
 def _send(rows: _native.BatchStream, layout: tuple[str, str], sink: Any) -> None:
     _refuse_text(sink)
-    write = sink.write if hasattr(sink, "write") else sink.send
-    try:
-        descriptor = sink.fileno()
-    except (AttributeError, OSError):
-        descriptor = None
-    _native.ipc_to_file(rows, layout, write, getattr(sink, "flush", None), descriptor)
+    # Another kind of file may change the bytes on their way to its descriptor, as gzip's does.
+    raw = sink.raw if type(sink) is io.BufferedWriter else sink
+    if type(raw) is io.FileIO and stat.S_ISFIFO(os.fstat(raw.fileno()).st_mode):
+        sink.flush()
+        _native.ipc_to_pipe(rows, layout, raw.fileno())
+    else:
+        write = sink.write if hasattr(sink, "write") else sink.send
+        _native.ipc_to_file(rows, layout, write, getattr(sink, "flush", None))
 
 
 class _NamedPipe:

@@ -192,5 +192,5 @@ def ipc_to_file(
     layout: tuple[str, str],
     write: _Transfer,
     flush: Callable[[], object] | None,
-    descriptor: int | None,
 ) -> None: ...
+def ipc_to_pipe(rows: BatchStream, layout: tuple[str, str], descriptor: int) -> None: ...
