@@ -170,3 +170,13 @@ def test_the_catalog_is_pylances_directory_namespace(tmp_path):
     theirs = lance.namespace.DirectoryNamespace(root=str(tmp_path))
     listed = [theirs.list_tables(lance.namespace.ListTablesRequest(id=id)) for id in [[], ["team"]]]
     assert [answer.tables for answer in listed] == [["ours"], []]
+
+
+def test_a_table_with_a_dictionary_column_can_be_changed(path):
+    rows = pa.table({"id": range(4), "kind": pa.array(["a", "b", None, "a"]).dictionary_encode()})
+    lance.write_dataset(rows[:3], path)
+    colfmt("table", "append", path, "-", rows=rows[3:])
+    colfmt("table", "delete", path, "--where", "id = 0")
+    colfmt("table", "compact", path)
+    for found in [cat(path), lance.dataset(path).to_table()]:
+        assert found.to_pylist() == rows[1:].to_pylist()

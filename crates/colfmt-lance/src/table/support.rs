@@ -62,7 +62,7 @@ pub(super) const MANIFEST: Known = Known {
     // 4 and 8 belong to one version alone.
     plain: &[3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16, 19, 21, 23, 24],
     nested: &[
-        (1, &Known::flat("a column", &[1, 2, 3, 4, 5, 6, 7, 9, 10, 12, 13, 15])),
+        (1, &Known::flat("a column", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 15])),
         (2, &FRAGMENT),
         (15, &Known::flat("the data format", &[1, 2])),
     ],

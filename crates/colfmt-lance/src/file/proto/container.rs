@@ -20,6 +20,9 @@ pub struct FieldMessage {
     pub(crate) nullable: bool,
     #[prost(int32, tag = "7")]
     pub(crate) legacy_encoding: i32,
+    /// Where a version 1 file has the dictionary. pylance still writes it, empty.
+    #[prost(bytes = "vec", optional, tag = "8")]
+    pub(crate) legacy_dictionary: Option<Vec<u8>>,
     #[prost(string, tag = "9")]
     pub(crate) extension_name: String,
     #[prost(btree_map = "string, bytes", tag = "10")]

@@ -50,6 +50,7 @@ pub struct Field {
     pub primary_key: Option<u32>,
     clustering_key_position: u32,
     legacy_encoding: i32,
+    legacy_dictionary: Option<Vec<u8>>,
 }
 
 impl Schema {
@@ -244,6 +245,7 @@ impl Field {
             primary_key: (message.primary_key || position > 0).then_some(position),
             clustering_key_position: message.clustering_key_position,
             legacy_encoding: message.legacy_encoding,
+            legacy_dictionary: message.legacy_dictionary.clone(),
         }
     }
 
@@ -256,6 +258,7 @@ impl Field {
             logical_type: self.logical_type.clone(),
             nullable: self.nullable,
             legacy_encoding: self.legacy_encoding,
+            legacy_dictionary: self.legacy_dictionary.clone(),
             extension_name: extension.unwrap_or_default().into_owned(),
             metadata: self.metadata.clone(),
             primary_key: self.primary_key.is_some(),
