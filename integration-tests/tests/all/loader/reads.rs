@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow_array::types::{Float32Type, Int32Type};
 use colfmt::{Error, ErrorKind};
@@ -79,9 +79,10 @@ fn it_reads_ahead_of_the_consumer_but_not_far() {
     let file = bare_row_group(&text(), false);
     let settings = Dataset::open(file.clone()).unwrap().loader().memory_limit(1 << 20);
     let mut loader = settings.build().unwrap();
-    let batches = loader.batches().unwrap();
+    let (batches, start) = (loader.batches().unwrap(), Instant::now());
     // Two windows of a third of the limit each, of the file's 4 MB.
     while batches.metrics().column_bytes("value") < 600_000 {
+        assert!(start.elapsed() < Duration::from_secs(120), "{}", batches.metrics());
         std::thread::sleep(Duration::from_millis(5));
     }
     std::thread::sleep(Duration::from_millis(200));
