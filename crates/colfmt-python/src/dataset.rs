@@ -15,9 +15,9 @@ use pyo3::types::{PyBool, PyBytes};
 use crate::batch::{Batch, Schema};
 use crate::capsule::import_schema;
 use crate::error::exception;
-use crate::signals;
 use crate::stream::BatchStream;
 use crate::table::{Blob, Catalog, Table, Version, write_mode};
+use crate::{limits, signals};
 
 pub type Pairs = BTreeMap<String, String>;
 
@@ -33,14 +33,16 @@ enum Columns {
 #[pymethods]
 impl OpenOptions {
     #[new]
-    #[pyo3(signature = (storage_options, version = None, int96_unit = None, cache_bytes = None))]
+    #[pyo3(signature = (storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None))]
     fn new(
         storage_options: Pairs,
         version: Option<Version>,
         int96_unit: Option<&str>,
         cache_bytes: Option<usize>,
+        limits: Option<limits::Settings>,
     ) -> PyResult<Self> {
         let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
+        options = options.limits(limits::parse(limits)?);
         if let Some(version) = version {
             options = options.version(version);
         }

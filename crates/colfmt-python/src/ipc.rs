@@ -8,21 +8,28 @@ use std::path::PathBuf;
 
 use colfmt::internal::Location;
 use colfmt::{Bytes, Result};
-use colfmt_ipc::{Compression, Format, Pipe, ReadOptions, Reader, WriteOptions, Writer};
+use colfmt_ipc::{Compression, Format, Pipe, ReadOptions, WriteOptions, Writer};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::dataset::{Pairs, choose};
 use crate::file_object::{Method, Sink};
+use crate::limits::{self, Settings};
 use crate::signals::{self, run};
 use crate::stream::BatchStream;
 use crate::write::if_exists;
 
 #[pyfunction]
-pub fn ipc_from_path(py: Python<'_>, path: PathBuf, memory_map: bool) -> PyResult<BatchStream> {
+pub fn ipc_from_path(
+    py: Python<'_>,
+    path: PathBuf,
+    memory_map: bool,
+    limits: Settings,
+) -> PyResult<BatchStream> {
+    let options = read_options(limits)?;
     // SAFETY: `read_ipc` asks of those who map a file that they leave it unchanged.
-    let open = || if memory_map { unsafe { Reader::map(&path) } } else { Reader::open(&path) };
+    let open = || if memory_map { unsafe { options.map(&path) } } else { options.open(&path) };
     run(py, open).map(BatchStream::from_reader)
 }
 
@@ -38,18 +45,27 @@ impl AsRef<[u8]> for Exported {
 }
 
 #[pyfunction]
-pub fn ipc_from_buffer(py: Python<'_>, buffer: PyBuffer<u8>) -> PyResult<BatchStream> {
+pub fn ipc_from_buffer(
+    py: Python<'_>,
+    buffer: PyBuffer<u8>,
+    limits: Settings,
+) -> PyResult<BatchStream> {
     if !buffer.is_c_contiguous() {
         return Err(PyValueError::new_err("the buffer is not contiguous"));
     }
-    let bytes = Bytes::from_owner(Exported(buffer));
-    run(py, || Reader::from_bytes(bytes)).map(BatchStream::from_reader)
+    let (options, bytes) = (read_options(limits)?, Bytes::from_owner(Exported(buffer)));
+    run(py, || options.bytes(bytes)).map(BatchStream::from_reader)
 }
 
 #[pyfunction]
-pub fn ipc_from_file(py: Python<'_>, readinto: Py<PyAny>, name: String) -> PyResult<BatchStream> {
-    run(py, || ReadOptions::default().name(name).read(Method(readinto)))
-        .map(BatchStream::from_reader)
+pub fn ipc_from_file(
+    py: Python<'_>,
+    readinto: Py<PyAny>,
+    name: String,
+    limits: Settings,
+) -> PyResult<BatchStream> {
+    let options = read_options(limits)?;
+    run(py, || options.name(name).read(Method(readinto))).map(BatchStream::from_reader)
 }
 
 #[pyfunction]
@@ -109,6 +125,10 @@ impl Write for Interruptible {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
+}
+
+fn read_options(limits: Settings) -> PyResult<ReadOptions> {
+    Ok(ReadOptions::default().limits(limits::parse(Some(limits))?))
 }
 
 fn write_options((format, compression): &(String, String)) -> PyResult<WriteOptions> {

@@ -9,6 +9,7 @@ mod dataset;
 mod error;
 mod file_object;
 mod ipc;
+mod limits;
 mod loader;
 mod ndarrays;
 mod numpy;

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 Place: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str] | None
+Limits: TypeAlias = Mapping[str, int] | None
 
 _Name = TypeVar("_Name")
 
@@ -26,6 +27,12 @@ def checked_version(version: int | str | None) -> int | str | None:
     if not isinstance(version, str):
         at_least(1, version=version)
     return version
+
+
+def checked_limits(limits: Limits) -> dict[str, int]:
+    settings = dict(limits or {})
+    at_least(0, **settings)
+    return settings
 
 
 def extension(place: Place) -> str:

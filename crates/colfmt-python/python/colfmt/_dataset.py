@@ -7,7 +7,15 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex, TypeAlias
 
 from . import _native
-from ._arguments import Place, StorageOptions, as_list, at_least, checked_version
+from ._arguments import (
+    Limits,
+    Place,
+    StorageOptions,
+    as_list,
+    at_least,
+    checked_limits,
+    checked_version,
+)
 from ._arrow import Rereadable
 from ._blob import Blob
 from ._native import Batch, BatchStream, Schema
@@ -29,6 +37,7 @@ def dataset(
     storage_options: StorageOptions = None,
     int96_unit: Literal["us", "ns"] | None = None,
     cache_bytes: int | None = None,
+    limits: Limits = None,
 ) -> Dataset:
     """Opens Parquet files or a Lance table for reading.
 
@@ -38,11 +47,15 @@ def dataset(
         storage_options: Settings of the object store, such as `endpoint` and `region`.
         int96_unit: The unit of Parquet's legacy timestamps.
         cache_bytes: How much of its page tables and dictionaries the dataset keeps.
+        limits: Bounds on what a file or a filter may ask for: any of `footer_bytes`, `page_bytes`,
+            `nesting_depth` and `filter_depth`.
     """
     at_least(0, cache_bytes=cache_bytes)
     sources = [source] if isinstance(source, str | bytes | os.PathLike) else list(source)
     storage = dict(storage_options or {})
-    options = _native.OpenOptions(storage, checked_version(version), int96_unit, cache_bytes)
+    options = _native.OpenOptions(
+        storage, checked_version(version), int96_unit, cache_bytes, checked_limits(limits)
+    )
     return Dataset(options.open(sources))
 
 

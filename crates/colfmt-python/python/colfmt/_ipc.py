@@ -9,7 +9,7 @@ import weakref
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._arguments import Place, StorageOptions, extension
+from ._arguments import Limits, Place, StorageOptions, checked_limits, extension
 from ._arrow import ArrowData, as_stream
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ FORMATS = {".arrow": "file", ".feather": "file", ".ipc": "file", ".arrows": "str
 
 
 def read_ipc(
-    source: Place | IO[bytes] | socket | Buffer, *, memory_map: bool = False
+    source: Place | IO[bytes] | socket | Buffer, *, memory_map: bool = False, limits: Limits = None
 ) -> _native.BatchStream:
     """Reads Arrow IPC in the stream or the file format, whichever it finds.
 
@@ -33,19 +33,21 @@ def read_ipc(
             opened is yours to close.
         memory_map: Map the file at the path, so that arrays point into the mapping. It may then be
             deleted or replaced, but not changed in place.
+        limits: As for `colfmt.dataset`.
     """
+    bounds = checked_limits(limits)
     if isinstance(source, str | os.PathLike):
         if not _is_pipe(source):
-            return _native.ipc_from_path(source, memory_map)
-        return _native.ipc_from_file(_NamedPipe(source).readinto, os.fsdecode(source))
+            return _native.ipc_from_path(source, memory_map, bounds)
+        return _native.ipc_from_file(_NamedPipe(source).readinto, os.fsdecode(source), bounds)
     if memory_map:
         raise ValueError("only a path can be mapped")
     _refuse_text(source)
     readinto = getattr(source, "readinto", None) or getattr(source, "recv_into", None)
     if readinto is None:
-        return _native.ipc_from_buffer(memoryview(source).cast("B"))  # type: ignore[arg-type]
+        return _native.ipc_from_buffer(memoryview(source).cast("B"), bounds)  # type: ignore[arg-type]
     name = getattr(source, "name", None)
-    return _native.ipc_from_file(readinto, name if isinstance(name, str) else "the stream")
+    return _native.ipc_from_file(readinto, name if isinstance(name, str) else "the stream", bounds)
 
 
 def write_ipc(

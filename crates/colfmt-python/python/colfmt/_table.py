@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from . import _native
-from ._arguments import Place, StorageOptions, as_list, checked_version
+from ._arguments import Limits, Place, StorageOptions, as_list, checked_limits, checked_version
 from ._arrow import ArrowData, as_stream
 from ._dataset import Dataset
 
@@ -52,14 +52,16 @@ class Cleanup(NamedTuple):
     bytes_removed: int
 
 
-def table(path: Place, *, storage_options: StorageOptions = None) -> Table:
+def table(path: Place, *, storage_options: StorageOptions = None, limits: Limits = None) -> Table:
     """Opens a Lance table for changes. `Table.create` and `colfmt.write` make one."""
-    return Table(_options(storage_options).open_table(path))
+    return Table(_options(storage_options, limits).open_table(path))
 
 
-def catalog(root: Place, *, storage_options: StorageOptions = None) -> Catalog:
+def catalog(
+    root: Place, *, storage_options: StorageOptions = None, limits: Limits = None
+) -> Catalog:
     """Opens a folder of tables, which is made with its first table."""
-    return Catalog(_options(storage_options).open_catalog(root))
+    return Catalog(_options(storage_options, limits).open_catalog(root))
 
 
 class Table:
@@ -207,8 +209,8 @@ class Catalog:
         self._native.drop_table(name)
 
 
-def _options(storage_options: StorageOptions) -> _native.OpenOptions:
-    return _native.OpenOptions(dict(storage_options or {}))
+def _options(storage_options: StorageOptions, limits: Limits = None) -> _native.OpenOptions:
+    return _native.OpenOptions(dict(storage_options or {}), limits=checked_limits(limits))
 
 
 def _age(age: timedelta | str) -> timedelta:
