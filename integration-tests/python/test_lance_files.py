@@ -264,3 +264,24 @@ def test_json_passes_both_ways(tmp_path):
     store("create", tmp_path / "ours.lance", table)
     for read in [cat(tmp_path / "theirs.lance"), lance.dataset(tmp_path / "ours.lance").to_table()]:
         assert [text and json.loads(text) for text in read["j"].to_pylist()] == [*documents, None]
+
+
+@pytest.mark.parametrize("version", ["2.0", "2.2"])
+def test_a_changed_byte_in_a_file_of_pylance_gives_an_error_or_valid_rows(tmp_path, version):
+    """colfmt's own writer makes neither version 2.0 nor all of the layouts."""
+    table = table_of(flat_columns(20) | nested_columns(20))
+    lance.write_dataset(table, tmp_path / "t.lance", data_storage_version=version)
+    (path,) = (tmp_path / "t.lance" / "data").iterdir()
+    sound, rng, statuses = path.read_bytes(), random.Random(0), set()
+    for _ in range(40):
+        changed = bytearray(sound)
+        changed[-1 - rng.randrange(min(len(sound), rng.choice([4000, 1 << 30])))] ^= 0x10
+        path.write_bytes(changed)
+        command = [os.environ["COLFMT"], "cat", path, "--format", "ipc"]
+        done = subprocess.run(command, capture_output=True, timeout=60, check=False)
+        statuses.add(done.returncode)
+        if done.returncode == 0:
+            pa.ipc.open_stream(done.stdout).read_all().validate()
+        else:
+            assert path.name in done.stderr.decode()
+    assert statuses == {0, 1}

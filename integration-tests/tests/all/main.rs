@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is all tests")]
 
 mod columns;
+mod damage;
 mod fixtures;
 mod folders;
 mod limits;

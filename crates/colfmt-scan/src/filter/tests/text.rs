@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, Int64Array, StringArray, StructArray};
+use arrow_schema::{DataType, TimeUnit};
 use rand::prelude::*;
 
 use super::*;
@@ -61,6 +62,33 @@ fn scrambled_text_is_parsed_or_refused() {
         try_matches(&text.join(" "), &table).is_ok()
     });
     assert!(accepted.count() > 100);
+}
+
+#[test]
+fn a_changed_character_gives_a_filter_or_an_error() {
+    let mut rng = StdRng::seed_from_u64(3);
+    let cast = |to| arrow_cast::cast(&numbers([-7, 0, i64::MAX]), &to).unwrap();
+    let table = batch([
+        ("t", cast(DataType::Timestamp(TimeUnit::Nanosecond, None))),
+        ("c", cast(DataType::Time64(TimeUnit::Microsecond))),
+        ("p", cast(DataType::Duration(TimeUnit::Second))),
+        ("m", cast(DataType::Decimal128(30, 2))),
+        ("s", cast(DataType::Utf8)),
+    ]);
+    let sound = [
+        "t >= TIMESTAMP '2024-03-01 12:30:00.5+02:00' OR t < DATE '1970-01-02'",
+        "c = TIME '12:30:00.25' OR p > INTERVAL '1.5 days 90 seconds'",
+        "m IN (1.5, -7e2, NULL) AND s NOT ILIKE '_é!%%' ESCAPE '!'",
+    ];
+    let others: Vec<char> = "019.:-+eET '%_é列\0".chars().collect();
+    let accepted = (0..6000).filter(|round| {
+        let mut text: Vec<char> = sound[round % sound.len()].chars().collect();
+        let (at, other) = (rng.random_range(0..text.len()), *others.choose(&mut rng).unwrap());
+        let replaced = at..at + rng.random_range(0..2);
+        text.splice(replaced, vec![other; *[0, 1, 1, 40].choose(&mut rng).unwrap()]);
+        try_matches(&String::from_iter(text), &table).is_ok()
+    });
+    assert!((500..5000).contains(&accepted.count()));
 }
 
 #[test]
