@@ -1,0 +1,213 @@
+"""Writes small valid inputs to fuzz/corpus, from which the fuzzers start.
+
+cargo build && python fuzz/seeds.py
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import random
+import struct
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+import lance
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+RNG = random.Random(0)
+WORDS = ["", "é", "twelve bytes", "a string too long for a view", "a string that starts alike"]
+FILTERS = """\
+i > 1 AND (s LIKE '%é_' OR NOT b) AND n.i BETWEEN -7 AND 1e3
+m IN (1.5, -7, NULL) OR w <> 1000 OR f = 'NaN' OR h <= DOUBLE '-inf'
+d >= DATE '1970-01-02' AND t < TIMESTAMP WITH TIME ZONE '2024-03-01 12:30:00.5+02:00'
+c = TIME '00:00:01' OR p > INTERVAL '90' SECOND OR p < INTERVAL '1 day 2 hours'
+x = X'61ff' OR k NOT ILIKE 'A!%%' ESCAPE '!' OR "n"."s" IS NOT NULL -- comment
+i IS DISTINCT FROM j AND u < f AND b IS TRUE /* comment */ AND 1 = 1.0
+d = CAST('2020-01-02' AS DATE) OR x = '123e4567-e89b-12d3-a456-426614174000'::UUID
+i = 1, s = 'it''s', m = 0.25, k = NULL, t = '2020-01-02 03:04', h = 1, p = '1 second'"""
+
+
+def columns(rows: int) -> Iterator[pa.Array]:
+    """One for each way in which values are stored."""
+    numbers = [RNG.choice([None, 1, 2, 300]) for _ in range(rows)]
+    words = [RNG.choice([None, *WORDS]) for _ in range(rows)]
+    lists = [RNG.choice([None, [], [1], [2, None, 3]]) for _ in range(rows)]
+    pairs = [n and [n, 2] for n in numbers]
+    yield from (pa.array(numbers, kind) for kind in [pa.int16(), pa.uint64(), pa.timestamp("ns")])
+    yield from (pa.array(words, kind) for kind in [pa.utf8(), pa.large_binary()])
+    yield from (pa.array(range(rows)), pa.array([7] * rows), pa.array(["same"] * rows))
+    yield from (pa.array([n and n > 1 for n in numbers], pa.bool_()), pa.nulls(rows))
+    yield from (pa.array([n and n / 4 for n in numbers]), pa.array(words).dictionary_encode())
+    yield from (pa.array(lists), pa.array([[one, [4]] for one in lists]))
+    yield pa.array([n and Decimal(n) for n in numbers], pa.decimal128(20, 2))
+    yield pa.array([n and bytes([n % 256] * 3) for n in numbers], pa.binary(3))
+    yield pa.array([pair or [0, 0] for pair in pairs], pa.list_(pa.float32(), 2))
+    yield pa.array([None] * rows, pa.list_(pa.int8()))
+    yield pa.array([n and {"w": w, "l": x} for n, w, x in zip(numbers, words, lists, strict=True)])
+    yield pa.array([[(w, 1)] if w else None for w in words], pa.map_(pa.utf8(), pa.int32()))
+
+
+def table_of(column: pa.Array, metadata: dict[str, str] | None = None) -> pa.Table:
+    return pa.table([column], pa.schema([pa.field("x", column.type, metadata=metadata)]))
+
+
+def ipc_bytes(table: pa.Table, is_file: bool = False, codec: str | None = None) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=codec, emit_dictionary_deltas=True)
+    start = pa.ipc.new_file if is_file else pa.ipc.new_stream
+    with start(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def convert(colfmt: str, table: pa.Table, path: Path, *options: str) -> None:
+    command = [colfmt, "convert", "-", str(path), "--overwrite", *options]
+    subprocess.run(command, input=ipc_bytes(table), capture_output=True, check=True)
+
+
+def ipc() -> Iterator[bytes]:
+    tags, offsets = pa.array([0, 1, 0], pa.int8()), pa.array([0, 0, 1], pa.int32())
+    members = [pa.array([1, None, 3]), pa.array(WORDS[:3])]
+    others = [
+        pa.array(WORDS, pa.string_view()),
+        pa.array([[1], None, [2, 3]], pa.list_view(pa.int8())),
+        pa.UnionArray.from_sparse(tags, members),
+        pa.UnionArray.from_dense(tags, offsets, members),
+        pa.RunEndEncodedArray.from_arrays([2, 5, 6], members[1]),
+        pa.DictionaryArray.from_arrays(tags, pa.array([[1], [2, 3]])),
+        pa.chunked_array([pa.array(WORDS[:end]).dictionary_encode() for end in (2, 4)]),
+    ]
+    codecs = itertools.cycle([None, "lz4", "zstd"])
+    for column in [*columns(9), *others]:
+        yield from (ipc_bytes(table_of(column)), ipc_bytes(table_of(column), True, next(codecs)))
+
+
+def parquet(colfmt: str, path: Path) -> Iterator[bytes]:
+    codecs = itertools.cycle(["none", "snappy", "none", "zstd", "lz4", "gzip", "brotli"])
+    for column, version in itertools.product(columns(40), ["1.0", "2.0"]):
+        pq.write_table(
+            table_of(column),
+            path,
+            compression=next(codecs),
+            data_page_version=version,
+            write_page_index=version == "2.0",
+            store_schema=RNG.random() < 0.6,
+            use_deprecated_int96_timestamps=version == "1.0",
+            row_group_size=30,
+            data_page_size=1,
+            write_batch_size=12,
+        )
+        yield path.read_bytes()
+    for pair in itertools.pairwise(columns(40)):
+        pq.write_table(pa.table(pair, ["x", "y"]), path, compression="none", store_schema=False)
+        yield path.read_bytes()
+    plain = ["--compression", "none"]
+    for column in [*columns(40), pa.array([[[1], [2]], None], pa.list_(pa.list_(pa.int8(), 1), 2))]:
+        convert(colfmt, table_of(column), path, *plain)
+        yield path.read_bytes()
+    for encoding, _, table in encoded_columns():
+        convert(colfmt, table, path, *plain, "--column-encoding", f"x={encoding}", "--bloom", "x")
+        yield path.read_bytes()
+
+
+def encoded_columns() -> Iterator[tuple[str, bytes, pa.Table]]:
+    """An encoding, the first two bytes by which `fuzz_codecs` chooses it, and 200 values for it."""
+    numbers = [RNG.randrange(1 << RNG.randrange(20)) for _ in range(200)]
+    words, fractions = [RNG.choice(WORDS) for _ in numbers], [n / 100 for n in numbers]
+    for encoding, start, column in [
+        ("delta-binary-packed", [6, 0x02], pa.array(numbers, pa.int32())),
+        ("delta-binary-packed", [6, 0x12], pa.array(numbers)),
+        ("delta-length-byte-array", [5, 3], pa.array(words)),
+        ("delta-byte-array", [5, 4], pa.array(words)),
+        ("plain", [5, 0], pa.array(words)),
+        ("byte-stream-split", [6, 0x35], pa.array(fractions)),
+        ("alp", [6, 0x26], pa.array(fractions, pa.float32())),
+        ("alp", [6, 0x36], pa.array(fractions)),
+    ]:
+        field = pa.field("x", column.type, nullable=False)
+        yield encoding, bytes(start), pa.table([column], pa.schema([field]))
+
+
+def codecs(colfmt: str, path: Path) -> Iterator[bytes]:
+    text = "".join(RNG.choice(WORDS) + chr(RNG.randrange(128)) for _ in range(100)).encode()
+    for start, name in [(b"\0\0", "snappy"), (b"\1\1", "lz4_raw"), (b"\1\2", "zstd")]:
+        yield start + struct.pack("<H", len(text)) + pa.compress(text, name, asbytes=True)
+    runs = b"\x0b" + RNG.randbytes(10) + b"\x50\x01"
+    yield from (b"\2\3\x50\0" + runs, b"\3\0\x50\0\2" + runs, b"\4\1\x50\0\x0d\0\0\0" + runs)
+    for encoding, start, table in encoded_columns():
+        options = ["--compression", "none", "--page-version", "1"]
+        convert(colfmt, table, path, *options, "--column-encoding", f"x={encoding}")
+        chunk = path.read_bytes()[4:][: pq.read_metadata(path).row_group(0).total_byte_size]
+        # The header ends with the levels' encodings, and the ends of two structs.
+        yield start + struct.pack("<H", 200) + chunk.partition(b"\x15\x06\x15\x06\0\0")[2]
+
+
+def lance_tables() -> Iterator[pa.Table]:
+    zipped = {"lance-encoding:structural-encoding": "fullzip"}
+    for column in columns(20):
+        yield from (table_of(column), table_of(column, zipped))
+    yield from map(table_of, columns(1100))
+    sentences = pa.array([f"{WORDS[3] * 3} {n}" for n in range(400)])
+    yield from (table_of(sentences), table_of(sentences, zipped))
+    for codec, column in itertools.product(["zstd", "lz4"], [sentences, pa.array([0.5, 2] * 999)]):
+        yield table_of(column, {"lance-encoding:compression": codec, "lance-encoding:bss": "on"})
+    yield table_of(pa.array([{"a": n, "b": 0.5} for n in range(9)]), {"packed": "true"})
+    yield table_of(
+        pa.array([b"blob", None, b""], pa.large_binary()), {"lance-encoding:blob": "true"}
+    )
+    yield table_of(pa.array([json.dumps({"a": [1, -2, 0.5, None, "é"]})] * 2 + ["7"], pa.json_()))
+
+
+def lance_files(colfmt: str, folder: Path) -> Iterator[bytes]:
+    for index, table in enumerate(lance_tables()):
+        path = folder / f"{index}.lance"
+        convert(colfmt, table, path)
+        lance.write_dataset(table, path, mode="overwrite", data_storage_version="2.2")
+        # Version 2.0 has neither maps nor null structs.
+        if not pa.types.is_map(table["x"].type):
+            old = table.drop_null() if pa.types.is_struct(table["x"].type) else table
+            lance.write_dataset(old, path, mode="overwrite", data_storage_version="2.0")
+        yield from (file.read_bytes() for file in sorted(path.glob("data/*.lance")))
+    blobs = pa.table([lance.blob_array([b"blob", None])], pa.schema([lance.blob_field("x")]))
+    for index, table in enumerate([blobs, *list(map(table_of, columns(9)))[3::5]]):
+        path = folder / f"table{index}.lance"
+        ids = pa.array(range(len(table)))
+        dataset = lance.write_dataset(table.append_column("id", ids), path, max_rows_per_file=5)
+        dataset.add_columns({"twice": "id * 2"})
+        dataset.delete("id = 1")
+        dataset.tags.create("tag", dataset.version)
+        # pylance lists a few deletions as Arrow, and colfmt as a bitmap.
+        delete = [colfmt, "table", "delete", str(path), "--where", "id = 6"]
+        subprocess.run(delete, capture_output=True, check=True)
+        files = [min(path.glob("_versions/*.manifest")), *path.glob("_deletions/*")]
+        files += [*path.glob("_refs/tags/*"), *path.glob("data/*.lance")]
+        yield b"".join(f"<FILE>{f.relative_to(path)}\n".encode() + f.read_bytes() for f in files)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes the fuzzers' first inputs.")
+    parser.add_argument("--colfmt", default="target/debug/colfmt")
+    colfmt = parser.parse_args().colfmt
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "t.parquet")
+        for target, seeds in {
+            "codecs": codecs(colfmt, path),
+            "filter": map(str.encode, FILTERS.splitlines()),
+            "ipc": ipc(),
+            "lance": lance_files(colfmt, Path(scratch)),
+            "parquet": parquet(colfmt, path),
+        }.items():
+            corpus = Path(__file__).parent / "corpus" / f"fuzz_{target}"
+            corpus.mkdir(parents=True, exist_ok=True)
+            for index, seed in enumerate(seeds):
+                (corpus / f"seed-{index}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()

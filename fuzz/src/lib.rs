@@ -1,0 +1,82 @@
+//! What the fuzz targets ask of a reader: an error that names the file, or valid Arrow.
+
+use arrow_array::RecordBatch;
+use colfmt::{Batches, Column, Dataset, DatasetInput, Limits, Literal, OpenOptions, Scan, Strings};
+
+/// A small file can hold far more rows than there is time for.
+const MOST_ROWS: u64 = 2000;
+
+/// Low, so that a run which takes much time or memory has found a way around them.
+pub fn limits() -> Limits {
+    let mut limits = Limits::default();
+    (limits.footer_bytes, limits.page_bytes, limits.nesting_depth) = (1 << 20, 1 << 20, 32);
+    limits
+}
+
+pub fn options() -> OpenOptions {
+    OpenOptions::new().limits(limits())
+}
+
+pub fn validate(batch: &RecordBatch) {
+    for (column, field) in batch.columns().iter().zip(batch.schema().fields()) {
+        assert_eq!(column.data_type(), field.data_type());
+        column.to_data().validate_full().unwrap();
+    }
+}
+
+/// Scans the dataset, and then reads it in one of several other ways, by `choice`.
+pub fn read(input: impl Into<DatasetInput>, choice: usize) {
+    let dataset = match options().open(input) {
+        Ok(dataset) => dataset,
+        Err(error) => return assert!(error.file().is_some(), "{error}"),
+    };
+    let rows = dataset.num_rows().min(MOST_ROWS);
+    let scan = dataset.scan().threads(1).row_ranges(Some(0..rows)).batch_size(700);
+    let first = drain(scan.batches());
+    if rows == 0 {
+        return;
+    }
+    let names = dataset.schema().fields().iter().map(|f| f.name().clone()).collect::<Vec<_>>();
+    let last = dataset.num_rows() - 1;
+    drain(match choice % 4 {
+        0 => dataset.scan().threads(1).take(&[rows / 2, last, 0, rows / 2]),
+        1 => {
+            scan.strings(Strings::View).row_ranges((0..rows).step_by(3).map(|r| r..r + 1)).batches()
+        }
+        2 => scan.dictionaries(names).batches(),
+        _ => filtered(&dataset, scan, first, choice / 4).batches(),
+    });
+}
+
+/// Compares a column with a value of its own, so that statistics and indexes are consulted.
+fn filtered(dataset: &Dataset, scan: Scan, sample: Option<RecordBatch>, choice: usize) -> Scan {
+    let schema = dataset.schema();
+    let Some(index) = choice.checked_rem(schema.fields().len()) else { return scan };
+    let column = Column::named(schema.field(index).name().as_str());
+    let value = sample.and_then(|rows| Literal::from_array(rows.column(index), 0).ok());
+    scan.filter(match value {
+        Some(value) if choice % 3 == 0 => column.gt(value),
+        Some(value) => column.eq(value),
+        None => column.is_not_null(),
+    })
+}
+
+/// Validates every batch, and returns the first.
+fn drain(batches: colfmt::Result<Batches>) -> Option<RecordBatch> {
+    let mut first = None;
+    for batch in batches.ok()? {
+        match batch.map_err(colfmt::Error::from) {
+            Ok(batch) => {
+                validate(&batch);
+                first.get_or_insert(batch);
+            }
+            Err(error) => assert!(error.file().is_some(), "{error}"),
+        }
+    }
+    first
+}
+
+/// A number that changes with any change to the input.
+pub fn choice(bytes: &[u8]) -> usize {
+    bytes.iter().fold(bytes.len(), |sum, &byte| sum + usize::from(byte))
+}
