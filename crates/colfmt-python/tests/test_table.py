@@ -103,3 +103,48 @@ def test_blobs_are_files(path):
     assert (blob.size, blob.read(3), blob.tell()) == (len(video), video[:3], 3)
     blob.seek(-5, io.SEEK_END)
     assert (blob.read(), blob.read(1)) == (video[-5:], b"")
+
+
+def categories(letter):
+    names = pa.array([f"{letter}{number}" for number in range(100)])
+    return pa.table({"kind": pa.DictionaryArray.from_arrays(pa.array(range(100), "int8"), names)})
+
+
+def test_pylance_reads_more_categories_than_their_keys_can_count(tmp_path):
+    parts = [categories(letter) for letter in "aab"]
+    table = colfmt.Table.create(tmp_path / "t.lance", parts)
+    table.append(parts[0])
+    table.compact()
+    expected = [row for part in [*parts, parts[0]] for row in part.to_pylist()]
+    assert lance.dataset(tmp_path / "t.lance").to_table().to_pylist() == expected
+    batch = pa.record_batch(next(iter(table.dataset().loader(400))))
+    assert sorted(batch["kind"].to_pylist()) == sorted(row["kind"] for row in expected)
+
+
+def test_a_new_column_with_too_many_categories_for_its_keys_is_refused(tmp_path):
+    table = colfmt.Table.create(tmp_path / "t.lance", pa.table({"id": range(200)}))
+    with pytest.raises(ValueError, match="widen"):
+        table.add_columns([categories("a"), categories("b")])
+
+
+def test_no_change_gives_a_column_a_name_that_pylance_cannot_read(tmp_path):
+    table = colfmt.Table.create(tmp_path / "t.lance", pa.table({"id": [1]}))
+    with pytest.raises(ValueError, match="has a dot"):
+        table.add_columns(pa.table({"a.b": [1]}))
+    with pytest.raises(ValueError, match="reserved"):
+        table.rename_column("id", "_rowaddr")
+
+
+def test_float_keys_match_as_in_filters(tmp_path):
+    nan = float("nan")
+    table = colfmt.Table.create(tmp_path / "t.lance", pa.table({"key": [0.0, nan, 1.0]}))
+    change = table.upsert(pa.table({"key": [-0.0, -nan]}), on="key")
+    assert (change.rows_added, change.rows_updated) == (0, 2)
+
+
+def test_a_number_is_not_rounded_to_infinity(tmp_path):
+    table = colfmt.Table.create(tmp_path / "t.lance", pa.table({"x": pa.array([1], "float32")}))
+    with pytest.raises(ValueError, match="cannot hold"):
+        table.update("x = 1e100", "true")
+    table.update("x = 0.1", "true")
+    assert pa.table(table.dataset())["x"] == pa.chunked_array([[0.1]], "float32")

@@ -10,6 +10,7 @@ use colfmt_scan::internal::DEFAULT_BATCH_ROWS;
 use colfmt_scan::{Error, Result};
 use foldhash::HashMap;
 
+use super::categories::Categories;
 use super::commit::{Draft, conflict};
 use super::conform::batch_of;
 use super::folder::Folder;
@@ -17,7 +18,7 @@ use super::fragment::TableFragment;
 use super::keys::Keys;
 use super::messages::{DataFile, Field as FieldMessage, Merge, Operation};
 use super::snapshot::{Layout, Snapshot};
-use super::write::{DataWriter, FragmentWriter};
+use super::write::{DataWriter, FragmentWriter, check_column_name};
 use crate::file::{Field, FileVersion, Schema};
 
 impl Folder {
@@ -188,6 +189,7 @@ fn new_fields(table: &Snapshot, added: &ArrowSchema) -> Result<Schema> {
     if Schema::from_arrow(added)?.fields.is_empty() {
         return Err(Error::invalid("there are no columns to add"));
     }
+    added.fields().iter().try_for_each(|field| check_column_name(field.name()))?;
     let mut next_id = table.manifest().next_field_id();
     let fields = added.fields().iter().map(|field| match table.layout.position(field.name()) {
         Ok(_) => Err(Error::invalid("the table has this column already").in_column(field.name())),
@@ -199,6 +201,7 @@ fn new_fields(table: &Snapshot, added: &ArrowSchema) -> Result<Schema> {
 /// Takes values for a fragment's live rows, and puts nulls in the deleted ones.
 struct ColumnFile<'a> {
     writer: DataWriter,
+    categories: Categories,
     schema: &'a Schema,
     live: BooleanBuffer,
     row: usize,
@@ -212,7 +215,8 @@ impl<'a> ColumnFile<'a> {
         fragment: &TableFragment,
     ) -> Result<Self> {
         let live = fragment.live_selection()?.to_mask();
-        Ok(Self { writer: DataWriter::new(draft, schema, version)?, schema, live, row: 0 })
+        let writer = DataWriter::new(draft, schema, version)?;
+        Ok(Self { writer, categories: Categories::default(), schema, live, row: 0 })
     }
 
     fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
@@ -234,7 +238,13 @@ impl<'a> ColumnFile<'a> {
             } else if picks.len() > used - first {
                 values = take_arrays(&values, &UInt32Array::from(picks), None)?;
             }
-            self.writer.write(&batch_of(self.schema, values)?)?;
+            let batch = batch_of(self.schema, values)?;
+            if let Some(column) = self.categories.overflow(&batch)? {
+                let cause =
+                    "one fragment gets more categories than their keys can count; widen those";
+                return Err(Error::invalid(cause).in_column(column));
+            }
+            self.writer.write(&batch)?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use colfmt_scan::{Error, Result};
 use super::folder::Folder;
 use super::messages::{Operation, Project, Restore};
 use super::snapshot::Version;
+use super::write::check_column_name;
 use crate::file::Field;
 
 impl Folder {
@@ -28,6 +29,9 @@ impl Folder {
     /// Gives a column, or a field of a struct, another `name`.
     pub fn rename_column(&self, path: &str, name: &str) -> Result<u64> {
         self.alter(|fields| {
+            if fields.iter().any(|column| column.name == path) {
+                check_column_name(name)?;
+            }
             let (siblings, position) = locate(fields, path)?;
             if name.is_empty() || siblings.iter().any(|field| field.name == name) {
                 return Err(Error::invalid(format_args!("the name {name:?} is empty or taken")));

@@ -8,6 +8,7 @@
 
 mod add_columns;
 mod alter;
+mod categories;
 mod cleanup;
 mod commit;
 mod compact;

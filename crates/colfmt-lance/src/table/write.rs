@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use prost::Message;
 use uuid::Uuid;
 
+use super::categories::Categories;
 use super::commit::{Draft, conflict};
 use super::conform::Conformer;
 use super::edit::Change;
@@ -59,6 +60,7 @@ pub(super) struct FragmentWriter {
     schema: Schema,
     version: FileVersion,
     current: Option<DataWriter>,
+    categories: Categories,
     done: Vec<Fragment>,
 }
 
@@ -66,12 +68,22 @@ impl FragmentWriter {
     pub fn new(schema: Schema, version: FileVersion) -> Result<Self> {
         // A schema that cannot be written is refused even if no rows follow.
         FileWriter::new(std::io::sink(), schema.clone(), version)?;
-        Ok(Self { schema, version, current: None, done: Vec::new() })
+        Ok(Self {
+            schema,
+            version,
+            current: None,
+            categories: Categories::default(),
+            done: Vec::new(),
+        })
     }
 
     pub fn write(&mut self, draft: &mut Draft, batch: &RecordBatch) -> Result<()> {
         let mut start = 0;
         while start < batch.num_rows() {
+            if self.categories.overflow(batch)?.is_some() {
+                self.end_fragment()?;
+                continue;
+            }
             let file = match &mut self.current {
                 Some(file) => file,
                 none => none.insert(DataWriter::new(draft, &self.schema, self.version)?),
@@ -94,6 +106,7 @@ impl FragmentWriter {
     }
 
     fn end_fragment(&mut self) -> Result<()> {
+        self.categories = Categories::default();
         if let Some(file) = self.current.take() {
             let stored_rows = file.writer.rows();
             self.done.push(Fragment { stored_rows, files: vec![file.finish()?], ..<_>::default() });
@@ -219,6 +232,7 @@ fn new_schema(base: &Snapshot, arrow: &ArrowSchema) -> Result<Schema> {
     if arrow.fields().is_empty() {
         return Err(Error::invalid("a table needs at least one column"));
     }
+    arrow.fields().iter().try_for_each(|field| check_column_name(field.name()))?;
     let mut schema = Schema::from_arrow(arrow)?;
     if base.manifest().max_field_id.is_some() {
         let mut next_id = base.manifest().next_field_id();
@@ -226,6 +240,26 @@ fn new_schema(base: &Snapshot, arrow: &ArrowSchema) -> Result<Schema> {
         schema.fields = fields.collect::<Result<_>>()?;
     }
     Ok(schema)
+}
+
+/// pylance cannot read a table with a column whose name it takes for a path, or for one of its own.
+pub(super) fn check_column_name(name: &str) -> Result<()> {
+    const RESERVED: [&str; 5] = [
+        "_rowid",
+        "_rowaddr",
+        "_rowoffset",
+        "_row_created_at_version",
+        "_row_last_updated_at_version",
+    ];
+    let fault = match name {
+        "" => "is empty",
+        _ if name.contains('.') => "has a dot",
+        _ if RESERVED.contains(&name) => "is reserved",
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format_args!(
+        "a Lance table cannot have the column {name:?}, whose name {fault}; rename it"
+    )))
 }
 
 /// Columns that are not written read as null, so they must allow that.

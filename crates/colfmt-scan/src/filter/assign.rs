@@ -46,6 +46,12 @@ impl Literal {
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let convert = |array: ArrayRef, to| cast_with_options(&array, to, &strict).ok();
         let place = Place::of(self, data_type).filter(|place| place.from != place.after);
+        // Rounding to a narrow float must not make an infinity of a number.
+        let is_infinite = |place: &Place| place.from.to_float().is_some_and(f64::is_infinite);
+        let place = place.filter(|place| {
+            !(value_type(data_type).is_floating() && is_infinite(place))
+                || Place::of(self, &DataType::Float64).is_some_and(|wide| is_infinite(&wide))
+        });
         let array = place.and_then(|Place { from: key, .. }| {
             let plain = value_type(data_type);
             let array = convert(widest(&key, plain)?, plain)?;
