@@ -8,7 +8,10 @@ use colfmt_scan::internal::{lock, wait};
 use crate::{Error, Result};
 
 pub(super) struct Budget {
+    /// What one lease may hold.
     pub bytes: usize,
+    /// What several may hold together.
+    shared_bytes: usize,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -28,8 +31,11 @@ pub(super) struct Lease {
 }
 
 impl Budget {
-    pub fn new(bytes: usize) -> Arc<Self> {
-        Arc::new(Self { bytes, state: Mutex::default(), changed: Condvar::new() })
+    /// The rest of `memory_limit` is for pages that are being decoded and for finished batches.
+    /// Loads that follow each other get less, since the pool keeps blocks that only one could use.
+    pub fn new(memory_limit: usize) -> Arc<Self> {
+        let (bytes, shared_bytes) = (memory_limit / 4 * 3, memory_limit / 2);
+        Arc::new(Self { bytes, shared_bytes, state: Mutex::default(), changed: Condvar::new() })
     }
 
     pub fn lease(self: &Arc<Self>) -> Lease {
@@ -50,7 +56,7 @@ impl Lease {
         *lock(&self.bytes) += bytes;
         let mut state = lock(&self.budget.state);
         (state.held, state.newest) = (state.held + bytes, state.newest + bytes);
-        while !state.is_closed && state.held > self.budget.bytes.max(state.newest) {
+        while !state.is_closed && state.held > self.budget.shared_bytes.max(state.newest) {
             state = wait(&self.budget.changed, state);
         }
         if state.is_closed { Err(Error::invalid("the loader was stopped")) } else { Ok(()) }

@@ -94,7 +94,7 @@ impl LoaderBuilder {
         if memory_limit == 0 {
             return Err(Error::invalid("the memory limit must be above 0"));
         }
-        let (survey, fingerprint) = Survey::new(&self.scan, threads)?;
+        let (survey, fingerprint) = Survey::new(&self.scan, self.options.batch_size, threads)?;
         Ok(Loader {
             survey: Arc::new(survey),
             fingerprint,

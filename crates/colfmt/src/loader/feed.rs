@@ -63,8 +63,7 @@ impl Feed {
     ) -> Result<Self> {
         let Options { batch_size, memory_limit, .. } = course.options;
         let gatherers = context.threads().min(MOST_GATHERERS);
-        // The rest of the limit is for pages that are being decoded, and for finished batches.
-        let budget = Budget::new(memory_limit / 4 * 3);
+        let budget = Budget::new(memory_limit);
         let ((send_load, loads), (promise, runs)) = (sync_channel(0), sync_channel(2 * gatherers));
         let feed = Self {
             runs: Some(Mutex::new(runs)),

@@ -4,12 +4,13 @@ use std::hash::Hasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Fields, Schema, SchemaRef};
 use colfmt_scan::internal::{Footprint, GroupFootprint, ScanContext, Seek, Selection};
 use twox_hash::XxHash64;
 
 use super::weight;
 use crate::dataset::Member;
+use crate::dataset::nesting::map_leaves;
 use crate::scan::Plan;
 use crate::threads::map_parallel;
 use crate::{Error, Result, Scan, Strings};
@@ -84,8 +85,13 @@ impl Digest {
 }
 
 impl Survey {
-    pub fn new(scan: &Scan, threads: Option<usize>) -> Result<(Self, Fingerprint)> {
-        let (schema, matching) = (scan.schema()?, scan.matching_rows()?);
+    pub fn new(
+        scan: &Scan,
+        batch_size: usize,
+        threads: Option<usize>,
+    ) -> Result<(Self, Fingerprint)> {
+        let (schema, matching) =
+            (with_keys_for(batch_size, &*scan.schema()?), scan.matching_rows()?);
         let plan = Plan::new(&scan.clone().strings(Strings::Offsets))?;
         let (members, context) = (&plan.dataset.0.members, ScanContext::new(threads));
         let is_remote = members.iter().any(|member| member.fragment.is_remote());
@@ -129,6 +135,22 @@ impl Survey {
         }
         Fingerprint { files: files.finish(), columns: columns.finish(), rows: rows.finish() }
     }
+}
+
+/// Widens the keys of dictionaries that could not tell so many rows apart.
+fn with_keys_for(rows: usize, schema: &Schema) -> SchemaRef {
+    let counts = |keys: &DataType| {
+        let bits = keys.primitive_width().unwrap_or(0) * 8 - usize::from(keys.is_signed_integer());
+        bits > 16 || rows < 1 << bits
+    };
+    let widen = |leaf: &DataType| match leaf {
+        DataType::Dictionary(keys, values) if !counts(keys) => {
+            DataType::Dictionary(Box::new(DataType::Int32), values.clone())
+        }
+        other => other.clone(),
+    };
+    let fields: Fields = schema.fields().iter().map(|field| map_leaves(field, &widen)).collect();
+    Arc::new(Schema::new(fields).with_metadata(schema.metadata().clone()))
 }
 
 fn readers(is_remote: bool, context: &ScanContext) -> usize {
