@@ -13,7 +13,6 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBool, PyBytes};
 
 use crate::batch::{Batch, Schema};
-use crate::capsule::import_schema;
 use crate::error::exception;
 use crate::stream::BatchStream;
 use crate::table::{Blob, Catalog, Table, Version, write_mode};
@@ -100,7 +99,7 @@ impl OpenOptions {
         schema: &Bound<'_, PyAny>,
         shares: Vec<Vec<u8>>,
     ) -> PyResult<()> {
-        let (py, mode, schema) = (schema.py(), write_mode(mode)?, import_schema(schema)?);
+        let (py, mode, schema) = (schema.py(), write_mode(mode)?, crate::import::schema(schema)?);
         signals::run(py, || {
             let mut writer = self.0.table_writer(&place, &schema, mode)?;
             shares.iter().try_for_each(|share| writer.adopt(share))?;

@@ -8,6 +8,7 @@ mod capsule;
 mod dataset;
 mod error;
 mod file_object;
+mod import;
 mod ipc;
 mod limits;
 mod loader;

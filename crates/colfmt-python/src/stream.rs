@@ -11,7 +11,7 @@ use pyo3::types::PyIterator;
 use crate::batch::{Batch, Schema};
 use crate::capsule::{self, Capsule};
 use crate::error::exception;
-use crate::signals;
+use crate::{import, signals};
 
 /// A writer gets at most so many rows at once, so that Ctrl-C is heard between them.
 const ROWS_AT_ONCE: usize = 1 << 17;
@@ -144,14 +144,14 @@ pub fn import_stream(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
     match data.cast::<BatchStream>() {
         // Not through C, where an error would lose its kind.
         Ok(ours) => ours.get().unread(),
-        Err(_) => capsule::import(data).map(BatchStream::from_reader),
+        Err(_) => import::rows(data),
     }
 }
 
 /// The rows of one such object after another, all of which have this schema.
 #[pyfunction]
 pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyResult<BatchStream> {
-    let schema = capsule::import_schema(schema)?;
+    let schema = import::schema(schema)?;
     let (expected, mut current) = (schema.clone(), None::<BatchStream>);
     let mut next = move || loop {
         if let Some(batch) = current.as_ref().map_or(Ok(None), BatchStream::next_batch)? {

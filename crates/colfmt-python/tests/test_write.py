@@ -80,6 +80,13 @@ def test_a_source_s_own_exception_comes_through_and_leaves_nothing(tmp_path, nam
         (TypeError, "dict", {"id": [1]}, "t.parquet", {}),
         (TypeError, "int", [1], "t.parquet", {}),
         (ValueError, "single array", pa.array([1]), "t.parquet", {}),
+        (ValueError, "single array", pa.chunked_array([[1]]), "t.parquet", {}),
+        (ValueError, "row is null", pa.chunked_array([[{"id": 1}, None]]), "t.parquet", {}),
+        (ValueError, "metadata", SMALL.replace_schema_metadata({"k": b"\xff"}), "t.parquet", {}),
+        (NotImplementedError, "big", pl.DataFrame({"big": [1]}, {"big": pl.Int128}), "t", {}),
+        (ValueError, "has a dot", pa.table({"a.b": [1]}), "t.lance", {}),
+        (ValueError, "reserved", pa.table({"_rowid": [1]}), "t.lance", {}),
+        (ValueError, "convert", SMALL, "t.tsv.gz", {}),
         (ValueError, "no batches", [], "t.parquet", {}),
         (ValueError, "changed", [SMALL, SMALL.select(["id"])], "t.parquet", {}),
         (ValueError, "zip", SMALL, "t.parquet", {"compression": "zip"}),
@@ -94,3 +101,9 @@ def test_mistakes_are_refused(tmp_path, exception, words, data, name, options):
     with pytest.raises(exception, match=words):
         colfmt.write(data, tmp_path / name, **options)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_polars_columns_of_nulls_are_written(tmp_path):
+    frame = pl.DataFrame({"id": [1], "nothing": [None], "empty": [[]], "inner": [{"a": None}]})
+    colfmt.write(frame, tmp_path / "t.parquet")
+    assert pa.table(colfmt.dataset(tmp_path / "t.parquet")).to_pylist() == frame.to_dicts()

@@ -1,6 +1,7 @@
 """Writing files, folders and tables."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import IO, Literal, TypedDict, Unpack
 
@@ -63,8 +64,8 @@ def write(
         write_ipc(
             data, path, None, compression, overwrite=overwrite, storage_options=storage_options
         )
-    elif kind in (".csv", ".jsonl", ".ndjson"):
-        raise ValueError(f"{kind} is written by the command, `colfmt convert`")
+    elif re.search(r"\.(csv|tsv|jsonl?|ndjson)(\.(gz|zst))?$", os.fspath(path), re.IGNORECASE):
+        raise ValueError("CSV and JSON Lines are written by the command, `colfmt convert`")
     else:
         if kind == ".lance":
             refuse_options(given, "a Lance table")
