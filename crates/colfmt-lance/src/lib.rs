@@ -4,6 +4,7 @@
 
 mod file;
 mod table;
+mod vector;
 
 pub use file::Blob;
 pub use table::{Change, Cleanup, Compaction, LogEntry, Version};
@@ -13,4 +14,5 @@ pub use table::{Change, Cleanup, Compaction, LogEntry, Version};
 pub mod internal {
     pub use crate::file::*;
     pub use crate::table::*;
+    pub use crate::vector::*;
 }

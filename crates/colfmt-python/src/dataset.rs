@@ -32,13 +32,17 @@ enum Columns {
 #[pymethods]
 impl OpenOptions {
     #[new]
-    #[pyo3(signature = (storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None))]
+    #[pyo3(signature = (
+        storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None,
+        index_cache_bytes = None
+    ))]
     fn new(
         storage_options: Pairs,
         version: Option<Version>,
         int96_unit: Option<&str>,
         cache_bytes: Option<usize>,
         limits: Option<limits::Settings>,
+        index_cache_bytes: Option<usize>,
     ) -> PyResult<Self> {
         let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
         options = options.limits(limits::parse(limits)?);
@@ -49,6 +53,8 @@ impl OpenOptions {
             let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
             options = options.int96_unit(choose("int96_unit", unit, units)?);
         }
+        options =
+            index_cache_bytes.into_iter().fold(options, colfmt::OpenOptions::index_cache_bytes);
         Ok(Self(cache_bytes.into_iter().fold(options, colfmt::OpenOptions::cache_bytes)))
     }
 
@@ -115,7 +121,7 @@ impl OpenOptions {
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct Dataset {
     pub inner: colfmt::Dataset,
-    remote: bool,
+    pub remote: bool,
 }
 
 impl From<colfmt::Dataset> for Dataset {

@@ -14,6 +14,7 @@ mod limits;
 mod loader;
 mod ndarrays;
 mod numpy;
+mod search;
 mod signals;
 mod stream;
 mod table;
@@ -41,6 +42,7 @@ mod _native {
         },
         loader::{Loader, parse_size},
         ndarrays::to_ndarrays,
+        search::{IndexOptions, search},
         stream::{BatchStream, import_batches, import_stream},
         table::{Blob, Catalog, Table},
         write::{SharedFolder, WriteOptions},

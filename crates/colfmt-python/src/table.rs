@@ -12,6 +12,7 @@ use pyo3::types::PyBytes;
 
 use crate::batch::Batch;
 use crate::dataset::{Dataset, choose};
+use crate::search::{Index, IndexOptions, index};
 use crate::signals::{self, run};
 use crate::stream::BatchStream;
 
@@ -154,6 +155,22 @@ impl Table {
             None => self.0.cleanup(older_than),
         })?;
         Ok((done.versions_removed, done.files_removed, done.bytes_removed))
+    }
+
+    fn create_index(&self, py: Python<'_>, column: &str, how: &IndexOptions) -> PyResult<Index> {
+        run(py, || self.0.create_index(column, how.0.clone())).map(index)
+    }
+
+    fn extend_index(&self, py: Python<'_>, name: &str, how: &IndexOptions) -> PyResult<Index> {
+        run(py, || self.0.extend_index(name, how.0.clone())).map(index)
+    }
+
+    fn drop_index(&self, py: Python<'_>, name: &str) -> PyResult<u64> {
+        run(py, || self.0.drop_index(name))
+    }
+
+    fn indexes(&self, py: Python<'_>) -> PyResult<Vec<Index>> {
+        Ok(run(py, || self.0.indexes())?.into_iter().map(index).collect())
     }
 
     fn __repr__(&self) -> String {

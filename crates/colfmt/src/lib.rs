@@ -12,13 +12,15 @@
 //! # Ok::<(), colfmt::Error>(())
 //! ```
 //!
-//! The cargo feature `object-store` adds `s3://`, `gs://`, `az://` and `http(s)://`, and `lance`
-//! adds Lance tables.
+//! The cargo feature `object-store` adds `s3://`, `gs://`, `az://` and `http(s)://`, `lance`
+//! adds Lance tables, and `vector` adds nearest-neighbour search.
 
 mod dataset;
 mod examine;
 mod loader;
 mod scan;
+#[cfg(feature = "vector")]
+mod search;
 mod size;
 mod sort;
 #[cfg(feature = "lance")]
@@ -31,9 +33,13 @@ pub use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
 pub use colfmt_scan::{
     Column, Error, ErrorKind, Filter, Limits, Literal, Metrics, Result, Source, Stage, Term, col,
 };
+#[cfg(feature = "vector")]
+pub use colfmt_vector::Metric;
 pub use dataset::{Dataset, DatasetInput, OpenOptions};
 pub use loader::{Loader, LoaderBuilder};
 pub use scan::{BatchStream, Batches, Scan, Strings};
+#[cfg(feature = "vector")]
+pub use search::Search;
 #[cfg(feature = "lance")]
 pub use table::{Catalog, Table};
 pub use write::{WriteOptions, Writer, Written};

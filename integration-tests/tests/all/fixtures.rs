@@ -23,11 +23,11 @@ use colfmt::{
 
 const ROWS: i64 = 300;
 
-fn root() -> PathBuf {
+pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
 }
 
-fn releases() -> Vec<PathBuf> {
+pub fn releases() -> Vec<PathBuf> {
     let releases: Vec<_> = root().read_dir().unwrap().map(|found| found.unwrap().path()).collect();
     assert!(!releases.is_empty());
     releases

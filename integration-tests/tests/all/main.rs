@@ -11,6 +11,7 @@ mod loader;
 mod processes;
 mod rows;
 mod s3;
+mod search;
 mod shards;
 mod tables;
 mod union;

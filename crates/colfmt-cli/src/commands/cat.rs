@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use clap::{Args, ValueEnum};
-use colfmt::Result;
+use colfmt::{Error, Result};
 use colfmt_ipc::Pipe;
 
 use crate::source::{Query, Rows, Sources};
@@ -42,7 +42,7 @@ pub struct Cat {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+pub(super) enum Format {
     /// For people; long values are shortened
     Table,
     /// With a header; nested values are JSON
@@ -53,12 +53,44 @@ enum Format {
     Ipc,
 }
 
-impl Cat {
-    pub fn run(mut self) -> Result<()> {
-        let mut out = colfmt_ipc::stdout()?;
-        if self.format == Format::Ipc && std::io::stdout().is_terminal() {
+impl Format {
+    /// Standard output. It exits if that is no place for this format.
+    pub fn stdout(self) -> Result<Pipe> {
+        let out = colfmt_ipc::stdout()?;
+        if self == Self::Ipc && std::io::stdout().is_terminal() {
             wrong_usage("--format ipc is binary; send it to a pipe or a file");
         }
+        Ok(out)
+    }
+
+    /// A table shows at `most` so many rows.
+    pub fn print(
+        self,
+        rows: &mut Rows,
+        out: Pipe,
+        most: Option<usize>,
+        spreadsheet_safe: bool,
+    ) -> Result<()> {
+        match self {
+            Self::Table => print_table(rows, out, most),
+            Self::Csv => print_text(rows, out, TextFormat::Csv { spreadsheet_safe }),
+            Self::Jsonl => print_text(rows, out, TextFormat::JsonLines),
+            Self::Ipc => print_ipc(rows, out),
+        }
+    }
+
+    /// Tells the reader of a stream that there will be no rows.
+    pub fn abort(self, out: &mut Pipe, error: &Error) {
+        if self == Self::Ipc {
+            // The error is reported on standard error too.
+            drop(colfmt_ipc::abort_stream(out, error));
+        }
+    }
+}
+
+impl Cat {
+    pub fn run(mut self) -> Result<()> {
+        let mut out = self.format.stdout()?;
         if self.spreadsheet_safe && self.format != Format::Csv {
             wrong_usage("--spreadsheet-safe is for --format csv");
         }
@@ -71,19 +103,9 @@ impl Cat {
             self.query.limit = Some(ROWS_ON_A_SCREEN + 1);
         }
         let rows = self.sources.open().and_then(|source| self.query.run(source));
-        let mut rows = rows.inspect_err(|error| {
-            if self.format == Format::Ipc {
-                // The error is reported on standard error too.
-                drop(colfmt_ipc::abort_stream(&mut out, error));
-            }
-        })?;
-        let csv = TextFormat::Csv { spreadsheet_safe: self.spreadsheet_safe };
-        match self.format {
-            Format::Table => print_table(&mut rows, out, is_glance.then_some(ROWS_ON_A_SCREEN))?,
-            Format::Csv => print_text(&mut rows, out, csv)?,
-            Format::Jsonl => print_text(&mut rows, out, TextFormat::JsonLines)?,
-            Format::Ipc => print_ipc(&mut rows, out)?,
-        }
+        let mut rows = rows.inspect_err(|error| self.format.abort(&mut out, error))?;
+        let most = is_glance.then_some(ROWS_ON_A_SCREEN);
+        self.format.print(&mut rows, out, most, self.spreadsheet_safe)?;
         if self.explain {
             rows.explain().lines().for_each(report);
         }

@@ -2,8 +2,10 @@
 
 mod cat;
 mod convert;
+mod index;
 mod inspect;
 mod schema;
+mod search;
 mod table;
 mod verify;
 
@@ -14,8 +16,10 @@ use colfmt::Result;
 pub enum Command {
     Cat(cat::Cat),
     Convert(Box<convert::Convert>),
+    Index(index::IndexCommand),
     Inspect(inspect::Inspect),
     Schema(schema::Schema),
+    Search(search::Search),
     Table(table::TableCommand),
     Verify(verify::Verify),
 }
@@ -25,8 +29,10 @@ impl Command {
         match self {
             Self::Cat(cat) => cat.run(),
             Self::Convert(convert) => convert.run(),
+            Self::Index(index) => index.run(),
             Self::Inspect(inspect) => inspect.run(),
             Self::Schema(schema) => schema.run(),
+            Self::Search(search) => search.run(),
             Self::Table(table) => table.run(),
             Self::Verify(verify) => verify.run(),
         }

@@ -63,6 +63,13 @@ impl Rows {
     }
 }
 
+impl From<RecordBatch> for Rows {
+    fn from(batch: RecordBatch) -> Self {
+        let (schema, batches) = (batch.schema(), Box::new(iter::once(Ok(batch))));
+        Self { schema, total: None, batches, scan: None }
+    }
+}
+
 impl Iterator for Rows {
     type Item = Result<RecordBatch>;
 
@@ -122,7 +129,7 @@ impl Query {
     }
 
     /// A comma in double quotes is part of a name.
-    fn column_names(&self) -> Option<Vec<String>> {
+    pub fn column_names(&self) -> Option<Vec<String>> {
         let names = self.columns.iter().flat_map(|list| {
             let mut is_quoted = false;
             list.split(move |c| {

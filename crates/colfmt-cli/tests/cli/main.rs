@@ -9,6 +9,7 @@ mod import;
 mod limits;
 mod pipes;
 mod schema;
+mod search;
 mod sort;
 mod table;
 

@@ -14,6 +14,7 @@ mod version;
 mod write;
 
 pub use proto::container::FieldMessage;
+pub(crate) use proto::{parse, required};
 pub(crate) use read::part_ranges;
 pub use read::{Blob, Columns, FileFragment, FileReader, SideFiles, WantedField};
 pub use schema::{Field, Metadata, Schema};

@@ -14,13 +14,13 @@ use super::write::{FRAGMENT_BYTES, FRAGMENT_ROWS};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Compaction {
-    /// The version that it made, or the latest one if there was nothing to do.
+    /// The last version that it made, or the latest one if there was nothing to do.
     pub version: u64,
     /// The fragments that were replaced.
     pub fragments_removed: usize,
     /// The fragments that replace them.
     pub fragments_added: usize,
-    /// The indexes that covered some of the moved rows. Searches find those rows without them.
+    /// The indexes that no longer cover the moved rows. Searches find those rows without them.
     pub outdated_indexes: Vec<String>,
 }
 

@@ -86,6 +86,10 @@ impl Folder {
         &self.root
     }
 
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
+    }
+
     /// The table at `path` inside this folder.
     pub fn child(&self, path: &str) -> Result<Self> {
         let path = inside("", path).map_err(|error| error.in_file(self))?;

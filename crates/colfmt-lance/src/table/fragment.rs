@@ -69,6 +69,14 @@ impl TableFragment {
         blobs.map_err(|error| error.in_file(self.name()))
     }
 
+    /// How many live rows come before the one at `offset`, unless that is deleted.
+    pub fn live_rank(&self, offset: u32) -> Result<Option<u64>> {
+        let (id, rows) = (self.entry.id, self.entry.stored_rows);
+        ensure!(u64::from(offset) < rows, "it has row {offset} of fragment {id}, which has {rows}");
+        let deleted = self.deleted()?;
+        Ok((!deleted.contains(offset)).then(|| u64::from(offset) - deleted.rank(offset)))
+    }
+
     /// The offsets of its deleted rows.
     pub(super) fn deleted(&self) -> Result<&RoaringBitmap> {
         Ok(&self.deletions()?.0)

@@ -96,6 +96,10 @@ pub struct IndexDraft {
 }
 
 impl IndexDraft {
+    pub(crate) fn id(&self) -> Uuid {
+        self.id
+    }
+
     /// Starts a file in the index's folder. It must be committed before the index is.
     pub fn create_file(&mut self, name: &str) -> Result<NewFile> {
         self.draft.create(inside(&format!("{INDEXES}/{}", self.id), name)?)

@@ -9,6 +9,7 @@ Rows go in and out through the Arrow PyCapsule interface, so no other package is
 from ._arrow import ArrowData
 from ._blob import Blob
 from ._dataset import Dataset, Metrics, Scan, dataset
+from ._index import Index
 from ._ipc import read_ipc, write_ipc
 from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
@@ -27,6 +28,7 @@ __all__ = [
     "ConflictError",
     "CorruptError",
     "Dataset",
+    "Index",
     "Loader",
     "LogEntry",
     "Metrics",

@@ -18,6 +18,7 @@ from ._arguments import (
 )
 from ._arrow import Rereadable
 from ._blob import Blob
+from ._index import Metric
 from ._native import Batch, BatchStream, Schema
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def dataset(
     int96_unit: Literal["us", "ns"] | None = None,
     cache_bytes: int | None = None,
     limits: Limits = None,
+    index_cache_bytes: int | None = None,
 ) -> Dataset:
     """Opens Parquet files or a Lance table for reading.
 
@@ -49,12 +51,18 @@ def dataset(
         cache_bytes: How much of its page tables and dictionaries the dataset keeps.
         limits: Bounds on what a file or a filter may ask for: any of `footer_bytes`, `page_bytes`,
             `nesting_depth` and `filter_depth`.
+        index_cache_bytes: How much of its vector indexes it keeps; by default 4 GiB.
     """
-    at_least(0, cache_bytes=cache_bytes)
+    at_least(0, cache_bytes=cache_bytes, index_cache_bytes=index_cache_bytes)
     sources = [source] if isinstance(source, str | bytes | os.PathLike) else list(source)
     storage = dict(storage_options or {})
     options = _native.OpenOptions(
-        storage, checked_version(version), int96_unit, cache_bytes, checked_limits(limits)
+        storage,
+        checked_version(version),
+        int96_unit,
+        cache_bytes,
+        checked_limits(limits),
+        index_cache_bytes,
     )
     return Dataset(options.open(sources))
 
@@ -190,6 +198,46 @@ class Dataset(Rereadable):
         }
         seat = None if worker is None or num_workers is None else (worker, num_workers)
         return Loader(self, settings, format, seat)
+
+    def search(
+        self,
+        column: str,
+        query: Iterable[Any],
+        k: int = 10,
+        filter: str | None = None,
+        metric: Metric | None = None,
+        exact: bool = False,
+        *,
+        columns: Sequence[str] | None = None,
+        probes: int | None = None,
+        refine: int | None = None,
+        ef: int | None = None,
+        threads: int | None = None,
+    ) -> Batch:
+        """The `k` rows whose vectors are nearest to `query`, nearest first, with their `_distance`.
+
+        It goes through the column's index if there is one. Null vectors are passed over.
+
+        Args:
+            column: A column of lists of floats.
+            query: A list or an array of numbers. Several of those, as in a matrix, are a batch:
+                their rows come query after query, with a `query_index`.
+            k: How many rows to find for each query.
+            filter: The text of an SQL `WHERE` clause, which applies before the search.
+            metric: By default that of the index, or else `l2`. Distances are squared for `l2`, and
+                one minus the similarity for `cosine` and `dot`.
+            exact: Whether to measure every row, even those that an index covers.
+            columns: The columns to give beside `_distance`; by default all.
+            probes: How many of an index's partitions to search. By default this and the next two
+                follow the query, and go as far as nearer rows keep turning up.
+            refine: How many times `k` of the index's candidates to measure exactly.
+            ef: How many nodes a walk through an HNSW graph keeps in view.
+            threads: How many threads work; by default one for each core.
+        """
+        at_least(1, k=k, probes=probes, refine=refine, ef=ef, threads=threads)
+        picked = None if columns is None else as_list(columns)
+        counts = (probes, refine, ef, threads)
+        return _native.search(self._native, column, query, k, filter, metric, exact, picked, counts)
 
     def blobs(self, column: str, rows: Iterable[SupportsIndex]) -> list[Blob | None]:
         """A Lance blob column's values in these rows, as files that are read lazily."""

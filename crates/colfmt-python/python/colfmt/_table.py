@@ -5,12 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from . import _native
-from ._arguments import Limits, Place, StorageOptions, as_list, checked_limits, checked_version
+from ._arguments import (
+    Limits,
+    Place,
+    StorageOptions,
+    as_list,
+    at_least,
+    checked_limits,
+    checked_version,
+)
 from ._arrow import ArrowData, as_stream
 from ._dataset import Dataset
+from ._index import Index, Metric, Progress, reporting
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -163,7 +172,10 @@ class Table:
         self._native.delete_tag(name)
 
     def compact(self) -> Compaction:
-        """Merges small fragments, and leaves out deleted rows and dropped columns."""
+        """Merges small fragments, and leaves out deleted rows and dropped columns.
+
+        Vector indexes are then extended to the rows that have moved.
+        """
         return Compaction(*self._native.compact())
 
     def cleanup(
@@ -179,6 +191,59 @@ class Table:
         return Cleanup(
             *self._native.cleanup(_age(older_than), None if grace is None else _age(grace))
         )
+
+    def create_index(
+        self,
+        column: str,
+        type: Literal["ivf-pq", "hnsw"] = "ivf-pq",
+        metric: Metric = "l2",
+        *,
+        name: str | None = None,
+        partitions: int | None = None,
+        memory_limit: int | str | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Index:
+        """Indexes a column of vectors, and says what recall default searches were found to have.
+
+        Args:
+            column: A column of fixed-size lists of floats.
+            type: `ivf-pq` is small and quick to build; `hnsw` slows less as the table grows.
+            metric: The one metric that the index serves.
+            name: By default the column's and `_idx`. That column's index of this name is replaced.
+            partitions: By default that follows from the rows and the memory limit.
+            memory_limit: About how much memory the build may take; by default `"1GiB"`.
+            threads: How many threads work; by default one for each core.
+            progress: Whether to draw a bar on standard error, by default only on a terminal. Or a
+                function that takes a stage's name, how much of it is done, and out of how much.
+        """
+        at_least(1, partitions=partitions, threads=threads)
+        with reporting(progress) as report:
+            means = (report, _bytes(memory_limit), threads)
+            how = _native.IndexOptions(*means, type, metric, name, partitions)
+            return Index(*self._native.create_index(column, how))
+
+    def extend_index(
+        self,
+        name: str,
+        *,
+        memory_limit: int | str | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Index:
+        """Makes an index cover the rows that came after it. The options are `create_index`'s."""
+        at_least(1, threads=threads)
+        with reporting(progress) as report:
+            how = _native.IndexOptions(report, _bytes(memory_limit), threads)
+            return Index(*self._native.extend_index(name, how))
+
+    def drop_index(self, name: str) -> int:
+        """Makes a version without this index, and gives its number."""
+        return self._native.drop_index(name)
+
+    def indexes(self) -> list[Index]:
+        """The indexes of the latest version, by name."""
+        return [Index(*index) for index in self._native.indexes()]
 
     def __repr__(self) -> str:
         return repr(self._native)
@@ -211,6 +276,13 @@ class Catalog:
 
 def _options(storage_options: StorageOptions, limits: Limits = None) -> _native.OpenOptions:
     return _native.OpenOptions(dict(storage_options or {}), limits=checked_limits(limits))
+
+
+def _bytes(limit: int | str | None) -> int | None:
+    if isinstance(limit, str):
+        return _native.parse_size(limit)
+    at_least(1, memory_limit=limit)
+    return limit
 
 
 def _age(age: timedelta | str) -> timedelta:

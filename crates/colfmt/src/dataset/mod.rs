@@ -58,6 +58,8 @@ pub(crate) struct Contents {
     /// What opening read.
     pub opening: Tally,
     pub opening_is_counted: AtomicBool,
+    #[cfg(all(feature = "lance", feature = "vector"))]
+    pub indexes: crate::search::index::Indexes,
 }
 
 /// A fragment, and its place in the dataset.

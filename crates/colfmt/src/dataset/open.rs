@@ -102,6 +102,8 @@ impl Opener {
             options: self.options,
             opening: self.tally,
             opening_is_counted: false.into(),
+            #[cfg(all(feature = "lance", feature = "vector"))]
+            indexes: Default::default(),
         }))
     }
 

@@ -20,6 +20,7 @@ use crate::{Limits, Result};
 pub struct OpenOptions {
     pub(super) int96_unit: Option<TimeUnit>,
     pub(super) cache_bytes: usize,
+    pub(crate) index_cache_bytes: usize,
     pub(crate) limits: Limits,
     pub(super) storage: StorageOptions,
     #[cfg(feature = "lance")]
@@ -32,6 +33,7 @@ impl OpenOptions {
         Self {
             int96_unit: None,
             cache_bytes: Cache::DEFAULT_BUDGET,
+            index_cache_bytes: u32::MAX as usize,
             limits: Limits::default(),
             storage: StorageOptions::new(),
             #[cfg(feature = "lance")]
@@ -49,6 +51,12 @@ impl OpenOptions {
     /// How much of its page tables and dictionaries the dataset keeps. The default is 256 MiB.
     pub fn cache_bytes(mut self, bytes: usize) -> Self {
         self.cache_bytes = bytes;
+        self
+    }
+
+    /// How much of its vector indexes the dataset keeps. The default is 4 GiB.
+    pub fn index_cache_bytes(mut self, bytes: usize) -> Self {
+        self.index_cache_bytes = bytes;
         self
     }
 
@@ -94,6 +102,7 @@ impl std::fmt::Debug for OpenOptions {
         f.debug_struct("OpenOptions")
             .field("int96_unit", &self.int96_unit)
             .field("cache_bytes", &self.cache_bytes)
+            .field("index_cache_bytes", &self.index_cache_bytes)
             .field("limits", &self.limits)
             // The values are secrets.
             .field("storage_options", &self.storage.keys())

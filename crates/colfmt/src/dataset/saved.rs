@@ -45,6 +45,7 @@ struct SavedTable {
 struct SavedOptions {
     int96_unit: Option<usize>,
     cache_bytes: usize,
+    index_cache_bytes: usize,
     limits: [usize; 4],
     storage: StorageOptions,
 }
@@ -121,6 +122,7 @@ impl SavedOptions {
         Self {
             int96_unit: UNITS.iter().position(|&unit| options.int96_unit == Some(unit)),
             cache_bytes: options.cache_bytes,
+            index_cache_bytes: options.index_cache_bytes,
             limits: [
                 limits.footer_bytes,
                 limits.page_bytes,
@@ -134,6 +136,7 @@ impl SavedOptions {
     fn restore(self) -> OpenOptions {
         let mut options =
             OpenOptions::new().cache_bytes(self.cache_bytes).storage_options(self.storage);
+        options.index_cache_bytes = self.index_cache_bytes;
         options.int96_unit = self.int96_unit.and_then(|unit| UNITS.get(unit).copied());
         let limits = &mut options.limits;
         [limits.footer_bytes, limits.page_bytes, limits.nesting_depth, limits.filter_depth] =

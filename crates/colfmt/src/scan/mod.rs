@@ -192,7 +192,7 @@ impl Scan {
         Ok(rows.window(0..self.limit.unwrap_or(usize::MAX)))
     }
 
-    fn select(mut self, rows: Result<Selection>) -> Self {
+    pub(crate) fn select(mut self, rows: Result<Selection>) -> Self {
         self.rows = self.rows.and_then(|earlier| Ok(earlier.intersect(&rows?)));
         self
     }

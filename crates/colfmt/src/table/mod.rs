@@ -2,6 +2,8 @@
 
 mod catalog;
 mod columns;
+#[cfg(feature = "vector")]
+mod index;
 mod upkeep;
 
 use std::fmt;
@@ -12,6 +14,8 @@ use arrow_schema::SchemaRef;
 pub use catalog::Catalog;
 use colfmt_lance::internal::{Folder, TableWriter, WriteMode};
 pub use colfmt_lance::{Blob, Change, Cleanup, Compaction, LogEntry, Version};
+#[cfg(feature = "vector")]
+pub use index::{IndexInfo, IndexKind, IndexOptions};
 
 use crate::dataset::lance::{folder_at, open_version};
 use crate::{Dataset, Filter, OpenOptions, Result};

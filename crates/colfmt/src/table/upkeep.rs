@@ -37,8 +37,14 @@ impl Table {
 
     /// Merges small fragments, and leaves out deleted rows and dropped columns. The rows that it
     /// writes again keep their order, but come after all others.
+    ///
+    /// With the `vector` feature, each vector index that covered some of them is then extended,
+    /// in a version of its own.
     pub fn compact(&self) -> Result<Compaction> {
-        self.folder.compact()
+        let done = self.folder.compact();
+        #[cfg(feature = "vector")]
+        let done = done.and_then(|done| self.mend_indexes(done));
+        done
     }
 
     /// Removes the versions that were made longer ago than `older_than`, except the latest and the

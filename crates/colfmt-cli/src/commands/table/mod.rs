@@ -81,13 +81,13 @@ impl TableCommand {
 }
 
 #[derive(Args)]
-struct Target {
+pub(super) struct Target {
     /// The table's folder or URL
     table: PathBuf,
 }
 
 impl Target {
-    fn open(&self) -> Result<Table> {
+    pub fn open(&self) -> Result<Table> {
         crate::limits::open_options().open_table(&self.table)
     }
 }
@@ -122,6 +122,6 @@ fn borrowed(names: &[String]) -> Vec<&str> {
     names.iter().map(String::as_str).collect()
 }
 
-fn report_version(version: u64, what_happened: &str) {
+pub(super) fn report_version(version: u64, what_happened: &str) {
     crate::report(&format!("version {version}: {what_happened}"));
 }

@@ -145,6 +145,10 @@ impl FileReader {
         self.input.name()
     }
 
+    pub(crate) fn input(&self) -> &Input {
+        &self.input
+    }
+
     /// How many rows it has.
     pub fn rows(&self) -> usize {
         self.rows

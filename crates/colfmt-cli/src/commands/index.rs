@@ -1,0 +1,203 @@
+//! `colfmt index`
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+use clap::{Args, Subcommand, ValueEnum};
+use colfmt::internal::parse_size;
+use colfmt::table::{IndexInfo, IndexKind, IndexOptions};
+use colfmt::{Metric, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use super::search::parse_metric;
+use super::table::{Target, report_version};
+use crate::terminal::{count, escape, grouped};
+
+const EXAMPLES: &str = "\
+Examples:
+  colfmt index create posts.lance --column vector
+  colfmt index create posts.lance --column vector --type hnsw --metric cosine
+  colfmt table append posts.lance today.parquet && colfmt index extend posts.lance
+  colfmt index list posts.lance
+  colfmt index drop posts.lance vector_idx";
+
+/// Manage the vector indexes of a Lance table
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct IndexCommand {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Create(Create),
+    /// Make indexes cover the rows that came after them
+    Extend {
+        #[command(flatten)]
+        target: Target,
+        /// Which index [default: every vector index]
+        name: Option<String>,
+        #[command(flatten)]
+        means: Means,
+    },
+    /// Print each index, and how many rows it covers
+    List {
+        #[command(flatten)]
+        target: Target,
+        /// Print one JSON object an index
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make a version without an index
+    Drop {
+        #[command(flatten)]
+        target: Target,
+        /// Which index
+        name: String,
+    },
+}
+
+/// Index a column of vectors, and say what recall searches have with it
+#[derive(Args)]
+struct Create {
+    #[command(flatten)]
+    target: Target,
+    /// The column, of fixed-size lists of floats
+    #[arg(long, value_name = "NAME")]
+    column: String,
+    /// The kind of index
+    #[arg(long = "type", value_enum, default_value = "ivf-pq", value_name = "TYPE")]
+    kind: Kind,
+    /// l2, cosine or dot
+    #[arg(long, value_parser = parse_metric, default_value = "l2")]
+    metric: Metric,
+    /// Its name; the column's index of that name is replaced [default: COLUMN_idx]
+    #[arg(long)]
+    name: Option<String>,
+    /// How many partitions it has [default: as suits the rows]
+    #[arg(long, value_name = "N")]
+    partitions: Option<NonZeroUsize>,
+    #[command(flatten)]
+    means: Means,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    /// Small, and quick to build
+    IvfPq,
+    /// Slows less as the table grows
+    Hnsw,
+}
+
+#[derive(Args)]
+struct Means {
+    /// About how much memory the build may take [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory_limit: Option<u64>,
+    /// How many threads work [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl IndexCommand {
+    pub fn run(self) -> Result<()> {
+        match self.verb {
+            Verb::Create(create) => create.run(),
+            Verb::Extend { target, name, means } => extend(&target, name, &means),
+            Verb::List { target, json } => {
+                let line = if json { as_json } else { describe };
+                let lines = target.open()?.indexes()?.into_iter().map(|it| line(&it) + "\n");
+                Ok(colfmt_ipc::stdout()?.write_all(lines.collect::<String>().as_bytes())?)
+            }
+            Verb::Drop { target, name } => {
+                report_version(target.open()?.drop_index(&name)?, &format!("dropped {name}"));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Create {
+    fn run(self) -> Result<()> {
+        let kind = match self.kind {
+            Kind::IvfPq => IndexKind::IvfPq,
+            Kind::Hnsw => IndexKind::Hnsw,
+        };
+        let mut options = self.means.options().kind(kind).metric(self.metric);
+        options = self.name.into_iter().fold(options, IndexOptions::name);
+        options = self.partitions.iter().map(|it| it.get()).fold(options, IndexOptions::partitions);
+        let index = self.target.open()?.create_index(&self.column, options)?;
+        report_version(index.version, &describe(&index));
+        Ok(())
+    }
+}
+
+fn extend(target: &Target, name: Option<String>, means: &Means) -> Result<()> {
+    let table = target.open()?;
+    let names: Vec<String> = match name {
+        Some(name) => vec![name],
+        None => table.indexes()?.into_iter().flat_map(|it| it.kind.and(Some(it.name))).collect(),
+    };
+    if names.is_empty() {
+        crate::report("the table has no index that colfmt can extend");
+    }
+    for name in names {
+        let index = table.extend_index(&name, means.options())?;
+        report_version(index.version, &describe(&index));
+    }
+    Ok(())
+}
+
+impl Means {
+    /// With a bar that is drawn only on a terminal, and goes when the options are dropped.
+    fn options(&self) -> IndexOptions {
+        let style = ProgressStyle::with_template("{msg:9} {wide_bar} {percent:>3}%, {elapsed}");
+        let bar = ProgressBar::new(1).with_finish(ProgressFinish::AndClear);
+        let bar = bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let options = IndexOptions::new().progress(move |stage, done, total| {
+            bar.update(|state| {
+                state.set_len(total);
+                state.set_pos(done);
+            });
+            bar.set_message(stage.to_owned());
+            Ok(())
+        });
+        let options = self
+            .memory_limit
+            .iter()
+            .map(|&it| it as usize)
+            .fold(options, IndexOptions::memory_limit);
+        self.threads.iter().map(|it| it.get()).fold(options, IndexOptions::threads)
+    }
+}
+
+fn kind_name(index: &IndexInfo) -> String {
+    index.kind.map_or_else(|| index.lance_kind.clone(), |kind| kind.to_string())
+}
+
+fn describe(index: &IndexInfo) -> String {
+    let IndexInfo { name, column, rows_indexed, rows_unindexed, .. } = index;
+    let parts = [
+        Some(format!("{name} on {column}: {}", kind_name(index))),
+        index.metric.map(|metric| metric.to_string()),
+        Some(count(*rows_indexed, "row")),
+        (*rows_unindexed > 0).then(|| format!("{} not covered", grouped(*rows_unindexed))),
+        index.kind.is_none().then(|| "not used by colfmt".into()),
+        index.recall.map(|recall| format!("measured recall@10 {recall:.3}")),
+    ];
+    escape(&parts.into_iter().flatten().collect::<Vec<_>>().join(", ")).into_owned()
+}
+
+fn as_json(index: &IndexInfo) -> String {
+    let object = json!({
+        "name": index.name,
+        "column": index.column,
+        "type": kind_name(index),
+        "metric": index.metric.map(|metric| metric.to_string()),
+        "rows_indexed": index.rows_indexed,
+        "rows_unindexed": index.rows_unindexed,
+    });
+    object.to_string()
+}

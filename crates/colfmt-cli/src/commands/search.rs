@@ -1,0 +1,130 @@
+//! `colfmt search`
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use colfmt::{Error, Filter, Metric, Result};
+
+use super::cat::Format;
+use crate::source::{Query, Rows, Source, Sources};
+
+const EXAMPLES: &str = "\
+Examples:
+  colfmt search posts.lance --column vector --vector 0.1,-0.4,0.7 -k 5
+  colfmt search shards/ --column vector --vector '[0.1, -0.4, 0.7]' --metric cosine
+  colfmt search posts.lance --column vector --queries queries.jsonl --where \"lang = 'en'\" -c id";
+
+/// Print the rows whose vectors are nearest to a query, with their _distance
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Search {
+    #[command(flatten)]
+    sources: Sources,
+    /// The column of vectors
+    #[arg(long, value_name = "NAME")]
+    column: String,
+    /// The query, with commas or spaces between its numbers; repeat it for a batch
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = parse_vector)]
+    #[arg(required_unless_present = "queries")]
+    vector: Vec<Box<[f32]>>,
+    /// A text file with a batch of queries, one on each line; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "vector")]
+    queries: Option<PathBuf>,
+    /// How many rows to find for each query
+    #[arg(short, default_value = "10", value_name = "N")]
+    k: NonZeroUsize,
+    /// Only among the rows that match, as in SQL: "lang = 'en' AND score > 0.5"
+    #[arg(long = "where", short = 'w', value_name = "SQL", allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// Print only these columns before _distance
+    #[arg(long, short, value_name = "A,B.C")]
+    columns: Vec<String>,
+    /// l2, cosine or dot [default: that of the column's index, or else l2]
+    #[arg(long, value_parser = parse_metric)]
+    metric: Option<Metric>,
+    /// Measure every row, even those that an index covers
+    #[arg(long)]
+    exact: bool,
+    /// How many of the index's partitions to search [default: as many as the query needs]
+    #[arg(long, value_name = "N")]
+    probes: Option<NonZeroUsize>,
+    /// Measure N times k of the index's candidates exactly [default: as the query needs]
+    #[arg(long, value_name = "N")]
+    refine: Option<NonZeroUsize>,
+    /// How many nodes a walk through an HNSW graph keeps in view [default: as the query needs]
+    #[arg(long, value_name = "N")]
+    ef: Option<NonZeroUsize>,
+    /// How many threads work [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// How to write the rows
+    #[arg(long, short, value_enum, default_value = "table")]
+    format: Format,
+    /// Say on standard error how many rows go through which index
+    #[arg(long)]
+    explain: bool,
+}
+
+impl Search {
+    pub fn run(self) -> Result<()> {
+        let (format, mut out) = (self.format, self.format.stdout()?);
+        let mut rows = self.find().inspect_err(|error| format.abort(&mut out, error))?;
+        format.print(&mut rows, out, None, false)
+    }
+
+    fn find(self) -> Result<Rows> {
+        use colfmt::Search;
+        let Source::Dataset(dataset) = self.sources.open()? else {
+            return Err(Error::invalid(
+                "a search reads Parquet or Lance; colfmt convert makes those",
+            ));
+        };
+        let mut search = match (&self.queries, &self.vector[..]) {
+            (Some(path), _) => dataset.search_batch(&self.column, read_queries(path)?),
+            (None, [query]) => dataset.search(&self.column, query),
+            (None, queries) => dataset.search_batch(&self.column, queries),
+        };
+        let filter = self.filter.as_deref().map(Filter::parse).transpose()?;
+        let columns = Query { columns: self.columns, ..Query::default() }.column_names();
+        search = filter.into_iter().fold(search.k(self.k.get()).exact(self.exact), Search::filter);
+        search = columns.into_iter().fold(search, Search::columns);
+        search = self.metric.into_iter().fold(search, Search::metric);
+        let setters = [Search::probes, Search::refine, Search::ef, Search::threads];
+        for (count, set) in [self.probes, self.refine, self.ef, self.threads].iter().zip(setters) {
+            search = count.iter().map(|count| count.get()).fold(search, set);
+        }
+        if self.explain {
+            crate::report(&search.explain()?);
+        }
+        search.run().map(Rows::from)
+    }
+}
+
+fn read_queries(path: &Path) -> Result<Vec<Box<[f32]>>> {
+    let (name, text) = match path == Path::new("-") {
+        true => ("standard input".into(), std::io::read_to_string(std::io::stdin())),
+        false => (path.display().to_string(), std::fs::read_to_string(path)),
+    };
+    let text = text.map_err(|error| Error::from(error).in_file(&name))?;
+    let parse = |(line, number): (&str, usize)| {
+        let refuse = |cause| Error::invalid(format_args!("line {number}: {cause}")).in_file(&name);
+        parse_vector(line).map_err(refuse)
+    };
+    text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).map(parse).collect()
+}
+
+/// Numbers between commas or spaces, perhaps in brackets as JSON and NumPy print them.
+fn parse_vector(text: &str) -> Result<Box<[f32]>, String> {
+    let text = text.trim();
+    let text = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let numbers: Vec<&str> = match text.contains(',') {
+        true => text.split(',').map(str::trim).collect(),
+        false => text.split_whitespace().collect(),
+    };
+    numbers.iter().map(|it| it.parse().map_err(|_| format!("{it:?} is not a number"))).collect()
+}
+
+pub(super) fn parse_metric(name: &str) -> Result<Metric, &'static str> {
+    Metric::from_name(name).ok_or("give l2, cosine or dot")
+}

@@ -1,0 +1,120 @@
+//! Vector search, and the settings of its indexes.
+
+use colfmt::table::{IndexInfo, IndexKind};
+use colfmt::{Filter, Metric, Search};
+use pyo3::buffer::PyUntypedBuffer;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+
+use crate::batch::Batch;
+use crate::dataset::{Dataset, choose};
+use crate::error::exception;
+use crate::signals;
+
+#[derive(FromPyObject)]
+enum Queries {
+    One(Vec<f32>),
+    Batch(Vec<Vec<f32>>),
+}
+
+impl Queries {
+    fn of(query: &Bound<'_, PyAny>) -> PyResult<Self> {
+        // The usual NumPy arrays are read in one piece.
+        if let Ok(buffer) = PyUntypedBuffer::get(query)
+            && buffer.format().to_bytes() == b"f"
+            && let Ok(floats) = buffer.as_typed::<f32>()
+        {
+            let values = floats.to_vec(query.py())?;
+            match *buffer.shape() {
+                [_] => return Ok(Self::One(values)),
+                [_, width] if width > 0 => {
+                    return Ok(Self::Batch(values.chunks(width).map(Vec::from).collect()));
+                }
+                _ => {}
+            }
+        }
+        let mut plain = query.clone();
+        for method in ["as_py", "to_pylist", "to_list", "tolist"] {
+            if plain.hasattr(method)? {
+                plain = plain.call_method0(method)?;
+            }
+        }
+        let refused = "a query is a list or an array of numbers, and a batch is several of those";
+        plain.extract().map_err(|_| PyTypeError::new_err(refused))
+    }
+}
+
+fn metric_called(name: &str) -> PyResult<Metric> {
+    choose("metric", name, [("l2", Metric::L2), ("cosine", Metric::Cosine), ("dot", Metric::Dot)])
+}
+
+/// `counts` are the probes, refinement, ef and threads.
+#[pyfunction]
+#[allow(clippy::too_many_arguments)]
+pub fn search(
+    dataset: &Dataset,
+    column: &str,
+    query: &Bound<'_, PyAny>,
+    k: usize,
+    filter: Option<&str>,
+    metric: Option<&str>,
+    exact: bool,
+    columns: Option<Vec<String>>,
+    counts: [Option<usize>; 4],
+) -> PyResult<Batch> {
+    let mut search = match Queries::of(query)? {
+        Queries::One(query) => dataset.inner.search(column, &query),
+        Queries::Batch(queries) => dataset.inner.search_batch(column, queries),
+    };
+    let filter = filter.map(Filter::parse).transpose().map_err(exception)?;
+    search = filter.into_iter().fold(search.k(k).exact(exact), Search::filter);
+    search = metric.map(metric_called).transpose()?.into_iter().fold(search, Search::metric);
+    search = columns.into_iter().fold(search, Search::columns);
+    let setters = [Search::probes, Search::refine, Search::ef, Search::threads];
+    for (count, set) in counts.into_iter().zip(setters) {
+        search = count.into_iter().fold(search, set);
+    }
+    signals::read(query.py(), dataset.remote, move || search.run()).map(Batch)
+}
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct IndexOptions(pub colfmt::table::IndexOptions);
+
+#[pymethods]
+impl IndexOptions {
+    #[new]
+    #[pyo3(signature = (
+        progress, memory_limit, threads, kind = "ivf-pq", metric = "l2", name = None,
+        partitions = None
+    ))]
+    fn new(
+        progress: Option<Py<PyAny>>,
+        memory_limit: Option<usize>,
+        threads: Option<usize>,
+        kind: &str,
+        metric: &str,
+        name: Option<String>,
+        partitions: Option<usize>,
+    ) -> PyResult<Self> {
+        use colfmt::table::IndexOptions as Options;
+        let kind = choose("type", kind, [("ivf-pq", IndexKind::IvfPq), ("hnsw", IndexKind::Hnsw)])?;
+        let mut options = Options::new().kind(kind).metric(metric_called(metric)?);
+        options = name.into_iter().fold(options, Options::name);
+        options = partitions.into_iter().fold(options, Options::partitions);
+        options = memory_limit.into_iter().fold(options, Options::memory_limit);
+        options = threads.into_iter().fold(options, Options::threads);
+        Ok(Self(options.progress(move |stage, done, total| {
+            signals::check()?;
+            let Some(report) = &progress else { return Ok(()) };
+            signals::call(|py| report.call1(py, (stage, done, total)).map(drop))
+        })))
+    }
+}
+
+pub type Index = (u64, String, String, String, Option<String>, u64, u64, Option<f64>);
+
+pub fn index(it: IndexInfo) -> Index {
+    let kind = it.kind.map_or(it.lance_kind, |kind| kind.to_string());
+    let metric = it.metric.map(|metric| metric.to_string());
+    (it.version, it.name, it.column, kind, metric, it.rows_indexed, it.rows_unindexed, it.recall)
+}

@@ -1,0 +1,176 @@
+"""Vector search and its indexes, also beside pylance."""
+
+import lance
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import colfmt
+
+WIDTH = 8
+VECTORS = np.random.default_rng(0).normal(size=(700, WIDTH)).astype(np.float16).astype(np.float32)
+QUERIES = np.random.default_rng(1).normal(size=(20, WIDTH)).astype(np.float32)
+PYLANCE_KINDS = {"ivf-pq": "IVF_PQ", "hnsw": "IVF_HNSW_SQ"}
+
+
+def points(ids, dtype=np.float32, width=WIDTH):
+    values = VECTORS[ids, :width].astype(dtype).ravel()
+    return pa.table({"id": ids, "vector": pa.FixedSizeListArray.from_arrays(values, width)})
+
+
+def nearest(query, ids, metric="l2"):
+    vectors = VECTORS[ids, : len(query)]
+    distances = {
+        "l2": ((vectors - query) ** 2).sum(axis=1),
+        "dot": -vectors @ query,
+        "cosine": -vectors @ query / np.linalg.norm(vectors, axis=1),
+    }
+    return np.asarray(ids)[distances[metric].argsort()[:10]].tolist()
+
+
+def recall(search, ids, metric="l2", width=WIDTH):
+    hits = 0
+    for query in QUERIES[:, :width]:
+        found = pa.table(search(query))["id"].to_pylist()
+        assert len(set(found) & set(ids)) == len(found) == 10
+        hits += len(set(found) & set(nearest(query, ids, metric)))
+    return hits / (10 * len(QUERIES))
+
+
+def assert_both_find(path, ids, metric="l2", width=WIDTH):
+    """Little refinement is allowed, so each has to read the codes as their writer meant them."""
+    ours, theirs = colfmt.dataset(path), lance.dataset(path)
+    options = {"column": "vector", "k": 10, "nprobes": 8, "refine_factor": 5, "metric": metric}
+    assert "ANN" in theirs.scanner(nearest=options | {"q": QUERIES[0, :width]}).explain_plan()
+    assert recall(lambda q: theirs.to_table(nearest=options | {"q": q}), ids, metric, width) >= 0.9
+    assert recall(lambda q: ours.search("vector", q, refine=5), ids, metric, width) >= 0.9
+    assert recall(lambda q: ours.search("vector", q), ids, metric, width) >= 0.95
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "t.lance"
+
+
+def test_a_query_may_be_of_any_kind_of_array(tmp_path):
+    colfmt.write(points(range(300)), tmp_path / "t.parquet")
+    dataset, query = colfmt.dataset(tmp_path / "t.parquet"), VECTORS[600]
+    kinds = [np.float16, np.float64, ">f4"]
+    forms = [query, query.tolist(), tuple(query), pa.array(query), pl.Series(query)]
+    forms += [np.repeat(query, 2)[::2], points([600])["vector"][0], *map(query.astype, kinds)]
+    for form in forms:
+        assert dataset.search("vector", form).to_numpy("id").tolist() == nearest(query, range(300))
+    for batch in [np.asfortranarray(VECTORS[:2]), list(VECTORS[:2]), points([0, 1])["vector"]]:
+        found = pa.table(dataset.search("vector", batch, k=1, columns="id"))
+        assert found.to_pydict() == {"id": [0, 1], "_distance": [0, 0], "query_index": [0, 1]}
+
+
+def test_mistakes_are_named(shards):
+    search = colfmt.dataset(shards).search
+    with pytest.raises(ValueError, match="the query has 2 values, but the vectors have 4"):
+        search("vector", [1, 2])
+    with pytest.raises(ValueError, match="query 1 has NaN at position 3"):
+        search("vector", [[1, 2, 3, 4], [1, 2, 3, np.nan]])
+    with pytest.raises(ValueError, match="metric is one of"):
+        search("vector", [1, 2, 3, 4], metric="manhattan")
+    with pytest.raises(ValueError, match="k must be at least 1"):
+        search("vector", [1, 2, 3, 4], k=-1)
+    with pytest.raises(TypeError, match="a list or an array of numbers"):
+        search("vector", "1,2,3,4")
+
+
+def test_an_index_is_made_extended_listed_and_dropped(path, capsys):
+    table = colfmt.Table.create(path, points(range(600)))
+    index = table.create_index("vector", metric="dot", memory_limit="10MiB", progress=True)
+    assert index[:-1] == (2, "vector_idx", "vector", "ivf-pq", "dot", 600, 0)
+    assert index.recall >= 0.95
+    assert "encoding  [" in capsys.readouterr().err
+    table.append(points(range(600, 700)))
+    assert table.indexes()[0].rows_unindexed == 100
+    assert table.extend_index("vector_idx").rows_indexed == 700
+    assert capsys.readouterr().err == ""
+    assert recall(lambda q: table.dataset().search("vector", q), range(700), "dot") >= 0.95
+    assert (table.drop_index("vector_idx"), table.indexes()) == (5, [])
+
+
+def test_an_exception_stops_a_build(path):
+    def interrupt(stage, done, total):
+        if stage == "writing":
+            raise KeyboardInterrupt
+
+    table = colfmt.Table.create(path, points(range(100)))
+    with pytest.raises(KeyboardInterrupt):
+        table.create_index("vector", progress=interrupt)
+    assert table.dataset().version == 1
+
+
+@pytest.mark.parametrize("builder", ["colfmt", "pylance"])
+@pytest.mark.parametrize("kind", PYLANCE_KINDS)
+@pytest.mark.parametrize(
+    ("metric", "dtype", "width", "version"),
+    [
+        ("l2", np.float32, 7, "2.2"),
+        ("cosine", np.float16, 8, "2.1"),
+        ("dot", np.float32, 6, "2.0"),
+        ("l2", np.float64, 8, "2.2"),
+    ],
+)
+def test_each_uses_the_others_index(path, builder, kind, metric, dtype, width, version):
+    rows = points(range(600), dtype, width)
+    theirs = lance.write_dataset(rows, path, max_rows_per_file=400, data_storage_version=version)
+    if builder == "colfmt":
+        colfmt.table(path).create_index("vector", kind, metric)
+    else:
+        codes = {"num_sub_vectors": width, "num_bits": 4 if width == 8 else 8}
+        codes = codes if kind == "ivf-pq" else {}
+        theirs.create_index("vector", PYLANCE_KINDS[kind], metric=metric, num_partitions=2, **codes)
+    assert colfmt.table(path).indexes()[0][3:6] == (kind, metric, 600)
+    lance.dataset(path).delete("id % 5 = 0")
+    assert_both_find(path, [i for i in range(600) if i % 5], metric, width)
+
+
+@pytest.mark.parametrize("kind", PYLANCE_KINDS)
+def test_each_keeps_up_the_others_index(path, kind):
+    table = colfmt.Table.create(path, points(range(600)))
+    table.create_index("vector", kind)
+    table.append(points(range(600, 603)))
+    table.extend_index("vector_idx")
+    assert_both_find(path, range(603))
+    assert lance.dataset(path).stats.index_stats("vector_idx")["num_indexed_rows"] == 603
+
+    table.append(points(range(603, 650)))
+    table.delete("id < 100")
+    lance.dataset(path).optimize.optimize_indices(num_indices_to_merge=2)
+    assert_both_find(path, range(100, 650))
+    lance.dataset(path).optimize.compact_files()
+    assert_both_find(path, range(100, 650))
+
+    table.append(points(range(650, 700)))
+    assert table.extend_index("vector_idx").rows_indexed == 600
+    assert_both_find(path, range(100, 700))
+    assert table.compact().outdated_indexes == []
+    assert_both_find(path, range(100, 700))
+
+
+@pytest.mark.parametrize("obstacle", ["kind", "stable row ids", "deferred remapping"])
+def test_an_index_that_colfmt_cannot_use_still_gives_its_metric(path, obstacle):
+    options = {"max_rows_per_file": 300, "enable_stable_row_ids": obstacle == "stable row ids"}
+    theirs = lance.write_dataset(points(range(600)), path, **options)
+    kind = "IVF_FLAT" if obstacle == "kind" else "IVF_HNSW_SQ"
+    theirs.create_index("vector", kind, metric="cosine", num_partitions=2)
+    theirs.create_scalar_index("id", "BTREE")
+    theirs.delete("id < 100")
+    theirs.optimize.compact_files(defer_index_remap=obstacle == "deferred remapping")
+    assert [index.type for index in colfmt.table(path).indexes()] == ["BTree", kind]
+    assert (
+        recall(lambda q: colfmt.dataset(path).search("vector", q), range(100, 600), "cosine") == 1
+    )
+
+
+def test_an_index_in_an_object_store(s3):
+    url = "s3://bucket/indexed.lance"
+    table = colfmt.Table.create(url, points(range(600)), storage_options=s3)
+    table.create_index("vector")
+    dataset = colfmt.dataset(url, storage_options=s3)
+    assert dataset.search("vector", VECTORS[9], k=1).to_numpy("id").tolist() == [9]

@@ -1,0 +1,78 @@
+//! The inner loops. Each has a form for AVX2 with FMA, chosen at run time, and a plain twin.
+//!
+//! Building with `--cfg colfmt_portable` pins the plain ones.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod plain;
+#[cfg(test)]
+mod tests;
+
+/// How many centroids lie side by side in a panel.
+pub const LANES: usize = 16;
+/// One number for each centroid of a panel.
+pub type Lanes = [f32; LANES];
+/// How many rows' product codes lie side by side in a block.
+pub const BLOCK_ROWS: usize = 32;
+/// The largest entry of a narrowed table. Two of them add up within a byte.
+const NARROW_MAX: f32 = 127.0;
+
+macro_rules! dispatch {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name($($argument: $type),*) $(-> $result)? {
+            #[cfg(target_arch = "x86_64")]
+            if has_avx2() {
+                // SAFETY: the processor has the features that the kernel was compiled for.
+                return unsafe { avx2::$name($($argument),*) };
+            }
+            plain::$name($($argument),*)
+        }
+    )*};
+}
+
+dispatch! {
+    /// The sum of squared differences. Here and below, both slices are equally long.
+    fn squared_l2(a: &[f32], b: &[f32]) -> f32;
+    /// The sum of products.
+    fn dot(a: &[f32], b: &[f32]) -> f32;
+    /// [`squared_l2`] to a scalar code.
+    fn squared_l2_to_code(a: &[f32], code: &[u8]) -> f32;
+    /// [`dot`] with a scalar code.
+    fn dot_with_code(a: &[f32], code: &[u8]) -> f32;
+    /// [`squared_l2`] between scalar codes.
+    fn squared_l2_of_codes(a: &[u8], b: &[u8]) -> f32;
+    /// For each row, the lane with the least `bias + row · weights`, counted across panels. A panel
+    /// is a bias and then `width` weights. Row `n` starts at `rows[n * stride]`.
+    fn least_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]);
+    /// For each row, `bias + row · weights` in every lane of one such panel.
+    fn score_rows(panel: &[Lanes], rows: &[f32], out: &mut [Lanes]);
+    /// For each panel of `width` components, its centroids' distances from a piece of `query`,
+    /// squared or else as negated dot products. Each piece has `repeats` panels.
+    fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut [Lanes]);
+    /// Rounds a table to seven bits. A sum of one entry from each line is `base + step * sum`, and
+    /// these two are returned.
+    fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32);
+    /// For each row of a block of 4-bit codes, the sum of its entries in a narrowed table.
+    fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; BLOCK_ROWS];
+    /// Asks for memory that will soon be read.
+    fn prefetch(bytes: &[u8]);
+}
+
+/// See [`fill_table`].
+#[derive(Clone, Copy)]
+pub struct TableShape {
+    pub width: usize,
+    pub repeats: usize,
+    pub is_dot: bool,
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn has_avx2() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    !cfg!(colfmt_portable) && has!("avx2") && has!("fma")
+}

@@ -1,0 +1,114 @@
+//! Keeping the best few of many.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+/// A row, and how far it is from a query. Of two that are equally far, the earlier is nearer.
+#[derive(Clone, Copy, Debug)]
+pub struct Neighbor {
+    /// Never NaN.
+    pub distance: f32,
+    /// The caller's number for the row.
+    pub row: u64,
+}
+
+impl Ord for Neighbor {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.distance.total_cmp(&other.distance).then(self.row.cmp(&other.row))
+    }
+}
+
+impl PartialOrd for Neighbor {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Neighbor {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Neighbor {}
+
+/// The least `count` of the items that it is offered.
+#[derive(Clone)]
+pub struct Nearest<T> {
+    count: usize,
+    kept: BinaryHeap<T>,
+}
+
+impl<T: Ord + Copy> Nearest<T> {
+    pub fn new(count: usize) -> Self {
+        Self { count, kept: BinaryHeap::with_capacity(count.min(256)) }
+    }
+
+    /// The item to beat, once there are enough.
+    #[inline]
+    pub fn last(&self) -> Option<T> {
+        self.kept.peek().copied().filter(|_| self.kept.len() >= self.count)
+    }
+
+    /// Whether `item` is kept, for now.
+    #[inline]
+    pub fn offer(&mut self, item: T) -> bool {
+        if self.kept.len() < self.count {
+            self.kept.push(item);
+            return true;
+        }
+        self.kept.peek_mut().filter(|last| item < **last).map(|mut last| *last = item).is_some()
+    }
+
+    pub fn sorted(&self) -> Vec<T> {
+        let mut items = self.kept.as_slice().to_vec();
+        items.sort_unstable();
+        items
+    }
+}
+
+/// The rows that seem nearest by their codes.
+pub struct Shortlist {
+    pub candidates: Nearest<Neighbor>,
+    /// The first few of them, each with the rank of the probe that found it.
+    leaders: Nearest<(Neighbor, usize)>,
+    probe: usize,
+    /// A row to be treated as if it were not in the index.
+    pub held_out: Option<u64>,
+    /// No greater estimate can be kept.
+    pub bound: f32,
+}
+
+impl Shortlist {
+    pub fn new(leaders: usize, candidates: usize, held_out: Option<u64>) -> Self {
+        let (leaders, candidates) = (Nearest::new(leaders), Nearest::new(candidates));
+        Self { candidates, leaders, probe: 0, held_out, bound: f32::MAX }
+    }
+
+    pub fn for_probe(&mut self, rank: usize) -> &mut Self {
+        self.probe = rank;
+        self
+    }
+
+    /// Whether the row is among the leaders now.
+    #[inline]
+    pub fn offer(&mut self, distance: f32, row: u64) -> bool {
+        let neighbor = Neighbor { distance, row };
+        if !(distance <= self.bound
+            && self.held_out != Some(row)
+            && self.candidates.offer(neighbor))
+        {
+            return false;
+        }
+        self.bound = self.candidates.last().map_or(f32::MAX, |last| last.distance);
+        self.leaders.offer((neighbor, self.probe))
+    }
+
+    pub fn has_all_leaders(&self) -> bool {
+        self.leaders.last().is_some()
+    }
+
+    pub fn deepest_probe(&self) -> Option<usize> {
+        self.leaders.kept.iter().map(|&(_, probe)| probe).max()
+    }
+}

@@ -1,0 +1,157 @@
+//! Product quantization: a vector is cut into pieces, and each is named by its nearest centroid.
+//!
+//! ```text
+//! codebook   for each piece, for each of its 16 or 256 centroids, the components
+//! code       a byte for each piece, or with 4 bits a nibble, the earlier piece in the low one
+//! block      byte 0 of 32 rows' codes, then byte 1 of them, and so on
+//! ```
+
+use crate::centroids::{Panels, k_means};
+use crate::kernels::{BLOCK_ROWS, LANES, Lanes, TableShape, fill_table, narrow_table, sum_nibbles};
+use crate::{Damage, parallel};
+
+/// The centroids of each piece.
+#[derive(Clone)]
+pub struct ProductQuantizer {
+    bits: u32,
+    pieces: usize,
+    width: usize,
+    codebook: Vec<f32>,
+    /// The codebook, with each component of sixteen centroids side by side.
+    panels: Vec<Lanes>,
+}
+
+/// The distances from the pieces of a query to their centroids.
+#[derive(Default)]
+pub struct Table {
+    lines: Vec<Lanes>,
+    narrow: Vec<[u8; LANES]>,
+    base: f32,
+    step: f32,
+}
+
+impl ProductQuantizer {
+    /// The quantizer with a stored codebook.
+    pub fn new(
+        dimension: usize,
+        bits: u32,
+        pieces: usize,
+        codebook: Vec<f32>,
+    ) -> Result<Self, Damage> {
+        if !(bits == 8 || bits == 4 && pieces.is_multiple_of(2)) {
+            return Err("its product codes are not whole bytes of 4 or 8 bits a piece");
+        }
+        if dimension == 0 || !dimension.is_multiple_of(pieces) {
+            return Err("its vectors cannot be cut into that many pieces");
+        }
+        if codebook.len() != dimension << bits || !codebook.iter().all(|value| value.is_finite()) {
+            return Err("its codebook has the wrong size, or a value that is not finite");
+        }
+        Ok(Self::arrange(bits, pieces, dimension / pieces, codebook))
+    }
+
+    fn arrange(bits: u32, pieces: usize, width: usize, codebook: Vec<f32>) -> Self {
+        let mut panels = Vec::with_capacity(codebook.len() / LANES);
+        for centroids in codebook.chunks_exact(LANES * width) {
+            let line = |at| std::array::from_fn(|lane| centroids[lane * width + at]);
+            panels.extend((0..width).map(line));
+        }
+        Self { bits, pieces, width, codebook, panels }
+    }
+
+    /// Learns codes of two bits a component, or as near as the dimension's divisors allow. It
+    /// prefers 4-bit pieces, whose tables fit a register.
+    pub(crate) fn train(vectors: &[f32], dimension: usize, threads: usize) -> Self {
+        let (bits, width) = match dimension {
+            _ if dimension.is_multiple_of(4) => (4, 2),
+            _ if dimension.is_multiple_of(2) => (4, 1),
+            _ => {
+                (8, [3, 5].into_iter().find(|&width| dimension.is_multiple_of(width)).unwrap_or(1))
+            }
+        };
+        let mut codebook = vec![0.0; dimension << bits];
+        let pieces = codebook.chunks_exact_mut(width << bits).enumerate();
+        parallel::for_each(pieces, threads, |(piece, centroids)| {
+            let rows = vectors.chunks_exact(dimension);
+            let cut: Vec<_> =
+                rows.flat_map(|row| &row[piece * width..][..width]).copied().collect();
+            centroids.copy_from_slice(&k_means(&cut, width, 1 << bits, 1, |_, _| true));
+        });
+        Self::arrange(bits, dimension / width, width, codebook)
+    }
+
+    /// The bits for each piece.
+    pub fn bits(&self) -> u32 {
+        self.bits
+    }
+
+    /// How many pieces a vector is cut into.
+    pub fn pieces(&self) -> usize {
+        self.pieces
+    }
+
+    /// The centroids of every piece.
+    pub fn codebook(&self) -> &[f32] {
+        &self.codebook
+    }
+
+    pub(crate) fn code_bytes(&self) -> usize {
+        self.pieces * self.bits as usize / 8
+    }
+
+    /// What [`Self::encode`] needs.
+    pub(crate) fn piece_panels(&self) -> Vec<Panels> {
+        let pieces = self.codebook.chunks_exact(self.width << self.bits);
+        pieces.map(|centroids| Panels::new(centroids, self.width)).collect()
+    }
+
+    /// Sets the bits of `codes`, which start as zeros.
+    pub(crate) fn encode(&self, panels: &[Panels], vectors: &[f32], codes: &mut [u8]) {
+        let mut nearest = vec![0; codes.len() / self.code_bytes()];
+        for (piece, panels) in panels.iter().enumerate() {
+            panels.assign(&vectors[piece * self.width..], self.pieces * self.width, &mut nearest);
+            let bit = piece * self.bits as usize;
+            for (code, nearest) in codes.chunks_exact_mut(self.code_bytes()).zip(&nearest) {
+                code[bit / 8] |= (nearest << (bit % 8)) as u8;
+            }
+        }
+    }
+
+    /// Rearranges codes that lie row after row.
+    pub(crate) fn to_blocks(&self, codes: &[u8]) -> Vec<u8> {
+        let block_bytes = self.code_bytes() * BLOCK_ROWS;
+        let mut blocks = vec![0; codes.len().next_multiple_of(block_bytes)];
+        for (block, codes) in blocks.chunks_exact_mut(block_bytes).zip(codes.chunks(block_bytes)) {
+            for (row, code) in codes.chunks_exact(self.code_bytes()).enumerate() {
+                let lines = block.as_chunks_mut::<BLOCK_ROWS>().0.iter_mut();
+                lines.zip(code).for_each(|(line, &byte)| line[row] = byte);
+            }
+        }
+        blocks
+    }
+
+    pub(crate) fn fill(&self, table: &mut Table, query: &[f32], is_dot: bool) {
+        let shape = TableShape { width: self.width, repeats: (1 << self.bits) / LANES, is_dot };
+        table.lines.resize(self.pieces * shape.repeats, [0.0; LANES]);
+        fill_table(&self.panels, shape, query, &mut table.lines);
+        if self.bits == 4 {
+            table.narrow.resize(self.pieces, [0; LANES]);
+            (table.base, table.step) = narrow_table(&table.lines, &mut table.narrow);
+        }
+    }
+
+    /// The estimated distances to the rows of a block.
+    #[inline]
+    pub(crate) fn estimate(&self, table: &Table, block: &[u8]) -> [f32; BLOCK_ROWS] {
+        let block = block.as_chunks().0;
+        if self.bits == 4 {
+            let sums = sum_nibbles(block, &table.narrow);
+            return sums.map(|sum| table.base + table.step * sum as i32 as f32);
+        }
+        let mut sums = [0.0; BLOCK_ROWS];
+        for (codes, line) in block.iter().zip(table.lines.as_flattened().as_chunks::<256>().0) {
+            sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += line[usize::from(code)]);
+        }
+        sums
+    }
+}

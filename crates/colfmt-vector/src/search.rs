@@ -1,0 +1,242 @@
+//! Queries through an index.
+//!
+//! Each makes three searches, through things that are ever less likely to matter: partitions by
+//! their centroids, a graph's nodes by their links, and candidates by their codes. Unless it is
+//! told how far to go, each ends at `patience` times the depth at which it last found one of the
+//! nearest rows. So the effort follows the data, the query and the filter.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Arc;
+
+use crate::Metric;
+use crate::exact::Exact;
+use crate::graph::Reach;
+use crate::kernels::{dot, squared_l2};
+use crate::model::{Model, Quantizer};
+use crate::nearest::{Neighbor, Shortlist};
+use crate::partition::{Allowed, Partition};
+use crate::product::Table;
+
+/// Fewer rows than this would say too little about when to stop.
+const LEAST_K: usize = 10;
+/// Each unit of patience keeps at least so many more of a graph's nodes in view.
+const EF_STEP: usize = 32;
+/// The most partitions without graphs, which are small, that are asked for at once.
+const LOADS_AT_ONCE: usize = 16;
+
+/// How hard a search tries.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effort {
+    /// How many partitions of each segment it searches, or more if those have too few rows.
+    pub probes: Option<usize>,
+    /// How many candidates it measures exactly, for each row that is wanted.
+    pub refine: Option<usize>,
+    /// How many nodes of a graph it keeps in view.
+    pub ef: Option<usize>,
+    /// Above 1. It stands in for each of the others that is not set.
+    pub patience: f32,
+}
+
+type Load<'a, E> = dyn Fn(usize, &[usize]) -> Result<Vec<Arc<Partition>>, E> + Sync + 'a;
+type Measure<'a, E> = dyn Fn(&[u64], &mut Exact) -> Result<(), E> + Sync + 'a;
+
+/// An index, and what is wanted of it.
+pub struct IndexSearch<'a, E> {
+    /// The model of each segment, the largest first. They have one metric and one dimension.
+    pub models: &'a [&'a Model],
+    /// Gives the partitions with these numbers, of that segment.
+    pub load: &'a Load<'a, E>,
+    /// Offers the vectors of these rows, which ascend, to an exact search.
+    pub measure: &'a Measure<'a, E>,
+    /// Which rows may be returned, if not all.
+    pub allowed: Allowed<'a>,
+    /// How many rows are wanted.
+    pub k: usize,
+    /// How hard it tries.
+    pub effort: Effort,
+}
+
+impl<E> IndexSearch<'_, E> {
+    /// The rows nearest to each of the prepared `queries`, with their exact distances. A query's
+    /// rows do not depend on the others, but they share the loading of partitions.
+    ///
+    /// Queries that are the index's own rows would find their neighbours too easily. So each that
+    /// has a row in `held_out` searches as if that were not there.
+    pub fn run(&self, queries: &[f32], held_out: &[u64]) -> Result<Vec<Vec<Neighbor>>, E> {
+        let Some(model) = self.models.first() else { return Ok(Vec::new()) };
+        let shortlists = self.shortlists(queries, held_out, self.room_for(self.first_depth()))?;
+        let each = queries.chunks_exact(model.dimension).zip(shortlists);
+        each.map(|(query, shortlist)| self.refine(model, query, &shortlist)).collect()
+    }
+
+    fn leaders(&self) -> usize {
+        if self.effort.refine.is_some() { self.k } else { self.k.max(LEAST_K) }
+    }
+
+    /// How many candidates to measure, if a leader was found so many places past the leaders' own.
+    fn depth_for(&self, places: usize) -> usize {
+        self.leaders().saturating_add((places as f32 * self.effort.patience).ceil() as usize)
+    }
+
+    fn first_depth(&self) -> usize {
+        let set = self.effort.refine.map(|refine| self.k.saturating_mul(refine));
+        set.unwrap_or_else(|| self.depth_for(self.leaders() / 3))
+    }
+
+    /// How many candidates to gather, so that going deeper seldom needs another pass.
+    fn room_for(&self, depth: usize) -> usize {
+        if self.effort.refine.is_some() { depth } else { depth.saturating_mul(6) }
+    }
+
+    /// Measures candidates exactly, for as long as they may be among the nearest.
+    fn refine(
+        &self,
+        model: &Model,
+        query: &[f32],
+        shortlist: &Shortlist,
+    ) -> Result<Vec<Neighbor>, E> {
+        let mut exact = Exact::new(model.metric, model.dimension, query, self.leaders());
+        let (mut depth, mut measured) = (self.first_depth(), BTreeSet::new());
+        let (mut room, mut candidates) = (self.room_for(depth), shortlist.candidates.sorted());
+        loop {
+            let within = &candidates[..depth.min(candidates.len())];
+            let mut rows: Vec<u64> = within.iter().map(|candidate| candidate.row).collect();
+            rows.retain(|&row| measured.insert(row));
+            rows.sort_unstable();
+            (self.measure)(&rows, &mut exact)?;
+
+            let mut nearest = exact.nearest(0);
+            let found: BTreeSet<u64> = nearest.iter().map(|neighbor| neighbor.row).collect();
+            let deepest = within.iter().rposition(|candidate| found.contains(&candidate.row));
+            let wanted =
+                self.depth_for(deepest.map_or(0, |at| (at + 1).saturating_sub(found.len())));
+            if self.effort.refine.is_some() || wanted <= depth {
+                nearest.truncate(self.k);
+                return Ok(nearest);
+            }
+            // A little more than is wanted often spares another round of reads.
+            depth = wanted.saturating_add(wanted / 4);
+            if depth > room && candidates.len() == room {
+                room = self.room_for(depth);
+                candidates = self.shortlists(query, shortlist.held_out.as_slice(), room)?[0]
+                    .candidates
+                    .sorted();
+            }
+        }
+    }
+
+    fn reach(&self, room: usize) -> Reach {
+        let (Effort { refine, ef, patience, .. }, k) = (self.effort, self.leaders());
+        let chosen = k.saturating_add((k.max(EF_STEP) as f32 * (patience - 1.0)) as usize);
+        match ef {
+            Some(ef) => Reach { ef: ef.max(k), patience: 0.0 },
+            None => {
+                Reach { ef: if refine.is_some() { chosen.max(room) } else { chosen }, patience }
+            }
+        }
+    }
+
+    /// For each query, the best `room` rows by their codes.
+    fn shortlists(
+        &self,
+        queries: &[f32],
+        held_out: &[u64],
+        room: usize,
+    ) -> Result<Vec<Shortlist>, E> {
+        let queries: Vec<_> = queries.chunks_exact(self.models[0].dimension).collect();
+        let empty = |query| Shortlist::new(self.leaders(), room, held_out.get(query).copied());
+        let mut shortlists: Vec<_> = (0..queries.len()).map(empty).collect();
+        let (reach, mut table) = (self.reach(room), Table::default());
+        for (segment, model) in self.models.iter().enumerate() {
+            let at_once =
+                if let Quantizer::Product(_) = model.quantizer { LOADS_AT_ONCE } else { 1 };
+            let mut routes: Vec<_> = queries.iter().map(|query| Route::new(model, query)).collect();
+            loop {
+                let mut probes = Vec::new();
+                for (query, (route, shortlist)) in routes.iter_mut().zip(&shortlists).enumerate() {
+                    route.advance(self.effort, shortlist, query, &mut probes);
+                }
+                if probes.is_empty() {
+                    break;
+                }
+                probes.sort_unstable();
+                let groups: Vec<_> = probes.chunk_by(|a, b| a.partition == b.partition).collect();
+                for groups in groups.chunks(at_once) {
+                    let numbers: Vec<_> = groups.iter().map(|group| group[0].partition).collect();
+                    for (partition, &group) in (self.load)(segment, &numbers)?.iter().zip(groups) {
+                        for &Probe { partition: number, query, rank } in group {
+                            let shortlist = shortlists[query].for_probe(rank);
+                            let place = (*model, number, partition.as_ref());
+                            self.probe(place, queries[query], reach, &mut table, shortlist);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(shortlists)
+    }
+
+    fn probe(
+        &self,
+        (model, number, partition): (&Model, usize, &Partition),
+        query: &[f32],
+        reach: Reach,
+        table: &mut Table,
+        shortlist: &mut Shortlist,
+    ) {
+        let is_dot = model.metric == Metric::Dot;
+        match &model.quantizer {
+            _ if partition.is_empty() => {}
+            Quantizer::Product(product) => {
+                product.fill(table, &model.residuals(query, &[number as u32]), is_dot);
+                partition.scan((product, table), self.allowed, shortlist);
+            }
+            Quantizer::Scalar(scalar) => {
+                partition.walk(scalar.estimator(query, is_dot), reach, self.allowed, shortlist);
+            }
+        }
+    }
+}
+
+/// A partition that a query is to search, and how many are nearer to that query.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Probe {
+    partition: usize,
+    query: usize,
+    rank: usize,
+}
+
+/// The partitions of a segment, in the order in which one query searches them.
+struct Route {
+    rest: BinaryHeap<Reverse<Neighbor>>,
+    probed: usize,
+}
+
+impl Route {
+    fn new(model: &Model, query: &[f32]) -> Self {
+        let measure = |(centroid, row)| {
+            let is_dot = model.metric == Metric::Dot;
+            let distance = if is_dot { -dot(query, centroid) } else { squared_l2(query, centroid) };
+            Reverse(Neighbor { distance, row })
+        };
+        let centroids = model.centroids.chunks_exact(model.dimension).zip(0..);
+        Self { rest: centroids.map(measure).collect(), probed: 0 }
+    }
+
+    /// Adds the probes that are still wanted, given what has been found. Leaders from earlier
+    /// segments count too, since a small segment shows too little of where the nearest rows lie.
+    fn advance(&mut self, effort: Effort, found: &Shortlist, query: usize, out: &mut Vec<Probe>) {
+        let patient = |rank: usize| ((rank + 2) as f32 * effort.patience).ceil() as usize;
+        let mut wanted = effort.probes.or_else(|| found.deepest_probe().map(patient)).unwrap_or(1);
+        if !found.has_all_leaders() {
+            wanted = wanted.max(2 * self.probed);
+        }
+        while self.probed < wanted
+            && let Some(Reverse(next)) = self.rest.pop()
+        {
+            out.push(Probe { partition: next.row as usize, query, rank: self.probed });
+            self.probed += 1;
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A version's indexes as its manifest lists them, matched with its columns and fragments.
+
+use std::cmp::Reverse;
+
+use colfmt_lance::internal::{Field, IVF_HNSW_SQ, IVF_PQ, Index, Snapshot};
+use colfmt_scan::internal::Selection;
+use colfmt_vector::Metric;
+
+use crate::table::IndexKind;
+use crate::{Dataset, Result};
+
+/// The hint under which a build records the patience that it found to be enough.
+pub(crate) const PATIENCE_HINT: &str = "colfmt.patience";
+/// The patience for an index that records none.
+const CAUTIOUS: f32 = 4.0;
+
+/// All the entries that have one name.
+pub(crate) struct Listed {
+    pub name: String,
+    /// The names from the top-level column down to the indexed field.
+    pub path: Vec<String>,
+    /// Lance's name for its kind.
+    pub lance_kind: String,
+    /// Set if colfmt can search it, and so can it be extended.
+    pub kind: Option<IndexKind>,
+    /// Set for a vector index.
+    pub metric: Option<Metric>,
+    pub patience: f32,
+    /// The largest first.
+    pub segments: Vec<ListedSegment>,
+}
+
+pub(crate) struct ListedSegment {
+    pub entry: Index,
+    /// The positions of the dataset's members that it answers for, ascending.
+    pub members: Vec<usize>,
+    /// Their live rows.
+    pub rows: usize,
+}
+
+impl Listed {
+    /// The indexes of `dataset`, which is open on `version`.
+    pub fn all(dataset: &Dataset, version: &Snapshot) -> Result<Vec<Self>> {
+        let (mut entries, holds_addresses) =
+            (version.indexes()?, version.indexes_hold_addresses()?);
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        let list = |entries: &[Index]| {
+            let details = entries.iter().map(|entry| version.vector_details(entry));
+            let details: Vec<_> = details.collect::<Result<_>>()?;
+            let (first, vector) = (&entries[0], details[0].as_ref());
+            let lance_kind = vector.map_or(&first.details_type, |vector| &vector.kind);
+            let is_uniform = entries.iter().zip(&details).all(|(entry, other)| {
+                let both = vector.zip(other.as_ref());
+                entry.fields == first.fields
+                    && entry.format_version <= 1
+                    && both.is_some_and(|(a, b)| a.kind == b.kind && a.metric == b.metric)
+            });
+            let kinds = [(IVF_PQ, IndexKind::IvfPq), (IVF_HNSW_SQ, IndexKind::Hnsw)];
+            let kind = kinds.into_iter().find(|(name, _)| name == lance_kind).map(|kind| kind.1);
+            let recorded = details.iter().flatten().flat_map(|it| it.hints.get(PATIENCE_HINT));
+            let recorded =
+                recorded.flat_map(|text| text.parse()).filter(|p| (1.0..1e3).contains(p));
+            Ok(Self {
+                name: first.name.clone(),
+                path: path_to(&version.schema().fields, first.fields[0]).unwrap_or_default(),
+                lance_kind: short_name(lance_kind),
+                kind: kind.filter(|_| is_uniform && holds_addresses),
+                metric: vector.and_then(|vector| Metric::from_name(&vector.metric)),
+                patience: recorded.reduce(f32::max).unwrap_or(CAUTIOUS),
+                segments: share_out(entries, dataset, version),
+            })
+        };
+        entries.chunk_by(|a, b| a.name == b.name).map(list).collect()
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.kind.is_some() && self.metric.is_some() && self.rows() > 0
+    }
+
+    /// How many live rows it covers.
+    pub fn rows(&self) -> usize {
+        self.segments.iter().map(|segment| segment.rows).sum()
+    }
+
+    /// The positions of the members that it covers, ascending.
+    pub fn members(&self) -> Vec<usize> {
+        let mut all: Vec<_> = self.segments.iter().flat_map(|it| &it.members).copied().collect();
+        all.sort_unstable();
+        all
+    }
+}
+
+/// Gives each fragment to the first of `entries` that covers it.
+fn share_out(entries: &[Index], dataset: &Dataset, version: &Snapshot) -> Vec<ListedSegment> {
+    let empty = |entry: &Index| ListedSegment { entry: entry.clone(), members: vec![], rows: 0 };
+    let mut segments: Vec<_> = entries.iter().map(empty).collect();
+    for (position, fragment) in version.fragments().iter().enumerate() {
+        let owner = segments.iter_mut().find(|it| it.entry.fragments.contains(fragment.id()));
+        if let Some(segment) = owner {
+            segment.members.push(position);
+            segment.rows += dataset.0.members[position].rows().len();
+        }
+    }
+    segments.sort_by_key(|segment| Reverse(segment.rows));
+    segments
+}
+
+/// The rows of the members at these ascending positions.
+pub(crate) fn rows_of(dataset: &Dataset, members: &[usize]) -> Selection {
+    Selection::from_ranges(dataset.0.rows, members.iter().map(|&at| dataset.0.members[at].rows()))
+}
+
+fn path_to(fields: &[Field], id: i32) -> Option<Vec<String>> {
+    fields.iter().find_map(|field| {
+        let below = if field.id == id { Vec::new() } else { path_to(&field.children, id)? };
+        Some([vec![field.name.clone()], below].concat())
+    })
+}
+
+/// `BTree` for `/lance.table.BTreeIndexDetails`.
+fn short_name(kind: &str) -> String {
+    kind.rsplit('.').next().unwrap_or(kind).trim_end_matches("IndexDetails").into()
+}

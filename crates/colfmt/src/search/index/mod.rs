@@ -1,0 +1,133 @@
+//! The vector indexes of an open table: which serves a search, and that search.
+
+pub(crate) mod listing;
+pub(crate) mod segment;
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use colfmt_scan::internal::{Cache, Selection};
+use colfmt_vector::Metric;
+use colfmt_vector::internal::{Effort, Exact, IndexSearch, Neighbor};
+use listing::Listed;
+use segment::Segment;
+
+use super::column::VectorColumn;
+use crate::threads::map_parallel;
+use crate::{Error, Result};
+
+/// The most queries that go through an index together.
+const GROUP_QUERIES: usize = 256;
+
+/// What a dataset keeps of its indexes.
+#[derive(Default)]
+pub(crate) struct Indexes(OnceLock<Known>);
+
+struct Known {
+    cache: Arc<Cache>,
+    indexes: Vec<(Listed, OnceLock<Arc<OpenIndex>>)>,
+}
+
+/// The metric of a search, and the index that can serve it if one `is_wanted`.
+pub(crate) fn choose(
+    column: &VectorColumn,
+    asked: Option<Metric>,
+    is_wanted: bool,
+) -> Result<(Metric, Option<Arc<OpenIndex>>)> {
+    let dataset = &column.dataset;
+    let Some(version) = dataset.snapshot() else { return Ok((asked.unwrap_or_default(), None)) };
+    // Nothing is read while a cell is being filled: a child process could wait for that for good.
+    let known = match dataset.0.indexes.0.get() {
+        Some(known) => known,
+        None => {
+            let indexes = Listed::all(dataset, version)?.into_iter();
+            let indexes = indexes.map(|listed| (listed, OnceLock::new())).collect();
+            let cache = Arc::new(Cache::new(dataset.0.options.index_cache_bytes));
+            dataset.0.indexes.0.get_or_init(|| Known { cache, indexes })
+        }
+    };
+    let mut own = known.indexes.iter().filter(|(listed, _)| listed.path == column.path);
+    let metric = asked.or_else(|| own.clone().find_map(|(listed, _)| listed.metric));
+    let serves = |listed: &Listed| is_wanted && listed.is_usable() && listed.metric == metric;
+    let index = match own.find(|(listed, _)| serves(listed)) {
+        None => None,
+        Some((_, open)) if open.get().is_some() => open.get().cloned(),
+        Some((listed, open)) => {
+            let index = Arc::new(OpenIndex::new(listed, column, &known.cache)?);
+            Some(open.get_or_init(|| index).clone())
+        }
+    };
+    Ok((metric.unwrap_or_default(), index))
+}
+
+/// An index whose models have been read. Its partitions are read as they are needed.
+pub(crate) struct OpenIndex {
+    name: String,
+    /// The largest first.
+    segments: Vec<Segment>,
+    rows: Selection,
+    patience: f32,
+}
+
+impl OpenIndex {
+    pub fn new(listed: &Listed, column: &VectorColumn, cache: &Arc<Cache>) -> Result<Self> {
+        let live = listed.segments.iter().filter(|segment| segment.rows > 0);
+        let segments = live.map(|segment| Segment::open(listed, segment, column, cache));
+        Ok(Self {
+            name: listed.name.clone(),
+            segments: segments.collect::<Result<_>>()?,
+            rows: listing::rows_of(&column.dataset, &listed.members()),
+            patience: listed.patience,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The rows of the dataset that it covers.
+    pub fn rows(&self) -> &Selection {
+        &self.rows
+    }
+
+    /// For each of the prepared `queries`, about the `k` nearest of `rows`, which it covers.
+    pub fn search(
+        &self,
+        column: &VectorColumn,
+        queries: &[f32],
+        rows: &Selection,
+        (k, effort): (usize, Effort),
+        threads: usize,
+    ) -> Result<Vec<Vec<Neighbor>>> {
+        let dimension = column.dimension.unwrap_or(1);
+        let group = (queries.len() / dimension).div_ceil(threads).clamp(1, GROUP_QUERIES);
+        let groups = queries.chunks(group * dimension).collect();
+        self.with_search(column, rows, k, Effort { patience: self.patience, ..effort }, |search| {
+            Ok(map_parallel(groups, threads, |queries| search.run(queries, &[]))?.concat())
+        })
+    }
+
+    pub fn with_search<T>(
+        &self,
+        column: &VectorColumn,
+        rows: &Selection,
+        k: usize,
+        effort: Effort,
+        run: impl FnOnce(&IndexSearch<Error>) -> T,
+    ) -> T {
+        let mask = (rows.count() < self.rows.count()).then(|| rows.to_mask());
+        let allowed = mask.map(|mask| move |row: u64| mask.value(row as usize));
+        let measure = |some: &[u64], exact: &mut Exact| {
+            let some = Selection::from_rows(rows.total(), some.iter().map(|&row| row as usize));
+            column.measure(&some, exact, 1)
+        };
+        let loading = Mutex::new(());
+        run(&IndexSearch {
+            models: &self.segments.iter().map(|segment| &segment.model).collect::<Vec<_>>(),
+            load: &|segment, numbers| self.segments[segment].partitions(numbers, &loading),
+            measure: &measure,
+            allowed: allowed.as_ref().map(|allowed| allowed as _),
+            k,
+            effort,
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! A search's settings, checked against the dataset: which rows go through an index, and which not.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
+use arrow_schema::{Field, Schema};
+use colfmt_scan::internal::{Selection, default_threads};
+use colfmt_vector::Metric;
+use colfmt_vector::internal::{Exact, Neighbor};
+
+use super::Search;
+use super::column::VectorColumn;
+use super::index::{OpenIndex, choose};
+use crate::{Error, Result, Scan};
+
+const DISTANCE: &str = "_distance";
+const QUERY_INDEX: &str = "query_index";
+
+/// A filter is narrow if it leaves no more than so many of an index's rows…
+const NARROW_ROWS: usize = 1000;
+/// …or one in so many. Reading those is about as quick as finding them in the index.
+const NARROW_SHARE: usize = 200;
+/// Fewer rows than this are read before another thread has started.
+const THREAD_WORTHY_ROWS: usize = 1000;
+
+pub(super) struct Plan<'a> {
+    search: &'a Search,
+    column: VectorColumn,
+    output: Scan,
+    metric: Metric,
+    dimension: usize,
+    /// Prepared for the metric, and end to end.
+    queries: Vec<f32>,
+    /// An index, and the rows that are searched through it.
+    indexed: Option<(Arc<OpenIndex>, Selection)>,
+    /// The rows that are all measured.
+    rest: Selection,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(search: &'a Search) -> Result<Self> {
+        let (dataset, effort) = (&search.dataset, search.effort);
+        let counts = [Some(search.k), effort.probes, effort.refine, effort.ef, search.threads];
+        if counts.contains(&Some(0)) {
+            return Err(Error::invalid("k, probes, refine, ef and threads must be at least 1"));
+        }
+        let (column, output) = (VectorColumn::find(dataset, &search.column)?, output(search)?);
+        let (metric, index) = choose(&column, search.metric, !search.is_exact)?;
+        let dimension = column.dimension.or(search.queries.first().map(Vec::len)).unwrap_or(1);
+        let queries = prepare(search, &column, metric, dimension)?;
+
+        let matching = search.filter.iter().cloned().fold(dataset.scan(), Scan::filter);
+        let mut rest = search.threads.into_iter().fold(matching, Scan::threads).matching_rows()?;
+        let indexed = index.and_then(|index| {
+            let (rows, all) = (rest.intersect(index.rows()), index.rows().count());
+            let is_narrow =
+                rows.count() < all && rows.count() <= NARROW_ROWS.max(all / NARROW_SHARE);
+            (!is_narrow && search.k < rows.count()).then_some((index, rows))
+        });
+        if let Some((index, _)) = &indexed {
+            rest = rest.intersect(&index.rows().complement());
+        }
+        Ok(Self { search, column, output, metric, dimension, queries, indexed, rest })
+    }
+
+    pub fn run(self) -> Result<RecordBatch> {
+        let Self { search, column, metric, dimension, ref queries, .. } = self;
+        let (k, threads) = (search.k, search.threads.unwrap_or_else(default_threads));
+        let threads_for = |rows: usize| if rows < THREAD_WORTHY_ROWS { 1 } else { threads };
+        let mut exact = Exact::new(metric, dimension, queries, k);
+        if !queries.is_empty() {
+            column.measure(&self.rest, &mut exact, threads_for(self.rest.count()))?;
+        }
+        if let Some((index, rows)) = &self.indexed {
+            let found = index.search(&column, queries, rows, (k, search.effort), threads)?;
+            for (number, (query, mut found)) in queries.chunks(dimension).zip(found).enumerate() {
+                // A graph may have rows that no link leads to.
+                if found.len() < k {
+                    let mut all = Exact::new(metric, dimension, query, k);
+                    column.measure(rows, &mut all, threads)?;
+                    found = all.nearest(0);
+                }
+                exact.merge(number, &found);
+            }
+        }
+        let found: Vec<_> = (0..search.queries.len()).map(|query| exact.nearest(query)).collect();
+        let rows: Vec<u64> = found.iter().flatten().map(|neighbor| neighbor.row).collect();
+        let rows = self.output.threads(threads_for(rows.len())).take_one_batch(&rows)?;
+        with_distances(&rows, &found, search.is_batch)
+    }
+}
+
+impl fmt::Display for Plan<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "by {}: ", self.metric)?;
+        if let Some((index, rows)) = &self.indexed {
+            write!(f, "{} rows through the index {}, and ", rows.count(), index.name())?;
+        }
+        write!(f, "{} rows exactly", self.rest.count())
+    }
+}
+
+/// The scan for the columns that the dataset gives the outcome.
+fn output(search: &Search) -> Result<Scan> {
+    let (mut scan, stored) = (search.dataset.scan(), search.dataset.schema());
+    let is_added = |name: &str| name == DISTANCE || search.is_batch && name == QUERY_INDEX;
+    if let Some(names) = &search.columns {
+        let is_read = |name: &&String| !is_added(name) || stored.column_with_name(name).is_some();
+        scan = scan.columns(names.iter().filter(is_read));
+    }
+    match scan.schema()?.fields().iter().find(|field| is_added(field.name())) {
+        Some(clash) => Err(Error::invalid(format_args!(
+            "a search adds the column {}, which the dataset has too; choose columns without it",
+            clash.name()
+        ))),
+        None => Ok(scan),
+    }
+}
+
+fn prepare(
+    search: &Search,
+    column: &VectorColumn,
+    metric: Metric,
+    dimension: usize,
+) -> Result<Vec<f32>> {
+    let mut prepared = Vec::new();
+    for (number, query) in search.queries.iter().enumerate() {
+        let start = prepared.len();
+        prepared.extend(query);
+        let fault = if query.is_empty() {
+            "is empty".into()
+        } else if query.len() != dimension {
+            let others =
+                if column.dimension.is_some() { "the vectors have" } else { "query 0 has" };
+            format!("has {} values, but {others} {dimension}", query.len())
+        } else if let Some(at) = query.iter().position(|value| !value.is_finite()) {
+            format!("has {} at position {at}", query[at])
+        } else if metric.prepare(&mut prepared[start..]) {
+            continue;
+        } else if query.iter().all(|value| value.abs() < 1.0) {
+            "has no length, and so no cosine with any vector".into()
+        } else {
+            "is too long for its distances to fit a 32-bit float".into()
+        };
+        let which = if search.is_batch { format!("query {number}") } else { "the query".into() };
+        return Err(column.refuse(format_args!("{which} {fault}")));
+    }
+    Ok(prepared)
+}
+
+fn with_distances(
+    rows: &RecordBatch,
+    found: &[Vec<Neighbor>],
+    is_batch: bool,
+) -> Result<RecordBatch> {
+    let (mut fields, mut columns) = (rows.schema_ref().fields().to_vec(), rows.columns().to_vec());
+    let mut add = |name, values: ArrayRef| {
+        fields.push(Field::new(name, values.data_type().clone(), false).into());
+        columns.push(values);
+    };
+    let distances: Vec<f32> = found.iter().flatten().map(|neighbor| neighbor.distance).collect();
+    add(DISTANCE, Arc::new(Float32Array::from(distances)));
+    if is_batch {
+        let numbers = found.iter().zip(0..).flat_map(|(found, number)| vec![number; found.len()]);
+        add(QUERY_INDEX, Arc::new(UInt32Array::from(numbers.collect::<Vec<u32>>())));
+    }
+    let schema = Schema::new_with_metadata(fields, rows.schema_ref().metadata().clone());
+    Ok(RecordBatch::try_new(schema.into(), columns)?)
+}

@@ -1,0 +1,254 @@
+//! Builds one segment of an index, with a single pass over its vectors.
+//!
+//! ```text
+//! training    a sample of the rows gives the model
+//! encoding    every vector gets a partition and a code, and is measured against some test queries
+//! writing     partition by partition, with a graph for each if the kind has them
+//! measuring   the test queries go through the index, with more patience until they find enough
+//! ```
+
+use std::sync::Arc;
+
+use colfmt_lance::internal::{
+    Field, Hints, Index, Snapshot, StoredPartition, VectorWriter, WrittenIndex,
+};
+use colfmt_scan::internal::{Cache, ScanContext, Selection, default_threads};
+use colfmt_vector::internal::{
+    BUILD_EF, Exact, GraphBuilder, LINKS, MOST_LEVELS, Model, Quantizer, Random, Training,
+};
+
+use super::buckets::Buckets;
+use super::trial::{TRIAL_QUERIES, Trial};
+use super::{IndexKind, IndexOptions};
+use crate::search::column::VectorColumn;
+use crate::search::index::OpenIndex;
+use crate::search::index::listing::{Listed, ListedSegment, PATIENCE_HINT, rows_of};
+use crate::search::index::segment::{stored_graph, stored_model};
+use crate::{Error, Result};
+
+/// k-means sees so many vectors for each centroid, and at least so many in all.
+const SAMPLE_ROWS: (usize, usize) = (40, 8192);
+/// A partition of product codes has at least about so many rows.
+const LEAST_PARTITION_ROWS: usize = 128;
+/// Fewer and larger graphs are quicker to search, but each must be read whole.
+const GRAPH_ROWS: usize = 1 << 20;
+/// Beyond this, the links of a graph could overflow their 32-bit offsets.
+const MOST_GRAPH_ROWS: usize = 1 << 25;
+/// What a node of a graph takes while that is built and written, beside its code.
+const NODE_BYTES: usize = 512;
+
+pub(super) struct Build<'a> {
+    column: &'a VectorColumn,
+    version: &'a Snapshot,
+    options: &'a IndexOptions,
+    /// The positions of the dataset's members that are indexed, and their rows.
+    members: Vec<usize>,
+    rows: Selection,
+    dimension: usize,
+    threads: usize,
+}
+
+impl<'a> Build<'a> {
+    pub fn new(
+        column: &'a VectorColumn,
+        members: Vec<usize>,
+        options: &'a IndexOptions,
+    ) -> Result<Self> {
+        let (Some(version), Some(dimension)) = (column.dataset.snapshot(), column.dimension) else {
+            return Err(column.refuse("an index needs lists of a fixed size, but these may vary"));
+        };
+        if options.partitions == Some(0) || options.threads == Some(0) {
+            return Err(Error::invalid("partitions and threads must be at least 1"));
+        }
+        // A table that cannot take an index is refused before any work is done.
+        version.draft_index()?;
+        if !version.indexes_hold_addresses()? {
+            let cause =
+                "pylance has put off mending its indexes, so colfmt could not use a new one";
+            return Err(Error::unsupported(cause).in_file(version.folder()));
+        }
+        let threads = options.threads.unwrap_or_else(default_threads);
+        let rows = rows_of(&column.dataset, &members);
+        Ok(Self { column, version, options, members, rows, dimension, threads })
+    }
+
+    /// Commits a whole index, unless no row has a vector. It gives the version and the recall.
+    pub fn create(&self, name: &str) -> Result<Option<(Snapshot, f64)>> {
+        let Some(model) = self.train()? else { return Ok(None) };
+        let (queries, own_rows) = self.sample(TRIAL_QUERIES, 1)?;
+        let mut trial = Trial::new(&model, &queries, &own_rows);
+        let written = self.write(name, &model, Some(&mut trial.truth))?;
+        let listed = Listed {
+            name: name.into(),
+            path: self.column.path.clone(),
+            lance_kind: String::new(),
+            kind: Some(self.options.kind),
+            metric: Some(model.metric()),
+            patience: 0.0,
+            segments: vec![ListedSegment {
+                entry: written.entry.clone(),
+                members: self.members.clone(),
+                rows: self.rows.count(),
+            }],
+        };
+        let cache = Arc::new(Cache::new(self.options.memory_limit / 2));
+        let index = OpenIndex::new(&listed, self.column, &cache)?;
+        let report = |done, total| self.report("measuring", done, total);
+        let (patience, recall) = trial.calibrate(&index, self.column, report)?;
+        Ok(Some((written.commit(hints(patience), &[])?, recall)))
+    }
+
+    /// Commits a segment beside the `kept` ones of `index`, which have that `model` too.
+    pub fn extend(&self, index: &Listed, model: &Model, kept: &[&Index]) -> Result<Snapshot> {
+        self.write(&index.name, model, None)?.commit(hints(index.patience), kept)
+    }
+
+    fn report(&self, stage: &str, done: usize, total: usize) -> Result<()> {
+        (self.options.progress)(stage, done as u64, total as u64)
+    }
+
+    fn train(&self) -> Result<Option<Model>> {
+        let IndexOptions { kind, metric, memory_limit, .. } = *self.options;
+        let (rows, dimension) = (self.rows.count(), self.dimension);
+        let room = (memory_limit / 2 / (4 * dimension)).max(256);
+        let partitions = self.options.partitions.unwrap_or(match kind {
+            IndexKind::IvfPq => rows.isqrt().min(rows / LEAST_PARTITION_ROWS).min(room / 8),
+            IndexKind::Hnsw => {
+                let fitting = memory_limit / 2 / (dimension + NODE_BYTES);
+                rows.div_ceil(fitting.clamp(LEAST_PARTITION_ROWS, GRAPH_ROWS))
+            }
+        });
+        self.report("training", 0, 1)?;
+        let wanted = partitions.saturating_mul(SAMPLE_ROWS.0).max(SAMPLE_ROWS.1).min(room);
+        let (sample, sampled) = self.sample(wanted.max(partitions), 0)?;
+        if sampled.is_empty() {
+            return Ok(None);
+        }
+        let (partitions, mut outcome) = (partitions.clamp(1, sampled.len()), Ok(()));
+        let training =
+            Training { metric, dimension, partitions, for_graphs: kind == IndexKind::Hnsw };
+        let model = training.run(&sample, self.threads, |done, total| {
+            outcome = self.report("training", done, total);
+            outcome.is_ok()
+        });
+        outcome.map(|()| Some(model))
+    }
+
+    /// About `wanted` vectors from all over the rows, or all that there are, and their rows.
+    fn sample(&self, wanted: usize, seed: u64) -> Result<(Vec<f32>, Vec<u64>)> {
+        let (total, mut random, mut tried) = (self.rows.count(), Random::new(seed), wanted);
+        loop {
+            let ranks = Selection::from_rows(total, random.spread(tried.min(total), total));
+            let mut vectors = Vec::with_capacity(wanted.min(total) * self.dimension);
+            let mut rows = Vec::new();
+            self.read(&self.rows.narrow(&ranks), |some, numbers, _| {
+                let count = numbers.len().min(wanted - rows.len());
+                vectors.extend_from_slice(&some[..count * self.dimension]);
+                rows.extend_from_slice(&numbers[..count]);
+                Ok(())
+            })?;
+            // Many rows may have no vector.
+            if 2 * rows.len() > wanted || tried >= total {
+                return Ok((vectors, rows));
+            }
+            tried = tried.saturating_mul(2);
+        }
+    }
+
+    /// Calls `take` with prepared vectors, their rows, and how many rows have been read for them.
+    fn read(
+        &self,
+        rows: &Selection,
+        mut take: impl FnMut(&[f32], &[u64], usize) -> Result<()>,
+    ) -> Result<()> {
+        let (mut prepared, mut kept) = (Vec::new(), Vec::new());
+        self.column.read(rows, self.dimension, self.threads, |vectors, rows| {
+            prepared.clear();
+            kept.clear();
+            for (vector, &row) in vectors.chunks_exact(self.dimension).zip(rows) {
+                prepared.extend_from_slice(vector);
+                match self.options.metric.prepare(&mut prepared[kept.len() * self.dimension..]) {
+                    true => kept.push(row),
+                    false => prepared.truncate(kept.len() * self.dimension),
+                }
+            }
+            take(&prepared, &kept, rows.len())
+        })
+    }
+
+    fn encode(&self, model: &Model, mut truth: Option<&mut Exact>) -> Result<Buckets> {
+        // A bucket that grows may have twice the room that it uses.
+        let budget = self.options.memory_limit / 4;
+        let mut buckets = Buckets::new(model.partitions(), model.code_bytes(), budget);
+        let (encoder, context, mut done) = (model.encoder(), ScanContext::new(None), 0);
+        for &position in &self.members {
+            let member = &self.column.dataset.0.members[position];
+            let base = u64::from(self.version.fragments()[position].id()) << 32;
+            let live = member.fragment.live(&context)?;
+            let mut places = member.rows().zip(live.ranges().flatten());
+            self.read(&rows_of(&self.column.dataset, &[position]), |vectors, rows, read| {
+                let place = |&row: &u64| places.find(|place| place.0 as u64 == row);
+                let addresses: Vec<_> =
+                    rows.iter().flat_map(place).map(|at| base | at.1 as u64).collect();
+                let (owners, codes) = encoder.encode(vectors, self.threads);
+                buckets.add(&owners, &addresses, &codes)?;
+                truth.iter_mut().for_each(|truth| truth.offer(vectors, rows, self.threads));
+                done += read;
+                self.report("encoding", done, self.rows.count())
+            })?;
+        }
+        Ok(buckets)
+    }
+
+    fn write(&self, name: &str, model: &Model, truth: Option<&mut Exact>) -> Result<WrittenIndex> {
+        let mut buckets = self.encode(model, truth)?;
+        let parameters = [LINKS, BUILD_EF, MOST_LEVELS].map(|number| number as u32);
+        let mut writer = VectorWriter::new(self.version, stored_model(model), parameters)?;
+        let mut done = 0;
+        for number in 0..model.partitions() {
+            let (addresses, codes) = buckets.take(number)?;
+            let (mut graph, mut lengths) = (None, Vec::new());
+            match model.quantizer() {
+                Quantizer::Scalar(scalar) if !addresses.is_empty() => {
+                    let (built, in_codes) = self.link(&codes, done)?.finish();
+                    graph = Some(stored_graph(built));
+                    lengths = in_codes.into_iter().map(|it| it * scalar.step().powi(2)).collect();
+                }
+                _ => self.report("writing", done, self.rows.count())?,
+            }
+            done += addresses.len();
+            writer.write(StoredPartition { addresses, codes, graph }, lengths)?;
+        }
+        let mut written = writer.finish(&self.column.item)?;
+        written.entry.name = name.into();
+        written.entry.fields = field_at(&self.version.schema().fields, &self.column.path);
+        let ids = self.members.iter().map(|&position| self.version.fragments()[position].id());
+        written.entry.fragments = ids.collect();
+        Ok(written)
+    }
+
+    fn link<'c>(&self, codes: &'c [u8], mut done: usize) -> Result<GraphBuilder<'c>> {
+        if codes.len() / self.dimension > MOST_GRAPH_ROWS {
+            return Err(self.column.refuse("a partition has too many rows for a graph; use more"));
+        }
+        let mut builder = GraphBuilder::new(codes, self.dimension);
+        while let added @ 1.. = builder.add_wave(self.threads) {
+            done += added;
+            self.report("writing", done, self.rows.count())?;
+        }
+        Ok(builder)
+    }
+}
+
+/// The id of the field at `path`, as an index's entry lists it.
+fn field_at(fields: &[Field], path: &[String]) -> Vec<i32> {
+    match (fields.iter().find(|field| Some(&field.name) == path.first()), path.len()) {
+        (Some(field), 1) => vec![field.id],
+        (Some(field), _) => field_at(&field.children, &path[1..]),
+        (None, _) => Vec::new(),
+    }
+}
+
+fn hints(patience: f32) -> Hints {
+    Hints::from([(PATIENCE_HINT.into(), patience.to_string())])
+}

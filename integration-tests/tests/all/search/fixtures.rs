@@ -1,0 +1,33 @@
+//! The indexed table of each release, as for [`crate::fixtures`].
+
+use super::*;
+use crate::fixtures::{releases, root};
+
+const INDEXES: [(&str, IndexKind, Metric); 2] =
+    [("codes", IndexKind::IvfPq, Metric::L2), ("graph", IndexKind::Hnsw, Metric::Cosine)];
+
+#[test]
+#[ignore = "run once for each release"]
+fn write_the_fixtures() {
+    let path = root().join(env!("CARGO_PKG_VERSION")).join("indexed.lance");
+    let table = Table::create(path, stream(rows(0..400))).unwrap();
+    for (name, kind, metric) in INDEXES {
+        let options = IndexOptions::new().name(name).kind(kind).metric(metric);
+        table.create_index("vector", options).unwrap();
+    }
+    table.append(stream(rows(400..450))).unwrap();
+    table.extend_index("codes", IndexOptions::new()).unwrap();
+    table.delete(col("id").lt(20)).unwrap();
+}
+
+#[test]
+fn the_indexes_of_every_release_are_searched() {
+    for release in releases() {
+        let dataset = Dataset::open(release.join("indexed.lance")).unwrap();
+        for ((name, _, metric), rows) in INDEXES.into_iter().zip([430, 380]) {
+            let plan = dataset.search("vector", &vector(0)).metric(metric).explain().unwrap();
+            assert!(plan.contains(&format!("{rows} rows through the index {name}")), "{plan}");
+            assert_finds(&dataset, |search| search.metric(metric).ef(30), metric, 20..450);
+        }
+    }
+}
