@@ -110,7 +110,7 @@ def in_faiss(kind: Literal["ivf-pq", "hnsw"], vectors: np.ndarray, _: Path) -> C
     rows, width = vectors.shape
     layout = "HNSW16,SQ8" if kind == "hnsw" else f"IVF{int(rows**0.5)},PQ{width // 2}x4fsr"
     index = faiss.index_factory(width, f"{layout},RFlat")
-    faiss.omp_set_num_threads(os.cpu_count())
+    faiss.omp_set_num_threads(os.cpu_count() or 1)
     build = seconds(lambda: (index.train(vectors[:: max(rows // 20_000, 1)]), index.add(vectors)))
     # For one query at a time, more threads only wait for each other.
     faiss.omp_set_num_threads(1)
