@@ -252,9 +252,12 @@ impl Schedule {
             return None;
         }
         let ample = self.next_ample().map(|(position, _)| position);
+        // A part before it that is still being opened may be ample too.
+        let is_open = |slot: &Slot| !matches!(slot, Slot::Opening);
+        let next = ample.filter(|&position| self.slots.range(1..position).all(is_open));
         (1..ample.unwrap_or(self.slots.len()))
             .find_map(|position| self.decode_step(position, usize::MAX))
-            .or_else(|| self.decode_step(ample?, STEPS_AHEAD))
+            .or_else(|| self.decode_step(next?, STEPS_AHEAD))
     }
 
     /// The earliest ample part behind the first, and its position.

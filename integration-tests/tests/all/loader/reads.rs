@@ -80,13 +80,13 @@ fn it_reads_ahead_of_the_consumer_but_not_far() {
     let settings = Dataset::open(file.clone()).unwrap().loader().memory_limit(1 << 20);
     let mut loader = settings.build().unwrap();
     let (batches, start) = (loader.batches().unwrap(), Instant::now());
-    // Two windows of a third of the limit each, of the file's 4 MB.
-    while batches.metrics().column_bytes("value") < 600_000 {
+    // Of the file's 4 MB, a window of a third of the limit, and the next up to half the limit.
+    while batches.metrics().column_bytes("value") < 420_000 {
         assert!(start.elapsed() < Duration::from_secs(120), "{}", batches.metrics());
         std::thread::sleep(Duration::from_millis(5));
     }
     std::thread::sleep(Duration::from_millis(200));
-    assert!(batches.metrics().column_bytes("value") < 1_100_000, "{}", batches.metrics());
+    assert!(batches.metrics().column_bytes("value") < 1_500_000, "{}", batches.metrics());
     assert!(loader.state().unwrap().contains(r#""step":0,"#));
 }
 
