@@ -13,6 +13,7 @@ mod footprint;
 mod fragment;
 mod interrupt;
 mod io;
+mod keys;
 mod metrics;
 mod outline;
 mod pipeline;
@@ -41,12 +42,13 @@ pub mod internal {
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
     pub use crate::interrupt::{check_interrupt, interrupt_with};
     pub use crate::io::{ByteStream, Input, ReadPlan};
+    pub use crate::keys::{are_narrow_keys, key_capacity};
     pub use crate::outline::*;
     pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
     pub use crate::selection::{Run, Selection, SelectionCursor};
     pub use crate::storage::{
-        AtomicOutput, Entry, FileSource, IfExists, Location, Storage, StorageOptions, StoredFile,
-        changed, percent_decode, split_url, without_secrets,
+        AtomicOutput, Entry, IfExists, Location, Storage, StorageOptions, StoredFile,
+        add_storage_options, changed, percent_decode, split_url, without_secrets,
     };
     pub use crate::sync::{lock, lock_briefly, wait};
     pub use crate::traffic::{Tally, Traffic};

@@ -7,6 +7,7 @@ use arrow_array::{Array, make_array};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field};
 use colfmt_scan::Result;
+use colfmt_scan::internal::{are_narrow_keys, key_capacity};
 
 use super::dictionary::Dictionary;
 use super::gather::gather;
@@ -28,7 +29,8 @@ impl Categories {
         match field.data_type() {
             DataType::RunEndEncoded(_, values) => Self::of(values),
             DataType::Dictionary(keys, _) => {
-                Some(Self { ordered: field.dict_is_ordered() == Some(true), reach: reach(keys) })
+                let reach = are_narrow_keys(keys).then(|| key_capacity(keys));
+                Some(Self { ordered: field.dict_is_ordered() == Some(true), reach })
             }
             _ => None,
         }
@@ -43,12 +45,6 @@ impl Categories {
     pub fn overflow_keys(self, entries: usize) -> bool {
         self.reach.is_some_and(|reach| entries > reach)
     }
-}
-
-/// How many entries keys of fewer than 32 bits reach.
-pub fn reach(keys: &DataType) -> Option<usize> {
-    let bits = keys.primitive_width()? * 8;
-    (bits < 32).then(|| 1 << (bits - usize::from(keys.is_signed_integer())))
 }
 
 /// Adds the entries of the slab's own dictionaries, used or not, in their order.

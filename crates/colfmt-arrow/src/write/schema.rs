@@ -4,10 +4,11 @@ use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
 use arrow_schema::{DataType, Field, Fields, Schema as ArrowSchema};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use colfmt_core::internal::{LogicalType, Node, NodeKind, Repetition, Schema};
+use colfmt_scan::internal::are_narrow_keys;
 use colfmt_scan::{Error, Result};
 
 use super::bounds::Order;
-use super::categories::{self, Categories};
+use super::categories::Categories;
 use super::leaf_type::leaf_type;
 use crate::schema::{ARROW_SCHEMA_KEY, FIELD_ID_KEY};
 
@@ -70,7 +71,7 @@ fn readable(field: &Field, widen: bool) -> Field {
     let inner = |field: &Field| readable(field, widen).into();
     field.clone().with_data_type(match field.data_type() {
         DataType::RunEndEncoded(_, values) => readable(values, widen).data_type().clone(),
-        DataType::Dictionary(keys, values) if widen && categories::reach(keys).is_some() => {
+        DataType::Dictionary(keys, values) if widen && are_narrow_keys(keys) => {
             DataType::Dictionary(DataType::Int32.into(), values.clone())
         }
         DataType::Struct(fields) => {

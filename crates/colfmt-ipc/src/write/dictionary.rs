@@ -13,6 +13,7 @@ use arrow_array::{
 use arrow_buffer::ArrowNativeType;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, Schema};
+use colfmt_scan::internal::key_capacity;
 use colfmt_scan::{Error, ErrorKind, Result};
 use foldhash::HashMap;
 
@@ -134,8 +135,7 @@ impl Merged {
 }
 
 fn check_keys_reach(keys: &DataType, values: usize) -> Result<()> {
-    let bits = 8 * keys.primitive_width().unwrap_or(0) - usize::from(keys.is_signed_integer());
-    if values as u128 > 1 << bits {
+    if values > key_capacity(keys) {
         let message = format_args!(
             "the batches' dictionaries hold {values} values together, more than {keys} keys can \
              tell apart; an IPC file has one dictionary a column, so use wider keys or a stream"

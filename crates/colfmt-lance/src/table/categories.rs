@@ -8,6 +8,7 @@ use arrow_data::ArrayData;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::DataType;
 use colfmt_scan::Result;
+use colfmt_scan::internal::{are_narrow_keys, key_capacity};
 use foldhash::HashSet;
 
 /// The values so far of each dictionary with narrow keys, in the order of the fields.
@@ -63,6 +64,5 @@ impl Seen {
 /// How many values a dictionary's narrow keys can count, with one to spare for null.
 fn room(data_type: &DataType) -> Option<usize> {
     let DataType::Dictionary(keys, _) = data_type else { return None };
-    let bits = keys.primitive_width()? * 8 - usize::from(keys.is_signed_integer());
-    (bits <= 16).then(|| (1 << bits) - 1)
+    are_narrow_keys(keys).then(|| key_capacity(keys) - 1)
 }

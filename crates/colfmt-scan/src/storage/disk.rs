@@ -10,8 +10,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tempfile::TempPath;
 
+use super::file::FileSource;
 use super::output::{Staged, already_exists};
-use super::{Entry, FileSource, IfExists, Location, Place, StoredFile};
+use super::{Entry, IfExists, Location, Place, StoredFile};
 use crate::{Error, Result};
 
 pub(super) struct Disk(pub PathBuf);

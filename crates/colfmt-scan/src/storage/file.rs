@@ -24,7 +24,7 @@ static KEPT_DESCRIPTORS: AtomicU64 = AtomicU64::new(0);
 /// Files stay open until they hold a quarter of the process's descriptors. The others are opened
 /// for each read, which takes no lock and so is safe after a fork.
 #[derive(Debug)]
-pub struct FileSource {
+pub(super) struct FileSource {
     name: String,
     path: PathBuf,
     identity: Identity,

@@ -9,6 +9,7 @@ mod output;
 mod remote;
 #[cfg(test)]
 mod tests;
+mod url;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -18,13 +19,21 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-pub use file::FileSource;
 pub use output::{AtomicOutput, IfExists};
+pub use url::{percent_decode, split_url, without_secrets};
 
 use crate::{Error, Result, Source};
 
 /// Keys, endpoints and other settings of an object store, by `object_store`'s names for them.
 pub type StorageOptions = BTreeMap<String, String>;
+
+/// Adds `pairs`, each in place of an earlier setting of that name in any case.
+pub fn add_storage_options(
+    options: &mut StorageOptions,
+    pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+) {
+    options.extend(pairs.into_iter().map(|(key, value)| (key.into().to_lowercase(), value.into())));
+}
 
 /// A file or folder, which need not exist. Cloning is cheap, and shares the store's connections.
 #[derive(Clone)]
@@ -211,44 +220,6 @@ impl fmt::Debug for Location {
 fn by_name(mut entries: Vec<Entry>) -> Vec<Entry> {
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     entries
-}
-
-/// The scheme of a URL and what follows `://`, or nothing for a path.
-pub fn split_url(place: &Path) -> Option<(&str, &str)> {
-    let (scheme, rest) = place.to_str()?.split_once("://")?;
-    let is_scheme = !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    is_scheme.then_some((scheme, rest))
-}
-
-/// A web address without its password and its query, which may be a signature. Other text stays.
-pub fn without_secrets(text: &str) -> String {
-    let Some((scheme, rest)) = text
-        .split_once("://")
-        .filter(|(scheme, _)| scheme.ends_with("http") || scheme.ends_with("https"))
-    else {
-        return text.to_owned();
-    };
-    let rest = rest.split_once('?').map_or(rest, |(before, _)| before);
-    let host = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[host..])
-}
-
-/// Undoes `%XX` escapes. A `%` that starts none stays, as does text that would not be UTF-8.
-pub fn percent_decode(text: &str) -> String {
-    let (mut decoded, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    while let [first, after @ ..] = rest {
-        rest = after;
-        if let (b'%', [high, low, after @ ..]) = (first, after)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            decoded.push((high * 16 + low) as u8);
-            rest = after;
-        } else {
-            decoded.push(*first);
-        }
-    }
-    String::from_utf8(decoded).unwrap_or_else(|_| text.to_owned())
 }
 
 /// The error of a read that would mix two contents of one file.

@@ -104,3 +104,10 @@ fn file_urls_are_paths() {
     let location = Location::new("file:///data/a%20b%/%zz", &StorageOptions::new()).unwrap();
     assert_eq!(location.as_path(), Some(Path::new("/data/a b%/%zz")));
 }
+
+#[test]
+fn a_later_option_replaces_an_earlier_one_in_any_case() {
+    let mut options = StorageOptions::new();
+    add_storage_options(&mut options, [("region", "earlier"), ("REGION", "later")]);
+    assert_eq!(Vec::from_iter(options), [("region".into(), "later".into())]);
+}

@@ -1,7 +1,7 @@
 //! The settings that a dataset is opened with.
 
 use arrow_schema::TimeUnit;
-use colfmt_scan::internal::{Cache, StorageOptions};
+use colfmt_scan::internal::{Cache, StorageOptions, add_storage_options};
 
 use super::open::Opener;
 use super::{Dataset, DatasetInput};
@@ -72,7 +72,7 @@ impl OpenOptions {
         mut self,
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.storage.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
+        add_storage_options(&mut self.storage, pairs);
         self
     }
 

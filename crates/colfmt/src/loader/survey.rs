@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Fields, Schema, SchemaRef};
-use colfmt_scan::internal::{Footprint, GroupFootprint, ScanContext, Seek, Selection};
+use colfmt_scan::internal::{
+    Footprint, GroupFootprint, ScanContext, Seek, Selection, key_capacity,
+};
 use twox_hash::XxHash64;
 
 use super::weight;
@@ -139,12 +141,8 @@ impl Survey {
 
 /// Widens the keys of dictionaries that could not tell so many rows apart.
 fn with_keys_for(rows: usize, schema: &Schema) -> SchemaRef {
-    let counts = |keys: &DataType| {
-        let bits = keys.primitive_width().unwrap_or(0) * 8 - usize::from(keys.is_signed_integer());
-        bits > 16 || rows < 1 << bits
-    };
     let widen = |leaf: &DataType| match leaf {
-        DataType::Dictionary(keys, values) if !counts(keys) => {
+        DataType::Dictionary(keys, values) if rows >= key_capacity(keys) => {
             DataType::Dictionary(Box::new(DataType::Int32), values.clone())
         }
         other => other.clone(),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use arrow_schema::SortOptions;
 use colfmt_arrow::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
-use colfmt_scan::internal::{IfExists, StorageOptions};
+use colfmt_scan::internal::{IfExists, StorageOptions, add_storage_options};
 
 /// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
 ///
@@ -124,7 +124,7 @@ impl WriteOptions {
         mut self,
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.storage.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
+        add_storage_options(&mut self.storage, pairs);
         self
     }
 

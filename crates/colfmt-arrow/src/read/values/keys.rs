@@ -9,7 +9,7 @@ use arrow_buffer::Buffer;
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use colfmt_core::internal::{Bits, Encoding, kernels};
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, key_capacity};
 use colfmt_scan::{Error, Result};
 
 use super::{Builder, Spread, arrays, check_count};
@@ -81,9 +81,8 @@ impl Builder for Keys {
 
     fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
         let fits = |dictionary: &&ArrayRef| {
-            let entries = dictionary.len() as u64;
-            entries > 0
-                && self.key_type.as_ref().is_none_or(|keys| entries - 1 <= largest_key(keys))
+            let most = self.key_type.as_ref().map_or(usize::MAX, key_capacity);
+            (1..=most).contains(&dictionary.len())
         };
         let Some(dictionary) =
             self.dictionary.as_ref().filter(|_| !self.has_values).filter(fits).cloned()
@@ -105,12 +104,6 @@ impl Builder for Keys {
             Some(key_type) => with_key_type(&keys, key_type, &dictionary),
         }
     }
-}
-
-fn largest_key(key_type: &DataType) -> u64 {
-    let bits =
-        key_type.primitive_width().unwrap_or(8) * 8 - usize::from(key_type.is_signed_integer());
-    u64::MAX >> (64 - bits)
 }
 
 const STRICT: CastOptions =
@@ -144,7 +137,7 @@ fn encode(values: &ArrayRef, key_type: &DataType) -> Result<ArrayRef> {
     let wide = DataType::Dictionary(DataType::UInt32.into(), bytes.data_type().clone().into());
     let encoded = cast_with_options(&bytes, &wide, &STRICT)?;
     let encoded = encoded.as_any_dictionary();
-    if encoded.values().len().saturating_sub(1) as u64 > largest_key(key_type) {
+    if encoded.values().len() > key_capacity(key_type) {
         return Err(Error::overflow(format_args!(
             "a row has more distinct values than {key_type} keys reach"
         )));

@@ -14,7 +14,7 @@ use arrow_array::{ArrayRef, GenericByteArray, GenericByteViewArray, UInt32Array}
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
-use colfmt_scan::internal::{Pooled, check_decoded};
+use colfmt_scan::internal::{Pooled, check_decoded, key_capacity};
 use colfmt_scan::{Error, Result, ensure};
 
 use super::values::{mismatch, to_offsets, with_entries};
@@ -276,10 +276,8 @@ impl Strings {
         nulls: Option<NullBuffer>,
     ) -> Result<ArrayRef> {
         let data_type = DataType::Dictionary(Box::new(key.clone()), Box::new(plain.clone()));
-        let key_bits =
-            key.primitive_width().unwrap_or(1).min(4) * 8 - usize::from(key.is_signed_integer());
         let dictionary = match &self.dictionaries[..] {
-            [(only, _)] if self.starts.is_empty() && only.spans.len() <= 1 << key_bits => only,
+            [(only, _)] if self.starts.is_empty() && only.spans.len() <= key_capacity(key) => only,
             _ => return Ok(arrow_cast::cast(&self.finish(plain, nulls)?, &data_type)?),
         };
         let mut entries = Self::new(dictionary.spans.len(), usize::MAX);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use colfmt_scan::Result;
+use colfmt_scan::internal::key_capacity;
 use foldhash::HashMap;
 
 use super::page::PageOptions;
@@ -58,9 +59,7 @@ pub fn choose(
     options: &PageOptions,
 ) -> Result<Option<Choice>> {
     if let Some(key_type) = &options.key_type {
-        let bits = key_type.primitive_width().unwrap_or(1).min(4) * 8 - 1;
-        let most = 1 << (bits + usize::from(key_type.is_unsigned_integer()));
-        return keyed(slots, nulls, key_type, most);
+        return keyed(slots, nulls, key_type, key_capacity(key_type));
     }
     let mut choice = Choice::plain(slots);
     let plain_size = match (&slots.form, &choice.codec) {

@@ -127,44 +127,39 @@ impl Upload {
 
     fn put(&mut self) -> Result<()> {
         let content = PutPayload::from(std::mem::take(&mut self.buffer));
-        let (store, path, signature) =
-            (self.store.clone(), self.path.clone(), self.signature.clone());
-        if self.if_exists == IfExists::Replace {
-            return run(async move {
-                store.put_opts(&path, content, PutOptions::default()).await.map_err(translate)
-            })
-            .map(drop);
+        let (store, path) = (self.store.clone(), self.path.clone());
+        match self.if_exists {
+            IfExists::Fail => run(put_new(store, path, content, self.signature.clone())),
+            IfExists::Replace => run(async move {
+                let outcome = store.put_opts(&path, content, PutOptions::default()).await;
+                outcome.map(drop).map_err(translate)
+            }),
         }
-        run(async move {
-            let options = PutOptions {
-                mode: PutMode::Create,
-                attributes: signature.clone(),
-                ..PutOptions::default()
-            };
-            for _ in 0..CREATE_ATTEMPTS {
-                let Err(error) = store
-                    .put_opts(&path, content.clone(), options.clone())
-                    .await
-                    .map_err(translate)
-                else {
-                    return Ok(());
-                };
-                let head = GetOptions { head: true, ..GetOptions::default() };
-                match if_present(store.get_opts(&path, head).await) {
-                    Ok(Some(found))
-                        if signature
-                            .iter()
-                            .all(|(key, ours)| found.attributes.get(key) == Some(ours)) =>
-                    {
-                        return Ok(());
-                    }
-                    Ok(None) if error.kind() == ErrorKind::AlreadyExists => {}
-                    _ => return Err(error),
-                }
-            }
-            Err(already_exists())
-        })
     }
+}
+
+/// Creates an object, unless there is one that lacks this `signature`.
+async fn put_new(
+    store: Arc<dyn Store>,
+    path: Path,
+    content: PutPayload,
+    signature: Attributes,
+) -> Result<()> {
+    let options =
+        PutOptions { mode: PutMode::Create, attributes: signature.clone(), ..Default::default() };
+    let is_ours =
+        |found: &Attributes| signature.iter().all(|(key, ours)| found.get(key) == Some(ours));
+    for _ in 0..CREATE_ATTEMPTS {
+        let outcome = store.put_opts(&path, content.clone(), options.clone()).await;
+        let Err(error) = outcome.map_err(translate) else { return Ok(()) };
+        let head = GetOptions { head: true, ..GetOptions::default() };
+        match if_present(store.get_opts(&path, head).await) {
+            Ok(Some(found)) if is_ours(&found.attributes) => return Ok(()),
+            Ok(None) if error.kind() == ErrorKind::AlreadyExists => {}
+            _ => return Err(error),
+        }
+    }
+    Err(already_exists())
 }
 
 /// `object_store` gives no kind to the refusal of a condition that it does not know it sent.

@@ -1,0 +1,29 @@
+//! The keys of Arrow dictionaries.
+
+use arrow_schema::DataType;
+
+/// How many values keys of this integer type can tell apart, or `usize::MAX` if that is more.
+pub fn key_capacity(keys: &DataType) -> usize {
+    let bits = 8 * keys.primitive_width().unwrap_or(0) - usize::from(keys.is_signed_integer());
+    2_usize.saturating_pow(bits as u32)
+}
+
+/// Whether keys of this type have fewer than 32 bits, so that a column may well outgrow them.
+pub fn are_narrow_keys(keys: &DataType) -> bool {
+    key_capacity(keys) <= 1 << 16
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_schema::DataType::*;
+
+    use super::*;
+
+    #[test]
+    fn keys_count_from_zero_to_their_greatest_value() {
+        let types = [Int8, UInt8, Int16, UInt16, Int32, UInt64];
+        let capacities = [128, 256, 32_768, 65_536, 1 << 31, usize::MAX];
+        assert_eq!(types.each_ref().map(key_capacity), capacities);
+        assert_eq!(types.each_ref().map(are_narrow_keys), [true, true, true, true, false, false]);
+    }
+}
