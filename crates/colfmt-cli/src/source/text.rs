@@ -168,6 +168,7 @@ impl TextFlags {
             // A batch of such records must fit 32-bit offsets.
             max_record_bytes: (self.max_record_size)
                 .map_or(default.max_record_bytes, |size| size.min(1 << 30) as usize),
+            limits: crate::limits::chosen(),
             delimiter: self.delimiter,
             quotes: match self.quotes {
                 None | Some(Quotes::Double) => text::Quotes::Double,

@@ -51,6 +51,29 @@ fn a_schema_can_be_as_deep_as_the_highest_limit_and_no_deeper() {
 }
 
 #[test]
+fn the_depth_and_the_width_of_text_have_the_same_limits() {
+    let folder = Folder::new();
+    let save = |name, text: String| std::fs::write(folder.path().join(name), text).unwrap();
+    save("deep.jsonl", format!("{{}}\n{{\"a\":{}1{}}}", "[".repeat(64), "]".repeat(64)));
+    save("wide.jsonl", "{\"a\":1}\n{\"b\":{\"c\":1}}".into());
+    save("wide.csv", "\na,b,c\n1,2,3".into());
+    for (file, name, enough) in [
+        ("deep.jsonl", "nesting_depth", 129),
+        ("wide.jsonl", "footer_bytes", 3 * 1024 + "abb.c".len()),
+        ("wide.csv", "footer_bytes", 3 * 1024),
+    ] {
+        let [low, high] = [enough - 1, enough].map(|limit| format!("--limits={name}={limit}"));
+        let message = folder.fail(1, &["schema", file, &low]);
+        assert!(
+            message.contains(&format!("{file}, line 2: ")) && message.contains(name),
+            "{message}"
+        );
+        folder.run(&["convert", file, "t.parquet", "--overwrite", &high]);
+        assert_eq!(folder.run(&["cat", "t.parquet", &high]), folder.run(&["cat", file, &high]));
+    }
+}
+
+#[test]
 fn an_unknown_limit_is_wrong_usage() {
     let folder = Folder::with_sample(1);
     let message = folder.fail(2, &["cat", "t.parquet", "--limits", "pages=1"]);

@@ -38,8 +38,6 @@ use self::place::Notes;
 /// A batch holds about so much text, or so many rows.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ROWS: usize = 8192;
-/// Every row takes room in every column, however few values it has.
-const MOST_FIELDS: usize = 100_000;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 

@@ -1,8 +1,9 @@
 //! What a user says about text where the text itself cannot.
 
 use arrow_schema::{Field, Fields};
+use colfmt_core::internal::check_limit;
 use colfmt_scan::internal::unknown_column;
-use colfmt_scan::{Error, Result};
+use colfmt_scan::{Error, Limits, Result};
 use encoding_rs::{Encoding, UTF_8};
 
 use super::number::DecimalMark;
@@ -10,6 +11,8 @@ use super::types::readable;
 
 /// In `types`, the name that stands for every column not named otherwise.
 const OTHER_COLUMNS: &str = "*";
+/// About the memory that is taken for a column or field, beside its path.
+const FIELD_BYTES: usize = 1 << 10;
 
 /// Each field is the flag of the same name.
 #[derive(Clone, Debug)]
@@ -22,6 +25,7 @@ pub struct ImportOptions {
     pub encoding: &'static Encoding,
     pub date_formats: Vec<String>,
     pub max_record_bytes: usize,
+    pub limits: Limits,
     pub delimiter: Option<u8>,
     pub quotes: Quotes,
     pub skip_lines: Option<u64>,
@@ -49,6 +53,7 @@ impl Default for ImportOptions {
             encoding: UTF_8,
             date_formats: Vec::new(),
             max_record_bytes: 128 << 20,
+            limits: Limits::default(),
             delimiter: None,
             quotes: Quotes::Double,
             skip_lines: None,
@@ -69,6 +74,13 @@ impl ImportOptions {
         };
         let of_column = || named(OTHER_COLUMNS).or_else(|| readable(self.expected.find(path)?.1));
         named(path).or_else(|| is_column.then(of_column)?)
+    }
+
+    /// Refuses so many columns and `fields`, whose paths have so many bytes, if they are too many.
+    pub(super) fn check_width(&self, fields: usize, path_bytes: usize) -> Result<()> {
+        let size = fields.saturating_mul(FIELD_BYTES).saturating_add(path_bytes);
+        let what = "the schema's size, at 1 KiB a field,";
+        Ok(check_limit(what, size, "footer_bytes", self.limits.footer_bytes)?)
     }
 
     /// Fails if a type was given for something that is not among `paths`.

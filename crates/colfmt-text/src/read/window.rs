@@ -1,5 +1,6 @@
 //! The part of a file that is being read, as UTF-8, and the line that it starts on.
 
+use std::fmt::Display;
 use std::io::Read;
 
 use colfmt_scan::{Error, ErrorKind, Result};
@@ -17,12 +18,12 @@ pub type Found<T> = Result<Option<(usize, T)>, Fault>;
 /// A mistake at a byte of the text that was searched.
 pub struct Fault {
     pub at: usize,
-    pub message: String,
+    pub error: Error,
 }
 
 impl Fault {
-    pub fn at<T>(at: usize, message: impl Into<String>) -> Result<T, Self> {
-        Err(Self { at, message: message.into() })
+    pub fn at<T>(at: usize, message: impl Display) -> Result<T, Self> {
+        Err(Self { at, error: Error::invalid(message) })
     }
 }
 
@@ -90,7 +91,7 @@ impl Window {
             return Ok(None);
         }
         let found = self.peek(|text, is_all| find(text, is_all).transpose())?;
-        let (length, what) = found.map_err(|fault| self.place(fault.at).error(fault.message))?;
+        let (length, what) = found.map_err(|fault| fault.error.in_file(self.place(fault.at)))?;
         self.check_size(length)?;
         let (line, piece) = (self.line, &self.text[self.start..][..length]);
         self.line += line_breaks(piece.as_bytes());

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_schema::{Field, Schema, SchemaRef};
-use colfmt_scan::{Error, ErrorKind, Result};
+use colfmt_scan::{Error, Result};
 
 use self::chunk::Chunk;
 use self::layout::Layout;
@@ -21,7 +21,7 @@ use super::evidence::{Doubts, Evidence, Kind};
 use super::place::{Notes, Place};
 use super::types::{fixed_size_of_all, is_text, unnamed};
 use super::window::Window;
-use super::{BATCH_ROWS, Import, ImportOptions, MOST_FIELDS, TextFile, in_turn, json};
+use super::{BATCH_ROWS, Import, ImportOptions, TextFile, in_turn, json};
 
 /// A wide file has fewer rows in a batch.
 const BATCH_CELLS: usize = 1 << 20;
@@ -79,10 +79,8 @@ impl Survey {
             self.notes.add(&file.name, "it is empty");
             return Ok(());
         };
-        if layout.width > MOST_FIELDS {
-            let message = format_args!("it has more than the limit of {MOST_FIELDS} columns");
-            return Err(Error::new(ErrorKind::Limit, message).in_file(&file.name));
-        }
+        let place = Place { file: &file.name, line: layout.line };
+        options.check_width(layout.width, 0).map_err(|error| error.in_file(place))?;
         let mut rows = Rows::new(window, layout, options.clone(), &mut self.notes)?;
         let mut columns = Vec::new();
         loop {

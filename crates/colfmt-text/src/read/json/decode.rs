@@ -94,7 +94,8 @@ pub fn decode_cells(
     let mut chunk = Chunk::default();
     for (row, cell) in cells.iter().enumerate() {
         if let Some(text) = cell {
-            let length = nested_length(text).map_err(|fault| (row, fault.message))?;
+            let length = nested_length(text, options.limits.nesting_depth);
+            let length = length.map_err(|fault| (row, fault.error.to_string()))?;
             if length != Some(text.len()) || !text.starts_with(['[', '{']) {
                 return Err((row, format!("{} is not a JSON list or object", shown(text))));
             }

@@ -13,22 +13,22 @@ use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
 use colfmt_scan::internal::lock;
-use colfmt_scan::{Error, ErrorKind, Result};
+use colfmt_scan::{Error, Result};
 pub use decode::decode_cells;
 
 use self::decode::Failure;
 use self::record::{Chunk, Records};
-use self::shape::{Members, Visit};
+use self::shape::{Members, Visit, Width};
 use super::place::{Notes, Place};
 use super::types::{fixed_size_of_all, unnamed};
-use super::{BATCH_BYTES, Import, ImportOptions, MOST_FIELDS, TextFile, in_turn};
+use super::{BATCH_BYTES, Import, ImportOptions, TextFile, in_turn};
 
 /// An object of a few bytes takes room in every field of its struct, so a wide schema gets less
 /// text in a batch: so much, divided by the count of its fields.
 const BATCH_BYTES_BY_FIELDS: usize = 64 << 20;
 
 pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Import> {
-    let (mut columns, mut rows, mut notes) = (Members::default(), 0, Notes::default());
+    let (mut columns, mut rows, mut notes) = (Columns::default(), 0, Notes::default());
     for file in &files {
         let (mut records, before) = (Records::open(file, &options)?, rows);
         while let Some(chunk) = records.next(BATCH_BYTES)? {
@@ -39,7 +39,7 @@ pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Impor
             notes.add(&file.name, "it is empty");
         }
     }
-    let paths = columns.paths();
+    let paths = columns.members.paths();
     if paths.is_empty() {
         let cause = if rows == 0 { "it is empty" } else { "its records are empty" };
         return Err(
@@ -47,7 +47,7 @@ pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Impor
         );
     }
     options.check_types(&paths)?;
-    let fields = columns.conclude(&mut notes);
+    let fields = columns.members.conclude(&mut notes);
     let most_bytes = (BATCH_BYTES_BY_FIELDS / fixed_size_of_all(&fields)).clamp(1, BATCH_BYTES);
     let record = Field::new_struct("", fields.clone(), false);
     let batches = in_turn(files, move |file| {
@@ -72,13 +72,20 @@ fn placed(failure: Failure, chunk: &Chunk, file: &str) -> Error {
     if path.is_empty() { error } else { error.in_column(path) }
 }
 
+/// What is known of the records so far.
+#[derive(Default)]
+struct Columns {
+    members: Members,
+    width: Width,
+}
+
 /// Adds a chunk's records to what is known of the columns.
 fn survey(
-    columns: Members,
+    columns: Columns,
     chunk: &Chunk,
     file: &str,
     options: &Arc<ImportOptions>,
-) -> Result<Members> {
+) -> Result<Columns> {
     let columns = Arc::new(Mutex::new(columns));
     let surveyor = Surveyor {
         columns: columns.clone(),
@@ -88,21 +95,13 @@ fn survey(
     };
     decode::run(chunk, 0..chunk.lines.len(), &unnamed(DataType::Null), Arc::new(surveyor))
         .map_err(|failure| placed(failure, chunk, file))?;
-    let columns = mem::take(&mut *lock(&columns));
-    if columns.paths().len() > MOST_FIELDS {
-        let message = format_args!(
-            "the records have more than the limit of {MOST_FIELDS} different keys; \
-             a column with many can be kept whole by --type NAME=json"
-        );
-        return Err(Error::new(ErrorKind::Limit, message).in_file(file));
-    }
-    Ok(columns)
+    Ok(mem::take(&mut *lock(&columns)))
 }
 
 /// arrow-json shows its parsed values only to a decoder, so this is one that builds nothing.
 #[derive(Clone)]
 struct Surveyor {
-    columns: Arc<Mutex<Members>>,
+    columns: Arc<Mutex<Columns>>,
     file: String,
     lines: Vec<u64>,
     options: Arc<ImportOptions>,
@@ -127,11 +126,16 @@ impl DecoderFactory for Surveyor {
 
 impl ArrayDecoder for Surveyor {
     fn decode(&mut self, tape: &Tape<'_>, records: &[u32]) -> Result<ArrayRef, ArrowError> {
-        let mut columns = lock(&self.columns);
+        let Columns { members, width } = &mut *lock(&self.columns);
         for (&start, &line) in records.iter().zip(&self.lines) {
             if let TapeElement::StartObject(end) = tape.get(start) {
                 let place = Place { file: &self.file, line };
-                columns.add(&Visit { tape, options: &self.options, place }, start, end, None)?;
+                members.add(
+                    &Visit { tape, options: &self.options, place, width },
+                    start,
+                    end,
+                    None,
+                )?;
             }
         }
         Ok(Arc::new(NullArray::new(records.len())))

@@ -2,15 +2,13 @@
 //!
 //! Records are objects, one after another or in a list, on any number of lines each.
 
+use colfmt_core::internal::check_nesting;
 use colfmt_scan::Result;
 use memchr::{memchr3, memmem};
 
 use crate::read::place::{Place, shown};
 use crate::read::window::{Fault, Found, Window};
 use crate::read::{BATCH_ROWS, ImportOptions, TextFile};
-
-/// It bounds every recursion over a value or its type.
-const MOST_DEPTH: usize = 60;
 
 /// Whole values, each with white space after it.
 #[derive(Default)]
@@ -65,20 +63,22 @@ pub struct Records {
     window: Window,
     /// The line of the `[` of the list that the records are in.
     list: Option<u64>,
+    most_depth: usize,
 }
 
 impl Records {
     pub fn open(file: &TextFile, options: &ImportOptions) -> Result<Self> {
         let mut window = Window::open(file, options)?;
         window.skip_to(options.skip_lines.unwrap_or(0).saturating_add(1))?;
-        Ok(Self { window, list: None })
+        Ok(Self { window, list: None, most_depth: options.limits.nesting_depth })
     }
 
     pub fn next(&mut self, most_bytes: usize) -> Result<Option<Chunk>> {
         let mut chunk = Chunk::default();
         while chunk.lines.len() < BATCH_ROWS && chunk.text.len() < most_bytes {
             let is_in_list = self.list.is_some();
-            match (self.window.next(|text, is_all| scan(text, is_all, is_in_list))?, self.list) {
+            let find = |text: &str, is_all| scan(text, is_all, is_in_list, self.most_depth);
+            match (self.window.next(find)?, self.list) {
                 (Some((_, _, Piece::Gap)), _) => {}
                 (Some((line, _, Piece::ListStart)), _) => self.list = Some(line),
                 (Some((_, _, Piece::ListEnd)), _) => self.list = None,
@@ -94,7 +94,7 @@ impl Records {
     }
 }
 
-fn scan(text: &str, is_all: bool, is_in_list: bool) -> Found<Piece> {
+fn scan(text: &str, is_all: bool, is_in_list: bool, most_depth: usize) -> Found<Piece> {
     // Files that were joined have a byte-order mark at each seam.
     let gap = text.len() - text.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
     let piece = |length, piece| Ok(Some((length, piece)));
@@ -103,7 +103,7 @@ fn scan(text: &str, is_all: bool, is_in_list: bool) -> Found<Piece> {
         _ if gap > 0 => piece(gap, Piece::Gap),
         [b'[', ..] if !is_in_list => piece(1, Piece::ListStart),
         [b']', ..] if is_in_list => piece(1, Piece::ListEnd),
-        [b'{', ..] => match nested_length(text)? {
+        [b'{', ..] => match nested_length(text, most_depth)? {
             Some(length) => piece(length, Piece::Object),
             None if is_all => Fault::at(0, "the record is never closed; it may be cut short"),
             None => Ok(None),
@@ -122,7 +122,7 @@ fn scan(text: &str, is_all: bool, is_in_list: bool) -> Found<Piece> {
 /// The length of the object or list that `text` starts with, if its end is there.
 ///
 /// arrow-json reads `[1,,2]` and `[1 2]` as `[1,2]`, so commas are checked here.
-pub fn nested_length(text: &str) -> Result<Option<usize>, Fault> {
+pub fn nested_length(text: &str, most_depth: usize) -> Result<Option<usize>, Fault> {
     let text = text.as_bytes();
     let (mut at, mut depth, mut follows_value) = (0, 0_usize, false);
     while let Some(&byte) = text.get(at) {
@@ -137,23 +137,19 @@ pub fn nested_length(text: &str) -> Result<Option<usize>, Fault> {
                     format!("a value is missing before {:?}", char::from(byte)),
                 );
             }
-            b'}' | b']' if depth <= 1 => return Ok(Some(at)),
+            b'}' | b']' if depth <= levels(byte) => return Ok(Some(at)),
             b'}' | b']' => {
-                depth -= 1;
+                depth -= levels(byte);
                 true
             }
             b'{' if follows_value && matches!(text[start - 1], b'\n' | b'\r') => {
                 return Fault::at(0, "the record is not closed before the next one starts");
             }
             _ if follows_value => return Fault::at(start, "a comma or a colon is missing"),
-            b'{' | b'[' if depth == MOST_DEPTH => {
-                return Fault::at(
-                    start,
-                    format!("values are nested deeper than the limit of {MOST_DEPTH}"),
-                );
-            }
             b'{' | b'[' => {
-                depth += 1;
+                depth += levels(byte);
+                check_nesting(depth, most_depth)
+                    .map_err(|e| Fault { at: start, error: e.into() })?;
                 false
             }
             b'"' => {
@@ -175,6 +171,11 @@ pub fn nested_length(text: &str) -> Result<Option<usize>, Fault> {
         };
     }
     Ok(None)
+}
+
+/// A list takes two levels, as it does in Parquet, so what is imported can be read under the same limit.
+fn levels(bracket: u8) -> usize {
+    if matches!(bracket, b'[' | b']') { 2 } else { 1 }
 }
 
 fn after_string(text: &[u8], mut at: usize) -> Result<Option<usize>, Fault> {

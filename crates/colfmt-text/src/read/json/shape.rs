@@ -1,5 +1,6 @@
 //! What has been seen at one path of the records, and the type that holds all of it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use arrow_json::reader::{Tape, TapeElement};
@@ -53,6 +54,19 @@ pub struct Visit<'a> {
     pub tape: &'a Tape<'a>,
     pub options: &'a ImportOptions,
     pub place: Place<'a>,
+    pub width: &'a Width,
+}
+
+/// How many fields have been met at any depth, and the bytes of their paths.
+#[derive(Default)]
+pub struct Width(Cell<(usize, usize)>);
+
+impl Visit<'_> {
+    fn count_field(&self, path: &str) -> Result<()> {
+        self.width.0.update(|(fields, bytes)| (fields + 1, bytes + path.len()));
+        let (fields, bytes) = self.width.0.get();
+        self.options.check_width(fields, bytes).map_err(|error| error.in_file(self.place))
+    }
 }
 
 impl Members {
@@ -69,7 +83,7 @@ impl Members {
         for (key, at) in members(visit.tape, start, end) {
             // Keys mostly come in the same order.
             if self.all.get(position).is_none_or(|(expected, ..)| expected != key) {
-                position = self.position(key, parent, visit.options);
+                position = self.position(key, parent, visit)?;
             }
             let (_, last_object, shape) = &mut self.all[position];
             if std::mem::replace(last_object, self.objects) == self.objects {
@@ -81,25 +95,29 @@ impl Members {
             }
             shape.add(visit, at)?;
             position += 1;
+            if parent.is_some() && self.all.len() > MOST_KEYS {
+                break;
+            }
         }
         Ok(())
     }
 
-    fn position(&mut self, key: &str, parent: Option<Parent>, options: &ImportOptions) -> usize {
+    fn position(&mut self, key: &str, parent: Option<Parent>, visit: &Visit) -> Result<usize> {
         if let Some(&position) = self.positions.get(key) {
-            return position;
+            return Ok(position);
         }
         let path = parent.map_or_else(
             || key.to_owned(),
             |parent| format!("{}.{key}", shortened(parent.path, LONGEST_PATH)),
         );
+        visit.count_field(&path)?;
         let stated = match parent.and_then(|parent| parent.stated).map(Field::data_type) {
             Some(DataType::Struct(fields)) => fields.find(key).map(|(_, field)| (**field).clone()),
-            _ => options.stated_type(&path, parent.is_none()),
+            _ => visit.options.stated_type(&path, parent.is_none()),
         };
         self.positions.insert(key.to_owned(), self.all.len());
         self.all.push((key.to_owned(), 0, Shape { path, stated, content: Content::Nulls }));
-        self.all.len() - 1
+        Ok(self.all.len() - 1)
     }
 
     /// The paths of all fields, at any depth.
@@ -214,7 +232,7 @@ fn has_struct(field: &Field) -> bool {
 
 /// Whether the value goes with those before it. Numbers go with the strings "NaN" and "Infinity".
 fn add_scalar(seen: &mut Evidence, visit: &Visit, element: TapeElement) -> Result<bool> {
-    let Visit { tape, options, place } = *visit;
+    let Visit { tape, options, place, .. } = *visit;
     match element {
         TapeElement::True | TapeElement::False => seen.count(Kind::Boolean, "", place),
         TapeElement::String(text) => seen.add_string(tape.get_string(text), options, place),
