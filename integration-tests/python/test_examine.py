@@ -188,3 +188,23 @@ def test_a_blob_column_has_the_size_of_its_blobs(tmp_path):
     table = pa.table({"blob": [b"x" * 100_000, None]}, pa.schema([field]))
     lance.write_dataset(table, tmp_path, data_storage_version="2.1")
     assert 100_000 <= examine(tmp_path)["columns"]["blob"]["bytes"] < 101_000
+
+
+@pytest.mark.parametrize("metric", ["l2", "cosine", "dot"])
+@pytest.mark.parametrize("kind", ["IVF_PQ", "IVF_HNSW_SQ"])
+def test_pylances_vector_indexes_are_sound_as_it_changes_their_table(tmp_path, kind, metric):
+    rng = random.Random(0)
+    odd = [None, [0.0] * 4, [NAN, 1, 1, 1], [INF, 1, 1, 1]]
+    vectors = odd + [[rng.random() for _ in range(4)] for _ in range(600)]
+    rows = pa.table({"id": range(604), "vector": pa.array(vectors, pa.list_(pa.float32(), 4))})
+    table = lance.write_dataset(rows, tmp_path, max_rows_per_file=400)
+    codes = {"num_sub_vectors": 2, "num_bits": 4} if kind == "IVF_PQ" else {}
+    for change in [
+        lambda: table.create_index("vector", kind, metric=metric, num_partitions=2, **codes),
+        lambda: table.update({"id": "id + 1000"}, "id % 7 = 0"),
+        lambda: table.insert(rows),
+        table.optimize.optimize_indices,
+        table.optimize.compact_files,
+    ]:
+        change()
+        assert json.loads(colfmt("verify", tmp_path, "--json"))["ok"]

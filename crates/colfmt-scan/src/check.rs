@@ -83,6 +83,8 @@ pub enum Fault {
     SortOrder,
     /// A deletion file is damaged, or disagrees with the manifest.
     Deletions,
+    /// A vector index is damaged, or disagrees with its table.
+    VectorIndex,
     /// The data may be sound, but could not be read: for a limit, a feature or a failure of I/O.
     Unchecked,
 }
@@ -103,6 +105,7 @@ impl Fault {
             Self::BloomFilter => "bloom-filter",
             Self::SortOrder => "sort-order",
             Self::Deletions => "deletions",
+            Self::VectorIndex => "vector-index",
             Self::Unchecked => "unchecked",
         }
     }

@@ -46,6 +46,11 @@ impl Partition {
         Ok(Self { live: rows.iter().filter(|&&row| row != GONE).count(), rows, codes, graph })
     }
 
+    /// Its rows, without those that are [`GONE`].
+    pub fn live_rows(&self) -> impl Iterator<Item = u64> {
+        self.rows.iter().copied().filter(|&row| row != GONE)
+    }
+
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
         8 * self.rows.len() + self.codes.len() + self.graph.as_ref().map_or(0, Graph::bytes)

@@ -2,6 +2,8 @@
 
 mod columns;
 mod findings;
+#[cfg(all(feature = "lance", feature = "vector"))]
+mod indexes;
 mod inspection;
 mod verification;
 

@@ -3,6 +3,7 @@
 mod damage;
 mod findings;
 mod forge;
+mod indexes;
 mod lies;
 mod report;
 

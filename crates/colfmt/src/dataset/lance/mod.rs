@@ -15,7 +15,7 @@ use super::{Dataset, Member, OpenOptions};
 use crate::{Error, Result, Source};
 
 /// A version of a table.
-pub(crate) struct OpenTable(Snapshot);
+pub(crate) struct OpenTable(pub Snapshot);
 
 impl OpenTable {
     pub fn name(&self) -> String {

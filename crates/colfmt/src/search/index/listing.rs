@@ -6,6 +6,7 @@ use colfmt_lance::internal::{Field, IVF_HNSW_SQ, IVF_PQ, Index, Snapshot};
 use colfmt_scan::internal::Selection;
 use colfmt_vector::Metric;
 
+use crate::search::column::VectorColumn;
 use crate::table::IndexKind;
 use crate::{Dataset, Result};
 
@@ -71,6 +72,12 @@ impl Listed {
             })
         };
         entries.chunk_by(|a, b| a.name == b.name).map(list).collect()
+    }
+
+    /// The column that it is on.
+    pub fn column(&self, dataset: &Dataset) -> Result<VectorColumn> {
+        let quoted = self.path.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\"")));
+        VectorColumn::find(dataset, &quoted.collect::<Vec<_>>().join("."))
     }
 
     pub fn is_usable(&self) -> bool {

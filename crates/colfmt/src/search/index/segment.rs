@@ -42,6 +42,11 @@ impl Segment {
         Ok(Self { model, files, fragments: segment.members.iter().map(fragment).collect() })
     }
 
+    /// What error messages call it.
+    pub fn name(&self) -> &str {
+        self.files.name()
+    }
+
     /// The partitions with these numbers, from the cache as far as it has them. A graph is large,
     /// so the threads of a search take turns at `loading`, and do not each read a copy.
     pub fn partitions(

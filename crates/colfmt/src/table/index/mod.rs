@@ -115,7 +115,7 @@ impl Table {
         }
         let is_new = |at: &usize| kept.iter().all(|it| it.members.binary_search(at).is_err());
         let members = (0..latest.version.fragments().len()).filter(is_new).collect();
-        let column = VectorColumn::find(&latest.dataset, &quoted(&index.path))?;
+        let column = index.column(&latest.dataset)?;
         let options = IndexOptions { kind, metric, partitions: None, ..options };
         let build = Build::new(&column, members, &options)?;
         let (version, recall) = match kept.first() {
@@ -201,11 +201,4 @@ fn no_such_index(name: &str, version: &Snapshot) -> Error {
     names.dedup();
     let cause = format_args!("no index is called {name:?}; the table has {names:?}");
     Error::invalid(cause).in_file(version.folder())
-}
-
-/// The path as [`Scan::columns`](crate::Scan::columns) takes it, whatever is in its names.
-fn quoted(path: &[String]) -> String {
-    let names: Vec<_> =
-        path.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\""))).collect();
-    names.join(".")
 }

@@ -1,0 +1,72 @@
+//! Reads a table's vector indexes as a search would, and holds their entries against its rows.
+
+use std::sync::{Arc, Mutex};
+
+use colfmt_lance::internal::Snapshot;
+use colfmt_scan::internal::{Cache, Fault, Problem};
+use roaring::RoaringTreemap;
+
+use crate::dataset::lance::open_version;
+use crate::search::column::VectorColumn;
+use crate::search::index::listing::{Listed, ListedSegment, rows_of};
+use crate::search::index::segment::Segment;
+use crate::{Error, OpenOptions, Result};
+
+/// What is wrong with those indexes of `version` that colfmt searches through.
+pub(super) fn problems(version: &Snapshot, options: &OpenOptions) -> Vec<Problem> {
+    let errors = errors(version, options).unwrap_or_else(|error| vec![error]);
+    errors.into_iter().map(|error| Problem::new(Fault::VectorIndex, error)).collect()
+}
+
+fn errors(version: &Snapshot, options: &OpenOptions) -> Result<Vec<Error>> {
+    let dataset = open_version(version.clone(), options)?;
+    let mut errors = Vec::new();
+    for index in Listed::all(&dataset, version)?.iter().filter(|index| index.is_usable()) {
+        // pylance also indexes bytes, and lists of vectors.
+        let Ok(column) = index.column(&dataset) else { continue };
+        for segment in index.segments.iter().filter(|segment| segment.rows > 0) {
+            let found = check(index, segment, &column).unwrap_or_else(|error| vec![error]);
+            // What is wrong with the table's own files is found with their fragments.
+            let folder = segment.entry.id.to_string();
+            let own = found.into_iter().filter(|e| e.file().is_some_and(|f| f.contains(&folder)));
+            errors.extend(own.map(|e| e.context(format_args!("the index {:?}", index.name))));
+        }
+    }
+    Ok(errors)
+}
+
+fn check(index: &Listed, listed: &ListedSegment, column: &VectorColumn) -> Result<Vec<Error>> {
+    let segment = Segment::open(index, listed, column, &Arc::new(Cache::new(0)))?;
+    let (mut entered, mut repeated) = (RoaringTreemap::new(), RoaringTreemap::new());
+    for number in 0..segment.model.partitions() {
+        for partition in segment.partitions(&[number], &Mutex::default())? {
+            repeated.extend(partition.live_rows().filter(|&row| !entered.insert(row)));
+        }
+    }
+    let mut absent = RoaringTreemap::new();
+    if entered.len() < listed.rows as u64 {
+        let (metric, dimension) = (segment.model.metric(), segment.model.dimension());
+        column.read(
+            &rows_of(&column.dataset, &listed.members),
+            dimension,
+            1,
+            |vectors, rows| {
+                let all = vectors.chunks_exact(dimension).zip(rows);
+                let left_out = all.filter(|&(_, &row)| !entered.contains(row));
+                // A vector with no finite distance to others is rightly left out.
+                let wronged = left_out.filter(|(vector, _)| metric.prepare(&mut vector.to_vec()));
+                absent.extend(wronged.map(|(_, row)| row));
+                Ok(())
+            },
+        )?;
+    }
+    let error = |(rows, fault): (RoaringTreemap, &str)| {
+        let (first, count) = (rows.min()?, rows.len());
+        let cause = format_args!("it has {fault} for {count} of its rows, such as row {first}");
+        Some(Error::corrupt(cause).in_file(segment.name()))
+    };
+    Ok([(repeated, "several entries"), (absent, "no entry")]
+        .into_iter()
+        .filter_map(error)
+        .collect())
+}
