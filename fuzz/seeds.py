@@ -22,15 +22,7 @@ import pyarrow.parquet as pq
 
 RNG = random.Random(0)
 WORDS = ["", "é", "twelve bytes", "a string too long for a view", "a string that starts alike"]
-FILTERS = """\
-i > 1 AND (s LIKE '%é_' OR NOT b) AND n.i BETWEEN -7 AND 1e3
-m IN (1.5, -7, NULL) OR w <> 1000 OR f = 'NaN' OR h <= DOUBLE '-inf'
-d >= DATE '1970-01-02' AND t < TIMESTAMP WITH TIME ZONE '2024-03-01 12:30:00.5+02:00'
-c = TIME '00:00:01' OR p > INTERVAL '90' SECOND OR p < INTERVAL '1 day 2 hours'
-x = X'61ff' OR k NOT ILIKE 'A!%%' ESCAPE '!' OR "n"."s" IS NOT NULL -- comment
-i IS DISTINCT FROM j AND u < f AND b IS TRUE /* comment */ AND 1 = 1.0
-d = CAST('2020-01-02' AS DATE) OR x = '123e4567-e89b-12d3-a456-426614174000'::UUID
-i = 1, s = 'it''s', m = 0.25, k = NULL, t = '2020-01-02 03:04', h = 1, p = '1 second'"""
+SEEDS = Path(__file__).parent.parent / "crates/colfmt-fuzz/seeds"
 
 
 def columns(rows: int) -> Iterator[pa.Array]:
@@ -185,9 +177,45 @@ def lance_files(colfmt: str, folder: Path) -> Iterator[bytes]:
         # pylance lists a few deletions as Arrow, and colfmt as a bitmap.
         delete = [colfmt, "table", "delete", str(path), "--where", "id = 6"]
         subprocess.run(delete, capture_output=True, check=True)
-        files = [min(path.glob("_versions/*.manifest")), *path.glob("_deletions/*")]
-        files += [*path.glob("_refs/tags/*"), *path.glob("data/*.lance")]
-        yield b"".join(f"<FILE>{f.relative_to(path)}\n".encode() + f.read_bytes() for f in files)
+        yield packed(path)
+
+
+def packed(table: Path) -> bytes:
+    """The files of the latest version, as `fuzz_lance` takes them."""
+    files = [min(table.glob("_versions/*.manifest"))]
+    for pattern in ["_deletions/*", "_refs/tags/*", "data/*.lance", "_indices/*/*"]:
+        files += table.glob(pattern)
+    return b"".join(f"<FILE>{f.relative_to(table)}\n".encode() + f.read_bytes() for f in files)
+
+
+def indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
+    """Tables with a vector index by colfmt or by pylance. An odd dimension gets 8-bit codes."""
+
+    def table(name: str, dimension: int) -> Path:
+        vectors = [[RNG.random() for _ in range(dimension)] for _ in range(40)]
+        rows = table_of(pa.array(vectors, pa.list_(pa.float32(), dimension)))
+        lance.write_dataset(rows, folder / name)
+        return folder / name
+
+    for kind, metric, size in [("ivf-pq", "l2", 4), ("ivf-pq", "dot", 1), ("hnsw", "cosine", 2)]:
+        path = table(f"{metric}.lance", size)
+        create = [colfmt, "index", "create", str(path), "--column", "x", "--type", kind]
+        subprocess.run([*create, "--metric", metric], capture_output=True, check=True)
+        yield packed(path)
+    path = table("codes.lance", 4)
+    lance.dataset(path).create_index("x", "IVF_PQ", num_partitions=2, num_sub_vectors=2, num_bits=4)
+    yield packed(path)
+    path = table("graph.lance", 2)
+    lance.dataset(path).create_index("x", "IVF_HNSW_SQ", num_partitions=2)
+    yield packed(path)
+
+
+def texts() -> Iterator[bytes]:
+    """Each text after each byte that chooses flags, and in UTF-16."""
+    for line in (SEEDS / "texts.txt").read_text().splitlines():
+        text = line.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t")
+        yield from (bytes([flags]) + text.encode() for flags in range(16))
+        yield b"\0" + text.encode("utf-16")
 
 
 def main() -> None:
@@ -198,10 +226,11 @@ def main() -> None:
         path = Path(scratch, "t.parquet")
         for target, seeds in {
             "codecs": codecs(colfmt, path),
-            "filter": map(str.encode, FILTERS.splitlines()),
+            "filter": (SEEDS / "filters.txt").read_bytes().splitlines(),
             "ipc": ipc(),
-            "lance": lance_files(colfmt, Path(scratch)),
+            "lance": [*lance_files(colfmt, Path(scratch)), *indexed(colfmt, Path(scratch))],
             "parquet": parquet(colfmt, path),
+            "text": texts(),
         }.items():
             corpus = Path(__file__).parent / "corpus" / f"fuzz_{target}"
             corpus.mkdir(parents=True, exist_ok=True)

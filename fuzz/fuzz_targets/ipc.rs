@@ -1,30 +1,3 @@
-//! An Arrow IPC stream or file. What is accepted must be valid, and must be read back once written.
-
 #![no_main]
 
-use std::io::Cursor;
-
-use colfmt::Result;
-use colfmt_fuzz::{choice, limits, validate};
-use colfmt_ipc::{ReadOptions, Reader, Writer};
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| drop(copy(input)));
-
-fn copy(input: &[u8]) -> Result<()> {
-    let options = ReadOptions::default().limits(limits());
-    let mut reader = match choice(input) % 2 {
-        0 => options.bytes(input.to_vec())?,
-        _ => options.read(Cursor::new(input.to_vec()))?,
-    };
-    let (mut writer, mut rows) = (Writer::stream(Vec::new(), reader.schema())?, 0);
-    while let Some(batch) = reader.next_batch()? {
-        validate(&batch);
-        // A slice makes the writer look into the arrays.
-        let half = batch.slice(batch.num_rows() / 2, batch.num_rows().div_ceil(2));
-        writer.write(&half)?;
-        rows += half.num_rows();
-    }
-    let written = Reader::from_bytes(writer.finish()?).unwrap();
-    assert_eq!(written.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), rows);
-    Ok(())
-}
+libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = colfmt_fuzz::ipc::run(input));

@@ -1,4 +1,7 @@
-//! Random Arrow data, and a comparison of values, for the tests of colfmt's crates.
+//! Random Arrow data, a comparison of values and a remote source, for the tests of colfmt's crates.
 
 pub mod cells;
 pub mod random;
+mod remote;
+
+pub use remote::Remote;

@@ -3,7 +3,6 @@
 mod random;
 mod stages;
 
-use std::io;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -13,31 +12,11 @@ use colfmt_scan::internal::{
     ColumnRequest, Fragment, Output, Pipeline, Predicate, Purpose, ScanContext, Selection, Task,
 };
 use colfmt_scan::{Filter, Limits, Metrics, Source};
+use colfmt_testing::Remote;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
 use crate::read::ParquetFile;
-
-/// Bytes that are read as if over a network.
-struct Remote(Bytes);
-
-impl Source for Remote {
-    fn name(&self) -> &str {
-        "remote"
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        self.0.size()
-    }
-
-    fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        self.0.read_at(offset, out)
-    }
-
-    fn is_remote(&self) -> bool {
-        true
-    }
-}
 
 fn layout(group_rows: usize, page_rows: usize) -> WriterPropertiesBuilder {
     (WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)))

@@ -4,7 +4,7 @@ use arrow_array::{BooleanArray, Float32Array, Float64Array, Int64Array, StringAr
 use arrow_schema::{DataType, Field};
 use colfmt_scan::Source;
 use colfmt_testing::cells::assert_same_rows;
-use colfmt_testing::random;
+use colfmt_testing::{Remote, random};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::{Compression, Encoding, Type};
@@ -57,26 +57,6 @@ fn random_rows(rng: &mut StdRng, rows: usize) -> BooleanArray {
     let (share, stretch) = (*[0.01, 0.3, 0.95].choose(rng).unwrap(), *[1, 40].choose(rng).unwrap());
     let stretches: Vec<bool> = (0..=rows).map(|_| rng.random_bool(share)).collect();
     (0..rows).map(|row| Some(stretches[row / stretch])).collect()
-}
-
-struct Remote(Bytes);
-
-impl Source for Remote {
-    fn name(&self) -> &str {
-        "remote"
-    }
-
-    fn size(&self) -> std::io::Result<u64> {
-        self.0.size()
-    }
-
-    fn read_at(&self, offset: u64, out: &mut [u8]) -> std::io::Result<()> {
-        self.0.read_at(offset, out)
-    }
-
-    fn is_remote(&self) -> bool {
-        true
-    }
 }
 
 #[test]

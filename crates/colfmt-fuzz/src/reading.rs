@@ -1,10 +1,11 @@
 //! What the fuzz targets ask of a reader: an error that names the file, or valid Arrow.
 
 use arrow_array::RecordBatch;
+use colfmt::internal::{Detail, Inspection, Verification};
 use colfmt::{Batches, Column, Dataset, DatasetInput, Limits, Literal, OpenOptions, Scan, Strings};
 
 /// A small file can hold far more rows than there is time for.
-const MOST_ROWS: u64 = 2000;
+pub const MOST_ROWS: u64 = 2000;
 
 /// Low, so that a run which takes much time or memory has found a way around them.
 pub fn limits() -> Limits {
@@ -24,20 +25,24 @@ pub fn validate(batch: &RecordBatch) {
     }
 }
 
-/// Scans the dataset, and then reads it in one of several other ways, by `choice`.
-pub fn read(input: impl Into<DatasetInput>, choice: usize) {
-    let dataset = match options().open(input) {
-        Ok(dataset) => dataset,
-        Err(error) => return assert!(error.file().is_some(), "{error}"),
+/// Scans the dataset, and then reads it in one of several other ways, by `choice`. It says whether
+/// the scan succeeded.
+pub fn read(input: impl Into<DatasetInput>, choice: usize) -> bool {
+    let input = input.into();
+    let Ok(dataset) = options().open(input.clone()).inspect_err(assert_placed) else {
+        return false;
     };
+    if choice.is_multiple_of(5) && dataset.num_rows() <= MOST_ROWS {
+        examine(input);
+    }
     let rows = dataset.num_rows().min(MOST_ROWS);
     let scan = dataset.scan().threads(1).row_ranges(Some(0..rows)).batch_size(700);
     let first = drain(scan.batches());
     if rows == 0 {
-        return;
+        return true;
     }
     let names = dataset.schema().fields().iter().map(|f| f.name().clone()).collect::<Vec<_>>();
-    let last = dataset.num_rows() - 1;
+    let (last, is_accepted) = (dataset.num_rows() - 1, first.is_some());
     drain(match choice % 4 {
         0 => dataset.scan().threads(1).take(&[rows / 2, last, 0, rows / 2]),
         1 => {
@@ -46,6 +51,18 @@ pub fn read(input: impl Into<DatasetInput>, choice: usize) {
         2 => scan.dictionaries(names).batches(),
         _ => filtered(&dataset, scan, first, choice / 4).batches(),
     });
+    is_accepted
+}
+
+/// `inspect` and `verify` parse what no scan looks at.
+fn examine(input: DatasetInput) {
+    let detail = Detail { chunks: true, pages: true, columns: Vec::new() };
+    drop(Inspection::run(&options(), input.clone(), &detail));
+    Verification::run(&options(), input, Some(1), |problems, _| {
+        problems.iter().for_each(|problem| assert_placed(&problem.error));
+        Ok(())
+    })
+    .unwrap();
 }
 
 /// Compares a column with a value of its own, so that statistics and indexes are consulted.
@@ -55,25 +72,25 @@ fn filtered(dataset: &Dataset, scan: Scan, sample: Option<RecordBatch>, choice: 
     let column = Column::named(schema.field(index).name().as_str());
     let value = sample.and_then(|rows| Literal::from_array(rows.column(index), 0).ok());
     scan.filter(match value {
-        Some(value) if choice % 3 == 0 => column.gt(value),
+        Some(value) if choice.is_multiple_of(3) => column.gt(value),
         Some(value) => column.eq(value),
         None => column.is_not_null(),
     })
 }
 
-/// Validates every batch, and returns the first.
+/// Validates every batch, and returns the first unless one fails.
 fn drain(batches: colfmt::Result<Batches>) -> Option<RecordBatch> {
     let mut first = None;
     for batch in batches.ok()? {
-        match batch.map_err(colfmt::Error::from) {
-            Ok(batch) => {
-                validate(&batch);
-                first.get_or_insert(batch);
-            }
-            Err(error) => assert!(error.file().is_some(), "{error}"),
-        }
+        let batch = batch.map_err(colfmt::Error::from).inspect_err(assert_placed).ok()?;
+        validate(&batch);
+        first.get_or_insert(batch);
     }
     first
+}
+
+pub fn assert_placed(error: &colfmt::Error) {
+    assert!(error.file().is_some(), "{error}");
 }
 
 /// A number that changes with any change to the input.

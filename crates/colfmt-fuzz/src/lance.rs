@@ -1,0 +1,78 @@
+//! A Lance data file, or the files of a table one after the other.
+//!
+//! ```text
+//! table   <FILE> path, a line feed, content <FILE> path, a line feed, content …
+//! ```
+
+use std::fs;
+use std::path::Path;
+
+use arrow_schema::DataType;
+use colfmt::{Result, Table};
+
+use crate::reading::{MOST_ROWS, choice, options, read, validate};
+
+pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
+const FOLDERS: [&str; 4] = ["_versions", "_deletions", "_refs/tags", "data"];
+const MOST_DIMENSIONS: i32 = 1000;
+
+/// Whether its first rows were read, and its indexes searched.
+pub fn run(input: &[u8]) -> bool {
+    let (scratch, choice) = (tempfile::tempdir().unwrap(), choice(input));
+    let root = scratch.path().join("t.lance");
+    if !input.starts_with(SEPARATOR) {
+        fs::write(&root, input).unwrap();
+        return read(&root, choice);
+    }
+    unpack(input, &root);
+    let searched = options().open_table(&root).and_then(|table| {
+        drop(table.log());
+        search(&table)
+    });
+    read(&root, choice) && searched.is_ok()
+}
+
+/// Searches through each vector index, with so little in view that a graph is walked.
+fn search(table: &Table) -> Result<()> {
+    let dataset = table.dataset()?;
+    for index in table.indexes()? {
+        if let Ok(field) = dataset.schema().field_with_name(&index.column)
+            && let &DataType::FixedSizeList(_, dimension @ ..=MOST_DIMENSIONS) = field.data_type()
+            && let Some(metric) = index.metric
+            && dataset.num_rows() <= MOST_ROWS
+        {
+            let search = dataset.search(&index.column, &vec![0.5; dimension as usize]);
+            validate(&search.metric(metric).k(1).ef(1).refine(2).threads(1).run()?);
+        }
+    }
+    Ok(())
+}
+
+fn unpack(mut rest: &[u8], root: &Path) {
+    fs::create_dir(root).unwrap();
+    while let Some(tail) = rest.strip_prefix(SEPARATOR) {
+        let end = tail.windows(SEPARATOR.len()).position(|window| window == SEPARATOR);
+        let file;
+        (file, rest) = tail.split_at(end.unwrap_or(tail.len()));
+        let mut parts = file.splitn(2, |&byte| byte == b'\n');
+        if let (Some((folder, name)), Some(content)) = (parts.next().and_then(place), parts.next())
+        {
+            fs::create_dir_all(root.join(folder)).unwrap();
+            fs::write(root.join(folder).join(name), content).unwrap();
+        }
+    }
+}
+
+/// Only a plain name in one of a table's folders is written.
+fn place(path: &[u8]) -> Option<(&str, &str)> {
+    let (folder, name) = str::from_utf8(path).ok()?.rsplit_once('/')?;
+    let is_known =
+        FOLDERS.contains(&folder) || folder.strip_prefix("_indices/").is_some_and(is_plain);
+    (is_known && is_plain(name)).then_some((folder, name))
+}
+
+fn is_plain(name: &str) -> bool {
+    name.len() < 100
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'/')
+}

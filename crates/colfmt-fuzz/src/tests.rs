@@ -1,0 +1,106 @@
+//! A short run of each target, on seeded mutations of sound inputs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use colfmt::Dataset;
+use rand::prelude::*;
+
+use super::*;
+
+const FIXTURES: &str = "integration-tests/fixtures/0.1.0";
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Every seed must be accepted, and of their mutations some but not all.
+fn assert_withstands(run: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
+    for (number, seed) in seeds.iter().enumerate() {
+        assert!(run(seed), "seed {number} is refused");
+    }
+    let rng = &mut StdRng::seed_from_u64(0);
+    let accepted = seeds.iter().cycle().take(rounds).filter(|seed| run(&mutated(seed, rng)));
+    assert!((1..rounds).contains(&accepted.count()));
+}
+
+fn mutated(sound: &[u8], rng: &mut StdRng) -> Vec<u8> {
+    let mut bytes = sound.to_vec();
+    for _ in 0..rng.random_range(1..4) {
+        let [at, from] = [bytes.len(), sound.len()].map(|length| rng.random_range(0..length));
+        match rng.random_range(0..8) {
+            0 => bytes.truncate(at + 1),
+            1 => drop(bytes.splice(at..at, sound[from..].iter().copied().take(6))),
+            2 => bytes[at..].iter_mut().take(4).for_each(|byte| *byte = 0xff),
+            3..6 => bytes[at] = sound[from],
+            _ => bytes[at] ^= 1 << rng.random_range(0..8),
+        }
+    }
+    bytes
+}
+
+/// The files in `folder` of `table`, as the Lance target takes them.
+fn packed(table: &Path, folder: &str) -> Vec<u8> {
+    let names = table.join(folder).read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let mut paths: Vec<_> = names.map(|name| format!("{folder}/{}", name.display())).collect();
+    paths.sort();
+    let pack = |path: &String| match fs::read(table.join(path)) {
+        Ok(content) => [lance::SEPARATOR, path.as_bytes(), b"\n", &content].concat(),
+        Err(_) => packed(table, path),
+    };
+    paths.iter().flat_map(pack).collect()
+}
+
+#[test]
+fn parquet_withstands_mutations() {
+    let paths = ["samples/planets.parquet".to_owned(), format!("{FIXTURES}/default.parquet")];
+    assert_withstands(parquet::run, &paths.map(|p| fs::read(in_repository(&p)).unwrap()), 200);
+}
+
+#[test]
+fn an_indexed_lance_table_withstands_mutations() {
+    let table = in_repository(FIXTURES).join("indexed.lance");
+    let folders = ["_versions", "_deletions", "data", "_indices"].map(|name| packed(&table, name));
+    assert!(!lance::run(&folders[..3].concat()), "the indexes are not read");
+    assert_withstands(lance::run, &[folders.concat()], 150);
+}
+
+#[test]
+fn ipc_withstands_mutations() {
+    let planets = Dataset::open(in_repository("samples/planets.parquet")).unwrap();
+    let mut writer = colfmt_ipc::Writer::stream(Vec::new(), planets.schema()).unwrap();
+    planets.scan().batches().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
+    assert_withstands(ipc::run, &[writer.finish().unwrap()], 500);
+}
+
+#[test]
+fn codecs_withstand_mutations() {
+    let compressed = snap::raw::Encoder::new().compress_vec(&b"to be or not ".repeat(9)).unwrap();
+    let seeds: [&[u8]; 4] = [
+        &[&[0; 4], &compressed[..]].concat(),
+        // Levels and then indices: a packed group of eight, and a run of forty.
+        b"\x02\x03\x30\0\x03\x1b\xe4\x50\x01",
+        b"\x03\0\x30\0\x02\x03\x1b\xe4\x50\x01",
+        // Nine integers that rise by one: a header, and a block of four empty miniblocks.
+        b"\x06\x12\x09\0\x80\x01\x04\x09\x02\x02\0\0\0\0",
+    ];
+    assert_withstands(codecs::run, &seeds.map(<[u8]>::to_vec), 2000);
+}
+
+#[test]
+fn filters_withstand_mutations() {
+    let seeds: Vec<_> = include_str!("../seeds/filters.txt").lines().map(Vec::from).collect();
+    assert_withstands(filter::run, &seeds, 2000);
+}
+
+#[test]
+fn text_withstands_mutations() {
+    let seeds = include_str!("../seeds/texts.txt").lines().flat_map(|line| {
+        let text = line.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t");
+        let flagged = (0..16).map(|flags| [&[flags], text.as_bytes()].concat());
+        let accepted: Vec<_> = flagged.filter(|input| text::run(input)).collect();
+        assert!(!accepted.is_empty(), "{line}");
+        accepted
+    });
+    assert_withstands(text::run, &seeds.collect::<Vec<_>>(), 6000);
+}
