@@ -59,7 +59,7 @@ def measure(colfmt: str, group: pa.Table, groups: int, folder: Path) -> list[flo
         for _ in range(groups):
             writer.write_table(group)
     cat: list[str | Path] = [colfmt, "cat", source, "--format", "ipc"]
-    options = ["--overwrite", "--compression", "snappy", "--row-group-size", "32MiB"]
+    options = ["--overwrite", "--compression", "snappy", "--row-group-bytes", "32MiB"]
     convert = peak_megabytes([colfmt, "convert", source, out, *options])
     return [peak_megabytes(cat), peak_megabytes(cat, pause=0.5), convert]
 

@@ -1,6 +1,6 @@
 """Recall against queries a second, and the time to build an index, beside pylance and FAISS.
 
-pip install crates/colfmt-python pylance faiss-cpu && python benches/search.py
+pip install crates/colfmt-python -r benches/requirements.txt && python benches/search.py
 """
 
 from __future__ import annotations

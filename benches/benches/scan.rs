@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, Schema};
-use colfmt::{Dataset, Strings};
+use colfmt::Dataset;
+use colfmt::scan::Strings;
 use colfmt_benches::{Races, workloads};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{

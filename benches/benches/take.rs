@@ -5,7 +5,8 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use colfmt::{Dataset, Profile, WriteOptions, Writer};
+use colfmt::write::Profile;
+use colfmt::{Dataset, WriteOptions, Writer};
 use colfmt_benches::{Races, workloads};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,

@@ -3,7 +3,8 @@
 use std::fs::File;
 
 use arrow_array::RecordBatch;
-use colfmt::{Compression, WriteOptions, Writer};
+use colfmt::write::Compression;
+use colfmt::{WriteOptions, Writer};
 use colfmt_benches::{Races, workloads};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;

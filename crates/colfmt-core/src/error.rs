@@ -6,6 +6,14 @@ use std::fmt::Display;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The kinds of failure that a caller may want to tell apart.
+///
+/// ```
+/// # use colfmt_core::ErrorKind;
+/// fn is_worth_retrying(kind: ErrorKind) -> bool {
+///     matches!(kind, ErrorKind::Conflict | ErrorKind::Io)
+/// }
+/// assert!(!is_worth_retrying(ErrorKind::Corrupt));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -30,6 +38,13 @@ pub enum ErrorKind {
 }
 
 /// A failure and its cause.
+///
+/// ```
+/// use colfmt_core::{ErrorKind, Limits, Metadata};
+///
+/// let error = Metadata::parse("id,name\n1,Mars\n".into(), &Limits::default()).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Corrupt);
+/// ```
 // Boxed so that the `Result`s of the hot parsers fit in registers.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", .0.1)]

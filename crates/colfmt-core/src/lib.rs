@@ -1,6 +1,7 @@
 //! Parquet's footer, pages, encodings and codecs, as functions over byte slices.
 //!
-//! There is no Arrow here, no I/O and no thread.
+//! There is no Arrow here, no I/O and no thread. [`Metadata`] reads a footer; for rows, see the
+//! `colfmt` crate.
 
 #[cfg(target_endian = "big")]
 compile_error!("colfmt reads little-endian values in place");
@@ -19,6 +20,7 @@ mod summary;
 mod thrift;
 mod varint;
 
+pub use bytes::Bytes;
 pub use error::{Error, ErrorKind, Result};
 pub use limits::Limits;
 pub use summary::Metadata;

@@ -13,7 +13,8 @@ pub const DEEPEST_FILTER: usize = 256;
 /// Absolute bounds on sizes and depths that an input controls. The defaults lie above real use.
 ///
 /// ```
-/// let mut limits = colfmt_core::Limits::default();
+/// # use colfmt_core::Limits;
+/// let mut limits = Limits::default();
 /// limits.footer_bytes = 16 << 20;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,23 +38,20 @@ impl Default for Limits {
     }
 }
 
-impl Limits {
-    /// Sets the field that a user has named.
-    #[doc(hidden)]
-    pub fn set(&mut self, name: &str, value: usize) -> Result<()> {
-        *match name {
-            "footer_bytes" => &mut self.footer_bytes,
-            "page_bytes" => &mut self.page_bytes,
-            "nesting_depth" => &mut self.nesting_depth,
-            "filter_depth" => &mut self.filter_depth,
-            _ => {
-                let known = "footer_bytes, page_bytes, nesting_depth and filter_depth";
-                let message = format_args!("no limit is called {name:?}; there are {known}");
-                return Err(Error::new(ErrorKind::InvalidInput, message));
-            }
-        } = value;
-        Ok(())
-    }
+/// Sets the limit that a user has named.
+pub fn set_limit(limits: &mut Limits, name: &str, value: usize) -> Result<()> {
+    *match name {
+        "footer_bytes" => &mut limits.footer_bytes,
+        "page_bytes" => &mut limits.page_bytes,
+        "nesting_depth" => &mut limits.nesting_depth,
+        "filter_depth" => &mut limits.filter_depth,
+        _ => {
+            let known = "footer_bytes, page_bytes, nesting_depth and filter_depth";
+            let message = format_args!("no limit is called {name:?}; there are {known}");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+    } = value;
+    Ok(())
 }
 
 /// Refuses an `amount` of `what` over the limit called `name`.

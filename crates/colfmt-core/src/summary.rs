@@ -14,7 +14,7 @@ use crate::{Error, Limits, Result};
 /// use colfmt_core::{Limits, Metadata};
 ///
 /// let metadata = Metadata::parse(std::fs::read(path)?.into(), &Limits::default())?;
-/// assert_eq!((metadata.rows(), metadata.row_groups()), (8, 1));
+/// assert_eq!((metadata.num_rows(), metadata.num_row_groups()), (8, 1));
 /// assert_eq!(metadata.leaves()[3], ["orbit", "au"]);
 /// # Ok(()) }
 /// ```
@@ -38,12 +38,12 @@ impl Metadata {
     }
 
     /// How many rows the row groups have.
-    pub fn rows(&self) -> usize {
-        self.0.row_groups.iter().map(|group| group.rows).sum()
+    pub fn num_rows(&self) -> u64 {
+        self.0.row_groups.iter().map(|group| group.rows as u64).sum()
     }
 
     /// How many row groups there are.
-    pub fn row_groups(&self) -> usize {
+    pub fn num_row_groups(&self) -> usize {
         self.0.row_groups.len()
     }
 

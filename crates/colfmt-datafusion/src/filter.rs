@@ -4,7 +4,8 @@
 //! Negations are moved down to the comparisons first, because the complement of "at least these
 //! rows" is "at most the others".
 
-use colfmt::{Column, Filter, Literal, Scan, Term};
+use colfmt::filter::{Column, Literal, Term};
+use colfmt::{Filter, Scan};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::functions::core::getfield::GetFieldFunc;

@@ -1,6 +1,6 @@
 //! A scan's metrics, as `EXPLAIN ANALYZE` shows them.
 
-use colfmt::{Metrics, Stage};
+use colfmt::scan::{Metrics, Stage};
 use datafusion::physical_plan::metrics::{
     Count, ExecutionPlanMetricsSet, MetricBuilder, MetricCategory, MetricType,
 };

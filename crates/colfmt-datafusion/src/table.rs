@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use colfmt::{Dataset, Filter, Scan, Strings};
+use colfmt::scan::Strings;
+use colfmt::{Dataset, Filter, Scan};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::runtime::SpawnedTask;

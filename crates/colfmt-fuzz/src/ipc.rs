@@ -15,8 +15,8 @@ pub fn run(input: &[u8]) -> bool {
 fn copy(input: &[u8]) -> Result<()> {
     let options = ReadOptions::default().limits(limits());
     let mut reader = match choice(input) % 2 {
-        0 => options.bytes(input.to_vec())?,
-        _ => options.read(Cursor::new(input.to_vec()))?,
+        0 => options.open_bytes(input.to_vec())?,
+        _ => options.open_reader(Cursor::new(input.to_vec()))?,
     };
     let (mut writer, mut rows) = (Writer::stream(Vec::new(), reader.schema())?, 0);
     while let Some(batch) = reader.next_batch()? {

@@ -1,8 +1,11 @@
 //! What the fuzz targets ask of a reader: an error that names the file, or valid Arrow.
 
 use arrow_array::RecordBatch;
+use colfmt::dataset::DatasetInput;
+use colfmt::filter::{Column, Literal};
 use colfmt::internal::{Detail, Inspection, Verification};
-use colfmt::{Batches, Column, Dataset, DatasetInput, Limits, Literal, OpenOptions, Scan, Strings};
+use colfmt::scan::{Batches, Strings};
+use colfmt::{Dataset, Limits, OpenOptions, Scan};
 
 /// A small file can hold far more rows than there is time for.
 pub const MOST_ROWS: u64 = 2000;

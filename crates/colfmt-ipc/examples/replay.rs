@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let schema = reader.schema();
     let batches = reader.collect::<Result<Vec<_>, _>>()?;
 
-    let mut writer = Writer::stream(colfmt_ipc::stdout()?, schema)?;
+    let mut writer = Writer::stream(colfmt_ipc::Pipe::stdout()?, schema)?;
     for _ in 0..times.parse::<u64>()? {
         batches.iter().try_for_each(|batch| writer.write(batch))?;
     }

@@ -27,7 +27,16 @@ mod read;
 mod types;
 mod write;
 
+pub use bytes::Bytes;
 pub use colfmt_scan::{Error, ErrorKind, Limits, Result};
-pub use pipe::{Pipe, stdout, widen_pipe};
+pub use pipe::Pipe;
 pub use read::{ReadOptions, Reader};
-pub use write::{Compression, Format, WriteOptions, Writer, abort_stream};
+pub use write::{Compression, Format, WriteOptions, Writer};
+pub use {arrow_array, arrow_schema};
+
+/// What the other colfmt crates need. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::pipe::widen_pipe;
+    pub use crate::write::{abort_stream, detect_format};
+}

@@ -18,23 +18,23 @@ impl Reader {
     ///
     /// Nothing may change or shorten the file while the reader or one of its arrays lives.
     /// Deleting it, or renaming another file over it, is fine.
-    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
+    pub unsafe fn memory_map(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller makes the same promise.
-        unsafe { ReadOptions::default().map(path) }
+        unsafe { ReadOptions::default().memory_map(path) }
     }
 }
 
 impl ReadOptions {
-    /// Like [`Reader::map`].
+    /// Like [`Reader::memory_map`].
     ///
     /// # Safety
     ///
-    /// As for [`Reader::map`].
-    pub unsafe fn map(self, path: impl AsRef<Path>) -> Result<Reader> {
+    /// As for [`Reader::memory_map`].
+    pub unsafe fn memory_map(self, path: impl AsRef<Path>) -> Result<Reader> {
         let path = path.as_ref();
         // SAFETY: the caller promises that the bytes stay as they are.
         let mapping = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
         let mapping = mapping.map_err(|error| Error::from(error).in_file(path.display()))?;
-        self.or_name(path).bytes(Bytes::from_owner(mapping))
+        self.or_name(path).open_bytes(Bytes::from_owner(mapping))
     }
 }

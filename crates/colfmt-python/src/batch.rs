@@ -11,6 +11,8 @@ use crate::capsule::{self, Capsule};
 use crate::signals;
 
 /// The names and types of columns. `pyarrow.schema` and `polars.Schema` take it.
+///
+/// >>> assert colfmt.dataset("posts.parquet").schema.names == ["id", "lang", "vector"]
 #[pyclass(module = "colfmt", frozen, eq)]
 #[derive(PartialEq)]
 pub struct Schema(pub SchemaRef);
@@ -35,6 +37,9 @@ impl Schema {
 }
 
 /// Rows in memory. `pyarrow.record_batch`, `pyarrow.table` and `polars.DataFrame` take it.
+///
+/// >>> batch = colfmt.dataset("posts.parquet").take(range(3))
+/// >>> assert batch.to_numpy("vector").shape == (3, 2)
 #[pyclass(module = "colfmt", frozen)]
 pub struct Batch(pub RecordBatch);
 

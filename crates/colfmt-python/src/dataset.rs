@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_schema::TimeUnit;
-use colfmt::{Bytes, DatasetInput, Filter, Strings};
+use colfmt::dataset::DatasetInput;
+use colfmt::internal::table_writer;
+use colfmt::scan::Strings;
+use colfmt::{Bytes, Filter};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -92,7 +95,7 @@ impl OpenOptions {
     ) -> PyResult<Vec<u8>> {
         let mode = write_mode(mode)?;
         signals::run(py, || {
-            let mut writer = self.0.table_writer(&place, &rows.schema, mode)?;
+            let mut writer = table_writer(&self.0, &place, &rows.schema, mode)?;
             rows.for_writing().try_for_each(|batch| writer.write(&batch?))?;
             writer.into_share()
         })
@@ -107,7 +110,7 @@ impl OpenOptions {
     ) -> PyResult<()> {
         let (py, mode, schema) = (schema.py(), write_mode(mode)?, crate::import::schema(schema)?);
         signals::run(py, || {
-            let mut writer = self.0.table_writer(&place, &schema, mode)?;
+            let mut writer = table_writer(&self.0, &place, &schema, mode)?;
             shares.iter().try_for_each(|share| writer.adopt(share))?;
             writer.commit().map(drop)
         })
@@ -185,7 +188,7 @@ impl Dataset {
     }
 
     fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        signals::run(py, || self.inner.to_bytes())
+        signals::run(py, || self.inner.serialize())
     }
 
     fn __repr__(&self) -> String {
@@ -227,7 +230,7 @@ impl Scan {
 
     fn take_batch(&self, rows: &Bound<'_, PyAny>) -> PyResult<Batch> {
         let (scan, numbers) = (self.inner.clone(), row_numbers(rows)?);
-        signals::read(rows.py(), self.remote, move || scan.take_one_batch(&numbers)).map(Batch)
+        signals::read(rows.py(), self.remote, move || scan.take_batch(&numbers)).map(Batch)
     }
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
@@ -246,7 +249,7 @@ impl Scan {
     }
 
     fn to_bytes(&self, py: Python<'_>) -> PyResult<(Vec<u8>, bool)> {
-        Ok((signals::run(py, || self.inner.to_bytes())?, self.remote))
+        Ok((signals::run(py, || self.inner.serialize())?, self.remote))
     }
 
     fn __repr__(&self) -> String {
@@ -256,19 +259,19 @@ impl Scan {
 
 #[pyfunction]
 pub fn dataset_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Dataset> {
-    signals::read(py, true, move || colfmt::Dataset::from_bytes(&saved)).map(Dataset::from)
+    signals::read(py, true, move || colfmt::Dataset::deserialize(&saved)).map(Dataset::from)
 }
 
 #[pyfunction]
 pub fn scan_from_bytes(py: Python<'_>, saved: Vec<u8>, remote: bool) -> PyResult<Scan> {
-    let scan = signals::read(py, remote, move || colfmt::Scan::from_bytes(&saved))?;
+    let scan = signals::read(py, remote, move || colfmt::Scan::deserialize(&saved))?;
     Ok(Scan { inner: Arc::new(scan), remote })
 }
 
 /// The fields of Python's `Metrics`.
 pub type Reads = (u64, u64, BTreeMap<String, u64>, String);
 
-pub fn reads(metrics: &colfmt::Metrics) -> Reads {
+pub fn reads(metrics: &colfmt::scan::Metrics) -> Reads {
     let columns = metrics.columns().map(|name| (name.into(), metrics.column_bytes(name)));
     (metrics.bytes(), metrics.requests(), columns.collect(), metrics.to_string())
 }

@@ -14,13 +14,24 @@ create_exception!(
     colfmt,
     CorruptError,
     PyValueError,
-    "The bytes are damaged, cut short or not of the expected format."
+    "The bytes are damaged, cut short or not of the expected format.
+
+>>> colfmt.dataset(b'PAR1, and then it was cut short')
+Traceback (most recent call last):
+colfmt.CorruptError: ..."
 );
 create_exception!(
     colfmt,
     ConflictError,
     PyRuntimeError,
-    "Another writer changed the data in a way that this operation cannot get past."
+    "Another writer changed the data in a way that this operation cannot get past.
+
+>>> def slowly():
+...     yield posts
+...     table.overwrite(posts)  # another writer comes first
+>>> table.append(slowly())
+Traceback (most recent call last):
+colfmt.ConflictError: ..."
 );
 
 pub fn exception(error: impl Into<Error>) -> PyErr {

@@ -28,8 +28,11 @@ pub fn ipc_from_path(
     limits: Settings,
 ) -> PyResult<BatchStream> {
     let options = read_options(limits)?;
-    // SAFETY: `read_ipc` asks of those who map a file that they leave it unchanged.
-    let open = || if memory_map { unsafe { options.map(&path) } } else { options.open(&path) };
+    let open = || match memory_map {
+        // SAFETY: `read_ipc` asks of those who map a file that they leave it unchanged.
+        true => unsafe { options.memory_map(&path) },
+        false => options.open(&path),
+    };
     run(py, open).map(BatchStream::from_reader)
 }
 
@@ -54,7 +57,7 @@ pub fn ipc_from_buffer(
         return Err(PyValueError::new_err("the buffer is not contiguous"));
     }
     let (options, bytes) = (read_options(limits)?, Bytes::from_owner(Exported(buffer)));
-    run(py, || options.bytes(bytes)).map(BatchStream::from_reader)
+    run(py, || options.open_bytes(bytes)).map(BatchStream::from_reader)
 }
 
 #[pyfunction]
@@ -65,7 +68,7 @@ pub fn ipc_from_file(
     limits: Settings,
 ) -> PyResult<BatchStream> {
     let options = read_options(limits)?;
-    run(py, || options.name(name).read(Method(readinto))).map(BatchStream::from_reader)
+    run(py, || options.name(name).open_reader(Method(readinto))).map(BatchStream::from_reader)
 }
 
 #[pyfunction]

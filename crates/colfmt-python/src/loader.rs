@@ -34,8 +34,10 @@ impl Loader {
             .seed(settings.seed)
             .rank(settings.rank, settings.world_size)
             .memory_limit(settings.memory_limit);
-        builder = settings.columns.into_iter().fold(builder, colfmt::LoaderBuilder::columns);
-        builder = settings.threads.into_iter().fold(builder, colfmt::LoaderBuilder::threads);
+        builder =
+            settings.columns.into_iter().fold(builder, colfmt::loader::LoaderBuilder::columns);
+        builder =
+            settings.threads.into_iter().fold(builder, colfmt::loader::LoaderBuilder::threads);
         if let Some(filter) = &settings.filter {
             builder = builder.filter(Filter::parse(filter).map_err(exception)?);
         }
@@ -79,14 +81,17 @@ impl Loader {
         self.0.state().map_err(exception)
     }
 
-    fn restore(&mut self, state: &str, allow_copies: bool) -> PyResult<()> {
-        let restore =
-            if allow_copies { colfmt::Loader::restore_on_copy } else { colfmt::Loader::restore };
-        restore(&mut self.0, state).map_err(exception)
+    fn load_state(&mut self, state: &str, allow_copies: bool) -> PyResult<()> {
+        let load = if allow_copies {
+            colfmt::Loader::load_state_allowing_copies
+        } else {
+            colfmt::Loader::load_state
+        };
+        load(&mut self.0, state).map_err(exception)
     }
 
     fn is_resuming(&self) -> bool {
-        self.0.is_resuming()
+        colfmt::internal::is_resuming(&self.0)
     }
 
     fn __repr__(&self) -> String {

@@ -1,7 +1,8 @@
 //! Vector search, and the settings of its indexes.
 
-use colfmt::table::{IndexInfo, IndexKind};
-use colfmt::{Filter, Metric, Search};
+use colfmt::search::Metric;
+use colfmt::table::{IndexInfo, IndexType};
+use colfmt::{Filter, Search};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -97,8 +98,8 @@ impl IndexOptions {
         partitions: Option<usize>,
     ) -> PyResult<Self> {
         use colfmt::table::IndexOptions as Options;
-        let kind = choose("type", kind, [("ivf-pq", IndexKind::IvfPq), ("hnsw", IndexKind::Hnsw)])?;
-        let mut options = Options::new().kind(kind).metric(metric_called(metric)?);
+        let kind = choose("type", kind, [("ivf-pq", IndexType::IvfPq), ("hnsw", IndexType::Hnsw)])?;
+        let mut options = Options::new().index_type(kind).metric(metric_called(metric)?);
         options = name.into_iter().fold(options, Options::name);
         options = partitions.into_iter().fold(options, Options::partitions);
         options = memory_limit.into_iter().fold(options, Options::memory_limit);
@@ -114,7 +115,7 @@ impl IndexOptions {
 pub type Index = (u64, String, String, String, Option<String>, u64, u64, Option<f64>);
 
 pub fn index(it: IndexInfo) -> Index {
-    let kind = it.kind.map_or(it.lance_kind, |kind| kind.to_string());
+    let kind = it.index_type.map_or(it.lance_type, |kind| kind.to_string());
     let metric = it.metric.map(|metric| metric.to_string());
     (it.version, it.name, it.column, kind, metric, it.rows_indexed, it.rows_unindexed, it.recall)
 }

@@ -17,6 +17,9 @@ use crate::{import, signals};
 const ROWS_AT_ONCE: usize = 1 << 17;
 
 /// Batches that can be read once: by iterating, or by any library that takes an Arrow stream.
+///
+/// >>> colfmt.write_ipc(posts, "posts.arrows")
+/// >>> assert pa.table(colfmt.read_ipc("posts.arrows")) == posts
 #[pyclass(module = "colfmt", frozen)]
 #[derive(Clone)]
 pub struct BatchStream {

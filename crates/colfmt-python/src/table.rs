@@ -50,10 +50,6 @@ fn change(
     run(py, work).map(|done| (done.version, done.rows_added, done.rows_updated, done.rows_deleted))
 }
 
-fn borrowed(names: &[String]) -> Vec<&str> {
-    names.iter().map(String::as_str).collect()
-}
-
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct Table(pub colfmt::Table);
 
@@ -72,7 +68,7 @@ impl Table {
     }
 
     fn upsert(&self, py: Python<'_>, rows: &BatchStream, key: Vec<String>) -> PyResult<Change> {
-        change(py, || self.0.upsert(rows.for_writing(), &borrowed(&key)))
+        change(py, || self.0.upsert(rows.for_writing(), key))
     }
 
     fn delete(&self, py: Python<'_>, filter: &str) -> PyResult<Change> {
@@ -90,7 +86,7 @@ impl Table {
         key: Option<Vec<String>>,
     ) -> PyResult<u64> {
         run(py, || match key {
-            Some(key) => self.0.add_columns_by_key(values.for_writing(), &borrowed(&key)),
+            Some(key) => self.0.add_columns_on(values.for_writing(), key),
             None => self.0.add_columns(values.for_writing()),
         })
     }
@@ -107,11 +103,11 @@ impl Table {
             let batches = made.get().for_writing().collect::<Result<Vec<_>, _>>()?;
             concat_batches(&made.get().schema, &batches)
         };
-        run(py, || self.0.add_computed_columns(&borrowed(&inputs), compute))
+        run(py, || self.0.add_computed_columns(inputs, compute))
     }
 
     fn drop_columns(&self, py: Python<'_>, columns: Vec<String>) -> PyResult<u64> {
-        run(py, || self.0.drop_columns(&borrowed(&columns)))
+        run(py, || self.0.drop_columns(columns))
     }
 
     fn rename_column(&self, py: Python<'_>, column: &str, new_name: &str) -> PyResult<u64> {
@@ -139,7 +135,7 @@ impl Table {
         run(py, || self.0.delete_tag(name))
     }
 
-    fn compact(&self, py: Python<'_>) -> PyResult<(u64, usize, usize, Vec<String>)> {
+    fn compact(&self, py: Python<'_>) -> PyResult<(u64, u64, u64, Vec<String>)> {
         let done = run(py, || self.0.compact())?;
         Ok((done.version, done.fragments_removed, done.fragments_added, done.outdated_indexes))
     }
@@ -179,7 +175,7 @@ impl Table {
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
-pub struct Catalog(pub colfmt::Catalog);
+pub struct Catalog(pub colfmt::table::Catalog);
 
 #[pymethods]
 impl Catalog {

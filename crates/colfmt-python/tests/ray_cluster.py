@@ -53,7 +53,9 @@ def each_worker_reads_its_splits() -> None:
     expected = pq.read_table("shards", columns=["text", "id"], filters=[("id", ">=", 100)])
     for worker in ["a", "b"]:
         pinned = {"resources": {worker: 1}}
-        data = colfmt.ray.read("shards", ["text", "id"], "id >= 100", splits=3, **pinned)
+        data = colfmt.ray.read(
+            "shards", columns=["text", "id"], filter="id >= 100", splits=3, **pinned
+        )
         data = data.materialize()
         assert data.num_blocks() == 3
         assert in_order(data) == expected
@@ -76,7 +78,9 @@ def sinks_write_all_or_nothing() -> None:
     failing = data.map_batches(fail_late, batch_format="pyarrow")
     for name in ["copy", "copy.lance"]:
         colfmt.ray.write(data, name)
-        assert refused(lambda name=name: colfmt.ray.write(failing, name, "overwrite"), "last row")
+        assert refused(
+            lambda name=name: colfmt.ray.write(failing, name, mode="overwrite"), "last row"
+        )
         assert pa.table(colfmt.dataset(name)).sort_by("id").to_pylist() == expected.to_pylist()
     assert refused(lambda: colfmt.ray.write(data, "copy"), "not empty")
     assert len(list(Path("copy").iterdir())) == 4

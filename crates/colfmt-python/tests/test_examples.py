@@ -1,5 +1,7 @@
-"""The manual's examples, and Ray."""
+"""The examples of the manual and of the docstrings, and Ray."""
 
+import doctest
+import inspect
 import os
 import re
 import subprocess
@@ -8,7 +10,10 @@ from pathlib import Path
 
 import pytest
 
+import colfmt
+
 HERE = Path(__file__).parent
+CLASSES = [name for name in colfmt.__all__ if inspect.isclass(getattr(colfmt, name))]
 BEFORE_RAY, RAY = (HERE.parents[2] / "docs" / "python.md").read_text().split("\n## Ray\n")
 
 
@@ -19,6 +24,16 @@ def code_in(text):
 def test_the_examples_run(python):
     assert "to_polars" in code_in(BEFORE_RAY)
     assert python(code_in(BEFORE_RAY)).wait() == 0
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_each_class_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = getattr(colfmt, name).__doc__
+    assert ">>>" in own
+    text = f"{colfmt.__doc__}\n{inspect.cleandoc(own)}"
+    examples = doctest.DocTestParser().get_doctest(text, {}, name, None, None)
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's network namespaces")

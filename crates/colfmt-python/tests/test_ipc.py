@@ -25,7 +25,7 @@ except BrokenPipeError:
 @pytest.mark.parametrize("compression", [None, "zstd"])
 def test_both_formats_go_to_and_from_pyarrow(rows, format, compression):
     ours, theirs = io.BytesIO(), io.BytesIO()
-    colfmt.write_ipc(rows, ours, format, compression)
+    colfmt.write_ipc(rows, ours, format=format, compression=compression)
     assert getattr(pa.ipc, f"open_{format}")(ours.getvalue()).read_all() == rows
     options = pa.ipc.IpcWriteOptions(compression=compression)
     with getattr(pa.ipc, f"new_{format}")(theirs, rows.schema, options=options) as writer:

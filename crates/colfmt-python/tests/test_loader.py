@@ -95,7 +95,9 @@ def test_a_state_is_refused_for_rewritten_files(make, shards, rows):
 
 
 def test_spawned_workers_repeat_no_row(make):
-    workers = [make(worker=worker, num_workers=3) for worker in range(3)]
+    workers = [make() for _ in range(3)]
+    for number, worker in enumerate(workers):
+        worker.set_worker(number, 3)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         shares = [ids(batches) for batches in pool.map(list, workers)]
     assert [len(share) for share in shares] == [len(loader) for loader in workers]
@@ -189,11 +191,14 @@ def test_a_columns_type_decides_its_numpy_form(tmp_path, values, kind, dtype):
         ({"seed": -1}, "seed"),
         ({"memory_limit": "lots"}, "a size looks like"),
         ({"format": "torch"}, "format"),
-        ({"worker": 0}, "together"),
-        ({"worker": 2, "num_workers": 2}, "worker 2"),
         ({"filter": "idd > 1"}, "did you mean"),
     ],
 )
 def test_a_mistake_is_raised_at_once(make, options, message):
     with pytest.raises(ValueError, match=message):
         make(**options)
+
+
+def test_a_worker_is_below_the_number_of_workers(make):
+    with pytest.raises(ValueError, match="worker 2"):
+        make().set_worker(2, 2)

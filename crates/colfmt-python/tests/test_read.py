@@ -139,6 +139,13 @@ def test_datasets_and_splits_survive_pickling(shards, rows):
     assert all(share.count() > 0 for share in shares)
 
 
+def test_a_pickle_holds_a_file_that_was_given_as_bytes(shards, rows):
+    dataset = colfmt.dataset([(shards / "0.parquet").read_bytes(), shards / "1.parquet"])
+    pickles = pickle.dumps(dataset), pickle.dumps(dataset.scan(filter="id < 5"))
+    (shards / "0.parquet").unlink()
+    assert [pa.table(pickle.loads(saved)) for saved in pickles] == [rows[:2000], rows[:5]]
+
+
 def test_nothing_else_is_imported(shards, python):
     code = """
 import colfmt, sys

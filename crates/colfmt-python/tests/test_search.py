@@ -1,5 +1,7 @@
 """Vector search and its indexes, also beside pylance."""
 
+from dataclasses import astuple
+
 import lance
 import numpy as np
 import polars as pl
@@ -83,7 +85,7 @@ def test_mistakes_are_named(shards):
 def test_an_index_is_made_extended_listed_and_dropped(path, capsys):
     table = colfmt.Table.create(path, points(range(600)))
     index = table.create_index("vector", metric="dot", memory_limit="10MiB", progress=True)
-    assert index[:-1] == (2, "vector_idx", "vector", "ivf-pq", "dot", 600, 0)
+    assert astuple(index)[:-1] == (2, "vector_idx", "vector", "ivf-pq", "dot", 600, 0)
     assert index.recall >= 0.95
     assert "encoding  [" in capsys.readouterr().err
     table.append(points(range(600, 700)))
@@ -120,12 +122,12 @@ def test_each_uses_the_others_index(path, builder, kind, metric, dtype, width, v
     rows = points(range(600), dtype, width)
     theirs = lance.write_dataset(rows, path, max_rows_per_file=400, data_storage_version=version)
     if builder == "colfmt":
-        colfmt.table(path).create_index("vector", kind, metric)
+        colfmt.table(path).create_index("vector", kind, metric=metric)
     else:
         codes = {"num_sub_vectors": width, "num_bits": 4 if width == 8 else 8}
         codes = codes if kind == "ivf-pq" else {}
         theirs.create_index("vector", PYLANCE_KINDS[kind], metric=metric, num_partitions=2, **codes)
-    assert colfmt.table(path).indexes()[0][3:6] == (kind, metric, 600)
+    assert astuple(colfmt.table(path).indexes()[0])[3:6] == (kind, metric, 600)
     lance.dataset(path).delete("id % 5 = 0")
     assert_both_find(path, [i for i in range(600) if i % 5], metric, width)
 

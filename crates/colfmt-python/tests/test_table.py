@@ -29,7 +29,9 @@ def test_rows_change_and_old_versions_stay(table, path):
     assert table.delete("id < 3", dry_run=True) == colfmt.Change(2, 0, 0, 2)
     assert table.delete("id = 1") == colfmt.Change(3, 0, 0, 1)
     assert table.update("text = 'it''s'", "id = 2") == colfmt.Change(4, 0, 1, 0)
-    assert table.upsert(pa.table({"id": [3, 5], "text": ["x", "y"]}), on="id") == (5, 1, 1, 0)
+    assert table.upsert(pa.table({"id": [3, 5], "text": ["x", "y"]}), on="id") == colfmt.Change(
+        5, 1, 1, 0
+    )
     assert as_pylance_reads(path) == {"id": [2, 3, 4, 5], "text": ["it's", "x", None, "y"]}
     first = pickle.loads(pickle.dumps(colfmt.dataset(path, version=1)))
     assert (first.version, pa.table(first)["id"].to_pylist()) == (1, [1, 2, 3])
@@ -70,7 +72,7 @@ def test_history_and_upkeep(table, path):
     first, second, *_ = table.log()
     assert (first.tags, second.operation, second.row_change) == (["start"], "append", 1)
     assert abs(datetime.now(UTC) - second.time) < timedelta(hours=1)
-    assert table.cleanup("7d") == (0, 0, 0)
+    assert table.cleanup("7d") == colfmt.Cleanup(0, 0, 0)
     table.delete_tag("start")
     assert table.cleanup(timedelta(0)).versions_removed == latest - 1
     assert as_pylance_reads(path)["id"] == [1, 2, 3]

@@ -5,14 +5,14 @@ use arrow_array::{ArrayRef, new_null_array};
 use arrow_schema::DataType;
 use colfmt_core::internal::check_limit;
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::overflow;
 
 /// Refuses so many `bytes` of one column in a batch. The pipeline then asks for fewer rows, so a
 /// user sees the error only for a single row.
 #[inline]
 pub fn check_decoded(bytes: usize, page_bytes: usize) -> Result<()> {
-    check_limit("the decoded size of a row", bytes, "page_bytes", page_bytes)
-        .map_err(Error::overflow)
+    check_limit("the decoded size of a row", bytes, "page_bytes", page_bytes).map_err(overflow)
 }
 
 /// About how many bytes an element of an array takes even if it is null; at least one.
@@ -38,7 +38,7 @@ pub fn nulls_of(data_type: &DataType, len: usize) -> Result<ArrayRef> {
     // Arrow ends the process if it gets no memory, so the allocator is asked first.
     let mut trial = Vec::<u8>::new();
     if trial.try_reserve_exact(bytes).is_err() {
-        return Err(Error::overflow(format_args!("there is no memory for {bytes} bytes of nulls")));
+        return Err(overflow(format_args!("there is no memory for {bytes} bytes of nulls")));
     }
     drop(std::hint::black_box(trial));
     Ok(new_null_array(data_type, len))

@@ -10,10 +10,21 @@ pub use colfmt_core::ErrorKind;
 /// The result of a colfmt operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, with as much of its place as is known.
+/// A failure, with as much of its place as is known. It displays as one line:
 ///
 /// ```text
 /// t.parquet, row group 2, column name.language.code, page at byte 81920: the checksum does not match
+/// ```
+///
+/// It converts to and from [`ArrowError`] and [`io::Error`], and keeps its kind and place on the way.
+///
+/// ```
+/// # use colfmt_scan::{Error, ErrorKind};
+/// let error = Error::invalid("a price is negative").in_column("price").in_file("t.parquet");
+/// assert_eq!(error.to_string(), "t.parquet, column price: a price is negative");
+///
+/// let error = Error::from(std::io::Error::from(error));
+/// assert_eq!((error.kind(), error.column()), (ErrorKind::InvalidInput, Some("price")));
 /// ```
 #[derive(Clone)]
 pub struct Error(Box<Details>);
@@ -41,9 +52,24 @@ impl Error {
         self.0.file.as_deref()
     }
 
+    /// The row group of a Parquet file in which it happened, counted from 0.
+    pub fn row_group(&self) -> Option<usize> {
+        self.0.row_group
+    }
+
     /// The column in which it happened, as a dotted path.
     pub fn column(&self) -> Option<&str> {
         self.0.column.as_deref()
+    }
+
+    /// Where in the file the page starts in which it happened.
+    pub fn page_offset(&self) -> Option<u64> {
+        self.0.page_offset
+    }
+
+    /// The cause, without its place.
+    pub fn message(&self) -> &str {
+        &self.0.message
     }
 
     /// The operating system's or the source's own error, if one was the cause.
@@ -52,9 +78,9 @@ impl Error {
     }
 }
 
-/// Making and placing errors. The innermost place given is the one that is kept.
-#[doc(hidden)]
+/// Making errors, as a callback may need to. Of each part of a place, the first one given is kept.
 impl Error {
+    /// An error of this kind, with no place yet.
     #[cold]
     #[inline(never)]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
@@ -70,61 +96,43 @@ impl Error {
         }))
     }
 
+    /// An error of the kind [`ErrorKind::Corrupt`].
     #[cold]
     pub fn corrupt(message: impl Display) -> Self {
         Self::new(ErrorKind::Corrupt, message)
     }
 
+    /// An error of the kind [`ErrorKind::Unsupported`].
     #[cold]
     pub fn unsupported(message: impl Display) -> Self {
         Self::new(ErrorKind::Unsupported, message)
     }
 
+    /// An error of the kind [`ErrorKind::InvalidInput`].
     #[cold]
     pub fn invalid(message: impl Display) -> Self {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
-    /// The rows asked of a column reader do not fit one array. The pipeline tries fewer.
-    #[cold]
-    pub fn overflow(message: impl Display) -> Self {
-        let mut error = Self::new(ErrorKind::Limit, message);
-        error.0.fewer_rows_may_fit = true;
-        error
-    }
-
-    pub fn is_overflow(&self) -> bool {
-        self.0.fewer_rows_may_fit
-    }
-
-    pub fn row_group(&self) -> Option<usize> {
-        self.0.row_group
-    }
-
-    pub fn page_offset(&self) -> Option<u64> {
-        self.0.page_offset
-    }
-
-    /// The cause, without its place.
-    pub fn message(&self) -> &str {
-        &self.0.message
-    }
-
+    /// Sets [`Self::file`].
     pub fn in_file(mut self, file: impl Display) -> Self {
         self.0.file.get_or_insert_with(|| file.to_string());
         self
     }
 
+    /// Sets [`Self::row_group`].
     pub fn in_row_group(mut self, row_group: usize) -> Self {
         self.0.row_group.get_or_insert(row_group);
         self
     }
 
+    /// Sets [`Self::column`].
     pub fn in_column(mut self, column: impl Display) -> Self {
         self.0.column.get_or_insert_with(|| column.to_string());
         self
     }
 
+    /// Sets [`Self::page_offset`].
     pub fn in_page(mut self, offset: u64) -> Self {
         self.0.page_offset.get_or_insert(offset);
         self
@@ -135,6 +143,19 @@ impl Error {
         self.0.message = format!("{context}: {}", self.0.message);
         self
     }
+}
+
+/// The rows asked of a column reader do not fit one array. The pipeline tries fewer.
+#[cold]
+pub fn overflow(message: impl Display) -> Error {
+    let mut error = Error::new(ErrorKind::Limit, message);
+    error.0.fewer_rows_may_fit = true;
+    error
+}
+
+/// Whether the error is an [`overflow`].
+pub fn is_overflow(error: &Error) -> bool {
+    error.0.fewer_rows_may_fit
 }
 
 /// Returns a [`ErrorKind::Corrupt`] error unless the condition holds.
@@ -210,7 +231,7 @@ impl From<ArrowError> for Error {
             },
             ArrowError::IoError(_, inner) => inner.into(),
             ArrowError::OffsetOverflowError(_) | ArrowError::DictionaryKeyOverflowError => {
-                Self::overflow(error)
+                overflow(error)
             }
             ArrowError::NotYetImplemented(message) => Self::unsupported(message),
             other => Self::invalid(other),

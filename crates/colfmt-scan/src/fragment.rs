@@ -135,7 +135,7 @@ pub trait Part: Send + Sync {
 pub trait ColumnReader: Send {
     /// Exactly the next `rows` selected rows, of which there are that many left.
     ///
-    /// After an error the reader is dropped. If that was [`Error::overflow`](crate::Error), a new
+    /// After an error the reader is dropped. If that was an [`overflow`](crate::error::overflow), a new
     /// reader is asked for fewer rows.
     fn read(&mut self, rows: usize) -> Result<ArrayRef>;
 }

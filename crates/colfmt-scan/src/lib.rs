@@ -31,11 +31,14 @@ pub use metrics::{Metrics, Stage};
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use colfmt_core::internal::set_limit;
+
     pub use crate::buffer::Pooled;
     pub use crate::cache::Cache;
     pub use crate::check::{Check, Checked, Checks, Fault, Problem, decoding_checks, read_through};
     pub use crate::context::{ScanContext, default_threads};
     pub use crate::decoded::{check_decoded, nulls_of, slot_bytes};
+    pub use crate::error::{is_overflow, overflow};
     pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
     pub use crate::filter::{nearest_name, parse_assignments, unknown_column};
     pub use crate::footprint::{Footprint, GroupFootprint, LeafFootprint, Seek};

@@ -11,7 +11,8 @@ use crate::traffic::Tally;
 /// A step at which a filter rules rows out. They come in this order, the cheapest first.
 ///
 /// ```
-/// assert_eq!(colfmt_scan::Stage::PageIndex.to_string(), "page index");
+/// # use colfmt_scan::Stage;
+/// assert_eq!(Stage::PageIndex.to_string(), "page index");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -103,8 +104,7 @@ impl From<&Tally> for Reads {
 /// What a scan has read and skipped so far. It displays as the report of `--explain`.
 ///
 /// ```
-/// use colfmt_scan::{Metrics, Stage};
-///
+/// # use colfmt_scan::{Metrics, Stage};
 /// fn summary(metrics: &Metrics) -> String {
 ///     let skipped = metrics.rows_pruned(Stage::Statistics);
 ///     format!("{} bytes read, {skipped} rows skipped by statistics", metrics.bytes())

@@ -35,6 +35,7 @@ type Damage = &'static str;
 pub mod internal {
     pub use crate::exact::Exact;
     pub use crate::graph::{BUILD_EF, Graph, GraphBuilder, LINKS, MOST_LEVELS};
+    pub use crate::metric::{metric_called, prepare};
     pub use crate::model::{Encoder, Model, Quantizer, Training};
     pub use crate::nearest::Neighbor;
     pub use crate::partition::{GONE, Partition};

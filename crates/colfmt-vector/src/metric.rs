@@ -8,8 +8,8 @@ use crate::kernels::{dot, squared_l2};
 ///
 /// ```
 /// # use colfmt_vector::Metric;
-/// assert_eq!(Metric::from_name("cosine"), Some(Metric::Cosine));
-/// assert_eq!(Metric::default().to_string(), "l2");
+/// assert_eq!(Metric::Cosine.to_string(), "cosine");
+/// assert_eq!(Metric::default(), Metric::L2);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -23,25 +23,24 @@ pub enum Metric {
     Dot,
 }
 
+/// The metric called `l2`, `cosine` or `dot`, in any case.
+pub fn metric_called(name: &str) -> Option<Metric> {
+    let all = [Metric::L2, Metric::Cosine, Metric::Dot];
+    all.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(name))
+}
+
+/// Puts a vector in the form that indexes and queries have: of length one, for the cosine.
+/// It returns false if the vector has no finite distance to others.
+pub fn prepare(metric: Metric, vector: &mut [f32]) -> bool {
+    if metric != Metric::Cosine {
+        return dot(vector, vector).is_finite();
+    }
+    let scale = inverse_length(vector);
+    vector.iter_mut().for_each(|value| *value *= scale);
+    scale.is_finite()
+}
+
 impl Metric {
-    /// The metric called `l2`, `cosine` or `dot`, in any case.
-    pub fn from_name(name: &str) -> Option<Self> {
-        let all = [Self::L2, Self::Cosine, Self::Dot];
-        all.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(name))
-    }
-
-    /// Puts a vector in the form that indexes and queries have: of length one, for the cosine.
-    /// It returns false if the vector has no finite distance to others.
-    #[doc(hidden)]
-    pub fn prepare(self, vector: &mut [f32]) -> bool {
-        if self != Self::Cosine {
-            return dot(vector, vector).is_finite();
-        }
-        let scale = inverse_length(vector);
-        vector.iter_mut().for_each(|value| *value *= scale);
-        scale.is_finite()
-    }
-
     /// The distance from a prepared `query`.
     #[inline]
     pub(crate) fn distance(self, query: &[f32], vector: &[f32]) -> f32 {

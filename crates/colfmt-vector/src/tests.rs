@@ -22,7 +22,7 @@ struct Index {
 impl Index {
     fn new(metric: Metric, vectors: &[f32], dimension: usize, count: usize, graphs: bool) -> Self {
         let mut vectors = vectors.to_vec();
-        vectors.chunks_mut(dimension).for_each(|vector| assert!(metric.prepare(vector)));
+        vectors.chunks_mut(dimension).for_each(|vector| assert!(prepare(metric, vector)));
         let sample = &vectors[..vectors.len().min(300 * dimension)];
         let model = Training { metric, dimension, partitions: count, for_graphs: graphs };
         let model = model.run(sample, 2, |_, _| true);
@@ -64,7 +64,7 @@ impl Index {
         let (dimension, metric) = (self.model.dimension, self.model.metric);
         let hits = queries.chunks(dimension).map(|query| {
             let mut query = query.to_vec();
-            metric.prepare(&mut query);
+            prepare(metric, &mut query);
             let rows = 0..(self.vectors.len() / dimension) as u64;
             let rows = rows.filter(|&row| allowed.is_none_or(|allowed| allowed(row)));
             let distance = |row| metric.distance(&query, self.vector(row));
@@ -184,7 +184,7 @@ fn a_batch_finds_what_its_queries_find_alone() {
             let mut values: Vec<f32> =
                 uniform(random, 122 * 7).iter().map(|v| v + offset).collect();
             let (queries, vectors) = values.split_at_mut(22 * 7);
-            queries.chunks_mut(7).for_each(|query| assert!(metric.prepare(query)));
+            queries.chunks_mut(7).for_each(|query| assert!(prepare(metric, query)));
             (vectors[3], vectors[500]) = (f32::NAN, f32::INFINITY);
             let search = |queries| {
                 let mut exact = Exact::new(metric, 7, queries, 5);

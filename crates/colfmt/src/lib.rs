@@ -12,37 +12,51 @@
 //! # Ok::<(), colfmt::Error>(())
 //! ```
 //!
-//! The cargo feature `object-store` adds `s3://`, `gs://`, `az://` and `http(s)://`, `lance`
-//! adds Lance tables, and `vector` adds nearest-neighbour search.
+//! | To | Start at |
+//! | --- | --- |
+//! | read | [`Dataset`], then a [`Scan`] with a [`Filter`]; [`OpenOptions`] for other settings |
+//! | write | [`Writer`], with [`WriteOptions`] |
+//! | change a Lance table | `Table`, with the cargo feature `lance` |
+//! | find the nearest vectors | `Search`, with the cargo feature `vector` |
+//! | shuffle for training | [`Loader`] |
+//! | read from elsewhere | the cargo feature `object-store` for URLs, or your own [`Source`] |
+//!
+//! The modules hold the settings and results that go with these.
 
-mod dataset;
+pub mod dataset;
 mod examine;
-mod loader;
-mod scan;
+pub mod loader;
+pub mod scan;
 #[cfg(feature = "vector")]
-mod search;
+pub mod search;
 mod size;
 mod sort;
 #[cfg(feature = "lance")]
 pub mod table;
 mod threads;
-mod write;
+pub mod write;
+
+/// The parts that a [`Filter`] is built of.
+pub mod filter {
+    pub use colfmt_scan::{Column, Filter, Literal, Term, col};
+}
 
 pub use bytes::Bytes;
-pub use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
-pub use colfmt_scan::{
-    Column, Error, ErrorKind, Filter, Limits, Literal, Metrics, Result, Source, Stage, Term, col,
-};
+pub use colfmt_scan::{Error, ErrorKind, Filter, Limits, Result, Source, col};
+#[doc(inline)]
+pub use dataset::{Dataset, OpenOptions};
+#[doc(inline)]
+pub use loader::Loader;
+#[doc(inline)]
+pub use scan::Scan;
 #[cfg(feature = "vector")]
-pub use colfmt_vector::Metric;
-pub use dataset::{Dataset, DatasetInput, OpenOptions};
-pub use loader::{Loader, LoaderBuilder};
-pub use scan::{BatchStream, Batches, Scan, Strings};
-#[cfg(feature = "vector")]
+#[doc(inline)]
 pub use search::Search;
 #[cfg(feature = "lance")]
-pub use table::{Catalog, Table};
-pub use write::{WriteOptions, Writer, Written};
+#[doc(inline)]
+pub use table::Table;
+#[doc(inline)]
+pub use write::{WriteOptions, Writer};
 pub use {arrow_array, arrow_buffer, arrow_schema};
 
 /// What the other colfmt crates need. It changes without notice.
@@ -52,13 +66,19 @@ pub mod internal {
     pub use colfmt_lance::internal::WriteMode;
     pub use colfmt_scan::internal::{
         AtomicOutput, Bounds, ChunkOutline, Detail, GroupOutline, IfExists, Location, PageOutline,
-        Problem, TableOutline, Usage, interrupt_with, without_secrets,
+        Problem, TableOutline, Usage, interrupt_with, set_limit, without_secrets,
     };
+    #[cfg(feature = "vector")]
+    pub use colfmt_vector::internal::metric_called;
 
     pub use crate::dataset::listing::expand;
     pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
-    pub use crate::scan::{ColumnProfile, Sieve};
+    pub use crate::loader::state::is_resuming;
+    pub use crate::scan::profile::ColumnProfile;
+    pub use crate::scan::sieve::Sieve;
     pub use crate::size::parse_size;
     pub use crate::sort::Sorter;
-    pub use crate::write::StagedFolder;
+    pub use crate::write::staging::StagedFolder;
+    #[cfg(feature = "lance")]
+    pub use crate::write::table::table_writer;
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use colfmt::{Dataset, ErrorKind, Strings, col};
+use colfmt::scan::Strings;
+use colfmt::{Dataset, ErrorKind, col};
 
 use crate::shards::*;
 

@@ -16,10 +16,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Int32Type, Int64Type};
 use arrow_array::*;
 use arrow_select::concat::concat_batches;
-use colfmt::{
-    Batches, Compression, Dataset, LoaderBuilder, OpenOptions, Profile, Table, WriteOptions,
-    Writer, col,
-};
+use colfmt::loader::LoaderBuilder;
+use colfmt::scan::Batches;
+use colfmt::write::{Compression, Profile};
+use colfmt::{Dataset, OpenOptions, Table, WriteOptions, Writer, col};
 
 const ROWS: i64 = 300;
 
@@ -77,7 +77,7 @@ fn stream(batch: RecordBatch) -> impl RecordBatchReader {
 
 fn parquet_files() -> [(&'static str, WriteOptions); 4] {
     let options = WriteOptions::new;
-    let snappy = options().compression(Compression::Snappy).bloom_filters(["id"]);
+    let snappy = options().compression(Compression::Snappy).bloom(["id"]);
     [
         ("default.parquet", options()),
         ("random-access.parquet", options().profile(Profile::RandomAccess)),
@@ -100,10 +100,10 @@ fn write_the_fixtures() {
     table.tag("first", 1).unwrap();
     table.append(stream(rows(200..220))).unwrap();
     table.delete(col("id").lt(10)).unwrap();
-    table.upsert(stream(rows([10, 220])), &["id"]).unwrap();
-    table.drop_columns(&["text"]).unwrap();
+    table.upsert(stream(rows([10, 220])), ["id"]).unwrap();
+    table.drop_columns(["text"]).unwrap();
     let id_and_text = rows(0..ROWS).project(&[0, 3]).unwrap();
-    table.add_columns_by_key(stream(id_and_text), &["id"]).unwrap();
+    table.add_columns_on(stream(id_and_text), ["id"]).unwrap();
     table.restore(2).unwrap();
 }
 
@@ -143,7 +143,7 @@ fn a_loaders_state_of_every_release_resumes_with_the_batches_that_followed_it() 
     for (path, settings) in releases().iter().flat_map(|release| loaders(release)) {
         let mut loader = settings.build().unwrap();
         // A checkout gives the files new times.
-        loader.restore_on_copy(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        loader.load_state_allowing_copies(&std::fs::read_to_string(&path).unwrap()).unwrap();
         let expected = std::fs::read_to_string(path.with_extension("txt")).unwrap();
         assert_eq!(expected.lines().count(), 12);
         assert_eq!(batch_ids(loader.batches().unwrap()), expected);

@@ -1,6 +1,7 @@
 //! Finding a dataset's files, and their Hive partitions.
 
-use colfmt::{Dataset, DatasetInput, ErrorKind, Filter, col};
+use colfmt::dataset::DatasetInput;
+use colfmt::{Dataset, ErrorKind, Filter, col};
 
 use crate::shards::*;
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow_array::*;
 use arrow_schema::DataType;
-use colfmt::{
-    Encoding, Error, ErrorKind, Limits, OpenOptions, Result, Strings, WriteOptions, Writer,
-};
+use colfmt::scan::Strings;
+use colfmt::write::Encoding;
+use colfmt::{Error, ErrorKind, Limits, OpenOptions, Result, WriteOptions, Writer};
 
 fn save(path: &Path, column: &ArrayRef, options: WriteOptions) {
     let batch = RecordBatch::try_from_iter_with_nullable([("x", column.clone(), true)]).unwrap();

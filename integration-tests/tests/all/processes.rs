@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use colfmt::{Dataset, ErrorKind, Scan, Strings, col};
+use colfmt::scan::Strings;
+use colfmt::{Dataset, ErrorKind, Scan, col};
 use colfmt_integration_tests::WebServer;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
@@ -53,7 +54,7 @@ fn ten_thousand_files_are_read_with_256_descriptors() {
 #[test]
 fn splits_run_in_another_process_which_opens_only_their_files() {
     if let Some(folder) = folder_from_parent() {
-        let scan = Scan::from_bytes(&fs::read(folder.join("_scan")).unwrap()).unwrap();
+        let scan = Scan::deserialize(&fs::read(folder.join("_scan")).unwrap()).unwrap();
         return save(
             &folder,
             "_rows",
@@ -72,7 +73,7 @@ fn splits_run_in_another_process_which_opens_only_their_files() {
         if index == 3 {
             fs::remove_file(folder.path().join("k=x/b.parquet")).unwrap();
         }
-        save(folder.path(), "_scan", share.to_bytes().unwrap());
+        save(folder.path(), "_scan", share.serialize().unwrap());
         run_in_child(folder.path());
         assert_eq!(fs::read_to_string(folder.path().join("_rows")).unwrap(), expected);
     }
@@ -83,17 +84,23 @@ fn what_was_saved_ignores_new_files_and_refuses_changed_ones() {
     let folder = tempfile::tempdir().unwrap();
     save(folder.path(), "a.parquet", numbered(0..5, 10));
     let dataset = Dataset::open(folder.path()).unwrap();
-    let (saved, scan) = (dataset.to_bytes().unwrap(), dataset.scan().to_bytes().unwrap());
+    let (saved, scan) = (dataset.serialize().unwrap(), dataset.scan().serialize().unwrap());
     save(folder.path(), "b.parquet", numbered(5..9, 10));
-    assert_eq!(ids(&Dataset::from_bytes(&saved).unwrap().scan()), [0, 1, 2, 3, 4]);
+    assert_eq!(ids(&Dataset::deserialize(&saved).unwrap().scan()), [0, 1, 2, 3, 4]);
 
     save(folder.path(), "a.parquet", numbered(10..15, 10));
-    assert_mentions(&Scan::from_bytes(&scan).unwrap_err(), &["a.parquet", "has changed"]);
-    assert_eq!(Scan::from_bytes(&scan[1..]).unwrap_err().kind(), ErrorKind::InvalidInput);
-    assert_eq!(
-        Dataset::open(numbered(0..1, 1)).unwrap().to_bytes().unwrap_err().kind(),
-        ErrorKind::Unsupported
-    );
+    assert_mentions(&Scan::deserialize(&scan).unwrap_err(), &["a.parquet", "has changed"]);
+    assert_eq!(Scan::deserialize(&scan[1..]).unwrap_err().kind(), ErrorKind::InvalidInput);
+}
+
+#[test]
+fn a_file_in_memory_is_saved_whole_but_another_source_is_refused() {
+    let dataset = Dataset::open([numbered(0..3, 10), numbered(3..6, 10)]).unwrap();
+    let share = dataset.scan().split(2).unwrap()[1].serialize().unwrap();
+    assert_eq!(ids(&Scan::deserialize(&share).unwrap()), [3, 4, 5]);
+
+    let own = Dataset::open(std::sync::Arc::new(numbered(0..1, 1))).unwrap();
+    assert_eq!(own.serialize().unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 #[test]

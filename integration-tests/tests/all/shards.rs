@@ -10,7 +10,8 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
 use bytes::Bytes;
-use colfmt::{Batches, Scan};
+use colfmt::Scan;
+use colfmt::scan::Batches;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 

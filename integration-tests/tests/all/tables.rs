@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use arrow_array::{Int64Array, LargeBinaryArray, RecordBatch, RecordBatchIterator};
 use arrow_schema::{DataType, Field, Schema};
+use colfmt::scan::Batches;
 use colfmt::table::Blob;
-use colfmt::{Batches, Dataset, ErrorKind, OpenOptions, Scan, Table, WriteOptions, Writer, col};
+use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, Table, WriteOptions, Writer, col};
 use colfmt_integration_tests::S3Bucket;
 use tempfile::TempDir;
 
@@ -47,16 +48,16 @@ fn row_numbers_leave_out_deleted_rows() {
 fn the_saved_parts_of_a_scan_stay_on_their_version() {
     let (folder, table, live) = with_gaps();
     let parts = table.dataset().unwrap().scan().split(3).unwrap();
-    let saved: Vec<_> = parts.iter().map(|part| part.to_bytes().unwrap()).collect();
+    let saved: Vec<_> = parts.iter().map(|part| part.serialize().unwrap()).collect();
     table.delete(col("id").lt(90)).unwrap();
-    let read = saved.iter().flat_map(|part| ids(&Scan::from_bytes(part).unwrap()));
+    let read = saved.iter().flat_map(|part| ids(&Scan::deserialize(part).unwrap()));
     assert_eq!(read.collect::<Vec<_>>(), live);
 
     let path = folder.path().join("t.lance");
     std::fs::remove_dir_all(&path).unwrap();
     let other = Table::create(&path, rows(0..40)).unwrap();
     (0..2).for_each(|_| _ = other.append(rows(0..20)).unwrap());
-    assert!(Scan::from_bytes(&saved[0]).unwrap_err().to_string().contains("has changed"));
+    assert!(Scan::deserialize(&saved[0]).unwrap_err().to_string().contains("has changed"));
 }
 
 #[test]
@@ -67,7 +68,7 @@ fn tables_and_files_make_one_dataset() {
     assert_eq!((empty.num_rows(), empty.schema().fields().len()), (0, 2));
     let paths = ["more.parquet", "empty", "t.lance"].map(|name| folder.path().join(name));
     let dataset = Dataset::open(paths).unwrap();
-    let restored = Dataset::from_bytes(&dataset.to_bytes().unwrap()).unwrap();
+    let restored = Dataset::deserialize(&dataset.serialize().unwrap()).unwrap();
     assert_eq!(
         (ids(&restored.scan()), dataset.version()),
         ([&[100, 101], &live[..]].concat(), None)
@@ -133,7 +134,7 @@ fn writers_that_race_on_s3_lose_nothing() {
             scope.spawn(move || {
                 table.append(rows(10 + writer..11 + writer)).unwrap();
                 table.delete(col("id").eq(writer)).unwrap();
-                table.upsert(rows(14..16), &["id"]).unwrap();
+                table.upsert(rows(14..16), ["id"]).unwrap();
             });
         }
     });

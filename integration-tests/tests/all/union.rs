@@ -1,6 +1,7 @@
 //! Files whose schemas differ.
 
-use colfmt::{Dataset, Filter, Strings};
+use colfmt::scan::Strings;
+use colfmt::{Dataset, Filter};
 
 use crate::shards::*;
 

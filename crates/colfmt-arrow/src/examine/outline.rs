@@ -15,9 +15,9 @@ use colfmt_scan::{Error, Result};
 
 use super::leaves::{Contents, LeafFacts, contents, leaves};
 use super::pages::ChunkPages;
-use crate::ParquetOptions;
 use crate::read::{Located, ParquetFile, decode_plain};
 use crate::schema::{ARROW_SCHEMA_KEY, Column};
+use crate::write::ParquetOptions;
 
 /// A chunk of so many values, or of this size, is worth skipping parts of.
 const LONG_CHUNK_LEVELS: u64 = 10_000;

@@ -13,7 +13,7 @@ use arrow_data::transform::MutableArrayData;
 use arrow_schema::{DataType, FieldRef};
 use bytemuck::Pod;
 use colfmt_core::internal::{Bitmap, kernels};
-use colfmt_scan::internal::{Pooled, check_decoded, slot_bytes};
+use colfmt_scan::internal::{Pooled, check_decoded, overflow, slot_bytes};
 use colfmt_scan::{Error, Result, ensure};
 
 use super::assemble::{Slots, inconsistent};
@@ -104,7 +104,7 @@ fn offsets<O: OffsetSizeTrait + Pod>(
         slots.mask.as_ref().map_or_else(|| all().into(), |mask| mask.words().into())
     }
     if elements.count > O::MAX_OFFSET {
-        return Err(Error::overflow("a list has more elements than its offsets can count"));
+        return Err(overflow("a list has more elements than its offsets can count"));
     }
     let mut offsets = Pooled::<O>::stale(lists.count + 1)?;
     let total =

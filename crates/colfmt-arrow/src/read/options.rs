@@ -7,15 +7,21 @@ use colfmt_scan::Limits;
 ///
 /// ```
 /// use arrow_schema::TimeUnit;
-/// let options = colfmt_arrow::ReadOptions::default().int96_unit(TimeUnit::Microsecond);
+/// let options = colfmt_arrow::ReadOptions::new().int96_unit(TimeUnit::Microsecond);
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct ReadOptions {
     pub(super) int96_unit: Option<TimeUnit>,
     pub(super) limits: Limits,
 }
 
 impl ReadOptions {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// The unit of `INT96` timestamps. By default it is microseconds in a file from Spark, and
     /// otherwise nanoseconds, which reach only from the year 1677 to 2262.
     pub fn int96_unit(mut self, unit: TimeUnit) -> Self {

@@ -17,12 +17,12 @@ use super::{ParquetFile, ReadOptions};
 /// ```
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/planets.parquet");
-/// use colfmt_arrow::{ReadOptions, Reader};
+/// use colfmt_arrow::{Bytes, ReadOptions, Reader};
 ///
-/// let bytes = bytes::Bytes::from(std::fs::read(path)?);
-/// let reader = Reader::open(bytes, &ReadOptions::default())?;
+/// let bytes = Bytes::from(std::fs::read(path)?);
+/// let reader = Reader::open(bytes, ReadOptions::new())?;
 /// let batches = reader.batches().collect::<Result<Vec<_>, _>>()?;
-/// assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), reader.rows());
+/// assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 8);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -30,8 +30,9 @@ pub struct Reader(Arc<ParquetFile>);
 
 impl Reader {
     /// Reads the footer.
-    pub fn open(source: impl Source, options: &ReadOptions) -> Result<Self> {
-        let file = ParquetFile::open(Arc::new(source), options, Arc::default(), &Tally::default())?;
+    pub fn open(source: impl Source, options: ReadOptions) -> Result<Self> {
+        let file =
+            ParquetFile::open(Arc::new(source), &options, Arc::default(), &Tally::default())?;
         Ok(Self(Arc::new(file)))
     }
 
@@ -41,8 +42,8 @@ impl Reader {
     }
 
     /// How many rows there are.
-    pub fn rows(&self) -> usize {
-        self.0.stored_rows()
+    pub fn num_rows(&self) -> u64 {
+        self.0.stored_rows() as u64
     }
 
     /// All rows, decoded on all cores.
@@ -51,7 +52,8 @@ impl Reader {
         let fields = schema.fields().iter().cloned().enumerate();
         let columns =
             fields.map(|(index, field)| ColumnRequest { index, field, purpose: Purpose::Output });
-        let task = Task::new(self.0.clone(), Selection::all(self.rows()), columns.collect());
+        let task =
+            Task::new(self.0.clone(), Selection::all(self.0.stored_rows()), columns.collect());
         let output = Output { schema: schema.clone(), batch_rows: DEFAULT_BATCH_ROWS, limit: None };
         let pipeline = Pipeline::new(std::iter::once(Ok(task)), output, ScanContext::new(None));
         RecordBatchIterator::new(pipeline.map(|batch| Ok(batch?)), schema)

@@ -26,6 +26,7 @@ mod row_group;
 mod schema;
 mod shred;
 mod sorted;
+mod standalone;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -36,4 +37,5 @@ mod writer;
 pub(crate) use bounds::Order;
 pub use conform::check_columns;
 pub use options::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
+pub use standalone::{WriteOptions, Writer};
 pub use writer::ParquetWriter;

@@ -12,14 +12,7 @@ use colfmt_scan::{Error, Result};
 ///
 /// A column is named by its dotted path, such as `meta.source`. The name of a struct, a list or a
 /// map stands for every leaf inside it. Where two entries name the same leaf, the later one counts.
-///
-/// ```
-/// let mut options = colfmt_arrow::ParquetOptions::default();
-/// options.profile = colfmt_arrow::Profile::RandomAccess;
-/// options.bloom_filters.push("id".into());
-/// ```
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ParquetOptions {
     /// What the file is laid out for.
     pub profile: Profile,
@@ -45,7 +38,6 @@ pub struct ParquetOptions {
 
 impl ParquetOptions {
     /// The limit on a row group's bytes that is in force.
-    #[doc(hidden)]
     pub fn group_bytes(&self) -> usize {
         // Its pages are seldom compressed, so as many rows take about twice the room.
         let usual = if self.profile == Profile::RandomAccess { 256 << 20 } else { 128 << 20 };

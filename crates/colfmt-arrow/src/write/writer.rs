@@ -20,21 +20,7 @@ use super::{ParquetOptions, schema, weight};
 const SLAB_ROWS: usize = 1 << 17;
 const SLAB_WEIGHT: usize = 32 << 20;
 
-/// Writes record batches as one Parquet file, to any sink.
-///
-/// The sink holds a valid file only once [`finish`](Self::finish) has succeeded. A batch of the
-/// wrong schema or order is refused and the writer goes on; after any other error it only repeats
-/// that error.
-///
-/// ```
-/// use colfmt_arrow::{ParquetOptions, ParquetWriter};
-///
-/// let batch = arrow_array::record_batch!(("id", Int64, [1, 2, 3]))?;
-/// let mut writer = ParquetWriter::new(Vec::new(), batch.schema(), &ParquetOptions::default())?;
-/// writer.write(&batch)?;
-/// assert!(writer.finish()?.ends_with(b"PAR1"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
+/// Writes record batches as one Parquet file, to any sink. Both public writers wrap it.
 pub struct ParquetWriter<W> {
     schema: SchemaRef,
     columns: Vec<Column>,
@@ -131,7 +117,6 @@ impl<W: Write> ParquetWriter<W> {
 
     /// Writes as many of the first rows of `batch` as keep the file within `limit` bytes, and
     /// returns how many. A file's first row is always taken.
-    #[doc(hidden)]
     pub fn write_within(&mut self, batch: &RecordBatch, limit: u64) -> Result<usize> {
         check_columns(&self.schema, batch)?;
         let mut taken = 0;
@@ -156,14 +141,12 @@ impl<W: Write> ParquetWriter<W> {
     }
 
     /// Frees the threads' buffers, for a caller with many writers, and gives access to the sink.
-    #[doc(hidden)]
     pub fn rest(&mut self) -> &mut W {
         self.workers.rest();
         &mut self.file.sink
     }
 
     /// The bytes that it holds in memory, roughly.
-    #[doc(hidden)]
     pub fn buffered_bytes(&self) -> usize {
         self.pending.weight() + self.open.bytes + self.full.as_ref().map_or(0, |(_, bytes)| *bytes)
     }

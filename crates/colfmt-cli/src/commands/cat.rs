@@ -56,7 +56,7 @@ pub(super) enum Format {
 impl Format {
     /// Standard output. It exits if that is no place for this format.
     pub fn stdout(self) -> Result<Pipe> {
-        let out = colfmt_ipc::stdout()?;
+        let out = Pipe::stdout()?;
         if self == Self::Ipc && std::io::stdout().is_terminal() {
             wrong_usage("--format ipc is binary; send it to a pipe or a file");
         }
@@ -83,7 +83,7 @@ impl Format {
     pub fn abort(self, out: &mut Pipe, error: &Error) {
         if self == Self::Ipc {
             // The error is reported on standard error too.
-            drop(colfmt_ipc::abort_stream(out, error));
+            drop(colfmt_ipc::internal::abort_stream(out, error));
         }
     }
 }

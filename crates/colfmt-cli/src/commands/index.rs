@@ -4,9 +4,10 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 
 use clap::{Args, Subcommand, ValueEnum};
+use colfmt::Result;
 use colfmt::internal::parse_size;
-use colfmt::table::{IndexInfo, IndexKind, IndexOptions};
-use colfmt::{Metric, Result};
+use colfmt::search::Metric;
+use colfmt::table::{IndexInfo, IndexOptions, IndexType};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
@@ -67,7 +68,7 @@ struct Create {
     /// The column, of fixed-size lists of floats
     #[arg(long, value_name = "NAME")]
     column: String,
-    /// The kind of index
+    /// The type of index
     #[arg(long = "type", value_enum, default_value = "ivf-pq", value_name = "TYPE")]
     kind: Kind,
     /// l2, cosine or dot
@@ -109,7 +110,7 @@ impl IndexCommand {
             Verb::List { target, json } => {
                 let line = if json { as_json } else { describe };
                 let lines = target.open()?.indexes()?.into_iter().map(|it| line(&it) + "\n");
-                Ok(colfmt_ipc::stdout()?.write_all(lines.collect::<String>().as_bytes())?)
+                Ok(colfmt_ipc::Pipe::stdout()?.write_all(lines.collect::<String>().as_bytes())?)
             }
             Verb::Drop { target, name } => {
                 report_version(target.open()?.drop_index(&name)?, &format!("dropped {name}"));
@@ -122,10 +123,10 @@ impl IndexCommand {
 impl Create {
     fn run(self) -> Result<()> {
         let kind = match self.kind {
-            Kind::IvfPq => IndexKind::IvfPq,
-            Kind::Hnsw => IndexKind::Hnsw,
+            Kind::IvfPq => IndexType::IvfPq,
+            Kind::Hnsw => IndexType::Hnsw,
         };
-        let mut options = self.means.options().kind(kind).metric(self.metric);
+        let mut options = self.means.options().index_type(kind).metric(self.metric);
         options = self.name.into_iter().fold(options, IndexOptions::name);
         options = self.partitions.iter().map(|it| it.get()).fold(options, IndexOptions::partitions);
         let index = self.target.open()?.create_index(&self.column, options)?;
@@ -138,7 +139,9 @@ fn extend(target: &Target, name: Option<String>, means: &Means) -> Result<()> {
     let table = target.open()?;
     let names: Vec<String> = match name {
         Some(name) => vec![name],
-        None => table.indexes()?.into_iter().flat_map(|it| it.kind.and(Some(it.name))).collect(),
+        None => {
+            table.indexes()?.into_iter().flat_map(|it| it.index_type.and(Some(it.name))).collect()
+        }
     };
     if names.is_empty() {
         crate::report("the table has no index that colfmt can extend");
@@ -174,7 +177,7 @@ impl Means {
 }
 
 fn kind_name(index: &IndexInfo) -> String {
-    index.kind.map_or_else(|| index.lance_kind.clone(), |kind| kind.to_string())
+    index.index_type.map_or_else(|| index.lance_type.clone(), |kind| kind.to_string())
 }
 
 fn describe(index: &IndexInfo) -> String {
@@ -184,7 +187,7 @@ fn describe(index: &IndexInfo) -> String {
         index.metric.map(|metric| metric.to_string()),
         Some(count(*rows_indexed, "row")),
         (*rows_unindexed > 0).then(|| format!("{} not covered", grouped(*rows_unindexed))),
-        index.kind.is_none().then(|| "not used by colfmt".into()),
+        index.index_type.is_none().then(|| "not used by colfmt".into()),
         index.recall.map(|recall| format!("measured recall@10 {recall:.3}")),
     ];
     escape(&parts.into_iter().flatten().collect::<Vec<_>>().join(", ")).into_owned()

@@ -35,7 +35,7 @@ impl Schema {
     pub fn run(self) -> Result<()> {
         let schema = self.sources.open()?.schema();
         let text = if self.json { as_json(&schema)? } else { as_tree(&schema) };
-        Ok(colfmt_ipc::stdout()?.write_all(text.as_bytes())?)
+        Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
     }
 }
 

@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use colfmt::{Error, Filter, Metric, Result};
+use colfmt::internal::metric_called;
+use colfmt::search::Metric;
+use colfmt::{Error, Filter, Result};
 
 use super::cat::Format;
 use crate::source::{Query, Rows, Source, Sources};
@@ -126,5 +128,5 @@ fn parse_vector(text: &str) -> Result<Box<[f32]>, String> {
 }
 
 pub(super) fn parse_metric(name: &str) -> Result<Metric, &'static str> {
-    Metric::from_name(name).ok_or("give l2, cosine or dot")
+    metric_called(name).ok_or("give l2, cosine or dot")
 }

@@ -39,7 +39,8 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self) -> Result<()> {
-        let mut printer = Printer { out: colfmt_ipc::stdout()?, is_json: self.json, problems: 0 };
+        let mut printer =
+            Printer { out: colfmt_ipc::Pipe::stdout()?, is_json: self.json, problems: 0 };
         let progress = ProgressBar::new_spinner().with_message("verifying");
         progress.enable_steady_tick(Duration::from_millis(100));
         let outcome = Verification::run(

@@ -9,11 +9,11 @@ use colfmt_ipc::{Compression, Format, WriteOptions, Writer};
 use super::{Finished, Output, commit};
 use crate::wrong_usage;
 
-pub fn compression(asked: Option<colfmt::Compression>) -> Compression {
+pub fn compression(asked: Option<colfmt::write::Compression>) -> Compression {
     match asked {
-        None | Some(colfmt::Compression::None) => Compression::None,
-        Some(colfmt::Compression::Lz4) => Compression::Lz4,
-        Some(zstd) if zstd == colfmt::Compression::default() => Compression::Zstd,
+        None | Some(colfmt::write::Compression::None) => Compression::None,
+        Some(colfmt::write::Compression::Lz4) => Compression::Lz4,
+        Some(zstd) if zstd == colfmt::write::Compression::default() => Compression::Zstd,
         Some(_) => wrong_usage("Arrow IPC is compressed with lz4 or zstd, without a level"),
     }
 }

@@ -10,7 +10,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use clap::Args;
 use colfmt::internal::{AtomicOutput, IfExists, Location};
-use colfmt::{Compression, Error, ErrorKind, Result};
+use colfmt::write::Compression;
+use colfmt::{Error, ErrorKind, Result};
 
 use crate::sort::Sorting;
 use crate::text::TextFormat;

@@ -7,7 +7,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use clap::Args;
 use colfmt::internal::parse_size;
-use colfmt::{Compression, Encoding, Error, PageVersion, Profile, Result, WriteOptions, Writer};
+use colfmt::write::{Compression, Encoding, PageVersion, Profile};
+use colfmt::{Error, Result, WriteOptions, Writer};
 
 use super::{Destination, Finished, Output};
 use crate::sort::{SortKey, Sorting, parse_key};
@@ -24,7 +25,7 @@ pub struct Flags {
     row_group_rows: Option<NonZeroUsize>,
     /// The encoded size at which a row group ends [default: 128 MiB, or 256 for random access]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    row_group_size: Option<u64>,
+    row_group_bytes: Option<u64>,
     /// The kind of data page, 1 or 2 [default: 2, or 1 if compatible]
     #[arg(long, value_name = "VERSION")]
     page_version: Option<PageVersion>,
@@ -58,7 +59,7 @@ impl Flags {
         let flags = [
             ("--profile", self.profile.is_some()),
             ("--row-group-rows", self.row_group_rows.is_some()),
-            ("--row-group-size", self.row_group_size.is_some()),
+            ("--row-group-bytes", self.row_group_bytes.is_some()),
             ("--page-version", self.page_version.is_some()),
             ("--column-encoding", !self.column_encoding.is_empty()),
             ("--column-compression", !self.column_compression.is_empty()),
@@ -72,13 +73,14 @@ impl Flags {
 
     fn options(&self, sorting: &Sorting, schema: &Schema) -> WriteOptions {
         type O = WriteOptions;
-        let mut options = O::new().bloom_filters(&self.bloom).partition_by(&self.partition_by);
+        let mut options = O::new().bloom(&self.bloom).partition_by(&self.partition_by);
         options = self.profile.into_iter().fold(options, O::profile);
         options = self.page_version.into_iter().fold(options, O::page_version);
         options = self.row_group_rows.into_iter().map(usize::from).fold(options, O::row_group_rows);
-        let row_group_bytes = self.row_group_size.map(|n| n as usize).or(sorting.row_group_bytes());
+        let row_group_bytes =
+            self.row_group_bytes.map(|n| n as usize).or(sorting.row_group_bytes());
         options = row_group_bytes.into_iter().fold(options, O::row_group_bytes);
-        options = self.max_file_size.into_iter().fold(options, O::max_file_bytes);
+        options = self.max_file_size.into_iter().fold(options, O::max_file_size);
         for (column, encoding) in &self.column_encoding {
             options = options.column_encoding(column, *encoding);
         }
@@ -109,7 +111,7 @@ impl Output for Writer {
 
     fn finish(self: Box<Self>) -> Result<Finished> {
         let written = Writer::finish(*self)?;
-        Ok(Finished { files: written.files, bytes: Some(written.bytes) })
+        Ok(Finished { files: written.files as usize, bytes: Some(written.bytes) })
     }
 }
 

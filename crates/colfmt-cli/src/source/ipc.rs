@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use arrow_schema::SchemaRef;
 use colfmt::{Error, Result};
-use colfmt_ipc::{Format, ReadOptions, Reader};
+use colfmt_ipc::internal::{detect_format, widen_pipe};
+use colfmt_ipc::{ReadOptions, Reader};
 
 use super::{BatchIterator, Sequence};
 
@@ -24,7 +25,7 @@ pub fn is_ipc(path: &Path) -> bool {
         _ if is_standard_input(path) => true,
         Ok(metadata) if metadata.is_file() => {
             let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
-            read.is_ok() && Format::detect(&start).is_some()
+            read.is_ok() && detect_format(&start).is_some()
         }
         Ok(metadata) => !metadata.is_dir(),
         Err(_) => false,
@@ -61,8 +62,8 @@ fn open_one(path: &Path) -> Result<Sequence> {
     if io::stdin().is_terminal() {
         return Err(Error::invalid("- reads standard input, but that is a terminal"));
     }
-    colfmt_ipc::widen_pipe(&io::stdin());
-    let reader = options.name(STANDARD_INPUT).read(io::stdin())?;
+    widen_pipe(&io::stdin());
+    let reader = options.name(STANDARD_INPUT).open_reader(io::stdin())?;
     let mut sequence = sequence(STANDARD_INPUT.to_owned(), reader);
     // Two streams in one pipe must not pass for the first alone.
     let check_end = iter::once_with(|| io::stdin().read_exact(&mut [0]).is_ok());

@@ -9,7 +9,8 @@ use arrow_schema::SchemaRef;
 use arrow_select::take::take_record_batch;
 use clap::{Args, ValueEnum};
 use colfmt::internal::Sieve;
-use colfmt::{Dataset, Error, ErrorKind, Filter, Result, Scan, Strings};
+use colfmt::scan::Strings;
+use colfmt::{Dataset, Error, ErrorKind, Filter, Result, Scan};
 
 use super::{BatchIterator, Sequence, Source};
 

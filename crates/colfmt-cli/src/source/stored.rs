@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use colfmt::{DatasetInput, OpenOptions};
+use colfmt::OpenOptions;
+use colfmt::dataset::DatasetInput;
 
 #[derive(Args)]
 pub struct Stored {

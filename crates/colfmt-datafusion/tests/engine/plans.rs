@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use colfmt::{Dataset, ErrorKind, Strings};
+use colfmt::scan::Strings;
+use colfmt::{Dataset, ErrorKind};
 use colfmt_datafusion::DatasetTable;
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::DataType;

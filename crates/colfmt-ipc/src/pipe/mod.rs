@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io::{self, IoSlice, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-/// An unbuffered [`Write`] for a pipe, which it [widens](widen_pipe). On Linux, long output is
-/// handed over in a way that lets both ends work at once. Any other file is simply written to.
+/// An unbuffered [`Write`] for a pipe, which is faster than a plain file. On Linux it enlarges
+/// the pipe's buffer, and lets both ends work at once. Any other file is simply written to.
 ///
 /// ```
 /// use std::io::{Read, Write};
@@ -38,6 +38,12 @@ impl Pipe {
             file,
         }
     }
+
+    /// Standard output, without the line buffer of [`io::stdout`], which searches and copies all
+    /// that passes.
+    pub fn stdout() -> io::Result<Self> {
+        io::stdout().as_fd().try_clone_to_owned().map(Self::new)
+    }
 }
 
 impl Write for Pipe {
@@ -66,12 +72,6 @@ impl AsFd for Pipe {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }
-}
-
-/// Standard output as a [`Pipe`], without the line buffer of [`io::stdout`], which searches and
-/// copies all that passes.
-pub fn stdout() -> io::Result<Pipe> {
-    io::stdout().as_fd().try_clone_to_owned().map(Pipe::new)
 }
 
 /// Asks Linux to give a pipe a buffer of 1 MiB in place of 64 KiB, so that its two ends wait for

@@ -23,17 +23,23 @@ use self::messages::Messages;
 /// How to read: what errors call the input, and the limits on it.
 ///
 /// ```
-/// let options = colfmt_ipc::ReadOptions::default().name("the socket");
-/// let error = options.read(std::io::empty()).unwrap_err();
+/// let options = colfmt_ipc::ReadOptions::new().name("the socket");
+/// let error = options.open_reader(std::io::empty()).unwrap_err();
 /// assert!(error.to_string().starts_with("the socket: "));
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct ReadOptions {
     name: Option<String>,
     limits: Limits,
 }
 
 impl ReadOptions {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// What errors call the input. The default is its path, if it has one.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
@@ -54,12 +60,12 @@ impl ReadOptions {
     }
 
     /// Like [`Reader::new`].
-    pub fn read(self, source: impl Read + Send + 'static) -> Result<Reader> {
+    pub fn open_reader(self, source: impl Read + Send + 'static) -> Result<Reader> {
         self.start(Input::sequential(source))
     }
 
     /// Like [`Reader::from_bytes`].
-    pub fn bytes(self, bytes: impl Into<Bytes>) -> Result<Reader> {
+    pub fn open_bytes(self, bytes: impl Into<Bytes>) -> Result<Reader> {
         self.start(Input::memory(bytes.into().into()))
     }
 
@@ -117,12 +123,12 @@ impl Reader {
     /// A stream is read one batch at a time, and no further than its end-of-stream marker. The file
     /// format has its index at the end, so it is read into memory whole.
     pub fn new(source: impl Read + Send + 'static) -> Result<Self> {
-        ReadOptions::default().read(source)
+        ReadOptions::default().open_reader(source)
     }
 
     /// Reads from memory. The arrays point into `bytes` where those are aligned for them.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self> {
-        ReadOptions::default().bytes(bytes)
+        ReadOptions::default().open_bytes(bytes)
     }
 
     /// The schema of every batch.

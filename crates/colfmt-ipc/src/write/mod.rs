@@ -25,6 +25,10 @@ use crate::framing::{CONTINUATION, FILE_MAGIC, finish_header};
 use crate::types::check_schema;
 
 /// The two layouts of Arrow IPC.
+///
+/// ```
+/// let options = colfmt_ipc::WriteOptions::new().format(colfmt_ipc::Format::File);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
@@ -35,22 +39,17 @@ pub enum Format {
     File,
 }
 
-impl Format {
-    /// The format of data that begins with `start`, for which six bytes are enough.
-    ///
-    /// ```
-    /// use colfmt_ipc::Format;
-    ///
-    /// assert_eq!(Format::detect(b"ARROW1"), Some(Format::File));
-    /// assert_eq!(Format::detect(b"PAR1.."), None);
-    /// ```
-    pub fn detect(start: &[u8]) -> Option<Self> {
-        let stream = start.starts_with(&CONTINUATION).then_some(Self::Stream);
-        stream.or(start.starts_with(FILE_MAGIC).then_some(Self::File))
-    }
+/// The format of data that begins with `start`, for which six bytes are enough.
+pub fn detect_format(start: &[u8]) -> Option<Format> {
+    let stream = start.starts_with(&CONTINUATION).then_some(Format::Stream);
+    stream.or(start.starts_with(FILE_MAGIC).then_some(Format::File))
 }
 
 /// How each buffer is compressed.
+///
+/// ```
+/// let options = colfmt_ipc::WriteOptions::new().compression(colfmt_ipc::Compression::Lz4);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compression {
@@ -68,18 +67,24 @@ pub enum Compression {
 /// ```
 /// use colfmt_ipc::{Compression, Format, WriteOptions, Writer};
 ///
-/// let options = WriteOptions::default().format(Format::File).compression(Compression::Zstd);
+/// let options = WriteOptions::new().format(Format::File).compression(Compression::Zstd);
 /// let writer = Writer::new(Vec::new(), arrow_schema::Schema::empty().into(), options)?;
 /// assert!(writer.finish()?.starts_with(b"ARROW1"));
 /// # Ok::<(), colfmt_ipc::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct WriteOptions {
     format: Format,
     compression: Compression,
 }
 
 impl WriteOptions {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Chooses the stream or the file format.
     pub fn format(self, format: Format) -> Self {
         Self { format, ..self }
@@ -245,14 +250,6 @@ impl<W: Write> fmt::Debug for Writer<W> {
 }
 
 /// Writes a stream that is cut off from its start, for a producer that fails before it has a schema.
-///
-/// ```
-/// let mut bytes = Vec::new();
-/// colfmt_ipc::abort_stream(&mut bytes, "no such table")?;
-/// let error = colfmt_ipc::Reader::from_bytes(bytes).unwrap_err();
-/// assert!(error.to_string().contains("no such table"));
-/// # Ok::<(), colfmt_ipc::Error>(())
-/// ```
 pub fn abort_stream(mut sink: impl Write, reason: impl Display) -> Result<()> {
     sink.write_all(&[&CONTINUATION[..], &sink::cut_off_message(&reason)].concat())?;
     Ok(sink.flush()?)

@@ -94,7 +94,7 @@ fn an_error_names_the_input_the_column_and_the_message() {
     let text = Arc::new(StringArray::from(vec!["needle"])) as _;
     let batch = RecordBatch::try_from_iter([("id", numbers), ("text", text)]).unwrap();
     let bytes = replace(&write(&[batch], Format::Stream), b"needle", b"\xFF");
-    let error = read_all(ReadOptions::default().name("t.arrows").bytes(bytes)).unwrap_err();
+    let error = read_all(ReadOptions::default().name("t.arrows").open_bytes(bytes)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Corrupt);
     assert!(
         error.to_string().starts_with("t.arrows, column text: the message at byte "),
@@ -149,7 +149,7 @@ fn check_limits() {
         (zeros.clone(), small_header, "footer_bytes"),
         (zeros, small_buffer, "page_bytes"),
     ] {
-        let error = read_all(ReadOptions::default().limits(limits).bytes(bytes)).unwrap_err();
+        let error = read_all(ReadOptions::default().limits(limits).open_bytes(bytes)).unwrap_err();
         assert!(error.kind() == ErrorKind::Limit && error.to_string().contains(name), "{error}");
     }
 }

@@ -60,7 +60,7 @@ fn bytes_that_a_consumer_passes_on_stay_as_they_were_sent() {
         // Three full pipes in a row hold more than the producer's page.
         for _ in 0..3 {
             let (next, mut onward) = io::pipe().unwrap();
-            colfmt_ipc::widen_pipe(&onward);
+            colfmt_ipc::internal::widen_pipe(&onward);
             let mut previous = std::mem::replace(&mut source, next);
             scope.spawn(move || io::copy(&mut previous, &mut onward).unwrap());
         }
@@ -117,7 +117,7 @@ fn mapped_arrays_point_into_the_mapping_which_outlives_the_reader_and_the_file()
         writer.finish().unwrap();
 
         // SAFETY: nothing else knows this file.
-        let mapped = read_all(unsafe { Reader::map(&path) }).unwrap();
+        let mapped = read_all(unsafe { Reader::memory_map(&path) }).unwrap();
         std::fs::remove_file(&path).unwrap();
         assert_eq!(cells(&mapped), cells(&[batch]));
 

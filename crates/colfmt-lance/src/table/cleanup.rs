@@ -20,8 +20,8 @@ const COMMIT_TIME: Duration = Duration::from_secs(10 * 60);
 /// Deleted manifests are held in memory, up to this, until it is sure that nobody has claimed them.
 const UNDO_BYTES: usize = 64 << 20;
 
-/// What a cleanup removed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The report of a cleanup. Later releases may add fields to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cleanup {
     /// Versions.

@@ -10,16 +10,16 @@ use super::folder::Folder;
 use super::messages::{Fragment, Manifest, Operation, Rewrite, RewriteGroup};
 use super::write::{FRAGMENT_BYTES, FRAGMENT_ROWS};
 
-/// What a compaction did.
+/// The report of a compaction. Later releases may add fields to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Compaction {
     /// The last version that it made, or the latest one if there was nothing to do.
     pub version: u64,
     /// The fragments that were replaced.
-    pub fragments_removed: usize,
+    pub fragments_removed: u64,
     /// The fragments that replace them.
-    pub fragments_added: usize,
+    pub fragments_added: u64,
     /// The indexes that no longer cover the moved rows. Searches find those rows without them.
     pub outdated_indexes: Vec<String>,
 }
@@ -45,7 +45,7 @@ impl Folder {
                 !index.fields.is_empty() && old.iter().any(|old| covered.contains(old.id as u32))
             });
             done.outdated_indexes = outdated.into_iter().map(|index| index.name).collect();
-            (done.fragments_removed, done.fragments_added) = (old.len(), new.len());
+            (done.fragments_removed, done.fragments_added) = (old.len() as u64, new.len() as u64);
             let groups = vec![RewriteGroup { old, new }];
             Ok((done.fragments_removed > 0).then_some(Operation::Rewrite(Rewrite { groups })))
         })?;

@@ -49,7 +49,7 @@ pub(super) fn encode_bitmap(bitmap: &RoaringBitmap) -> Result<Vec<u8>> {
 
 fn decode_arrow(bytes: Bytes, rows: u64, limits: Limits) -> Result<RoaringBitmap> {
     let (mut deleted, mut listed) = (RoaringBitmap::new(), 0);
-    for batch in colfmt_ipc::ReadOptions::default().limits(limits).bytes(bytes)? {
+    for batch in colfmt_ipc::ReadOptions::default().limits(limits).open_bytes(bytes)? {
         let batch = batch?;
         let offsets = match batch.columns() {
             [column] if column.null_count() == 0 => column.as_primitive_opt::<UInt32Type>(),

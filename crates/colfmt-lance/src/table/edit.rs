@@ -18,8 +18,8 @@ use super::messages::{DataFile, Delete, DeletionFile, Fragment, Operation, Updat
 use super::snapshot::{Layout, Snapshot};
 use super::write::FragmentWriter;
 
-/// What a change to a table's rows did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The report of a change of rows. Later releases may add fields to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
     /// The version that it made, or the latest one if there was nothing to change.

@@ -8,7 +8,7 @@ use super::folder::{Folder, if_found};
 use super::manifest::ManifestFile;
 use super::messages::Operation;
 
-/// One version in a table's log.
+/// The report of one version. Later releases may add fields to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogEntry {

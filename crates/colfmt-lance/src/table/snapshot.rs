@@ -14,7 +14,7 @@ use super::support::{Access, check_flags};
 use super::{deletions, tags};
 use crate::file::{FileVersion, Schema};
 
-/// Which version of a table.
+/// A number or a string converts to a version.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Version {

@@ -1,15 +1,22 @@
 """An Arrow-native reader and writer of Parquet and Lance.
 
-    >>> dataset = colfmt.dataset("shards/")
-    >>> pyarrow.table(dataset.scan(columns=["text"], filter="lang = 'en'"))
+Rows go in and out through the Arrow PyCapsule interface, so no other package is required. Start
+with `dataset`, `write`, `table`, `catalog`, `read_ipc` or `write_ipc`. They and their results make
+the objects of every class here; constructors are private.
 
-Rows go in and out through the Arrow PyCapsule interface, so no other package is required.
+The examples of the classes use this file, and a table of the same rows:
+
+>>> import colfmt, pyarrow as pa
+>>> vectors = pa.array([[0, 1], [1, 0], [1, 1]], pa.list_(pa.float32(), 2))
+>>> posts = pa.table({"id": [1, 2, 3], "lang": ["en", "ko", "en"], "vector": vectors})
+>>> colfmt.write(posts, "posts.parquet")
+>>> table = colfmt.Table.create("posts.lance", posts)
 """
 
 from ._arrow import ArrowData
 from ._blob import Blob
 from ._dataset import Dataset, Metrics, Scan, dataset
-from ._index import Index
+from ._index import IndexInfo
 from ._ipc import read_ipc, write_ipc
 from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
@@ -28,7 +35,7 @@ __all__ = [
     "ConflictError",
     "CorruptError",
     "Dataset",
-    "Index",
+    "IndexInfo",
     "Loader",
     "LogEntry",
     "Metrics",

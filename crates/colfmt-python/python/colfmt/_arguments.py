@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
+from . import _native
+
 Place: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str] | None
 Limits: TypeAlias = Mapping[str, int] | None
@@ -27,6 +29,14 @@ def checked_version(version: int | str | None) -> int | str | None:
     if not isinstance(version, str):
         at_least(1, version=version)
     return version
+
+
+def checked_size(name: str, size: int | str | None) -> int | None:
+    """A number of bytes, which may also be given as in `"2GiB"`."""
+    if isinstance(size, str):
+        return _native.parse_size(size)
+    at_least(1, **{name: size})
+    return size
 
 
 def checked_limits(limits: Limits) -> dict[str, int]:

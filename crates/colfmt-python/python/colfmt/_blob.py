@@ -10,6 +10,12 @@ class Blob(io.RawIOBase):
     """One value of a blob column, as a binary file; see `Dataset.blobs`.
 
     Each `read` is one read of the storage. For many small ones, wrap it in `io.BufferedReader`.
+
+    >>> field = pa.field("video", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
+    >>> colfmt.write(pa.table([[b"RIFF....AVI"]], schema=pa.schema([field])), "videos.lance")
+    >>> [video] = colfmt.dataset("videos.lance").blobs("video", [0])
+    >>> video.size, video.read(4)
+    (11, b'RIFF')
     """
 
     def __init__(self, native: _native.Blob) -> None:

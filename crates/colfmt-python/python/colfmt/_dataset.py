@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias
 
 from . import _native
 from ._arguments import (
@@ -14,6 +15,7 @@ from ._arguments import (
     as_list,
     at_least,
     checked_limits,
+    checked_size,
     checked_version,
 )
 from ._arrow import Rereadable
@@ -24,10 +26,11 @@ from ._native import Batch, BatchStream, Schema
 if TYPE_CHECKING:
     import polars
 
-    from ._loader import Format, Loader
+    from ._loader import Loader
 
 Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
 Columns: TypeAlias = Sequence[str] | Sequence[int] | None
+Format: TypeAlias = Literal["arrow", "numpy"]
 Strings: TypeAlias = Literal["offsets", "view"] | None
 
 
@@ -70,8 +73,12 @@ def dataset(
 class Dataset(Rereadable):
     """Files that are read as one table; see `colfmt.dataset`.
 
-    Any number of threads may read it at once. Its pickle names the files, and holds the storage
-    options with any keys among them.
+    Any number of threads may read it at once. Its pickle names the files, or holds those that were
+    given as bytes, and holds the storage options with any keys among them.
+
+    >>> dataset = colfmt.dataset("posts.parquet")
+    >>> pa.table(dataset.take([2, 0, 2], columns=["id"])).to_pydict()
+    {'id': [3, 1, 3]}
     """
 
     __slots__ = ("_native",)
@@ -155,8 +162,6 @@ class Dataset(Rereadable):
         memory_limit: int | str = "512MiB",
         *,
         format: Format = "arrow",
-        worker: int | None = None,
-        num_workers: int | None = None,
     ) -> Loader:
         """The rows in a seeded random order, in batches of one size, for training.
 
@@ -174,18 +179,11 @@ class Dataset(Rereadable):
             memory_limit: What a process may hold while it iterates: bytes, or a size such as
                 `2GiB`. More mixes better.
             format: Whether batches are `Batch`es, or dicts of NumPy arrays.
-            worker: Which of the processes that take turns at this rank's steps this is, from 0.
-                The workers of PyTorch's `DataLoader` find that out by themselves.
-            num_workers: How many such processes there are.
         """
         from ._loader import Loader
 
-        limit = _native.parse_size(memory_limit) if isinstance(memory_limit, str) else memory_limit
         at_least(0, seed=seed, rank=rank)
-        at_least(1, batch_size=batch_size, world_size=world_size)
-        at_least(1, threads=threads, memory_limit=limit)
-        if (worker is None) != (num_workers is None):
-            raise ValueError("worker and num_workers are given together")
+        at_least(1, batch_size=batch_size, world_size=world_size, threads=threads)
         settings = {
             "batch_size": batch_size,
             "columns": None if columns is None else as_list(columns),
@@ -194,10 +192,9 @@ class Dataset(Rereadable):
             "rank": rank,
             "world_size": world_size,
             "threads": threads,
-            "memory_limit": limit,
+            "memory_limit": checked_size("memory_limit", memory_limit),
         }
-        seat = None if worker is None or num_workers is None else (worker, num_workers)
-        return Loader(self, settings, format, seat)
+        return Loader(self, settings, format, worker=None)
 
     def search(
         self,
@@ -262,8 +259,15 @@ class Dataset(Rereadable):
         return repr(self._native)
 
 
-class Metrics(NamedTuple):
-    """What a run of a scan has read. Printed, it also tells what was skipped, and why not more."""
+@dataclass(frozen=True, slots=True)
+class Metrics:
+    """What a run of a scan has read. Printed, it also tells what was skipped, and why not more.
+
+    >>> scan = colfmt.dataset("posts.parquet").scan(columns=["id"])
+    >>> rows = pa.table(scan)
+    >>> scan.metrics().bytes > 0
+    True
+    """
 
     bytes: int
     requests: int
@@ -278,6 +282,10 @@ class Scan(Rereadable):
     """Some rows and columns of a dataset; see `Dataset.scan`.
 
     Iterate over it, or hand it to pyarrow, Polars or DuckDB, as often as you like.
+
+    >>> scan = colfmt.dataset("posts.parquet").scan(columns=["id"], filter="lang = 'en'")
+    >>> pa.table(scan).to_pydict()
+    {'id': [1, 3]}
     """
 
     __slots__ = ("_native",)

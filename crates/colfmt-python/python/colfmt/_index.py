@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 Metric: TypeAlias = Literal["l2", "cosine", "dot"]
 Report: TypeAlias = Callable[[str, int, int], object]
@@ -12,11 +13,16 @@ Progress: TypeAlias = bool | Report | None
 _BAR_WIDTH = 30
 
 
-class Index(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class IndexInfo:
     """An index as of one version of its table.
 
     `type` is `ivf-pq` or `hnsw` if colfmt searches through it, and otherwise Lance's name for it.
     `recall` is known right after training: the share of the ten nearest rows that searches found.
+
+    >>> index = table.create_index("vector", type="hnsw")
+    >>> index.name, index.rows_indexed
+    ('vector_idx', 3)
     """
 
     version: int

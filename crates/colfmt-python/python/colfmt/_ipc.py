@@ -53,9 +53,9 @@ def read_ipc(
 def write_ipc(
     data: ArrowData,
     destination: Place | IO[bytes] | socket,
+    *,
     format: Literal["stream", "file"] | None = None,
     compression: str | None = None,
-    *,
     overwrite: bool = False,
     storage_options: StorageOptions = None,
 ) -> None:

@@ -6,14 +6,12 @@ import json
 import operator
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from . import _native
 from ._arguments import at_least
-from ._dataset import Dataset, Metrics
+from ._dataset import Dataset, Format, Metrics
 from ._native import Schema
-
-Format: TypeAlias = Literal["arrow", "numpy"]
 
 
 class Loader:
@@ -22,6 +20,10 @@ class Loader:
     Each iteration is one pass over the current epoch, with threads that read ahead. In a worker
     process of PyTorch's `DataLoader` it gives only that worker's batches. A pickle holds the
     dataset, the options, the epoch, and a state that was loaded and not yet used.
+
+    >>> loader = colfmt.dataset("posts.parquet").loader(batch_size=2, seed=7)
+    >>> [len(batch) for batch in loader], loader.dropped_rows
+    ([2], 1)
     """
 
     def __init__(
@@ -66,7 +68,10 @@ class Loader:
         self._native.set_epoch(epoch)
 
     def set_worker(self, worker: int, num_workers: int) -> None:
-        """Makes it number `worker`, from 0, of processes that take turns at its rank's steps."""
+        """Makes it number `worker`, from 0, of processes that take turns at its rank's steps.
+
+        The workers of PyTorch's `DataLoader` find that out by themselves.
+        """
         at_least(0, worker=worker, num_workers=num_workers)
         self._native.set_worker(worker, num_workers)
         self._worker = worker, num_workers
@@ -103,7 +108,7 @@ class Loader:
             allow_copies: Accepts files with other times of change, and the same metadata. It is up
                 to you that their values are the same.
         """
-        self._native.restore(json.dumps(dict(state)), allow_copies)
+        self._native.load_state(json.dumps(dict(state)), allow_copies)
 
     def metrics(self) -> Metrics:
         """What its latest iteration has read so far."""

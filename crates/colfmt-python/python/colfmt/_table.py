@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from . import _native
 from ._arguments import (
@@ -15,17 +16,23 @@ from ._arguments import (
     as_list,
     at_least,
     checked_limits,
+    checked_size,
     checked_version,
 )
 from ._arrow import ArrowData, as_stream
 from ._dataset import Dataset
-from ._index import Index, Metric, Progress, reporting
+from ._index import IndexInfo, Metric, Progress, reporting
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
-class Change(NamedTuple):
-    """What a change of rows did. If it changed none, `version` is the one that was there."""
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What a change of rows did. If it changed none, `version` is the one that was there.
+
+    >>> table.delete("id < 3")
+    Change(version=2, rows_added=0, rows_updated=0, rows_deleted=2)
+    """
 
     version: int
     rows_added: int
@@ -33,8 +40,13 @@ class Change(NamedTuple):
     rows_deleted: int
 
 
-class LogEntry(NamedTuple):
-    """One version. `row_change` is unknown if the version before has been cleaned up."""
+@dataclass(frozen=True, slots=True)
+class LogEntry:
+    """One version. `row_change` is unknown if the version before has been cleaned up.
+
+    >>> [(entry.version, entry.operation, entry.rows) for entry in table.log()]
+    [(1, 'create', 3)]
+    """
 
     version: int
     time: datetime
@@ -44,8 +56,15 @@ class LogEntry(NamedTuple):
     tags: list[str]
 
 
-class Compaction(NamedTuple):
-    """What `Table.compact` did, and the indexes that do not cover the moved rows."""
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """What `Table.compact` did, and the indexes that do not cover the moved rows.
+
+    >>> change = table.append(posts)
+    >>> done = table.compact()
+    >>> done.fragments_removed, done.fragments_added
+    (2, 1)
+    """
 
     version: int
     fragments_removed: int
@@ -53,8 +72,14 @@ class Compaction(NamedTuple):
     outdated_indexes: list[str]
 
 
-class Cleanup(NamedTuple):
-    """What `Table.cleanup` removed."""
+@dataclass(frozen=True, slots=True)
+class Cleanup:
+    """What `Table.cleanup` removed.
+
+    >>> change = table.append(posts)
+    >>> table.cleanup("0s").versions_removed
+    1
+    """
 
     versions_removed: int
     files_removed: int
@@ -78,6 +103,12 @@ class Table:
 
     Each operation starts from the latest version, and commits whole or not at all. One that cannot
     follow another writer's change raises `ConflictError`. Filters are SQL.
+
+    >>> table = colfmt.table("posts.lance")
+    >>> table.append(posts).version
+    2
+    >>> table.dataset().num_rows, table.dataset(version=1).num_rows
+    (6, 3)
     """
 
     __slots__ = ("_native",)
@@ -86,9 +117,15 @@ class Table:
         self._native = native
 
     @staticmethod
-    def create(path: Place, data: ArrowData, *, storage_options: StorageOptions = None) -> Table:
+    def create(
+        path: Place,
+        data: ArrowData,
+        *,
+        storage_options: StorageOptions = None,
+        limits: Limits = None,
+    ) -> Table:
         """Makes a table whose first version has these rows, or raises `FileExistsError`."""
-        return Table(_options(storage_options).create_table(path, as_stream(data)))
+        return Table(_options(storage_options, limits).create_table(path, as_stream(data)))
 
     def dataset(self, version: int | str | None = None) -> Dataset:
         """A version or tag, by default the latest, for reading. Later changes do not show in it."""
@@ -196,14 +233,14 @@ class Table:
         self,
         column: str,
         type: Literal["ivf-pq", "hnsw"] = "ivf-pq",
-        metric: Metric = "l2",
         *,
+        metric: Metric = "l2",
         name: str | None = None,
         partitions: int | None = None,
         memory_limit: int | str | None = None,
         threads: int | None = None,
         progress: Progress = None,
-    ) -> Index:
+    ) -> IndexInfo:
         """Indexes a column of vectors, and says what recall default searches were found to have.
 
         Args:
@@ -219,9 +256,9 @@ class Table:
         """
         at_least(1, partitions=partitions, threads=threads)
         with reporting(progress) as report:
-            means = (report, _bytes(memory_limit), threads)
+            means = (report, checked_size("memory_limit", memory_limit), threads)
             how = _native.IndexOptions(*means, type, metric, name, partitions)
-            return Index(*self._native.create_index(column, how))
+            return IndexInfo(*self._native.create_index(column, how))
 
     def extend_index(
         self,
@@ -230,27 +267,33 @@ class Table:
         memory_limit: int | str | None = None,
         threads: int | None = None,
         progress: Progress = None,
-    ) -> Index:
+    ) -> IndexInfo:
         """Makes an index cover the rows that came after it. The options are `create_index`'s."""
         at_least(1, threads=threads)
         with reporting(progress) as report:
-            how = _native.IndexOptions(report, _bytes(memory_limit), threads)
-            return Index(*self._native.extend_index(name, how))
+            how = _native.IndexOptions(report, checked_size("memory_limit", memory_limit), threads)
+            return IndexInfo(*self._native.extend_index(name, how))
 
     def drop_index(self, name: str) -> int:
         """Makes a version without this index, and gives its number."""
         return self._native.drop_index(name)
 
-    def indexes(self) -> list[Index]:
+    def indexes(self) -> list[IndexInfo]:
         """The indexes of the latest version, by name."""
-        return [Index(*index) for index in self._native.indexes()]
+        return [IndexInfo(*index) for index in self._native.indexes()]
 
     def __repr__(self) -> str:
         return repr(self._native)
 
 
 class Catalog:
-    """A folder in which the table `posts` is the folder `posts.lance`; see `colfmt.catalog`."""
+    """A folder in which the table `posts` is the folder `posts.lance`; see `colfmt.catalog`.
+
+    >>> catalog = colfmt.catalog("lake")
+    >>> drafts = catalog.create_table("drafts", posts)
+    >>> catalog.table_names()
+    ['drafts']
+    """
 
     __slots__ = ("_native",)
 
@@ -274,15 +317,8 @@ class Catalog:
         self._native.drop_table(name)
 
 
-def _options(storage_options: StorageOptions, limits: Limits = None) -> _native.OpenOptions:
+def _options(storage_options: StorageOptions, limits: Limits) -> _native.OpenOptions:
     return _native.OpenOptions(dict(storage_options or {}), limits=checked_limits(limits))
-
-
-def _bytes(limit: int | str | None) -> int | None:
-    if isinstance(limit, str):
-        return _native.parse_size(limit)
-    at_least(1, memory_limit=limit)
-    return limit
 
 
 def _age(age: timedelta | str) -> timedelta:

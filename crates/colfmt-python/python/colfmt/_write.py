@@ -3,43 +3,41 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import IO, Literal, TypedDict, Unpack
+from typing import IO, Literal
 
 from . import _native
 from ._arguments import Place, StorageOptions, as_list, at_least, extension
 from ._arrow import ArrowData, as_stream
 from ._ipc import FORMATS, write_ipc
 
-
-class ParquetOptions(TypedDict, total=False):
-    page_version: Literal[1, 2]
-    row_group_rows: int
-    row_group_bytes: int
-    column_encoding: Mapping[str, str]
-    column_compression: Mapping[str, str]
-    bloom_filters: Sequence[str]
-    sorted_by: Sequence[str]
-    partition_by: Sequence[str]
-    max_file_bytes: int
-    threads: int
+_TEXT_FILE = re.compile(r"\.(csv|tsv|jsonl?|ndjson)(\.(gz|zst))?$", re.IGNORECASE)
 
 
 def write(
     data: ArrowData,
-    path: Place | IO[bytes],
+    destination: Place | IO[bytes],
     compression: str | None = None,
     profile: Literal["scan", "random-access", "compatible"] | None = None,
     overwrite: bool = False,
     *,
     storage_options: StorageOptions = None,
-    **parquet: Unpack[ParquetOptions],
+    page_version: Literal[1, 2] | None = None,
+    row_group_rows: int | None = None,
+    row_group_bytes: int | str | None = None,
+    column_encoding: Mapping[str, str] | None = None,
+    column_compression: Mapping[str, str] | None = None,
+    bloom: Sequence[str] | None = None,
+    sorted_by: Sequence[str] | None = None,
+    partition_by: Sequence[str] | None = None,
+    max_file_size: int | str | None = None,
+    threads: int | None = None,
 ) -> None:
     """Writes rows, streaming. What goes to a path or URL appears whole or not at all.
 
     Args:
         data: Anything with an Arrow stream or array, a dataset included, or an iterable of those.
-        path: One that ends in `.lance` makes a table, and `.arrow` or `.arrows` Arrow IPC. Any
-            other path, and an open binary file, gets Parquet.
+        destination: A path that ends in `.lance` makes a table, and `.arrow` or `.arrows` Arrow
+            IPC. Any other path, and an open binary file, gets Parquet.
         compression: `none`, `snappy`, `lz4`, `zstd`, `gzip` or `brotli`, with a level as in
             `zstd:9`. Parquet's default is `zstd`.
         profile: What Parquet is laid out for; by default `scan`.
@@ -50,27 +48,44 @@ def write(
         row_group_bytes: The encoded size at which a row group ends.
         column_encoding: Encodings by column, in place of those chosen from the data.
         column_compression: Codecs by column.
-        bloom_filters: The columns that get Bloom filters.
+        bloom: The columns that get Bloom filters.
         sorted_by: Records, and checks, that the rows come in this order, as in `["a", "b:desc"]`.
         partition_by: Makes a folder with a `column=value` folder for each value of these columns.
-        max_file_bytes: Makes a folder of files of at most this size.
+        max_file_size: Makes a folder of files of at most this size: bytes, or as in `"500MB"`.
         threads: How many threads encode.
     """
-    given = {"compression": compression, "profile": profile, **parquet}
-    if not isinstance(path, str | os.PathLike):
-        write_options(given).to_file(as_stream(data), path.write)
-    elif (kind := extension(path)) in FORMATS:
+    given: dict[str, object] = {
+        "compression": compression,
+        "profile": profile,
+        "page_version": page_version,
+        "row_group_rows": row_group_rows,
+        "row_group_bytes": row_group_bytes,
+        "column_encoding": column_encoding,
+        "column_compression": column_compression,
+        "bloom": bloom,
+        "sorted_by": sorted_by,
+        "partition_by": partition_by,
+        "max_file_size": max_file_size,
+        "threads": threads,
+    }
+    if not isinstance(destination, str | os.PathLike):
+        write_options(given).to_file(as_stream(data), destination.write)
+    elif (kind := extension(destination)) in FORMATS:
         refuse_options(given | {"compression": None}, "Arrow IPC")
         write_ipc(
-            data, path, None, compression, overwrite=overwrite, storage_options=storage_options
+            data,
+            destination,
+            compression=compression,
+            overwrite=overwrite,
+            storage_options=storage_options,
         )
-    elif re.search(r"\.(csv|tsv|jsonl?|ndjson)(\.(gz|zst))?$", os.fspath(path), re.IGNORECASE):
+    elif _TEXT_FILE.search(os.fspath(destination)):
         raise ValueError("CSV and JSON Lines are written by the command, `colfmt convert`")
     else:
         if kind == ".lance":
             refuse_options(given, "a Lance table")
         given |= {"overwrite": overwrite, "storage_options": dict(storage_options or {})}
-        write_options(given).to_path(as_stream(data), path)
+        write_options(given).to_path(as_stream(data), destination)
 
 
 def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
@@ -78,14 +93,16 @@ def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
     for name, value in options.items():
         if type(value) is int:
             at_least(1, **{name: value})
+        elif isinstance(value, str) and name in ("row_group_bytes", "max_file_size"):
+            options[name] = _native.parse_size(value)
         elif isinstance(value, Mapping):
             options[name] = dict(value)
-        elif isinstance(value, str) and name in ("bloom_filters", "sorted_by", "partition_by"):
+        elif isinstance(value, str) and name in ("bloom", "sorted_by", "partition_by"):
             options[name] = as_list(value)
     return _native.WriteOptions(options)
 
 
-def refuse_options(given: Mapping[str, object], destination: str) -> None:
+def refuse_options(given: Mapping[str, object], output: str) -> None:
     for name, value in given.items():
         if value is not None:
-            raise ValueError(f"{destination} has no option {name!r}")
+            raise ValueError(f"{output} has no option {name!r}")

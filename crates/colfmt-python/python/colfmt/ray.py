@@ -20,7 +20,7 @@ from ._arrow import as_stream
 from ._dataset import Dataset, Scan, Source, dataset
 from ._write import refuse_options, write_options
 
-__all__ = ["Datasink", "Datasource", "read", "write"]
+__all__ = ["read", "write"]
 
 Mode = Literal["create", "append", "overwrite"]
 
@@ -30,9 +30,9 @@ _SAMPLE_ROWS = 256
 
 def read(
     source: Dataset | Source,
+    *,
     columns: Sequence[str] | None = None,
     filter: str | None = None,
-    *,
     splits: int | None = None,
     **ray_options: Any,
 ) -> ray.data.Dataset:
@@ -46,17 +46,35 @@ def read(
         ray_options: For `ray.data.read_datasource`.
     """
     data: ray.data.Dataset = ray.data.read_datasource(
-        Datasource(source, columns, filter), override_num_blocks=splits, **ray_options
+        _Datasource(source, columns, filter), override_num_blocks=splits, **ray_options
     )
     return data
 
 
-def write(data: ray.data.Dataset, path: Place, mode: Mode = "create", **options: Any) -> None:
-    """Writes a Ray dataset; see `Datasink`."""
-    data.write_datasink(Datasink(path, mode, **options))
+def write(
+    data: ray.data.Dataset,
+    destination: Place,
+    *,
+    mode: Mode = "create",
+    storage_options: StorageOptions = None,
+    **parquet: Any,
+) -> None:
+    """Writes a Ray dataset, to a Lance table or to a folder of Parquet files.
+
+    Each task writes files of its own, and may be retried. A table's new version, and a folder on a
+    disk, appear when all have succeeded.
+
+    Args:
+        data: The rows.
+        destination: A path or URL. One that ends in `.lance` is a table.
+        mode: `create` refuses what exists, and `overwrite` replaces it. `append` is for tables.
+        storage_options: Settings of the object store.
+        parquet: The options of `colfmt.write` for one Parquet file.
+    """
+    data.write_datasink(_Datasink(destination, mode, dict(storage_options or {}), parquet))
 
 
-class Datasource(ray.data.Datasource):
+class _Datasource(ray.data.Datasource):
     """What `read` hands to `ray.data.read_datasource`."""
 
     def __init__(
@@ -79,12 +97,12 @@ class Datasource(ray.data.Datasource):
         # Narrowing by name would undo a choice of fields, as in `meta.source`.
         return self._columns is None or self._columns == self._names
 
-    def apply_projection(self, projection_map: dict[str, str] | None) -> Datasource:
+    def apply_projection(self, projection_map: dict[str, str] | None) -> _Datasource:
         if projection_map is None:
             return self
         if unknown := [name for name in projection_map if name not in self._names]:
             raise ValueError(f"there is no column {unknown[0]!r} among {self._names}")
-        return Datasource(self._dataset, list(projection_map), self._filter)
+        return _Datasource(self._dataset, list(projection_map), self._filter)
 
     def estimate_inmemory_data_size(self) -> int:
         return int(self._bytes_of_a_row() * self._dataset.num_rows)
@@ -123,33 +141,18 @@ def _blocks(scan: Scan) -> Iterator[pa.Table]:
     yield pa.Table.from_batches(batches, pa.schema(scan.schema))
 
 
-class Datasink(ray.data.Datasink[Any]):
-    """One write, to a Lance table if `path` ends in `.lance` and else to a folder of Parquet files.
-
-    Each task writes files of its own, and may be retried. A table's new version, and a folder on a
-    disk, appear when all have succeeded.
-
-    Args:
-        path: A path or URL.
-        mode: `create` refuses what exists, and `overwrite` replaces it. `append` is for tables.
-        storage_options: Settings of the object store.
-        parquet: The options of `colfmt.write` for one Parquet file.
-    """
+class _Datasink(ray.data.Datasink[Any]):
+    """What `write` hands to Ray."""
 
     def __init__(
-        self,
-        path: Place,
-        mode: Mode = "create",
-        *,
-        storage_options: StorageOptions = None,
-        **parquet: Any,
+        self, path: Place, mode: Mode, storage: dict[str, str], parquet: dict[str, Any]
     ) -> None:
         if mode not in ("create", "append", "overwrite"):
             raise ValueError(f"mode is create, append or overwrite, not {mode!r}")
         # Workers have another working directory.
         place = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
         kind = _TableOutput if extension(place) == ".lance" else _FolderOutput
-        self._output = kind(place, mode, dict(storage_options or {}), parquet)
+        self._output = kind(place, mode, storage, parquet)
         self._schema: pa.Schema | None = None
 
     def get_name(self) -> str:
@@ -191,7 +194,7 @@ class _FolderOutput:
     ) -> None:
         if mode == "append":
             raise ValueError("only a Lance table can be appended to")
-        for_folders = ("partition_by", "max_file_bytes", "overwrite")
+        for_folders = ("partition_by", "max_file_size", "overwrite")
         refuse_options({name: parquet.get(name) for name in for_folders}, "the Ray sink")
         # A task that is retried replaces its file.
         self._options = {"threads": 1, **parquet, "overwrite": True, "storage_options": storage}

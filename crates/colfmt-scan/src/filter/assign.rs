@@ -37,8 +37,7 @@ pub fn parse_assignments(text: &str, schema: &Schema) -> Result<Vec<(usize, Arra
 
 impl Literal {
     /// An array of one row, of `field`'s type.
-    #[doc(hidden)]
-    pub fn to_array(&self, field: &Field) -> Result<ArrayRef> {
+    pub(super) fn to_array(&self, field: &Field) -> Result<ArrayRef> {
         let data_type = field.data_type();
         if *self == Self::NULL && field.is_nullable() {
             return nulls_of(data_type, 1);

@@ -6,8 +6,7 @@ use super::{Comparison, Expr, Filter, Like, Literal, Term};
 /// A column, or a field of a struct column, in a [`Filter`].
 ///
 /// ```
-/// use colfmt_scan::{Column, col};
-///
+/// # use colfmt_scan::{Column, col};
 /// assert_eq!(col("geo.lat").lt(0).to_string(), "geo.lat < 0");
 /// assert_eq!(Column::named("geo.lat").lt(0).to_string(), r#""geo.lat" < 0"#);
 /// ```

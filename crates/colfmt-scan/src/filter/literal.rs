@@ -13,8 +13,7 @@ use crate::{Error, Result};
 /// convert to it. Text that is not what it is said to be is an error when the filter is used.
 ///
 /// ```
-/// use colfmt_scan::{Literal, col};
-///
+/// # use colfmt_scan::{Literal, col};
 /// let filter = col("day").ge(Literal::date("2024-03-01"));
 /// assert_eq!(filter.to_string(), "day >= DATE '2024-03-01'");
 /// ```

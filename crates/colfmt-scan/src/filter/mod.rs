@@ -49,8 +49,7 @@ pub use predicate::Predicate;
 /// displays as SQL that parses back to it.
 ///
 /// ```
-/// use colfmt_scan::{Filter, col};
-///
+/// # use colfmt_scan::{Filter, col};
 /// let built = col("age").gt(60).and(!col("meta.source").is_in(["web", "forum"]));
 /// assert_eq!(built, Filter::parse("age > 60 AND meta.source NOT IN ('web', 'forum')")?);
 /// assert_eq!(built, built.to_string().parse()?);
@@ -102,8 +101,7 @@ struct Like {
 /// What a column is compared with: anything that makes a [`Literal`], or another [`Column`].
 ///
 /// ```
-/// use colfmt_scan::col;
-///
+/// # use colfmt_scan::col;
 /// assert_eq!(col("shipped").gt(col("due")).to_string(), "shipped > due");
 /// ```
 #[derive(Clone, Debug, PartialEq)]

@@ -10,10 +10,11 @@ use bytes::Bytes;
 /// is open; a source that can tell that it has should fail rather than mix old and new bytes.
 ///
 /// ```
+/// # use colfmt_scan::Source;
 /// /// A file that is stored after a header of so many bytes.
 /// struct Embedded<S>(S, u64);
 ///
-/// impl<S: colfmt_scan::Source> colfmt_scan::Source for Embedded<S> {
+/// impl<S: Source> Source for Embedded<S> {
 ///     fn name(&self) -> &str {
 ///         self.0.name()
 ///     }
@@ -24,6 +25,10 @@ use bytes::Bytes;
 ///         self.0.read_at(self.1 + offset, out)
 ///     }
 /// }
+///
+/// let file = Embedded(bytes::Bytes::from("headerPAR1"), 6);
+/// assert_eq!(file.read_tail(8)?, (4, "PAR1".into()));
+/// # Ok::<(), std::io::Error>(())
 /// ```
 pub trait Source: Send + Sync + 'static {
     /// What error messages call the file.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 
 use crate::Result;
+use crate::error::is_overflow;
 use crate::fragment::{ColumnReader, ColumnRequest, Part};
 use crate::selection::Selection;
 
@@ -42,7 +43,7 @@ impl ColumnBatches {
             let rows = rows.min(self.most_rows);
             match self.reader.read(rows) {
                 // Starting over keeps this rare case out of every decoder.
-                Err(error) if error.is_overflow() && rows > 1 => {
+                Err(error) if is_overflow(&error) && rows > 1 => {
                     self.most_rows = rows / 2;
                     let rest = self.selection.window(self.rows_read..self.selection.count());
                     let request = std::slice::from_ref(&self.request);

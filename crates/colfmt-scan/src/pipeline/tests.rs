@@ -11,6 +11,7 @@ use arrow_schema::{DataType, Field, Schema};
 use rand::prelude::*;
 
 use super::*;
+use crate::error::overflow;
 use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
 use crate::selection::Selection;
 
@@ -104,7 +105,7 @@ impl ColumnReader for (Numbers, usize, std::vec::IntoIter<usize>) {
         let (numbers, column, rest) = self;
         let rows: Vec<usize> = rest.take(rows).collect();
         if *column == 0 && rows.len() > numbers.most_rows {
-            return Err(Error::overflow("too many"));
+            return Err(overflow("too many"));
         }
         if *column == 0 && numbers.damaged_row.is_some_and(|row| rows.contains(&row)) {
             return Err(Error::corrupt("damaged"));

@@ -19,7 +19,7 @@ use crate::Source;
 /// | a `Vec`, array or slice of those | all of them, in that order, with any repeats |
 ///
 /// ```
-/// use colfmt::DatasetInput;
+/// use colfmt::dataset::DatasetInput;
 ///
 /// let inputs = DatasetInput::from(["2024/", "s3://logs/2025/*.parquet"]);
 /// ```
@@ -29,6 +29,7 @@ pub struct DatasetInput(pub(super) Vec<Item>);
 #[derive(Clone)]
 pub(super) enum Item {
     Place(PathBuf),
+    Memory(Bytes),
     Source(Arc<dyn Source>),
 }
 
@@ -37,6 +38,7 @@ impl DatasetInput {
     pub(super) fn name(&self) -> String {
         let first = match self.0.first() {
             Some(Item::Place(place)) => shown(place),
+            Some(Item::Memory(file)) => file.name().to_owned(),
             Some(Item::Source(source)) => source.name().to_owned(),
             None => return "an empty list".to_owned(),
         };
@@ -71,7 +73,7 @@ from_place!(&str, String, &String, &Path, PathBuf, &PathBuf, &OsStr);
 
 impl From<Bytes> for DatasetInput {
     fn from(file: Bytes) -> Self {
-        Arc::new(file).into()
+        Self(vec![Item::Memory(file)])
     }
 }
 

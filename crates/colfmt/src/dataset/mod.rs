@@ -22,6 +22,7 @@ use std::sync::atomic::AtomicBool;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use bytes::Bytes;
 use colfmt_scan::internal::{Fragment, Selection, StoredFile, Tally};
 pub use input::DatasetInput;
 pub use options::OpenOptions;
@@ -70,12 +71,21 @@ pub(crate) struct Member {
     pub partition: hive::Partition,
     /// The absolute path or URL of a fragment that is one file, and that file.
     pub stored: Option<(PathBuf, Arc<dyn StoredFile>)>,
+    /// The bytes of a fragment that is a file in memory.
+    pub memory: Option<Bytes>,
     pub is_of_table: bool,
 }
 
 impl Member {
     pub fn new(fragment: Arc<dyn Fragment>) -> Self {
-        Self { fragment, first_row: 0, partition: Vec::new(), stored: None, is_of_table: false }
+        Self {
+            fragment,
+            first_row: 0,
+            partition: Vec::new(),
+            stored: None,
+            memory: None,
+            is_of_table: false,
+        }
     }
 
     /// The dataset's numbers for its live rows.
@@ -123,9 +133,9 @@ impl Dataset {
     }
 
     /// The rows with these numbers, in this order and with any repeats, as one batch. For some of
-    /// the columns, or more than a batch can hold, use [`Scan::take`].
+    /// the columns use [`Scan::take_batch`], and for more than a batch can hold [`Scan::take`].
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
-        self.scan().take_one_batch(rows)
+        self.scan().take_batch(rows)
     }
 
     /// [`Self::take`] for an async caller, on any executor.

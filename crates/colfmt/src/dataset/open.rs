@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
+use bytes::Bytes;
 use colfmt_arrow::ReadOptions;
 use colfmt_arrow::internal::ParquetFile;
 use colfmt_scan::internal::{
@@ -110,6 +111,7 @@ impl Opener {
     pub fn find_item(&self, item: Item) -> Result<Vec<Found>> {
         match item {
             Item::Place(place) => self.find(&place),
+            Item::Memory(file) => Ok(vec![Found::Open(self.in_memory(file)?)]),
             Item::Source(source) => Ok(vec![Found::Open(Member::new(self.parquet(source)?))]),
         }
     }
@@ -181,6 +183,10 @@ impl Opener {
         // Settled now, because the working directory may change.
         let place = location.absolute()?;
         Ok(Member { partition, stored: Some((place, file)), ..member })
+    }
+
+    pub fn in_memory(&self, file: Bytes) -> Result<Member> {
+        Ok(Member { memory: Some(file.clone()), ..Member::new(self.parquet(Arc::new(file))?) })
     }
 
     fn parquet(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {

@@ -52,10 +52,19 @@ struct SavedOptions {
 
 #[derive(Serialize, Deserialize)]
 struct SavedFile {
-    place: SavedPlace,
-    version: String,
+    origin: Origin,
     rows: std::ops::Range<usize>,
     partition: Partition,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Origin {
+    Stored {
+        place: SavedPlace,
+        version: String,
+    },
+    /// The file itself, in base 64.
+    Memory(String),
 }
 
 /// A path need not be UTF-8.
@@ -90,7 +99,10 @@ impl SavedDataset {
     pub fn open(self) -> Result<Dataset> {
         let schema = BASE64_STANDARD.decode(self.schema).map_err(not_saved)?;
         let schema = try_fb_to_schema(arrow_ipc::root_as_schema(&schema).map_err(not_saved)?)?;
-        let is_remote = |file: &SavedFile| split_url(&file.place.path()).is_some();
+        let is_remote = |file: &SavedFile| match &file.origin {
+            Origin::Stored { place, .. } => split_url(&place.path()).is_some(),
+            Origin::Memory(_) => false,
+        };
         let threads = threads_for(self.files.iter().any(is_remote));
         let opener = Opener::new(self.options.restore());
         let mut members = map_parallel(self.files, threads, |file| file.open(&opener))?;
@@ -147,22 +159,31 @@ impl SavedOptions {
 
 impl SavedFile {
     fn new(member: &Member) -> Result<Self> {
-        let Some((place, file)) = &member.stored else {
-            let cause = "only files with a path or a URL can be opened in another process";
-            return Err(Error::unsupported(cause).in_file(member.fragment.name()));
+        let origin = match (&member.stored, &member.memory) {
+            (Some((place, file)), _) => {
+                Origin::Stored { place: SavedPlace::new(place.clone()), version: file.version()? }
+            }
+            (None, Some(file)) => Origin::Memory(BASE64_STANDARD.encode(file)),
+            (None, None) => {
+                let cause = "a `Source` of your own cannot be opened in another process";
+                return Err(Error::unsupported(cause).in_file(member.fragment.name()));
+            }
         };
-        Ok(Self {
-            place: SavedPlace::new(place.clone()),
-            version: file.version()?,
-            rows: member.rows(),
-            partition: member.partition.clone(),
-        })
+        Ok(Self { origin, rows: member.rows(), partition: member.partition.clone() })
     }
 
     fn open(self, opener: &Opener) -> Result<Member> {
-        let member = opener.member(opener.storage.locate(self.place.path())?, self.partition)?;
+        let (member, saved) = match self.origin {
+            Origin::Stored { place, version } => (
+                opener.member(opener.storage.locate(place.path())?, self.partition)?,
+                Some(version),
+            ),
+            Origin::Memory(file) => {
+                (opener.in_memory(BASE64_STANDARD.decode(file).map_err(not_saved)?.into())?, None)
+            }
+        };
         let version = member.stored.as_ref().map(|(_, file)| file.version()).transpose()?;
-        if version != Some(self.version) || member.fragment.live_rows() != self.rows.len() {
+        if version != saved || member.fragment.live_rows() != self.rows.len() {
             return Err(Error::from(changed()).in_file(member.fragment.name()));
         }
         Ok(Member { first_row: self.rows.start, ..member })
@@ -207,18 +228,19 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 pub(crate) fn not_saved(cause: impl std::fmt::Display) -> Error {
-    Error::invalid(cause).context("these bytes did not come from `to_bytes`")
+    Error::invalid(cause).context("these bytes did not come from `serialize`")
 }
 
 impl Dataset {
-    /// The dataset as bytes for [`Self::from_bytes`], in this or another process. They name the
-    /// files, and hold the storage options, with any keys among them.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+    /// The dataset as bytes for [`Self::deserialize`], in this or another process. They name
+    /// the files, or hold those that are in memory, and hold the storage options with any keys.
+    /// Only the same release of colfmt reads them.
+    pub fn serialize(&self) -> Result<Vec<u8>> {
         encode(&SavedDataset::new(self, |_| true)?)
     }
 
-    /// Opens the files that [`Self::to_bytes`] named. It is an error if one has changed.
-    pub fn from_bytes(saved: &[u8]) -> Result<Self> {
+    /// Opens the files that [`Self::serialize`] named. It is an error if one has changed.
+    pub fn deserialize(saved: &[u8]) -> Result<Self> {
         decode::<SavedDataset>(saved)?.open()
     }
 }

@@ -24,6 +24,7 @@ impl DatasetInput {
     pub(crate) fn is_remote(&self) -> bool {
         self.0.iter().any(|item| match item {
             Item::Place(place) => split_url(place).is_some(),
+            Item::Memory(_) => false,
             Item::Source(source) => source.is_remote(),
         })
     }

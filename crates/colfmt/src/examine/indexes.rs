@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use colfmt_lance::internal::Snapshot;
 use colfmt_scan::internal::{Cache, Fault, Problem};
+use colfmt_vector::internal::prepare;
 use roaring::RoaringTreemap;
 
 use crate::dataset::lance::open_version;
@@ -54,7 +55,7 @@ fn check(index: &Listed, listed: &ListedSegment, column: &VectorColumn) -> Resul
                 let all = vectors.chunks_exact(dimension).zip(rows);
                 let left_out = all.filter(|&(_, &row)| !entered.contains(row));
                 // A vector with no finite distance to others is rightly left out.
-                let wronged = left_out.filter(|(vector, _)| metric.prepare(&mut vector.to_vec()));
+                let wronged = left_out.filter(|(vector, _)| prepare(metric, &mut vector.to_vec()));
                 absent.extend(wronged.map(|(_, row)| row));
                 Ok(())
             },

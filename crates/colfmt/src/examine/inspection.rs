@@ -8,9 +8,10 @@ use colfmt_scan::internal::{
 
 use super::columns::{InspectedColumn, merge};
 use super::findings::{Finding, Symptoms};
+use crate::dataset::DatasetInput;
 use crate::dataset::hive::Partition;
 use crate::dataset::visit::{Met, visit};
-use crate::{DatasetInput, Error, OpenOptions, Result};
+use crate::{Error, OpenOptions, Result};
 
 /// What the metadata of some files and tables says of them.
 #[derive(Debug, Default)]

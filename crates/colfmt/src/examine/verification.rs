@@ -2,10 +2,11 @@
 
 use colfmt_scan::internal::{Check, Checks, Fault, Problem, ScanContext, default_threads};
 
+use crate::dataset::DatasetInput;
 use crate::dataset::lance::OpenTable;
 use crate::dataset::visit::{Met, visit};
 use crate::threads::map_parallel;
-use crate::{DatasetInput, OpenOptions, Result};
+use crate::{OpenOptions, Result};
 
 /// So many checks are run before their problems are passed on.
 const WINDOW: usize = 512;

@@ -1,13 +1,11 @@
 //! Shuffled batches for training.
-//!
-//! ```text
-//! the order, fixed for good        how it is served, free to change
-//! survey   the wanted rows         read     windows into memory
-//! weight   their size              budget   within the limit
-//! order    shares and windows      load     rows out of memory, shuffled
-//! random   the generator           feed     the threads
-//! state    a position as JSON
-//! ```
+
+// the order, fixed for good        how it is served, free to change
+// survey   the wanted rows         read     windows into memory
+// weight   their size              budget   within the limit
+// order    shares and windows      load     rows out of memory, shuffled
+// random   the generator           feed     the threads
+// state    a position as JSON
 
 mod budget;
 mod builder;
@@ -18,7 +16,7 @@ mod order;
 mod pinned;
 mod random;
 mod read;
-mod state;
+pub(crate) mod state;
 mod survey;
 mod weight;
 
@@ -32,10 +30,11 @@ use colfmt_scan::internal::ScanContext;
 use feed::Course;
 pub(crate) use feed::Feed;
 use order::{Options, Seat};
-use state::{State, hex};
+use state::{State, hex, is_resuming};
 use survey::{Fingerprint, Survey};
 
-use crate::{Batches, Error, Metrics, Result};
+use crate::scan::{Batches, Metrics};
+use crate::{Error, Result};
 
 /// A dataset's rows in a seeded random order, in batches of one size, within a memory limit.
 ///
@@ -50,7 +49,7 @@ use crate::{Batches, Error, Metrics, Result};
 /// batches.next().transpose()?;
 ///
 /// let mut resumed = settings.build()?;
-/// resumed.restore(&loader.state()?)?;
+/// resumed.load_state(&loader.state()?)?;
 /// assert_eq!(resumed.batches()?.next().transpose()?, batches.next().transpose()?);
 /// # Ok::<(), colfmt::Error>(())
 /// ```
@@ -106,29 +105,29 @@ impl Loader {
     }
 
     /// Moves to the start of an epoch, each of which has another order. A position that was just
-    /// restored within that very epoch is kept.
+    /// loaded within that very epoch is kept.
     pub fn set_epoch(&mut self, epoch: u64) {
-        if epoch != self.epoch || !self.is_resuming() {
+        if epoch != self.epoch || !is_resuming(self) {
             (self.epoch, self.progress) = (epoch, Progress::at(0, self.seat.workers));
         }
     }
 
-    /// Makes it number `worker`, from 0, of `workers` loaders that take turns at one rank's steps.
-    /// Each reads its own rows, within a memory limit of its own.
-    pub fn set_worker(&mut self, worker: usize, workers: usize) -> Result<()> {
-        if worker >= workers {
-            let cause = format_args!("worker {worker} is not below the {workers} workers");
+    /// Makes it number `worker`, from 0, of `num_workers` loaders that take turns at one rank's
+    /// steps. Each reads its own rows, within a memory limit of its own.
+    pub fn set_worker(&mut self, worker: usize, num_workers: usize) -> Result<()> {
+        if worker >= num_workers {
+            let cause = format_args!("worker {worker} is not below the {num_workers} workers");
             return Err(Error::invalid(cause));
         }
-        self.seat = Seat { worker, workers, ..self.seat };
+        self.seat = Seat { worker, workers: num_workers, ..self.seat };
         Ok(())
     }
 
-    /// Starts the epoch, or goes on from a position that was just restored. Threads read ahead
+    /// Starts the epoch, or goes on from a position that was just loaded. Threads read ahead
     /// until the batches are dropped.
     pub fn batches(&mut self) -> Result<Batches> {
         let Seat { worker, workers, .. } = self.seat;
-        let first_step = if self.is_resuming() { self.progress.first_step } else { 0 };
+        let first_step = if is_resuming(self) { self.progress.first_step } else { 0 };
         if (1..self.steps()).contains(&first_step) && self.progress.workers != workers {
             let saved = self.progress.workers;
             let cause = format_args!("the state was saved with num_workers {saved}, not {workers}");
@@ -159,20 +158,14 @@ impl Loader {
 
     /// Makes the next [`Self::batches`] go on from a [`Self::state`]. It is an error if the settings
     /// differ, or a file's metadata, size or time of change.
-    pub fn restore(&mut self, state: &str) -> Result<()> {
+    pub fn load_state(&mut self, state: &str) -> Result<()> {
         self.resume(state, false)
     }
 
-    /// [`Self::restore`] on copies of the files. Only their metadata is compared, so it is up to
+    /// [`Self::load_state`] on copies of the files. Only their metadata is compared, so it is up to
     /// the caller that their values are the same.
-    pub fn restore_on_copy(&mut self, state: &str) -> Result<()> {
+    pub fn load_state_allowing_copies(&mut self, state: &str) -> Result<()> {
         self.resume(state, true)
-    }
-
-    /// Whether the next [`Self::batches`] start where [`Self::state`] says.
-    #[doc(hidden)]
-    pub fn is_resuming(&self) -> bool {
-        self.progress.run.is_none() && self.progress.first_step > 0
     }
 
     fn resume(&mut self, state: &str, allow_copies: bool) -> Result<()> {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_data::ArrayData;
-use colfmt_scan::internal::{Pooled, ScanContext, Seek, Selection};
+use colfmt_scan::internal::{Pooled, ScanContext, Seek, Selection, is_overflow, overflow};
 
 use super::budget::{Budget, Lease};
 use super::load::Load;
@@ -67,7 +67,7 @@ impl Reader {
             let positions =
                 batches.start * self.batch_size..(batches.start + count) * self.batch_size;
             match self.load_positions(window, positions) {
-                Err(error) if error.is_overflow() && count > 1 => count /= 2,
+                Err(error) if is_overflow(&error) && count > 1 => count /= 2,
                 Err(error) => return Err(error),
                 Ok(load) => {
                     let room = (self.budget.bytes - self.budget.bytes / 8) as u128;
@@ -170,7 +170,7 @@ impl Reader {
             chunks.push(RecordBatch::try_new_with_options(plan.schema.clone(), arrays, &options)?);
             lease.grow(bytes)?;
             if may_overflow && lease.bytes() > self.budget.bytes {
-                return Err(Error::overflow("the rows do not fit the memory limit"));
+                return Err(overflow("the rows do not fit the memory limit"));
             }
             left -= length;
             length = (length * chunk_bytes / bytes.max(length)).clamp(1, length * GROWTH);

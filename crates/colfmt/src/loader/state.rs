@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Loader, Result};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -22,6 +22,11 @@ pub(super) struct State {
     pub stamps: String,
     pub rows: String,
     pub columns: String,
+}
+
+/// Whether the loader's next batches start where its state says, and not at the epoch's start.
+pub fn is_resuming(loader: &Loader) -> bool {
+    loader.progress.run.is_none() && loader.progress.first_step > 0
 }
 
 pub(super) fn hex(hash: u64) -> String {
@@ -59,7 +64,7 @@ impl State {
             (
                 self.stamps != current.stamps && !allow_copies,
                 "files were changed or copied after the state was saved; for exact copies, \
-                 use `allow_copies=True` in Python or `restore_on_copy` in Rust",
+                 use `allow_copies=True` in Python or `load_state_allowing_copies` in Rust",
             ),
         ];
         let found = differences.into_iter().find(|(differs, _)| *differs);

@@ -14,8 +14,9 @@ use super::weight;
 use crate::dataset::Member;
 use crate::dataset::nesting::map_leaves;
 use crate::scan::Plan;
+use crate::scan::Strings;
 use crate::threads::map_parallel;
-use crate::{Error, Result, Scan, Strings};
+use crate::{Error, Result, Scan};
 
 /// So many remote reads wait side by side.
 const REMOTE_READS: usize = 12;

@@ -9,8 +9,9 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use colfmt_scan::internal::{Pipeline, ScanContext};
 
+use crate::Result;
 use crate::loader::Feed;
-use crate::{Metrics, Result};
+use crate::scan::Metrics;
 
 /// A scan's or a loader's batches, as a [`RecordBatchReader`]. It ends after its first error, which
 /// converts back to an [`Error`](crate::Error) with its kind and place.
@@ -89,6 +90,7 @@ impl fmt::Debug for Batches {
 /// A scan's batches, as a `futures` stream. It ends after its first error.
 ///
 /// ```
+/// # use std::task::{Context, Poll, Waker};
 /// async fn count(scan: colfmt::Scan) -> colfmt::Result<usize> {
 ///     let (mut stream, mut rows) = (scan.stream()?, 0);
 ///     while let Some(batch) = stream.next_batch().await? {
@@ -96,6 +98,14 @@ impl fmt::Debug for Batches {
 ///     }
 ///     Ok(rows)
 /// }
+/// # let mut rows = std::pin::pin!(count(colfmt::Dataset::open("samples/shards")?.scan()));
+/// # loop {
+/// #     match rows.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+/// #         Poll::Ready(rows) => break assert_eq!(rows?, 10),
+/// #         Poll::Pending => std::thread::sleep(std::time::Duration::from_millis(1)),
+/// #     }
+/// # }
+/// # Ok::<(), colfmt::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct BatchStream(pub(super) Batches);

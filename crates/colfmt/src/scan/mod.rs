@@ -2,10 +2,10 @@
 
 mod batches;
 mod plan;
-mod profile;
+pub(crate) mod profile;
 mod projection;
 mod saved;
-mod sieve;
+pub(crate) mod sieve;
 mod split;
 mod take;
 
@@ -18,13 +18,12 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
 pub use batches::{BatchStream, Batches};
 use colfmt_scan::internal::{DEFAULT_BATCH_ROWS, ScanContext, Selection, lock_briefly};
+pub use colfmt_scan::{Metrics, Stage};
 pub(crate) use plan::Plan;
-pub use profile::ColumnProfile;
 pub use projection::Strings;
 use projection::{Columns, Projection};
-pub use sieve::Sieve;
 
-use crate::{Dataset, Error, ErrorKind, Filter, Metrics, Result};
+use crate::{Dataset, Error, ErrorKind, Filter, Result};
 
 /// Some rows and columns of a [`Dataset`]. It reads nothing until it is run, and can be run again.
 ///
@@ -186,8 +185,7 @@ impl Scan {
     }
 
     /// The rows that the scan gives, out of the dataset's.
-    #[doc(hidden)]
-    pub fn matching_rows(&self) -> Result<Selection> {
+    pub(crate) fn matching_rows(&self) -> Result<Selection> {
         let rows = Plan::new(self)?.matching_rows(&self.start())?;
         Ok(rows.window(0..self.limit.unwrap_or(usize::MAX)))
     }

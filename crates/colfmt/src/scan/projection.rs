@@ -14,7 +14,7 @@ use crate::{Error, Result};
 ///
 /// ```
 /// # let dataset = colfmt::Dataset::open("samples/shards")?;
-/// let schema = dataset.scan().columns(["text"]).strings(colfmt::Strings::View).schema()?;
+/// let schema = dataset.scan().columns(["text"]).strings(colfmt::scan::Strings::View).schema()?;
 /// assert_eq!(schema.field(0).data_type().to_string(), "Utf8View");
 /// # Ok::<(), colfmt::Error>(())
 /// ```

@@ -22,9 +22,9 @@ struct SavedScan {
 }
 
 impl Scan {
-    /// The scan as bytes for [`Self::from_bytes`], in this or another process. They name the files
-    /// that it reads, and hold the dataset's storage options, with any keys among them.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+    /// The scan as bytes for [`Self::deserialize`], in this or another process. They are as
+    /// those of [`Dataset::serialize`](crate::Dataset::serialize), for the files that it reads.
+    pub fn serialize(&self) -> Result<Vec<u8>> {
         let (rows, mut end) = (self.rows.clone()?, 0);
         encode(&SavedScan {
             dataset: SavedDataset::new(&self.dataset, |member| member.has_any(&rows))?,
@@ -40,8 +40,8 @@ impl Scan {
         })
     }
 
-    /// Opens the files of a scan that [`Self::to_bytes`] saved. It is an error if one has changed.
-    pub fn from_bytes(saved: &[u8]) -> Result<Self> {
+    /// Opens the files of a scan that [`Self::serialize`] saved. It is an error if one has changed.
+    pub fn deserialize(saved: &[u8]) -> Result<Self> {
         let SavedScan { dataset, projection, filter, rows, limit, batch_size, threads } =
             decode(saved)?;
         let (dataset, mut end) = (dataset.open()?, 0_usize);

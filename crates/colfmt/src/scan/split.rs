@@ -22,15 +22,15 @@ struct Piece {
 impl Scan {
     /// `count` independent scans of about equal work, which in turn give this scan's rows.
     ///
-    /// Each can run on another thread, or through [`Self::to_bytes`] in another process. Some are
+    /// Each can run on another thread, or through [`Self::serialize`] in another process. Some are
     /// empty if there are too few rows. A scan with both a filter and a limit cannot be divided,
     /// and is the first, whole.
     ///
     /// ```
     /// # let dataset = colfmt::Dataset::open("samples/shards")?;
     /// for share in dataset.scan().split(2)? {
-    ///     let message = share.to_bytes()?;
-    ///     assert_eq!(colfmt::Scan::from_bytes(&message)?.count()?, 5);
+    ///     let message = share.serialize()?;
+    ///     assert_eq!(colfmt::Scan::deserialize(&message)?.count()?, 5);
     /// }
     /// # Ok::<(), colfmt::Error>(())
     /// ```

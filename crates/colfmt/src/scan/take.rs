@@ -52,8 +52,8 @@ impl Scan {
         Ok(Batches::ready(taken.schema, batches, context))
     }
 
-    #[doc(hidden)]
-    pub fn take_one_batch(&self, rows: &[u64]) -> Result<RecordBatch> {
+    /// [`Self::take`] as one batch. It is an error if the rows do not fit one.
+    pub fn take_batch(&self, rows: &[u64]) -> Result<RecordBatch> {
         let taken = self.read_rows(rows, &self.start())?;
         taken.gather(&taken.places).map_err(|error| {
             let cause = format_args!(

@@ -8,7 +8,7 @@ mod plan;
 use std::fmt;
 
 use arrow_array::RecordBatch;
-use colfmt_vector::Metric;
+pub use colfmt_vector::Metric;
 use colfmt_vector::internal::Effort;
 use plan::Plan;
 

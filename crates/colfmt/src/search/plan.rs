@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
 use arrow_schema::{Field, Schema};
 use colfmt_scan::internal::{Selection, default_threads};
 use colfmt_vector::Metric;
-use colfmt_vector::internal::{Exact, Neighbor};
+use colfmt_vector::internal::{Exact, Neighbor, prepare};
 
 use super::Search;
 use super::column::VectorColumn;
@@ -48,7 +48,7 @@ impl<'a> Plan<'a> {
         let (column, output) = (VectorColumn::find(dataset, &search.column)?, output(search)?);
         let (metric, index) = choose(&column, search.metric, !search.is_exact)?;
         let dimension = column.dimension.or(search.queries.first().map(Vec::len)).unwrap_or(1);
-        let queries = prepare(search, &column, metric, dimension)?;
+        let queries = prepare_all(search, &column, metric, dimension)?;
 
         let matching = search.filter.iter().cloned().fold(dataset.scan(), Scan::filter);
         let mut rest = search.threads.into_iter().fold(matching, Scan::threads).matching_rows()?;
@@ -86,7 +86,7 @@ impl<'a> Plan<'a> {
         }
         let found: Vec<_> = (0..search.queries.len()).map(|query| exact.nearest(query)).collect();
         let rows: Vec<u64> = found.iter().flatten().map(|neighbor| neighbor.row).collect();
-        let rows = self.output.threads(threads_for(rows.len())).take_one_batch(&rows)?;
+        let rows = self.output.threads(threads_for(rows.len())).take_batch(&rows)?;
         with_distances(&rows, &found, search.is_batch)
     }
 }
@@ -118,7 +118,7 @@ fn output(search: &Search) -> Result<Scan> {
     }
 }
 
-fn prepare(
+fn prepare_all(
     search: &Search,
     column: &VectorColumn,
     metric: Metric,
@@ -136,7 +136,7 @@ fn prepare(
             format!("has {} values, but {others} {dimension}", query.len())
         } else if let Some(at) = query.iter().position(|value| !value.is_finite()) {
             format!("has {} at position {at}", query[at])
-        } else if metric.prepare(&mut prepared[start..]) {
+        } else if prepare(metric, &mut prepared[start..]) {
             continue;
         } else if query.iter().all(|value| value.abs() < 1.0) {
             "has no length, and so no cosine with any vector".into()

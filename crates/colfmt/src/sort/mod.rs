@@ -128,7 +128,7 @@ impl Sorter {
         let read = |(_, file)| {
             // As a plain reader, so that the file is not mapped and counted as the process's memory.
             let options = colfmt_ipc::ReadOptions::default().name("a temporary file of the sort");
-            let (mut reader, keys) = (options.read(file)?, self.keys.clone());
+            let (mut reader, keys) = (options.open_reader(file)?, self.keys.clone());
             let batches = iter::from_fn(move || reader.next_batch().transpose());
             Ok(Box::new(batches.map(move |batch| Block::new(batch?, &keys))) as Run)
         };

@@ -7,7 +7,8 @@ use arrow_array::RecordBatchReader;
 use arrow_array::cast::AsArray;
 
 use super::Table;
-use crate::{Error, ErrorKind, OpenOptions, Result, Strings, col};
+use crate::scan::Strings;
+use crate::{Error, ErrorKind, OpenOptions, Result, col};
 
 const EXTENSION: &str = ".lance";
 /// The table in which pylance records a catalog's tables, those in nested namespaces included.
@@ -20,7 +21,7 @@ const REGISTER: &str = "__manifest";
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// # let (root, rows) = (folder.path(), colfmt::Dataset::open("samples/shards")?.scan().batches()?);
-/// let catalog = colfmt::Catalog::open(root)?;
+/// let catalog = colfmt::table::Catalog::open(root)?;
 /// catalog.create_table("posts", rows)?;
 /// assert_eq!(catalog.table_names()?, ["posts"]);
 /// assert_eq!(catalog.open_table("posts")?.log()?.len(), 1);

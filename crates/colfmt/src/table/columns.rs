@@ -3,7 +3,7 @@
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::ArrowError;
 
-use super::Table;
+use super::{Table, with_names};
 use crate::Result;
 
 /// Each of these returns the version that it made. New columns always allow nulls.
@@ -13,10 +13,14 @@ impl Table {
         self.folder.add_columns_by_position(values)
     }
 
-    /// Adds the columns of `values` other than the `key` columns, by which rows are matched. A
-    /// row without a match gets nulls. No key may occur twice in `values`.
-    pub fn add_columns_by_key(&self, values: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
-        self.folder.add_columns_by_key(values, key)
+    /// Adds the columns of `values` other than those `on` which rows are matched. A row without a
+    /// match gets nulls. No key may occur twice in `values`.
+    pub fn add_columns_on(
+        &self,
+        values: impl RecordBatchReader,
+        on: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<u64> {
+        with_names(on, |key| self.folder.add_columns_by_key(values, key))
     }
 
     /// Adds the columns that `compute` makes of the `inputs` columns, batch by batch. It must
@@ -31,7 +35,7 @@ impl Table {
     /// # let folder = tempfile::tempdir()?;
     /// # let rows = colfmt::Dataset::open("samples/shards")?.scan().batches()?;
     /// # let table = colfmt::Table::create(folder.path().join("posts.lance"), rows)?;
-    /// table.add_computed_columns(&["text"], |batch| {
+    /// table.add_computed_columns(["text"], |batch| {
     ///     let texts = batch["text"].as_string::<i32>().iter();
     ///     let lengths: UInt64Array = texts.map(|text| Some(text?.len() as u64)).collect();
     ///     RecordBatch::try_from_iter([("length", Arc::new(lengths) as _)])
@@ -41,15 +45,20 @@ impl Table {
     /// ```
     pub fn add_computed_columns(
         &self,
-        inputs: &[&str],
+        inputs: impl IntoIterator<Item = impl Into<String>>,
         mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch, ArrowError>,
     ) -> Result<u64> {
-        self.folder.add_computed_columns(inputs, |batch| Ok(compute(batch)?))
+        with_names(inputs, |inputs| {
+            self.folder.add_computed_columns(inputs, |batch| Ok(compute(batch)?))
+        })
     }
 
     /// Drops columns, or fields of structs as `a.b`, and any index on them.
-    pub fn drop_columns(&self, columns: &[&str]) -> Result<u64> {
-        self.folder.drop_columns(columns)
+    pub fn drop_columns(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<u64> {
+        with_names(columns, |columns| self.folder.drop_columns(columns))
     }
 
     /// Gives a column, or a field of a struct as `a.b`, another name.

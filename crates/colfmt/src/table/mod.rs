@@ -2,6 +2,7 @@
 
 mod catalog;
 mod columns;
+mod exports;
 #[cfg(feature = "vector")]
 mod index;
 mod upkeep;
@@ -10,12 +11,11 @@ use std::fmt;
 use std::path::Path;
 
 use arrow_array::RecordBatchReader;
-use arrow_schema::SchemaRef;
 pub use catalog::Catalog;
-use colfmt_lance::internal::{Folder, TableWriter, WriteMode};
-pub use colfmt_lance::{Blob, Change, Cleanup, Compaction, LogEntry, Version};
+use colfmt_lance::internal::{Folder, WriteMode};
+pub use exports::{Blob, Change, Cleanup, Compaction, LogEntry, Version};
 #[cfg(feature = "vector")]
-pub use index::{IndexInfo, IndexKind, IndexOptions};
+pub use index::{IndexInfo, IndexOptions, IndexType};
 
 use crate::dataset::lance::{folder_at, open_version};
 use crate::{Dataset, Filter, OpenOptions, Result};
@@ -62,17 +62,6 @@ impl OpenOptions {
         let table = Table::at(place.as_ref(), self)?;
         table.write(rows, WriteMode::Create).map(|_| table)
     }
-
-    /// A writer that is given its batches one by one.
-    #[doc(hidden)]
-    pub fn table_writer(
-        &self,
-        place: &Path,
-        schema: &SchemaRef,
-        mode: WriteMode,
-    ) -> Result<TableWriter> {
-        folder_at(place, self)?.writer(schema, mode)
-    }
 }
 
 impl Table {
@@ -107,10 +96,14 @@ impl Table {
         self.write(rows, WriteMode::Overwrite)
     }
 
-    /// Adds rows, each in place of those with the same values in the `key` columns. Columns that
+    /// Adds rows, each in place of those with the same values in the columns `on`. Columns that
     /// `rows` lack keep the values that they had. No key may occur twice in `rows`.
-    pub fn upsert(&self, rows: impl RecordBatchReader, key: &[&str]) -> Result<Change> {
-        self.folder.upsert(rows, key)
+    pub fn upsert(
+        &self,
+        rows: impl RecordBatchReader,
+        on: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Change> {
+        with_names(on, |key| self.folder.upsert(rows, key))
     }
 
     /// Deletes the rows that match. No data file is written.
@@ -135,6 +128,14 @@ impl Table {
         }
         writer.commit()
     }
+}
+
+fn with_names<T>(
+    names: impl IntoIterator<Item = impl Into<String>>,
+    work: impl FnOnce(&[&str]) -> T,
+) -> T {
+    let names: Vec<String> = names.into_iter().map(Into::into).collect();
+    work(&names.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 impl fmt::Debug for Table {

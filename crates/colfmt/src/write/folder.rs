@@ -4,8 +4,7 @@ use std::io;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use colfmt_arrow::internal::check_columns;
-use colfmt_arrow::{ParquetOptions, ParquetWriter};
+use colfmt_arrow::internal::{ParquetOptions, ParquetWriter, check_columns};
 use colfmt_scan::internal::{AtomicOutput, Location};
 
 use super::WriteOptions;
@@ -51,9 +50,9 @@ impl Series {
 
 impl FolderWriter {
     pub fn new(location: &Location, schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        let WriteOptions { mut parquet, partition_by: keys, max_file_bytes, if_exists, .. } =
+        let WriteOptions { mut parquet, partition_by: keys, max_file_size, if_exists, .. } =
             options;
-        if max_file_bytes == Some(0) {
+        if max_file_size == Some(0) {
             return Err(Error::invalid("the limit on a file's size must be above 0"));
         }
         // The files start later, but a wrong type or option is refused now.
@@ -67,7 +66,7 @@ impl FolderWriter {
         let files = Files {
             schema: partitioner.as_ref().map_or(&schema, |keyed| &keyed.file_schema).clone(),
             options: parquet,
-            max_bytes: max_file_bytes,
+            max_bytes: max_file_size,
             partitions: Vec::new(),
             buffered_bytes: 0,
             finished: 0,

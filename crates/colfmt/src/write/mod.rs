@@ -4,9 +4,9 @@ mod counted;
 mod folder;
 mod options;
 mod partition;
-mod staging;
+pub(crate) mod staging;
 #[cfg(feature = "lance")]
-mod table;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
@@ -16,10 +16,10 @@ use std::path::Path;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use colfmt_arrow::ParquetWriter;
+use colfmt_arrow::internal::ParquetWriter;
+pub use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
 use colfmt_scan::internal::{AtomicOutput, Location};
 pub use options::WriteOptions;
-pub use staging::StagedFolder;
 
 use self::counted::Counted;
 use self::folder::FolderWriter;
@@ -66,20 +66,20 @@ enum Target<W> {
 /// assert_eq!((written.rows, written.files, written.bytes), (0, 1, bytes.len() as u64));
 /// # Ok::<(), colfmt::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Written {
     /// The rows.
     pub rows: u64,
     /// The files.
-    pub files: usize,
+    pub files: u64,
     /// The size of all files.
     pub bytes: u64,
 }
 
 impl Writer {
     /// Starts a file at a path or URL. With [`WriteOptions::partition_by`] or
-    /// [`WriteOptions::max_file_bytes`], it starts a folder.
+    /// [`WriteOptions::max_file_size`], it starts a folder.
     ///
     /// A name that ends in `.lance` starts a Lance table, on which Parquet's options have no
     /// effect. Overwriting one adds a version, and keeps the older ones.
@@ -142,7 +142,7 @@ impl<W: Write> Writer<W> {
             Target::Table(writer) => table::finish(*writer),
         };
         let (files, bytes) = placed(outcome, self.location.as_ref())?;
-        Ok(Written { rows: self.rows, files, bytes })
+        Ok(Written { rows: self.rows, files: files as u64, bytes })
     }
 }
 

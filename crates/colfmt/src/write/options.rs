@@ -3,7 +3,8 @@
 use std::fmt;
 
 use arrow_schema::SortOptions;
-use colfmt_arrow::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
+use colfmt_arrow::internal::ParquetOptions;
+use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
 use colfmt_scan::internal::{IfExists, StorageOptions, add_storage_options};
 
 /// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
@@ -12,17 +13,18 @@ use colfmt_scan::internal::{IfExists, StorageOptions, add_storage_options};
 /// map stands for every leaf inside it.
 ///
 /// ```
-/// use colfmt::{Compression, Profile, WriteOptions};
+/// use colfmt::write::{Compression, Profile};
+/// use colfmt::WriteOptions;
 ///
-/// let archive = WriteOptions::new().compression(Compression::Zstd(9)).bloom_filters(["id"]);
-/// let training = WriteOptions::new().profile(Profile::RandomAccess).max_file_bytes(1 << 30);
+/// let archive = WriteOptions::new().compression(Compression::Zstd(9)).bloom(["id"]);
+/// let training = WriteOptions::new().profile(Profile::RandomAccess).max_file_size(1 << 30);
 /// ```
 #[derive(Clone)]
 #[must_use]
 pub struct WriteOptions {
     pub(crate) parquet: ParquetOptions,
     pub(crate) partition_by: Vec<String>,
-    pub(crate) max_file_bytes: Option<u64>,
+    pub(crate) max_file_size: Option<u64>,
     pub(crate) if_exists: IfExists,
     pub(crate) storage: StorageOptions,
 }
@@ -33,7 +35,7 @@ impl WriteOptions {
         Self {
             parquet: ParquetOptions::default(),
             partition_by: Vec::new(),
-            max_file_bytes: None,
+            max_file_size: None,
             if_exists: IfExists::Fail,
             storage: StorageOptions::new(),
         }
@@ -83,7 +85,7 @@ impl WriteOptions {
     }
 
     /// Adds Bloom filters for these columns, sized for at most 1% false positives.
-    pub fn bloom_filters(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn bloom(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.parquet.bloom_filters.extend(columns.into_iter().map(Into::into));
         self
     }
@@ -102,8 +104,8 @@ impl WriteOptions {
     }
 
     /// Writes a folder of files, each of at most this size unless one row is larger.
-    pub fn max_file_bytes(mut self, bytes: u64) -> Self {
-        self.max_file_bytes = Some(bytes);
+    pub fn max_file_size(mut self, bytes: u64) -> Self {
+        self.max_file_size = Some(bytes);
         self
     }
 
@@ -129,7 +131,7 @@ impl WriteOptions {
     }
 
     pub(super) fn is_folder(&self) -> bool {
-        !self.partition_by.is_empty() || self.max_file_bytes.is_some()
+        !self.partition_by.is_empty() || self.max_file_size.is_some()
     }
 }
 
@@ -144,7 +146,7 @@ impl fmt::Debug for WriteOptions {
         f.debug_struct("WriteOptions")
             .field("parquet", &self.parquet)
             .field("partition_by", &self.partition_by)
-            .field("max_file_bytes", &self.max_file_bytes)
+            .field("max_file_size", &self.max_file_size)
             .field("if_exists", &self.if_exists)
             // The values are secrets.
             .field("storage_options", &self.storage.keys())

@@ -1,11 +1,24 @@
 //! A Lance table as a writer's output.
 
+use std::path::Path;
+
 use arrow_schema::SchemaRef;
 use colfmt_lance::internal::{Folder, TableWriter, WriteMode};
 use colfmt_scan::internal::{IfExists, Location};
 
 use super::WriteOptions;
-use crate::{Error, Limits, Result};
+use crate::dataset::lance::folder_at;
+use crate::{Error, Limits, OpenOptions, Result};
+
+/// A writer of one process's share of a version, or of the version that the shares make.
+pub fn table_writer(
+    options: &OpenOptions,
+    place: &Path,
+    schema: &SchemaRef,
+    mode: WriteMode,
+) -> Result<TableWriter> {
+    folder_at(place, options)?.writer(schema, mode)
+}
 
 pub(super) fn start(
     location: &Location,

@@ -33,7 +33,7 @@ fn ids(values: impl IntoIterator<Item = i64>) -> RecordBatch {
 
 #[test]
 fn an_output_appears_only_when_finished_and_replaces_only_when_asked() {
-    for options in [WriteOptions::new(), WriteOptions::new().max_file_bytes(1 << 20)] {
+    for options in [WriteOptions::new(), WriteOptions::new().max_file_size(1 << 20)] {
         let folder = tempfile::tempdir().unwrap();
         let (path, old, new) = (folder.path().join("t.parquet"), ids([1, 2]), ids([3]));
         write(&path, std::slice::from_ref(&old), options.clone()).unwrap();
@@ -61,7 +61,7 @@ fn partitions_are_escaped_folders_that_read_back() {
         ("id", Int64, [0, 1, 2, 3]),
         ("year", Int64, [2024, 2024, -1, 2024])
     );
-    let options = WriteOptions::new().partition_by(["lang", "year"]).bloom_filters(["lang"]);
+    let options = WriteOptions::new().partition_by(["lang", "year"]).bloom(["lang"]);
     let written = write(folder.path(), &[batch.unwrap()], options).unwrap();
     let expected =
         ["lang=__HIVE_DEFAULT_PARTITION__/year=2024", "lang=en/year=-1", "lang=zh%2FTW/year=2024"];
@@ -97,11 +97,11 @@ fn files_roll_just_under_their_limit() {
     for (spread, bloom) in [(i64::MAX, None), (1000, None), (i64::MAX, Some("id"))] {
         let folder = tempfile::tempdir().unwrap();
         let batch = ids((0..100_000).map(|_| rng.random_range(0..spread)));
-        let options = WriteOptions::new().max_file_bytes(LIMIT).bloom_filters(bloom);
+        let options = WriteOptions::new().max_file_size(LIMIT).bloom(bloom);
         let written = write(folder.path(), std::slice::from_ref(&batch), options).unwrap();
         let size = |name: &String| fs::metadata(folder.path().join(name)).unwrap().len();
         let sizes: Vec<u64> = files(folder.path()).iter().map(size).collect();
-        assert_eq!((sizes.len(), sizes.iter().sum()), (written.files, written.bytes));
+        assert_eq!((sizes.len() as u64, sizes.iter().sum()), (written.files, written.bytes));
         assert!(sizes.iter().all(|&size| size <= LIMIT), "{sizes:?}");
         assert!(bloom.is_some() || sizes.iter().rev().skip(1).all(|&size| size > LIMIT * 3 / 4));
         assert_eq!(read(folder.path()), batch);
@@ -121,7 +121,7 @@ fn a_folder_without_rows_still_has_the_schema() {
 fn a_folder_with_other_files_is_never_replaced() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("notes.txt"), "mine").unwrap();
-    let options = WriteOptions::new().max_file_bytes(1000).overwrite(true);
+    let options = WriteOptions::new().max_file_size(1000).overwrite(true);
     let error = write(folder.path(), &[ids([1])], options).unwrap_err();
     assert!(error.to_string().contains("notes.txt"), "{error}");
     assert_eq!(files(folder.path()), ["notes.txt"]);

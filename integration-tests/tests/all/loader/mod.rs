@@ -10,7 +10,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::*;
-use colfmt::{Batches, Bytes, Dataset, Loader, LoaderBuilder, col};
+use colfmt::loader::LoaderBuilder;
+use colfmt::scan::Batches;
+use colfmt::{Bytes, Dataset, Loader, col};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
@@ -66,7 +68,7 @@ fn epoch(settings: &LoaderBuilder, epoch: u64) -> Vec<Vec<i64>> {
 fn in_turns(settings: &LoaderBuilder, count: usize, state: Option<&str>) -> Vec<Vec<i64>> {
     let worker = |index| {
         let mut loader = settings.build().unwrap();
-        state.into_iter().for_each(|state| loader.restore(state).unwrap());
+        state.into_iter().for_each(|state| loader.load_state(state).unwrap());
         loader.set_worker(index, count).unwrap();
         steps(&mut loader).into_iter()
     };

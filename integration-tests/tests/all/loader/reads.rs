@@ -55,7 +55,7 @@ fn resuming_late_reads_only_the_last_window() {
     let settings = || Dataset::open(file.clone()).unwrap().loader().memory_limit(1 << 20);
     let (mut first, mut resumed) = (settings().build().unwrap(), settings().build().unwrap());
     first.batches().unwrap().nth(first.len() - 4).unwrap().unwrap();
-    resumed.restore(&first.state().unwrap()).unwrap();
+    resumed.load_state(&first.state().unwrap()).unwrap();
     let times = times_read(&mut resumed, &file);
     // A twelfth of the rows, and the headers of the pages before them.
     assert!(times < 0.25, "{times}");

@@ -12,7 +12,7 @@ fn state_after(loader: &mut Loader, batches: usize) -> String {
 
 fn restored(settings: &LoaderBuilder, state: &str) -> colfmt::Result<Loader> {
     let mut loader = settings.build()?;
-    loader.restore(state).map(|()| loader)
+    loader.load_state(state).map(|()| loader)
 }
 
 #[test]
@@ -87,12 +87,15 @@ fn changed_files_are_refused_and_copies_only_by_request() {
 
     File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     let mut on_copy = loader();
-    assert_mentions(&on_copy.restore(&state).unwrap_err(), &["changed or copied"]);
-    on_copy.restore_on_copy(&state).unwrap();
+    assert_mentions(&on_copy.load_state(&state).unwrap_err(), &["changed or copied"]);
+    on_copy.load_state_allowing_copies(&state).unwrap();
     assert_eq!(steps(&mut on_copy), whole[2..]);
 
     fs::write(&path, numbered(2000..2500, 100)).unwrap();
-    assert_mentions(&loader().restore_on_copy(&state).unwrap_err(), &["files have changed"]);
+    assert_mentions(
+        &loader().load_state_allowing_copies(&state).unwrap_err(),
+        &["files have changed"],
+    );
     let mut batches = first.batches().unwrap();
     assert_mentions(&batches.next().unwrap().unwrap_err().into(), &["t.parquet", "changed"]);
     assert!(batches.next().is_none());

@@ -10,7 +10,7 @@ fn a_damaged_index_gives_an_error_or_true_distances() {
     let mut random = StdRng::seed_from_u64(7);
     for kind in KINDS {
         let (folder, table) = table(rows(0..400));
-        table.create_index("vector", IndexOptions::new().kind(kind).partitions(2)).unwrap();
+        table.create_index("vector", IndexOptions::new().index_type(kind).partitions(2)).unwrap();
         let mut refused = 0;
         for name in ["index.idx", "auxiliary.idx"] {
             let path = index_file(folder.path(), name);

@@ -3,8 +3,8 @@
 use super::*;
 use crate::fixtures::{releases, root};
 
-const INDEXES: [(&str, IndexKind, Metric); 2] =
-    [("codes", IndexKind::IvfPq, Metric::L2), ("graph", IndexKind::Hnsw, Metric::Cosine)];
+const INDEXES: [(&str, IndexType, Metric); 2] =
+    [("codes", IndexType::IvfPq, Metric::L2), ("graph", IndexType::Hnsw, Metric::Cosine)];
 
 #[test]
 #[ignore = "run once for each release"]
@@ -12,7 +12,7 @@ fn write_the_fixtures() {
     let path = root().join(env!("CARGO_PKG_VERSION")).join("indexed.lance");
     let table = Table::create(path, stream(rows(0..400))).unwrap();
     for (name, kind, metric) in INDEXES {
-        let options = IndexOptions::new().name(name).kind(kind).metric(metric);
+        let options = IndexOptions::new().name(name).index_type(kind).metric(metric);
         table.create_index("vector", options).unwrap();
     }
     table.append(stream(rows(400..450))).unwrap();

@@ -15,10 +15,11 @@ fn plan(table: &Table, ask: impl Fn(Search) -> Search) -> String {
 fn each_kind_serves_its_own_metric() {
     let (_folder, table) = table(rows(0..500));
     for (kind, metric) in KINDS.into_iter().flat_map(|kind| METRICS.map(|metric| (kind, metric))) {
-        let index = table.create_index("vector", IndexOptions::new().kind(kind).metric(metric));
+        let index =
+            table.create_index("vector", IndexOptions::new().index_type(kind).metric(metric));
         let index = index.unwrap();
         assert!(index.recall.unwrap() >= 0.95);
-        assert_eq!((index.kind, index.metric), (Some(kind), Some(metric)));
+        assert_eq!((index.index_type, index.metric), (Some(kind), Some(metric)));
         let through =
             format!("by {metric}: 500 rows through the index vector_idx, and 0 rows exactly");
         assert_eq!(plan(&table, |search| search), through);
@@ -40,13 +41,14 @@ fn results_stay_right_as_the_table_changes() {
         };
         table.append(stream(rows(300..600))).unwrap();
         table.delete(col("id").lt(10)).unwrap();
-        let first = table.create_index("vector", IndexOptions::new().kind(kind)).unwrap().version;
+        let first =
+            table.create_index("vector", IndexOptions::new().index_type(kind)).unwrap().version;
         table.delete(col("id").lt(100)).unwrap();
         table.append(stream(rows(600..640))).unwrap();
         check(&|id| (100..640).contains(id), 500, 40);
 
         assert_eq!(table.extend_index("vector_idx", IndexOptions::new()).unwrap().recall, None);
-        table.upsert(stream(rows(630..660)), &["id"]).unwrap();
+        table.upsert(stream(rows(630..660)), ["id"]).unwrap();
         check(&|id| (100..660).contains(id), 530, 30);
         let extended = table.extend_index("vector_idx", IndexOptions::new()).unwrap();
         assert_eq!(table.extend_index("vector_idx", IndexOptions::new()).unwrap(), extended);
@@ -71,7 +73,7 @@ fn results_stay_right_as_the_table_changes() {
 fn a_filter_applies_before_the_search() {
     let (_folder, table) = table(rows(0..2200));
     for kind in KINDS {
-        table.create_index("vector", IndexOptions::new().kind(kind)).unwrap();
+        table.create_index("vector", IndexOptions::new().index_type(kind)).unwrap();
         let dataset = table.dataset().unwrap();
         let wide = |search: Search| search.filter(col("id").lt(1100));
         assert!(plan(&table, wide).contains("1100 rows through the index"));
@@ -117,7 +119,7 @@ fn a_build_in_little_memory_or_on_more_threads_gives_the_same_files() {
         let build = |options: IndexOptions| {
             let (folder, table) = table(rows(0..120));
             table.append(stream(rows(120..250))).unwrap();
-            table.create_index("vector", options.kind(kind).partitions(3)).unwrap();
+            table.create_index("vector", options.index_type(kind).partitions(3)).unwrap();
             let read = |name| std::fs::read(index_file(folder.path(), name)).unwrap();
             ["index.idx", "auxiliary.idx"].map(read)
         };
@@ -152,7 +154,10 @@ fn what_cannot_be_indexed_is_refused() {
     assert_refused(table.create_index("id", options()), invalid, "lists of floats");
     table.append(stream(rows(6..7))).unwrap();
     for kind in KINDS {
-        assert_eq!(table.create_index("vector", options().kind(kind)).unwrap().recall, Some(1.0));
+        assert_eq!(
+            table.create_index("vector", options().index_type(kind)).unwrap().recall,
+            Some(1.0)
+        );
         assert_eq!(ids(table.dataset().unwrap().search("vector", &vector(0)).k(1)), [6]);
     }
     assert_refused(table.drop_index("other"), invalid, "the table has [\"vector_idx\"]");

@@ -12,11 +12,12 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Int64Type};
 use arrow_array::*;
-use colfmt::table::{IndexKind, IndexOptions};
-use colfmt::{Dataset, ErrorKind, Metric, Search, Table, col};
+use colfmt::search::Metric;
+use colfmt::table::{IndexOptions, IndexType};
+use colfmt::{Dataset, ErrorKind, Search, Table, col};
 use tempfile::{TempDir, tempdir};
 
-const KINDS: [IndexKind; 2] = [IndexKind::IvfPq, IndexKind::Hnsw];
+const KINDS: [IndexType; 2] = [IndexType::IvfPq, IndexType::Hnsw];
 const METRICS: [Metric; 3] = [Metric::L2, Metric::Cosine, Metric::Dot];
 
 /// The vector of the row `id`, which halves hold exactly. Fixtures have these, so they stay.

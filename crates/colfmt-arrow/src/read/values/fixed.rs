@@ -8,7 +8,7 @@ use colfmt_core::internal::encoding::{ByteArrayDecoder, FixedDecoder};
 use colfmt_core::internal::kernels::{self, Span};
 use colfmt_core::internal::{Bits, Encoding, PhysicalType};
 use colfmt_scan::Result;
-use colfmt_scan::internal::Pooled;
+use colfmt_scan::internal::{Pooled, overflow};
 
 use super::convert::Conversion;
 use super::strings::for_each_block;
@@ -138,9 +138,7 @@ impl Builder for Fixed {
         if let Some(filled) = spread.words() {
             let gaps = (spread.slots - count).saturating_mul(self.width);
             if gaps > i32::MAX as usize {
-                return Err(colfmt_scan::Error::overflow(
-                    "the nulls of a batch take more than 2 GiB",
-                ));
+                return Err(overflow("the nulls of a batch take more than 2 GiB"));
             }
             values.grow(gaps)?;
             kernels::expand_bytes(&mut values, self.width, filled);

@@ -9,8 +9,8 @@ use arrow_buffer::Buffer;
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use colfmt_core::internal::{Bits, Encoding, kernels};
-use colfmt_scan::internal::{Pooled, key_capacity};
-use colfmt_scan::{Error, Result};
+use colfmt_scan::Result;
+use colfmt_scan::internal::{Pooled, key_capacity, overflow};
 
 use super::{Builder, Spread, arrays, check_count};
 
@@ -138,7 +138,7 @@ fn encode(values: &ArrayRef, key_type: &DataType) -> Result<ArrayRef> {
     let encoded = cast_with_options(&bytes, &wide, &STRICT)?;
     let encoded = encoded.as_any_dictionary();
     if encoded.values().len() > key_capacity(key_type) {
-        return Err(Error::overflow(format_args!(
+        return Err(overflow(format_args!(
             "a row has more distinct values than {key_type} keys reach"
         )));
     }

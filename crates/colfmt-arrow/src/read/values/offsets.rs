@@ -4,8 +4,8 @@ use arrow_array::{Array, ArrayRef, OffsetSizeTrait};
 use arrow_buffer::{Buffer, ScalarBuffer};
 use bytemuck::Pod;
 use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
-use colfmt_scan::internal::{Pooled, check_decoded};
-use colfmt_scan::{Error, Result};
+use colfmt_scan::Result;
+use colfmt_scan::internal::{Pooled, check_decoded, overflow};
 
 use super::strings::Layout;
 use super::{Spread, arrays, check_count, scratch};
@@ -42,9 +42,7 @@ fn append<O: OffsetSizeTrait + Pod>(
 ) -> Result<()> {
     let (total, longest) = kernels::measure(spans);
     if data.len() + total > O::MAX_OFFSET {
-        return Err(Error::overflow(
-            "the strings of a row take more than 2 GiB; read them as views",
-        ));
+        return Err(overflow("the strings of a row take more than 2 GiB; read them as views"));
     }
     check_decoded(data.len() + total, limit)?;
     let out = data.spare(total + CONCATENATE_SLACK)?;

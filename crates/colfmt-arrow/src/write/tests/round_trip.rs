@@ -10,7 +10,7 @@ use super::*;
 
 fn assert_reads_back(batch: &RecordBatch, file: &Bytes, case: &str) {
     assert_same_rows(batch, &read(file), case);
-    let ours = crate::Reader::open(file.clone(), &Default::default()).unwrap();
+    let ours = crate::Reader::open(file.clone(), Default::default()).unwrap();
     let batches: Vec<_> = ours.batches().map(Result::unwrap).collect();
     assert_same_rows(batch, &batches, &format!("{case}, our reader"));
 }

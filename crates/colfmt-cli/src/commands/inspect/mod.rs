@@ -65,7 +65,7 @@ impl Inspect {
             true => json::render(&found, &advice, &detail),
             false => text::render(&found, &advice, &detail, self.all, self.row_groups),
         };
-        colfmt_ipc::stdout()?.write_all(text.as_bytes())?;
+        colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?;
         if found.failures.is_empty() {
             return Ok(());
         }

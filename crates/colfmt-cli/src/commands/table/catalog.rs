@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use colfmt::{Catalog, Error, Result};
+use colfmt::table::Catalog;
+use colfmt::{Error, Result};
 
 use crate::terminal::escape;
 
@@ -20,7 +21,7 @@ impl List {
     pub fn run(self) -> Result<()> {
         let names = Catalog::open(&self.root)?.table_names()?;
         let text: String = names.iter().map(|name| format!("{}\n", escape(name))).collect();
-        Ok(colfmt_ipc::stdout()?.write_all(text.as_bytes())?)
+        Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
     }
 }
 

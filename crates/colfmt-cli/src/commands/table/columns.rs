@@ -3,7 +3,7 @@
 use clap::Args;
 use colfmt::Result;
 
-use super::{Loading, Target, borrowed, report_version};
+use super::{Loading, Target, report_version};
 
 /// Add columns, by key or row for row
 #[derive(Args)]
@@ -20,7 +20,7 @@ impl AddColumns {
         let (table, values) = self.loading.open()?;
         let version = match self.on.is_empty() {
             true => table.add_columns(values)?,
-            false => table.add_columns_by_key(values, &borrowed(&self.on))?,
+            false => table.add_columns_on(values, &self.on)?,
         };
         report_version(version, "columns added");
         Ok(())
@@ -39,7 +39,7 @@ pub struct DropColumns {
 
 impl DropColumns {
     pub fn run(self) -> Result<()> {
-        let version = self.target.open()?.drop_columns(&borrowed(&self.columns))?;
+        let version = self.target.open()?.drop_columns(&self.columns)?;
         report_version(version, &format!("dropped {}", self.columns.join(", ")));
         Ok(())
     }

@@ -118,10 +118,6 @@ impl Loading {
     }
 }
 
-fn borrowed(names: &[String]) -> Vec<&str> {
-    names.iter().map(String::as_str).collect()
-}
-
 pub(super) fn report_version(version: u64, what_happened: &str) {
     crate::report(&format!("version {version}: {what_happened}"));
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use colfmt::table::Change;
 use colfmt::{Filter, Result};
 
-use super::{Loading, Target, borrowed, report_version};
+use super::{Loading, Target, report_version};
 use crate::terminal::count;
 
 pub fn create(loading: &Loading) -> Result<()> {
@@ -43,7 +43,7 @@ pub struct Upsert {
 impl Upsert {
     pub fn run(self) -> Result<()> {
         let (table, batches) = self.loading.open()?;
-        table.upsert(batches, &borrowed(&self.on)).map(report)
+        table.upsert(batches, &self.on).map(report)
     }
 }
 
@@ -73,7 +73,7 @@ impl Delete {
             return table.delete(filter).map(report);
         }
         let rows = table.dataset()?.scan().filter(filter).count()?;
-        writeln!(colfmt_ipc::stdout()?, "{rows}")?;
+        writeln!(colfmt_ipc::Pipe::stdout()?, "{rows}")?;
         crate::report(&format!("{} would be deleted; nothing was changed", count(rows, "row")));
         Ok(())
     }

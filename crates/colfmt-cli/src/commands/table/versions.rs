@@ -26,7 +26,7 @@ impl Log {
     pub fn run(self) -> Result<()> {
         let log = self.target.open()?.log()?;
         let text = if self.json { log.iter().map(as_json).collect() } else { as_table(&log) };
-        Ok(colfmt_ipc::stdout()?.write_all(text.as_bytes())?)
+        Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
     }
 }
 
@@ -127,7 +127,7 @@ pub struct Compact {
 impl Compact {
     pub fn run(self) -> Result<()> {
         let done = self.target.open()?.compact()?;
-        let [old, new] = [done.fragments_removed, done.fragments_added].map(|count| count as u64);
+        let [old, new] = [done.fragments_removed, done.fragments_added];
         match old {
             0 => crate::report(&format!("nothing to compact in version {}", done.version)),
             _ => report_version(done.version, &format!("{} became {new}", count(old, "fragment"))),

@@ -29,16 +29,7 @@ use crate::file::codec::levels;
 use crate::file::container::extent;
 use crate::file::layers::Layers;
 
-/// One value of a blob column, which is read only as far as it is asked for.
-///
-/// ```
-/// # fn is_png(mut blob: colfmt_lance::Blob) -> std::io::Result<bool> {
-/// use std::io::Read;
-///
-/// let mut signature = [0; 4];
-/// blob.read_exact(&mut signature)?;
-/// # Ok(&signature == b"\x89PNG") }
-/// ```
+/// A blob is a file that is read only as far as it is asked for. Each clone has its own position.
 #[derive(Clone)]
 pub struct Blob {
     place: Place,

@@ -14,8 +14,8 @@ use arrow_array::{ArrayRef, GenericByteArray, GenericByteViewArray, UInt32Array}
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
-use colfmt_scan::internal::{Pooled, check_decoded, key_capacity};
-use colfmt_scan::{Error, Result, ensure};
+use colfmt_scan::internal::{Pooled, check_decoded, key_capacity, overflow};
+use colfmt_scan::{Result, ensure};
 
 use super::values::{mismatch, to_offsets, with_entries};
 use crate::file::codec::fsst::SymbolTable;
@@ -237,7 +237,7 @@ impl Strings {
 
     fn into_views<T: ByteViewType>(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         if self.bytes.len() > i32::MAX as usize {
-            return Err(Error::overflow("a row is too large for string views"));
+            return Err(overflow("a row is too large for string views"));
         }
         let is_text = || self.is_utf8() && self.keyed().all(|(dictionary, _)| dictionary.is_utf8);
         ensure!(!T::IS_UTF8 || is_text(), "a string is not valid UTF-8");

@@ -10,7 +10,7 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType};
 use colfmt_core::internal::{Bitmap, Bits, check_limit};
-use colfmt_scan::internal::{Pooled, slot_bytes};
+use colfmt_scan::internal::{Pooled, overflow, slot_bytes};
 use colfmt_scan::{Error, Result};
 
 use super::strings::Strings;
@@ -255,8 +255,8 @@ pub fn to_offsets<O: OffsetSizeTrait + bytemuck::Pod>(
     starts: &[usize],
     end: usize,
 ) -> Result<OffsetBuffer<O>> {
-    let last = O::from_usize(end)
-        .ok_or_else(|| Error::overflow("a row is too large for 32-bit offsets"))?;
+    let last =
+        O::from_usize(end).ok_or_else(|| overflow("a row is too large for 32-bit offsets"))?;
     let mut offsets = Pooled::<O>::with_capacity(starts.len() + 1)?;
     let slots = offsets.grow(starts.len())?.iter_mut();
     slots.zip(starts).for_each(|(offset, &start)| *offset = O::usize_as(start));

@@ -4,6 +4,7 @@ use arrow_array::*;
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
 use colfmt_scan::ErrorKind;
+use colfmt_scan::internal::is_overflow;
 use rand::prelude::*;
 
 use super::*;
@@ -78,7 +79,7 @@ fn batches_whose_dictionaries_outgrow_the_keys_together_get_pages_of_their_own()
     let file = open(Bytes::from(writer.finish().unwrap().0)).unwrap();
     let arrays = read(&file, &Selection::all(200), 100).unwrap().remove(0);
     assert_eq!(arrays, [part(0).column(0).clone(), part(100).column(0).clone()]);
-    assert!(read(&file, &Selection::all(200), 200).unwrap_err().is_overflow());
+    assert!(is_overflow(&read(&file, &Selection::all(200), 200).unwrap_err()));
 }
 
 #[test]

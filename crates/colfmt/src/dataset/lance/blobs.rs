@@ -12,14 +12,6 @@ use crate::{Dataset, Error, Result};
 impl Dataset {
     /// The values of a Lance table's blob `column` in these rows, with `None` for a null. Only
     /// their places are read: each [`Blob`] is a file that reads what is asked of it.
-    ///
-    /// ```no_run
-    /// let videos = colfmt::Dataset::open("videos.lance")?;
-    /// for video in videos.blobs("video", &[7, 3])?.into_iter().flatten() {
-    ///     let header = video.read_range(0..video.size().min(64))?;
-    /// }
-    /// # Ok::<(), colfmt::Error>(())
-    /// ```
     pub fn blobs(&self, column: &str, rows: &[u64]) -> Result<Vec<Option<Blob>>> {
         if self.0.schema.column_with_name(column).is_none() {
             let names = self.0.schema.fields().iter().map(|field| field.name().as_str());

@@ -100,8 +100,7 @@ impl Dataset {
     }
 
     /// The version, if this is one Lance table. Its fragments are then the dataset's members.
-    #[doc(hidden)]
-    pub fn snapshot(&self) -> Option<&Snapshot> {
+    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
         match &self.0.tables[..] {
             [(_, OpenTable(only))]
                 if only.rows() == self.num_rows()

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use colfmt_lance::internal::{Field, IVF_HNSW_SQ, IVF_PQ, Index, Snapshot};
 use colfmt_scan::internal::Selection;
 use colfmt_vector::Metric;
+use colfmt_vector::internal::metric_called;
 
 use crate::search::column::VectorColumn;
-use crate::table::IndexKind;
+use crate::table::IndexType;
 use crate::{Dataset, Result};
 
 /// The hint under which a build records the patience that it found to be enough.
@@ -21,9 +22,9 @@ pub(crate) struct Listed {
     /// The names from the top-level column down to the indexed field.
     pub path: Vec<String>,
     /// Lance's name for its kind.
-    pub lance_kind: String,
+    pub lance_type: String,
     /// Set if colfmt can search it, and so can it be extended.
-    pub kind: Option<IndexKind>,
+    pub kind: Option<IndexType>,
     /// Set for a vector index.
     pub metric: Option<Metric>,
     pub patience: f32,
@@ -49,24 +50,24 @@ impl Listed {
             let details = entries.iter().map(|entry| version.vector_details(entry));
             let details: Vec<_> = details.collect::<Result<_>>()?;
             let (first, vector) = (&entries[0], details[0].as_ref());
-            let lance_kind = vector.map_or(&first.details_type, |vector| &vector.kind);
+            let lance_type = vector.map_or(&first.details_type, |vector| &vector.kind);
             let is_uniform = entries.iter().zip(&details).all(|(entry, other)| {
                 let both = vector.zip(other.as_ref());
                 entry.fields == first.fields
                     && entry.format_version <= 1
                     && both.is_some_and(|(a, b)| a.kind == b.kind && a.metric == b.metric)
             });
-            let kinds = [(IVF_PQ, IndexKind::IvfPq), (IVF_HNSW_SQ, IndexKind::Hnsw)];
-            let kind = kinds.into_iter().find(|(name, _)| name == lance_kind).map(|kind| kind.1);
+            let kinds = [(IVF_PQ, IndexType::IvfPq), (IVF_HNSW_SQ, IndexType::Hnsw)];
+            let kind = kinds.into_iter().find(|(name, _)| name == lance_type).map(|kind| kind.1);
             let recorded = details.iter().flatten().flat_map(|it| it.hints.get(PATIENCE_HINT));
             let recorded =
                 recorded.flat_map(|text| text.parse()).filter(|p| (1.0..1e3).contains(p));
             Ok(Self {
                 name: first.name.clone(),
                 path: path_to(&version.schema().fields, first.fields[0]).unwrap_or_default(),
-                lance_kind: short_name(lance_kind),
+                lance_type: short_name(lance_type),
                 kind: kind.filter(|_| is_uniform && holds_addresses),
-                metric: vector.and_then(|vector| Metric::from_name(&vector.metric)),
+                metric: vector.and_then(|vector| metric_called(&vector.metric)),
                 patience: recorded.reduce(f32::max).unwrap_or(CAUTIOUS),
                 segments: share_out(entries, dataset, version),
             })

@@ -8,7 +8,7 @@ use colfmt_lance::internal::{
 use colfmt_scan::internal::{Cache, Fragment, lock};
 use colfmt_vector::Metric;
 use colfmt_vector::internal::{
-    GONE, Graph, Model, Partition, ProductQuantizer, Quantizer, ScalarQuantizer,
+    GONE, Graph, Model, Partition, ProductQuantizer, Quantizer, ScalarQuantizer, metric_called,
 };
 
 use super::listing::{Listed, ListedSegment};
@@ -91,7 +91,7 @@ impl Segment {
 
 fn model_from(stored: StoredModel, expected: Option<Metric>) -> Result<Model, &'static str> {
     let StoredModel { metric, dimension, centroids, quantizer } = stored;
-    let metric = Metric::from_name(&metric).filter(|&metric| Some(metric) == expected);
+    let metric = metric_called(&metric).filter(|&metric| Some(metric) == expected);
     let metric = metric.ok_or("its metric is not the one that the manifest gives")?;
     let quantizer = match quantizer {
         StoredQuantizer::Product { bits, pieces, codebook } => {

@@ -14,12 +14,12 @@ use colfmt_lance::internal::{
 };
 use colfmt_scan::internal::{Cache, ScanContext, Selection, default_threads};
 use colfmt_vector::internal::{
-    BUILD_EF, Exact, GraphBuilder, LINKS, MOST_LEVELS, Model, Quantizer, Random, Training,
+    BUILD_EF, Exact, GraphBuilder, LINKS, MOST_LEVELS, Model, Quantizer, Random, Training, prepare,
 };
 
 use super::buckets::Buckets;
 use super::trial::{TRIAL_QUERIES, Trial};
-use super::{IndexKind, IndexOptions};
+use super::{IndexOptions, IndexType};
 use crate::search::column::VectorColumn;
 use crate::search::index::OpenIndex;
 use crate::search::index::listing::{Listed, ListedSegment, PATIENCE_HINT, rows_of};
@@ -81,7 +81,7 @@ impl<'a> Build<'a> {
         let listed = Listed {
             name: name.into(),
             path: self.column.path.clone(),
-            lance_kind: String::new(),
+            lance_type: String::new(),
             kind: Some(self.options.kind),
             metric: Some(model.metric()),
             patience: 0.0,
@@ -112,8 +112,8 @@ impl<'a> Build<'a> {
         let (rows, dimension) = (self.rows.count(), self.dimension);
         let room = (memory_limit / 2 / (4 * dimension)).max(256);
         let partitions = self.options.partitions.unwrap_or(match kind {
-            IndexKind::IvfPq => rows.isqrt().min(rows / LEAST_PARTITION_ROWS).min(room / 8),
-            IndexKind::Hnsw => {
+            IndexType::IvfPq => rows.isqrt().min(rows / LEAST_PARTITION_ROWS).min(room / 8),
+            IndexType::Hnsw => {
                 let fitting = memory_limit / 2 / (dimension + NODE_BYTES);
                 rows.div_ceil(fitting.clamp(LEAST_PARTITION_ROWS, GRAPH_ROWS))
             }
@@ -126,7 +126,7 @@ impl<'a> Build<'a> {
         }
         let (partitions, mut outcome) = (partitions.clamp(1, sampled.len()), Ok(()));
         let training =
-            Training { metric, dimension, partitions, for_graphs: kind == IndexKind::Hnsw };
+            Training { metric, dimension, partitions, for_graphs: kind == IndexType::Hnsw };
         let model = training.run(&sample, self.threads, |done, total| {
             outcome = self.report("training", done, total);
             outcome.is_ok()
@@ -167,7 +167,7 @@ impl<'a> Build<'a> {
             kept.clear();
             for (vector, &row) in vectors.chunks_exact(self.dimension).zip(rows) {
                 prepared.extend_from_slice(vector);
-                match self.options.metric.prepare(&mut prepared[kept.len() * self.dimension..]) {
+                match prepare(self.options.metric, &mut prepared[kept.len() * self.dimension..]) {
                     true => kept.push(row),
                     false => prepared.truncate(kept.len() * self.dimension),
                 }

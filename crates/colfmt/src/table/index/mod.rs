@@ -10,7 +10,7 @@ use std::sync::Arc;
 use build::Build;
 use colfmt_lance::internal::Snapshot;
 use colfmt_vector::Metric;
-pub use options::{IndexKind, IndexOptions};
+pub use options::{IndexOptions, IndexType};
 
 use super::{Compaction, Table};
 use crate::dataset::lance::open_version;
@@ -48,10 +48,10 @@ pub struct IndexInfo {
     pub name: String,
     /// The column that it is on.
     pub column: String,
-    /// Its kind, if colfmt searches through it. Others, such as pylance's B-trees, are only kept.
-    pub kind: Option<IndexKind>,
-    /// What Lance calls its kind, such as `IVF_HNSW_SQ`.
-    pub lance_kind: String,
+    /// Its type, if colfmt searches through it. Others, such as pylance's B-trees, are only kept.
+    pub index_type: Option<IndexType>,
+    /// What Lance calls its type, such as `IVF_HNSW_SQ`.
+    pub lance_type: String,
     /// The metric of a vector index.
     pub metric: Option<Metric>,
     /// How many rows it covers.
@@ -100,7 +100,7 @@ impl Table {
         let latest = self.indexed(self.folder.snapshot(&Default::default())?)?;
         let index = latest.find(name)?;
         let (Some(kind), Some(metric)) = (index.kind, index.metric) else {
-            let cause = format!("colfmt cannot extend the index {name:?} ({})", index.lance_kind);
+            let cause = format!("colfmt cannot extend the index {name:?} ({})", index.lance_type);
             return Err(Error::unsupported(cause).in_file(&self.folder));
         };
         let mut new_rows = latest.dataset.0.rows - index.rows();
@@ -132,7 +132,7 @@ impl Table {
         Ok(IndexInfo { recall, ..self.indexed(version)?.describe(name)? })
     }
 
-    /// Makes a version without the index `name`, of whatever kind, and returns its number.
+    /// Makes a version without the index `name`, of whatever type, and returns its number.
     pub fn drop_index(&self, name: &str) -> Result<u64> {
         let latest = self.folder.snapshot(&Default::default())?;
         let names: Vec<_> = latest.indexes()?.into_iter().map(|index| index.name).collect();
@@ -185,8 +185,8 @@ impl Indexed {
             version: self.version.version(),
             name: name.into(),
             column: index.path.join("."),
-            kind: index.kind,
-            lance_kind: index.lance_kind.clone(),
+            index_type: index.kind,
+            lance_type: index.lance_type.clone(),
             metric: index.metric,
             rows_indexed: index.rows() as u64,
             rows_unindexed: self.dataset.num_rows() - index.rows() as u64,

@@ -7,14 +7,14 @@ use colfmt_vector::Metric;
 
 use crate::Result;
 
-/// The kinds of vector index, each in Lance's format.
+/// The types of vector index, each in Lance's format.
 ///
 /// ```
-/// assert_eq!(colfmt::table::IndexKind::Hnsw.to_string(), "hnsw");
+/// assert_eq!(colfmt::table::IndexType::Hnsw.to_string(), "hnsw");
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum IndexKind {
+pub enum IndexType {
     /// Lance's `IVF_PQ`: many partitions of short codes. It is small, and quick to build.
     #[default]
     IvfPq,
@@ -22,7 +22,7 @@ pub enum IndexKind {
     Hnsw,
 }
 
-impl fmt::Display for IndexKind {
+impl fmt::Display for IndexType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::IvfPq => "ivf-pq",
@@ -36,16 +36,16 @@ type Progress = dyn Fn(&str, u64, u64) -> Result<()> + Send + Sync;
 /// The settings of [`Table::create_index`](crate::Table::create_index). None is needed.
 ///
 /// ```
-/// use colfmt::Metric;
-/// use colfmt::table::{IndexKind, IndexOptions};
+/// use colfmt::search::Metric;
+/// use colfmt::table::{IndexType, IndexOptions};
 ///
-/// let options = IndexOptions::new().kind(IndexKind::Hnsw).metric(Metric::Cosine);
+/// let options = IndexOptions::new().index_type(IndexType::Hnsw).metric(Metric::Cosine);
 /// let options = options.progress(|stage, done, total| Ok(eprintln!("{stage}: {done}/{total}")));
 /// ```
 #[derive(Clone)]
 #[must_use]
 pub struct IndexOptions {
-    pub(super) kind: IndexKind,
+    pub(super) kind: IndexType,
     pub(super) metric: Metric,
     pub(super) name: Option<String>,
     pub(super) partitions: Option<usize>,
@@ -58,7 +58,7 @@ impl IndexOptions {
     /// The default settings.
     pub fn new() -> Self {
         Self {
-            kind: IndexKind::default(),
+            kind: IndexType::default(),
             metric: Metric::default(),
             name: None,
             partitions: None,
@@ -69,8 +69,8 @@ impl IndexOptions {
     }
 
     /// By default IVF_PQ.
-    pub fn kind(self, kind: IndexKind) -> Self {
-        Self { kind, ..self }
+    pub fn index_type(self, index_type: IndexType) -> Self {
+        Self { kind: index_type, ..self }
     }
 
     /// By default L2.
@@ -118,7 +118,7 @@ impl Default for IndexOptions {
 impl fmt::Debug for IndexOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("IndexOptions")
-            .field("kind", &self.kind)
+            .field("index_type", &self.kind)
             .field("metric", &self.metric)
             .field("name", &self.name)
             .finish_non_exhaustive()
