@@ -52,7 +52,7 @@ impl<'a> Bits<'a> {
     }
 
     /// The 64 bits from `start` on, with zeros past the end.
-    #[inline]
+    #[inline(always)]
     pub fn word_at(self, start: usize) -> u64 {
         let (byte, shift) = ((self.offset + start) / 8, (self.offset + start) % 8);
         let ninth = u64::from(self.bytes.get(byte + 8).copied().unwrap_or(0));
@@ -60,10 +60,27 @@ impl<'a> Bits<'a> {
         word & low_bits(self.len.saturating_sub(start))
     }
 
+    /// The bits before the first whole byte, the whole words from there on, and the bits after them.
+    #[inline]
+    pub(crate) fn split_words(self) -> (Self, &'a [[u8; 8]], Self) {
+        let lead = (self.offset.wrapping_neg() % 8).min(self.len);
+        let (start, words) = ((self.offset + lead) / 8, (self.len - lead) / 64);
+        let rest = lead + words * 64;
+        let whole = self.bytes[start..start + words * 8].as_chunks().0;
+        (self.slice(0, lead), whole, self.slice(rest, self.len - rest))
+    }
+
     /// The bits, 64 at a time; the last word is filled with zeros.
     #[inline]
     pub fn words(self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + 'a {
         (0..self.len.div_ceil(64)).map(move |index| self.word_at(index * 64))
+    }
+
+    /// The position of the last set bit.
+    #[inline]
+    pub fn last_one(self) -> Option<usize> {
+        let (index, word) = self.words().enumerate().rfind(|&(_, word)| word != 0)?;
+        Some(index * 64 + word.ilog2() as usize)
     }
 
     /// The positions of the set bits.

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub fn check_expansion(codec: Codec, stored: usize, claimed: usize) -> Result<()> {
     // The most that one byte can stand for, by the codec's format.
     let ratio = match codec {
-        Codec::Snappy => 22,
+        Codec::Snappy => snappy::EXPANSION,
         Codec::Lz4 | Codec::Lz4Raw => 255,
         Codec::Gzip => 1032,
         Codec::Zstd => 1 << 15,

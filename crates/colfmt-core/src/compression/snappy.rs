@@ -8,12 +8,14 @@
 //!           (length - 1) << 2 | 3, offset (u32)
 //! ```
 //!
-//! The fast loop takes such a pair in each round, moves a fixed 16 bytes for either, and loads the
-//! next tag before it stores. It was measured against a loop that chooses the source without a
-//! branch, which lost even to the `snap` crate: in columns, the branch is well predicted.
+//! The fast loop takes such a pair in each round, and moves a fixed 16 bytes for either. It is bound
+//! by its number of instructions, so tables do the decoding, and one comparison each guards the
+//! two buffers' ends, a copy's start and all rare cases. Choosing the source without a branch
+//! takes twice as long: in columns, that branch is well predicted.
 
 #![allow(unsafe_code)]
 
+use std::hint::cold_path;
 use std::ptr;
 
 use crate::varint;
@@ -26,19 +28,35 @@ const TOO_LONG: &str = "it runs past the page's size";
 /// A round of the fast loop touches fewer than this many bytes of the input and of the output.
 const MARGIN: usize = 128;
 
-/// By the tag of a copy: its length, and above that the bits of the offset that the tag holds.
-static COPIES: [u16; 256] = {
-    let (mut table, mut tag) = ([0; 256], 0);
+/// No byte of the input stands for more than this many of the output.
+pub(super) const EXPANSION: usize = 22;
+
+/// What each tag means as a copy. Literals and far copies have the offset 0, which is never valid.
+struct Copies {
+    /// The bits of the next two bytes that belong to the offset.
+    mask: [u32; 256],
+    /// The bits of the offset that the tag holds.
+    high: [u32; 256],
+    /// The least offset at which one move of 16 bytes does it.
+    least: [u32; 256],
+    length: [usize; 256],
+}
+
+static COPIES: Copies = {
+    let mut copies = Copies { mask: [0; 256], high: [0; 256], least: [0; 256], length: [0; 256] };
+    let mut tag = 0;
     while tag < 256 {
-        let upper = tag as u16 >> 2;
-        match tag & 3 {
-            1 => table[tag] = (upper >> 3 << 8) | ((upper & 7) + 4),
-            2 => table[tag] = upper + 1,
-            _ => {}
-        }
+        let upper = tag as u32 >> 2;
+        let (mask, high, length) = match tag & 3 {
+            1 => (0xff, upper >> 3 << 8, (upper & 7) + 4),
+            2 => (0xffff, 0, upper + 1),
+            _ => (0, 0, 64),
+        };
+        (copies.mask[tag], copies.high[tag], copies.length[tag]) = (mask, high, length as usize);
+        copies.least[tag] = if length <= 16 { length } else { u32::MAX };
         tag += 1;
     }
-    table
+    copies
 };
 
 /// Fills `out`, or at least its first `wanted` bytes, and returns the size that the stream has.
@@ -62,7 +80,7 @@ pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> Out
 }
 
 /// Decodes until an element needs care or either end is near.
-#[inline(always)]
+#[inline(never)]
 fn short_elements(
     input: &[u8],
     mut read: usize,
@@ -71,57 +89,75 @@ fn short_elements(
 ) -> (usize, usize) {
     let (read_end, write_end) =
         (input.len().saturating_sub(MARGIN), out.len().saturating_sub(MARGIN));
-    if read >= read_end {
-        return (read, written);
-    }
     let (input, out) = (input.as_ptr(), out.as_mut_ptr());
-    // SAFETY: at the start of a round, `MARGIN` bytes from `read` and from `written` are in
-    // bounds. A literal of up to 60 bytes and a copy read at most 68 of the input, and write at
-    // most 124. A copy's source starts within the written bytes.
-    unsafe {
-        let load = |at: usize| input.add(at).cast::<u32>().read_unaligned() as usize;
-        let move_up_to_64 = |source: *const u8, target: *mut u8, length: usize| {
-            ptr::copy(source, target, 16);
-            if length > 16 {
-                ptr::copy(source.add(16), target.add(16), 48);
-            }
-        };
-        let mut word = load(read);
-        while read < read_end && written < write_end {
-            if word & 3 == 0 {
-                let (source, length) = (input.add(read + 1), ((word & 0xff) >> 2) + 1);
-                if length > 60 {
-                    break;
-                }
-                read += 1 + length;
-                word = load(read);
-                move_up_to_64(source, out.add(written), length);
-                written += length;
-                if word & 3 == 0 {
-                    continue;
-                }
-            }
-            let (kind, entry) = (word & 3, usize::from(COPIES[word & 0xff]));
-            // A far copy gets the offset 0 here, and so is left to `any_element`.
-            let mask = (0x0000_ffff_00ff_0000_u64 >> (16 * kind)) as u16 as usize;
-            let (length, offset) = (entry & 0xff, entry & 0x700 | word >> 8 & mask);
-            if offset.wrapping_sub(1) >= written {
-                break;
-            }
-            let (source, target) = (out.add(written - offset), out.add(written));
-            let next = load(read + 1 + kind);
-            if offset >= length {
-                move_up_to_64(source, target, length);
-            } else if offset >= 8 {
-                (0..length.div_ceil(8))
-                    .for_each(|n| ptr::copy(source.add(n * 8), target.add(n * 8), 8));
-            } else {
-                break;
-            }
-            (word, read, written) = (next, read + 1 + kind, written + length);
+    while read < read_end && written < write_end {
+        let stop = read_end.min(read + 1 + (write_end - written) / EXPANSION);
+        // SAFETY: a round that starts before `stop` has `MARGIN` bytes of the input ahead of it, and
+        // as many of the output, since the rounds before it cannot have filled more.
+        unsafe {
+            let at;
+            (at, written) = rounds(input.add(read), input.add(stop), out, written);
+            read = at.offset_from_unsigned(input);
+        }
+        if read < stop {
+            break;
         }
     }
     (read, written)
+}
+
+/// Decodes a literal and a copy at a time, until `stop` or an element that needs care.
+///
+/// # Safety
+///
+/// Whenever a round starts before `stop`, [`MARGIN`] bytes from `at` and from `written` must be in
+/// bounds. It reads at most 66 of the input, and writes at most 124.
+#[inline(always)]
+unsafe fn rounds(
+    mut at: *const u8,
+    stop: *const u8,
+    out: *mut u8,
+    mut written: usize,
+) -> (*const u8, usize) {
+    // SAFETY: by the caller's margins. A copy's source starts within the written bytes.
+    unsafe {
+        let mut tag = usize::from(*at);
+        while at < stop {
+            if tag & 3 == 0 {
+                let (source, target, length) = (at.add(1), out.add(written), (tag >> 2) + 1);
+                if tag >= 16 << 2 {
+                    cold_path();
+                    if length > 60 {
+                        break;
+                    }
+                    ptr::copy(source.add(16), target.add(16), 48);
+                }
+                at = source.add(length);
+                tag = usize::from(*at);
+                ptr::copy(source, target, 16);
+                written += length;
+            }
+            let trailer = u32::from(at.add(1).cast::<u16>().read_unaligned());
+            let offset = trailer & COPIES.mask[tag] | COPIES.high[tag];
+            let Some(from) = written.checked_sub(offset as usize) else { break };
+            let (source, target) = (out.add(from), out.add(written));
+            if offset >= COPIES.least[tag] {
+                ptr::copy(source, target, 16);
+            } else {
+                cold_path();
+                match (offset as usize, COPIES.length[tag]) {
+                    (offset, length) if offset >= length => ptr::copy(source, target, 64),
+                    (8.., length) => (0..length.div_ceil(8))
+                        .for_each(|n| ptr::copy(source.add(n * 8), target.add(n * 8), 8)),
+                    _ => break,
+                }
+            }
+            written += COPIES.length[tag];
+            at = at.add(1 + (tag & 3));
+            tag = usize::from(*at);
+        }
+    }
+    (at, written)
 }
 
 /// Decodes the element at `read`, with every check.

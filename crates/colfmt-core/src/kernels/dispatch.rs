@@ -60,6 +60,30 @@ impl Isa {
         kernel(Self::PORTABLE)
     }
 
+    /// One bit for each of 64 bytes that are 0 or 1.
+    #[inline(always)]
+    pub fn flag_bits(self, flags: &[u8; 64]) -> u64 {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2.is_some() {
+            use std::arch::x86_64::*;
+            // SAFETY: an `Avx2` exists only where it was detected, and each load is half of `flags`.
+            let [low, high] = unsafe {
+                let halves = flags.as_ptr().cast::<__m256i>();
+                let low = _mm256_slli_epi16::<7>(_mm256_loadu_si256(halves));
+                let high = _mm256_slli_epi16::<7>(_mm256_loadu_si256(halves.add(1)));
+                [_mm256_movemask_epi8(low), _mm256_movemask_epi8(high)]
+            };
+            return u64::from(low.cast_unsigned()) | u64::from(high.cast_unsigned()) << 32;
+        }
+        // The product gathers the low bit of each of eight bytes in its top byte.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        let mut word = 0;
+        for (index, &eight) in flags.as_chunks().0.iter().enumerate() {
+            word |= u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56 << (8 * index);
+        }
+        word
+    }
+
     /// The bits of `word` where `mask` is set, packed low.
     #[inline(always)]
     pub fn extract(self, word: u64, mask: u64) -> u64 {
@@ -85,6 +109,17 @@ impl Isa {
         }
         let places = crate::bits::ones(mask).enumerate();
         places.fold(0, |spread, (rank, bit)| spread | (word >> rank & 1) << bit)
+    }
+}
+
+/// Asks for the cache line of `bytes[at]`, which need not be in bounds.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], at: usize) {
+    let _place = bytes.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast());
     }
 }
 

@@ -5,9 +5,16 @@ use crate::bits::{Bitmap, Bits, low_bits};
 
 /// How many bits are set.
 pub fn count_ones(bits: Bits) -> usize {
+    let (head, words, tail) = bits.split_words();
     Isa::detect().run(
         #[inline(always)]
-        |_| bits.words().map(|word| word.count_ones() as usize).sum(),
+        |_| {
+            let mut count = (head.word_at(0).count_ones() + tail.word_at(0).count_ones()) as usize;
+            for &word in words {
+                count += u64::from_le_bytes(word).count_ones() as usize;
+            }
+            count
+        },
     )
 }
 

@@ -11,13 +11,13 @@ mod spans;
 mod tests;
 mod unpack;
 
-pub use dispatch::{Avx2, Isa};
+pub use dispatch::{Avx2, Isa, prefetch};
 pub use interleave::interleave;
 pub use masks::{count_ones, deposit_bits, extract_bits, ranks, select_one};
 pub use pack::{Packable, bits_for};
 pub use raise::raise_levels;
 pub use select::{
-    check_indices, compress, compress_bytes, expand, expand_bytes, gather, gather_bytes,
+    check_indices, compress, compress_bytes, expand, expand_bytes, gather, gather_bytes, pick_bytes,
 };
 pub use spans::{CONCATENATE_SLACK, Span, check_utf8, concatenate, measure};
 pub use unpack::{unpack, unpack_one};

@@ -35,13 +35,26 @@ pub fn gather<T: Copy>(dictionary: &[T], indices: &[u32], out: &mut [T]) -> Resu
 
 /// Moves the `values` at which `mask` is set to the front, and returns how many they are.
 pub fn compress<T: Copy>(values: &mut [T], mask: Bits) -> usize {
-    Isa::detect().run(
+    compress_with(Isa::detect(), values, mask)
+}
+
+pub(super) fn compress_with<T: Copy>(isa: Isa, values: &mut [T], mask: Bits) -> usize {
+    isa.run(
         #[inline(always)]
-        |_| {
+        |_isa| {
             let mut kept = 0;
-            for (index, word) in mask.words().enumerate() {
+            for start in (0..mask.len()).step_by(64) {
+                let word = mask.word_at(start);
+                #[cfg(target_arch = "x86_64")]
+                if let Some(proof) = _isa.avx2()
+                    && matches!(size_of::<T>(), 4 | 8)
+                    && let Some(front) = values.get_mut(..start + 64)
+                {
+                    kept = avx2::compress_word(proof, front, kept, word);
+                    continue;
+                }
                 for bit in ones(word) {
-                    values[kept] = values[index * 64 + bit];
+                    values[kept] = values[start + bit];
                     kept += 1;
                 }
             }
@@ -134,6 +147,22 @@ pub fn compress_bytes(values: &mut [u8], width: usize, mask: Bits) -> usize {
     })
 }
 
+/// Copies the values of `width` bytes at which `mask` is set to the front of `out`, which has room
+/// for all `values`. Returns how many they are.
+pub fn pick_bytes(values: &[u8], width: usize, mask: Bits, out: &mut [u8]) -> usize {
+    let mut kept = 0;
+    for from in mask.ones() {
+        let (source, target) = (&values[from * width..], &mut out[kept * width..]);
+        // The excess of a fixed copy is overwritten by the next value.
+        match (source.first_chunk::<16>(), target.first_chunk_mut()) {
+            (Some(source), Some(target)) if width <= 16 => *target = *source,
+            _ => target[..width].copy_from_slice(&source[..width]),
+        }
+        kept += 1;
+    }
+    kept
+}
+
 /// [`expand`] for values of any `width` in bytes.
 pub fn expand_bytes(slots: &mut [u8], width: usize, validity: &[u64]) {
     by_width!(width, WIDTH => expand(slots.as_chunks_mut::<WIDTH>().0, validity), {
@@ -172,6 +201,43 @@ mod avx2 {
     }
 
     static SOURCES: [[[i8; 8]; 256]; 2] = [sources::<1>(), sources::<2>()];
+
+    /// The inverse of [`sources`]: the lanes of the values that are kept, packed low.
+    const fn survivors<const SPAN: usize>() -> [[i8; 8]; 256] {
+        let (sources, mut table) = (sources::<SPAN>(), [[0; 8]; 256]);
+        let mut cell = 0;
+        while cell < 256 * 8 {
+            if let rank @ 0.. = sources[cell / 8][cell % 8] {
+                table[cell / 8][rank as usize] = (cell % 8) as i8;
+            }
+            cell += 1;
+        }
+        table
+    }
+
+    static SURVIVORS: [[[i8; 8]; 256]; 2] = [survivors::<1>(), survivors::<2>()];
+
+    /// Moves those of the last 64 `values`, of 4 or 8 bytes, at which `word` is set to the position
+    /// `kept`. Returns where they end.
+    #[inline(always)]
+    pub fn compress_word<T>(_: Avx2, values: &mut [T], mut kept: usize, word: u64) -> usize {
+        let (lanes, table) = (32 / size_of::<T>(), &SURVIVORS[size_of::<T>() / 8]);
+        let start = values.len() - 64;
+        assert!(kept <= start);
+        for group in 0..64 / lanes {
+            let mask = (word >> (group * lanes)) as usize & ((1 << lanes) - 1);
+            // SAFETY: the caller holds the proof of AVX2. By the assertion, a group is stored no
+            // later than where it was loaded, which is within `values`.
+            unsafe {
+                let order = _mm256_cvtepi8_epi32(_mm_loadl_epi64(table[mask].as_ptr().cast()));
+                let group = _mm256_loadu_si256(values.as_ptr().add(start + group * lanes).cast());
+                let packed = _mm256_permutevar8x32_epi32(group, order);
+                _mm256_storeu_si256(values.as_mut_ptr().add(kept).cast(), packed);
+            }
+            kept += mask.count_ones() as usize;
+        }
+        kept
+    }
 
     /// Fills the last 64 of `slots`, for a `T` of 4 or 8 bytes, from the values before `dense`.
     #[inline(always)]

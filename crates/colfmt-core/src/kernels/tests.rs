@@ -52,7 +52,13 @@ fn expanding_zeroes_the_nulls_and_compressing_undoes_it() {
             let mut actual = slots.clone();
             select::expand_with(isa, &mut actual, bitmap(&valid).words());
             assert_eq!(actual, expected);
+            let kept = select::compress_with(isa, &mut actual, bitmap(&valid).bits());
+            assert_eq!(actual[..kept], slots[..len - values.len()]);
         }
+        let mut picked = vec![[0; WIDTH]; len];
+        let (all, out) = (expected.as_flattened(), picked.as_flattened_mut());
+        let kept = pick_bytes(all, WIDTH, bitmap(&valid).bits(), out);
+        assert_eq!(picked[..kept], slots[..len - values.len()]);
         let mut actual = slots.clone();
         expand_bytes(actual.as_flattened_mut(), WIDTH, bitmap(&valid).words());
         assert_eq!(actual, expected);
@@ -61,7 +67,7 @@ fn expanding_zeroes_the_nulls_and_compressing_undoes_it() {
     }
     let mut rng = StdRng::seed_from_u64(2);
     for _ in 0..100 {
-        for check in [check::<1>, check::<4>, check::<5>, check::<8>, check::<16>] {
+        for check in [check::<1>, check::<4>, check::<5>, check::<8>, check::<16>, check::<17>] {
             check(&mut rng);
         }
     }
@@ -96,6 +102,8 @@ fn extracting_and_depositing_bits_agree_with_their_portable_twins() {
         let (word, mask) = (rng.random(), bitmap(&random_bits(&mut rng, 64)).words()[0]);
         let [fast, plain] = both().map(|isa| (isa.extract(word, mask), isa.deposit(word, mask)));
         assert_eq!(fast, plain);
+        let flags = std::array::from_fn(|bit| (word >> bit) as u8 & 1);
+        assert_eq!(both().map(|isa| isa.flag_bits(&flags)), [word; 2]);
         assert_eq!(Isa::PORTABLE.deposit(plain.0, mask), word & mask);
     }
 }
@@ -110,6 +118,7 @@ fn mask_kernels_agree_with_lists_of_booleans() {
         let bits: Bits = whole.bits().slice(skip, len);
         let set: Vec<usize> = (0..len).filter(|&at| plain[at]).collect();
         assert_eq!(count_ones(bits), set.len());
+        assert_eq!(bits.last_one(), set.last().copied());
         assert_eq!(bits.ones().collect::<Vec<_>>(), set);
         let rank = rng.random_range(0..=len);
         assert_eq!(select_one(bits, rank), set.get(rank).copied().ok_or(set.len()));

@@ -1,7 +1,7 @@
 //! Blocks of memory that go back to a bounded pool when dropped.
 //!
-//! A block is zero when new and holds its last user's bytes when reused, so it is always
-//! initialised and decoders fill it through plain slices.
+//! A block holds whatever its memory's last user left there. It counts as initialised, so that
+//! decoders fill it through plain slices, but no time is spent on making it zero.
 
 #![allow(unsafe_code)]
 
@@ -19,6 +19,8 @@ const ALIGNMENT: usize = 64;
 /// The allocator serves smaller blocks as fast as the pool could.
 const SMALLEST_POOLED: usize = 2 << 10;
 const LARGEST_POOLED: usize = 64 << 20;
+/// Up to this size, new memory is taken as it comes.
+const LARGEST_STALE: usize = 16 << 20;
 const MOST_IDLE_BYTES: usize = 256 << 20;
 const SIZES_PER_DOUBLING: usize = 4;
 const CLASSES: usize = (LARGEST_POOLED / SMALLEST_POOLED).ilog2() as usize * SIZES_PER_DOUBLING + 1;
@@ -47,14 +49,37 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    fn zeroed(bytes: usize) -> Option<Self> {
-        // Aligning by hand keeps this a `calloc`, whose pages cost nothing until they are
+    fn new(bytes: usize) -> Option<Self> {
+        // Aligning by hand lets a large one be a `calloc`, whose pages cost nothing until they are
         // written. So a size that a file only claims is not really taken.
         let layout = Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()?;
+        let stale = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
+            && bytes <= LARGEST_STALE;
         // SAFETY: the size is not zero.
-        let base = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-        advise_huge_pages(base, bytes);
-        Some(Self { base, layout })
+        let base = unsafe { if stale { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
+        let mut allocation = Self { base: NonNull::new(base)?, layout };
+        advise_huge_pages(allocation.base, bytes);
+        if stale {
+            allocation.freeze();
+        }
+        Some(allocation)
+    }
+
+    /// Makes the bytes initialised, with the values that they happen to have.
+    fn freeze(&mut self) {
+        const SMALLEST_PAGE: usize = 4096;
+        let (base, size) = (self.base.as_ptr(), self.layout.size());
+        // A page that the allocator gave up with `MADV_FREE` may turn to zeros until it is written.
+        for at in (0..size).step_by(SMALLEST_PAGE).chain([size - 1]) {
+            // SAFETY: the byte is in the allocation.
+            unsafe { base.add(at).write_volatile(0) };
+        }
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        // SAFETY: it runs nothing. The compiler must take it to have written all of the allocation,
+        // and the memory is stable from here on, just as if it had.
+        unsafe {
+            std::arch::asm!("/* {0} */", in(reg) base, options(nostack, preserves_flags));
+        }
     }
 
     fn capacity(&self) -> usize {
@@ -121,7 +146,7 @@ impl Block {
                 IDLE_BYTES.fetch_sub(reused.capacity(), Relaxed);
             });
         let allocation = reused
-            .or_else(|| Allocation::zeroed(class.map_or(bytes, |(_, size)| size)))
+            .or_else(|| Allocation::new(class.map_or(bytes, |(_, size)| size)))
             .ok_or_else(|| {
                 Error::new(ErrorKind::Limit, format_args!("there is no memory for {bytes} bytes"))
             })?;

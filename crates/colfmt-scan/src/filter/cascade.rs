@@ -116,6 +116,10 @@ impl Cascade<'_> {
 
     /// Puts last the conjunct that rejects the most rows for its cost.
     fn order(&mut self) {
+        /// With one row in this many left, readers start to skip.
+        const FEW: f64 = 128.0;
+        /// What skipping a row saves, beside only not testing it.
+        const SKIPPING_GAIN: f64 = 3.0;
         if self.doubts.len() < 2 {
             return;
         }
@@ -125,8 +129,10 @@ impl Cascade<'_> {
             let guess = if doubt.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
             let passed = doubt.history.passed.load(Relaxed) as f64 + guess;
             let share = passed / (doubt.history.tested.load(Relaxed) as f64 + 1.0);
+            // The next column is still unpacked whole, unless so few rows are left that it skips.
+            let saved = (1.0 - share).max(0.0) + SKIPPING_GAIN * (1.0 - share * FEW).max(0.0);
             // Floats that are not negative sort as their bits do.
-            ((1.0 - share).max(0.0) / cost.max(1.0)).to_bits()
+            (saved / cost.max(1.0)).to_bits()
         });
     }
 

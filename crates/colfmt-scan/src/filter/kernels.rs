@@ -14,27 +14,16 @@ fn by_blocks<T: Copy>(values: &[T], test: impl Fn(&[T; 64], &mut [u8; 64])) -> B
     let mut words = vec![0_u64; values.len().div_ceil(64)];
     Isa::detect().run(
         #[inline(always)]
-        |_| {
+        |isa| {
             for (index, word) in words.iter_mut().enumerate() {
                 let Some(block) = blocks.get(index).or(last.as_ref()) else { break };
                 let mut flags = [0; 64];
                 test(block, &mut flags);
-                *word = pack(&flags);
+                *word = isa.flag_bits(&flags);
             }
         },
     );
     BooleanBuffer::new(words.into(), 0, values.len())
-}
-
-#[inline(always)]
-fn pack(flags: &[u8; 64]) -> u64 {
-    // The product gathers the low bit of each of eight bytes in its top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut word = 0;
-    for (index, &eight) in flags.as_chunks().0.iter().enumerate() {
-        word |= u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56 << (8 * index);
-    }
-    word
 }
 
 /// Which values pass `test`.

@@ -6,8 +6,8 @@ use colfmt_core::internal::kernels::{count_ones, select_one};
 
 use super::{Rows, Selection, next_set};
 
-/// Rows looked at in one step through a mask, few enough for their values to stay in L1.
-const WINDOW: usize = 2048;
+/// Rows looked at in one step through a mask.
+const WINDOW: usize = 8192;
 /// Below one selected row in this many, skipping beats decoding and dropping.
 const SPARSE: usize = 32;
 /// The same, where a value costs about a cycle.
@@ -83,10 +83,14 @@ impl SelectionCursor {
                 } else if self.row < self.sparse_until {
                     whole((window.word_at(0).trailing_ones() as usize).min(most_selected))
                 } else {
-                    let selected = selected.min(most_selected);
-                    let rows = select_one(window, selected - 1).map_or(rows, |last| last + 1);
+                    let last = if selected > most_selected {
+                        select_one(window, most_selected - 1).ok()
+                    } else {
+                        window.last_one()
+                    };
+                    let rows = last.map_or(rows, |last| last + 1);
                     let mask = Some(mask.slice(self.row, rows));
-                    Run { rows, selected, mask }
+                    Run { rows, selected: selected.min(most_selected), mask }
                 }
             }
         };

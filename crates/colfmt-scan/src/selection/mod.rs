@@ -13,6 +13,8 @@ pub use cursor::{Run, SelectionCursor};
 
 /// With at most one row in this many, ranges take less room than bits, and need no searching.
 const SPARSE: usize = 128;
+/// So do runs that start at most once in this many rows.
+const LONG_RUN: usize = 4096;
 
 /// A subset of the rows `0..len`. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -70,6 +72,8 @@ impl Selection {
             Self::all(len)
         } else if count <= len / SPARSE {
             Self::from_rows(len, mask.set_indices())
+        } else if mask.set_slices().nth(len / LONG_RUN).is_none() {
+            Self::from_ranges(len, mask.set_slices().map(|(start, end)| start..end))
         } else {
             Self { len, count, rows: Rows::Mask(mask) }
         }
@@ -131,11 +135,7 @@ impl Selection {
     pub fn last(&self) -> Option<usize> {
         match &self.rows {
             Rows::Ranges(ranges) => ranges.last().map(|range| range.end - 1),
-            Rows::Mask(mask) => {
-                let words = Bits::new(mask.values(), mask.offset(), mask.len()).words();
-                let (index, word) = words.enumerate().rfind(|&(_, word)| word != 0)?;
-                Some(index * 64 + word.ilog2() as usize)
-            }
+            Rows::Mask(mask) => Bits::new(mask.values(), mask.offset(), mask.len()).last_one(),
         }
     }
 

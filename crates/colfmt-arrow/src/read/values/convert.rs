@@ -4,6 +4,8 @@ use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use colfmt_core::internal::PhysicalType;
 use colfmt_scan::{Error, Result, ensure};
 
+use super::padded;
+
 /// The Julian day of 1970-01-01.
 const UNIX_EPOCH_DAY: i64 = 2_440_588;
 const DAY_SECONDS: i64 = 86_400;
@@ -58,8 +60,12 @@ impl Conversion {
             (Kind::Resize, 8, 16) => {
                 each(stored, out, |v| i128::from(i64::from_le_bytes(v)).to_le_bytes())
             }
-            (Kind::BigEndian, 1..=16, 16) => {
-                short_decimals(stored, stored_width, out.as_chunks_mut().0)
+            (Kind::BigEndian, width @ 1..=8, 16) => {
+                let convert = |v| i128::from(i64::from_be_bytes(v) >> (64 - 8 * width));
+                short_decimals(stored, width, out, convert);
+            }
+            (Kind::BigEndian, width @ 9..=16, 16) => {
+                short_decimals(stored, width, out, |v| i128::from_be_bytes(v) >> (128 - 8 * width));
             }
             (Kind::DaysToMilliseconds, ..) => {
                 each(stored, out, |v| {
@@ -98,13 +104,20 @@ fn each<const FROM: usize, const TO: usize>(
     pairs.for_each(|(out, &stored)| *out = convert(stored));
 }
 
-/// Loads 16 bytes at each value, and shifts out those of the values after it.
-fn short_decimals(stored: &[u8], width: usize, out: &mut [[u8; 16]]) {
-    for (index, out) in out.iter_mut().enumerate() {
+/// Loads `LOAD` bytes at each value, from which `convert` shifts out those of the values after it.
+fn short_decimals<const LOAD: usize>(
+    stored: &[u8],
+    width: usize,
+    out: &mut [u8],
+    convert: impl Fn([u8; LOAD]) -> i128,
+) {
+    for (index, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
         let rest = &stored[index * width..];
-        let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
-        let wide = i128::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
-        *out = (wide >> (128 - 8 * width)).to_le_bytes();
+        // Each arm converts for itself, or the bytes would take a slow detour over the stack.
+        *out = match rest.first_chunk() {
+            Some(&bytes) => convert(bytes).to_le_bytes(),
+            None => convert(padded(rest)).to_le_bytes(),
+        };
     }
 }
 

@@ -98,11 +98,14 @@ impl Builder for Fixed {
             }
         };
         for (count, mask) in blocks(count, mask) {
-            let borrowed = if mask.is_none() { decoder.borrow(page, count)? } else { None };
-            let (stored, kept) = match borrowed {
-                Some(stored) => (stored, count),
-                None => {
-                    let block = self.block.spare(count * stored_width)?;
+            let block = self.block.spare(count * stored_width)?;
+            let (stored, kept) = match (decoder.borrow(page, count)?, mask) {
+                (Some(stored), None) => (stored, count),
+                (Some(stored), Some(mask)) => {
+                    let kept = kernels::pick_bytes(stored, stored_width, mask, block);
+                    (&block[..kept * stored_width], kept)
+                }
+                (None, _) => {
                     decoder.decode(page, block)?;
                     let kept = mask
                         .map_or(count, |mask| kernels::compress_bytes(block, stored_width, mask));

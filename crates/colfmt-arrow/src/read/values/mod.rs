@@ -267,6 +267,13 @@ fn scratch<T: Clone + Default>(vector: &mut Vec<T>, count: usize) -> &mut [T] {
     &mut vector[..count]
 }
 
+/// The last few bytes of a page, filled up with zeros to the size of a fixed load.
+#[cold]
+#[inline(never)]
+fn padded<const LOAD: usize>(rest: &[u8]) -> [u8; LOAD] {
+    std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+}
+
 fn no_page() -> Error {
     Error::invalid("values were read before their page")
 }

@@ -14,7 +14,7 @@ use colfmt_scan::Result;
 use colfmt_scan::internal::{Pooled, check_decoded};
 
 use super::strings::Layout;
-use super::{Spread, arrays, check_count};
+use super::{Spread, arrays, check_count, padded};
 
 const INLINE: usize = 12;
 /// Copied strings go into buffers of about this size, well within a view's offset.
@@ -114,15 +114,17 @@ impl Views {
 /// The view of `span`, with `place` as its high half if it is long.
 #[inline(always)]
 fn view(source: &[u8], span: Span, place: u64) -> View {
-    #[cold]
-    fn padded(rest: &[u8]) -> [u8; INLINE] {
-        std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
-    }
+    let split = |bytes: &[u8; INLINE]| {
+        let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]);
+        (word(0) << 32, word(4))
+    };
     let (rest, len) = (&source[span.start as usize..], span.len as usize);
-    let [a, b, c, d, high @ ..] = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
+    let (low, high) = match rest.first_chunk() {
+        Some(bytes) => split(bytes),
+        None => split(&padded(rest)),
+    };
     let [low_mask, high_mask] = INLINE_MASKS[len.min(INLINE + 1)];
-    let low = u64::from(u32::from_le_bytes([a, b, c, d])) << 32 & low_mask | len as u64;
-    [low, select_unpredictable(len > INLINE, place, u64::from_le_bytes(high) & high_mask)]
+    [low & low_mask | len as u64, select_unpredictable(len > INLINE, place, high & high_mask)]
 }
 
 impl Layout for Views {

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::encoding::too_few_values;
-use crate::kernels::Span;
+use crate::kernels::{Span, prefetch};
 
 /// The `count` values of `width` bytes from position `first` on, where they lie.
 #[inline]
@@ -37,6 +37,8 @@ impl ByteArrayDecoder {
     ) -> Result<()> {
         let mut at = self.position;
         for slot in slots {
+            // Each prefix waits for the one before it, so a cache miss would be paid in full.
+            prefetch(page, at + 512);
             // A value that overruns the page is caught by the next prefix, or after the loop.
             let prefix = page.get(at..at + 4).and_then(|bytes| bytes.try_into().ok());
             let len = u32::from_le_bytes(prefix.ok_or_else(too_few_values)?);
