@@ -106,6 +106,11 @@ pub trait Part: Send + Sync {
     /// sizes and the balance of threads, and need not be right.
     fn decoded_bytes(&self, column: &ColumnRequest) -> u64;
 
+    /// About how many pieces of the column a reader can start at without decoding those before.
+    fn starting_points(&self, _column: &ColumnRequest) -> u64 {
+        1
+    }
+
     /// What testing the column costs beside others, in bytes. It steers the order of filters.
     fn test_cost(&self, column: &ColumnRequest) -> u64 {
         self.decoded_bytes(column)

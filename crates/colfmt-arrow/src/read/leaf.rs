@@ -9,6 +9,9 @@ use colfmt_scan::{Error, Result};
 use super::pages::{Page, PageReader};
 use super::values::{self, Values};
 
+/// So many rows in one run want most of the pages that they touch.
+const LONG_RUN: usize = 4096;
+
 /// A position in a page.
 struct Open {
     page: Page,
@@ -60,9 +63,12 @@ pub(super) struct LeafReader {
 impl LeafReader {
     pub fn new(pages: PageReader, selection: &Selection) -> Result<Self> {
         let (leaf, plan) = (pages.leaf, &pages.plan);
-        let (all_rows, limit) = (selection.is_all(), pages.file.limits.page_bytes);
+        let long_run = selection.ranges().next().is_some_and(|run| {
+            run.len() == selection.count() && run.len() >= LONG_RUN.min(selection.total())
+        });
+        let limit = pages.file.limits.page_bytes;
         let values =
-            Values::new(leaf.physical_type, &plan.data_type, plan.purpose, all_rows, limit);
+            Values::new(leaf.physical_type, &plan.data_type, plan.purpose, long_run, limit);
         let values = values.map_err(|error| pages.in_place(error))?;
         let (repetition, definition, open) = Default::default();
         let cheap = leaf.max_repetition == 0 && leaf.physical_type.width().is_none_or(|w| w <= 16);

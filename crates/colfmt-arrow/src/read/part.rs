@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use colfmt_core::internal::{ColumnChunk, PhysicalType};
 use colfmt_scan::internal::{
-    ColumnReader, ColumnRequest, Condition, Evidence, Part, Purpose, ScanContext, Selection, lock,
+    ColumnReader, ColumnRequest, Condition, Evidence, Part, Purpose, ScanContext, Seek, Selection,
+    lock,
 };
 use colfmt_scan::{Error, Result, Stage};
 use foldhash::HashMap;
 
 use super::ParquetFile;
 use super::assemble::{Assembler, Blueprint};
+use super::footprint::leaf_footprint;
 use super::leaf::LeafReader;
 use super::pages::{KeptPages, PageReader};
 use super::plan::{ChunkPlan, LeafPlan};
@@ -132,6 +134,23 @@ impl Part for ParquetPart {
             Some(chunk.levels.saturating_mul(width).saturating_add(strings))
         });
         bytes.fold(0, u64::saturating_add)
+    }
+
+    /// The pages of its leaf that has the fewest, if it is one row group.
+    fn starting_points(&self, column: &ColumnRequest) -> u64 {
+        /// What an offset index takes for a page, at the most.
+        const INDEX_ENTRY_BYTES: u64 = 16;
+        let [group] = &self.groups[..] else { return 1 };
+        let mut leaves = Vec::new();
+        let _ = self.blueprint(column, &mut leaves);
+        let pages = |leaf: &LeafPlan| {
+            let chunk = self.chunk(group.index, leaf.index).ok()?;
+            let layout = leaf_footprint(&self.file, leaf, &chunk, group.rows.len());
+            let indexed =
+                chunk.offset_index.as_ref().map(|at| (at.end - at.start) / INDEX_ENTRY_BYTES);
+            layout.pages.map(|(pages, _)| pages).or(indexed).filter(|_| layout.seek < Seek::Pages)
+        };
+        leaves.iter().map(|leaf| pages(leaf).unwrap_or(1)).min().unwrap_or(1)
     }
 
     /// The encoded size: a test looks at dictionary indices, not at what they stand for.

@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind, Result};
 const ALIGNMENT: usize = 64;
 /// The allocator serves smaller blocks as fast as the pool could.
 const SMALLEST_POOLED: usize = 2 << 10;
-const LARGEST_POOLED: usize = 64 << 20;
+const LARGEST_POOLED: usize = 128 << 20;
 /// Up to this size, new memory is taken as it comes.
 const LARGEST_STALE: usize = 16 << 20;
 const MOST_IDLE_BYTES: usize = 256 << 20;
@@ -53,10 +53,11 @@ impl Allocation {
         // Aligning by hand lets a large one be a `calloc`, whose pages cost nothing until they are
         // written. So a size that a file only claims is not really taken.
         let layout = Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()?;
-        let stale = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
-            && bytes <= LARGEST_STALE;
+        let stale =
+            cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && bytes <= LARGEST_STALE;
         // SAFETY: the size is not zero.
-        let base = unsafe { if stale { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
+        let base =
+            unsafe { if stale { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
         let mut allocation = Self { base: NonNull::new(base)?, layout };
         advise_huge_pages(allocation.base, bytes);
         if stale {

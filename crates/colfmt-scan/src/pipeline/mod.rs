@@ -10,6 +10,7 @@
 
 mod column;
 mod open;
+mod queue;
 mod schedule;
 mod task;
 #[cfg(test)]
@@ -21,8 +22,8 @@ use std::task::{Context, Poll, Waker};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 pub use column::ColumnBatches;
+use queue::PartQueue;
 use schedule::{Role, Schedule, Step};
-use task::PartQueue;
 pub use task::{Finish, Task};
 
 use crate::context::ScanContext;
@@ -68,7 +69,7 @@ impl Pipeline {
     ) -> Self {
         output.batch_rows = output.batch_rows.max(1);
         let schedule = Mutex::new(Schedule::new(context.threads(), output.limit));
-        let parts = Mutex::new(PartQueue::new(Box::new(tasks)));
+        let parts = Mutex::new(PartQueue::new(Box::new(tasks), context.clone()));
         let shared = Arc::new(Shared { output, context, parts, schedule, changed: Condvar::new() });
         Self { shared, workers: 0, openers: 0, process: std::process::id() }
     }

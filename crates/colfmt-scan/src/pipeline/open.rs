@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 
 use super::column::ColumnBatches;
-use super::task::{Finish, QueuedPart};
+use super::queue::QueuedPart;
+use super::task::Finish;
 use crate::Result;
 use crate::context::ScanContext;
 
@@ -67,13 +68,11 @@ impl OpenPart {
 }
 
 pub(super) fn open(
-    QueuedPart { task, rows }: QueuedPart,
+    QueuedPart { task, part, mut selection }: QueuedPart,
     limit: Option<usize>,
     batch_rows: usize,
     context: &Arc<ScanContext>,
 ) -> Result<OpenPart> {
-    let part = task.fragment.clone().part(rows.clone(), context.clone());
-    let mut selection = task.selection.slice(rows.clone());
     if let Some(filter) = &task.filter {
         let remote = task.fragment.is_remote();
         selection = filter.select(&part, remote, selection, &task.columns, limit, context)?;
@@ -84,7 +83,7 @@ pub(super) fn open(
     let wanted = if selection.is_none() { &[] } else { &*task.columns };
     let bytes: Vec<u64> = wanted.iter().map(|column| part.decoded_bytes(column)).collect();
     let total = bytes.iter().fold(0_u64, |sum, &bytes| sum.saturating_add(bytes));
-    let row_bytes = (total / rows.len() as u64).max(1);
+    let row_bytes = (total / selection.total() as u64).max(1);
     let batch_rows = batch_rows.min((BATCH_BYTES / row_bytes).max(1) as usize);
     let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MOST_BATCHES_IN_STEP);
 
@@ -101,11 +100,17 @@ pub(super) fn open(
         batch_rows,
         step_rows: batch_rows * batches as usize,
         row_bytes,
-        is_balanced: bytes.iter().all(|&bytes| bytes < total / context.threads() as u64 / 5 * 4),
+        is_balanced: is_balanced(&bytes, context.threads()),
         is_worth_opening_early: task.filter.is_some() || task.fragment.is_remote(),
         lanes,
         finish: task.finish.clone(),
     })
+}
+
+/// Whether columns of these sizes can keep all threads busy.
+pub(super) fn is_balanced(bytes: &[u64], threads: usize) -> bool {
+    let share = bytes.iter().copied().fold(0, u64::saturating_add) / threads as u64;
+    bytes.iter().all(|&bytes| bytes < share / 5 * 4)
 }
 
 /// Gives each column, the largest first, to the lane with the least so far.

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// How far a lane of the first part may be ahead of the consumer.
 const STEPS_AHEAD: usize = 3;
 /// What each thread beyond the first may decode of later parts while the consumer is waiting.
-const RUN_AHEAD_BYTES: u64 = 64 << 20;
+pub(super) const RUN_AHEAD_BYTES: u64 = 64 << 20;
 /// In a smaller part, threads would mostly wait for each other.
 const AMPLE_BYTES: u64 = 4 << 20;
 /// Remote parts are opened this many at a time, so that their round trips overlap.
@@ -241,7 +241,8 @@ impl Schedule {
         // and for a first part that cannot give it.
         let keeps_up = match self.slots.front() {
             Some(Slot::Running(first)) => {
-                let has_work = first.assigned.iter().any(|&rows| rows < first.end());
+                let has_work =
+                    first.idle.iter().any(|lane| first.decoded[lane.index] < first.end());
                 first.ready_rows() <= first.part.step_rows && !(first.part.is_balanced && has_work)
             }
             _ => true,

@@ -1,4 +1,4 @@
-//! What is asked of one fragment, and its division into parts.
+//! What is asked of one fragment.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -74,52 +74,5 @@ impl Task {
         });
         let parts = outcomes.into_iter().filter_map(OnceLock::into_inner);
         Ok(Selection::concat(&parts.collect::<Result<Vec<_>>>()?))
-    }
-}
-
-/// A part that has selected rows.
-pub(super) struct QueuedPart {
-    pub task: Arc<Task>,
-    pub rows: Range<usize>,
-}
-
-impl QueuedPart {
-    /// Whether its filter is likely to take longer than starting a thread does.
-    pub fn is_slow_to_open(&self) -> bool {
-        self.task.filter.is_some() && (self.rows.len() >= 50_000 || self.task.fragment.is_remote())
-    }
-}
-
-/// The parts of all tasks, in order.
-pub(super) struct PartQueue {
-    tasks: Box<dyn Iterator<Item = Result<Task>> + Send>,
-    current: Option<(Arc<Task>, std::vec::IntoIter<Range<usize>>)>,
-}
-
-impl PartQueue {
-    pub fn new(tasks: Box<dyn Iterator<Item = Result<Task>> + Send>) -> Self {
-        Self { tasks: Box::new(tasks.fuse()), current: None }
-    }
-}
-
-impl Iterator for PartQueue {
-    type Item = Result<QueuedPart>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if let Some((task, ranges)) = &mut self.current
-                && let Some(start) = ranges.as_slice().first().map(|rows| rows.start)
-                && let Some(wanted) = task.selection.next_from(start)
-                && let Some(rows) = ranges.find(|rows| wanted < rows.end)
-            {
-                return Some(Ok(QueuedPart { task: task.clone(), rows }));
-            }
-            let task = match self.tasks.next()? {
-                Ok(task) => task,
-                Err(error) => return Some(Err(error)),
-            };
-            let ranges = task.fragment.part_ranges().into_iter();
-            self.current = Some((Arc::new(task), ranges));
-        }
     }
 }

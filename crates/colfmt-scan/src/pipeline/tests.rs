@@ -24,6 +24,8 @@ struct Numbers {
     damaged_row: Option<usize>,
     /// Column 0 overflows when it is asked for more.
     most_rows: usize,
+    /// What a value claims to take.
+    value_bytes: u64,
     decoded: Arc<AtomicUsize>,
 }
 
@@ -33,7 +35,7 @@ impl Numbers {
         let schema = Arc::new(Schema::new((0..columns).map(field).collect::<Vec<_>>()));
         let (remote, damaged_row, decoded) = Default::default();
         let (rows, most_rows) = (0..rows, usize::MAX);
-        Self { schema, rows, part_rows, remote, damaged_row, most_rows, decoded }
+        Self { schema, rows, part_rows, remote, damaged_row, most_rows, value_bytes: 8, decoded }
     }
 
     fn scan(
@@ -84,7 +86,11 @@ impl Fragment for Numbers {
 
 impl Part for Numbers {
     fn decoded_bytes(&self, _: &ColumnRequest) -> u64 {
-        self.rows.len() as u64 * 8
+        self.rows.len() as u64 * self.value_bytes
+    }
+
+    fn starting_points(&self, _: &ColumnRequest) -> u64 {
+        self.rows.len() as u64 / 10
     }
 
     fn readers(
@@ -144,6 +150,7 @@ fn rows_come_in_order_whatever_the_threads_limits_and_overflows() {
     for _ in 0..150 {
         let mut numbers = Numbers::new(3000, rng.random_range(1..2500), rng.random_range(1..12));
         (numbers.remote, numbers.most_rows) = (rng.random(), rng.random_range(20..400));
+        numbers.value_bytes = *[8, 100_000].choose(&mut rng).unwrap();
         let share = *[0.0, 0.01, 0.6, 1.0].choose(&mut rng).unwrap();
         let mut expected: Vec<usize> = (0..3000).filter(|_| rng.random_bool(share)).collect();
         let selection = Selection::from_rows(3000, expected.iter().copied());
@@ -187,6 +194,17 @@ fn only_one_part_of_many_columns_is_decoded_ahead() {
     pipeline.next().unwrap().unwrap();
     std::thread::sleep(Duration::from_millis(200));
     assert!(numbers.decoded.load(SeqCst) <= 2 * part_rows * columns);
+}
+
+#[test]
+fn a_large_part_of_one_column_is_read_in_pieces_that_keep_its_order() {
+    let numbers = Numbers { value_bytes: 50_000, ..Numbers::new(4000, 4000, 1) };
+    for (threads, lengths) in [(1, vec![2684, 1316]), (2, vec![1000; 4])] {
+        let batches = numbers.scan(Selection::all(4000), threads, 4000, None);
+        let batches: Vec<RecordBatch> = batches.map(Result::unwrap).collect();
+        assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), lengths);
+        assert!(batches.iter().flat_map(rows_of).eq(0..4000));
+    }
 }
 
 #[test]

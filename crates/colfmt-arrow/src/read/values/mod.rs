@@ -151,12 +151,12 @@ impl Values {
         physical: PhysicalType,
         wanted: &DataType,
         purpose: Purpose,
-        all_rows: bool,
+        whole_pages: bool,
         limit: usize,
     ) -> Result<Self> {
         let value_type = dictionary_type(wanted, purpose);
         let tested = purpose != Purpose::Output;
-        let values = || builder(physical, &value_type, all_rows || tested, limit);
+        let values = || builder(physical, &value_type, whole_pages || tested, limit);
         let builder = match wanted {
             _ if value_type == DataType::Null => None,
             _ if tested && physical != PhysicalType::Boolean => {

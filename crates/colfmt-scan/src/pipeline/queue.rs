@@ -1,0 +1,119 @@
+//! Divides tasks into parts, and a part that only one thread could work on into pieces.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::open::is_balanced;
+use super::schedule::RUN_AHEAD_BYTES;
+use super::task::Task;
+use crate::Result;
+use crate::context::ScanContext;
+use crate::fragment::Part;
+use crate::selection::Selection;
+
+/// A piece has at least so many pages, since the one at its start is decompressed twice.
+const LEAST_PAGES: u64 = 8;
+
+/// A part, or a piece of one, that has selected rows.
+pub(super) struct QueuedPart {
+    pub task: Arc<Task>,
+    pub part: Arc<dyn Part>,
+    /// Counted from the part's first row.
+    pub selection: Selection,
+}
+
+impl QueuedPart {
+    /// Whether its filter is likely to take longer than starting a thread does.
+    pub fn is_slow_to_open(&self) -> bool {
+        let is_slow = self.selection.total() >= 50_000 || self.task.fragment.is_remote();
+        self.task.filter.is_some() && is_slow
+    }
+
+    /// Threads share a part by its columns, or else work on later parts as far as memory allows.
+    /// That leaves a large part with one dominant column, which they can only share by rows.
+    fn pieces(&self, threads: usize) -> usize {
+        let Self { task, part, selection } = self;
+        // Over a network, the pages that two pieces share would be fetched twice.
+        if threads == 1 || task.filter.is_some() || task.fragment.is_remote() || !selection.is_all()
+        {
+            return 1;
+        }
+        let pages: Vec<u64> = task.columns.iter().map(|c| part.starting_points(c)).collect();
+        if pages.iter().all(|&pages| pages < 2 * LEAST_PAGES) {
+            return 1;
+        }
+        let bytes: Vec<u64> = task.columns.iter().map(|c| part.decoded_bytes(c)).collect();
+        let total = bytes.iter().copied().fold(0, u64::saturating_add);
+        if total <= RUN_AHEAD_BYTES || is_balanced(&bytes, threads) {
+            return 1;
+        }
+        let page_bytes = bytes.iter().zip(pages).map(|(bytes, pages)| bytes / pages.max(1));
+        let most = total / page_bytes.fold(1, u64::saturating_add) / LEAST_PAGES;
+        let wanted = total.div_ceil(RUN_AHEAD_BYTES).next_multiple_of(threads as u64);
+        wanted.min(most).clamp(1, selection.count() as u64) as usize
+    }
+}
+
+/// The parts of all tasks, in order.
+pub(super) struct PartQueue {
+    tasks: Box<dyn Iterator<Item = Result<Task>> + Send>,
+    context: Arc<ScanContext>,
+    current: Option<(Arc<Task>, std::vec::IntoIter<Range<usize>>)>,
+    /// What is left of a part that goes out in pieces, and the rows of each.
+    rest: Option<(QueuedPart, usize)>,
+}
+
+impl PartQueue {
+    pub fn new(
+        tasks: Box<dyn Iterator<Item = Result<Task>> + Send>,
+        context: Arc<ScanContext>,
+    ) -> Self {
+        Self { tasks: Box::new(tasks.fuse()), context, current: None, rest: None }
+    }
+
+    fn next_part(&mut self) -> Option<Result<QueuedPart>> {
+        loop {
+            if let Some((task, ranges)) = &mut self.current
+                && let Some(start) = ranges.as_slice().first().map(|rows| rows.start)
+                && let Some(wanted) = task.selection.next_from(start)
+                && let Some(rows) = ranges.find(|rows| wanted < rows.end)
+            {
+                let selection = task.selection.slice(rows.clone());
+                let part = task.fragment.clone().part(rows, self.context.clone());
+                return Some(Ok(QueuedPart { task: task.clone(), part, selection }));
+            }
+            let task = match self.tasks.next()? {
+                Ok(task) => task,
+                Err(error) => return Some(Err(error)),
+            };
+            let ranges = task.fragment.part_ranges().into_iter();
+            self.current = Some((Arc::new(task), ranges));
+        }
+    }
+}
+
+impl Iterator for PartQueue {
+    type Item = Result<QueuedPart>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (mut queued, piece_rows) = match self.rest.take() {
+            Some(rest) => rest,
+            None => match self.next_part()? {
+                Ok(whole) => {
+                    let pieces = whole.pieces(self.context.threads());
+                    let piece_rows = whole.selection.count().div_ceil(pieces);
+                    (whole, piece_rows)
+                }
+                Err(error) => return Some(Err(error)),
+            },
+        };
+        let rows = queued.selection.count();
+        if piece_rows < rows {
+            let (task, part) = (queued.task.clone(), queued.part.clone());
+            let selection = queued.selection.window(piece_rows..rows);
+            self.rest = Some((QueuedPart { task, part, selection }, piece_rows));
+            queued.selection = queued.selection.window(0..piece_rows);
+        }
+        Some(Ok(queued))
+    }
+}
