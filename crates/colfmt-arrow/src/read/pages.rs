@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 use colfmt_core::internal::kernels::count_ones;
 use colfmt_core::internal::{
-    Bitmap, Codec, DataPage, Encoding, Footer, Leaf, Levels, PageKind, decompress_rows,
+    Bitmap, DataPage, Encoding, Footer, Leaf, Levels, PageKind, decompress_rows,
 };
 use colfmt_scan::internal::{ByteStream, Pooled, lock};
 use colfmt_scan::{Error, Result, ensure};
@@ -205,7 +205,7 @@ impl PageReader {
             encoding == Encoding::Plain || encoding.is_dictionary(),
             "the dictionary has the encoding {encoding}"
         );
-        let body = self.body(walk, &located, until)?;
+        let (body, _) = self.body(walk, &located, until)?;
         let dictionary = values::decode_plain(self.leaf.physical_type, data_type, body, values)?;
         if sparse {
             self.file.remember_dictionary(&chunk, dictionary.clone());
@@ -278,16 +278,12 @@ impl PageReader {
     fn load(&mut self, walk: &mut Walk, located: &Located) -> Result<Page> {
         let levels = located.levels();
         ensure!(levels as u64 <= walk.plan.chunk.levels, "the page has more values than its chunk");
-        let body = self.body(walk, located, walk.wanted_end())?;
+        let (body, is_cut) = self.body(walk, located, walk.wanted_end())?;
         let DataPage { repetition, definition, encoding, values_start } =
             DataPage::parse(located.header.kind, &self.leaf, &body)?;
         let row_starts = repetition.at_most(0);
         let rows = row_starts.as_ref().map_or(levels, |starts| count_ones(starts.bits()));
         let (first_row, values) = (walk.plan.group.rows.start + walk.row, body.slice(values_start));
-        let is_cut = walk.plan.chunk.codec == Codec::Snappy
-            && encoding == Encoding::Plain
-            && !walk.plan.selection.is_all()
-            && body.len() < located.header.uncompressed_bytes;
         let page =
             Page { repetition, definition, row_starts, first_row, rows, encoding, values, is_cut };
         walk.pass(located, rows, page.carried_levels() == 0)?;
@@ -298,20 +294,22 @@ impl PageReader {
         lock(&self.kept.as_ref()?.0).get(&offset).cloned()
     }
 
-    fn body(&mut self, walk: &Walk, located: &Located, until: u64) -> Result<Buffer> {
+    /// The decompressed page, and whether it stops after the last value that is selected.
+    fn body(&mut self, walk: &Walk, located: &Located, until: u64) -> Result<(Buffer, bool)> {
         if let Some((_, body)) = self.kept_page(located.offset) {
-            return Ok(body);
+            return Ok((body, false));
         }
         let stored = self.stream.read(located.body_start..located.end(), until)?;
         let (codec, limits) = (walk.plan.chunk.codec, &self.file.limits);
         let rows = self.kept.is_none().then(|| walk.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
         let body = decompress_rows(&located.header, codec, &stored, limits, first, Pooled::stale)?;
+        let is_cut = body.as_ref().is_some_and(|(body, filled)| *filled < body.len());
         let body = body.map_or(stored, |(body, filled)| body.finish().slice_with_length(0, filled));
         if let Some(kept) = &self.kept {
             lock(&kept.0).insert(located.offset, (*located, body.clone()));
         }
-        Ok(body)
+        Ok((body, is_cut))
     }
 }
 

@@ -109,6 +109,20 @@ fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
 }
 
 #[test]
+fn snappy_stays_within_a_page_that_its_densest_elements_overrun() {
+    for size in (200..6000).step_by(37) {
+        let mut stored = Vec::new();
+        crate::varint::write(size as u64, &mut stored);
+        stored.push(59 << 2);
+        stored.extend(1..=60);
+        (0..200).for_each(|_| stored.extend([63 << 2 | 2, 60, 0]));
+        let mut out = vec![0; size + 256];
+        assert!(decompress(Codec::Snappy, &stored, &mut out[..size]).is_err());
+        assert_eq!(out[size..], [0; 256]);
+    }
+}
+
+#[test]
 fn lzo_is_refused_by_name() {
     let error = decompress(Codec::Lzo, &[0], &mut [0]).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("LZO"));

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 /// Proof that the processor has AVX2, BMI1, BMI2, LZCNT and POPCNT.
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
@@ -18,15 +20,14 @@ impl Isa {
     /// What every processor has.
     pub const PORTABLE: Self = Self { avx2: None, fast_pext: false };
 
-    /// The best that this processor has. Building with `--cfg colfmt_portable` pins the portable
-    /// kernels, so that the whole test suite can be run on them.
+    /// The best that this processor has. In a debug build, setting `COLFMT_PORTABLE` pins the
+    /// portable kernels, so that every test can be run on them.
     #[inline]
     pub fn detect() -> Self {
-        use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
         static LEVEL: AtomicU8 = AtomicU8::new(0);
         let mut level = LEVEL.load(Relaxed);
         if level == 0 {
-            level = if cfg!(colfmt_portable) { 1 } else { probe() };
+            level = if is_pinned() { 1 } else { probe() };
             LEVEL.store(level, Relaxed);
         }
         Self { avx2: (level >= 2).then_some(Avx2(())), fast_pext: level >= 3 }
@@ -121,6 +122,11 @@ pub fn prefetch(bytes: &[u8], at: usize) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast());
     }
+}
+
+#[cold]
+fn is_pinned() -> bool {
+    cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some()
 }
 
 #[cfg(target_arch = "x86_64")]

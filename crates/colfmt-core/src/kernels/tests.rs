@@ -23,6 +23,16 @@ fn bitmap(bits: &[bool]) -> Bitmap {
 }
 
 #[test]
+fn the_portable_kernels_can_be_pinned() {
+    #[cfg(target_arch = "x86_64")]
+    let capable = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    let capable = false;
+    let pinned = cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some();
+    assert_eq!(Isa::detect().avx2().is_some(), capable && !pinned);
+}
+
+#[test]
 fn unpacking_agrees_with_reading_bit_by_bit() {
     let mut rng = StdRng::seed_from_u64(1);
     for width in (0..=64).cycle().take(65 * 12) {

@@ -1,6 +1,6 @@
 //! The inner loops. Each has a form for AVX2 with FMA, chosen at run time, and a plain twin.
 //!
-//! Building with `--cfg colfmt_portable` pins the plain ones.
+//! In a debug build, setting `COLFMT_PORTABLE` pins the plain ones.
 
 #![allow(unsafe_code)]
 
@@ -74,5 +74,7 @@ pub struct TableShape {
 #[inline]
 fn has_avx2() -> bool {
     use std::arch::is_x86_feature_detected as has;
-    !cfg!(colfmt_portable) && has!("avx2") && has!("fma")
+    static PINNED: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| std::env::var_os("COLFMT_PORTABLE").is_some());
+    !(cfg!(debug_assertions) && *PINNED) && has!("avx2") && has!("fma")
 }
