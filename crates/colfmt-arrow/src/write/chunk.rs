@@ -12,10 +12,10 @@ use colfmt_scan::internal::Pooled;
 
 use super::PageVersion;
 use super::bounds::{Bound, Order, Summary};
-use super::categories;
 use super::choose::Plan;
 use super::column::Column;
 use super::dictionary::Dictionary;
+use super::ordered;
 use super::page::{Page, PageEncoder, Pages, Size};
 use super::pending::Slab;
 
@@ -154,7 +154,7 @@ impl Job<'_> {
         if let Some(growing) = &mut self.dictionary
             && column.route.categories.is_some_and(|categories| categories.ordered)
         {
-            categories::seed(&mut growing.dictionary, slab, &column.route.steps)?;
+            ordered::seed(&mut growing.dictionary, slab, &column.route.steps)?;
         }
         let indexed = self.dictionary.is_some();
         let (max_rows, target) =

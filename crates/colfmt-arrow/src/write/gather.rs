@@ -9,7 +9,7 @@ use colfmt_core::internal::kernels::{Isa, raise_levels};
 use colfmt_core::internal::{PhysicalType, ones};
 use colfmt_scan::{Error, ErrorKind, Result};
 
-use super::shred::{Live, bits};
+use super::live::{Live, bits};
 use super::values::Values;
 
 const DAY_MILLIS: i64 = 86_400_000;
@@ -167,7 +167,7 @@ fn widest_decimals(values: &[i256], live: &Live, out: &mut Values) -> bool {
     }
     let mut narrowed = Vec::new();
     convert(values, live, &mut narrowed, |value| (value.as_i128(), value.to_i128().is_some()))
-        && decimals(&narrowed, &Live { range: 0..narrowed.len(), mask: None }, out)
+        && decimals(&narrowed, &Live::all(0..narrowed.len()), out)
 }
 
 /// Keeps the low bytes of each value, and returns whether the others only repeated its sign.

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 
+use super::ordered::has_ordered_categories;
 use super::schema::Step;
 use super::weight;
 
@@ -38,16 +40,21 @@ impl Slab {
     }
 }
 
-#[derive(Default)]
 pub struct Pending {
     /// Each batch with its weight.
     batches: VecDeque<(RecordBatch, usize)>,
     rows: usize,
     weight: usize,
     small_at_end: usize,
+    may_join: bool,
 }
 
 impl Pending {
+    pub fn new(schema: &Schema) -> Self {
+        let may_join = !has_ordered_categories(schema);
+        Self { batches: VecDeque::new(), rows: 0, weight: 0, small_at_end: 0, may_join }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -62,7 +69,7 @@ impl Pending {
         self.weight = self.weight.saturating_add(weight);
         self.batches.push_back((batch, weight));
         self.small_at_end = if rows < SMALL_ROWS { self.small_at_end + 1 } else { 0 };
-        if self.small_at_end == SMALL_BATCHES {
+        if self.may_join && self.small_at_end == SMALL_BATCHES {
             self.join_small_batches();
         }
     }

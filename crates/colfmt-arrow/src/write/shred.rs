@@ -20,43 +20,18 @@ use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, UInt64Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_schema::DataType;
 use arrow_select::take::take;
+use colfmt_core::internal::Bitmap;
 use colfmt_core::internal::kernels::{extract_bits, raise_levels};
-use colfmt_core::internal::{Bitmap, Bits};
 use colfmt_scan::{Error, Result};
 
 use super::column::Column;
 use super::gather::gather;
 use super::indirect::{targets, viewed};
+use super::live::{Live, bits};
 use super::pending::Slab;
 use super::schema::Step;
 use super::values::Values;
 use super::weight::span;
-
-/// The elements of an array that live levels stand for.
-pub struct Live {
-    pub range: Range<usize>,
-    /// Which elements of the range; all of them if there is no mask.
-    pub mask: Option<BooleanBuffer>,
-}
-
-impl Live {
-    fn all(range: Range<usize>) -> Self {
-        Self { range, mask: None }
-    }
-
-    /// Calls `each` with the position of every element.
-    #[inline(always)]
-    pub fn for_each(&self, mut each: impl FnMut(usize)) {
-        match &self.mask {
-            None => self.range.clone().for_each(each),
-            Some(mask) => bits(mask).ones().for_each(|index| each(self.range.start + index)),
-        }
-    }
-}
-
-pub fn bits(buffer: &BooleanBuffer) -> Bits<'_> {
-    Bits::new(buffer.values(), buffer.offset(), buffer.len())
-}
 
 /// The levels and values of some rows of one leaf.
 #[derive(Default)]

@@ -59,13 +59,13 @@ impl<W: Write> ParquetWriter<W> {
             created_by: concat!("colfmt version ", env!("CARGO_PKG_VERSION")).to_owned(),
         };
         Ok(Self {
+            pending: Pending::new(&schema),
             schema,
             columns,
             sorted,
             group_rows: options.row_group_rows,
             group_bytes: options.group_bytes(),
             workers: Workers::new(options.threads.unwrap_or_else(default_threads)),
-            pending: Pending::default(),
             open: OpenGroup::default(),
             full: None,
             bare_footer_bytes: footer.to_bytes()?.len(),

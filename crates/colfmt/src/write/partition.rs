@@ -9,6 +9,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use arrow_select::interleave::interleave_record_batch;
 use arrow_select::take::take_record_batch;
+use colfmt_arrow::internal::has_ordered_categories;
 use colfmt_scan::internal::unknown_column;
 
 use crate::dataset::hive::partition_folder;
@@ -107,12 +108,13 @@ impl Partitioner {
         mut each: impl FnMut(usize, &str, &RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let batches: Vec<&RecordBatch> = self.batches.iter().collect();
-        let alike = batches.windows(2).all(|pair| pair[0].schema_ref() == pair[1].schema_ref());
+        let may_join = !has_ordered_categories(&self.file_schema)
+            && batches.windows(2).all(|pair| pair[0].schema_ref() == pair[1].schema_ref());
         for (number, rows) in self.rows.iter_mut().map(std::mem::take).enumerate() {
             let mut give = |batch| each(number, &self.folders[number], &compact_batch(batch)?);
             // Dictionaries may not merge within their key type, nor strings within their offsets.
             let joined =
-                (alike && !rows.is_empty()).then(|| interleave_record_batch(&batches, &rows));
+                (may_join && !rows.is_empty()).then(|| interleave_record_batch(&batches, &rows));
             if let Some(Ok(joined)) = joined {
                 give(joined)?;
                 continue;

@@ -1,7 +1,12 @@
 use std::fs;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, StringViewArray, record_batch};
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    Array, ArrayRef, DictionaryArray, Int8Array, Int64Array, StringArray, StringViewArray,
+    record_batch,
+};
+use arrow_schema::{Field, Schema};
 use arrow_select::concat::concat_batches;
 use rand::prelude::*;
 
@@ -125,4 +130,25 @@ fn a_folder_with_other_files_is_never_replaced() {
     let error = write(folder.path(), &[ids([1])], options).unwrap_err();
     assert!(error.to_string().contains("notes.txt"), "{error}");
     assert_eq!(files(folder.path()), ["notes.txt"]);
+}
+
+#[test]
+fn ordered_categories_keep_their_order_through_small_batches_and_partitions() {
+    const GRADES: [&str; 4] = ["low", "middle", "high", "unused"];
+    let row = |row: i8| {
+        let names = Arc::new(StringArray::from(GRADES.to_vec()));
+        let grade = DictionaryArray::new(Int8Array::from(vec![2 - row % 3]), names);
+        let ordered = Field::new("grade", grade.data_type().clone(), false);
+        let fields = [ids([0]).schema().field(0).clone(), ordered.with_dict_is_ordered(true)];
+        let columns = vec![ids([i64::from(row % 2)]).column(0).clone(), Arc::new(grade)];
+        RecordBatch::try_new(Arc::new(Schema::new(fields.to_vec())), columns).unwrap()
+    };
+    let batches: Vec<_> = (0..100).map(row).collect();
+    for options in [WriteOptions::new(), WriteOptions::new().partition_by(["id"])] {
+        let folder = tempfile::tempdir().unwrap();
+        write(&folder.path().join("t"), &batches, options).unwrap();
+        let back = Dataset::open(folder.path().join("t")).unwrap().take(&[0]).unwrap();
+        let names = back["grade"].as_any_dictionary().values().as_string::<i32>();
+        assert_eq!(names, &StringArray::from(GRADES.to_vec()));
+    }
 }

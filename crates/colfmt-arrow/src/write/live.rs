@@ -1,0 +1,32 @@
+//! Which elements of an array have a place in a page.
+
+use std::ops::Range;
+
+use arrow_buffer::BooleanBuffer;
+use colfmt_core::internal::Bits;
+
+/// The elements of an array that live levels stand for.
+pub struct Live {
+    pub range: Range<usize>,
+    /// Which elements of the range; all of them if there is no mask.
+    pub mask: Option<BooleanBuffer>,
+}
+
+impl Live {
+    pub fn all(range: Range<usize>) -> Self {
+        Self { range, mask: None }
+    }
+
+    /// Calls `each` with the position of every element.
+    #[inline(always)]
+    pub fn for_each(&self, mut each: impl FnMut(usize)) {
+        match &self.mask {
+            None => self.range.clone().for_each(each),
+            Some(mask) => bits(mask).ones().for_each(|index| each(self.range.start + index)),
+        }
+    }
+}
+
+pub fn bits(buffer: &BooleanBuffer) -> Bits<'_> {
+    Bits::new(buffer.values(), buffer.offset(), buffer.len())
+}

@@ -1,0 +1,46 @@
+//! Dictionaries whose entries are in an order that means something, such as low, middle, high.
+
+use arrow_array::{Array, make_array};
+use arrow_data::ArrayData;
+use arrow_schema::{DataType, Schema};
+use colfmt_scan::Result;
+
+use super::dictionary::Dictionary;
+use super::gather::gather;
+use super::live::Live;
+use super::pending::Slab;
+use super::schema::Step;
+use super::values::Values;
+
+/// If so, its batches must not be joined: Arrow would merge their dictionaries into one that has
+/// only the entries in use, in another order.
+pub fn has_ordered_categories(schema: &Schema) -> bool {
+    schema.flattened_fields().iter().any(|field| field.dict_is_ordered() == Some(true))
+}
+
+/// Adds the entries of the slab's own dictionaries, used or not, in their order.
+pub fn seed(dictionary: &mut Dictionary, slab: &Slab, steps: &[Step]) -> Result<()> {
+    let mut previous: Option<ArrayData> = None;
+    for (batch, _) in slab.pieces(0..slab.rows) {
+        let column = batch.column(steps[0].index).to_data();
+        let leaf =
+            steps[1..].iter().fold(&column, |data, step| &direct(data).child_data()[step.index]);
+        let entries = direct(leaf);
+        if !previous.replace(entries.clone()).is_some_and(|previous| previous.ptr_eq(entries)) {
+            let (entries, mut values) =
+                (make_array(entries.clone()), Values::new(dictionary.entries.physical));
+            let mask = entries.logical_nulls().map(|nulls| nulls.into_inner());
+            gather(&entries, &Live { range: 0..entries.len(), mask }, &mut values)?;
+            dictionary.look_up(&values, &mut Vec::new());
+        }
+    }
+    Ok(())
+}
+
+/// The values behind dictionaries and runs.
+fn direct(data: &ArrayData) -> &ArrayData {
+    match (data.data_type(), data.child_data()) {
+        (DataType::Dictionary(..) | DataType::RunEndEncoded(..), [.., values]) => direct(values),
+        _ => data,
+    }
+}
