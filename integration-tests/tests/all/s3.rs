@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use colfmt::{ErrorKind, OpenOptions, Scan, col};
+use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, WriteOptions, Writer, col};
 use colfmt_integration_tests::S3Bucket;
 use colfmt_scan::internal::{IfExists, Location};
 
@@ -115,4 +115,19 @@ fn a_writer_whose_answer_is_lost_does_not_take_itself_for_a_rival() {
     let file = root.join("answer-lost");
     file.write(b"same", IfExists::Fail).unwrap();
     assert_eq!(file.write(b"same", IfExists::Fail).unwrap_err().kind(), ErrorKind::AlreadyExists);
+}
+
+#[test]
+fn the_loser_of_a_race_for_a_folder_leaves_the_winners_files() {
+    let (bucket, _, open) = bucket();
+    let [winner, loser] = [0..3, 3..9].map(|ids| {
+        let rows = Dataset::open(numbered(ids, 10)).unwrap().take(&[0, 1, 2]).unwrap();
+        let options = WriteOptions::new().storage_options(bucket.options()).max_file_size(1 << 20);
+        let mut writer = Writer::create(bucket.url("out"), rows.schema(), options).unwrap();
+        writer.write(&rows).unwrap();
+        (writer, rows)
+    });
+    winner.0.finish().unwrap();
+    assert_eq!(loser.0.finish().unwrap_err().kind(), ErrorKind::AlreadyExists);
+    assert_eq!(open.open(bucket.url("out/")).unwrap().take(&[0, 1, 2]).unwrap(), winner.1);
 }

@@ -142,18 +142,16 @@ impl Files {
         self.keep_within_memory()
     }
 
-    fn start(
-        &mut self,
-        folder: &str,
-        index: usize,
-    ) -> Result<ParquetWriter<Counted<AtomicOutput>>> {
+    fn start(&self, folder: &str, index: usize) -> Result<ParquetWriter<Counted<AtomicOutput>>> {
         let output = Counted::new(self.folder.create(folder, index)?);
         ParquetWriter::new(output, self.schema.clone(), &self.options)
     }
 
     fn end(&mut self, number: usize) -> Result<()> {
         if let Some(writer) = self.partitions[number].open.take() {
-            self.finished_bytes += writer.finish()?.commit()?;
+            let Counted { sink, bytes } = writer.finish()?;
+            self.folder.commit_file(sink)?;
+            self.finished_bytes += bytes;
             self.finished += 1;
         }
         Ok(())

@@ -51,19 +51,29 @@ impl StagedFolder {
     }
 
     /// Starts file number `index` in `folder`, which is empty or ends in a slash.
-    pub fn create(&mut self, folder: &str, index: usize) -> Result<AtomicOutput> {
-        match &mut self.place {
+    pub(super) fn create(&self, folder: &str, index: usize) -> Result<AtomicOutput> {
+        match &self.place {
             Place::Disk { hidden, .. } => {
                 let folder = Location::local(hidden.path().join(NEW)).join(folder);
                 folder.create_folder()?;
                 folder.join(&format!("part-{index:06}.parquet")).create(IfExists::Fail)
             }
-            Place::Store { new, suffix, .. } => {
-                let file =
-                    self.destination.join(&format!("{folder}part-{index:06}{suffix}.parquet"));
-                file.create(IfExists::Fail).inspect(|_| new.push(file))
+            Place::Store { suffix, .. } => {
+                let name = format!("{folder}part-{index:06}{suffix}.parquet");
+                self.destination.join(&name).create(IfExists::Fail)
             }
         }
+    }
+
+    /// Completes a file that [`Self::create`] started. Only now is its name known to be ours to
+    /// delete: another writer may have taken it meanwhile.
+    pub(super) fn commit_file(&mut self, file: AtomicOutput) -> Result<()> {
+        let location = file.location().clone();
+        file.commit()?;
+        if let Place::Store { new, .. } = &mut self.place {
+            new.push(location);
+        }
+        Ok(())
     }
 
     /// Lets other processes write files: into this folder, under names with this ending.
