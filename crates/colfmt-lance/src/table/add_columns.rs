@@ -114,8 +114,13 @@ fn computed(
     let positions = |layout: &Layout| -> Result<Vec<usize>> {
         inputs.iter().map(|name| layout.position(name)).collect()
     };
+    let mut first_names = None;
     let mut results = |batch: &RecordBatch| {
         let (result, rows) = (compute(batch)?, batch.num_rows());
+        let names: Vec<_> = result.schema_ref().fields().iter().map(|f| f.name().clone()).collect();
+        if *first_names.get_or_insert_with(|| names.clone()) != names {
+            return Err(columns_differ());
+        }
         if result.num_rows() != rows {
             let cause = format!("{} rows were computed from {rows}", result.num_rows());
             return Err(Error::invalid(cause));
@@ -184,6 +189,10 @@ fn add(
     Ok(version.version())
 }
 
+fn columns_differ() -> Error {
+    Error::invalid("the new columns differ from one batch to the next")
+}
+
 /// New columns allow nulls: deleted rows have no value, nor do rows that are appended meanwhile.
 fn new_fields(table: &Snapshot, added: &ArrowSchema) -> Result<Schema> {
     if Schema::from_arrow(added)?.fields.is_empty() {
@@ -221,7 +230,7 @@ impl<'a> ColumnFile<'a> {
 
     fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
         if columns.len() != self.schema.fields.len() {
-            return Err(Error::invalid("the new columns differ from one batch to the next"));
+            return Err(columns_differ());
         }
         let (rows, mut used) = (columns.first().map_or(0, |column| column.len()), 0);
         while used < rows {
@@ -239,11 +248,7 @@ impl<'a> ColumnFile<'a> {
                 values = take_arrays(&values, &UInt32Array::from(picks), None)?;
             }
             let batch = batch_of(self.schema, values)?;
-            if let Some(column) = self.categories.overflow(&batch)? {
-                let cause =
-                    "one fragment gets more categories than their keys can count; widen those";
-                return Err(Error::invalid(cause).in_column(column));
-            }
+            self.categories.admit(&batch)?;
             self.writer.write(&batch)?;
         }
         Ok(())

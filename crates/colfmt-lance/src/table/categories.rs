@@ -7,8 +7,8 @@ use arrow_array::{RecordBatch, make_array};
 use arrow_data::ArrayData;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::DataType;
-use colfmt_scan::Result;
 use colfmt_scan::internal::{are_narrow_keys, key_capacity};
+use colfmt_scan::{Error, Result};
 use foldhash::HashSet;
 
 /// The values so far of each dictionary with narrow keys, in the order of the fields.
@@ -44,6 +44,15 @@ impl Categories {
         }
         Ok(None)
     }
+
+    /// The same for a file that cannot end early, because its fragment has others.
+    pub fn admit(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.overflow(batch)?.map_or(Ok(()), |column| Err(too_many().in_column(column)))
+    }
+}
+
+pub(super) fn too_many() -> Error {
+    Error::invalid("one fragment would get more categories than their keys can count; widen those")
 }
 
 impl Seen {

@@ -9,9 +9,11 @@ use arrow_array::{
 };
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
+use colfmt_scan::internal::{are_narrow_keys, is_overflow};
 use colfmt_scan::{Error, Result};
 use foldhash::{HashMap, HashSet};
 
+use super::categories::too_many;
 use crate::file::Schema;
 
 /// Turns batches of one schema into batches of some of a table's columns, in the table's order.
@@ -96,6 +98,11 @@ pub(super) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let source = array.data_type();
     match (source, target) {
         _ if source == target => Ok(array.clone()),
+        // Narrow keys are made here, so that the categories can be counted.
+        (_, Dictionary(keys, values)) if are_narrow_keys(keys) && **values != Boolean => {
+            let keyed = cast(&conform(array, values)?, target);
+            keyed.map_err(|error| if is_overflow(&error) { too_many() } else { error })
+        }
         (_, Dictionary(_, values)) => conform(array, values),
         (Null, _) => Ok(new_null_array(target, array.len())),
         (Dictionary(_, values), _) => conform(&cast(array, values)?, target),

@@ -5,6 +5,7 @@ use arrow_buffer::BooleanBuffer;
 use colfmt_scan::Result;
 use colfmt_scan::internal::Selection;
 
+use super::categories::Categories;
 use super::commit::Draft;
 use super::conform::{Conformer, batch_of};
 use super::edit::{Change, Copies, Removal, Rows, Search};
@@ -106,7 +107,11 @@ fn with_kept_columns(
         let own;
         (own, origins) = origins.split_at(fragment.stored_rows as usize);
         let mut file = DataWriter::new(draft, schema, table.file_version()?)?;
-        table.layout.gather(&old, columns, own, |values| file.write(&batch_of(schema, values)?))?;
+        let mut categories = Categories::default();
+        table.layout.gather(&old, columns, own, |values| {
+            let batch = batch_of(schema, values)?;
+            categories.admit(&batch).and_then(|()| file.write(&batch))
+        })?;
         fragment.files.push(file.finish()?);
     }
     Ok(fragments)

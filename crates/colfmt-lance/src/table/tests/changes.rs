@@ -154,3 +154,15 @@ fn a_fragment_ends_at_its_most_rows() {
     let stored: Vec<u64> = version.manifest().fragments.iter().map(|f| f.stored_rows).collect();
     assert_eq!(stored, [1 << 20, 5]);
 }
+
+#[test]
+fn computed_columns_that_change_places_are_refused() {
+    let (_temporary, folder) = two_fragments();
+    let mut names = ["low", "high"];
+    let outcome = folder.add_computed_columns(&["id"], |rows| {
+        names.reverse();
+        Ok(batch(names.map(|name| (name, rows["id"].clone()))))
+    });
+    assert!(outcome.unwrap_err().to_string().contains("differ from one batch to the next"));
+    assert_eq!(latest(&folder).version(), 2);
+}

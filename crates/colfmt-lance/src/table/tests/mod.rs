@@ -1,5 +1,6 @@
 //! Tables of integer columns, the first of which is a unique `id`.
 
+mod categories;
 mod changes;
 mod damage;
 mod failures;
