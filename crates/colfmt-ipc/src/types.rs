@@ -20,6 +20,21 @@ pub fn children(data_type: &DataType) -> Vec<&Field> {
     }
 }
 
+/// Whether arrays of one type can be sent as the other: only the names of items may differ.
+pub fn is_same(a: &DataType, b: &DataType) -> bool {
+    a.equals_datatype(b) && has_same_names(a, b, true)
+}
+
+fn has_same_names(a: &DataType, b: &DataType, structs_count: bool) -> bool {
+    let names_count = structs_count && matches!(a, DataType::Struct(_));
+    // Writers name a map's key and value as they like.
+    let below = !matches!(a, DataType::Map(..));
+    children(a).into_iter().zip(children(b)).all(|(a, b)| {
+        (!names_count || a.name() == b.name())
+            && has_same_names(a.data_type(), b.data_type(), below)
+    })
+}
+
 /// How many dictionaries a type is or holds.
 pub fn count_dictionaries(data_type: &DataType) -> usize {
     let inner = children(data_type).into_iter().map(|field| count_dictionaries(field.data_type()));

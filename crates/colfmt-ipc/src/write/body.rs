@@ -17,7 +17,7 @@ use arrow_schema::{DataType, UnionFields};
 use colfmt_scan::{Error, Result};
 
 use super::dictionary::Dictionaries;
-use super::views;
+use super::views::{self, cover};
 use crate::framing::{ALIGNMENT, BodyLayout};
 use crate::types::count_dictionaries;
 
@@ -203,16 +203,6 @@ impl<'a> Flattener<'a> {
         self.push(Buffer::default());
         self.push(Buffer::from_vec(rebased.map(R::Native::usize_as).collect()));
         self.part(array.values(), used)
-    }
-}
-
-/// Widens `span` to include `range`. An empty range has no place.
-#[inline]
-pub fn cover(span: &mut Range<usize>, range: Range<usize>) {
-    if span.start == span.end && !range.is_empty() {
-        *span = range;
-    } else if !range.is_empty() {
-        *span = span.start.min(range.start)..span.end.max(range.end);
     }
 }
 

@@ -22,7 +22,7 @@ use self::compress::Compressor;
 use self::dictionary::{Dictionaries, Update};
 use self::sink::Sink;
 use crate::framing::{CONTINUATION, FILE_MAGIC, finish_header};
-use crate::types::check_schema;
+use crate::types::{check_schema, is_same};
 
 /// The two layouts of Arrow IPC.
 ///
@@ -273,7 +273,7 @@ fn check_batch(schema: &Schema, batch: &RecordBatch) -> Result<()> {
     for ((wanted, given), column) in wanted.iter().zip(given).zip(batch.columns()) {
         let problem = if wanted.name() != given.name() {
             format!("the batch has {:?} in its place", given.name())
-        } else if !wanted.data_type().equals_datatype(column.data_type()) {
+        } else if !is_same(wanted.data_type(), column.data_type()) {
             format!("it is {} in the batch, not {}", column.data_type(), wanted.data_type())
         } else if !wanted.is_nullable() && column.null_count() > 0 {
             "the batch has nulls, which the schema forbids".to_owned()

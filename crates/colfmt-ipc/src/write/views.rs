@@ -11,8 +11,6 @@ use arrow_data::{ByteView, MAX_INLINE_VIEW_LEN};
 use colfmt_scan::Result;
 use colfmt_scan::internal::Pooled;
 
-use super::body::cover;
-
 /// Returns the views and the data buffers to send.
 pub fn shrink(views: &ScalarBuffer<u128>, data: &[Buffer]) -> Result<(Buffer, Vec<Buffer>)> {
     if data.is_empty() {
@@ -78,6 +76,16 @@ fn relocate(views: &[u128], mut place: impl FnMut(ByteView) -> (u32, u32)) -> Re
         });
     }
     Ok(moved.finish())
+}
+
+/// Widens `span` to include `range`. An empty range has no place.
+#[inline]
+pub fn cover(span: &mut Range<usize>, range: Range<usize>) {
+    if span.start == span.end && !range.is_empty() {
+        *span = range;
+    } else if !range.is_empty() {
+        *span = span.start.min(range.start)..span.end.max(range.end);
+    }
 }
 
 #[inline]

@@ -127,3 +127,14 @@ fn a_type_that_ipc_cannot_spell_is_refused() {
     let error = Writer::stream(Vec::new(), schema.into()).unwrap_err();
     assert_eq!((error.kind(), error.column()), (ErrorKind::InvalidInput, Some("x")));
 }
+
+#[test]
+fn a_struct_whose_fields_have_changed_places_is_refused() {
+    let point = |names: [&str; 2]| {
+        let fields = names.map(|name| (name, numbers().column(0).clone()));
+        batch_of(arrow_array::StructArray::try_from(fields.to_vec()).unwrap())
+    };
+    let batches = [point(["x", "y"]), point(["y", "x"])];
+    let error = write_with(&batches, WriteOptions::default()).unwrap_err();
+    assert_eq!((error.kind(), error.column()), (ErrorKind::InvalidInput, Some("x")));
+}
