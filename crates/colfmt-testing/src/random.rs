@@ -5,8 +5,13 @@ use std::sync::Arc;
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, i256};
-use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, Schema, TimeUnit};
+use arrow_schema::{
+    DataType, Field, FieldRef, IntervalUnit, Schema, TimeUnit, UnionFields, UnionMode,
+};
 use rand::prelude::*;
+
+/// A key of a field's metadata. Each of its strings is repeated up to that many times.
+pub const REPEATS: &str = "repeats";
 
 pub fn flat_types() -> Vec<DataType> {
     use {DataType::*, TimeUnit::*};
@@ -49,7 +54,8 @@ pub fn batch(rng: &mut StdRng, fields: Vec<FieldRef>, rows: usize) -> RecordBatc
     RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).unwrap()
 }
 
-fn array(rng: &mut StdRng, field: &Field, rows: usize) -> ArrayRef {
+/// The values of `field`, which has any type.
+pub fn array(rng: &mut StdRng, field: &Field, rows: usize) -> ArrayRef {
     let skipped = rng.random_range(0..11);
     let all = rows + skipped;
     let share = *[0.0, 0.02, 0.4, 1.0].choose(rng).unwrap();
@@ -74,35 +80,58 @@ fn array(rng: &mut StdRng, field: &Field, rows: usize) -> ArrayRef {
             let sizes = lengths.iter().map(|&length| length as i32).collect();
             Arc::new(ListViewArray::new(item.clone(), starts, sizes, array(rng, &item, 25), nulls))
         }
+        DataType::LargeListView(item) => {
+            let starts = (0..all).map(|_| rng.random_range(0..20)).collect();
+            let (sizes, items) =
+                (lengths.iter().map(|&n| n as i64).collect(), array(rng, &item, 25));
+            Arc::new(LargeListViewArray::new(item, starts, sizes, items, nulls))
+        }
         DataType::FixedSizeList(item, size) => {
             let items = array(rng, &item, all * size as usize);
-            Arc::new(FixedSizeListArray::new(item, size, items, nulls))
+            Arc::new(
+                FixedSizeListArray::try_new_with_length(item, size, items, nulls, all).unwrap(),
+            )
         }
         DataType::Map(entries, _) => {
             let pairs = StructArray::from(array(rng, &entries, items).to_data());
             Arc::new(MapArray::new(entries, offsets, pairs, nulls, false))
         }
-        DataType::Dictionary(_, values) => {
-            let values = array(rng, &Field::new("", *values, field.is_nullable()), 9);
-            let keys = Int16Array::new((0..all).map(|_| rng.random_range(0..9)).collect(), nulls);
-            Arc::new(DictionaryArray::new(keys, values))
-        }
-        DataType::RunEndEncoded(..) => {
-            let ends: Int32Array = (1..=all as i32 / 3 + 1).map(|run| run * 3).collect();
-            let values =
-                array(rng, &Field::new("", DataType::Utf8, field.is_nullable()), ends.len());
-            Arc::new(RunArray::<Int32Type>::try_new(&ends, &values).unwrap())
-        }
+        DataType::Dictionary(..) => dictionary(rng, field, all, nulls),
+        DataType::RunEndEncoded(_, values) => runs(rng, &values, field.is_nullable(), all),
+        DataType::Union(fields, mode) => union(rng, fields, mode, all),
         DataType::Null => Arc::new(NullArray::new(all)),
-        other => {
-            let data = flat(rng, &other, all).to_data().into_builder().nulls(nulls);
+        _ => {
+            let data = flat(rng, field, all).to_data().into_builder().nulls(nulls);
             make_array(data.build().unwrap())
         }
     };
     whole.slice(skipped, rows)
 }
 
-fn flat(rng: &mut StdRng, data_type: &DataType, rows: usize) -> ArrayRef {
+fn dictionary(rng: &mut StdRng, field: &Field, rows: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+    let DataType::Dictionary(key_type, values) = field.data_type() else { panic!("{field}") };
+    let values = array(rng, &field.clone().with_data_type(*values.clone()), 9);
+    let keys = Int16Array::new((0..rows).map(|_| rng.random_range(0..9)).collect(), nulls);
+    let keys = arrow_cast::cast(&keys, key_type).unwrap().to_data().into_builder();
+    let data = keys.data_type(field.data_type().clone()).add_child_data(values.to_data());
+    make_array(data.build().unwrap())
+}
+
+fn runs(rng: &mut StdRng, values: &Field, nullable: bool, rows: usize) -> ArrayRef {
+    let ends: Int32Array = (1..=rows as i32 / 3 + 1).map(|run| run * 3).collect();
+    let values = array(rng, &values.clone().with_nullable(nullable), ends.len());
+    Arc::new(RunArray::<Int32Type>::try_new(&ends, &values).unwrap())
+}
+
+fn union(rng: &mut StdRng, fields: UnionFields, mode: UnionMode, rows: usize) -> ArrayRef {
+    let ids = (0..rows).map(|_| fields.iter().choose(rng).unwrap().0).collect();
+    let offsets = (mode == UnionMode::Dense).then(|| (0..rows as i32).collect());
+    let children = fields.iter().map(|(_, field)| array(rng, field, rows)).collect();
+    Arc::new(UnionArray::try_new(fields, ids, offsets, children).unwrap())
+}
+
+fn flat(rng: &mut StdRng, field: &Field, rows: usize) -> ArrayRef {
+    let data_type = field.data_type();
     // How the numbers run decides which encoding wins.
     let style = rng.random_range(0..4);
     let numbers = (0..rows as i64).map(|row| match style {
@@ -112,8 +141,8 @@ fn flat(rng: &mut StdRng, data_type: &DataType, rows: usize) -> ArrayRef {
         _ => rng.random(),
     });
     let fixed = |width: usize, value: &dyn Fn(i64) -> i256, numbers: Vec<i64>| {
-        let bytes =
-            numbers.into_iter().flat_map(|n| value(n).to_le_bytes().into_iter().take(width));
+        let bytes = |n| value(n).to_le_bytes().into_iter().cycle().take(width);
+        let bytes = numbers.into_iter().flat_map(bytes);
         let bytes = Buffer::from_iter(bytes);
         let data = arrow_data::ArrayData::builder(data_type.clone()).len(rows).add_buffer(bytes);
         make_array(data.align_buffers(true).build().unwrap())
@@ -122,7 +151,9 @@ fn flat(rng: &mut StdRng, data_type: &DataType, rows: usize) -> ArrayRef {
         DataType::Boolean => {
             return Arc::new(numbers.map(|n| Some(n > 0)).collect::<BooleanArray>());
         }
-        DataType::FixedSizeBinary(5) => return fixed(5, &i256::from, numbers.collect()),
+        DataType::FixedSizeBinary(width) => {
+            return fixed(width as usize, &i256::from, numbers.collect());
+        }
         DataType::Date64 => Box::new(|n| (n % 99_999 * 86_400_000).into()),
         DataType::Time32(_) | DataType::Timestamp(TimeUnit::Second, _) => {
             Box::new(|n| n.rem_euclid(86_400).into())
@@ -137,13 +168,17 @@ fn flat(rng: &mut StdRng, data_type: &DataType, rows: usize) -> ArrayRef {
             i256::from(n).wrapping_pow(3) % i256::from(10).wrapping_pow(digits.into())
         }),
         _ if data_type.is_primitive() => Box::new(i256::from),
-        _ => {
-            let words = ["", "é", "twelve bytes", "exactly 22 bytes long,", &"列".repeat(30)];
-            let text =
-                |n: i64| format!("{}{}", words[n.rem_euclid(5) as usize], n).replace('0', "");
-            return arrow_cast::cast(&StringArray::from_iter_values(numbers.map(text)), data_type)
-                .unwrap();
-        }
+        _ => return strings(field, numbers),
     };
     fixed(data_type.primitive_width().unwrap(), &value, numbers.collect())
+}
+
+fn strings(field: &Field, numbers: impl Iterator<Item = i64>) -> ArrayRef {
+    let words = ["", "é", "twelve bytes", "exactly 22 bytes long,", &"列".repeat(30)];
+    let most: i64 = field.metadata().get(REPEATS).map_or(1, |count| count.parse().unwrap());
+    let text = |n: i64| {
+        let once = format!("{}{}", words[n.rem_euclid(5) as usize], n).replace('0', "");
+        once.repeat(1 + n.rem_euclid(most) as usize)
+    };
+    arrow_cast::cast(&StringArray::from_iter_values(numbers.map(text)), field.data_type()).unwrap()
 }

@@ -1,13 +1,11 @@
-//! Random types, and random slices of arrays of them.
+//! Random schemas with every type that IPC can carry.
 
 use std::sync::Arc;
 
-use arrow_array::*;
-use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
-use arrow_cast::cast;
-use arrow_data::ArrayData;
+use arrow_array::RecordBatch;
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{Field, IntervalUnit, Schema, TimeUnit, UnionFields, UnionMode};
+use colfmt_testing::random::array;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -18,9 +16,9 @@ pub fn batches(rng: &mut StdRng, may_nest_dictionaries: bool) -> Vec<RecordBatch
     let metadata = std::collections::HashMap::from([("key".to_owned(), "value".to_owned())]);
     let schema = Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), metadata));
     let batches = (0..3).map(|_| {
-        let rows = rng.random_range(0..20);
-        let columns = schema.fields().iter().map(|field| array(rng, field.data_type(), rows));
-        RecordBatch::try_new(schema.clone(), columns.collect()).unwrap()
+        let (rows, unused) = (rng.random_range(0..20), rng.random_range(0..3));
+        let columns = schema.fields().iter().map(|field| array(rng, field, rows + unused));
+        RecordBatch::try_new(schema.clone(), columns.collect()).unwrap().slice(0, rows)
     });
     batches.collect()
 }
@@ -72,95 +70,4 @@ fn data_type(rng: &mut StdRng, depth: usize, may_nest: bool) -> DataType {
             Dictionary(Box::new(if rng.random() { Int16 } else { UInt32 }), Box::new(values))
         }
     }
-}
-
-/// An array of `len` values, cut from a longer one.
-pub fn array(rng: &mut StdRng, data_type: &DataType, len: usize) -> ArrayRef {
-    let (before, after) = if rng.random() { (0, 0) } else { (rng.random_range(0..10), 2) };
-    whole(rng, data_type, before + len + after).slice(before, len)
-}
-
-fn whole(rng: &mut StdRng, data_type: &DataType, len: usize) -> ArrayRef {
-    let nulls = rng.random::<bool>().then(|| (0..len).map(|_| rng.random_bool(0.8)));
-    let nulls: Option<NullBuffer> = nulls.map(Iterator::collect);
-    let data = ArrayData::builder(data_type.clone()).len(len).nulls(nulls.clone());
-    let child = |rng: &mut StdRng, field: &Field, len| array(rng, field.data_type(), len).to_data();
-    let data = match data_type {
-        Null => return Arc::new(NullArray::new(len)),
-        Boolean => {
-            return Arc::new(BooleanArray::new(
-                (0..len).map(|_| rng.random::<bool>()).collect(),
-                nulls,
-            ));
-        }
-        Utf8 | LargeUtf8 | Binary | LargeBinary | Utf8View | BinaryView => {
-            return cast(&strings(rng, len, nulls), data_type).unwrap();
-        }
-        Union(fields, mode) => return union(rng, fields, *mode, len),
-        List(item) | LargeList(item) | Map(item, _) => {
-            let ends = OffsetBuffer::<i32>::from_lengths((0..len).map(|_| rng.random_range(0..4)));
-            let items = match data_type {
-                Map(..) => entries(rng, item, ends[len] as usize),
-                _ => child(rng, item, ends[len] as usize),
-            };
-            data.add_buffer(offsets(&ends, matches!(data_type, LargeList(_)))).add_child_data(items)
-        }
-        ListView(item) | LargeListView(item) => {
-            let is_large = matches!(data_type, LargeListView(_));
-            let starts = offsets(&numbers(rng, len, 9), is_large);
-            let sizes = offsets(&numbers(rng, len, 3), is_large);
-            data.buffers(vec![starts, sizes]).add_child_data(child(rng, item, 11))
-        }
-        FixedSizeList(item, size) => data.add_child_data(child(rng, item, len * *size as usize)),
-        Struct(fields) => data.child_data(fields.iter().map(|f| child(rng, f, len)).collect()),
-        RunEndEncoded(_, values) => {
-            let ends = (1..=len as i32).filter(|&end| end == len as i32 || rng.random());
-            let ends = Int32Array::from_iter_values(ends);
-            let values = child(rng, values, ends.len());
-            data.nulls(None).child_data(vec![ends.into_data(), values])
-        }
-        Dictionary(keys, values) => {
-            let keys = cast(&Int32Array::from(numbers(rng, len, 5)), keys).unwrap().to_data();
-            data.buffers(keys.buffers().to_vec()).add_child_data(array(rng, values, 5).to_data())
-        }
-        FixedSizeBinary(width) => data.add_buffer(small_values(rng, len, *width as usize)),
-        _ => data.add_buffer(small_values(rng, len, data_type.primitive_width().unwrap())),
-    };
-    make_array(data.align_buffers(true).build().unwrap())
-}
-
-fn numbers(rng: &mut StdRng, len: usize, below: i32) -> Vec<i32> {
-    (0..len).map(|_| rng.random_range(0..below)).collect()
-}
-
-fn offsets(values: &[i32], is_large: bool) -> Buffer {
-    match is_large {
-        true => values.iter().map(|&value| i64::from(value)).collect(),
-        false => Buffer::from_slice_ref(values),
-    }
-}
-
-/// Values that are in range for every type of their width.
-fn small_values(rng: &mut StdRng, len: usize, width: usize) -> Buffer {
-    (0..len * width).map(|i| if i % width < 2 { rng.random::<u8>() } else { 0 }).collect()
-}
-
-fn strings(rng: &mut StdRng, len: usize, nulls: Option<NullBuffer>) -> StringArray {
-    let texts = (0..len).map(|_| format!("é{}", rng.random::<u8>()).repeat(rng.random_range(0..6)));
-    let (offsets, values, _) = StringArray::from_iter_values(texts).into_parts();
-    StringArray::new(offsets, values, nulls)
-}
-
-fn entries(rng: &mut StdRng, entries: &Field, len: usize) -> ArrayData {
-    let Struct(pair) = entries.data_type() else { panic!("a map holds structs") };
-    let columns =
-        vec![Arc::new(strings(rng, len, None)) as _, array(rng, pair[1].data_type(), len)];
-    StructArray::new(pair.clone(), columns, None).into_data()
-}
-
-fn union(rng: &mut StdRng, fields: &UnionFields, mode: UnionMode, len: usize) -> ArrayRef {
-    let ids = (0..len).map(|_| if rng.random() { 2 } else { 7 }).collect();
-    let offsets = (mode == UnionMode::Dense).then(|| (0..len as i32).collect());
-    let children = fields.iter().map(|(_, field)| array(rng, field.data_type(), len)).collect();
-    Arc::new(UnionArray::try_new(fields.clone(), ids, offsets, children).unwrap())
 }

@@ -14,6 +14,7 @@ use arrow_schema::FieldRef;
 use bytes::Bytes;
 use colfmt_scan::internal::{ScanContext, Selection, Tally};
 use colfmt_scan::{Limits, Result, Source};
+use colfmt_testing::cells::cells;
 
 use super::*;
 
@@ -78,7 +79,11 @@ fn assert_holds(file: &Arc<FileReader>, rows: &RecordBatch, selection: &Selectio
     let expected = arrow_select::filter::filter_record_batch(rows, &mask).unwrap();
     for (arrays, expected) in read(file, selection, step).unwrap().iter().zip(expected.columns()) {
         for (index, array) in arrays.iter().enumerate() {
-            assert_eq!(array, &expected.slice(index * step, array.len()));
+            let expected = expected.slice(index * step, array.len());
+            // A dictionary's null entries come back as null keys.
+            if array != &expected {
+                assert_eq!(cells(array), cells(&expected));
+            }
         }
     }
 }

@@ -1,12 +1,17 @@
-//! Seeded arrays of every type and nesting, with values that steer the writer to each codec.
+//! Random schemas of every type and nesting that Lance gives back as it was.
 
 use std::sync::Arc;
 
-use arrow_array::*;
-use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
-use arrow_data::ArrayData;
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, TimeUnit};
+use colfmt_testing::random::REPEATS;
+pub use colfmt_testing::random::array;
 use rand::prelude::*;
+
+/// Some strings are long, which takes another layout.
+fn repeats(rng: &mut StdRng) -> (&'static str, &'static str) {
+    (REPEATS, ["1", "1", "4", "30"].choose(rng).unwrap())
+}
 
 fn flat_type(rng: &mut StdRng) -> DataType {
     use DataType::*;
@@ -38,11 +43,11 @@ fn flat_type(rng: &mut StdRng) -> DataType {
     types.as_flattened().choose(rng).unwrap().clone()
 }
 
-pub fn data_type(rng: &mut StdRng, depth: usize, has_maps: bool) -> DataType {
+fn data_type(rng: &mut StdRng, depth: usize, has_maps: bool) -> DataType {
     let field = |name: &str, rng: &mut StdRng| {
         let data_type = data_type(rng, depth - 1, has_maps);
         let nullable = data_type == DataType::Null || rng.random_bool(0.8);
-        Field::new(name, data_type, nullable)
+        Field::new(name, data_type, nullable).with_metadata([repeats(rng)])
     };
     match rng.random_range(0..7) {
         _ if depth == 0 => flat_type(rng),
@@ -57,78 +62,11 @@ pub fn data_type(rng: &mut StdRng, depth: usize, has_maps: bool) -> DataType {
     }
 }
 
-pub fn array(rng: &mut StdRng, field: &Field, len: usize) -> ArrayRef {
-    let share =
-        if field.is_nullable() { *[0.0, 0.0, 0.02, 0.4, 1.0].choose(rng).unwrap() } else { 0.0 };
-    let nulls = Some((0..len).map(|_| !rng.random_bool(share)).collect::<NullBuffer>());
-    let (spread, run) =
-        (*[1, 7, 300, u64::MAX].choose(rng).unwrap(), *[1, 1, 400].choose(rng).unwrap());
-    let picks: Vec<u64> = (0..len.div_ceil(run)).map(|_| rng.random_range(0..spread)).collect();
-    let picks = picks.into_iter().flat_map(|pick| std::iter::repeat_n(pick, run)).take(len);
-    let longest = *[0, 1, 3, 6].choose(rng).unwrap();
-    let lengths: Vec<usize> = (0..len).map(|_| rng.random_range(longest / 6..=longest)).collect();
-    let items = lengths.iter().sum();
-    match field.data_type().clone() {
-        DataType::Null => Arc::new(NullArray::new(len)),
-        DataType::Boolean => {
-            Arc::new(BooleanArray::new(picks.map(|pick| pick % 2 == 1).collect(), nulls))
-        }
-        DataType::Struct(fields) => {
-            let columns = fields.iter().map(|field| array(rng, field, len)).collect();
-            Arc::new(StructArray::new(fields, columns, nulls))
-        }
-        DataType::List(item) => {
-            let items = array(rng, &item, items);
-            Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), items, nulls))
-        }
-        DataType::LargeList(item) => {
-            let items = array(rng, &item, items);
-            Arc::new(LargeListArray::new(item, OffsetBuffer::from_lengths(lengths), items, nulls))
-        }
-        DataType::Map(item, _) => {
-            let entries = array(rng, &item, items).to_data().into();
-            Arc::new(MapArray::new(
-                item,
-                OffsetBuffer::from_lengths(lengths),
-                entries,
-                nulls,
-                false,
-            ))
-        }
-        DataType::FixedSizeList(item, size) => {
-            let items = array(rng, &item, len * size as usize);
-            Arc::new(FixedSizeListArray::new(item, size, items, nulls))
-        }
-        DataType::Dictionary(_, values) => {
-            let plain = array(rng, &field.clone().with_data_type(*values), len);
-            arrow_cast::cast(&plain, field.data_type()).unwrap()
-        }
-        text
-        @ (DataType::Utf8 | DataType::LargeUtf8 | DataType::Binary | DataType::LargeBinary) => {
-            let most = *[2, 2, 4, 30].choose(rng).unwrap();
-            let strings = picks.map(|pick| format!("{pick} 列 é").repeat((pick % most) as usize));
-            let (offsets, bytes, _) = StringArray::from_iter_values(strings).into_parts();
-            arrow_cast::cast(&StringArray::new(offsets, bytes, nulls), &text).unwrap()
-        }
-        fixed => {
-            let width =
-                if let DataType::FixedSizeBinary(width) = fixed { width as usize } else { 0 };
-            let width = fixed.primitive_width().unwrap_or(width);
-            let mut bytes = vec![0; len * width];
-            for (value, pick) in bytes.chunks_mut(width).zip(picks) {
-                value[..width.min(8)].copy_from_slice(&pick.to_le_bytes()[..width.min(8)]);
-            }
-            let data = ArrayData::builder(fixed).len(len).add_buffer(Buffer::from(&bytes[..]));
-            make_array(data.nulls(nulls).build().unwrap())
-        }
-    }
-}
-
 pub fn batch(rng: &mut StdRng, rows: usize, has_maps: bool) -> RecordBatch {
     let field = |depth: usize| {
         let compression = *["", "", "", "zstd", "lz4"].choose(rng).unwrap();
         let field = Field::new(format!("c{depth}"), data_type(rng, depth, has_maps), true);
-        field.with_metadata([("lance-encoding:compression", compression)])
+        field.with_metadata([("lance-encoding:compression", compression), repeats(rng)])
     };
     let fields: Vec<_> = (0..4).map(field).collect();
     let columns = fields.iter().map(|field| array(rng, field, rows)).collect();
