@@ -11,6 +11,7 @@
 //! value slots   1  _                    4
 //! ```
 
+use colfmt_core::internal::kernels;
 use colfmt_scan::{Error, Result};
 
 /// The states that one field takes within a page, beside being present.
@@ -124,7 +125,7 @@ impl Layers {
 
 /// The bits that a number up to `max` takes.
 pub fn bits_for(max: u64) -> usize {
-    (u64::BITS - max.leading_zeros()) as usize
+    kernels::bits_for(max) as usize
 }
 
 /// The size of a full-zip entry's control word, which holds levels of so many `bits` together.

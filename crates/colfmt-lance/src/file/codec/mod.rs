@@ -97,17 +97,7 @@ impl Extent {
 
 impl Codec {
     pub fn parse(coded: Coded) -> Result<Self> {
-        let Some(kind) = required(coded, "a codec")?.kind else {
-            return Err(Error::unsupported("the page has a codec that colfmt does not know"));
-        };
-        if let Kind::Flat(message::Width { compression: Some(_), .. })
-        | Kind::InlineBitpacking(message::Width { compression: Some(_), .. })
-        | Kind::Variable(message::Wrapper { compression: Some(_), .. })
-        | Kind::Constant(message::Constant { value: Some(_) }) = kind
-        {
-            return Err(Error::unsupported("the page has a form of codec that colfmt lacks"));
-        }
-        Ok(match kind {
+        Ok(match known_kind(coded)? {
             Kind::Flat(flat) => Self::Flat { bits: bounded(flat.bits)? },
             Kind::Constant(_) => Self::AllNull,
             Kind::Variable(variable) => {
@@ -147,22 +137,10 @@ impl Codec {
                 has_validity: list.has_validity,
                 items: Box::new(Self::parse(list.items)?),
             },
-            Kind::PackedStruct(packed) => {
-                let bytes = packed.field_bits.into_iter().map(whole_bytes);
-                let field_bytes: Vec<usize> = bytes.collect::<Result<_>>()?;
-                let adds_up =
-                    flat_bits(packed.rows)? == field_bytes.iter().sum::<usize>() as u64 * 8;
-                ensure!(adds_up, "a packed struct is not as wide as its fields");
-                Self::Packed { field_bytes }
-            }
-            Kind::VariablePackedStruct(packed) => {
-                let field = |field: message::PackedField| {
-                    let extent = Extent::parse(field.value_bits, field.length_bits)?;
-                    Ok((extent, Self::parse(field.values)?))
-                };
-                let fields = packed.fields.into_iter().map(field).collect::<Result<_>>()?;
-                Self::VariablePacked { fields }
-            }
+            Kind::PackedStruct(packed) => Self::Packed { field_bytes: field_bytes(packed)? },
+            Kind::VariablePackedStruct(packed) => Self::VariablePacked {
+                fields: packed.fields.into_iter().map(packed_field).collect::<Result<_>>()?,
+            },
         })
     }
 
@@ -229,6 +207,30 @@ impl Codec {
             _ => None,
         }
     }
+}
+
+fn known_kind(coded: Coded) -> Result<Kind> {
+    match required(coded, "a codec")?.kind {
+        None => Err(Error::unsupported("the page has a codec that colfmt does not know")),
+        Some(
+            Kind::Flat(message::Width { compression: Some(_), .. })
+            | Kind::InlineBitpacking(message::Width { compression: Some(_), .. })
+            | Kind::Variable(message::Wrapper { compression: Some(_), .. })
+            | Kind::Constant(message::Constant { value: Some(_) }),
+        ) => Err(Error::unsupported("the page has a form of codec that colfmt lacks")),
+        Some(kind) => Ok(kind),
+    }
+}
+
+fn field_bytes(packed: message::PackedStruct) -> Result<Vec<usize>> {
+    let bytes: Vec<_> = packed.field_bits.into_iter().map(whole_bytes).collect::<Result<_>>()?;
+    let adds_up = flat_bits(packed.rows)? == bytes.iter().sum::<usize>() as u64 * 8;
+    ensure!(adds_up, "a packed struct is not as wide as its fields");
+    Ok(bytes)
+}
+
+fn packed_field(field: message::PackedField) -> Result<(Extent, Codec)> {
+    Ok((Extent::parse(field.value_bits, field.length_bits)?, Codec::parse(field.values)?))
 }
 
 fn bounded(size: u64) -> Result<usize> {

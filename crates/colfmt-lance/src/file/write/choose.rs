@@ -9,13 +9,13 @@ use colfmt_scan::Result;
 use colfmt_scan::internal::key_capacity;
 use foldhash::HashMap;
 
-use super::page::PageOptions;
 use super::slots::{Form, Slots};
+use crate::file::FileVersion;
 use crate::file::codec::bitpack::{self, BLOCK, ROW_BYTES, Word};
 use crate::file::codec::fsst::SymbolTable;
 use crate::file::codec::general::{Compressor, Scheme};
 use crate::file::codec::{Codec, run_length, with_word};
-use crate::file::layers::bits_for;
+use crate::file::layers::{Layer, bits_for};
 
 /// From this many bytes on, a value is read more cheaply alone than in a chunk.
 const WIDE: usize = 256;
@@ -28,6 +28,20 @@ const LEAST_FOR_FSST: usize = 32 << 10;
 /// The first random row of a page costs the read of its whole dictionary.
 const MOST_ENTRIES: usize = 1 << 17;
 const LEAST_FOR_DICTIONARY: usize = 100;
+
+/// What holds for all pages of a column.
+pub struct PageOptions {
+    pub version: FileVersion,
+    /// From the top down, with the states that are always declared.
+    pub layers: Vec<Layer>,
+    /// What the field's metadata asks for.
+    pub compression: Option<Scheme>,
+    pub is_float: bool,
+    /// If the field is a dictionary, every page must have one, with keys of this type.
+    pub key_type: Option<DataType>,
+    /// Whether the values are blob descriptors of the first design.
+    pub holds_blobs: bool,
+}
 
 /// How a page's values are stored.
 pub struct Choice {
@@ -78,17 +92,7 @@ pub fn choose(
         }
         _ => 0,
     };
-    // A dictionary has to save a fifth, which bounds the width of its keys.
-    let budget = plain_size / 5 * 4;
-    let most =
-        (slots.len / 2).min(1 << (budget * 8 / slots.len).min(bits_for(MOST_ENTRIES as u64 - 1)));
-    if slots.len >= LEAST_FOR_DICTIONARY
-        && budget > 0
-        && let Some(keyed) = keyed(slots, nulls, &DataType::UInt32, most)?
-        && keyed.dictionary.as_ref().map_or(0, Slots::memory)
-            + smallest_for_words(keyed.values(slots)).1
-            < budget
-    {
+    if let Some(keyed) = keyed_if_smaller(slots, nulls, plain_size)? {
         return Ok(Some(Choice { compression: options.compression, ..keyed }));
     }
     match &slots.form {
@@ -130,6 +134,25 @@ fn smallest_for_words(slots: &Slots) -> (Codec, usize) {
         (Codec::RunLength { word_bytes }, runs),
     ];
     others.into_iter().fold(flat, |best, other| if other.1 < best.1 { other } else { best })
+}
+
+/// The values as keys into a dictionary, if that saves a fifth of their `plain_size`.
+fn keyed_if_smaller(
+    slots: &Slots,
+    nulls: Option<&NullBuffer>,
+    plain_size: usize,
+) -> Result<Option<Choice>> {
+    let budget = plain_size / 5 * 4;
+    if slots.len < LEAST_FOR_DICTIONARY || budget == 0 {
+        return Ok(None);
+    }
+    let key_bits = (budget * 8 / slots.len).min(bits_for(MOST_ENTRIES as u64 - 1));
+    let size = |keyed: &Choice| {
+        let entries = keyed.dictionary.as_ref().map_or(0, Slots::memory);
+        entries + smallest_for_words(keyed.values(slots)).1
+    };
+    let keyed = keyed(slots, nulls, &DataType::UInt32, (slots.len / 2).min(1 << key_bits))?;
+    Ok(keyed.filter(|keyed| size(keyed) < budget))
 }
 
 /// The values as keys into a dictionary, unless that would have more than `most` entries.

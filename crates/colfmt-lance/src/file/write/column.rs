@@ -11,9 +11,11 @@ use arrow_schema::{DataType, Fields};
 use colfmt_scan::{Error, Result};
 use prost::Message;
 
-use super::output::Output;
-use super::page::{self, Marks, PageOptions, Pending, null_at};
-use super::shred::{unkeyed, wrong_type};
+use super::choose::PageOptions;
+use super::marks::{Marks, null_at};
+use super::output::{Encoded, Output};
+use super::page::{self, Pending};
+use super::plain::{conform, large_binary, unkeyed, wrong_type};
 use super::slots::{Form, Slots};
 use crate::file::blob::{self, Kind};
 use crate::file::codec::general::Scheme;
@@ -143,7 +145,7 @@ impl ColumnWriter {
         let fresh =
             Pending { marks: Marks::rows(0), slots: Slots::new(self.pending.slots.form.clone()) };
         let pending = std::mem::replace(&mut self.pending, fresh);
-        let mut write = |page: page::Encoded| {
+        let mut write = |page: Encoded| {
             let places = page.buffers.iter().map(|buffer| output.buffer(buffer));
             let places: Vec<_> = places.collect::<Result<_>>()?;
             let layout = PageLayout { layout: Some(page.layout) }.encode_to_vec();
@@ -179,47 +181,6 @@ fn declared_layers(path: &[Step]) -> Vec<Layer> {
         Layer { is_list: step.is_list, nulls, empties: false }
     };
     path.iter().enumerate().map(layer).collect()
-}
-
-/// `array` in a layout that [`Slots`] takes, if its values are of the `stored` type.
-fn conform(array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
-    use DataType::*;
-    fn is_same(given: &DataType, stored: &DataType) -> bool {
-        match (given, stored) {
-            (FixedSizeList(a, m), FixedSizeList(b, n)) => {
-                m == n && is_same(a.data_type(), b.data_type())
-            }
-            (Utf8 | LargeUtf8, Utf8 | LargeUtf8) | (Binary | LargeBinary, Binary | LargeBinary) => {
-                true
-            }
-            _ => given == stored,
-        }
-    }
-    fn plain(given: &DataType) -> DataType {
-        match given {
-            Utf8View => LargeUtf8,
-            BinaryView => LargeBinary,
-            Decimal32(precision, scale) | Decimal64(precision, scale) => {
-                Decimal128(*precision, *scale)
-            }
-            Dictionary(_, values) => plain(values),
-            FixedSizeList(item, size) => {
-                DataType::new_fixed_size_list(plain(item.data_type()), *size, true)
-            }
-            other => other.clone(),
-        }
-    }
-    let (given, stored) = (array.data_type(), plain(stored));
-    match given {
-        _ if is_same(given, &stored) => Ok(array.clone()),
-        _ if is_same(&plain(given), &stored) => Ok(arrow_cast::cast(array, &plain(given))?),
-        Null => Ok(arrow_cast::cast(array, &stored)?),
-        _ => Err(wrong_type(array)),
-    }
-}
-
-fn large_binary(array: &ArrayRef) -> Result<ArrayRef> {
-    Ok(arrow_cast::cast(&conform(array, &DataType::Binary)?, &DataType::LargeBinary)?)
 }
 
 /// Adds structs row by row.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use colfmt_scan::Result;
 
 use super::choose::Choice;
-use super::page::{Encoded, PageLevels};
+use super::output::Encoded;
+use super::page_levels::PageLevels;
 use super::slots::{Form, Slots};
 use crate::file::FileVersion;
 use crate::file::codec::bitpack::{self, BLOCK, Word};
@@ -42,23 +43,13 @@ pub fn encode(
         if let Some(scheme) = choice.compression {
             buffers[0] = compressor.compress(scheme, &buffers[0])?;
         }
-        let start = data.len();
-        let entries = if level_buffers.is_empty() { 0 } else { chunk.entries.len() };
-        push_number(entries, 2, &mut data);
-        level_buffers.iter().for_each(|buffer| push_number(buffer.len(), 2, &mut data));
-        buffers.iter().for_each(|buffer| push_number(buffer.len(), size_bytes, &mut data));
-        for part in [&Vec::new()].into_iter().chain(&level_buffers).chain(&buffers) {
-            data.extend_from_slice(part);
-            data.resize(data.len().next_multiple_of(8), 0);
-        }
-        if data.len() - start > largest
-            || level_buffers.iter().any(|buffer| buffer.len() > u16::MAX.into())
-        {
+        let bytes = push_chunk(chunk, &level_buffers, &buffers, size_bytes, &mut data);
+        if bytes > largest || level_buffers.iter().any(|buffer| buffer.len() > u16::MAX.into()) {
             return Ok(None);
         }
         let log_slots =
             if chunk.slots.end == slots.len { 0 } else { chunk.slots.len().ilog2() as usize };
-        push_number(((data.len() - start) / 8 - 1) << 4 | log_slots, size_bytes, &mut table);
+        push_number((bytes / 8 - 1) << 4 | log_slots, size_bytes, &mut table);
         value_buffers = buffers.len() as u64;
     }
 
@@ -118,6 +109,25 @@ fn cut(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Vec<Chunk> {
         (slot, entry) = (end_of(count), end);
     }
     chunks
+}
+
+/// Appends a chunk's header and buffers, and returns their size.
+fn push_chunk(
+    chunk: &Chunk,
+    levels: &[Vec<u8>],
+    values: &[Vec<u8>],
+    size_bytes: usize,
+    out: &mut Vec<u8>,
+) -> usize {
+    let start = out.len();
+    push_number(if levels.is_empty() { 0 } else { chunk.entries.len() }, 2, out);
+    levels.iter().for_each(|buffer| push_number(buffer.len(), 2, out));
+    values.iter().for_each(|buffer| push_number(buffer.len(), size_bytes, out));
+    for part in [&Vec::new()].into_iter().chain(levels).chain(values) {
+        out.extend_from_slice(part);
+        out.resize(out.len().next_multiple_of(8), 0);
+    }
+    out.len() - start
 }
 
 fn push_number(number: usize, width: usize, out: &mut Vec<u8>) {

@@ -1,4 +1,4 @@
-//! The sink, and how far it has got.
+//! Finished pages, the sink, and how far that has got.
 
 use std::io::Write;
 use std::ops::Range;
@@ -6,6 +6,14 @@ use std::ops::Range;
 use colfmt_scan::Result;
 
 use crate::file::container::BUFFER_ALIGNMENT;
+use crate::file::proto::layouts::Layout;
+
+/// A page that is ready to be written.
+pub struct Encoded {
+    pub layout: Layout,
+    pub buffers: Vec<Vec<u8>>,
+    pub rows: usize,
+}
 
 /// Ends in its sink, so that the columns can write to an `Output<dyn Write>`.
 pub struct Output<W: ?Sized> {

@@ -1,66 +1,17 @@
 //! Turns pending entries into pages: settles their levels, and picks a layout.
 
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::DataType;
 use colfmt_scan::{Error, Result};
 
+use super::choose::{self, PageOptions};
+use super::marks::Marks;
+use super::output::Encoded;
+use super::page_levels::PageLevels;
 use super::slots::Slots;
-use super::{choose, full_zip, mini_block};
-use crate::file::codec::general::Scheme;
+use super::{full_zip, mini_block};
 use crate::file::codec::levels;
-use crate::file::layers::{Layer, Layers};
+use crate::file::layers::Layer;
 use crate::file::proto::layouts::{BlobLayout, ConstantLayout, Layout, PageLayout};
 use crate::file::{FileVersion, blob};
-
-/// The state of an entry at which the field at `depth` is null.
-pub fn null_at(depth: usize) -> u8 {
-    2 * depth as u8 + 1
-}
-
-/// The state of an entry at which the list at `depth` is empty.
-pub fn empty_at(depth: usize) -> u8 {
-    2 * depth as u8 + 2
-}
-
-/// Entries before their levels are known, which depend on what else the page has. Both marks count
-/// from the top, so all leaves under a field start from the same ones.
-#[derive(Clone)]
-pub struct Marks {
-    /// How many lists each entry continues.
-    pub continued: Vec<u8>,
-    /// Zero for a present value, and otherwise [`null_at`] or [`empty_at`].
-    pub states: Vec<u8>,
-    /// How many lists have been entered.
-    pub lists: u8,
-    /// States from 1 to this end at one of those lists, and have no slot.
-    pub hidden: u8,
-}
-
-impl Marks {
-    pub fn rows(count: usize) -> Self {
-        Self { continued: vec![0; count], states: vec![0; count], lists: 0, hidden: 0 }
-    }
-
-    #[inline]
-    pub fn has_slot(state: u8, hidden: u8) -> bool {
-        state.wrapping_sub(1) >= hidden
-    }
-
-    /// Which slots have no value.
-    pub fn nulls(&self) -> Option<NullBuffer> {
-        (self.states.iter().max() > Some(&self.hidden)).then(|| {
-            let mut slots = self.states.clone();
-            slots.retain(|&state| Self::has_slot(state, self.hidden));
-            BooleanBuffer::collect_bool(slots.len(), |slot| slots[slot] == 0).into()
-        })
-    }
-
-    pub fn append(&mut self, more: Self) {
-        self.continued.extend(more.continued);
-        self.states.extend(more.states);
-        (self.lists, self.hidden) = (more.lists, more.hidden);
-    }
-}
 
 /// Whole rows of a column.
 pub struct Pending {
@@ -89,74 +40,6 @@ impl Pending {
             })
         };
         Ok(Some([part(0..cut, 0..slot)?, part(cut..continued.len(), slot..self.slots.len)?]))
-    }
-}
-
-/// What holds for all pages of a column.
-pub struct PageOptions {
-    pub version: FileVersion,
-    /// From the top down, with the states that are always declared.
-    pub layers: Vec<Layer>,
-    /// What the field's metadata asks for.
-    pub compression: Option<Scheme>,
-    pub is_float: bool,
-    /// If the field is a dictionary, every page must have one, with keys of this type.
-    pub key_type: Option<DataType>,
-    /// Whether the values are blob descriptors of the first design.
-    pub holds_blobs: bool,
-}
-
-/// A page's levels.
-pub struct PageLevels {
-    pub layers: Layers,
-    pub repetition: Vec<u8>,
-    pub definition: Vec<u8>,
-    pub rows: usize,
-}
-
-pub struct Encoded {
-    pub layout: Layout,
-    pub buffers: Vec<Vec<u8>>,
-    pub rows: usize,
-}
-
-impl PageLevels {
-    fn new(marks: &Marks, declared: &[Layer]) -> Result<Self> {
-        let mut occurs = [false; 256];
-        marks.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
-        let (mut has_outer_states, mut is_under_null) = (false, false);
-        let layer = |(depth, layer): (usize, &Layer)| {
-            let has_nulls = occurs[usize::from(null_at(depth))];
-            // pylance sees that a field is null under a null struct only if it declares nulls too.
-            is_under_null = !layer.is_list && (is_under_null || has_nulls);
-            let nulls = layer.nulls || has_nulls || is_under_null;
-            // pylance misplaces the states of outer fields if a list within them declares none.
-            let is_needed = layer.is_list && has_outer_states && !nulls;
-            let empties = is_needed || occurs[usize::from(empty_at(depth))];
-            has_outer_states |= nulls || empties;
-            Layer { nulls, empties, ..*layer }
-        };
-        let layers = Layers::new(&declared.iter().enumerate().map(layer).collect::<Vec<_>>())?;
-        let mut level_of = [0; 256];
-        for (depth, codes) in layers.codes.iter().enumerate() {
-            level_of[usize::from(null_at(depth))] = codes.null();
-            level_of[usize::from(empty_at(depth))] = codes.empty();
-        }
-        Ok(Self {
-            repetition: marks.continued.iter().map(|continued| marks.lists - continued).collect(),
-            definition: marks.states.iter().map(|&state| level_of[usize::from(state)]).collect(),
-            rows: marks.continued.iter().filter(|&&continued| continued == 0).count(),
-            layers,
-        })
-    }
-
-    /// The repetition and the definition levels, each unless it is always zero.
-    pub fn stored(&self) -> [Option<&[u8]>; 2] {
-        let Layers { max_repetition, max_definition, .. } = self.layers;
-        [
-            (max_repetition > 0).then_some(&self.repetition),
-            (max_definition > 0).then_some(&self.definition),
-        ]
     }
 }
 

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait, UInt64Array};
-use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use colfmt_scan::{Error, Result};
 
 use super::column::{ColumnWriter, Step};
+use super::marks::{Marks, empty_at, null_at};
 use super::output::Output;
-use super::page::{Marks, empty_at, null_at};
+use super::plain::{unkeyed, wrong_type};
 use crate::file::{Field, FileVersion};
 
 /// Deeper than this, the marks of a leaf's entries would not fit a byte.
@@ -185,20 +185,6 @@ impl Node {
     }
 }
 
-pub fn wrong_type(array: &dyn Array) -> Error {
-    Error::invalid(format_args!("values of type {} do not fit it", array.data_type()))
-}
-
-/// The values themselves, where `array` has keys or runs.
-pub fn unkeyed(array: &ArrayRef) -> Result<ArrayRef> {
-    let plain = match array.data_type() {
-        DataType::Dictionary(_, values) => values,
-        DataType::RunEndEncoded(_, values) => values.data_type(),
-        _ => return Ok(array.clone()),
-    };
-    unkeyed(&arrow_cast::cast(array, plain)?)
-}
-
 /// Where each list lies among the items, and the items.
 fn list_spans(array: &ArrayRef) -> Option<(Vec<Range<usize>>, ArrayRef)> {
     fn between<O: OffsetSizeTrait>(offsets: &[O]) -> Vec<Range<usize>> {
@@ -242,46 +228,4 @@ fn gather(items: &ArrayRef, used: &[Range<usize>]) -> Result<ArrayRef> {
             arrow_select::take::take(items, &indices, None)?
         }
     })
-}
-
-impl Marks {
-    /// Gives `state` to the slots that are null and were present, and returns how many they are.
-    fn mark(&mut self, nulls: &NullBuffer, state: u8) -> usize {
-        let (hidden, mut marked) = (self.hidden, 0);
-        let slots = self.states.iter_mut().filter(|state| Self::has_slot(**state, hidden));
-        for (slot, is_valid) in slots.zip(nulls) {
-            let is_new = *slot == 0 && !is_valid;
-            *slot |= state * u8::from(is_new);
-            marked += usize::from(is_new);
-        }
-        marked
-    }
-
-    fn repeat_each(&self, times: usize) -> Self {
-        let repeat = |marks: &[u8]| {
-            marks.iter().flat_map(|&mark| std::iter::repeat_n(mark, times)).collect()
-        };
-        Self { continued: repeat(&self.continued), states: repeat(&self.states), ..*self }
-    }
-
-    /// The marks of the items of lists that have these `spans`, and the items that are used.
-    fn enter_lists(&self, spans: &[Range<usize>], empty: u8) -> (Self, Vec<Range<usize>>) {
-        let mut inner = Self { lists: self.lists + 1, hidden: empty, ..Self::rows(0) };
-        let (mut spans, mut used) = (spans.iter(), Vec::<Range<usize>>::new());
-        for (&continued, &state) in self.continued.iter().zip(&self.states) {
-            inner.continued.push(continued);
-            let span = Self::has_slot(state, self.hidden).then(|| spans.next()).flatten();
-            let Some(span) = span.filter(|span| state == 0 && !span.is_empty()) else {
-                inner.states.push(if state == 0 { empty } else { state });
-                continue;
-            };
-            inner.states.resize(inner.states.len() + span.len(), 0);
-            inner.continued.resize(inner.states.len(), inner.lists);
-            match used.last_mut() {
-                Some(last) if last.end == span.start => last.end = span.end,
-                _ => used.push(span.clone()),
-            }
-        }
-        (inner, used)
-    }
 }
