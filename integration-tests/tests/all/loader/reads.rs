@@ -76,9 +76,14 @@ fn rows_larger_than_the_metadata_says_are_read_in_passes_in_the_same_order() {
 
 #[test]
 fn it_reads_ahead_of_the_consumer_but_not_far() {
+    const LIMIT: u64 = 1 << 20;
+    const PAGE: u64 = 100 * 204;
     let file = bare_row_group(&text(), false);
-    let settings = Dataset::open(file.clone()).unwrap().loader().memory_limit(1 << 20);
+    let settings = Dataset::open(file).unwrap().loader().memory_limit(LIMIT as usize).threads(1);
     let mut loader = settings.build().unwrap();
+    // Until the dataset knows where the pages are, finding a slice reads the headers before it,
+    // and up to 128 KiB after it. That is not reading ahead.
+    steps(&mut loader);
     let (batches, start) = (loader.batches().unwrap(), Instant::now());
     // Of the file's 4 MB, a window of a third of the limit, and the next up to half the limit.
     while batches.metrics().column_bytes("value") < 420_000 {
@@ -86,7 +91,9 @@ fn it_reads_ahead_of_the_consumer_but_not_far() {
         std::thread::sleep(Duration::from_millis(5));
     }
     std::thread::sleep(Duration::from_millis(200));
-    assert!(batches.metrics().column_bytes("value") < 1_500_000, "{}", batches.metrics());
+    // One more chunk of rows, and a page at each end of the two windows' four slices.
+    let most = LIMIT / 2 + LIMIT / 16 + 2 * 2 * 4 * PAGE;
+    assert!(batches.metrics().column_bytes("value") < most, "{}", batches.metrics());
     assert!(loader.state().unwrap().contains(r#""step":0,"#));
 }
 
