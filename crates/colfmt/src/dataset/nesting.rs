@@ -15,6 +15,14 @@ pub(crate) fn item(repeated: &DataType) -> Option<&FieldRef> {
     }
 }
 
+/// Whether it is a list or a map, or a struct that holds one.
+pub(crate) fn has_list(data_type: &DataType) -> bool {
+    match data_type {
+        Struct(fields) => fields.iter().any(|field| has_list(field.data_type())),
+        other => item(other).is_some(),
+    }
+}
+
 /// The same kind of list or map, of another item.
 pub(crate) fn with_item(repeated: &DataType, item: FieldRef) -> DataType {
     match *repeated {

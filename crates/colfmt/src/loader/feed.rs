@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use colfmt_scan::internal::{ScanContext, check_interrupt, lock};
+use colfmt_scan::internal::{ScanContext, check_interrupt, is_overflow, lock};
 
 use super::budget::Budget;
 use super::load::Load;
@@ -44,7 +44,7 @@ pub(super) struct Course {
 type Promise = Receiver<Result<Vec<RecordBatch>>>;
 
 /// The consumer's end. It ends after its first error.
-pub(crate) struct Feed {
+pub(super) struct Feed {
     /// The lock is never taken; it makes the receiver `Sync`.
     runs: Option<Mutex<Receiver<Promise>>>,
     ready: std::vec::IntoIter<RecordBatch>,
@@ -219,6 +219,9 @@ fn gather_run(
     match load.gather(rows.clone(), schema) {
         Ok(run) => Ok(starts.map(|start| run.slice(start - rows.start, batch_size)).collect()),
         // One batch may still fit its offsets, or its dictionary's keys.
-        Err(_) => starts.map(|start| load.gather(start..start + batch_size, schema)).collect(),
+        Err(error) if is_overflow(&error) => {
+            starts.map(|start| load.gather(start..start + batch_size, schema)).collect()
+        }
+        Err(error) => Err(error),
     }
 }

@@ -64,13 +64,6 @@ impl Load {
         let columns = schema.fields().iter().enumerate().map(|(index, field)| {
             let arrays = used.iter().map(|chunk| chunk.column(index).as_ref());
             gather(arrays, self.dictionaries[index].as_ref(), &places)
-                .or_else(|_| {
-                    // Categories of several files may only fit the output's wider keys.
-                    let widen =
-                        |chunk: &&RecordBatch| conform(chunk.column(index), field.data_type());
-                    let arrays = used.iter().map(widen).collect::<Result<Vec<_>>>()?;
-                    gather(arrays.iter().map(AsRef::as_ref), None, &places)
-                })
                 .and_then(|column| conform(&column, field.data_type()))
                 .map_err(|error| error.in_column(field.name()))
         });

@@ -27,8 +27,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arrow_schema::SchemaRef;
 pub use builder::LoaderBuilder;
 use colfmt_scan::internal::ScanContext;
-use feed::Course;
-pub(crate) use feed::Feed;
+use feed::{Course, Feed};
 use order::{Options, Seat};
 use state::{State, hex, is_resuming};
 use survey::{Fingerprint, Survey};
@@ -142,7 +141,7 @@ impl Loader {
         let course = Course { survey, options, epoch, seat, batches };
         let feed = Feed::start(course, context.clone(), consumed.clone())?;
         self.progress = Progress { first_step, workers, run: Some((consumed, context.clone())) };
-        Ok(Batches::shuffled(self.schema(), feed, context))
+        Ok(Batches::shuffled(self.schema(), Box::new(feed), context))
     }
 
     /// What the latest [`Self::batches`] have read so far.

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_data::ArrayData;
-use colfmt_scan::internal::{Pooled, ScanContext, Seek, Selection, is_overflow, overflow};
+use colfmt_scan::internal::{
+    ColumnReader, Finish, Pooled, ScanContext, Seek, Selection, is_overflow, overflow,
+};
 
 use super::budget::{Budget, Lease};
 use super::load::Load;
@@ -154,17 +156,20 @@ impl Reader {
         let part = member.fragment.clone().part(group.stored.clone(), self.context.clone());
         let mut readers = part.readers(&columns, rows)?;
         let chunk_bytes = CHUNK_BYTES.min(self.budget.bytes / 16).max(COLUMN_BYTES * columns.len());
-        let (mut left, mut seen) = (rows.count(), HashSet::new());
+        let (mut left, mut longest, mut seen) = (rows.count(), usize::MAX, HashSet::new());
         let mut length = (chunk_bytes / group.row_weight as usize).clamp(1, GROWTH);
         while left > 0 {
-            length = length.min(left);
-            let turn = self.context.turn();
-            let arrays = readers.iter_mut().map(|reader| reader.read(length));
-            let mut arrays: Vec<ArrayRef> = arrays.collect::<Result<_>>()?;
-            if let Some(finish) = &finish {
-                arrays = finish(arrays, length)?;
-            }
-            drop(turn);
+            length = length.min(left).min(longest);
+            let arrays = match self.decode(&mut readers, finish.as_ref(), length) {
+                // Such as more categories than their keys can count.
+                Err(error) if is_overflow(&error) && length > 1 => {
+                    longest = length / 2;
+                    let rest = rows.window(rows.count() - left..rows.count());
+                    readers = part.readers(&columns, &rest)?;
+                    continue;
+                }
+                arrays => arrays?,
+            };
             let bytes: usize = arrays.iter().map(|a| new_bytes(&a.to_data(), &mut seen)).sum();
             let options = RecordBatchOptions::new().with_row_count(Some(length));
             chunks.push(RecordBatch::try_new_with_options(plan.schema.clone(), arrays, &options)?);
@@ -176,6 +181,21 @@ impl Reader {
             length = (length * chunk_bytes / bytes.max(length)).clamp(1, length * GROWTH);
         }
         Ok(chunks)
+    }
+
+    /// The next `rows` of each column.
+    fn decode(
+        &self,
+        readers: &mut [Box<dyn ColumnReader>],
+        finish: Option<&Finish>,
+        rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let _turn = self.context.turn();
+        let arrays = readers.iter_mut().map(|reader| reader.read(rows)).collect::<Result<_>>()?;
+        match finish {
+            Some(finish) => finish(arrays, rows),
+            None => Ok(arrays),
+        }
     }
 }
 

@@ -4,15 +4,15 @@ use std::hash::Hasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Fields, Schema, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use colfmt_scan::internal::{
-    Footprint, GroupFootprint, ScanContext, Seek, Selection, key_capacity,
+    Footprint, GroupFootprint, ScanContext, Seek, Selection, are_narrow_keys, key_capacity,
 };
 use twox_hash::XxHash64;
 
 use super::weight;
 use crate::dataset::Member;
-use crate::dataset::nesting::map_leaves;
+use crate::dataset::nesting::{has_list, map_leaves};
 use crate::scan::Plan;
 use crate::scan::Strings;
 use crate::threads::map_parallel;
@@ -95,7 +95,8 @@ impl Survey {
     ) -> Result<(Self, Fingerprint)> {
         let (schema, matching) =
             (with_keys_for(batch_size, &*scan.schema()?), scan.matching_rows()?);
-        let plan = Plan::new(&scan.clone().strings(Strings::Offsets))?;
+        let mut plan = Plan::new(&scan.clone().strings(Strings::Offsets))?;
+        plan.schema = with_keys_for(batch_size, &plan.schema);
         let (members, context) = (&plan.dataset.0.members, ScanContext::new(threads));
         let is_remote = members.iter().any(|member| member.fragment.is_remote());
         let each =
@@ -140,15 +141,20 @@ impl Survey {
     }
 }
 
-/// Widens the keys of dictionaries that could not tell so many rows apart.
+/// Widens the keys of dictionaries that could not tell the values of so many rows apart.
 fn with_keys_for(rows: usize, schema: &Schema) -> SchemaRef {
-    let widen = |leaf: &DataType| match leaf {
-        DataType::Dictionary(keys, values) if rows >= key_capacity(keys) => {
-            DataType::Dictionary(Box::new(DataType::Int32), values.clone())
-        }
-        other => other.clone(),
+    let widened = |field: &FieldRef| {
+        let values = if has_list(field.data_type()) { usize::MAX } else { rows };
+        map_leaves(field, &|leaf| match leaf {
+            DataType::Dictionary(keys, entries)
+                if are_narrow_keys(keys) && values >= key_capacity(keys) =>
+            {
+                DataType::Dictionary(Box::new(DataType::Int32), entries.clone())
+            }
+            other => other.clone(),
+        })
     };
-    let fields: Fields = schema.fields().iter().map(|field| map_leaves(field, &widen)).collect();
+    let fields: Fields = schema.fields().iter().map(widened).collect();
     Arc::new(Schema::new(fields).with_metadata(schema.metadata().clone()))
 }
 

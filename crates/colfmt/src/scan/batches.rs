@@ -10,7 +10,6 @@ use arrow_schema::{ArrowError, SchemaRef};
 use colfmt_scan::internal::{Pipeline, ScanContext};
 
 use crate::Result;
-use crate::loader::Feed;
 use crate::scan::Metrics;
 
 /// A scan's or a loader's batches, as a [`RecordBatchReader`]. It ends after its first error, which
@@ -28,6 +27,9 @@ pub struct Batches {
     supply: Supply,
     context: Arc<ScanContext>,
 }
+
+/// A loader's batches.
+type Feed = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + Sync>;
 
 enum Supply {
     Running(Pipeline),

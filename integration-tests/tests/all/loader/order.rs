@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 
-use arrow_schema::DataType;
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field, SchemaRef};
 use colfmt::{Table, WriteOptions, Writer};
-use colfmt_testing::cells::assert_same_rows;
+use colfmt_testing::cells::{assert_same_rows, cells};
 use colfmt_testing::random;
 use rand::prelude::*;
 
@@ -67,7 +68,8 @@ fn rows_of_every_type_keep_their_values() {
         let dataset = Dataset::open(path).unwrap();
         let mut loader = dataset.loader().batch_size(30).memory_limit(20_000).build().unwrap();
         for got in loader.batches().unwrap().map(Result::unwrap) {
-            assert_eq!(got.schema(), dataset.schema());
+            let narrow = |schema: SchemaRef| schema.to_string().replace("y(Int32", "y(Int16");
+            assert_eq!(narrow(got.schema()), narrow(dataset.schema()), "but for wider keys");
             got["value"].to_data().validate_full().unwrap();
             let rows: Vec<u64> = ids_in(&got).into_iter().map(|id| id as u64).collect();
             assert_same_rows(&dataset.take(&rows).unwrap(), &[got], &format!("seed {seed}"));
@@ -97,6 +99,41 @@ fn a_dictionary_that_all_rows_share_keeps_its_codes() {
         let codes: Vec<usize> = ids_in(&batch).iter().map(|id| *id as usize % 3).collect();
         assert_eq!((levels.values(), levels.normalized_keys()), (&names, codes));
         assert_eq!(levels.keys().data_type(), &DataType::Int8);
+    }
+}
+
+#[test]
+fn categories_may_together_outgrow_their_keys() {
+    let words = |ids: Range<i64>| {
+        let names = StringArray::from_iter_values(ids.map(|id| id.to_string()));
+        DictionaryArray::new(Int8Array::from_iter_values(0..100), Arc::new(names))
+    };
+    let flat = |ids: Range<i64>| with_ids(ids.clone(), words(ids));
+    let in_lists = |ids: Range<i64>| {
+        let words = words(ids.clone());
+        let item = Field::new_list_field(words.data_type().clone(), false).into();
+        let lists =
+            ListArray::new(item, OffsetBuffer::from_lengths([4; 25]), Arc::new(words), None);
+        with_ids(ids.start / 4..ids.end / 4, lists)
+    };
+    let one_group = |batches: &[RecordBatch]| {
+        let mut writer = ArrowWriter::try_new(Vec::new(), batches[0].schema(), None).unwrap();
+        batches.iter().for_each(|batch| writer.write(batch).unwrap());
+        Bytes::from(writer.into_inner().unwrap())
+    };
+    for rows_of in [&flat as &dyn Fn(_) -> _, &in_lists] {
+        let batches: Vec<_> = (0..8).map(|at| rows_of(at * 100..at * 100 + 100)).collect();
+        let expected: Vec<_> = batches.iter().flat_map(|batch| cells(&batch["value"])).collect();
+        for (in_a_file, batch_size) in [(1, 50), (1, 200), (8, 50), (8, 200)] {
+            let files: Vec<_> = batches.chunks(in_a_file).map(one_group).collect();
+            let settings = Dataset::open(files).unwrap().loader().batch_size(batch_size);
+            let mut found = vec![String::new(); expected.len()];
+            for batch in settings.build().unwrap().batches().unwrap().map(Result::unwrap) {
+                let rows = ids_in(&batch).into_iter().zip(cells(&batch["value"]));
+                rows.for_each(|(id, cell)| found[id as usize] = cell);
+            }
+            assert_eq!(found, expected);
+        }
     }
 }
 
