@@ -41,11 +41,12 @@ struct IndexFile {
 
 impl VectorWriter {
     /// Starts an index of `version`. The numbers say how any graphs were built: the links of a new
-    /// node, the candidates for those, and the most levels.
+    /// node, the candidates for those, and the most levels. No page waits for more than `page_bytes`.
     pub fn new(
         version: &Snapshot,
         model: StoredModel,
         [m, ef_construction, max_level]: [u32; 3],
+        page_bytes: usize,
     ) -> Result<Self> {
         let list = |name, item| Field::new_list(name, Field::new_list_field(item, true), true);
         let (main, code_bytes) = match model.quantizer {
@@ -68,8 +69,8 @@ impl VectorWriter {
         // Each file names its own version, so a table of version 2.0 can have newer ones.
         let file_version = version.file_version()?.max(FileVersion::V2_1);
         Ok(Self {
-            main: IndexFile::create(&mut draft, INDEX_FILE, main, file_version)?,
-            codes: IndexFile::create(&mut draft, CODES_FILE, codes, file_version)?,
+            main: IndexFile::create(&mut draft, INDEX_FILE, main, file_version, page_bytes)?,
+            codes: IndexFile::create(&mut draft, CODES_FILE, codes, file_version, page_bytes)?,
             parameters: GraphParameters { m, ef_construction, max_level },
             graphs: Vec::new(),
             draft,
@@ -171,10 +172,12 @@ impl IndexFile {
         name: &'static str,
         fields: Vec<Field>,
         version: FileVersion,
+        page_bytes: usize,
     ) -> Result<Self> {
         let schema = Arc::new(arrow_schema::Schema::new(fields));
         let writer =
             FileWriter::new(draft.create_file(name)?, Schema::from_arrow(&schema)?, version)?;
+        let writer = writer.with_page_bytes(page_bytes);
         Ok(Self { name, writer, schema, partitions: Partitions::default() })
     }
 

@@ -166,3 +166,29 @@ fn what_cannot_be_indexed_is_refused() {
     let taken = table.create_index("copy", options().name("vector_idx"));
     assert_refused(taken, ErrorKind::AlreadyExists, "another index");
 }
+
+#[test]
+fn an_index_follows_its_column_through_a_rename_and_the_widest_one_serves() {
+    let (_folder, table) = table(rows(0..200));
+    table.create_index("vector", IndexOptions::new().name("a")).unwrap();
+    table.append(stream(rows(200..300))).unwrap();
+    table.rename_column("vector", "was \"here\"").unwrap();
+    assert_eq!(table.extend_index("a", IndexOptions::new()).unwrap().rows_indexed, 300);
+    table.rename_column("was \"here\"", "vector").unwrap();
+    table.append(stream(rows(300..350))).unwrap();
+    assert!(plan(&table, |search| search).contains("300 rows through the index a,"));
+    table.create_index("vector", IndexOptions::new().name("b")).unwrap();
+    assert!(plan(&table, |search| search).contains("350 rows through the index b,"));
+    assert_finds(&table.dataset().unwrap(), |search| search, Metric::L2, 0..350);
+}
+
+#[test]
+fn an_index_in_the_legacy_file_format_is_left_aside() {
+    let (folder, table) = table(rows(0..100));
+    table.create_index("vector", IndexOptions::new().metric(Metric::Dot)).unwrap();
+    let path = index_file(folder.path(), "index.idx");
+    let file = std::fs::read(&path).unwrap();
+    std::fs::write(path, [&file[..file.len() - 8], b"\0\0\x02\0LANC"].concat()).unwrap();
+    assert_eq!(plan(&table, |search| search), "by dot: 100 rows exactly");
+    assert_finds(&table.dataset().unwrap(), |search| search, Metric::Dot, 0..100);
+}

@@ -87,9 +87,9 @@ impl<W: Write> FileWriter<W> {
         })
     }
 
-    /// Cuts pages when their values have about that many bytes in memory.
+    /// Cuts pages when their values have about that many bytes in memory, if not sooner.
     pub fn with_page_bytes(self, page_bytes: usize) -> Self {
-        Self { page_bytes, ..self }
+        Self { page_bytes: page_bytes.min(self.page_bytes), ..self }
     }
 
     /// Adds rows. The columns, and the fields of structs, are matched by position. They have the

@@ -8,7 +8,6 @@ use colfmt_vector::Metric;
 use colfmt_vector::internal::metric_called;
 
 use crate::search::column::VectorColumn;
-use crate::table::IndexType;
 use crate::{Dataset, Result};
 
 /// The hint under which a build records the patience that it found to be enough.
@@ -23,8 +22,8 @@ pub(crate) struct Listed {
     pub path: Vec<String>,
     /// Lance's name for its kind.
     pub lance_type: String,
-    /// Set if colfmt can search it, and so can it be extended.
-    pub kind: Option<IndexType>,
+    /// Whether colfmt can search it, and so extend it.
+    pub is_supported: bool,
     /// Set for a vector index.
     pub metric: Option<Metric>,
     pub patience: f32,
@@ -57,8 +56,7 @@ impl Listed {
                     && entry.format_version <= 1
                     && both.is_some_and(|(a, b)| a.kind == b.kind && a.metric == b.metric)
             });
-            let kinds = [(IVF_PQ, IndexType::IvfPq), (IVF_HNSW_SQ, IndexType::Hnsw)];
-            let kind = kinds.into_iter().find(|(name, _)| name == lance_type).map(|kind| kind.1);
+            let is_known = [IVF_PQ, IVF_HNSW_SQ].contains(&lance_type.as_str());
             let recorded = details.iter().flatten().flat_map(|it| it.hints.get(PATIENCE_HINT));
             let recorded =
                 recorded.flat_map(|text| text.parse()).filter(|p| (1.0..1e3).contains(p));
@@ -66,7 +64,7 @@ impl Listed {
                 name: first.name.clone(),
                 path: path_to(&version.schema().fields, first.fields[0]).unwrap_or_default(),
                 lance_type: short_name(lance_type),
-                kind: kind.filter(|_| is_uniform && holds_addresses),
+                is_supported: is_known && is_uniform && holds_addresses,
                 metric: vector.and_then(|vector| metric_called(&vector.metric)),
                 patience: recorded.reduce(f32::max).unwrap_or(CAUTIOUS),
                 segments: share_out(entries, dataset, version),
@@ -82,7 +80,7 @@ impl Listed {
     }
 
     pub fn is_usable(&self) -> bool {
-        self.kind.is_some() && self.metric.is_some() && self.rows() > 0
+        self.is_supported && self.metric.is_some() && self.rows() > 0
     }
 
     /// How many live rows it covers.

@@ -3,6 +3,7 @@
 pub(crate) mod listing;
 pub(crate) mod segment;
 
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use colfmt_scan::internal::{Cache, Selection};
@@ -13,7 +14,7 @@ use segment::Segment;
 
 use super::column::VectorColumn;
 use crate::threads::map_parallel;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The most queries that go through an index together.
 const GROUP_QUERIES: usize = 256;
@@ -24,10 +25,10 @@ pub(crate) struct Indexes(OnceLock<Known>);
 
 struct Known {
     cache: Arc<Cache>,
-    indexes: Vec<(Listed, OnceLock<Arc<OpenIndex>>)>,
+    indexes: Vec<(Listed, OnceLock<Option<Arc<OpenIndex>>>)>,
 }
 
-/// The metric of a search, and the index that can serve it if one `is_wanted`.
+/// The metric of a search, and if an index `is_wanted`, the one that can serve most rows.
 pub(crate) fn choose(
     column: &VectorColumn,
     asked: Option<Metric>,
@@ -45,15 +46,20 @@ pub(crate) fn choose(
             dataset.0.indexes.0.get_or_init(|| Known { cache, indexes })
         }
     };
-    let mut own = known.indexes.iter().filter(|(listed, _)| listed.path == column.path);
+    let own = known.indexes.iter().filter(|(listed, _)| listed.path == column.path);
     let metric = asked.or_else(|| own.clone().find_map(|(listed, _)| listed.metric));
     let serves = |listed: &Listed| is_wanted && listed.is_usable() && listed.metric == metric;
-    let index = match own.find(|(listed, _)| serves(listed)) {
+    let serving = own.filter(|(listed, _)| serves(listed));
+    let index = match serving.min_by_key(|(listed, _)| Reverse(listed.rows())) {
         None => None,
-        Some((_, open)) if open.get().is_some() => open.get().cloned(),
+        Some((_, open)) if let Some(index) = open.get() => index.clone(),
         Some((listed, open)) => {
-            let index = Arc::new(OpenIndex::new(listed, column, &known.cache)?);
-            Some(open.get_or_init(|| index).clone())
+            let index = match OpenIndex::new(listed, column, &known.cache) {
+                // Only its files tell that they are of a version that colfmt does not read.
+                Err(error) if error.kind() == ErrorKind::Unsupported => None,
+                index => Some(Arc::new(index?)),
+            };
+            open.get_or_init(|| index).clone()
         }
     };
     Ok((metric.unwrap_or_default(), index))

@@ -36,6 +36,8 @@ const GRAPH_ROWS: usize = 1 << 20;
 const MOST_GRAPH_ROWS: usize = 1 << 25;
 /// What a node of a graph takes while that is built and written, beside its code.
 const NODE_BYTES: usize = 512;
+/// However low the memory limit, reads and pages may have this size.
+const SMALLEST_SHARE: usize = 1 << 20;
 
 pub(super) struct Build<'a> {
     column: &'a VectorColumn,
@@ -82,7 +84,7 @@ impl<'a> Build<'a> {
             name: name.into(),
             path: self.column.path.clone(),
             lance_type: String::new(),
-            kind: Some(self.options.kind),
+            is_supported: true,
             metric: Some(model.metric()),
             patience: 0.0,
             segments: vec![ListedSegment {
@@ -162,7 +164,7 @@ impl<'a> Build<'a> {
         mut take: impl FnMut(&[f32], &[u64], usize) -> Result<()>,
     ) -> Result<()> {
         let (mut prepared, mut kept) = (Vec::new(), Vec::new());
-        self.column.read(rows, self.dimension, self.threads, |vectors, rows| {
+        let mut take_prepared = |vectors: &[f32], rows: &[u64]| {
             prepared.clear();
             kept.clear();
             for (vector, &row) in vectors.chunks_exact(self.dimension).zip(rows) {
@@ -173,6 +175,12 @@ impl<'a> Build<'a> {
                 }
             }
             take(&prepared, &kept, rows.len())
+        };
+        // A scan reads far ahead of so slow a consumer, so each is given only a share of the limit.
+        let step = (self.options.memory_limit / 8).max(SMALLEST_SHARE).div_ceil(4 * self.dimension);
+        (0..rows.count()).step_by(step).try_for_each(|first| {
+            let some = rows.window(first..rows.count().min(first + step));
+            self.column.read(&some, self.dimension, self.threads, &mut take_prepared)
         })
     }
 
@@ -203,7 +211,9 @@ impl<'a> Build<'a> {
     fn write(&self, name: &str, model: &Model, truth: Option<&mut Exact>) -> Result<WrittenIndex> {
         let mut buckets = self.encode(model, truth)?;
         let parameters = [LINKS, BUILD_EF, MOST_LEVELS].map(|number| number as u32);
-        let mut writer = VectorWriter::new(self.version, stored_model(model), parameters)?;
+        let page_bytes = (self.options.memory_limit / 16).max(SMALLEST_SHARE);
+        let mut writer =
+            VectorWriter::new(self.version, stored_model(model), parameters, page_bytes)?;
         let mut done = 0;
         for number in 0..model.partitions() {
             let (addresses, codes) = buckets.take(number)?;

@@ -8,7 +8,7 @@ mod trial;
 use std::sync::Arc;
 
 use build::Build;
-use colfmt_lance::internal::Snapshot;
+use colfmt_lance::internal::{IVF_PQ, Snapshot};
 use colfmt_vector::Metric;
 pub use options::{IndexOptions, IndexType};
 
@@ -99,7 +99,7 @@ impl Table {
     pub fn extend_index(&self, name: &str, options: IndexOptions) -> Result<IndexInfo> {
         let latest = self.indexed(self.folder.snapshot(&Default::default())?)?;
         let index = latest.find(name)?;
-        let (Some(kind), Some(metric)) = (index.kind, index.metric) else {
+        let (Some(kind), Some(metric)) = (type_of(index), index.metric) else {
             let cause = format!("colfmt cannot extend the index {name:?} ({})", index.lance_type);
             return Err(Error::unsupported(cause).in_file(&self.folder));
         };
@@ -185,7 +185,7 @@ impl Indexed {
             version: self.version.version(),
             name: name.into(),
             column: index.path.join("."),
-            index_type: index.kind,
+            index_type: type_of(index),
             lance_type: index.lance_type.clone(),
             metric: index.metric,
             rows_indexed: index.rows() as u64,
@@ -193,6 +193,11 @@ impl Indexed {
             recall: None,
         })
     }
+}
+
+fn type_of(index: &Listed) -> Option<IndexType> {
+    let known = if index.lance_type == IVF_PQ { IndexType::IvfPq } else { IndexType::Hnsw };
+    index.is_supported.then_some(known)
 }
 
 fn no_such_index(name: &str, version: &Snapshot) -> Error {
