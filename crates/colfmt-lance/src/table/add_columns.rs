@@ -16,8 +16,9 @@ use super::conform::batch_of;
 use super::folder::Folder;
 use super::fragment::TableFragment;
 use super::keys::Keys;
+use super::layout::Layout;
 use super::messages::{DataFile, Field as FieldMessage, Merge, Operation};
-use super::snapshot::{Layout, Snapshot};
+use super::snapshot::Snapshot;
 use super::write::{DataWriter, FragmentWriter, check_column_name};
 use crate::file::{Field, FileVersion, Schema};
 

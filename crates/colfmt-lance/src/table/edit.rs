@@ -14,8 +14,9 @@ use super::conform::batch_of;
 use super::deletions::{BITMAP_FORMAT, encode_bitmap, to_offsets, to_selection};
 use super::folder::Folder;
 use super::fragment::TableFragment;
+use super::layout::Layout;
 use super::messages::{DataFile, Delete, DeletionFile, Fragment, Operation, Update};
-use super::snapshot::{Layout, Snapshot};
+use super::snapshot::Snapshot;
 use super::write::FragmentWriter;
 
 /// The report of a change of rows. Later releases may add fields to it.

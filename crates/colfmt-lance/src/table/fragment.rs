@@ -13,8 +13,8 @@ use roaring::RoaringBitmap;
 
 use super::deletions;
 use super::folder::{Folder, inside};
+use super::layout::Layout;
 use super::messages::{self, DataFile};
-use super::snapshot::Layout;
 use crate::file::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
 
 /// Rows of a table that are stored together. Its files are opened when a column needs them.
@@ -129,10 +129,6 @@ impl TableFragment {
         ensure!(found == rows, "{:?} has {found} rows, but the manifest says {rows}", file.path);
         Ok(reader)
     }
-
-    fn wanted<'a>(&'a self, column: &'a ColumnRequest) -> WantedField<'a> {
-        WantedField { stored: &self.layout.schema.fields[column.index], output: &column.field }
-    }
 }
 
 pub(super) fn open_file(
@@ -173,7 +169,7 @@ impl Fragment for TableFragment {
     }
 
     fn footprint(&self, columns: &[ColumnRequest], context: &ScanContext) -> Result<Footprint> {
-        let fields: Vec<_> = columns.iter().map(|column| self.wanted(column)).collect();
+        let fields = WantedField::all_of(&self.layout.schema, columns);
         let files = self.files_for(&fields, &context.traffic.metadata)?;
         let groups = vec![files.columns.footprint(&fields, self.stored_rows())?];
         // A data file has a random name, and is never changed.
@@ -222,7 +218,7 @@ impl Slice {
 
 impl Part for Slice {
     fn decoded_bytes(&self, column: &ColumnRequest) -> u64 {
-        let field = self.fragment.wanted(column);
+        let field = WantedField::of(&self.fragment.layout.schema, column);
         let files = self.files_for(&[field]);
         files.map_or(0, |files| files.columns.decoded_bytes(field, self.rows.clone()))
     }
@@ -232,7 +228,7 @@ impl Part for Slice {
         columns: &[ColumnRequest],
         selection: &Selection,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
-        let fields: Vec<_> = columns.iter().map(|column| self.fragment.wanted(column)).collect();
+        let fields = WantedField::all_of(&self.fragment.layout.schema, columns);
         let files = self.files_for(&fields)?;
         let readers = files.columns.readers(&fields, self.rows.start, selection, &self.context);
         readers.map_err(|error| self.placed(error))

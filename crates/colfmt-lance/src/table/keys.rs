@@ -15,7 +15,7 @@ use foldhash::HashMap;
 
 use super::conform::conform;
 use super::fragment::TableFragment;
-use super::snapshot::Layout;
+use super::layout::Layout;
 
 /// The keys of a source's rows. A key that holds a null equals no other, as in SQL.
 pub(super) struct Keys {

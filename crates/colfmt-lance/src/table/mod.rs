@@ -21,6 +21,7 @@ mod fragment;
 mod history;
 mod index;
 mod keys;
+mod layout;
 mod manifest;
 mod messages;
 mod rows;

@@ -10,7 +10,7 @@ use colfmt_scan::internal::{
 };
 
 use super::fragment::TableFragment;
-use super::snapshot::Layout;
+use super::layout::Layout;
 
 /// Rows are gathered about this many bytes at a time.
 const GATHER_BYTES: u64 = 32 << 20;

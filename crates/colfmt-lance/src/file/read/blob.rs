@@ -20,9 +20,9 @@ use colfmt_scan::internal::{Input, Pooled, ReadPlan, ScanContext, Tally, check_d
 use colfmt_scan::{Error, ErrorKind, Result};
 use foldhash::HashMap;
 
+use super::arrays::{join_struct, mismatch, to_offsets};
 use super::file::FileReader;
-use super::tree::join_struct;
-use super::values::{Values, mismatch, to_offsets};
+use super::values::Values;
 use crate::file::Field;
 use crate::file::blob::{self, Kind};
 use crate::file::codec::levels;

@@ -11,11 +11,11 @@ use arrow_buffer::Buffer;
 use colfmt_core::internal::Levels;
 use colfmt_scan::{Error, Result, ensure};
 
+use super::arrays::mismatch;
 use super::decode::Dictionary;
 use super::entries::{Entries, Position};
-use super::leaf::Batch;
-use super::page::Opening;
-use super::values::{Values, mismatch};
+use super::layout::{Batch, Opening};
+use super::values::Values;
 use crate::file::codec::{Codec, levels, little_endian, take_bytes, take_number};
 use crate::file::proto::layouts::{Coded, ConstantLayout};
 

@@ -13,8 +13,9 @@ use colfmt_core::internal::{Bitmap, Bits};
 use colfmt_scan::internal::Pooled;
 use colfmt_scan::{Result, ensure};
 
+use super::arrays::mismatch;
 use super::strings::{StringDictionary, Strings};
-use super::values::{Values, mismatch};
+use super::values::Values;
 use crate::file::codec::bitpack::{self, Word};
 use crate::file::codec::fsst::SymbolTable;
 use crate::file::codec::run_length::{self, Runs};

@@ -35,10 +35,6 @@ impl FileFragment {
         let schema = Arc::new(file.schema().to_arrow());
         Self { columns: Columns::of_file(file.clone()), file, schema }
     }
-
-    fn wanted<'a>(&'a self, request: &'a ColumnRequest) -> WantedField<'a> {
-        WantedField { stored: &self.file.schema().fields[request.index], output: &request.field }
-    }
 }
 
 impl Fragment for FileFragment {
@@ -59,7 +55,7 @@ impl Fragment for FileFragment {
     }
 
     fn footprint(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<Footprint> {
-        let fields: Vec<_> = columns.iter().map(|column| self.wanted(column)).collect();
+        let fields = WantedField::all_of(self.file.schema(), columns);
         let groups = vec![self.columns.footprint(&fields, self.file.rows())?];
         Ok(Footprint { identity: self.file.column_metadata(), groups })
     }
@@ -86,7 +82,8 @@ struct FilePart {
 
 impl Part for FilePart {
     fn decoded_bytes(&self, column: &ColumnRequest) -> u64 {
-        self.fragment.columns.decoded_bytes(self.fragment.wanted(column), self.rows.clone())
+        let field = WantedField::of(self.fragment.file.schema(), column);
+        self.fragment.columns.decoded_bytes(field, self.rows.clone())
     }
 
     fn readers(
@@ -94,7 +91,7 @@ impl Part for FilePart {
         columns: &[ColumnRequest],
         selection: &Selection,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
-        let fields: Vec<_> = columns.iter().map(|column| self.fragment.wanted(column)).collect();
+        let fields = WantedField::all_of(self.fragment.file.schema(), columns);
         self.fragment.columns.readers(&fields, self.rows.start, selection, &self.context)
     }
 }

@@ -16,8 +16,7 @@ use colfmt_scan::internal::ByteStream;
 use colfmt_scan::{Result, ensure};
 
 use super::decode;
-use super::leaf::Batch;
-use super::page::Opening;
+use super::layout::{Batch, Opening};
 use crate::file::codec::{Codec, Extent, levels, little_endian};
 use crate::file::layers::{Layers, control_bytes};
 use crate::file::proto::layouts::FullZipLayout;

@@ -5,46 +5,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use colfmt_scan::internal::{ByteStream, Tally, check_decoded, slot_bytes};
+use colfmt_scan::internal::{ByteStream, Tally};
 use colfmt_scan::{Error, Result};
 
 use super::blob;
-use super::entries::{Entries, Position};
+use super::entries::Position;
 use super::file::FileReader;
 use super::full_zip::Zipped;
+use super::layout::Batch;
 use super::mini_block::{ChunkSource, OpenChunk};
 use super::page::{Layout, Page};
-use super::structure::{Shape, Structure};
+use super::structure::Shape;
 use super::values::Values;
-
-/// Room that is made ahead, on the strength of a page's own claims, is at most this.
-const MOST_BYTES_AHEAD: usize = 256 << 20;
-
-/// What is being gathered for one batch.
-pub struct Batch {
-    pub values: Values,
-    pub structure: Structure,
-    slot_bytes: usize,
-    bytes: usize,
-    limit: usize,
-}
-
-impl Batch {
-    /// Counts `entries` and their value `slots` against the limit, before memory is taken for them.
-    #[inline]
-    pub fn admit(&mut self, entries: usize, slots: usize) -> Result<()> {
-        self.bytes = self.bytes.saturating_add(slots.saturating_mul(self.slot_bytes).max(entries));
-        check_decoded(self.bytes, self.limit)
-    }
-
-    /// Adds the levels between two places, and admits the values that are to follow.
-    #[inline]
-    pub fn push_levels(&mut self, entries: &Entries, from: Position, to: Position) -> Result<()> {
-        self.admit(to.entry - from.entry, to.slot - from.slot)?;
-        self.structure.push(&entries.repetition, &entries.definition, from.entry..to.entry);
-        Ok(())
-    }
-}
 
 /// A column, and what is wanted of it.
 pub struct LeafColumn {
@@ -113,12 +85,8 @@ impl LeafReader {
     pub fn read(&mut self, rows: usize) -> Result<(Values, Vec<Shape>)> {
         let mut left = rows * self.column.scale;
         let (data_type, limit) = (&self.column.data_type, self.column.file.limits.page_bytes);
-        let slot_bytes = slot_bytes(data_type);
-        let expected = self.expected_slots(left).min(MOST_BYTES_AHEAD.min(limit) / slot_bytes);
-        let values = Values::new(data_type, expected, limit);
-        let values = values.map_err(|error| self.column.blame(error, None))?;
-        let structure = Structure::new(self.column.shapes);
-        let mut batch = Batch { values, structure, slot_bytes, bytes: 0, limit };
+        let batch = Batch::new(data_type, self.expected_slots(left), self.column.shapes, limit);
+        let mut batch = batch.map_err(|error| self.column.blame(error, None))?;
         while left > 0
             && let Some(visit) = self.visits.front_mut()
         {

@@ -16,8 +16,7 @@ use colfmt_scan::{Error, Result, ensure};
 
 use super::decode::{self, Dictionary, Part};
 use super::entries::{Entries, Position};
-use super::leaf::Batch;
-use super::page::Opening;
+use super::layout::{Batch, Opening};
 use super::values::Values;
 use crate::file::codec::general::{self, Scheme};
 use crate::file::codec::{Codec, levels, little_endian, take_number};

@@ -1,14 +1,16 @@
 //! Reading: an open file, and the columns of one or several files as Arrow arrays.
 //!
 //! ```text
-//! columns     which file holds a field; plans the reads of several fields together
+//! columns     which file holds a field
+//! readers     plans the reads of several fields together
 //! tree        a field's shape: joins the arrays of its leaves into lists and structs
 //! leaf        one column: walks the wanted rows, page by page
 //! page        what is kept of a page; mini_block, full_zip and constant read its rows
 //! structure   levels into offsets and validity
-//! decode      codecs into `values` and `strings`, which become arrays
+//! decode      codecs into `values` and `strings`, which become `arrays`
 //! ```
 
+mod arrays;
 mod blob;
 mod columns;
 mod constant;
@@ -17,11 +19,14 @@ mod entries;
 mod file;
 mod fragment;
 mod full_zip;
+mod layout;
 mod leaf;
 mod mini_block;
 mod outline;
 mod page;
 mod plan;
+mod readers;
+mod sizes;
 mod strings;
 mod structure;
 mod tree;

@@ -9,6 +9,7 @@ use colfmt_scan::{Error, Result};
 use super::constant::Constant;
 use super::file::StoredPage;
 use super::full_zip::FullZip;
+use super::layout::Opening;
 use super::mini_block::MiniBlock;
 use crate::file::layers::Layers;
 use crate::file::proto::layouts::{Layout as LayoutMessage, PageLayout};
@@ -27,18 +28,6 @@ pub enum Layout {
     MiniBlock(MiniBlock),
     FullZip(FullZip),
     Constant(Constant),
-}
-
-/// What a page is opened with.
-pub struct Opening<'a> {
-    pub stored: &'a StoredPage,
-    /// The content of [`Described::index_buffers`].
-    pub buffers: &'a [Buffer],
-    pub layers: &'a Layers,
-    /// The type of the column's values.
-    pub data_type: &'a DataType,
-    /// The most bytes that something may inflate to.
-    pub limit: usize,
 }
 
 /// A page of which only the message has been read.

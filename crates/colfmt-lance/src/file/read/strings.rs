@@ -17,7 +17,7 @@ use colfmt_core::internal::kernels::{self, CONCATENATE_SLACK, Span};
 use colfmt_scan::internal::{Pooled, check_decoded, key_capacity, overflow};
 use colfmt_scan::{Result, ensure};
 
-use super::values::{mismatch, to_offsets, with_entries};
+use super::arrays::{mismatch, to_offsets, with_entries};
 use crate::file::codec::fsst::SymbolTable;
 
 /// A view holds a string of up to this length itself.

@@ -6,20 +6,18 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{
-    Array, ArrayRef, FixedSizeListArray, LargeListArray, ListArray, MapArray, StructArray,
-};
+use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
-use colfmt_scan::internal::{ScanContext, Tally, nulls_of};
-use colfmt_scan::{Error, Result, ensure};
+use colfmt_scan::internal::{ScanContext, Tally};
+use colfmt_scan::{Error, Result};
 
+use super::arrays::{join_list, join_struct, mismatch};
 use super::blob::BlobReader;
 use super::columns::Columns;
 use super::file::FileReader;
 use super::leaf::{LeafColumn, LeafReader};
 use super::structure::Shape;
-use super::values::{malformed, mismatch, to_offsets};
 use crate::file::{Field, FileVersion, blob, json};
 
 pub enum Node {
@@ -223,7 +221,7 @@ impl Node {
                     shapes.iter_mut().for_each(|shape| keep_every(shape, *size as usize));
                 }
                 let own = shapes.pop().ok_or_else(mismatch)?;
-                Ok((join_list(data_type, own, items)?, shapes))
+                Ok((join_list(data_type, &own.starts, own.nulls, items)?, shapes))
             }
         }
     }
@@ -245,48 +243,4 @@ fn keep_every(shape: &mut Shape, size: usize) {
     shape.nulls = shape.nulls.take().map(|nulls| {
         BooleanBuffer::collect_bool(nulls.len() / size, |slot| nulls.is_valid(slot * size)).into()
     });
-}
-
-/// A child that is `None` is null throughout.
-pub fn join_struct(
-    fields: &Fields,
-    children: Vec<Option<ArrayRef>>,
-    nulls: Option<NullBuffer>,
-    len: usize,
-) -> Result<ArrayRef> {
-    let column = |(field, child): (&FieldRef, Option<_>)| {
-        child.map_or_else(|| nulls_of(field.data_type(), len), Ok)
-    };
-    let columns = fields.iter().zip(children).map(column).collect::<Result<_>>()?;
-    let rows = StructArray::try_new_with_length(fields.clone(), columns, nulls, len);
-    Ok(Arc::new(rows.map_err(malformed)?))
-}
-
-pub fn join_list(
-    data_type: &DataType,
-    Shape { nulls, starts }: Shape,
-    items: ArrayRef,
-) -> Result<ArrayRef> {
-    fn erased(array: impl Array + 'static) -> ArrayRef {
-        Arc::new(array)
-    }
-    let end = items.len();
-    ensure!(starts.last().is_none_or(|&last| last <= end), "the lists have too few items");
-    let lists = match data_type.clone() {
-        DataType::List(item) => {
-            ListArray::try_new(item, to_offsets(&starts, end)?, items, nulls).map(erased)
-        }
-        DataType::LargeList(item) => {
-            LargeListArray::try_new(item, to_offsets(&starts, end)?, items, nulls).map(erased)
-        }
-        DataType::Map(item, sorted) => {
-            let entries = items.as_struct_opt().ok_or_else(mismatch)?.clone();
-            MapArray::try_new(item, to_offsets(&starts, end)?, entries, nulls, sorted).map(erased)
-        }
-        DataType::FixedSizeList(item, size) => {
-            FixedSizeListArray::try_new(item, size, items, nulls).map(erased)
-        }
-        _ => return Err(mismatch()),
-    };
-    lists.map_err(malformed)
 }

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, FixedSizeListArray, NullArray, OffsetSizeTrait, StructArray,
-    make_array,
-};
-use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+use arrow_array::{ArrayRef, BooleanArray, FixedSizeListArray, NullArray, StructArray, make_array};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_data::ArrayData;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::DataType;
 use colfmt_core::internal::{Bitmap, Bits, check_limit};
-use colfmt_scan::internal::{Pooled, overflow, slot_bytes};
+use colfmt_scan::internal::{Pooled, slot_bytes};
 use colfmt_scan::{Error, Result};
 
+use super::arrays::{malformed, mismatch, with_entries};
 use super::strings::Strings;
 
 /// Values by the shape that their type has in memory.
@@ -33,17 +31,6 @@ pub enum Values {
     },
     /// A packed struct's fields, by name.
     Struct(Vec<(String, Values)>),
-}
-
-#[cold]
-pub fn mismatch() -> Error {
-    Error::corrupt("the page's encoding does not fit the column's type")
-}
-
-/// Arrow's objection to arrays that came from a file.
-#[cold]
-pub fn malformed(error: ArrowError) -> Error {
-    Error::corrupt(error)
 }
 
 /// The bytes that each value of the type has, if that is fixed.
@@ -208,13 +195,6 @@ impl Values {
     }
 }
 
-/// The dictionary array of these keys and entries.
-pub fn with_entries(keys: &dyn Array, entries: &dyn Array) -> Result<ArrayRef> {
-    let [key, entry] = [keys, entries].map(|array| Box::new(array.data_type().clone()));
-    let data = keys.to_data().into_builder().data_type(DataType::Dictionary(key, entry));
-    Ok(make_array(data.add_child_data(entries.to_data()).build().map_err(malformed)?))
-}
-
 /// Which slots are valid. It takes no memory while all are.
 #[derive(Default)]
 pub struct Validity {
@@ -248,18 +228,4 @@ impl Validity {
 fn to_buffer(bits: Bitmap) -> BooleanBuffer {
     let len = bits.len();
     BooleanBuffer::new(Buffer::from_vec(bits.into_words()), 0, len)
-}
-
-/// Arrow's offsets for lists or strings that start at `starts`, which ascend, up to `end`.
-pub fn to_offsets<O: OffsetSizeTrait + bytemuck::Pod>(
-    starts: &[usize],
-    end: usize,
-) -> Result<OffsetBuffer<O>> {
-    let last =
-        O::from_usize(end).ok_or_else(|| overflow("a row is too large for 32-bit offsets"))?;
-    let mut offsets = Pooled::<O>::with_capacity(starts.len() + 1)?;
-    let slots = offsets.grow(starts.len())?.iter_mut();
-    slots.zip(starts).for_each(|(offset, &start)| *offset = O::usize_as(start));
-    offsets.push(last)?;
-    Ok(OffsetBuffer::new(offsets.finish().into()))
 }

@@ -21,11 +21,12 @@ use colfmt_scan::internal::{
 use colfmt_scan::{Error, Result, ensure};
 
 use self::page::PageReader;
+use super::arrays::{join_list, join_struct, mismatch};
 use super::columns::{Columns, WantedField};
 use super::file::{FileReader, StoredPage, split_by_page};
 use super::structure::Shape;
 use super::tree::{self, Meaning};
-use super::values::{Validity, Values, mismatch};
+use super::values::{Validity, Values};
 use crate::file::proto::arrays::{ArrayEncoding, Kind};
 use crate::file::proto::{parse, required};
 use crate::file::{Field, FileVersion};
@@ -136,7 +137,7 @@ impl Node {
             Self::Absent(output) => nulls_of(output, count),
             Self::Struct(fields, children) => {
                 let arrays = children.iter_mut().map(|child| child.read(rows).map(Some));
-                tree::join_struct(fields, arrays.collect::<Result<_>>()?, None, count)
+                join_struct(fields, arrays.collect::<Result<_>>()?, None, count)
             }
             Self::Leaf { column, stored, output, meaning } => {
                 let limit = column.file.limits.page_bytes;
@@ -150,7 +151,7 @@ impl Node {
             }
             Self::List { column, output, items } => {
                 let (shape, item_rows) = column.lists(rows)?;
-                tree::join_list(output, shape, items.read(&item_rows)?)
+                join_list(output, &shape.starts, shape.nulls, items.read(&item_rows)?)
             }
         }
     }

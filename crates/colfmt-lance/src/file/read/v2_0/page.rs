@@ -14,10 +14,11 @@ use crate::file::codec::general::{self, Scheme};
 use crate::file::codec::{little_endian, with_word};
 use crate::file::proto::arrays::{self, ArrayEncoding, BufferReference, Flat, Kind};
 use crate::file::proto::required;
+use crate::file::read::arrays::mismatch;
 use crate::file::read::decode::{self, Dictionary};
 use crate::file::read::file::StoredPage;
 use crate::file::read::strings::Strings;
-use crate::file::read::values::{Validity, Values, mismatch};
+use crate::file::read::values::{Validity, Values};
 
 type Rows<'a> = &'a [Range<usize>];
 

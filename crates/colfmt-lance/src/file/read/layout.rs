@@ -1,0 +1,61 @@
+//! What every layout of a page is given: once to be opened, and then for each batch to add to.
+
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
+use colfmt_scan::Result;
+use colfmt_scan::internal::{check_decoded, slot_bytes};
+
+use super::entries::{Entries, Position};
+use super::file::StoredPage;
+use super::structure::Structure;
+use super::values::Values;
+use crate::file::layers::Layers;
+
+/// Room that is made ahead, on the strength of a page's own claims, is at most this.
+const MOST_BYTES_AHEAD: usize = 256 << 20;
+
+/// What a page is opened with.
+pub struct Opening<'a> {
+    pub stored: &'a StoredPage,
+    /// Those that are needed before any row can be read.
+    pub buffers: &'a [Buffer],
+    pub layers: &'a Layers,
+    /// The type of the column's values.
+    pub data_type: &'a DataType,
+    /// The most bytes that something may inflate to.
+    pub limit: usize,
+}
+
+/// What is being gathered for one batch.
+pub struct Batch {
+    pub values: Values,
+    pub structure: Structure,
+    slot_bytes: usize,
+    bytes: usize,
+    limit: usize,
+}
+
+impl Batch {
+    /// A batch of about `expected` values, and of so many `shapes`, that may take `limit` bytes.
+    pub fn new(data_type: &DataType, expected: usize, shapes: usize, limit: usize) -> Result<Self> {
+        let slot_bytes = slot_bytes(data_type);
+        let expected = expected.min(MOST_BYTES_AHEAD.min(limit) / slot_bytes);
+        let values = Values::new(data_type, expected, limit)?;
+        Ok(Self { values, structure: Structure::new(shapes), slot_bytes, bytes: 0, limit })
+    }
+
+    /// Counts `entries` and their value `slots` against the limit, before memory is taken for them.
+    #[inline]
+    pub fn admit(&mut self, entries: usize, slots: usize) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(slots.saturating_mul(self.slot_bytes).max(entries));
+        check_decoded(self.bytes, self.limit)
+    }
+
+    /// Adds the levels between two places, and admits the values that are to follow.
+    #[inline]
+    pub fn push_levels(&mut self, entries: &Entries, from: Position, to: Position) -> Result<()> {
+        self.admit(to.entry - from.entry, to.slot - from.slot)?;
+        self.structure.push(&entries.repetition, &entries.definition, from.entry..to.entry);
+        Ok(())
+    }
+}
