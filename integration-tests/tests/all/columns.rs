@@ -104,3 +104,19 @@ fn any_flat_type_can_come_as_a_dictionary() {
     assert_eq!(types(&scan).iter().filter(|kind| kind.contains("Dictionary")).count(), 7);
     assert_eq!(json(scan.take(&[2, 0, 1]).unwrap()), format!(r#"{{"a":-1}} {row} {{}}"#));
 }
+
+#[test]
+fn many_fields_of_a_struct_are_named_as_a_few_are() {
+    let field = |at| (format!("f{at}"), Arc::new(Int64Array::from(vec![at])) as ArrayRef);
+    let fields = RecordBatch::try_from_iter((0..200).map(field)).unwrap();
+    let column = Arc::new(arrow_array::StructArray::from(fields)) as ArrayRef;
+    let (batch, mut file) = (RecordBatch::try_from_iter([("s", column)]).unwrap(), Vec::new());
+    let mut writer = colfmt::Writer::new(&mut file, batch.schema(), Default::default()).unwrap();
+    writer.write(&batch).and_then(|()| writer.finish()).unwrap();
+    let every = |step| (0..200).step_by(step).rev().map(|at| format!("s.f{at}"));
+    let scan = Dataset::open(colfmt::Bytes::from(file)).unwrap().scan();
+    let schema = scan.columns(every(2)).dictionaries(every(3)).schema().unwrap();
+    let arrow_schema::DataType::Struct(found) = schema.field(0).data_type() else { panic!() };
+    let found = found.iter().map(|field| (field.name().clone(), field.data_type().is_primitive()));
+    assert!(found.eq((0..200).step_by(2).rev().map(|at| (format!("f{at}"), at % 3 > 0))));
+}

@@ -1,6 +1,7 @@
 //! A question put to a dataset: which columns, which rows, and in what form.
 
 mod batches;
+mod names;
 mod plan;
 pub(crate) mod profile;
 mod projection;

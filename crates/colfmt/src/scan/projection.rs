@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{FieldRef, Fields};
-use colfmt_scan::internal::unknown_column;
 use serde::{Deserialize, Serialize};
 
+use super::names::{Path, find_all};
 use crate::dataset::nesting::{item, map_leaves, retyped, with_item, without_extension};
 use crate::{Error, Result};
 
@@ -42,16 +42,10 @@ pub(super) enum Columns {
     Numbered(Vec<usize>),
 }
 
-/// Positions from the top, one for each struct on the way to a field.
-type Path = Vec<usize>;
-
 impl Projection {
     /// The output's fields, each with its position among the `fields` of `dataset`.
     pub fn resolve(&self, fields: &Fields, dataset: &str) -> Result<Vec<(usize, FieldRef)>> {
-        let mut styled = fields.clone();
-        for path in find_all(fields, &self.dictionaries, dataset)? {
-            styled = with_dictionaries(&styled, &path);
-        }
+        let styled = with_dictionaries(fields, &find_all(fields, &self.dictionaries, dataset)?);
         let columns = match &self.columns {
             None => styled.iter().cloned().enumerate().collect(),
             Some(Columns::Named(names)) => select(&styled, &find_all(fields, names, dataset)?),
@@ -83,34 +77,29 @@ fn with_layout(leaf: &DataType, views: bool) -> DataType {
     }
 }
 
-fn with_dictionaries(fields: &Fields, path: &[usize]) -> Fields {
+fn with_dictionaries(fields: &Fields, paths: &[Path]) -> Fields {
+    if paths.is_empty() {
+        return fields.clone();
+    }
     let encoded = |leaf: &DataType| match leaf {
         Dictionary(..) | Null | Boolean => leaf.clone(),
         _ => Dictionary(Box::new(Int32), Box::new(with_layout(leaf, false))),
     };
-    let change = |(position, field): (usize, &FieldRef)| match path {
-        [only] if *only == position => match map_leaves(field, &encoded) {
-            same if same == *field => same,
-            changed => without_extension(&changed),
-        },
-        [first, rest @ ..] if *first == position => {
-            map_members(field, &|inner| with_dictionaries(inner, rest))
-        }
-        _ => field.clone(),
-    };
-    fields.iter().enumerate().map(change).collect()
-}
-
-/// The fields that a dot reaches: a struct's, also through lists and the values of maps.
-fn members(data_type: &DataType) -> Option<&Fields> {
-    match data_type {
-        Struct(fields) => Some(fields),
-        Map(entries, _) => members(members(entries.data_type())?.get(1)?.data_type()),
-        _ => members(item(data_type)?.data_type()),
+    let mut changed = fields.to_vec();
+    for (position, below) in by_first_step(paths) {
+        let field = &fields[position];
+        changed[position] = match below.iter().any(Vec::is_empty) {
+            true => match map_leaves(field, &encoded) {
+                same if same == *field => same,
+                other => without_extension(&other),
+            },
+            false => map_members(field, &|inner| with_dictionaries(inner, &below)),
+        };
     }
+    changed.into()
 }
 
-/// `field` with its [`members`] changed.
+/// `field` with a change to the fields that a dot reaches.
 fn map_members(field: &FieldRef, change: &dyn Fn(&Fields) -> Fields) -> FieldRef {
     let changed = match (field.data_type(), item(field.data_type())) {
         (Struct(fields), _) => Struct(change(fields)),
@@ -130,86 +119,31 @@ fn map_members(field: &FieldRef, change: &dyn Fn(&Fields) -> Fields) -> FieldRef
     retyped(field, changed)
 }
 
-fn find_all(fields: &Fields, names: &[String], dataset: &str) -> Result<Vec<Path>> {
-    /// Searching the fields for so many names is quicker than indexing them.
-    const FEW: usize = 32;
-    let mut top_level = HashMap::<&str, Vec<Path>>::new();
-    if names.len() > FEW {
-        for (position, field) in fields.iter().enumerate() {
-            top_level.entry(field.name()).or_default().push(vec![position]);
-        }
-    }
-    let mut paths = Vec::with_capacity(names.len());
-    for name in names {
-        let found = top_level.get(name.as_str()).cloned().unwrap_or_else(|| find(fields, name));
-        if found.is_empty() {
-            let known = names_near(fields, name, "");
-            return Err(unknown_column(name, known.iter().map(String::as_str), Some(dataset)));
-        }
-        paths.extend(found);
-    }
-    Ok(paths)
-}
-
-/// The fields that `text` names: several, if they share the name. A name that has dots or quotes
-/// of its own goes before another reading.
-fn find(fields: &Fields, text: &str) -> Vec<Path> {
-    let named = |name: &str, rest: Option<&str>| -> Vec<Path> {
-        let matching = fields.iter().enumerate().filter(|(_, field)| field.name() == name);
-        let below = |field: &FieldRef| match rest {
-            None => vec![Path::new()],
-            Some(rest) => members(field.data_type()).map_or(Vec::new(), |inner| find(inner, rest)),
-        };
-        let paths = |(position, field)| {
-            below(field).into_iter().map(move |below| [vec![position], below].concat())
-        };
-        matching.flat_map(paths).collect()
-    };
-    let cuts = text.rmatch_indices('.').map(|(dot, _)| (&text[..dot], Some(&text[dot + 1..])));
-    let readings = std::iter::once((text, None)).chain(cuts);
-    let plain = readings.clone().map(|(name, rest)| named(name, rest));
-    let quoted = readings.filter_map(|(name, rest)| {
-        Some(named(&name.strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\""), rest))
-    });
-    plain.chain(quoted).find(|paths| !paths.is_empty()).unwrap_or_default()
-}
-
 /// The fields on `paths`, in the order in which they were first asked for.
 fn select(fields: &Fields, paths: &[Path]) -> Vec<(usize, FieldRef)> {
-    let (mut order, mut below) = (Vec::new(), vec![Vec::new(); fields.len()]);
-    for (&position, rest) in paths.iter().filter_map(|path| path.split_first()) {
-        if below[position].is_empty() {
-            order.push(position);
-        }
-        below[position].push(rest.to_vec());
-    }
-    let narrow = |position: usize| {
-        let (field, paths) = (&fields[position], &below[position]);
-        if paths.iter().any(Vec::is_empty) {
+    let narrow = |(position, below): (usize, Vec<Path>)| {
+        let field = &fields[position];
+        if below.iter().any(Vec::is_empty) {
             return (position, field.clone());
         }
         let part = map_members(field, &|inner| {
-            select(inner, paths).into_iter().map(|(_, field)| field).collect()
+            select(inner, &below).into_iter().map(|(_, field)| field).collect()
         });
         // Some of the fields of a Variant, say, are not a Variant.
         (position, without_extension(&part))
     };
-    order.into_iter().map(narrow).collect()
+    by_first_step(paths).into_iter().map(narrow).collect()
 }
 
-/// The dotted names of `fields`, and of the members of those that `wanted` may lead into.
-fn names_near(fields: &Fields, wanted: &str, prefix: &str) -> Vec<String> {
-    let mut names: Vec<_> =
-        fields.iter().map(|field| format!("{prefix}{}", field.name())).collect();
-    if let Some((_, rest)) = wanted.split_once('.') {
-        for field in fields {
-            let inner = members(field.data_type()).into_iter();
-            names.extend(
-                inner.flat_map(|inner| {
-                    names_near(inner, rest, &format!("{prefix}{}.", field.name()))
-                }),
-            );
-        }
+/// The positions that `paths` start with, as they first come, each with the rest of its paths.
+fn by_first_step(paths: &[Path]) -> Vec<(usize, Vec<Path>)> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    for (&position, rest) in paths.iter().filter_map(|path| path.split_first()) {
+        let place = *places.entry(position).or_insert_with(|| {
+            groups.push((position, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(rest.to_vec());
     }
-    names
+    groups
 }
