@@ -7,6 +7,7 @@ cargo build --release && python benches/growth.py [columns|row_groups|files|vers
 from __future__ import annotations
 
 import argparse
+import json
 import resource
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ from pathlib import Path
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 RUNS = 3
@@ -38,15 +40,27 @@ def columns(count: int, folder: Path) -> Commands:
     lance.write_dataset(table, folder / "t.lance")
     with pa.ipc.new_file(folder / "t.arrow", table.schema) as writer:
         writer.write_table(table)
+    fields = pa.StructArray.from_arrays([values] * count, names)
+    pq.write_table(pa.table({"s": fields}), folder / "struct.parquet")
+    lance.write_dataset(pa.table({"s": fields}), folder / "struct.lance")
+    pyarrow.csv.write_csv(table, folder / "t.csv")
+    (folder / "t.jsonl").write_text("\n".join(map(json.dumps, table.to_pylist())))
+    dotted = ",".join(f"s.{name}" for name in reversed(names))
     every_other = " OR ".join(f"{name}=7" for name in names[::2])
     return {
         "scan Parquet": ["cat", "t.parquet", *IPC],
         "scan Lance": ["cat", "t.lance", *IPC],
         "scan IPC": ["cat", "t.arrow", *IPC],
         "name them all": ["cat", "t.parquet", "--columns", ",".join(names), *IPC],
+        "name a struct's, Parquet": ["cat", "struct.parquet", "--columns", dotted, *IPC],
+        "name a struct's, Lance": ["cat", "struct.lance", "--columns", dotted, *IPC],
         "filter on half": ["cat", "t.parquet", "--where", every_other, *IPC],
         "filter IPC on half": ["cat", "t.arrow", "--where", every_other, *IPC],
         "print CSV": ["cat", "t.parquet", "--format", "csv"],
+        "import CSV": ["cat", "t.csv", *IPC],
+        "import JSON Lines": ["cat", "t.jsonl", *IPC],
+        "inspect": ["inspect", "t.parquet"],
+        "verify": ["verify", "t.parquet"],
         "write Parquet": ["convert", "t.arrow", "out.parquet", "--overwrite"],
         "write Lance": ["convert", "t.arrow", "out.lance", "--overwrite"],
     }

@@ -62,7 +62,7 @@ fn options(flags: u8) -> ImportOptions {
         5 => options.decimal_mark = Some(DecimalMark::Point),
         6 => options.date_formats = vec!["%d/%m/%Y".into(), "%d %b %Y %H:%M".into()],
         7 => (options.skip_lines, options.nulls) = (Some(1), vec!["NA".into()]),
-        other => options.types = vec![("x".into(), parse_type(TYPES[other - 8]).unwrap())],
+        other => options.types = [("x".into(), parse_type(TYPES[other - 8]).unwrap())].into(),
     }
     options
 }
@@ -83,6 +83,7 @@ fn as_json_lines(import: Import) -> Result<String> {
 }
 
 fn assert_comes_back(written: &str, schema: &SchemaRef) {
-    let options = ImportOptions { expected: schema.fields().clone(), ..Default::default() };
+    let mut options = ImportOptions::default();
+    options.adopt_types(schema.fields());
     assert_eq!(open(written.as_bytes(), options).and_then(as_json_lines).unwrap(), written);
 }

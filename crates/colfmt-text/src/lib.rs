@@ -15,5 +15,5 @@ pub mod internal {
     pub use crate::read::{
         DecimalMark, Import, ImportOptions, Quotes, Syntax, TextFile, parse_encoding, parse_type,
     };
-    pub use crate::write::{Cell, Cells, TextFormat, TextWriter, push_hex};
+    pub use crate::write::{Cell, Cells, TextFormat, TextWriter, push_hex, push_text};
 }

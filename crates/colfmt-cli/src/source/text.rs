@@ -95,7 +95,8 @@ impl TextFlags {
             let flag = self.first_for_csv().or_else(|| self.first_for_any_text());
             return refuse(flag, "a CSV or JSON Lines source").map(|()| None);
         }
-        let options = self.options(expected);
+        let mut options = self.options();
+        options.adopt_types(&expected);
         let files = paths.iter().map(|path| self.files(path, &options));
         let files: Vec<_> = files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if files.iter().all(|file| file.syntax == Syntax::JsonLines) {
@@ -158,11 +159,11 @@ impl TextFlags {
         locations.into_iter().map(open).collect()
     }
 
-    fn options(&self, expected: Fields) -> ImportOptions {
+    fn options(&self) -> ImportOptions {
         let default = ImportOptions::default();
         ImportOptions {
-            types: self.types.clone(),
-            expected,
+            types: self.types.iter().cloned().collect(),
+            expected: default.expected,
             encoding: self.encoding.unwrap_or(default.encoding),
             date_formats: self.date_format.clone(),
             // A batch of such records must fit 32-bit offsets.

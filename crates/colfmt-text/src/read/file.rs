@@ -110,9 +110,24 @@ impl TextFile {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 Box::new(zstd::Decoder::with_buffer(raw)?)
             }
-            _ => Box::new(raw),
+            start => match other_format(start) {
+                Some(what) => {
+                    return Err(Error::invalid(format_args!("it is not text, but {what}")).into());
+                }
+                None => Box::new(raw),
+            },
         })
     }
+}
+
+/// What is often misnamed as CSV, and would otherwise be taken for text in another encoding.
+fn other_format(start: &[u8]) -> Option<&'static str> {
+    Some(match start {
+        [b'P', b'K', 3, 4, ..] => "a ZIP archive or a workbook; unpack it, or save it as CSV",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "a workbook; save it as CSV",
+        [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet; name it .parquet",
+        _ => return None,
+    })
 }
 
 struct InOrder {

@@ -38,6 +38,8 @@ use self::place::Notes;
 /// A batch holds about so much text, or so many rows.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ROWS: usize = 8192;
+/// A wide file has fewer rows in a batch.
+const BATCH_CELLS: usize = 1 << 20;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
@@ -73,6 +75,10 @@ impl Import {
         });
         Self { schema, rows, notes: notes.into_lines(), batches: Box::new(until_failure) }
     }
+}
+
+fn rows_in_a_batch(cells_in_a_row: usize) -> usize {
+    (BATCH_CELLS / cells_in_a_row).clamp(1, BATCH_ROWS)
 }
 
 /// The batches of each file in turn. Only one is open at a time.

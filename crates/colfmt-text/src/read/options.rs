@@ -1,5 +1,7 @@
 //! What a user says about text where the text itself cannot.
 
+use std::collections::{BTreeMap, HashSet};
+
 use arrow_schema::{Field, Fields};
 use colfmt_core::internal::check_limit;
 use colfmt_scan::internal::unknown_column;
@@ -18,9 +20,9 @@ const FIELD_BYTES: usize = 1 << 10;
 #[derive(Clone, Debug)]
 pub struct ImportOptions {
     /// Types, by the dotted path of a column or field.
-    pub types: Vec<(String, Field)>,
-    /// The columns of the table that the rows are for, whose types take the place of inference.
-    pub expected: Fields,
+    pub types: BTreeMap<String, Field>,
+    /// See [`Self::adopt_types`].
+    pub expected: BTreeMap<String, Field>,
     /// A byte-order mark overrules it.
     pub encoding: &'static Encoding,
     pub date_formats: Vec<String>,
@@ -48,8 +50,8 @@ pub enum Quotes {
 impl Default for ImportOptions {
     fn default() -> Self {
         Self {
-            types: Vec::new(),
-            expected: Fields::empty(),
+            types: BTreeMap::new(),
+            expected: BTreeMap::new(),
             encoding: UTF_8,
             date_formats: Vec::new(),
             max_record_bytes: 128 << 20,
@@ -67,13 +69,17 @@ impl Default for ImportOptions {
 }
 
 impl ImportOptions {
+    /// Lets the types of the `columns` of the table that the rows are for take the place of inference.
+    pub fn adopt_types(&mut self, columns: &Fields) {
+        let typed =
+            columns.iter().filter_map(|field| Some((field.name().clone(), readable(field)?)));
+        self.expected = typed.collect();
+    }
+
     /// The type that is not left to inference, as a field without its name.
     pub(super) fn stated_type(&self, path: &str, is_column: bool) -> Option<Field> {
-        let named = |name: &str| {
-            self.types.iter().rfind(|(path, _)| path == name).map(|(_, field)| field.clone())
-        };
-        let of_column = || named(OTHER_COLUMNS).or_else(|| readable(self.expected.find(path)?.1));
-        named(path).or_else(|| is_column.then(of_column)?)
+        let of_column = || self.types.get(OTHER_COLUMNS).or_else(|| self.expected.get(path));
+        self.types.get(path).or_else(|| is_column.then(of_column)?).cloned()
     }
 
     /// Refuses so many columns and `fields`, whose paths have so many bytes, if they are too many.
@@ -85,8 +91,8 @@ impl ImportOptions {
 
     /// Fails if a type was given for something that is not among `paths`.
     pub(super) fn check_types(&self, paths: &[&str]) -> Result<()> {
-        let mut names = self.types.iter().map(|(name, _)| name.as_str());
-        match names.find(|name| *name != OTHER_COLUMNS && !paths.contains(name)) {
+        let known: HashSet<&str> = paths.iter().copied().chain([OTHER_COLUMNS]).collect();
+        match self.types.keys().find(|name| !known.contains(name.as_str())) {
             Some(name) => Err(unknown_column(name, paths.iter().copied(), None).context("--type")),
             None => Ok(()),
         }

@@ -58,6 +58,20 @@ pub fn fixed_size_of_all(fields: &Fields) -> usize {
     fields.iter().map(|field| fixed_size(field.data_type())).fold(1, usize::saturating_add)
 }
 
+/// The greatest [`fixed_size`] of an item of any list or map within it, and at least 1.
+pub fn widest_item(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::List(_) | DataType::LargeList(_) | DataType::Map(..) => {
+            fixed_size(data_type).max(1)
+        }
+        DataType::FixedSizeList(item, _) => widest_item(item.data_type()),
+        DataType::Struct(fields) => {
+            fields.iter().map(|field| widest_item(field.data_type())).fold(1, usize::max)
+        }
+        _ => 1,
+    }
+}
+
 /// A table's field as one that text can be read as, if there is one: nullable, and not encoded.
 pub fn readable(field: &Field) -> Option<Field> {
     use DataType::*;

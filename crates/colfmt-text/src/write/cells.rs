@@ -69,7 +69,7 @@ impl<'a> Cells<'a> {
     }
 
     /// `field` gives the name and any extension type.
-    fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
+    pub fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
         let values = match (Values::new(field, array)?, field.extension_type_name()) {
             (Values::Text(text), Some("arrow.json")) => Values::Json(text),
             (values, _) => values,

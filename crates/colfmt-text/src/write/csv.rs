@@ -1,5 +1,7 @@
 //! Rows as CSV (RFC 4180, with line feeds). A null is an empty field, and empty text is `""`.
 
+use std::ops::Range;
+
 use arrow_schema::Schema;
 
 use super::cells::{Cell, Cells, Notation};
@@ -16,13 +18,20 @@ pub fn push_header(schema: &Schema, spreadsheet_safe: bool, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
-pub fn push_row(columns: &[Cells], row: usize, spreadsheet_safe: bool, out: &mut Vec<u8>) {
+/// The `span` of a row's fields.
+pub fn push_fields(
+    columns: &[Cells],
+    span: Range<usize>,
+    row: usize,
+    spreadsheet_safe: bool,
+    out: &mut Vec<u8>,
+) {
     let start = out.len();
-    for (position, column) in columns.iter().enumerate() {
+    for position in span {
         if position > 0 {
             out.push(b',');
         }
-        push_field(column.get(row), spreadsheet_safe, out);
+        push_field(columns[position].get(row), spreadsheet_safe, out);
     }
     // Readers skip a blank line, which would lose the row of a lone null.
     if out.len() == start && !columns.is_empty() {
@@ -39,9 +48,7 @@ fn push_field(cell: Cell, spreadsheet_safe: bool, out: &mut Vec<u8>) {
                 return;
             }
         }
-        Cell::Text(text) | Cell::Json(text) => out.extend_from_slice(text.as_bytes()),
-        Cell::Bytes(bytes) => push_hex(bytes, out),
-        nested => json::push_value(nested, out),
+        other => push_text(other, out),
     }
     if spreadsheet_safe && looks_like_a_formula(&out[start..]) {
         out.insert(start, b'\'');
@@ -49,6 +56,18 @@ fn push_field(cell: Cell, spreadsheet_safe: bool, out: &mut Vec<u8>) {
     // In some locales a spreadsheet also splits at semicolons and tabs, so it gets all text quoted.
     if spreadsheet_safe || needs_quotes(&out[start..]) {
         quote_from(start, out);
+    }
+}
+
+/// The whole text of a value, without quotes: JSON if it is nested, and nothing for a null.
+#[inline]
+pub fn push_text(cell: Cell, out: &mut Vec<u8>) {
+    match cell {
+        Cell::Null => {}
+        Cell::Scalar(push, row) => drop(push(row, out)),
+        Cell::Text(text) | Cell::Json(text) => out.extend_from_slice(text.as_bytes()),
+        Cell::Bytes(bytes) => push_hex(bytes, out),
+        nested => json::push_value(nested, out),
     }
 }
 

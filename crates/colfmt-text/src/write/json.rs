@@ -29,7 +29,7 @@ pub fn push_value(cell: Cell, out: &mut Vec<u8>) {
         Cell::List(items, rows) => {
             push_each(b"[]", rows, out, |row, out| push_value(items.get(row), out));
         }
-        Cell::Struct(fields, row) => push_object(fields, row, out),
+        Cell::Struct(fields, row) => push_members(fields, 0..fields.len(), row, out),
         Cell::Map { keys, values, entries } if keys.is_flat() => {
             push_each(b"{}", entries, out, |entry, out| {
                 push_key(keys.get(entry), out);
@@ -47,12 +47,18 @@ pub fn push_value(cell: Cell, out: &mut Vec<u8>) {
     }
 }
 
-pub fn push_object(fields: &[Cells], row: usize, out: &mut Vec<u8>) {
-    push_each(b"{}", 0..fields.len(), out, |field, out| {
-        push_string(fields[field].name, out);
+/// The `span` of an object's members, with the braces that lie next to it.
+pub fn push_members(fields: &[Cells], span: Range<usize>, row: usize, out: &mut Vec<u8>) {
+    out.extend((span.start == 0).then_some(b'{'));
+    for position in span.clone() {
+        if position > 0 {
+            out.push(b',');
+        }
+        push_string(fields[position].name, out);
         out.push(b':');
-        push_value(fields[field].get(row), out);
-    });
+        push_value(fields[position].get(row), out);
+    }
+    out.extend((span.end == fields.len()).then_some(b'}'));
 }
 
 fn push_each(

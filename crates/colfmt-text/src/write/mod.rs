@@ -9,15 +9,21 @@ mod tests;
 mod time;
 
 use std::io::Write;
+use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 pub use cells::{Cell, Cells};
 use colfmt_scan::Result;
+pub use csv::push_text;
 pub use scalar::push_hex;
 
 /// How much text is gathered for one write.
 const CHUNK_BYTES: usize = 128 << 10;
+/// A row of more columns than these would push the next one out of the processor's cache, so
+/// several rows are written side by side, so many columns at a time.
+const TILE_COLUMNS: usize = 128;
+const TILE_ROWS: usize = 32;
 
 /// A format with one row to a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +33,18 @@ pub enum TextFormat {
         spreadsheet_safe: bool,
     },
     JsonLines,
+}
+
+impl TextFormat {
+    #[inline]
+    fn push(self, columns: &[Cells], span: Range<usize>, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Csv { spreadsheet_safe } => {
+                csv::push_fields(columns, span, row, spreadsheet_safe, out);
+            }
+            Self::JsonLines => json::push_members(columns, span, row, out),
+        }
+    }
 }
 
 /// Writes batches as text. The sink needs no buffer of its own.
@@ -50,19 +68,38 @@ impl<W: Write> TextWriter<W> {
     /// Writes all of the batch's rows to the sink, so there is nothing to finish.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = Cells::of_fields(batch.schema_ref().fields(), batch.columns())?;
-        for row in 0..batch.num_rows() {
-            match self.format {
-                TextFormat::Csv { spreadsheet_safe } => {
-                    csv::push_row(&columns, row, spreadsheet_safe, &mut self.text);
-                }
-                TextFormat::JsonLines => json::push_object(&columns, row, &mut self.text),
-            }
-            self.text.push(b'\n');
-            if self.text.len() >= CHUNK_BYTES {
-                self.send()?;
+        if columns.len() > TILE_COLUMNS {
+            self.write_tiles(&columns, batch.num_rows())?;
+        } else {
+            for row in 0..batch.num_rows() {
+                self.format.push(&columns, 0..columns.len(), row, &mut self.text);
+                self.end_line()?;
             }
         }
         self.send()
+    }
+
+    fn write_tiles(&mut self, columns: &[Cells], rows: usize) -> Result<()> {
+        let mut lines = vec![Vec::new(); TILE_ROWS];
+        for first_row in (0..rows).step_by(TILE_ROWS) {
+            let lines = &mut lines[..TILE_ROWS.min(rows - first_row)];
+            for first in (0..columns.len()).step_by(TILE_COLUMNS) {
+                let span = first..columns.len().min(first + TILE_COLUMNS);
+                for (line, row) in lines.iter_mut().zip(first_row..) {
+                    self.format.push(columns, span.clone(), row, line);
+                }
+            }
+            for line in lines {
+                self.text.append(line);
+                self.end_line()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self) -> Result<()> {
+        self.text.push(b'\n');
+        if self.text.len() < CHUNK_BYTES { Ok(()) } else { self.send() }
     }
 
     pub fn into_sink(self) -> W {

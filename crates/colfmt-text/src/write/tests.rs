@@ -214,3 +214,19 @@ fn formulas_are_defused_on_request_and_numbers_are_not() {
     assert_eq!(safe.lines().collect::<Vec<_>>(), expected);
     assert!(write(&batch, CSV).starts_with("+name,n\n=1+1,-1.0\n"));
 }
+
+#[test]
+fn wide_rows_are_whole_and_in_order() {
+    let (columns, rows) = (2 * TILE_COLUMNS + 1, 2 * TILE_ROWS + 3);
+    let value = |column, row| (column * 1000 + row) as i64;
+    let array = |column| Int64Array::from_iter_values((0..rows).map(|row| value(column, row)));
+    let named = (0..columns).map(|column| (format!("c{column}"), Arc::new(array(column)) as _));
+    let batch = RecordBatch::try_from_iter(named).unwrap();
+    let line =
+        |cell: &dyn Fn(usize) -> String| (0..columns).map(cell).collect::<Vec<_>>().join(",");
+    let fields = (0..rows).map(|row| line(&|column| value(column, row).to_string()));
+    assert!(write(&batch, CSV).lines().skip(1).eq(fields));
+    let members = |row| line(&|column| format!("\"c{column}\":{}", value(column, row)));
+    let objects = (0..rows).map(|row| format!("{{{}}}", members(row)));
+    assert!(write(&batch, TextFormat::JsonLines).lines().eq(objects));
+}

@@ -21,10 +21,7 @@ use super::evidence::{Doubts, Evidence, Kind};
 use super::place::{Notes, Place};
 use super::types::{fixed_size_of_all, is_text, unnamed};
 use super::window::Window;
-use super::{BATCH_ROWS, Import, ImportOptions, TextFile, in_turn, json};
-
-/// A wide file has fewer rows in a batch.
-const BATCH_CELLS: usize = 1 << 20;
+use super::{Import, ImportOptions, TextFile, in_turn, json, rows_in_a_batch};
 
 /// What the first pass has found in all files so far.
 #[derive(Default)]
@@ -57,10 +54,6 @@ pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Impor
         move |surveyed| surveyed.reader(schema.clone(), options.clone())
     });
     Ok(Import::new(schema, survey.rows, survey.notes, batches))
-}
-
-fn rows_in_a_batch(cells_in_a_row: usize) -> usize {
-    (BATCH_CELLS / cells_in_a_row).clamp(1, BATCH_ROWS)
 }
 
 /// The text without the spaces around it, unless it stands for no value.

@@ -11,7 +11,7 @@ use std::{fmt, mem};
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema};
 use colfmt_scan::internal::lock;
 use colfmt_scan::{Error, Result};
 pub use decode::decode_cells;
@@ -20,18 +20,20 @@ use self::decode::Failure;
 use self::record::{Chunk, Records};
 use self::shape::{Members, Visit, Width};
 use super::place::{Notes, Place};
-use super::types::{fixed_size_of_all, unnamed};
-use super::{BATCH_BYTES, Import, ImportOptions, TextFile, in_turn};
+use super::types::{fixed_size_of_all, unnamed, widest_item};
+use super::{
+    BATCH_BYTES, BATCH_ROWS, Batches, Import, ImportOptions, TextFile, in_turn, rows_in_a_batch,
+};
 
-/// An object of a few bytes takes room in every field of its struct, so a wide schema gets less
-/// text in a batch: so much, divided by the count of its fields.
+/// An item of a few bytes takes room in every field of its struct, so a list of wide structs gets
+/// less text in a batch: so much, divided by the count of their fields.
 const BATCH_BYTES_BY_FIELDS: usize = 64 << 20;
 
 pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Import> {
     let (mut columns, mut rows, mut notes) = (Columns::default(), 0, Notes::default());
     for file in &files {
         let (mut records, before) = (Records::open(file, &options)?, rows);
-        while let Some(chunk) = records.next(BATCH_BYTES)? {
+        while let Some(chunk) = records.next(BATCH_ROWS, BATCH_BYTES)? {
             rows += chunk.lines.len() as u64;
             columns = survey(columns, &chunk, &file.name, &options)?;
         }
@@ -42,25 +44,30 @@ pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Impor
     let paths = columns.members.paths();
     if paths.is_empty() {
         let cause = if rows == 0 { "it is empty" } else { "its records are empty" };
-        return Err(
-            Error::invalid(format_args!("{cause}, so it has no columns")).in_file(&files[0].name)
-        );
+        let error = Error::invalid(format_args!("{cause}, so it has no columns"));
+        return Err(error.in_file(&files[0].name));
     }
     options.check_types(&paths)?;
     let fields = columns.members.conclude(&mut notes);
-    let most_bytes = (BATCH_BYTES_BY_FIELDS / fixed_size_of_all(&fields)).clamp(1, BATCH_BYTES);
+    let batches = batches(files, &fields, options);
+    Ok(Import::new(Arc::new(Schema::new(fields)), rows, notes, batches))
+}
+
+fn batches(files: Vec<TextFile>, fields: &Fields, options: Arc<ImportOptions>) -> Batches {
     let record = Field::new_struct("", fields.clone(), false);
-    let batches = in_turn(files, move |file| {
+    let most_rows = rows_in_a_batch(fixed_size_of_all(fields));
+    let most_bytes =
+        (BATCH_BYTES_BY_FIELDS / widest_item(record.data_type())).clamp(1, BATCH_BYTES);
+    in_turn(files, move |file| {
         let (mut records, record, options) =
             (Records::open(&file, &options)?, record.clone(), options.clone());
         Ok(move || {
-            let Some(chunk) = records.next(most_bytes)? else { return Ok(None) };
+            let Some(chunk) = records.next(most_rows, most_bytes)? else { return Ok(None) };
             let array = decode::decode(&chunk, &record, &options);
             let array = array.map_err(|failure| placed(failure, &chunk, &file.name))?;
             Ok(Some(RecordBatch::from(array.as_struct())))
         })
-    });
-    Ok(Import::new(Arc::new(Schema::new(fields)), rows, notes, batches))
+    })
 }
 
 fn placed(failure: Failure, chunk: &Chunk, file: &str) -> Error {

@@ -8,7 +8,7 @@ use memchr::{memchr3, memmem};
 
 use crate::read::place::{Place, shown};
 use crate::read::window::{Fault, Found, Window};
-use crate::read::{BATCH_ROWS, ImportOptions, TextFile};
+use crate::read::{ImportOptions, TextFile};
 
 /// Whole values, each with white space after it.
 #[derive(Default)]
@@ -73,9 +73,9 @@ impl Records {
         Ok(Self { window, list: None, most_depth: options.limits.nesting_depth })
     }
 
-    pub fn next(&mut self, most_bytes: usize) -> Result<Option<Chunk>> {
+    pub fn next(&mut self, most_rows: usize, most_bytes: usize) -> Result<Option<Chunk>> {
         let mut chunk = Chunk::default();
-        while chunk.lines.len() < BATCH_ROWS && chunk.text.len() < most_bytes {
+        while chunk.lines.len() < most_rows && chunk.text.len() < most_bytes {
             let is_in_list = self.list.is_some();
             let find = |text: &str, is_all| scan(text, is_all, is_in_list, self.most_depth);
             match (self.window.next(find)?, self.list) {
@@ -131,12 +131,8 @@ pub fn nested_length(text: &str, most_depth: usize) -> Result<Option<usize>, Fau
         follows_value = match byte {
             b' ' | b'\t' | b'\r' | b'\n' => continue,
             b',' | b':' if follows_value => false,
-            b',' | b':' => {
-                return Fault::at(
-                    start,
-                    format!("a value is missing before {:?}", char::from(byte)),
-                );
-            }
+            b',' => return Fault::at(start, "a value is missing before ','"),
+            b':' => return Fault::at(start, "a value is missing before ':'"),
             b'}' | b']' if depth <= levels(byte) => return Ok(Some(at)),
             b'}' | b']' => {
                 depth -= levels(byte);
@@ -158,14 +154,7 @@ pub fn nested_length(text: &str, most_depth: usize) -> Result<Option<usize>, Fau
                 true
             }
             _ => {
-                let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-                if !is_in_word(&&byte) {
-                    return Fault::at(
-                        start,
-                        "this is not JSON, whose keys and text are in double quotes",
-                    );
-                }
-                at += text[at..].iter().take_while(is_in_word).count();
+                at = after_word(text, start)?;
                 true
             }
         };
@@ -176,6 +165,14 @@ pub fn nested_length(text: &str, most_depth: usize) -> Result<Option<usize>, Fau
 /// A list takes two levels, as it does in Parquet, so what is imported can be read under the same limit.
 fn levels(bracket: u8) -> usize {
     if matches!(bracket, b'[' | b']') { 2 } else { 1 }
+}
+
+fn after_word(text: &[u8], start: usize) -> Result<usize, Fault> {
+    let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+    match text[start..].iter().take_while(is_in_word).count() {
+        0 => Fault::at(start, "this is not JSON, whose keys and text are in double quotes"),
+        length => Ok(start + length),
+    }
 }
 
 fn after_string(text: &[u8], mut at: usize) -> Result<Option<usize>, Fault> {

@@ -151,18 +151,7 @@ impl Shape {
             return Ok(());
         }
         if let Content::Nulls = self.content {
-            self.content = match element {
-                TapeElement::StartObject(_) => Content::Object(Members::default()),
-                TapeElement::StartList(_) => {
-                    let stated = self.stated.as_ref().and_then(item).cloned();
-                    Content::List(Box::new(Self {
-                        path: self.path.clone(),
-                        stated,
-                        content: Content::Nulls,
-                    }))
-                }
-                _ => Content::Scalars(Evidence::default()),
-            };
+            self.content = self.first_content(element);
         }
         let fits = match (&mut self.content, element) {
             (Content::Json(..), _) => true,
@@ -190,6 +179,18 @@ impl Shape {
             );
         }
         Ok(())
+    }
+
+    fn first_content(&self, element: TapeElement) -> Content {
+        match element {
+            TapeElement::StartObject(_) => Content::Object(Members::default()),
+            TapeElement::StartList(_) => {
+                let (path, stated) =
+                    (self.path.clone(), self.stated.as_ref().and_then(item).cloned());
+                Content::List(Box::new(Self { path, stated, content: Content::Nulls }))
+            }
+            _ => Content::Scalars(Evidence::default()),
+        }
     }
 
     fn keep_as_json(&mut self, visit: &Visit, reason: String) {

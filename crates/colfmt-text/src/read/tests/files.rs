@@ -124,3 +124,14 @@ fn damaged_text_is_read_whole_or_refused_with_a_place() {
         }
     }
 }
+
+#[test]
+fn a_workbook_or_parquet_is_not_taken_for_text_in_another_encoding() {
+    for (start, what) in [
+        (&b"PK\x03\x04\x14\0"[..], "a ZIP archive"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "a workbook"),
+        (b"PAR1\x15\x04\x15\x90", "Parquet"),
+    ] {
+        assert_refused(attempt(start, |_| {}), &["a: it is not text", what]);
+    }
+}

@@ -167,3 +167,12 @@ fn broken_records_are_refused_with_their_line() {
         assert_refused(attempt(text, |_| {}), &[cause]);
     }
 }
+
+#[test]
+fn wide_records_share_a_batch_as_far_as_their_cells_fit() {
+    let record = (0..4000).map(|key| format!("\"k{key}\":1")).collect::<Vec<_>>().join(",");
+    let text = format!("{{{record}}}\n").repeat(3) + &"{}\n".repeat(300);
+    let sizes: Vec<_> = read(text).batches.iter().map(RecordBatch::num_rows).collect();
+    let fitting = BATCH_CELLS / 4001;
+    assert_eq!(sizes, [fitting, 303 - fitting]);
+}

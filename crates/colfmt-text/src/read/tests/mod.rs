@@ -77,7 +77,7 @@ fn read(content: impl AsRef<[u8]>) -> Read {
 }
 
 fn typed(path: &str, name: &str) -> impl FnOnce(&mut ImportOptions) {
-    move |options| options.types.push((path.to_owned(), parse_type(name).unwrap()))
+    move |options| drop(options.types.insert(path.to_owned(), parse_type(name).unwrap()))
 }
 
 #[track_caller]
