@@ -1,4 +1,7 @@
 //! `--sort`, and how its memory limit is shared out.
+//!
+//! The program and the source's pages come first. Half of the rest is for the rows, and half for
+//! the scan's batches and then for the writer.
 
 use std::env;
 use std::num::NonZeroUsize;
@@ -6,16 +9,22 @@ use std::path::{Path, PathBuf};
 
 use arrow_schema::{Schema, SchemaRef, SortOptions};
 use clap::Args;
-use colfmt::Result;
-use colfmt::internal::{Sorter, parse_size};
+use colfmt::internal::{ScanProfile, Sorter, parse_size};
+use colfmt::{Result, Scan};
 
-use crate::source::Query;
+use crate::report;
+use crate::source::{Query, Source};
 
 const DEFAULT_MEMORY: u64 = 1 << 30;
-/// Below it, what the reader and the writer need in any case is most of the memory.
-const LEAST_MEMORY: u64 = 1 << 20;
-/// At the default limit, this gives a scan's usual 8,192 rows in a batch.
-const MEMORY_FOR_A_ROW: usize = 128 << 10;
+/// For the code, the stacks and the allocator's slack.
+const PROGRAM_BYTES: u64 = 16 << 20;
+/// What is set aside for a source that is text or IPC, whose batches cannot be made smaller.
+const SEQUENCE_BYTES: u64 = 16 << 20;
+/// With less to share out, what a writer needs in any case is more than its share.
+const LEAST_SHARED: u64 = 16 << 20;
+/// A scan's usual batch, and a usual row group.
+const BATCH_ROWS: usize = 8192;
+const ROW_GROUP_BYTES: usize = 128 << 20;
 
 pub type SortKey = (String, SortOptions);
 
@@ -26,12 +35,15 @@ pub struct Sorting {
     #[arg(long, value_name = "A,B:desc", value_delimiter = ',', value_parser = parse_key)]
     #[arg(conflicts_with = "sorted_by")]
     sort: Vec<SortKey>,
-    /// The memory that a sort may take; other rows wait on disk [default: 1GiB]
+    /// The memory that the command may take; other rows wait on disk [default: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, requires = "sort")]
     memory_limit: Option<u64>,
     /// The folder in which rows wait [default: DEST's, or the temporary folder for a URL]
     #[arg(long, value_name = "FOLDER", requires = "sort")]
     spill_to: Option<PathBuf>,
+    /// What the source needs, whatever the limit is.
+    #[arg(skip)]
+    source_bytes: u64,
 }
 
 impl Sorting {
@@ -39,26 +51,42 @@ impl Sorting {
         !self.sort.is_empty()
     }
 
-    /// The rows get half of the limit. The rest is for the reader and the writer.
     pub fn sorter(&self, schema: SchemaRef, destination: &Path) -> Result<Sorter> {
         // The temporary folder is often small, or is memory itself.
         let beside = destination.parent().map(|parent| Path::new(".").join(parent));
         let folder = self.spill_to.clone().or(beside.filter(|folder| folder.is_dir()));
-        Sorter::new(schema, &self.sort, self.memory() / 2, folder.unwrap_or_else(env::temp_dir))
+        Sorter::new(schema, &self.sort, self.shared() / 2, folder.unwrap_or_else(env::temp_dir))
     }
 
-    /// A scan's further threads decode ahead, which a small limit has no room for.
-    pub fn restrain(&self, query: &mut Query) {
-        if self.is_tight() {
-            query.threads.get_or_insert(NonZeroUsize::MIN);
-            query.batch_size =
-                query.batch_size.or(NonZeroUsize::new(self.memory() / MEMORY_FOR_A_ROW));
+    /// Sets aside what reading `source` needs, and has `query` need no more than that.
+    pub fn restrain(&mut self, query: &mut Query, source: &Source) -> Result<()> {
+        self.source_bytes = SEQUENCE_BYTES;
+        if let Source::Dataset(dataset) = source {
+            let scan = query.column_names().into_iter().fold(dataset.scan(), Scan::columns);
+            let ScanProfile { row_bytes, page_bytes } = ScanProfile::new(&scan)?;
+            self.source_bytes = page_bytes;
+            let rows = (self.shared() / 64 / row_bytes.max(1) as usize).clamp(1, BATCH_ROWS);
+            query.batch_size = query.batch_size.or(NonZeroUsize::new(rows));
+            // Further threads decode ahead, and open further row groups.
+            if (self.shared() as u64) < (DEFAULT_MEMORY / 2).max(4 * page_bytes) {
+                query.threads.get_or_insert(NonZeroUsize::MIN);
+            }
         }
+        let least = PROGRAM_BYTES + self.source_bytes + LEAST_SHARED;
+        if self.limit() < least {
+            let least = least.div_ceil(1 << 20);
+            report(&format!(
+                "note: with this source, a --memory-limit under {least}MiB may be exceeded"
+            ));
+        }
+        Ok(())
     }
 
-    /// The Parquet writer holds a row group, so a small limit asks for small ones.
-    pub fn row_group_bytes(&self) -> Option<usize> {
-        self.is_tight().then(|| self.memory() / 8)
+    /// The most that a writer may gather for a row group, or for the pages of all columns of
+    /// Lance. It holds over two of those at once, and with partitions over four.
+    pub fn group_bytes(&self, is_partitioned: bool) -> Option<usize> {
+        let share = self.shared() / if is_partitioned { 24 } else { 8 };
+        (self.is_wanted() && share < 2 * ROW_GROUP_BYTES).then(|| share.min(ROW_GROUP_BYTES))
     }
 
     /// The first keys, as far as they are top-level columns that a Parquet footer can name.
@@ -68,19 +96,23 @@ impl Sorting {
         stored.take_while(|(name, _)| schema.index_of(name).is_ok()).cloned().collect()
     }
 
-    fn is_tight(&self) -> bool {
-        self.memory_limit.is_some_and(|limit| limit < DEFAULT_MEMORY)
+    fn limit(&self) -> u64 {
+        self.memory_limit.unwrap_or(DEFAULT_MEMORY)
     }
 
-    fn memory(&self) -> usize {
-        let limit = self.memory_limit.unwrap_or(DEFAULT_MEMORY).max(LEAST_MEMORY);
-        usize::try_from(limit).unwrap_or(usize::MAX)
+    /// A limit that cannot be kept still gets a share, or the sort would crawl.
+    fn shared(&self) -> usize {
+        let left = self.limit().saturating_sub(PROGRAM_BYTES + self.source_bytes);
+        usize::try_from(left.max(self.limit() / 4).max(1 << 20)).unwrap_or(usize::MAX)
     }
 }
 
 /// A column, perhaps followed by `:asc` or `:desc`.
 pub fn parse_key(key: &str) -> Result<SortKey> {
-    let falling = key.strip_suffix(":desc");
-    let column = falling.or(key.strip_suffix(":asc")).unwrap_or(key);
-    Ok((column.to_owned(), SortOptions::new(falling.is_some(), false)))
+    let (column, is_falling) = match key.rsplit_once(':') {
+        Some((column, way)) if way.eq_ignore_ascii_case("desc") => (column, true),
+        Some((column, way)) if way.eq_ignore_ascii_case("asc") => (column, false),
+        _ => (key, false),
+    };
+    Ok((column.to_owned(), SortOptions::new(is_falling, false)))
 }

@@ -72,13 +72,14 @@ pub mod internal {
     pub use colfmt_vector::internal::metric_called;
 
     pub use crate::dataset::listing::expand;
+    pub use crate::dataset::retype::retype;
     pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
     pub use crate::loader::state::is_resuming;
-    pub use crate::scan::profile::ColumnProfile;
+    pub use crate::scan::profile::{ColumnProfile, ScanProfile};
     pub use crate::scan::sieve::Sieve;
     pub use crate::size::parse_size;
     pub use crate::sort::Sorter;
     pub use crate::write::staging::StagedFolder;
     #[cfg(feature = "lance")]
-    pub use crate::write::table::table_writer;
+    pub use crate::write::table::{limit_pending_bytes, table_writer};
 }

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-use clap::Args;
+use clap::{Arg, Args};
 use colfmt::Result;
 use colfmt::internal::{Sorter, without_secrets};
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::destination::{Destination, Finished, advise, local_size};
-use crate::report;
+use crate::destination::{Destination, Finished, Format, advise, local_size};
 use crate::source::{BatchIterator, Query, Rows, STANDARD_INPUT, Source, Sources, cut};
 use crate::terminal::count;
+use crate::{report, wrong_usage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +27,8 @@ Examples:
 
 /// Write rows as Parquet, Lance, Arrow IPC, CSV or JSON Lines
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "colfmt convert [OPTIONS] <PATH>... <DEST>")]
+#[command(mut_arg("paths", with_destination))]
 pub struct Convert {
     #[command(flatten)]
     sources: Sources,
@@ -37,22 +38,47 @@ pub struct Convert {
     destination: Destination,
 }
 
+/// DEST is parsed as the last PATH, because clap ends a list at a flag if another argument follows.
+fn with_destination(paths: Arg) -> Arg {
+    let sources = paths.get_help().map(ToString::to_string).unwrap_or_default();
+    paths.help(format!(
+        "{sources}\nThe last is DEST: a path or URL that ends in .parquet, .lance, .arrow, \
+         .arrows (a stream), .csv or .jsonl"
+    ))
+}
+
 impl Convert {
     pub fn run(mut self) -> Result<()> {
+        self.destination.path = self.sources.paths.pop().unwrap_or_default();
+        if self.sources.paths.is_empty() {
+            wrong_usage("DEST is missing, as in: colfmt convert old.parquet new.parquet");
+        }
+        self.sources.is_frugal = self.destination.sorting.is_wanted();
         let format = self.destination.format();
         let source = self.sources.open()?;
         let before = describe(&source);
-        let sorting = &self.destination.sorting;
-        let threads = self.query.threads.map(usize::from);
-        sorting.restrain(&mut self.query);
-        // As in SQL, a limit counts the sorted rows.
-        let limit = if sorting.is_wanted() { self.query.limit.take() } else { self.query.limit };
-        let rows = self.query.run(source)?;
+        let after = self.copy(source, format)?;
+        let destination = without_secrets(&self.destination.path.to_string_lossy());
+        report(&format!("from {before}"));
+        report(&format!("to   {after}: {destination}"));
+        Ok(())
+    }
+
+    /// Writes the rows that are asked for, and sums up what was written.
+    fn copy(&mut self, source: Source, format: Format) -> Result<String> {
+        let (sorting, threads) =
+            (&mut self.destination.sorting, self.query.threads.map(usize::from));
+        let limit = self.query.limit.unwrap_or(usize::MAX);
+        if sorting.is_wanted() {
+            sorting.restrain(&mut self.query, &source)?;
+            // As in SQL, a limit counts the sorted rows.
+            self.query.limit = None;
+        }
+        let (sorting, rows) = (&self.destination.sorting, self.query.run(source)?);
         let sorter = (sorting.is_wanted())
             .then(|| sorting.sorter(rows.schema.clone(), &self.destination.path))
             .transpose()?;
         let mut output = self.destination.create(format, rows.schema.clone(), threads)?;
-        let limit = limit.unwrap_or(usize::MAX);
         let total = rows.total.map(|total| total.min(limit as u64));
         let batches: BatchIterator = match sorter {
             Some(sorter) => Box::new(cut(sorted(rows, sorter)?, limit, usize::MAX)),
@@ -66,11 +92,7 @@ impl Convert {
         }
         let Finished { files, bytes } = output.finish().map_err(advise)?;
         progress.finish_and_clear();
-        let after = summary(Some(progress.position()), files, bytes);
-        let destination = without_secrets(&self.destination.path.to_string_lossy());
-        report(&format!("from {before}"));
-        report(&format!("to   {after}: {destination}"));
-        Ok(())
+        Ok(summary(Some(progress.position()), files, bytes))
     }
 }
 

@@ -5,9 +5,10 @@ mod parquet;
 mod text;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Schema, SchemaRef};
 use clap::Args;
 use colfmt::internal::{AtomicOutput, IfExists, Location};
 use colfmt::write::Compression;
@@ -15,7 +16,7 @@ use colfmt::{Error, ErrorKind, Result};
 
 use crate::sort::Sorting;
 use crate::text::TextFormat;
-use crate::wrong_usage;
+use crate::{report, wrong_usage};
 
 /// An output that appears only when it is finished.
 pub trait Output {
@@ -31,8 +32,7 @@ pub struct Finished {
 
 #[derive(Args)]
 pub struct Destination {
-    /// A path or URL that ends in .parquet, .lance, .arrow, .arrows (a stream), .csv or .jsonl
-    #[arg(value_name = "DEST")]
+    #[arg(skip)]
     pub path: PathBuf,
     /// Replace DEST if it exists; a Lance table keeps its older versions
     #[arg(long)]
@@ -44,6 +44,9 @@ pub struct Destination {
     /// In CSV, put a ' before text that a spreadsheet would run as a formula
     #[arg(long)]
     spreadsheet_safe: bool,
+    /// Leave out this key of the schema's metadata, which is otherwise kept
+    #[arg(long, value_name = "KEY")]
+    drop_metadata: Vec<String>,
     #[command(flatten)]
     pub sorting: Sorting,
     #[command(flatten)]
@@ -101,6 +104,7 @@ impl Destination {
         schema: SchemaRef,
         threads: Option<usize>,
     ) -> Result<Box<dyn Output>> {
+        let schema = self.without_dropped_metadata(Arc::unwrap_or_clone(schema));
         match format {
             Format::Parquet | Format::Lance => parquet::create(self, schema, threads),
             Format::Ipc(format, codec) => {
@@ -111,6 +115,16 @@ impl Destination {
             }
         }
         .map_err(advise)
+    }
+
+    fn without_dropped_metadata(&self, mut schema: Schema) -> SchemaRef {
+        for key in &self.drop_metadata {
+            // No error, since only the first file's metadata comes this far, and only if it is text.
+            if schema.metadata.remove(key).is_none() {
+                report(&format!("note: the metadata has no key {key:?} to drop"));
+            }
+        }
+        Arc::new(schema)
     }
 
     fn file(&self) -> Result<AtomicOutput> {

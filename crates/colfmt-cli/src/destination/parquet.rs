@@ -6,7 +6,7 @@ use std::str::FromStr;
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use clap::Args;
-use colfmt::internal::parse_size;
+use colfmt::internal::{limit_pending_bytes, parse_size};
 use colfmt::write::{Compression, Encoding, PageVersion, Profile};
 use colfmt::{Error, Result, WriteOptions, Writer};
 
@@ -77,9 +77,10 @@ impl Flags {
         options = self.profile.into_iter().fold(options, O::profile);
         options = self.page_version.into_iter().fold(options, O::page_version);
         options = self.row_group_rows.into_iter().map(usize::from).fold(options, O::row_group_rows);
-        let row_group_bytes =
-            self.row_group_bytes.map(|n| n as usize).or(sorting.row_group_bytes());
+        let share = sorting.group_bytes(!self.partition_by.is_empty());
+        let row_group_bytes = self.row_group_bytes.map(|n| n as usize).or(share);
         options = row_group_bytes.into_iter().fold(options, O::row_group_bytes);
+        options = share.into_iter().fold(options, limit_pending_bytes);
         options = self.max_file_size.into_iter().fold(options, O::max_file_size);
         for (column, encoding) in &self.column_encoding {
             options = options.column_encoding(column, *encoding);

@@ -2,6 +2,7 @@
 
 mod ipc;
 mod query;
+mod retype;
 mod stored;
 mod text;
 
@@ -30,6 +31,9 @@ pub struct Sources {
     pub version: Option<String>,
     #[command(flatten)]
     text: text::TextFlags,
+    /// Whether memory is short, so that a dataset keeps no cache.
+    #[arg(skip)]
+    pub is_frugal: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,6 +58,15 @@ pub struct Sequence {
     pub batches: BatchIterator,
 }
 
+impl Sequence {
+    fn name_of(files: &[String]) -> String {
+        match files {
+            [first, _, ..] => format!("{first} and {} more", files.len() - 1),
+            _ => files.concat(),
+        }
+    }
+}
+
 impl Sources {
     pub fn open(&self) -> Result<Source> {
         self.open_for(Fields::empty())
@@ -63,6 +76,9 @@ impl Sources {
     pub fn open_for(&self, columns: Fields) -> Result<Source> {
         let mut sequence = self.text.open(&self.paths, columns)?;
         if sequence.is_none() && self.paths.iter().any(|path| ipc::is_ipc(path)) {
+            if !self.text.types.is_empty() {
+                return Err(colfmt::Error::invalid("--type is not for Arrow IPC"));
+            }
             sequence = Some(ipc::open(&self.paths).map_err(text::advise)?);
         }
         if let Some(sequence) = sequence {
@@ -81,7 +97,15 @@ impl Sources {
         if let Some(version) = &self.version {
             options = options.version(version.as_str());
         }
-        options.open(&self.paths[..]).map(Source::Dataset).map_err(text::advise)
+        if self.is_frugal {
+            options = options.cache_bytes(0);
+        }
+        let dataset = retype::options(options, &self.text.types)?.open(&self.paths[..]);
+        let dataset = dataset.map_err(text::advise)?;
+        match self.text.types.is_empty() {
+            true => Ok(Source::Dataset(dataset)),
+            false => retype::sequence(&dataset).map(Source::Sequence),
+        }
     }
 }
 

@@ -25,9 +25,10 @@ pub struct TextFlags {
     /// The format, where the name does not say it
     #[arg(long, value_enum, value_name = "FORMAT", help_heading = TEXT)]
     from: Option<Format>,
-    /// A column's type, as in zip=string, user.age=int8 or embedding=f32[256]; *= is for all others
+    /// A column's type, as in zip=string, user.age=int8 or embedding=f32[256]; *= is for all others.
+    /// Columns of Parquet and Lance can become string or binary
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column, help_heading = TEXT)]
-    types: Vec<(String, Field)>,
+    pub(super) types: Vec<(String, Field)>,
     /// The encoding of text without a byte-order mark, such as windows-1252 [default: UTF-8]
     #[arg(long, value_name = "NAME", value_parser = parse_encoding, help_heading = TEXT)]
     encoding: Option<&'static Encoding>,
@@ -70,6 +71,16 @@ enum Format {
     Jsonl,
 }
 
+impl From<Format> for Syntax {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Csv => Self::Csv,
+            Format::Tsv => Self::Tsv,
+            Format::Jsonl => Self::JsonLines,
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Quotes {
     /// As ""
@@ -102,52 +113,24 @@ impl TextFlags {
         if files.iter().all(|file| file.syntax == Syntax::JsonLines) {
             refuse(self.first_for_csv(), "a CSV source")?;
         }
-        let name = match &files[..] {
-            [first, _, ..] => format!("{} and {} more", first.name, files.len() - 1),
-            _ => files.iter().map(|file| file.name.as_str()).collect(),
-        };
-        let names = files.iter().map(|file| file.name.clone()).collect();
+        let names: Vec<_> = files.iter().map(|file| file.name.clone()).collect();
+        let name = Sequence::name_of(&names);
         let Import { schema, rows, notes, batches } = Import::open(files, options)?;
         notes.iter().for_each(|note| report(&format!("note: {note}")));
         Ok(Some(Sequence { name, files: names, rows: Some(rows), schema, batches }))
     }
 
     fn files(&self, path: &Path, options: &ImportOptions) -> Result<Vec<TextFile>> {
-        let stated = self.from.map(|format| match format {
-            Format::Csv => Syntax::Csv,
-            Format::Tsv => Syntax::Tsv,
-            Format::Jsonl => Syntax::JsonLines,
-        });
+        let stated = self.from.map(Syntax::from);
         if is_standard_input(path) && (stated.is_some() || is_text(path)) {
-            return Ok(vec![TextFile::spooled(
-                STANDARD_INPUT.into(),
-                io::stdin(),
-                stated,
-                options,
-            )?]);
+            let file = TextFile::spooled(STANDARD_INPUT.into(), io::stdin(), stated, options)?;
+            return Ok(vec![file]);
         }
         if is_pipe(path) {
-            let name = path.display().to_string();
+            let (name, syntax) = (path.display().to_string(), stated.or(Syntax::of_name(path)));
             let pipe = File::open(path).map_err(|error| Error::from(error).in_file(&name))?;
-            return Ok(vec![TextFile::spooled(
-                name,
-                pipe,
-                stated.or(Syntax::of_name(path)),
-                options,
-            )?]);
+            return Ok(vec![TextFile::spooled(name, pipe, syntax, options)?]);
         }
-        let locations = match expand(path)? {
-            None => vec![Location::new(path, &Default::default())?],
-            Some(entries) => {
-                if entries
-                    .iter()
-                    .any(|e| e.name.rsplit_once('/').is_some_and(|(to, _)| to.contains('=')))
-                {
-                    report("note: folders named key=value give no columns to CSV or JSON Lines");
-                }
-                entries.into_iter().map(|entry| entry.location).collect()
-            }
-        };
         let open = |location: Location| {
             let Some(syntax) = stated.or_else(|| Syntax::of_name(location.to_string().as_ref()))
             else {
@@ -156,7 +139,7 @@ impl TextFlags {
             };
             TextFile::stored(location, syntax)
         };
-        locations.into_iter().map(open).collect()
+        locations(path)?.into_iter().map(open).collect()
     }
 
     fn options(&self) -> ImportOptions {
@@ -190,7 +173,6 @@ impl TextFlags {
 
     fn first_for_any_text(&self) -> Option<&'static str> {
         first_given([
-            ("--type", !self.types.is_empty()),
             ("--encoding", self.encoding.is_some()),
             ("--date-format", !self.date_format.is_empty()),
             ("--skip-lines", self.skip_lines.is_some()),
@@ -219,6 +201,18 @@ pub fn advise(error: Error) -> Error {
         return error;
     }
     Error::new(error.kind(), format_args!("{error}; if it is CSV or JSON Lines, pass --from"))
+}
+
+/// The file at `path`, or those in that folder or of that glob.
+fn locations(path: &Path) -> Result<Vec<Location>> {
+    let Some(entries) = expand(path)? else {
+        return Ok(vec![Location::new(path, &Default::default())?]);
+    };
+    let mut folders = entries.iter().filter_map(|entry| entry.name.rsplit_once('/'));
+    if folders.any(|(folder, _)| folder.contains('=')) {
+        report("note: folders named key=value give no columns to CSV or JSON Lines");
+    }
+    Ok(entries.into_iter().map(|entry| entry.location).collect())
 }
 
 fn is_pipe(path: &Path) -> bool {

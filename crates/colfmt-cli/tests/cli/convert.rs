@@ -127,3 +127,17 @@ fn files_roll_at_the_size_given() {
     assert_eq!(names(&folder, "out")[..2], ["part-000000.parquet", "part-000001.parquet"]);
     assert_eq!(jsonl(&folder, "out"), jsonl(&folder, "t.arrow"));
 }
+
+#[test]
+fn flags_may_stand_anywhere_among_the_paths() {
+    let folder = Folder::with_sample(2);
+    for line in [
+        "convert -c id t.parquet t.parquet o.csv --overwrite",
+        "convert t.parquet t.parquet -c id o.csv --overwrite",
+        "convert t.parquet --overwrite t.parquet -c id -- o.csv",
+    ] {
+        folder.run(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!(folder.run(&["cat", "o.csv", "-f", "csv"]), "id\n0\n1\n0\n1\n");
+    }
+    assert!(folder.fail(2, &["convert", "t.parquet", "--overwrite"]).contains("DEST"));
+}

@@ -74,6 +74,18 @@ fn the_depth_and_the_width_of_text_have_the_same_limits() {
 }
 
 #[test]
+fn what_raised_limits_admit_can_be_sorted_on_disk() {
+    let folder = Folder::new();
+    let (open, close, filler) = ("{\"a\":".repeat(130), "}".repeat(130), "-".repeat(300_000));
+    let row = |id| format!("{{\"id\":{id},\"text\":\"{filler}\",\"a\":{open}1{close}}}\n");
+    std::fs::write(folder.path().join("t.jsonl"), [2, 0, 1].map(row).concat()).unwrap();
+    let flags = ["--limits=nesting_depth=131", "--sort=id", "--memory-limit=1MiB"];
+    folder.run(&[&["convert", "t.jsonl", "o.jsonl"][..], &flags].concat());
+    let sorted = std::fs::read_to_string(folder.path().join("o.jsonl")).unwrap();
+    assert!(sorted == [0, 1, 2].map(row).concat());
+}
+
+#[test]
 fn an_unknown_limit_is_wrong_usage() {
     let folder = Folder::with_sample(1);
     let message = folder.fail(2, &["cat", "t.parquet", "--limits", "pages=1"]);

@@ -20,7 +20,7 @@ fn rows_are_sorted_and_the_footer_says_so() {
         "t.parquet",
         "o.parquet",
         "--sort",
-        "text:desc,id",
+        "text:DESC,id:asc",
         "--memory-limit",
         "1MiB",
     ]);
@@ -108,4 +108,37 @@ fn four_times_the_memory_limit_is_sorted_within_it() {
     assert!(peak < LIMIT, "{peak} bytes");
     let keys = folder.run(&["cat", "o.arrows", "-c", "key", "-f", "csv"]);
     assert!(keys.lines().skip(1).eq((0..rows).map(|key| key.to_string())));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_limit_covers_a_scan_of_large_rows_and_a_table_of_many_columns() {
+    let (folder, text) = (Folder::new(), "-".repeat(16 << 10));
+    let texts = Arc::new(StringArray::from_iter_values([&text; 32])) as ArrayRef;
+    let columns = (0..8).map(|column| (format!("c{column}"), texts.clone()));
+    let keys = ("key".to_owned(), sample(32)["id"].clone());
+    let batch = RecordBatch::try_from_iter(columns.chain([keys])).unwrap();
+    let plain = |options: colfmt::WriteOptions, column| {
+        options.column_encoding(format!("c{column}"), colfmt::write::Encoding::Plain)
+    };
+    let (path, options) = (folder.path().join("t.parquet"), (0..8).fold(Default::default(), plain));
+    let mut writer = colfmt::Writer::create(path, batch.schema(), options).unwrap();
+    (0..24).for_each(|_| writer.write(&batch).unwrap());
+    writer.finish().unwrap();
+
+    let arguments = ["convert", "t.parquet", "o.lance", "--sort", "key", "--memory-limit", "64MiB"];
+    let peak = peak_bytes(&folder, &arguments);
+    assert!(peak < 56 << 20, "{peak} bytes");
+    let keys = folder.run(&["cat", "o.lance", "-c", "key", "-f", "csv"]);
+    assert!(keys.lines().skip(1).eq((0..24 * 32).map(|row| (row / 24).to_string())));
+}
+
+#[test]
+fn a_limit_that_cannot_be_kept_gets_a_note() {
+    let folder = Folder::with_sample(1);
+    let sort = |limit| {
+        folder.fail(0, &["convert", "t.parquet", "o.csv", "--overwrite", "--sort=id", limit])
+    };
+    assert!(sort("--memory-limit=32MiB").contains("under 33MiB may be exceeded"));
+    assert!(!sort("--memory-limit=33MiB").contains("note"));
 }

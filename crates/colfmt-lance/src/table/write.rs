@@ -60,6 +60,7 @@ pub(super) struct FragmentWriter {
     schema: Schema,
     version: FileVersion,
     current: Option<DataWriter>,
+    pending_bytes: Option<usize>,
     categories: Categories,
     done: Vec<Fragment>,
 }
@@ -72,6 +73,7 @@ impl FragmentWriter {
             schema,
             version,
             current: None,
+            pending_bytes: None,
             categories: Categories::default(),
             done: Vec::new(),
         })
@@ -86,7 +88,11 @@ impl FragmentWriter {
             }
             let file = match &mut self.current {
                 Some(file) => file,
-                none => none.insert(DataWriter::new(draft, &self.schema, self.version)?),
+                none => {
+                    let file = none.insert(DataWriter::new(draft, &self.schema, self.version)?);
+                    self.pending_bytes.inspect(|&bytes| file.writer.limit_pending_bytes(bytes));
+                    file
+                }
             };
             let rows =
                 (batch.num_rows() - start).min((FRAGMENT_ROWS - file.writer.rows()) as usize);
@@ -163,6 +169,11 @@ impl Folder {
 }
 
 impl TableWriter {
+    /// See [`FileWriter::limit_pending_bytes`].
+    pub fn limit_pending_bytes(&mut self, bytes: usize) {
+        self.fragments.iter_mut().for_each(|fragments| fragments.pending_bytes = Some(bytes));
+    }
+
     /// Adds rows. After a failure, nothing can be committed.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let fragments = self.fragments.as_mut().map_err(|error| error.clone())?;

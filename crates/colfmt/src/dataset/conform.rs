@@ -13,6 +13,9 @@ use super::nesting::{item, retyped, with_item};
 use super::unite::pair_by_name;
 use crate::Result;
 
+/// Converts values to another type.
+pub(crate) type Cast = fn(&dyn Array, &DataType) -> Result<ArrayRef>;
+
 /// The closest to `wanted` that a reader of `stored` can give: see `ColumnRequest::field`.
 pub(crate) fn readable(stored: &FieldRef, wanted: &DataType) -> FieldRef {
     let nearest = match (stored.data_type(), wanted) {
@@ -59,30 +62,35 @@ fn values_of(leaf: &DataType) -> &DataType {
 
 /// `array` as the `wanted` type, which unites its type with others.
 pub(crate) fn conform(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
+    conform_by(array, wanted, cast)
+}
+
+/// [`conform`], where `to_leaf` makes the values of each of the leaves of `wanted`.
+pub(crate) fn conform_by(array: &ArrayRef, wanted: &DataType, to_leaf: Cast) -> Result<ArrayRef> {
     match (array.data_type(), wanted) {
         (same, _) if same == wanted => Ok(array.clone()),
         (Null, _) => nulls_of(wanted, array.len()),
         (Struct(stored), Struct(fields)) => {
-            Ok(Arc::new(conform_struct(array.as_struct(), fields, pair_by_name(fields, stored))?))
+            let positions = pair_by_name(fields, stored);
+            Ok(Arc::new(conform_struct(array.as_struct(), fields, positions, to_leaf)?))
         }
         (Map(..), Map(field, sorted)) if let Struct(pair) = field.data_type() => {
             let map = array.as_map();
-            let entries = conform_struct(map.entries(), pair, vec![Some(0), Some(1)])?;
+            let entries = conform_struct(map.entries(), pair, vec![Some(0), Some(1)], to_leaf)?;
             let (offsets, nulls) = (map.offsets().clone(), map.nulls().cloned());
             Ok(Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *sorted)?))
         }
         (from, _) if let Some(field) = item(wanted) => {
             let lists = array.to_data();
-            let items = lists
-                .child_data()
-                .iter()
-                .map(|items| Ok(conform(&make_array(items.clone()), field.data_type())?.to_data()));
+            let items = lists.child_data().iter().map(|items| {
+                Ok(conform_by(&make_array(items.clone()), field.data_type(), to_leaf)?.to_data())
+            });
             let items = items.collect::<Result<_>>()?;
             let lists =
                 lists.into_builder().data_type(with_item(from, field.clone())).child_data(items);
             cast(&make_array(lists.build()?), wanted)
         }
-        _ => cast(array, wanted),
+        _ => to_leaf(array, wanted),
     }
 }
 
@@ -90,9 +98,10 @@ fn conform_struct(
     array: &StructArray,
     fields: &Fields,
     positions: Vec<Option<usize>>,
+    to_leaf: Cast,
 ) -> Result<StructArray> {
     let child = |(field, position): (&FieldRef, Option<usize>)| match position {
-        Some(position) => conform(array.column(position), field.data_type()),
+        Some(position) => conform_by(array.column(position), field.data_type(), to_leaf),
         None => nulls_of(field.data_type(), array.len()),
     };
     let children = fields.iter().zip(positions).map(child).collect::<Result<_>>()?;

@@ -10,6 +10,7 @@ pub(crate) mod nesting;
 mod open;
 mod options;
 mod pattern;
+pub(crate) mod retype;
 pub(crate) mod saved;
 pub(crate) mod unite;
 pub(crate) mod visit;

@@ -78,6 +78,7 @@ impl Opener {
             tables.extend(table.map(|table| (members.len(), table)));
             members.extend(more);
         }
+        self.options.retyping.apply(schemas.iter_mut().map(|(_, schema)| schema))?;
         let schema = unite(&schemas, &members)?;
         let rows = number_rows(&mut members)?;
         for (first, _) in &mut tables {

@@ -4,6 +4,7 @@ use arrow_schema::TimeUnit;
 use colfmt_scan::internal::{Cache, StorageOptions, add_storage_options};
 
 use super::open::Opener;
+use super::retype::Retyping;
 use super::{Dataset, DatasetInput};
 use crate::threads::unblock;
 use crate::{Limits, Result};
@@ -22,6 +23,7 @@ pub struct OpenOptions {
     pub(super) cache_bytes: usize,
     pub(crate) index_cache_bytes: usize,
     pub(crate) limits: Limits,
+    pub(crate) retyping: Retyping,
     pub(super) storage: StorageOptions,
     #[cfg(feature = "lance")]
     pub(super) version: colfmt_lance::Version,
@@ -35,6 +37,7 @@ impl OpenOptions {
             cache_bytes: Cache::DEFAULT_BUDGET,
             index_cache_bytes: u32::MAX as usize,
             limits: Limits::default(),
+            retyping: Retyping::default(),
             storage: StorageOptions::new(),
             #[cfg(feature = "lance")]
             version: colfmt_lance::Version::Latest,

@@ -1,7 +1,7 @@
 //! What makes files large or slow. Each limit lies well clear of what colfmt itself writes, so
 //! that writing the rows again ends the finding.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use arrow_schema::FieldRef;
 use colfmt_scan::internal::{GroupOutline, Outline, TableOutline};
@@ -32,8 +32,8 @@ pub enum Finding {
     HugeRowGroups { groups: u64, rows: u64, bytes: u64 },
     /// So many files have a footer that could be far smaller. The largest is that of `file`.
     OversizedFooter { files: u64, file: String, bytes: u64 },
-    /// One free-form entry is most of a large footer.
-    LargeFooterEntry { file: String, key: String, bytes: u64 },
+    /// One free-form entry is much of a large footer. It is the largest of those with these `keys`.
+    LargeFooterEntry { file: String, key: String, bytes: u64, keys: BTreeSet<String> },
     /// These columns are larger for their dictionaries, each by so many bytes; the worst first.
     CostlyDictionaries { columns: Vec<(String, FieldRef, u64)> },
     /// So many long chunks have no page index.
@@ -74,6 +74,7 @@ pub(super) struct Symptoms {
     oversized_footers: u64,
     largest_footer: (u64, String),
     largest_entry: Option<(u64, String, String)>,
+    large_keys: BTreeSet<String>,
 }
 
 impl Symptoms {
@@ -88,11 +89,13 @@ impl Symptoms {
                 self.largest_footer = (footer, name.to_owned());
             }
         }
+        // Writers of Arrow store an entry a second time, in Base64, within their schema.
         if let Some((key, bytes)) = &file.largest_entry
-            && *bytes > LARGE_FOOTER_BYTES.max(footer / 2)
+            && *bytes > LARGE_FOOTER_BYTES.max(footer / 3)
         {
             let entry = Some((*bytes, name.to_owned(), key.clone()));
             self.largest_entry = self.largest_entry.take().max(entry);
+            self.large_keys.insert(key.clone());
         }
     }
 
@@ -109,37 +112,46 @@ impl Symptoms {
     }
 
     pub fn diagnose(self, all: &Inspection) -> Vec<Finding> {
-        let total = |count: fn(&InspectedColumn) -> u64| {
-            all.all_columns().map(|(_, column)| count(column)).fold(0, u64::saturating_add)
-        };
-        let mut drifts = Vec::new();
-        find_drifts(&all.columns, self.sources, &mut drifts);
-        drifts.sort_by_key(|(_, drift)| !matches!(drift, Drift::Retyped { clash: true, .. }));
+        let drift = schema_drift(all, self.sources);
+        let of_files = self.of_layout(all.row_groups).into_iter().chain(of_pages(all));
+        let of_tables = all.tables.iter().enumerate().flat_map(diagnose_table);
+        of_files.chain([drift]).chain(of_tables).flatten().collect()
+    }
+
+    fn of_layout(self, row_groups: u64) -> [Option<Finding>; 4] {
         // Each partition keeps a row group of its own, however few rows it has.
         let are_many = self.tiny_groups >= WORTH_MERGING * self.partitions.len().max(1) as u64;
         let (groups, rows) = (self.tiny_groups, self.tiny_rows);
-        let tiny = (are_many && groups > all.row_groups / 2)
+        let tiny = (are_many && groups > row_groups / 2)
             .then_some(Finding::TinyRowGroups { groups, rows });
         let (groups, (bytes, rows)) = (self.huge_groups, self.hugest);
         let huge = (groups > 0).then_some(Finding::HugeRowGroups { groups, rows, bytes });
         let (files, (bytes, file)) = (self.oversized_footers, self.largest_footer);
         let footer = (files > 0).then_some(Finding::OversizedFooter { files, file, bytes });
-        let entry = (self.largest_entry).map(|(bytes, file, key)| Finding::LargeFooterEntry {
-            file,
-            key,
-            bytes,
-        });
-        let chunks = total(|column| column.usage.lacking_page_indexes);
-        let no_index = (chunks > 0).then_some(Finding::NoPageIndex { chunks });
-        let bytes = total(|column| column.usage.bytes_without_codec);
-        let plain =
-            (bytes > NOTABLE_BYTES.max(all.bytes / 2)).then_some(Finding::Uncompressed { bytes });
-        let drift = (!drifts.is_empty()).then_some(Finding::SchemaDrift { columns: drifts });
-        let of_files =
-            [tiny, huge, footer, entry, costly_dictionaries(all), no_index, plain, drift];
-        let of_tables = all.tables.iter().enumerate().flat_map(diagnose_table);
-        of_files.into_iter().chain(of_tables).flatten().collect()
+        let keys = self.large_keys;
+        let entry = |(bytes, file, key)| Finding::LargeFooterEntry { file, key, bytes, keys };
+        [tiny, huge, footer, self.largest_entry.map(entry)]
     }
+}
+
+fn of_pages(all: &Inspection) -> [Option<Finding>; 3] {
+    let total = |count: fn(&InspectedColumn) -> u64| {
+        all.all_columns().map(|(_, column)| count(column)).fold(0, u64::saturating_add)
+    };
+    let chunks = total(|column| column.usage.lacking_page_indexes);
+    let bytes = total(|column| column.usage.bytes_without_codec);
+    [
+        costly_dictionaries(all),
+        (chunks > 0).then_some(Finding::NoPageIndex { chunks }),
+        (bytes > NOTABLE_BYTES.max(all.bytes / 2)).then_some(Finding::Uncompressed { bytes }),
+    ]
+}
+
+fn schema_drift(all: &Inspection, sources: u64) -> Option<Finding> {
+    let mut columns = Vec::new();
+    find_drifts(&all.columns, sources, &mut columns);
+    columns.sort_by_key(|(_, drift)| !matches!(drift, Drift::Retyped { clash: true, .. }));
+    (!columns.is_empty()).then_some(Finding::SchemaDrift { columns })
 }
 
 fn costly_dictionaries(all: &Inspection) -> Option<Finding> {

@@ -10,7 +10,7 @@ use colfmt_scan::internal::{
 };
 
 use super::Scan;
-use crate::dataset::conform::{conform, readable};
+use crate::dataset::conform::{Cast, conform_by, readable};
 use crate::dataset::unite::pair_by_name;
 use crate::dataset::{Member, hive};
 use crate::{Dataset, Error, Result};
@@ -147,11 +147,8 @@ impl Plan {
             requests.push(ColumnRequest { index, field, purpose: Purpose::Output });
             supplies.push(Supply::Read);
         }
-        Ok((
-            requests,
-            (!as_read)
-                .then(|| finish(supplies, self.schema.clone(), member.fragment.name().to_owned())),
-        ))
+        let (file, cast) = (member.fragment.name(), self.dataset.0.options.retyping.cast);
+        Ok((requests, (!as_read).then(|| finish(supplies, self.schema.clone(), file.into(), cast))))
     }
 }
 
@@ -159,12 +156,13 @@ fn partition_value(member: &Member, field: &Field) -> Result<Option<ArrayRef>> {
     hive::value(&member.partition, field).map_err(|error| error.in_column(field.name()))
 }
 
-fn finish(supplies: Vec<Supply>, schema: SchemaRef, file: String) -> Finish {
+fn finish(supplies: Vec<Supply>, schema: SchemaRef, file: String, cast: Cast) -> Finish {
     Arc::new(move |read, rows| {
         let mut read = read.into_iter();
         let mut column = |supply: &Supply, wanted: &DataType| match supply {
             Supply::Read => {
-                conform(&read.next().ok_or_else(|| Error::invalid("it was not read"))?, wanted)
+                let array = read.next().ok_or_else(|| Error::invalid("it was not read"))?;
+                conform_by(&array, wanted, cast)
             }
             Supply::Constant(value) => {
                 Ok(arrow_select::take::take(value, &UInt32Array::from_value(0, rows), None)?)

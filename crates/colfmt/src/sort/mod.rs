@@ -24,7 +24,7 @@ use self::keys::Keys;
 use self::merge::{Block, Merge, Run};
 use self::plain::Plain;
 use self::weights::{runs_of_weight, weights};
-use crate::{Error, Result};
+use crate::{Error, Limits, Result};
 
 const FAN_IN: usize = 32;
 
@@ -128,6 +128,7 @@ impl Sorter {
         let read = |(_, file)| {
             // As a plain reader, so that the file is not mapped and counted as the process's memory.
             let options = colfmt_ipc::ReadOptions::default().name("a temporary file of the sort");
+            let options = options.limits(unlimited());
             let (mut reader, keys) = (options.open_reader(file)?, self.keys.clone());
             let batches = iter::from_fn(move || reader.next_batch().transpose());
             Ok(Box::new(batches.map(move |batch| Block::new(batch?, &keys))) as Run)
@@ -149,4 +150,11 @@ impl Sorter {
             error.context("spilling sorted rows to disk").in_file(self.folder.display())
         })
     }
+}
+
+/// The rows in a run have passed the limits of their source, which may have been raised.
+fn unlimited() -> Limits {
+    let mut limits = Limits::default();
+    [limits.footer_bytes, limits.page_bytes, limits.nesting_depth] = [usize::MAX; 3];
+    limits
 }

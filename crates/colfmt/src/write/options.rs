@@ -25,6 +25,9 @@ pub struct WriteOptions {
     pub(crate) parquet: ParquetOptions,
     pub(crate) partition_by: Vec<String>,
     pub(crate) max_file_size: Option<u64>,
+    /// See [`super::table::limit_pending_bytes`].
+    #[cfg(feature = "lance")]
+    pub(crate) pending_bytes: Option<usize>,
     pub(crate) if_exists: IfExists,
     pub(crate) storage: StorageOptions,
 }
@@ -36,6 +39,8 @@ impl WriteOptions {
             parquet: ParquetOptions::default(),
             partition_by: Vec::new(),
             max_file_size: None,
+            #[cfg(feature = "lance")]
+            pending_bytes: None,
             if_exists: IfExists::Fail,
             storage: StorageOptions::new(),
         }

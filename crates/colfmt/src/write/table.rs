@@ -20,6 +20,11 @@ pub fn table_writer(
     folder_at(place, options)?.writer(schema, mode)
 }
 
+/// Bounds what all columns of a table together hold back for their next pages.
+pub fn limit_pending_bytes(options: WriteOptions, bytes: usize) -> WriteOptions {
+    WriteOptions { pending_bytes: Some(bytes), ..options }
+}
+
 pub(super) fn start(
     location: &Location,
     schema: &SchemaRef,
@@ -32,7 +37,10 @@ pub(super) fn start(
         IfExists::Fail => WriteMode::Create,
         IfExists::Replace => WriteMode::Overwrite,
     };
-    Folder::new(location.clone(), Limits::default(), Default::default()).writer(schema, mode)
+    let folder = Folder::new(location.clone(), Limits::default(), Default::default());
+    let mut writer = folder.writer(schema, mode)?;
+    options.pending_bytes.into_iter().for_each(|bytes| writer.limit_pending_bytes(bytes));
+    Ok(writer)
 }
 
 /// The number and the size of the data files.

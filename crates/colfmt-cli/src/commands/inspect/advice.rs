@@ -1,6 +1,6 @@
 //! Findings in words, each with the command that mends it.
 
-use colfmt::internal::{Drift, Finding, Inspection};
+use colfmt::internal::{Drift, Finding, Inspection, TableOutline};
 use indicatif::DecimalBytes;
 
 use super::mend::{self, Command};
@@ -19,121 +19,101 @@ pub struct Advice {
     pub columns: Vec<String>,
     /// A line about each of the first of those.
     pub examples: Vec<String>,
-    /// What mends it, or else what the user can do.
-    pub mend: Result<Command, &'static str>,
+    pub mend: Command,
 }
 
 pub fn advise(found: &Inspection, stored: &Stored) -> Vec<Advice> {
-    let clashes = |finding: &Finding| {
-        matches!(finding, Finding::SchemaDrift { columns }
-            if matches!(columns[..], [(_, Drift::Retyped { clash: true, .. }), ..]))
-    };
-    let has_clash = found.findings.iter().any(clashes);
     let advice = |finding: &Finding| {
-        let (kind, message) = describe(finding, found);
         let (columns, examples) = name_columns(finding);
         let mend = match *finding {
             Finding::SmallFragments { table }
             | Finding::DeletedRows { table }
-            | Finding::DroppedColumns { table } => Ok(mend::compact(&found.tables[table], stored)),
-            Finding::LargeFooterEntry { .. } => {
-                Err("colfmt keeps all metadata; have the program that wrote it leave it out")
+            | Finding::DroppedColumns { table } => mend::compact(&found.tables[table], stored),
+            // Only this command loses anything, so the other findings do not share it.
+            Finding::LargeFooterEntry { ref keys, .. } => {
+                mend::rewrite(found, stored).with_each("--drop-metadata", keys.iter().cloned())
             }
-            _ if clashes(finding) => {
-                Err("no conversion is lossless; write the odd files again, or keep them apart")
-            }
-            _ if has_clash => Err("make the files' types agree first"),
-            _ => Ok(mend::rewrite(found, stored)),
+            _ => mend::rewrite(found, stored),
         };
+        let (kind, cost) = kind_and_cost(finding);
+        let message = format!("{}. {cost}.", describe(finding, found));
         Advice { kind, message, columns, examples, mend }
     };
     found.findings.iter().map(advice).collect()
 }
 
-fn describe(finding: &Finding, found: &Inspection) -> (&'static str, String) {
+fn kind_and_cost(finding: &Finding) -> (&'static str, &'static str) {
+    use Finding::*;
+    match finding {
+        TinyRowGroups { .. } => {
+            ("tiny-row-groups", "Each costs reads and metadata of its own, and compresses badly")
+        }
+        HugeRowGroups { .. } => {
+            ("huge-row-groups", "Most readers hold one whole, and cannot share it among threads")
+        }
+        OversizedFooter { .. } => (
+            "oversized-footer",
+            "Every reader fetches and parses it first; \
+             fewer row groups or shorter bounds would at least halve it",
+        ),
+        LargeFooterEntry { .. } => {
+            ("large-footer-entry", "Every reader fetches it first; drop it if none needs it")
+        }
+        CostlyDictionaries { .. } => {
+            ("costly-dictionary", "Too few values repeat, so the indices only add to them")
+        }
+        NoPageIndex { .. } => {
+            ("no-page-index", "Filters and reads by row cannot skip to the pages that they need")
+        }
+        Uncompressed { .. } => ("uncompressed", "They may take far more room than they need"),
+        SchemaDrift { .. } => {
+            ("schema-drift", "Readers that take the first file's schema lose columns, or fail")
+        }
+        SmallFragments { .. } => ("small-fragments", "Each is a file to open"),
+        DeletedRows { .. } => ("deleted-rows", "They take room, and scans must skip them"),
+        DroppedColumns { .. } => ("dropped-columns", "They take room"),
+    }
+}
+
+fn describe(finding: &Finding, found: &Inspection) -> String {
+    use Finding::*;
     let of_all =
         |groups| format!("{} of {}", grouped(groups), count(found.row_groups, "row group"));
     match *finding {
-        Finding::TinyRowGroups { groups, rows } => {
-            let (groups, rows) = (of_all(groups), count(rows / groups, "row"));
-            let cost = "Each costs reads and metadata of its own, and compresses badly";
-            (
-                "tiny-row-groups",
-                format!("Tiny row groups: {groups}, with {rows} on average. {cost}."),
-            )
+        TinyRowGroups { groups, rows } => {
+            let rows = count(rows / groups, "row");
+            format!("Tiny row groups: {}, with {rows} on average", of_all(groups))
         }
-        Finding::HugeRowGroups { groups, rows, bytes } => {
-            let size = format!("{} and {}", count(rows, "row"), DecimalBytes(bytes));
-            let cost = "Most readers hold one whole, and cannot share it among threads";
-            (
-                "huge-row-groups",
-                format!("Huge row groups: {}, with up to {size}. {cost}.", of_all(groups)),
-            )
+        HugeRowGroups { groups, rows, bytes } => {
+            let (rows, bytes) = (count(rows, "row"), DecimalBytes(bytes));
+            format!("Huge row groups: {}, with up to {rows} and {bytes}", of_all(groups))
         }
-        Finding::OversizedFooter { files, ref file, bytes } => {
-            let others = if files > 1 {
-                format!(" ({} have one)", count(files, "file"))
-            } else {
-                String::new()
-            };
-            let cost = "Every reader fetches and parses it first; fewer row groups or shorter \
-                        bounds would at least halve it";
-            (
-                "oversized-footer",
-                format!("Oversized footer: {} in {file}{others}. {cost}.", DecimalBytes(bytes)),
-            )
+        OversizedFooter { files, ref file, bytes } => {
+            let others = (files > 1).then(|| format!(" ({} have one)", count(files, "file")));
+            let (bytes, others) = (DecimalBytes(bytes), others.unwrap_or_default());
+            format!("Oversized footer: {bytes} in {file}{others}")
         }
-        Finding::LargeFooterEntry { ref file, ref key, bytes } => {
+        LargeFooterEntry { ref file, ref key, bytes, .. } => {
             let (key, bytes) = (fit(key, WIDEST_NAME), DecimalBytes(bytes));
-            (
-                "large-footer-entry",
-                format!(
-                    "Large footer entry: \"{key}\" takes {bytes} in {file}. Every reader fetches it first."
-                ),
-            )
+            format!("Large footer entry: \"{key}\" takes {bytes} in {file}")
         }
-        Finding::CostlyDictionaries { ref columns } => {
-            let columns = count(columns.len() as u64, "column");
-            let cause = "Too few values repeat, so the indices only add to them";
-            ("costly-dictionary", format!("A dictionary makes {columns} larger. {cause}."))
+        CostlyDictionaries { ref columns } => {
+            format!("A dictionary makes {} larger", count(columns.len() as u64, "column"))
         }
-        Finding::NoPageIndex { chunks } => {
-            let cost = "Filters and reads by row cannot skip to the pages that they need";
-            (
-                "no-page-index",
-                format!("No page index in {}. {cost}.", count(chunks, "column chunk")),
-            )
+        NoPageIndex { chunks } => format!("No page index in {}", count(chunks, "column chunk")),
+        Uncompressed { bytes } => format!("No compression for {} of pages", DecimalBytes(bytes)),
+        SchemaDrift { .. } => "Schema drift: the files do not have the same columns".into(),
+        SmallFragments { table } => {
+            let TableOutline { small_fragments, fragments, .. } = found.tables[table];
+            format!("Small fragments: {} of {}", grouped(small_fragments), grouped(fragments))
         }
-        Finding::Uncompressed { bytes } => {
-            ("uncompressed", format!("No compression for {} of pages.", DecimalBytes(bytes)))
-        }
-        Finding::SchemaDrift { .. } => {
-            let cost = "Readers that take the first file's schema lose columns, or fail";
-            (
-                "schema-drift",
-                format!("Schema drift: the files do not have the same columns. {cost}."),
-            )
-        }
-        Finding::SmallFragments { table } => {
-            let table = &found.tables[table];
-            let (small, all) = (grouped(table.small_fragments), grouped(table.fragments));
-            (
-                "small-fragments",
-                format!("Small fragments: {small} of {all}. Each is a file to open."),
-            )
-        }
-        Finding::DeletedRows { table } => {
+        DeletedRows { table } => {
             let rows = count(found.tables[table].reclaimable_rows, "row");
-            (
-                "deleted-rows",
-                format!(
-                    "Deleted rows: {rows} still stored, in fragments that have lost over a tenth."
-                ),
-            )
+            format!("Deleted rows: {rows} still stored, in fragments that have lost over a tenth")
         }
-        Finding::DroppedColumns { table } => {
+        DroppedColumns { table } => {
             let fragments = count(found.tables[table].fragments_with_dropped_columns, "fragment");
-            ("dropped-columns", format!("Dropped columns: still stored in {fragments}."))
+            format!("Dropped columns: still stored in {fragments}")
         }
     }
 }

@@ -63,8 +63,7 @@ fn finding(advice: &Advice) -> Value {
         "message": advice.message,
         "columns": advice.columns,
         "examples": advice.examples,
-        "command": advice.mend.as_ref().ok().map(|command| command.whole()),
-        "advice": advice.mend.as_ref().err(),
+        "command": advice.mend.whole(),
     })
 }
 

@@ -1,10 +1,11 @@
 //! The commands that mend findings. None of them replaces or deletes anything.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use arrow_schema::DataType;
-use colfmt::internal::{Finding, Inspection, TableOutline, without_secrets};
+use arrow_schema::{DataType, FieldRef};
+use colfmt::internal::{Drift, Finding, Inspection, TableOutline, without_secrets};
 
 use crate::source::Stored;
 use crate::terminal::{children, quote};
@@ -25,6 +26,13 @@ pub struct Command {
 }
 
 impl Command {
+    /// With `flag` once for each of the `values` that a shell can pass.
+    pub fn with_each(mut self, flag: &str, values: impl Iterator<Item = String>) -> Self {
+        let values = values.filter(|value| !value.contains('\0'));
+        self.rest.extend(values.flat_map(|value| flag_with(flag, value)));
+        self
+    }
+
     /// For a shell.
     pub fn whole(&self) -> String {
         format!("colfmt {} {}", self.verb, words(self.sources.iter().chain(&self.rest)))
@@ -59,7 +67,7 @@ pub fn compact(table: &TableOutline, stored: &Stored) -> Command {
 }
 
 /// Writes all rows again, which mends every finding about Parquet's layout at once. It keeps the
-/// partitions and the Bloom filters.
+/// partitions and the Bloom filters, and makes text or bytes of columns whose types clash.
 pub fn rewrite(found: &Inspection, stored: &Stored) -> Command {
     // In a folder of its own, the copy is out of reach of the glob that named the files.
     let is_folder =
@@ -68,7 +76,14 @@ pub fn rewrite(found: &Inspection, stored: &Stored) -> Command {
     if is_folder {
         rest.extend(["--max-file-size", "1GB"].map(OsString::from));
     }
-    let filtered = found.all_columns().filter(|(_, column)| column.usage.bloom_filters > 0);
+    let clashes = clashes(found);
+    // A column that becomes text no longer has its fields, nor suits its encoding.
+    let is_kept = |path: &str| {
+        let above = path.match_indices('.').map(|(dot, _)| &path[..dot]);
+        !above.chain([path]).any(|path| clashes.contains_key(path))
+    };
+    let filtered = (found.all_columns())
+        .filter(|(_, column)| column.usage.bloom_filters > 0 && is_kept(&column.path));
     let filtered: Vec<String> = filtered.map(|(_, column)| column.path.clone()).collect();
     rest.extend(list_flag("--partition-by", found.partition_keys.iter().cloned()));
     if filtered.len() <= MOST_FILTERS {
@@ -78,12 +93,29 @@ pub fn rewrite(found: &Inspection, stored: &Stored) -> Command {
         if let Finding::CostlyDictionaries { columns } = finding
             && columns.len() <= MOST_ENCODINGS
         {
-            let choices = (columns.iter())
+            let choices = (columns.iter().filter(|(path, ..)| is_kept(path)))
                 .map(|(path, field, _)| format!("{path}={}", direct_encoding(field.data_type())));
             rest.extend(list_flag("--column-encoding", choices));
         }
     }
-    Command { verb: "convert", sources: stored.paths.iter().map(|p| argument(p)).collect(), rest }
+    let sources = stored.paths.iter().map(|path| argument(path)).collect();
+    let types = clashes.iter().map(|(path, name)| format!("{path}={name}"));
+    Command { verb: "convert", sources, rest }.with_each("--type", types)
+}
+
+/// The columns for which no type holds the values of all files, each with the one to give it.
+fn clashes(found: &Inspection) -> BTreeMap<&str, &'static str> {
+    let drifts = found.findings.iter().flat_map(|finding| match finding {
+        Finding::SchemaDrift { columns } => &columns[..],
+        _ => &[],
+    });
+    let is_bytes = |field: &FieldRef| field.data_type().is_binary();
+    let clashing = drifts.filter_map(|(path, drift)| {
+        let Drift::Retyped { examples, clash: true } = drift else { return None };
+        let has_bytes = examples.iter().any(|(_, field)| is_bytes(field));
+        Some((path.as_str(), if has_bytes { "binary" } else { "string" }))
+    });
+    clashing.collect()
 }
 
 /// An encoding without a dictionary that suits the values within any lists.
@@ -101,10 +133,13 @@ fn direct_encoding(data_type: &DataType) -> &'static str {
 /// The flag with those `items` that it can take, unless there are none.
 fn list_flag(flag: &str, items: impl Iterator<Item = String>) -> Vec<OsString> {
     let items: Vec<String> = items.filter(|item| !item.contains([',', '\0'])).collect();
-    match items.join(",") {
-        list if list.is_empty() => Vec::new(),
-        list if list.starts_with('-') => vec![format!("{flag}={list}").into()],
-        list => vec![flag.into(), list.into()],
+    if items.is_empty() { Vec::new() } else { flag_with(flag, items.join(",")) }
+}
+
+fn flag_with(flag: &str, value: String) -> Vec<OsString> {
+    match value.starts_with('-') {
+        true => vec![format!("{flag}={value}").into()],
+        false => vec![flag.into(), value.into()],
     }
 }
 

@@ -16,7 +16,7 @@ use colfmt::{Error, Result};
 use crate::report;
 use crate::source::Stored;
 use crate::terminal::count;
-use crate::text::{Cell, Cells, push_hex};
+use crate::text::{Cell, Cells, push_text};
 
 /// So many unreadable files are named.
 const MOST_FAILURES: usize = 10;
@@ -91,11 +91,6 @@ fn show_bounds<T>(bounds: &Bounds, show: impl Fn(Cell, &ArrayRef) -> T) -> Optio
 /// The whole text of a value that is not nested.
 fn full_text(cell: Cell) -> String {
     let mut text = Vec::new();
-    match cell {
-        Cell::Scalar(push, row) => drop(push(row, &mut text)),
-        Cell::Text(value) | Cell::Json(value) => text.extend(value.as_bytes()),
-        Cell::Bytes(bytes) => push_hex(bytes, &mut text),
-        _ => {}
-    }
+    push_text(cell, &mut text);
     String::from_utf8_lossy(&text).into_owned()
 }

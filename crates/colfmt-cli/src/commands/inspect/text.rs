@@ -213,12 +213,9 @@ fn findings(advice: &[Advice]) -> String {
         lines.push(format!("{}. {}", at + 1, each.message));
         lines.extend(each.examples.iter().map(|example| format!("     {example}")));
         let same = advice[..at].iter().position(|earlier| earlier.mend == each.mend);
-        lines.push(match (&each.mend, same) {
-            (Ok(_), Some(earlier)) => {
-                format!("   The command of finding {} mends this too.", earlier + 1)
-            }
-            (Ok(command), None) => format!("   $ {}", command.brief()),
-            (Err(reason), _) => format!("   No command mends this: {reason}."),
+        lines.push(match same {
+            Some(earlier) => format!("   The command of finding {} mends this too.", earlier + 1),
+            None => format!("   $ {}", each.mend.brief()),
         });
     }
     lines.iter().map(|line| format!("{}\n", escape(line))).collect()

@@ -1,6 +1,6 @@
 //! Each finding, and that a shell which runs its command mends it.
 
-use arrow_array::{Int32Array, NullArray};
+use arrow_array::{BinaryArray, Float64Array, Int32Array, NullArray};
 use parquet::file::metadata::KeyValue;
 
 use super::*;
@@ -93,14 +93,20 @@ fn an_oversized_footer_shrinks() {
 }
 
 #[test]
-fn a_large_footer_entry_is_named() {
-    let (folder, entry) = (Folder::new(), KeyValue::new("notes".into(), "x".repeat(300_000)));
-    folder.save_with("t.parquet", &sample(1), |o| o.set_key_value_metadata(Some(vec![entry])));
-    let found = folder.inspect(&["t.parquet"]);
-    assert_eq!(kinds(&found), ["large-footer-entry"]);
-    assert!(
-        found["findings"][0]["message"].as_str().unwrap().contains("\"notes\" takes 300.00 kB")
-    );
+fn a_large_footer_entry_is_dropped_and_the_others_are_kept() {
+    let folder = Folder::new();
+    let entries = [("-my notes", "x".repeat(300_000)), ("origin", "here".into())];
+    let entries = entries.map(|(key, value)| KeyValue::new(key.into(), value)).into();
+    folder.save_with("t.parquet", &sample(1), |o| o.set_key_value_metadata(Some(entries)));
+    // This one has each entry in its Arrow schema too.
+    folder.run(&["convert", "t.parquet", "u.parquet"]);
+    for stem in ["t", "u"] {
+        let (source, result) = (format!("{stem}.parquet"), format!("{stem}-mended.parquet"));
+        assert!(folder.run(&["inspect", &source]).contains("\"-my notes\" takes 300.00 kB"));
+        folder.assert_mended(&[&source], &["large-footer-entry"], &result);
+        let schema = colfmt::Dataset::open(folder.path().join(result)).unwrap().schema();
+        assert!(schema.metadata().keys().eq(["origin"]));
+    }
 }
 
 #[test]
@@ -154,13 +160,26 @@ fn drifting_schemas_are_united() {
 }
 
 #[test]
-fn types_that_clash_get_no_command_that_would_fail() {
+fn types_that_clash_become_text_or_bytes() {
     let folder = Folder::new();
-    folder.save("a.parquet", &sample(2));
-    folder.save("b.parquet", &batch([("text", integers([1]))]));
-    let finding = &folder.inspect(&["."])["findings"][0];
-    let expected = "text: string in ./a.parquet, but int64 in ./b.parquet; no type holds both";
-    assert_eq!((&finding["examples"][0], &finding["command"]), (&json!(expected), &Value::Null));
+    let meta = |name, values| Arc::new(StructArray::try_from(vec![(name, values)]).unwrap());
+    let bytes = Arc::new(BinaryArray::from(vec![&b"\xff"[..]])) as ArrayRef;
+    let halves = Arc::new(Float64Array::from(vec![0.5])) as ArrayRef;
+    folder.save("all/k=1/a.parquet", &sample(1));
+    let columns =
+        [("id", meta("n", integers([7])) as _), ("text", bytes), ("meta", meta("rank", halves))];
+    folder.save_with("all/k=2/b.parquet", &batch(columns), |o| o.set_bloom_filter_enabled(true));
+    let finding = &folder.inspect(&["all"])["findings"][0];
+    let expected = "text: string in all/k=1/a.parquet, but binary in all/k=2/b.parquet; \
+                    no type holds both";
+    assert_eq!(finding["examples"][1], expected);
+    folder.shell(finding["command"].as_str().unwrap());
+    assert_eq!(kinds(&folder.inspect(&["all-mended"])), [] as [&str; 0]);
+    let expected = [
+        r#"{"id":"0","text":"726f772030","meta":{"source":"web","rank":"0"},"k":1}"#,
+        r#"{"id":"{\"n\":7}","text":"ff","meta":{"source":null,"rank":"0.5"},"k":2}"#,
+    ];
+    assert!(folder.run(&["cat", "all-mended", "-f", "jsonl"]).lines().eq(expected));
 }
 
 #[test]

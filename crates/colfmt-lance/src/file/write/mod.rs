@@ -74,14 +74,14 @@ impl<W: Write> FileWriter<W> {
             ));
         }
         let fields = schema.fields.iter().map(|field| FieldWriter::new(field, version));
-        let share = PENDING_BYTES / schema.column_owners(version).len().max(1);
+        let page_bytes = page_bytes(PENDING_BYTES, &schema, version);
         Ok(Self {
             output: Output::new(sink),
             fields: fields.collect::<Result<_>>()?,
             schema,
             version,
             global_buffers: Vec::new(),
-            page_bytes: share.clamp(SMALLEST_PAGE_BYTES, PAGE_BYTES),
+            page_bytes,
             rows: 0,
             failure: None,
         })
@@ -90,6 +90,11 @@ impl<W: Write> FileWriter<W> {
     /// Cuts pages when their values have about that many bytes in memory, if not sooner.
     pub fn with_page_bytes(self, page_bytes: usize) -> Self {
         Self { page_bytes: page_bytes.min(self.page_bytes), ..self }
+    }
+
+    /// Cuts pages so that those of all columns together have about that many bytes in memory.
+    pub fn limit_pending_bytes(&mut self, bytes: usize) {
+        self.page_bytes = page_bytes(bytes, &self.schema, self.version);
     }
 
     /// Adds rows. The columns, and the fields of structs, are matched by position. They have the
@@ -168,4 +173,9 @@ impl<W: Write> FileWriter<W> {
             WrittenFile { rows, size, version, field_ids, column_indices },
         ))
     }
+}
+
+fn page_bytes(pending_bytes: usize, schema: &Schema, version: FileVersion) -> usize {
+    let share = pending_bytes / schema.column_owners(version).len().max(1);
+    share.clamp(SMALLEST_PAGE_BYTES, PAGE_BYTES)
 }
