@@ -98,10 +98,7 @@ class Contestant:
         """Runs twice, as the first run is there to warm up; or once, in a `fresh` process."""
         new = self.process is None
         self.process = self.process or subprocess.Popen(
-            self.command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True
+            self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         assert self.process.stdin and self.process.stdout
         if new:

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::types::Int8Type;
-use arrow_array::{ArrayRef, DictionaryArray, RecordBatch};
+use arrow_array::{ArrayRef, BinaryArray, DictionaryArray, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use colfmt::{Dataset, ErrorKind, Scan, col};
 use rand::prelude::*;
@@ -126,4 +126,16 @@ fn one_dataset_serves_many_threads() {
             });
         }
     });
+}
+
+#[test]
+fn threads_share_the_rows_of_one_large_column_and_keep_their_order() {
+    const ROWS: usize = 10_000;
+    let values = (0..ROWS).map(|row| (row as u64).to_le_bytes().repeat(900));
+    let column: ArrayRef = Arc::new(BinaryArray::from_iter_values(values));
+    let whole = RecordBatch::try_from_iter([("blob", column)]).unwrap();
+    let dataset = Dataset::open(parquet(&whole, ROWS)).unwrap();
+    let scan = dataset.scan().threads(2).batch_size(ROWS);
+    let batches: Vec<RecordBatch> = scan.batches().unwrap().map(Result::unwrap).collect();
+    assert!(batches == [whole.slice(0, ROWS / 2), whole.slice(ROWS / 2, ROWS / 2)]);
 }
