@@ -110,6 +110,11 @@ pub struct Bitmap {
 }
 
 impl Bitmap {
+    /// `len` bits that are all set.
+    pub fn full(len: usize) -> Self {
+        Self::from_words(vec![u64::MAX; len.div_ceil(64)], len)
+    }
+
     /// The first `len` bits of `words`.
     pub fn from_words(words: Vec<u64>, len: usize) -> Self {
         let mut bitmap = Self { len: words.len() * 64, words };

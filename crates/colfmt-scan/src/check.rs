@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::batches::ColumnBatches;
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Fragment, Purpose};
-use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS};
+use crate::pipeline::DEFAULT_BATCH_ROWS;
 use crate::selection::Selection;
 use crate::{Error, ErrorKind, Result};
 

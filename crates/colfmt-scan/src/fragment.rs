@@ -128,7 +128,7 @@ pub trait Part: Send + Sync {
     }
 
     /// Plans the reads of `columns` together, and returns a reader for each. `selection` counts
-    /// from the part's first row, and is not empty.
+    /// from the part's first row, and is not empty. Several threads may ask at once, for other rows.
     fn readers(
         &self,
         columns: &[ColumnRequest],

@@ -2,6 +2,7 @@
 //!
 //! Use it through the `colfmt` crate, which re-exports what is public here.
 
+mod batches;
 mod buffer;
 mod cache;
 mod check;
@@ -33,26 +34,27 @@ pub use metrics::{Metrics, Stage};
 pub mod internal {
     pub use colfmt_core::internal::set_limit;
 
+    pub use crate::batches::ColumnBatches;
     pub use crate::buffer::Pooled;
     pub use crate::cache::Cache;
     pub use crate::check::{Check, Checked, Checks, Fault, Problem, decoding_checks, read_through};
     pub use crate::context::{ScanContext, default_threads};
     pub use crate::decoded::{check_decoded, nulls_of, slot_bytes};
     pub use crate::error::{is_overflow, overflow};
-    pub use crate::filter::{Condition, Evidence, Key, Operand, Predicate, Summary, Verdict};
-    pub use crate::filter::{nearest_name, parse_assignments, unknown_column};
+    pub use crate::filter::{Condition, Evidence, Key, Predicate, Summary, Verdict};
+    pub use crate::filter::{parse_assignments, unknown_column};
     pub use crate::footprint::{Footprint, GroupFootprint, LeafFootprint, Seek};
     pub use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose};
     pub use crate::interrupt::{check_interrupt, interrupt_with};
     pub use crate::io::{ByteStream, Input, ReadPlan};
     pub use crate::keys::{are_narrow_keys, key_capacity};
     pub use crate::outline::*;
-    pub use crate::pipeline::{ColumnBatches, DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
-    pub use crate::selection::{Run, Selection, SelectionCursor};
+    pub use crate::pipeline::{DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
+    pub use crate::selection::{Run, Selection, SelectionCursor, bits_of};
     pub use crate::storage::{
         AtomicOutput, Entry, IfExists, Location, Storage, StorageOptions, StoredFile,
         add_storage_options, changed, percent_decode, split_url, without_secrets,
     };
     pub use crate::sync::{lock, lock_briefly, wait};
-    pub use crate::traffic::{Tally, Traffic};
+    pub use crate::traffic::Tally;
 }

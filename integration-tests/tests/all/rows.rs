@@ -135,7 +135,7 @@ fn threads_share_the_rows_of_one_large_column_and_keep_their_order() {
     let column: ArrayRef = Arc::new(BinaryArray::from_iter_values(values));
     let whole = RecordBatch::try_from_iter([("blob", column)]).unwrap();
     let dataset = Dataset::open(parquet(&whole, ROWS)).unwrap();
-    let scan = dataset.scan().threads(2).batch_size(ROWS);
-    let batches: Vec<RecordBatch> = scan.batches().unwrap().map(Result::unwrap).collect();
-    assert!(batches == [whole.slice(0, ROWS / 2), whole.slice(ROWS / 2, ROWS / 2)]);
+    let batches = dataset.scan().threads(2).batch_size(300).batches().unwrap();
+    let expected = (0..ROWS).step_by(300).map(|start| whole.slice(start, 300.min(ROWS - start)));
+    assert!(batches.map(Result::unwrap).eq(expected));
 }

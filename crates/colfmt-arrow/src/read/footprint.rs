@@ -26,7 +26,7 @@ pub(super) fn footprint(file: &ParquetFile, columns: &[ColumnRequest]) -> Result
     Ok(Footprint { identity: file.footer.bytes().clone(), groups })
 }
 
-pub(super) fn leaf_footprint(
+fn leaf_footprint(
     file: &ParquetFile,
     plan: &LeafPlan,
     chunk: &ColumnChunk,

@@ -3,14 +3,12 @@
 use arrow_array::ArrayRef;
 use colfmt_core::internal::kernels::{count_ones, extract_bits, select_one};
 use colfmt_core::internal::{Bitmap, Bits, Levels, PhysicalType};
-use colfmt_scan::internal::{Selection, SelectionCursor, check_decoded};
+use colfmt_scan::internal::{Selection, SelectionCursor, bits_of, check_decoded};
 use colfmt_scan::{Error, Result};
 
 use super::pages::{Page, PageReader};
+use super::plan::ChunkPlan;
 use super::values::{self, Values};
-
-/// So many rows in one run want most of the pages that they touch.
-const LONG_RUN: usize = 4096;
 
 /// A position in a page.
 struct Open {
@@ -63,12 +61,10 @@ pub(super) struct LeafReader {
 impl LeafReader {
     pub fn new(pages: PageReader, selection: &Selection) -> Result<Self> {
         let (leaf, plan) = (pages.leaf, &pages.plan);
-        let long_run = selection.ranges().next().is_some_and(|run| {
-            run.len() == selection.count() && run.len() >= LONG_RUN.min(selection.total())
-        });
+        let whole_pages = plan.chunks.iter().all(ChunkPlan::wants_whole_pages);
         let limit = pages.file.limits.page_bytes;
         let values =
-            Values::new(leaf.physical_type, &plan.data_type, plan.purpose, long_run, limit);
+            Values::new(leaf.physical_type, &plan.data_type, plan.purpose, whole_pages, limit);
         let values = values.map_err(|error| pages.in_place(error))?;
         let (repetition, definition, open) = Default::default();
         let cheap = leaf.max_repetition == 0 && leaf.physical_type.width().is_none_or(|w| w <= 16);
@@ -116,8 +112,7 @@ impl LeafReader {
             (open.level, open.row) = (open.level + skipped, row);
 
             let run = self.cursor.run(open.rows_left(), wanted);
-            let mask =
-                run.mask.as_ref().map(|mask| Bits::new(mask.values(), mask.offset(), mask.len()));
+            let mask = run.mask.as_ref().map(bits_of);
             let levels = open.levels_to(run.rows);
             self.take(&mut open, levels, mask)?;
             open.row += run.rows;

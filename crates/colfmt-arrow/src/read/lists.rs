@@ -16,7 +16,7 @@ use colfmt_core::internal::{Bitmap, kernels};
 use colfmt_scan::internal::{Pooled, check_decoded, overflow, slot_bytes};
 use colfmt_scan::{Error, Result, ensure};
 
-use super::assemble::{Slots, inconsistent};
+use super::slots::{Slots, inconsistent};
 
 /// The field of a list's elements, or of a map's entries.
 pub(super) fn element(list: &DataType) -> Option<&FieldRef> {
@@ -98,9 +98,7 @@ fn offsets<O: OffsetSizeTrait + Pod>(
     Layout { lists, elements, .. }: Layout,
 ) -> Result<OffsetBuffer<O>> {
     fn words(slots: &Slots) -> Cow<'_, [u64]> {
-        let all = || {
-            Bitmap::from_words(vec![u64::MAX; slots.levels.div_ceil(64)], slots.levels).into_words()
-        };
+        let all = || Bitmap::full(slots.levels).into_words();
         slots.mask.as_ref().map_or_else(|| all().into(), |mask| mask.words().into())
     }
     if elements.count > O::MAX_OFFSET {

@@ -18,6 +18,7 @@ mod pages;
 mod part;
 mod plan;
 mod reader;
+mod slots;
 mod steps;
 #[cfg(test)]
 mod tests;

@@ -5,30 +5,19 @@ use std::sync::{Arc, Mutex};
 
 use colfmt_core::internal::{ColumnChunk, PhysicalType};
 use colfmt_scan::internal::{
-    ColumnReader, ColumnRequest, Condition, Evidence, Part, Purpose, ScanContext, Seek, Selection,
-    lock,
+    ColumnReader, ColumnRequest, Condition, Evidence, Part, Purpose, ScanContext, Selection, lock,
 };
 use colfmt_scan::{Error, Result, Stage};
 use foldhash::HashMap;
 
 use super::ParquetFile;
 use super::assemble::{Assembler, Blueprint};
-use super::footprint::leaf_footprint;
 use super::leaf::LeafReader;
 use super::pages::{KeptPages, PageReader};
-use super::plan::{ChunkPlan, LeafPlan};
+use super::plan::{ChunkPlan, Group, LeafPlan};
 
 /// The decompressed pages that a part keeps between a filter's reading and the output's.
 const KEPT_BYTES: u64 = 64 << 20;
-
-/// A row group of a part.
-#[derive(Clone, Debug)]
-pub(crate) struct Group {
-    /// Its position in the file.
-    pub index: usize,
-    /// Its rows, counted from the part's first.
-    pub rows: Range<usize>,
-}
 
 pub(crate) struct ParquetPart {
     pub file: Arc<ParquetFile>,
@@ -138,17 +127,12 @@ impl Part for ParquetPart {
 
     /// The pages of its leaf that has the fewest, if it is one row group.
     fn starting_points(&self, column: &ColumnRequest) -> u64 {
-        /// What an offset index takes for a page, at the most.
-        const INDEX_ENTRY_BYTES: u64 = 16;
         let [group] = &self.groups[..] else { return 1 };
         let mut leaves = Vec::new();
         let _ = self.blueprint(column, &mut leaves);
         let pages = |leaf: &LeafPlan| {
             let chunk = self.chunk(group.index, leaf.index).ok()?;
-            let layout = leaf_footprint(&self.file, leaf, &chunk, group.rows.len());
-            let indexed =
-                chunk.offset_index.as_ref().map(|at| (at.end - at.start) / INDEX_ENTRY_BYTES);
-            layout.pages.map(|(pages, _)| pages).or(indexed).filter(|_| layout.seek < Seek::Pages)
+            Some(leaf.starting_points(&self.file, &chunk, group.rows.len()))
         };
         leaves.iter().map(|leaf| pages(leaf).unwrap_or(1)).min().unwrap_or(1)
     }
@@ -184,7 +168,10 @@ impl Part for ParquetPart {
         self.plan_chunks(&mut leaves, selection)?;
 
         let kept: Vec<_> = leaves.iter().map(|leaf| self.kept_pages(leaf)).collect();
-        let reads = leaves.iter().zip(&kept).map(|(leaf, &(_, filled))| leaf.reads(self, filled));
+        let reads = leaves
+            .iter()
+            .zip(&kept)
+            .map(|(leaf, &(_, filled))| leaf.reads(&self.file, &self.context, filled));
         let streams = self.file.input.streams(reads.collect(), &self.context)?;
         let leaf_reader = |((leaf, (kept, _)), stream): ((LeafPlan, _), _)| {
             LeafReader::new(PageReader::new(self.file.clone(), leaf, stream, kept), selection)

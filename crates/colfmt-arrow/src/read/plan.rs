@@ -6,11 +6,19 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef};
 use colfmt_core::internal::{ColumnChunk, Leaf, PageType};
-use colfmt_scan::internal::{Purpose, ReadPlan, Selection};
+use colfmt_scan::internal::{Purpose, ReadPlan, ScanContext, Selection};
 
 use super::ParquetFile;
 use super::page_table::PageTable;
-use super::part::{Group, ParquetPart};
+
+/// A row group of a part.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    /// Its position in the file.
+    pub index: usize,
+    /// Its rows, counted from the part's first.
+    pub rows: Range<usize>,
+}
 
 /// One leaf of a requested column.
 pub(super) struct LeafPlan {
@@ -44,22 +52,55 @@ impl LeafPlan {
         (leaf.max_repetition == 1 && are_full).then_some(size as u64)
     }
 
+    /// About how many places in the chunk a reader can start at, each for the price of one page.
+    pub fn starting_points(&self, file: &ParquetFile, chunk: &ColumnChunk, rows: usize) -> u64 {
+        let (leaf, range) = (&file.footer.schema.leaves()[self.index], chunk.byte_range());
+        let can_seek = chunk.offset_index.is_some()
+            || leaf.max_repetition == 0
+            || self.levels_of_each_row(leaf, chunk, rows).is_some();
+        // Each reader decodes the dictionary anew, and keys would keep every copy alive.
+        if !can_seek || matches!(self.data_type, DataType::Dictionary(..)) {
+            return 1;
+        }
+        let dictionary = chunk.data_page_offset.clamp(range.start, range.end) - range.start;
+        data_pages(chunk).min(chunk.compressed_bytes / dictionary.max(1)).max(1)
+    }
+
     /// The bytes to request ahead: none from a disk, nor where an earlier reader `kept` the pages.
-    pub fn reads(&self, part: &ParquetPart, kept: bool) -> ReadPlan {
+    pub fn reads(&self, file: &ParquetFile, context: &ScanContext, kept: bool) -> ReadPlan {
         let mut ranges = Vec::new();
-        for plan in self.chunks.iter().filter(|_| part.file.input.is_remote() && !kept) {
-            let cached = part.file.has_dictionary(&plan.chunk);
+        for plan in self.chunks.iter().filter(|_| file.input.is_remote() && !kept) {
+            let cached = file.has_dictionary(&plan.chunk);
             ranges.extend(plan.dictionary_range().filter(|_| !cached && plan.needs_dictionary()));
             plan.data_ranges(&mut ranges);
         }
         // A range past the end is the page reader's to report, with its place.
-        let size = part.file.input.size();
+        let size = file.input.size();
         ranges.iter_mut().for_each(|range| *range = range.start.min(size)..range.end.min(size));
-        ReadPlan { ranges, tally: part.context.traffic.column(self.column.name()) }
+        ReadPlan { ranges, tally: context.traffic.column(self.column.name()) }
     }
 }
 
+/// How many data pages the footer suggests that a chunk has, as far as its size allows.
+fn data_pages(chunk: &ColumnChunk) -> u64 {
+    /// What an offset index takes for a page, at the most.
+    const INDEX_ENTRY_BYTES: u64 = 16;
+    const SMALL_PAGE_BYTES: u64 = 1024;
+    let counts = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
+    let counted: u64 = counts.map(|count| u64::from(count.count)).sum();
+    let indexed = chunk.offset_index.as_ref().map_or(0, |index| index.end - index.start);
+    counted.max(indexed / INDEX_ENTRY_BYTES).min(chunk.compressed_bytes / SMALL_PAGE_BYTES)
+}
+
 impl ChunkPlan {
+    /// Whether most of every page that is touched is selected: all rows, or a run of several pages.
+    pub fn wants_whole_pages(&self) -> bool {
+        let (selected, rows) = (self.selection.count() as u64, self.selection.total() as u64);
+        self.selection.is_all()
+            || selected.saturating_mul(data_pages(&self.chunk)) / 4 >= rows
+                && self.selection.ranges().nth(1).is_none()
+    }
+
     /// Where the data pages start, or the dictionary if it is not known where that ends.
     pub fn data_start(&self) -> u64 {
         let range = self.chunk.byte_range();

@@ -7,9 +7,10 @@ use arrow_buffer::{ArrowNativeType, i256};
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use colfmt_core::internal::kernels::{Isa, raise_levels};
 use colfmt_core::internal::{PhysicalType, ones};
+use colfmt_scan::internal::bits_of;
 use colfmt_scan::{Error, ErrorKind, Result};
 
-use super::live::{Live, bits};
+use super::live::Live;
 use super::values::Values;
 
 const DAY_MILLIS: i64 = 86_400_000;
@@ -118,7 +119,7 @@ fn convert<S: Copy, T: Copy + Default>(
                 return all_exact;
             };
             let mut kept = [T::default(); 64];
-            for (block, word) in values.chunks(64).zip(bits(mask).words()) {
+            for (block, word) in values.chunks(64).zip(bits_of(mask).words()) {
                 for (slot, at) in kept.iter_mut().zip(ones(word)) {
                     *slot = converted(block[at]);
                 }
@@ -137,10 +138,10 @@ where
 }
 
 fn booleans(array: &dyn Array, live: &Live, out: &mut Vec<u8>) -> bool {
-    let mut values = bits(array.as_boolean().values()).slice(live.range.start, live.range.len());
+    let mut values = bits_of(array.as_boolean().values()).slice(live.range.start, live.range.len());
     let mut extracted = Default::default();
     if let Some(mask) = &live.mask {
-        colfmt_core::internal::kernels::extract_bits(values, bits(mask), &mut extracted);
+        colfmt_core::internal::kernels::extract_bits(values, bits_of(mask), &mut extracted);
         values = extracted.bits();
     }
     let start = out.len();
@@ -213,7 +214,7 @@ fn arrays<T: ByteArrayType>(array: &GenericByteArray<T>, live: &Live, out: &mut 
     let nothing_hides_in_nulls = live.mask.as_ref().is_none_or(|mask| {
         let nulls = !mask;
         let ends = &offsets[live.range.start..];
-        bits(&nulls).ones().all(|at| ends[at] == ends[at + 1])
+        bits_of(&nulls).ones().all(|at| ends[at] == ends[at + 1])
     });
     if !nothing_hides_in_nulls {
         live.for_each(|at| out.push_array(&data[super::weight::span(offsets, at..at + 1)]));

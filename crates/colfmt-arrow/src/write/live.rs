@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_buffer::BooleanBuffer;
-use colfmt_core::internal::Bits;
+use colfmt_scan::internal::bits_of;
 
 /// The elements of an array that live levels stand for.
 pub struct Live {
@@ -22,11 +22,7 @@ impl Live {
     pub fn for_each(&self, mut each: impl FnMut(usize)) {
         match &self.mask {
             None => self.range.clone().for_each(each),
-            Some(mask) => bits(mask).ones().for_each(|index| each(self.range.start + index)),
+            Some(mask) => bits_of(mask).ones().for_each(|index| each(self.range.start + index)),
         }
     }
-}
-
-pub fn bits(buffer: &BooleanBuffer) -> Bits<'_> {
-    Bits::new(buffer.values(), buffer.offset(), buffer.len())
 }

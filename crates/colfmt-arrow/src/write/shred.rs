@@ -22,12 +22,13 @@ use arrow_schema::DataType;
 use arrow_select::take::take;
 use colfmt_core::internal::Bitmap;
 use colfmt_core::internal::kernels::{extract_bits, raise_levels};
+use colfmt_scan::internal::bits_of;
 use colfmt_scan::{Error, Result};
 
 use super::column::Column;
 use super::gather::gather;
 use super::indirect::{targets, viewed};
-use super::live::{Live, bits};
+use super::live::Live;
 use super::pending::Slab;
 use super::schema::Step;
 use super::values::Values;
@@ -133,8 +134,8 @@ impl Shredded {
             }
         };
         let mut extracted = Bitmap::default();
-        let of_live = live.mask.as_ref().map_or(bits(&valid), |mask| {
-            extract_bits(bits(&valid), bits(mask), &mut extracted);
+        let of_live = live.mask.as_ref().map_or(bits_of(&valid), |mask| {
+            extract_bits(bits_of(&valid), bits_of(mask), &mut extracted);
             extracted.bits()
         });
         if nullable {

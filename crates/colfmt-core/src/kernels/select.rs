@@ -34,11 +34,11 @@ pub fn gather<T: Copy>(dictionary: &[T], indices: &[u32], out: &mut [T]) -> Resu
 }
 
 /// Moves the `values` at which `mask` is set to the front, and returns how many they are.
-pub fn compress<T: Copy>(values: &mut [T], mask: Bits) -> usize {
+pub fn compress<T: Pod>(values: &mut [T], mask: Bits) -> usize {
     compress_with(Isa::detect(), values, mask)
 }
 
-pub(super) fn compress_with<T: Copy>(isa: Isa, values: &mut [T], mask: Bits) -> usize {
+pub(super) fn compress_with<T: Pod>(isa: Isa, values: &mut [T], mask: Bits) -> usize {
     isa.run(
         #[inline(always)]
         |_isa| {
@@ -182,6 +182,8 @@ pub fn expand_bytes(slots: &mut [u8], width: usize, validity: &[u64]) {
 mod avx2 {
     use std::arch::x86_64::*;
 
+    use bytemuck::Pod;
+
     use crate::kernels::Avx2;
 
     /// For each mask of `8 / SPAN` values that take `SPAN` lanes each: the lane that every lane
@@ -220,8 +222,9 @@ mod avx2 {
     /// Moves those of the last 64 `values`, of 4 or 8 bytes, at which `word` is set to the position
     /// `kept`. Returns where they end.
     #[inline(always)]
-    pub fn compress_word<T>(_: Avx2, values: &mut [T], mut kept: usize, word: u64) -> usize {
+    pub fn compress_word<T: Pod>(_: Avx2, values: &mut [T], mut kept: usize, word: u64) -> usize {
         let (lanes, table) = (32 / size_of::<T>(), &SURVIVORS[size_of::<T>() / 8]);
+        assert!(matches!(size_of::<T>(), 4 | 8) && values.len() >= 64);
         let start = values.len() - 64;
         assert!(kept <= start);
         for group in 0..64 / lanes {
@@ -241,8 +244,9 @@ mod avx2 {
 
     /// Fills the last 64 of `slots`, for a `T` of 4 or 8 bytes, from the values before `dense`.
     #[inline(always)]
-    pub fn expand_word<T>(_: Avx2, slots: &mut [T], mut dense: usize, word: u64) {
+    pub fn expand_word<T: Pod>(_: Avx2, slots: &mut [T], mut dense: usize, word: u64) {
         let (lanes, table) = (32 / size_of::<T>(), &SOURCES[size_of::<T>() / 8]);
+        assert!(matches!(size_of::<T>(), 4 | 8) && slots.len() >= 64);
         let (start, count) = (slots.len() - 64, word.count_ones() as usize);
         assert!(count <= dense && dense - count <= start);
         for group in (0..64 / lanes).rev() {

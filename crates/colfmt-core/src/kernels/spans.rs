@@ -5,12 +5,20 @@ use crate::{Error, Result};
 
 /// Where a byte string lies in its buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Span {
     /// Its first byte.
     pub start: u32,
     /// Its length.
     pub len: u32,
 }
+
+// SAFETY: it is two numbers with no padding, and any bits are a value of it.
+#[allow(unsafe_code)]
+unsafe impl bytemuck::Zeroable for Span {}
+// SAFETY: likewise.
+#[allow(unsafe_code)]
+unsafe impl bytemuck::Pod for Span {}
 
 impl Span {
     /// The position after its last byte.

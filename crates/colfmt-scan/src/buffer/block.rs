@@ -51,7 +51,7 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     fn new(bytes: usize) -> Option<Self> {
         // Aligning by hand lets a large one be a `calloc`, whose pages cost nothing until they are
-        // written. So a size that a file only claims is not really taken.
+        // written. So a large size that a file only claims is not really taken.
         let layout = Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()?;
         let stale =
             cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && bytes <= LARGEST_STALE;

@@ -18,7 +18,7 @@ use crate::Result;
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Part};
 use crate::metrics::Stage;
-use crate::selection::Selection;
+use crate::selection::{SPARSE_IF_CHEAP, Selection};
 
 /// What one kind of metadata says of a condition in a part.
 #[derive(Clone, Debug)]
@@ -116,8 +116,6 @@ impl Cascade<'_> {
 
     /// Puts last the conjunct that rejects the most rows for its cost.
     fn order(&mut self) {
-        /// With one row in this many left, readers start to skip.
-        const FEW: f64 = 128.0;
         /// What skipping a row saves, beside only not testing it.
         const SKIPPING_GAIN: f64 = 3.0;
         if self.doubts.len() < 2 {
@@ -130,7 +128,8 @@ impl Cascade<'_> {
             let passed = doubt.history.passed.load(Relaxed) as f64 + guess;
             let share = passed / (doubt.history.tested.load(Relaxed) as f64 + 1.0);
             // The next column is still unpacked whole, unless so few rows are left that it skips.
-            let saved = (1.0 - share).max(0.0) + SKIPPING_GAIN * (1.0 - share * FEW).max(0.0);
+            let saved = (1.0 - share).max(0.0)
+                + SKIPPING_GAIN * (1.0 - share * SPARSE_IF_CHEAP as f64).max(0.0);
             // Floats that are not negative sort as their bits do.
             (saved / cost.max(1.0)).to_bits()
         });

@@ -1,6 +1,6 @@
 //! A column's name, and the filters that are built on it.
 
-use super::tokens::is_plain_name;
+use super::dialect::is_plain_name;
 use super::{Comparison, Expr, Filter, Like, Literal, Term};
 
 /// A column, or a field of a struct column, in a [`Filter`].

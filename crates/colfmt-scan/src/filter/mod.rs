@@ -13,8 +13,10 @@ mod bind;
 mod cascade;
 mod column;
 mod condition;
+mod dialect;
 mod display;
 mod domain;
+mod from_array;
 mod kernels;
 mod like;
 mod literal;
@@ -39,8 +41,7 @@ pub use column::{Column, col};
 pub use condition::{Condition, Summary, Verdict};
 pub use domain::Key;
 pub use literal::Literal;
-pub use names::{nearest_name, unknown_column};
-pub use operand::Operand;
+pub use names::unknown_column;
 pub use predicate::Predicate;
 
 /// A condition on rows, built with [`col`] or parsed from the text of an SQL `WHERE` clause.

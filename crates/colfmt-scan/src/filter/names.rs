@@ -14,7 +14,7 @@ const COMPARED_CHARACTERS: usize = 100;
 const LISTED_NAMES: usize = 8;
 
 /// The one of `names` that `wanted` is most likely a slip for, if any is near.
-pub fn nearest_name<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest_name<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |name: &str| -> String {
         name.chars().take(COMPARED_CHARACTERS).flat_map(char::to_lowercase).collect()
     };

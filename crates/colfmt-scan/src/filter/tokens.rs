@@ -2,44 +2,16 @@
 
 use std::fmt::Display;
 
-use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::column::Name;
+use super::dialect::{Standard, is_reserved};
 use super::literal::{Kind, Value};
 use super::{Column, Literal, Side};
 use crate::{Error, Result};
 
-/// Words that name a column only in quotes. Others, such as `date`, are told apart by their place.
-const RESERVED: [&str; 11] =
-    ["AND", "OR", "NOT", "IS", "IN", "BETWEEN", "LIKE", "ILIKE", "NULL", "TRUE", "FALSE"];
 const INTERVAL_UNITS: [&str; 8] =
     ["WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND"];
-
-/// Standard SQL, with names in any script.
-#[derive(Debug)]
-struct Standard;
-
-impl Dialect for Standard {
-    fn is_identifier_start(&self, character: char) -> bool {
-        character.is_alphabetic() || character == '_'
-    }
-
-    fn is_identifier_part(&self, character: char) -> bool {
-        character.is_alphanumeric() || character == '_'
-    }
-}
-
-fn is_reserved(word: &str) -> bool {
-    RESERVED.iter().any(|reserved| word.eq_ignore_ascii_case(reserved))
-}
-
-/// Whether `name` needs no quotes.
-pub(super) fn is_plain_name(name: &str) -> bool {
-    name.starts_with(|first| Standard.is_identifier_start(first))
-        && name.chars().all(|character| Standard.is_identifier_part(character))
-        && !is_reserved(name)
-}
 
 /// The tokens that are still to be parsed.
 pub(super) struct Tokens(std::vec::IntoIter<TokenWithSpan>);

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use super::condition::Memo;
 use super::operand::{Operand, Origin};
 use super::predicate::Node;
+use crate::batches::ColumnBatches;
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Part, Purpose};
-use crate::pipeline::ColumnBatches;
 use crate::selection::Selection;
 use crate::{Error, ErrorKind, Result};
 
@@ -51,7 +51,8 @@ impl<'a> Trial<'a> {
     /// As [`Self::run`] without a limit, on as many of the scan's threads as the rows deserve.
     pub fn run_shared(&self, rows: &Selection, context: &ScanContext) -> Result<Selection> {
         let pieces = (rows.count() / LEAST_SHARED_ROWS).min(context.threads());
-        if pieces < 2 {
+        let can_start_inside = |request| self.part.starting_points(request) >= pieces as u64;
+        if pieces < 2 || !self.requests.iter().all(can_start_inside) {
             return self.run(rows, None, context);
         }
         let length = rows.count().div_ceil(pieces);

@@ -37,7 +37,8 @@ pub trait Source: Send + Sync + 'static {
     /// The file's size in bytes.
     fn size(&self) -> io::Result<u64>;
 
-    /// Fills `out` with the bytes from `offset` on. The range lies within the file.
+    /// Fills all of `out`, which holds stale bytes, with those from `offset` on. The range lies
+    /// within the file.
     fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()>;
 
     /// The file's size and its last `length` bytes, or all of them if there are fewer. Override

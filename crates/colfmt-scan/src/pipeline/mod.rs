@@ -3,15 +3,16 @@
 //! Each task is cut into parts. Opening a part decides which of its rows are wanted and deals its
 //! columns into lanes. A thread then takes one step at a time: it opens the next part, or decodes
 //! a few batches of the lane that is furthest behind. So two threads share one row group, and only
-//! move on to the next when one column is most of the work.
+//! move on to the next when the rest of it is in other hands. A large part in which one column is
+//! most of the work is queued in pieces of rows.
 //!
 //! The consumer is one of the threads: rather than wait for a batch, it takes a step itself. With
 //! one thread, nothing is spawned at all.
 
-mod column;
 mod open;
 mod queue;
 mod schedule;
+mod sizes;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,6 @@ use std::task::{Context, Poll, Waker};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-pub use column::ColumnBatches;
 use queue::PartQueue;
 use schedule::{Role, Schedule, Step};
 pub use task::{Finish, Task};
@@ -69,7 +69,7 @@ impl Pipeline {
     ) -> Self {
         output.batch_rows = output.batch_rows.max(1);
         let schedule = Mutex::new(Schedule::new(context.threads(), output.limit));
-        let parts = Mutex::new(PartQueue::new(Box::new(tasks), context.clone()));
+        let parts = Mutex::new(PartQueue::new(Box::new(tasks), context.clone(), output.batch_rows));
         let shared = Arc::new(Shared { output, context, parts, schedule, changed: Condvar::new() });
         Self { shared, workers: 0, openers: 0, process: std::process::id() }
     }

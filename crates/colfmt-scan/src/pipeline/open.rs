@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 
-use super::column::ColumnBatches;
 use super::queue::QueuedPart;
+use super::sizes::Sizes;
 use super::task::Finish;
 use crate::Result;
+use crate::batches::ColumnBatches;
 use crate::context::ScanContext;
 
-/// A batch of wide rows is cut to about this, whatever number of rows was asked for.
-const BATCH_BYTES: u64 = 128 << 20;
 /// A step decodes several batches of a column while its page and dictionary are in the cache,
 /// but not so many that the batches of all columns have left it before they are consumed.
 const STEP_BYTES: u64 = 4 << 20;
@@ -81,10 +80,9 @@ pub(super) fn open(
         selection = selection.window(0..limit);
     }
     let wanted = if selection.is_none() { &[] } else { &*task.columns };
-    let bytes: Vec<u64> = wanted.iter().map(|column| part.decoded_bytes(column)).collect();
-    let total = bytes.iter().fold(0_u64, |sum, &bytes| sum.saturating_add(bytes));
-    let row_bytes = (total / selection.total() as u64).max(1);
-    let batch_rows = batch_rows.min((BATCH_BYTES / row_bytes).max(1) as usize);
+    let sizes =
+        Sizes::new(wanted.iter().map(|c| part.decoded_bytes(c)).collect(), selection.total());
+    let (row_bytes, batch_rows) = (sizes.row, sizes.batch_rows(batch_rows));
     let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MOST_BATCHES_IN_STEP);
 
     let mut lanes = Vec::new();
@@ -92,7 +90,7 @@ pub(super) fn open(
         let columns = ColumnBatches::plan(&part, wanted, &selection)?;
         let most_lanes =
             if context.threads() == 1 { 1 } else { context.threads() * LANES_PER_THREAD };
-        lanes = deal(columns, &bytes, most_lanes, batch_rows);
+        lanes = deal(columns, &sizes.columns, most_lanes, batch_rows);
     }
     Ok(OpenPart {
         rows: selection.count(),
@@ -100,17 +98,11 @@ pub(super) fn open(
         batch_rows,
         step_rows: batch_rows * batches as usize,
         row_bytes,
-        is_balanced: is_balanced(&bytes, context.threads()),
+        is_balanced: sizes.is_balanced(context.threads()),
         is_worth_opening_early: task.filter.is_some() || task.fragment.is_remote(),
         lanes,
         finish: task.finish.clone(),
     })
-}
-
-/// Whether columns of these sizes can keep all threads busy.
-pub(super) fn is_balanced(bytes: &[u64], threads: usize) -> bool {
-    let share = bytes.iter().copied().fold(0, u64::saturating_add) / threads as u64;
-    bytes.iter().all(|&bytes| bytes < share / 5 * 4)
 }
 
 /// Gives each column, the largest first, to the lane with the least so far.

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::open::is_balanced;
-use super::schedule::RUN_AHEAD_BYTES;
+use super::sizes::{RUN_AHEAD_BYTES, Sizes};
 use super::task::Task;
 use crate::Result;
 use crate::context::ScanContext;
@@ -29,28 +28,32 @@ impl QueuedPart {
         self.task.filter.is_some() && is_slow
     }
 
+    /// The rows of each piece, if it is worth dividing.
+    ///
     /// Threads share a part by its columns, or else work on later parts as far as memory allows.
     /// That leaves a large part with one dominant column, which they can only share by rows.
-    fn pieces(&self, threads: usize) -> usize {
+    fn piece_rows(&self, threads: usize, batch_rows: usize) -> Option<usize> {
         let Self { task, part, selection } = self;
         // Over a network, the pages that two pieces share would be fetched twice.
         if threads == 1 || task.filter.is_some() || task.fragment.is_remote() || !selection.is_all()
         {
-            return 1;
+            return None;
         }
         let pages: Vec<u64> = task.columns.iter().map(|c| part.starting_points(c)).collect();
         if pages.iter().all(|&pages| pages < 2 * LEAST_PAGES) {
-            return 1;
+            return None;
         }
-        let bytes: Vec<u64> = task.columns.iter().map(|c| part.decoded_bytes(c)).collect();
-        let total = bytes.iter().copied().fold(0, u64::saturating_add);
-        if total <= RUN_AHEAD_BYTES || is_balanced(&bytes, threads) {
-            return 1;
+        let bytes = task.columns.iter().map(|c| part.decoded_bytes(c));
+        let sizes = Sizes::new(bytes.collect(), selection.total());
+        if sizes.total <= RUN_AHEAD_BYTES || sizes.is_balanced(threads) {
+            return None;
         }
-        let page_bytes = bytes.iter().zip(pages).map(|(bytes, pages)| bytes / pages.max(1));
-        let most = total / page_bytes.fold(1, u64::saturating_add) / LEAST_PAGES;
-        let wanted = total.div_ceil(RUN_AHEAD_BYTES).next_multiple_of(threads as u64);
-        wanted.min(most).clamp(1, selection.count() as u64) as usize
+        let page_bytes = sizes.columns.iter().zip(pages).map(|(bytes, pages)| bytes / pages.max(1));
+        let most = sizes.total / page_bytes.fold(1, u64::saturating_add) / LEAST_PAGES;
+        let wanted = sizes.total.div_ceil(RUN_AHEAD_BYTES).next_multiple_of(threads as u64);
+        let rows = selection.total().div_ceil(wanted.min(most).max(1) as usize);
+        // Whole batches, so that they end at the same rows on any number of threads.
+        rows.checked_next_multiple_of(sizes.batch_rows(batch_rows))
     }
 }
 
@@ -58,6 +61,7 @@ impl QueuedPart {
 pub(super) struct PartQueue {
     tasks: Box<dyn Iterator<Item = Result<Task>> + Send>,
     context: Arc<ScanContext>,
+    batch_rows: usize,
     current: Option<(Arc<Task>, std::vec::IntoIter<Range<usize>>)>,
     /// What is left of a part that goes out in pieces, and the rows of each.
     rest: Option<(QueuedPart, usize)>,
@@ -67,8 +71,9 @@ impl PartQueue {
     pub fn new(
         tasks: Box<dyn Iterator<Item = Result<Task>> + Send>,
         context: Arc<ScanContext>,
+        batch_rows: usize,
     ) -> Self {
-        Self { tasks: Box::new(tasks.fuse()), context, current: None, rest: None }
+        Self { tasks: Box::new(tasks.fuse()), context, batch_rows, current: None, rest: None }
     }
 
     fn next_part(&mut self) -> Option<Result<QueuedPart>> {
@@ -100,9 +105,8 @@ impl Iterator for PartQueue {
             Some(rest) => rest,
             None => match self.next_part()? {
                 Ok(whole) => {
-                    let pieces = whole.pieces(self.context.threads());
-                    let piece_rows = whole.selection.count().div_ceil(pieces);
-                    (whole, piece_rows)
+                    let piece_rows = whole.piece_rows(self.context.threads(), self.batch_rows);
+                    (whole, piece_rows.unwrap_or(usize::MAX))
                 }
                 Err(error) => return Some(Err(error)),
             },

@@ -7,17 +7,14 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
 use super::open::{Decoded, Lane, OpenPart};
+use super::sizes::{REMOTE_PARTS, RUN_AHEAD_BYTES};
 use super::task::Finish;
 use crate::{Error, Result};
 
 /// How far a lane of the first part may be ahead of the consumer.
 const STEPS_AHEAD: usize = 3;
-/// What each thread beyond the first may decode of later parts while the consumer is waiting.
-pub(super) const RUN_AHEAD_BYTES: u64 = 64 << 20;
 /// In a smaller part, threads would mostly wait for each other.
 const AMPLE_BYTES: u64 = 4 << 20;
-/// Remote parts are opened this many at a time, so that their round trips overlap.
-pub(super) const REMOTE_PARTS: usize = 12;
 /// Less work than this is done sooner than a thread has started.
 const THREAD_WORTHY_BYTES: u64 = 16 << 10;
 

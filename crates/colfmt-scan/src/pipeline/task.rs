@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
 
-use super::schedule::REMOTE_PARTS;
+use super::sizes::REMOTE_PARTS;
 use crate::Result;
 use crate::context::ScanContext;
 use crate::filter::Predicate;

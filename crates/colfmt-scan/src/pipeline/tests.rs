@@ -26,6 +26,7 @@ struct Numbers {
     most_rows: usize,
     /// What a value claims to take.
     value_bytes: u64,
+    planned: Arc<AtomicUsize>,
     decoded: Arc<AtomicUsize>,
 }
 
@@ -33,9 +34,19 @@ impl Numbers {
     fn new(rows: usize, part_rows: usize, columns: usize) -> Self {
         let field = |index| Field::new(format!("c{index}"), DataType::UInt64, false);
         let schema = Arc::new(Schema::new((0..columns).map(field).collect::<Vec<_>>()));
-        let (remote, damaged_row, decoded) = Default::default();
+        let (remote, damaged_row, planned, decoded) = Default::default();
         let (rows, most_rows) = (0..rows, usize::MAX);
-        Self { schema, rows, part_rows, remote, damaged_row, most_rows, value_bytes: 8, decoded }
+        Self {
+            schema,
+            rows,
+            part_rows,
+            remote,
+            damaged_row,
+            most_rows,
+            value_bytes: 8,
+            planned,
+            decoded,
+        }
     }
 
     fn scan(
@@ -98,6 +109,7 @@ impl Part for Numbers {
         columns: &[ColumnRequest],
         rows: &Selection,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
+        self.planned.fetch_add(1, SeqCst);
         let rows: Vec<usize> = rows.ranges().flatten().map(|row| self.rows.start + row).collect();
         let reader = |column: &ColumnRequest| {
             Box::new((self.clone(), column.index, rows.clone().into_iter())) as _
@@ -199,10 +211,14 @@ fn only_one_part_of_many_columns_is_decoded_ahead() {
 #[test]
 fn a_large_part_of_one_column_is_read_in_pieces_that_keep_its_order() {
     let numbers = Numbers { value_bytes: 50_000, ..Numbers::new(4000, 4000, 1) };
-    for (threads, lengths) in [(1, vec![2684, 1316]), (2, vec![1000; 4])] {
-        let batches = numbers.scan(Selection::all(4000), threads, 4000, None);
+    for (threads, pieces) in [(1, 1), (2, 4), (3, 3)] {
+        numbers.planned.store(0, SeqCst);
+        let batches = numbers.scan(Selection::all(4000), threads, 70, None);
         let batches: Vec<RecordBatch> = batches.map(Result::unwrap).collect();
-        assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), lengths);
+        assert_eq!(
+            (numbers.planned.load(SeqCst), batches.len()),
+            (pieces, 4000_usize.div_ceil(70))
+        );
         assert!(batches.iter().flat_map(rows_of).eq(0..4000));
     }
 }

@@ -1,17 +1,16 @@
 //! A selection as the steps of a decoder: skip to a row, then read a run.
 
 use arrow_buffer::BooleanBuffer;
-use colfmt_core::internal::Bits;
 use colfmt_core::internal::kernels::{count_ones, select_one};
 
-use super::{Rows, Selection, next_set};
+use super::{Rows, Selection, bits_of, next_set};
 
 /// Rows looked at in one step through a mask.
 const WINDOW: usize = 8192;
 /// Below one selected row in this many, skipping beats decoding and dropping.
 const SPARSE: usize = 32;
 /// The same, where a value costs about a cycle.
-const SPARSE_IF_CHEAP: usize = 128;
+pub(crate) const SPARSE_IF_CHEAP: usize = 128;
 
 /// Consecutive rows to decode, of which the first and the last are selected.
 #[derive(Clone, Debug)]
@@ -70,7 +69,7 @@ impl SelectionCursor {
             }
             Rows::Mask(mask) => {
                 let rows = (mask.len() - self.row).min(most_rows).min(WINDOW);
-                let window = Bits::new(mask.values(), mask.offset() + self.row, rows);
+                let window = bits_of(mask).slice(self.row, rows);
                 let mut selected = 0;
                 if self.row >= self.sparse_until {
                     selected = count_ones(window);

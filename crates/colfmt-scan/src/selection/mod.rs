@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use colfmt_core::internal::Bits;
+pub(crate) use cursor::SPARSE_IF_CHEAP;
 pub use cursor::{Run, SelectionCursor};
 
 /// With at most one row in this many, ranges take less room than bits, and need no searching.
@@ -135,7 +136,7 @@ impl Selection {
     pub fn last(&self) -> Option<usize> {
         match &self.rows {
             Rows::Ranges(ranges) => ranges.last().map(|range| range.end - 1),
-            Rows::Mask(mask) => Bits::new(mask.values(), mask.offset(), mask.len()).last_one(),
+            Rows::Mask(mask) => bits_of(mask).last_one(),
         }
     }
 
@@ -254,13 +255,19 @@ impl Selection {
     }
 }
 
+/// Arrow's bits, as the kernels take them.
+#[inline]
+pub fn bits_of(buffer: &BooleanBuffer) -> Bits<'_> {
+    Bits::new(buffer.values(), buffer.offset(), buffer.len())
+}
+
 fn ending_after(ranges: &[Range<usize>], row: usize) -> &[Range<usize>] {
     &ranges[ranges.partition_point(|range| range.end <= row)..]
 }
 
 fn next_set(mask: &BooleanBuffer, from: usize) -> Option<usize> {
     let rest = mask.len().checked_sub(from)?;
-    let ahead = Bits::new(mask.values(), mask.offset() + from, rest);
+    let ahead = bits_of(mask).slice(from, rest);
     let (index, word) = ahead.words().enumerate().find(|&(_, word)| word != 0)?;
     Some(from + index * 64 + word.trailing_zeros() as usize)
 }
@@ -268,7 +275,6 @@ fn next_set(mask: &BooleanBuffer, from: usize) -> Option<usize> {
 /// Spreads `bits` over the set positions of `mask`.
 fn deposit(bits: &BooleanBuffer, mask: &BooleanBuffer) -> BooleanBuffer {
     let mut words: Vec<u64> = mask.bit_chunks().iter_padded().collect();
-    let source = Bits::new(bits.values(), bits.offset(), bits.len());
-    colfmt_core::internal::kernels::deposit_bits(source, &mut words);
+    colfmt_core::internal::kernels::deposit_bits(bits_of(bits), &mut words);
     BooleanBuffer::new(words.into(), 0, mask.len())
 }

@@ -5,6 +5,7 @@ mod crafted;
 mod damage;
 mod layouts;
 mod oracle;
+mod pieces;
 mod types;
 
 use std::sync::Arc;

@@ -283,9 +283,6 @@ impl Dictionary {
     }
 
     fn gather(&self, keys: &[u32], out: &mut Values) -> Result<()> {
-        fn gather<const WIDTH: usize>(entries: &[u8], keys: &[u32], out: &mut [u8]) -> Result<()> {
-            Ok(kernels::gather(entries.as_chunks::<WIDTH>().0, keys, out.as_chunks_mut().0)?)
-        }
         match (self, out) {
             (Self::Bits(entries), Values::Bits(out)) => {
                 kernels::check_indices(keys, entries.len())?;
@@ -296,17 +293,7 @@ impl Dictionary {
                 if width == ours =>
             {
                 let out = out.grow(keys.len().saturating_mul(*width))?;
-                match width {
-                    4 => gather::<4>(bytes, keys, out)?,
-                    8 => gather::<8>(bytes, keys, out)?,
-                    16 => gather::<16>(bytes, keys, out)?,
-                    _ => {
-                        kernels::check_indices(keys, bytes.len() / width)?;
-                        for (cell, &key) in out.chunks_exact_mut(*width).zip(keys) {
-                            cell.copy_from_slice(&bytes[key as usize * width..][..*width]);
-                        }
-                    }
-                }
+                kernels::gather_bytes(bytes, *width, keys, out)?;
             }
             _ => return Err(mismatch()),
         }

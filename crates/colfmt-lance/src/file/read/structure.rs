@@ -75,12 +75,7 @@ impl Structure {
                 }
             }
             if codes.layer.is_list {
-                let every = || {
-                    Bitmap::from_words(
-                        vec![u64::MAX; definition.len().div_ceil(64)],
-                        definition.len(),
-                    )
-                };
+                let every = || Bitmap::full(definition.len());
                 let lists = slots.unwrap_or_else(every);
                 let items = ours.get(depth + 1).and_then(slots_of).unwrap_or_else(every);
                 let (base, starts) = (builder.items, builder.starts.grow(count)?);
