@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = colfmt_fuzz::parquet::run(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    colfmt_fuzz::parquet::run(input);
+});
