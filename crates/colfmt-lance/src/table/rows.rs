@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
+use arrow_schema::ArrowError;
 use arrow_select::interleave::interleave;
 use colfmt_scan::Result;
 use colfmt_scan::internal::{
     ColumnRequest, DEFAULT_BATCH_ROWS, Output, Pipeline, Purpose, ScanContext, Selection, Task,
 };
 
+use super::categories::too_many;
 use super::fragment::TableFragment;
 use super::layout::Layout;
 
@@ -80,7 +82,12 @@ impl Layout {
         let column = |(position, &index): (usize, &usize)| {
             let null = new_null_array(self.arrow.field(index).data_type(), 1);
             let arrays = batches.iter().map(|batch| batch.column(position)).chain([&null]);
-            Ok(interleave(&arrays.map(|array| &**array).collect::<Vec<&dyn Array>>(), &places)?)
+            let arrays: Vec<&dyn Array> = arrays.map(AsRef::as_ref).collect();
+            let gathered = interleave(&arrays, &places).map_err(|error| match error {
+                ArrowError::DictionaryKeyOverflowError => too_many(),
+                other => other.into(),
+            });
+            gathered.map_err(|error| error.in_column(self.arrow.field(index).name()))
         };
         columns.iter().enumerate().map(column).collect()
     }

@@ -29,3 +29,15 @@ fn rows_of_another_layout_are_counted_too() {
         assert_eq!((error.kind(), error.column()), (ErrorKind::InvalidInput, Some("word")));
     }
 }
+
+#[test]
+fn an_upsert_that_would_bring_too_many_together_is_refused() {
+    let (_temporary, folder) = scratch();
+    for (ids, mode) in [(0..100, WriteMode::Create), (100..200, WriteMode::Append)] {
+        write(&folder, worded(ids, Some(DataType::Int8)), mode).unwrap();
+    }
+    let upsert = |ids| folder.upsert(stream(batch([("id", integers(ids))])), &["id"]);
+    let error = upsert(0..200).unwrap_err();
+    assert_eq!((error.kind(), error.column()), (ErrorKind::InvalidInput, Some("word")));
+    assert_eq!(upsert(70..130).unwrap().rows_updated, 60);
+}
