@@ -12,7 +12,10 @@ pub use table::{Change, Cleanup, Compaction, LogEntry, Version};
 /// What the other colfmt crates need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::file::*;
-    pub use crate::table::*;
-    pub use crate::vector::*;
+    pub use crate::file::{Field, FileFragment, FileReader};
+    pub use crate::table::{Folder, Index, Snapshot, TableFragment, TableWriter, WriteMode};
+    pub use crate::vector::{
+        Hints, IVF_HNSW_SQ, IVF_PQ, StoredGraph, StoredModel, StoredPartition, StoredQuantizer,
+        VectorReader, VectorWriter, WrittenIndex,
+    };
 }

@@ -5,7 +5,7 @@ use colfmt_scan::{Error, Result};
 
 use super::folder::Folder;
 use super::messages::{Operation, Project, Restore};
-use super::snapshot::Version;
+use super::version::Version;
 use super::write::check_column_name;
 use crate::file::Field;
 

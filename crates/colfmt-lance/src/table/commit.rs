@@ -15,8 +15,9 @@ use uuid::Uuid;
 use super::folder::{DATA, Folder, INDEXES, NewFile, TRANSACTIONS, VERSIONS, Versions, if_found};
 use super::manifest::ManifestFile;
 use super::messages::{Manifest, Operation, Transaction};
-use super::snapshot::{Snapshot, Version};
+use super::snapshot::Snapshot;
 use super::successor;
+use super::version::Version;
 
 const MOST_ATTEMPTS: u32 = 200;
 const MOST_REWRITES: u32 = 20;

@@ -9,6 +9,7 @@ use colfmt_scan::{Filter, Result};
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
+use super::change::Change;
 use super::commit::{Draft, random};
 use super::conform::batch_of;
 use super::deletions::{BITMAP_FORMAT, encode_bitmap, to_offsets, to_selection};
@@ -18,26 +19,6 @@ use super::layout::Layout;
 use super::messages::{DataFile, Delete, DeletionFile, Fragment, Operation, Update};
 use super::snapshot::Snapshot;
 use super::write::FragmentWriter;
-
-/// The report of a change of rows. Later releases may add fields to it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Change {
-    /// The version that it made, or the latest one if there was nothing to change.
-    pub version: u64,
-    /// Rows that are new.
-    pub rows_added: u64,
-    /// Rows that were given other values.
-    pub rows_updated: u64,
-    /// Rows that are gone.
-    pub rows_deleted: u64,
-}
-
-impl Change {
-    pub(super) fn to(version: &Snapshot) -> Self {
-        Self { version: version.version(), ..Self::default() }
-    }
-}
 
 /// Some live rows of a fragment.
 #[derive(Clone)]

@@ -9,6 +9,7 @@
 mod add_columns;
 mod alter;
 mod categories;
+mod change;
 mod cleanup;
 mod commit;
 mod compact;
@@ -32,14 +33,16 @@ mod tags;
 #[cfg(test)]
 mod tests;
 mod upsert;
+mod version;
 mod write;
 
+pub use change::Change;
 pub use cleanup::Cleanup;
 pub use compact::Compaction;
-pub use edit::Change;
 pub use folder::{Folder, NewFile};
 pub use fragment::TableFragment;
 pub use history::LogEntry;
 pub use index::{Index, IndexDraft};
-pub use snapshot::{Snapshot, Version};
+pub use snapshot::Snapshot;
+pub use version::Version;
 pub use write::{TableWriter, WriteMode};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{BRANCHES, Folder, TAGS, if_found};
 use super::manifest::ManifestFile;
-use super::snapshot::Version;
+use super::version::Version;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

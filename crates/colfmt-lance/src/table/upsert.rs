@@ -6,9 +6,10 @@ use colfmt_scan::Result;
 use colfmt_scan::internal::Selection;
 
 use super::categories::Categories;
+use super::change::Change;
 use super::commit::Draft;
 use super::conform::{Conformer, batch_of};
-use super::edit::{Change, Copies, Removal, Rows, Search};
+use super::edit::{Copies, Removal, Rows, Search};
 use super::folder::Folder;
 use super::keys::Keys;
 use super::messages::{Fragment, Operation, Update};

@@ -10,12 +10,13 @@ use prost::Message;
 use uuid::Uuid;
 
 use super::categories::Categories;
+use super::change::Change;
 use super::commit::{Draft, conflict};
 use super::conform::Conformer;
-use super::edit::Change;
 use super::folder::{DATA, Folder, NewFile};
 use super::messages::{Append, DataFile, Field as FieldMessage, Fragment, Operation, Overwrite};
-use super::snapshot::{Snapshot, Version};
+use super::snapshot::Snapshot;
+use super::version::Version;
 use crate::file::{Field, FileVersion, FileWriter, Schema};
 
 /// A fragment ends at this many rows, as pylance's do, or at about this size.

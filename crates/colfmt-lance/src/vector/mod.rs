@@ -18,7 +18,7 @@ mod messages;
 mod read;
 mod write;
 
-pub use details::{Hints, VectorDetails};
+pub use details::Hints;
 pub use read::VectorReader;
 pub use write::{VectorWriter, WrittenIndex};
 

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use prost::Message;
 
-use crate::file::Metadata;
+/// The keys and values attached to a field or a schema.
+pub type Metadata = std::collections::BTreeMap<String, Vec<u8>>;
 
 /// One field of a schema, in a file or in a manifest. Children follow their parent.
 #[derive(Clone, PartialEq, Message)]

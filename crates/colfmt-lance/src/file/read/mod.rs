@@ -35,6 +35,6 @@ mod values;
 
 pub use blob::Blob;
 pub use columns::{Columns, WantedField};
-pub use file::{FileReader, SideFiles};
+pub use file::FileReader;
 pub use fragment::FileFragment;
 pub(crate) use fragment::part_ranges;

@@ -4,7 +4,6 @@
 mod tests;
 mod types;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
@@ -12,15 +11,13 @@ use colfmt_core::internal::{check_limit, check_nesting};
 use colfmt_scan::{Error, Limits, Result, ensure};
 use foldhash::{HashMap, HashSet};
 
+use super::proto::container::Metadata;
 use super::{FieldMessage, FileVersion};
 
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 const PRIMARY_KEY: &str = "lance-schema:unenforced-primary-key";
 const NO_PARENT: i32 = -1;
-
-/// The keys and values attached to a field or a schema.
-pub type Metadata = BTreeMap<String, Vec<u8>>;
 
 /// The top-level fields of a file or a table.
 #[derive(Clone, Debug, Default, PartialEq)]
