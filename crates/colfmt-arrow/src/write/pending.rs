@@ -4,9 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
 
-use super::ordered::has_ordered_categories;
 use super::schema::Step;
 use super::weight;
 
@@ -50,8 +48,8 @@ pub struct Pending {
 }
 
 impl Pending {
-    pub fn new(schema: &Schema) -> Self {
-        let may_join = !has_ordered_categories(schema);
+    /// It keeps small batches apart unless it `may_join` them.
+    pub fn new(may_join: bool) -> Self {
         Self { batches: VecDeque::new(), rows: 0, weight: 0, small_at_end: 0, may_join }
     }
 
