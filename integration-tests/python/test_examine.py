@@ -167,7 +167,7 @@ def test_pylance_tables_are_sound(tmp_path, version):
     found = examine(path)
     assert (found["rows"], found["deleted_rows"]) == (ROWS - 500, 500)
     assert found["bytes"] == sum(file.stat().st_size for file in (path / "data").iterdir())
-    index = {"name": "id_idx", "kind": "btree", "column": "id", "fragments": 3}
+    index = {"name": "id_idx", "lance_type": "btree", "column": "id", "fragments": 3}
     assert found["tables"][0]["indexes"] == [index]
     assert found["columns"]["lists"]["bytes"] > 0
     assert [finding["kind"] for finding in found["findings"]] == ["deleted-rows"]

@@ -9,7 +9,7 @@ use colfmt::search::Metric;
 use colfmt::{Error, Filter, Result};
 
 use super::cat::Format;
-use crate::source::{Query, Rows, Source, Sources};
+use crate::source::{Int96, Query, Rows, Stored};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,7 +22,9 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Search {
     #[command(flatten)]
-    sources: Sources,
+    stored: Stored,
+    #[command(flatten)]
+    int96: Int96,
     /// The column of vectors
     #[arg(long, value_name = "NAME")]
     column: String,
@@ -77,11 +79,7 @@ impl Search {
 
     fn find(self) -> Result<Rows> {
         use colfmt::Search;
-        let Source::Dataset(dataset) = self.sources.open()? else {
-            return Err(Error::invalid(
-                "a search reads Parquet or Lance; colfmt convert makes those",
-            ));
-        };
+        let dataset = self.int96.apply(self.stored.options()).open(self.stored.input())?;
         let mut search = match (&self.queries, &self.vector[..]) {
             (Some(path), _) => dataset.search_batch(&self.column, read_queries(path)?),
             (None, [query]) => dataset.search(&self.column, query),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef, TimeUnit};
 use clap::{Args, ValueEnum};
-use colfmt::{Dataset, Result};
+use colfmt::{Dataset, OpenOptions, Result};
 pub use ipc::STANDARD_INPUT;
 pub use query::{Query, Rows, cut};
 pub use stored::Stored;
@@ -23,9 +23,8 @@ pub struct Sources {
     /// Files, folders, globs, Lance tables or URLs; - reads IPC, CSV or JSON Lines from standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// The unit of Parquet's legacy INT96 timestamps; us reaches years that ns cannot
-    #[arg(long, value_enum, value_name = "UNIT")]
-    pub int96_unit: Option<Int96Unit>,
+    #[command(flatten)]
+    int96: Int96,
     /// Which version of a Lance table to read [default: the latest]
     #[arg(long, value_name = "N|TAG")]
     pub version: Option<String>,
@@ -36,10 +35,27 @@ pub struct Sources {
     pub is_frugal: bool,
 }
 
+#[derive(Args)]
+pub struct Int96 {
+    /// The unit of Parquet's legacy INT96 timestamps; us reaches years that ns cannot
+    #[arg(long, value_enum, value_name = "UNIT")]
+    int96_unit: Option<Int96Unit>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Int96Unit {
+enum Int96Unit {
     Us,
     Ns,
+}
+
+impl Int96 {
+    pub fn apply(&self, options: OpenOptions) -> OpenOptions {
+        match self.int96_unit {
+            Some(Int96Unit::Us) => options.int96_unit(TimeUnit::Microsecond),
+            Some(Int96Unit::Ns) => options.int96_unit(TimeUnit::Nanosecond),
+            None => options,
+        }
+    }
 }
 
 pub enum Source {
@@ -87,13 +103,7 @@ impl Sources {
             }
             return Ok(Source::Sequence(sequence));
         }
-        let mut options = crate::limits::open_options();
-        if let Some(unit) = self.int96_unit {
-            options = options.int96_unit(match unit {
-                Int96Unit::Us => TimeUnit::Microsecond,
-                Int96Unit::Ns => TimeUnit::Nanosecond,
-            });
-        }
+        let mut options = self.int96.apply(crate::limits::open_options());
         if let Some(version) = &self.version {
             options = options.version(version.as_str());
         }

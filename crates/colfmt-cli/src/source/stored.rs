@@ -1,4 +1,4 @@
-//! Files and tables that are looked at one by one, and need not make up a dataset.
+//! Parquet and Lance, for the commands that read no other format.
 
 use std::path::PathBuf;
 

@@ -44,7 +44,7 @@ fn table(table: &TableOutline) -> Value {
     let indexes = table.indexes.iter().map(|index| {
         json!({
             "name": index.name,
-            "kind": index.kind,
+            "lance_type": index.kind,
             "column": index.column,
             "fragments": index.fragments,
         })
