@@ -23,7 +23,7 @@ pub enum Quantizer {
     Scalar(ScalarQuantizer),
 }
 
-/// The centroids and the quantizer. All vectors that it is given are [`Metric::prepare`]d.
+/// The centroids and the quantizer. All vectors that it is given are `prepare`d.
 #[derive(Clone)]
 pub struct Model {
     pub(crate) metric: Metric,
