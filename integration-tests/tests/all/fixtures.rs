@@ -18,7 +18,7 @@ use arrow_array::*;
 use arrow_select::concat::concat_batches;
 use colfmt::loader::LoaderBuilder;
 use colfmt::scan::Batches;
-use colfmt::write::{Compression, Profile};
+use colfmt::write::{Compression, Encoding, Profile};
 use colfmt::{Dataset, OpenOptions, Table, WriteOptions, Writer, col};
 
 const ROWS: i64 = 300;
@@ -86,16 +86,42 @@ fn parquet_files() -> [(&'static str, WriteOptions); 4] {
     ]
 }
 
+/// The encodings and codecs that the writer uses seldom, or only when they are named.
+fn encodings_file() -> (&'static str, WriteOptions) {
+    let columns = [
+        ("id", Encoding::DeltaBinaryPacked, Compression::None),
+        ("flag", Encoding::Rle, Compression::Snappy),
+        ("score", Encoding::Alp, Compression::Zstd(9)),
+        ("text", Encoding::DeltaByteArray, Compression::Brotli(5)),
+        ("bytes", Encoding::DeltaLengthByteArray, Compression::Lz4),
+        ("vector", Encoding::ByteStreamSplit, Compression::Gzip(6)),
+    ];
+    let options =
+        columns.into_iter().fold(WriteOptions::new(), |options, (name, encoding, codec)| {
+            options.column_encoding(name, encoding).column_compression(name, codec)
+        });
+    ("encodings.parquet", options)
+}
+
+fn write_parquet((name, options): (&str, WriteOptions)) {
+    let folder = root().join(env!("CARGO_PKG_VERSION"));
+    std::fs::create_dir_all(&folder).unwrap();
+    let mut writer = Writer::create(folder.join(name), rows([0]).schema(), options).unwrap();
+    writer.write(&rows(0..ROWS)).unwrap();
+    writer.finish().unwrap();
+}
+
+#[test]
+#[ignore = "run once for each release"]
+fn write_the_fixtures_of_every_encoding() {
+    write_parquet(encodings_file());
+}
+
 #[test]
 #[ignore = "run once for each release"]
 fn write_the_fixtures() {
     let folder = root().join(env!("CARGO_PKG_VERSION"));
-    std::fs::create_dir_all(&folder).unwrap();
-    for (name, options) in parquet_files() {
-        let mut writer = Writer::create(folder.join(name), rows([0]).schema(), options).unwrap();
-        writer.write(&rows(0..ROWS)).unwrap();
-        writer.finish().unwrap();
-    }
+    parquet_files().into_iter().for_each(write_parquet);
     let table = Table::create(folder.join("history.lance"), stream(rows(0..200))).unwrap();
     table.tag("first", 1).unwrap();
     table.append(stream(rows(200..220))).unwrap();
@@ -162,7 +188,7 @@ fn assert_holds(dataset: &Dataset, expected: &RecordBatch) {
 #[test]
 fn the_parquet_files_of_every_release_hold_their_values() {
     for release in releases() {
-        for (name, _) in parquet_files() {
+        for (name, _) in parquet_files().into_iter().chain([encodings_file()]) {
             let dataset = Dataset::open(release.join(name)).unwrap();
             assert_holds(&dataset, &rows(0..ROWS));
             assert_eq!(dataset.scan().filter(col("id").eq(250)).count().unwrap(), 1);
@@ -192,5 +218,26 @@ fn the_table_of_every_release_holds_each_of_its_versions() {
             assert_holds(&table.dataset_at(entry.version).unwrap(), expected);
         }
         assert_holds(&tagged.open(&path).unwrap(), &rows(0..200));
+    }
+}
+
+#[test]
+fn the_table_of_every_release_can_be_changed() {
+    for release in releases() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut copy = std::process::Command::new("cp");
+        assert!(
+            copy.arg("-R")
+                .arg(release.join("history.lance"))
+                .arg(folder.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        let table = Table::open(folder.path().join("history.lance")).unwrap();
+        table.append(stream(rows(220..ROWS))).unwrap();
+        table.delete(col("id").lt(5)).unwrap();
+        table.compact().unwrap();
+        assert_holds(&table.dataset().unwrap(), &rows(5..ROWS));
     }
 }
