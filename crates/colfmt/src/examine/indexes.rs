@@ -11,7 +11,7 @@ use crate::dataset::lance::open_version;
 use crate::search::column::VectorColumn;
 use crate::search::index::listing::{Listed, ListedSegment, rows_of};
 use crate::search::index::segment::Segment;
-use crate::{Error, OpenOptions, Result};
+use crate::{Error, ErrorKind, OpenOptions, Result};
 
 /// What is wrong with those indexes of `version` that colfmt searches through.
 pub(super) fn problems(version: &Snapshot, options: &OpenOptions) -> Vec<Problem> {
@@ -30,6 +30,8 @@ fn errors(version: &Snapshot, options: &OpenOptions) -> Result<Vec<Error>> {
             // What is wrong with the table's own files is found with their fragments.
             let folder = segment.entry.id.to_string();
             let own = found.into_iter().filter(|e| e.file().is_some_and(|f| f.contains(&folder)));
+            // A search does without an index in a format that colfmt lacks.
+            let own = own.filter(|e| e.kind() != ErrorKind::Unsupported);
             errors.extend(own.map(|e| e.context(format_args!("the index {:?}", index.name))));
         }
     }
