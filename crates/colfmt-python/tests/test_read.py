@@ -1,4 +1,5 @@
 import gc
+import io
 import pickle
 
 import duckdb
@@ -162,3 +163,8 @@ def test_an_object_store(s3, rows):
     assert pa.table(dataset.take([9, 2])) == rows.take([9, 2])
     with pytest.raises(FileNotFoundError):
         colfmt.dataset("s3://bucket/absent.parquet", storage_options=s3)
+
+
+def test_a_file_object_is_not_taken_for_a_list_of_files():
+    with pytest.raises(TypeError, match="pass its path or its bytes"):
+        colfmt.dataset(io.BytesIO(b"PAR1\nPAR1"))

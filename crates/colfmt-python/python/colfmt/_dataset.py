@@ -57,6 +57,9 @@ def dataset(
         index_cache_bytes: How much of its vector indexes it keeps; by default 4 GiB.
     """
     at_least(0, cache_bytes=cache_bytes, index_cache_bytes=index_cache_bytes)
+    # Its lines would pass for a list of files.
+    if hasattr(source, "read"):
+        raise TypeError("a file object cannot be opened as a dataset; pass its path or its bytes")
     sources = [source] if isinstance(source, str | bytes | os.PathLike) else list(source)
     storage = dict(storage_options or {})
     options = _native.OpenOptions(
