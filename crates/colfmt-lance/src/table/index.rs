@@ -17,7 +17,7 @@ use super::support::STABLE_ROW_IDS;
 /// An index, or one of several segments that share its name and cover different fragments.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
-    /// The name of its folder. [`IndexDraft::commit`] sets it.
+    /// The name of its folder. Committing its draft sets it.
     pub id: Uuid,
     /// What users call it.
     pub name: String,
