@@ -140,3 +140,10 @@ impl ByteStream {
         }
     }
 }
+
+impl Drop for ByteStream {
+    /// From the back, or the budget that the first requests free would start the later ones.
+    fn drop(&mut self) {
+        while self.requests.pop_back().is_some() {}
+    }
+}
