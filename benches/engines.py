@@ -116,8 +116,16 @@ class Contestant:
         self.process = None
 
 
+def warm(path: Path) -> None:
+    """Brings a file or table into the page cache, which a few random rows would not."""
+    for file in filter(Path.is_file, [path, *path.glob("**/*")]):
+        file.read_bytes()
+
+
 def run(tasks: dict[str, Task], cores: int, turns: int, fresh: bool) -> dict[str, float]:
     """Each engine's best time."""
+    for path in {task.path for task in tasks.values()}:
+        warm(Path(path))
     everyone = {engine: Contestant(engine, task, cores) for engine, task in tasks.items()}
     ours, *peers = everyone.values()
     for _ in range(turns):
