@@ -22,7 +22,7 @@ const PROGRAM_BYTES: u64 = 16 << 20;
 /// What is set aside for a source that is text or IPC, whose batches cannot be made smaller.
 const SEQUENCE_BYTES: u64 = 16 << 20;
 /// With less to share out, what a writer needs in any case is more than its share.
-const LEAST_SHARED: u64 = 16 << 20;
+const MIN_SHARED: u64 = 16 << 20;
 
 pub type SortKey = (String, SortOptions);
 
@@ -75,7 +75,7 @@ impl Sorting {
             query.batch_size = query.batch_size.or(NonZeroUsize::new(rows));
             query.threads = query.threads.or(threads.and_then(NonZeroUsize::new));
         }
-        let least = PROGRAM_BYTES + self.source_bytes + LEAST_SHARED;
+        let least = PROGRAM_BYTES + self.source_bytes + MIN_SHARED;
         if self.limit() < least {
             let least = least.div_ceil(1 << 20);
             report(&format!(

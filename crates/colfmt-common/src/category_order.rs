@@ -86,7 +86,7 @@ impl CategoryOrder {
     pub fn check(&mut self, batch: &RecordBatch) -> Result<()> {
         for ordered in self.0.iter_mut().filter(|_| batch.num_rows() > 0) {
             if let Some(entries) = ordered.entries(batch) {
-                ordered.add(entries).map_err(|error| error.in_column(&ordered.path))?;
+                ordered.add(entries).map_err(|error| error.with_column(&ordered.path))?;
             }
         }
         Ok(())

@@ -115,25 +115,25 @@ impl Error {
     }
 
     /// Sets [`Self::file`].
-    pub fn in_file(mut self, file: impl Display) -> Self {
+    pub fn with_file(mut self, file: impl Display) -> Self {
         self.0.file.get_or_insert_with(|| crate::url::without_secrets(&file.to_string()));
         self
     }
 
     /// Sets [`Self::row_group`].
-    pub fn in_row_group(mut self, row_group: usize) -> Self {
+    pub fn with_row_group(mut self, row_group: usize) -> Self {
         self.0.row_group.get_or_insert(row_group);
         self
     }
 
     /// Sets [`Self::column`].
-    pub fn in_column(mut self, column: impl Display) -> Self {
+    pub fn with_column(mut self, column: impl Display) -> Self {
         self.0.column.get_or_insert_with(|| column.to_string());
         self
     }
 
     /// Sets [`Self::page_offset`].
-    pub fn in_page(mut self, offset: u64) -> Self {
+    pub fn with_page_offset(mut self, offset: u64) -> Self {
         self.0.page_offset.get_or_insert(offset);
         self
     }
@@ -268,7 +268,7 @@ mod tests {
 
     #[test]
     fn the_source_is_the_io_error() {
-        let error = Error::from(io::Error::from(io::ErrorKind::TimedOut)).in_file("a.parquet");
+        let error = Error::from(io::Error::from(io::ErrorKind::TimedOut)).with_file("a.parquet");
         let source = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
         assert_eq!(source.kind(), io::ErrorKind::TimedOut);
         assert!(Error::corrupt("no footer").source().is_none());

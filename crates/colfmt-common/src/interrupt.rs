@@ -15,28 +15,28 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// When the program is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum InterruptPoint {
     /// Between steps of the work, and often. An answer that is a little late will do.
     Working,
     /// Before a step that cannot be undone.
     Committing,
 }
 
-static CHECK: OnceLock<fn(Moment) -> Result<()>> = OnceLock::new();
+static CHECK: OnceLock<fn(InterruptPoint) -> Result<()>> = OnceLock::new();
 
 /// Makes work call `check`, on any of its threads. Only the first call in a process counts.
-pub fn interrupt_with(check: fn(Moment) -> Result<()>) {
+pub fn interrupt_with(check: fn(InterruptPoint) -> Result<()>) {
     CHECK.get_or_init(|| check);
 }
 
 /// An error if the program wants this thread to stop.
 pub fn check_interrupt() -> Result<()> {
-    CHECK.get().map_or(Ok(()), |check| check(Moment::Working))
+    CHECK.get().map_or(Ok(()), |check| check(InterruptPoint::Working))
 }
 
 /// The last chance to stop before something is committed or replaced.
 pub fn check_before_commit() -> Result<()> {
-    CHECK.get().map_or(Ok(()), |check| check(Moment::Committing))
+    CHECK.get().map_or(Ok(()), |check| check(InterruptPoint::Committing))
 }
 
 /// The error of work that was stopped.

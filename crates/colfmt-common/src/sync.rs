@@ -29,32 +29,32 @@ pub fn lock_briefly<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 }
 
 /// Lets a fixed number of threads compute at once.
-pub struct Turns {
+pub struct Semaphore {
     free: Mutex<usize>,
     freed: Condvar,
 }
 
 /// The right to compute, until it is dropped.
-pub struct Turn<'a>(&'a Turns);
+pub struct Permit<'a>(&'a Semaphore);
 
-impl Turns {
+impl Semaphore {
     /// Turns for `count` threads.
     pub fn new(count: usize) -> Self {
         Self { free: Mutex::new(count), freed: Condvar::new() }
     }
 
     /// Waits until a turn is free.
-    pub fn take(&self) -> Turn<'_> {
+    pub fn take(&self) -> Permit<'_> {
         let mut free = lock(&self.free);
         while *free == 0 {
             free = wait(&self.freed, free);
         }
         *free -= 1;
-        Turn(self)
+        Permit(self)
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         *lock(&self.0.free) += 1;
         self.0.freed.notify_one();

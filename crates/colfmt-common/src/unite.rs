@@ -63,7 +63,7 @@ pub fn unite_types(known: &DataType, new: &DataType, path: &str) -> Result<DataT
         let cause = format_args!(
             "it is {new} here but {known} in the files before, and no type holds both without loss"
         );
-        Error::invalid(cause).in_column(path)
+        Error::invalid(cause).with_column(path)
     };
     Ok(match (known, new) {
         _ if known == new => known.clone(),

@@ -12,7 +12,7 @@ use crate::{Error, Result, varint};
 
 const BLOCK_BYTES: usize = 32;
 /// What parquet-cpp and parquet-java read at most.
-const MOST_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 128 << 20;
 const SALT: [u32; 8] = [
     0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d, 0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31,
 ];
@@ -27,8 +27,8 @@ impl BloomFilter {
     /// An empty filter that, with `distinct` values in it, claims at most about that share of others.
     pub fn new(distinct: usize, false_positives: f64) -> Self {
         // parquet-cpp refuses a size that is not a power of two.
-        let mut blocks = (distinct / 64).clamp(1, MOST_BYTES / BLOCK_BYTES).next_power_of_two();
-        while blocks < MOST_BYTES / BLOCK_BYTES
+        let mut blocks = (distinct / 64).clamp(1, MAX_BYTES / BLOCK_BYTES).next_power_of_two();
+        while blocks < MAX_BYTES / BLOCK_BYTES
             && false_positive_rate(distinct as f64 / blocks as f64) > false_positives
         {
             blocks *= 2;

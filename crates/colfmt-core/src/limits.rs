@@ -6,9 +6,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// Parquet's levels are decoded to bytes, with one value kept free. Every walk over a schema
 /// recurses, so the other formats are held to the same.
-pub const DEEPEST_SCHEMA: usize = 254;
+pub const MAX_SCHEMA_DEPTH: usize = 254;
 /// Keeps every walk over a filter well within a thread's stack.
-pub const DEEPEST_FILTER: usize = 256;
+pub const MAX_FILTER_DEPTH: usize = 256;
 
 /// Absolute bounds on sizes and depths that an input controls. The defaults lie above real use.
 ///
@@ -65,24 +65,24 @@ pub fn check_limit(what: &str, amount: usize, name: &str, limit: usize) -> Resul
 
 /// Refuses a schema that has a field at `depth`, where the top-level fields are at 1.
 pub fn check_nesting(depth: usize, limit: usize) -> Result<()> {
-    if depth > limit.min(DEEPEST_SCHEMA) { Err(too_deeply_nested(limit)) } else { Ok(()) }
+    if depth > limit.min(MAX_SCHEMA_DEPTH) { Err(too_deeply_nested(limit)) } else { Ok(()) }
 }
 
 /// It names no depth, because a parser stops at the first field that is too deep.
 pub fn too_deeply_nested(limit: usize) -> Error {
-    refusal("the schema's depth is", "nesting_depth", limit, DEEPEST_SCHEMA)
+    refusal("the schema's depth is", "nesting_depth", limit, MAX_SCHEMA_DEPTH)
 }
 
 /// Refuses a filter that has `depth` levels of AND, OR and NOT.
 pub fn check_filter_depth(depth: usize, limit: usize) -> Result<()> {
-    if depth <= limit.min(DEEPEST_FILTER) {
+    if depth <= limit.min(MAX_FILTER_DEPTH) {
         return Ok(());
     }
     Err(refusal(
         format_args!("the filter's depth is {depth},"),
         "filter_depth",
         limit,
-        DEEPEST_FILTER,
+        MAX_FILTER_DEPTH,
     ))
 }
 

@@ -15,7 +15,7 @@ use crate::{Error, Limits, Result};
 ///
 /// let metadata = Metadata::parse(std::fs::read(path)?.into(), &Limits::default())?;
 /// assert_eq!((metadata.num_rows(), metadata.num_row_groups()), (8, 1));
-/// assert_eq!(metadata.leaves()[3], ["orbit", "au"]);
+/// assert_eq!(metadata.leaf_paths()[3], ["orbit", "au"]);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Metadata(Footer);
 
 impl Metadata {
     /// How many bytes at the end of a file [`Self::parse`] needs, given at least the last eight.
-    pub fn length(tail: &[u8], limits: &Limits) -> Result<usize> {
+    pub fn footer_len(tail: &[u8], limits: &Limits) -> Result<usize> {
         let length =
             tail.last_chunk().map(|&trailer| footer_length(trailer, limits)).transpose()?;
         let length = length.flatten().ok_or_else(|| Error::corrupt("the file is not Parquet"))?;
@@ -32,7 +32,7 @@ impl Metadata {
 
     /// Parses the footer from the end of a file, or from the whole of it.
     pub fn parse(tail: Bytes, limits: &Limits) -> Result<Self> {
-        let (length, given) = (Self::length(&tail, limits)?, tail.len());
+        let (length, given) = (Self::footer_len(&tail, limits)?, tail.len());
         ensure!(length <= given, "the footer takes {length} bytes, of which {given} were given");
         Footer::parse(tail.slice(given - length..given - TRAILER_BYTES), limits).map(Self)
     }
@@ -48,7 +48,7 @@ impl Metadata {
     }
 
     /// The path of each column that has values, in stored order.
-    pub fn leaves(&self) -> Vec<Vec<&str>> {
+    pub fn leaf_paths(&self) -> Vec<Vec<&str>> {
         fn paths(node: &Node) -> Vec<Vec<&str>> {
             let mut paths = match &node.kind {
                 NodeKind::Leaf(_) => vec![Vec::new()],
@@ -66,7 +66,7 @@ impl Metadata {
     }
 
     /// The free-form value stored under `key`.
-    pub fn value(&self, key: &str) -> Option<&[u8]> {
+    pub fn key_value(&self, key: &str) -> Option<&[u8]> {
         self.0.value(key).map(|value| &value[..])
     }
 }

@@ -13,7 +13,7 @@ use datafusion::physical_expr::expressions::{
 use crate::filter::constant;
 
 /// A hint that leaves more than this share of the rows is passed over.
-const MOST_SHARE: f64 = 0.25;
+const MAX_SHARE: f64 = 0.25;
 
 /// What `hint` says by now, if that is worth testing on rows with these `statistics`.
 pub(crate) fn selective(
@@ -21,7 +21,7 @@ pub(crate) fn selective(
     statistics: &Statistics,
 ) -> Option<PhysicalExprRef> {
     let current = hint.downcast_ref::<DynamicFilterPhysicalExpr>()?.current().ok()?;
-    (share(&current, statistics) <= MOST_SHARE).then_some(current)
+    (share(&current, statistics) <= MAX_SHARE).then_some(current)
 }
 
 /// The share of rows that pass, if values are spread evenly between their bounds.

@@ -1,6 +1,6 @@
 //! A scan's metrics, as `EXPLAIN ANALYZE` shows them.
 
-use colfmt::scan::{Metrics, Stage};
+use colfmt::scan::{Metrics, PruningStage};
 use datafusion::physical_plan::metrics::{
     Count, ExecutionPlanMetricsSet, MetricBuilder, MetricCategory, MetricType,
 };
@@ -10,11 +10,11 @@ type Reading = fn(&Metrics) -> u64;
 const COUNTERS: [(&str, Reading); 7] = [
     ("requests", Metrics::requests),
     ("files_pruned", Metrics::files_pruned),
-    ("rows_pruned_statistics", |metrics| metrics.rows_pruned(Stage::Statistics)),
-    ("rows_pruned_bloom_filter", |metrics| metrics.rows_pruned(Stage::BloomFilter)),
-    ("rows_pruned_dictionary", |metrics| metrics.rows_pruned(Stage::Dictionary)),
-    ("rows_pruned_page_index", |metrics| metrics.rows_pruned(Stage::PageIndex)),
-    ("rows_pruned_values", |metrics| metrics.rows_pruned(Stage::Values)),
+    ("rows_pruned_statistics", |metrics| metrics.rows_pruned(PruningStage::Statistics)),
+    ("rows_pruned_bloom_filter", |metrics| metrics.rows_pruned(PruningStage::BloomFilter)),
+    ("rows_pruned_dictionary", |metrics| metrics.rows_pruned(PruningStage::Dictionary)),
+    ("rows_pruned_page_index", |metrics| metrics.rows_pruned(PruningStage::PageIndex)),
+    ("rows_pruned_values", |metrics| metrics.rows_pruned(PruningStage::Values)),
 ];
 
 /// The counters of one run of one partition.

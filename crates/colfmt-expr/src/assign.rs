@@ -43,7 +43,7 @@ impl Literal {
         if *self == Self::NULL && field.is_nullable() {
             return nulls_of(data_type, 1);
         }
-        self.instant_in(data_type).map_err(|error| error.in_column(field.name()))?;
+        self.instant_in(data_type).map_err(|error| error.with_column(field.name()))?;
         let convert = |array: ArrayRef, to| cast_strict(&array, to).ok();
         let place = Place::of(self, data_type).filter(|place| place.from != place.after);
         // Rounding to a narrow float must not make an infinity of a number.

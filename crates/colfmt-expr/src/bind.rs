@@ -168,7 +168,7 @@ fn compared(operand: &Operand, comparison: Comparison, literal: &Literal) -> Res
     }
     let place = Place::of(literal, &operand.bound_type).ok_or_else(|| {
         match literal.instant_in(&operand.bound_type) {
-            Err(error) => error.in_column(operand.name()),
+            Err(error) => error.with_column(operand.name()),
             Ok(_) => mismatch(operand, format_args!("compared with {literal}")),
         }
     })?;

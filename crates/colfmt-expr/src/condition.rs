@@ -23,7 +23,7 @@ pub struct Condition {
 
 /// How many of some rows match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Match {
     /// Not one.
     None,
     /// The rows have to be read.
@@ -85,7 +85,7 @@ impl Condition {
     }
 
     /// How many of the rows that `summary` describes match.
-    pub fn judge(&self, summary: &Summary) -> Verdict {
+    pub fn judge(&self, summary: &Summary) -> Match {
         let (min, max) = (summary.min.as_ref(), summary.max.as_ref());
         let values = (!summary.no_values).then(|| {
             let covered = self.matcher.set.covers(min, max);
@@ -98,32 +98,32 @@ impl Condition {
     }
 
     /// How many rows match, when each is one of `values` or perhaps null.
-    pub fn judge_values(&self, values: &ArrayRef, no_nulls: bool) -> Result<Verdict> {
+    pub fn judge_values(&self, values: &ArrayRef, no_nulls: bool) -> Result<Match> {
         let matches = self.matcher.test(&self.operand.widen(values)?)?.count_set_bits();
         let some_match = (matches > 0).then_some(Some(true));
         Ok(self.verdict([some_match, (matches < values.len()).then_some(Some(false))], no_nulls))
     }
 
     /// How many rows match, when none of [`Self::wanted_keys`] is among them.
-    pub fn judge_absent(&self, no_nulls: bool) -> Verdict {
+    pub fn judge_absent(&self, no_nulls: bool) -> Match {
         self.verdict([Some(Some(false)), None], no_nulls)
     }
 
     /// `kinds` has an entry for each kind of value that may be present: whether all such match
     /// or none, if that is known.
-    fn verdict(&self, kinds: [Option<Option<bool>>; 2], no_nulls: bool) -> Verdict {
+    fn verdict(&self, kinds: [Option<Option<bool>>; 2], no_nulls: bool) -> Match {
         let nulls = (!no_nulls).then_some(Some(self.matches_null));
         let mut outcomes = kinds.into_iter().chain([nulls]).flatten();
         // No kind at all is metadata that contradicts itself.
         match outcomes.next().flatten() {
             Some(first) if outcomes.all(|outcome| outcome == Some(first)) => {
                 if first {
-                    Verdict::All
+                    Match::All
                 } else {
-                    Verdict::None
+                    Match::None
                 }
             }
-            _ => Verdict::Some,
+            _ => Match::Some,
         }
     }
 
@@ -187,13 +187,13 @@ struct Entries {
 }
 
 impl Entries {
-    const MOST_CUTS: usize = 6;
+    const MAX_CUTS: usize = 6;
 
     fn new(condition: &Condition, dictionary: &ArrayRef, matches: &BooleanBuffer) -> Self {
         let edges = matches.set_slices().flat_map(|(start, end)| [start, end]);
         let cuts: Option<Vec<u32>> =
-            edges.take(Self::MOST_CUTS + 1).map(|edge| edge.try_into().ok()).collect();
-        let cuts = cuts.filter(|cuts| cuts.len() <= Self::MOST_CUTS);
+            edges.take(Self::MAX_CUTS + 1).map(|edge| edge.try_into().ok()).collect();
+        let cuts = cuts.filter(|cuts| cuts.len() <= Self::MAX_CUTS);
         Self {
             dictionary: dictionary.clone(),
             _matcher: condition.matcher.clone(),

@@ -17,7 +17,7 @@ use super::tokens::decode_hex;
 
 const DAY_NANOS: i64 = 86_400_000_000_000;
 /// No Arrow number has more.
-const MOST_DIGITS: usize = 76;
+const MAX_DIGITS: usize = 76;
 
 /// A value, in a form that sorts as filters compare.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -172,7 +172,7 @@ impl Place {
     /// Exact for digits of any length: they are only ever shifted.
     fn of_number(text: &str, scale: i8) -> Option<Self> {
         let beyond = |negative: bool| {
-            let limit = i256::from(10).wrapping_pow(MOST_DIGITS as u32);
+            let limit = i256::from(10).wrapping_pow(MAX_DIGITS as u32);
             Self::near(if negative { limit.wrapping_neg() } else { limit }, false)
         };
         let float: f64 = text.parse().ok()?;
@@ -187,7 +187,7 @@ impl Place {
         let digits = digits.trim_start_matches('0');
         let shift = exponent + i64::from(scale) - fraction.len() as i64;
         let length = if digits.is_empty() { 0 } else { (digits.len() as i64 + shift).max(0) };
-        if length > MOST_DIGITS as i64 {
+        if length > MAX_DIGITS as i64 {
             return Some(beyond(text.starts_with('-')));
         }
         let (kept, dropped) = digits.split_at(digits.len().min(length as usize));

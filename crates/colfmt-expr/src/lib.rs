@@ -35,9 +35,9 @@ use std::collections::VecDeque;
 
 pub use assign::parse_assignments;
 pub use bind::NUMERIC_TEXT;
-use colfmt_core::limits::DEEPEST_FILTER;
+use colfmt_core::limits::MAX_FILTER_DEPTH;
 pub use column::{Column, col};
-pub use condition::{Condition, Summary, Verdict};
+pub use condition::{Condition, Match, Summary};
 pub use domain::Key;
 pub use literal::Literal;
 use predicate::Junction;
@@ -79,7 +79,7 @@ enum Expr {
     Like(Column, Like),
     Not(Box<Filter>),
     Chain(Junction, VecDeque<Filter>),
-    /// Stands in for what was nested beyond [`DEEPEST_FILTER`], and is refused when it is bound.
+    /// Stands in for what was nested beyond [`MAX_FILTER_DEPTH`], and is refused when it is bound.
     TooDeep,
 }
 
@@ -129,7 +129,7 @@ impl From<Column> for Term {
 
 impl Filter {
     fn new(expr: Expr, depth: usize) -> Self {
-        Self { expr: if depth > DEEPEST_FILTER { Expr::TooDeep } else { expr }, depth }
+        Self { expr: if depth > MAX_FILTER_DEPTH { Expr::TooDeep } else { expr }, depth }
     }
 
     fn leaf(expr: Expr) -> Self {

@@ -106,7 +106,7 @@ impl Operand {
             return Ok(array.clone());
         }
         cast_exact(array, value_type(&self.bound_type))
-            .map_err(|error| error.in_column(self.name()))
+            .map_err(|error| error.with_column(self.name()))
     }
 
     /// This operand's values in the top-level `column`.

@@ -6,7 +6,7 @@
 use std::str::FromStr;
 
 use colfmt_common::{Error, Result};
-use colfmt_core::limits::{DEEPEST_FILTER, check_filter_depth};
+use colfmt_core::limits::{MAX_FILTER_DEPTH, check_filter_depth};
 use sqlparser::tokenizer::Token;
 
 use super::domain::compare_literals;
@@ -44,7 +44,7 @@ impl Filter {
             } else if outer.is_empty() {
                 tokens.expect_end("AND or OR")?;
                 let filter = group.disjoin(chain);
-                check_filter_depth(filter.depth, DEEPEST_FILTER)?;
+                check_filter_depth(filter.depth, MAX_FILTER_DEPTH)?;
                 return Ok(filter);
             } else {
                 return Err(tokens.unexpected("AND, OR or `)`"));

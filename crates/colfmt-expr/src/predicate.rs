@@ -178,7 +178,7 @@ impl Predicate {
         };
         let values_of = |operand: &Operand| match find(operand) {
             Some(position) => Ok(operand.values_in(batch.column(position))),
-            None => Err(Error::invalid("the filter needs this column").in_column(operand.name())),
+            None => Err(Error::invalid("the filter needs this column").with_column(operand.name())),
         };
         let (rows, memo) = (batch.num_rows(), &mut Memo::default());
         self.conjuncts.iter().try_fold(uniform(true, rows), |kept, conjunct| {

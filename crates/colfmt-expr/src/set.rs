@@ -81,11 +81,11 @@ impl Set {
     /// The keys that differ from the rest, if there are no more than a few for each cut.
     pub fn exceptions(&self) -> Option<Vec<Key>> {
         /// `IN (1, 2, 3)` is one interval by now.
-        const LONGEST_RUN: usize = 16;
+        const MAX_RUN_LEN: usize = 16;
         let (intervals, []) = self.cuts.as_chunks() else { return None };
         let mut keys = Vec::with_capacity(intervals.len());
         for [from, end] in intervals {
-            let longest = if matches!(from, Key::Bytes(_)) { 1 } else { LONGEST_RUN };
+            let longest = if matches!(from, Key::Bytes(_)) { 1 } else { MAX_RUN_LEN };
             let run = std::iter::successors(Some(from.clone()), |key| Some(key.next()));
             let before = keys.len();
             keys.extend(run.take_while(|key| key < end).take(longest + 1));

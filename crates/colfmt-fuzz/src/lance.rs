@@ -10,11 +10,11 @@ use std::path::Path;
 use arrow_schema::DataType;
 use colfmt::{Result, Table};
 
-use crate::reading::{MOST_ROWS, choice, options, read, validate};
+use crate::reading::{MAX_ROWS, choice, options, read, validate};
 
 pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
 const FOLDERS: [&str; 4] = ["_versions", "_deletions", "_refs/tags", "data"];
-const MOST_DIMENSIONS: i32 = 1000;
+const MAX_DIMENSIONS: i32 = 1000;
 
 /// Whether its first rows were read, and its indexes searched.
 pub fn run(input: &[u8]) -> bool {
@@ -37,9 +37,9 @@ fn search(table: &Table) -> Result<()> {
     let dataset = table.dataset()?;
     for index in table.indexes()? {
         if let Ok(field) = dataset.schema().field_with_name(&index.column)
-            && let &DataType::FixedSizeList(_, dimension @ ..=MOST_DIMENSIONS) = field.data_type()
+            && let &DataType::FixedSizeList(_, dimension @ ..=MAX_DIMENSIONS) = field.data_type()
             && let Some(metric) = index.metric
-            && dataset.num_rows() <= MOST_ROWS
+            && dataset.num_rows() <= MAX_ROWS
         {
             let search = dataset.search(&index.column, &vec![0.5; dimension as usize]);
             validate(&search.metric(metric).k(1).ef(1).refine(2).threads(1).run()?);

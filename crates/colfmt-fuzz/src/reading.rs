@@ -4,12 +4,12 @@ use arrow_array::RecordBatch;
 use colfmt::dataset::DatasetInput;
 use colfmt::filter::{Column, Literal};
 use colfmt::internal::{Inspection, Verification};
-use colfmt::scan::{Batches, Strings};
+use colfmt::scan::{ScanReader, Strings};
 use colfmt::{Dataset, Limits, OpenOptions, Scan};
-use colfmt_scan::outline::Detail;
+use colfmt_scan::summary::SummaryOptions;
 
 /// A small file can hold far more rows than there is time for.
-pub const MOST_ROWS: u64 = 2000;
+pub const MAX_ROWS: u64 = 2000;
 
 /// Low, so that a run which takes much time or memory has found a way around them.
 pub fn limits() -> Limits {
@@ -36,10 +36,10 @@ pub fn read(input: impl Into<DatasetInput>, choice: usize) -> bool {
     let Ok(dataset) = options().open(input.clone()).inspect_err(assert_placed) else {
         return false;
     };
-    if choice.is_multiple_of(5) && dataset.num_rows() <= MOST_ROWS {
+    if choice.is_multiple_of(5) && dataset.num_rows() <= MAX_ROWS {
         examine(input);
     }
-    let rows = dataset.num_rows().min(MOST_ROWS);
+    let rows = dataset.num_rows().min(MAX_ROWS);
     let scan = dataset.scan().threads(1).row_ranges(Some(0..rows)).batch_size(700);
     let first = drain(scan.batches());
     if rows == 0 {
@@ -60,7 +60,7 @@ pub fn read(input: impl Into<DatasetInput>, choice: usize) -> bool {
 
 /// `inspect` and `verify` parse what no scan looks at.
 fn examine(input: DatasetInput) {
-    let detail = Detail { chunks: true, pages: true, columns: Vec::new() };
+    let detail = SummaryOptions { chunks: true, pages: true, columns: Vec::new() };
     drop(Inspection::run(&options(), input.clone(), &detail));
     Verification::run(&options(), input, Some(1), |problems, _| {
         problems.iter().for_each(|problem| assert_placed(&problem.error));
@@ -83,7 +83,7 @@ fn filtered(dataset: &Dataset, scan: Scan, sample: Option<RecordBatch>, choice: 
 }
 
 /// Validates every batch, and returns the first unless one fails.
-fn drain(batches: colfmt::Result<Batches>) -> Option<RecordBatch> {
+fn drain(batches: colfmt::Result<ScanReader>) -> Option<RecordBatch> {
     let mut first = None;
     for batch in batches.ok()? {
         let batch = batch.map_err(colfmt::Error::from).inspect_err(assert_placed).ok()?;

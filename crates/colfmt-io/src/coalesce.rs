@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 /// A gap that takes about as long to transfer as a request takes to start.
-const LARGEST_GAP: u64 = 512 << 10;
+const MAX_GAP_BYTES: u64 = 512 << 10;
 /// The bytes that merging may waste are this, and a quarter of the wanted bytes.
 const FREE_WASTE: u64 = 128 << 10;
 /// Larger requests would delay the first batch and hold memory for longer.
-pub(super) const LARGEST_REQUEST: u64 = 4 << 20;
+pub(super) const MAX_REQUEST_BYTES: u64 = 4 << 20;
 
 /// Ascending, disjoint requests that cover `wanted`. The smallest gaps are bridged first.
 pub(super) fn coalesce(mut wanted: Vec<Range<u64>>) -> Vec<Range<u64>> {
@@ -21,7 +21,7 @@ pub(super) fn coalesce(mut wanted: Vec<Range<u64>>) -> Vec<Range<u64>> {
     let mut total = 0;
     let affordable = gaps.into_iter().take_while(|&gap| {
         total += gap;
-        gap <= LARGEST_GAP && total <= spare
+        gap <= MAX_GAP_BYTES && total <= spare
     });
     let widest = affordable.last().unwrap_or(0);
     let merged = bridge(wanted, |gap| {
@@ -47,7 +47,7 @@ fn bridge(sorted: Vec<Range<u64>>, mut may_bridge: impl FnMut(u64) -> bool) -> V
 
 fn split_evenly(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     let length = range.end - range.start;
-    let piece = length.div_ceil(length.div_ceil(LARGEST_REQUEST));
+    let piece = length.div_ceil(length.div_ceil(MAX_REQUEST_BYTES));
     range.clone().step_by(piece as usize).map(move |start| start..range.end.min(start + piece))
 }
 
@@ -77,7 +77,7 @@ mod tests {
             let requests = coalesce(wanted.clone());
             let bytes = |ranges: &[Range<u64>]| ranges.iter().map(|r| r.end - r.start).sum::<u64>();
             assert!(bytes(&requests) <= bytes(&wanted) * 5 / 4 + FREE_WASTE);
-            assert!(requests.iter().all(|r| r.end - r.start <= LARGEST_REQUEST));
+            assert!(requests.iter().all(|r| r.end - r.start <= MAX_REQUEST_BYTES));
             for range in wanted {
                 let shared =
                     |r: &Range<u64>| r.end.min(range.end).saturating_sub(r.start.max(range.start));

@@ -11,7 +11,7 @@ use colfmt_common::{Error, Result};
 
 use super::{ByteStream, Prefetcher, ReadPlan, Source};
 use crate::cache::{Cache, CacheKey};
-use crate::traffic::Tally;
+use crate::traffic::IoCounter;
 
 /// Most footers fit in this, and on a network it takes no longer than a smaller request.
 const REMOTE_TAIL: usize = 256 << 10;
@@ -32,15 +32,17 @@ impl Input {
     pub fn open(
         source: Arc<dyn Source>,
         cache: Arc<Cache>,
-        tally: &Tally,
+        counter: &IoCounter,
     ) -> Result<(Self, Bytes)> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let wanted = if source.is_remote() { REMOTE_TAIL } else { LOCAL_TAIL };
-        let in_file = |error: Error| error.in_file(source.name());
-        let (size, tail) = source.read_tail(wanted).map_err(|error| in_file(error.into()))?;
-        tally.add(tail.len() as u64, 1);
+        let with_file = |error: Error| error.with_file(source.name());
+        let (size, tail) = source.read_tail(wanted).map_err(|error| with_file(error.into()))?;
+        counter.add(tail.len() as u64, 1);
         if (tail.len() as u64) < size.min(wanted as u64) || tail.len() as u64 > size {
-            return Err(in_file(Error::invalid("the source returned a tail of the wrong length")));
+            return Err(with_file(Error::invalid(
+                "the source returned a tail of the wrong length",
+            )));
         }
         let tail_start = size - tail.len() as u64;
         let input = Self { source, size, tail_start, id: NEXT_ID.fetch_add(1, Relaxed), cache };
@@ -80,20 +82,20 @@ impl Input {
         if range.start > range.end || range.end > self.size {
             let (Range { start, end }, size) = (range, self.size);
             let cause = format_args!("bytes {start} to {end} lie outside the file's {size} bytes");
-            return Err(Error::corrupt(cause).in_file(self.name()));
+            return Err(Error::corrupt(cause).with_file(self.name()));
         }
         Ok((range.end - range.start) as usize)
     }
 
     /// Reads one range now.
-    pub fn read(&self, range: Range<u64>, tally: &Tally) -> Result<Buffer> {
-        let mut bytes = Pooled::<u8>::stale(self.check(&range)?)?;
-        self.read_into(range.start, &mut bytes, tally)?;
+    pub fn read(&self, range: Range<u64>, counter: &IoCounter) -> Result<Buffer> {
+        let mut bytes = Pooled::<u8>::for_overwrite(self.check(&range)?)?;
+        self.read_into(range.start, &mut bytes, counter)?;
         Ok(bytes.finish())
     }
 
     /// Fills `out` with the bytes from `offset` on.
-    pub fn read_into(&self, offset: u64, mut out: &mut [u8], tally: &Tally) -> Result<()> {
+    pub fn read_into(&self, offset: u64, mut out: &mut [u8], counter: &IoCounter) -> Result<()> {
         let end = offset.saturating_add(out.len() as u64);
         self.check(&(offset..end))?;
         if end > self.tail_start
@@ -106,9 +108,9 @@ impl Input {
             known.copy_from_slice(&tail.0[start..][..known.len()]);
         }
         if !out.is_empty() {
-            tally.add(out.len() as u64, 1);
+            counter.add(out.len() as u64, 1);
             (self.source.read_at(offset, out))
-                .map_err(|error| Error::from(error).in_file(self.name()))?;
+                .map_err(|error| Error::from(error).with_file(self.name()))?;
         }
         Ok(())
     }
@@ -117,14 +119,14 @@ impl Input {
     pub fn read_ranges(
         self: &Arc<Self>,
         ranges: &[Range<u64>],
-        tally: &Tally,
+        counter: &IoCounter,
         prefetcher: &Arc<Prefetcher>,
     ) -> Result<Vec<Buffer>> {
         if !self.is_remote() {
-            return ranges.iter().map(|range| self.read(range.clone(), tally)).collect();
+            return ranges.iter().map(|range| self.read(range.clone(), counter)).collect();
         }
         let plan =
-            |range: &Range<u64>| ReadPlan { ranges: vec![range.clone()], tally: tally.clone() };
+            |range: &Range<u64>| ReadPlan { ranges: vec![range.clone()], counter: counter.clone() };
         let streams = self.streams(ranges.iter().map(plan).collect(), prefetcher)?;
         let read =
             |(mut stream, range): (ByteStream, &Range<u64>)| stream.read(range.clone(), range.end);
@@ -147,7 +149,7 @@ impl Input {
         }
         let mut requests = requests.into_iter();
         let stream = |plan: ReadPlan| {
-            ByteStream::new(self.clone(), plan.tally, requests.next().unwrap_or_default())
+            ByteStream::new(self.clone(), plan.counter, requests.next().unwrap_or_default())
         };
         Ok(plans.into_iter().map(stream).collect())
     }

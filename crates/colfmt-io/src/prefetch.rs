@@ -18,19 +18,19 @@ use colfmt_common::sync::lock;
 
 use super::coalesce::coalesce;
 use super::{Input, ReadPlan};
-use crate::traffic::Tally;
+use crate::traffic::IoCounter;
 
 pub(super) const BUDGET: u64 = 128 << 20;
 /// The share of the budget that parts may fill before they are begun.
 pub(super) const EARLY_BUDGET: u64 = BUDGET / 4 * 3;
-const MOST_IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 32;
 
 /// One range of one file, shared by the streams that need some of it.
 pub(super) struct Request {
     pub range: Range<u64>,
     input: Arc<Input>,
     /// Who wants how many of its bytes. The first is charged with the request and its gaps.
-    shares: Vec<(Tally, u64)>,
+    shares: Vec<(IoCounter, u64)>,
     /// Whether a decoder has asked for any of the requests that were planned with this one.
     begun: Arc<AtomicBool>,
     started: AtomicBool,
@@ -55,13 +55,13 @@ impl Request {
     }
 
     fn fetch(&self) -> Result<Buffer> {
-        let spent = Tally::default();
+        let spent = IoCounter::default();
         let outcome = self.input.read(self.range.clone(), &spent);
         let mut bytes = spent.bytes();
-        for (index, (tally, wanted)) in self.shares.iter().enumerate().rev() {
+        for (index, (counter, wanted)) in self.shares.iter().enumerate().rev() {
             let (share, requests) =
                 if index == 0 { (bytes, spent.requests()) } else { (bytes.min(*wanted), 0) };
-            tally.add(share, requests);
+            counter.add(share, requests);
             bytes -= share;
         }
         outcome
@@ -128,7 +128,7 @@ impl Prefetcher {
                 for index in (first..ranges.len()).take_while(|&i| ranges[i].start < wanted.end) {
                     let bytes =
                         ranges[index].end.min(wanted.end) - ranges[index].start.max(wanted.start);
-                    shares[index].push((plan.tally.clone(), bytes));
+                    shares[index].push((plan.counter.clone(), bytes));
                     needed_at[index] = needed_at[index].min(done as f64 / total as f64);
                     done += bytes;
                     indices.push(index);
@@ -156,7 +156,7 @@ impl Prefetcher {
     /// Starts a thread if there is work for one. Each thread starts the next.
     fn wake(self: &Arc<Self>) {
         let mut state = lock(&self.state);
-        if state.threads < MOST_IN_FLIGHT && state.next_queue().is_some() {
+        if state.threads < MAX_IN_FLIGHT && state.next_queue().is_some() {
             let this = self.clone();
             let thread = std::thread::Builder::new().name("colfmt-fetch".into());
             // Without the thread, the decoders fetch for themselves.

@@ -10,7 +10,7 @@ use colfmt_common::buffer::Pooled;
 
 use super::Input;
 use super::prefetch::Request;
-use crate::traffic::Tally;
+use crate::traffic::IoCounter;
 
 /// Small pages are read this many bytes at a time: few system calls, and still within L2.
 const LOCAL_WINDOW: u64 = 128 << 10;
@@ -24,21 +24,25 @@ pub struct ReadPlan {
     /// The ranges.
     pub ranges: Vec<Range<u64>>,
     /// Who is charged for them.
-    pub tally: Tally,
+    pub counter: IoCounter,
 }
 
 /// Serves ranges in the order of a [`ReadPlan`], and lets go of what it has passed. A range that
 /// was not planned is read on demand.
 pub struct ByteStream {
     input: Arc<Input>,
-    tally: Tally,
+    counter: IoCounter,
     requests: VecDeque<Arc<Request>>,
     held: Option<(u64, Buffer)>,
 }
 
 impl ByteStream {
-    pub(super) fn new(input: Arc<Input>, tally: Tally, requests: VecDeque<Arc<Request>>) -> Self {
-        Self { input, tally, requests, held: None }
+    pub(super) fn new(
+        input: Arc<Input>,
+        counter: IoCounter,
+        requests: VecDeque<Arc<Request>>,
+    ) -> Self {
+        Self { input, counter, requests, held: None }
     }
 
     /// The bytes of `range`. The caller expects to want the bytes up to `until` next.
@@ -70,7 +74,7 @@ impl ByteStream {
             out.copy_from_slice(&self.read(range.clone(), range.end)?);
             return Ok(());
         }
-        self.input.read_into(offset, out, &self.tally)
+        self.input.read_into(offset, out, &self.counter)
     }
 
     fn holds(&self, range: &Range<u64>) -> bool {
@@ -99,10 +103,10 @@ impl ByteStream {
             Some(held.get(range.start.checked_sub(start)? as usize..)?.to_vec())
         });
         let (known, end) = (known.unwrap_or_default(), to.clamp(range.end, self.input.size()));
-        let mut bytes = Pooled::<u8>::stale((end - range.start) as usize)?;
+        let mut bytes = Pooled::<u8>::for_overwrite((end - range.start) as usize)?;
         let (front, rest) = bytes.split_at_mut(known.len());
         front.copy_from_slice(&known);
-        self.input.read_into(range.start + known.len() as u64, rest, &self.tally)?;
+        self.input.read_into(range.start + known.len() as u64, rest, &self.counter)?;
         Ok(bytes.finish())
     }
 
@@ -133,7 +137,7 @@ impl ByteStream {
             }
             let Some(request) = self.requests.iter().find(|r| r.range.contains(&at)) else {
                 let end = read_to.clamp(range.end, self.input.size());
-                self.input.read_into(at, bytes.grow((end - at) as usize)?, &self.tally)?;
+                self.input.read_into(at, bytes.grow((end - at) as usize)?, &self.counter)?;
                 return Ok((range.start, bytes.finish()));
             };
             piece = Some((request.range.start, request.wait()?));

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use rand::prelude::*;
 
-use super::coalesce::LARGEST_REQUEST;
+use super::coalesce::MAX_REQUEST_BYTES;
 use super::prefetch::{BUDGET, EARLY_BUDGET};
 use super::*;
-use crate::traffic::Tally;
+use crate::traffic::IoCounter;
 
 const MIB: u64 = 1 << 20;
 
@@ -28,7 +28,8 @@ struct Remote {
 impl Remote {
     fn open(self) -> (Arc<Self>, Arc<Input>) {
         let remote = Arc::new(self);
-        let (input, _) = Input::open(remote.clone(), Arc::default(), &Tally::default()).unwrap();
+        let (input, _) =
+            Input::open(remote.clone(), Arc::default(), &IoCounter::default()).unwrap();
         remote.reads.lock().unwrap().clear();
         (remote, Arc::new(input))
     }
@@ -82,7 +83,7 @@ fn total(ranges: &[Range<u64>]) -> u64 {
 }
 
 fn stream(input: &Arc<Input>, range: Range<u64>, prefetcher: &Arc<Prefetcher>) -> ByteStream {
-    let plan = ReadPlan { ranges: vec![range], tally: Tally::default() };
+    let plan = ReadPlan { ranges: vec![range], counter: IoCounter::default() };
     input.streams(vec![plan], prefetcher).unwrap().remove(0)
 }
 
@@ -92,7 +93,7 @@ fn planned_and_unplanned_reads_give_the_files_bytes_and_are_all_counted() {
     let content = Vec::from_iter(0..=250).repeat(size as usize / 250);
     for _ in 0..30 {
         let (remote, input) = Remote { content: content.clone(), size, ..Remote::default() }.open();
-        let (prefetcher, tally) = (Arc::default(), Tally::default());
+        let (prefetcher, counter) = (Arc::default(), IoCounter::default());
         let mut cuts: Vec<u64> =
             (0..rng.random_range(2..30)).map(|_| rng.random_range(0..size)).collect();
         cuts.push(size);
@@ -105,7 +106,7 @@ fn planned_and_unplanned_reads_give_the_files_bytes_and_are_all_counted() {
             let planned = pieces.iter().filter(|(its, planned, _)| *its == column && *planned);
             ReadPlan {
                 ranges: planned.map(|piece| piece.2.clone()).collect(),
-                tally: tally.clone(),
+                counter: counter.clone(),
             }
         };
         let mut streams = input.streams((0..3).map(plan).collect(), &prefetcher).unwrap();
@@ -118,7 +119,7 @@ fn planned_and_unplanned_reads_give_the_files_bytes_and_are_all_counted() {
         }
         drop(streams);
         remote.wait_for(|reads| {
-            (total(reads), reads.len() as u64) == (tally.bytes(), tally.requests())
+            (total(reads), reads.len() as u64) == (counter.bytes(), counter.requests())
         });
     }
 }
@@ -127,14 +128,14 @@ fn planned_and_unplanned_reads_give_the_files_bytes_and_are_all_counted() {
 fn far_ranges_are_requested_side_by_side() {
     let (remote, input) = Remote { size: 100 * MIB, together: 20, ..Remote::default() }.open();
     let ranges: Vec<_> = (0..20).map(|n| n * 4 * MIB..n * 4 * MIB + 100).collect();
-    input.read_ranges(&ranges, &Tally::default(), &Arc::default()).unwrap();
+    input.read_ranges(&ranges, &IoCounter::default(), &Arc::default()).unwrap();
     assert_eq!(total(&remote.reads.lock().unwrap()), 2000);
 }
 
 #[test]
 fn the_tail_is_not_fetched_twice() {
     let (remote, input) = Remote { size: MIB, ..Remote::default() }.open();
-    input.read(MIB - 1000..MIB, &Tally::default()).unwrap();
+    input.read(MIB - 1000..MIB, &IoCounter::default()).unwrap();
     assert!(remote.reads.lock().unwrap().is_empty());
 }
 
@@ -143,14 +144,14 @@ fn reading_ahead_stays_within_the_budget_and_ends_with_its_reader() {
     let (remote, input) = Remote { size: 1000 * MIB, ..Remote::default() }.open();
     let prefetcher = Arc::default();
     let later = stream(&input, 400 * MIB..800 * MIB, &prefetcher);
-    assert!(remote.settled_bytes(EARLY_BUDGET) < EARLY_BUDGET + LARGEST_REQUEST);
+    assert!(remote.settled_bytes(EARLY_BUDGET) < EARLY_BUDGET + MAX_REQUEST_BYTES);
 
     // The part that is being decoded is read ahead even though a later one came first.
     let mut current = stream(&input, 0..400 * MIB, &prefetcher);
     current.read(0..1, 1).unwrap();
-    assert!(remote.settled_bytes(BUDGET) < BUDGET + LARGEST_REQUEST);
+    assert!(remote.settled_bytes(BUDGET) < BUDGET + MAX_REQUEST_BYTES);
     current.read(8 * MIB..8 * MIB + 1, 0).unwrap();
-    assert!(remote.settled_bytes(BUDGET + 8 * MIB) < BUDGET + 8 * MIB + LARGEST_REQUEST);
+    assert!(remote.settled_bytes(BUDGET + 8 * MIB) < BUDGET + 8 * MIB + MAX_REQUEST_BYTES);
 
     drop((later, current));
     assert!(remote.settled_bytes(0) < 2 * BUDGET + 8 * MIB);

@@ -8,9 +8,9 @@ use colfmt_common::sync::lock;
 
 /// A running count of reads. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub struct Tally(Arc<[AtomicU64; 2]>);
+pub struct IoCounter(Arc<[AtomicU64; 2]>);
 
-impl Tally {
+impl IoCounter {
     /// Counts `bytes` that came in `requests`.
     pub fn add(&self, bytes: u64, requests: u64) {
         self.0[0].fetch_add(bytes, Relaxed);
@@ -32,22 +32,22 @@ impl Tally {
 #[derive(Debug, Default)]
 pub struct Traffic {
     /// Footers, indexes and Bloom filters.
-    pub metadata: Tally,
-    columns: Mutex<BTreeMap<String, Tally>>,
+    pub metadata: IoCounter,
+    columns: Mutex<BTreeMap<String, IoCounter>>,
 }
 
 impl Traffic {
     /// The tally for the pages of the top-level column `name`.
-    pub fn column(&self, name: &str) -> Tally {
+    pub fn column(&self, name: &str) -> IoCounter {
         let mut columns = lock(&self.columns);
         match columns.get(name) {
-            Some(tally) => tally.clone(),
+            Some(counter) => counter.clone(),
             None => columns.entry(name.to_owned()).or_default().clone(),
         }
     }
 
     /// Every column's tally, by name.
-    pub fn columns(&self) -> BTreeMap<String, Tally> {
+    pub fn columns(&self) -> BTreeMap<String, IoCounter> {
         lock(&self.columns).clone()
     }
 }

@@ -34,7 +34,7 @@ impl ReadOptions {
         let path = path.as_ref();
         // SAFETY: the caller promises that the bytes stay as they are.
         let mapping = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
-        let mapping = mapping.map_err(|error| Error::from(error).in_file(path.display()))?;
+        let mapping = mapping.map_err(|error| Error::from(error).with_file(path.display()))?;
         self.or_name(path).open_bytes(Bytes::from_owner(mapping))
     }
 }

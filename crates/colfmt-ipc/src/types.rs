@@ -55,7 +55,7 @@ pub fn check_schema(schema: &Schema, kind: ErrorKind) -> Result<()> {
     for field in schema.fields() {
         if let Some(bad) = first_impossible(field.data_type()) {
             let error = Error::new(kind, format_args!("Arrow IPC has no type {bad}"));
-            return Err(error.in_column(field.name()));
+            return Err(error.with_column(field.name()));
         }
     }
     Ok(())

@@ -7,4 +7,6 @@ pub mod table;
 pub mod vector;
 
 pub use file::Blob;
-pub use table::{Change, Cleanup, CompactOptions, Compaction, LogEntry, Version};
+pub use table::{
+    CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, Version, VersionInfo,
+};

@@ -296,7 +296,7 @@ pub type Reads = (u64, u64, BTreeMap<String, u64>, String);
 
 pub fn reads(metrics: &colfmt::scan::Metrics) -> Reads {
     let columns = metrics.columns().map(|name| (name.into(), metrics.column_bytes(name)));
-    (metrics.bytes(), metrics.requests(), columns.collect(), metrics.to_string())
+    (metrics.bytes_read(), metrics.requests(), columns.collect(), metrics.to_string())
 }
 
 fn is_url(place: &str) -> bool {

@@ -125,7 +125,7 @@ fn to_schema(schema: &FFI_ArrowSchema) -> Result<SchemaRef> {
     }
     let field = |column: &FFI_ArrowSchema| {
         let name = column.name().unwrap_or_default();
-        Field::try_from(column).map_err(|error| Error::unsupported(error).in_column(name))
+        Field::try_from(column).map_err(|error| Error::unsupported(error).with_column(name))
     };
     let fields = schema.children().map(field).collect::<Result<Vec<_>>>()?;
     let not_text =

@@ -15,7 +15,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use colfmt::{Error, ErrorKind, Result};
-use colfmt_common::interrupt::Moment;
+use colfmt_common::interrupt::InterruptPoint;
 use pyo3::prelude::*;
 
 use crate::error::exception;
@@ -95,10 +95,10 @@ pub fn wait_for<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 /// What the work asks between its steps.
-pub fn check_at(moment: Moment) -> Result<()> {
+pub fn check_at(moment: InterruptPoint) -> Result<()> {
     match moment {
-        Moment::Working => check(),
-        Moment::Committing => check_now().map(|()| HAS_COMMITTED.set(true)),
+        InterruptPoint::Working => check(),
+        InterruptPoint::Committing => check_now().map(|()| HAS_COMMITTED.set(true)),
     }
 }
 

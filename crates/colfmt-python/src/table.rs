@@ -44,15 +44,15 @@ pub fn write_mode(name: &str) -> PyResult<WriteMode> {
     choose("mode", name, [("create", Create), ("append", Append), ("overwrite", Overwrite)])
 }
 
-type Change = (u64, u64, u64, u64);
+type CommitSummary = (u64, u64, u64, u64);
 type Names = Vec<String>;
-type Compaction = (u64, u64, u64, Names, u64, Names, Names, Names);
-type LogEntry = (u64, SystemTime, String, u64, Option<i64>, Vec<String>);
+type CompactionSummary = (u64, u64, u64, Names, u64, Names, Names, Names);
+type VersionInfo = (u64, SystemTime, String, u64, Option<i64>, Vec<String>);
 
 fn change(
     py: Python<'_>,
-    work: impl FnOnce() -> Result<colfmt::table::Change> + Send,
-) -> PyResult<Change> {
+    work: impl FnOnce() -> Result<colfmt::table::CommitSummary> + Send,
+) -> PyResult<CommitSummary> {
     run(py, work).map(|done| (done.version, done.rows_added, done.rows_updated, done.rows_deleted))
 }
 
@@ -65,7 +65,12 @@ impl Table {
         run(py, || self.0.dataset_at(or_latest(version))).map(Dataset::from)
     }
 
-    fn append(&self, py: Python<'_>, rows: &BatchStream, merge_schema: bool) -> PyResult<Change> {
+    fn append(
+        &self,
+        py: Python<'_>,
+        rows: &BatchStream,
+        merge_schema: bool,
+    ) -> PyResult<CommitSummary> {
         change(py, || match merge_schema {
             true => self.0.append_merging_schema(rows.for_writing()),
             false => self.0.append(rows.for_writing()),
@@ -77,26 +82,36 @@ impl Table {
         py: Python<'_>,
         rows: &BatchStream,
         filter: Option<&str>,
-    ) -> PyResult<Change> {
+    ) -> PyResult<CommitSummary> {
         change(py, || match filter {
             Some(filter) => self.0.overwrite_where(rows.for_writing(), Filter::parse(filter)?),
             None => self.0.overwrite(rows.for_writing()),
         })
     }
 
-    fn upsert_scan(&self, py: Python<'_>, rows: &Scan, key: Vec<String>) -> PyResult<Change> {
+    fn upsert_scan(
+        &self,
+        py: Python<'_>,
+        rows: &Scan,
+        key: Vec<String>,
+    ) -> PyResult<CommitSummary> {
         change(py, || self.0.upsert_scan(&rows.inner, key))
     }
 
-    fn upsert(&self, py: Python<'_>, rows: &BatchStream, key: Vec<String>) -> PyResult<Change> {
+    fn upsert(
+        &self,
+        py: Python<'_>,
+        rows: &BatchStream,
+        key: Vec<String>,
+    ) -> PyResult<CommitSummary> {
         change(py, || self.0.upsert(rows.for_writing(), key))
     }
 
-    fn delete(&self, py: Python<'_>, filter: &str) -> PyResult<Change> {
+    fn delete(&self, py: Python<'_>, filter: &str) -> PyResult<CommitSummary> {
         change(py, || self.0.delete(Filter::parse(filter)?))
     }
 
-    fn update(&self, py: Python<'_>, assignments: &str, filter: &str) -> PyResult<Change> {
+    fn update(&self, py: Python<'_>, assignments: &str, filter: &str) -> PyResult<CommitSummary> {
         change(py, || self.0.update(assignments, Filter::parse(filter)?))
     }
 
@@ -144,7 +159,7 @@ impl Table {
         run(py, || self.0.cast_column(column, &to))
     }
 
-    fn log(&self, py: Python<'_>) -> PyResult<Vec<LogEntry>> {
+    fn log(&self, py: Python<'_>) -> PyResult<Vec<VersionInfo>> {
         let log = run(py, || self.0.log())?.into_iter();
         Ok(log.map(|e| (e.version, e.time, e.operation, e.rows, e.row_change, e.tags)).collect())
     }
@@ -170,7 +185,7 @@ impl Table {
         py: Python<'_>,
         purge: bool,
         target_bytes: Option<u64>,
-    ) -> PyResult<Compaction> {
+    ) -> PyResult<CompactionSummary> {
         let options = CompactOptions::new().purge(purge);
         let options = target_bytes.into_iter().fold(options, CompactOptions::target_bytes);
         let done = run(py, || self.0.compact_with(options))?;

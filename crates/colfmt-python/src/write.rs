@@ -145,7 +145,7 @@ impl SharedFolder {
     fn new(py: Python<'_>, path: PathBuf, overwrite: bool, storage: Pairs) -> PyResult<Self> {
         run(py, || {
             let location = Location::new(path, &storage.into_iter().collect())?;
-            let placed = |error: Error| error.in_file(&location);
+            let placed = |error: Error| error.with_file(&location);
             let mode = if overwrite { Mode::Overwrite } else { Mode::Create };
             let mut folder =
                 StagedFolder::new(&location, mode, None, Vec::new()).map_err(placed)?;

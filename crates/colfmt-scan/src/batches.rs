@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 use colfmt_common::Result;
 use colfmt_common::error::is_overflow;
 
-use crate::fragment::{ColumnReader, ColumnRequest, Measured, Part};
+use crate::fragment::{ColumnReader, ColumnRequest, Part, SizedArray};
 use crate::pipeline::BATCH_BYTES;
 use crate::selection::Selection;
 
@@ -52,7 +52,7 @@ impl ColumnBatches {
     }
 
     /// [`Self::read`], of no more rows than have about so many `bytes`.
-    pub fn read_within(&mut self, rows: usize, bytes: usize) -> Result<Measured> {
+    pub fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
         loop {
             let rows = rows.min(self.most_rows);
             match self.reader.read_within(rows, bytes) {

@@ -16,14 +16,14 @@ use crate::selection::Selection;
 const BATCH_BYTES: u64 = 4 << 20;
 
 /// One piece of work.
-pub type Check = Box<dyn FnOnce() -> Checked + Send>;
+pub type Check = Box<dyn FnOnce() -> CheckResult + Send>;
 
 /// The pieces that verify a fragment. They are made as they are needed.
 pub type Checks = Box<dyn Iterator<Item = Check> + Send>;
 
 /// What a [`Check`] has found.
 #[derive(Debug, Default)]
-pub struct Checked {
+pub struct CheckResult {
     /// All that is wrong.
     pub problems: Vec<Problem>,
     /// The pages that it has read and that have a checksum.
@@ -32,7 +32,7 @@ pub struct Checked {
     pub pages_without_checksum: u64,
 }
 
-impl FromIterator<Problem> for Checked {
+impl FromIterator<Problem> for CheckResult {
     fn from_iter<I: IntoIterator<Item = Problem>>(problems: I) -> Self {
         Self { problems: problems.into_iter().collect(), ..Self::default() }
     }
@@ -42,18 +42,18 @@ impl FromIterator<Problem> for Checked {
 #[derive(Clone, Debug)]
 pub struct Problem {
     /// Its kind.
-    pub fault: Fault,
+    pub fault: ProblemKind,
     /// Its place and its cause.
     pub error: Error,
 }
 
 impl Problem {
     /// A `fault`, unless the error says that the bytes could not be had or understood at all.
-    pub fn new(fault: Fault, error: Error) -> Self {
+    pub fn new(fault: ProblemKind, error: Error) -> Self {
         let fault = match error.kind() {
             ErrorKind::Corrupt => fault,
-            ErrorKind::NotFound => Fault::Missing,
-            _ => Fault::Unchecked,
+            ErrorKind::NotFound => ProblemKind::Missing,
+            _ => ProblemKind::Unchecked,
         };
         Self { fault, error }
     }
@@ -61,7 +61,7 @@ impl Problem {
 
 /// The kinds of [`Problem`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
+pub enum ProblemKind {
     /// A file is not there.
     Missing,
     /// A file is cut short, or its footer or manifest is damaged.
@@ -94,7 +94,7 @@ pub enum Fault {
     Unchecked,
 }
 
-impl Fault {
+impl ProblemKind {
     /// What reports call it.
     pub fn name(self) -> &'static str {
         match self {
@@ -124,7 +124,7 @@ pub fn read_through<F: Fragment + ?Sized>(
     rows: Range<usize>,
     context: &Arc<ScanContext>,
 ) -> Result<(), Problem> {
-    let undecodable = |error| Problem::new(Fault::Page, error);
+    let undecodable = |error| Problem::new(ProblemKind::Page, error);
     let field = fragment.schema().fields()[index].clone();
     // A dictionary's long strings are then not copied for every row.
     let request = ColumnRequest { index, field, purpose: Purpose::Test { again: false } };
@@ -141,7 +141,7 @@ pub fn read_through<F: Fragment + ?Sized>(
             left -= array.len();
         }
     }
-    in_range.map_err(|error| Problem::new(Fault::Value, error.in_column(name)))
+    in_range.map_err(|error| Problem::new(ProblemKind::Value, error.with_column(name)))
 }
 
 /// A check for each part of each of `columns`, that it can be decoded.
@@ -157,8 +157,10 @@ pub fn decoding_checks<F: Fragment + ?Sized>(
         let (fragment, context) = (fragment.clone(), context.clone());
         Box::new(move || {
             let failure = read_through(&fragment, column, rows, &context).err();
-            let placed =
-                |Problem { fault, error }| Problem { fault, error: error.in_file(fragment.name()) };
+            let placed = |Problem { fault, error }| Problem {
+                fault,
+                error: error.with_file(fragment.name()),
+            };
             failure.map(placed).into_iter().collect()
         }) as Check
     }))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use colfmt_common::interrupt::Interrupt;
-use colfmt_common::sync::{Turn, Turns};
+use colfmt_common::sync::{Permit, Semaphore};
 use colfmt_common::threads::default_threads;
 use colfmt_io::Prefetcher;
 use colfmt_io::traffic::Traffic;
@@ -19,7 +19,7 @@ pub struct ScanContext {
     /// Whether the program has stopped it.
     pub interrupt: Interrupt,
     threads: usize,
-    turns: Turns,
+    turns: Semaphore,
     prefetcher: Arc<Prefetcher>,
 }
 
@@ -33,7 +33,7 @@ impl ScanContext {
             pruning,
             interrupt,
             threads,
-            turns: Turns::new(threads),
+            turns: Semaphore::new(threads),
             prefetcher,
         })
     }
@@ -45,7 +45,7 @@ impl ScanContext {
 
     /// Waits for the right to decode. A remote scan has more threads than it may keep busy, so
     /// that their waits for the network overlap; they plan their reads first and take a turn after.
-    pub fn turn(&self) -> Turn<'_> {
+    pub fn turn(&self) -> Permit<'_> {
         self.turns.take()
     }
 

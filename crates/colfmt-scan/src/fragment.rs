@@ -14,13 +14,13 @@ use arrow_schema::{FieldRef, SchemaRef};
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_expr::Condition;
 
-use crate::cascade::Evidence;
+use crate::cascade::PruneResult;
 use crate::check::{Checks, decoding_checks};
 use crate::context::ScanContext;
-use crate::footprint::Footprint;
-use crate::metrics::Stage;
-use crate::outline::{Detail, Outline};
+use crate::layout_stats::LayoutStats;
+use crate::metrics::PruningStage;
 use crate::selection::Selection;
+use crate::summary::{FileSummary, SummaryOptions};
 
 /// Rows that are stored together.
 pub trait Fragment: Send + Sync + std::any::Any {
@@ -53,7 +53,11 @@ pub trait Fragment: Send + Sync + std::any::Any {
     }
 
     /// What its metadata states about the layout of `columns`.
-    fn footprint(&self, _columns: &[ColumnRequest], _context: &ScanContext) -> Result<Footprint> {
+    fn layout_stats(
+        &self,
+        _columns: &[ColumnRequest],
+        _context: &ScanContext,
+    ) -> Result<LayoutStats> {
         Err(Error::unsupported("its layout is not known"))
     }
 
@@ -64,8 +68,8 @@ pub trait Fragment: Send + Sync + std::any::Any {
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part>;
 
     /// What its metadata says of it. No values are read.
-    fn outline(&self, _detail: &Detail, _context: &ScanContext) -> Result<Outline> {
-        Err(Error::unsupported("it has no metadata to show").in_file(self.name()))
+    fn summary(&self, _detail: &SummaryOptions, _context: &ScanContext) -> Result<FileSummary> {
+        Err(Error::unsupported("it has no metadata to show").with_file(self.name()))
     }
 
     /// The work of verifying it. At the least, every column is decoded.
@@ -119,12 +123,12 @@ pub trait Part: Send + Sync {
 
     /// What the metadata of `stage` says of each condition, or nothing at all. Only the selected
     /// `rows` are still of interest.
-    fn evidence(
+    fn prune(
         &self,
-        _stage: Stage,
+        _stage: PruningStage,
         _conditions: &[&Condition],
         _rows: &Selection,
-    ) -> Result<Vec<Evidence>> {
+    ) -> Result<Vec<PruneResult>> {
         Ok(Vec::new())
     }
 
@@ -158,13 +162,13 @@ pub trait ColumnReader: Send {
 
     /// Between one and `rows` rows: as many as have about so many `bytes`. A reader that does not
     /// measure its values gives them all.
-    fn read_within(&mut self, rows: usize, _bytes: usize) -> Result<Measured> {
-        self.read(rows).map(|array| Measured { array, bytes: 0 })
+    fn read_within(&mut self, rows: usize, _bytes: usize) -> Result<SizedArray> {
+        self.read(rows).map(|array| SizedArray { array, bytes: 0 })
     }
 }
 
 /// Decoded rows, and their size.
-pub struct Measured {
+pub struct SizedArray {
     /// The rows.
     pub array: ArrayRef,
     /// About how many bytes their values have; zero if that was not measured.

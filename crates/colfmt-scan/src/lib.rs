@@ -6,12 +6,12 @@ pub mod batches;
 pub mod cascade;
 pub mod check;
 pub mod context;
-pub mod footprint;
 pub mod fragment;
+pub mod layout_stats;
 mod metrics;
-pub mod outline;
 pub mod pipeline;
 mod ranges;
 pub mod selection;
+pub mod summary;
 
-pub use metrics::{Metrics, Stage};
+pub use metrics::{Metrics, PruningStage};

@@ -5,19 +5,19 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Mutex;
 
 use colfmt_common::sync::lock;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 
 use crate::context::ScanContext;
 
 /// A step at which a filter rules rows out. They come in this order, the cheapest first.
 ///
 /// ```
-/// # use colfmt_scan::Stage;
-/// assert_eq!(Stage::PageIndex.to_string(), "page index");
+/// # use colfmt_scan::PruningStage;
+/// assert_eq!(PruningStage::PageIndex.to_string(), "page index");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
-pub enum Stage {
+pub enum PruningStage {
     /// The values in a file's path, and the columns that it lacks.
     Partition,
     /// The bounds and null counts of a row group.
@@ -32,7 +32,7 @@ pub enum Stage {
     Values,
 }
 
-impl Display for Stage {
+impl Display for PruningStage {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Partition => "partition values",
@@ -48,15 +48,15 @@ impl Display for Stage {
 #[derive(Clone, Copy, Debug, Default)]
 struct Pruned {
     rows: u64,
-    /// Files for [`Stage::Partition`], and otherwise row groups.
+    /// Files for [`PruningStage::Partition`], and otherwise row groups.
     wholes: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Pruning {
-    stages: BTreeMap<Stage, Pruned>,
+    stages: BTreeMap<PruningStage, Pruned>,
     matched: Option<u64>,
-    obstacles: BTreeMap<String, Vec<String>>,
+    pruning_misses: BTreeMap<String, Vec<String>>,
 }
 
 /// A running scan's record of what its filter ruled out.
@@ -66,10 +66,10 @@ pub struct PruningLog(Mutex<Pruning>);
 impl PruningLog {
     /// Counts a file that the filter ruled out by its path or by the columns that it lacks.
     pub fn skipped_file(&self) {
-        self.pruned(Stage::Partition, 0, true);
+        self.pruned(PruningStage::Partition, 0, true);
     }
 
-    pub(crate) fn pruned(&self, stage: Stage, rows: usize, whole: bool) {
+    pub(crate) fn pruned(&self, stage: PruningStage, rows: usize, whole: bool) {
         let mut log = lock(&self.0);
         let pruned = log.stages.entry(stage).or_default();
         pruned.rows = pruned.rows.saturating_add(rows as u64);
@@ -81,9 +81,9 @@ impl PruningLog {
         log.matched = Some(log.matched.unwrap_or(0).saturating_add(rows as u64));
     }
 
-    pub(crate) fn hinder(&self, column: &str, reason: &str) {
+    pub(crate) fn record_miss(&self, column: &str, reason: &str) {
         let mut log = lock(&self.0);
-        let reasons = log.obstacles.entry(column.to_owned()).or_default();
+        let reasons = log.pruning_misses.entry(column.to_owned()).or_default();
         if !reasons.iter().any(|known| known == reason) {
             reasons.push(reason.to_owned());
         }
@@ -96,19 +96,19 @@ struct Reads {
     requests: u64,
 }
 
-impl From<&Tally> for Reads {
-    fn from(tally: &Tally) -> Self {
-        Self { bytes: tally.bytes(), requests: tally.requests() }
+impl From<&IoCounter> for Reads {
+    fn from(counter: &IoCounter) -> Self {
+        Self { bytes: counter.bytes(), requests: counter.requests() }
     }
 }
 
 /// What a scan has read and skipped so far. It displays as the report of `--explain`.
 ///
 /// ```
-/// # use colfmt_scan::{Metrics, Stage};
+/// # use colfmt_scan::{Metrics, PruningStage};
 /// fn summary(metrics: &Metrics) -> String {
-///     let skipped = metrics.rows_pruned(Stage::Statistics);
-///     format!("{} bytes read, {skipped} rows skipped by statistics", metrics.bytes())
+///     let skipped = metrics.rows_pruned(PruningStage::Statistics);
+///     format!("{} bytes read, {skipped} rows skipped by statistics", metrics.bytes_read())
 /// }
 /// assert_eq!(summary(&Metrics::default()), "0 bytes read, 0 rows skipped by statistics");
 /// ```
@@ -125,7 +125,7 @@ impl ScanContext {
         let columns = self.traffic.columns().into_iter();
         Metrics {
             metadata: (&self.traffic.metadata).into(),
-            columns: columns.map(|(name, tally)| (name, (&tally).into())).collect(),
+            columns: columns.map(|(name, counter)| (name, (&counter).into())).collect(),
             pruning: lock(&self.pruning.0).clone(),
         }
     }
@@ -133,7 +133,7 @@ impl ScanContext {
 
 impl Metrics {
     /// The bytes read, metadata included.
-    pub fn bytes(&self) -> u64 {
+    pub fn bytes_read(&self) -> u64 {
         self.metadata.bytes + self.columns.values().map(|reads| reads.bytes).sum::<u64>()
     }
 
@@ -157,20 +157,23 @@ impl Metrics {
         self.columns.get(column).map_or(0, |reads| reads.requests)
     }
 
-    /// The files that were ruled out at [`Stage::Partition`]. Their rows are not counted.
+    /// The files that were ruled out at [`PruningStage::Partition`]. Their rows are not counted.
     pub fn files_pruned(&self) -> u64 {
-        self.pruning.stages.get(&Stage::Partition).map_or(0, |pruned| pruned.wholes)
+        self.pruning.stages.get(&PruningStage::Partition).map_or(0, |pruned| pruned.wholes)
     }
 
     /// The rows that were ruled out at `stage`.
-    pub fn rows_pruned(&self, stage: Stage) -> u64 {
+    pub fn rows_pruned(&self, stage: PruningStage) -> u64 {
         self.pruning.stages.get(&stage).map_or(0, |pruned| pruned.rows)
     }
 
     /// For each column of the filter whose values were read only to be rejected, why metadata did
     /// not spare that: `("language", "not sorted by language; no page index")`.
-    pub fn obstacles(&self) -> impl Iterator<Item = (&str, String)> {
-        self.pruning.obstacles.iter().map(|(column, reasons)| (column.as_str(), reasons.join("; ")))
+    pub fn pruning_misses(&self) -> impl Iterator<Item = (&str, String)> {
+        self.pruning
+            .pruning_misses
+            .iter()
+            .map(|(column, reasons)| (column.as_str(), reasons.join("; ")))
     }
 
     fn write_reads(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -178,7 +181,7 @@ impl Metrics {
         let mut lines: Vec<_> = columns.chain([("(metadata)".to_owned(), self.metadata)]).collect();
         lines.sort_by_key(|(_, reads)| std::cmp::Reverse(reads.bytes));
         let width = lines.iter().map(|(name, _)| name.chars().count()).fold(0, usize::max).min(40);
-        write!(f, "Read {} in {}", size(self.bytes()), count(self.requests(), "request"))?;
+        write!(f, "Read {} in {}", size(self.bytes_read()), count(self.requests(), "request"))?;
         lines.iter().try_for_each(|(name, reads)| {
             let (bytes, requests) = (size(reads.bytes), count(reads.requests, "request"));
             write!(f, "\n  {name:width$}  {bytes:>9}  {requests}")
@@ -191,7 +194,7 @@ impl Metrics {
         }
         for (stage, &Pruned { rows, wholes }) in &self.pruning.stages {
             let amount = match (stage, rows, wholes) {
-                (Stage::Partition, ..) => count(wholes, "file"),
+                (PruningStage::Partition, ..) => count(wholes, "file"),
                 (_, 0, _) => "nothing".to_owned(),
                 (_, _, 0) => count(rows, "row"),
                 _ => format!("{}, ending {}", count(rows, "row"), count(wholes, "row group")),
@@ -201,7 +204,7 @@ impl Metrics {
         if let Some(rows) = self.pruning.matched {
             write!(f, "\nMatched {}", count(rows, "row"))?;
         }
-        self.obstacles().try_for_each(|(column, reasons)| {
+        self.pruning_misses().try_for_each(|(column, reasons)| {
             write!(f, "\nHad to test {}: {}", printable(column), printable(&reasons))
         })
     }

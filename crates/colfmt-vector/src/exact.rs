@@ -7,7 +7,7 @@ use crate::kernels::{LANES, Lanes, dot, score_rows};
 use crate::nearest::{Nearest, Neighbor};
 
 /// Fewer queries than this are not worth a panel.
-const LEAST_PANEL_QUERIES: usize = 4;
+const MIN_PANEL_QUERIES: usize = 4;
 /// So many vectors are multiplied with a panel at a time.
 const PANEL_ROWS: usize = 24;
 
@@ -36,7 +36,7 @@ impl<'a> Exact<'a> {
         let groups = self.queries.chunks(LANES * dimension).zip(self.found.chunks_mut(LANES));
         for_each_parallel(groups, threads, |(queries, found)| {
             let mut group = Group { metric, dimension, queries, found };
-            if group.found.len() >= LEAST_PANEL_QUERIES {
+            if group.found.len() >= MIN_PANEL_QUERIES {
                 return group.screen(vectors, rows);
             }
             for (vector, &row) in vectors.chunks_exact(dimension).zip(rows) {

@@ -24,7 +24,7 @@ mod search;
 mod tests;
 
 pub use exact::Exact;
-pub use graph::{BUILD_EF, Graph, GraphBuilder, LINKS, MOST_LEVELS};
+pub use graph::{BUILD_EF, Graph, GraphBuilder, LINKS, MAX_LEVELS};
 pub use metric::{Metric, metric_called, prepare};
 pub use model::{Encoder, Model, Quantizer, Training};
 pub use nearest::Neighbor;

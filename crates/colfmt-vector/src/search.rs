@@ -24,7 +24,7 @@ use crate::partition::{Allowed, Partition};
 use crate::product::Table;
 
 /// Fewer rows than this would say too little about when to stop.
-const LEAST_K: usize = 10;
+const MIN_K: usize = 10;
 /// Each unit of patience keeps at least so many more of a graph's nodes in view.
 const EF_STEP: usize = 32;
 /// Codes tell distant rows apart less well, so a filtered search measures so many times more.
@@ -78,7 +78,7 @@ impl<E> IndexSearch<'_, E> {
     }
 
     fn leaders(&self) -> usize {
-        if self.effort.refine.is_some() { self.k } else { self.k.max(LEAST_K) }
+        if self.effort.refine.is_some() { self.k } else { self.k.max(MIN_K) }
     }
 
     /// How many candidates to measure, if a leader was found so many places past the leaders' own.

@@ -22,7 +22,7 @@ impl Lock {
     /// Waits for the lock. On a file system without locks, everybody gets it at once.
     pub fn take(path: PathBuf) -> Result<Self> {
         loop {
-            let file = open(&path).map_err(|error| Error::from(error).in_file(path.display()))?;
+            let file = open(&path).map_err(|error| Error::from(error).with_file(path.display()))?;
             let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
             if !is_taken && is_at(&file, &path) {
                 return Ok(Self { path, file });

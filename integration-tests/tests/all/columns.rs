@@ -77,7 +77,7 @@ fn views_and_dictionaries_hold_the_same_values() {
 fn only_the_wanted_columns_are_read_and_counting_reads_none() {
     let scan = Dataset::open(numbered(0..5000, 1000)).unwrap().scan();
     assert_eq!((scan.count().unwrap(), scan.metrics().columns().count()), (5000, 0));
-    assert!(scan.metrics().bytes() > 0, "the first run counts the footer");
+    assert!(scan.metrics().bytes_read() > 0, "the first run counts the footer");
     let filtered = scan.clone().filter(col("id").lt(1500));
     assert_eq!((filtered.count().unwrap(), filtered.metrics().column_bytes("text")), (1500, 0));
     let projected = scan.columns(["id"]).batch_size(64);

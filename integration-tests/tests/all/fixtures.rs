@@ -17,7 +17,7 @@ use arrow_array::types::{Float32Type, Int32Type, Int64Type};
 use arrow_array::*;
 use arrow_select::concat::concat_batches;
 use colfmt::loader::LoaderBuilder;
-use colfmt::scan::Batches;
+use colfmt::scan::ScanReader;
 use colfmt::write::{Compression, Encoding, Profile};
 use colfmt::{Dataset, OpenOptions, Table, WriteOptions, Writer, col};
 
@@ -147,7 +147,7 @@ fn loaders(release: &Path) -> [(PathBuf, LoaderBuilder); 2] {
 }
 
 /// The ids of the next batches, a line for each.
-fn batch_ids(batches: Batches) -> String {
+fn batch_ids(batches: ScanReader) -> String {
     let line = |batch: RecordBatch| {
         format!("{:?}\n", &batch["id"].as_primitive::<Int64Type>().values()[..])
     };

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use arrow_array::{RecordBatch, record_batch};
-use colfmt::write::{Mode, Written};
+use colfmt::write::{Mode, WriteSummary};
 use colfmt::{Dataset, ErrorKind, OpenOptions, Result, WriteOptions, Writer};
 use colfmt_integration_tests::S3Bucket;
 use colfmt_io::storage::{IfExists, Location};
@@ -60,7 +60,7 @@ impl Folder {
         Ok(writer)
     }
 
-    fn write(&self, rows: &RecordBatch, mode: Mode) -> Result<Written> {
+    fn write(&self, rows: &RecordBatch, mode: Mode) -> Result<WriteSummary> {
         self.start(rows, mode)?.finish()
     }
 

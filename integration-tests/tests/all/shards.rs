@@ -11,7 +11,7 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
 use bytes::Bytes;
 use colfmt::Scan;
-use colfmt::scan::Batches;
+use colfmt::scan::ScanReader;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 
@@ -47,7 +47,7 @@ pub fn save(folder: &Path, name: &str, content: impl AsRef<[u8]>) {
     fs::write(path, content).unwrap();
 }
 
-pub fn ids_of(batches: Batches) -> Vec<i64> {
+pub fn ids_of(batches: ScanReader) -> Vec<i64> {
     let ids = |batch: RecordBatch| batch["id"].as_primitive::<Int64Type>().values().to_vec();
     batches.flat_map(|batch| ids(batch.unwrap())).collect()
 }
@@ -57,7 +57,7 @@ pub fn ids(scan: &Scan) -> Vec<i64> {
 }
 
 /// The rows as JSON objects between spaces, without their nulls.
-pub fn json(batches: Batches) -> String {
+pub fn json(batches: ScanReader) -> String {
     let mut writer = arrow_json::LineDelimitedWriter::new(Vec::new());
     for batch in batches.map(Result::unwrap) {
         batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());

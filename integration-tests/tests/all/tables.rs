@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arrow_array::{Int64Array, LargeBinaryArray, RecordBatch, RecordBatchIterator};
 use arrow_schema::{DataType, Field, Schema};
-use colfmt::scan::Batches;
+use colfmt::scan::ScanReader;
 use colfmt::table::Blob;
 use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, Table, WriteOptions, Writer, col};
 use colfmt_integration_tests::S3Bucket;
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::shards::*;
 
-fn rows(ids: Range<i64>) -> Batches {
+fn rows(ids: Range<i64>) -> ScanReader {
     Dataset::open(numbered(ids, 1000)).unwrap().scan().batches().unwrap()
 }
 

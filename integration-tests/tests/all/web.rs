@@ -25,7 +25,7 @@ fn one_request_opens_a_file_and_the_metrics_agree_with_the_server() {
     assert!(ids(&scan).into_iter().eq(0..ROWS));
     bodies.extend(server.take_bodies());
     assert!(bodies.len() <= 7 && bodies.iter().sum::<usize>() <= size, "{bodies:?} of {size}");
-    assert_eq!(scan.metrics().bytes(), bodies.iter().sum::<usize>() as u64);
+    assert_eq!(scan.metrics().bytes_read(), bodies.iter().sum::<usize>() as u64);
     assert_eq!(scan.metrics().requests(), bodies.len() as u64);
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef};
 use colfmt_core::metadata::{Leaf, Node, NodeKind};
-use colfmt_scan::outline::member_path;
+use colfmt_scan::summary::member_path;
 
 use super::order::ValueOrder;
 use crate::prune::Trust;

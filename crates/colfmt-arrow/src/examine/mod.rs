@@ -8,9 +8,9 @@
 
 mod leaves;
 mod order;
-mod outline;
 mod pages;
+mod summary;
 mod verify;
 
-pub(crate) use outline::outline;
+pub(crate) use summary::summary;
 pub(crate) use verify::checks;

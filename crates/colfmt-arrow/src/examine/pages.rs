@@ -35,7 +35,7 @@ impl<'a> ChunkPages<'a> {
             "the chunk is to lie at bytes {start} to {end}, but the footer starts at {footer}"
         );
         let ranges = Vec::from_iter((whole && start < end).then_some(range));
-        let plan = ReadPlan { ranges, tally: context.traffic.metadata.clone() };
+        let plan = ReadPlan { ranges, counter: context.traffic.metadata.clone() };
         let stream = file.input.streams(vec![plan], context.prefetcher())?.pop();
         let stream = stream.ok_or_else(|| Error::invalid("a plan got no stream"))?;
         Ok(Self { file, stream, offset: start, start, end, levels_left: chunk.levels })
@@ -54,7 +54,7 @@ impl<'a> ChunkPages<'a> {
             }
             // No reader looks at what follows the last value.
             Err(_) if self.levels_left == 0 => Ok(None),
-            Err(error) => Err(error.in_page(self.offset)),
+            Err(error) => Err(error.with_page_offset(self.offset)),
         }
     }
 

@@ -7,8 +7,8 @@ use arrow_schema::DataType;
 use colfmt_common::Result;
 use colfmt_core::bloom::{BloomFilter, BloomHeader};
 use colfmt_core::metadata::PhysicalType;
-use colfmt_expr::{Key, Verdict};
-use colfmt_scan::cascade::Evidence;
+use colfmt_expr::{Key, Match};
+use colfmt_scan::cascade::PruneResult;
 use foldhash::HashMap;
 use half::f16;
 
@@ -26,7 +26,7 @@ struct Probe {
     hashes: Vec<u64>,
 }
 
-pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evidence>> {
+pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<PruneResult>> {
     let mut probes = HashMap::<u64, Probe>::default();
     let mut plan = |subject: &Subject| {
         let offset = |chunk: &Chunk| subject.trust.bloom_filter_offset(&chunk.metadata);
@@ -41,20 +41,20 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evid
     };
     let hashes: Vec<Option<Vec<u64>>> = subjects.iter().map(&mut plan).collect();
     let filters = fetch(part, probes.into_values().collect())?;
-    let evidence = |(subject, hashes): (&Subject, Option<Vec<u64>>)| {
+    let prune = |(subject, hashes): (&Subject, Option<Vec<u64>>)| {
         if !subject.condition.is_search() || subject.condition.wanted_keys().is_none() {
-            return Evidence::Whole(Verdict::Some);
+            return PruneResult::Whole(Match::Some);
         }
         let verdict = |chunk: &Chunk| {
             let filter = filters.get(&subject.trust.bloom_filter_offset(&chunk.metadata)?)?;
             Some(match hashes.as_ref()?.iter().any(|&hash| filter.may_contain(hash)) {
-                true => Verdict::Some,
+                true => Match::Some,
                 false => subject.condition.judge_absent(subject.has_no_nulls(chunk)),
             })
         };
         subject.by_chunk("no Bloom filter", subject.chunks.iter().map(verdict))
     };
-    Ok(subjects.iter().zip(hashes).map(evidence).collect())
+    Ok(subjects.iter().zip(hashes).map(prune).collect())
 }
 
 /// The hashes of all the ways in which the wanted values can be stored, if those can be listed.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray};
 use arrow_buffer::Buffer;
 use colfmt_core::metadata::PhysicalType;
-use colfmt_expr::{Key, Summary, Verdict};
-use colfmt_scan::cascade::Evidence;
+use colfmt_expr::{Key, Match, Summary};
+use colfmt_scan::cascade::PruneResult;
 
 use super::Subject;
 use crate::read::decode_plain;
@@ -20,7 +20,7 @@ pub(super) struct Claim<'a> {
     pub nans: Option<u64>,
 }
 
-pub(super) fn judge_chunks(subject: &Subject) -> Evidence {
+pub(super) fn judge_chunks(subject: &Subject) -> PruneResult {
     let claims = subject.chunks.iter().map(|chunk| Claim {
         rows: chunk.rows.len(),
         bounds: subject.trust.chunk_bounds(&chunk.metadata),
@@ -34,7 +34,7 @@ pub(super) fn judge_chunks(subject: &Subject) -> Evidence {
         } else {
             claim.nulls.is_some()
         };
-        (informed || verdict != Verdict::Some).then_some(verdict)
+        (informed || verdict != Match::Some).then_some(verdict)
     });
     let stored = subject.chunks.iter().map(|chunk| &chunk.metadata.statistics);
     let any_stored = stored.into_iter().any(|s| s.min.is_some() || s.legacy_min.is_some());
@@ -42,7 +42,7 @@ pub(super) fn judge_chunks(subject: &Subject) -> Evidence {
     subject.by_chunk(missing, verdicts)
 }
 
-pub(super) fn judge(subject: &Subject, claims: &[Claim]) -> Vec<Verdict> {
+pub(super) fn judge(subject: &Subject, claims: &[Claim]) -> Vec<Match> {
     let usable = |claim: &Claim<'_>| {
         subject.condition.needs_values()
             && claim.bounds.is_some_and(|both| both.iter().all(|bound| subject.fits(bound)))

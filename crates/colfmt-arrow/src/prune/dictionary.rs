@@ -8,24 +8,24 @@ use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 use colfmt_core::metadata::{ColumnChunk, Encoding, PageHeader, PageKind, PageType, PhysicalType};
 use colfmt_core::page::decompress_page;
-use colfmt_expr::Verdict;
+use colfmt_expr::Match;
 use colfmt_io::ReadPlan;
-use colfmt_scan::cascade::Evidence;
+use colfmt_scan::cascade::PruneResult;
 use colfmt_scan::fragment::Purpose;
 use foldhash::{HashMap, HashSet};
 
 use super::{Chunk, Subject};
 use crate::read::{ParquetPart, decode_plain, dictionary_type};
 
-pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evidence>> {
+pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<PruneResult>> {
     // Bounds have already settled nearly every range that a dictionary could.
     let is_worthwhile = |subject: &Subject| {
         subject.condition.is_search() && subject.leaf.physical_type != PhysicalType::Boolean
     };
     let dictionaries = load(part, subjects.iter().filter(|subject| is_worthwhile(subject)))?;
-    let evidence = |subject: &Subject| {
+    let prune = |subject: &Subject| {
         if !is_worthwhile(subject) {
-            return Evidence::Whole(Verdict::Some);
+            return PruneResult::Whole(Match::Some);
         }
         let verdicts = subject.chunks.iter().map(|chunk| {
             let values = dictionaries.get(&chunk.id())?;
@@ -33,7 +33,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evid
         });
         subject.by_chunk("no complete dictionary", verdicts)
     };
-    Ok(subjects.iter().map(evidence).collect())
+    Ok(subjects.iter().map(prune).collect())
 }
 
 /// The complete dictionaries by chunk. They are kept for the reader, which needs them next.
@@ -49,8 +49,8 @@ fn load<'a>(
             if let Some(cached) = file.cached_dictionary(&chunk.metadata) {
                 dictionaries.insert(chunk.id(), cached.values.clone());
             } else if file.input.check(&range).is_ok() {
-                let tally = part.context.traffic.column(&subject.condition.operand().path()[0]);
-                plans.push(ReadPlan { ranges: vec![range.clone()], tally });
+                let counter = part.context.traffic.column(&subject.condition.operand().path()[0]);
+                plans.push(ReadPlan { ranges: vec![range.clone()], counter });
                 missing.push((subject, chunk, range));
             }
         }
@@ -91,7 +91,8 @@ fn decode(part: &ParquetPart, subject: &Subject, chunk: &Chunk, page: &Buffer) -
         return None;
     }
     let (stored, codec, limits) = (page.slice(length), chunk.metadata.codec, &part.file.limits);
-    let body = decompress_page(&header, codec, &stored, limits, Pooled::<u8>::stale).ok()?;
+    let body =
+        decompress_page(&header, codec, &stored, limits, Pooled::<u8>::for_overwrite).ok()?;
     let data_type =
         dictionary_type(subject.condition.operand().stored_type(), Purpose::Test { again: false });
     let body = body.map_or(stored, Pooled::finish);

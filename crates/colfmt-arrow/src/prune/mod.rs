@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 use colfmt_common::Result;
 use colfmt_core::metadata::{ColumnChunk, Leaf};
-use colfmt_expr::{Condition, Verdict};
-use colfmt_scan::Stage;
-use colfmt_scan::cascade::Evidence;
+use colfmt_expr::{Condition, Match};
+use colfmt_scan::PruningStage;
+use colfmt_scan::cascade::PruneResult;
 use colfmt_scan::selection::Selection;
 pub(crate) use extent::group_bounds;
 pub(crate) use trust::Trust;
@@ -54,32 +54,31 @@ impl Chunk {
     }
 }
 
-pub(crate) fn evidence(
+pub(crate) fn prune(
     part: &ParquetPart,
-    stage: Stage,
+    stage: PruningStage,
     conditions: &[&Condition],
     rows: &Selection,
-) -> Result<Vec<Evidence>> {
+) -> Result<Vec<PruneResult>> {
     let subjects = conditions.iter().map(|condition| Subject::new(part, condition, rows));
     let subjects: Vec<Subject> = subjects.collect::<Option<_>>().unwrap_or_default();
-    let mut evidence = match stage {
-        Stage::Statistics => subjects.iter().map(bounds::judge_chunks).collect(),
-        Stage::BloomFilter => bloom::judge(part, &subjects)?,
-        Stage::Dictionary => dictionary::judge(part, &subjects)?,
-        Stage::PageIndex => page_index::judge(part, &subjects)?,
+    let mut prune = match stage {
+        PruningStage::Statistics => subjects.iter().map(bounds::judge_chunks).collect(),
+        PruningStage::BloomFilter => bloom::judge(part, &subjects)?,
+        PruningStage::Dictionary => dictionary::judge(part, &subjects)?,
+        PruningStage::PageIndex => page_index::judge(part, &subjects)?,
         _ => Vec::new(),
     };
-    let unproven =
-        evidence.iter_mut().zip(&subjects).filter(|(_, subject)| !subject.trust.may_prove);
-    unproven.for_each(|(evidence, _)| withdraw_proofs(evidence));
-    Ok(evidence)
+    let unproven = prune.iter_mut().zip(&subjects).filter(|(_, subject)| !subject.trust.may_prove);
+    unproven.for_each(|(prune, _)| withdraw_proofs(prune));
+    Ok(prune)
 }
 
 /// Leaves the rows that were said to match to be tested.
-fn withdraw_proofs(evidence: &mut Evidence) {
-    match evidence {
-        Evidence::Stretches(stretches) => stretches.retain(|(_, verdict)| *verdict != Verdict::All),
-        Evidence::Whole(verdict @ Verdict::All) => *verdict = Verdict::Some,
+fn withdraw_proofs(prune: &mut PruneResult) {
+    match prune {
+        PruneResult::Ranges(stretches) => stretches.retain(|(_, verdict)| *verdict != Match::All),
+        PruneResult::Whole(verdict @ Match::All) => *verdict = Match::Some,
         _ => {}
     }
 }
@@ -124,8 +123,8 @@ impl<'a> Subject<'a> {
     fn by_chunk(
         &self,
         missing: &'static str,
-        verdicts: impl IntoIterator<Item = Option<Verdict>>,
-    ) -> Evidence {
+        verdicts: impl IntoIterator<Item = Option<Match>>,
+    ) -> PruneResult {
         let pairs = self.chunks.iter().zip(verdicts);
         stretches(
             missing,
@@ -136,10 +135,10 @@ impl<'a> Subject<'a> {
 
 fn stretches(
     missing: &'static str,
-    found: impl Iterator<Item = (Range<usize>, Verdict)>,
-) -> Evidence {
+    found: impl Iterator<Item = (Range<usize>, Match)>,
+) -> PruneResult {
     let found: Vec<_> = found.collect();
-    if found.is_empty() { Evidence::Missing(missing) } else { Evidence::Stretches(found) }
+    if found.is_empty() { PruneResult::Missing(missing) } else { PruneResult::Ranges(found) }
 }
 
 fn column_at<'a>(file: &'a ParquetFile, positions: &[usize]) -> Option<&'a Column> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use colfmt_common::Result;
 use colfmt_core::metadata::ColumnIndex;
-use colfmt_expr::Verdict;
-use colfmt_scan::cascade::Evidence;
+use colfmt_expr::Match;
+use colfmt_scan::cascade::PruneResult;
 use foldhash::HashMap;
 
 use super::bounds::{self, Claim};
@@ -17,7 +17,7 @@ use crate::read::{PageTable, ParquetPart};
 /// What a parsed index takes for each page, beside its bytes.
 const PAGE_MEMORY: usize = 2 * size_of::<Bytes>() + 17;
 
-pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evidence>> {
+pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<PruneResult>> {
     let flat = subjects.iter().filter(|subject| subject.leaf.max_repetition == 0);
     let indexed = flat.flat_map(|subject| &subject.chunks).filter(|chunk| {
         chunk.metadata.column_index.is_some() && chunk.metadata.offset_index.is_some()
@@ -26,7 +26,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evid
     let indexes = column_indexes(part, &chunks)?;
     let sized: Vec<_> = chunks.values().map(|chunk| (&*chunk.metadata, chunk.rows.len())).collect();
     let tables: HashMap<u64, _> = chunks.keys().copied().zip(part.page_tables(&sized)?).collect();
-    let evidence = |subject: &Subject| {
+    let prune = |subject: &Subject| {
         let pages = subject.chunks.iter().filter_map(|chunk| {
             let (index, table) = (indexes.get(&chunk.id())?, tables.get(&chunk.id())?.as_ref()?);
             let agree = table.is_from_index()
@@ -36,7 +36,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Evid
         });
         stretches("no page index", pages.flatten())
     };
-    Ok(subjects.iter().map(evidence).collect())
+    Ok(subjects.iter().map(prune).collect())
 }
 
 fn column_indexes(
@@ -66,7 +66,7 @@ fn judge_pages(
     chunk: &Chunk,
     index: &ColumnIndex,
     table: &PageTable,
-) -> Vec<(Range<usize>, Verdict)> {
+) -> Vec<(Range<usize>, Match)> {
     let starts: Vec<usize> =
         (0..=table.entries()).map(|page| chunk.rows.start + table.first_row(page)).collect();
     let is_float = subject.condition.operand().stored_type().is_floating();

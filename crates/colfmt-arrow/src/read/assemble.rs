@@ -65,7 +65,7 @@ impl Blueprint {
     ) -> Result<Self> {
         let mismatch = || {
             Error::invalid(format_args!("it cannot be read as {}", wanted.data_type()))
-                .in_column(&path)
+                .with_column(&path)
         };
         let has_categories = column.has_categories && purpose == Purpose::Output;
         let leaf = |data_type| {
@@ -182,7 +182,7 @@ impl ColumnReader for Assembler {
         let slots = Slots::of(&self.leaves[0], Depth::default());
         let array = self.blueprint.build(&mut self.leaves, Depth::default(), &slots);
         array.map_err(|error| {
-            self.leaves[0].pages.in_chunk(error).in_column(self.blueprint.field.name())
+            self.leaves[0].pages.in_chunk(error).with_column(self.blueprint.field.name())
         })
     }
 }

@@ -10,13 +10,13 @@ use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Limits, Result, ensure};
 use colfmt_core::metadata::{Footer, MAGIC, TRAILER_BYTES, footer_length};
 use colfmt_io::cache::Cache;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Input, Source};
 use colfmt_scan::check::Checks;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Footprint;
 use colfmt_scan::fragment::{ColumnRequest, Fragment, Part};
-use colfmt_scan::outline::{Detail, Outline};
+use colfmt_scan::layout_stats::LayoutStats;
+use colfmt_scan::summary::{FileSummary, SummaryOptions};
 
 use super::ReadOptions;
 use super::part::ParquetPart;
@@ -44,11 +44,11 @@ impl ParquetFile {
         source: Arc<dyn Source>,
         options: &ReadOptions,
         cache: Arc<Cache>,
-        tally: &Tally,
+        counter: &IoCounter,
     ) -> Result<Self> {
-        let (input, tail) = Input::open(source, cache, tally)?;
-        let footer = read_footer(&input, &tail, &options.limits, tally);
-        let footer = footer.map_err(|error| error.in_file(input.name()))?;
+        let (input, tail) = Input::open(source, cache, counter)?;
+        let footer = read_footer(&input, &tail, &options.limits, counter);
+        let footer = footer.map_err(|error| error.with_file(input.name()))?;
         let (schema, columns) = schema::convert(&footer, options.int96_unit);
         let mut group_starts = vec![0];
         for group in &footer.row_groups {
@@ -80,9 +80,14 @@ impl ParquetFile {
     }
 }
 
-fn read_footer(input: &Input, tail: &Bytes, limits: &Limits, tally: &Tally) -> Result<Footer> {
+fn read_footer(
+    input: &Input,
+    tail: &Bytes,
+    limits: &Limits,
+    counter: &IoCounter,
+) -> Result<Footer> {
     let length = tail.last_chunk().map(|&trailer| footer_length(trailer, limits)).transpose()?;
-    let Some(length) = length.flatten() else { return Err(not_parquet(input, tally)) };
+    let Some(length) = length.flatten() else { return Err(not_parquet(input, counter)) };
     let size = input.size();
     ensure!(
         (MAGIC.len() + length + TRAILER_BYTES) as u64 <= size,
@@ -93,9 +98,9 @@ fn read_footer(input: &Input, tail: &Bytes, limits: &Limits, tally: &Tally) -> R
         // A copy, so that many open files do not keep their tails.
         None | Some(0) => Bytes::copy_from_slice(&known[known.len() - length..]),
         Some(missing) => {
-            let mut bytes = Pooled::<u8>::stale(length)?;
+            let mut bytes = Pooled::<u8>::for_overwrite(length)?;
             let start = size - (length + TRAILER_BYTES) as u64;
-            input.read_into(start, &mut bytes[..missing], tally)?;
+            input.read_into(start, &mut bytes[..missing], counter)?;
             bytes[missing..].copy_from_slice(known);
             bytes.finish().into()
         }
@@ -107,8 +112,8 @@ fn read_footer(input: &Input, tail: &Bytes, limits: &Limits, tally: &Tally) -> R
     Ok(footer)
 }
 
-fn not_parquet(input: &Input, tally: &Tally) -> Error {
-    let start = input.read(0..input.size().min(8), tally);
+fn not_parquet(input: &Input, counter: &IoCounter) -> Error {
+    let start = input.read(0..input.size().min(8), counter);
     Error::corrupt(match start.as_deref() {
         Err(error) => return error.clone(),
         Ok([]) => "the file is empty",
@@ -174,8 +179,8 @@ impl Fragment for ParquetFile {
         crate::prune::group_bounds(self, column)
     }
 
-    fn footprint(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<Footprint> {
-        super::footprint::footprint(self, columns)
+    fn layout_stats(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<LayoutStats> {
+        super::layout_stats::layout_stats(self, columns)
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
@@ -195,8 +200,8 @@ impl Fragment for ParquetFile {
         Arc::new(ParquetPart::new(self, rows, context))
     }
 
-    fn outline(&self, detail: &Detail, context: &ScanContext) -> Result<Outline> {
-        crate::examine::outline(self, detail, context)
+    fn summary(&self, detail: &SummaryOptions, context: &ScanContext) -> Result<FileSummary> {
+        crate::examine::summary(self, detail, context)
     }
 
     fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {

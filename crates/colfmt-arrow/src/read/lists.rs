@@ -107,7 +107,7 @@ fn offsets<O: OffsetSizeTrait + Pod>(
     if elements.count > O::MAX_OFFSET {
         return Err(overflow("a list has more elements than its offsets can count"));
     }
-    let mut offsets = Pooled::<O>::stale(lists.count + 1)?;
+    let mut offsets = Pooled::<O>::for_overwrite(lists.count + 1)?;
     let total =
         kernels::ranks(&words(lists), &words(elements), &mut offsets[..lists.count], O::usize_as);
     offsets[lists.count] = O::usize_as(total);

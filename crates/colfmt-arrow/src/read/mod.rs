@@ -9,7 +9,7 @@
 
 mod assemble;
 mod file;
-mod footprint;
+mod layout_stats;
 mod leaf;
 mod lists;
 mod options;

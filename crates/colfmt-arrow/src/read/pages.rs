@@ -75,14 +75,14 @@ impl PageReader {
 
     /// Adds the file and the row group that the reader is at.
     pub fn in_chunk(&self, error: Error) -> Error {
-        let error = error.in_file(self.file.input.name());
-        self.walk.iter().fold(error, |error, walk| error.in_row_group(walk.plan.group.index))
+        let error = error.with_file(self.file.input.name());
+        self.walk.iter().fold(error, |error, walk| error.with_row_group(walk.plan.group.index))
     }
 
     /// Adds the whole place that the reader is at.
     pub fn in_place(&self, error: Error) -> Error {
-        let error = self.in_chunk(error).in_column(&self.plan.path);
-        self.current_offset.into_iter().fold(error, Error::in_page)
+        let error = self.in_chunk(error).with_column(&self.plan.path);
+        self.current_offset.into_iter().fold(error, Error::with_page_offset)
     }
 
     /// The page in which `row` of the part starts. It lies after the last page given.
@@ -311,7 +311,8 @@ impl PageReader {
         let (codec, limits) = (walk.plan.chunk.codec, &self.file.limits);
         let rows = self.kept.is_none().then(|| walk.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
-        let body = decompress_rows(&located.header, codec, &stored, limits, first, Pooled::stale)?;
+        let body =
+            decompress_rows(&located.header, codec, &stored, limits, first, Pooled::for_overwrite)?;
         let is_cut = body.as_ref().is_some_and(|(body, filled)| *filled < body.len());
         let body = body.map_or(stored, |(body, filled)| body.finish().slice_with_length(0, filled));
         if let Some(kept) = &self.kept {

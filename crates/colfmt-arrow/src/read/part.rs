@@ -8,8 +8,8 @@ use colfmt_common::sync::lock;
 use colfmt_common::{Error, Result};
 use colfmt_core::metadata::{ColumnChunk, PhysicalType};
 use colfmt_expr::Condition;
-use colfmt_scan::Stage;
-use colfmt_scan::cascade::Evidence;
+use colfmt_scan::PruningStage;
+use colfmt_scan::cascade::PruneResult;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Part, Purpose};
 use colfmt_scan::selection::Selection;
@@ -77,7 +77,7 @@ impl ParquetPart {
             return Ok(chunk.clone());
         }
         let in_place =
-            |error| Error::from(error).in_row_group(group).in_file(self.file.input.name());
+            |error| Error::from(error).with_row_group(group).with_file(self.file.input.name());
         let chunk = Arc::new(self.file.footer.chunk(group, leaf).map_err(in_place)?);
         chunks.insert((group, leaf), chunk.clone());
         Ok(chunk)
@@ -87,7 +87,7 @@ impl ParquetPart {
         let column = self.file.columns.get(request.index);
         let column = column.ok_or_else(|| Error::invalid("the file has no such column"))?;
         Blueprint::new(column, request, leaves)
-            .map_err(|error| error.in_file(self.file.input.name()))
+            .map_err(|error| error.with_file(self.file.input.name()))
     }
 
     /// The leaf's kept pages, and whether an earlier reader has filled them.
@@ -115,7 +115,7 @@ impl ParquetPart {
             let selection = selection.slice(group.rows.clone());
             for leaf in leaves.iter_mut().filter(|_| !selection.is_none()) {
                 let chunk =
-                    self.chunk(group.index, leaf.index).map_err(|e| e.in_column(&leaf.path))?;
+                    self.chunk(group.index, leaf.index).map_err(|e| e.with_column(&leaf.path))?;
                 let (group, selection) = (group.clone(), selection.clone());
                 leaf.chunks.push(ChunkPlan { group, chunk, selection, table: None });
             }
@@ -173,13 +173,13 @@ impl Part for ParquetPart {
         chunks.map(|c| c.uncompressed_bytes.saturating_add(c.levels)).fold(0, u64::saturating_add)
     }
 
-    fn evidence(
+    fn prune(
         &self,
-        stage: Stage,
+        stage: PruningStage,
         conditions: &[&Condition],
         rows: &Selection,
-    ) -> Result<Vec<Evidence>> {
-        crate::prune::evidence(self, stage, conditions, rows)
+    ) -> Result<Vec<PruneResult>> {
+        crate::prune::prune(self, stage, conditions, rows)
     }
 
     fn without_index(&self) -> Option<Arc<dyn Part>> {

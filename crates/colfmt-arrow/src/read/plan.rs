@@ -82,7 +82,7 @@ impl LeafPlan {
         // A range past the end is the page reader's to report, with its place.
         let size = file.input.size();
         ranges.iter_mut().for_each(|range| *range = range.start.min(size)..range.end.min(size));
-        ReadPlan { ranges, tally: context.traffic.column(self.column.name()) }
+        ReadPlan { ranges, counter: context.traffic.column(self.column.name()) }
     }
 }
 

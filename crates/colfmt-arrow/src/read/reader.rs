@@ -6,7 +6,7 @@ use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::SchemaRef;
 use colfmt_common::Result;
 use colfmt_io::Source;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{ColumnRequest, Fragment, Purpose};
 use colfmt_scan::pipeline::{DEFAULT_BATCH_ROWS, Output, Pipeline, Task};
@@ -34,7 +34,7 @@ impl Reader {
     /// Reads the footer.
     pub fn open(source: impl Source, options: ReadOptions) -> Result<Self> {
         let file =
-            ParquetFile::open(Arc::new(source), &options, Arc::default(), &Tally::default())?;
+            ParquetFile::open(Arc::new(source), &options, Arc::default(), &IoCounter::default())?;
         Ok(Self(Arc::new(file)))
     }
 

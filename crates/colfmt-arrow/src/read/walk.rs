@@ -11,7 +11,7 @@ use super::plan::ChunkPlan;
 
 /// Enough for a header without statistics; a longer one is tried again with more.
 const HEADER_GUESS: u64 = 64;
-const LONGEST_HEADER: u64 = 64 << 20;
+const MAX_HEADER_BYTES: u64 = 64 << 20;
 
 /// A page of which the header has been read.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl Located {
                     header.check_size(&file.limits)?;
                     return Ok(Self { offset, header, body_start: offset + length as u64 });
                 }
-                Err(error) if offset + seen >= size || seen >= LONGEST_HEADER => {
+                Err(error) if offset + seen >= size || seen >= MAX_HEADER_BYTES => {
                     return Err(Error::from(error).context("in the page's header"));
                 }
                 Err(_) => (guess, end) = (seen * 16, size),

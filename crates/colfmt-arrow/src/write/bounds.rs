@@ -9,7 +9,7 @@ use colfmt_core::metadata::{LogicalType, PhysicalType};
 use super::values::{Values, View};
 
 /// A fixed-width bound cannot be shortened, and wider ones would swell the footer.
-const WIDEST_FIXED_BOUND: usize = 256;
+const MAX_FIXED_BOUND_BYTES: usize = 256;
 
 /// How values compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Order {
             (_, Some(L::Decimal { .. })) => Self::Decimal,
             (_, Some(L::String | L::Json)) => Self::Text,
             (P::ByteArray, _) => Self::Binary,
-            (P::FixedLenByteArray(..=WIDEST_FIXED_BOUND), _) => Self::Fixed,
+            (P::FixedLenByteArray(..=MAX_FIXED_BOUND_BYTES), _) => Self::Fixed,
             _ => return None,
         })
     }

@@ -38,7 +38,7 @@ impl Column {
         let encoding = last_for(&options.column_encodings, &route.path).map(|e| e.stored());
         if let Some(encoding) = encoding.filter(|&encoding| !fits(encoding, leaf.physical_type)) {
             let message = format!("{encoding} cannot encode {} values", leaf.physical_type);
-            return Err(Error::invalid(message).in_column(&route.path));
+            return Err(Error::invalid(message).with_column(&route.path));
         }
         let usual_version =
             if profile == Profile::Compatible { PageVersion::V1 } else { PageVersion::V2 };

@@ -15,7 +15,7 @@ pub fn check_columns(schema: &SchemaRef, batch: &RecordBatch) -> Result<()> {
         let (name, wanted, got) = (given.name(), expected.data_type(), given.data_type());
         if name != expected.name() || !same_type(wanted, got) {
             let message = format!("it is {wanted}, but a batch has {name:?} of {got} in its place");
-            return Err(Error::invalid(message).in_column(expected.name()));
+            return Err(Error::invalid(message).with_column(expected.name()));
         }
     }
     Ok(())

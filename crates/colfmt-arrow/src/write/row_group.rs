@@ -41,7 +41,7 @@ impl OpenGroup {
                 let plan = choose(encoder, column, slab, expected_rows);
                 Ok(OpenChunk::new(
                     column,
-                    plan.map_err(|error| error.in_column(&column.route.path))?,
+                    plan.map_err(|error| error.with_column(&column.route.path))?,
                 ))
             },
         )?;
@@ -61,7 +61,7 @@ impl OpenGroup {
         let parts = workers.run(jobs.map(|job| (job.weight, job)), meanwhile, |encoder, job| {
             let (leaf, column) = (job.leaf, &columns[job.leaf]);
             let pages = job.run(encoder, column, slab);
-            Ok((leaf, pages.map_err(|error| error.in_column(&column.route.path))?))
+            Ok((leaf, pages.map_err(|error| error.with_column(&column.route.path))?))
         })?;
         parts.into_iter().for_each(|(leaf, pages)| self.chunks[leaf].append(pages));
         self.rows += slab.rows;
@@ -77,7 +77,7 @@ impl OpenGroup {
             jobs,
             || Ok(()),
             |encoder, (chunk, column)| {
-                chunk.finish(encoder, column).map_err(|error| error.in_column(&column.route.path))
+                chunk.finish(encoder, column).map_err(|error| error.with_column(&column.route.path))
             },
         )?;
         Ok(EncodedGroup { rows: self.rows, chunks })

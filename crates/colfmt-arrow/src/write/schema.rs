@@ -112,7 +112,7 @@ impl<'a> Walk<'a> {
         let member = |(index, field): (usize, &'a arrow_schema::FieldRef)| {
             self.names.push(field.name());
             let node = self.node(field, field.name(), index, field.is_nullable());
-            let node = node.map_err(|error| error.in_column(self.names.join(".")));
+            let node = node.map_err(|error| error.with_column(self.names.join(".")));
             self.names.pop();
             node
         };

@@ -31,7 +31,8 @@ impl Sorted {
             let field = schema.index_of(name).map_err(|_| unknown_column(name, all, None))?;
             let is_key = |c: &Column| matches!(c.route.steps[..], [step] if step.index == field);
             let leaf = columns.iter().position(is_key).ok_or_else(|| {
-                Error::invalid("rows cannot be declared sorted by a nested column").in_column(name)
+                Error::invalid("rows cannot be declared sorted by a nested column")
+                    .with_column(name)
             })?;
             let SortOptions { descending, nulls_first } = *options;
             sorted.declared.push(SortingColumn { leaf: leaf as i32, descending, nulls_first });
@@ -73,7 +74,7 @@ impl Sorted {
             {
                 let message =
                     format!("row {} is out of the declared order", first_row + row as u64);
-                return Err(Error::invalid(message).in_column(after.schema().field(field).name()));
+                return Err(Error::invalid(message).with_column(after.schema().field(field).name()));
             }
         }
         Ok(())

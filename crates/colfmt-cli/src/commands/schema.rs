@@ -13,7 +13,7 @@ use crate::source::Sources;
 use crate::terminal::{children, escape, kind_name, type_name};
 
 /// A longer name does not push all the types to the right.
-const WIDEST_ALIGNED_NAME: usize = 40;
+const MAX_ALIGNED_NAME_WIDTH: usize = 40;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +43,7 @@ fn as_tree(schema: &arrow_schema::Schema) -> String {
     let mut lines = Vec::new();
     schema.fields().iter().for_each(|field| add_lines(field, 0, &mut lines));
     let widths = lines.iter().map(|(name, _)| name.width());
-    let width = widths.filter(|&width| width <= WIDEST_ALIGNED_NAME).max().unwrap_or(0);
+    let width = widths.filter(|&width| width <= MAX_ALIGNED_NAME_WIDTH).max().unwrap_or(0);
     let line = |(name, kind): &(String, String)| {
         format!("{name}{}  {kind}\n", " ".repeat(width.saturating_sub(name.width())))
     };

@@ -106,9 +106,10 @@ fn read_queries(path: &Path) -> Result<Vec<Box<[f32]>>> {
         true => ("standard input".into(), std::io::read_to_string(std::io::stdin())),
         false => (path.display().to_string(), std::fs::read_to_string(path)),
     };
-    let text = text.map_err(|error| Error::from(error).in_file(&name))?;
+    let text = text.map_err(|error| Error::from(error).with_file(&name))?;
     let parse = |(line, number): (&str, usize)| {
-        let refuse = |cause| Error::invalid(format_args!("line {number}: {cause}")).in_file(&name);
+        let refuse =
+            |cause| Error::invalid(format_args!("line {number}: {cause}")).with_file(&name);
         parse_vector(line).map_err(refuse)
     };
     text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).map(parse).collect()

@@ -201,7 +201,7 @@ impl Destination {
                  to replace all of it"
                     .to_owned(),
             )
-            .in_file(error.file().unwrap_or_default()),
+            .with_file(error.file().unwrap_or_default()),
             _ => advised(format!("{error}; pass --overwrite to replace it")),
         }
     }

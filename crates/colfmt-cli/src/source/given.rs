@@ -40,7 +40,7 @@ pub fn open_ipc(paths: &[PathBuf]) -> Result<Sequence> {
     let streams: Vec<_> = paths.iter().map(open).collect::<Result<_>>()?;
     for stream in &streams {
         let checked = check_crs(&stream.schema, &streams[0].schema, &streams[0].name);
-        checked.map_err(|error| error.in_file(&stream.name))?;
+        checked.map_err(|error| error.with_file(&stream.name))?;
     }
     let files: Vec<_> = streams.iter().map(|stream| stream.name.clone()).collect();
     let united = united_schema(&streams.iter().map(|it| it.schema.clone()).collect::<Vec<_>>())?;

@@ -52,10 +52,10 @@ pub fn open(paths: &[PathBuf]) -> Result<Sequence> {
 
 fn open_later(path: &Path, first: &str, schema: &SchemaRef) -> Result<BatchIterator> {
     let later = open_one(path)?.labelled(RowChange::Added);
-    check_crs(&later.schema, schema, first).map_err(|error| error.in_file(&later.name))?;
+    check_crs(&later.schema, schema, first).map_err(|error| error.with_file(&later.name))?;
     if later.schema.fields() != schema.fields() {
         let message = format_args!("its columns are not those of {first}");
-        return Err(Error::invalid(message).in_file(later.name));
+        return Err(Error::invalid(message).with_file(later.name));
     }
     Ok(later.batches)
 }
@@ -83,7 +83,7 @@ pub(super) fn open_one(path: &Path) -> Result<Sequence> {
     // Two streams in one pipe must not pass for the first alone.
     let check_end = iter::once_with(move || is_input && io::stdin().read_exact(&mut [0]).is_ok());
     let surplus = check_end.filter(|&has_more| has_more).map(|_| {
-        Err(Error::corrupt("more data follows the end of the stream").in_file(STANDARD_INPUT))
+        Err(Error::corrupt("more data follows the end of the stream").with_file(STANDARD_INPUT))
     });
     let batches = iter::from_fn(move || reader.next_batch().transpose()).chain(surplus);
     let batches: BatchIterator =

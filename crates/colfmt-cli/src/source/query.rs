@@ -144,7 +144,7 @@ impl Query {
             batches = Box::new(pick(&name, batches, rows)?.into_iter().map(Ok));
         }
         let schema = sieve.schema();
-        let sifted = batches.map(move |batch| sieve.apply(&batch?).map_err(|e| e.in_file(&name)));
+        let sifted = batches.map(move |batch| sieve.apply(&batch?).map_err(|e| e.with_file(&name)));
         let batch_rows = self.batch_size.map_or(usize::MAX, NonZeroUsize::get);
         let batches = Box::new(cut(sifted, self.limit.unwrap_or(usize::MAX), batch_rows));
         let total = total.filter(|_| self.filter.is_none() && self.rows.is_none());

@@ -170,14 +170,14 @@ impl TextFlags {
         }
         if is_pipe(path) {
             let (name, syntax) = (path.display().to_string(), stated.or(Syntax::of_name(path)));
-            let pipe = File::open(path).map_err(|error| Error::from(error).in_file(&name))?;
+            let pipe = File::open(path).map_err(|error| Error::from(error).with_file(&name))?;
             return Ok(vec![(TextFile::spooled(name, pipe, syntax, options)?, Partition::new())]);
         }
         let open = |(location, partition): (Location, Partition)| {
             let Some(syntax) = stated.or_else(|| Syntax::of_name(location.to_string().as_ref()))
             else {
                 let cause = "it is not named as CSV or JSON Lines, as other sources are; if it is text, pass --from";
-                return Err(Error::invalid(cause).in_file(location));
+                return Err(Error::invalid(cause).with_file(location));
             };
             Ok((TextFile::stored(location, syntax)?, partition))
         };

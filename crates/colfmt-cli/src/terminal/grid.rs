@@ -6,7 +6,7 @@ use super::{escape, fit};
 
 const GAP: &str = "  ";
 /// Text is never given more room than the first, nor squeezed into less than the second.
-const WIDEST: usize = 40;
+const MAX_WIDTH: usize = 40;
 const NARROWEST: usize = 8;
 
 /// How a column is set.
@@ -32,7 +32,7 @@ pub fn grid<const N: usize>(
     let has_content = |&at: &usize| lines[1..].iter().any(|line| !line[at].is_empty());
     let measure = |at: usize| {
         let (align, widest) = (headings[at].1, lines.iter().map(|line| line[at].width()).max());
-        let most = if align == Align::Text { WIDEST } else { usize::MAX };
+        let most = if align == Align::Text { MAX_WIDTH } else { usize::MAX };
         (at, align, widest.unwrap_or(0).min(most))
     };
     let mut columns: Vec<_> = (0..N).filter(has_content).map(measure).collect();

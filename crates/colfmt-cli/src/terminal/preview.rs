@@ -12,7 +12,7 @@ const ITEMS_OF_LONG: usize = 3;
 const BYTES_OF_SHORT: usize = 16;
 const BYTES_OF_LONG: usize = 8;
 /// More than fills the widest cell, even with four bytes to a character.
-const MOST_BYTES: usize = 1024;
+const MAX_BYTES: usize = 1024;
 
 /// The value's text, and whether any of it is left out.
 pub fn preview(cell: Cell) -> (String, bool) {
@@ -73,7 +73,7 @@ impl Preview {
     }
 
     fn text(&mut self, text: &str) {
-        let end = text.floor_char_boundary(MOST_BYTES.saturating_sub(self.out.len()));
+        let end = text.floor_char_boundary(MAX_BYTES.saturating_sub(self.out.len()));
         self.push(&text[..end]);
         if end < text.len() {
             self.elide("");
@@ -96,7 +96,7 @@ impl Preview {
             if position > 0 {
                 self.push(", ");
             }
-            if position == shown || self.out.len() >= MOST_BYTES {
+            if position == shown || self.out.len() >= MAX_BYTES {
                 self.elide(&format!(" {} more", grouped((all.len() - position) as u64)));
                 break;
             }

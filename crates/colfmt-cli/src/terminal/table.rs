@@ -18,7 +18,7 @@ const ROWS_A_PAGE: usize = 1000;
 const CELLS_A_PAGE: usize = 100_000;
 const GAP: &str = "  ";
 /// Room for the longest decimal.
-const WIDEST: usize = 80;
+const MAX_WIDTH: usize = 80;
 /// A column is left out rather than made narrower than this.
 const NARROWEST: usize = 16;
 
@@ -67,7 +67,8 @@ impl Column {
     fn widths(&self) -> (usize, usize) {
         let values = self.cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
         let name = self.name.width();
-        let full = values.max(name).max(self.type_name.width().min(2 * NARROWEST)).clamp(1, WIDEST);
+        let full =
+            values.max(name).max(self.type_name.width().min(2 * NARROWEST)).clamp(1, MAX_WIDTH);
         let values = if self.is_rigid { values } else { values.min(NARROWEST) };
         (values.max(name.min(NARROWEST)).clamp(1, full), full)
     }
@@ -180,7 +181,7 @@ impl<W: Write> TableWriter<W> {
             widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
         }
         let mut spare = self.width - line(&widths);
-        for level in 1..WIDEST {
+        for level in 1..MAX_WIDTH {
             for (width, &full) in widths.iter_mut().zip(&full) {
                 if *width == level && level < full && spare > 0 {
                     (*width, spare) = (level + 1, spare - 1);

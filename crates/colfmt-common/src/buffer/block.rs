@@ -17,22 +17,23 @@ use crate::{Error, ErrorKind, Result};
 
 const ALIGNMENT: usize = 64;
 /// The allocator serves smaller blocks as fast as the pool could.
-const SMALLEST_POOLED: usize = 2 << 10;
-const LARGEST_POOLED: usize = 128 << 20;
+const MIN_POOLED_BYTES: usize = 2 << 10;
+const MAX_POOLED_BYTES: usize = 128 << 20;
 /// Up to this size, new memory is taken as it comes.
-const LARGEST_STALE: usize = 16 << 20;
-const MOST_IDLE_BYTES: usize = 256 << 20;
+const MAX_STALE: usize = 16 << 20;
+const MAX_IDLE_BYTES: usize = 256 << 20;
 const SIZES_PER_DOUBLING: usize = 4;
-const CLASSES: usize = (LARGEST_POOLED / SMALLEST_POOLED).ilog2() as usize * SIZES_PER_DOUBLING + 1;
+const CLASSES: usize =
+    (MAX_POOLED_BYTES / MIN_POOLED_BYTES).ilog2() as usize * SIZES_PER_DOUBLING + 1;
 
 static IDLE: [Mutex<Vec<Allocation>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
 static IDLE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// The size class that holds `bytes`, and its blocks' size.
 fn class_of(bytes: usize) -> Option<(usize, usize)> {
-    (SMALLEST_POOLED..=LARGEST_POOLED).contains(&bytes).then(|| {
-        let doublings = (bytes / SMALLEST_POOLED).ilog2() as usize;
-        let step = (SMALLEST_POOLED << doublings) / SIZES_PER_DOUBLING;
+    (MIN_POOLED_BYTES..=MAX_POOLED_BYTES).contains(&bytes).then(|| {
+        let doublings = (bytes / MIN_POOLED_BYTES).ilog2() as usize;
+        let step = (MIN_POOLED_BYTES << doublings) / SIZES_PER_DOUBLING;
         let steps = bytes.div_ceil(step);
         (doublings * SIZES_PER_DOUBLING + steps - SIZES_PER_DOUBLING, steps * step)
     })
@@ -54,7 +55,7 @@ impl Allocation {
         // written. So a large size that a file only claims is not really taken.
         let layout = Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()?;
         let stale =
-            cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && bytes <= LARGEST_STALE;
+            cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && bytes <= MAX_STALE;
         // SAFETY: the size is not zero.
         let base =
             unsafe { if stale { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
@@ -68,10 +69,10 @@ impl Allocation {
 
     /// Makes the bytes initialised, with the values that they happen to have.
     fn freeze(&mut self) {
-        const SMALLEST_PAGE: usize = 4096;
+        const MIN_PAGE: usize = 4096;
         let (base, size) = (self.base.as_ptr(), self.layout.size());
         // A page that the allocator gave up with `MADV_FREE` may turn to zeros until it is written.
-        for at in (0..size).step_by(SMALLEST_PAGE).chain([size - 1]) {
+        for at in (0..size).step_by(MIN_PAGE).chain([size - 1]) {
             // SAFETY: the byte is in the allocation.
             unsafe { base.add(at).write_volatile(0) };
         }
@@ -179,7 +180,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if let Some(allocation) = self.allocation.take()
             && let Some((class, size)) = class_of(self.capacity)
-            && IDLE_BYTES.load(Relaxed) + size <= MOST_IDLE_BYTES
+            && IDLE_BYTES.load(Relaxed) + size <= MAX_IDLE_BYTES
             && let Some(mut idle) = lock_briefly(&IDLE[class])
         {
             IDLE_BYTES.fetch_add(size, Relaxed);
@@ -194,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_class_holds_its_sizes_with_little_waste_and_is_its_own_class() {
-        for bytes in (SMALLEST_POOLED..=LARGEST_POOLED).step_by(509).chain([LARGEST_POOLED]) {
+        for bytes in (MIN_POOLED_BYTES..=MAX_POOLED_BYTES).step_by(509).chain([MAX_POOLED_BYTES]) {
             let (class, size) = class_of(bytes).unwrap();
             assert!(class < CLASSES && bytes <= size && size <= bytes + bytes / 4);
             assert_eq!(class_of(size), Some((class, size)));

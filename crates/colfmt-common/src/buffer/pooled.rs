@@ -34,7 +34,7 @@ impl<T: Pod> Pooled<T> {
     }
 
     /// An array of `len` elements that the caller is about to overwrite.
-    pub fn stale(len: usize) -> Result<Self> {
+    pub fn for_overwrite(len: usize) -> Result<Self> {
         let mut pooled = Self::with_capacity(len)?;
         pooled.len = len;
         Ok(pooled)

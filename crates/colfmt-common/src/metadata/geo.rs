@@ -96,7 +96,7 @@ pub(super) fn merge(files: &[(String, SchemaRef)], united: &FieldsByName) -> Res
                 None => drop(known.insert(field.name().clone(), (file, geometry))),
                 Some((first, earlier)) => {
                     let checked = geometry.system.check(&earlier.system, first);
-                    checked.map_err(|error| error.in_column(field.name()).in_file(file))?;
+                    checked.map_err(|error| error.with_column(field.name()).with_file(file))?;
                     earlier.add(geometry);
                 }
             }
@@ -122,7 +122,7 @@ pub fn check_crs(new: &Schema, known: &Schema, place: &str) -> Result<()> {
     let known = of(known);
     for (field, geometry) in of(new) {
         if let Some((_, other)) = known.iter().find(|(other, _)| other.name() == field.name()) {
-            geometry.system.check(&other.system, place).map_err(|e| e.in_column(field.name()))?;
+            geometry.system.check(&other.system, place).map_err(|e| e.with_column(field.name()))?;
         }
     }
     Ok(())

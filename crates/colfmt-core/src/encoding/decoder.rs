@@ -122,7 +122,7 @@ pub struct Strings<'a> {
     /// The buffer that their spans point into.
     pub source: &'a [u8],
     /// Whether that is the page, and so outlives the call.
-    pub in_page: bool,
+    pub with_page_offset: bool,
 }
 
 /// Decodes `BYTE_ARRAY` values.
@@ -156,10 +156,10 @@ impl ByteArrayDecoder {
             Self::Lengths(lengths) => lengths.decode(page, out)?,
             Self::Prefixed(prefixed) => {
                 let count = prefixed.decode(page, out)?;
-                return Ok(Strings { count, source: prefixed.built(), in_page: false });
+                return Ok(Strings { count, source: prefixed.built(), with_page_offset: false });
             }
         }
-        Ok(Strings { count: out.len(), source: page, in_page: true })
+        Ok(Strings { count: out.len(), source: page, with_page_offset: true })
     }
 
     /// Passes over `count` values.

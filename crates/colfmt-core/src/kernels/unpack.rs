@@ -33,7 +33,7 @@ pub fn unpack(isa: Isa, bytes: &[u8], width: usize, first: usize, out: &mut [u32
     let first = first + head.len();
     let done = match isa.avx2() {
         #[cfg(target_arch = "x86_64")]
-        Some(proof) if width <= avx2::WIDEST => {
+        Some(proof) if width <= avx2::MAX_WIDTH => {
             let bytes = bytes.get(first / 8 * width..).unwrap_or_default();
             avx2::unpack_groups(proof, bytes, width, body.as_chunks_mut().0) * 8
         }
@@ -49,13 +49,13 @@ mod avx2 {
     use crate::kernels::Avx2;
 
     /// A wider value may straddle five bytes.
-    pub const WIDEST: usize = 25;
+    pub const MAX_WIDTH: usize = 25;
 
     /// By width: which bytes each lane takes from its half's 16, and how far it shifts them.
-    static LAYOUTS: [([u8; 32], [u32; 8]); WIDEST + 1] = {
-        let mut layouts = [([0; 32], [0; 8]); WIDEST + 1];
+    static LAYOUTS: [([u8; 32], [u32; 8]); MAX_WIDTH + 1] = {
+        let mut layouts = [([0; 32], [0; 8]); MAX_WIDTH + 1];
         let mut cell = 0;
-        while cell < (WIDEST + 1) * 32 {
+        while cell < (MAX_WIDTH + 1) * 32 {
             let (width, lane, byte) = (cell / 32, cell % 32 / 4, cell % 4);
             let half_start = if lane < 4 { 0 } else { width / 2 };
             layouts[width].0[cell % 32] = (lane * width / 8 - half_start + byte) as u8;

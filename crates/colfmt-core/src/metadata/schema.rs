@@ -2,7 +2,7 @@
 
 use super::{LogicalType, PhysicalType, Repetition};
 use crate::error::ensure;
-use crate::limits::{DEEPEST_SCHEMA, check_limit, check_nesting};
+use crate::limits::{MAX_SCHEMA_DEPTH, check_limit, check_nesting};
 use crate::thrift::{Kind, Reader, required};
 use crate::{Error, Limits, Result};
 
@@ -92,7 +92,7 @@ fn collect_leaves(
     depth: usize,
     leaves: &mut Vec<Leaf>,
 ) -> Result<()> {
-    check_nesting(depth, DEEPEST_SCHEMA)?;
+    check_nesting(depth, MAX_SCHEMA_DEPTH)?;
     for node in nodes {
         let max_definition = definition + u8::from(node.repetition != Repetition::Required);
         let max_repetition = repetition + u8::from(node.repetition == Repetition::Repeated);

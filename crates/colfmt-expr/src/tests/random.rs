@@ -137,8 +137,8 @@ fn bounds_never_contradict_the_values() {
         let (no_nulls, no_values) = (!keys.contains(&None), min.is_none());
         let matches = predicate.evaluate(&table).unwrap().count_set_bits();
         match condition.judge(&Summary { min, max, no_nulls, no_values, no_nans: true }) {
-            Verdict::Some => continue,
-            verdict => assert_eq!(matches, if verdict == Verdict::All { 3 } else { 0 }),
+            Match::Some => continue,
+            verdict => assert_eq!(matches, if verdict == Match::All { 3 } else { 0 }),
         }
         decided += 1;
     }

@@ -161,7 +161,7 @@ fn depth_is_refused_by_its_limit() {
     assert!(error.to_string().contains("depth is 65, over the `filter_depth` limit of 64"));
     let mut limits = Limits::default();
     limits.filter_depth = usize::MAX;
-    let deepest = Filter::parse(&nested(DEEPEST_FILTER).to_string()).unwrap();
+    let deepest = Filter::parse(&nested(MAX_FILTER_DEPTH).to_string()).unwrap();
     let bound = Predicate::bind(&deepest, table.schema_ref(), &limits).unwrap();
     assert_eq!(bound.evaluate(&table).unwrap().iter().collect::<Vec<_>>(), [true, false]);
     let error = Predicate::bind(&nested(100_000), table.schema_ref(), &limits).err().unwrap();

@@ -158,7 +158,7 @@ impl Child {
 
 /// What is in `folder`, with links followed.
 fn children(folder: &Path, prefix: &str, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Child>> {
-    let at = |path: &Path, error: io::Error| Error::from(error).in_file(path.display());
+    let at = |path: &Path, error: io::Error| Error::from(error).with_file(path.display());
     let listing = if_present(fs::read_dir(or_here(folder))).map_err(|error| at(folder, error))?;
     let mut children = Vec::new();
     for found in listing.into_iter().flatten() {

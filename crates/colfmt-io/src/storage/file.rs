@@ -15,7 +15,7 @@ use rustix::process::{Resource, getrlimit};
 use super::StoredFile;
 use crate::Source;
 
-const MOST_DESCRIPTORS: u64 = 4096;
+const MAX_DESCRIPTORS: u64 = 4096;
 
 static KEPT_DESCRIPTORS: AtomicU64 = AtomicU64::new(0);
 
@@ -36,7 +36,7 @@ pub fn with_one_check<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let _outer = Restore(UNCHECKED.replace(Some(Vec::new())));
     let outcome = work();
     for kept in UNCHECKED.take().into_iter().flatten() {
-        kept.check().map_err(|error| Error::from(error).in_file(&kept.name))?;
+        kept.check().map_err(|error| Error::from(error).with_file(&kept.name))?;
     }
     outcome
 }
@@ -84,7 +84,7 @@ struct Kept {
 impl Kept {
     fn new(file: File, source: &FileSource) -> Option<Self> {
         let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let budget = (allowed / 4).min(MOST_DESCRIPTORS);
+        let budget = (allowed / 4).min(MAX_DESCRIPTORS);
         let one_more = |kept| (kept < budget).then_some(kept + 1);
         KEPT_DESCRIPTORS.fetch_update(Relaxed, Relaxed, one_more).ok()?;
         Some(Self { file, name: source.name.clone(), identity: source.identity })
@@ -114,7 +114,7 @@ impl Drop for Kept {
 impl FileSource {
     /// Opens the file at `path`.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::try_open(path).map_err(|error| error.in_file(path.display()))
+        Self::try_open(path).map_err(|error| error.with_file(path.display()))
     }
 
     fn try_open(path: &Path) -> Result<Self> {

@@ -115,7 +115,7 @@ impl Storage {
             None => Ok(Location::local(place)),
             Some(("file", path)) => Ok(Location::local(percent_decode(path))),
             Some((scheme, rest)) => (self.locate_remote(scheme, rest))
-                .map_err(|error| error.in_file(without_secrets(&place.to_string_lossy()))),
+                .map_err(|error| error.with_file(without_secrets(&place.to_string_lossy()))),
         }
     }
 
@@ -259,7 +259,7 @@ impl Location {
     }
 
     fn placed<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.map_err(|error| error.in_file(self))
+        outcome.map_err(|error| error.with_file(self))
     }
 }
 

@@ -19,7 +19,7 @@ const PIPE_BYTES: libc::c_int = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 /// The consumer starts on one piece while the next is copied.
 const PIECE: usize = 256 << 10;
-const SMALLEST_STAGED: usize = 32 << 10;
+const MIN_STAGED: usize = 32 << 10;
 
 pub fn widen(pipe: BorrowedFd<'_>) {
     // SAFETY: the descriptor is open while it is borrowed, and neither request takes a pointer.
@@ -31,7 +31,7 @@ pub fn widen(pipe: BorrowedFd<'_>) {
 }
 
 pub fn is_worth_staging(slices: &[IoSlice<'_>]) -> bool {
-    let mut left = SMALLEST_STAGED;
+    let mut left = MIN_STAGED;
     slices.iter().any(|slice| {
         left = left.saturating_sub(slice.len());
         left == 0

@@ -19,7 +19,7 @@ use crate::framing::{ALIGNMENT, BodyLayout};
 use crate::types::children;
 
 /// The longest array that no bytes vouch for, such as one of nulls. The format advises this bound.
-const LONGEST_WITHOUT_BYTES: usize = i32::MAX as usize;
+const MAX_LEN_WITHOUT_BYTES: usize = i32::MAX as usize;
 
 pub fn check(
     schema: &Schema,
@@ -29,7 +29,7 @@ pub fn check(
     decompressor: &mut Decompressor,
 ) -> Result<(BodyLayout, Buffer)> {
     let rows = size(batch.length(), "its number of rows")?;
-    ensure!(!schema.fields().is_empty() || rows <= LONGEST_WITHOUT_BYTES, "it claims {rows} rows");
+    ensure!(!schema.fields().is_empty() || rows <= MAX_LEN_WITHOUT_BYTES, "it claims {rows} rows");
     let body = match batch.compression() {
         Some(compression) => decompressor.body(batch, compression.codec(), &body)?,
         None => Body::plain(batch, body)?,
@@ -43,10 +43,10 @@ pub fn check(
         checked: BodyLayout::default(),
     };
     for field in schema.fields() {
-        let in_column = |error: Error| error.in_column(field.name());
-        let len = walk.array(field.data_type()).map_err(in_column)?;
+        let with_column = |error: Error| error.with_column(field.name());
+        let len = walk.array(field.data_type()).map_err(with_column)?;
         if len != rows {
-            return Err(in_column(Error::corrupt(format_args!("{len} values for {rows} rows"))));
+            return Err(with_column(Error::corrupt(format_args!("{len} values for {rows} rows"))));
         }
     }
     let is_all = walk.nodes.next().is_none() && walk.buffers.next().is_none();
@@ -190,7 +190,7 @@ impl Walk<'_> {
         use DataType::*;
         let node = self.nodes.next().ok_or_else(|| Error::corrupt("an array is missing"))?;
         let len = size(node.length(), "an array's length")?;
-        let longest = self.bytes.len().saturating_mul(8).max(LONGEST_WITHOUT_BYTES);
+        let longest = self.bytes.len().saturating_mul(8).max(MAX_LEN_WITHOUT_BYTES);
         ensure!(len <= longest, "an array claims {len} values");
         let mut nulls = size(node.null_count(), "a null count")?;
         ensure!(nulls <= len, "{nulls} of {len} values are said to be null");

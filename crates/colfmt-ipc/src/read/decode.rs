@@ -121,7 +121,7 @@ impl Decoder {
             let columns: Vec<usize> = (0..schema.fields().len()).collect();
             let valid = columns.partition_point(|&last| read(Some(&columns[..=last])).is_ok());
             match schema.fields().get(valid) {
-                Some(field) => Error::corrupt(error).in_column(field.name()),
+                Some(field) => Error::corrupt(error).with_column(field.name()),
                 None => Error::corrupt(error),
             }
         })

@@ -6,7 +6,7 @@ use arrow_ipc as fb;
 use arrow_schema::{DataType, Schema};
 use colfmt_common::flatbuffer::default_options;
 use colfmt_common::{Error, ErrorKind, Limits, Result, ensure};
-use colfmt_core::limits::{DEEPEST_SCHEMA, check_nesting, too_deeply_nested};
+use colfmt_core::limits::{MAX_SCHEMA_DEPTH, check_nesting, too_deeply_nested};
 
 use crate::types::{check_schema, children};
 
@@ -16,7 +16,7 @@ macro_rules! verify {
         /// The message, the schema, and a leaf's dictionary with the type of its keys.
         const TABLES_AROUND_FIELDS: usize = 4;
         let mut options = default_options($root);
-        options.max_depth = $limits.nesting_depth.min(DEEPEST_SCHEMA) + TABLES_AROUND_FIELDS;
+        options.max_depth = $limits.nesting_depth.min(MAX_SCHEMA_DEPTH) + TABLES_AROUND_FIELDS;
         // Tables may be shared, so that a few bytes could spell a huge schema.
         options.max_tables = $bytes.len();
         options.max_apparent_size = $bytes.len().saturating_mul(64).max(16 << 20);

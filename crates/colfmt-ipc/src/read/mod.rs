@@ -83,7 +83,7 @@ impl ReadOptions {
 
     fn place(&self, error: Error) -> Error {
         match &self.name {
-            Some(name) => error.in_file(name),
+            Some(name) => error.with_file(name),
             None => error,
         }
     }

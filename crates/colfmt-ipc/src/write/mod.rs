@@ -200,7 +200,7 @@ impl<W: Write> Writer<W> {
         self.order.check(batch)?;
         let mut flattener = Flattener::new(&mut self.dictionaries, 0);
         for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
-            flattener.array(column, None).map_err(|error| error.in_column(field.name()))?;
+            flattener.array(column, None).map_err(|error| error.with_column(field.name()))?;
         }
         let body = flattener.finish();
         let updates = self.dictionaries.take_updates();
@@ -268,7 +268,7 @@ fn check_batch(schema: &Schema, batch: &RecordBatch) -> Result<()> {
         } else {
             continue;
         };
-        return Err(Error::invalid(problem).in_column(wanted.name()));
+        return Err(Error::invalid(problem).with_column(wanted.name()));
     }
     Ok(())
 }

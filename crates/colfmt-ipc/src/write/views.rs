@@ -108,7 +108,7 @@ fn trim(views: &[u128], data: &[Buffer], spans: &[Range<usize>]) -> Result<(Buff
 }
 
 fn gather(views: &[u128], data: &[Buffer], value_bytes: usize) -> Result<(Buffer, Vec<Buffer>)> {
-    let mut values = Pooled::<u8>::stale(value_bytes)?;
+    let mut values = Pooled::<u8>::for_overwrite(value_bytes)?;
     let (out, mut end) = (&mut values[..], 0);
     let views = relocate(views, |view| {
         let start = end;
@@ -121,7 +121,7 @@ fn gather(views: &[u128], data: &[Buffer], value_bytes: usize) -> Result<(Buffer
 
 /// Copies the views, with the buffer index and offset that `place` gives each long one.
 fn relocate(views: &[u128], mut place: impl FnMut(ByteView) -> (u32, u32)) -> Result<Buffer> {
-    let mut moved = Pooled::<u128>::stale(views.len())?;
+    let mut moved = Pooled::<u128>::for_overwrite(views.len())?;
     for (slot, &view) in moved.iter_mut().zip(views) {
         *slot = out_of_line(view).map_or(view, |view| {
             let (buffer_index, offset) = place(view);

@@ -40,8 +40,8 @@ const UNSIGNED: u8 = 0x50;
 const FLOAT: u8 = 0x60;
 const DECIMAL: u8 = 0x70;
 
-const LARGEST_CONTENT: usize = (1 << 28) - 1;
-const DEEPEST: usize = 256;
+const MAX_CONTENT_BYTES: usize = (1 << 28) - 1;
+const MAX_DEPTH: usize = 256;
 /// The digits that a decimal of 128 bits holds, and one of 256.
 const DECIMAL_DIGITS: [usize; 2] = [38, 76];
 /// So many digits are one way to spell a double.
@@ -54,7 +54,7 @@ pub fn to_text(stored: &LargeBinaryArray) -> Result<LargeStringArray> {
     for document in stored {
         text.clear();
         let written =
-            document.map(|document| write_container(document, DEEPEST, &mut text)).transpose()?;
+            document.map(|document| write_container(document, MAX_DEPTH, &mut text)).transpose()?;
         let text = written.map(|()| str::from_utf8(&text)).transpose();
         texts.append_option(text.map_err(|_| damaged())?);
     }
@@ -66,7 +66,7 @@ fn damaged() -> Error {
 }
 
 fn write_container(mut bytes: &[u8], depth_left: usize, out: &mut Vec<u8>) -> Result<()> {
-    ensure!(depth_left > 0, "a JSON value is nested over {DEEPEST} deep");
+    ensure!(depth_left > 0, "a JSON value is nested over {MAX_DEPTH} deep");
     let header = big_endian(take_bytes(&mut bytes, 4)?) as u32;
     let (kind, members) = (header >> 29, (header & !(7 << 29)) as usize);
     let (count, brackets) = match kind {
@@ -78,7 +78,7 @@ fn write_container(mut bytes: &[u8], depth_left: usize, out: &mut Vec<u8>) -> Re
     let entries =
         take_bytes(&mut bytes, count * 4)?.chunks(4).map(|entry| big_endian(entry) as u32);
     let content =
-        |entry: u32| Ok((entry >> 28, take_bytes(&mut bytes, entry as usize & LARGEST_CONTENT)?));
+        |entry: u32| Ok((entry >> 28, take_bytes(&mut bytes, entry as usize & MAX_CONTENT_BYTES)?));
     let contents: Vec<_> = entries.map(content).collect::<Result<_>>()?;
     let (keys, values) = contents.split_at(if kind == OBJECT { members } else { 0 });
     out.extend(brackets[0].bytes());
@@ -139,7 +139,7 @@ fn big_endian(bytes: &[u8]) -> u64 {
 pub fn from_text<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Result<LargeBinaryArray> {
     let encode = |mut text: &str| {
         serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
-        match encode_value(&mut text, DEEPEST)? {
+        match encode_value(&mut text, MAX_DEPTH)? {
             (CONTAINER, container) => Ok(container),
             scalar => encode_container(SCALAR, 0, vec![scalar]),
         }
@@ -208,7 +208,7 @@ fn encode_value(text: &mut &str, depth_left: usize) -> Result<Entry> {
 fn encode_container(kind: u32, members: usize, entries: Vec<Entry>) -> Result<Vec<u8>> {
     let mut bytes = (kind << 29 | members as u32).to_be_bytes().to_vec();
     for (value_type, content) in &entries {
-        if content.len().max(members) > LARGEST_CONTENT {
+        if content.len().max(members) > MAX_CONTENT_BYTES {
             return Err(not_json("a part of it has over 256 MiB"));
         }
         bytes.extend((value_type << 28 | content.len() as u32).to_be_bytes());

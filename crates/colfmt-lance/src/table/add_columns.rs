@@ -28,12 +28,12 @@ impl Folder {
         source: impl RecordBatchReader,
         read: &Version,
     ) -> Result<u64> {
-        by_position(self, source, read).map_err(|error| error.in_file(self))
+        by_position(self, source, read).map_err(|error| error.with_file(self))
     }
 
     /// Adds the columns of `source` other than `key`. A row whose key it lacks gets nulls.
     pub fn add_columns_by_key(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
-        by_key(self, source, key).map_err(|error| error.in_file(self))
+        by_key(self, source, key).map_err(|error| error.with_file(self))
     }
 
     /// Adds the columns that `compute` makes of the `inputs`, batch by batch.
@@ -42,7 +42,7 @@ impl Folder {
         inputs: &[&str],
         compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
     ) -> Result<u64> {
-        computed(self, inputs, compute).map_err(|error| error.in_file(self))
+        computed(self, inputs, compute).map_err(|error| error.with_file(self))
     }
 }
 
@@ -231,7 +231,9 @@ fn new_fields(table: &Snapshot, added: &ArrowSchema) -> Result<Schema> {
     added.fields().iter().try_for_each(|field| check_column_name(field.name()))?;
     let mut next_id = table.manifest().next_field_id();
     let fields = added.fields().iter().map(|field| match table.layout.find(field.name()) {
-        Some(_) => Err(Error::invalid("the table has this column already").in_column(field.name())),
+        Some(_) => {
+            Err(Error::invalid("the table has this column already").with_column(field.name()))
+        }
         None => Field::from_arrow(&field.as_ref().clone().with_nullable(true), &mut next_id),
     });
     Ok(Schema { fields: fields.collect::<Result<_>>()?, ..Schema::default() })

@@ -17,7 +17,9 @@ impl Folder {
             for path in paths {
                 let found = known.find(path)?;
                 if found.field.walk().any(|field| field.primary_key.is_some()) {
-                    return Err(Error::invalid("the primary key cannot be dropped").in_column(path));
+                    return Err(
+                        Error::invalid("the primary key cannot be dropped").with_column(path)
+                    );
                 }
                 dropped.insert(found.field.id);
             }
@@ -29,7 +31,7 @@ impl Folder {
                 siblings.retain(|field| !dropped.contains(&field.id));
             });
             last.map_or(Ok(()), |name| {
-                Err(Error::invalid("the last column cannot be dropped").in_column(name))
+                Err(Error::invalid("the last column cannot be dropped").with_column(name))
             })
         })
     }

@@ -25,7 +25,7 @@ impl Folder {
             let found = Paths::new(&latest.schema().fields).find(path)?;
             let old = &latest.schema().fields[found.column];
             if found.field.is_blob() {
-                return Err(Error::unsupported("a blob column cannot be cast").in_column(path));
+                return Err(Error::unsupported("a blob column cannot be cast").with_column(path));
             }
             let retyped = retyped(old, found.field.id, to);
             let new = Field::from_arrow(&retyped, &mut latest.manifest().next_field_id())?;
@@ -33,7 +33,7 @@ impl Folder {
             if to == *old.to_arrow().data_type() {
                 return Ok(None);
             }
-            let convert = |values: &ArrayRef| cast(values, &to).map_err(|e| e.in_column(path));
+            let convert = |values: &ArrayRef| cast(values, &to).map_err(|e| e.with_column(path));
             convert(&new_empty_array(old.to_arrow().data_type()))?;
 
             let written = Schema { fields: vec![new.clone()], ..Schema::default() };

@@ -47,7 +47,7 @@ impl Categories {
 
     /// The same for a file that cannot end early, because its fragment has others.
     pub fn admit(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.overflow(batch)?.map_or(Ok(()), |column| Err(too_many().in_column(column)))
+        self.overflow(batch)?.map_or(Ok(()), |column| Err(too_many().with_column(column)))
     }
 }
 

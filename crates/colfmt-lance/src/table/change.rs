@@ -5,7 +5,7 @@ use super::snapshot::Snapshot;
 /// The report of a change of rows. Later releases may add fields to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Change {
+pub struct CommitSummary {
     /// The version that it made, or the latest one if there was nothing to change.
     pub version: u64,
     /// Rows that are new.
@@ -16,7 +16,7 @@ pub struct Change {
     pub rows_deleted: u64,
 }
 
-impl Change {
+impl CommitSummary {
     pub(super) fn to(version: &Snapshot) -> Self {
         Self { version: version.version(), ..Self::default() }
     }

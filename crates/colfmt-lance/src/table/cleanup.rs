@@ -25,7 +25,7 @@ const UNDO_BYTES: usize = 64 << 20;
 /// The report of a cleanup. Later releases may add fields to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Cleanup {
+pub struct CleanupSummary {
     /// Versions.
     pub versions_removed: u64,
     /// Files, their manifests included.
@@ -39,14 +39,18 @@ struct Cleaner<'a> {
     start: SystemTime,
     /// What the versions that have been read refer to, whether they stay or go.
     known: HashSet<String>,
-    done: Cleanup,
+    done: CleanupSummary,
 }
 
 impl Folder {
     /// Removes the versions that are `older_than` that, except the latest and those with a tag or
     /// a branch. A file of no version may be of a write in progress, and so only goes once it is
     /// `abandoned_after` old.
-    pub fn cleanup(&self, older_than: Duration, abandoned_after: Duration) -> Result<Cleanup> {
+    pub fn cleanup(
+        &self,
+        older_than: Duration,
+        abandoned_after: Duration,
+    ) -> Result<CleanupSummary> {
         let (start, versions) = (SystemTime::now(), self.versions()?);
         let latest = *versions.numbers.last().ok_or_else(|| self.not_a_table())?;
         let mut cleaner =
@@ -109,7 +113,7 @@ impl Cleaner<'_> {
             {
                 if let Some(file) = self.read(versions, version)? {
                     if file.time() != time {
-                        return Err(conflict(DROPPED).in_file(self.folder));
+                        return Err(conflict(DROPPED).with_file(self.folder));
                     }
                     self.folder.delete(&versions.path(version))?;
                     held += file.bytes.len();

@@ -20,8 +20,8 @@ use super::snapshot::Snapshot;
 use super::successor;
 use super::version::Version;
 
-const MOST_ATTEMPTS: u32 = 200;
-const MOST_REWRITES: u32 = 20;
+const MAX_ATTEMPTS: u32 = 200;
+const MAX_REWRITES: u32 = 20;
 /// The property of a transaction that holds its [`Draft::label`].
 pub(super) const LABEL: &str = "colfmt.operation";
 
@@ -82,7 +82,7 @@ impl Draft {
     /// Counts a writing of rows, of which a change gets only so many.
     pub fn count_rewrite(&mut self) -> Result<()> {
         self.rewrites += 1;
-        match self.rewrites > MOST_REWRITES {
+        match self.rewrites > MAX_REWRITES {
             true => Err(conflict("kept changing the same rows")),
             false => Ok(()),
         }
@@ -95,7 +95,7 @@ impl Draft {
         base: Snapshot,
         change: impl FnMut(&Snapshot, &mut Self) -> Result<Option<Operation>>,
     ) -> Result<Snapshot> {
-        self.attempt(base, change).map_err(|error| error.in_file(&self.folder))
+        self.attempt(base, change).map_err(|error| error.with_file(&self.folder))
     }
 
     fn attempt(
@@ -106,7 +106,7 @@ impl Draft {
         let mut rivals = Rivals::new(base.manifest());
         let mut transaction = Transaction::default();
         let mut operation = change(&base, self)?;
-        for attempt in 0..MOST_ATTEMPTS {
+        for attempt in 0..MAX_ATTEMPTS {
             let Some(wanted) = &operation else { return Ok(base) };
             // The transaction is stored before the listing below. So a cleanup either sees it, and
             // leaves the next version's name taken, or has ended before that listing.
@@ -133,7 +133,7 @@ impl Draft {
             let longest_wait = 2000 << attempt.min(7);
             std::thread::sleep(Duration::from_micros(random() % longest_wait));
         }
-        Err(conflict(format_args!("got in first {MOST_ATTEMPTS} times")))
+        Err(conflict(format_args!("got in first {MAX_ATTEMPTS} times")))
     }
 
     /// Creates the version after `base`, unless another writer has.

@@ -55,7 +55,7 @@ impl Default for CompactOptions {
 /// The report of a compaction. Later releases may add fields to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Compaction {
+pub struct CompactionSummary {
     /// The last version that it made, or the latest one if there was nothing to do.
     pub version: u64,
     /// The fragments that were replaced.
@@ -76,7 +76,7 @@ pub struct Compaction {
 
 impl Folder {
     /// Compacts the latest version.
-    pub fn compact(&self, options: &CompactOptions) -> Result<Compaction> {
+    pub fn compact(&self, options: &CompactOptions) -> Result<CompactionSummary> {
         if options.target_bytes == 0 {
             return Err(Error::invalid("the target size must be above 0"));
         }
@@ -86,7 +86,7 @@ impl Folder {
         let with_dead_categories = with_dead_categories.unwrap_or_default();
         // Chosen once, or a stream of appends would keep the work from ever ending.
         let chosen = choose(&base, options, &with_dead_categories)?;
-        let (mut search, mut copies, mut done) = <(Search, Copies, Compaction)>::default();
+        let (mut search, mut copies, mut done) = <(Search, Copies, CompactionSummary)>::default();
         copies.target_bytes = Some(options.target_bytes);
         copies.declared = declared;
         let mut version = draft.commit(base.clone(), |latest, draft| {
@@ -117,7 +117,7 @@ impl Folder {
         done.outdated_indexes.dedup();
         let fragments = version.manifest().fragments.iter();
         done.deleted_rows_kept = fragments.map(|it| it.stored_rows - it.live_rows()).sum();
-        Ok(Compaction { version: version.version(), ..done })
+        Ok(CompactionSummary { version: version.version(), ..done })
     }
 }
 

@@ -81,7 +81,7 @@ impl Conformer {
             let column = batch.column(*position);
             let Some(target) = target else { return Ok(column.clone()) };
             let conformed = round_vectors(column, target).and_then(|it| conform(&it, target));
-            conformed.map_err(|error| error.in_column(&self.names[*position]))
+            conformed.map_err(|error| error.with_column(&self.names[*position]))
         });
         batch_of(&self.schema, columns.collect::<Result<_>>()?)
     }

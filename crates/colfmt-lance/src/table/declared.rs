@@ -85,7 +85,7 @@ impl Declared {
         for column in &self.0 {
             let keyed = column.add_to(&arrays[column.position]);
             arrays[column.position] =
-                keyed.map_err(|error| error.in_column(column.field.name()))?;
+                keyed.map_err(|error| error.with_column(column.field.name()))?;
         }
         let names = batch.schema_ref().fields().iter().map(|field| field.name());
         Ok(RecordBatch::try_from_iter(names.zip(arrays))?)

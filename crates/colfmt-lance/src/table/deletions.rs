@@ -33,7 +33,7 @@ pub(super) fn read(folder: &Folder, fragment: &Fragment) -> Result<RoaringBitmap
         ensure!(agrees, "it deletes {count} rows, but the manifest says {}", file.rows);
         Ok(deleted)
     };
-    read().map_err(|error| error.in_file(folder.name(&path)))
+    read().map_err(|error| error.with_file(folder.name(&path)))
 }
 
 pub(super) fn decode_bitmap(bytes: &[u8]) -> Result<RoaringBitmap> {

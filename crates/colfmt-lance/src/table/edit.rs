@@ -12,7 +12,7 @@ use colfmt_scan::selection::Selection;
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
-use super::change::Change;
+use super::change::CommitSummary;
 use super::commit::{Draft, random};
 use super::conform::batch_of;
 use super::data_files::FragmentWriter;
@@ -201,7 +201,7 @@ impl Copies {
 
 impl Folder {
     /// Deletes the rows that match `filter`.
-    pub fn delete_rows(&self, filter: &Filter) -> Result<Change> {
+    pub fn delete_rows(&self, filter: &Filter) -> Result<CommitSummary> {
         let (base, draft) = self.begin()?;
         let (mut search, mut removal, mut rows_deleted) = <(Search, Removal, u64)>::default();
         let version = draft.commit(base, |latest, draft| {
@@ -211,11 +211,11 @@ impl Folder {
             let delete = Delete { changed, removed, predicate: String::new() };
             Ok((rows_deleted > 0).then_some(Operation::Delete(delete)))
         })?;
-        Ok(Change { rows_deleted, ..Change::to(&version) })
+        Ok(CommitSummary { rows_deleted, ..CommitSummary::to(&version) })
     }
 
     /// Moves the rows that match `filter` to new fragments, with `a = 1, b = 'text'` applied.
-    pub fn update_rows(&self, assignments: &str, filter: &Filter) -> Result<Change> {
+    pub fn update_rows(&self, assignments: &str, filter: &Filter) -> Result<CommitSummary> {
         let (base, draft) = self.begin()?;
         let (mut search, mut removal, mut copies) = <(Search, Removal, Copies)>::default();
         let mut rows_updated = 0;
@@ -227,6 +227,6 @@ impl Folder {
             rows_updated = count(&rows);
             Ok((rows_updated > 0).then_some(Operation::Update(Update { removed, changed, added })))
         })?;
-        Ok(Change { rows_updated, ..Change::to(&version) })
+        Ok(CommitSummary { rows_updated, ..CommitSummary::to(&version) })
     }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use colfmt_common::{Error, ErrorKind, Result, ensure};
-use colfmt_io::traffic::Tally;
-use colfmt_scan::check::{Check, Checks, Fault, Problem, decoding_checks};
+use colfmt_io::traffic::IoCounter;
+use colfmt_scan::check::{Check, Checks, Problem, ProblemKind, decoding_checks};
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::outline::{
-    ColumnOutline, Detail, GroupOutline, IndexOutline, Outline, TableOutline, Usage, member_path,
+use colfmt_scan::summary::{
+    ColumnSummary, FileSummary, IndexSummary, RowGroupSummary, StorageStats, SummaryOptions,
+    TableSummary, member_path,
 };
 use foldhash::HashSet;
 use roaring::RoaringBitmap;
@@ -23,14 +24,14 @@ use crate::file::{Columns, Field};
 
 impl Snapshot {
     /// What the manifest says beside the fragments' own outlines.
-    pub fn outline(&self) -> Result<TableOutline> {
+    pub fn summary(&self) -> Result<TableSummary> {
         let fragments = &self.manifest().fragments;
         let fields: HashSet<i32> = self.manifest().fields.iter().map(|field| field.id).collect();
         let count = |test: &dyn Fn(&Fragment) -> bool| {
             fragments.iter().filter(|fragment| test(fragment)).count() as u64
         };
         let wasteful = fragments.iter().filter(|fragment| has_many_deletions(fragment));
-        Ok(TableOutline {
+        Ok(TableSummary {
             name: self.folder().to_string(),
             version: self.version(),
             writer: self.writer(),
@@ -44,24 +45,24 @@ impl Snapshot {
         })
     }
 
-    fn outline_indexes(&self) -> Result<Vec<IndexOutline>> {
+    fn outline_indexes(&self) -> Result<Vec<IndexSummary>> {
         let live: RoaringBitmap = self.fragments().iter().map(|fragment| fragment.id()).collect();
         let mut by_name = BTreeMap::<String, Index>::new();
         for segment in self.indexes()? {
             let whole = by_name.entry(segment.name.clone()).or_insert_with(|| segment.clone());
             whole.fragments |= segment.fragments;
         }
-        let outline = |index: Index| {
+        let summary = |index: Index| {
             let message = index.details_type.rsplit('.').next().unwrap_or_default();
             let column = index.fields.first().and_then(|&id| path_of(&self.schema().fields, id));
-            IndexOutline {
+            IndexSummary {
                 kind: message.trim_end_matches("IndexDetails").to_lowercase(),
                 column: column.unwrap_or_default(),
                 fragments: index.fragments.intersection_len(&live),
                 name: index.name,
             }
         };
-        Ok(by_name.into_values().map(outline).collect())
+        Ok(by_name.into_values().map(summary).collect())
     }
 
     /// What is wrong beside the fragments: the list of indexes, and their files' sizes.
@@ -70,13 +71,13 @@ impl Snapshot {
             Ok(indexes) => indexes.iter().flat_map(|i| check_index(self.folder(), i)).collect(),
             Err(error) => vec![error],
         };
-        errors.into_iter().map(|error| Problem::new(Fault::File, error)).collect()
+        errors.into_iter().map(|error| Problem::new(ProblemKind::File, error)).collect()
     }
 }
 
-fn empty_column(field: &Field) -> ColumnOutline {
+fn empty_column(field: &Field) -> ColumnSummary {
     let members = field.members().iter().map(empty_column).collect();
-    ColumnOutline { field: Arc::new(field.to_arrow()), usage: Usage::default(), members }
+    ColumnSummary { field: Arc::new(field.to_arrow()), usage: StorageStats::default(), members }
 }
 
 fn path_of(fields: &[Field], id: i32) -> Option<String> {
@@ -92,7 +93,7 @@ fn check_index(folder: &Folder, index: &Index) -> Vec<Error> {
         let cause = format!("the index {:?} has no files", index.name);
         return match folder.list(&home) {
             Ok(files) if !files.is_empty() => Vec::new(),
-            Ok(_) => vec![Error::new(ErrorKind::NotFound, cause).in_file(folder.name(&home))],
+            Ok(_) => vec![Error::new(ErrorKind::NotFound, cause).with_file(folder.name(&home))],
             Err(error) => vec![error],
         };
     }
@@ -110,34 +111,39 @@ fn check_size(folder: &Folder, path: &str, recorded: u64) -> Result<()> {
         );
         Ok(())
     };
-    check().map_err(|error: Error| error.in_file(folder.name(path)))
+    check().map_err(|error: Error| error.with_file(folder.name(path)))
 }
 
 impl TableFragment {
-    pub(super) fn outline_files(&self, detail: &Detail, tally: &Tally) -> Result<Outline> {
+    pub(super) fn outline_files(
+        &self,
+        detail: &SummaryOptions,
+        counter: &IoCounter,
+    ) -> Result<FileSummary> {
         let mut columns = Columns::default();
         for file in &self.entry.files {
             columns.add_file(
-                Arc::new(self.open_checked(file, tally)?),
+                Arc::new(self.open_checked(file, counter)?),
                 &file.fields,
                 &file.columns,
             )?;
         }
         let rows = self.entry.live_rows();
-        let group = GroupOutline {
+        let group = RowGroupSummary {
             number: self.entry.id,
             rows,
             deleted_rows: self.entry.stored_rows - rows,
-            ..GroupOutline::default()
+            ..RowGroupSummary::default()
         };
-        columns.outline(&self.layout.schema, group, detail)
+        columns.summary(&self.layout.schema, group, detail)
     }
 
     /// Checks the deletions and each file now, and leaves the columns of the sound files to decode.
     pub(super) fn check_files(&self, context: Arc<ScanContext>) -> Checks {
         let this = self.unopened();
         let deletions = super::deletions::read(&self.layout.folder, &self.entry).err();
-        let mut problems = Vec::from_iter(deletions.map(|e| Problem::new(Fault::Deletions, e)));
+        let mut problems =
+            Vec::from_iter(deletions.map(|e| Problem::new(ProblemKind::Deletions, e)));
         let (mut lost, mut held) = (HashSet::<i32>::default(), HashSet::<i32>::default());
         for file in &self.entry.files {
             held.extend(&file.fields);
@@ -154,20 +160,23 @@ impl TableFragment {
         Box::new(std::iter::once(first).chain(decoding))
     }
 
-    fn check_file(&self, file: &DataFile, tally: &Tally) -> Result<(), Problem> {
+    fn check_file(&self, file: &DataFile, counter: &IoCounter) -> Result<(), Problem> {
         let folder = &self.layout.folder;
-        let in_file = |error| Problem::new(Fault::File, error);
-        let path = file.full_path().map_err(in_file)?;
+        let with_file = |error| Problem::new(ProblemKind::File, error);
+        let path = file.full_path().map_err(with_file)?;
         let wrong_size = check_size(folder, &path, file.size);
         // Of a file that is cut short, the sizes tell more than its lack of a footer does.
-        let reader = open_file(folder, file, Some(tally))
-            .map_err(|error| in_file(wrong_size.clone().err().unwrap_or(error)))?;
+        let reader = open_file(folder, file, Some(counter))
+            .map_err(|error| with_file(wrong_size.clone().err().unwrap_or(error)))?;
         let (found, rows) = (reader.rows() as u64, self.entry.stored_rows);
         if found != rows {
             let cause = format_args!("it has {found} rows, but the manifest says {rows}");
-            return Err(Problem::new(Fault::Count, Error::corrupt(cause).in_file(reader.name())));
+            return Err(Problem::new(
+                ProblemKind::Count,
+                Error::corrupt(cause).with_file(reader.name()),
+            ));
         }
         let added = Columns::default().add_file(Arc::new(reader), &file.fields, &file.columns);
-        wrong_size.and(added).map_err(in_file)
+        wrong_size.and(added).map_err(with_file)
     }
 }

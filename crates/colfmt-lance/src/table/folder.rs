@@ -101,7 +101,7 @@ impl Folder {
 
     /// The table at `path` inside this folder.
     pub fn child(&self, path: &str) -> Result<Self> {
-        let path = inside("", path).map_err(|error| error.in_file(self))?;
+        let path = inside("", path).map_err(|error| error.with_file(self))?;
         Ok(Self { root: self.root.join(&path), opened: None, ..self.clone() })
     }
 
@@ -160,7 +160,7 @@ impl Folder {
             }
         }
         if !plain.is_empty() && !inverted.is_empty() {
-            return Err(Error::corrupt("its manifests are named in two ways").in_file(self));
+            return Err(Error::corrupt("its manifests are named in two ways").with_file(self));
         }
         let plain_names = !plain.is_empty();
         let mut numbers = if plain_names { plain } else { inverted };
@@ -170,7 +170,7 @@ impl Folder {
 
     /// The error for a folder that has no version.
     pub fn not_a_table(&self) -> Error {
-        Error::new(ErrorKind::NotFound, "there is no Lance table here").in_file(self)
+        Error::new(ErrorKind::NotFound, "there is no Lance table here").with_file(self)
     }
 
     /// What error messages call the file at `path`.
@@ -219,7 +219,7 @@ impl Folder {
             rest.copy_from_slice(&tail);
             Ok(whole.into())
         };
-        self.call(read).map_err(|error| error.in_file(source.name()))
+        self.call(read).map_err(|error| error.with_file(source.name()))
     }
 
     /// Starts a file that appears when it is committed, unless another has taken its name.

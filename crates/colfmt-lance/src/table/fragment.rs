@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use arrow_schema::SchemaRef;
 use colfmt_common::sync::lock_briefly;
 use colfmt_common::{Error, Result, ensure};
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::check::Checks;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Footprint;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part};
-use colfmt_scan::outline::{Detail, Outline};
+use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::selection::Selection;
+use colfmt_scan::summary::{FileSummary, SummaryOptions};
 use roaring::RoaringBitmap;
 
 use super::deletions;
@@ -70,7 +70,7 @@ impl TableFragment {
             (&self.layout.schema.fields[position], &self.layout.arrow.fields()[position]);
         let files = self.files_for(&[WantedField { stored, output }], &context.traffic.metadata);
         let blobs = files.and_then(|files| files.columns.blobs(stored, selection, context));
-        blobs.map_err(|error| error.in_file(self.name()))
+        blobs.map_err(|error| error.with_file(self.name()))
     }
 
     /// How many live rows come before the one at `offset`, unless that is deleted.
@@ -102,7 +102,7 @@ impl TableFragment {
     }
 
     /// The open files, among which are those that hold `fields`.
-    fn files_for(&self, fields: &[WantedField], tally: &Tally) -> Result<Arc<OpenFiles>> {
+    fn files_for(&self, fields: &[WantedField], counter: &IoCounter) -> Result<Arc<OpenFiles>> {
         // The lock is not held while files are opened: a child process could never take it.
         let mut open = lock_briefly(&self.open).map(|open| open.clone()).unwrap_or_default();
         let holds =
@@ -116,7 +116,7 @@ impl TableFragment {
             {
                 continue;
             }
-            let reader = self.open_checked(file, tally)?;
+            let reader = self.open_checked(file, counter)?;
             let more = Arc::make_mut(&mut open);
             more.columns.add_file(Arc::new(reader), &file.fields, &file.columns)?;
             more.positions.push(position);
@@ -127,8 +127,8 @@ impl TableFragment {
         Ok(open)
     }
 
-    pub(super) fn open_checked(&self, file: &DataFile, tally: &Tally) -> Result<FileReader> {
-        let reader = open_file(&self.layout.folder, file, Some(tally))?;
+    pub(super) fn open_checked(&self, file: &DataFile, counter: &IoCounter) -> Result<FileReader> {
+        let reader = open_file(&self.layout.folder, file, Some(counter))?;
         let (found, rows) = (reader.rows(), self.stored_rows());
         ensure!(found == rows, "{:?} has {found} rows, but the manifest says {rows}", file.path);
         Ok(reader)
@@ -138,11 +138,11 @@ impl TableFragment {
 pub(super) fn open_file(
     folder: &Folder,
     file: &DataFile,
-    tally: Option<&Tally>,
+    counter: Option<&IoCounter>,
 ) -> Result<FileReader> {
     let (path, folder) = (file.full_path()?, folder.clone());
-    let (source, tally) = (folder.open(&path)?, tally.cloned().unwrap_or_default());
-    let reader = FileReader::open(source, folder.cache.clone(), folder.limits, &tally)?;
+    let (source, counter) = (folder.open(&path)?, counter.cloned().unwrap_or_default());
+    let reader = FileReader::open(source, folder.cache.clone(), folder.limits, &counter)?;
     let stem = path.strip_suffix(".lance").unwrap_or(&path).to_owned();
     Ok(reader.with_side_files(Arc::new(move |name| folder.open(&inside(&stem, name)?))))
 }
@@ -172,13 +172,17 @@ impl Fragment for TableFragment {
         self.live_selection()
     }
 
-    fn footprint(&self, columns: &[ColumnRequest], context: &ScanContext) -> Result<Footprint> {
+    fn layout_stats(
+        &self,
+        columns: &[ColumnRequest],
+        context: &ScanContext,
+    ) -> Result<LayoutStats> {
         let fields = WantedField::all_of(&self.layout.schema, columns);
         let files = self.files_for(&fields, &context.traffic.metadata)?;
-        let groups = vec![files.columns.footprint(&fields, self.stored_rows())?];
+        let groups = vec![files.columns.layout_stats(&fields, self.stored_rows())?];
         // A data file has a random name, and is never changed.
         let names: Vec<_> = self.entry.files.iter().map(|file| file.path.as_str()).collect();
-        Ok(Footprint { identity: names.join("\n").into(), groups })
+        Ok(LayoutStats { identity: names.join("\n").into(), groups })
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
@@ -189,8 +193,8 @@ impl Fragment for TableFragment {
         Arc::new(Slice { fragment: self, rows, context, failure: OnceLock::new() })
     }
 
-    fn outline(&self, detail: &Detail, context: &ScanContext) -> Result<Outline> {
-        self.outline_files(detail, &context.traffic.metadata).map_err(|e| e.in_file(self.name()))
+    fn summary(&self, detail: &SummaryOptions, context: &ScanContext) -> Result<FileSummary> {
+        self.outline_files(detail, &context.traffic.metadata).map_err(|e| e.with_file(self.name()))
     }
 
     fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
@@ -216,7 +220,7 @@ impl Slice {
     }
 
     fn placed(&self, error: Error) -> Error {
-        error.in_file(self.fragment.name())
+        error.with_file(self.fragment.name())
     }
 }
 

@@ -12,7 +12,7 @@ use super::messages::Operation;
 /// The report of one version. Later releases may add fields to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct LogEntry {
+pub struct VersionInfo {
     /// Its number.
     pub version: u64,
     /// When it was committed.
@@ -29,8 +29,8 @@ pub struct LogEntry {
 
 impl Folder {
     /// Every version that has not been cleaned up, the oldest first.
-    pub fn log(&self) -> Result<Vec<LogEntry>> {
-        let (versions, mut log) = (self.versions()?, Vec::<LogEntry>::new());
+    pub fn log(&self) -> Result<Vec<VersionInfo>> {
+        let (versions, mut log) = (self.versions()?, Vec::<VersionInfo>::new());
         for &version in &versions.numbers {
             let Some(file) = if_found(ManifestFile::read(self, &versions, version))? else {
                 continue;
@@ -44,7 +44,7 @@ impl Folder {
             let before = log.last().filter(|before| before.version + 1 == version);
             let before = before.map(|before| before.rows).or((version == 1).then_some(0));
             let rows = file.manifest.live_rows();
-            log.push(LogEntry {
+            log.push(VersionInfo {
                 version,
                 time: file.time(),
                 operation: operation.to_owned(),

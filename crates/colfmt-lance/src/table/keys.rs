@@ -40,7 +40,7 @@ impl Keys {
             let data_type = match table.arrow.field(table.position(name)?).data_type() {
                 DataType::Dictionary(_, values) => values.as_ref().clone(),
                 other if other.is_nested() => {
-                    return Err(Error::invalid("a nested column cannot be a key").in_column(name));
+                    return Err(Error::invalid("a nested column cannot be a key").with_column(name));
                 }
                 other => other.clone(),
             };
@@ -102,7 +102,7 @@ impl Keys {
         let (mut columns, mut nulls) = (Vec::new(), None);
         for (array, key) in arrays.zip(&self.columns) {
             let array =
-                conform(array, &key.data_type).map_err(|error| error.in_column(&key.name))?;
+                conform(array, &key.data_type).map_err(|error| error.with_column(&key.name))?;
             nulls = NullBuffer::union(nulls.as_ref(), array.logical_nulls().as_ref());
             columns.push(with_canonical_floats(array));
         }

@@ -33,6 +33,6 @@ impl Layout {
     /// The position of the top-level column `name`.
     pub fn position(&self, name: &str) -> Result<usize> {
         let names = self.schema.fields.iter().map(|field| field.name.as_str());
-        self.find(name).ok_or_else(|| unknown_column(name, names, None).in_file(&self.folder))
+        self.find(name).ok_or_else(|| unknown_column(name, names, None).with_file(&self.folder))
     }
 }

@@ -42,10 +42,10 @@ impl ManifestFile {
         let file = Self::parse(folder.read(&path)?, name)?;
         if file.manifest.version != version {
             let cause = format!("it says version {}, not {version}", file.manifest.version);
-            return Err(Error::corrupt(cause).in_file(&file.name));
+            return Err(Error::corrupt(cause).with_file(&file.name));
         }
         if version > LAST_VERSION {
-            return Err(Error::corrupt("its version is out of range").in_file(&file.name));
+            return Err(Error::corrupt("its version is out of range").with_file(&file.name));
         }
         Ok(file)
     }
@@ -54,7 +54,7 @@ impl ManifestFile {
         let footer = bytes.last_chunk::<16>().filter(|footer| footer.ends_with(MAGIC));
         let Some(position) = footer.and_then(|footer| footer.first_chunk().copied()) else {
             let cause = "this is not a Lance manifest; it was probably cut short";
-            return Err(Error::corrupt(cause).in_file(name));
+            return Err(Error::corrupt(cause).with_file(name));
         };
         let position = u64::from_le_bytes(position);
         let mut file = Self { manifest: Manifest::default(), bytes, damaged: None, name, position };
@@ -152,7 +152,7 @@ impl ManifestFile {
     }
 
     pub fn placed<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.map_err(|error| error.in_file(&self.name))
+        outcome.map_err(|error| error.with_file(&self.name))
     }
 
     fn message<M: Message + Default>(&self, position: u64) -> Result<M> {
@@ -174,7 +174,7 @@ impl ManifestFile {
 
 pub(super) fn read_transaction(folder: &Folder, path: &str) -> Result<Transaction> {
     let decoded = Transaction::decode(folder.read(path)?);
-    decoded.map_err(|error| Error::corrupt(error).in_file(folder.name(path)))
+    decoded.map_err(|error| Error::corrupt(error).with_file(folder.name(path)))
 }
 
 fn push_section(bytes: &mut Vec<u8>, message: &impl Message) -> Result<u64> {

@@ -52,13 +52,13 @@ mod upsert;
 mod version;
 mod write;
 
-pub use change::Change;
-pub use cleanup::Cleanup;
-pub use compact::{CompactOptions, Compaction};
+pub use change::CommitSummary;
+pub use cleanup::CleanupSummary;
+pub use compact::{CompactOptions, CompactionSummary};
 pub use folder::Folder;
 pub(crate) use folder::NewFile;
 pub use fragment::TableFragment;
-pub use history::LogEntry;
+pub use history::VersionInfo;
 pub use index::Index;
 pub(crate) use index::IndexDraft;
 pub use snapshot::Snapshot;

@@ -93,7 +93,7 @@ impl Folder {
         let mut inner = paths.filter(|path| !path.starts_with(TREE) && path.ends_with(".manifest"));
         if let Some((inner, _)) = inner.find_map(|path| path.split_once(&format!("/{VERSIONS}/"))) {
             let cause = format_args!("it holds another table, {inner:?}; drop or move that first");
-            return Err(Error::invalid(cause).in_file(self));
+            return Err(Error::invalid(cause).with_file(self));
         }
         // Oldest first: if this is cut short, the table is at its last version or is gone.
         let versions = self.versions()?;

@@ -106,7 +106,7 @@ impl Merger<'_> {
             // What is left out is null among the new values.
             let places: Vec<_> =
                 (0..new.len()).map(|row| (usize::from(is_kept(row)), row)).collect();
-            return pick(&[new, old], &places).map_err(|error| error.in_column(&field.name));
+            return pick(&[new, old], &places).map_err(|error| error.with_column(&field.name));
         };
         let children = field.children.iter().zip(new.columns()).zip(old.columns());
         let children = children

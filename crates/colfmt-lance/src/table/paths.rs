@@ -55,7 +55,7 @@ impl<'a> Paths<'a> {
         let found = *self.all.get(path).ok_or_else(|| unknown_column(path, names, None))?;
         if found.parent.is_some_and(Field::owns_column) {
             let cause = "the fields of this struct are stored as one, and cannot be changed apart";
-            return Err(Error::unsupported(cause).in_column(path));
+            return Err(Error::unsupported(cause).with_column(path));
         }
         Ok(found)
     }

@@ -9,7 +9,7 @@ use roaring::RoaringBitmap;
 use uuid::Uuid;
 
 use super::commit::Draft;
-use super::compact::{Compaction, has_dropped_columns};
+use super::compact::{CompactionSummary, has_dropped_columns};
 use super::deletions::encode_bitmap;
 use super::folder::if_found;
 use super::index::Index;
@@ -31,7 +31,7 @@ fn stale_indexes(version: &Snapshot) -> Result<HashSet<String>> {
 
 /// Makes a version without the files of stale indexes. A vector index stays, covering no rows,
 /// and so keeps its metric and can be extended. pylance cannot open any other without its files.
-pub(super) fn clear_indexes(base: Snapshot, done: &mut Compaction) -> Result<Snapshot> {
+pub(super) fn clear_indexes(base: Snapshot, done: &mut CompactionSummary) -> Result<Snapshot> {
     let mut cleared = BTreeMap::new();
     let version = Draft::new(&base)?.commit(base, |latest, _| {
         let stale = stale_indexes(latest)?;
@@ -71,7 +71,7 @@ fn emptied(table: &Snapshot, old: &messages::Index) -> Result<Option<messages::I
 pub(super) fn find_keepers(
     base: &Snapshot,
     with_dead_categories: &HashSet<u64>,
-    done: &mut Compaction,
+    done: &mut CompactionSummary,
 ) -> Result<()> {
     let folder = base.folder();
     let fields: HashSet<i32> = base.manifest().fields.iter().map(|field| field.id).collect();

@@ -9,7 +9,7 @@ use colfmt_scan::context::ScanContext;
 use colfmt_scan::pipeline::Task;
 use colfmt_scan::selection::Selection;
 
-use super::change::Change;
+use super::change::CommitSummary;
 use super::conform::Conformer;
 use super::data_files::FragmentWriter;
 use super::edit::{Removal, Search, count};
@@ -21,12 +21,20 @@ use super::write::{check_omitted, check_still_fits};
 
 impl Folder {
     /// Deletes the rows that match `filter`, and adds those of `source`, which must all match.
-    pub fn replace_rows(&self, source: impl RecordBatchReader, filter: &Filter) -> Result<Change> {
-        replace(self, source, filter).map_err(|error| error.in_file(self))
+    pub fn replace_rows(
+        &self,
+        source: impl RecordBatchReader,
+        filter: &Filter,
+    ) -> Result<CommitSummary> {
+        replace(self, source, filter).map_err(|error| error.with_file(self))
     }
 }
 
-fn replace(folder: &Folder, source: impl RecordBatchReader, filter: &Filter) -> Result<Change> {
+fn replace(
+    folder: &Folder,
+    source: impl RecordBatchReader,
+    filter: &Filter,
+) -> Result<CommitSummary> {
     let (base, mut draft) = folder.begin()?;
     draft.label = Some("overwrite");
     let predicate = Predicate::bind(filter, base.arrow_schema(), &folder.limits)?;
@@ -54,7 +62,7 @@ fn replace(folder: &Folder, source: impl RecordBatchReader, filter: &Filter) -> 
         let update = Update { removed, changed, added: added.clone() };
         Ok((rows_added + rows_deleted > 0).then_some(Operation::Update(update)))
     })?;
-    Ok(Change { rows_added, rows_deleted, ..Change::to(&version) })
+    Ok(CommitSummary { rows_added, rows_deleted, ..CommitSummary::to(&version) })
 }
 
 /// The first row that does not match. The rows are tested as they were stored, and so just as a

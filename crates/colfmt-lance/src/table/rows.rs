@@ -101,7 +101,8 @@ impl Layout {
             let null = new_null_array(self.arrow.field(index).data_type(), 1);
             let arrays = batches.iter().map(|batch| batch.column(position)).chain([&null]);
             let arrays: Vec<&dyn Array> = arrays.map(AsRef::as_ref).collect();
-            pick(&arrays, &places).map_err(|error| error.in_column(self.arrow.field(index).name()))
+            pick(&arrays, &places)
+                .map_err(|error| error.with_column(self.arrow.field(index).name()))
         };
         columns.iter().enumerate().map(column).collect()
     }

@@ -78,7 +78,7 @@ impl Folder {
                 true => format!("version {number} has been cleaned up"),
                 false => format!("there is no version {number}; the latest is {latest}"),
             };
-            return Err(Error::new(ErrorKind::NotFound, cause).in_file(self));
+            return Err(Error::new(ErrorKind::NotFound, cause).with_file(self));
         }
         Ok(number)
     }

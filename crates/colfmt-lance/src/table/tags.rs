@@ -61,7 +61,7 @@ impl Folder {
         let json = serde_json::to_vec(&Tag { branch: None, version, manifest_size });
         self.write(&path, &json.map_err(Error::invalid)?).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => {
-                Error::new(error.kind(), format_args!("the tag {name:?} exists")).in_file(self)
+                Error::new(error.kind(), format_args!("the tag {name:?} exists")).with_file(self)
             }
             _ => error,
         })?;
@@ -90,7 +90,7 @@ pub(super) fn resolve(folder: &Folder, name: &str) -> Result<u64> {
     let (_, Tag { branch, version, .. }) = read(folder, name)?;
     branch.map_or(Ok(version), |branch| {
         let cause = format!("the tag {name:?} is on the branch {branch:?}; colfmt reads only main");
-        Err(Error::unsupported(cause).in_file(folder))
+        Err(Error::unsupported(cause).with_file(folder))
     })
 }
 
@@ -104,7 +104,7 @@ fn read(folder: &Folder, name: &str) -> Result<(String, Tag)> {
             return Ok((path, tag));
         }
     }
-    Err(Error::new(ErrorKind::NotFound, format_args!("there is no tag {name:?}")).in_file(folder))
+    Err(Error::new(ErrorKind::NotFound, format_args!("there is no tag {name:?}")).with_file(folder))
 }
 
 fn read_all<T: DeserializeOwned>(folder: &Folder, parent: &str) -> Result<Vec<(String, T)>> {
@@ -120,7 +120,7 @@ fn read_all<T: DeserializeOwned>(folder: &Folder, parent: &str) -> Result<Vec<(S
 
 fn read_json<T: DeserializeOwned>(folder: &Folder, path: &str) -> Result<Option<T>> {
     let parsed = if_found(folder.read(path))?.map(|json| serde_json::from_slice(&json));
-    parsed.transpose().map_err(|error| Error::corrupt(error).in_file(folder.name(path)))
+    parsed.transpose().map_err(|error| Error::corrupt(error).with_file(folder.name(path)))
 }
 
 fn path(name: &str) -> Result<String> {

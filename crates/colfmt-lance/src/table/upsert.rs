@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::absent::{Absent, has_members};
 use super::categories::Categories;
-use super::change::Change;
+use super::change::CommitSummary;
 use super::commit::Draft;
 use super::conform::{Conformer, batch_of};
 use super::data_files::{DataWriter, FragmentWriter};
@@ -31,8 +31,8 @@ use crate::file::{Field, Schema};
 
 impl Folder {
     /// Writes the rows of `source`, each in place of the rows that have the same `key`.
-    pub fn upsert(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<Change> {
-        upsert(self, source, key).map_err(|error| error.in_file(self))
+    pub fn upsert(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<CommitSummary> {
+        upsert(self, source, key).map_err(|error| error.with_file(self))
     }
 }
 
@@ -117,12 +117,12 @@ fn lacks_members(stored: &[Field], given: &Fields) -> bool {
     })
 }
 
-fn upsert(folder: &Folder, source: impl RecordBatchReader, key: &[&str]) -> Result<Change> {
+fn upsert(folder: &Folder, source: impl RecordBatchReader, key: &[&str]) -> Result<CommitSummary> {
     let (base, mut draft) = folder.begin()?;
     let source = Source::read(source, key, &base, &mut draft)?;
     let written: Vec<_> = source.rows.fragments.iter().map(|it| it.entry.clone()).collect();
     let (mut search, mut removal, mut copies) = <(Search, Removal, Copies)>::default();
-    let mut change = Change::default();
+    let mut change = CommitSummary::default();
     let version = draft.commit(base, |latest, draft| {
         if written.is_empty() {
             return Ok(None);
@@ -153,7 +153,7 @@ fn upsert(folder: &Folder, source: impl RecordBatchReader, key: &[&str]) -> Resu
         let (changed, removed) = removal.remove(&rows, latest, draft)?;
         Ok(Some(Operation::Update(Update { removed, changed, added })))
     })?;
-    Ok(Change { version: version.version(), ..change })
+    Ok(CommitSummary { version: version.version(), ..change })
 }
 
 /// The positions and the fields of the table's columns that are not among `given`.

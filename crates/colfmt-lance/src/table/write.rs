@@ -6,7 +6,7 @@ use colfmt_common::{Error, ErrorKind, Result, metadata};
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
-use super::change::Change;
+use super::change::CommitSummary;
 use super::commit::{Draft, conflict};
 use super::conform::Conformer;
 use super::data_files::FragmentWriter;
@@ -81,7 +81,7 @@ impl Folder {
             });
             Ok(TableWriter { fragments, draft, base, mode, columns, conformer })
         };
-        start().map_err(|error| error.in_file(self))
+        start().map_err(|error| error.with_file(self))
     }
 }
 
@@ -101,7 +101,7 @@ impl TableWriter {
         let fragments = self.fragments.as_mut().map_err(|error| error.clone())?;
         let conformed = self.conformer.conform(batch);
         let written = conformed.and_then(|batch| fragments.write(&mut self.draft, &batch));
-        let written = written.map_err(|error| error.in_file(&self.draft.folder));
+        let written = written.map_err(|error| error.with_file(&self.draft.folder));
         written.inspect_err(|error| self.fragments = Err(error.clone()))
     }
 
@@ -109,7 +109,7 @@ impl TableWriter {
     /// [adopt](Self::adopt). If none does, a cleanup removes them.
     pub fn into_share(self) -> Result<Vec<u8>> {
         let Self { fragments, draft, conformer, .. } = self;
-        let fragments = fragments?.finish().map_err(|error| error.in_file(&draft.folder))?;
+        let fragments = fragments?.finish().map_err(|error| error.with_file(&draft.folder))?;
         draft.leave_files();
         let fields = conformer.schema().to_messages();
         Ok(Overwrite { fragments, fields, ..Overwrite::default() }.encode_to_vec())
@@ -120,22 +120,22 @@ impl TableWriter {
         let share = Overwrite::decode(share).map_err(Error::invalid)?;
         if share.fields != self.conformer.schema().to_messages() {
             let cause = "the shares of this write differ in their columns, or the table's changed";
-            return Err(Error::invalid(cause).in_file(&self.draft.folder));
+            return Err(Error::invalid(cause).with_file(&self.draft.folder));
         }
         self.fragments.as_mut().map_err(|error| error.clone())?.done.extend(share.fragments);
         Ok(())
     }
 
     /// Makes the rows a version. Appending no rows makes none.
-    pub fn commit(self) -> Result<Change> {
+    pub fn commit(self) -> Result<CommitSummary> {
         self.commit_and_open().map(|(change, _)| change)
     }
 
     /// [`Self::commit`], and the version that it made.
-    pub fn commit_and_open(self) -> Result<(Change, Snapshot)> {
+    pub fn commit_and_open(self) -> Result<(CommitSummary, Snapshot)> {
         let Self { fragments, mut draft, base, mode, columns, conformer } = self;
         draft.label = (mode == WriteMode::AppendMerging).then_some("append");
-        let fragments = fragments?.finish().map_err(|error| error.in_file(&draft.folder))?;
+        let fragments = fragments?.finish().map_err(|error| error.with_file(&draft.folder))?;
         let rows_added = fragments.iter().map(|fragment| fragment.stored_rows).sum();
         let (fields, mut rows_deleted) = (conformer.schema().to_messages(), 0);
         let version = draft.commit(base.clone(), |latest, _| {
@@ -155,7 +155,7 @@ impl TableWriter {
             let (fields, schema_metadata) = (fields.clone(), conformer.schema().metadata.clone());
             Ok(Some(Operation::Overwrite(Overwrite { fragments, fields, schema_metadata })))
         })?;
-        Ok((Change { rows_added, rows_deleted, ..Change::to(&version) }, version))
+        Ok((CommitSummary { rows_added, rows_deleted, ..CommitSummary::to(&version) }, version))
     }
 }
 
@@ -203,7 +203,7 @@ pub(super) fn check_omitted(table: &Schema, written: &Schema) -> Result<()> {
     let written: HashSet<i32> = written.fields.iter().map(|field| field.id).collect();
     match table.fields.iter().find(|field| !field.nullable && !written.contains(&field.id)) {
         Some(field) => Err(Error::invalid("the new rows lack this column, which cannot be null")
-            .in_column(&field.name)),
+            .with_column(&field.name)),
         None => Ok(()),
     }
 }

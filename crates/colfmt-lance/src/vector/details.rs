@@ -87,7 +87,7 @@ impl Snapshot {
         }
         let what = format!("the entry of the index {:?}", index.name);
         let details: Details =
-            parse(&index.details[..], &what).map_err(|error| error.in_file(self.folder()))?;
+            parse(&index.details[..], &what).map_err(|error| error.with_file(self.folder()))?;
         let metric = METRICS.get(details.metric as usize).unwrap_or(&"unknown").to_string();
         let (kind, metric) = match details.kind() {
             Some(kind) => (kind, metric),

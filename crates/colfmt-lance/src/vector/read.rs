@@ -8,7 +8,7 @@ use arrow_array::types::{UInt8Type, UInt32Type, UInt64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use colfmt_common::{Error, Result, ensure};
 use colfmt_io::cache::Cache;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
 use serde::de::DeserializeOwned;
@@ -111,12 +111,13 @@ impl VectorReader {
 impl IndexFile {
     fn open(version: &Snapshot, index: &Index, name: &str, cache: Arc<Cache>) -> Result<Self> {
         let source = version.open_index_file(index, name)?;
-        let file = FileReader::open(source, cache, version.folder().limits(), &Tally::default())?;
+        let file =
+            FileReader::open(source, cache, version.folder().limits(), &IoCounter::default())?;
         Ok(Self { file: Arc::new(file), partitions: Vec::new() })
     }
 
     fn placed<T>(&self, read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        read(self).map_err(|error| error.in_file(self.file.name()))
+        read(self).map_err(|error| error.with_file(self.file.name()))
     }
 
     fn json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
@@ -129,7 +130,8 @@ impl IndexFile {
             // Rows differ from each other, so they take some room, which bounds what they can claim.
             let (rows, size) = (this.file.rows(), this.file.input().size());
             ensure!(rows as u64 / 8 <= size, "it claims {rows} rows in {size} bytes");
-            let buffer = this.file.global_buffer(this.json(PARTITIONS_KEY)?, &Tally::default())?;
+            let buffer =
+                this.file.global_buffer(this.json(PARTITIONS_KEY)?, &IoCounter::default())?;
             let partitions: Partitions = parse(&buffer[..], "the list of partitions")?;
             Ok((partitions.ranges(rows)?, partitions.centroids))
         })?;
@@ -150,7 +152,7 @@ impl IndexFile {
         let (bits, pieces) = (u32::from(stored.nbits), stored.num_sub_vectors);
         ensure!(bits <= 8, "its product codes have {bits} bits");
         let tensor = match stored.codebook_tensor.is_empty() {
-            true => self.file.global_buffer(stored.codebook_position, &Tally::default())?,
+            true => self.file.global_buffer(stored.codebook_position, &IoCounter::default())?,
             false => stored.codebook_tensor.into(),
         };
         let codebook =

@@ -3,7 +3,7 @@
 //! Each kind of metadata may rule rows out, and may prove a conjunct for others. The conjuncts that
 //! are left read their columns one after the other, each only in the rows that are still in doubt.
 
-mod trial;
+mod conjunct;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,28 +11,28 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use colfmt_common::Result;
 use colfmt_expr::bound::{History, Junction, Node, Operand};
-use colfmt_expr::{Condition, Predicate, Verdict};
+use colfmt_expr::{Condition, Match, Predicate};
 use foldhash::HashSet;
 
-use self::trial::Trial;
+use self::conjunct::ConjunctReader;
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Part};
-use crate::metrics::Stage;
+use crate::metrics::PruningStage;
 use crate::selection::{SPARSE_IF_CHEAP, Selection};
 
 /// What one kind of metadata says of a condition in a part.
 #[derive(Clone, Debug)]
-pub enum Evidence {
+pub enum PruneResult {
     /// One verdict for all rows.
-    Whole(Verdict),
+    Whole(Match),
     /// A verdict for each stretch of rows, in order. Rows that are left out are in doubt.
-    Stretches(Vec<(Range<usize>, Verdict)>),
+    Ranges(Vec<(Range<usize>, Match)>),
     /// Nothing, for a reason such as "no page index".
     Missing(&'static str),
 }
 
 /// A conjunct that is not settled yet.
-struct Doubt {
+struct PendingConjunct {
     node: Node,
     history: Arc<History>,
     /// The rows that are known to pass it.
@@ -46,7 +46,7 @@ struct Cascade<'a> {
     context: &'a ScanContext,
     remote: bool,
     rows: Selection,
-    doubts: Vec<Doubt>,
+    pending: Vec<PendingConjunct>,
 }
 
 /// Those of a part's `rows` that match, or at least the first `limit` of them. `outputs` are
@@ -60,54 +60,59 @@ pub(crate) fn select(
     limit: Option<usize>,
     context: &ScanContext,
 ) -> Result<Selection> {
-    let doubts = predicate.conjuncts().iter().map(|conjunct| Doubt {
+    let pending = predicate.conjuncts().iter().map(|conjunct| PendingConjunct {
         node: conjunct.node.clone(),
         history: conjunct.history.clone(),
         proven: Selection::none(rows.total()),
         gaps: Vec::new(),
     });
-    let mut cascade = Cascade { part, context, remote, doubts: doubts.collect(), rows };
-    for stage in [Stage::Statistics, Stage::BloomFilter, Stage::Dictionary, Stage::PageIndex] {
-        if !cascade.doubts.is_empty() && !cascade.rows.is_none() {
+    let mut cascade = Cascade { part, context, remote, pending: pending.collect(), rows };
+    for stage in [
+        PruningStage::Statistics,
+        PruningStage::BloomFilter,
+        PruningStage::Dictionary,
+        PruningStage::PageIndex,
+    ] {
+        if !cascade.pending.is_empty() && !cascade.rows.is_none() {
             cascade.consult(stage)?;
         }
     }
     cascade.order();
     let read_later = cascade.read_twice(outputs);
     while !cascade.rows.is_none()
-        && let Some(doubt) = cascade.doubts.pop()
+        && let Some(pending) = cascade.pending.pop()
     {
-        let limit = limit.filter(|_| cascade.doubts.is_empty());
-        cascade.settle(&doubt, &read_later, limit)?;
+        let limit = limit.filter(|_| cascade.pending.is_empty());
+        cascade.settle(&pending, &read_later, limit)?;
     }
     context.pruning.matched(cascade.rows.count());
     Ok(cascade.rows)
 }
 
 impl Cascade<'_> {
-    fn keep(&mut self, stage: Stage, rows: Selection) {
+    fn keep(&mut self, stage: PruningStage, rows: Selection) {
         self.context.pruning.pruned(stage, self.rows.count() - rows.count(), rows.is_none());
         self.rows = rows;
     }
 
-    fn consult(&mut self, stage: Stage) -> Result<()> {
+    fn consult(&mut self, stage: PruningStage) -> Result<()> {
         let conditions: Vec<&Condition> =
-            self.doubts.iter().flat_map(|doubt| doubt.node.conditions()).collect();
-        let mut evidence = self.part.evidence(stage, &conditions, &self.rows)?.into_iter();
+            self.pending.iter().flat_map(|pending| pending.node.conditions()).collect();
+        let mut prune = self.part.prune(stage, &conditions, &self.rows)?.into_iter();
         let mut rows = self.rows.clone();
-        for doubt in &mut self.doubts {
+        for pending in &mut self.pending {
             let mut weigh = |condition: &Condition| {
-                let next = evidence.next().unwrap_or(Evidence::Whole(Verdict::Some));
-                if let Evidence::Missing(gap) = next {
-                    doubt.gaps.push((condition.operand().name(), gap));
+                let next = prune.next().unwrap_or(PruneResult::Whole(Match::Some));
+                if let PruneResult::Missing(gap) = next {
+                    pending.gaps.push((condition.operand().name(), gap));
                 }
                 next
             };
-            let finding = Finding::of(&doubt.node, rows.total(), &mut weigh);
+            let finding = Finding::of(&pending.node, rows.total(), &mut weigh);
             rows = rows.intersect(&finding.possible);
-            (doubt.node, doubt.proven) = (finding.node, doubt.proven.union(&finding.proven));
+            (pending.node, pending.proven) = (finding.node, pending.proven.union(&finding.proven));
         }
-        self.doubts.retain(|doubt| rows.intersect(&doubt.proven).count() < rows.count());
+        self.pending.retain(|pending| rows.intersect(&pending.proven).count() < rows.count());
         self.keep(stage, rows);
         Ok(())
     }
@@ -116,15 +121,15 @@ impl Cascade<'_> {
     fn order(&mut self) {
         /// What skipping a row saves, beside only not testing it.
         const SKIPPING_GAIN: f64 = 3.0;
-        if self.doubts.len() < 2 {
+        if self.pending.len() < 2 {
             return;
         }
-        self.doubts.sort_by_cached_key(|doubt| {
-            let cost = Trial::new(&doubt.node, self.part, |_| false).cost();
+        self.pending.sort_by_cached_key(|pending| {
+            let cost = ConjunctReader::new(&pending.node, self.part, |_| false).cost();
             // Until there is a history, a search for a few values is taken to be selective.
-            let guess = if doubt.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
-            let passed = doubt.history.passed.load(Relaxed) as f64 + guess;
-            let share = passed / (doubt.history.tested.load(Relaxed) as f64 + 1.0);
+            let guess = if pending.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
+            let passed = pending.history.passed.load(Relaxed) as f64 + guess;
+            let share = passed / (pending.history.tested.load(Relaxed) as f64 + 1.0);
             // The next column is still unpacked whole, unless so few rows are left that it skips.
             let saved = (1.0 - share).max(0.0)
                 + SKIPPING_GAIN * (1.0 - share * SPARSE_IF_CHEAP as f64).max(0.0);
@@ -136,20 +141,20 @@ impl Cascade<'_> {
     /// The top-level columns that are output, or that several conjuncts read.
     fn read_twice(&self, outputs: &[ColumnRequest]) -> HashSet<usize> {
         let mut seen = HashSet::default();
-        let operands = self.doubts.iter().flat_map(|doubt| doubt.node.operands());
+        let operands = self.pending.iter().flat_map(|pending| pending.node.operands());
         let shared = operands.filter(|operand| !seen.insert(Arc::as_ptr(operand)));
         let shared = shared.filter_map(|operand| operand.positions().first().copied());
         shared.chain(outputs.iter().map(|output| output.index)).collect()
     }
 
-    /// Reads and tests the columns of `doubt`.
+    /// Reads and tests the columns of `pending`.
     fn settle(
         &mut self,
-        doubt: &Doubt,
+        pending: &PendingConjunct,
         read_later: &HashSet<usize>,
         limit: Option<usize>,
     ) -> Result<()> {
-        let unproven = self.rows.intersect(&doubt.proven.complement());
+        let unproven = self.rows.intersect(&pending.proven.complement());
         if unproven.is_none() {
             return Ok(());
         }
@@ -158,41 +163,41 @@ impl Cascade<'_> {
             unproven.count() == self.rows.count()
                 && operand.positions().first().is_some_and(|column| read_later.contains(column))
         };
-        let trial = Trial::new(&doubt.node, self.part, again);
+        let reader = ConjunctReader::new(&pending.node, self.part, again);
         let passed = match limit {
             // Without an offset index, each thread would fetch the column from its start.
-            None if !self.remote => trial.run_shared(&unproven, self.context)?,
-            _ => trial.run(&unproven, limit, self.context)?,
+            None if !self.remote => reader.run_shared(&unproven, self.context)?,
+            _ => reader.run(&unproven, limit, self.context)?,
         };
         let tested = passed.total();
-        doubt.history.tested.fetch_add(tested as u64, Relaxed);
-        doubt.history.passed.fetch_add(passed.count() as u64, Relaxed);
+        pending.history.tested.fetch_add(tested as u64, Relaxed);
+        pending.history.passed.fetch_add(passed.count() as u64, Relaxed);
         if passed.count() < tested {
-            self.explain(doubt, &passed);
+            self.explain(pending, &passed);
         }
         let rows =
-            unproven.window(0..tested).narrow(&passed).union(&self.rows.intersect(&doubt.proven));
-        self.context.pruning.pruned(Stage::Values, tested - passed.count(), rows.is_none());
+            unproven.window(0..tested).narrow(&passed).union(&self.rows.intersect(&pending.proven));
+        self.context.pruning.pruned(PruningStage::Values, tested - passed.count(), rows.is_none());
         self.rows = rows;
         Ok(())
     }
 
     /// Notes why rows had to be read only to be rejected.
-    fn explain(&self, doubt: &Doubt, passed: &Selection) {
+    fn explain(&self, pending: &PendingConjunct, passed: &Selection) {
         let log = &self.context.pruning;
-        if let Node::Condition(condition) = &doubt.node
+        if let Node::Condition(condition) = &pending.node
             && let Some(max_runs) = condition.max_sorted_runs()
             && passed.ranges().nth(max_runs).is_some()
         {
             let name = condition.operand().name();
-            log.hinder(&name, &format!("not sorted by {name}"));
+            log.record_miss(&name, &format!("not sorted by {name}"));
         }
-        for leaf in doubt.node.leaves() {
+        for leaf in pending.node.leaves() {
             if let Node::Pair(pair) = leaf {
-                log.hinder(&pair.operands[0].name(), "compared with another column");
+                log.record_miss(&pair.operands[0].name(), "compared with another column");
             }
         }
-        doubt.gaps.iter().for_each(|(column, gap)| log.hinder(column, gap));
+        pending.gaps.iter().for_each(|(column, gap)| log.record_miss(column, gap));
     }
 }
 
@@ -205,23 +210,25 @@ struct Finding {
 }
 
 impl Finding {
-    fn of(node: &Node, total: usize, weigh: &mut dyn FnMut(&Condition) -> Evidence) -> Self {
+    fn of(node: &Node, total: usize, weigh: &mut dyn FnMut(&Condition) -> PruneResult) -> Self {
         let condition = match node {
             Node::Chain(junction, links) => return Self::of_chain(*junction, links, total, weigh),
             Node::Condition(condition) => condition,
             other => return Self::whole(other.clone(), total),
         };
         match weigh(condition) {
-            Evidence::Whole(Verdict::Some) | Evidence::Missing(_) => {
+            PruneResult::Whole(Match::Some) | PruneResult::Missing(_) => {
                 Self::whole(node.clone(), total)
             }
-            Evidence::Whole(verdict) => Self::whole(Node::Constant(verdict == Verdict::All), total),
-            Evidence::Stretches(stretches) => {
+            PruneResult::Whole(verdict) => {
+                Self::whole(Node::Constant(verdict == Match::All), total)
+            }
+            PruneResult::Ranges(stretches) => {
                 let rows = |wanted| {
                     let found = stretches.iter().filter(|(_, verdict)| *verdict == wanted);
                     Selection::from_ranges(total, found.map(|(rows, _)| rows.clone()))
                 };
-                let (possible, proven) = (rows(Verdict::None).complement(), rows(Verdict::All));
+                let (possible, proven) = (rows(Match::None).complement(), rows(Match::All));
                 let decided = possible.is_none() || proven.is_all();
                 let node = if decided { Node::Constant(proven.is_all()) } else { node.clone() };
                 Self { node, possible, proven }
@@ -239,7 +246,7 @@ impl Finding {
         junction: Junction,
         links: &[Node],
         total: usize,
-        weigh: &mut dyn FnMut(&Condition) -> Evidence,
+        weigh: &mut dyn FnMut(&Condition) -> PruneResult,
     ) -> Self {
         let join = if junction == Junction::And { Selection::intersect } else { Selection::union };
         let mut chain = Self::whole(Node::Constant(!junction.decisive()), total);

@@ -10,12 +10,12 @@ use super::sizes::Sizes;
 use crate::batches::ColumnBatches;
 use crate::cascade;
 use crate::context::ScanContext;
-use crate::fragment::{Measured, fallback};
+use crate::fragment::{SizedArray, fallback};
 
 /// A step decodes several batches of a column while its page and dictionary are in the cache,
 /// but not so many that the batches of all columns have left it before they are consumed.
 const STEP_BYTES: u64 = 4 << 20;
-const MOST_BATCHES_IN_STEP: u64 = 8;
+const MAX_BATCHES_IN_STEP: u64 = 8;
 /// Enough for the threads to even out, and few enough to search at every step.
 const LANES_PER_THREAD: usize = 4;
 
@@ -40,7 +40,7 @@ struct LaneColumn {
 }
 
 /// Arrays, each with the position of its column.
-pub(super) type Decoded = Vec<(usize, Measured)>;
+pub(super) type Decoded = Vec<(usize, SizedArray)>;
 
 impl Lane {
     /// Goes on by so many `rows`, or by fewer if they turn out to be large. Columns that were
@@ -122,7 +122,7 @@ fn try_open(
     let sizes =
         Sizes::new(wanted.iter().map(|c| part.decoded_bytes(c)).collect(), selection.total());
     let (row_bytes, batch_rows) = (sizes.row, sizes.batch_rows(batch_rows));
-    let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MOST_BATCHES_IN_STEP);
+    let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MAX_BATCHES_IN_STEP);
 
     let mut lanes = Vec::new();
     if !wanted.is_empty() {

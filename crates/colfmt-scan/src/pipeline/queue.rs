@@ -12,7 +12,7 @@ use crate::fragment::Part;
 use crate::selection::Selection;
 
 /// A piece has at least so many pages, since the one at its start is decompressed twice.
-const LEAST_PAGES: u64 = 8;
+const MIN_PAGES: u64 = 8;
 
 /// A part, or a piece of one, that has selected rows.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl QueuedPart {
             return None;
         }
         let pages: Vec<u64> = task.columns.iter().map(|c| part.starting_points(c)).collect();
-        if pages.iter().all(|&pages| pages < 2 * LEAST_PAGES) {
+        if pages.iter().all(|&pages| pages < 2 * MIN_PAGES) {
             return None;
         }
         let bytes = task.columns.iter().map(|c| part.decoded_bytes(c));
@@ -58,7 +58,7 @@ impl QueuedPart {
             return None;
         }
         let page_bytes = sizes.columns.iter().zip(pages).map(|(bytes, pages)| bytes / pages.max(1));
-        let most = sizes.total / page_bytes.fold(1, u64::saturating_add) / LEAST_PAGES;
+        let most = sizes.total / page_bytes.fold(1, u64::saturating_add) / MIN_PAGES;
         let wanted = sizes.total.div_ceil(RUN_AHEAD_BYTES).next_multiple_of(threads as u64);
         let rows = selection.total().div_ceil(wanted.min(most).max(1) as usize);
         // Whole batches, so that they end at the same rows on any number of threads.

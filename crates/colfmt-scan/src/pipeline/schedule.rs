@@ -12,7 +12,7 @@ use super::open::{Decoded, Lane, OpenPart};
 use super::queue::QueuedPart;
 use super::sizes::{BATCH_BYTES, REMOTE_PARTS, RUN_AHEAD_BYTES};
 use super::task::Finish;
-use crate::fragment::{Measured, Part, fallback};
+use crate::fragment::{Part, SizedArray, fallback};
 
 /// How far a lane of the first part may be ahead of the consumer.
 const STEPS_AHEAD: usize = 3;
@@ -55,7 +55,7 @@ struct Running {
     decoded: Vec<usize>,
     /// By lane, the rows that have been handed out.
     assigned: Vec<usize>,
-    arrays: Vec<VecDeque<Measured>>,
+    arrays: Vec<VecDeque<SizedArray>>,
     /// The sum of their measured sizes.
     waiting_bytes: u64,
     emitted: usize,
@@ -140,7 +140,7 @@ impl Running {
         let rows = lengths.fold(most_rows.min(self.part.batch_rows), usize::min);
         let bytes: u64 = fronts().map(|front| bytes_of_first(front, rows) as u64).sum();
         let rows = rows.div_ceil(bytes.div_ceil(MAX_BATCH_BYTES).max(1) as usize);
-        let take_front = |queue: &mut VecDeque<Measured>| {
+        let take_front = |queue: &mut VecDeque<SizedArray>| {
             let front = queue.pop_front()?;
             let (left, bytes) = (front.array.len() - rows, bytes_of_first(&front, rows));
             self.waiting_bytes -= bytes as u64;
@@ -148,7 +148,7 @@ impl Running {
                 return Some(front.array);
             }
             let array = front.array.slice(rows, left);
-            queue.push_front(Measured { array, bytes: front.bytes - bytes });
+            queue.push_front(SizedArray { array, bytes: front.bytes - bytes });
             Some(front.array.slice(0, rows))
         };
         let columns = self.arrays.iter_mut().filter_map(take_front).collect();
@@ -157,7 +157,7 @@ impl Running {
     }
 }
 
-fn bytes_of_first(read: &Measured, rows: usize) -> usize {
+fn bytes_of_first(read: &SizedArray, rows: usize) -> usize {
     (read.bytes as u128 * rows as u128 / read.array.len().max(1) as u128) as usize
 }
 

@@ -12,7 +12,7 @@ use colfmt_common::error::overflow;
 use rand::prelude::*;
 
 use super::*;
-use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Measured, Part, Purpose};
+use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose, SizedArray};
 use crate::selection::Selection;
 
 #[derive(Clone)]
@@ -145,10 +145,10 @@ impl ColumnReader for (Numbers, usize, std::vec::IntoIter<usize>) {
         Ok(Arc::new(UInt64Array::from_iter_values(rows.into_iter().map(|row| row as u64))))
     }
 
-    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<Measured> {
+    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
         let each = self.0.measured_bytes / (self.1 + 1);
         let array = self.read(rows.min(bytes / each.max(1)).max(1))?;
-        Ok(Measured { bytes: each * array.len(), array })
+        Ok(SizedArray { bytes: each * array.len(), array })
     }
 }
 

@@ -227,7 +227,7 @@ impl Evidence {
             _ => Ok(()),
         };
         checked.map_err(|Obstacle { example, reason }| {
-            example.place().error(format_args!("it cannot be read, {reason}")).in_column(column)
+            example.place().error(format_args!("it cannot be read, {reason}")).with_column(column)
         })
     }
 

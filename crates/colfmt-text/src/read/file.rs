@@ -57,7 +57,7 @@ impl TextFile {
     /// A file on the local disk or at a URL.
     pub fn stored(location: Location, syntax: Syntax) -> Result<Self> {
         let name = location.to_string();
-        let version = location.open()?.version().map_err(|e| Error::from(e).in_file(&name))?;
+        let version = location.open()?.version().map_err(|e| Error::from(e).with_file(&name))?;
         Ok(Self { name, syntax, content: Content::Stored(location, version) })
     }
 
@@ -71,7 +71,9 @@ impl TextFile {
     ) -> Result<Self> {
         let copy = tempfile::tempfile()
             .and_then(|mut copy| io::copy(&mut source, &mut copy).map(|_| copy))
-            .map_err(|e| Error::from(e).context("copying it to a temporary file").in_file(&name))?;
+            .map_err(|e| {
+                Error::from(e).context("copying it to a temporary file").with_file(&name)
+            })?;
         let content = Content::Spooled(copy);
         let mut file = Self { name, syntax: syntax.unwrap_or(Syntax::Csv), content };
         if syntax.is_none() {

@@ -66,7 +66,7 @@ impl Import {
         let is_json = |file: &TextFile| file.syntax == Syntax::JsonLines;
         if let Some(other) = files.iter().find(|file| is_json(file) != is_json(first)) {
             let error = Error::invalid("CSV and JSON Lines cannot be mixed in one command");
-            return Err(error.in_file(&other.name));
+            return Err(error.with_file(&other.name));
         }
         let import = if is_json(first) { json::import } else { csv::import };
         let marks_given = options.marks_given;

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use colfmt_common::Error;
 
 /// More notes than these would hide the rows on a screen.
-const MOST_NOTES: usize = 20;
+const MAX_NOTES: usize = 20;
 const SHOWN_CHARACTERS: usize = 40;
 
 /// A line of a file, counted from 1.
@@ -17,7 +17,7 @@ pub struct Place<'a> {
 
 impl Place<'_> {
     pub fn error(self, message: impl Display) -> Error {
-        Error::invalid(message).in_file(self)
+        Error::invalid(message).with_file(self)
     }
 }
 
@@ -36,7 +36,7 @@ pub struct Notes {
 
 impl Notes {
     pub fn add(&mut self, place: impl Display, message: impl Display) {
-        if self.lines.len() < MOST_NOTES {
+        if self.lines.len() < MAX_NOTES {
             self.lines.push(format!("{place}: {message}"));
         } else {
             self.left_out += 1;

@@ -11,13 +11,13 @@ use colfmt_common::{Error, Result};
 pub const JSON: &str = "arrow.json";
 pub const UUID: &str = "arrow.uuid";
 /// It bounds both the parser's recursion and the room that a null takes.
-const MOST_BRACKETS: usize = 64;
-const MOST_FIXED_SIZE: usize = 1 << 20;
+const MAX_BRACKETS: usize = 64;
+const MAX_FIXED_SIZE: usize = 1 << 20;
 
 /// A type such as `f32[256]` or `struct<id: int64, tags: list<string>>`, as a field named `item`.
 pub fn parse_type(name: &str) -> Result<Field> {
-    let field = (name.matches(['<', '[']).count() <= MOST_BRACKETS).then(|| parse(name)).flatten();
-    field.filter(|field| fixed_size(field.data_type()) <= MOST_FIXED_SIZE).ok_or_else(|| {
+    let field = (name.matches(['<', '[']).count() <= MAX_BRACKETS).then(|| parse(name)).flatten();
+    field.filter(|field| fixed_size(field.data_type()) <= MAX_FIXED_SIZE).ok_or_else(|| {
         Error::invalid(
             "a type is like string, int32, f64, bool, decimal(18, 2), date, timestamp(ms, UTC), \
              json, f32[256], list<int64>, map<string, f64> or struct<a: int64, b: string>",

@@ -52,7 +52,7 @@ impl Window {
         let mut window = Self {
             file: file.name.clone(),
             line: 1,
-            source: file.bytes().map_err(|error| Error::from(error).in_file(&file.name))?,
+            source: file.bytes().map_err(|error| Error::from(error).with_file(&file.name))?,
             decoder: options.encoding.new_decoder(),
             text: String::new(),
             start: 0,
@@ -91,7 +91,7 @@ impl Window {
             return Ok(None);
         }
         let found = self.peek(|text, is_all| find(text, is_all).transpose())?;
-        let (length, what) = found.map_err(|fault| fault.error.in_file(self.place(fault.at)))?;
+        let (length, what) = found.map_err(|fault| fault.error.with_file(self.place(fault.at)))?;
         self.check_size(length)?;
         let (line, piece) = (self.line, &self.text[self.start..][..length]);
         self.line += line_breaks(piece.as_bytes());
@@ -120,7 +120,7 @@ impl Window {
              unless a quote or a bracket is left open, pass a larger --max-record-size",
             self.max_record_bytes
         );
-        Err(Error::new(ErrorKind::Limit, message).in_file(self.place(0)))
+        Err(Error::new(ErrorKind::Limit, message).with_file(self.place(0)))
     }
 
     /// At least doubles the text, so that searching a long record again and again takes linear time.
@@ -137,7 +137,7 @@ impl Window {
         let wanted = STEP_BYTES.max(self.text.len());
         let mut raw = Vec::with_capacity(wanted);
         let read = self.source.by_ref().take(wanted as u64).read_to_end(&mut raw);
-        read.map_err(|error| Error::from(error).in_file(&self.file))?;
+        read.map_err(|error| Error::from(error).with_file(&self.file))?;
         let is_last = raw.len() < wanted;
         let room = self.decoder.max_utf8_buffer_length_without_replacement(raw.len());
         self.text.reserve(room.unwrap_or(0));

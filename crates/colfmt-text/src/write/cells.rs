@@ -165,7 +165,7 @@ impl<'a> Values<'a> {
     fn indirect(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
         let unknown = |data_type: &DataType| {
             let error = Error::unsupported(format_args!("{data_type} cannot be written as text"));
-            Err(error.in_column(field.name()))
+            Err(error.with_column(field.name()))
         };
         match array.data_type() {
             DataType::Union(fields, _) => {

@@ -49,7 +49,7 @@ pub fn check_column(column: &Cells, rows: usize, rows_before: u64) -> Result<()>
             && is_formula(text)
         {
             let cell = format!("row {}, which is", rows_before + row as u64);
-            return Err(refusal(&cell, text).in_column(column.name));
+            return Err(refusal(&cell, text).with_column(column.name));
         }
     }
     Ok(())

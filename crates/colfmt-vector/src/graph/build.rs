@@ -16,11 +16,11 @@ pub const LINKS: usize = 16;
 /// How many near nodes those links are chosen from.
 pub const BUILD_EF: usize = 48;
 /// The most levels of a graph.
-pub const MOST_LEVELS: usize = 7;
+pub const MAX_LEVELS: usize = 7;
 
 /// A wave's nodes cannot link to each other, so it adds only one for so many that are there.
 const WAVE_RATIO: usize = 32;
-const LARGEST_WAVE: usize = 4096;
+const MAX_WAVE: usize = 4096;
 /// A thread takes this many nodes at a time.
 const SHARE_NODES: usize = 32;
 
@@ -50,14 +50,14 @@ impl<'a> GraphBuilder<'a> {
         let mut ranks = vec![0; nodes];
         order.iter().zip(0..).for_each(|(&node, rank)| ranks[node as usize] = rank);
         let sizes = std::iter::successors(Some(nodes), |size| Some(size / LINKS));
-        let sizes = sizes.take_while(|&size| size > 0).take(MOST_LEVELS);
+        let sizes = sizes.take_while(|&size| size > 0).take(MAX_LEVELS);
         let levels = sizes.map(|size| vec![Vec::new(); size]).collect();
         Self { codes, width, order, ranks, levels, added: nodes.min(1) }
     }
 
     /// Adds the next wave, and says how many nodes that has. None means that all are there.
     pub fn add_wave(&mut self, threads: usize) -> usize {
-        let size = (self.added / WAVE_RATIO).clamp(1, LARGEST_WAVE);
+        let size = (self.added / WAVE_RATIO).clamp(1, MAX_WAVE);
         let wave = self.order[self.added..self.order.len().min(self.added + size)].to_vec();
         let mut chosen = vec![Lists::new(); wave.len()];
         let shares = wave.chunks(SHARE_NODES).zip(chosen.chunks_mut(SHARE_NODES));

@@ -3,7 +3,7 @@
 mod build;
 mod walk;
 
-pub use build::{BUILD_EF, GraphBuilder, LINKS, MOST_LEVELS};
+pub use build::{BUILD_EF, GraphBuilder, LINKS, MAX_LEVELS};
 use walk::Node;
 pub use walk::{Reach, Visit, Walker};
 

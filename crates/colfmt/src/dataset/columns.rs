@@ -64,7 +64,7 @@ fn unite(inputs: &[Input]) -> Result<SchemaRef> {
     let mut fields = first.schema.fields().clone();
     for Input { name, schema, .. } in &inputs[1..] {
         if *schema.fields() != fields {
-            fields = unite_fields(&fields, schema.fields(), "").map_err(|e| e.in_file(name))?;
+            fields = unite_fields(&fields, schema.fields(), "").map_err(|e| e.with_file(name))?;
         }
     }
     if *first.schema.fields() == fields {

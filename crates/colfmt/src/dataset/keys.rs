@@ -71,7 +71,7 @@ impl Key {
 
     /// Fails, and shows a value, unless all are of this type.
     pub fn check(&self, data_type: &DataType) -> Result<()> {
-        parse(&self.texts, data_type).map(drop).map_err(|error| error.in_column(&self.name))
+        parse(&self.texts, data_type).map(drop).map_err(|error| error.with_column(&self.name))
     }
 
     /// Its column: of the `likely` type if that holds every value, and otherwise of the type that
@@ -136,7 +136,7 @@ pub fn value(partition: &Partition, field: &Field) -> Result<ArrayRef> {
         Some(text) => parse(&StringArray::from(vec![text]), field.data_type()),
         None => Ok(new_null_array(field.data_type(), 1)),
     }
-    .map_err(|error| error.in_column(field.name()))
+    .map_err(|error| error.with_column(field.name()))
 }
 
 /// The one value in `row` as text that [`value`] reads back, unless it is null. A timestamp is

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::{Schema, SchemaRef};
 use colfmt_common::metadata::RangeIndex;
-use colfmt_expr::{Condition, Verdict};
-use colfmt_scan::Stage;
-use colfmt_scan::cascade::Evidence;
+use colfmt_expr::{Condition, Match};
+use colfmt_scan::PruningStage;
+use colfmt_scan::cascade::PruneResult;
 use colfmt_scan::check::Checks;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Footprint;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part};
-use colfmt_scan::outline::{Detail, Outline};
+use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::selection::Selection;
+use colfmt_scan::summary::{FileSummary, SummaryOptions};
 
 use super::Member;
 use crate::Result;
@@ -87,8 +87,12 @@ impl Fragment for Labelled {
         self.is_stored(column).then(|| self.stored.bounds(column))?
     }
 
-    fn footprint(&self, columns: &[ColumnRequest], context: &ScanContext) -> Result<Footprint> {
-        self.stored.footprint(&self.stored_columns(columns), context)
+    fn layout_stats(
+        &self,
+        columns: &[ColumnRequest],
+        context: &ScanContext,
+    ) -> Result<LayoutStats> {
+        self.stored.layout_stats(&self.stored_columns(columns), context)
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
@@ -100,8 +104,8 @@ impl Fragment for Labelled {
         Arc::new(LabelledPart { fragment: self, stored, rows })
     }
 
-    fn outline(&self, detail: &Detail, context: &ScanContext) -> Result<Outline> {
-        self.stored.outline(detail, context)
+    fn summary(&self, detail: &SummaryOptions, context: &ScanContext) -> Result<FileSummary> {
+        self.stored.summary(detail, context)
     }
 
     fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
@@ -134,20 +138,20 @@ impl Part for LabelledPart {
         if self.fragment.is_stored(column.index) { self.stored.test_cost(column) } else { 0 }
     }
 
-    fn evidence(
+    fn prune(
         &self,
-        stage: Stage,
+        stage: PruningStage,
         conditions: &[&Condition],
         rows: &Selection,
-    ) -> Result<Vec<Evidence>> {
+    ) -> Result<Vec<PruneResult>> {
         let is_stored = |condition: &&Condition| {
             condition.operand().positions().first().is_none_or(|&at| self.fragment.is_stored(at))
         };
         let stored: Vec<_> = conditions.iter().copied().filter(is_stored).collect();
-        let mut found = self.stored.evidence(stage, &stored, rows)?.into_iter();
-        let evidence = |condition| is_stored(condition).then(|| found.next()).flatten();
-        let in_doubt = || Evidence::Whole(Verdict::Some);
-        Ok(conditions.iter().map(evidence).map(|found| found.unwrap_or_else(in_doubt)).collect())
+        let mut found = self.stored.prune(stage, &stored, rows)?.into_iter();
+        let prune = |condition| is_stored(condition).then(|| found.next()).flatten();
+        let in_doubt = || PruneResult::Whole(Match::Some);
+        Ok(conditions.iter().map(prune).map(|found| found.unwrap_or_else(in_doubt)).collect())
     }
 
     fn without_index(&self) -> Option<Arc<dyn Part>> {

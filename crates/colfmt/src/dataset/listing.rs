@@ -24,7 +24,7 @@ pub(super) fn list(folder: &Location, pattern: &Pattern) -> Result<Vec<Entry>> {
              uncommitted rows; to read single files, name each"
         );
         // A Lance table's files are refused one by one, which tells a store's table from a folder.
-        (format != TableFormat::Lance).then(|| Error::unsupported(cause).in_file(root))
+        (format != TableFormat::Lance).then(|| Error::unsupported(cause).with_file(root))
     };
     let found =
         list_outside_tables(folder, &|path| pattern.leads_to_match(path), &is_wanted, &refusal);
@@ -108,11 +108,11 @@ pub fn expand(place: &Path) -> Result<Option<Vec<Entry>>> {
     else {
         return Ok(Some(files).filter(|files| !files.is_empty()));
     };
-    let pattern = Pattern::new(glob).map_err(|error| error.in_file(&location))?;
+    let pattern = Pattern::new(glob).map_err(|error| error.with_file(&location))?;
     match list(&storage.locate(folder)?, &pattern)? {
         files if files.is_empty() => {
             Err(Error::new(ErrorKind::NotFound, "no file has this name or matches it")
-                .in_file(location))
+                .with_file(location))
         }
         files => Ok(Some(files)),
     }

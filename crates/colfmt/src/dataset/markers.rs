@@ -170,6 +170,8 @@ impl Marked {
 
 fn read_commit(marker: &Entry) -> Result<Commit> {
     serde_json::from_slice(&marker.location.read()?).map_err(|cause| {
-        Error::corrupt(cause).context("the marker of a write is damaged").in_file(&marker.location)
+        Error::corrupt(cause)
+            .context("the marker of a write is damaged")
+            .with_file(&marker.location)
     })
 }

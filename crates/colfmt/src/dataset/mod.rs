@@ -31,7 +31,7 @@ use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use colfmt_common::threads::unblock;
 use colfmt_io::storage::StoredFile;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::fragment::Fragment;
 use colfmt_scan::selection::Selection;
 pub use input::DatasetInput;
@@ -69,7 +69,7 @@ pub(crate) struct Contents {
     pub options: OpenOptions,
     pub described: described::Described,
     /// What opening read.
-    pub opening: Tally,
+    pub opening: IoCounter,
     pub opening_is_counted: AtomicBool,
     #[cfg(all(feature = "lance", feature = "vector"))]
     pub indexes: crate::search::index::Indexes,

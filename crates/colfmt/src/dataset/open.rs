@@ -11,7 +11,7 @@ use colfmt_common::url::split_url;
 use colfmt_io::cache::Cache;
 use colfmt_io::pattern::Pattern;
 use colfmt_io::storage::{Entry, Location, Storage};
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::fragment::Fragment;
 
 use super::columns::Columns;
@@ -34,7 +34,7 @@ pub(crate) struct Opener {
     pub options: OpenOptions,
     pub storage: Storage,
     pub cache: Arc<Cache>,
-    pub tally: Tally,
+    pub counter: IoCounter,
 }
 
 pub(crate) enum Found {
@@ -50,7 +50,7 @@ impl Opener {
             storage: Storage::new(options.storage.clone()),
             options,
             cache,
-            tally: Tally::default(),
+            counter: IoCounter::default(),
         }
     }
 
@@ -72,7 +72,7 @@ impl Opener {
         threads: usize,
     ) -> Result<Dataset> {
         if self.wants_version() && !matches!(found[..], [(Found::Table(_), _)]) {
-            return Err(Error::invalid(NO_VERSIONS).in_file(name));
+            return Err(Error::invalid(NO_VERSIONS).with_file(name));
         }
         let label = if found.len() > 1 { Member::labelled } else { std::convert::identity };
         let opened = map_parallel(found, threads, |(found, outer)| match found {
@@ -119,7 +119,7 @@ impl Opener {
             rows,
             options: self.options,
             described: Default::default(),
-            opening: self.tally,
+            opening: self.counter,
             opening_is_counted: false.into(),
             #[cfg(all(feature = "lance", feature = "vector"))]
             indexes: Default::default(),
@@ -138,14 +138,14 @@ impl Opener {
     pub fn listed(&self, file: Entry) -> Result<Member> {
         if file.name.ends_with(LANCE) {
             let cause = "a Lance table is opened by naming its own folder";
-            return Err(Error::invalid(cause).in_file(file.location));
+            return Err(Error::invalid(cause).with_file(file.location));
         }
         self.member(file.location.clone(), hive::parse(&file.name)).map_err(|error| {
             if error.kind() != ErrorKind::Corrupt || is_named_parquet(&file.name) {
                 return error;
             }
             let advice = "move it away, or choose the data files with a glob such as **/*.parquet";
-            Error::corrupt(format_args!("{}; {advice}", error.message())).in_file(file.location)
+            Error::corrupt(format_args!("{}; {advice}", error.message())).with_file(file.location)
         })
     }
 
@@ -166,7 +166,7 @@ impl Opener {
         }
         if is_folder && text.trim_end_matches('/').ends_with(LANCE) {
             let cause = "no version of a Lance table has been committed here";
-            return Err(Error::new(ErrorKind::NotFound, cause).in_file(location));
+            return Err(Error::new(ErrorKind::NotFound, cause).with_file(location));
         }
         if !is_folder {
             // Trying it spares an object store the question of what it is.
@@ -188,12 +188,12 @@ impl Opener {
             return Ok(vec![Found::Table(table)]);
         }
         if let Some((folder, glob)) = Pattern::split(text).filter(|_| files.is_empty()) {
-            let pattern = Pattern::new(glob).map_err(|error| error.in_file(text))?;
+            let pattern = Pattern::new(glob).map_err(|error| error.with_file(text))?;
             files = list(&self.storage.locate(folder)?, &pattern)?;
             absent = Error::new(ErrorKind::NotFound, "no file has this name or matches it");
         }
         if files.is_empty() {
-            return Err(absent.in_file(location));
+            return Err(absent.with_file(location));
         }
         Ok(files.into_iter().map(Found::Listed).collect())
     }
@@ -218,7 +218,7 @@ impl Opener {
         if let Some(unit) = self.options.int96_unit {
             options = options.int96_unit(unit);
         }
-        Ok(Arc::new(ParquetFile::open(source, &options, self.cache.clone(), &self.tally)?))
+        Ok(Arc::new(ParquetFile::open(source, &options, self.cache.clone(), &self.counter)?))
     }
 }
 
@@ -240,7 +240,7 @@ pub(super) fn number_rows(members: &mut [Member]) -> Result<usize> {
         member.first_row = before;
         before.checked_add(member.fragment.live_rows()).ok_or_else(|| {
             Error::corrupt("it claims more rows than can be counted")
-                .in_file(member.fragment.name())
+                .with_file(member.fragment.name())
         })
     })
 }

@@ -10,7 +10,7 @@ use colfmt_common::conform::Cast;
 use colfmt_common::enums::outlives_cast;
 use colfmt_common::names::unknown_column;
 use colfmt_common::nesting::{item, retyped, with_item, without_extension};
-use colfmt_scan::outline::member_path;
+use colfmt_scan::summary::member_path;
 
 use super::OpenOptions;
 use crate::{Error, Result};
@@ -91,7 +91,7 @@ impl Retyping {
         let changed = match self.stated(&path, path == *field.name()) {
             Some(wanted) => {
                 check_fields(field.data_type(), wanted.data_type())
-                    .map_err(|e| e.in_column(&path))?;
+                    .map_err(|e| e.with_column(&path))?;
                 let plain = without_extension(&retyped(field, wanted.data_type().clone()));
                 let mut metadata = plain.metadata().clone();
                 for key in plain.metadata().keys() {

@@ -12,11 +12,11 @@ use arrow_schema::{FieldRef, Fields, Schema, SchemaRef};
 use colfmt_common::conform::{Cast, align, check_extension, conform_by, readable};
 use colfmt_common::unite::{pair_by_name, widens_to};
 use colfmt_expr::Condition;
-use colfmt_scan::Stage;
-use colfmt_scan::cascade::Evidence;
+use colfmt_scan::PruningStage;
+use colfmt_scan::cascade::PruneResult;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Footprint;
-use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Measured, Part, Purpose};
+use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose, SizedArray};
+use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::selection::Selection;
 
 use crate::Result;
@@ -108,8 +108,12 @@ impl Fragment for Retyped {
         self.is_as_stored(column).then(|| self.inner.bounds(column))?
     }
 
-    fn footprint(&self, columns: &[ColumnRequest], context: &ScanContext) -> Result<Footprint> {
-        self.inner.footprint(&self.requests(columns), context)
+    fn layout_stats(
+        &self,
+        columns: &[ColumnRequest],
+        context: &ScanContext,
+    ) -> Result<LayoutStats> {
+        self.inner.layout_stats(&self.requests(columns), context)
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
@@ -139,19 +143,19 @@ impl Part for RetypedPart {
         self.inner.test_cost(&self.fragment.request(column))
     }
 
-    fn evidence(
+    fn prune(
         &self,
-        stage: Stage,
+        stage: PruningStage,
         conditions: &[&Condition],
         rows: &Selection,
-    ) -> Result<Vec<Evidence>> {
+    ) -> Result<Vec<PruneResult>> {
         let is_cast =
             |condition: &Condition| self.fragment.changes(condition.operand().positions());
         let others: Vec<_> = conditions.iter().copied().filter(|c| !is_cast(c)).collect();
-        let mut found = self.inner.evidence(stage, &others, rows)?.into_iter();
+        let mut found = self.inner.prune(stage, &others, rows)?.into_iter();
         let each = conditions.iter().map(|condition| match is_cast(condition) {
-            true => Evidence::Missing("it is cast to another type"),
-            false => found.next().unwrap_or(Evidence::Stretches(Vec::new())),
+            true => PruneResult::Missing("it is cast to another type"),
+            false => found.next().unwrap_or(PruneResult::Ranges(Vec::new())),
         });
         Ok(each.collect())
     }
@@ -186,7 +190,7 @@ impl CastReader {
     fn cast(&self, stored: &ArrayRef) -> Result<ArrayRef> {
         conform_by(stored, self.field.data_type(), self.of.cast)
             .and_then(|array| check_extension(&array, &self.field).map(|()| array))
-            .map_err(|error| error.in_column(self.field.name()).in_file(self.of.name()))
+            .map_err(|error| error.with_column(self.field.name()).with_file(self.of.name()))
     }
 }
 
@@ -195,8 +199,8 @@ impl ColumnReader for CastReader {
         self.inner.read(rows).and_then(|stored| self.cast(&stored))
     }
 
-    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<Measured> {
+    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
         let stored = self.inner.read_within(rows, bytes)?;
-        Ok(Measured { array: self.cast(&stored.array)?, ..stored })
+        Ok(SizedArray { array: self.cast(&stored.array)?, ..stored })
     }
 }

@@ -203,7 +203,7 @@ fn open_without<T>(
     if schemes.iter().any(|scheme| lacks_keys(scheme, withheld)) {
         let advice = "set the store's keys in this process's environment";
         let cause = io::Error::new(io::ErrorKind::PermissionDenied, format!("{lacking}; {advice}"));
-        return Err(Error::from(cause).in_file(name));
+        return Err(Error::from(cause).with_file(name));
     }
     open().map_err(|error| error.context(lacking))
 }
@@ -276,7 +276,7 @@ impl SavedFile {
             (None, Some(file)) => Origin::Memory(BASE64_STANDARD.encode(file)),
             (None, None) => {
                 let cause = "a `Source` of your own cannot be opened in another process";
-                return Err(Error::unsupported(cause).in_file(member.fragment.name()));
+                return Err(Error::unsupported(cause).with_file(member.fragment.name()));
             }
         };
         let partition = member.partition.clone();
@@ -295,7 +295,7 @@ impl SavedFile {
         };
         let version = member.stored.as_ref().map(|(_, file)| file.version()).transpose()?;
         if version != saved || member.fragment.live_rows() != self.rows.len() {
-            return Err(Error::from(changed()).in_file(member.fragment.name()));
+            return Err(Error::from(changed()).with_file(member.fragment.name()));
         }
         Ok(Member { first_row: self.rows.start, outer_keys: self.outer_keys, ..member })
     }

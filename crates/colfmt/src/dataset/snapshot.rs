@@ -32,7 +32,7 @@ pub(crate) fn list_marked(folder: &Location, keep: &dyn Fn(&str) -> bool) -> Res
         before = Some(now.files.into_iter().map(|file| file.name).collect());
     }
     let cause = "the folder keeps changing while it is listed; try again";
-    Err(Error::new(ErrorKind::Conflict, cause).in_file(folder))
+    Err(Error::new(ErrorKind::Conflict, cause).with_file(folder))
 }
 
 fn is_same_state(before: &HashSet<String>, now: &[Entry]) -> bool {

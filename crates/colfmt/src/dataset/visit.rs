@@ -43,7 +43,7 @@ pub(crate) fn visit<T: Send>(
         let found = map_parallel(items.to_vec(), threads, |item| Ok(opener.find_item(item)))?;
         let is_table = |found: &Vec<Found>| matches!(found[..], [Found::Table(_)]);
         if opener.wants_version() && (input.0.len() > 1 || !found.iter().flatten().all(is_table)) {
-            return Err(Error::invalid(super::open::NO_VERSIONS).in_file(input.name()));
+            return Err(Error::invalid(super::open::NO_VERSIONS).with_file(input.name()));
         }
         let mut pending = found.into_iter().flat_map(spread).peekable();
         while pending.peek().is_some() {

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use arrow_schema::{DataType, FieldRef, Fields};
 use colfmt_common::nesting::item;
 use colfmt_common::unite::{pair_by_name, unite_fields};
-use colfmt_scan::outline::{Bounds, ColumnOutline, Usage, member_path};
+use colfmt_scan::summary::{Bounds, ColumnSummary, StorageStats, member_path};
 
 /// A column, or a field within one, over all files.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct InspectedColumn {
     /// Its name, and the type that holds the values of all files, if there is one.
     pub field: FieldRef,
     /// What is stored for it, apart from its members.
-    pub usage: Usage,
+    pub usage: StorageStats,
     /// The fields within it.
     pub members: Vec<InspectedColumn>,
     /// How many files or tables have it.
@@ -49,7 +49,7 @@ impl InspectedColumn {
         Self {
             path: member_path(parent, field.name()),
             field: field.clone(),
-            usage: Usage::default(),
+            usage: StorageStats::default(),
             members: Vec::new(),
             sources: 0,
             first: (source.to_owned(), field.clone()),
@@ -59,7 +59,7 @@ impl InspectedColumn {
         }
     }
 
-    fn meet(&mut self, ColumnOutline { field, usage, .. }: &ColumnOutline, source: &str) {
+    fn meet(&mut self, ColumnSummary { field, usage, .. }: &ColumnSummary, source: &str) {
         self.sources += 1;
         if matches!(usage.bounds, Bounds::Empty) && usage.nulls > Some(0) {
             return;
@@ -83,7 +83,7 @@ impl InspectedColumn {
 /// Counts in the `columns` of `source`. A fragment is no source of its own: its table was one.
 pub(super) fn merge(
     known: &mut Vec<InspectedColumn>,
-    columns: Vec<ColumnOutline>,
+    columns: Vec<ColumnSummary>,
     parent: Option<&str>,
     source: Option<&str>,
 ) {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use arrow_schema::FieldRef;
-use colfmt_scan::outline::{GroupOutline, Outline, TableOutline};
+use colfmt_scan::summary::{FileSummary, RowGroupSummary, TableSummary};
 
 use super::{InspectedColumn, Inspection};
 use crate::dataset::hive::Partition;
@@ -78,7 +78,7 @@ pub(super) struct Symptoms {
 }
 
 impl Symptoms {
-    pub fn add(&mut self, name: &str, partition: Partition, file: &Outline) {
+    pub fn add(&mut self, name: &str, partition: Partition, file: &FileSummary) {
         self.sources += 1;
         self.partitions.insert(partition);
         file.groups.iter().filter(|_| file.has_row_groups).for_each(|group| self.add_group(group));
@@ -99,7 +99,7 @@ impl Symptoms {
         }
     }
 
-    fn add_group(&mut self, group: &GroupOutline) {
+    fn add_group(&mut self, group: &RowGroupSummary) {
         if group.rows < TINY_ROWS
             && group.uncompressed_bytes.unwrap_or(0).max(group.bytes) < TINY_BYTES
         {
@@ -182,10 +182,10 @@ fn find_drifts(columns: &[InspectedColumn], all: u64, found: &mut Vec<(String, D
     }
 }
 
-fn diagnose_table((table, outline): (usize, &TableOutline)) -> [Option<Finding>; 3] {
+fn diagnose_table((table, summary): (usize, &TableSummary)) -> [Option<Finding>; 3] {
     [
-        (outline.small_fragments >= WORTH_MERGING).then_some(Finding::SmallFragments { table }),
-        (outline.reclaimable_rows > 0).then_some(Finding::DeletedRows { table }),
-        (outline.fragments_with_dropped_columns > 0).then_some(Finding::DroppedColumns { table }),
+        (summary.small_fragments >= WORTH_MERGING).then_some(Finding::SmallFragments { table }),
+        (summary.reclaimable_rows > 0).then_some(Finding::DeletedRows { table }),
+        (summary.fragments_with_dropped_columns > 0).then_some(Finding::DroppedColumns { table }),
     ]
 }

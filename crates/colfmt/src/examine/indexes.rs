@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use colfmt_io::cache::Cache;
 use colfmt_lance::table::Snapshot;
-use colfmt_scan::check::{Fault, Problem};
+use colfmt_scan::check::{Problem, ProblemKind};
 use colfmt_vector::prepare;
 use roaring::RoaringTreemap;
 
@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, OpenOptions, Result};
 /// What is wrong with those indexes of `version` that colfmt searches through.
 pub(super) fn problems(version: &Snapshot, options: &OpenOptions) -> Vec<Problem> {
     let errors = errors(version, options).unwrap_or_else(|error| vec![error]);
-    errors.into_iter().map(|error| Problem::new(Fault::VectorIndex, error)).collect()
+    errors.into_iter().map(|error| Problem::new(ProblemKind::VectorIndex, error)).collect()
 }
 
 fn errors(version: &Snapshot, options: &OpenOptions) -> Result<Vec<Error>> {
@@ -67,7 +67,7 @@ fn check(index: &Listed, listed: &ListedSegment, column: &VectorColumn) -> Resul
     let error = |(rows, fault): (RoaringTreemap, &str)| {
         let (first, count) = (rows.min()?, rows.len());
         let cause = format_args!("it has {fault} for {count} of its rows, such as row {first}");
-        Some(Error::corrupt(cause).in_file(segment.name()))
+        Some(Error::corrupt(cause).with_file(segment.name()))
     };
     Ok([(repeated, "several entries"), (absent, "no entry")]
         .into_iter()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use colfmt_common::names::unknown_column;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::outline::{Detail, GroupOutline, Outline, TableOutline};
+use colfmt_scan::summary::{FileSummary, RowGroupSummary, SummaryOptions, TableSummary};
 
 use super::columns::{InspectedColumn, merge};
 use super::findings::{Finding, Symptoms};
@@ -21,7 +21,7 @@ pub struct Inspection {
     /// The programs that wrote them, each with its number of files or tables.
     pub writers: BTreeMap<String, u64>,
     /// The tables.
-    pub tables: Vec<TableOutline>,
+    pub tables: Vec<TableSummary>,
     /// How many data files there are.
     pub files: u64,
     /// Their size.
@@ -39,7 +39,7 @@ pub struct Inspection {
     /// The top-level columns.
     pub columns: Vec<InspectedColumn>,
     /// The name and the row groups of each file, or fragments of each table, if chunks were asked for.
-    pub details: Vec<(String, Vec<GroupOutline>)>,
+    pub details: Vec<(String, Vec<RowGroupSummary>)>,
     /// What is worth mending.
     pub findings: Vec<Finding>,
     /// Why some files are left out of all this.
@@ -47,14 +47,18 @@ pub struct Inspection {
 }
 
 enum Outlined {
-    Table(TableOutline),
-    Fragment(Outline),
-    File(String, Partition, Outline),
+    Table(TableSummary),
+    Fragment(FileSummary),
+    File(String, Partition, FileSummary),
 }
 
 impl Inspection {
     /// Inspects all of `input`. It fails only if nothing at all can be read.
-    pub fn run(options: &OpenOptions, input: DatasetInput, detail: &Detail) -> Result<Self> {
+    pub fn run(
+        options: &OpenOptions,
+        input: DatasetInput,
+        detail: &SummaryOptions,
+    ) -> Result<Self> {
         let (mut this, mut symptoms) = (Self::default(), Symptoms::default());
         let take = |outlines: Vec<Result<Outlined>>| {
             for outlined in outlines {
@@ -65,7 +69,7 @@ impl Inspection {
             }
             Ok(())
         };
-        visit(options, input, |met| outline(met?, detail), take)?;
+        visit(options, input, |met| summary(met?, detail), take)?;
         if let ([only], 0, []) = (&this.failures[..], this.files, &this.tables[..]) {
             return Err(only.clone());
         }
@@ -84,7 +88,7 @@ impl Inspection {
         self.columns.iter().flat_map(InspectedColumn::walk)
     }
 
-    fn add(&mut self, outlined: Outlined, symptoms: &mut Symptoms, detail: &Detail) {
+    fn add(&mut self, outlined: Outlined, symptoms: &mut Symptoms, detail: &SummaryOptions) {
         match outlined {
             Outlined::Table(mut table) => {
                 symptoms.sources += 1;
@@ -94,16 +98,16 @@ impl Inspection {
                 self.details.extend(detail.chunks.then(|| (table.name.clone(), Vec::new())));
                 self.tables.push(table);
             }
-            Outlined::Fragment(outline) => self.add_outline(outline, None),
-            Outlined::File(name, partition, outline) => {
+            Outlined::Fragment(summary) => self.add_outline(summary, None),
+            Outlined::File(name, partition, summary) => {
                 for (key, _) in &partition {
                     if !self.partition_keys.contains(key) {
                         self.partition_keys.push(key.clone());
                     }
                 }
-                symptoms.add(&name, partition, &outline);
+                symptoms.add(&name, partition, &summary);
                 self.details.extend(detail.chunks.then(|| (name.clone(), Vec::new())));
-                self.add_outline(outline, Some(&name));
+                self.add_outline(summary, Some(&name));
             }
         }
     }
@@ -112,32 +116,32 @@ impl Inspection {
         writer.into_iter().for_each(|writer| *self.writers.entry(writer).or_default() += 1);
     }
 
-    fn add_outline(&mut self, outline: Outline, source: Option<&str>) {
-        self.formats.insert(outline.format);
-        self.add_writer(outline.writer);
-        self.files += outline.files;
-        self.bytes = self.bytes.saturating_add(outline.bytes);
-        self.footer_bytes = self.footer_bytes.saturating_add(outline.footer_bytes);
-        for group in &outline.groups {
+    fn add_outline(&mut self, summary: FileSummary, source: Option<&str>) {
+        self.formats.insert(summary.format);
+        self.add_writer(summary.writer);
+        self.files += summary.files;
+        self.bytes = self.bytes.saturating_add(summary.bytes);
+        self.footer_bytes = self.footer_bytes.saturating_add(summary.footer_bytes);
+        for group in &summary.groups {
             self.rows = self.rows.saturating_add(group.rows);
             self.deleted_rows += group.deleted_rows;
-            self.row_groups += u64::from(outline.has_row_groups);
+            self.row_groups += u64::from(summary.has_row_groups);
         }
-        merge(&mut self.columns, outline.columns, None, source);
+        merge(&mut self.columns, summary.columns, None, source);
         if let Some((_, groups)) = self.details.last_mut() {
-            groups.extend(outline.groups);
+            groups.extend(summary.groups);
         }
     }
 }
 
-fn outline(met: Met, detail: &Detail) -> Result<Outlined> {
+fn summary(met: Met, detail: &SummaryOptions) -> Result<Outlined> {
     let member = match met {
-        Met::Table(table) => return table.outline().map(Outlined::Table),
+        Met::Table(table) => return table.summary().map(Outlined::Table),
         Met::Member(member) => member,
     };
-    let outline = member.fragment.outline(detail, &ScanContext::new(Some(1)))?;
+    let summary = member.fragment.summary(detail, &ScanContext::new(Some(1)))?;
     Ok(match member.is_of_table {
-        true => Outlined::Fragment(outline),
-        false => Outlined::File(member.fragment.name().to_owned(), member.partition, outline),
+        true => Outlined::Fragment(summary),
+        false => Outlined::File(member.fragment.name().to_owned(), member.partition, summary),
     })
 }

@@ -1,7 +1,7 @@
 //! Runs the checks of every file, a bounded number at a time.
 
 use colfmt_common::threads::{default_threads, map_parallel};
-use colfmt_scan::check::{Check, Checks, Fault, Problem};
+use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
 
 use crate::dataset::DatasetInput;
@@ -79,7 +79,7 @@ fn plan(met: Result<Met>, options: &OpenOptions) -> (Verification, Checks) {
     let none = Verification::default();
     match met {
         Err(error) => {
-            (Verification { files: 1, ..none }, known(vec![Problem::new(Fault::File, error)]))
+            (Verification { files: 1, ..none }, known(vec![Problem::new(ProblemKind::File, error)]))
         }
         Ok(Met::Table(table)) => {
             (Verification { tables: 1, ..none }, known(table_problems(&table, options)))

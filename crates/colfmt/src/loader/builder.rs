@@ -13,7 +13,7 @@ use super::{Loader, Shuffle};
 use crate::{Dataset, Error, Filter, Result, Scan};
 
 /// With a window's other rows, a batch's are numbered in 32 bits.
-const LARGEST_BATCH: usize = 1 << 30;
+const MAX_BATCH_SIZE: usize = 1 << 30;
 
 /// The settings of a [`Loader`].
 ///
@@ -138,9 +138,9 @@ impl LoaderBuilder {
     pub fn epochs(&self, is_guest: bool) -> Result<Epochs> {
         let Self { options, shuffle, drop_last, rank, threads, .. } = *self;
         let Options { batch_size, world_size, memory_limit, .. } = options;
-        if !(1..=LARGEST_BATCH).contains(&batch_size) {
+        if !(1..=MAX_BATCH_SIZE).contains(&batch_size) {
             let cause =
-                format_args!("the batch size is from 1 to {LARGEST_BATCH}, not {batch_size}");
+                format_args!("the batch size is from 1 to {MAX_BATCH_SIZE}, not {batch_size}");
             return Err(Error::invalid(cause));
         }
         if rank >= world_size {

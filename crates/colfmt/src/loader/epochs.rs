@@ -17,7 +17,7 @@ use super::schedule::{Rest, Schedule};
 use super::staging::Staging;
 use super::state::{self, State, hex, refusal};
 use super::survey::{Fingerprint, Survey};
-use crate::scan::{Batches, Metrics};
+use crate::scan::{Metrics, ScanReader};
 use crate::{Error, Result};
 
 /// Where a pass starts.
@@ -147,7 +147,7 @@ impl Epochs {
         place: Place,
         (worker, workers): (usize, usize),
         progress: &mut dyn FnMut(usize) -> Result<()>,
-    ) -> Result<(Pass, Batches)> {
+    ) -> Result<(Pass, ScanReader)> {
         let schedule = self.schedule(place);
         let is_within = (1..schedule.end()).contains(&place.step);
         if place.shuffle == Shuffle::Windows && is_within && place.workers != workers {
@@ -172,7 +172,7 @@ impl Epochs {
             context: ScanContext::new(self.threads),
         };
         let feed = Feed::start(course, pass.context.clone(), pass.consumed.clone())?;
-        let batches = Batches::shuffled(self.schema(), Box::new(feed), pass.context.clone());
+        let batches = ScanReader::shuffled(self.schema(), Box::new(feed), pass.context.clone());
         Ok((pass, batches))
     }
 

@@ -65,7 +65,7 @@ impl Load {
             let arrays = used.iter().map(|chunk| chunk.column(index).as_ref());
             gather(arrays, self.dictionaries[index].as_ref(), &places)
                 .and_then(|column| conform(&column, field.data_type()))
-                .map_err(|error| error.in_column(field.name()))
+                .map_err(|error| error.with_column(field.name()))
         });
         let columns = columns.collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(places.len()));

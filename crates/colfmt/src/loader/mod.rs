@@ -35,7 +35,7 @@ pub use builder::LoaderBuilder;
 use epochs::{Epochs, Pass, Place};
 use serde::{Deserialize, Serialize};
 
-use crate::scan::{Batches, Metrics};
+use crate::scan::{Metrics, ScanReader};
 use crate::{Error, Result};
 
 /// The order of a [`Loader`]'s rows.
@@ -162,13 +162,16 @@ impl Loader {
 
     /// Starts a pass: from a position that was just loaded, or else from the start of
     /// [`Self::epoch`]. Threads read ahead until the batches are dropped.
-    pub fn batches(&mut self) -> Result<Batches> {
+    pub fn batches(&mut self) -> Result<ScanReader> {
         self.batches_with_progress(|_, _| {})
     }
 
     /// [`Self::batches`]. If the rows have to be staged first, it tells `progress` now and then how
     /// many are done, and of how many.
-    pub fn batches_with_progress(&mut self, mut progress: impl FnMut(u64, u64)) -> Result<Batches> {
+    pub fn batches_with_progress(
+        &mut self,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<ScanReader> {
         let (place, rows) = (self.next_place(), self.epochs.rows() as u64);
         let mut report = |done| {
             progress(done as u64, rows);

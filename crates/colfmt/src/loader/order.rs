@@ -16,7 +16,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use colfmt_common::random::Random;
-use colfmt_scan::footprint::Seek;
+use colfmt_scan::layout_stats::Seek;
 
 use super::survey::Group;
 
@@ -26,7 +26,7 @@ const LANES: std::ops::RangeInclusive<u128> = 4..=32;
 /// Where any page can be found at once, a lane stays in one place for about this many windows.
 const SLICES_PER_PIECE: u128 = 4;
 /// However many rows a file claims, cutting makes no more pieces than this.
-const MOST_PIECES: u128 = 1 << 20;
+const MAX_PIECES: u128 = 1 << 20;
 /// Data this small, in fewer row groups than this for each of several shares, is cut at any cost.
 const SMALL: (u128, u128) = (16 << 20, 8);
 
@@ -289,7 +289,7 @@ impl Sizes {
                     lane.min(self.window / self.lanes * SLICES_PER_PIECE).max(worthwhile)
                 }
             };
-            whole.clone().cut(whole.weight() / weight.max(total / MOST_PIECES).max(1))
+            whole.clone().cut(whole.weight() / weight.max(total / MAX_PIECES).max(1))
         };
         let mut pieces: Vec<Piece> = self.whole.0.iter().flat_map(cut).collect();
         random.shuffle(&mut pieces);

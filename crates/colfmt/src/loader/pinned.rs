@@ -1,7 +1,7 @@
 //! The order is promised for good. If a test here fails, the change is wrong, not the test.
 
 use arrow_schema::DataType;
-use colfmt_scan::footprint::{GroupFootprint, LeafFootprint, Seek};
+use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 use colfmt_scan::selection::Selection;
 
 use super::order::{Options, Seat, Windows};
@@ -10,7 +10,7 @@ use super::survey::{Digest, Group};
 /// A group of ids and of `bytes` a row, of which the first `wanted` rows are.
 fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek) -> Group {
     let (count, is_parquet) = (rows as u64, seek != Seek::Row);
-    let leaf = |data_type, bytes: u64| LeafFootprint {
+    let leaf = |data_type, bytes: u64| LeafLayout {
         data_type,
         values: Some(count),
         stored_bytes: count * bytes / 2,
@@ -22,7 +22,7 @@ fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek
         has_blobs: bytes == 0,
     };
     let leaves = vec![leaf(DataType::Int64, 8), leaf(data_type, bytes)];
-    Group::new(0, GroupFootprint { rows: 0..rows, leaves }, Selection::all(rows).window(0..wanted))
+    Group::new(0, RowGroupLayout { rows: 0..rows, leaves }, Selection::all(rows).window(0..wanted))
 }
 
 /// The group and the row of all that comes out of each window.

@@ -15,8 +15,8 @@ use colfmt_common::error::{is_overflow, overflow};
 use colfmt_common::threads::map_parallel;
 use colfmt_io::storage::with_one_check;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Seek;
 use colfmt_scan::fragment::ColumnReader;
+use colfmt_scan::layout_stats::Seek;
 use colfmt_scan::pipeline::Finish;
 use colfmt_scan::selection::Selection;
 
@@ -90,7 +90,7 @@ impl Reader {
     fn load_positions(&self, window: &Window, positions: Range<usize>) -> Result<Load> {
         let (lease, may_overflow) = (self.budget.lease(), positions.len() > self.batch_size);
         lease.grow(window.rows * size_of::<u32>())?;
-        let mut order = Pooled::<u32>::stale(window.rows)?;
+        let mut order = Pooled::<u32>::for_overwrite(window.rows)?;
         window.shuffle(&mut order);
         let chosen = (positions.len() < window.rows)
             .then(|| renumber(&mut order[positions.clone()], window.rows));
@@ -112,7 +112,7 @@ impl Reader {
     pub fn load_rows(&self, rows: Vec<usize>) -> Result<Load> {
         let (lease, count) = (self.budget.lease(), rows.len());
         lease.grow(count * size_of::<u32>())?;
-        let mut order = Pooled::<u32>::stale(count)?;
+        let mut order = Pooled::<u32>::for_overwrite(count)?;
         let chosen = select(rows, self.survey.rows, &mut order);
         let (mut tasks, mut start) = (Vec::new(), 0);
         let share = count.div_ceil(self.context.threads());
@@ -189,7 +189,7 @@ impl Reader {
             return Ok(chunks);
         }
         if let Some((_, file)) = &member.stored {
-            file.check_unchanged().map_err(|error| Error::from(error).in_file(file.name()))?;
+            file.check_unchanged().map_err(|error| Error::from(error).with_file(file.name()))?;
         }
         let (columns, finish) = plan.columns_for(member)?;
         let part = member.fragment.clone().part(group.stored.clone(), self.context.clone());

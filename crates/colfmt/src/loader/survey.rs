@@ -10,7 +10,7 @@ use colfmt_common::metadata::{self, RowChange};
 use colfmt_common::nesting::{has_list, map_leaves};
 use colfmt_common::threads::map_parallel;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::{Footprint, GroupFootprint, LeafFootprint, Seek};
+use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
 use colfmt_scan::selection::Selection;
 use twox_hash::XxHash64;
 
@@ -52,23 +52,23 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub fn new(member: usize, footprint: GroupFootprint, wanted: Selection) -> Self {
+    pub fn new(member: usize, layout_stats: RowGroupLayout, wanted: Selection) -> Self {
         Self {
             member,
-            row_weight: weight::of_row(&footprint),
-            rows_per_cut: weight::rows_per_cut(&footprint, wanted.count()),
-            seek: footprint.leaves.iter().map(|leaf| leaf.seek).max().unwrap_or(Seek::Row),
-            has_random_access: footprint
+            row_weight: weight::of_row(&layout_stats),
+            rows_per_cut: weight::rows_per_cut(&layout_stats, wanted.count()),
+            seek: layout_stats.leaves.iter().map(|leaf| leaf.seek).max().unwrap_or(Seek::Row),
+            has_random_access: layout_stats
                 .leaves
                 .iter()
-                .all(|leaf| has_random_access(leaf, footprint.rows.len())),
-            stored: footprint.rows,
+                .all(|leaf| has_random_access(leaf, layout_stats.rows.len())),
+            stored: layout_stats.rows,
             wanted,
         }
     }
 }
 
-fn has_random_access(leaf: &LeafFootprint, rows: usize) -> bool {
+fn has_random_access(leaf: &LeafLayout, rows: usize) -> bool {
     let bytes = leaf.uncompressed_bytes.unwrap_or(leaf.stored_bytes);
     let is_fine = |pages: u64| bytes / pages.max(1) <= SMALL_PAGE_BYTES || pages * 4 >= rows as u64;
     leaf.seek == Seek::Row
@@ -118,8 +118,8 @@ impl Survey {
         let is_remote = members.iter().any(|member| member.fragment.is_remote());
         let each =
             map_parallel((0..members.len()).collect(), readers(is_remote, &context), |at| {
-                let in_file = |error: Error| error.in_file(members[at].fragment.name());
-                survey_member(&plan, at, &matching, &context).map_err(in_file)
+                let with_file = |error: Error| error.with_file(members[at].fragment.name());
+                survey_member(&plan, at, &matching, &context).map_err(with_file)
             })?;
         let (identities, groups): (Vec<u64>, Vec<Vec<Group>>) = each.into_iter().unzip();
         let groups: Vec<Group> = groups.into_iter().flatten().collect();
@@ -153,7 +153,8 @@ impl Survey {
     pub fn stamps(&self) -> Result<u64> {
         let mut digest = Digest::default();
         for (_, file) in self.plan.dataset.0.members.iter().flat_map(|member| &member.stored) {
-            digest.bytes(file.version().map_err(|error| Error::from(error).in_file(file.name()))?);
+            digest
+                .bytes(file.version().map_err(|error| Error::from(error).with_file(file.name()))?);
         }
         Ok(digest.finish())
     }
@@ -203,8 +204,8 @@ fn survey_member(
     context: &Arc<ScanContext>,
 ) -> Result<(u64, Vec<Group>)> {
     let member = &plan.dataset.0.members[position];
-    let Footprint { identity, groups } =
-        member.fragment.footprint(&plan.columns_for(member)?.0, context)?;
+    let LayoutStats { identity, groups } =
+        member.fragment.layout_stats(&plan.columns_for(member)?.0, context)?;
     let wanted = member.fragment.live(context)?.narrow(&matching.slice(member.rows()));
     let groups = groups.into_iter().filter_map(|group| {
         let wanted = Some(wanted.slice(group.rows.clone())).filter(|rows| !rows.is_none())?;

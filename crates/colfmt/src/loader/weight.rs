@@ -4,7 +4,7 @@
 //! smaller than it could be, or is read in several passes.
 
 use arrow_schema::DataType;
-use colfmt_scan::footprint::{GroupFootprint, LeafFootprint, Seek};
+use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 
 /// For a row's place in the shuffle.
 const ROW_OVERHEAD: u128 = 8;
@@ -17,12 +17,12 @@ const PAGE: u64 = 1 << 20;
 const BLOCK: u128 = 16 << 10;
 
 /// The bytes of an average row.
-pub(super) fn of_row(group: &GroupFootprint) -> u64 {
+pub(super) fn of_row(group: &RowGroupLayout) -> u64 {
     let bytes: u128 = group.leaves.iter().map(of_leaf).fold(0, u128::saturating_add);
     (bytes.div_ceil(group.rows.len() as u128).min(HEAVIEST_ROW) + ROW_OVERHEAD) as u64
 }
 
-fn of_leaf(leaf: &LeafFootprint) -> u128 {
+fn of_leaf(leaf: &LeafLayout) -> u128 {
     let values = leaf.values.map(u128::from);
     let unpacked = leaf.uncompressed_bytes.map_or(u128::from(leaf.stored_bytes) * 2, u128::from);
     match (values, width(&leaf.data_type)) {
@@ -47,13 +47,13 @@ fn width(data_type: &DataType) -> Option<u64> {
 
 /// A cut through the group makes both sides read a page of each leaf, and its dictionary. This is
 /// how many of `rows`, which are spread over the group, take as many bytes to read.
-pub(super) fn rows_per_cut(group: &GroupFootprint, rows: usize) -> usize {
+pub(super) fn rows_per_cut(group: &RowGroupLayout, rows: usize) -> usize {
     let stored: u128 = group.leaves.iter().map(|leaf| u128::from(leaf.stored_bytes)).sum();
     let read_twice: u128 = group.leaves.iter().map(bytes_per_cut).sum();
     (read_twice.saturating_mul(rows as u128) / stored.max(1)) as usize
 }
 
-fn bytes_per_cut(leaf: &LeafFootprint) -> u128 {
+fn bytes_per_cut(leaf: &LeafLayout) -> u128 {
     let (stored, dictionary) = (u128::from(leaf.stored_bytes), u128::from(leaf.dictionary_bytes));
     if leaf.seek == Seek::Row {
         return stored.min(BLOCK);

@@ -24,7 +24,7 @@ use crate::scan::Metrics;
 /// println!("{}", batches.metrics());
 /// # Ok::<(), colfmt::Error>(())
 /// ```
-pub struct Batches {
+pub struct ScanReader {
     schema: SchemaRef,
     supply: Supply,
     context: Arc<ScanContext>,
@@ -39,7 +39,7 @@ enum Supply {
     Shuffled(Feed),
 }
 
-impl Batches {
+impl ScanReader {
     pub(super) fn running(pipeline: Pipeline, orders: Orders, context: Arc<ScanContext>) -> Self {
         Self {
             schema: pipeline.schema().clone(),
@@ -71,7 +71,7 @@ impl Batches {
     }
 }
 
-impl Iterator for Batches {
+impl Iterator for ScanReader {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -85,13 +85,13 @@ impl Iterator for Batches {
     }
 }
 
-impl RecordBatchReader for Batches {
+impl RecordBatchReader for ScanReader {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 }
 
-impl fmt::Debug for Batches {
+impl fmt::Debug for ScanReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batches").field("schema", &self.schema).finish_non_exhaustive()
     }
@@ -118,7 +118,7 @@ impl fmt::Debug for Batches {
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct BatchStream(pub(super) Batches);
+pub struct BatchStream(pub(super) ScanReader);
 
 impl BatchStream {
     /// The schema of the batches.

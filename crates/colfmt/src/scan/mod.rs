@@ -18,12 +18,12 @@ use std::sync::{Arc, Mutex};
 
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
-pub use batches::{BatchStream, Batches};
+pub use batches::{BatchStream, ScanReader};
 use colfmt_common::sync::lock_briefly;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::pipeline::DEFAULT_BATCH_ROWS;
 use colfmt_scan::selection::Selection;
-pub use colfmt_scan::{Metrics, Stage};
+pub use colfmt_scan::{Metrics, PruningStage};
 use orders::Orders;
 pub(crate) use plan::Plan;
 pub use projection::Strings;
@@ -167,11 +167,11 @@ impl Scan {
     }
 
     /// Runs the scan. Work starts with the first batch, and stops when the reader is dropped.
-    pub fn batches(&self) -> Result<Batches> {
+    pub fn batches(&self) -> Result<ScanReader> {
         let plan = Plan::new(self)?;
         let orders = Orders::of(self, &plan.schema)?;
         let (pipeline, context) = self.run(plan, DEFAULT_BATCH_ROWS);
-        Ok(Batches::running(pipeline, orders, context))
+        Ok(ScanReader::running(pipeline, orders, context))
     }
 
     /// Runs the scan for an async caller, on any executor: all reading and decoding is done on
@@ -179,7 +179,7 @@ impl Scan {
     pub fn stream(&self) -> Result<BatchStream> {
         // To merge the orders of categories would block.
         let (pipeline, context) = self.run(Plan::new(self)?, DEFAULT_BATCH_ROWS);
-        Ok(BatchStream(Batches::running(pipeline, Orders::default(), context)))
+        Ok(BatchStream(ScanReader::running(pipeline, Orders::default(), context)))
     }
 
     /// How many rows the scan gives. It reads only what the filter needs.

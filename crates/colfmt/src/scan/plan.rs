@@ -130,7 +130,7 @@ impl Plan {
                 ..Task::new(fragment.clone(), selection, columns.into())
             }))
         };
-        make().map_err(|error: Error| error.in_file(fragment.name()))
+        make().map_err(|error: Error| error.with_file(fragment.name()))
     }
 
     fn filter_for(&self, member: &Member, predicate: &Predicate) -> Result<Predicate> {
@@ -191,7 +191,7 @@ fn finish(supplies: Vec<Supply>, schema: SchemaRef, file: String) -> Finish {
         columns
             .map(|(supply, field)| {
                 column(supply, field.data_type())
-                    .map_err(|error| error.in_column(field.name()).in_file(&file))
+                    .map_err(|error| error.with_column(field.name()).with_file(&file))
             })
             .collect()
     })

@@ -59,7 +59,7 @@ impl Sieve {
             chosen = filter_record_batch(&chosen, &matches)?;
         }
         let columns = self.schema.fields().iter().zip(chosen.columns()).map(|(field, column)| {
-            conform(column, field.data_type()).map_err(|error| error.in_column(field.name()))
+            conform(column, field.data_type()).map_err(|error| error.with_column(field.name()))
         });
         let columns = columns.collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(chosen.num_rows()));

@@ -10,7 +10,7 @@ use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
 
 use super::plan::Plan;
-use super::{Batches, Scan};
+use super::{Scan, ScanReader};
 use crate::{Error, ErrorKind, Result};
 
 /// The distinct rows that were read, and where each of the caller's is among them.
@@ -35,7 +35,7 @@ impl Scan {
     /// }
     /// # Ok::<(), colfmt::Error>(())
     /// ```
-    pub fn take(&self, rows: &[u64]) -> Result<Batches> {
+    pub fn take(&self, rows: &[u64]) -> Result<ScanReader> {
         let context = self.start();
         let taken = self.read_rows(rows, &context)?;
         let (mut batches, mut rest) = (Vec::new(), &taken.places[..]);
@@ -51,7 +51,7 @@ impl Scan {
                 Err(error) => return Err(error),
             }
         }
-        Ok(Batches::ready(taken.schema, batches, context))
+        Ok(ScanReader::ready(taken.schema, batches, context))
     }
 
     /// [`Self::take`] as one batch. It is an error if the rows do not fit one.

@@ -59,7 +59,7 @@ impl VectorColumn {
     }
 
     pub fn refuse(&self, cause: impl std::fmt::Display) -> Error {
-        Error::invalid(cause).in_file(&self.dataset.0.name).in_column(&self.name)
+        Error::invalid(cause).with_file(&self.dataset.0.name).with_column(&self.name)
     }
 
     /// Offers the vectors of `rows` to a search.

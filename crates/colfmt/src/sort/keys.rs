@@ -28,7 +28,7 @@ impl Keys {
                 find(schema.fields(), name).ok_or_else(|| unknown_column(name, all, None))?;
             if data_type.is_nested() {
                 let cause = "rows cannot be sorted by a list, a map or a whole struct";
-                return Err(Error::invalid(cause).in_column(name));
+                return Err(Error::invalid(cause).with_column(name));
             }
             let data_type = if data_type.is_floating() { &DataType::Float64 } else { data_type };
             fields.push(SortField::new_with_options(data_type.clone(), *options));

@@ -166,7 +166,7 @@ impl Sorter {
             Ok(file)
         };
         write().map_err(|error: Error| {
-            error.context("spilling rows to disk").in_file(self.folder.display())
+            error.context("spilling rows to disk").with_file(self.folder.display())
         })
     }
 }

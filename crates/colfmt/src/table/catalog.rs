@@ -103,7 +103,7 @@ impl Catalog {
 
     fn no_such_table(&self, name: &str) -> Error {
         let cause = format_args!("there is no table {name:?}");
-        Error::new(ErrorKind::NotFound, cause).in_file(&self.root.folder)
+        Error::new(ErrorKind::NotFound, cause).with_file(&self.root.folder)
     }
 
     fn locate(&self, name: &str) -> Result<Table> {
@@ -131,7 +131,7 @@ impl Catalog {
             let batch = batch?;
             let [Some(names), Some(places)] = [0, 1].map(|i| batch.column(i).as_string_view_opt())
             else {
-                return Err(Error::corrupt("its names are not text").in_file(&register.folder));
+                return Err(Error::corrupt("its names are not text").with_file(&register.folder));
             };
             let pairs = names.iter().zip(places);
             folders.extend(pairs.filter_map(|(name, place)| Some((name?.into(), place?.into()))));

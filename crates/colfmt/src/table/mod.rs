@@ -56,7 +56,7 @@ pub use colfmt_lance::Blob;
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 ///
-pub use colfmt_lance::Change;
+pub use colfmt_lance::CommitSummary;
 
 /// What [`Table::cleanup`] removed.
 ///
@@ -69,7 +69,7 @@ pub use colfmt_lance::Change;
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 ///
-pub use colfmt_lance::Cleanup;
+pub use colfmt_lance::CleanupSummary;
 
 /// What [`Table::compact`] did.
 ///
@@ -83,7 +83,7 @@ pub use colfmt_lance::Cleanup;
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 ///
-pub use colfmt_lance::Compaction;
+pub use colfmt_lance::CompactionSummary;
 
 /// The settings of [`Table::compact_with`].
 ///
@@ -110,7 +110,7 @@ pub use colfmt_lance::CompactOptions;
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 ///
-pub use colfmt_lance::LogEntry;
+pub use colfmt_lance::VersionInfo;
 
 /// Which version of a table.
 ///
@@ -196,24 +196,28 @@ impl Table {
 
     /// Adds rows. Their columns are matched by name, and converted where no value changes; one
     /// that they lack is null.
-    pub fn append(&self, rows: impl RecordBatchReader) -> Result<Change> {
+    pub fn append(&self, rows: impl RecordBatchReader) -> Result<CommitSummary> {
         self.write(rows, WriteMode::Append)
     }
 
     /// [`Self::append`] that also adds the columns, and the fields of structs, that the table
     /// lacks. They are null in the rows that it had.
-    pub fn append_merging_schema(&self, rows: impl RecordBatchReader) -> Result<Change> {
+    pub fn append_merging_schema(&self, rows: impl RecordBatchReader) -> Result<CommitSummary> {
         self.write(rows, WriteMode::AppendMerging)
     }
 
     /// Makes a version that has only these rows and their columns. Older versions stay.
-    pub fn overwrite(&self, rows: impl RecordBatchReader) -> Result<Change> {
+    pub fn overwrite(&self, rows: impl RecordBatchReader) -> Result<CommitSummary> {
         self.write(rows, WriteMode::Overwrite)
     }
 
     /// Replaces the rows that match with `rows`, in one version. Each of those must match too, so
     /// that running the same job again gives the same table.
-    pub fn overwrite_where(&self, rows: impl RecordBatchReader, filter: Filter) -> Result<Change> {
+    pub fn overwrite_where(
+        &self,
+        rows: impl RecordBatchReader,
+        filter: Filter,
+    ) -> Result<CommitSummary> {
         self.folder.replace_rows(self.labelled(rows, WriteMode::Append)?, &filter)
     }
 
@@ -223,7 +227,7 @@ impl Table {
         &self,
         rows: impl RecordBatchReader,
         on: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Result<Change> {
+    ) -> Result<CommitSummary> {
         let rows = self.labelled(rows, WriteMode::Append)?;
         with_names(on, |key| self.folder.upsert(rows, key))
     }
@@ -234,18 +238,18 @@ impl Table {
         &self,
         rows: &Scan,
         on: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Result<Change> {
+    ) -> Result<CommitSummary> {
         self.upsert(marked_batches(rows)?, on)
     }
 
     /// Deletes the rows that match. No data file is written.
-    pub fn delete(&self, filter: Filter) -> Result<Change> {
+    pub fn delete(&self, filter: Filter) -> Result<CommitSummary> {
         self.folder.delete_rows(&filter)
     }
 
     /// Applies `assignments` such as `score = 0, lang = 'en'` to the rows that match, which move
     /// to the end of the table.
-    pub fn update(&self, assignments: &str, filter: Filter) -> Result<Change> {
+    pub fn update(&self, assignments: &str, filter: Filter) -> Result<CommitSummary> {
         self.folder.update_rows(assignments, &filter)
     }
 
@@ -267,7 +271,7 @@ impl Table {
         Ok(RecordBatchIterator::new(labeller.label_all(rows), schema))
     }
 
-    fn write(&self, rows: impl RecordBatchReader, mode: WriteMode) -> Result<Change> {
+    fn write(&self, rows: impl RecordBatchReader, mode: WriteMode) -> Result<CommitSummary> {
         let rows = self.labelled(rows, mode)?;
         let mut writer = self.folder.writer(&rows.schema(), mode)?;
         for batch in rows {

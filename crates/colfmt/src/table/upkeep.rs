@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Cleanup, CompactOptions, Compaction, LogEntry, Table, Version};
+use super::{CleanupSummary, CompactOptions, CompactionSummary, Table, Version, VersionInfo};
 use crate::Result;
 
 /// No write is expected to take longer.
@@ -11,7 +11,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 impl Table {
     /// Every version that has not been cleaned up, the oldest first.
-    pub fn log(&self) -> Result<Vec<LogEntry>> {
+    pub fn log(&self) -> Result<Vec<VersionInfo>> {
         self.folder.log()
     }
 
@@ -41,12 +41,12 @@ impl Table {
     ///
     /// With the `vector` feature, each vector index that covered some of them is then extended,
     /// in a version of its own.
-    pub fn compact(&self) -> Result<Compaction> {
+    pub fn compact(&self) -> Result<CompactionSummary> {
         self.compact_with(CompactOptions::new())
     }
 
     /// [`Self::compact`] with another size for the fragments, or to purge every deleted row.
-    pub fn compact_with(&self, options: CompactOptions) -> Result<Compaction> {
+    pub fn compact_with(&self, options: CompactOptions) -> Result<CompactionSummary> {
         let done = self.folder.compact(&options);
         #[cfg(feature = "vector")]
         let done = done.and_then(|done| self.mend_indexes(done));
@@ -57,13 +57,17 @@ impl Table {
     /// tagged ones, and the files that only they need. A dataset that is open on one of them fails.
     ///
     /// Files that belong to no version may be of a write in progress, and stay for seven days.
-    pub fn cleanup(&self, older_than: Duration) -> Result<Cleanup> {
+    pub fn cleanup(&self, older_than: Duration) -> Result<CleanupSummary> {
         self.cleanup_with_grace(older_than, ABANDONED_AFTER)
     }
 
     /// [`Self::cleanup`] with another time than seven days. A write that has been running for
     /// longer than `grace` loses its files, and fails with a conflict.
-    pub fn cleanup_with_grace(&self, older_than: Duration, grace: Duration) -> Result<Cleanup> {
+    pub fn cleanup_with_grace(
+        &self,
+        older_than: Duration,
+        grace: Duration,
+    ) -> Result<CleanupSummary> {
         self.folder.cleanup(older_than, grace)
     }
 }

@@ -80,7 +80,7 @@ enum Target<W> {
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Written {
+pub struct WriteSummary {
     /// The rows.
     pub rows: u64,
     /// The files.
@@ -133,7 +133,7 @@ impl Writer {
             let output = Counted::new(location.create(options.if_exists())?);
             ParquetWriter::new(output, schema, &options.parquet).map(Box::new).map(Target::File)
         };
-        let target = target.map_err(|error| error.in_file(&location))?;
+        let target = target.map_err(|error| error.with_file(&location))?;
         Ok(Self { target, location: Some(location), labeller, shuffler, order, rows: 0 })
     }
 }
@@ -173,14 +173,14 @@ impl<W: Write> Writer<W> {
     }
 
     /// Completes the output, and makes it durable and visible.
-    pub fn finish(mut self) -> Result<Written> {
+    pub fn finish(mut self) -> Result<WriteSummary> {
         if let Some(shuffler) = self.shuffler.take() {
             for batch in placed(shuffler.finish(), self.location.as_ref())? {
                 self.write(&batch?)?;
             }
         }
         placed(self.labeller.iter().try_for_each(Labeller::finish), self.location.as_ref())?;
-        let of_files = |(files, bytes): (usize, u64)| Written {
+        let of_files = |(files, bytes): (usize, u64)| WriteSummary {
             rows: 0,
             files: files as u64,
             bytes,
@@ -196,12 +196,12 @@ impl<W: Write> Writer<W> {
             #[cfg(feature = "lance")]
             Target::Table(writer) => table::finish(*writer).map(of_files),
         };
-        Ok(Written { rows: self.rows, ..placed(outcome, self.location.as_ref())? })
+        Ok(WriteSummary { rows: self.rows, ..placed(outcome, self.location.as_ref())? })
     }
 }
 
 fn placed<T>(outcome: Result<T>, location: Option<&Location>) -> Result<T> {
-    outcome.map_err(|error| location.into_iter().fold(error, Error::in_file))
+    outcome.map_err(|error| location.into_iter().fold(error, Error::with_file))
 }
 
 impl<W> fmt::Debug for Writer<W> {

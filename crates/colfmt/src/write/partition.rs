@@ -44,10 +44,12 @@ impl Partitioner {
             let data_type = schema.field(key).data_type();
             if !can_name_a_folder(data_type) {
                 return Err(Error::invalid(format!("{data_type} cannot be a partition key"))
-                    .in_column(name));
+                    .with_column(name));
             }
             if keys.contains(&key) {
-                return Err(Error::invalid("it is named twice as a partition key").in_column(name));
+                return Err(
+                    Error::invalid("it is named twice as a partition key").with_column(name)
+                );
             }
             keys.push(key);
         }
@@ -97,7 +99,7 @@ impl Partitioner {
     fn add_partition(&mut self, row: &RecordBatch, texts: &[Option<String>]) -> Result<usize> {
         let folder = |&key: &usize| {
             let name = row.schema_ref().field(key).name();
-            let text = keys::text(row.column(key)).map_err(|error| error.in_column(name))?;
+            let text = keys::text(row.column(key)).map_err(|error| error.with_column(name))?;
             Ok(partition_folder(name, text.as_deref()) + "/")
         };
         self.folders.push(self.keys.iter().map(folder).collect::<Result<_>>()?);

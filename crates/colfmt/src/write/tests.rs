@@ -13,7 +13,7 @@ use rand::prelude::*;
 use super::*;
 use crate::{Dataset, ErrorKind};
 
-fn write(path: &Path, batches: &[RecordBatch], options: WriteOptions) -> Result<Written> {
+fn write(path: &Path, batches: &[RecordBatch], options: WriteOptions) -> Result<WriteSummary> {
     let mut writer = Writer::create(path, batches[0].schema(), options)?;
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     writer.finish()

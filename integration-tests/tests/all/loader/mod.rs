@@ -12,7 +12,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::*;
 use colfmt::loader::{LoaderBuilder, Shuffle};
-use colfmt::scan::Batches;
+use colfmt::scan::ScanReader;
 use colfmt::{Bytes, Dataset, Loader, col};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -51,7 +51,7 @@ fn ids_in(batch: &RecordBatch) -> Vec<i64> {
     batch["id"].as_primitive::<Int64Type>().values().to_vec()
 }
 
-fn steps_of(batches: Batches) -> Vec<Vec<i64>> {
+fn steps_of(batches: ScanReader) -> Vec<Vec<i64>> {
     batches.map(|batch| ids_in(&batch.unwrap())).collect()
 }
 

@@ -15,7 +15,7 @@ fn text() -> RecordBatch {
 /// The bytes that the loader reads from here to the epoch's end, over those of `file`.
 fn times_read(loader: &mut Loader, file: &Bytes) -> f64 {
     steps(loader);
-    loader.metrics().bytes() as f64 / file.len() as f64
+    loader.metrics().bytes_read() as f64 / file.len() as f64
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn rows_larger_than_the_metadata_says_are_read_in_passes_in_the_same_order() {
     let mut tight = settings.clone().memory_limit(1 << 20).build().unwrap();
     // By the metadata the rows fit either limit, so both loaders have one window.
     assert_eq!(steps(&mut tight), epoch(&settings, 0));
-    assert!(tight.metrics().bytes() > 5 * file.len() as u64, "5 MB cannot be held at once");
+    assert!(tight.metrics().bytes_read() > 5 * file.len() as u64, "5 MB cannot be held at once");
 }
 
 #[test]

@@ -23,16 +23,16 @@ impl Filter {
         order: Option<ValueOrder>,
     ) -> Result<Option<Self>> {
         let Some(start) = chunk.bloom_filter_offset else { return Ok(None) };
-        let (input, tally) = (&subject.file.input, &subject.context.traffic.metadata);
+        let (input, counter) = (&subject.file.input, &subject.context.traffic.metadata);
         let read = || {
             let end = start.saturating_add(BloomHeader::USUAL_BYTES as u64).min(input.size());
-            let header = BloomHeader::parse(&input.read(start..end.max(start), tally)?)?;
+            let header = BloomHeader::parse(&input.read(start..end.max(start), counter)?)?;
             let size = header.filter_bytes() as u64;
             let said = chunk.bloom_filter_bytes.unwrap_or(size);
             ensure!(said == size, "it has {size} bytes, but the footer says {said}");
             Ok(Self {
                 header,
-                bytes: input.read(start..start + size, tally)?,
+                bytes: input.read(start..start + size, counter)?,
                 order,
                 lacking: None,
             })

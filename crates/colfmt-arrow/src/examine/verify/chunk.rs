@@ -2,7 +2,7 @@
 
 use colfmt_common::{Error, Result, ensure};
 use colfmt_core::metadata::{ColumnChunk, PageKind};
-use colfmt_scan::check::Fault;
+use colfmt_scan::check::ProblemKind;
 
 use super::bloom::Filter;
 use super::claims::Found;
@@ -22,21 +22,21 @@ pub(super) fn check(
 ) -> bool {
     let file = &*subject.file;
     let chunk = file.footer.chunk(group, leaf.index).map_err(Error::from);
-    let Some(chunk) = report.note(Fault::File, chunk) else { return false };
+    let Some(chunk) = report.note(ProblemKind::File, chunk) else { return false };
     let rows = file.footer.row_groups[group].rows as u64;
     // Where such a chunk lies is anyone's guess.
     if rows == 0 && chunk.levels == 0 {
         return true;
     }
     let pages = ChunkPages::new(file, &chunk, true, &subject.context);
-    let Some(pages) = report.note(Fault::File, pages) else { return false };
+    let Some(pages) = report.note(ProblemKind::File, pages) else { return false };
     let mut pass = Pass {
         leaf,
         pages,
         decoder: Decoder::new(leaf.stored, &chunk, &file.limits),
         index: PageIndex::read(subject, &chunk, leaf, report),
         filter: report
-            .note(Fault::BloomFilter, Filter::read(subject, &chunk, leaf.order))
+            .note(ProblemKind::BloomFilter, Filter::read(subject, &chunk, leaf.order))
             .flatten(),
         last_uses: Vec::new(),
         found: Found::default(),
@@ -47,10 +47,10 @@ pub(super) fn check(
     if is_at_end {
         index.finish(report);
     }
-    report.note(Fault::BloomFilter, filter.map_or(Ok(()), Filter::finish));
-    report.note(Fault::Value, found.check_width(leaf));
+    report.note(ProblemKind::BloomFilter, filter.map_or(Ok(()), Filter::finish));
+    report.note(ProblemKind::Value, found.check_width(leaf));
     check_statistics(&chunk, &found, is_whole, leaf, report);
-    is_whole && report.note(Fault::Count, check_counts(&chunk, &found, rows)).is_some()
+    is_whole && report.note(ProblemKind::Count, check_counts(&chunk, &found, rows)).is_some()
 }
 
 struct Pass<'a> {
@@ -70,7 +70,7 @@ impl Pass<'_> {
     /// Returns whether it got to the last page.
     fn check_pages(&mut self, report: &mut Report) -> bool {
         loop {
-            match report.note(Fault::Page, self.pages.next()) {
+            match report.note(ProblemKind::Page, self.pages.next()) {
                 Some(Some(page)) => self.check_page(&page, report),
                 Some(None) => return true,
                 None => {
@@ -101,9 +101,9 @@ impl Pass<'_> {
         if let PageKind::DataV2 { nulls, rows, .. } = page.header.kind {
             let in_header = |error: Error| error.context("in the page's header");
             let nulls = found.check_nulls(nulls as u64, self.leaf).map_err(in_header);
-            report.note_in_page(Fault::NullCount, page.offset, nulls);
+            report.note_in_page(ProblemKind::NullCount, page.offset, nulls);
             let rows = check_page_rows(rows as u64, &found, starts_row).map_err(in_header);
-            report.note_in_page(Fault::Count, page.offset, rows);
+            report.note_in_page(ProblemKind::Count, page.offset, rows);
         }
         self.found.add(&found, self.leaf.order);
     }
@@ -112,10 +112,11 @@ impl Pass<'_> {
     /// row starts with it.
     fn decode(&mut self, page: &Located, report: &mut Report) -> Option<Option<(Found, bool)>> {
         let offset = page.offset;
-        let stored = report.note_in_page(Fault::Page, offset, self.pages.stored(page))?;
+        let stored = report.note_in_page(ProblemKind::Page, offset, self.pages.stored(page))?;
         let checksum = page.header.verify(&stored).map_err(Error::from);
-        report.note_in_page(Fault::Checksum, offset, checksum)?;
-        let opened = report.note_in_page(Fault::Page, offset, self.decoder.open(page, stored))?;
+        report.note_in_page(ProblemKind::Checksum, offset, checksum)?;
+        let opened =
+            report.note_in_page(ProblemKind::Page, offset, self.decoder.open(page, stored))?;
         let Some(opened) = opened else { return Some(None) };
         // The dictionary's own page has been reported, and is the cause.
         if opened.levels.encoding.is_dictionary()
@@ -124,7 +125,8 @@ impl Pass<'_> {
         {
             return None;
         }
-        let found = report.note_in_page(Fault::Page, offset, self.see_values(&opened, offset))?;
+        let found =
+            report.note_in_page(ProblemKind::Page, offset, self.see_values(&opened, offset))?;
         let starts_row = opened.levels.repetition.iter().next() == Some(0);
         Some(Some((found, starts_row)))
     }
@@ -179,12 +181,12 @@ fn check_statistics(
             let has_flags = is_whole && bounds.map(Some) == current;
             found.check_bounds(bounds, flags.map(|flag| has_flags && flag == Some(true)), order)
         });
-        note(Fault::Statistics, outcome);
+        note(ProblemKind::Statistics, outcome);
     }
     if let Some(nulls) = statistics.null_count.filter(|_| is_whole) {
-        note(Fault::NullCount, found.check_nulls(nulls, leaf));
+        note(ProblemKind::NullCount, found.check_nulls(nulls, leaf));
     }
     if let Some(nans) = statistics.nan_count.filter(|_| is_whole) {
-        note(Fault::Statistics, found.check_nans(nans, leaf));
+        note(ProblemKind::Statistics, found.check_nans(nans, leaf));
     }
 }

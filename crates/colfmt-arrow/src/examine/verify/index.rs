@@ -8,7 +8,7 @@ use colfmt_common::{Error, Result, ensure};
 use colfmt_core::metadata::{
     BoundaryOrder, ColumnChunk, ColumnIndex, PageLocation, read_offset_index,
 };
-use colfmt_scan::check::Fault;
+use colfmt_scan::check::ProblemKind;
 
 use super::claims::Found;
 use super::{Report, Subject};
@@ -46,8 +46,8 @@ impl<'a> PageIndex<'a> {
     ) -> Self {
         let locations = load(subject, &chunk.offset_index, OFFSET_INDEX, |b| read_offset_index(&b));
         let columns = load(subject, &chunk.column_index, COLUMN_INDEX, |b| ColumnIndex::parse(&b));
-        let locations = report.note(Fault::OffsetIndex, locations).flatten();
-        let columns = report.note(Fault::ColumnIndex, columns).flatten();
+        let locations = report.note(ProblemKind::OffsetIndex, locations).flatten();
+        let columns = report.note(ProblemKind::ColumnIndex, columns).flatten();
         Self { leaf, locations, columns, pages: 0 }
     }
 
@@ -76,14 +76,14 @@ impl<'a> PageIndex<'a> {
             let starts_row = found.is_none_or(|(_, starts_row)| starts_row);
             let outcome = check_location(location, page, first_row, starts_row);
             let outcome = outcome.map_err(|error| error.context(OFFSET_INDEX));
-            report.note_in_page(Fault::OffsetIndex, page.offset, outcome);
+            report.note_in_page(ProblemKind::OffsetIndex, page.offset, outcome);
         }
         if let (Some(index), Some((found, _))) = (&self.columns, found)
             && self.pages < index.null_pages.len()
         {
             let outcome = check_entry(index, self.pages, found, self.leaf);
             let outcome = outcome.map_err(|error| error.context(COLUMN_INDEX));
-            report.note_in_page(Fault::ColumnIndex, page.offset, outcome);
+            report.note_in_page(ProblemKind::ColumnIndex, page.offset, outcome);
         }
         self.pages += 1;
     }
@@ -91,8 +91,8 @@ impl<'a> PageIndex<'a> {
     /// Checks the indexes as wholes, once every page has been seen.
     pub fn finish(self, report: &mut Report) {
         let lengths = [
-            (Fault::OffsetIndex, "offset", self.locations.as_ref().map(Vec::len)),
-            (Fault::ColumnIndex, "column", self.columns.as_ref().map(|c| c.null_pages.len())),
+            (ProblemKind::OffsetIndex, "offset", self.locations.as_ref().map(Vec::len)),
+            (ProblemKind::ColumnIndex, "column", self.columns.as_ref().map(|c| c.null_pages.len())),
         ];
         for (fault, name, listed) in lengths {
             if let Some(listed) = listed.filter(|&listed| listed != self.pages) {
@@ -102,7 +102,7 @@ impl<'a> PageIndex<'a> {
             }
         }
         if let Some(index) = &self.columns {
-            report.note(Fault::ColumnIndex, check_boundary_order(index, self.leaf));
+            report.note(ProblemKind::ColumnIndex, check_boundary_order(index, self.leaf));
         }
     }
 }

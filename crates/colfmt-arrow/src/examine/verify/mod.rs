@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use colfmt_common::{Error, Result, ensure};
 use colfmt_core::metadata::MAGIC;
-use colfmt_scan::check::{Check, Checked, Checks, Fault, Problem, read_through};
+use colfmt_scan::check::{Check, CheckResult, Checks, Problem, ProblemKind, read_through};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::Fragment;
 
@@ -24,7 +24,7 @@ use super::leaves::{LeafFacts, leaves};
 use crate::read::ParquetFile;
 
 /// Of one kind in one chunk, so many problems are told one by one, and the rest are counted.
-const MOST_OF_A_KIND: usize = 20;
+const MAX_OF_A_KIND: usize = 20;
 
 /// What the checks of a file share.
 struct Subject {
@@ -49,10 +49,11 @@ pub(crate) fn checks(file: Arc<ParquetFile>, context: Arc<ScanContext>) -> Check
 }
 
 impl Subject {
-    fn check_file(&self) -> Checked {
-        let outcomes = [(Fault::File, self.check_magic()), (Fault::Count, self.check_rows())];
-        let problem = |(fault, outcome): (Fault, Result<()>)| {
-            Some(Problem::new(fault, outcome.err()?.in_file(self.file.name())))
+    fn check_file(&self) -> CheckResult {
+        let outcomes =
+            [(ProblemKind::File, self.check_magic()), (ProblemKind::Count, self.check_rows())];
+        let problem = |(fault, outcome): (ProblemKind, Result<()>)| {
+            Some(Problem::new(fault, outcome.err()?.with_file(self.file.name())))
         };
         outcomes.into_iter().filter_map(problem).collect()
     }
@@ -76,15 +77,15 @@ impl Subject {
         Ok(())
     }
 
-    fn check_column(&self, group: usize, column: usize) -> Checked {
-        let (mut checked, mut is_readable) = (Checked::default(), true);
+    fn check_column(&self, group: usize, column: usize) -> CheckResult {
+        let (mut checked, mut is_readable) = (CheckResult::default(), true);
         for leaf in &self.leaves[self.file.columns[column].leaves.clone()] {
             let mut report = Report { checked: &mut checked, counts: BTreeMap::new() };
             let before = report.checked.problems.len();
             is_readable &= chunk::check(self, group, leaf, &mut report);
             report.finish();
             for problem in &mut checked.problems[before..] {
-                problem.error = self.placed(problem.error.clone(), group).in_column(&leaf.path);
+                problem.error = self.placed(problem.error.clone(), group).with_column(&leaf.path);
             }
         }
         let rows = self.file.group_starts[group]..self.file.group_starts[group + 1];
@@ -98,44 +99,49 @@ impl Subject {
         checked
     }
 
-    fn check_order(&self, group: usize) -> Checked {
-        let problem = |error| Problem::new(Fault::SortOrder, self.placed(error, group));
+    fn check_order(&self, group: usize) -> CheckResult {
+        let problem = |error| Problem::new(ProblemKind::SortOrder, self.placed(error, group));
         sorted::check(self, group).err().map(problem).into_iter().collect()
     }
 
     fn placed(&self, error: Error, group: usize) -> Error {
-        error.in_file(self.file.name()).in_row_group(group)
+        error.with_file(self.file.name()).with_row_group(group)
     }
 }
 
 /// The problems of one chunk.
 struct Report<'a> {
-    checked: &'a mut Checked,
-    counts: BTreeMap<Fault, usize>,
+    checked: &'a mut CheckResult,
+    counts: BTreeMap<ProblemKind, usize>,
 }
 
 impl Report<'_> {
     /// The value of `outcome`. Its error is taken down as a `fault`.
-    fn note<T>(&mut self, fault: Fault, outcome: Result<T>) -> Option<T> {
+    fn note<T>(&mut self, fault: ProblemKind, outcome: Result<T>) -> Option<T> {
         outcome.map_err(|error| self.add(Problem::new(fault, error))).ok()
     }
 
     /// The same, for what is about the page at `offset`.
-    fn note_in_page<T>(&mut self, fault: Fault, offset: u64, outcome: Result<T>) -> Option<T> {
-        self.note(fault, outcome.map_err(|error| error.in_page(offset)))
+    fn note_in_page<T>(
+        &mut self,
+        fault: ProblemKind,
+        offset: u64,
+        outcome: Result<T>,
+    ) -> Option<T> {
+        self.note(fault, outcome.map_err(|error| error.with_page_offset(offset)))
     }
 
     fn add(&mut self, problem: Problem) {
         let count = self.counts.entry(problem.fault).or_default();
         *count += 1;
-        if *count <= MOST_OF_A_KIND {
+        if *count <= MAX_OF_A_KIND {
             self.checked.problems.push(problem);
         }
     }
 
     fn finish(self) {
-        for (fault, count) in self.counts.into_iter().filter(|&(_, count)| count > MOST_OF_A_KIND) {
-            let more = count - MOST_OF_A_KIND;
+        for (fault, count) in self.counts.into_iter().filter(|&(_, count)| count > MAX_OF_A_KIND) {
+            let more = count - MAX_OF_A_KIND;
             let error = Error::corrupt(format_args!("{more} more of this kind are not listed"));
             self.checked.problems.push(Problem { fault, error });
         }

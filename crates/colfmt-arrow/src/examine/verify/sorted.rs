@@ -31,7 +31,7 @@ pub(super) fn check(subject: &Subject, group: usize) -> Result<()> {
             let nulls = if key.nulls_first { "first" } else { "last" };
             let cause =
                 format!("row {row} is out of the declared order ({direction}, nulls {nulls})");
-            return Err(Error::corrupt(cause).in_column(&leaf.path));
+            return Err(Error::corrupt(cause).with_column(&leaf.path));
         }
         // The check of the chunk itself tells why it cannot be read.
         if read.is_err() {

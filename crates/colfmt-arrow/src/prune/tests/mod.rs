@@ -37,8 +37,8 @@ fn write(table: &RecordBatch, layout: WriterPropertiesBuilder) -> Bytes {
 }
 
 fn open(source: impl Source) -> Arc<ParquetFile> {
-    let (options, cache, tally) = Default::default();
-    Arc::new(ParquetFile::open(Arc::new(source), &options, cache, &tally).unwrap())
+    let (options, cache, counter) = Default::default();
+    Arc::new(ParquetFile::open(Arc::new(source), &options, cache, &counter).unwrap())
 }
 
 /// All rows of these `columns` that match.

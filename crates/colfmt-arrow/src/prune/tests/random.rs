@@ -8,7 +8,7 @@ use arrow_cast::cast;
 use arrow_schema::{DataType, Field, TimeUnit};
 use arrow_select::filter::filter_record_batch;
 use colfmt_expr::{Literal, col};
-use colfmt_scan::Stage;
+use colfmt_scan::PruningStage;
 use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterVersion};
 use rand::prelude::*;
@@ -134,8 +134,13 @@ fn random_filter(rng: &mut StdRng, operands: &[(&str, ArrayRef)], depth: usize) 
 fn any_filter_selection_and_layout_gives_the_rows_of_filtering_afterwards() {
     let seed = std::env::var("COLFMT_TEST_SEED").map_or(0, |seed| seed.parse().unwrap());
     let mut rng = StdRng::seed_from_u64(seed);
-    let mut pruned = [Stage::Statistics, Stage::BloomFilter, Stage::Dictionary, Stage::PageIndex]
-        .map(|stage| (stage, 0));
+    let mut pruned = [
+        PruningStage::Statistics,
+        PruningStage::BloomFilter,
+        PruningStage::Dictionary,
+        PruningStage::PageIndex,
+    ]
+    .map(|stage| (stage, 0));
     for _ in 0..40 {
         let (table, operands) = random_table(&mut rng);
         let bytes = write(&table, random_layout(&mut rng));

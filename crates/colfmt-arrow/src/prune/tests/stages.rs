@@ -2,7 +2,7 @@
 
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, StringArray};
 use arrow_buffer::BooleanBuffer;
-use colfmt_scan::Stage;
+use colfmt_scan::PruningStage;
 use parquet::file::properties::EnabledStatistics;
 
 use super::*;
@@ -35,7 +35,7 @@ fn scan(file: &Arc<ParquetFile>, filter: &str, columns: &[usize]) -> (usize, Met
 fn bounds_rule_out_row_groups_and_pages_and_prove_others() {
     let file = open(events(layout(20_000, 1000)));
     let (rows, metrics) = scan(&file, "id BETWEEN 30500 AND 30599", &[1]);
-    let stages = [Stage::Statistics, Stage::PageIndex, Stage::Values];
+    let stages = [PruningStage::Statistics, PruningStage::PageIndex, PruningStage::Values];
     assert_eq!(
         (rows, stages.map(|stage| metrics.rows_pruned(stage))),
         (100, [60_000, 19_000, 900])
@@ -52,9 +52,9 @@ fn bounds_rule_out_row_groups_and_pages_and_prove_others() {
 fn a_dictionary_rules_out_only_while_it_is_complete() {
     let file = open(events(layout(20_000, 1000)));
     let (rows, metrics) = scan(&file, "country = 'KP' OR country LIKE '%X'", &[0]);
-    assert_eq!((rows, metrics.rows_pruned(Stage::Dictionary)), (0, 80_000));
+    assert_eq!((rows, metrics.rows_pruned(PruningStage::Dictionary)), (0, 80_000));
     let (rows, metrics) = scan(&file, "even = 77778", &[0]);
-    assert_eq!((rows, metrics.rows_pruned(Stage::Dictionary)), (1, 0));
+    assert_eq!((rows, metrics.rows_pruned(PruningStage::Dictionary)), (1, 0));
 }
 
 #[test]
@@ -62,10 +62,10 @@ fn a_bloom_filter_is_read_only_where_it_is_probed() {
     let bytes = events(layout(20_000, 1000).set_bloom_filter_fpp(0.0001));
     for file in [open(bytes.clone()), open(Remote(bytes))] {
         let (rows, metrics) = scan(&file, "even IN (77777, 88889)", &[0]);
-        assert_eq!((rows, metrics.rows_pruned(Stage::BloomFilter)), (0, 80_000));
-        assert!(file.is_remote() || metrics.bytes() < 1000, "{metrics}");
+        assert_eq!((rows, metrics.rows_pruned(PruningStage::BloomFilter)), (0, 80_000));
+        assert!(file.is_remote() || metrics.bytes_read() < 1000, "{metrics}");
         let (rows, metrics) = scan(&file, "even = 77778", &[0]);
-        assert_eq!((rows, metrics.rows_pruned(Stage::BloomFilter)), (1, 60_000));
+        assert_eq!((rows, metrics.rows_pruned(PruningStage::BloomFilter)), (1, 60_000));
     }
 }
 
@@ -87,7 +87,7 @@ fn a_limit_stops_the_testing() {
     let file = open(events(layout(40_000, 1000)));
     let (rows, metrics) = run(task(&file, &"even > 80000".parse().unwrap(), &[0]), Some(10), 1);
     assert_eq!(rows.num_rows(), 10);
-    assert!(metrics.rows_pruned(Stage::Values) < 5000, "{metrics}");
+    assert!(metrics.rows_pruned(PruningStage::Values) < 5000, "{metrics}");
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn explain_says_why_rows_had_to_be_tested() {
     let without_index = layout(20_000, 1000).set_statistics_enabled(EnabledStatistics::Chunk);
     let (_, metrics) = scan(&open(events(without_index)), "country > 'K'", &[0]);
     let expected = ("country", "not sorted by country; no page index".to_owned());
-    assert_eq!(metrics.obstacles().collect::<Vec<_>>(), [expected]);
+    assert_eq!(metrics.pruning_misses().collect::<Vec<_>>(), [expected]);
 }
 
 #[test]

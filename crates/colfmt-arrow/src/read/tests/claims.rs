@@ -31,7 +31,7 @@ fn a_row_that_goes_on_through_many_pages_is_held_to_the_page_limit() {
         let mut limits = crate::Limits::default();
         limits.page_bytes = page_bytes;
         let (source, options) = (Arc::new(bytes.clone()), ReadOptions::default().limits(limits));
-        let file = ParquetFile::open(source, &options, Arc::default(), &Tally::default())?;
+        let file = ParquetFile::open(source, &options, Arc::default(), &IoCounter::default())?;
         read_rows(&Arc::new(file), Selection::all(1))
     };
     assert_eq!(read_within(12 * EACH).unwrap().num_rows(), 1);

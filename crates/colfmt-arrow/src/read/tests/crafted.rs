@@ -170,7 +170,7 @@ fn pages_of_fixed_size_lists_are_passed_by_their_headers() {
     }
     let seeks = [&fields[0], &file.schema().fields()[0]].map(|field| {
         let column = ColumnRequest { index: 0, field: field.clone(), purpose: Purpose::Output };
-        file.footprint(&[column], &ScanContext::new(None)).unwrap().groups[0].leaves[0].seek
+        file.layout_stats(&[column], &ScanContext::new(None)).unwrap().groups[0].leaves[0].seek
     });
     assert_eq!(seeks, [Seek::Headers, Seek::Pages]);
 }

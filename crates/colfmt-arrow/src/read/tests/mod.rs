@@ -14,11 +14,11 @@ use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema};
 use bytes::Bytes;
 use colfmt_common::Result;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::batches::ColumnBatches;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Seek;
 use colfmt_scan::fragment::{ColumnRequest, Fragment, Purpose};
+use colfmt_scan::layout_stats::Seek;
 use colfmt_scan::pipeline::{Output, Pipeline, Task};
 use colfmt_scan::selection::Selection;
 use parquet::arrow::ArrowWriter;
@@ -35,7 +35,7 @@ fn write(batch: &RecordBatch, properties: WriterPropertiesBuilder) -> Bytes {
 
 fn open(bytes: &Bytes) -> Result<Arc<ParquetFile>> {
     let (source, options) = (Arc::new(bytes.clone()), ReadOptions::default());
-    ParquetFile::open(source, &options, Arc::default(), &Tally::default()).map(Arc::new)
+    ParquetFile::open(source, &options, Arc::default(), &IoCounter::default()).map(Arc::new)
 }
 
 /// The `rows` of the file's first columns, as `fields`.

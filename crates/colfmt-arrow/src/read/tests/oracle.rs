@@ -73,8 +73,12 @@ fn random_schemas_read_as_the_parquet_crate_reads_them_under_any_selection() {
             .unwrap();
         let source: Arc<dyn Source> =
             if rng.random() { Arc::new(bytes) } else { Arc::new(Remote(bytes)) };
-        let file =
-            ParquetFile::open(source, &ReadOptions::default(), Arc::default(), &Tally::default());
+        let file = ParquetFile::open(
+            source,
+            &ReadOptions::default(),
+            Arc::default(),
+            &IoCounter::default(),
+        );
         let file = Arc::new(file.unwrap());
         let fields = file.schema().fields();
         assert_eq!(fields, theirs.schema().fields(), "seed {seed}");

@@ -12,7 +12,7 @@ use super::{Builder, Spread, no_page, scratch};
 
 /// Long strings come in smaller blocks, so that finding, checking and copying them all hit L1.
 const BLOCK_BYTES: usize = 24 << 10;
-const FEWEST_IN_BLOCK: usize = 16;
+const MIN_BLOCK_LEN: usize = 16;
 
 /// Offsets or views.
 pub(super) trait Layout: Send {
@@ -37,12 +37,12 @@ pub(super) fn for_each_block(
     mask: Option<Bits>,
     mut take: impl FnMut(encoding::Strings, &[Span]) -> Result<()>,
 ) -> Result<()> {
-    let (mut done, mut block) = (0, FEWEST_IN_BLOCK);
+    let (mut done, mut block) = (0, MIN_BLOCK_LEN);
     while done < count {
         let spans = scratch(spans, block.min(count - done));
         let strings = decoder.decode(page, spans)?;
         let bytes = spans[strings.count - 1].end() - spans[0].start as usize;
-        block = (BLOCK_BYTES * strings.count / bytes.max(1)).clamp(FEWEST_IN_BLOCK, BLOCK);
+        block = (BLOCK_BYTES * strings.count / bytes.max(1)).clamp(MIN_BLOCK_LEN, BLOCK);
         let kept = mask.map_or(strings.count, |mask| {
             kernels::compress(spans, mask.slice(done, strings.count))
         });
@@ -85,7 +85,7 @@ impl<L: Layout> Builder for Strings<L> {
             if self.text {
                 kernels::check_utf8(strings.source, spans)?;
             }
-            self.layout.append(strings.source, strings.in_page.then_some(page), spans)
+            self.layout.append(strings.source, strings.with_page_offset.then_some(page), spans)
         })
     }
 

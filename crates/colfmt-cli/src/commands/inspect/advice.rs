@@ -1,7 +1,7 @@
 //! Findings in words, each with the command that mends it.
 
 use colfmt::internal::{Drift, Finding, Inspection};
-use colfmt_scan::outline::TableOutline;
+use colfmt_scan::summary::TableSummary;
 use indicatif::DecimalBytes;
 
 use super::mend::{self, Command};
@@ -9,8 +9,8 @@ use crate::source::Stored;
 use crate::terminal::{count, fit, grouped, type_name};
 
 /// So many columns are named in a finding.
-const MOST_NAMED: usize = 5;
-const WIDEST_NAME: usize = 60;
+const MAX_NAMED: usize = 5;
+const MAX_NAME_WIDTH: usize = 60;
 
 pub struct Advice {
     pub kind: &'static str,
@@ -95,7 +95,7 @@ fn describe(finding: &Finding, found: &Inspection) -> String {
             format!("Oversized footer: {bytes} in {file}{others}")
         }
         LargeFooterEntry { ref file, ref key, bytes, .. } => {
-            let (key, bytes) = (fit(key, WIDEST_NAME), DecimalBytes(bytes));
+            let (key, bytes) = (fit(key, MAX_NAME_WIDTH), DecimalBytes(bytes));
             format!("Large footer entry: \"{key}\" takes {bytes} in {file}")
         }
         CostlyDictionaries { ref columns } => {
@@ -105,7 +105,7 @@ fn describe(finding: &Finding, found: &Inspection) -> String {
         Uncompressed { bytes } => format!("No compression for {} of pages", DecimalBytes(bytes)),
         SchemaDrift { .. } => "Schema drift: the files do not have the same columns".into(),
         SmallFragments { table } => {
-            let TableOutline { small_fragments, fragments, .. } = found.tables[table];
+            let TableSummary { small_fragments, fragments, .. } = found.tables[table];
             format!("Small fragments: {} of {}", grouped(small_fragments), grouped(fragments))
         }
         DeletedRows { table } => {
@@ -134,9 +134,9 @@ fn name_columns(finding: &Finding) -> (Vec<String>, Vec<String>) {
         }
         _ => Default::default(),
     };
-    let lines = columns.iter().zip(remarks).take(MOST_NAMED);
-    let lines = lines.map(|(path, remark)| format!("{}: {remark}", fit(path, WIDEST_NAME)));
-    let rest = columns.len().saturating_sub(MOST_NAMED) as u64;
+    let lines = columns.iter().zip(remarks).take(MAX_NAMED);
+    let lines = lines.map(|(path, remark)| format!("{}: {remark}", fit(path, MAX_NAME_WIDTH)));
+    let rest = columns.len().saturating_sub(MAX_NAMED) as u64;
     let examples = lines.chain((rest > 0).then(|| format!("and {} more", grouped(rest)))).collect();
     (columns, examples)
 }
@@ -147,9 +147,9 @@ fn describe_drift(drift: &Drift) -> String {
             format!("only in {} of {}, such as {example}", grouped(*files), count(*all, "file"))
         }
         Drift::Retyped { examples, clash } => {
-            let [first, other] = examples
-                .each_ref()
-                .map(|(file, field)| format!("{} in {file}", fit(&type_name(field), WIDEST_NAME)));
+            let [first, other] = examples.each_ref().map(|(file, field)| {
+                format!("{} in {file}", fit(&type_name(field), MAX_NAME_WIDTH))
+            });
             format!("{first}, but {other}{}", if *clash { "; no type holds both" } else { "" })
         }
     }

@@ -3,7 +3,9 @@
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use colfmt::internal::{InspectedColumn, Inspection};
-use colfmt_scan::outline::{ChunkOutline, Detail, GroupOutline, PageOutline, TableOutline, Usage};
+use colfmt_scan::summary::{
+    ChunkSummary, PageSummary, RowGroupSummary, StorageStats, SummaryOptions, TableSummary,
+};
 use serde_json::{Value, json};
 
 use super::advice::Advice;
@@ -11,7 +13,7 @@ use super::{full_text, show_bounds};
 use crate::terminal::{escape_json, type_name};
 use crate::text::Cell;
 
-pub fn render(found: &Inspection, advice: &[Advice], detail: &Detail) -> String {
+pub fn render(found: &Inspection, advice: &[Advice], detail: &SummaryOptions) -> String {
     let columns = found.all_columns().filter(|(_, column)| detail.covers(&column.path));
     let failure =
         |error: &colfmt::Error| json!({"file": error.file(), "message": error.to_string()});
@@ -38,7 +40,7 @@ pub fn render(found: &Inspection, advice: &[Advice], detail: &Detail) -> String 
     escape_json(&format!("{object:#}\n"))
 }
 
-fn table(table: &TableOutline) -> Value {
+fn table(table: &TableSummary) -> Value {
     let indexes = table.indexes.iter().map(|index| {
         json!({
             "name": index.name,
@@ -75,7 +77,7 @@ fn column((depth, column): (usize, &InspectedColumn)) -> Value {
     object
 }
 
-fn usage(usage: &Usage) -> Value {
+fn usage(usage: &StorageStats) -> Value {
     let [min, max] = show_bounds(&usage.bounds, bound).unwrap_or_default();
     json!({
         "chunks": usage.chunks,
@@ -102,8 +104,8 @@ fn bound(cell: Cell, array: &ArrayRef) -> Value {
     exact.filter(|value| !value.is_null()).unwrap_or(Value::String(text))
 }
 
-fn group(file: &str, group: &GroupOutline, detail: &Detail) -> Value {
-    let chunk = |chunk: &ChunkOutline| {
+fn group(file: &str, group: &RowGroupSummary, detail: &SummaryOptions) -> Value {
+    let chunk = |chunk: &ChunkSummary| {
         let mut object = usage(&chunk.usage);
         object["path"] = chunk.column.as_str().into();
         if detail.pages {
@@ -125,7 +127,7 @@ fn group(file: &str, group: &GroupOutline, detail: &Detail) -> Value {
     })
 }
 
-fn page(page: &PageOutline) -> Value {
+fn page(page: &PageSummary) -> Value {
     json!({
         "offset": page.offset,
         "kind": page.kind,

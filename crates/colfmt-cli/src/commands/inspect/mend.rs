@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 use arrow_schema::FieldRef;
 use colfmt::internal::{Drift, Finding, Inspection};
 use colfmt_common::url::without_secrets;
-use colfmt_scan::outline::TableOutline;
+use colfmt_scan::summary::TableSummary;
 
 use crate::source::Stored;
 use crate::terminal::quote;
 
 /// With more costly dictionaries than this, the encodings are left to the writer.
-const MOST_ENCODINGS: usize = 8;
+const MAX_ENCODINGS: usize = 8;
 /// More Bloom filters than this were not chosen by anyone, and would fill the screen.
-const MOST_FILTERS: usize = 20;
+const MAX_FILTERS: usize = 20;
 /// More paths than this, as a shell's glob gives, are not repeated on the screen.
-const MOST_PATHS: usize = 8;
+const MAX_PATHS: usize = 8;
 
 /// The words after `colfmt`.
 #[derive(Clone, PartialEq)]
@@ -42,7 +42,7 @@ impl Command {
 
     /// For people.
     pub fn brief(&self) -> String {
-        match self.sources.len() > MOST_PATHS {
+        match self.sources.len() > MAX_PATHS {
             true => format!("colfmt {} PATH… {}", self.verb, words(self.rest.iter())),
             false => self.whole(),
         }
@@ -54,7 +54,7 @@ fn words<'a>(arguments: impl Iterator<Item = &'a OsString>) -> String {
 }
 
 /// Compacts the table; or copies it, if colfmt cannot commit to it or the version may be an old one.
-pub fn compact(table: &TableOutline, stored: &Stored) -> Command {
+pub fn compact(table: &TableSummary, stored: &Stored) -> Command {
     let path = match &stored.paths[..] {
         [only] => only,
         _ => Path::new(&table.name),
@@ -88,12 +88,12 @@ pub fn rewrite(found: &Inspection, stored: &Stored) -> Command {
         .filter(|(_, column)| column.usage.bloom_filters > 0 && is_kept(&column.path));
     let filtered: Vec<String> = filtered.map(|(_, column)| column.path.clone()).collect();
     rest.extend(list_flag("--partition-by", found.partition_keys.iter().cloned()));
-    if filtered.len() <= MOST_FILTERS {
+    if filtered.len() <= MAX_FILTERS {
         rest.extend(list_flag("--bloom", filtered.into_iter()));
     }
     for finding in &found.findings {
         if let Finding::CostlyDictionaries { columns } = finding
-            && columns.len() <= MOST_ENCODINGS
+            && columns.len() <= MAX_ENCODINGS
         {
             let choices = (columns.iter().filter(|(path, _)| is_kept(path)))
                 .map(|(path, _)| format!("{path}=plain"));

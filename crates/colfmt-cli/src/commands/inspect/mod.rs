@@ -12,7 +12,7 @@ use arrow_schema::{Field, Fields};
 use clap::Args;
 use colfmt::internal::Inspection;
 use colfmt::{Error, Result};
-use colfmt_scan::outline::{Bounds, Detail};
+use colfmt_scan::summary::{Bounds, SummaryOptions};
 
 use crate::report;
 use crate::source::Stored;
@@ -20,7 +20,7 @@ use crate::terminal::count;
 use crate::text::{Cell, Cells, push_text};
 
 /// So many unreadable files are named.
-const MOST_FAILURES: usize = 10;
+const MAX_FAILURES: usize = 10;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -59,7 +59,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self) -> Result<()> {
         let chunks = self.row_groups || self.pages;
-        let detail = Detail { chunks, pages: self.pages, columns: self.columns };
+        let detail = SummaryOptions { chunks, pages: self.pages, columns: self.columns };
         let found = Inspection::run(&self.stored.options(), self.stored.input(), &detail)?;
         let advice = advice::advise(&found, &self.stored);
         let text = match self.json {
@@ -73,7 +73,7 @@ impl Inspect {
         found
             .failures
             .iter()
-            .take(MOST_FAILURES)
+            .take(MAX_FAILURES)
             .for_each(|error| report(&format!("error: {error}")));
         let files = count(found.failures.len() as u64, "file");
         Err(Error::corrupt(format_args!("left out {files}; colfmt verify lists all problems")))

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use colfmt::internal::{InspectedColumn, Inspection};
-use colfmt_scan::outline::{Detail, GroupOutline, Usage};
+use colfmt_scan::summary::{RowGroupSummary, StorageStats, SummaryOptions};
 use indicatif::DecimalBytes;
 
 use super::advice::Advice;
@@ -14,16 +14,16 @@ use crate::terminal::{
 };
 
 /// Of a schema with more lines than the first, only so many of the largest columns are listed.
-const MOST_LINES: usize = 60;
-const LARGEST: usize = 20;
-const MOST_WRITERS: usize = 3;
-const WIDEST_FACT: usize = 200;
+const MAX_LINES: usize = 60;
+const MAX_LISTED_COLUMNS: usize = 20;
+const MAX_WRITERS: usize = 3;
+const MAX_FACT_WIDTH: usize = 200;
 const BAR_CELLS: u64 = 10;
 
 pub fn render(
     found: &Inspection,
     advice: &[Advice],
-    detail: &Detail,
+    detail: &SummaryOptions,
     all_columns: bool,
     row_groups: bool,
 ) -> String {
@@ -48,12 +48,12 @@ fn summary(found: &Inspection) -> String {
     let mut writers: Vec<_> = found.writers.iter().collect();
     writers.sort_by_key(|&(_, files)| Reverse(files));
     let mut facts = vec![("format", join(found.formats.iter()))];
-    facts.extend(writers.iter().take(MOST_WRITERS).map(|&(writer, &files)| match writers.len() {
+    facts.extend(writers.iter().take(MAX_WRITERS).map(|&(writer, &files)| match writers.len() {
         1 => ("writer", writer.clone()),
         _ => ("writer", format!("{writer}: {}", count(files, "file"))),
     }));
-    if writers.len() > MOST_WRITERS {
-        facts.push(("writer", format!("and {} more", writers.len() - MOST_WRITERS)));
+    if writers.len() > MAX_WRITERS {
+        facts.push(("writer", format!("and {} more", writers.len() - MAX_WRITERS)));
     }
     for table in &found.tables {
         let fragments = count(table.fragments, "fragment");
@@ -73,18 +73,20 @@ fn summary(found: &Inspection) -> String {
     facts.push(("size", format!("{} in {files}, with {footers} of footer", size(found.bytes))));
     facts.push(("folders", join(found.partition_keys.iter().map(|key| format!("{key}=…")))));
     let stated = facts.iter().filter(|(_, fact)| !fact.is_empty());
-    stated.map(|(label, fact)| format!("{label:9}{}\n", fit(&escape(fact), WIDEST_FACT))).collect()
+    stated
+        .map(|(label, fact)| format!("{label:9}{}\n", fit(&escape(fact), MAX_FACT_WIDTH)))
+        .collect()
 }
 
-fn columns(found: &Inspection, detail: &Detail, all: bool) -> String {
+fn columns(found: &Inspection, detail: &SummaryOptions, all: bool) -> String {
     let mut listed: Vec<_> = found.all_columns().filter(|(_, c)| detail.covers(&c.path)).collect();
     let total = found.columns.iter().map(InspectedColumn::bytes).fold(0, u64::saturating_add);
-    let is_cut = !all && listed.len() > MOST_LINES;
+    let is_cut = !all && listed.len() > MAX_LINES;
     let mut note = String::new();
     if is_cut {
         listed.retain(|(_, column)| column.members.is_empty());
         listed.sort_by_key(|(_, column)| Reverse(column.usage.bytes));
-        let rest = listed.split_off(LARGEST.min(listed.len()));
+        let rest = listed.split_off(MAX_LISTED_COLUMNS.min(listed.len()));
         let bytes = rest.iter().map(|(_, column)| column.usage.bytes).fold(0, u64::saturating_add);
         if !rest.is_empty() {
             let (rest, bytes) = (count(rest.len() as u64, "smaller column"), size(bytes));
@@ -137,7 +139,7 @@ fn column_type(column: &InspectedColumn) -> String {
 }
 
 /// The ratio, the encodings, the nulls, the two bounds and the indexes.
-fn usage_cells(usage: &Usage) -> [String; 6] {
+fn usage_cells(usage: &StorageStats) -> [String; 6] {
     let [min, max] = show_bounds(&usage.bounds, |cell, _| preview(cell).0).unwrap_or_default();
     let encodings = join(usage.encodings.iter().chain(&usage.codecs));
     let indexes = [("page", usage.page_indexes), ("bloom", usage.bloom_filters)];
@@ -148,8 +150,8 @@ fn usage_cells(usage: &Usage) -> [String; 6] {
     [ratio(usage.uncompressed_bytes, usage.bytes), encodings, nulls, min, max, join(indexes)]
 }
 
-fn list_groups(unit: &str, groups: &[GroupOutline]) -> String {
-    let line = |group: &GroupOutline| {
+fn list_groups(unit: &str, groups: &[RowGroupSummary]) -> String {
+    let line = |group: &RowGroupSummary| {
         let keys = (group.sorted_by.iter())
             .map(|(path, descending)| format!("{path}{}", if *descending { ":desc" } else { "" }));
         let deleted = (group.deleted_rows > 0).then(|| grouped(group.deleted_rows));
@@ -167,7 +169,7 @@ fn list_groups(unit: &str, groups: &[GroupOutline]) -> String {
     grid(headings, groups.iter().map(line), screen_width())
 }
 
-fn list_chunks(unit: &str, groups: &[GroupOutline]) -> String {
+fn list_chunks(unit: &str, groups: &[RowGroupSummary]) -> String {
     let lines = groups.iter().flat_map(|group| {
         group.chunks.iter().map(|chunk| {
             let [ratio, encoding, nulls, min, max, indexes] = usage_cells(&chunk.usage);
@@ -181,7 +183,7 @@ fn list_chunks(unit: &str, groups: &[GroupOutline]) -> String {
     grid(headings, lines, screen_width())
 }
 
-fn list_pages(unit: &str, groups: &[GroupOutline]) -> String {
+fn list_pages(unit: &str, groups: &[RowGroupSummary]) -> String {
     let chunks = groups.iter().flat_map(|group| group.chunks.iter().map(move |c| (group, c)));
     let lines = chunks.flat_map(|(group, chunk)| {
         chunk.pages.iter().map(|page| {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use arrow_schema::Fields;
 use clap::Args;
-use colfmt::table::Change;
+use colfmt::table::CommitSummary;
 use colfmt::{Filter, Result};
 
 use super::{Loading, Target, report_version, with_progress};
@@ -55,7 +55,7 @@ impl Overwrite {
             return table.overwrite_where(batches, filter).map(report);
         }
         let table = self.loading.target.open()?;
-        let Change { version, rows_added, .. } =
+        let CommitSummary { version, rows_added, .. } =
             table.overwrite(self.loading.batches(Fields::empty())?)?;
         report_version(version, &format!("overwritten with {}", count(rows_added, "row")));
         Ok(())
@@ -132,8 +132,8 @@ impl Update {
     }
 }
 
-fn report(change: Change) {
-    let Change { version, rows_added, rows_updated, rows_deleted, .. } = change;
+fn report(change: CommitSummary) {
+    let CommitSummary { version, rows_added, rows_updated, rows_deleted, .. } = change;
     let counts = [(rows_added, "added"), (rows_updated, "updated"), (rows_deleted, "deleted")];
     let parts = counts.into_iter().filter(|&(rows, _)| rows > 0);
     let parts: Vec<_> = parts.map(|(rows, how)| format!("{} {how}", count(rows, "row"))).collect();

@@ -7,7 +7,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use clap::Args;
 use colfmt::Result;
 use colfmt::internal::parse_size;
-use colfmt::table::{CompactOptions, LogEntry, Version};
+use colfmt::table::{CompactOptions, Version, VersionInfo};
 use serde_json::json;
 
 use super::{Target, report_version};
@@ -31,11 +31,11 @@ impl Log {
     }
 }
 
-fn time(entry: &LogEntry, precision: SecondsFormat) -> String {
+fn time(entry: &VersionInfo, precision: SecondsFormat) -> String {
     DateTime::<Utc>::from(entry.time).to_rfc3339_opts(precision, true)
 }
 
-fn as_json(entry: &LogEntry) -> String {
+fn as_json(entry: &VersionInfo) -> String {
     let object = json!({
         "version": entry.version,
         "time": time(entry, SecondsFormat::Micros),
@@ -47,7 +47,7 @@ fn as_json(entry: &LogEntry) -> String {
     format!("{object}\n")
 }
 
-fn as_table(log: &[LogEntry]) -> String {
+fn as_table(log: &[VersionInfo]) -> String {
     let signed = |change: i64| {
         let sign = ["-", "", "+"][(change.signum() + 1) as usize];
         format!("{sign}{}", grouped(change.unsigned_abs()))

@@ -14,8 +14,8 @@ impl PageHeader {
             PageKind::Other => 0,
         };
         // The offset index stores the size of header and body together.
-        const MOST: usize = i32::MAX as usize - 64;
-        if compressed_bytes.max(uncompressed_bytes).max(count) > MOST {
+        const MAX_SIZE: usize = i32::MAX as usize - 64;
+        if compressed_bytes.max(uncompressed_bytes).max(count) > MAX_SIZE {
             let message = "a row is too large for a Parquet page, which holds under 2 GiB";
             return Err(Error::new(ErrorKind::Limit, message));
         }

@@ -15,7 +15,7 @@ use crate::Source;
 use crate::storage::StoredFile;
 
 /// From a server that knows no ranges, a file up to this size is fetched whole and kept.
-const LARGEST_WHOLE: u64 = 1 << 30;
+const MAX_WHOLE_FILE_BYTES: u64 = 1 << 30;
 
 pub(super) struct ObjectSource {
     name: String,
@@ -50,7 +50,7 @@ impl ObjectSource {
             let whole = range.is_none() && !head;
             let options = GetOptions { range, head, ..GetOptions::default() };
             let answer = store.get_opts(&path, options).await.map_err(translate)?;
-            if whole && answer.meta.size > LARGEST_WHOLE {
+            if whole && answer.meta.size > MAX_WHOLE_FILE_BYTES {
                 return Err(Error::unsupported(
                     "the server knows no byte ranges; download the file first",
                 ));

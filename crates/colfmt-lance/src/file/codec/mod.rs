@@ -19,7 +19,7 @@ use super::proto::layouts::{self as message, CodecMessage, Coded, Kind};
 use super::proto::required;
 
 /// No value of a fixed width is larger, in bits or in items, so products of two do not overflow.
-const WIDEST: u64 = 1 << 34;
+const MAX_WIDTH: u64 = 1 << 34;
 
 /// One way of storing values.
 #[derive(Clone, Debug)]
@@ -234,7 +234,7 @@ fn packed_field(field: message::PackedField) -> Result<(Extent, Codec)> {
 }
 
 fn bounded(size: u64) -> Result<usize> {
-    ensure!(size <= WIDEST, "a codec claims the size {size}");
+    ensure!(size <= MAX_WIDTH, "a codec claims the size {size}");
     Ok(size as usize)
 }
 

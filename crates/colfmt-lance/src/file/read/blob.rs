@@ -19,7 +19,7 @@ use colfmt_common::buffer::Pooled;
 use colfmt_common::decoded::check_decoded;
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_core::levels::Levels;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Input, ReadPlan};
 use colfmt_scan::context::ScanContext;
 use foldhash::HashMap;
@@ -43,7 +43,7 @@ pub struct Blob {
 
 #[derive(Clone)]
 enum Place {
-    Stored(Arc<Input>, Tally),
+    Stored(Arc<Input>, IoCounter),
     Elsewhere(Arc<str>),
 }
 
@@ -63,17 +63,17 @@ impl Blob {
 
     /// Those of its bytes, in one read.
     pub fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
-        let ((input, tally), size, start) = (self.input()?, self.size(), self.bytes.start);
+        let ((input, counter), size, start) = (self.input()?, self.size(), self.bytes.start);
         if range.start > range.end || range.end > size {
             let cause = format_args!("bytes {range:?} lie outside a blob of {size} bytes");
             return Err(Error::new(ErrorKind::OutOfRange, cause));
         }
-        Ok(input.read(start + range.start..start + range.end, tally)?.into())
+        Ok(input.read(start + range.start..start + range.end, counter)?.into())
     }
 
-    fn input(&self) -> Result<(&Arc<Input>, &Tally)> {
+    fn input(&self) -> Result<(&Arc<Input>, &IoCounter)> {
         match &self.place {
-            Place::Stored(input, tally) => Ok((input, tally)),
+            Place::Stored(input, counter) => Ok((input, counter)),
             Place::Elsewhere(uri) => {
                 Err(Error::unsupported(format_args!("the blob lies outside the table, at {uri:?}")))
             }
@@ -83,9 +83,9 @@ impl Blob {
 
 impl Read for Blob {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let ((input, tally), from) = (self.input()?, self.cursor.min(self.size()));
+        let ((input, counter), from) = (self.input()?, self.cursor.min(self.size()));
         let count = (self.size() - from).min(out.len() as u64);
-        input.read_into(self.bytes.start + from, &mut out[..count as usize], tally)?;
+        input.read_into(self.bytes.start + from, &mut out[..count as usize], counter)?;
         self.cursor += count;
         Ok(count as usize)
     }
@@ -171,13 +171,13 @@ pub fn described_bytes(descriptors: &Values) -> usize {
 /// Follows the descriptors of one column.
 pub struct BlobReader {
     file: Arc<FileReader>,
-    tally: Tally,
+    counter: IoCounter,
     context: Arc<ScanContext>,
 }
 
 impl BlobReader {
-    pub fn new(file: Arc<FileReader>, tally: Tally, context: Arc<ScanContext>) -> Self {
-        Self { file, tally, context }
+    pub fn new(file: Arc<FileReader>, counter: IoCounter, context: Arc<ScanContext>) -> Self {
+        Self { file, counter, context }
     }
 
     pub fn locate(&self, descriptors: &StructArray) -> Result<Vec<Option<Blob>>> {
@@ -217,7 +217,7 @@ impl BlobReader {
     }
 
     fn stored_in(&self, input: Arc<Input>) -> Place {
-        Place::Stored(input, self.tally.clone())
+        Place::Stored(input, self.counter.clone())
     }
 
     fn side_file(&self, id: u32, open: &mut HashMap<u32, Place>) -> Result<Place> {
@@ -227,7 +227,7 @@ impl BlobReader {
         let no_table = || Error::unsupported("a blob lies in a side file; open the file's table");
         let source =
             self.file.side_files.as_ref().ok_or_else(no_table)?(&blob::side_file_name(id))?;
-        let (input, _) = Input::open(source, self.file.cache.clone(), &self.tally)?;
+        let (input, _) = Input::open(source, self.file.cache.clone(), &self.counter)?;
         Ok(open.entry(id).or_insert(self.stored_in(Arc::new(input))).clone())
     }
 
@@ -274,7 +274,7 @@ impl BlobReader {
         bytes.reserve(total)?;
         for same_file in places.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)) {
             let ranges = same_file.iter().map(|(_, range)| range.clone()).filter(|r| !r.is_empty());
-            let plan = ReadPlan { ranges: ranges.clone().collect(), tally: self.tally.clone() };
+            let plan = ReadPlan { ranges: ranges.clone().collect(), counter: self.counter.clone() };
             let mut stream = same_file[0]
                 .0
                 .streams(vec![plan], self.context.prefetcher())?

@@ -7,7 +7,7 @@
 use arrow_array::ArrayRef;
 use colfmt_common::Result;
 use colfmt_common::error::overflow;
-use colfmt_scan::fragment::Measured;
+use colfmt_scan::fragment::SizedArray;
 use colfmt_scan::pipeline::BATCH_BYTES;
 
 /// What one array may take.
@@ -45,10 +45,10 @@ pub fn check_limit(bytes: usize, limit: usize) -> Result<()> {
 /// Decodes one top-level field.
 pub trait FieldReader: Send {
     /// Between one and `rows` rows, and all of them if the `budget` has no limit.
-    fn read(&mut self, rows: usize, budget: Budget) -> Result<Measured>;
+    fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray>;
 }
 
 /// Rows whose size was known before they were read.
-pub fn unmeasured(array: ArrayRef) -> Measured {
-    Measured { array, bytes: 0 }
+pub fn unmeasured(array: ArrayRef) -> SizedArray {
+    SizedArray { array, bytes: 0 }
 }

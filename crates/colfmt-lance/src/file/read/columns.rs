@@ -54,7 +54,7 @@ impl Columns {
         field_ids: &[i32],
         column_indices: &[i32],
     ) -> Result<()> {
-        let refuse = |cause| Err(Error::corrupt(cause).in_file(file.name()));
+        let refuse = |cause| Err(Error::corrupt(cause).with_file(file.name()));
         if field_ids.len() != column_indices.len() {
             return refuse("its entry in the manifest does not have a column for each field");
         }
@@ -85,7 +85,7 @@ impl Columns {
 
 pub(super) fn blame(error: Error, file: Option<&Arc<FileReader>>, column: &str) -> Error {
     match file {
-        Some(file) => error.in_file(file.name()).in_column(column),
-        None => error.in_column(column),
+        Some(file) => error.with_file(file.name()).with_column(column),
+        None => error.with_column(column),
     }
 }

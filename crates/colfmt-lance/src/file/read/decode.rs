@@ -277,7 +277,7 @@ impl Dictionary {
         if let (Self::Strings(dictionary), Values::Strings(out)) = (self, &mut *out) {
             return fill(out.grow_keys(dictionary, count)?);
         }
-        let mut keys = Pooled::stale(count)?;
+        let mut keys = Pooled::for_overwrite(count)?;
         fill(&mut keys)?;
         self.gather(&keys, out)
     }
@@ -316,7 +316,7 @@ pub fn keys(codec: &Codec, part: Part, out: &mut [u32]) -> Result<()> {
     if width == 4 {
         return words(codec, part, bytemuck::cast_slice_mut(out));
     }
-    let mut stored = Pooled::<u8>::stale(out.len() * width)?;
+    let mut stored = Pooled::<u8>::for_overwrite(out.len() * width)?;
     words(codec, part, &mut stored)?;
     with_word!(width, narrow_keys(&stored, out));
     Ok(())

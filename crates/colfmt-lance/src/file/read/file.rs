@@ -8,7 +8,7 @@ use bytes::Bytes;
 use colfmt_common::{Error, Limits, Result, ensure};
 use colfmt_core::limits::check_limit;
 use colfmt_io::cache::Cache;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Input, Source};
 
 use crate::file::container::{self, Footer, TABLE_ENTRY_BYTES, extent};
@@ -17,7 +17,7 @@ use crate::file::proto::{parse, required};
 use crate::file::{FileVersion, Schema};
 
 /// More than any file has, and few enough that sums of row counts cannot overflow.
-const MOST_ROWS: u64 = 1 << 48;
+const MAX_ROWS: u64 = 1 << 48;
 
 /// Opens the side file with that name, which lies in the folder `data/<stem of the data file>/`.
 pub type SideFiles = Arc<dyn Fn(&str) -> Result<Arc<dyn Source>> + Send + Sync>;
@@ -60,7 +60,7 @@ impl StoredPage {
     /// Says that the error arose here.
     pub fn blame(&self, error: Error) -> Error {
         match self.buffers.first() {
-            Some(first) => error.in_page(first.start),
+            Some(first) => error.with_page_offset(first.start),
             None => error,
         }
     }
@@ -92,12 +92,12 @@ impl FileReader {
         source: Arc<dyn Source>,
         cache: Arc<Cache>,
         limits: Limits,
-        tally: &Tally,
+        counter: &IoCounter,
     ) -> Result<Self> {
-        let (input, tail) = Input::open(source, cache.clone(), tally)?;
+        let (input, tail) = Input::open(source, cache.clone(), counter)?;
         let input = Arc::new(input);
-        let end = FileEnd { input: &input, bytes: tail, limits, tally };
-        Self::from_end(end, cache).map_err(|error| error.in_file(input.name()))
+        let end = FileEnd { input: &input, bytes: tail, limits, counter };
+        Self::from_end(end, cache).map_err(|error| error.with_file(input.name()))
     }
 
     fn from_end(mut end: FileEnd, cache: Arc<Cache>) -> Result<Self> {
@@ -119,7 +119,7 @@ impl FileReader {
         end.check_size(&place)?;
         let bytes = end.held(place.clone()).map_or_else(|| end.read(place), Ok)?;
         let FileDescriptor { schema, rows } = parse(bytes, "the schema")?;
-        ensure!(rows <= MOST_ROWS, "the file claims {rows} rows");
+        ensure!(rows <= MAX_ROWS, "the file claims {rows} rows");
         let mut schema = required(schema, "the schema")?;
         // pylance lists the parts of a blob's descriptor as fields without ids.
         schema.fields.retain(|field| field.id >= 0);
@@ -167,9 +167,9 @@ impl FileReader {
     }
 
     /// The global buffer with that number. The schema is number 0.
-    pub fn global_buffer(&self, index: u32, tally: &Tally) -> Result<Buffer> {
+    pub fn global_buffer(&self, index: u32, counter: &IoCounter) -> Result<Buffer> {
         let range = required(self.global_buffers.get(index as usize), "a global buffer");
-        self.input.read(range.map_err(|error| error.in_file(self.name()))?.clone(), tally)
+        self.input.read(range.map_err(|error| error.with_file(self.name()))?.clone(), counter)
     }
 
     /// The metadata of all its columns, as it is stored.
@@ -197,7 +197,7 @@ impl FileReader {
     fn parse_pages(&self, column: usize, bytes: Bytes) -> Result<Vec<StoredPage>> {
         let (mut end, mut claimed) = (0, 0_u64);
         let convert = |(index, page): (usize, Page)| {
-            ensure!(page.rows <= MOST_ROWS - end as u64, "a page claims {} rows", page.rows);
+            ensure!(page.rows <= MAX_ROWS - end as u64, "a page claims {} rows", page.rows);
             let rows = end..end + page.rows as usize;
             end = rows.end;
             let (offsets, sizes) = (page.buffer_offsets, page.buffer_sizes);
@@ -221,7 +221,7 @@ struct FileEnd<'a> {
     input: &'a Arc<Input>,
     bytes: Bytes,
     limits: Limits,
-    tally: &'a Tally,
+    counter: &'a IoCounter,
 }
 
 impl FileEnd<'_> {
@@ -241,7 +241,7 @@ impl FileEnd<'_> {
     }
 
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        Ok(self.input.read(range, self.tally)?.into())
+        Ok(self.input.read(range, self.counter)?.into())
     }
 
     fn reach_back_to(&mut self, position: u64) -> Result<()> {

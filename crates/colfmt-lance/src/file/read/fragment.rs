@@ -6,10 +6,10 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use colfmt_common::Result;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::footprint::Footprint;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part};
-use colfmt_scan::outline::{Detail, GroupOutline, Outline};
+use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::selection::Selection;
+use colfmt_scan::summary::{FileSummary, RowGroupSummary, SummaryOptions};
 
 use super::{Columns, FileReader, WantedField};
 
@@ -55,10 +55,10 @@ impl Fragment for FileFragment {
         self.file.rows()
     }
 
-    fn footprint(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<Footprint> {
+    fn layout_stats(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<LayoutStats> {
         let fields = WantedField::all_of(self.file.schema(), columns);
-        let groups = vec![self.columns.footprint(&fields, self.file.rows())?];
-        Ok(Footprint { identity: self.file.column_metadata(), groups })
+        let groups = vec![self.columns.layout_stats(&fields, self.file.rows())?];
+        Ok(LayoutStats { identity: self.file.column_metadata(), groups })
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
@@ -69,9 +69,9 @@ impl Fragment for FileFragment {
         Arc::new(FilePart { fragment: self, rows, context })
     }
 
-    fn outline(&self, detail: &Detail, _context: &ScanContext) -> Result<Outline> {
-        let group = GroupOutline { rows: self.file.rows() as u64, ..GroupOutline::default() };
-        self.columns.outline(self.file.schema(), group, detail)
+    fn summary(&self, detail: &SummaryOptions, _context: &ScanContext) -> Result<FileSummary> {
+        let group = RowGroupSummary { rows: self.file.rows() as u64, ..RowGroupSummary::default() };
+        self.columns.summary(self.file.schema(), group, detail)
     }
 }
 

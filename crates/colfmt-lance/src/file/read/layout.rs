@@ -15,7 +15,7 @@ use super::values::Values;
 use crate::file::layers::Layers;
 
 /// Room that is made ahead, on the strength of a page's own claims, is at most this.
-const MOST_BYTES_AHEAD: usize = 256 << 20;
+const MAX_BYTES_AHEAD: usize = 256 << 20;
 
 /// What a page is opened with.
 pub struct Opening<'a> {
@@ -44,7 +44,7 @@ impl Batch {
     /// A batch of about `expected` values, and of so many `shapes`, that may take `limit` bytes.
     pub fn new(data_type: &DataType, expected: usize, shapes: usize, limit: usize) -> Result<Self> {
         let slot_bytes = slot_bytes(data_type);
-        let expected = expected.min(MOST_BYTES_AHEAD.min(limit) / slot_bytes);
+        let expected = expected.min(MAX_BYTES_AHEAD.min(limit) / slot_bytes);
         let values = Values::new(data_type, expected, limit)?;
         Ok(Self {
             values,

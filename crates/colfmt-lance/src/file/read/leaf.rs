@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_schema::DataType;
 use colfmt_common::{Error, Result};
 use colfmt_io::ByteStream;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 
 use super::blob;
 use super::entries::Position;
@@ -34,13 +34,13 @@ pub struct LeafColumn {
     pub scale: usize,
     /// Whether its values are descriptors, of blobs that are loaded with them.
     pub has_blobs: bool,
-    pub tally: Tally,
+    pub counter: IoCounter,
 }
 
 impl LeafColumn {
     /// Says that the error arose here, in the page with that index if one is given.
     pub fn blame(&self, error: Error, page: Option<usize>) -> Error {
-        let error = error.in_file(self.file.name()).in_column(&self.name);
+        let error = error.with_file(self.file.name()).with_column(&self.name);
         match page.and_then(|page| self.file.pages(self.index).ok()?.get(page)) {
             Some(page) => page.blame(error),
             None => error,

@@ -26,9 +26,9 @@ use crate::file::proto::layouts::{Coded, MiniBlockLayout};
 use crate::file::proto::required;
 
 /// The chunk table has four bits for the logarithm, though the last chunk's count is implied.
-const MOST_SLOTS: usize = 1 << 16;
+const MAX_SLOTS: usize = 1 << 16;
 /// A bitmap for each dimension of a list, and its values.
-const MOST_VALUE_BUFFERS: u64 = 17;
+const MAX_VALUE_BUFFERS: u64 = 17;
 
 pub struct MiniBlock {
     /// With one more for the page's end.
@@ -99,7 +99,7 @@ impl MiniBlock {
         let rows = page.stored.rows.len();
         let adds_up = chunks.last().is_some_and(|end| end.row == rows && !end.continues_row);
         ensure!(adds_up, "the chunks do not hold the page's {rows} rows");
-        ensure!(message.value_buffers <= MOST_VALUE_BUFFERS, "a chunk claims too many buffers");
+        ensure!(message.value_buffers <= MAX_VALUE_BUFFERS, "a chunk claims too many buffers");
 
         let (compression, values) = match Codec::parse(message.values)? {
             Codec::Compressed { scheme, inner } => (Some(scheme), *inner),
@@ -208,7 +208,7 @@ impl MiniBlock {
         if wanted.is_empty() {
             return Ok(());
         }
-        let mut buffers = [&[][..]; MOST_VALUE_BUFFERS as usize];
+        let mut buffers = [&[][..]; MAX_VALUE_BUFFERS as usize];
         for (buffer, place) in buffers.iter_mut().zip(&chunk.buffers) {
             *buffer = &chunk.bytes[place.clone()];
         }
@@ -237,7 +237,7 @@ fn place_chunks<'a>(
         chunks.push(next);
         let left = slots - next.slot;
         let held = if chunks.len() == count { left } else { 1 << (word & 15) };
-        ensure!(held <= left.min(MOST_SLOTS), "the chunks do not hold the page's {slots} values");
+        ensure!(held <= left.min(MAX_SLOTS), "the chunks do not hold the page's {slots} values");
         next.slot += held;
         (next.row, next.offset) = (next.slot, next.offset + ((word >> 4) + 1) * 8);
         ensure!(next.offset <= place.end, "the chunks are larger than their buffer");

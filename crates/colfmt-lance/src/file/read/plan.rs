@@ -44,7 +44,7 @@ pub fn readers(
             let visit = page.map(|page| visit(column, index, page, rows, &blocks)).transpose();
             visits.extend(visit.map_err(|error| column.blame(error, Some(index)))?);
         }
-        plans.push(ReadPlan { ranges: join_pieces(&mut visits), tally: column.tally.clone() });
+        plans.push(ReadPlan { ranges: join_pieces(&mut visits), counter: column.counter.clone() });
         all_visits.push(visits);
     }
     let streams = file.input.streams(plans, context.prefetcher())?;

@@ -10,7 +10,7 @@ use arrow_schema::{DataType, FieldRef};
 use colfmt_common::decoded::nulls_of;
 use colfmt_common::{Error, ErrorKind, Result, ensure};
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::fragment::{ColumnReader, Measured};
+use colfmt_scan::fragment::{ColumnReader, SizedArray};
 use colfmt_scan::selection::Selection;
 
 use super::arrays::mismatch;
@@ -64,7 +64,7 @@ impl Columns {
         context: &Arc<ScanContext>,
     ) -> Result<Vec<Option<Blob>>> {
         if !field.is_blob() {
-            return Err(Error::invalid("it is not a blob column").in_column(&field.name));
+            return Err(Error::invalid("it is not a blob column").with_column(&field.name));
         }
         let Some((file, column)) = self.find(field) else {
             return Ok(vec![None; selection.count()]);
@@ -77,7 +77,7 @@ impl Columns {
         let blobs =
             BlobReader::new(file.clone(), context.traffic.column(&field.name), context.clone());
         let located = blobs.locate(descriptors.as_struct());
-        located.map_err(|error| error.in_file(file.name()).in_column(&field.name))
+        located.map_err(|error| error.with_file(file.name()).with_column(&field.name))
     }
 
     fn ranges(&self, first_row: usize, selection: &Selection) -> Result<Vec<Range<usize>>> {
@@ -87,7 +87,7 @@ impl Columns {
             (Some(file), Some(last)) if last.end > file.rows() => {
                 let cause =
                     format_args!("it has {} rows, but row {} is wanted", file.rows(), last.end - 1);
-                Err(Error::new(ErrorKind::Corrupt, cause).in_file(file.name()))
+                Err(Error::new(ErrorKind::Corrupt, cause).with_file(file.name()))
             }
             _ => Ok(ranges),
         }
@@ -180,7 +180,7 @@ impl Assembler {
 }
 
 impl FieldReader for Assembler {
-    fn read(&mut self, rows: usize, budget: Budget) -> Result<Measured> {
+    fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray> {
         let batches = self.leaves.iter().map(|leaf| leaf.start(rows, budget.limit(rows)));
         let mut batches: Vec<_> = batches.collect::<Result<_>>()?;
         let is_gradual = self.is_careful && budget.is_limited() && !self.has_even_rows();
@@ -203,14 +203,14 @@ impl FieldReader for Assembler {
         let mut batches: Vec<_> = batches.into_iter().map(Some).collect();
         let (array, _) = self.root.finish(&self.leaves, &mut batches)?;
         ensure!(array.len() == done, "the column has {} of {done} rows", array.len());
-        Ok(Measured { array, bytes })
+        Ok(SizedArray { array, bytes })
     }
 }
 
 struct Absent(DataType);
 
 impl FieldReader for Absent {
-    fn read(&mut self, rows: usize, _: Budget) -> Result<Measured> {
+    fn read(&mut self, rows: usize, _: Budget) -> Result<SizedArray> {
         nulls_of(&self.0, rows).map(unmeasured)
     }
 }
@@ -229,7 +229,7 @@ impl ColumnReader for Checked {
         self.read_within(rows, usize::MAX).map(|read| read.array)
     }
 
-    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<Measured> {
+    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
         let budget = Budget::new(bytes);
         let fitting = self.last.map_or(rows, |(rows, bytes)| budget.rows_like(rows, bytes));
         let checked = self.rows.read(rows.min(fitting), budget).and_then(|read| {
@@ -255,7 +255,7 @@ impl ColumnReader for Sieve {
         self.read_within(rows, usize::MAX).map(|read| read.array)
     }
 
-    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<Measured> {
+    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
         loop {
             // A single row must not overflow for the gap before it.
             let span = if rows == 1 { 1 } else { self.kept.find_nth_set_bit_position(0, rows) };
@@ -265,7 +265,7 @@ impl ColumnReader for Sieve {
             self.kept = self.kept.slice(span, self.kept.len() - span);
             let array = arrow_select::filter::filter(&all.array, &kept)?;
             if !array.is_empty() || span == 0 {
-                return Ok(Measured { bytes: all.bytes / span.max(1) * array.len(), array });
+                return Ok(SizedArray { bytes: all.bytes / span.max(1) * array.len(), array });
             }
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_schema::DataType;
 use colfmt_common::Result;
-use colfmt_scan::footprint::{GroupFootprint, LeafFootprint, Seek};
+use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 
 use super::columns::{Columns, WantedField};
 use super::file::{StoredPage, split_by_page};
@@ -45,13 +45,13 @@ impl Columns {
     }
 
     /// What the files state about `fields`, of which they hold that many `rows`.
-    pub fn footprint(&self, fields: &[WantedField], rows: usize) -> Result<GroupFootprint> {
+    pub fn layout_stats(&self, fields: &[WantedField], rows: usize) -> Result<RowGroupLayout> {
         let mut leaves = Vec::new();
         for WantedField { stored, output } in fields {
             self.add_leaves(stored, output.data_type(), Some(rows as u64), &mut leaves)
-                .map_err(|error| error.in_column(output.name()))?;
+                .map_err(|error| error.with_column(output.name()))?;
         }
-        Ok(GroupFootprint { rows: 0..rows, leaves })
+        Ok(RowGroupLayout { rows: 0..rows, leaves })
     }
 
     fn add_leaves(
@@ -59,7 +59,7 @@ impl Columns {
         stored: &Field,
         output: &DataType,
         values: Option<u64>,
-        leaves: &mut Vec<LeafFootprint>,
+        leaves: &mut Vec<LeafLayout>,
     ) -> Result<()> {
         let has_blobs = stored.is_blob();
         match (output, &stored.children[..], tree::item_of(output)) {
@@ -73,7 +73,7 @@ impl Columns {
             _ => {
                 let pages = self.find(stored).map(|(file, column)| file.pages(column));
                 let sizes = pages.transpose()?.unwrap_or_default().iter().map(StoredPage::bytes);
-                leaves.push(LeafFootprint {
+                leaves.push(LeafLayout {
                     data_type: output.clone(),
                     values,
                     stored_bytes: sizes.fold(0, u64::saturating_add),

@@ -24,7 +24,7 @@ use super::arrays::{mismatch, to_offsets, with_entries};
 use crate::file::codec::fsst::SymbolTable;
 
 /// A view holds a string of up to this length itself.
-const LONGEST_INLINE: u32 = 12;
+const MAX_INLINE_LEN: u32 = 12;
 /// Entries of up to this length are not worth measuring one by one.
 const SHORT_ENTRY: usize = 256;
 /// Keys are turned into bytes this many at a time, so that their spans stay in L1.
@@ -279,7 +279,7 @@ impl Strings {
             let buffer = (usize::from(has_bytes) + buffers.len()) as u128;
             if buffer > 0 {
                 let place =
-                    |view: u128| if view as u32 > LONGEST_INLINE { buffer << 64 } else { 0 };
+                    |view: u128| if view as u32 > MAX_INLINE_LEN { buffer << 64 } else { 0 };
                 views.iter_mut().for_each(|view| *view |= place(*view));
             }
             buffers.push(dictionary.bytes.clone());

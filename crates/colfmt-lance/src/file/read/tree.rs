@@ -11,7 +11,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
 use colfmt_common::categories::encode_categories;
 use colfmt_common::{Error, Result};
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
 
 use super::arrays::{join_list, join_struct, mismatch};
@@ -44,7 +44,7 @@ pub enum Meaning {
 pub struct TreeBuilder<'a> {
     columns: &'a Columns,
     context: &'a Arc<ScanContext>,
-    tally: Tally,
+    counter: IoCounter,
     names: Vec<&'a str>,
     path: Vec<bool>,
     /// How many fields of the path an earlier leaf describes.
@@ -77,9 +77,9 @@ pub fn item_of(data_type: &DataType) -> Option<&FieldRef> {
 }
 
 impl<'a> TreeBuilder<'a> {
-    pub fn new(columns: &'a Columns, context: &'a Arc<ScanContext>, tally: Tally) -> Self {
+    pub fn new(columns: &'a Columns, context: &'a Arc<ScanContext>, counter: IoCounter) -> Self {
         let (names, path, leaves) = Default::default();
-        Self { columns, context, tally, names, path, described: 0, scale: 1, leaves }
+        Self { columns, context, counter, names, path, described: 0, scale: 1, leaves }
     }
 
     /// `None` if no file has anything of the field.
@@ -94,7 +94,7 @@ impl<'a> TreeBuilder<'a> {
             (_, [child], Some(item)) => self.list(child, output, item),
             _ => stored.known_type().and(Err(mismatch())),
         };
-        let node = node.map_err(|error| error.in_column(self.names.join(".")));
+        let node = node.map_err(|error| error.with_column(self.names.join(".")));
         self.names.pop();
         self.path.pop();
         node
@@ -109,7 +109,7 @@ impl<'a> TreeBuilder<'a> {
         if self.leaves.last().is_some_and(|last| !Arc::ptr_eq(&last.file, file)) {
             self.described = 0;
         }
-        let (data_type, meaning) = stored_form(stored, file, index, &self.tally, self.context)?;
+        let (data_type, meaning) = stored_form(stored, file, index, &self.counter, self.context)?;
         self.leaves.push(LeafColumn {
             file: file.clone(),
             index,
@@ -119,7 +119,7 @@ impl<'a> TreeBuilder<'a> {
             shapes: self.path.len() - self.described,
             scale: self.scale,
             has_blobs: stored.is_blob(),
-            tally: self.tally.clone(),
+            counter: self.counter.clone(),
         });
         self.described = self.path.len();
         Ok(Some(Node::Leaf(self.leaves.len() - 1, output.clone(), meaning)))
@@ -161,11 +161,11 @@ pub fn stored_form(
     field: &Field,
     file: &Arc<FileReader>,
     column: usize,
-    tally: &Tally,
+    counter: &IoCounter,
     context: &Arc<ScanContext>,
 ) -> Result<(DataType, Meaning)> {
     Ok(if field.is_blob() {
-        let reader = BlobReader::new(file.clone(), tally.clone(), context.clone());
+        let reader = BlobReader::new(file.clone(), counter.clone(), context.clone());
         (descriptor_type(file, column), Meaning::Blobs(reader))
     } else if field.is_json() {
         (DataType::LargeBinary, Meaning::Json)

@@ -158,7 +158,7 @@ impl Values {
                 fill(bytes.grow(length)?)
             }
             Self::Bits(bits) if count.div_ceil(8) == length => {
-                let mut bytes = Pooled::stale(length)?;
+                let mut bytes = Pooled::for_overwrite(length)?;
                 fill(&mut bytes).map(|()| bits.extend(Bits::new(&bytes, 0, count)))
             }
             Self::List { size, item_validity, items } => {

@@ -339,7 +339,7 @@ fn convert_type(arrow: &ArrowField, next_id: &mut i32) -> Result<(String, Vec<Fi
             (None, DataType::FixedSizeList(item, _)) => (list("list", item), from_ref(item)),
             (None, _) => {
                 let cause = format_args!("Lance cannot store the type {other}");
-                return Err(Error::unsupported(cause).in_column(arrow.name()));
+                return Err(Error::unsupported(cause).with_column(arrow.name()));
             }
         },
     };

@@ -9,7 +9,7 @@ use super::{EXTENSION_METADATA, EXTENSION_NAME};
 
 const BFLOAT16: &str = "lance.bfloat16";
 /// Fixed-size lists nest within one string, out of reach of the schema's depth limit.
-const MOST_DIMENSIONS: usize = 16;
+const MAX_DIMENSIONS: usize = 16;
 
 const PLAIN: [(&str, DataType); 23] = [
     ("null", DataType::Null),
@@ -52,7 +52,7 @@ pub fn parse(text: &str) -> Option<DataType> {
     let unit = |text| UNITS.iter().find(|(name, _)| *name == text).map(|&(_, unit)| unit);
     let positive = |text: &str| text.parse::<i32>().ok().filter(|&size| size > 0);
     Some(match text.split_once(':')? {
-        _ if text.matches("fixed_size_list").count() > MOST_DIMENSIONS => return None,
+        _ if text.matches("fixed_size_list").count() > MAX_DIMENSIONS => return None,
         ("duration", rest) => DataType::Duration(unit(rest)?),
         ("timestamp", rest) => {
             let (name, zone) = rest.split_once(':')?;

@@ -15,7 +15,7 @@ use arrow_schema::FieldRef;
 use bytes::Bytes;
 use colfmt_common::{Limits, Result};
 use colfmt_io::Source;
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
 use colfmt_testing::cells::cells;
@@ -43,7 +43,7 @@ fn write(rows: &RecordBatch) -> Bytes {
 }
 
 fn open(source: impl Source) -> Result<Arc<FileReader>> {
-    FileReader::open(Arc::new(source), Arc::default(), Limits::default(), &Tally::default())
+    FileReader::open(Arc::new(source), Arc::default(), Limits::default(), &IoCounter::default())
         .map(Arc::new)
 }
 

@@ -48,8 +48,8 @@ fn a_file_without_rows_keeps_its_schema_and_its_global_buffers() {
     let file = open(Bytes::from(writer.finish().unwrap().0)).unwrap();
     assert_eq!((file.rows(), &file.schema().fields), (0, &schema.fields));
     assert_eq!(file.schema().metadata["key"], b"value");
-    assert_eq!(*file.global_buffer(1, &Tally::default()).unwrap(), *b"centroids");
-    assert!(file.global_buffer(2, &Tally::default()).is_err());
+    assert_eq!(*file.global_buffer(1, &IoCounter::default()).unwrap(), *b"centroids");
+    assert!(file.global_buffer(2, &IoCounter::default()).is_err());
 }
 
 #[test]

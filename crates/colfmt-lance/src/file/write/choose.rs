@@ -21,14 +21,14 @@ use crate::file::layers::{Layer, bits_for};
 /// From this many bytes on, a value is read more cheaply alone than in a chunk.
 const WIDE: usize = 256;
 /// Among narrow strings, a few of up to this length do not call for another layout.
-const LONGEST_IN_CHUNK: usize = 2 << 10;
+const MAX_LEN_IN_CHUNK: usize = 2 << 10;
 /// From this average length on, zstd finds enough within one value to beat FSST.
 const LONG: usize = 8 << 10;
 /// Below this many bytes, a symbol table costs more than it saves.
-const LEAST_FOR_FSST: usize = 32 << 10;
+const MIN_FOR_FSST: usize = 32 << 10;
 /// The first random row of a page costs the read of its whole dictionary.
-const MOST_ENTRIES: usize = 1 << 17;
-const LEAST_FOR_DICTIONARY: usize = 100;
+const MAX_ENTRIES: usize = 1 << 17;
+const MIN_FOR_DICTIONARY: usize = 100;
 
 /// What holds for all pages of a column.
 pub struct PageOptions {
@@ -151,10 +151,10 @@ fn keyed_if_smaller(
     plain_size: usize,
 ) -> Result<Option<Choice>> {
     let budget = plain_size / 5 * 4;
-    if slots.len < LEAST_FOR_DICTIONARY || budget == 0 {
+    if slots.len < MIN_FOR_DICTIONARY || budget == 0 {
         return Ok(None);
     }
-    let key_bits = (budget * 8 / slots.len).min(bits_for(MOST_ENTRIES as u64 - 1));
+    let key_bits = (budget * 8 / slots.len).min(bits_for(MAX_ENTRIES as u64 - 1));
     let size = |keyed: &Choice| {
         let entries = keyed.dictionary.as_ref().map_or(0, Slots::memory);
         entries + smallest_for_words(keyed.values(slots)).1
@@ -211,7 +211,7 @@ fn keyed(
 fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Result<Choice> {
     let (average, longest) =
         (slots.bytes.len() / slots.len, slots.values().map(<[u8]>::len).max().unwrap_or(0));
-    let is_wide = longest >= WIDE && (average >= WIDE / 2 || longest > LONGEST_IN_CHUNK);
+    let is_wide = longest >= WIDE && (average >= WIDE / 2 || longest > MAX_LEN_IN_CHUNK);
     let mut choice = Choice { is_wide, ..Choice::plain(slots) };
     if requested.is_some() && !is_wide {
         choice.compression = requested;
@@ -221,7 +221,7 @@ fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Res
         if choice.recoded.is_some() {
             choice.codec = Codec::Compressed { scheme, inner: Box::new(choice.codec) };
         }
-    } else if slots.bytes.len() >= LEAST_FOR_FSST {
+    } else if slots.bytes.len() >= MIN_FOR_FSST {
         let compressor =
             fsst::Compressor::train(&slots.values().filter(|value| !value.is_empty()).collect());
         choice.recoded = recode(slots, |value| Ok(compressor.compress(value)))?;

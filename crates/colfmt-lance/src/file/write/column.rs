@@ -179,7 +179,7 @@ impl ColumnWriter {
             Ok(())
         };
         page::encode(pending, &self.options, &mut write)
-            .map_err(|error| error.in_column(&self.name))
+            .map_err(|error| error.with_column(&self.name))
     }
 
     pub fn finish(mut self, output: &mut Output<dyn Write + '_>) -> Result<ColumnMetadata> {

@@ -14,7 +14,7 @@ use crate::file::codec::general::{Compressor, Scheme};
 use crate::file::codec::{Codec, levels, run_length, with_word};
 use crate::file::proto::layouts::{Layout, MiniBlockLayout};
 
-const MOST_SLOTS: usize = 4096;
+const MAX_SLOTS: usize = 4096;
 /// A random row costs the read of a chunk, so a chunk has about this many bytes of values.
 const CHUNK_BYTES: usize = 4 << 10;
 
@@ -94,7 +94,7 @@ fn cut(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Vec<Chunk> {
         let count = match choice.codec {
             Codec::Bitpacked { .. } => BLOCK,
             Codec::RunLength { .. } => 2 * BLOCK,
-            _ => (1..=MOST_SLOTS.ilog2()).rev().map(|log| 1 << log).find(is_small).unwrap_or(2),
+            _ => (1..=MAX_SLOTS.ilog2()).rev().map(|log| 1 << log).find(is_small).unwrap_or(2),
         };
         let end = match levels.layers.max_repetition {
             _ if end_of(count) == slots.len => all_entries,

@@ -37,7 +37,7 @@ use super::{FileVersion, Schema};
 const PAGE_BYTES: usize = 8 << 20;
 /// …or sooner, so that the pages of all columns together stay within this.
 const PENDING_BYTES: usize = 256 << 20;
-const SMALLEST_PAGE_BYTES: usize = 16 << 10;
+const MIN_PAGE_BYTES: usize = 16 << 10;
 
 /// What a manifest says about a data file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -181,5 +181,5 @@ impl<W: Write> FileWriter<W> {
 
 fn page_bytes(pending_bytes: usize, schema: &Schema, version: FileVersion) -> usize {
     let share = pending_bytes / schema.column_owners(version).len().max(1);
-    share.clamp(SMALLEST_PAGE_BYTES, PAGE_BYTES)
+    share.clamp(MIN_PAGE_BYTES, PAGE_BYTES)
 }

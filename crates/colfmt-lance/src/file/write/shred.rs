@@ -16,7 +16,7 @@ use super::plain::{unkeyed, wrong_type};
 use crate::file::{Field, FileVersion};
 
 /// Deeper than this, the marks of a leaf's entries would not fit a byte.
-const DEEPEST: usize = 126;
+const MAX_DEPTH: usize = 126;
 
 /// Writes one top-level field.
 pub struct FieldWriter {
@@ -95,10 +95,10 @@ impl Node {
         let names: Vec<&str> =
             path.iter().map(|step| step.field).chain([field]).map(|f| &*f.name).collect();
         let (name, depth) = (names.join("."), path.len());
-        let refuse = |cause: &str| Err(Error::unsupported(cause).in_column(&name));
-        let data_type = field.known_type().map_err(|error| error.in_column(&name))?;
+        let refuse = |cause: &str| Err(Error::unsupported(cause).with_column(&name));
+        let data_type = field.known_type().map_err(|error| error.with_column(&name))?;
         let size = match data_type {
-            _ if depth >= DEEPEST => return refuse("it is nested too deeply"),
+            _ if depth >= MAX_DEPTH => return refuse("it is nested too deeply"),
             _ if field.owns_column() => None,
             DataType::Map(..) | DataType::FixedSizeList(..) if version < FileVersion::V2_2 => {
                 return refuse("maps and fixed-size lists of structs need Lance file version 2.2");
@@ -123,7 +123,7 @@ impl Node {
             };
             columns.push(
                 ColumnWriter::new(name.clone(), field, path, version, has_categories)
-                    .map_err(|e| e.in_column(&name))?,
+                    .map_err(|e| e.with_column(&name))?,
             );
             Kind::Leaf(columns.len() - 1)
         } else {
@@ -151,7 +151,7 @@ impl Node {
         output: &mut Output<dyn Write + '_>,
     ) -> Result<()> {
         self.shred_unplaced(array, marks, columns, output)
-            .map_err(|error| error.in_column(&self.name))
+            .map_err(|error| error.with_column(&self.name))
     }
 
     fn shred_unplaced(

@@ -28,7 +28,8 @@ fn a_delete_writes_only_deletion_files_and_none_for_an_emptied_fragment() {
 #[test]
 fn a_change_of_no_rows_makes_no_version_and_no_file() {
     let (_temporary, folder) = two_fragments();
-    let (before, nothing) = (files(&folder, ""), Change { version: 2, ..Change::default() });
+    let (before, nothing) =
+        (files(&folder, ""), CommitSummary { version: 2, ..CommitSummary::default() });
     assert_eq!(folder.delete_rows(&filter("id < 0")).unwrap(), nothing);
     assert_eq!(folder.update_rows("score = 1", &filter("id < 0")).unwrap(), nothing);
     assert_eq!(folder.upsert(stream(scored(0..0)), &["id"]).unwrap(), nothing);

@@ -66,7 +66,7 @@ fn stream(rows: RecordBatch) -> impl RecordBatchReader {
     RecordBatchIterator::new(batches, schema)
 }
 
-fn write(folder: &Folder, rows: RecordBatch, mode: WriteMode) -> Result<Change> {
+fn write(folder: &Folder, rows: RecordBatch, mode: WriteMode) -> Result<CommitSummary> {
     let mut writer = folder.writer(&rows.schema(), mode)?;
     stream(rows).try_for_each(|batch| writer.write(&batch?))?;
     writer.commit()

@@ -145,7 +145,7 @@ impl Model {
         }
     }
 
-    fn overwrite(&mut self) -> Result<Change> {
+    fn overwrite(&mut self) -> Result<CommitSummary> {
         self.state = State::default();
         let (ids, columns) = (self.fresh_ids(), [self.new_column(), self.new_column()]);
         let rows = self.assign(&ids, &columns);

@@ -12,7 +12,7 @@ fn the_log_has_each_versions_operation_rows_and_tags() {
     folder.delete_rows(&filter("id < 3")).unwrap();
     folder.tag("v1.0", &2.into()).unwrap();
     folder.restore(&"v1.0".into()).unwrap();
-    let line = |entry: LogEntry| {
+    let line = |entry: VersionInfo| {
         assert!(entry.time.elapsed().unwrap() < WEEK);
         format!("{} {} {:?} {:?}", entry.operation, entry.rows, entry.row_change, entry.tags)
     };
@@ -51,7 +51,7 @@ fn compaction_merges_small_fragments_in_order_and_then_rests() {
     assert_eq!(batches(&latest(&folder)).unwrap(), [scored(1..20)]);
     assert_eq!(
         folder.compact(&CompactOptions::new()).unwrap(),
-        Compaction { version: 4, ..Compaction::default() }
+        CompactionSummary { version: 4, ..CompactionSummary::default() }
     );
 }
 
@@ -116,7 +116,7 @@ fn cleanup_spares_young_versions_writes_in_progress_and_strangers() {
     for name in ["data/unfinished.lance", "data/notes.txt", "README"] {
         std::fs::write(root(&folder).join(name), "?").unwrap();
     }
-    assert_eq!(folder.cleanup(WEEK, WEEK).unwrap(), Cleanup::default());
+    assert_eq!(folder.cleanup(WEEK, WEEK).unwrap(), CleanupSummary::default());
     let done = folder.cleanup(Duration::ZERO, WEEK).unwrap();
     // Two manifests, their transactions and their data files.
     assert_eq!((done.versions_removed, done.files_removed), (2, 6));

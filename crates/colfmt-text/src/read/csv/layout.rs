@@ -12,7 +12,7 @@ use crate::read::{ImportOptions, Syntax};
 const DELIMITERS: [u8; 4] = *b",\t;|";
 const SAMPLE_RECORDS: usize = 200;
 /// The header is among the first so many records.
-const MOST_ASIDES: usize = 40;
+const MAX_ASIDES: usize = 40;
 
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -167,8 +167,7 @@ impl Reading {
         let mut later = reaches.split_off(reaches.len() / 2);
         later.sort_unstable();
         let table = *later.get(later.len() / 2)?;
-        let narrow =
-            self.rows.iter().take(MOST_ASIDES).take_while(|row| reach(row) < table).count();
+        let narrow = self.rows.iter().take(MAX_ASIDES).take_while(|row| reach(row) < table).count();
         let parted = self.rows[..narrow].iter().rposition(Row::is_blank).map_or(0, |gap| gap + 1);
         let is_aside = |row: &&Row| {
             row.initial == Some('#') || (reach(row) == 1 && (row.record.fields == 1 || table > 2))

@@ -49,7 +49,7 @@ pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Impor
     let add = |file| survey.add(file, &options).map(|()| survey.rows);
     let file_ends = files.into_iter().map(add).collect::<Result<_>>()?;
     if survey.files.is_empty() {
-        return Err(Error::invalid("it is empty, so it has no columns").in_file(first));
+        return Err(Error::invalid("it is empty, so it has no columns").with_file(first));
     }
     let schema = survey.schema(&options)?;
     let spellings: Vec<_> =
@@ -100,7 +100,7 @@ impl Survey {
             return Ok(());
         };
         let place = Place { file: &file.name, line: layout.line };
-        options.check_width(layout.width, 0).map_err(|error| error.in_file(place))?;
+        options.check_width(layout.width, 0).map_err(|error| error.with_file(place))?;
         let mut rows = Rows::new(window, layout, options.clone(), &mut self.notes)?;
         let mut columns = Vec::new();
         loop {
@@ -120,7 +120,7 @@ impl Survey {
                     seen.add_field(text, options, place);
                     if let Some(data_type) = adopted_number {
                         let checked = check_kept(text, true, data_type);
-                        checked.map_err(|cause| place.error(cause).in_column(&*name))?;
+                        checked.map_err(|cause| place.error(cause).with_column(&*name))?;
                     }
                 }
             }
@@ -219,7 +219,7 @@ impl Surveyed {
         };
         built.map_err(|(row, message)| {
             let place = Place { file: &self.file.name, line: chunk.lines[row] };
-            place.error(message).in_column(field.name())
+            place.error(message).with_column(field.name())
         })
     }
 }

@@ -29,21 +29,21 @@ pub struct Seen {
     /// The count of columns up to the last that has a name or a value.
     pub width: usize,
     pub has_unquoted: bool,
-    short: Tally,
-    empty: Tally,
-    repeated_header: Tally,
-    swallowing: Tally,
+    short: IoCounter,
+    empty: IoCounter,
+    repeated_header: IoCounter,
+    swallowing: IoCounter,
     /// Blank lines of a one-column file, which are of note only if a row follows.
-    blank: Tally,
+    blank: IoCounter,
     /// The line of the last row, if that looks like a sum of the others.
     total: Option<u64>,
 }
 
 /// A count of records, and the line of the first.
 #[derive(Clone, Copy, Default)]
-struct Tally(Option<(u64, u64)>);
+struct IoCounter(Option<(u64, u64)>);
 
-impl Tally {
+impl IoCounter {
     fn add(&mut self, line: u64, count: u64) {
         self.0.get_or_insert((0, line)).0 += count;
     }
@@ -127,15 +127,15 @@ impl Rows {
             true => "the row has too few fields, so its last columns keep their values",
             false => "the row has too few fields, so its last columns are null",
         };
-        let total = Tally(seen.total.map(|line| (1, line)));
-        for (tally, message) in [
+        let total = IoCounter(seen.total.map(|line| (1, line)));
+        for (counter, message) in [
             (seen.short, short),
             (seen.empty, "the empty row is skipped; to keep it as nulls, pass --keep-empty-rows"),
             (seen.repeated_header, "the row repeats the header; to drop it, pass --ignore-lines"),
             (seen.swallowing, "a quoted field seems to hold whole rows; if so, pass --quotes none"),
             (total, "the last row looks like a total; to drop it, pass --ignore-lines"),
         ] {
-            match tally.0 {
+            match counter.0 {
                 None => {}
                 Some((1, line)) => notes.add(Place { file, line }, message),
                 Some((count, line)) => {

@@ -50,7 +50,7 @@ pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Impor
     if paths.is_empty() {
         let cause = if rows == 0 { "it is empty" } else { "its records are empty" };
         let error = Error::invalid(format_args!("{cause}, so it has no columns"));
-        return Err(error.in_file(&files[0].name));
+        return Err(error.with_file(&files[0].name));
     }
     options.check_types(&paths)?;
     let mut conclusion = Conclusion { notes, spellings: Spellings::default() };
@@ -94,7 +94,7 @@ fn placed(failure: Failure, chunk: &Chunk, file: &str) -> Error {
     }
     let (path, cause) = failure.explain();
     let error = Place { file, line: chunk.lines[failure.row] }.error(cause);
-    if path.is_empty() { error } else { error.in_column(path) }
+    if path.is_empty() { error } else { error.with_column(path) }
 }
 
 /// What is known of the records so far.

@@ -17,9 +17,9 @@ use crate::read::place::{Notes, Place, shortened, shown};
 use crate::read::types::{JSON, extension, unnamed};
 
 /// An object with more keys than these is a map from names or ids, not a struct.
-const MOST_KEYS: usize = 1000;
+const MAX_KEYS: usize = 1000;
 /// Each field has a copy of its parent's path, so a huge key must not be copied whole.
-const LONGEST_PATH: usize = 1000;
+const MAX_PATH_LEN: usize = 1000;
 
 pub struct Shape {
     /// Dotted. The items of a list have the list's.
@@ -77,7 +77,7 @@ impl Visit<'_> {
     fn count_field(&self, path: &str) -> Result<()> {
         self.width.0.update(|(fields, bytes)| (fields + 1, bytes + path.len()));
         let (fields, bytes) = self.width.0.get();
-        self.options.check_width(fields, bytes).map_err(|error| error.in_file(self.place))
+        self.options.check_width(fields, bytes).map_err(|error| error.with_file(self.place))
     }
 }
 
@@ -103,11 +103,11 @@ impl Members {
                     .map(|Parent { path, .. }| format!("; to keep both, pass --type {path}=json"));
                 let message =
                     format!("the key comes twice in one object{}", advice.unwrap_or_default());
-                return Err(visit.place.error(message).in_column(&shape.path));
+                return Err(visit.place.error(message).with_column(&shape.path));
             }
             shape.add(visit, at)?;
             position += 1;
-            if parent.is_some() && self.all.len() > MOST_KEYS {
+            if parent.is_some() && self.all.len() > MAX_KEYS {
                 break;
             }
         }
@@ -120,7 +120,7 @@ impl Members {
         }
         let path = parent.map_or_else(
             || key.to_owned(),
-            |parent| format!("{}.{key}", shortened(parent.path, LONGEST_PATH)),
+            |parent| format!("{}.{key}", shortened(parent.path, MAX_PATH_LEN)),
         );
         visit.count_field(&path)?;
         let stated = match parent.and_then(|parent| parent.stated).map(Field::data_type) {
@@ -169,7 +169,7 @@ impl Shape {
             && !(stated.data_type().is_temporal() && matches!(element, TapeElement::String(_)))
         {
             let checked = if self.is_adopted { check_numbers(visit, at, stated) } else { Ok(()) };
-            return checked.map_err(|cause| visit.place.error(cause).in_column(&self.path));
+            return checked.map_err(|cause| visit.place.error(cause).with_column(&self.path));
         }
         if let Content::Nulls = self.content {
             self.content = self.first_content(element);
@@ -186,13 +186,13 @@ impl Shape {
                     is_adopted: self.is_adopted,
                 };
                 members.add(visit, at, end, Some(parent))?;
-                if members.all.len() > MOST_KEYS {
-                    self.keep_as_json(visit, format!("its objects have over {MOST_KEYS} keys"));
+                if members.all.len() > MAX_KEYS {
+                    self.keep_as_json(visit, format!("its objects have over {MAX_KEYS} keys"));
                 }
                 true
             }
             (Content::Scalars(seen), _) => {
-                add_scalar(seen, visit, element).map_err(|error| error.in_column(&self.path))?
+                add_scalar(seen, visit, element).map_err(|error| error.with_column(&self.path))?
             }
             _ => false,
         };

@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use colfmt_io::storage::Location;
 use colfmt_scan::check::Problem;
 use colfmt_scan::fragment::Fragment;
-use colfmt_scan::outline::TableOutline;
+use colfmt_scan::summary::TableSummary;
 
 use super::Member;
 use super::open::Opener;
@@ -28,7 +28,7 @@ impl OpenTable {
         match *self {}
     }
 
-    pub fn outline(&self) -> Result<TableOutline> {
+    pub fn summary(&self) -> Result<TableSummary> {
         match *self {}
     }
 
@@ -44,15 +44,15 @@ impl OpenTable {
 impl Opener {
     pub(super) fn table(&self, location: &Location) -> Result<Option<OpenTable>> {
         let is_table = !location.join("_versions").list()?.is_empty();
-        if is_table { Err(absent().in_file(location)) } else { Ok(None) }
+        if is_table { Err(absent().with_file(location)) } else { Ok(None) }
     }
 
     pub(super) fn reopen_table(&self, place: &Path, _: u64, _: &str) -> Result<OpenTable> {
-        Err(absent().in_file(place.display()))
+        Err(absent().with_file(place.display()))
     }
 
     pub(super) fn lance_file(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {
-        Err(absent().in_file(source.name()))
+        Err(absent().with_file(source.name()))
     }
 
     pub(super) fn wants_version(&self) -> bool {

@@ -36,6 +36,7 @@ impl Dataset {
 }
 
 fn of_table(member: &Member) -> Result<&TableFragment> {
-    let refusal = || Error::invalid("only a Lance table has blobs").in_file(member.fragment.name());
+    let refusal =
+        || Error::invalid("only a Lance table has blobs").with_file(member.fragment.name());
     (&*member.fragment as &dyn Any).downcast_ref().ok_or_else(refusal)
 }

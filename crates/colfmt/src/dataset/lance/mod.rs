@@ -13,7 +13,7 @@ use colfmt_lance::file::{FileFragment, FileReader};
 use colfmt_lance::table::{Folder, Snapshot};
 use colfmt_scan::check::Problem;
 use colfmt_scan::fragment::Fragment;
-use colfmt_scan::outline::TableOutline;
+use colfmt_scan::summary::TableSummary;
 
 use super::open::{Found, Opener};
 use super::{Dataset, Member, OpenOptions};
@@ -38,8 +38,8 @@ impl OpenTable {
             .collect()
     }
 
-    pub fn outline(&self) -> Result<TableOutline> {
-        self.0.outline()
+    pub fn summary(&self) -> Result<TableSummary> {
+        self.0.summary()
     }
 
     /// What is wrong with it outside its fragments.
@@ -69,13 +69,14 @@ impl Opener {
         let version = self.folder(&self.storage.locate(place)?)?.snapshot(&version.into())?;
         match version.stamp() == stamp {
             true => Ok(OpenTable(version)),
-            false => Err(Error::from(changed()).in_file(version.folder())),
+            false => Err(Error::from(changed()).with_file(version.folder())),
         }
     }
 
     /// A data file on its own, with any rows that its table has deleted.
     pub(super) fn lance_file(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {
-        let file = FileReader::open(source, self.cache.clone(), self.options.limits, &self.tally)?;
+        let file =
+            FileReader::open(source, self.cache.clone(), self.options.limits, &self.counter)?;
         Ok(Arc::new(FileFragment::new(Arc::new(file))))
     }
 

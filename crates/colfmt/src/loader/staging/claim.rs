@@ -40,7 +40,7 @@ impl Claim {
             };
             if !is_private(&path) && is_at(&folder, &path) {
                 return Err(
-                    Error::invalid("it is not private to this user").in_file(path.display())
+                    Error::invalid("it is not private to this user").with_file(path.display())
                 );
             }
             folder.lock_shared()?;

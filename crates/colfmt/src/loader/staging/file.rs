@@ -144,7 +144,7 @@ impl StagedRows {
             let array = decoder
                 .finish()
                 .and_then(|staged| self.dictionaries.restore(column, &staged, field.data_type()));
-            array.map_err(|error| error.in_column(field.name()))
+            array.map_err(|error| error.with_column(field.name()))
         };
         let columns = decoders.into_iter().enumerate().map(restore).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(count));

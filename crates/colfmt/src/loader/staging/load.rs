@@ -62,7 +62,7 @@ impl StagedLoad {
         }
         lease.grow(size + size_of_val(&places[..]))?;
 
-        let mut bytes = Pooled::<u8>::stale(size)?;
+        let mut bytes = Pooled::<u8>::for_overwrite(size)?;
         let (mut stretches, mut rest) = (Vec::new(), &mut bytes[..]);
         for rows in ranges.chunk_by(|a, b| a.start / STRETCH_BYTES == b.start / STRETCH_BYTES) {
             let length = rows.iter().map(|row| (row.end - row.start) as usize).sum();

@@ -144,7 +144,7 @@ impl Staging {
              shuffle=\"windows\"",
             error.message()
         );
-        Error::new(ErrorKind::Io, message).in_file(self.scratch().display())
+        Error::new(ErrorKind::Io, message).with_file(self.scratch().display())
     }
 }
 

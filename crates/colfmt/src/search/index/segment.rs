@@ -38,7 +38,7 @@ impl Segment {
         };
         let (files, stored) = VectorReader::open(version, &segment.entry, dimension, cache)?;
         let model = model_from(stored, index.metric);
-        let model = model.map_err(|damage| Error::corrupt(damage).in_file(files.name()))?;
+        let model = model.map_err(|damage| Error::corrupt(damage).with_file(files.name()))?;
         let fragment = |&at: &usize| {
             (version.fragments()[at].clone(), column.dataset.0.members[at].first_row as u64)
         };
@@ -65,7 +65,7 @@ impl Segment {
         let load = |number| self.files.recall(number).map_or_else(|| self.load(number), Ok);
         let loaded =
             map_parallel(numbers.to_vec(), if is_remote { numbers.len() } else { 1 }, load);
-        loaded.map_err(|error| error.in_file(self.files.name()))
+        loaded.map_err(|error| error.with_file(self.files.name()))
     }
 
     fn load(&self, number: usize) -> Result<Arc<Partition>> {

@@ -81,5 +81,5 @@ impl Buckets {
 
 fn blame(error: io::Error) -> Error {
     let folder = std::env::temp_dir();
-    Error::from(error).context("the index's temporary file").in_file(folder.display())
+    Error::from(error).context("the index's temporary file").with_file(folder.display())
 }

@@ -18,11 +18,11 @@ use colfmt_lance::vector::{Hints, StoredPartition, VectorWriter, WrittenIndex};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
 use colfmt_vector::{
-    BUILD_EF, Exact, GraphBuilder, LINKS, MOST_LEVELS, Metric, Model, Quantizer, Training, prepare,
+    BUILD_EF, Exact, GraphBuilder, LINKS, MAX_LEVELS, Metric, Model, Quantizer, Training, prepare,
 };
 
 use super::buckets::Buckets;
-use super::trial::{TRIAL_QUERIES, Trial};
+use super::probe::{PROBE_QUERIES, RecallProbe};
 use super::{IndexOptions, IndexType};
 use crate::search::column::VectorColumn;
 use crate::search::index::OpenIndex;
@@ -33,15 +33,15 @@ use crate::{Error, Result};
 /// k-means sees so many vectors for each centroid, and at least so many in all.
 const SAMPLE_ROWS: (usize, usize) = (40, 8192);
 /// A partition of product codes has at least about so many rows.
-const LEAST_PARTITION_ROWS: usize = 128;
+const MIN_PARTITION_ROWS: usize = 128;
 /// Fewer and larger graphs are quicker to search, but each must be read whole.
 const GRAPH_ROWS: usize = 1 << 20;
 /// Beyond this, the links of a graph could overflow their 32-bit offsets.
-const MOST_GRAPH_ROWS: usize = 1 << 25;
+const MAX_GRAPH_ROWS: usize = 1 << 25;
 /// What a node of a graph takes while that is built and written, beside its code.
 const NODE_BYTES: usize = 512;
 /// However low the memory limit, reads and pages may have this size.
-const SMALLEST_SHARE: usize = 1 << 20;
+const MIN_SHARE: usize = 1 << 20;
 
 pub(super) struct Build<'a> {
     column: &'a VectorColumn,
@@ -72,7 +72,7 @@ impl<'a> Build<'a> {
         if !version.indexes_hold_addresses()? {
             let cause =
                 "pylance has put off mending its indexes, so colfmt could not use a new one";
-            return Err(Error::unsupported(cause).in_file(version.folder()));
+            return Err(Error::unsupported(cause).with_file(version.folder()));
         }
         let threads = options.threads.unwrap_or_else(default_threads);
         let rows = rows_of(&column.dataset, &members);
@@ -83,9 +83,9 @@ impl<'a> Build<'a> {
     /// Commits a whole index, unless no row has a vector. It gives the version and the recall.
     pub fn create(&self, name: &str) -> Result<Option<(Snapshot, f64)>> {
         let Some(model) = self.train()? else { return Ok(None) };
-        let (queries, own_rows) = self.sample(TRIAL_QUERIES, 1)?;
-        let mut trial = Trial::new(&model, &queries, &own_rows);
-        let written = self.write(name, &model, Some(&mut trial.truth))?;
+        let (queries, own_rows) = self.sample(PROBE_QUERIES, 1)?;
+        let mut probe = RecallProbe::new(&model, &queries, &own_rows);
+        let written = self.write(name, &model, Some(&mut probe.truth))?;
         let listed = Listed {
             name: name.into(),
             path: self.column.path.clone(),
@@ -102,7 +102,7 @@ impl<'a> Build<'a> {
         let cache = Arc::new(Cache::new(self.options.memory_limit / 2));
         let index = OpenIndex::new(&listed, self.column, &cache)?;
         let report = |done, total| self.report("measuring", done, total);
-        let (patience, recall) = trial.calibrate(&index, self.column, report)?;
+        let (patience, recall) = probe.calibrate(&index, self.column, report)?;
         Ok(Some((written.commit(hints(patience), &[])?, recall)))
     }
 
@@ -120,10 +120,10 @@ impl<'a> Build<'a> {
         let (rows, dimension) = (self.rows.count(), self.dimension);
         let room = (memory_limit / 2 / (4 * dimension)).max(256);
         let partitions = self.options.partitions.unwrap_or(match kind {
-            IndexType::IvfPq => rows.isqrt().min(rows / LEAST_PARTITION_ROWS).min(room / 8),
+            IndexType::IvfPq => rows.isqrt().min(rows / MIN_PARTITION_ROWS).min(room / 8),
             IndexType::Hnsw => {
                 let fitting = memory_limit / 2 / (dimension + NODE_BYTES);
-                rows.div_ceil(fitting.clamp(LEAST_PARTITION_ROWS, GRAPH_ROWS))
+                rows.div_ceil(fitting.clamp(MIN_PARTITION_ROWS, GRAPH_ROWS))
             }
         });
         self.report("training", 0, 1)?;
@@ -187,7 +187,7 @@ impl<'a> Build<'a> {
             take(&prepared, &kept, rows.len())
         };
         // A scan reads far ahead of so slow a consumer, so each is given only a share of the limit.
-        let step = (self.options.memory_limit / 8).max(SMALLEST_SHARE).div_ceil(4 * self.dimension);
+        let step = (self.options.memory_limit / 8).max(MIN_SHARE).div_ceil(4 * self.dimension);
         (0..rows.count()).step_by(step).try_for_each(|first| {
             let some = rows.window(first..rows.count().min(first + step));
             self.column.read(&some, self.dimension, self.threads, &mut take_prepared)
@@ -220,8 +220,8 @@ impl<'a> Build<'a> {
 
     fn write(&self, name: &str, model: &Model, truth: Option<&mut Exact>) -> Result<WrittenIndex> {
         let mut buckets = self.encode(model, truth)?;
-        let parameters = [LINKS, BUILD_EF, MOST_LEVELS].map(|number| number as u32);
-        let page_bytes = (self.options.memory_limit / 16).max(SMALLEST_SHARE);
+        let parameters = [LINKS, BUILD_EF, MAX_LEVELS].map(|number| number as u32);
+        let page_bytes = (self.options.memory_limit / 16).max(MIN_SHARE);
         let mut writer =
             VectorWriter::new(self.version, stored_model(model), parameters, page_bytes)?;
         let mut done = 0;
@@ -248,7 +248,7 @@ impl<'a> Build<'a> {
     }
 
     fn link<'c>(&self, codes: &'c [u8], mut done: usize) -> Result<GraphBuilder<'c>> {
-        if codes.len() / self.dimension > MOST_GRAPH_ROWS {
+        if codes.len() / self.dimension > MAX_GRAPH_ROWS {
             return Err(self.column.refuse("a partition has too many rows for a graph; use more"));
         }
         let mut builder = GraphBuilder::new(codes, self.dimension);

@@ -3,7 +3,7 @@
 mod buckets;
 mod build;
 mod options;
-mod trial;
+mod probe;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use colfmt_lance::vector::IVF_PQ;
 use colfmt_vector::Metric;
 pub use options::{IndexOptions, IndexType};
 
-use super::{Compaction, Table};
+use super::{CompactionSummary, Table};
 use crate::dataset::lance::open_version;
 use crate::search::column::VectorColumn;
 use crate::search::index::listing::Listed;
@@ -85,7 +85,7 @@ impl Table {
             && (old.path != column.path || old.metric.is_none())
         {
             let cause = format!("another index, of {:?}, is called {name:?}", old.path.join("."));
-            return Err(Error::new(ErrorKind::AlreadyExists, cause).in_file(&self.folder));
+            return Err(Error::new(ErrorKind::AlreadyExists, cause).with_file(&self.folder));
         }
         let replaced = latest.find(&name).ok().and_then(|old| old.metric);
         let metric = options.metric.or(replaced).or(metric_of(&column)?);
@@ -106,7 +106,7 @@ impl Table {
         let index = latest.find(name)?;
         let (Some(kind), metric @ Some(_)) = (type_of(index), index.metric) else {
             let cause = format!("colfmt cannot extend the index {name:?} ({})", index.lance_type);
-            return Err(Error::unsupported(cause).in_file(&self.folder));
+            return Err(Error::unsupported(cause).with_file(&self.folder));
         };
         let mut new_rows = latest.dataset.0.rows - index.rows();
         if new_rows == 0 {
@@ -154,7 +154,7 @@ impl Table {
     }
 
     /// Extends the vector indexes that a compaction has moved rows out of.
-    pub(super) fn mend_indexes(&self, mut done: Compaction) -> Result<Compaction> {
+    pub(super) fn mend_indexes(&self, mut done: CompactionSummary) -> Result<CompactionSummary> {
         let compacted = done.version;
         for name in std::mem::take(&mut done.outdated_indexes) {
             match self.extend_index(&name, IndexOptions::new()) {
@@ -210,5 +210,5 @@ fn no_such_index(name: &str, version: &Snapshot) -> Error {
     names.sort();
     names.dedup();
     let cause = format_args!("no index is called {name:?}; the table has {names:?}");
-    Error::invalid(cause).in_file(version.folder())
+    Error::invalid(cause).with_file(version.folder())
 }

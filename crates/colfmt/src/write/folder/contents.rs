@@ -195,7 +195,7 @@ pub fn check_removable(folder: &Location, removed: &[Entry]) -> Result<()> {
         access(root.join(path), Access::WRITE_OK).map_err(|cause| {
             Error::from(std::io::Error::from(cause))
                 .context("it cannot be replaced")
-                .in_file(&file.location)
+                .with_file(&file.location)
         })?;
     }
     Ok(())

@@ -88,7 +88,7 @@ impl Existing {
                 Some(position) => conform_by(batch.column(*position), field.data_type(), widen),
                 None => nulls_of(field.data_type(), batch.num_rows()),
             };
-            array.map_err(|error| error.in_column(field.name()))
+            array.map_err(|error| error.with_column(field.name()))
         };
         let columns = self.schema.fields().iter().zip(&self.positions).map(column);
         Ok(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?)
@@ -119,7 +119,7 @@ pub fn check_beside(file: &Entry, columns: &Schema, keys: &[String]) -> Result<(
     };
     for (field, position) in theirs.iter().zip(pair_by_name(theirs, columns.fields())) {
         if position.is_some_and(|at| align(field, &columns.fields()[at], &is_same) != *field) {
-            return Err(Error::invalid("it has another type").in_column(field.name()));
+            return Err(Error::invalid("it has another type").with_column(field.name()));
         }
     }
     Ok(())
@@ -140,7 +140,7 @@ fn choose_keys(files: &[Entry], new: &Schema, named: &[String]) -> Result<Vec<St
         return Err(Error::invalid(format_args!("the folder has {has}, not {named:?}")));
     }
     match keys.iter().find(|key| new.column_with_name(key).is_none()) {
-        Some(key) => Err(Error::invalid("the new rows lack this partition key").in_column(key)),
+        Some(key) => Err(Error::invalid("the new rows lack this partition key").with_column(key)),
         None => Ok(keys),
     }
 }
@@ -166,7 +166,7 @@ fn unite_stored(dataset: &Dataset, new: &Schema, keys: &[String]) -> Result<Fiel
             old.iter().find(|known| known.name().eq_ignore_ascii_case(field.name()))
         {
             let cause = format_args!("the folder calls it {:?}; rename it", known.name());
-            return Err(Error::invalid(cause).in_column(field.name()));
+            return Err(Error::invalid(cause).with_column(field.name()));
         }
     }
     let unites = |a: &DataType, b: &DataType| unite_types(b, a, "").is_ok();
@@ -221,7 +221,9 @@ fn check_old_values(dataset: &Dataset, united: &Schema) -> Result<()> {
         }
         for batch in dataset.scan().column_indices([position]).batches()? {
             conform(batch?.column(0), field.data_type()).map_err(|error| {
-                error.context("the new rows would widen the folder's type").in_column(field.name())
+                error
+                    .context("the new rows would widen the folder's type")
+                    .with_column(field.name())
             })?;
         }
     }

@@ -22,10 +22,10 @@ pub use contents::check_not_of_a_table;
 pub use staged::StagedFolder;
 
 use self::existing::{Existing, check_beside};
-use self::staged::Change;
+use self::staged::CommitSummary;
 use super::counted::Counted;
 use super::partition::Partitioner;
-use super::{Mode, WriteOptions, Written};
+use super::{Mode, WriteOptions, WriteSummary};
 use crate::dataset::hive::{self, Partition};
 use crate::dataset::keys;
 use crate::dataset::listing::split_name;
@@ -145,7 +145,7 @@ impl FolderWriter {
     }
 
     /// The rows are left for the caller to count.
-    pub fn finish(self) -> Result<Written> {
+    pub fn finish(self) -> Result<WriteSummary> {
         let mut files = self.failure.map_or(Ok(self.files), Err)?;
         let mut partitions = HashSet::new();
         if let Some(mut partitioner) = self.partitioner {
@@ -171,10 +171,10 @@ impl FolderWriter {
             (None, _) => partitions.contains(split_name(path).0),
         };
         let check_latecomer = |file: &Entry| check_beside(file, &files.schema, &self.keys);
-        let change = Change { replaces: &replaces, check_latecomer: &check_latecomer };
+        let change = CommitSummary { replaces: &replaces, check_latecomer: &check_latecomer };
         let removed_files = files.folder.commit_change(&change)? as u64;
         let changed = self.existing.filter(|_| files.finished > 0).map(|existing| existing.changed);
-        Ok(Written {
+        Ok(WriteSummary {
             rows: 0,
             files: files.finished,
             bytes: files.finished_bytes,
@@ -223,7 +223,7 @@ fn check_outer(outer: &Partition, batch: &RecordBatch) -> Result<()> {
                  the dataset's own folder",
                 text.as_deref().unwrap_or("null")
             );
-            return Err(Error::invalid(cause).in_column(key));
+            return Err(Error::invalid(cause).with_column(key));
         }
     }
     Ok(())

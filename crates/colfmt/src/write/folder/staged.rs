@@ -46,7 +46,7 @@ pub struct StagedFolder {
 }
 
 /// What a commit does to the files that are there.
-pub(super) struct Change<'a> {
+pub(super) struct CommitSummary<'a> {
     /// Whether the file at this path is replaced.
     pub replaces: &'a dyn Fn(&str) -> bool,
     /// Fails unless the new files may lie beside this one, which has come since the start.
@@ -126,10 +126,10 @@ impl StagedFolder {
 
     /// Puts the new files in place of all old ones, and returns how many those were.
     pub fn commit(self) -> Result<usize> {
-        self.commit_change(&Change { replaces: &|_| true, check_latecomer: &|_| Ok(()) })
+        self.commit_change(&CommitSummary { replaces: &|_| true, check_latecomer: &|_| Ok(()) })
     }
 
-    pub(super) fn commit_change(mut self, change: &Change) -> Result<usize> {
+    pub(super) fn commit_change(mut self, change: &CommitSummary) -> Result<usize> {
         self.gather_shared()?;
         if self.new.is_empty() {
             return Ok(0);
@@ -218,7 +218,7 @@ impl StagedFolder {
     }
 
     /// The folder once no other write can still replace what this one does.
-    fn list_for_commit(&self, change: &Change) -> Result<Contents> {
+    fn list_for_commit(&self, change: &CommitSummary) -> Result<Contents> {
         let mut alive = HashSet::new();
         let mut has_given_way = false;
         let mut decide = |other: &Journal, write: &MarkedWrite| {
@@ -257,7 +257,7 @@ impl StagedFolder {
     }
 
     /// The files to remove, unless what has happened since the start forbids the commit.
-    fn check(&self, now: &Contents, change: &Change) -> Result<Vec<Entry>> {
+    fn check(&self, now: &Contents, change: &CommitSummary) -> Result<Vec<Entry>> {
         let latecomers = now.data_not_in(&self.old);
         if self.mode == Mode::Create && !latecomers.is_empty() {
             return Err(not_empty());

@@ -18,9 +18,9 @@ use arrow_schema::DataType;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::decoded::{check_decoded, nulls_of, slot_bytes};
 use colfmt_common::{Error, Result, ensure};
-use colfmt_io::traffic::Tally;
+use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::fragment::Measured;
+use colfmt_scan::fragment::SizedArray;
 
 use self::page::PageReader;
 use super::arrays::{join_list, join_struct, mismatch};
@@ -51,7 +51,7 @@ enum Node {
 struct Column {
     file: Arc<FileReader>,
     index: usize,
-    tally: Tally,
+    counter: IoCounter,
     context: Arc<ScanContext>,
     /// Whether the field's own type is a dictionary.
     is_dictionary: bool,
@@ -66,15 +66,15 @@ impl Reader {
         rows: &[Range<usize>],
         context: &Arc<ScanContext>,
     ) -> Result<Self> {
-        let tally = context.traffic.column(&field.stored.name);
-        let root = Node::new(columns, field.stored, field.output.data_type(), &tally, context);
+        let counter = context.traffic.column(&field.stored.name);
+        let root = Node::new(columns, field.stored, field.output.data_type(), &counter, context);
         let root = root.map_err(|error| columns.blame(error, field.stored))?;
         Ok(Self { root, rows: rows.iter().cloned().collect() })
     }
 }
 
 impl FieldReader for Reader {
-    fn read(&mut self, rows: usize, budget: Budget) -> Result<Measured> {
+    fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray> {
         let mut ranges = Vec::new();
         let mut count = rows;
         while count > 0
@@ -90,7 +90,7 @@ impl FieldReader for Reader {
         let mut bytes = 0;
         let array = self.root.read(&ranges, &mut bytes, budget.limit(rows))?;
         ensure!(array.len() == rows, "the column has {} of {rows} rows", array.len());
-        Ok(Measured { array, bytes })
+        Ok(SizedArray { array, bytes })
     }
 }
 
@@ -99,10 +99,10 @@ impl Node {
         columns: &Columns,
         field: &Field,
         output: &DataType,
-        tally: &Tally,
+        counter: &IoCounter,
         context: &Arc<ScanContext>,
     ) -> Result<Self> {
-        let child = |field, output| Self::new(columns, field, output, tally, context);
+        let child = |field, output| Self::new(columns, field, output, counter, context);
         if let DataType::Struct(fields) = output
             && !field.is_packed()
             && !field.is_blob()
@@ -122,7 +122,7 @@ impl Node {
         let column = Column {
             file: file.clone(),
             index,
-            tally: tally.clone(),
+            counter: counter.clone(),
             context: context.clone(),
             is_dictionary: field.logical_type.starts_with("dict:"),
             encodings,
@@ -133,7 +133,7 @@ impl Node {
                 Self::List { column, output: output.clone(), items }
             }
             _ => {
-                let (stored, meaning) = tree::stored_form(field, file, index, tally, context)?;
+                let (stored, meaning) = tree::stored_form(field, file, index, counter, context)?;
                 Self::Leaf { column, stored, output: output.clone(), meaning }
             }
         })
@@ -190,7 +190,7 @@ impl Column {
                 (parts[0].0, parts.iter().map(|part| part.1.clone()).collect());
             let page = PageReader { column: self, stored: &pages[index] };
             visit(&page, index, &rows)
-                .map_err(|error| pages[index].blame(error).in_file(self.file.name()))?;
+                .map_err(|error| pages[index].blame(error).with_file(self.file.name()))?;
         }
         Ok(())
     }

@@ -258,7 +258,7 @@ impl PageReader<'_> {
 
     /// Those `ranges` of a buffer's plain bytes.
     fn read(&self, flat: &Flat, ranges: &[Range<usize>]) -> Result<Vec<Buffer>> {
-        let Column { file, tally, context, .. } = self.column;
+        let Column { file, counter, context, .. } = self.column;
         let reference = required(flat.buffer.as_ref(), "a buffer")?;
         if reference.owner != 0 {
             return Err(Error::unsupported("the page uses a buffer that is not its own"));
@@ -282,23 +282,23 @@ impl PageReader<'_> {
                 .map(|range| plain.0.slice_with_length(range.start, range.len()))
                 .collect());
         }
-        let in_file =
+        let with_file =
             |range: &Range<usize>| place.start + range.start as u64..place.start + range.end as u64;
         file.input.read_ranges(
-            &ranges.iter().map(in_file).collect::<Vec<_>>(),
-            tally,
+            &ranges.iter().map(with_file).collect::<Vec<_>>(),
+            counter,
             context.prefetcher(),
         )
     }
 
     fn inflate(&self, name: &str, place: Range<u64>) -> Result<Arc<Inflated>> {
-        let Column { file, tally, .. } = self.column;
+        let Column { file, counter, .. } = self.column;
         if let Some(known) = file.input.recall(place.start) {
             return Ok(known);
         }
         let unknown = || Error::unsupported(format_args!("the compression {name:?} is not known"));
         let scheme = Scheme::from_name(name.as_bytes()).ok_or_else(unknown)?;
-        let stored = file.input.read(place.clone(), tally)?;
+        let stored = file.input.read(place.clone(), counter)?;
         let plain = Arc::new(Inflated(
             general::decompress(scheme, &stored, file.limits.page_bytes)?.finish(),
         ));

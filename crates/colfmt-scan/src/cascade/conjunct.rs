@@ -15,19 +15,19 @@ use crate::selection::Selection;
 
 /// The values of one step stay in the second-level cache, unless they are long.
 const STEP_ROWS: u64 = 8192;
-const MOST_STEP_BYTES: u64 = 64 << 20;
+const MAX_STEP_BYTES: u64 = 64 << 20;
 /// Row groups of the usual sizes keep a thread each busy. A larger one is shared out in such pieces.
-const LEAST_SHARED_ROWS: usize = 1 << 20;
+const MIN_SHARED_ROWS: usize = 1 << 20;
 
 /// A conjunct, and what has to be read of a part for it.
-pub(super) struct Trial<'a> {
+pub(super) struct ConjunctReader<'a> {
     node: &'a Node,
     part: &'a Arc<dyn Part>,
     operands: Vec<&'a Operand>,
     requests: Vec<ColumnRequest>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> ConjunctReader<'a> {
     /// `again` tells whether an operand will be read once more.
     pub fn new(node: &'a Node, part: &'a Arc<dyn Part>, again: impl Fn(&Operand) -> bool) -> Self {
         let requests = node.operands().into_iter().filter_map(|operand| {
@@ -48,7 +48,7 @@ impl<'a> Trial<'a> {
 
     /// As [`Self::run`] without a limit, on as many of the scan's threads as the rows deserve.
     pub fn run_shared(&self, rows: &Selection, context: &ScanContext) -> Result<Selection> {
-        let pieces = (rows.count() / LEAST_SHARED_ROWS).min(context.threads());
+        let pieces = (rows.count() / MIN_SHARED_ROWS).min(context.threads());
         let can_start_inside = |request| self.part.starting_points(request) >= pieces as u64;
         if pieces < 2 || !self.requests.iter().all(can_start_inside) {
             return self.run(rows, None, context);
@@ -91,7 +91,7 @@ impl<'a> Trial<'a> {
     ) -> Result<Selection> {
         let bytes = self.requests.iter().map(|request| self.part.decoded_bytes(request));
         let row_bytes = bytes.fold(0, u64::saturating_add) / rows.total() as u64;
-        let step = (MOST_STEP_BYTES / row_bytes.max(1)).clamp(1, STEP_ROWS) as usize;
+        let step = (MAX_STEP_BYTES / row_bytes.max(1)).clamp(1, STEP_ROWS) as usize;
         let columns = ColumnBatches::plan(self.part, &self.requests, rows)?;
         let mut columns = InStep(columns.into_iter().map(|column| (column, None)).collect());
         let _turn = context.turn();

@@ -9,23 +9,23 @@ use arrow_schema::DataType;
 use bytes::Bytes;
 
 /// The layout of some columns of a fragment.
-pub struct Footprint {
+pub struct LayoutStats {
     /// Metadata that tells this content from other content, wherever it is stored.
     pub identity: Bytes,
     /// The row groups. A format without row groups has one.
-    pub groups: Vec<GroupFootprint>,
+    pub groups: Vec<RowGroupLayout>,
 }
 
 /// A row group.
-pub struct GroupFootprint {
+pub struct RowGroupLayout {
     /// Its stored rows.
     pub rows: Range<usize>,
     /// The leaves of the columns that were asked about.
-    pub leaves: Vec<LeafFootprint>,
+    pub leaves: Vec<LeafLayout>,
 }
 
 /// One leaf of a row group. What the format or the writer does not record is `None`.
-pub struct LeafFootprint {
+pub struct LeafLayout {
     /// The type that it is read as.
     pub data_type: DataType,
     /// How many values and nulls it has.

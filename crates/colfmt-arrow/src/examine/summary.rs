@@ -9,8 +9,9 @@ use arrow_schema::FieldRef;
 use colfmt_common::{Error, Result};
 use colfmt_core::metadata::{Codec, ColumnChunk, Encoding, PageKind, PageType, PhysicalType};
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::outline::{
-    Bounds, ChunkOutline, ColumnOutline, Detail, GroupOutline, Outline, PageOutline, Usage,
+use colfmt_scan::summary::{
+    Bounds, ChunkSummary, ColumnSummary, FileSummary, PageSummary, RowGroupSummary, StorageStats,
+    SummaryOptions,
 };
 
 use super::leaves::{Contents, LeafFacts, contents, leaves};
@@ -27,22 +28,23 @@ const PAGE_HEADER_BYTES: u64 = 96;
 /// What the footer needs for a chunk with short bounds, or for a leaf, beside its path.
 const ENTRY_BYTES: u64 = 120;
 
-pub(crate) fn outline(
+pub(crate) fn summary(
     file: &ParquetFile,
-    detail: &Detail,
+    detail: &SummaryOptions,
     context: &ScanContext,
-) -> Result<Outline> {
+) -> Result<FileSummary> {
     let (footer, leaves) = (&file.footer, leaves(file));
-    let mut totals = vec![Usage::default(); leaves.len()];
+    let mut totals = vec![StorageStats::default(); leaves.len()];
     let mut groups = Vec::with_capacity(footer.row_groups.len());
     for index in 0..footer.row_groups.len() {
         let group = outline_group(file, index, &leaves, &mut totals, detail, context);
-        groups.push(group.map_err(|error| error.in_file(file.input.name()).in_row_group(index))?);
+        groups
+            .push(group.map_err(|error| error.with_file(file.input.name()).with_row_group(index))?);
     }
     let entries = footer.key_values.iter().filter(|(key, _)| key != ARROW_SCHEMA_KEY);
     let largest = entries.max_by_key(|(_, value)| value.len());
     let column = |column: &Column| outline_column(column.field.clone(), column, &mut totals);
-    Ok(Outline {
+    Ok(FileSummary {
         format: "Parquet".to_owned(),
         writer: footer.created_by.clone(),
         files: 1,
@@ -66,42 +68,42 @@ fn lean_footer(file: &ParquetFile, leaves: &[LeafFacts]) -> u64 {
     each.saturating_mul(groups + 1).saturating_add(entries.sum::<usize>() as u64)
 }
 
-fn outline_column(field: FieldRef, column: &Column, totals: &mut [Usage]) -> ColumnOutline {
+fn outline_column(field: FieldRef, column: &Column, totals: &mut [StorageStats]) -> ColumnSummary {
     let (usage, members) = match contents(column) {
         Contents::Leaf(leaf) => (std::mem::take(&mut totals[leaf.leaves.start]), Vec::new()),
-        Contents::Members(members) => (Usage::default(), members),
+        Contents::Members(members) => (StorageStats::default(), members),
     };
     let members = members.into_iter().map(|(field, member)| outline_column(field, member, totals));
-    ColumnOutline { field, usage, members: members.collect() }
+    ColumnSummary { field, usage, members: members.collect() }
 }
 
 fn outline_group(
     file: &ParquetFile,
     index: usize,
     leaves: &[LeafFacts],
-    totals: &mut [Usage],
-    detail: &Detail,
+    totals: &mut [StorageStats],
+    detail: &SummaryOptions,
     context: &ScanContext,
-) -> Result<GroupOutline> {
+) -> Result<RowGroupSummary> {
     let group = &file.footer.row_groups[index];
     let (mut bytes, mut uncompressed, mut chunks) = (0_u64, 0_u64, Vec::new());
     for (leaf, total) in leaves.iter().zip(totals) {
-        let in_column = |error: Error| error.in_column(&leaf.path);
-        let chunk = file.footer.chunk(index, leaf.index).map_err(|e| in_column(e.into()))?;
+        let with_column = |error: Error| error.with_column(&leaf.path);
+        let chunk = file.footer.chunk(index, leaf.index).map_err(|e| with_column(e.into()))?;
         let usage = usage(&chunk, leaf);
         total.add(&usage);
         bytes = bytes.saturating_add(chunk.compressed_bytes);
         uncompressed = uncompressed.saturating_add(chunk.uncompressed_bytes);
         if detail.chunks && detail.covers(&leaf.path) {
             let pages = detail.pages.then(|| outline_pages(file, &chunk, context));
-            let pages = pages.transpose().map_err(in_column)?.unwrap_or_default();
-            chunks.push(ChunkOutline { column: leaf.path.clone(), usage, pages });
+            let pages = pages.transpose().map_err(with_column)?.unwrap_or_default();
+            chunks.push(ChunkSummary { column: leaf.path.clone(), usage, pages });
         }
     }
     let keys = group.sorting_columns.iter().filter_map(|key| {
         Some((leaves.get(usize::try_from(key.leaf).ok()?)?.path.clone(), key.descending))
     });
-    Ok(GroupOutline {
+    Ok(RowGroupSummary {
         number: index as u64,
         rows: group.rows as u64,
         deleted_rows: 0,
@@ -112,14 +114,14 @@ fn outline_group(
     })
 }
 
-fn usage(chunk: &ColumnChunk, leaf: &LeafFacts) -> Usage {
+fn usage(chunk: &ColumnChunk, leaf: &LeafFacts) -> StorageStats {
     let nulls =
         if leaf.stored.max_definition == 0 { Some(0) } else { leaf.trust.chunk_nulls(chunk) };
     let is_empty = chunk.levels == 0 || nulls == Some(chunk.levels);
     let is_long = chunk.levels >= LONG_CHUNK_LEVELS || chunk.compressed_bytes > LONG_CHUNK_BYTES;
     let has_codec = chunk.codec != Codec::Uncompressed;
     let has_index = chunk.offset_index.is_some();
-    Usage {
+    StorageStats {
         chunks: 1,
         bytes: chunk.compressed_bytes,
         uncompressed_bytes: Some(chunk.uncompressed_bytes),
@@ -207,12 +209,12 @@ fn outline_pages(
     file: &ParquetFile,
     chunk: &ColumnChunk,
     context: &ScanContext,
-) -> Result<Vec<PageOutline>> {
+) -> Result<Vec<PageSummary>> {
     let mut pages = ChunkPages::new(file, chunk, false, context)?;
     std::iter::from_fn(|| pages.next().transpose()).map(|page| page.map(outline_page)).collect()
 }
 
-fn outline_page(page: Located) -> PageOutline {
+fn outline_page(page: Located) -> PageSummary {
     let (kind, values, encoding) = match page.header.kind {
         PageKind::Dictionary { values, .. } => ("dictionary", values, Some(Encoding::Plain)),
         PageKind::DataV1 { levels, encoding, .. } => ("data", levels, Some(encoding)),
@@ -220,7 +222,7 @@ fn outline_page(page: Located) -> PageOutline {
         PageKind::Other => ("other", 0, None),
     };
     let header_bytes = page.body_start - page.offset;
-    PageOutline {
+    PageSummary {
         offset: Some(page.offset),
         kind,
         encoding: encoding.map(encoding_name).unwrap_or_default(),

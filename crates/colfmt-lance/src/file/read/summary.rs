@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow_schema::DataType;
 use colfmt_common::Result;
-use colfmt_scan::outline::{
-    ChunkOutline, ColumnOutline, Detail, GroupOutline, Outline, PageOutline, Usage, member_path,
+use colfmt_scan::summary::{
+    ChunkSummary, ColumnSummary, FileSummary, PageSummary, RowGroupSummary, StorageStats,
+    SummaryOptions, member_path,
 };
 
 use super::file::StoredPage;
@@ -18,24 +19,24 @@ use crate::file::{Field, FileVersion, Schema};
 
 impl Columns {
     /// The outline of these files, which hold the fields of `schema` for the rows of `group`.
-    pub fn outline(
+    pub fn summary(
         &self,
         schema: &Schema,
-        group: GroupOutline,
-        detail: &Detail,
-    ) -> Result<Outline> {
+        group: RowGroupSummary,
+        detail: &SummaryOptions,
+    ) -> Result<FileSummary> {
         let mut survey = Survey { columns: self, detail, group };
         let columns = schema.fields.iter().map(|field| survey.column(field, field.name.clone()));
         let columns = columns.collect::<Result<_>>()?;
         let version = self.files.first().map(|file| format!(" {}", file.version()));
-        Ok(Outline {
+        Ok(FileSummary {
             format: format!("Lance{}", version.unwrap_or_default()),
             files: self.files.len() as u64,
             bytes: self.files.iter().map(|file| file.input.size()).sum(),
             footer_bytes: self.files.iter().map(|file| file.metadata_bytes).sum(),
             columns,
             groups: vec![survey.group],
-            ..Outline::default()
+            ..FileSummary::default()
         })
     }
 }
@@ -60,17 +61,18 @@ impl Field {
 
 struct Survey<'a> {
     columns: &'a Columns,
-    detail: &'a Detail,
-    group: GroupOutline,
+    detail: &'a SummaryOptions,
+    group: RowGroupSummary,
 }
 
 impl Survey<'_> {
-    fn column(&mut self, field: &Field, path: String) -> Result<ColumnOutline> {
-        let (mut usage, mut pages) = (Usage::default(), Vec::new());
+    fn column(&mut self, field: &Field, path: String) -> Result<ColumnSummary> {
+        let (mut usage, mut pages) = (StorageStats::default(), Vec::new());
         let is_wanted = self.detail.chunks && self.detail.covers(&path);
         // In version 2.0, the offsets of a list have a column too.
         for (file, column) in field.with_items().filter_map(|part| self.columns.find(part)) {
-            let placed = |error: colfmt_common::Error| error.in_file(file.name()).in_column(&path);
+            let placed =
+                |error: colfmt_common::Error| error.with_file(file.name()).with_column(&path);
             for page in file.pages(column).map_err(placed)? {
                 let page =
                     outline_page(file, page, &mut usage).map_err(|e| placed(page.blame(e)))?;
@@ -92,17 +94,21 @@ impl Survey<'_> {
         self.group.bytes = self.group.bytes.saturating_add(usage.bytes);
         if is_wanted && usage.chunks > 0 {
             let (column, usage) = (path.clone(), usage.clone());
-            self.group.chunks.push(ChunkOutline { column, usage, pages });
+            self.group.chunks.push(ChunkSummary { column, usage, pages });
         }
         let members = field.members().iter();
         let members =
             members.map(|field| self.column(field, member_path(Some(&path), &field.name)));
-        Ok(ColumnOutline { field: arrow, usage, members: members.collect::<Result<_>>()? })
+        Ok(ColumnSummary { field: arrow, usage, members: members.collect::<Result<_>>()? })
     }
 }
 
 /// Describes a page, and counts it into `usage`.
-fn outline_page(file: &FileReader, page: &StoredPage, usage: &mut Usage) -> Result<PageOutline> {
+fn outline_page(
+    file: &FileReader,
+    page: &StoredPage,
+    usage: &mut StorageStats,
+) -> Result<PageSummary> {
     let (mut names, bytes) = (Names::default(), page.encoding.clone());
     let kind = if file.version() == FileVersion::V2_0 {
         names.of_array(&parse(bytes, "a page's encoding")?);
@@ -114,13 +120,13 @@ fn outline_page(file: &FileReader, page: &StoredPage, usage: &mut Usage) -> Resu
     usage.bytes = usage.bytes.saturating_add(page.bytes());
     usage.encodings.extend(names.encodings.into_iter().map(str::to_owned));
     usage.codecs.extend(names.codecs);
-    Ok(PageOutline {
+    Ok(PageSummary {
         offset: page.buffers.first().map(|buffer| buffer.start),
         kind,
         encoding,
         values: page.rows.len() as u64,
         bytes: page.bytes(),
-        ..PageOutline::default()
+        ..PageSummary::default()
     })
 }
 

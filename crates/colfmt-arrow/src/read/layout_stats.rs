@@ -2,44 +2,44 @@
 
 use colfmt_common::{Error, Result};
 use colfmt_core::metadata::{ColumnChunk, PageCount, PageType};
-use colfmt_scan::footprint::{Footprint, GroupFootprint, LeafFootprint, Seek};
 use colfmt_scan::fragment::ColumnRequest;
+use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
 
 use super::ParquetFile;
 use super::assemble::Blueprint;
 use super::plan::LeafPlan;
 
-pub(super) fn footprint(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<Footprint> {
+pub(super) fn layout_stats(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<LayoutStats> {
     let (mut plans, mut groups) = (Vec::new(), Vec::new());
     for request in columns {
         Blueprint::new(&file.columns[request.index], request, &mut plans)?;
     }
     for (group, &[start, end]) in file.group_starts.array_windows().enumerate() {
         let leaf = |plan: &LeafPlan| match file.footer.chunk(group, plan.index) {
-            Ok(chunk) => Ok(leaf_footprint(file, plan, &chunk, end - start)),
-            Err(error) => Err(Error::from(error).in_row_group(group).in_column(&plan.path)),
+            Ok(chunk) => Ok(leaf_layout(file, plan, &chunk, end - start)),
+            Err(error) => Err(Error::from(error).with_row_group(group).with_column(&plan.path)),
         };
         if start < end {
             let leaves = plans.iter().map(leaf).collect::<Result<_>>()?;
-            groups.push(GroupFootprint { rows: start..end, leaves });
+            groups.push(RowGroupLayout { rows: start..end, leaves });
         }
     }
-    Ok(Footprint { identity: file.footer.bytes().clone(), groups })
+    Ok(LayoutStats { identity: file.footer.bytes().clone(), groups })
 }
 
-fn leaf_footprint(
+fn leaf_layout(
     file: &ParquetFile,
     plan: &LeafPlan,
     chunk: &ColumnChunk,
     rows: usize,
-) -> LeafFootprint {
+) -> LeafLayout {
     let (leaf, range) = (&file.footer.schema.leaves()[plan.index], chunk.byte_range());
     let data_pages = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
     let count = |pages: &PageCount| u64::from(pages.count);
     let with_indices = data_pages.clone().filter(|pages| pages.encoding.is_dictionary());
     let pages = (data_pages.map(count).sum(), with_indices.map(count).sum());
     let is_even = leaf.max_repetition == 0 || plan.levels_of_each_row(leaf, chunk, rows).is_some();
-    LeafFootprint {
+    LeafLayout {
         data_type: plan.data_type.clone(),
         values: Some(chunk.levels),
         stored_bytes: chunk.compressed_bytes,

@@ -6,9 +6,9 @@ use arrow_array::ArrayRef;
 use arrow_ord::ord::make_comparator;
 use arrow_schema::{FieldRef, SortOptions};
 
-/// What an [`Outline`] is to have beside its totals.
+/// What an [`FileSummary`] is to have beside its totals.
 #[derive(Clone, Debug, Default)]
-pub struct Detail {
+pub struct SummaryOptions {
     /// The chunks of each row group.
     pub chunks: bool,
     /// The pages of those chunks.
@@ -17,7 +17,7 @@ pub struct Detail {
     pub columns: Vec<String>,
 }
 
-impl Detail {
+impl SummaryOptions {
     /// Whether the column at `path` was asked for, or lies within one that was.
     pub fn covers(&self, path: &str) -> bool {
         let is_above = |name: &String| {
@@ -29,7 +29,7 @@ impl Detail {
 
 /// A file, or a table's fragment.
 #[derive(Clone, Debug, Default)]
-pub struct Outline {
+pub struct FileSummary {
     /// The format, with its version where it has one.
     pub format: String,
     /// The program that wrote it.
@@ -47,26 +47,26 @@ pub struct Outline {
     /// Whether it is divided into row groups, whose size the writer chose.
     pub has_row_groups: bool,
     /// The top-level columns.
-    pub columns: Vec<ColumnOutline>,
+    pub columns: Vec<ColumnSummary>,
     /// The row groups. Where the format has none, one stands for all rows.
-    pub groups: Vec<GroupOutline>,
+    pub groups: Vec<RowGroupSummary>,
 }
 
 /// A column, or a field within one. A list has no level of its own: its members are those of its
 /// items, and a map's are `key` and `value`.
 #[derive(Clone, Debug)]
-pub struct ColumnOutline {
+pub struct ColumnSummary {
     /// Its name and type.
     pub field: FieldRef,
     /// What is stored for it, apart from its members.
-    pub usage: Usage,
+    pub usage: StorageStats,
     /// The fields within it.
-    pub members: Vec<ColumnOutline>,
+    pub members: Vec<ColumnSummary>,
 }
 
 /// A row group or a fragment.
 #[derive(Clone, Debug, Default)]
-pub struct GroupOutline {
+pub struct RowGroupSummary {
     /// Its position in the file, or its id in the table.
     pub number: u64,
     /// The rows that are not deleted.
@@ -79,24 +79,24 @@ pub struct GroupOutline {
     pub uncompressed_bytes: Option<u64>,
     /// The columns by which it is declared to be sorted, each with whether it descends.
     pub sorted_by: Vec<(String, bool)>,
-    /// The chunks that the [`Detail`] asks for.
-    pub chunks: Vec<ChunkOutline>,
+    /// The chunks that the [`SummaryOptions`] asks for.
+    pub chunks: Vec<ChunkSummary>,
 }
 
 /// One column of one row group or fragment.
 #[derive(Clone, Debug)]
-pub struct ChunkOutline {
+pub struct ChunkSummary {
     /// The column's dotted path.
     pub column: String,
     /// What is stored.
-    pub usage: Usage,
-    /// Its pages, if the [`Detail`] asks for them.
-    pub pages: Vec<PageOutline>,
+    pub usage: StorageStats,
+    /// Its pages, if the [`SummaryOptions`] asks for them.
+    pub pages: Vec<PageSummary>,
 }
 
 /// One page.
 #[derive(Clone, Debug, Default)]
-pub struct PageOutline {
+pub struct PageSummary {
     /// Where it starts in its file, unless it has no bytes.
     pub offset: Option<u64>,
     /// Its type or layout.
@@ -115,7 +115,7 @@ pub struct PageOutline {
 
 /// Totals over some chunks of a column. A count is `None` unless every chunk gives it.
 #[derive(Clone, Debug, Default)]
-pub struct Usage {
+pub struct StorageStats {
     /// How many chunks there are.
     pub chunks: u64,
     /// Their size.
@@ -154,7 +154,7 @@ pub enum Bounds {
     Unknown,
 }
 
-impl Usage {
+impl StorageStats {
     /// Counts `more` in.
     pub fn add(&mut self, more: &Self) {
         if more.chunks == 0 {
@@ -210,7 +210,7 @@ impl Bounds {
 
 /// What a table's manifest says beside its fragments.
 #[derive(Clone, Debug, Default)]
-pub struct TableOutline {
+pub struct TableSummary {
     /// Its path or URL.
     pub name: String,
     /// The number of the version.
@@ -218,9 +218,9 @@ pub struct TableOutline {
     /// The library that committed it.
     pub writer: Option<String>,
     /// The top-level columns, with nothing stored.
-    pub columns: Vec<ColumnOutline>,
+    pub columns: Vec<ColumnSummary>,
     /// Its indexes.
-    pub indexes: Vec<IndexOutline>,
+    pub indexes: Vec<IndexSummary>,
     /// How many fragments it has.
     pub fragments: u64,
     /// The fragments that compaction would merge for their size.
@@ -235,7 +235,7 @@ pub struct TableOutline {
 
 /// An index of a table, with all its segments.
 #[derive(Clone, Debug, Default)]
-pub struct IndexOutline {
+pub struct IndexSummary {
     /// What users call it.
     pub name: String,
     /// Its kind, such as `vector` or `btree`; empty if that was not recorded.

@@ -6,13 +6,13 @@ use crate::Result;
 use crate::search::column::VectorColumn;
 use crate::search::index::OpenIndex;
 
-pub(super) const TRIAL_QUERIES: usize = 200;
+pub(super) const PROBE_QUERIES: usize = 200;
 const K: usize = 10;
 /// Above the 0.95 that is promised, since the queries are few and real ones may be harder.
 const RECALL_GOAL: f64 = 0.98;
 const PATIENCES: [f32; 10] = [2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0, 20.0, 40.0];
 
-pub(super) struct Trial<'a> {
+pub(super) struct RecallProbe<'a> {
     /// To be offered every vector of the index.
     pub truth: Exact<'a>,
     metric: Metric,
@@ -20,7 +20,7 @@ pub(super) struct Trial<'a> {
     own_rows: &'a [u64],
 }
 
-impl<'a> Trial<'a> {
+impl<'a> RecallProbe<'a> {
     /// A trial whose `queries` are the prepared vectors of `own_rows`.
     pub fn new(model: &Model, queries: &'a [f32], own_rows: &'a [u64]) -> Self {
         let (metric, with_its_own) = (model.metric(), K + 1);
