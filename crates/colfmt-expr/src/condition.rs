@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::domain::{Key, keys};
 use super::kernels::{Cuts, each, uniform};
 use super::matcher::{Matcher, natives};
-use super::operand::{Operand, Values};
+use super::operand::{Operand, Origin, Values};
 
 /// A rule for the values of one operand: all of a filter's comparisons of it that can be merged.
 #[derive(Clone)]
@@ -57,6 +57,16 @@ impl Condition {
     /// What it tests.
     pub fn operand(&self) -> &Operand {
         &self.operand
+    }
+
+    /// The same condition in a schema that has its top-level column at `position`.
+    #[must_use]
+    pub fn with_column(&self, position: usize) -> Self {
+        let mut operand = Operand::clone(&self.operand);
+        if let Origin::Stored { positions, .. } = &mut operand.origin {
+            positions[0] = position;
+        }
+        Self { operand: Arc::new(operand), ..self.clone() }
     }
 
     /// Whether it depends on more than which rows are null.

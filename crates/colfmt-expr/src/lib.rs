@@ -148,6 +148,36 @@ impl Filter {
         self.join(Junction::Or, other)
     }
 
+    /// The operands of its top-level AND, or the filter itself if it has none.
+    pub fn conjuncts(&self) -> Vec<Self> {
+        match &self.expr {
+            Expr::Chain(Junction::And, links) => links.iter().cloned().collect(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// The top-level names that it reads, each once. They are as written, so a name without quotes
+    /// may differ in case from its column, and `a.b` gives `a` even if a column is named `a.b`.
+    pub fn columns(&self) -> Vec<&str> {
+        let mut columns = Vec::new();
+        let mut pending = vec![self];
+        while let Some(filter) = pending.pop() {
+            match &filter.expr {
+                Expr::Compare(left, _, Term(Side::Column(right))) => columns.extend([left, right]),
+                Expr::Compare(column, ..)
+                | Expr::In(column, _)
+                | Expr::IsNull(column)
+                | Expr::Like(column, _) => columns.push(column),
+                Expr::Not(inner) => pending.push(inner),
+                Expr::Chain(_, links) => pending.extend(links.iter().rev()),
+                Expr::Constant(_) | Expr::TooDeep => {}
+            }
+        }
+        let mut seen = foldhash::HashSet::default();
+        let names = columns.into_iter().map(|column| column.path[0].text.as_str());
+        names.filter(|name| seen.insert(*name)).collect()
+    }
+
     /// A chain stays flat, and grows at its cheaper end, however its links are bracketed.
     fn join(self, junction: Junction, other: Self) -> Self {
         let links = |filter: Self| match filter.expr {

@@ -169,3 +169,11 @@ fn depth_is_refused_by_its_limit() {
     let text = "a AND (b OR (".repeat(5000) + "a" + &")".repeat(10_000);
     assert_eq!(Filter::parse(&text).unwrap_err().kind(), ErrorKind::Limit);
 }
+
+#[test]
+fn a_filter_lists_its_conjuncts_and_columns() {
+    let filter = Filter::parse("a.x = 1 AND (b < c OR NOT a.y IS NULL)").unwrap();
+    assert_eq!(filter.columns(), ["a", "b", "c"]);
+    assert_eq!(filter.conjuncts()[0], col("a.x").eq(1));
+    assert_eq!(filter.conjuncts()[1].conjuncts().len(), 1);
+}
