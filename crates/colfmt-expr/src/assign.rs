@@ -13,7 +13,7 @@ use colfmt_common::{Error, Result};
 use sqlparser::tokenizer::Token;
 
 use super::Literal;
-use super::domain::{Domain, Key, Place, keys};
+use super::domain::{Domain, KeyRange, OrderKey, keys};
 use super::names::Scope;
 use super::tokens::Tokens;
 
@@ -45,14 +45,14 @@ impl Literal {
         }
         self.instant_in(data_type).map_err(|error| error.with_column(field.name()))?;
         let convert = |array: ArrayRef, to| cast_strict(&array, to).ok();
-        let place = Place::of(self, data_type).filter(|place| place.from != place.after);
+        let place = KeyRange::of(self, data_type).filter(|place| place.from != place.after);
         // Rounding to a narrow float must not make an infinity of a number.
-        let is_infinite = |place: &Place| place.from.to_float().is_some_and(f64::is_infinite);
+        let is_infinite = |place: &KeyRange| place.from.to_float().is_some_and(f64::is_infinite);
         let place = place.filter(|place| {
             !(value_type(data_type).is_floating() && is_infinite(place))
-                || Place::of(self, &DataType::Float64).is_some_and(|wide| is_infinite(&wide))
+                || KeyRange::of(self, &DataType::Float64).is_some_and(|wide| is_infinite(&wide))
         });
-        let array = place.and_then(|Place { from: key, .. }| {
+        let array = place.and_then(|KeyRange { from: key, .. }| {
             let plain = value_type(data_type);
             let array = convert(widest(&key, plain)?, plain)?;
             (keys(&array) == [Some(key)]).then(|| convert(array, data_type))?
@@ -65,13 +65,15 @@ impl Literal {
 }
 
 /// `key` in `data_type`, or in a type that casts to it. It may have lost its high bits.
-fn widest(key: &Key, data_type: &DataType) -> Option<ArrayRef> {
+fn widest(key: &OrderKey, data_type: &DataType) -> Option<ArrayRef> {
     use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
     Some(match (key, Domain::of(data_type)) {
-        (Key::Bytes(bytes), _) => Arc::new(BinaryArray::from_iter_values([bytes])),
+        (OrderKey::Bytes(bytes), _) => Arc::new(BinaryArray::from_iter_values([bytes])),
         (_, Domain::Float) => Arc::new(Float64Array::from_value(key.to_float()?, 1)),
-        (Key::Number(bit), Domain::Bool) => Arc::new(BooleanArray::from(vec![bit.is_positive()])),
-        (Key::Number(number), _) => {
+        (OrderKey::Number(bit), Domain::Bool) => {
+            Arc::new(BooleanArray::from(vec![bit.is_positive()]))
+        }
+        (OrderKey::Number(number), _) => {
             if let Decimal32(digits, _)
             | Decimal64(digits, _)
             | Decimal128(digits, _)

@@ -8,16 +8,16 @@ use colfmt_common::{Error, Limits, Result};
 use colfmt_core::limits::check_filter_depth;
 use foldhash::HashMap;
 
+use super::column_comparison::ColumnComparison;
 use super::condition::Condition;
-use super::domain::{Domain, Place};
+use super::domain::{Domain, KeyRange};
 use super::like::Pattern;
 use super::literal::Value;
 use super::matcher::Matcher;
 use super::names::Scope;
 use super::operand::Operand;
-use super::pair::Pair;
-use super::predicate::{Node, Predicate};
-use super::set::Set;
+use super::predicate::{FilterNode, Predicate};
+use super::set::KeySet;
 use super::{Column, Comparison, Expr, Filter, Junction, Like, Literal, Side};
 
 /// The type in which a partition key of text is compared with a number.
@@ -59,30 +59,30 @@ struct Binder<'a> {
 /// A part of a filter that is bound.
 enum Bound {
     /// It can still be merged with others on the same operand.
-    Set(Members),
-    Node(Node),
+    Set(OperandSet),
+    Node(FilterNode),
 }
 
-struct Members {
+struct OperandSet {
     operand: Arc<Operand>,
-    set: Set,
+    set: KeySet,
     null: bool,
 }
 
 impl Bound {
-    fn values(operand: Arc<Operand>, set: Set) -> Self {
-        Self::Set(Members { operand, set, null: false })
+    fn values(operand: Arc<Operand>, set: KeySet) -> Self {
+        Self::Set(OperandSet { operand, set, null: false })
     }
 
-    fn finish(self) -> Node {
-        let Members { operand, set, null } = match self {
+    fn finish(self) -> FilterNode {
+        let OperandSet { operand, set, null } = match self {
             Self::Node(node) => return node,
             Self::Set(members) => members,
         };
         let matcher = Arc::new(Matcher::new(set, None));
         match matcher.uniform() {
-            Some(all) if all == null => Node::Constant(all),
-            _ => Node::Condition(Condition { operand, matcher, matches_null: null }),
+            Some(all) if all == null => FilterNode::Constant(all),
+            _ => FilterNode::Condition(Condition { operand, matcher, matches_null: null }),
         }
     }
 }
@@ -114,9 +114,11 @@ impl Binder<'_> {
                         Bound::values(operand, set)
                     }
                     Side::Column(other) => {
-                        let pair =
-                            Pair::new([self.operand(column)?, self.operand(other)?], comparison)?;
-                        Bound::Node(Node::Pair(pair))
+                        let pair = ColumnComparison::new(
+                            [self.operand(column)?, self.operand(other)?],
+                            comparison,
+                        )?;
+                        Bound::Node(FilterNode::Comparison(pair))
                     }
                 }
             }
@@ -125,16 +127,16 @@ impl Binder<'_> {
                 let equal = Comparison::Eq.negated_if(negated);
                 let sets = values.iter().map(|value| compared(&operand, equal, value));
                 let sets = sets.collect::<Result<Vec<_>>>()?;
-                let set = Set::join(Junction::Or.negated_if(negated), sets);
+                let set = KeySet::join(Junction::Or.negated_if(negated), sets);
                 // Not even a null is in an empty list.
-                Bound::Set(Members { operand, set, null: negated && values.is_empty() })
+                Bound::Set(OperandSet { operand, set, null: negated && values.is_empty() })
             }
             Expr::IsNull(column) => {
                 let operand = self.operand(column)?;
-                Bound::Set(Members { operand, set: Set::uniform(negated), null: !negated })
+                Bound::Set(OperandSet { operand, set: KeySet::uniform(negated), null: !negated })
             }
             Expr::Like(column, like) => bind_like(self.operand(column)?, like, negated)?,
-            Expr::Constant(value) => Bound::Node(Node::Constant(*value == Some(!negated))),
+            Expr::Constant(value) => Bound::Node(FilterNode::Constant(*value == Some(!negated))),
             Expr::Not(_) | Expr::Chain(..) | Expr::TooDeep => {
                 return Err(Error::invalid("the filter is nested too deeply"));
             }
@@ -162,17 +164,17 @@ impl Binder<'_> {
     }
 }
 
-fn compared(operand: &Operand, comparison: Comparison, literal: &Literal) -> Result<Set> {
+fn compared(operand: &Operand, comparison: Comparison, literal: &Literal) -> Result<KeySet> {
     if *literal == Literal::NULL || Domain::of(&operand.bound_type) == Domain::Null {
-        return Ok(Set::uniform(false));
+        return Ok(KeySet::uniform(false));
     }
-    let place = Place::of(literal, &operand.bound_type).ok_or_else(|| {
+    let place = KeyRange::of(literal, &operand.bound_type).ok_or_else(|| {
         match literal.instant_in(&operand.bound_type) {
             Err(error) => error.with_column(operand.name()),
             Ok(_) => mismatch(operand, format_args!("compared with {literal}")),
         }
     })?;
-    Ok(Set::compared(comparison, place))
+    Ok(KeySet::compared(comparison, place))
 }
 
 fn mismatch(operand: &Operand, action: std::fmt::Arguments) -> Error {
@@ -201,14 +203,14 @@ fn bind_like(operand: Arc<Operand>, like: &Like, negated: bool) -> Result<Bound>
     if exact {
         return Ok(Bound::values(operand, bounds.negated_if(negated)));
     }
-    let bounds = if negated { Set::uniform(true) } else { bounds };
+    let bounds = if negated { KeySet::uniform(true) } else { bounds };
     let matcher = Arc::new(Matcher::new(bounds, Some((pattern, !negated))));
-    Ok(Bound::Node(Node::Condition(Condition { operand, matcher, matches_null: false })))
+    Ok(Bound::Node(FilterNode::Condition(Condition { operand, matcher, matches_null: false })))
 }
 
 /// Joins `links`, with one set for each operand.
 fn merge(junction: Junction, links: Vec<Bound>) -> Bound {
-    let (mut groups, mut nodes) = (Vec::<Vec<Members>>::new(), Vec::new());
+    let (mut groups, mut nodes) = (Vec::<Vec<OperandSet>>::new(), Vec::new());
     let mut group_of = HashMap::default();
     for link in links {
         match link {
@@ -220,15 +222,15 @@ fn merge(junction: Junction, links: Vec<Bound>) -> Bound {
             }
         }
     }
-    let join = |group: Vec<Members>| {
+    let join = |group: Vec<OperandSet>| {
         let (operand, decisive) = (group[0].operand.clone(), junction.decisive());
         let null = group.iter().any(|members| members.null == decisive) == decisive;
-        let set = Set::join(junction, group.into_iter().map(|members| members.set));
-        Bound::Set(Members { operand, set, null })
+        let set = KeySet::join(junction, group.into_iter().map(|members| members.set));
+        Bound::Set(OperandSet { operand, set, null })
     };
     let mut sets: Vec<Bound> = groups.into_iter().map(join).collect();
     if nodes.is_empty() && sets.len() == 1 {
         return sets.swap_remove(0);
     }
-    Bound::Node(Node::chain(junction, sets.into_iter().map(Bound::finish).chain(nodes)))
+    Bound::Node(FilterNode::chain(junction, sets.into_iter().map(Bound::finish).chain(nodes)))
 }

@@ -8,8 +8,8 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use colfmt_common::Result;
 use foldhash::HashMap;
 
-use super::domain::{Key, keys};
-use super::kernels::{Cuts, each, uniform};
+use super::domain::{OrderKey, keys};
+use super::kernels::{NativeSet, each, uniform};
 use super::matcher::{Matcher, natives};
 use super::operand::{Operand, Origin, Values};
 
@@ -34,11 +34,11 @@ pub enum Match {
 
 /// What metadata says of the values in some rows. The default says nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Summary {
+pub struct ValueStats {
     /// No value is below this.
-    pub min: Option<Key>,
+    pub min: Option<OrderKey>,
     /// No value is above this, except NaN.
-    pub max: Option<Key>,
+    pub max: Option<OrderKey>,
     /// No row is null.
     pub no_nulls: bool,
     /// Every row is null, or NaN where that is not ruled out.
@@ -83,28 +83,28 @@ impl Condition {
     }
 
     /// The only values that match, ascending and as keys of the stored type, if they can be listed.
-    pub fn wanted_keys(&self) -> Option<&[Key]> {
+    pub fn wanted_keys(&self) -> Option<&[OrderKey]> {
         let listed = !self.matcher.set.starts_inside
             && self.operand.shares_keys_with(self.operand.stored_type());
         self.matcher.exceptions().filter(|_| listed)
     }
 
-    /// Bounds of the stored type as the keys of a [`Summary`]. A null is an unknown bound.
-    pub fn keys(&self, bounds: &ArrayRef) -> Vec<Option<Key>> {
+    /// Bounds of the stored type as the keys of a [`ValueStats`]. A null is an unknown bound.
+    pub fn keys(&self, bounds: &ArrayRef) -> Vec<Option<OrderKey>> {
         self.operand.widen(bounds).map_or_else(|_| vec![None; bounds.len()], |wide| keys(&wide))
     }
 
-    /// How many of the rows that `summary` describes match.
-    pub fn judge(&self, summary: &Summary) -> Match {
-        let (min, max) = (summary.min.as_ref(), summary.max.as_ref());
-        let values = (!summary.no_values).then(|| {
+    /// How many of the rows that `stats` describes match.
+    pub fn judge(&self, stats: &ValueStats) -> Match {
+        let (min, max) = (stats.min.as_ref(), stats.max.as_ref());
+        let values = (!stats.no_values).then(|| {
             let covered = self.matcher.set.covers(min, max);
             covered.filter(|&inside| !inside || self.matcher.pattern.is_none())
         });
-        let nan = Key::from_float(f64::NAN);
-        let nans = (self.operand.stored_type().is_floating() && !summary.no_nans)
+        let nan = OrderKey::from_float(f64::NAN);
+        let nans = (self.operand.stored_type().is_floating() && !stats.no_nans)
             .then(|| self.matcher.set.covers(Some(&nan), Some(&nan)));
-        self.verdict([values, nans], summary.no_nulls)
+        self.verdict([values, nans], stats.no_nulls)
     }
 
     /// How many rows match, when each is one of `values` or perhaps null.
@@ -137,12 +137,16 @@ impl Condition {
         }
     }
 
-    pub(crate) fn test(&self, values: &Values, memo: &mut Memo) -> Result<BooleanBuffer> {
+    pub(crate) fn test(
+        &self,
+        values: &Values,
+        cache: &mut DictionaryCache,
+    ) -> Result<BooleanBuffer> {
         let array = &values.array;
         let (matches, nulls) = match (self.matcher.uniform(), array.as_any_dictionary_opt()) {
             (Some(all), _) => (uniform(all, array.len()), array.logical_nulls()),
             (None, Some(dictionary)) => {
-                (self.test_keys(dictionary, memo)?, dictionary.keys().nulls().cloned())
+                (self.test_keys(dictionary, cache)?, dictionary.keys().nulls().cloned())
             }
             (None, None) => {
                 (self.matcher.test(&self.operand.widen(array)?)?, array.logical_nulls())
@@ -155,15 +159,19 @@ impl Condition {
         })
     }
 
-    fn test_keys(&self, array: &dyn AnyDictionaryArray, memo: &mut Memo) -> Result<BooleanBuffer> {
+    fn test_keys(
+        &self,
+        array: &dyn AnyDictionaryArray,
+        cache: &mut DictionaryCache,
+    ) -> Result<BooleanBuffer> {
         let (id, dictionary) =
             ((Arc::as_ptr(&self.matcher).addr(), self.matches_null), array.values());
-        let known = memo.0.remove(&id).filter(|known| Arc::ptr_eq(&known.dictionary, dictionary));
+        let known = cache.0.remove(&id).filter(|known| Arc::ptr_eq(&known.dictionary, dictionary));
         let entries = match known {
             Some(known) => known,
             None => {
                 let values = Values { array: dictionary.clone(), outer_nulls: None };
-                Entries::new(self, dictionary, &self.test(&values, memo)?)
+                DictionaryMatches::new(self, dictionary, &self.test(&values, cache)?)
             }
         };
         let keys = array.keys();
@@ -176,27 +184,27 @@ impl Condition {
             },
             _ => entries.look_up(&natives::<u64>(keys)),
         };
-        memo.0.insert(id, entries);
+        cache.0.insert(id, entries);
         Ok(matches)
     }
 }
 
 /// What each condition made of the dictionary that it saw last.
 #[derive(Default)]
-pub struct Memo(HashMap<(usize, bool), Entries>);
+pub struct DictionaryCache(HashMap<(usize, bool), DictionaryMatches>);
 
 /// Which entries of a dictionary match.
-struct Entries {
+struct DictionaryMatches {
     /// These two are held so that their addresses cannot come to mean others.
     dictionary: ArrayRef,
     _matcher: Arc<Matcher>,
     /// Ends with a spare entry, for the keys of null slots.
     matches: Vec<bool>,
     /// The matching keys, if they lie in so few runs that comparing beats looking up.
-    runs: Option<Cuts<u32>>,
+    runs: Option<NativeSet<u32>>,
 }
 
-impl Entries {
+impl DictionaryMatches {
     const MAX_CUTS: usize = 6;
 
     fn new(condition: &Condition, dictionary: &ArrayRef, matches: &BooleanBuffer) -> Self {
@@ -208,7 +216,7 @@ impl Entries {
             dictionary: dictionary.clone(),
             _matcher: condition.matcher.clone(),
             matches: matches.iter().chain([false]).collect(),
-            runs: cuts.map(|cuts| Cuts { starts_inside: false, cuts }),
+            runs: cuts.map(|cuts| NativeSet { starts_inside: false, cuts }),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::column::Name;
-use super::literal::{Kind, Value};
+use super::literal::{LiteralType, Value};
 use super::{Column, Comparison, Expr, Filter, Junction, Like, Literal, Side};
 
 impl Display for Filter {
@@ -81,7 +81,7 @@ impl Display for Literal {
                 f.write_str("'")
             }
             Value::Typed(kind, text) => {
-                let word = Kind::WORDS.iter().find(|(_, its)| its == kind);
+                let word = LiteralType::WORDS.iter().find(|(_, its)| its == kind);
                 write!(f, "{} {}", word.map_or("", |(word, _)| word), quoted(text))
             }
         }

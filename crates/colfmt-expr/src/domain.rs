@@ -12,7 +12,7 @@ use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Result};
 
 use super::Literal;
-use super::literal::{Kind, Value};
+use super::literal::{LiteralType, Value};
 use super::tokens::decode_hex;
 
 const DAY_NANOS: i64 = 86_400_000_000_000;
@@ -21,14 +21,14 @@ const MAX_DIGITS: usize = 76;
 
 /// A value, in a form that sorts as filters compare.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Key {
+pub enum OrderKey {
     /// A boolean, an integer, a count of its column's unit, or a float's rank.
     Number(i256),
     /// A string or a binary value.
     Bytes(Vec<u8>),
 }
 
-impl Key {
+impl OrderKey {
     /// The key of a float of any width.
     pub fn from_float(value: f64) -> Self {
         Self::Number(float_rank(value).into())
@@ -117,20 +117,20 @@ impl Domain {
 }
 
 /// Where a literal falls among a type's keys. The two are equal if no value equals it.
-pub(crate) struct Place {
+pub(crate) struct KeyRange {
     /// The least key that is not below it.
-    pub from: Key,
+    pub from: OrderKey,
     /// The least key that is above it.
-    pub after: Key,
+    pub after: OrderKey,
 }
 
-impl Place {
-    pub fn at(key: Key) -> Self {
+impl KeyRange {
+    pub fn at(key: OrderKey) -> Self {
         Self { after: key.next(), from: key }
     }
 
     fn near(floor: i256, exact: bool) -> Self {
-        let Self { from, after } = Self::at(Key::Number(floor));
+        let Self { from, after } = Self::at(OrderKey::Number(floor));
         Self { from: if exact { from } else { after.clone() }, after }
     }
 
@@ -143,24 +143,24 @@ impl Place {
             Self::near(i256::from_i128(total.div_euclid(unit)), total % unit == 0)
         };
         let uuid = |text: &str| decode_hex(&text.replace('-', "")).filter(|id| id.len() == 16);
-        let bytes = |bytes: &[u8]| Self::at(Key::Bytes(bytes.to_vec()));
+        let bytes = |bytes: &[u8]| Self::at(OrderKey::Bytes(bytes.to_vec()));
         Some(match (Domain::of(data_type), &literal.0) {
             (Domain::Bool, Value::Bool(value)) => Self::near(i64::from(*value).into(), true),
             (Domain::Number { scale }, _) => Self::of_number(number_text(literal)?, scale)?,
-            (Domain::Float, _) => Self::at(Key::from_float(rounded(literal, data_type)?)),
-            (Domain::Binary, Typed(Kind::Uuid, text)) => bytes(&uuid(text)?),
+            (Domain::Float, _) => Self::at(OrderKey::from_float(rounded(literal, data_type)?)),
+            (Domain::Binary, Typed(LiteralType::Uuid, text)) => bytes(&uuid(text)?),
             (_, Text(text)) if *data_type == DataType::FixedSizeBinary(16) => {
                 bytes(uuid(text).as_deref().unwrap_or(text.as_bytes()))
             }
             (Domain::Text | Domain::Binary, Text(text)) => bytes(text.as_bytes()),
             (Domain::Binary, Value::Bytes(value)) => bytes(value),
             (Domain::Instant { nanos }, _) => units(literal.instant_in(data_type).ok()??, nanos),
-            (Domain::Time { nanos }, Text(text) | Typed(Kind::Time, text))
+            (Domain::Time { nanos }, Text(text) | Typed(LiteralType::Time, text))
                 if text.contains(':') =>
             {
                 units(string_to_time_nanoseconds(text).ok()?.into(), nanos)
             }
-            (Domain::Duration { nanos }, Text(text) | Typed(Kind::Interval, text)) => {
+            (Domain::Duration { nanos }, Text(text) | Typed(LiteralType::Interval, text)) => {
                 let span = parse_interval_month_day_nano(text).ok().filter(|s| s.months == 0)?;
                 let days = i128::from(span.days) * i128::from(DAY_NANOS);
                 units(days + i128::from(span.nanoseconds), nanos)
@@ -203,7 +203,9 @@ impl Place {
 
 fn number_text(literal: &Literal) -> Option<&str> {
     match &literal.0 {
-        Value::Number(text) | Value::Typed(Kind::Decimal | Kind::Double, text) => Some(text),
+        Value::Number(text) | Value::Typed(LiteralType::Decimal | LiteralType::Double, text) => {
+            Some(text)
+        }
         _ => None,
     }
 }
@@ -230,7 +232,7 @@ pub(crate) fn compare_literals(left: &Literal, right: &Literal) -> Result<Option
         return Ok(None);
     }
     let exact = |literal, data_type| {
-        Place::of(literal, data_type).filter(|at| at.from != at.after).map(|at| at.from)
+        KeyRange::of(literal, data_type).filter(|at| at.from != at.after).map(|at| at.from)
     };
     let types = [DataType::Decimal256(76, 38), DataType::Utf8, DataType::Boolean];
     let order = types.iter().find_map(|kind| Some(exact(left, kind)?.cmp(&exact(right, kind)?)));
@@ -240,27 +242,31 @@ pub(crate) fn compare_literals(left: &Literal, right: &Literal) -> Result<Option
 }
 
 /// The keys of a primitive array of whole numbers, whatever they count.
-fn integers(array: &dyn Array, width: usize) -> Vec<Option<Key>> {
+fn integers(array: &dyn Array, width: usize) -> Vec<Option<OrderKey>> {
     let (data, is_signed) = (array.to_data(), !array.data_type().is_unsigned_integer());
     let values = data.buffers()[0][data.offset() * width..].chunks_exact(width);
     let key = |(index, value): (usize, &[u8])| {
         let mut wide = [if is_signed && value[width - 1] >= 0x80 { 0xff } else { 0 }; 32];
         wide[..width].copy_from_slice(value);
-        array.is_valid(index).then(|| Key::Number(i256::from_le_bytes(wide)))
+        array.is_valid(index).then(|| OrderKey::Number(i256::from_le_bytes(wide)))
     };
     values.take(array.len()).enumerate().map(key).collect()
 }
 
-fn floats<T: ArrowPrimitiveType<Native: Into<f64>>>(array: &dyn Array) -> Vec<Option<Key>> {
-    array.as_primitive::<T>().iter().map(|value| Some(Key::from_float(value?.into()))).collect()
+fn floats<T: ArrowPrimitiveType<Native: Into<f64>>>(array: &dyn Array) -> Vec<Option<OrderKey>> {
+    array
+        .as_primitive::<T>()
+        .iter()
+        .map(|value| Some(OrderKey::from_float(value?.into())))
+        .collect()
 }
 
 /// The key of each value; `None` for a null, and for a type without an order.
-pub(crate) fn keys(array: &dyn Array) -> Vec<Option<Key>> {
-    fn bytes<T: AsRef<[u8]>>(values: impl IntoIterator<Item = Option<T>>) -> Vec<Option<Key>> {
-        values.into_iter().map(|value| Some(Key::Bytes(value?.as_ref().to_vec()))).collect()
+pub(crate) fn keys(array: &dyn Array) -> Vec<Option<OrderKey>> {
+    fn bytes<T: AsRef<[u8]>>(values: impl IntoIterator<Item = Option<T>>) -> Vec<Option<OrderKey>> {
+        values.into_iter().map(|value| Some(OrderKey::Bytes(value?.as_ref().to_vec()))).collect()
     }
-    let bit = |value: Option<bool>| Some(Key::Number(i64::from(value?).into()));
+    let bit = |value: Option<bool>| Some(OrderKey::Number(i64::from(value?).into()));
     match array.data_type() {
         DataType::Float16 => floats::<Float16Type>(array),
         DataType::Float32 => floats::<Float32Type>(array),

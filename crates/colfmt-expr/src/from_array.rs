@@ -7,8 +7,8 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::DataType;
 use colfmt_common::{Error, Result};
 
-use super::domain::{Domain, Key, keys};
-use super::literal::{Kind, Literal, Value};
+use super::domain::{Domain, OrderKey, keys};
+use super::literal::{Literal, LiteralType, Value};
 use super::local_time::zone_of;
 
 impl Literal {
@@ -28,22 +28,26 @@ impl Literal {
             || Error::unsupported(format_args!("a filter cannot hold this {}", array.data_type()));
         let key = keys(&array).pop().flatten().ok_or_else(unsupported)?;
         Ok(match (Domain::of(array.data_type()), key) {
-            (Domain::Text, Key::Bytes(bytes)) => String::from_utf8_lossy(&bytes).as_ref().into(),
-            (_, Key::Bytes(bytes)) => bytes.into(),
+            (Domain::Text, OrderKey::Bytes(bytes)) => {
+                String::from_utf8_lossy(&bytes).as_ref().into()
+            }
+            (_, OrderKey::Bytes(bytes)) => bytes.into(),
             (Domain::Bool, _) => array.as_boolean().value(0).into(),
             (Domain::Float, _) => {
                 let wide = arrow_cast::cast(&array, &DataType::Float64)?;
                 wide.as_primitive::<Float64Type>().value(0).into()
             }
-            (Domain::Number { scale }, Key::Number(digits)) => Self(Value::Number(match scale {
-                0 => digits.to_string(),
-                _ => format!("{digits}e{}", -i32::from(scale)),
-            })),
-            (Domain::Duration { nanos }, Key::Number(count)) => {
+            (Domain::Number { scale }, OrderKey::Number(digits)) => {
+                Self(Value::Number(match scale {
+                    0 => digits.to_string(),
+                    _ => format!("{digits}e{}", -i32::from(scale)),
+                }))
+            }
+            (Domain::Duration { nanos }, OrderKey::Number(count)) => {
                 Self::interval(count.as_i128() * i128::from(nanos))
             }
             (Domain::Time { .. }, _) => Self::time(array_value_to_string(&array, 0)?),
-            (Domain::Instant { nanos }, Key::Number(count)) => {
+            (Domain::Instant { nanos }, OrderKey::Number(count)) => {
                 Self::instant(count.as_i128() * i128::from(nanos), array.data_type())
                     .ok_or_else(unsupported)?
             }
@@ -54,7 +58,7 @@ impl Literal {
     fn interval(nanos: i128) -> Self {
         const DAY: i128 = 86_400_000_000_000;
         let text = format!("{} days {} nanoseconds", nanos / DAY, nanos % DAY);
-        Self(Value::Typed(Kind::Interval, text))
+        Self(Value::Typed(LiteralType::Interval, text))
     }
 
     /// `None` outside the years that have four digits.

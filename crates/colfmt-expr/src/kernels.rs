@@ -40,13 +40,13 @@ pub(crate) fn each<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBu
     )
 }
 
-/// A [`Set`](super::set::Set) in the type of the values that it is to test.
-pub(crate) struct Cuts<K> {
+/// A [`KeySet`](super::set::KeySet) in the type of the values that it is to test.
+pub(crate) struct NativeSet<K> {
     pub starts_inside: bool,
     pub cuts: Vec<K>,
 }
 
-impl<K: Copy + Ord> Cuts<K> {
+impl<K: Copy + Ord> NativeSet<K> {
     /// Which values have their `key` in the set.
     pub fn test<T: Copy>(&self, values: &[T], key: impl Fn(T) -> K) -> BooleanBuffer {
         let inside = self.starts_inside;

@@ -11,6 +11,7 @@
 mod assign;
 mod bind;
 mod column;
+mod column_comparison;
 mod condition;
 mod dialect;
 mod display;
@@ -23,7 +24,6 @@ mod local_time;
 mod matcher;
 mod names;
 mod operand;
-mod pair;
 mod parse;
 mod predicate;
 mod set;
@@ -37,18 +37,18 @@ pub use assign::parse_assignments;
 pub use bind::NUMERIC_TEXT;
 use colfmt_core::limits::MAX_FILTER_DEPTH;
 pub use column::{Column, col};
-pub use condition::{Condition, Match, Summary};
-pub use domain::Key;
+pub use condition::{Condition, Match, ValueStats};
+pub use domain::OrderKey;
 pub use literal::Literal;
 use predicate::Junction;
 pub use predicate::Predicate;
 
 /// The parts of a [`Predicate`], for a scan that prunes by them and tests them one at a time.
 pub mod bound {
-    pub use crate::condition::Memo;
+    pub use crate::column_comparison::ColumnComparison;
+    pub use crate::condition::DictionaryCache;
     pub use crate::operand::{Operand, Origin, Values};
-    pub use crate::pair::Pair;
-    pub use crate::predicate::{Conjunct, History, Junction, Node};
+    pub use crate::predicate::{Conjunct, FilterNode, Junction, Selectivity};
 }
 
 /// A condition on rows, built with [`col`] or parsed from the text of an SQL `WHERE` clause.

@@ -3,25 +3,25 @@
 use colfmt_common::{Error, Result};
 use memchr::memmem::Finder;
 
-use super::domain::{Key, Place};
-use super::set::Set;
+use super::domain::{KeyRange, OrderKey};
+use super::set::KeySet;
 use super::{Comparison, Like};
 
 pub(crate) struct Pattern {
     /// One more than there are runs of `%`.
-    pieces: Vec<Piece>,
+    segments: Vec<Segment>,
     ignore_case: bool,
 }
 
 /// Texts with one `_` between each and the next.
-struct Piece {
+struct Segment {
     texts: Vec<Vec<u8>>,
     first_text: Finder<'static>,
 }
 
 impl Pattern {
     pub fn new(like: &Like) -> Result<Self> {
-        let (mut pieces, mut texts, mut text) = (Vec::new(), Vec::new(), String::new());
+        let (mut segments, mut texts, mut text) = (Vec::new(), Vec::new(), String::new());
         let mut characters = like.pattern.chars();
         loop {
             let next = characters.next();
@@ -33,10 +33,10 @@ impl Pattern {
                     texts.push(std::mem::take(&mut text).into_bytes());
                     if next != Some('_') {
                         let first_text = Finder::new(&texts[0]).into_owned();
-                        pieces.push(Piece { texts: std::mem::take(&mut texts), first_text });
+                        segments.push(Segment { texts: std::mem::take(&mut texts), first_text });
                     }
                     if next.is_none() {
-                        return Ok(Self { pieces, ignore_case: like.ignore_case });
+                        return Ok(Self { segments, ignore_case: like.ignore_case });
                     }
                     continue;
                 }
@@ -47,16 +47,18 @@ impl Pattern {
     }
 
     /// A set that holds every match, and whether it holds nothing else.
-    pub fn bounds(&self) -> (Set, bool) {
-        let (first, rest) = (&self.pieces[0].texts, &self.pieces[1..]);
+    pub fn bounds(&self) -> (KeySet, bool) {
+        let (first, rest) = (&self.segments[0].texts, &self.segments[1..]);
         match &first[..] {
-            _ if self.ignore_case => (Set::uniform(true), false),
-            [text] if rest.is_empty() => {
-                (Set::compared(Comparison::Eq, Place::at(Key::Bytes(text.clone()))), true)
-            }
+            _ if self.ignore_case => (KeySet::uniform(true), false),
+            [text] if rest.is_empty() => (
+                KeySet::compared(Comparison::Eq, KeyRange::at(OrderKey::Bytes(text.clone()))),
+                true,
+            ),
             _ => {
-                let only_prefix = first.len() == 1 && rest.iter().all(|piece| piece.texts == [b""]);
-                (Set::prefixed(&first[0]), only_prefix)
+                let only_prefix =
+                    first.len() == 1 && rest.iter().all(|segment| segment.texts == [b""]);
+                (KeySet::prefixed(&first[0]), only_prefix)
             }
         }
     }
@@ -64,18 +66,21 @@ impl Pattern {
     pub fn matches(&self, value: &[u8]) -> bool {
         if self.ignore_case {
             let folded: String = String::from_utf8_lossy(value).chars().map(fold).collect();
-            return self.find_pieces(folded.as_bytes()).is_some();
+            return self.find_segments(folded.as_bytes()).is_some();
         }
-        self.find_pieces(value).is_some()
+        self.find_segments(value).is_some()
     }
 
-    fn find_pieces(&self, value: &[u8]) -> Option<()> {
-        let (first, others) = self.pieces.split_first()?;
+    fn find_segments(&self, value: &[u8]) -> Option<()> {
+        let (first, others) = self.segments.split_first()?;
         let rest = first.strip_start(value)?;
         let Some((last, middle)) = others.split_last() else {
             return rest.is_empty().then_some(());
         };
-        middle.iter().try_fold(last.strip_end(rest)?, |rest, piece| piece.skip_past(rest)).map(drop)
+        middle
+            .iter()
+            .try_fold(last.strip_end(rest)?, |rest, segment| segment.skip_past(rest))
+            .map(drop)
     }
 }
 
@@ -93,7 +98,7 @@ fn without_first_character(value: &[u8]) -> Option<&[u8]> {
     Some(&rest[rest.iter().position(starts_character).unwrap_or(rest.len())..])
 }
 
-impl Piece {
+impl Segment {
     fn strip_start<'a>(&self, value: &'a [u8]) -> Option<&'a [u8]> {
         let (first, others) = self.texts.split_first()?;
         others.iter().try_fold(value.strip_prefix(&first[..])?, |rest, text| {

@@ -19,12 +19,12 @@ pub(crate) enum Value {
     Number(String),
     Text(String),
     Bytes(Vec<u8>),
-    Typed(Kind, String),
+    Typed(LiteralType, String),
 }
 
 /// The word before a typed literal's text.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum LiteralType {
     Date,
     Time,
     Timestamp,
@@ -34,7 +34,7 @@ pub(crate) enum Kind {
     Uuid,
 }
 
-impl Kind {
+impl LiteralType {
     /// Each kind's own word comes before its synonyms.
     pub const WORDS: [(&str, Self); 12] = [
         ("DATE", Self::Date),
@@ -58,22 +58,22 @@ impl Literal {
 
     /// A day, such as `2024-03-01`. Against timestamps it is its midnight, in the column's zone.
     pub fn date(text: impl Into<String>) -> Self {
-        Self(Value::Typed(Kind::Date, text.into()))
+        Self(Value::Typed(LiteralType::Date, text.into()))
     }
 
     /// A time of day, such as `12:30:00.5`.
     pub fn time(text: impl Into<String>) -> Self {
-        Self(Value::Typed(Kind::Time, text.into()))
+        Self(Value::Typed(LiteralType::Time, text.into()))
     }
 
     /// An instant, such as `2024-03-01 12:30:00`: in its column's zone, unless it ends in an offset.
     pub fn timestamp(text: impl Into<String>) -> Self {
-        Self(Value::Typed(Kind::Timestamp, text.into()))
+        Self(Value::Typed(LiteralType::Timestamp, text.into()))
     }
 
     /// An exact number of any length, such as `19.99`.
     pub fn decimal(text: impl Into<String>) -> Self {
-        Self(Value::Typed(Kind::Decimal, text.into()))
+        Self(Value::Typed(LiteralType::Decimal, text.into()))
     }
 }
 
@@ -96,7 +96,7 @@ literal_from!(&[u8] => |value| Value::Bytes(value.into()));
 literal_from!(Vec<u8> => |value| Value::Bytes(value));
 literal_from!(f32 => |value| Self::from(f64::from(value)).0);
 literal_from!(f64 => |value| match value {
-    _ if !value.is_finite() => Value::Typed(Kind::Double, value.to_string()),
+    _ if !value.is_finite() => Value::Typed(LiteralType::Double, value.to_string()),
     // The shortest digits of a large float are those of another integer.
     _ if value.fract() == 0.0 => Value::Number(format!("{value:.1}")),
     _ => Value::Number(format!("{value:?}")),

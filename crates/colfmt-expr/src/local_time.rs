@@ -9,7 +9,7 @@ use colfmt_common::{Error, Result};
 
 use super::Literal;
 use super::domain::Domain;
-use super::literal::{Kind, Value};
+use super::literal::{LiteralType, Value};
 
 const SECOND_NANOS: i128 = 1_000_000_000;
 const DATE_LENGTH: usize = "2024-03-01".len();
@@ -29,8 +29,8 @@ impl Literal {
     pub(crate) fn instant_in(&self, data_type: &DataType) -> Result<Option<i128>> {
         let written = match &self.0 {
             _ if !matches!(Domain::of(data_type), Domain::Instant { .. }) => None,
-            Value::Text(text) | Value::Typed(Kind::Timestamp, text) => parse(text),
-            Value::Typed(Kind::Date, text) => {
+            Value::Text(text) | Value::Typed(LiteralType::Timestamp, text) => parse(text),
+            Value::Typed(LiteralType::Date, text) => {
                 parse(text).map(|(local, _)| (local.date().and_time(NaiveTime::MIN), None))
             }
             _ => None,

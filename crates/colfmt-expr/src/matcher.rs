@@ -12,31 +12,31 @@ use arrow_schema::DataType;
 use colfmt_common::{Error, Result};
 use foldhash::HashSet;
 
-use super::domain::{Key, float_rank};
-use super::kernels::{Cuts, each, uniform};
+use super::domain::{OrderKey, float_rank};
+use super::kernels::{NativeSet, each, uniform};
 use super::like::Pattern;
-use super::set::Set;
+use super::set::KeySet;
 
 /// A rule for values that are not null.
 pub(crate) struct Matcher {
     /// Holds every match.
-    pub set: Set,
+    pub set: KeySet,
     /// What the set's members must also match (`true`) or must not.
     pub pattern: Option<(Pattern, bool)>,
-    exceptions: OnceLock<Option<Vec<Key>>>,
+    exceptions: OnceLock<Option<Vec<OrderKey>>>,
     hashed: OnceLock<HashSet<Vec<u8>>>,
     /// The set in each native type that it has met, in the order of [`Self::numbers`].
     native: [OnceLock<Arc<dyn Any + Send + Sync>>; 10],
 }
 
 impl Matcher {
-    pub fn new(set: Set, pattern: Option<(Pattern, bool)>) -> Self {
+    pub fn new(set: KeySet, pattern: Option<(Pattern, bool)>) -> Self {
         let (exceptions, hashed, native) = Default::default();
         Self { set, pattern, exceptions, hashed, native }
     }
 
-    /// See [`Set::exceptions`].
-    pub fn exceptions(&self) -> Option<&[Key]> {
+    /// See [`KeySet::exceptions`].
+    pub fn exceptions(&self) -> Option<&[OrderKey]> {
         self.exceptions.get_or_init(|| self.set.exceptions()).as_deref()
     }
 
@@ -50,7 +50,7 @@ impl Matcher {
             DataType::Null => uniform(false, array.len()),
             DataType::Boolean => {
                 let member = |bit: i64| {
-                    let key = Key::Number(bit.into());
+                    let key = OrderKey::Number(bit.into());
                     self.set.covers(Some(&key), Some(&key)) == Some(true)
                 };
                 match (member(0), member(1)) {
@@ -106,14 +106,14 @@ impl Matcher {
         Some(self.cuts(slot, narrow::<T>)?.test(&natives::<T>(array), |value| value))
     }
 
-    fn cuts<K>(&self, slot: usize, narrow: fn(i256) -> Option<K>) -> Option<&Cuts<K>>
+    fn cuts<K>(&self, slot: usize, narrow: fn(i256) -> Option<K>) -> Option<&NativeSet<K>>
     where
         K: Send + Sync + 'static,
     {
         let convert = || {
-            let mut native = Cuts { starts_inside: self.set.starts_inside, cuts: Vec::new() };
+            let mut native = NativeSet { starts_inside: self.set.starts_inside, cuts: Vec::new() };
             for cut in &self.set.cuts {
-                let Key::Number(cut) = *cut else { continue };
+                let OrderKey::Number(cut) = *cut else { continue };
                 match narrow(cut) {
                     Some(cut) => native.cuts.push(cut),
                     // Every value has passed a cut below the type's range, and none one above it.
@@ -130,7 +130,7 @@ impl Matcher {
     }
 
     fn views<T: ByteViewType>(&self, array: &GenericByteViewArray<T>) -> BooleanBuffer {
-        if let (None, Some([Key::Bytes(only)])) = (&self.pattern, self.exceptions())
+        if let (None, Some([OrderKey::Bytes(only)])) = (&self.pattern, self.exceptions())
             && only.len() <= MAX_INLINE_VIEW_LEN as usize
         {
             // A short value is all in its view, padded with zeros.
@@ -144,20 +144,20 @@ impl Matcher {
     fn bytes<'a>(&self, rows: usize, value: impl Fn(usize) -> &'a [u8]) -> BooleanBuffer {
         let inside = self.set.starts_inside;
         let by_order = |value: &[u8]| {
-            let passed = |cut: &Key| matches!(cut, Key::Bytes(cut) if cut[..] <= *value);
+            let passed = |cut: &OrderKey| matches!(cut, OrderKey::Bytes(cut) if cut[..] <= *value);
             inside ^ (self.set.cuts.partition_point(passed) % 2 == 1)
         };
         match (&self.pattern, self.exceptions()) {
             (Some((pattern, wanted)), _) => {
                 BooleanBuffer::collect_bool(rows, |row| pattern.matches(value(row)) == *wanted)
             }
-            (None, Some([Key::Bytes(only)])) => {
+            (None, Some([OrderKey::Bytes(only)])) => {
                 BooleanBuffer::collect_bool(rows, |row| (value(row) == only) ^ inside)
             }
             (None, Some(keys)) => {
-                let bytes = |key: &Key| match key {
-                    Key::Bytes(bytes) => Some(bytes.clone()),
-                    Key::Number(_) => None,
+                let bytes = |key: &OrderKey| match key {
+                    OrderKey::Bytes(bytes) => Some(bytes.clone()),
+                    OrderKey::Number(_) => None,
                 };
                 let hashed = self.hashed.get_or_init(|| keys.iter().filter_map(bytes).collect());
                 BooleanBuffer::collect_bool(rows, |row| hashed.contains(value(row)) ^ inside)

@@ -9,10 +9,10 @@ use arrow_schema::Schema;
 use colfmt_common::{Error, Result};
 use foldhash::{HashMap, HashSet};
 
-use super::condition::{Condition, Memo};
+use super::column_comparison::ColumnComparison;
+use super::condition::{Condition, DictionaryCache};
 use super::kernels::uniform;
 use super::operand::{Operand, Origin, Values, position_of};
-use super::pair::Pair;
 
 /// A [`Filter`](super::Filter) that is bound to a schema.
 ///
@@ -28,14 +28,14 @@ pub struct Predicate {
 #[derive(Clone)]
 pub struct Conjunct {
     /// The test.
-    pub node: Node,
+    pub node: FilterNode,
     /// Shared by all fragments.
-    pub history: Arc<History>,
+    pub selectivity: Arc<Selectivity>,
 }
 
 /// The rows that a conjunct has been tested on so far, and how many of them passed.
 #[derive(Default)]
-pub struct History {
+pub struct Selectivity {
     /// The rows that were tested.
     pub tested: AtomicU64,
     /// Those of them that passed.
@@ -44,15 +44,15 @@ pub struct History {
 
 /// A test that is true or not true of each row.
 #[derive(Clone)]
-pub enum Node {
+pub enum FilterNode {
     /// The same for every row.
     Constant(bool),
     /// A test of one column.
     Condition(Condition),
     /// A comparison of two columns.
-    Pair(Pair),
+    Comparison(ColumnComparison),
     /// At least two links, none of them constant or a chain of the same kind.
-    Chain(Junction, Vec<Node>),
+    Chain(Junction, Vec<FilterNode>),
 }
 
 /// How the links of a chain are joined.
@@ -82,12 +82,12 @@ impl Predicate {
         &self.conjuncts
     }
 
-    pub(crate) fn new(root: Node) -> Self {
+    pub(crate) fn new(root: FilterNode) -> Self {
         let links = match root {
-            Node::Chain(Junction::And, links) => links,
+            FilterNode::Chain(Junction::And, links) => links,
             other => vec![other],
         };
-        let (mut groups, mut group_of) = (Vec::<Vec<Node>>::new(), HashMap::default());
+        let (mut groups, mut group_of) = (Vec::<Vec<FilterNode>>::new(), HashMap::default());
         for link in links {
             let mut operands: Vec<_> = link.operands().into_iter().map(Arc::as_ptr).collect();
             operands.sort_unstable();
@@ -95,14 +95,16 @@ impl Predicate {
             groups.resize_with(group_of.len(), Vec::new);
             groups[group].push(link);
         }
-        let conjunct =
-            |group| Conjunct { node: Node::chain(Junction::And, group), history: Arc::default() };
+        let conjunct = |group| Conjunct {
+            node: FilterNode::chain(Junction::And, group),
+            selectivity: Arc::default(),
+        };
         Self::from_conjuncts(groups.into_iter().map(conjunct).collect())
     }
 
     fn from_conjuncts(mut conjuncts: Vec<Conjunct>) -> Self {
-        conjuncts.retain(|conjunct| !matches!(conjunct.node, Node::Constant(true)));
-        if let Some(never) = conjuncts.iter().find(|c| matches!(c.node, Node::Constant(_))) {
+        conjuncts.retain(|conjunct| !matches!(conjunct.node, FilterNode::Constant(true)));
+        if let Some(never) = conjuncts.iter().find(|c| matches!(c.node, FilterNode::Constant(_))) {
             conjuncts = vec![never.clone()];
         }
         Self { conjuncts }
@@ -112,7 +114,7 @@ impl Predicate {
     pub fn constant(&self) -> Option<bool> {
         match self.conjuncts[..] {
             [] => Some(true),
-            [Conjunct { node: Node::Constant(all), .. }] => Some(all),
+            [Conjunct { node: FilterNode::Constant(all), .. }] => Some(all),
             _ => None,
         }
     }
@@ -154,18 +156,18 @@ impl Predicate {
         self.rewrite(&mut |leaf| {
             let mut leaf = leaf.clone();
             match &mut leaf {
-                Node::Condition(condition) => relocate(&mut condition.operand),
-                Node::Pair(pair) => pair.operands.iter_mut().for_each(&mut relocate),
-                Node::Constant(_) | Node::Chain(..) => {}
+                FilterNode::Condition(condition) => relocate(&mut condition.operand),
+                FilterNode::Comparison(pair) => pair.operands.iter_mut().for_each(&mut relocate),
+                FilterNode::Constant(_) | FilterNode::Chain(..) => {}
             }
             leaf.folded()
         })
     }
 
     /// Replaces each condition and pair.
-    fn rewrite(&self, replace: &mut dyn FnMut(&Node) -> Result<Node>) -> Result<Self> {
-        let conjuncts = self.conjuncts.iter().map(|Conjunct { node, history }| {
-            Ok(Conjunct { node: node.rewrite(replace)?, history: history.clone() })
+    fn rewrite(&self, replace: &mut dyn FnMut(&FilterNode) -> Result<FilterNode>) -> Result<Self> {
+        let conjuncts = self.conjuncts.iter().map(|Conjunct { node, selectivity }| {
+            Ok(Conjunct { node: node.rewrite(replace)?, selectivity: selectivity.clone() })
         });
         conjuncts.collect::<Result<_>>().map(Self::from_conjuncts)
     }
@@ -180,14 +182,14 @@ impl Predicate {
             Some(position) => Ok(operand.values_in(batch.column(position))),
             None => Err(Error::invalid("the filter needs this column").with_column(operand.name())),
         };
-        let (rows, memo) = (batch.num_rows(), &mut Memo::default());
+        let (rows, cache) = (batch.num_rows(), &mut DictionaryCache::default());
         self.conjuncts.iter().try_fold(uniform(true, rows), |kept, conjunct| {
-            Ok(&kept & &conjunct.node.test(rows, &values_of, memo)?)
+            Ok(&kept & &conjunct.node.test(rows, &values_of, cache)?)
         })
     }
 }
 
-impl Node {
+impl FilterNode {
     /// Joins `links`, with constants folded and chains of the same kind flattened.
     pub fn chain(junction: Junction, links: impl IntoIterator<Item = Self>) -> Self {
         let mut flat = Vec::new();
@@ -230,7 +232,7 @@ impl Node {
     pub fn operands(&self) -> Vec<&Arc<Operand>> {
         let operands = self.leaves().flat_map(|leaf| match leaf {
             Self::Condition(condition) => std::slice::from_ref(&condition.operand),
-            Self::Pair(pair) => &pair.operands,
+            Self::Comparison(pair) => &pair.operands,
             Self::Constant(_) | Self::Chain(..) => &[],
         });
         let mut seen = HashSet::default();
@@ -250,7 +252,8 @@ impl Node {
     fn folded(self) -> Result<Self> {
         let origins: Vec<_> = self.operands().into_iter().map(|operand| &operand.origin).collect();
         if origins.iter().all(|origin| matches!(origin, Origin::Constant(_))) {
-            let row = self.test(1, &|operand| operand.repeated(1), &mut Memo::default())?;
+            let row =
+                self.test(1, &|operand| operand.repeated(1), &mut DictionaryCache::default())?;
             return Ok(Self::Constant(row.value(0)));
         }
         let against_null = origins.iter().any(|origin| matches!(origin, Origin::Constant(None)));
@@ -262,7 +265,7 @@ impl Node {
         &self,
         rows: usize,
         stored: &dyn Fn(&Operand) -> Result<Values>,
-        memo: &mut Memo,
+        cache: &mut DictionaryCache,
     ) -> Result<BooleanBuffer> {
         let values = |operand: &Operand| match operand.origin {
             Origin::Stored { .. } => stored(operand),
@@ -270,12 +273,14 @@ impl Node {
         };
         match self {
             Self::Constant(all) => Ok(uniform(*all, rows)),
-            Self::Condition(condition) => condition.test(&values(&condition.operand)?, memo),
-            Self::Pair(pair) => pair.test([values(&pair.operands[0])?, values(&pair.operands[1])?]),
+            Self::Condition(condition) => condition.test(&values(&condition.operand)?, cache),
+            Self::Comparison(pair) => {
+                pair.test([values(&pair.operands[0])?, values(&pair.operands[1])?])
+            }
             Self::Chain(junction, links) => {
                 let mut kept = uniform(!junction.decisive(), rows);
                 for link in links {
-                    let passed = link.test(rows, stored, memo)?;
+                    let passed = link.test(rows, stored, cache)?;
                     kept = if junction.decisive() { &kept | &passed } else { &kept & &passed };
                     if kept.count_set_bits() == if junction.decisive() { rows } else { 0 } {
                         break;

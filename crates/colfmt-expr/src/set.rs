@@ -4,25 +4,25 @@
 //! x < 3 OR x = 7 OR x >= 10      first: inside    cuts: 3 7 8 10
 //! ```
 
-use super::domain::{Key, Place};
+use super::domain::{KeyRange, OrderKey};
 use super::{Comparison, Junction};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Set {
+pub(crate) struct KeySet {
     /// Whether the keys below the first cut are members.
     pub starts_inside: bool,
     /// Strictly ascending. A cut's own key belongs with what follows it.
-    pub cuts: Vec<Key>,
+    pub cuts: Vec<OrderKey>,
 }
 
-impl Set {
+impl KeySet {
     /// Every key, or none.
     pub fn uniform(inside: bool) -> Self {
         Self { starts_inside: inside, cuts: Vec::new() }
     }
 
     /// The keys that stand in `comparison` to the literal at `place`.
-    pub fn compared(comparison: Comparison, Place { from, after }: Place) -> Self {
+    pub fn compared(comparison: Comparison, KeyRange { from, after }: KeyRange) -> Self {
         let cuts = match comparison {
             Comparison::Eq | Comparison::Ne if from == after => Vec::new(),
             Comparison::Eq | Comparison::Ne => vec![from, after],
@@ -35,11 +35,15 @@ impl Set {
     /// The byte strings that start with `prefix`.
     pub fn prefixed(prefix: &[u8]) -> Self {
         let Some(last) = prefix.iter().rposition(|&byte| byte < u8::MAX) else {
-            let cuts = Vec::from_iter((!prefix.is_empty()).then(|| Key::Bytes(prefix.to_vec())));
+            let cuts =
+                Vec::from_iter((!prefix.is_empty()).then(|| OrderKey::Bytes(prefix.to_vec())));
             return Self { starts_inside: cuts.is_empty(), cuts };
         };
         let end = [&prefix[..last], &[prefix[last] + 1]].concat();
-        Self { starts_inside: false, cuts: vec![Key::Bytes(prefix.to_vec()), Key::Bytes(end)] }
+        Self {
+            starts_inside: false,
+            cuts: vec![OrderKey::Bytes(prefix.to_vec()), OrderKey::Bytes(end)],
+        }
     }
 
     pub fn negated_if(mut self, negated: bool) -> Self {
@@ -72,20 +76,20 @@ impl Set {
 
     /// Whether the keys from `min` to `max` are all members or all not; `None` if they are mixed.
     /// A missing bound is no bound.
-    pub fn covers(&self, min: Option<&Key>, max: Option<&Key>) -> Option<bool> {
-        let cuts_up_to = |key: &Key| self.cuts.partition_point(|cut| cut <= key);
+    pub fn covers(&self, min: Option<&OrderKey>, max: Option<&OrderKey>) -> Option<bool> {
+        let cuts_up_to = |key: &OrderKey| self.cuts.partition_point(|cut| cut <= key);
         let (low, high) = (min.map_or(0, cuts_up_to), max.map_or(self.cuts.len(), cuts_up_to));
         (low == high).then_some(self.starts_inside ^ (low % 2 == 1))
     }
 
     /// The keys that differ from the rest, if there are no more than a few for each cut.
-    pub fn exceptions(&self) -> Option<Vec<Key>> {
+    pub fn exceptions(&self) -> Option<Vec<OrderKey>> {
         /// `IN (1, 2, 3)` is one interval by now.
         const MAX_RUN_LEN: usize = 16;
         let (intervals, []) = self.cuts.as_chunks() else { return None };
         let mut keys = Vec::with_capacity(intervals.len());
         for [from, end] in intervals {
-            let longest = if matches!(from, Key::Bytes(_)) { 1 } else { MAX_RUN_LEN };
+            let longest = if matches!(from, OrderKey::Bytes(_)) { 1 } else { MAX_RUN_LEN };
             let run = std::iter::successors(Some(from.clone()), |key| Some(key.next()));
             let before = keys.len();
             keys.extend(run.take_while(|key| key < end).take(longest + 1));

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::column::Name;
 use super::dialect::{Standard, is_reserved};
-use super::literal::{Kind, Value};
+use super::literal::{LiteralType, Value};
 use super::{Column, Literal, Side};
 
 const INTERVAL_UNITS: [&str; 8] =
@@ -128,7 +128,7 @@ impl Tokens {
             || self.is_word(1, "WITHOUT");
         if text_follows && let Ok(kind) = self.kind() {
             let mut text = self.string()?;
-            if kind == Kind::Interval
+            if kind == LiteralType::Interval
                 && let Some(unit) = INTERVAL_UNITS.iter().find(|unit| self.eat_words(unit))
             {
                 text = format!("{text} {unit}");
@@ -163,8 +163,8 @@ impl Tokens {
         Ok(Some(value))
     }
 
-    fn kind(&mut self) -> Result<Kind> {
-        let (_, kind) = (Kind::WORDS.into_iter().find(|(word, _)| self.eat_words(word)))
+    fn kind(&mut self) -> Result<LiteralType> {
+        let (_, kind) = (LiteralType::WORDS.into_iter().find(|(word, _)| self.eat_words(word)))
             .ok_or_else(|| self.unexpected("a type such as DATE, TIMESTAMP or DECIMAL"))?;
         let _ = self.eat_words("WITH TIME ZONE") || self.eat_words("WITHOUT TIME ZONE");
         Ok(kind)

@@ -7,12 +7,12 @@ use arrow_schema::DataType;
 use colfmt_common::Result;
 use colfmt_core::bloom::{BloomFilter, BloomHeader};
 use colfmt_core::metadata::PhysicalType;
-use colfmt_expr::{Key, Match};
+use colfmt_expr::{Match, OrderKey};
 use colfmt_scan::cascade::PruneResult;
 use foldhash::HashMap;
 use half::f16;
 
-use super::{Chunk, Subject};
+use super::{Chunk, LeafCondition};
 use crate::read::ParquetPart;
 
 /// About what can be had for the price of one more read, from a disk and over a network.
@@ -26,9 +26,9 @@ struct Probe {
     hashes: Vec<u64>,
 }
 
-pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<PruneResult>> {
+pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Vec<PruneResult>> {
     let mut probes = HashMap::<u64, Probe>::default();
-    let mut plan = |subject: &Subject| {
+    let mut plan = |subject: &LeafCondition| {
         let offset = |chunk: &Chunk| subject.trust.bloom_filter_offset(&chunk.metadata);
         let filters = || subject.chunks.iter().filter_map(|chunk| Some((chunk, offset(chunk)?)));
         let hashes = filters().next().and_then(|_| hashes(subject))?;
@@ -41,7 +41,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Prun
     };
     let hashes: Vec<Option<Vec<u64>>> = subjects.iter().map(&mut plan).collect();
     let filters = fetch(part, probes.into_values().collect())?;
-    let prune = |(subject, hashes): (&Subject, Option<Vec<u64>>)| {
+    let prune = |(subject, hashes): (&LeafCondition, Option<Vec<u64>>)| {
         if !subject.condition.is_search() || subject.condition.wanted_keys().is_none() {
             return PruneResult::Whole(Match::Some);
         }
@@ -58,7 +58,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Prun
 }
 
 /// The hashes of all the ways in which the wanted values can be stored, if those can be listed.
-fn hashes(subject: &Subject) -> Option<Vec<u64>> {
+fn hashes(subject: &LeafCondition) -> Option<Vec<u64>> {
     use PhysicalType::*;
     let keys = subject.condition.wanted_keys().filter(|keys| !keys.is_empty())?;
     let (physical, data_type) =
@@ -68,7 +68,7 @@ fn hashes(subject: &Subject) -> Option<Vec<u64>> {
     // A key that the type cannot hold comes out as some other value, which can only keep rows.
     for key in keys {
         match (key, physical) {
-            (Key::Bytes(bytes), _) => add(bytes),
+            (OrderKey::Bytes(bytes), _) => add(bytes),
             _ if data_type.is_floating() => {
                 let value = key.to_float().filter(|value| !value.is_nan())?;
                 for value in [value, -value].into_iter().filter(|&either| either == value) {
@@ -79,11 +79,11 @@ fn hashes(subject: &Subject) -> Option<Vec<u64>> {
                     }
                 }
             }
-            (Key::Number(number), Int32) if *data_type != DataType::Date64 => {
+            (OrderKey::Number(number), Int32) if *data_type != DataType::Date64 => {
                 add(&number.to_le_bytes()[..4]);
             }
-            (Key::Number(number), Int64) => add(&number.to_le_bytes()[..8]),
-            (Key::Number(number), FixedLenByteArray(width @ ..=32)) => {
+            (OrderKey::Number(number), Int64) => add(&number.to_le_bytes()[..8]),
+            (OrderKey::Number(number), FixedLenByteArray(width @ ..=32)) => {
                 add(&number.to_be_bytes()[32 - width..]);
             }
             _ => return None,
@@ -93,13 +93,13 @@ fn hashes(subject: &Subject) -> Option<Vec<u64>> {
 }
 
 /// The pieces of a filter that have been read.
-struct Pieces {
+struct PartialFilter {
     header: BloomHeader,
     /// By their ascending positions in the filter.
     pieces: Vec<(usize, Buffer)>,
 }
 
-impl Pieces {
+impl PartialFilter {
     fn block(&self, hash: u64) -> Option<&[u8]> {
         let block = self.header.block_range(hash);
         let after = self.pieces.partition_point(|(start, _)| *start <= block.start);
@@ -113,7 +113,7 @@ impl Pieces {
 }
 
 /// Reads small filters whole, and of large ones the header and then the blocks that are needed.
-fn fetch(part: &ParquetPart, mut probes: Vec<Probe>) -> Result<HashMap<u64, Pieces>> {
+fn fetch(part: &ParquetPart, mut probes: Vec<Probe>) -> Result<HashMap<u64, PartialFilter>> {
     let (input, context) = (&part.file.input, &part.context);
     let read = |ranges: &[Range<u64>]| {
         input.read_ranges(ranges, &context.traffic.metadata, context.prefetcher())
@@ -137,7 +137,7 @@ fn fetch(part: &ParquetPart, mut probes: Vec<Probe>) -> Result<HashMap<u64, Piec
         {
             continue;
         }
-        let filter = Pieces { header, pieces: vec![(0, start)] };
+        let filter = PartialFilter { header, pieces: vec![(0, start)] };
         let lacking = probe.hashes.iter().filter(|&&hash| filter.block(hash).is_none());
         let mut wanted: Vec<Range<usize>> = lacking.map(|&hash| header.block_range(hash)).collect();
         if !wanted.is_empty() && is_small(bytes, probe) {

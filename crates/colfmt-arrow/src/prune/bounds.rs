@@ -5,14 +5,14 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray};
 use arrow_buffer::Buffer;
 use colfmt_core::metadata::PhysicalType;
-use colfmt_expr::{Key, Match, Summary};
+use colfmt_expr::{Match, OrderKey, ValueStats};
 use colfmt_scan::cascade::PruneResult;
 
-use super::Subject;
+use super::LeafCondition;
 use crate::read::decode_plain;
 
 /// What is stored about some rows of a leaf.
-pub(super) struct Claim<'a> {
+pub(super) struct StoredStats<'a> {
     pub rows: usize,
     /// The lower and the upper bound, if they can be trusted.
     pub bounds: Option<[&'a [u8]; 2]>,
@@ -20,14 +20,14 @@ pub(super) struct Claim<'a> {
     pub nans: Option<u64>,
 }
 
-pub(super) fn judge_chunks(subject: &Subject) -> PruneResult {
-    let claims = subject.chunks.iter().map(|chunk| Claim {
+pub(super) fn judge_chunks(subject: &LeafCondition) -> PruneResult {
+    let claims = subject.chunks.iter().map(|chunk| StoredStats {
         rows: chunk.rows.len(),
         bounds: subject.trust.chunk_bounds(&chunk.metadata),
         nulls: subject.trust.chunk_nulls(&chunk.metadata),
         nans: chunk.metadata.statistics.nan_count,
     });
-    let claims: Vec<Claim> = claims.collect();
+    let claims: Vec<StoredStats> = claims.collect();
     let verdicts = judge(subject, &claims).into_iter().zip(&claims).map(|(verdict, claim)| {
         let informed = if subject.condition.needs_values() {
             claim.bounds.is_some()
@@ -42,8 +42,8 @@ pub(super) fn judge_chunks(subject: &Subject) -> PruneResult {
     subject.by_chunk(missing, verdicts)
 }
 
-pub(super) fn judge(subject: &Subject, claims: &[Claim]) -> Vec<Match> {
-    let usable = |claim: &Claim<'_>| {
+pub(super) fn judge(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<Match> {
+    let usable = |claim: &StoredStats<'_>| {
         subject.condition.needs_values()
             && claim.bounds.is_some_and(|both| both.iter().all(|bound| subject.fits(bound)))
     };
@@ -54,24 +54,28 @@ pub(super) fn judge(subject: &Subject, claims: &[Claim]) -> Vec<Match> {
         .flatten()
         .collect();
     let mut keys = subject.keys(&stored).into_iter();
-    let nan =
-        subject.condition.operand().stored_type().is_floating().then(|| Key::from_float(f64::NAN));
-    let verdict = |claim: &Claim| {
+    let nan = subject
+        .condition
+        .operand()
+        .stored_type()
+        .is_floating()
+        .then(|| OrderKey::from_float(f64::NAN));
+    let verdict = |claim: &StoredStats| {
         let bounds = usable(claim).then(|| keys.next().flatten().zip(keys.next().flatten()));
         // A writer that let NaN into one bound compared with it, which spoils the other too.
-        let sound = |(min, max): &(Key, Key)| min <= max && Some(max) != nan.as_ref();
+        let sound = |(min, max): &(OrderKey, OrderKey)| min <= max && Some(max) != nan.as_ref();
         let (min, max) = bounds.flatten().filter(sound).unzip();
         let (no_nulls, all_null) = subject.nulls(claim.nulls, claim.rows);
         // Bounds are of values, so they speak against a count that leaves none.
         let all_null = all_null && min.is_none();
         let no_values = all_null || nan.is_some() && claim.nans == Some(claim.rows as u64);
         let no_nans = all_null || claim.nans == Some(0);
-        subject.condition.judge(&Summary { min, max, no_nulls, no_values, no_nans })
+        subject.condition.judge(&ValueStats { min, max, no_nulls, no_values, no_nans })
     };
     claims.iter().map(verdict).collect()
 }
 
-impl Subject<'_> {
+impl LeafCondition<'_> {
     /// Whether bounds are compared as bytes. Then they may be cut short, even within a character.
     pub(super) fn has_byte_order(&self) -> bool {
         let is_bytes = matches!(
@@ -91,7 +95,7 @@ impl Subject<'_> {
     }
 
     /// The keys of `bounds`, or none at all if they cannot be decoded.
-    fn keys(&self, bounds: &[&[u8]]) -> Vec<Option<Key>> {
+    fn keys(&self, bounds: &[&[u8]]) -> Vec<Option<OrderKey>> {
         let physical = self.leaf.physical_type;
         let array: Option<ArrayRef> = match physical {
             _ if bounds.is_empty() => None,

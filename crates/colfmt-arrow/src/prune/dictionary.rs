@@ -14,16 +14,16 @@ use colfmt_scan::cascade::PruneResult;
 use colfmt_scan::fragment::Purpose;
 use foldhash::{HashMap, HashSet};
 
-use super::{Chunk, Subject};
+use super::{Chunk, LeafCondition};
 use crate::read::{ParquetPart, decode_plain, dictionary_type};
 
-pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<PruneResult>> {
+pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Vec<PruneResult>> {
     // Bounds have already settled nearly every range that a dictionary could.
-    let is_worthwhile = |subject: &Subject| {
+    let is_worthwhile = |subject: &LeafCondition| {
         subject.condition.is_search() && subject.leaf.physical_type != PhysicalType::Boolean
     };
     let dictionaries = load(part, subjects.iter().filter(|subject| is_worthwhile(subject)))?;
-    let prune = |subject: &Subject| {
+    let prune = |subject: &LeafCondition| {
         if !is_worthwhile(subject) {
             return PruneResult::Whole(Match::Some);
         }
@@ -39,7 +39,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Prun
 /// The complete dictionaries by chunk. They are kept for the reader, which needs them next.
 fn load<'a>(
     part: &ParquetPart,
-    subjects: impl Iterator<Item = &'a Subject<'a>>,
+    subjects: impl Iterator<Item = &'a LeafCondition<'a>>,
 ) -> Result<HashMap<u64, ArrayRef>> {
     let (file, mut seen) = (&part.file, HashSet::default());
     let (mut dictionaries, mut missing, mut plans) = (HashMap::default(), Vec::new(), Vec::new());
@@ -82,7 +82,12 @@ fn complete_dictionary(chunk: &ColumnChunk) -> Option<Range<u64>> {
         .filter(|page| complete && !page.is_empty())
 }
 
-fn decode(part: &ParquetPart, subject: &Subject, chunk: &Chunk, page: &Buffer) -> Option<ArrayRef> {
+fn decode(
+    part: &ParquetPart,
+    subject: &LeafCondition,
+    chunk: &Chunk,
+    page: &Buffer,
+) -> Option<ArrayRef> {
     let (header, length) = PageHeader::parse(page).ok()?;
     let PageKind::Dictionary { values, encoding } = header.kind else { return None };
     if length + header.compressed_bytes != page.len()

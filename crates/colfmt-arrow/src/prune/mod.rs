@@ -30,7 +30,7 @@ use crate::read::{ParquetFile, ParquetPart};
 use crate::schema::{Column, Shape};
 
 /// A condition, and the chunks of its leaf in the row groups that are still of interest.
-struct Subject<'a> {
+struct LeafCondition<'a> {
     condition: &'a Condition,
     leaf: Leaf,
     /// Whether the leaf holds the operand's values. If not, the operand is a struct or a list.
@@ -60,8 +60,8 @@ pub(crate) fn prune(
     conditions: &[&Condition],
     rows: &Selection,
 ) -> Result<Vec<PruneResult>> {
-    let subjects = conditions.iter().map(|condition| Subject::new(part, condition, rows));
-    let subjects: Vec<Subject> = subjects.collect::<Option<_>>().unwrap_or_default();
+    let subjects = conditions.iter().map(|condition| LeafCondition::new(part, condition, rows));
+    let subjects: Vec<LeafCondition> = subjects.collect::<Option<_>>().unwrap_or_default();
     let mut prune = match stage {
         PruningStage::Statistics => subjects.iter().map(bounds::judge_chunks).collect(),
         PruningStage::BloomFilter => bloom::judge(part, &subjects)?,
@@ -77,13 +77,13 @@ pub(crate) fn prune(
 /// Leaves the rows that were said to match to be tested.
 fn withdraw_proofs(prune: &mut PruneResult) {
     match prune {
-        PruneResult::Ranges(stretches) => stretches.retain(|(_, verdict)| *verdict != Match::All),
+        PruneResult::Ranges(row_ranges) => row_ranges.retain(|(_, verdict)| *verdict != Match::All),
         PruneResult::Whole(verdict @ Match::All) => *verdict = Match::Some,
         _ => {}
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> LeafCondition<'a> {
     fn new(part: &ParquetPart, condition: &'a Condition, rows: &Selection) -> Option<Self> {
         let file = &*part.file;
         let operand = condition.operand();
@@ -126,14 +126,14 @@ impl<'a> Subject<'a> {
         verdicts: impl IntoIterator<Item = Option<Match>>,
     ) -> PruneResult {
         let pairs = self.chunks.iter().zip(verdicts);
-        stretches(
+        row_ranges(
             missing,
             pairs.filter_map(|(chunk, verdict)| Some((chunk.rows.clone(), verdict?))),
         )
     }
 }
 
-fn stretches(
+fn row_ranges(
     missing: &'static str,
     found: impl Iterator<Item = (Range<usize>, Match)>,
 ) -> PruneResult {

@@ -10,14 +10,14 @@ use colfmt_expr::Match;
 use colfmt_scan::cascade::PruneResult;
 use foldhash::HashMap;
 
-use super::bounds::{self, Claim};
-use super::{Chunk, Subject, stretches};
+use super::bounds::{self, StoredStats};
+use super::{Chunk, LeafCondition, row_ranges};
 use crate::read::{PageTable, ParquetPart};
 
 /// What a parsed index takes for each page, beside its bytes.
 const PAGE_MEMORY: usize = 2 * size_of::<Bytes>() + 17;
 
-pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<PruneResult>> {
+pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Vec<PruneResult>> {
     let flat = subjects.iter().filter(|subject| subject.leaf.max_repetition == 0);
     let indexed = flat.flat_map(|subject| &subject.chunks).filter(|chunk| {
         chunk.metadata.column_index.is_some() && chunk.metadata.offset_index.is_some()
@@ -26,7 +26,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Prun
     let indexes = column_indexes(part, &chunks)?;
     let sized: Vec<_> = chunks.values().map(|chunk| (&*chunk.metadata, chunk.rows.len())).collect();
     let tables: HashMap<u64, _> = chunks.keys().copied().zip(part.page_tables(&sized)?).collect();
-    let prune = |subject: &Subject| {
+    let prune = |subject: &LeafCondition| {
         let pages = subject.chunks.iter().filter_map(|chunk| {
             let (index, table) = (indexes.get(&chunk.id())?, tables.get(&chunk.id())?.as_ref()?);
             let agree = table.is_from_index()
@@ -34,7 +34,7 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[Subject]) -> Result<Vec<Prun
                 && table.first_row(table.entries()) == chunk.rows.len();
             agree.then(|| judge_pages(subject, chunk, index, table))
         });
-        stretches("no page index", pages.flatten())
+        row_ranges("no page index", pages.flatten())
     };
     Ok(subjects.iter().map(prune).collect())
 }
@@ -62,7 +62,7 @@ fn column_indexes(
 }
 
 fn judge_pages(
-    subject: &Subject,
+    subject: &LeafCondition,
     chunk: &Chunk,
     index: &ColumnIndex,
     table: &PageTable,
@@ -87,9 +87,9 @@ fn judge_pages(
         // raised by parquet-go if no byte can be (`incrementByteArrayInplace`).
         let is_cut = subject.has_byte_order() && bounds[1].iter().all(|&byte| byte == u8::MAX);
         let bounds = (has_bounds && !null_page && !is_cut).then_some(bounds);
-        Claim { rows, bounds, nulls, nans: count(&index.nan_counts) }
+        StoredStats { rows, bounds, nulls, nans: count(&index.nan_counts) }
     };
-    let claims: Vec<Claim> = starts.array_windows().enumerate().map(claim).collect();
+    let claims: Vec<StoredStats> = starts.array_windows().enumerate().map(claim).collect();
     starts
         .array_windows()
         .map(|&[start, end]| start..end)

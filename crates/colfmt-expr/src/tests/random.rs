@@ -126,7 +126,7 @@ fn bounds_never_contradict_the_values() {
     for _ in 0..1000 {
         let (_, table) = random_table(&mut rng, 3);
         let predicate = bind(&random_filter(&mut rng, 1).0, &table).unwrap();
-        let [predicate::Conjunct { node: predicate::Node::Condition(condition), .. }] =
+        let [predicate::Conjunct { node: predicate::FilterNode::Condition(condition), .. }] =
             &predicate.conjuncts[..]
         else {
             continue;
@@ -136,7 +136,7 @@ fn bounds_never_contradict_the_values() {
             (keys.iter().flatten().min().cloned(), keys.iter().flatten().max().cloned());
         let (no_nulls, no_values) = (!keys.contains(&None), min.is_none());
         let matches = predicate.evaluate(&table).unwrap().count_set_bits();
-        match condition.judge(&Summary { min, max, no_nulls, no_values, no_nans: true }) {
+        match condition.judge(&ValueStats { min, max, no_nulls, no_values, no_nans: true }) {
             Match::Some => continue,
             verdict => assert_eq!(matches, if verdict == Match::All { 3 } else { 0 }),
         }

@@ -34,11 +34,12 @@ fn not_binds_tighter_than_and_and_that_tighter_than_or() {
 #[test]
 fn any_name_and_string_stay_text_through_sql() {
     let mut rng = StdRng::seed_from_u64(1);
-    let pieces = ["'", "\"", "`", "\\", ".", " ", "--", "/*", "\n", "\0", "é", "x", "X", "N", "1"];
+    let segments =
+        ["'", "\"", "`", "\\", ".", " ", "--", "/*", "\n", "\0", "é", "x", "X", "N", "1"];
     let words = ["or", "NULL", "date", "cast", "escape", "from", "distinct", "b", "r", "e", "u"];
     for _ in 0..2000 {
         let mut text = || -> String {
-            let all = pieces.iter().chain(&words);
+            let all = segments.iter().chain(&words);
             (0..rng.random_range(0..4)).map(|_| *all.clone().choose(&mut rng).unwrap()).collect()
         };
         let filter = (col(&text()).eq(text()))

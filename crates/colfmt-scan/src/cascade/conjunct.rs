@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBufferBuilder;
 use colfmt_common::{Error, ErrorKind, Result};
-use colfmt_expr::bound::{Memo, Node, Operand, Origin};
+use colfmt_expr::bound::{DictionaryCache, FilterNode, Operand, Origin};
 use foldhash::HashMap;
 
 use crate::batches::ColumnBatches;
@@ -21,7 +21,7 @@ const MIN_SHARED_ROWS: usize = 1 << 20;
 
 /// A conjunct, and what has to be read of a part for it.
 pub(super) struct ConjunctReader<'a> {
-    node: &'a Node,
+    node: &'a FilterNode,
     part: &'a Arc<dyn Part>,
     operands: Vec<&'a Operand>,
     requests: Vec<ColumnRequest>,
@@ -29,7 +29,11 @@ pub(super) struct ConjunctReader<'a> {
 
 impl<'a> ConjunctReader<'a> {
     /// `again` tells whether an operand will be read once more.
-    pub fn new(node: &'a Node, part: &'a Arc<dyn Part>, again: impl Fn(&Operand) -> bool) -> Self {
+    pub fn new(
+        node: &'a FilterNode,
+        part: &'a Arc<dyn Part>,
+        again: impl Fn(&Operand) -> bool,
+    ) -> Self {
         let requests = node.operands().into_iter().filter_map(|operand| {
             let Origin::Stored { positions, pruned, .. } = operand.origin() else { return None };
             let purpose = Purpose::Test { again: again(operand) };
@@ -93,11 +97,12 @@ impl<'a> ConjunctReader<'a> {
         let row_bytes = bytes.fold(0, u64::saturating_add) / rows.total() as u64;
         let step = (MAX_STEP_BYTES / row_bytes.max(1)).clamp(1, STEP_ROWS) as usize;
         let columns = ColumnBatches::plan(self.part, &self.requests, rows)?;
-        let mut columns = InStep(columns.into_iter().map(|column| (column, None)).collect());
+        let mut columns =
+            AlignedColumns(columns.into_iter().map(|column| (column, None)).collect());
         let _turn = context.turn();
         // The number of rows is only a claim until they have been read.
         let mut passed = BooleanBufferBuilder::new(rows.count().min(1 << 23));
-        let mut memo = Memo::default();
+        let mut cache = DictionaryCache::default();
         let addresses = self.operands.iter().map(|&operand| std::ptr::from_ref(operand));
         let positions: HashMap<_, usize> = addresses.zip(0..).collect();
         while passed.len() < rows.count() && limit != Some(0) {
@@ -109,7 +114,7 @@ impl<'a> ConjunctReader<'a> {
                 let array = position.and_then(|&position| arrays.get(position));
                 Ok(operand.values_in(array.ok_or_else(|| Error::invalid("a column was not read"))?))
             };
-            let bits = self.node.test(length, &values_of, &mut memo)?;
+            let bits = self.node.test(length, &values_of, &mut cache)?;
             limit = limit.map(|wanted| wanted.saturating_sub(bits.count_set_bits()));
             passed.append_buffer(&bits);
         }
@@ -118,16 +123,16 @@ impl<'a> ConjunctReader<'a> {
 }
 
 /// Columns that are read side by side, each with what it has read beyond the others.
-struct InStep(Vec<(ColumnBatches, Option<ArrayRef>)>);
+struct AlignedColumns(Vec<(ColumnBatches, Option<ArrayRef>)>);
 
-impl InStep {
-    /// At most `most_rows` rows of each column, and how many that is.
-    fn read(&mut self, most_rows: usize) -> Result<(Vec<ArrayRef>, usize)> {
+impl AlignedColumns {
+    /// At most `max_rows` rows of each column, and how many that is.
+    fn read(&mut self, max_rows: usize) -> Result<(Vec<ArrayRef>, usize)> {
         let next = |(column, ahead): &mut (ColumnBatches, Option<ArrayRef>)| {
-            ahead.take().map_or_else(|| column.read(most_rows), Ok)
+            ahead.take().map_or_else(|| column.read(max_rows), Ok)
         };
         let mut arrays = self.0.iter_mut().map(next).collect::<Result<Vec<_>>>()?;
-        let rows = arrays.iter().map(|array| array.len()).fold(most_rows, usize::min);
+        let rows = arrays.iter().map(|array| array.len()).fold(max_rows, usize::min);
         for (array, (_, ahead)) in arrays.iter_mut().zip(&mut self.0) {
             if array.len() > rows {
                 *ahead = Some(array.slice(rows, array.len() - rows));

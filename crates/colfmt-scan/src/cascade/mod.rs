@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use colfmt_common::Result;
-use colfmt_expr::bound::{History, Junction, Node, Operand};
+use colfmt_expr::bound::{FilterNode, Junction, Operand, Selectivity};
 use colfmt_expr::{Condition, Match, Predicate};
 use foldhash::HashSet;
 
@@ -33,12 +33,12 @@ pub enum PruneResult {
 
 /// A conjunct that is not settled yet.
 struct PendingConjunct {
-    node: Node,
-    history: Arc<History>,
+    node: FilterNode,
+    selectivity: Arc<Selectivity>,
     /// The rows that are known to pass it.
     proven: Selection,
     /// Why metadata could not help, by column.
-    gaps: Vec<(String, &'static str)>,
+    misses: Vec<(String, &'static str)>,
 }
 
 struct Cascade<'a> {
@@ -62,9 +62,9 @@ pub(crate) fn select(
 ) -> Result<Selection> {
     let pending = predicate.conjuncts().iter().map(|conjunct| PendingConjunct {
         node: conjunct.node.clone(),
-        history: conjunct.history.clone(),
+        selectivity: conjunct.selectivity.clone(),
         proven: Selection::none(rows.total()),
-        gaps: Vec::new(),
+        misses: Vec::new(),
     });
     let mut cascade = Cascade { part, context, remote, pending: pending.collect(), rows };
     for stage in [
@@ -74,7 +74,7 @@ pub(crate) fn select(
         PruningStage::PageIndex,
     ] {
         if !cascade.pending.is_empty() && !cascade.rows.is_none() {
-            cascade.consult(stage)?;
+            cascade.prune_by(stage)?;
         }
     }
     cascade.order();
@@ -83,7 +83,7 @@ pub(crate) fn select(
         && let Some(pending) = cascade.pending.pop()
     {
         let limit = limit.filter(|_| cascade.pending.is_empty());
-        cascade.settle(&pending, &read_later, limit)?;
+        cascade.test_values(&pending, &read_later, limit)?;
     }
     context.pruning.matched(cascade.rows.count());
     Ok(cascade.rows)
@@ -95,22 +95,22 @@ impl Cascade<'_> {
         self.rows = rows;
     }
 
-    fn consult(&mut self, stage: PruningStage) -> Result<()> {
+    fn prune_by(&mut self, stage: PruningStage) -> Result<()> {
         let conditions: Vec<&Condition> =
             self.pending.iter().flat_map(|pending| pending.node.conditions()).collect();
         let mut prune = self.part.prune(stage, &conditions, &self.rows)?.into_iter();
         let mut rows = self.rows.clone();
         for pending in &mut self.pending {
-            let mut weigh = |condition: &Condition| {
+            let mut next_result = |condition: &Condition| {
                 let next = prune.next().unwrap_or(PruneResult::Whole(Match::Some));
-                if let PruneResult::Missing(gap) = next {
-                    pending.gaps.push((condition.operand().name(), gap));
+                if let PruneResult::Missing(reason) = next {
+                    pending.misses.push((condition.operand().name(), reason));
                 }
                 next
             };
-            let finding = Finding::of(&pending.node, rows.total(), &mut weigh);
-            rows = rows.intersect(&finding.possible);
-            (pending.node, pending.proven) = (finding.node, pending.proven.union(&finding.proven));
+            let pruned = PrunedNode::of(&pending.node, rows.total(), &mut next_result);
+            rows = rows.intersect(&pruned.possible);
+            (pending.node, pending.proven) = (pruned.node, pending.proven.union(&pruned.proven));
         }
         self.pending.retain(|pending| rows.intersect(&pending.proven).count() < rows.count());
         self.keep(stage, rows);
@@ -128,8 +128,8 @@ impl Cascade<'_> {
             let cost = ConjunctReader::new(&pending.node, self.part, |_| false).cost();
             // Until there is a history, a search for a few values is taken to be selective.
             let guess = if pending.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
-            let passed = pending.history.passed.load(Relaxed) as f64 + guess;
-            let share = passed / (pending.history.tested.load(Relaxed) as f64 + 1.0);
+            let passed = pending.selectivity.passed.load(Relaxed) as f64 + guess;
+            let share = passed / (pending.selectivity.tested.load(Relaxed) as f64 + 1.0);
             // The next column is still unpacked whole, unless so few rows are left that it skips.
             let saved = (1.0 - share).max(0.0)
                 + SKIPPING_GAIN * (1.0 - share * SPARSE_IF_CHEAP as f64).max(0.0);
@@ -148,7 +148,7 @@ impl Cascade<'_> {
     }
 
     /// Reads and tests the columns of `pending`.
-    fn settle(
+    fn test_values(
         &mut self,
         pending: &PendingConjunct,
         read_later: &HashSet<usize>,
@@ -170,8 +170,8 @@ impl Cascade<'_> {
             _ => reader.run(&unproven, limit, self.context)?,
         };
         let tested = passed.total();
-        pending.history.tested.fetch_add(tested as u64, Relaxed);
-        pending.history.passed.fetch_add(passed.count() as u64, Relaxed);
+        pending.selectivity.tested.fetch_add(tested as u64, Relaxed);
+        pending.selectivity.passed.fetch_add(passed.count() as u64, Relaxed);
         if passed.count() < tested {
             self.explain(pending, &passed);
         }
@@ -185,7 +185,7 @@ impl Cascade<'_> {
     /// Notes why rows had to be read only to be rejected.
     fn explain(&self, pending: &PendingConjunct, passed: &Selection) {
         let log = &self.context.pruning;
-        if let Node::Condition(condition) = &pending.node
+        if let FilterNode::Condition(condition) = &pending.node
             && let Some(max_runs) = condition.max_sorted_runs()
             && passed.ranges().nth(max_runs).is_some()
         {
@@ -193,70 +193,77 @@ impl Cascade<'_> {
             log.record_miss(&name, &format!("not sorted by {name}"));
         }
         for leaf in pending.node.leaves() {
-            if let Node::Pair(pair) = leaf {
+            if let FilterNode::Comparison(pair) = leaf {
                 log.record_miss(&pair.operands[0].name(), "compared with another column");
             }
         }
-        pending.gaps.iter().for_each(|(column, gap)| log.record_miss(column, gap));
+        pending.misses.iter().for_each(|(column, reason)| log.record_miss(column, reason));
     }
 }
 
 /// What evidence makes of a node.
-struct Finding {
+struct PrunedNode {
     /// Without what was decided for all rows.
-    node: Node,
+    node: FilterNode,
     possible: Selection,
     proven: Selection,
 }
 
-impl Finding {
-    fn of(node: &Node, total: usize, weigh: &mut dyn FnMut(&Condition) -> PruneResult) -> Self {
+impl PrunedNode {
+    fn of(
+        node: &FilterNode,
+        total: usize,
+        next_result: &mut dyn FnMut(&Condition) -> PruneResult,
+    ) -> Self {
         let condition = match node {
-            Node::Chain(junction, links) => return Self::of_chain(*junction, links, total, weigh),
-            Node::Condition(condition) => condition,
+            FilterNode::Chain(junction, links) => {
+                return Self::of_chain(*junction, links, total, next_result);
+            }
+            FilterNode::Condition(condition) => condition,
             other => return Self::whole(other.clone(), total),
         };
-        match weigh(condition) {
+        match next_result(condition) {
             PruneResult::Whole(Match::Some) | PruneResult::Missing(_) => {
                 Self::whole(node.clone(), total)
             }
             PruneResult::Whole(verdict) => {
-                Self::whole(Node::Constant(verdict == Match::All), total)
+                Self::whole(FilterNode::Constant(verdict == Match::All), total)
             }
-            PruneResult::Ranges(stretches) => {
+            PruneResult::Ranges(ranges) => {
                 let rows = |wanted| {
-                    let found = stretches.iter().filter(|(_, verdict)| *verdict == wanted);
+                    let found = ranges.iter().filter(|(_, verdict)| *verdict == wanted);
                     Selection::from_ranges(total, found.map(|(rows, _)| rows.clone()))
                 };
                 let (possible, proven) = (rows(Match::None).complement(), rows(Match::All));
                 let decided = possible.is_none() || proven.is_all();
-                let node = if decided { Node::Constant(proven.is_all()) } else { node.clone() };
+                let node =
+                    if decided { FilterNode::Constant(proven.is_all()) } else { node.clone() };
                 Self { node, possible, proven }
             }
         }
     }
 
-    fn whole(node: Node, total: usize) -> Self {
+    fn whole(node: FilterNode, total: usize) -> Self {
         let rows = |all| if all { Selection::all(total) } else { Selection::none(total) };
-        let possible = rows(!matches!(node, Node::Constant(false)));
-        Self { possible, proven: rows(matches!(node, Node::Constant(true))), node }
+        let possible = rows(!matches!(node, FilterNode::Constant(false)));
+        Self { possible, proven: rows(matches!(node, FilterNode::Constant(true))), node }
     }
 
     fn of_chain(
         junction: Junction,
-        links: &[Node],
+        links: &[FilterNode],
         total: usize,
-        weigh: &mut dyn FnMut(&Condition) -> PruneResult,
+        next_result: &mut dyn FnMut(&Condition) -> PruneResult,
     ) -> Self {
         let join = if junction == Junction::And { Selection::intersect } else { Selection::union };
-        let mut chain = Self::whole(Node::Constant(!junction.decisive()), total);
+        let mut chain = Self::whole(FilterNode::Constant(!junction.decisive()), total);
         let mut nodes = Vec::with_capacity(links.len());
         for link in links {
-            let link = Self::of(link, total, weigh);
+            let link = Self::of(link, total, next_result);
             chain.possible = join(&chain.possible, &link.possible);
             chain.proven = join(&chain.proven, &link.proven);
             nodes.push(link.node);
         }
-        Self { node: Node::chain(junction, nodes), ..chain }
+        Self { node: FilterNode::chain(junction, nodes), ..chain }
     }
 }

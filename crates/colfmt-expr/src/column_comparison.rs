@@ -14,21 +14,21 @@ use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Result};
 
 use super::Comparison;
-use super::domain::{Domain, Key, float_rank, keys};
+use super::domain::{Domain, OrderKey, float_rank, keys};
 use super::kernels::uniform;
 use super::local_time::{to_local, zone_of};
 use super::operand::{Operand, Values};
 
 /// A comparison of two columns.
 #[derive(Clone)]
-pub struct Pair {
+pub struct ColumnComparison {
     /// The left and the right side.
     pub operands: [Arc<Operand>; 2],
     pub(crate) comparison: Comparison,
 }
 
 /// How the values of two types are brought into one order.
-enum Common {
+enum CommonOrder {
     Floats,
     Bytes,
     /// The keys of each side, times these.
@@ -37,7 +37,7 @@ enum Common {
     Nothing,
 }
 
-impl Common {
+impl CommonOrder {
     fn of(left: &DataType, right: &DataType) -> Option<Self> {
         use Domain::*;
         Some(match (Domain::of(left), Domain::of(right)) {
@@ -60,14 +60,14 @@ impl Common {
     }
 }
 
-impl Pair {
+impl ColumnComparison {
     pub(crate) fn new(operands: [Arc<Operand>; 2], comparison: Comparison) -> Result<Self> {
         let pair = Self { operands, comparison };
         pair.common(&pair.operands[0].bound_type, &pair.operands[1].bound_type).map(|_| pair)
     }
 
-    fn common(&self, left: &DataType, right: &DataType) -> Result<Common> {
-        Common::of(left, right).ok_or_else(|| {
+    fn common(&self, left: &DataType, right: &DataType) -> Result<CommonOrder> {
+        CommonOrder::of(left, right).ok_or_else(|| {
             let [first, second] = self.operands.each_ref().map(|operand| operand.name());
             Error::invalid(format_args!(
                 "column {first:?} is {left} and cannot be compared with {second:?}, which is {right}"
@@ -83,8 +83,8 @@ impl Pair {
         let (left, right) = (plain(0)?, plain(1)?);
         let rows = left.len();
         let matches = match self.common(left.data_type(), right.data_type())? {
-            Common::Nothing => uniform(false, rows),
-            Common::Floats => {
+            CommonOrder::Nothing => uniform(false, rows),
+            CommonOrder::Floats => {
                 let (left, right) =
                     (cast(&left, &DataType::Float64)?, cast(&right, &DataType::Float64)?);
                 let [left, right] =
@@ -92,11 +92,11 @@ impl Pair {
                 self.by_order(rows, |row| float_rank(left[row]).cmp(&float_rank(right[row])))
             }
             _ if left.data_type() == right.data_type() => self.alike(&left, &right)?,
-            Common::Bytes => self.alike(
+            CommonOrder::Bytes => self.alike(
                 &cast(&left, &DataType::BinaryView)?,
                 &cast(&right, &DataType::BinaryView)?,
             )?,
-            Common::Scaled([left_factor, right_factor]) => {
+            CommonOrder::Scaled([left_factor, right_factor]) => {
                 let (mut left, mut right) =
                     (scaled(&left, left_factor), scaled(&right, right_factor));
                 // A date, or a timestamp without a zone, is local to the other column's zone.
@@ -141,7 +141,7 @@ fn localize(instants: &mut [i256], zone: &str) -> Result<()> {
 /// At most one side of a pair can overflow, and then it is beyond the other.
 fn scaled(array: &ArrayRef, factor: i256) -> Vec<i256> {
     let scale = |key| match key {
-        Some(Key::Number(number)) => (number.checked_mul(factor))
+        Some(OrderKey::Number(number)) => (number.checked_mul(factor))
             .unwrap_or(if number.is_negative() { i256::MIN } else { i256::MAX }),
         _ => i256::ZERO,
     };
