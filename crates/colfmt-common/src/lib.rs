@@ -15,6 +15,7 @@ pub mod keys;
 pub mod metadata;
 pub mod names;
 pub mod nesting;
+pub mod operation;
 pub mod random;
 pub mod sync;
 pub mod threads;

@@ -1,14 +1,70 @@
 //! Blocking work on other threads: many items at once, or one for an async caller.
 
-use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::thread;
+use std::time::Duration;
 
 use crate::Result;
+use crate::interrupt::{POLL_INTERVAL, check_interrupt};
+use crate::operation::Operation;
+pub use crate::operation::default_threads;
 use crate::sync::lock;
+
+/// How often a helper looks for room in the thread budget.
+pub const BUDGET_POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// Starts a thread that is part of this thread's operation.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<thread::JoinHandle<T>> {
+    let operation = Operation::start();
+    thread::Builder::new().name(name.into()).spawn(move || operation.run(work))
+}
+
+/// Calls `own` on this thread, and meanwhile `help` on up to `threads - 1` others. Those may never
+/// start, so `own` must do whatever they leave.
+pub fn with_helpers<T>(threads: usize, help: impl Fn() + Sync, own: impl FnOnce() -> T) -> T {
+    if threads <= 1 {
+        return own();
+    }
+    let operation = &Operation::start();
+    let is_done = &AtomicBool::new(false);
+    let help = &|| {
+        while !operation.has_room(threads) && !is_done.load(Relaxed) {
+            thread::park_timeout(BUDGET_POLL_INTERVAL);
+        }
+        operation.compute(&help);
+    };
+    operation.run(|| {
+        thread::scope(|scope| {
+            let (is_working, working) = mpsc::channel::<()>();
+            let spawn = move |_| {
+                let is_working = is_working.clone();
+                thread::Builder::new().name("colfmt-work".into()).spawn_scoped(scope, move || {
+                    operation.run(help);
+                    drop(is_working);
+                })
+            };
+            let (helpers, outcome) =
+                operation.compute(|| ((1..threads).flat_map(spawn).collect::<Vec<_>>(), own()));
+            is_done.store(true, Relaxed);
+            helpers.iter().for_each(|helper| helper.thread().unpark());
+            // A signal reaches only this thread, and the check passes it on to the helpers.
+            while working.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                drop(check_interrupt());
+            }
+            for helper in helpers {
+                helper.join().unwrap_or_else(|panic| resume_unwind(panic));
+            }
+            outcome
+        })
+    })
+}
 
 /// Calls `work` with each item, on up to `threads` threads, of which this is one.
 pub fn for_each_parallel<T>(
@@ -17,21 +73,9 @@ pub fn for_each_parallel<T>(
     work: impl Fn(T) + Sync,
 ) {
     let threads = threads.min(items.len());
-    if threads <= 1 {
-        return items.for_each(work);
-    }
     let queue = Mutex::new(items);
     let drain = || std::iter::from_fn(|| lock(&queue).next()).for_each(&work);
-    thread::scope(|scope| {
-        // The share of a thread that cannot be started falls to the others.
-        let spawn =
-            |_| thread::Builder::new().name("colfmt-work".into()).spawn_scoped(scope, drain);
-        let others: Vec<_> = (1..threads).flat_map(spawn).collect();
-        drain();
-        for other in others {
-            other.join().unwrap_or_else(|panic| resume_unwind(panic));
-        }
-    });
+    with_helpers(threads, drain, drain);
 }
 
 /// `work` on each item, on up to `threads` threads. The error is that of the first item to have one.
@@ -44,7 +88,9 @@ pub fn map_parallel<T: Send, U: Send>(
     let first_failed = AtomicUsize::new(usize::MAX);
     let jobs = items.into_iter().zip(&mut outcomes).enumerate();
     for_each_parallel(jobs, threads, |(index, (item, outcome))| {
-        if index < first_failed.load(Relaxed) && outcome.insert(work(item)).is_err() {
+        if index < first_failed.load(Relaxed)
+            && outcome.insert(check_interrupt().and_then(|()| work(item))).is_err()
+        {
             first_failed.fetch_min(index, Relaxed);
         }
     });
@@ -58,7 +104,7 @@ pub async fn unblock<T: Send + 'static>(
 ) -> Result<T> {
     let shared = Arc::new(Mutex::new((None, Waker::noop().clone())));
     let theirs = shared.clone();
-    thread::Builder::new().name("colfmt-async".into()).spawn(move || {
+    spawn("colfmt-async", move || {
         let outcome = catch_unwind(AssertUnwindSafe(work));
         let mut state = lock(&theirs);
         state.0 = Some(outcome);
@@ -74,20 +120,54 @@ pub async fn unblock<T: Send + 'static>(
     outcome.await.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// The cores that this process may use.
-pub fn default_threads() -> usize {
-    // Asking reads several files under /sys, which would show in a small `take`.
-    static CORES: AtomicUsize = AtomicUsize::new(0);
-    if CORES.load(Relaxed) == 0 {
-        CORES.store(thread::available_parallelism().map_or(1, NonZero::get), Relaxed);
-    }
-    CORES.load(Relaxed)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Error;
+    use crate::interrupt::CancelToken;
+    use crate::operation::ThreadBudget;
+    use crate::{Error, ErrorKind};
+
+    #[test]
+    fn a_token_stops_the_helpers_too() {
+        let token = CancelToken::new();
+        let all_started = std::sync::Barrier::new(3);
+        let work = |item| {
+            all_started.wait();
+            if item == 0 {
+                token.cancel();
+            }
+            std::iter::repeat_with(check_interrupt).try_for_each(|checked| checked)
+        };
+        let outcome = ThreadBudget::new(3)
+            .run(&tracing::Span::none(), || token.run(|| map_parallel(vec![0, 1, 2], 3, work)));
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled);
+        assert!(check_interrupt().is_ok());
+    }
+
+    #[test]
+    fn no_helper_works_while_the_budget_is_taken() {
+        let budget = ThreadBudget::new(2);
+        let both_busy = std::sync::Barrier::new(2);
+        let callers_only = || {
+            let caller = thread::current().id();
+            let work = |_| {
+                thread::sleep(BUDGET_POLL_INTERVAL);
+                Ok(thread::current().id() == caller)
+            };
+            Operation::start().compute(|| {
+                both_busy.wait();
+                let by_caller = map_parallel(vec![(); 20], default_threads(), work);
+                both_busy.wait();
+                by_caller.unwrap()
+            })
+        };
+        thread::scope(|scope| {
+            let caller = || budget.run(&tracing::Span::none(), callers_only);
+            for caller in [scope.spawn(caller), scope.spawn(caller)] {
+                assert_eq!(caller.join().unwrap(), [true; 20]);
+            }
+        });
+    }
 
     #[test]
     fn results_keep_their_order_and_the_first_error_wins() {

@@ -35,6 +35,8 @@ pub enum ErrorKind {
     Conflict,
     /// The operating system or the object store failed.
     Io,
+    /// The operation was stopped, by a cancel token or a signal.
+    Cancelled,
 }
 
 /// A failure and its cause.

@@ -49,7 +49,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
         ErrorKind::AlreadyExists => PyFileExistsError::new_err(message),
         ErrorKind::Conflict => ConflictError::new_err(message),
-        ErrorKind::Io => io::Error::new(io_kind(&error), message).into(),
+        ErrorKind::Io | ErrorKind::Cancelled => io::Error::new(io_kind(&error), message).into(),
         _ => PyValueError::new_err(message),
     }
 }
@@ -59,7 +59,9 @@ pub fn for_c_stream(error: &Error) -> ArrowError {
     let message = error.to_string().replace('\0', "\\0");
     match error.kind() {
         ErrorKind::Unsupported => ArrowError::NotYetImplemented(message),
-        ErrorKind::Io | ErrorKind::NotFound => ArrowError::IoError(message, io_kind(error).into()),
+        ErrorKind::Io | ErrorKind::NotFound | ErrorKind::Cancelled => {
+            ArrowError::IoError(message, io_kind(error).into())
+        }
         _ => ArrowError::ExternalError(message.into()),
     }
 }

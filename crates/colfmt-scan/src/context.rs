@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use colfmt_common::interrupt::Interrupt;
+use colfmt_common::operation::Operation;
 use colfmt_common::sync::{Permit, Semaphore};
 use colfmt_common::threads::default_threads;
 use colfmt_io::Prefetcher;
@@ -16,25 +16,24 @@ pub struct ScanContext {
     pub traffic: Traffic,
     /// What its filter has ruled out.
     pub pruning: PruningLog,
-    /// Whether the program has stopped it.
-    pub interrupt: Interrupt,
+    /// Its cancel token, thread budget and span.
+    pub operation: Operation,
     threads: usize,
     turns: Semaphore,
     prefetcher: Arc<Prefetcher>,
 }
 
 impl ScanContext {
-    /// A context that computes on that many threads, or by default on all of this process's cores.
+    /// A context that computes on that many threads, or by default on those of the session.
     pub fn new(threads: Option<usize>) -> Arc<Self> {
         let threads = threads.unwrap_or_else(default_threads).max(1);
-        let (traffic, pruning, interrupt, prefetcher) = Default::default();
         Arc::new(Self {
-            traffic,
-            pruning,
-            interrupt,
+            traffic: Traffic::default(),
+            pruning: PruningLog::default(),
+            operation: Operation::start(),
             threads,
             turns: Semaphore::new(threads),
-            prefetcher,
+            prefetcher: Arc::default(),
         })
     }
 

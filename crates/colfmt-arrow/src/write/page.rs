@@ -1,11 +1,10 @@
 //! Encodes rows of one leaf as pages.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
-use colfmt_common::interrupt::Interrupt;
+use colfmt_common::interrupt::check_interrupt;
 use colfmt_core::bloom::BloomFilter;
 use colfmt_core::compression::Compressor;
 use colfmt_core::encoding::hybrid;
@@ -59,10 +58,6 @@ pub struct PageEncoder {
 }
 
 impl PageEncoder {
-    pub fn new(interrupt: Arc<Interrupt>) -> Self {
-        Self { sealer: Sealer { compressor: Compressor::default(), interrupt }, ..Self::default() }
-    }
-
     /// Appends one data page: of indices if there is a `dictionary`, or else in `direct`.
     pub fn data_page(
         &mut self,
@@ -185,7 +180,6 @@ fn summarise_entries(column: &Column, entries: &Values, indices: &[u32]) -> Opti
 #[derive(Default)]
 pub struct Sealer {
     compressor: Compressor,
-    interrupt: Arc<Interrupt>,
 }
 
 impl Sealer {
@@ -203,9 +197,9 @@ impl Sealer {
     }
 
     fn compress_always<'a>(&'a mut self, column: &Column, bytes: &'a [u8]) -> Result<&'a [u8]> {
-        let wanted = || self.interrupt.check().is_ok();
+        let wanted = || check_interrupt().is_ok();
         let stored = self.compressor.compress_while(column.codec, column.level, bytes, &wanted);
-        self.interrupt.check()?;
+        check_interrupt()?;
         Ok(stored?)
     }
 

@@ -2,12 +2,12 @@
 //!
 //! No thread outlives a call, so a writer may be dropped, moved or forked between any two.
 
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
+use std::sync::Mutex;
 
 use colfmt_common::Result;
-use colfmt_common::interrupt::Interrupt;
+use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::sync::lock;
+use colfmt_common::threads::with_helpers;
 
 use super::page::PageEncoder;
 
@@ -17,12 +17,11 @@ const THREAD_WEIGHT: usize = 128 << 10;
 pub struct Workers {
     threads: usize,
     encoders: Vec<PageEncoder>,
-    interrupt: Arc<Interrupt>,
 }
 
 impl Workers {
     pub fn new(threads: usize) -> Self {
-        Self { threads, encoders: Vec::new(), interrupt: Arc::default() }
+        Self { threads, encoders: Vec::new() }
     }
 
     pub fn rest(&mut self) {
@@ -41,40 +40,19 @@ impl Workers {
         queue.sort_by_key(|&(index, (weight, _))| (weight, std::cmp::Reverse(index)));
         let weight = queue.iter().fold(0, |all, (_, (weight, _))| weight.saturating_add(all));
         let threads = self.threads.min(queue.len()).min(weight / THREAD_WEIGHT).max(1);
-        self.encoders.resize_with(threads.max(self.encoders.len()), || {
-            PageEncoder::new(self.interrupt.clone())
-        });
-        let (queue, results) = (Mutex::new(queue), Mutex::new(Vec::new()));
-        let next = || lock(&queue).pop();
-        let drain = |encoder: &mut PageEncoder| {
-            while let Some((index, (_, job))) = next() {
-                let result = self.interrupt.check().and_then(|()| work(encoder, job));
+        self.encoders.resize_with(threads.max(self.encoders.len()), PageEncoder::default);
+        let encoders = Mutex::new(self.encoders.iter_mut());
+        let queue = Mutex::new(queue);
+        let results = Mutex::new(Vec::new());
+        let drain = || {
+            let Some(encoder) = lock(&encoders).next() else { return };
+            for (index, (_, job)) in std::iter::from_fn(|| lock(&queue).pop()) {
+                let result = check_interrupt().and_then(|()| work(encoder, job));
                 lock(&results).push((index, result));
             }
         };
-        let (own, others) = self.encoders[..threads].split_at_mut(1);
-        thread::scope(|scope| {
-            let (is_working, working) = mpsc::channel();
-            for encoder in others {
-                let is_working = is_working.clone();
-                // If the system has no thread to give, the others do its share.
-                let _ = (thread::Builder::new().name("colfmt-write".into())).spawn_scoped(
-                    scope,
-                    move || {
-                        let _is_working = is_working;
-                        drain(encoder);
-                    },
-                );
-            }
-            drop(is_working);
-            meanwhile().inspect_err(|_| {
-                lock(&queue).clear();
-                // If it was interrupted, the jobs that have begun end too.
-                drop(self.interrupt.check());
-            })?;
-            drain(&mut own[0]);
-            self.interrupt.wait_for(&working)
-        })?;
+        let own = || meanwhile().inspect_err(|_| lock(&queue).clear()).map(|()| drain());
+        with_helpers(threads, drain, own)?;
         let mut results = std::mem::take(&mut *lock(&results));
         results.sort_by_key(|&(index, _)| index);
         results.into_iter().map(|(_, result)| result).collect()

@@ -1,10 +1,12 @@
 //! Reads the columns of one conjunct, and tests their values.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBufferBuilder;
-use colfmt_common::{Error, ErrorKind, Result};
+use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::threads::map_parallel;
+use colfmt_common::{Error, Result};
 use colfmt_expr::bound::{DictionaryCache, FilterNode, Operand, Origin};
 use foldhash::HashMap;
 
@@ -61,29 +63,7 @@ impl<'a> ConjunctReader<'a> {
         let run = |piece: usize| {
             self.run(&rows.window(piece * length..(piece + 1) * length), None, context)
         };
-        let passed = std::thread::scope(|scope| {
-            let (is_working, working) = mpsc::channel();
-            let spawn = move |piece| {
-                let is_working = is_working.clone();
-                let work = move || {
-                    let _is_working = is_working;
-                    run(piece)
-                };
-                std::thread::Builder::new().spawn_scoped(scope, work).ok()
-            };
-            let threads: Vec<_> = [None].into_iter().chain((1..pieces).map(spawn)).collect();
-            let stopped =
-                |_| Err(Error::new(ErrorKind::Io, "a thread of the scan stopped unexpectedly"));
-            let outcomes = threads.into_iter().enumerate().map(|(piece, thread)| match thread {
-                Some(thread) => {
-                    context.interrupt.wait_for(&working)?;
-                    thread.join().unwrap_or_else(stopped)
-                }
-                None => run(piece),
-            });
-            outcomes.collect::<Vec<_>>()
-        });
-        Ok(Selection::concat(&passed.into_iter().collect::<Result<Vec<_>>>()?))
+        Ok(Selection::concat(&map_parallel((0..pieces).collect(), pieces, run)?))
     }
 
     /// Which of the selected `rows` pass, out of those that were tested before `limit` was met.
@@ -109,7 +89,7 @@ impl<'a> ConjunctReader<'a> {
             let (arrays, length) = columns.read(step.min(rows.count() - passed.len()))?;
             let values_of = |operand: &Operand| {
                 // For each condition, since a filter may have thousands.
-                context.interrupt.check()?;
+                check_interrupt()?;
                 let position = positions.get(&std::ptr::from_ref(operand));
                 let array = position.and_then(|&position| arrays.get(position));
                 Ok(operand.values_in(array.ok_or_else(|| Error::invalid("a column was not read"))?))

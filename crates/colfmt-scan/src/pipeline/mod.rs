@@ -22,8 +22,9 @@ use std::task::{Context, Poll, Waker};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use colfmt_common::interrupt::POLL_INTERVAL;
+use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt};
 use colfmt_common::sync::{lock, wait, wait_at_most};
+use colfmt_common::threads::{BUDGET_POLL_INTERVAL, spawn};
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::storage::with_one_check;
 use queue::PartQueue;
@@ -88,14 +89,21 @@ impl Pipeline {
     }
 
     fn advance(&mut self, waker: Option<&Waker>) -> Poll<Option<Result<RecordBatch>>> {
+        let shared = self.shared.clone();
+        shared.context.operation.run(|| self.next_batch(&shared, waker))
+    }
+
+    fn next_batch(
+        &mut self,
+        shared: &Shared,
+        waker: Option<&Waker>,
+    ) -> Poll<Option<Result<RecordBatch>>> {
         if self.process != std::process::id() {
             let cause = "this scan was started before a fork; start it again in the child";
             return Poll::Ready(Some(Err(Error::invalid(cause))));
         }
-        let shared = self.shared.clone();
         loop {
-            let interrupted =
-                if waker.is_none() { shared.context.interrupt.check() } else { Ok(()) };
+            let interrupted = check_interrupt();
             let mut schedule = lock(&shared.schedule);
             if let Err(error) = interrupted
                 && !schedule.is_stopped()
@@ -143,8 +151,10 @@ impl Pipeline {
         for (role, running, wanted) in pools {
             while *running < wanted {
                 let shared = self.shared.clone();
-                let thread = std::thread::Builder::new().name("colfmt-scan".into());
-                if thread.spawn(move || shared.work(role)).is_err() {
+                // An async consumer does no work, so one thread takes its place in the budget.
+                let is_helper =
+                    role == Role::Worker && (*running > 0 || workers < shared.context.threads());
+                if spawn("colfmt-scan", move || shared.work(role, is_helper)).is_err() {
                     return;
                 }
                 *running += 1;
@@ -180,10 +190,14 @@ impl Drop for Pipeline {
 }
 
 impl Shared {
-    fn work(&self, role: Role) {
+    fn work(&self, role: Role, is_helper: bool) {
         let _alarm = PanicAlarm(self);
         let mut schedule = lock(&self.schedule);
         while !schedule.is_stopped() {
+            if is_helper && !self.context.operation.has_room(self.context.threads()) {
+                schedule = wait_at_most(&self.changed, schedule, BUDGET_POLL_INTERVAL);
+                continue;
+            }
             let step = schedule.next_step(role);
             schedule = self.work_or_wait(role, step, schedule, &mut |_| ());
         }
@@ -208,6 +222,15 @@ impl Shared {
             return schedule;
         };
         drop(schedule);
+        match role {
+            // It mostly waits for the network.
+            Role::Opener => self.take_step(step, call_help),
+            _ => self.context.operation.compute(|| self.take_step(step, call_help)),
+        }
+        lock(&self.schedule)
+    }
+
+    fn take_step(&self, step: Step, call_help: &mut dyn FnMut(usize)) {
         match step {
             Step::Open => self.open_next(call_help),
             Step::Reopen { part, queued, limit } => {
@@ -226,7 +249,6 @@ impl Shared {
                 self.announce(schedule);
             }
         }
-        lock(&self.schedule)
     }
 
     fn open_next(&self, call_help: &mut dyn FnMut(usize)) {

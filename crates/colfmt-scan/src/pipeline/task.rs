@@ -1,11 +1,11 @@
 //! What is asked of one fragment.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use colfmt_common::Result;
+use colfmt_common::threads::map_parallel;
 use colfmt_expr::Predicate;
 
 use super::sizes::REMOTE_PARTS;
@@ -45,46 +45,20 @@ impl Task {
     /// The selected rows that match the filter, out of the fragment's stored rows.
     pub fn matching_rows(&self, context: &Arc<ScanContext>) -> Result<Selection> {
         let Some(filter) = &self.filter else { return Ok(self.selection.clone()) };
-        let select = |rows: &Range<usize>| {
-            context.interrupt.check()?;
+        let select = |rows: Range<usize>| {
             let selected = self.selection.slice(rows.clone());
             if selected.is_none() {
                 return Ok(selected);
             }
-            let part = self.fragment.clone().part(rows.clone(), context.clone());
+            let part = self.fragment.clone().part(rows, context.clone());
             let remote = self.fragment.is_remote();
             let select =
                 |part| cascade::select(filter, &part, remote, selected.clone(), &[], None, context);
             select(part.clone()).or_else(|error| select(fallback(&*part, &error).ok_or(error)?))
         };
-        let ranges = self.fragment.part_ranges();
-        let outcomes: Vec<OnceLock<Result<Selection>>> = vec![OnceLock::new(); ranges.len()];
-        let next = AtomicUsize::new(0);
-        let work = || {
-            while let index = next.fetch_add(1, Relaxed)
-                && let Some(rows) = ranges.get(index)
-            {
-                if outcomes[index].get_or_init(|| select(rows)).is_err() {
-                    next.store(ranges.len(), Relaxed);
-                }
-            }
-        };
         let waiting = if self.fragment.is_remote() { REMOTE_PARTS } else { 1 };
-        std::thread::scope(|scope| {
-            let (is_working, working) = mpsc::channel();
-            // This thread does the share of any that cannot be started.
-            for _ in 1..context.threads().max(waiting).min(ranges.len()) {
-                let is_working = is_working.clone();
-                let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                    let _is_working = is_working;
-                    work();
-                });
-            }
-            drop(is_working);
-            work();
-            context.interrupt.wait_for(&working)
-        })?;
-        let parts = outcomes.into_iter().filter_map(OnceLock::into_inner);
-        Ok(Selection::concat(&parts.collect::<Result<Vec<_>>>()?))
+        let threads = context.threads().max(waiting);
+        let parts = || map_parallel(self.fragment.part_ranges(), threads, select);
+        Ok(Selection::concat(&context.operation.run(parts)?))
     }
 }

@@ -129,7 +129,7 @@ impl Drop for Feed {
 }
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    std::thread::Builder::new().name("colfmt-loader".into()).spawn(work)?;
+    colfmt_common::threads::spawn("colfmt-loader", work)?;
     Ok(())
 }
 
