@@ -35,7 +35,10 @@ impl Categoricals {
             text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         let columns = pandas["columns"].as_array().into_iter().flatten();
         let names = columns
-            .filter(|column| column["pandas_type"] == "categorical")
+            .filter(|column| {
+                column["pandas_type"] == "categorical"
+                    || column["metadata"]["num_categories"].is_u64()
+            })
             .filter_map(|column| column["field_name"].as_str().or(column["name"].as_str()));
         Self { by_pandas: names.map(str::to_owned).collect() }
     }

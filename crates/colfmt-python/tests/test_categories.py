@@ -1,5 +1,6 @@
 """Categories keep their values and their order through edits and merges."""
 
+import fastparquet
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -79,3 +80,68 @@ def test_each_row_group_starts_with_the_earlier_categories(tmp_path):
     colfmt.write(pa.concat_tables(map(pa.table, frames)), out, row_group_rows=2)
     last = pq.ParquetFile(out).read_row_group(1)["c"].chunk(0)
     assert (last.dictionary.to_pylist(), last.to_pylist()) == (list("abxy"), list("xy"))
+
+
+VALUES = {
+    "text": lambda numbers: [f"word {number:06}" for number in numbers],
+    "integer": lambda numbers: [1000 * number for number in numbers],
+    "time": lambda numbers: pd.to_datetime(numbers, unit="s"),
+}
+
+
+def write_days(path, kind, size, step, days=4, **options):
+    """Each day has `size` categories, which start `step` after those of the day before."""
+    values = [VALUES[kind](range(day * step, day * step + size)) for day in range(days)]
+    columns = [pd.Categorical([*own, None]) for own in values]
+    tables = [pa.table(pd.DataFrame({"c": own, "day": day})) for day, own in enumerate(columns)]
+    colfmt.write(pa.concat_tables(tables), path, row_group_rows=size + 1, **options)
+    return [value for own in values for value in [*own, None]]
+
+
+def listed(column):
+    return [None if pd.isna(value) else value for value in column]
+
+
+@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize(
+    ("size", "step", "is_shared"),
+    [(2, 2, True), (100, 100, True), (17_000, 0, True), (9_000, 9_000, False)],
+)
+def test_every_reader_gets_the_values_of_differing_categories(
+    tmp_path, kind, size, step, is_shared
+):
+    path = tmp_path / "out.parquet"
+    expected = write_days(path, kind, size, step)
+    column = fastparquet.ParquetFile(str(path)).to_pandas()["c"]
+    assert listed(column) == expected
+    assert (column.dtype == "category") == is_shared
+    assert listed(pd.read_parquet(path)["c"]) == expected
+    assert pl.read_parquet(path)["c"].to_list() == expected
+    assert listed(pa.table(colfmt.dataset(path)).to_pandas()["c"]) == expected
+
+
+@pytest.mark.parametrize("kind", VALUES)
+def test_fastparquet_gets_the_values_of_files_whose_categories_differ(tmp_path, kind):
+    expected = write_days(tmp_path / "out", kind, 2, 2, partition_by=["day"])
+    assert listed(fastparquet.ParquetFile(str(tmp_path / "out")).to_pandas()["c"]) == expected
+
+
+def test_a_folder_keeps_its_unused_categories(tmp_path):
+    frame = pd.DataFrame({"c": pd.Categorical(["b"], ["c", "b", "a"]), "day": 1})
+    colfmt.write(pa.table(frame), tmp_path / "out", partition_by=["day"])
+    colfmt.write(colfmt.dataset(tmp_path / "out"), tmp_path / "copy.parquet")
+    for name in ["out", "copy.parquet"]:
+        assert list(pd.read_parquet(tmp_path / name)["c"].cat.categories) == ["c", "b", "a"]
+
+
+def test_ever_new_categories_are_not_repeated_without_end(tmp_path):
+    for days in [6, 24]:
+        write_days(tmp_path / f"{days}.parquet", "integer", 9_000, 9_000, days, compression="none")
+    assert (tmp_path / "24.parquet").stat().st_size < 5 * (tmp_path / "6.parquet").stat().st_size
+
+
+def test_fastparquet_keeps_the_zone_of_categories_that_are_times(tmp_path):
+    times = pd.to_datetime([0, 3600], unit="s", utc=True).tz_convert("Europe/Paris")
+    colfmt.write(pa.table(pd.DataFrame({"c": pd.Categorical(times)})), tmp_path / "out.parquet")
+    rows = fastparquet.ParquetFile(str(tmp_path / "out.parquet")).to_pandas()
+    assert list(rows["c"]) == list(times)

@@ -3,16 +3,14 @@
 //! Readers rebuild such a column from the chunk's dictionary. So that must list declared categories
 //! in their order, and the stored key type must reach all its entries.
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
-use colfmt_common::Result;
 use colfmt_common::categories::Categoricals;
-use colfmt_common::category_order::with_categories;
 use colfmt_common::keys::{are_narrow_keys, key_capacity};
 
+use super::values::Values;
+
 /// Beyond this, to repeat the earlier categories in every chunk costs too much.
-const MAX_REPEATED: usize = 1 << 14;
+const MAX_REPEATED_CATEGORIES: usize = 1 << 14;
 
 /// If so, its batches must not be joined: Arrow would merge their dictionaries into one that has
 /// only the entries in use, in another order.
@@ -21,31 +19,29 @@ pub fn has_categories(schema: &Schema) -> bool {
     schema.flattened_fields().iter().any(|field| categoricals.includes(field, true))
 }
 
-/// The categories so far of each categorical column, with which every later chunk starts:
-/// fastparquet looks up the keys of all row groups in the last one's dictionary.
-pub struct EarlierCategories(Vec<(usize, Option<ArrayRef>)>);
+/// The dictionaries of a categorical leaf's chunks so far.
+#[derive(Default)]
+pub struct CategoryHistory {
+    latest: Values,
+    /// Whether a key may mean one category in one chunk, and another in the next.
+    pub has_conflict: bool,
+}
 
-impl EarlierCategories {
-    pub fn new(schema: &Schema) -> Self {
-        let categoricals = Categoricals::of(schema);
-        let columns = 0..schema.fields().len();
-        let declared = columns.filter(|&column| categoricals.includes(schema.field(column), true));
-        Self(declared.map(|column| (column, None)).collect())
+impl CategoryHistory {
+    /// What the next chunk's dictionary starts with, so that keys keep their meaning.
+    pub fn repeated(&self) -> Option<&Values> {
+        (1..=MAX_REPEATED_CATEGORIES).contains(&self.latest.len()).then_some(&self.latest)
     }
 
-    pub fn add_to(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        if self.0.is_empty() {
-            return Ok(batch.clone());
-        }
-        let mut arrays = batch.columns().to_vec();
-        for (column, known) in &mut self.0 {
-            let array = &mut arrays[*column];
-            if let Some(known) = known.as_ref().filter(|known| known.len() <= MAX_REPEATED) {
-                *array = with_categories(array, known)?;
-            }
-            *known = array.as_any_dictionary_opt().map(|keyed| keyed.values().clone());
-        }
-        Ok(RecordBatch::try_new(batch.schema(), arrays)?)
+    pub fn push(&mut self, entries: Values) {
+        self.has_conflict |= !(entries.joined().starts_with(self.latest.joined())
+            && entries.offsets.starts_with(&self.latest.offsets));
+        self.latest = entries;
+    }
+
+    /// How many categories there are, if the last dictionary serves the keys of every chunk.
+    pub fn shared_len(&self) -> Option<usize> {
+        (!self.has_conflict).then(|| self.latest.len())
     }
 }
 

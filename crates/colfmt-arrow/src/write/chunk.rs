@@ -19,6 +19,7 @@ use super::dictionary::Dictionary;
 use super::page::{Page, PageEncoder, Pages, Size};
 use super::pending::Slab;
 use super::seed::seed;
+use super::values::Values;
 
 /// The weight that makes a job worth handing to another thread.
 const JOB_WEIGHT: usize = 512 << 10;
@@ -60,6 +61,8 @@ pub struct EncodedChunk {
     pub bloom_filter: Vec<u8>,
     /// Whether it has more distinct values than the keys of its Arrow dictionary type reach.
     pub overflows_keys: bool,
+    /// The entries of its dictionary, if they are declared categories.
+    pub categories: Option<Values>,
 }
 
 /// The power of two of rows that comes closest to `target` weight.
@@ -69,11 +72,14 @@ fn rows_for(target: usize, slab: &Slab, slab_weight: usize) -> usize {
 }
 
 impl OpenChunk {
-    pub fn new(column: &Column, plan: Plan) -> Self {
-        let dictionary = plan.dictionary.map(|expected_entries| Growing {
-            dictionary: Dictionary::new(column.leaf.physical_type),
-            expected_entries,
-            dropped: false,
+    /// A dictionary starts with the `categories` of the chunk before.
+    pub fn new(column: &Column, plan: Plan, categories: Option<&Values>) -> Self {
+        let dictionary = plan.dictionary.map(|expected_entries| {
+            let mut dictionary = Dictionary::new(column.leaf.physical_type);
+            if let Some(categories) = categories {
+                dictionary.look_up(categories, &mut Vec::new());
+            }
+            Growing { dictionary, expected_entries, dropped: false }
         });
         Self { direct: plan.direct, dictionary, parts: Vec::new(), bytes: 0 }
     }
@@ -117,7 +123,9 @@ impl OpenChunk {
 
     pub fn finish(self, encoder: &mut PageEncoder, column: &Column) -> Result<EncodedChunk> {
         let (mut parts, mut pages, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut dictionary_page, mut entries) = (None, 0);
+        let mut dictionary_page = None;
+        let mut entries = 0;
+        let mut categories = None;
         if let Some(Growing { dictionary, .. }) = self.dictionary {
             entries = dictionary.entries.len();
             let mut bytes = Pooled::new();
@@ -127,6 +135,7 @@ impl OpenChunk {
             if column.bloom_filter {
                 dictionary.entries.for_each(|entry| hashes.push(BloomFilter::hash(entry)));
             }
+            categories = column.has_categories().then_some(dictionary.entries);
         }
         for part in self.parts {
             parts.push(part.bytes);
@@ -144,6 +153,7 @@ impl OpenChunk {
             metadata,
             column_index: encoded_index,
             overflows_keys: column.route.categories.is_some_and(|c| c.overflow_keys(entries)),
+            categories,
             bloom_filter: if column.bloom_filter { bloom_filter(hashes) } else { Vec::new() },
         })
     }
@@ -153,7 +163,7 @@ impl Job<'_> {
     pub fn run(mut self, encoder: &mut PageEncoder, column: &Column, slab: &Slab) -> Result<Pages> {
         let (mut out, mut start) = (Pages::default(), self.rows.start);
         if let Some(growing) = &mut self.dictionary
-            && column.route.categories.is_some_and(|categories| categories.declared)
+            && column.has_categories()
         {
             seed(&mut growing.dictionary, slab, &column.route.steps)?;
         }

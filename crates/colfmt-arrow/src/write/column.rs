@@ -60,6 +60,11 @@ impl Column {
         })
     }
 
+    /// Whether its dictionary holds declared categories.
+    pub fn has_categories(&self) -> bool {
+        self.route.categories.is_some_and(|categories| categories.declared)
+    }
+
     /// The most rows of a page, and the weight to aim for.
     pub fn page_size(&self, encoding: Encoding) -> (usize, usize) {
         match (self.profile, encoding) {

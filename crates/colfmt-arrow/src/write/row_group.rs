@@ -2,6 +2,7 @@
 
 use colfmt_common::Result;
 
+use super::categories::CategoryHistory;
 use super::choose::choose;
 use super::chunk::{EncodedChunk, OpenChunk};
 use super::column::Column;
@@ -29,20 +30,19 @@ impl OpenGroup {
     pub fn plan(
         workers: &mut Workers,
         columns: &[Column],
+        categories: &[CategoryHistory],
         slab: &Slab,
         expected_rows: usize,
     ) -> Result<Self> {
         let weight = CHUNK_CHORE.min(slab.weight / columns.len().max(1));
-        let jobs = columns.iter().map(|column| (weight, column));
+        let jobs = columns.iter().zip(categories).map(|job| (weight, job));
         let chunks = workers.run(
             jobs,
             || Ok(()),
-            |encoder, column| {
+            |encoder, (column, categories)| {
                 let plan = choose(encoder, column, slab, expected_rows);
-                Ok(OpenChunk::new(
-                    column,
-                    plan.map_err(|error| error.with_column(&column.route.path))?,
-                ))
+                let plan = plan.map_err(|error| error.with_column(&column.route.path))?;
+                Ok(OpenChunk::new(column, plan, categories.repeated()))
             },
         )?;
         Ok(Self { rows: 0, bytes: 0, chunks })

@@ -6,10 +6,10 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_common::category_order::CategoryOrder;
 use colfmt_common::threads::default_threads;
-use colfmt_common::{Error, Result};
+use colfmt_common::{Error, Result, metadata};
 use colfmt_core::metadata::NewFooter;
 
-use super::categories::{EarlierCategories, has_categories};
+use super::categories::{CategoryHistory, has_categories};
 use super::column::{self, Column};
 use super::conform::check_columns;
 use super::file::File;
@@ -28,7 +28,8 @@ pub struct ParquetWriter<W> {
     columns: Vec<Column>,
     sorted: Sorted,
     order: CategoryOrder,
-    earlier: EarlierCategories,
+    /// For each leaf.
+    categories: Vec<CategoryHistory>,
     group_rows: usize,
     group_bytes: usize,
     workers: Workers,
@@ -65,7 +66,7 @@ impl<W: Write> ParquetWriter<W> {
         Ok(Self {
             pending: Pending::new(!has_categories(&schema)),
             order: CategoryOrder::new(&schema),
-            earlier: EarlierCategories::new(&schema),
+            categories: columns.iter().map(|_| CategoryHistory::default()).collect(),
             schema,
             columns,
             sorted,
@@ -82,6 +83,12 @@ impl<W: Write> ParquetWriter<W> {
         })
     }
 
+    /// Says that the file is one of several, whose categories may differ.
+    pub fn in_folder(mut self) -> Self {
+        self.categories.iter_mut().for_each(|history| history.has_conflict = true);
+        self
+    }
+
     /// Adds rows.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.guarded(|_| Ok(()))?;
@@ -91,9 +98,8 @@ impl<W: Write> ParquetWriter<W> {
         }
         self.order.check(batch)?;
         self.sorted.check(batch, self.rows)?;
-        let batch = self.earlier.add_to(batch)?;
         self.rows += batch.num_rows() as u64;
-        self.pending.push(batch);
+        self.pending.push(batch.clone());
         self.guarded(|writer| {
             while writer.pending.rows() >= writer.slab_rows()
                 || writer.pending.weight() > writer.slab_weight()
@@ -117,8 +123,13 @@ impl<W: Write> ParquetWriter<W> {
     /// Writes what is left and the footer, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
         self.flush()?;
-        if !self.outgrown.is_empty() {
-            self.file.footer.key_values = schema::key_values(&self.schema, &self.outgrown)?;
+        let counts: Vec<_> = (self.columns.iter().zip(&self.categories))
+            .filter(|(column, _)| column.has_categories() && column.route.steps.len() == 1)
+            .map(|(column, history)| (column.route.path.as_str(), history.shared_len()))
+            .collect();
+        if !self.outgrown.is_empty() || !counts.is_empty() {
+            let schema = metadata::with_category_counts(&self.schema, &counts);
+            self.file.footer.key_values = schema::key_values(&schema, &self.outgrown)?;
         }
         self.file.finish()
     }
@@ -201,7 +212,8 @@ impl<W: Write> ParquetWriter<W> {
         if self.open.rows == 0 {
             let slabs = self.group_bytes.saturating_mul(2) / slab.weight.max(1);
             let rows = slab.rows.saturating_mul(slabs.max(1)).min(self.group_rows).min(rows_left);
-            self.open = OpenGroup::plan(&mut self.workers, &self.columns, &slab, rows)?;
+            self.open =
+                OpenGroup::plan(&mut self.workers, &self.columns, &self.categories, &slab, rows)?;
         }
         let before = self.open.bytes;
         let meanwhile = || write_full(&mut self.full, &mut self.file);
@@ -217,7 +229,12 @@ impl<W: Write> ParquetWriter<W> {
         let open = std::mem::take(&mut self.open);
         if open.rows > 0 {
             let bytes = open.bytes;
-            let group = open.finish(&mut self.workers, &self.columns)?;
+            let mut group = open.finish(&mut self.workers, &self.columns)?;
+            for (chunk, history) in group.chunks.iter_mut().zip(&mut self.categories) {
+                if let Some(entries) = chunk.categories.take() {
+                    history.push(entries);
+                }
+            }
             let outgrown = group.chunks.iter().zip(&self.columns).filter(|(c, _)| c.overflows_keys);
             self.outgrown.extend(outgrown.map(|(_, column)| column.route.steps[0].index));
             self.full = Some((group, bytes));

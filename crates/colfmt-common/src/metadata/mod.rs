@@ -90,6 +90,15 @@ pub fn with_unseen_parts(schema: &Schema) -> Schema {
     Schema::new_with_metadata(schema.fields().clone(), metadata)
 }
 
+/// `schema` for a Parquet file. Each categorical column comes with the number of its categories, or
+/// with `None` unless one dictionary serves all row groups of all files.
+pub fn with_category_counts(schema: &Schema, counts: &[(&str, Option<usize>)]) -> Schema {
+    let mut metadata = schema.metadata().clone();
+    let fields = by_name(schema.fields());
+    pandas::KEY.edit(&mut metadata, |pandas| pandas::count_categories(pandas, counts, &fields));
+    Schema::new_with_metadata(schema.fields().clone(), metadata)
+}
+
 /// The schema of the rows of all `files`, each given with its name, whose columns unite as
 /// `fields`. Other keys are the first file's. It is an error if a column's CRS differs.
 pub fn merge(files: &[(String, SchemaRef)], fields: impl Into<Fields>) -> Result<Schema> {

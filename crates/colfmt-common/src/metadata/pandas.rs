@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{FieldsByName, JsonKey, NewNames, by_name, have_same_values};
+use crate::nesting::value_type;
 
 pub(super) const KEY: JsonKey = JsonKey { name: "pandas", required: "columns" };
 
@@ -67,6 +68,39 @@ pub(super) fn rename(pandas: &mut Value, names: &NewNames) -> Option<()> {
     }
     if renamed_levels < names.len() {
         use_names_as_labels(pandas);
+    }
+    Some(())
+}
+
+/// fastparquet looks up all keys of a `categorical` in the last dictionary that it reads. Where that
+/// would be wrong, the entry names the type of the values, and only `num_categories` tells the rest.
+/// Other readers go by the Arrow schema.
+pub(super) fn count_categories(
+    pandas: &mut Value,
+    counts: &[(&str, Option<usize>)],
+    fields: &FieldsByName,
+) -> Option<()> {
+    let counts: HashMap<_, _> = counts.iter().copied().collect();
+    for entry in list(pandas, "columns")? {
+        let Some(name) = field_name(entry) else { continue };
+        let Some((&count, field)) = counts.get(name).zip(fields.get(name)) else { continue };
+        if entry["pandas_type"] != "categorical" {
+            continue;
+        }
+        let stated = entry["metadata"]["num_categories"].as_u64().unwrap_or(0) as usize;
+        let mut details = entry["metadata"].as_object().cloned().unwrap_or_default();
+        details.insert("num_categories".into(), stated.max(count.unwrap_or(0)).into());
+        let values = value_type(field.data_type());
+        // It also drops the zone of categories that are times.
+        if count.is_none() || matches!(values, DataType::Timestamp(_, Some(_))) {
+            describe(entry, values);
+            // NumPy's integers and booleans could not hold a null.
+            if !values.is_temporal() {
+                entry["numpy_type"] = "object".into();
+            }
+            details.extend(entry["metadata"].as_object().cloned().unwrap_or_default());
+        }
+        entry["metadata"] = details.into();
     }
     Some(())
 }

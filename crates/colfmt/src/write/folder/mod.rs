@@ -266,7 +266,7 @@ impl Files {
     ) -> Result<ParquetWriter<Counted<AtomicOutput>>> {
         let folder = self.spellings.get(folder).map_or(folder, String::as_str);
         let output = Counted::new(self.folder.create(folder, index)?);
-        ParquetWriter::new(output, self.schema.clone(), &self.options)
+        ParquetWriter::new(output, self.schema.clone(), &self.options).map(ParquetWriter::in_folder)
     }
 
     fn end(&mut self, number: usize) -> Result<()> {
