@@ -4,6 +4,8 @@
 //! which adds datasets, filters and object storage.
 
 mod examine;
+mod fragment;
+mod part;
 mod prune;
 pub mod read;
 pub mod schema;

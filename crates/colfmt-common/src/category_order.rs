@@ -14,6 +14,7 @@ use foldhash::HashMap;
 
 use crate::categories::encode_categories;
 use crate::enums::merge;
+use crate::nesting::item;
 use crate::{Error, Result};
 
 /// Refuses a batch that would give the categories of an ordered dictionary a wrong order.
@@ -54,12 +55,9 @@ impl CategoryOrder {
                     self.visit(child, &path, &[steps, &[position]].concat());
                 }
             }
-            List(item)
-            | LargeList(item)
-            | ListView(item)
-            | LargeListView(item)
-            | FixedSizeList(item, _)
-            | Map(item, _) => self.visit(item, path, &[steps, &[0]].concat()),
+            other if let Some(item) = item(other) => {
+                self.visit(item, path, &[steps, &[0]].concat())
+            }
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ use arrow_schema::{Field, FieldRef, Fields};
 
 use crate::cast::{cast_exact, cast_strict};
 use crate::decoded::nulls_of;
-use crate::nesting::{item, list_item, retyped, with_item};
+use crate::nesting::{item, list_item, retyped, value_type, with_item};
 use crate::unite::pair_by_name;
 use crate::{Error, Result};
 
@@ -54,12 +54,8 @@ fn readable_children(stored: &Fields, wanted: &Fields) -> Fields {
 
 fn differ_only_in_layout(a: &DataType, b: &DataType) -> bool {
     let is_bytes = |leaf: &DataType| matches!(leaf, Binary | LargeBinary | BinaryView);
-    let (a, b) = (values_of(a), values_of(b));
+    let [a, b] = [a, b].map(value_type);
     a == b || (a.is_string() && b.is_string()) || (is_bytes(a) && is_bytes(b))
-}
-
-fn values_of(leaf: &DataType) -> &DataType {
-    if let Dictionary(_, values) = leaf { values } else { leaf }
 }
 
 /// `stored`, with the type of `wanted` in each place where its own does not `fit` that.

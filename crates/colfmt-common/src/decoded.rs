@@ -1,7 +1,9 @@
 //! Bounds on what decoding makes. Nulls, runs and dictionary keys take next to no room in a file,
 //! so the size of a page says little of the size of its values.
 
-use arrow_array::{ArrayRef, new_null_array};
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_schema::DataType;
 use colfmt_core::limits::check_limit;
 
@@ -30,6 +32,12 @@ pub fn slot_bytes(data_type: &DataType) -> usize {
         other => other.primitive_width().unwrap_or(8),
     };
     bytes.max(1)
+}
+
+/// For an array that was built without Arrow's checks. Debug builds, and so all tests, make them.
+pub fn validated_in_debug(array: impl Array + 'static) -> ArrayRef {
+    debug_assert_eq!(array.to_data().validate_full().map_err(|error| error.to_string()), Ok(()));
+    Arc::new(array)
 }
 
 /// `len` nulls, of a type whose width a file may merely claim.

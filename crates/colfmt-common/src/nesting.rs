@@ -20,10 +20,11 @@ pub fn list_item(list: &DataType) -> Option<&FieldRef> {
     item(list).filter(|_| !matches!(list, Map(..)))
 }
 
-/// The type of a dictionary's values, or any other type itself.
+/// The type of the values behind dictionaries and runs, or any other type itself.
 pub fn value_type(data_type: &DataType) -> &DataType {
     match data_type {
         Dictionary(_, values) => value_type(values),
+        RunEndEncoded(_, values) => value_type(values.data_type()),
         other => other,
     }
 }

@@ -1,4 +1,7 @@
 //! The text of URLs.
+//!
+//! The `url` crate does not serve here. It normalises `..`, `?` and `%` in an object's key, where
+//! they are plain characters, and secrets must also be found in text that it refuses to parse.
 
 use std::path::Path;
 

@@ -13,11 +13,14 @@ pub const MAX_FILTER_DEPTH: usize = 256;
 /// Absolute bounds on sizes and depths that an input controls. The defaults lie above real use.
 ///
 /// ```
-/// # use colfmt_core::Limits;
+/// # use colfmt_core::{ErrorKind, Limits, Metadata};
 /// let mut limits = Limits::default();
-/// limits.footer_bytes = 16 << 20;
+/// limits.footer_bytes = 1 << 20;
+/// // The end of a file whose footer has 16 MiB.
+/// let error = Metadata::footer_len(b"\0\0\0\x01PAR1", &limits).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Limit);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Limits {
     /// The largest footer, manifest or other metadata. The default is 1 GiB.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::error::ensure;
-use crate::metadata::{Footer, Node, NodeKind, TRAILER_BYTES, footer_length};
+use crate::metadata::{Footer, TRAILER_BYTES, footer_length};
 use crate::{Error, Limits, Result};
 
 /// The footer of a Parquet file.
@@ -49,15 +49,7 @@ impl Metadata {
 
     /// The path of each column that has values, in stored order.
     pub fn leaf_paths(&self) -> Vec<Vec<&str>> {
-        fn paths(node: &Node) -> Vec<Vec<&str>> {
-            let mut paths = match &node.kind {
-                NodeKind::Leaf(_) => vec![Vec::new()],
-                NodeKind::Group(children) => children.iter().flat_map(paths).collect(),
-            };
-            paths.iter_mut().for_each(|path| path.insert(0, &node.name));
-            paths
-        }
-        self.0.schema.fields().iter().flat_map(paths).collect()
+        self.0.schema.leaf_paths()
     }
 
     /// The name and version of the program that wrote the file.

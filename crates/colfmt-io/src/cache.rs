@@ -10,15 +10,24 @@ use foldhash::HashMap;
 /// What an entry costs beside its value.
 const ENTRY_BYTES: usize = 160;
 
+/// Whose a cached value is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum FileId {
+    /// A hash of a file's place and content, and of the options that it is read with.
+    Content([u64; 2]),
+    /// One opening of a file.
+    Handle(u64),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct CacheKey {
     value_type: TypeId,
-    file: u64,
+    file: FileId,
     key: u64,
 }
 
 impl CacheKey {
-    pub fn new<T: 'static>(file: u64, key: u64) -> Self {
+    pub fn new<T: 'static>(file: FileId, key: u64) -> Self {
         Self { value_type: TypeId::of::<T>(), file, key }
     }
 }
@@ -93,7 +102,8 @@ mod tests {
 
     #[test]
     fn the_budget_evicts_what_was_not_used() {
-        let (cache, key) = (Cache::new(3 * (1000 + ENTRY_BYTES)), |n| CacheKey::new::<u64>(0, n));
+        let cache = Cache::new(3 * (1000 + ENTRY_BYTES));
+        let key = |n| CacheKey::new::<u64>(FileId::Handle(0), n);
         (0..3).for_each(|n| cache.insert(key(n), Arc::new(n), 1000));
         assert_eq!(cache.get::<u64>(key(0)).as_deref(), Some(&0));
         cache.insert(key(3), Arc::new(3_u64), 1000);

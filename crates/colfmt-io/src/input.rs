@@ -1,5 +1,6 @@
 //! An open file: a source, its size, and the bytes that opening it brought.
 
+use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -8,9 +9,10 @@ use arrow_buffer::Buffer;
 use bytes::Bytes;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Result};
+use foldhash::quality::FixedState;
 
-use super::{ByteStream, Prefetcher, ReadPlan, Source};
-use crate::cache::{Cache, CacheKey};
+use super::Source;
+use crate::cache::{Cache, CacheKey, FileId};
 use crate::traffic::IoCounter;
 
 /// Most footers fit in this, and on a network it takes no longer than a smaller request.
@@ -23,18 +25,21 @@ pub struct Input {
     source: Arc<dyn Source>,
     size: u64,
     tail_start: u64,
-    id: u64,
+    id: FileId,
+    handle: FileId,
     cache: Arc<Cache>,
 }
 
 impl Input {
-    /// Opens `source` with one request, and returns the bytes at its end as well.
+    /// Opens `source` with one request, and returns the bytes at its end as well. It shares cached
+    /// values with other inputs of the same file that have the same `options`.
     pub fn open(
         source: Arc<dyn Source>,
+        options: impl Hash,
         cache: Arc<Cache>,
         counter: &IoCounter,
     ) -> Result<(Self, Bytes)> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        static NEXT_HANDLE: AtomicU64 = AtomicU64::new(0);
         let wanted = if source.is_remote() { REMOTE_TAIL } else { LOCAL_TAIL };
         let with_file = |error: Error| error.with_file(source.name());
         let (size, tail) = source.read_tail(wanted).map_err(|error| with_file(error.into()))?;
@@ -45,9 +50,15 @@ impl Input {
             )));
         }
         let tail_start = size - tail.len() as u64;
-        let input = Self { source, size, tail_start, id: NEXT_ID.fetch_add(1, Relaxed), cache };
+        let handle = FileId::Handle(NEXT_HANDLE.fetch_add(1, Relaxed));
+        // The tail holds the footer, which tells apart two writes within one tick of a clock.
+        let id = source.identity().map_or(handle, |identity| {
+            let content = (identity, options, &tail);
+            FileId::Content([1, 2].map(|seed| FixedState::with_seed(seed).hash_one(&content)))
+        });
+        let input = Self { source, size, tail_start, id, handle, cache };
         if input.is_remote() {
-            input.remember(0, Arc::new(Tail(tail.clone())), tail.len());
+            input.put_cached(0, Arc::new(Tail(tail.clone())), tail.len());
         }
         Ok((input, tail))
     }
@@ -67,14 +78,24 @@ impl Input {
         self.source.is_remote()
     }
 
-    /// The value of type `T` that was remembered for this file under `key`, if it is still kept.
-    pub fn recall<T: Send + Sync + 'static>(&self, key: u64) -> Option<Arc<T>> {
+    /// The value of type `T` that is cached for this file under `key`.
+    pub fn get_cached<T: Send + Sync + 'static>(&self, key: u64) -> Option<Arc<T>> {
         self.cache.get(CacheKey::new::<T>(self.id, key))
     }
 
-    /// Keeps a value of that many `bytes` for later scans, as far as the dataset's budget allows.
-    pub fn remember<T: Send + Sync + 'static>(&self, key: u64, value: Arc<T>, bytes: usize) {
+    /// Caches a value of that many `bytes`, which depends only on the file and its options.
+    pub fn put_cached<T: Send + Sync + 'static>(&self, key: u64, value: Arc<T>, bytes: usize) {
         self.cache.insert(CacheKey::new::<T>(self.id, key), value, bytes);
+    }
+
+    /// The value that [`Self::remember`] has cached under `key`.
+    pub fn recall<T: Send + Sync + 'static>(&self, key: u64) -> Option<Arc<T>> {
+        self.cache.get(CacheKey::new::<T>(self.handle, key))
+    }
+
+    /// Caches a value for this input alone, such as one that depends on a table's version.
+    pub fn remember<T: Send + Sync + 'static>(&self, key: u64, value: Arc<T>, bytes: usize) {
+        self.cache.insert(CacheKey::new::<T>(self.handle, key), value, bytes);
     }
 
     /// The length of `range`, if it lies within the file.
@@ -100,7 +121,7 @@ impl Input {
         self.check(&(offset..end))?;
         if end > self.tail_start
             && self.is_remote()
-            && let Some(tail) = self.recall::<Tail>(0)
+            && let Some(tail) = self.get_cached::<Tail>(0)
         {
             let known;
             (out, known) = out.split_at_mut(self.tail_start.saturating_sub(offset) as usize);
@@ -113,45 +134,6 @@ impl Input {
                 .map_err(|error| Error::from(error).with_file(self.name()))?;
         }
         Ok(())
-    }
-
-    /// Reads all `ranges`, in any order. From a remote source that takes one round trip.
-    pub fn read_ranges(
-        self: &Arc<Self>,
-        ranges: &[Range<u64>],
-        counter: &IoCounter,
-        prefetcher: &Arc<Prefetcher>,
-    ) -> Result<Vec<Buffer>> {
-        if !self.is_remote() {
-            return ranges.iter().map(|range| self.read(range.clone(), counter)).collect();
-        }
-        let plan =
-            |range: &Range<u64>| ReadPlan { ranges: vec![range.clone()], counter: counter.clone() };
-        let streams = self.streams(ranges.iter().map(plan).collect(), prefetcher)?;
-        let read =
-            |(mut stream, range): (ByteStream, &Range<u64>)| stream.read(range.clone(), range.end);
-        streams.into_iter().zip(ranges).map(read).collect()
-    }
-
-    /// One stream for each plan. From a remote source, the planned ranges are merged across the
-    /// plans and start to arrive at once, as far as the scan's budget allows.
-    pub fn streams(
-        self: &Arc<Self>,
-        plans: Vec<ReadPlan>,
-        prefetcher: &Arc<Prefetcher>,
-    ) -> Result<Vec<ByteStream>> {
-        let mut requests = Vec::new();
-        if self.is_remote() {
-            for range in plans.iter().flat_map(|plan| &plan.ranges) {
-                self.check(range)?;
-            }
-            requests = prefetcher.schedule(self, &plans);
-        }
-        let mut requests = requests.into_iter();
-        let stream = |plan: ReadPlan| {
-            ByteStream::new(self.clone(), plan.counter, requests.next().unwrap_or_default())
-        };
-        Ok(plans.into_iter().map(stream).collect())
     }
 }
 

@@ -13,6 +13,6 @@ mod tests;
 pub mod traffic;
 
 pub use input::Input;
-pub use prefetch::Prefetcher;
+pub use prefetch::{Prefetcher, ReadPlan};
 pub use source::Source;
-pub use stream::{ByteStream, ReadPlan};
+pub use stream::ByteStream;

@@ -1,4 +1,7 @@
 //! Which files under a folder belong to a dataset: all that are not hidden, or those of a glob.
+//!
+//! `glob` matches each name. Whole paths are matched here, because neither it nor `globset` can say
+//! whether a folder may lead to a match, or pass over names that start with `_`.
 
 use colfmt_common::{Error, Result};
 

@@ -16,14 +16,22 @@ use arrow_buffer::Buffer;
 use colfmt_common::Result;
 use colfmt_common::sync::lock;
 
+use super::Input;
 use super::coalesce::coalesce;
-use super::{Input, ReadPlan};
 use crate::traffic::IoCounter;
 
 pub(super) const BUDGET: u64 = 128 << 20;
 /// The share of the budget that parts may fill before they are begun.
 pub(super) const EARLY_BUDGET: u64 = BUDGET / 4 * 3;
 const MAX_IN_FLIGHT: usize = 32;
+
+/// The ranges that one column expects to read, in that order.
+pub struct ReadPlan {
+    /// The ranges.
+    pub ranges: Vec<Range<u64>>,
+    /// Who is charged for them.
+    pub counter: IoCounter,
+}
 
 /// One range of one file, shared by the streams that need some of it.
 pub(super) struct Request {

@@ -55,6 +55,12 @@ pub trait Source: Send + Sync + 'static {
     fn is_remote(&self) -> bool {
         false
     }
+
+    /// Text that tells this file, with its present content, from every other: a place and a version.
+    /// Datasets that share a cache then share what is cached of it. It is asked after the first read.
+    fn identity(&self) -> Option<String> {
+        None
+    }
 }
 
 impl Source for Bytes {

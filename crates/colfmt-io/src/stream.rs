@@ -9,7 +9,7 @@ use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 
 use super::Input;
-use super::prefetch::Request;
+use super::prefetch::{Prefetcher, ReadPlan, Request};
 use crate::traffic::IoCounter;
 
 /// Small pages are read this many bytes at a time: few system calls, and still within L2.
@@ -19,12 +19,45 @@ const REMOTE_WINDOW: u64 = 1 << 20;
 /// A large page is read alone, but for these bytes, which hold the next one's header.
 const OVERHANG: u64 = 512;
 
-/// The ranges that one column expects to read, in that order.
-pub struct ReadPlan {
-    /// The ranges.
-    pub ranges: Vec<Range<u64>>,
-    /// Who is charged for them.
-    pub counter: IoCounter,
+impl Input {
+    /// Reads all `ranges`, in any order. From a remote source that takes one round trip.
+    pub fn read_ranges(
+        self: &Arc<Self>,
+        ranges: &[Range<u64>],
+        counter: &IoCounter,
+        prefetcher: &Arc<Prefetcher>,
+    ) -> Result<Vec<Buffer>> {
+        if !self.is_remote() {
+            return ranges.iter().map(|range| self.read(range.clone(), counter)).collect();
+        }
+        let plan =
+            |range: &Range<u64>| ReadPlan { ranges: vec![range.clone()], counter: counter.clone() };
+        let streams = self.streams(ranges.iter().map(plan).collect(), prefetcher)?;
+        let read =
+            |(mut stream, range): (ByteStream, &Range<u64>)| stream.read(range.clone(), range.end);
+        streams.into_iter().zip(ranges).map(read).collect()
+    }
+
+    /// One stream for each plan. From a remote source, the planned ranges are merged across the
+    /// plans and start to arrive at once, as far as the scan's budget allows.
+    pub fn streams(
+        self: &Arc<Self>,
+        plans: Vec<ReadPlan>,
+        prefetcher: &Arc<Prefetcher>,
+    ) -> Result<Vec<ByteStream>> {
+        let mut requests = Vec::new();
+        if self.is_remote() {
+            for range in plans.iter().flat_map(|plan| &plan.ranges) {
+                self.check(range)?;
+            }
+            requests = prefetcher.schedule(self, &plans);
+        }
+        let mut requests = requests.into_iter();
+        let stream = |plan: ReadPlan| {
+            ByteStream::new(self.clone(), plan.counter, requests.next().unwrap_or_default())
+        };
+        Ok(plans.into_iter().map(stream).collect())
+    }
 }
 
 /// Serves ranges in the order of a [`ReadPlan`], and lets go of what it has passed. A range that
@@ -37,11 +70,7 @@ pub struct ByteStream {
 }
 
 impl ByteStream {
-    pub(super) fn new(
-        input: Arc<Input>,
-        counter: IoCounter,
-        requests: VecDeque<Arc<Request>>,
-    ) -> Self {
+    fn new(input: Arc<Input>, counter: IoCounter, requests: VecDeque<Arc<Request>>) -> Self {
         Self { input, counter, requests, held: None }
     }
 

@@ -29,7 +29,7 @@ impl Remote {
     fn open(self) -> (Arc<Self>, Arc<Input>) {
         let remote = Arc::new(self);
         let (input, _) =
-            Input::open(remote.clone(), Arc::default(), &IoCounter::default()).unwrap();
+            Input::open(remote.clone(), (), Arc::default(), &IoCounter::default()).unwrap();
         remote.reads.lock().unwrap().clear();
         (remote, Arc::new(input))
     }
@@ -164,4 +164,27 @@ fn a_failure_reaches_only_the_reader_of_those_bytes() {
     let mut stream = stream(&input, 0..8 * MIB, &Arc::default());
     stream.read(0..MIB, 0).unwrap();
     assert_eq!(stream.read(3 * MIB..6 * MIB, 0).unwrap_err().to_string(), "remote: broken");
+}
+
+#[test]
+fn inputs_share_cached_values_while_the_file_and_the_options_are_the_same() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    let cache = Arc::new(cache::Cache::default());
+    let open = |options: u8| {
+        let file = storage::Location::local(&path).open().unwrap();
+        Input::open(file, options, cache.clone(), &IoCounter::default()).unwrap().0
+    };
+    std::fs::write(&path, "one").unwrap();
+    let first = open(0);
+    first.put_cached(1, Arc::new('a'), 4);
+    first.remember(2, Arc::new('b'), 4);
+    assert_eq!(open(0).get_cached(1), Some(Arc::new('a')));
+    assert_eq!(open(1).get_cached::<char>(1), None);
+    assert_eq!((first.recall(2), open(0).recall::<char>(2)), (Some(Arc::new('b')), None));
+
+    let modified = path.metadata().unwrap().modified().unwrap();
+    std::fs::write(&path, "two").unwrap();
+    std::fs::File::open(&path).unwrap().set_modified(modified).unwrap();
+    assert_eq!(open(0).get_cached::<char>(1), None);
 }

@@ -1,4 +1,7 @@
 //! Rows out through the Arrow PyCapsule interface. Buffers are shared, never copied.
+//!
+//! arrow-rs makes each capsule's content. `pyo3-arrow` wraps the same calls, but lets a panic or a
+//! NUL in a name end the process.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -1,7 +1,7 @@
 //! Rows from any object with the Arrow PyCapsule interface. Buffers are shared, never copied.
 //!
-//! Arrow's own stream reader refuses Polars' null columns and ignores null rows, so the stream's
-//! callbacks are called here.
+//! Arrow's stream reader, which `pyo3-arrow` uses too, refuses Polars' null columns and gives a null
+//! row as a row of values. So the stream's callbacks are called here.
 
 #![allow(unsafe_code)]
 

@@ -1,4 +1,6 @@
 //! Columns as NumPy arrays, through the array interface, so that nothing links to NumPy.
+//!
+//! The `numpy` crate needs a Rust type for each dtype and unit of time, and `unsafe` to lend a buffer.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, GenericListArray, OffsetSizeTrait};

@@ -71,10 +71,7 @@ impl ValueOrder {
             Order::Unsigned => word.to_string(),
             Order::Float => format!("{:?}", float(value)),
             Order::Text => format!("{:?}{rest}", String::from_utf8_lossy(shown)),
-            _ => {
-                let digits: String = shown.iter().map(|byte| format!("{byte:02x}")).collect();
-                format!("0x{digits}{rest}")
-            }
+            _ => format!("0x{}{rest}", hex::encode(shown)),
         }
     }
 }

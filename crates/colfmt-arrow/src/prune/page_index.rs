@@ -44,8 +44,9 @@ fn column_indexes(
     chunks: &HashMap<u64, &Chunk>,
 ) -> Result<HashMap<u64, Arc<ColumnIndex>>> {
     let (input, context) = (&part.file.input, &part.context);
-    let recall = |&id: &u64| Some((id, input.recall(id)?));
-    let mut indexes: HashMap<u64, Arc<ColumnIndex>> = chunks.keys().filter_map(recall).collect();
+    let get_cached = |&id: &u64| Some((id, input.get_cached(id)?));
+    let mut indexes: HashMap<u64, Arc<ColumnIndex>> =
+        chunks.keys().filter_map(get_cached).collect();
     let (missing, ranges): (Vec<u64>, Vec<Range<u64>>) = (chunks.iter())
         .filter_map(|(&id, chunk)| Some((id, chunk.metadata.column_index.clone()?)))
         .filter(|(id, range)| !indexes.contains_key(id) && input.check(range).is_ok())
@@ -54,7 +55,7 @@ fn column_indexes(
     for (id, bytes) in missing.into_iter().zip(fetched) {
         // A copy, so that the cache does not keep all that came with the same request.
         if let Ok(index) = ColumnIndex::parse(&Bytes::copy_from_slice(&bytes)).map(Arc::new) {
-            input.remember(id, index.clone(), bytes.len() + index.null_pages.len() * PAGE_MEMORY);
+            input.put_cached(id, index.clone(), bytes.len() + index.null_pages.len() * PAGE_MEMORY);
             indexes.insert(id, index);
         }
     }

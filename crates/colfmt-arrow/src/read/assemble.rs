@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StructArray};
 use arrow_schema::{DataType, FieldRef};
+use colfmt_common::nesting::item;
 use colfmt_common::{Error, Result};
 use colfmt_core::bits::Bitmap;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Purpose};
@@ -31,7 +32,7 @@ use super::values::null_buffer;
 use crate::schema::{Column, Shape};
 
 /// A requested field, matched with the stored one.
-pub(super) struct Blueprint {
+pub(crate) struct Blueprint {
     field: FieldRef,
     defined_at: u8,
     optional: bool,
@@ -95,7 +96,7 @@ impl Blueprint {
                 Kind::Struct(children.collect::<Result<_>>()?)
             }
             (Shape::List(element), data_type) => {
-                let field = lists::element(data_type).ok_or_else(mismatch)?;
+                let field = item(data_type).ok_or_else(mismatch)?;
                 Kind::List(Box::new(Self::matching(
                     element,
                     field,
@@ -165,7 +166,7 @@ impl Blueprint {
 }
 
 /// Reads one top-level column.
-pub(super) struct Assembler {
+pub(crate) struct Assembler {
     blueprint: Blueprint,
     leaves: Vec<LeafReader>,
 }

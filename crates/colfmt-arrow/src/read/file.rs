@@ -1,9 +1,7 @@
 //! An open Parquet file.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use colfmt_common::buffer::Pooled;
@@ -12,19 +10,9 @@ use colfmt_core::metadata::{Footer, MAGIC, TRAILER_BYTES, footer_length};
 use colfmt_io::cache::Cache;
 use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Input, Source};
-use colfmt_scan::check::Checks;
-use colfmt_scan::context::ScanContext;
-use colfmt_scan::fragment::{ColumnRequest, Fragment, Part};
-use colfmt_scan::layout_stats::LayoutStats;
-use colfmt_scan::summary::{FileSummary, SummaryOptions};
 
 use super::ReadOptions;
-use super::part::ParquetPart;
 use crate::schema::{self, Column};
-
-/// Small row groups are read as one part, up to these sizes, so that batches are not tiny.
-const MERGED_ROWS: usize = 16 << 10;
-const MERGED_BYTES: u64 = 16 << 20;
 
 /// A file whose footer has been read.
 pub struct ParquetFile {
@@ -35,7 +23,7 @@ pub struct ParquetFile {
     pub(crate) columns: Vec<Column>,
     /// The first row of each row group, and then the number of rows.
     pub(crate) group_starts: Vec<usize>,
-    schema: SchemaRef,
+    pub(crate) schema: SchemaRef,
 }
 
 impl ParquetFile {
@@ -46,7 +34,8 @@ impl ParquetFile {
         cache: Arc<Cache>,
         counter: &IoCounter,
     ) -> Result<Self> {
-        let (input, tail) = Input::open(source, cache, counter)?;
+        let (input, tail) =
+            Input::open(source, (options.int96_unit, options.limits), cache, counter)?;
         let footer = read_footer(&input, &tail, &options.limits, counter);
         let footer = footer.map_err(|error| error.with_file(input.name()))?;
         let (schema, columns) = schema::convert(&footer, options.int96_unit);
@@ -156,55 +145,4 @@ fn check_row_counts(footer: &Footer) -> Result<()> {
         ensure!(levels == rows, "row group {index} has {levels} values for its {rows} rows");
     }
     Ok(())
-}
-
-impl Fragment for ParquetFile {
-    fn name(&self) -> &str {
-        self.input.name()
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn is_remote(&self) -> bool {
-        self.input.is_remote()
-    }
-
-    fn stored_rows(&self) -> usize {
-        self.group_starts[self.group_starts.len() - 1]
-    }
-
-    fn bounds(&self, column: usize) -> Option<ArrayRef> {
-        crate::prune::group_bounds(self, column)
-    }
-
-    fn layout_stats(&self, columns: &[ColumnRequest], _: &ScanContext) -> Result<LayoutStats> {
-        super::layout_stats::layout_stats(self, columns)
-    }
-
-    fn part_ranges(&self) -> Vec<Range<usize>> {
-        let row_bytes = (self.input.size() / self.stored_rows().max(1) as u64).max(1);
-        let most_rows = MERGED_ROWS.min((MERGED_BYTES / row_bytes) as usize);
-        let mut parts: Vec<Range<usize>> = Vec::new();
-        for &[start, end] in self.group_starts.array_windows().filter(|[start, end]| start < end) {
-            match parts.last_mut() {
-                Some(last) if end - last.start <= most_rows => last.end = end,
-                _ => parts.push(start..end),
-            }
-        }
-        parts
-    }
-
-    fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
-        Arc::new(ParquetPart::new(self, rows, context))
-    }
-
-    fn summary(&self, detail: &SummaryOptions, context: &ScanContext) -> Result<FileSummary> {
-        crate::examine::summary(self, detail, context)
-    }
-
-    fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
-        crate::examine::checks(self, context)
-    }
 }

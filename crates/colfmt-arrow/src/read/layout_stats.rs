@@ -9,7 +9,7 @@ use super::ParquetFile;
 use super::assemble::Blueprint;
 use super::plan::LeafPlan;
 
-pub(super) fn layout_stats(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<LayoutStats> {
+pub(crate) fn layout_stats(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<LayoutStats> {
     let (mut plans, mut groups) = (Vec::new(), Vec::new());
     for request in columns {
         Blueprint::new(&file.columns[request.index], request, &mut plans)?;

@@ -51,7 +51,7 @@ impl Open {
     }
 }
 
-pub(super) struct LeafReader {
+pub(crate) struct LeafReader {
     /// The levels of the batch being read.
     pub repetition: Levels,
     pub definition: Levels,

@@ -21,20 +21,6 @@ use colfmt_core::kernels;
 
 use super::slots::{Slots, inconsistent};
 
-/// The field of a list's elements, or of a map's entries.
-pub(super) fn element(list: &DataType) -> Option<&FieldRef> {
-    use DataType::*;
-    match list {
-        List(element)
-        | LargeList(element)
-        | ListView(element)
-        | LargeListView(element)
-        | FixedSizeList(element, _)
-        | Map(element, _) => Some(element),
-        _ => None,
-    }
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Layout<'a> {
     pub lists: &'a Slots,

@@ -7,16 +7,16 @@
 //! values    pages into Arrow buffers                     assemble  levels into lists and structs
 //! ```
 
-mod assemble;
+pub(crate) mod assemble;
 mod file;
 mod layout_stats;
-mod leaf;
+pub(crate) mod leaf;
 mod lists;
 mod options;
 mod page_table;
-mod pages;
+pub(crate) mod pages;
 mod part;
-mod plan;
+pub(crate) mod plan;
 mod reader;
 mod slots;
 mod steps;
@@ -26,6 +26,7 @@ mod values;
 mod walk;
 
 pub use file::ParquetFile;
+pub(crate) use layout_stats::layout_stats;
 pub use options::ReadOptions;
 pub use page_table::PageTable;
 pub(crate) use pages::omits_dictionary_header;

@@ -6,8 +6,14 @@ use colfmt_common::Limits;
 /// Options for opening a Parquet file.
 ///
 /// ```
-/// use arrow_schema::TimeUnit;
-/// let options = colfmt_arrow::ReadOptions::new().int96_unit(TimeUnit::Microsecond);
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/planets.parquet");
+/// use colfmt_arrow::{Bytes, ErrorKind, Limits, ReadOptions, Reader};
+///
+/// let mut limits = Limits::default();
+/// limits.footer_bytes = 100;
+/// let opened = Reader::open(Bytes::from(std::fs::read(path)?), ReadOptions::new().limits(limits));
+/// assert_eq!(opened.unwrap_err().kind(), ErrorKind::Limit);
+/// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]

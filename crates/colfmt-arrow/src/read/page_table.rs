@@ -89,11 +89,11 @@ impl ParquetFile {
         context: &ScanContext,
     ) -> Result<Vec<Option<Arc<PageTable>>>> {
         // In a damaged footer, chunks of different row groups may start at the same byte.
-        let recall = |&(chunk, rows): &(&ColumnChunk, usize)| {
-            let table = self.input.recall::<PageTable>(chunk.byte_range().start);
+        let get_cached = |&(chunk, rows): &(&ColumnChunk, usize)| {
+            let table = self.input.get_cached::<PageTable>(chunk.byte_range().start);
             table.filter(|table| table.first_row(table.entries()) == rows)
         };
-        let mut tables: Vec<Option<Arc<PageTable>>> = chunks.iter().map(recall).collect();
+        let mut tables: Vec<Option<Arc<PageTable>>> = chunks.iter().map(get_cached).collect();
         let (missing, ranges): (Vec<usize>, Vec<Range<u64>>) = (0..chunks.len())
             .filter(|&at| tables[at].is_none())
             .filter_map(|at| Some((at, chunks[at].0.offset_index.clone()?)))
@@ -112,7 +112,7 @@ impl ParquetFile {
 
     pub(super) fn remember_table(&self, chunk: &ColumnChunk, table: PageTable) -> Arc<PageTable> {
         let table = Arc::new(table);
-        self.input.remember(chunk.byte_range().start, table.clone(), table.memory());
+        self.input.put_cached(chunk.byte_range().start, table.clone(), table.memory());
         table
     }
 }

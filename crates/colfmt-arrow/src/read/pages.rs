@@ -25,10 +25,10 @@ const SPARSE: usize = 32;
 
 /// Decompressed pages by their offset, for a second reader of the same leaf.
 #[derive(Default)]
-pub(super) struct KeptPages(Mutex<HashMap<u64, (Located, Buffer)>>);
+pub(crate) struct KeptPages(Mutex<HashMap<u64, (Located, Buffer)>>);
 
 /// A data page, ready to be decoded.
-pub(super) struct Page {
+pub(crate) struct Page {
     pub repetition: Levels,
     pub definition: Levels,
     /// The levels that start a row; `None` if all do.
@@ -50,7 +50,7 @@ impl Page {
     }
 }
 
-pub(super) struct PageReader {
+pub(crate) struct PageReader {
     pub file: Arc<ParquetFile>,
     pub plan: LeafPlan,
     pub leaf: Leaf,

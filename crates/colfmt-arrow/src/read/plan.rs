@@ -24,7 +24,7 @@ pub(crate) struct Group {
 }
 
 /// One leaf of a requested column.
-pub(super) struct LeafPlan {
+pub(crate) struct LeafPlan {
     /// Its position among the file's leaves.
     pub index: usize,
     /// The top-level column that it belongs to.
@@ -40,7 +40,7 @@ pub(super) struct LeafPlan {
     pub chunks: Vec<ChunkPlan>,
 }
 
-pub(super) struct ChunkPlan {
+pub(crate) struct ChunkPlan {
     pub group: Group,
     pub chunk: Arc<ColumnChunk>,
     /// Counted from the row group's first row.
@@ -164,7 +164,7 @@ pub(crate) struct CachedDictionary {
 impl ParquetFile {
     /// The chunk's dictionary, if it is cached. It may have another layout than the caller's.
     pub(crate) fn cached_dictionary(&self, chunk: &ColumnChunk) -> Option<Arc<CachedDictionary>> {
-        self.input.recall(chunk.byte_range().start)
+        self.input.get_cached(chunk.byte_range().start)
     }
 
     fn has_dictionary(&self, chunk: &ColumnChunk) -> bool {
@@ -175,6 +175,6 @@ impl ParquetFile {
     pub(crate) fn remember_dictionary(&self, chunk: &ColumnChunk, values: ArrayRef, end: u64) {
         let bytes = values.get_array_memory_size();
         let cached = Arc::new(CachedDictionary { values, end });
-        self.input.remember(chunk.byte_range().start, cached, bytes);
+        self.input.put_cached(chunk.byte_range().start, cached, bytes);
     }
 }

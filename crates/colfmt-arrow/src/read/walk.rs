@@ -177,7 +177,7 @@ impl Walk {
             return;
         }
         // Another reader may have gone further meanwhile.
-        let newest = file.input.recall::<PageTable>(self.plan.chunk.byte_range().start);
+        let newest = file.input.get_cached::<PageTable>(self.plan.chunk.byte_range().start);
         let reached = self.learned[self.learned.len() - 1].1;
         if newest.is_some_and(|table| table.offset(table.entries() - 1) >= reached) {
             return;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
+use colfmt_common::nesting::list_item;
 use colfmt_core::metadata::{LogicalType, Node, NodeKind, Repetition};
 
 use super::{Column, FIELD_ID_KEY, Shape, leaf_type, stored};
@@ -179,15 +180,7 @@ fn is_middle_level(list: &Node, repeated: &Node, element: &Node) -> bool {
 }
 
 fn element_hint(list: Option<&Field>) -> Option<&Field> {
-    use DataType::*;
-    match list?.data_type() {
-        List(element)
-        | LargeList(element)
-        | ListView(element)
-        | LargeListView(element)
-        | FixedSizeList(element, _) => Some(element),
-        _ => None,
-    }
+    list_item(list?.data_type()).map(AsRef::as_ref)
 }
 
 fn list(element: Column, hint: Option<&Field>) -> (DataType, Shape) {

@@ -1,4 +1,7 @@
 //! The Arrow schema that writers leave in the footer: an IPC message, in Base64.
+//!
+//! arrow-ipc parses it, but refuses all of it for one part that it cannot hold. One pass over the
+//! message then blanks every such part.
 
 use arrow_ipc as fb;
 use arrow_schema::{Metadata, Schema};

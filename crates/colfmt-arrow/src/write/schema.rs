@@ -5,6 +5,7 @@ use arrow_schema::{DataType, Field, Fields, Schema as ArrowSchema};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use colfmt_common::categories::Categoricals;
 use colfmt_common::keys::are_narrow_keys;
+use colfmt_common::nesting::{item, value_type, with_item};
 use colfmt_common::{Error, Result, metadata};
 use colfmt_core::metadata::{LogicalType, Node, NodeKind, Repetition, Schema};
 
@@ -71,7 +72,6 @@ pub fn key_values(schema: &ArrowSchema, outgrown: &[usize]) -> Result<Vec<(Strin
 /// Readers cannot give run-end encoded arrays, and some fail on a stored schema that has them.
 /// With `widen`, narrow dictionary keys become `Int32`.
 fn readable(field: &Field, widen: bool) -> Field {
-    let inner = |field: &Field| readable(field, widen).into();
     field.clone().with_data_type(match field.data_type() {
         DataType::RunEndEncoded(_, values) => readable(values, widen).data_type().clone(),
         DataType::Dictionary(keys, values) if widen && are_narrow_keys(keys) => {
@@ -80,23 +80,9 @@ fn readable(field: &Field, widen: bool) -> Field {
         DataType::Struct(fields) => {
             DataType::Struct(fields.iter().map(|f| readable(f, widen)).collect())
         }
-        DataType::List(item) => DataType::List(inner(item)),
-        DataType::LargeList(item) => DataType::LargeList(inner(item)),
-        DataType::ListView(item) => DataType::ListView(inner(item)),
-        DataType::LargeListView(item) => DataType::LargeListView(inner(item)),
-        DataType::FixedSizeList(item, size) => DataType::FixedSizeList(inner(item), *size),
-        DataType::Map(entries, sorted) => DataType::Map(inner(entries), *sorted),
+        list if let Some(item) = item(list) => with_item(list, readable(item, widen).into()),
         other => other.clone(),
     })
-}
-
-/// The type of the values behind dictionaries and runs.
-fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        other => other,
-    }
 }
 
 #[derive(Default)]

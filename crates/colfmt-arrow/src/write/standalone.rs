@@ -10,12 +10,6 @@ use colfmt_common::Result;
 use super::{Compression, Encoding, PageVersion, ParquetOptions, ParquetWriter, Profile};
 
 /// How a [`Writer`] lays out its file. `colfmt::WriteOptions` has these settings and more.
-///
-/// ```
-/// use colfmt_arrow::{Compression, Profile, WriteOptions};
-///
-/// let options = WriteOptions::new().profile(Profile::Scan).compression(Compression::Snappy);
-/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct WriteOptions(ParquetOptions);
@@ -55,10 +49,11 @@ impl WriteOptions {
 ///
 /// ```
 /// use colfmt_arrow::arrow_array::record_batch;
-/// use colfmt_arrow::{WriteOptions, Writer};
+/// use colfmt_arrow::{Compression, WriteOptions, Writer};
 ///
 /// let batch = record_batch!(("id", Int64, [1, 2, 3]))?;
-/// let mut writer = Writer::new(Vec::new(), batch.schema(), WriteOptions::new())?;
+/// let options = WriteOptions::new().compression(Compression::Snappy);
+/// let mut writer = Writer::new(Vec::new(), batch.schema(), options)?;
 /// writer.write(&batch)?;
 /// assert!(writer.finish()?.ends_with(b"PAR1"));
 /// # Ok::<(), colfmt_arrow::Error>(())

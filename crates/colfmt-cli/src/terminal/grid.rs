@@ -1,13 +1,14 @@
 //! A few lines of text in aligned columns.
 
-use unicode_width::UnicodeWidthStr;
+use comfy_table::presets::NOTHING;
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Row, Table, Width};
 
 use super::{escape, fit};
 
-const GAP: &str = "  ";
+const GAP: u16 = 2;
 /// Text is never given more room than the first, nor squeezed into less than the second.
-const MAX_WIDTH: usize = 40;
-const NARROWEST: usize = 8;
+const MAX_TEXT_WIDTH: usize = 40;
+const MIN_TEXT_WIDTH: u16 = 8;
 
 /// How a column is set.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,32 +28,34 @@ pub fn grid<const N: usize>(
     rows: impl Iterator<Item = [String; N]>,
     screen: Option<usize>,
 ) -> String {
-    let mut lines = vec![headings.map(|(heading, _)| heading.to_owned())];
-    lines.extend(rows.map(|row| row.map(|cell| escape(&cell).into_owned())));
-    let has_content = |&at: &usize| lines[1..].iter().any(|line| !line[at].is_empty());
-    let measure = |at: usize| {
-        let (align, widest) = (headings[at].1, lines.iter().map(|line| line[at].width()).max());
-        let most = if align == Align::Text { MAX_WIDTH } else { usize::MAX };
-        (at, align, widest.unwrap_or(0).min(most))
-    };
-    let mut columns: Vec<_> = (0..N).filter(has_content).map(measure).collect();
-    let line_width: usize = columns.iter().map(|&(.., width)| width + GAP.len()).sum();
-    for _ in screen.unwrap_or(usize::MAX).saturating_add(GAP.len())..line_width {
-        let text = columns.iter_mut().filter(|(_, align, _)| *align == Align::Text);
-        let widest = text.map(|(.., width)| width).filter(|width| **width > NARROWEST).max();
-        widest.into_iter().for_each(|width| *width -= 1);
+    let rows: Vec<_> = rows.collect();
+    let shown: Vec<_> = (0..N).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect();
+    let mut table = Table::new();
+    table.load_style(NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    // Without a delimiter in the text, it is cut at any character and not between words.
+    table.set_delimiter('\0').set_truncation_indicator("…");
+    if let Some(width) = screen.and_then(|width| u16::try_from(width).ok()) {
+        table.set_width(width.saturating_add(GAP));
     }
-    let mut out = String::new();
-    for line in lines.iter().filter(|_| !columns.is_empty()) {
-        for &(at, align, width) in &columns {
-            let text = fit(&line[at], width);
-            let padding = " ".repeat(width.saturating_sub(text.width()));
-            let [left, right] =
-                if align == Align::Number { [&*padding, &text] } else { [&*text, &padding] };
-            out.extend([left, right, GAP]);
+    for cells in [headings.map(|(heading, _)| heading.to_owned())].iter().chain(&rows) {
+        let mut row = Row::from(shown.iter().map(|&at| match headings[at].1 {
+            Align::Text => fit(&escape(&cells[at]), MAX_TEXT_WIDTH).into_owned(),
+            _ => escape(&cells[at]).into_owned(),
+        }));
+        row.max_height(1);
+        table.add_row(row);
+    }
+    let widths = table.column_max_content_widths();
+    for ((column, &at), width) in table.column_iter_mut().zip(&shown).zip(widths) {
+        column.set_padding((0, GAP)).set_constraint(match headings[at].1 {
+            Align::Text => {
+                ColumnConstraint::LowerBoundary(Width::Fixed(width.min(MIN_TEXT_WIDTH) + GAP))
+            }
+            _ => ColumnConstraint::ContentWidth,
+        });
+        if headings[at].1 == Align::Number {
+            column.set_cell_alignment(CellAlignment::Right);
         }
-        out.truncate(out.trim_end_matches(' ').len());
-        out.push('\n');
     }
-    out
+    if shown.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
 }

@@ -109,3 +109,24 @@ fn long_output_is_set_in_pages_that_each_fit_their_values() {
     assert!(printed.eq(numbers.values().iter().copied()));
     assert_eq!(table.matches("int64").count(), 3);
 }
+
+#[test]
+fn a_grid_shortens_only_its_text_and_leaves_out_empty_columns() {
+    let headings = [
+        ("name", Align::Text),
+        ("none", Align::Text),
+        ("rows", Align::Number),
+        ("codec", Align::Whole),
+    ];
+    let rows =
+        [["a long name\nof a column", "", "1,234,567", "zstd, snappy"], ["id", "", "8", "lz4"]];
+    let at = |screen| grid(headings, rows.iter().map(|row| row.map(String::from)), screen);
+    let expected = [
+        "name               rows  codec",
+        "a long name…  1,234,567  zstd, snappy",
+        "id                    8  lz4",
+    ];
+    assert_eq!(at(Some(37)).lines().collect::<Vec<_>>(), expected);
+    assert!(at(None).contains(r"a long name\nof a column  1,234,567"));
+    assert!(at(Some(10)).contains("a long …  1,234,567  zstd, snappy"), "{}", at(Some(10)));
+}

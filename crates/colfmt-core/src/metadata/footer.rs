@@ -7,14 +7,12 @@
 
 use bytes::Bytes;
 
-use super::{ColumnChunk, ColumnOrder, Schema};
+use super::{ColumnChunk, ColumnOrder, MAGIC, Schema};
 use crate::error::ensure;
 use crate::limits::check_limit;
 use crate::thrift::{Kind, Reader, required};
 use crate::{Error, Limits, Result};
 
-/// The first and the last four bytes of a Parquet file.
-pub const MAGIC: [u8; 4] = *b"PAR1";
 /// The bytes after the footer: its length and the magic.
 pub const TRAILER_BYTES: usize = 8;
 

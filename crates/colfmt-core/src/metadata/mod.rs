@@ -11,9 +11,12 @@ mod write;
 
 pub use chunk::{ColumnChunk, PageCount, Statistics};
 pub use codes::{Codec, ColumnOrder, Encoding, PageType, PhysicalType, Repetition};
-pub use footer::{Footer, MAGIC, RowGroup, SortingColumn, TRAILER_BYTES, footer_length};
+pub use footer::{Footer, RowGroup, SortingColumn, TRAILER_BYTES, footer_length};
 pub use logical_type::{LogicalType, TimeUnit};
 pub use page_header::{PageHeader, PageKind};
 pub use page_index::{BoundaryOrder, ColumnIndex, PageLocation, read_offset_index};
 pub use schema::{Leaf, Node, NodeKind, Schema};
 pub use write::{NewFooter, NewRowGroup, write_offset_index};
+
+/// The first and the last four bytes of a Parquet file.
+pub const MAGIC: [u8; 4] = *b"PAR1";

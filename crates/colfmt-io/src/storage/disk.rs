@@ -1,15 +1,16 @@
 //! Locations on the local disk.
 
 use std::fmt::{self, Display};
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use colfmt_common::{Error, Result};
 use tempfile::TempPath;
+use walkdir::WalkDir;
 
 use super::access::copy_access;
 use super::file::FileSource;
@@ -50,7 +51,7 @@ impl Place for Disk {
     }
 
     fn list(&self) -> Result<Vec<Entry>> {
-        children(&self.0, "", &|_| true)?.into_iter().map(Child::into_entry).collect()
+        self.files_starting_with("")
     }
 
     fn resolved(&self) -> io::Result<PathBuf> {
@@ -66,8 +67,14 @@ impl Place for Disk {
     }
 
     fn files_starting_with(&self, prefix: &str) -> Result<Vec<Entry>> {
-        let found = children(&self.0, "", &|name| name.starts_with(prefix))?;
-        found.into_iter().map(Child::into_entry).collect()
+        let mut entries = Vec::new();
+        for found in if_present(fs::read_dir(or_here(&self.0)))?.into_iter().flatten() {
+            let name = found?.file_name();
+            if name.to_string_lossy().starts_with(prefix) {
+                entries.extend(self.entry(name.as_ref())?);
+            }
+        }
+        Ok(entries)
     }
 
     fn first_entries(&self) -> Result<Option<Vec<Entry>>> {
@@ -79,22 +86,31 @@ impl Place for Disk {
     }
 
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
-        let Some(root) = if_present(fs::metadata(or_here(&self.0)))? else { return Ok(Vec::new()) };
+        let root = or_here(&self.0);
+        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+        let is_kept = |path: &Path| keep(&relative(path).to_string_lossy());
+        let walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
         let mut files = Vec::new();
-        let mut folders = vec![(self.0.clone(), String::new(), vec![(root.dev(), root.ino())])];
-        while let Some((folder, prefix, above)) = folders.pop() {
-            for child in children(&folder, &prefix, keep)? {
-                let identity = (child.metadata.dev(), child.metadata.ino());
-                if !child.metadata.is_dir() {
-                    files.push(child.into_entry()?);
-                } else if !above.contains(&identity) {
-                    // A link to a folder above would be walked for ever.
-                    folders.push((
-                        child.path,
-                        child.name + "/",
-                        [&above[..], &[identity]].concat(),
-                    ));
+        for found in walk.filter_entry(|found| is_kept(found.path())) {
+            let path = match found {
+                Ok(found) => found.into_path(),
+                Err(error) => {
+                    let path = error.path().unwrap_or(root).to_owned();
+                    // Broken links, and links to a folder above, are no reason to stop.
+                    let is_harmless = error.loop_ancestor().is_some()
+                        || if path == root {
+                            if_present(fs::metadata(root))?.is_none()
+                        } else {
+                            !path.exists() || !is_kept(&path)
+                        };
+                    if !is_harmless {
+                        return Err(Error::from(io::Error::from(error)).with_file(path.display()));
+                    }
+                    path
                 }
+            };
+            if path != root && is_kept(&path) {
+                files.extend(self.entry(&relative(&path))?.filter(|entry| !entry.is_folder));
             }
         }
         Ok(files)
@@ -138,40 +154,21 @@ impl Place for Disk {
     }
 }
 
-struct Child {
-    name: String,
-    path: PathBuf,
-    metadata: Metadata,
-}
-
-impl Child {
-    fn into_entry(self) -> Result<Entry> {
-        Ok(Entry {
-            name: self.name,
-            location: Location::local(self.path),
-            size: self.metadata.len(),
-            modified: self.metadata.modified()?,
-            is_folder: self.metadata.is_dir(),
-        })
+impl Disk {
+    /// A broken link has an entry, so that reading it fails. A file deleted meanwhile has none.
+    fn entry(&self, relative: &Path) -> Result<Option<Entry>> {
+        let path = self.0.join(relative);
+        let metadata = if_present(fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path)));
+        let metadata = metadata.map_err(|error| Error::from(error).with_file(path.display()))?;
+        let Some(metadata) = metadata else { return Ok(None) };
+        Ok(Some(Entry {
+            name: relative.to_string_lossy().into_owned(),
+            location: Location::local(path),
+            size: metadata.len(),
+            modified: metadata.modified()?,
+            is_folder: metadata.is_dir(),
+        }))
     }
-}
-
-/// What is in `folder`, with links followed.
-fn children(folder: &Path, prefix: &str, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Child>> {
-    let at = |path: &Path, error: io::Error| Error::from(error).with_file(path.display());
-    let listing = if_present(fs::read_dir(or_here(folder))).map_err(|error| at(folder, error))?;
-    let mut children = Vec::new();
-    for found in listing.into_iter().flatten() {
-        let found = found.map_err(|error| at(folder, error))?.file_name();
-        let (name, path) = (format!("{prefix}{}", found.display()), folder.join(found));
-        if keep(&name) {
-            // A broken link is listed, so that reading it fails; a file deleted meanwhile is not.
-            let metadata = fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path));
-            let metadata = if_present(metadata).map_err(|error| at(&path, error))?;
-            children.extend(metadata.map(|metadata| Child { name, path, metadata }));
-        }
-    }
-    Ok(children)
 }
 
 /// An output under a hidden name, in the folder of its destination.

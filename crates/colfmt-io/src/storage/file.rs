@@ -149,6 +149,10 @@ impl Source for FileSource {
         Ok(self.identity.size)
     }
 
+    fn identity(&self) -> Option<String> {
+        Some(format!("{:?} {:?}", self.path, self.identity))
+    }
+
     fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
         if let Some(kept) = self.kept.get() {
             let outcome = kept.file.read_exact_at(out, offset);

@@ -150,6 +150,11 @@ impl Location {
         self.0.as_path()
     }
 
+    /// Whether it is in an object store or on a web server.
+    pub fn is_remote(&self) -> bool {
+        self.as_path().is_none()
+    }
+
     /// What [`Self::new`] takes to find this place from any working directory.
     pub fn absolute(&self) -> Result<PathBuf> {
         self.placed(self.0.absolute().map_err(Error::from))

@@ -82,6 +82,9 @@ fn listings_are_in_name_order_and_survive_a_loop_of_links() {
     assert_eq!(names(root.list()), ["_hidden", "a", "b"]);
     assert_eq!(names(root.list_files(|name| name != "_hidden")), ["a", "b/a", "b/c/x"]);
     assert!(names(root.join("missing").list_files(|_| true)).is_empty());
+    symlink("nowhere", guard.path().join("b/broken")).unwrap();
+    assert_eq!(names(root.join("b").list_files(|name| name != "up")), ["a", "broken", "c/x"]);
+    assert_eq!(names(root.join("b").list_files(|name| name.starts_with('c'))), ["c/x"]);
     root.join("b").delete_folder().unwrap();
     root.join("a").delete().unwrap();
     root.join("a").delete().unwrap();

@@ -1,11 +1,8 @@
 //! The writer of both formats.
 
-mod blank;
 mod body;
 mod compress;
-mod dictionary;
 mod sink;
-mod views;
 
 use std::fmt::{self, Display};
 use std::io::Write;
@@ -16,18 +13,13 @@ use arrow_schema::{Schema, SchemaRef};
 use colfmt_common::category_order::CategoryOrder;
 use colfmt_common::{Error, ErrorKind, Result};
 
-use self::body::{Body, Flattener};
+use self::body::{Body, Dictionaries, Flattener, Update};
 use self::compress::Compressor;
-use self::dictionary::{Dictionaries, Update};
 use self::sink::Sink;
 use crate::framing::{Batch, CONTINUATION, FILE_MAGIC, Header, encode_footer};
 use crate::types::{check_schema, is_same};
 
 /// The two layouts of Arrow IPC.
-///
-/// ```
-/// let options = colfmt_ipc::WriteOptions::new().format(colfmt_ipc::Format::File);
-/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
@@ -45,10 +37,6 @@ pub fn detect_format(start: &[u8]) -> Option<Format> {
 }
 
 /// How each buffer is compressed.
-///
-/// ```
-/// let options = colfmt_ipc::WriteOptions::new().compression(colfmt_ipc::Compression::Lz4);
-/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compression {

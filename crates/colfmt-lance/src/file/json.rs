@@ -7,6 +7,10 @@
 //!
 //! An object's entries are all its keys, sorted, and then their values. A lone scalar is a
 //! container of its own kind, with one entry.
+//!
+//! Lance uses the `jsonb` crate for this, but its version 0.5 lacks what colfmt promises. It panics
+//! on a damaged number, and recurses without a limit. It also rounds long numbers, unless its feature
+//! `arbitrary_precision` changes `serde_json` for the whole program that depends on colfmt.
 
 use std::collections::BTreeMap;
 use std::io::Write;

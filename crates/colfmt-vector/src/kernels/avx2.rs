@@ -1,44 +1,39 @@
 //! The kernels for AVX2 with FMA. Memory is only reached through arrays of a register's size.
 
 use std::arch::x86_64::*;
-use std::mem::transmute;
+
+use bytemuck::cast;
 
 use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, TableShape};
 
 #[inline(always)]
 fn floats(values: &[f32; 8]) -> __m256 {
-    // SAFETY: the sizes are equal, and any bits are valid in both types.
-    unsafe { transmute(*values) }
+    cast(*values)
 }
 
 #[inline(always)]
 fn halves(lanes: &Lanes) -> [__m256; 2] {
-    // SAFETY: as in `floats`.
-    unsafe { transmute(*lanes) }
+    cast(*lanes)
 }
 
 #[inline(always)]
 fn joined(halves: [__m256; 2]) -> Lanes {
-    // SAFETY: as in `floats`.
-    unsafe { transmute(halves) }
+    cast(halves)
 }
 
 #[inline(always)]
 fn bytes(values: &[u8; 32]) -> __m256i {
-    // SAFETY: as in `floats`.
-    unsafe { transmute(*values) }
+    cast(*values)
 }
 
 #[inline(always)]
 fn half_bytes(values: &[u8; 16]) -> __m128i {
-    // SAFETY: as in `floats`.
-    unsafe { transmute(*values) }
+    cast(*values)
 }
 
 #[inline(always)]
 fn words(register: __m256i) -> [u32; 8] {
-    // SAFETY: as in `floats`.
-    unsafe { transmute(register) }
+    cast(register)
 }
 
 #[inline]
@@ -246,8 +241,7 @@ pub fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
         let shorts = _mm256_permute4x64_epi64::<0b11_01_10_00>(shorts);
         let packed =
             _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256::<1>(shorts));
-        // SAFETY: as in `floats`.
-        *out = unsafe { transmute::<__m128i, [u8; LANES]>(packed) };
+        *out = cast(packed);
     }
     (_mm256_cvtss_f32(base), step)
 }

@@ -5,70 +5,62 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
-
-use arrow_array::types::{
-    BinaryViewType, ByteViewType, GenericBinaryType, GenericStringType, StringViewType, UInt32Type,
-};
+use arrow_array::types::{GenericBinaryType, GenericStringType, UInt32Type};
 use arrow_array::{
-    Array, ArrayRef, DictionaryArray, GenericByteArray, GenericByteViewArray, OffsetSizeTrait,
+    ArrayRef, BinaryViewArray, DictionaryArray, GenericByteArray, OffsetSizeTrait, StringViewArray,
     UInt32Array,
 };
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
+use colfmt_common::decoded::validated_in_debug;
 
-fn checked_in_debug(array: impl Array + 'static) -> ArrayRef {
-    debug_assert_eq!(array.to_data().validate_full().map_err(|error| error.to_string()), Ok(()));
-    Arc::new(array)
-}
-
-/// The caller has summed `offsets` from the lengths in `data`, and checked text to be UTF-8.
-pub(super) fn with_offsets<O: OffsetSizeTrait>(
+/// # Safety
+///
+/// `offsets` ascend within `data`, `nulls` has a bit for each string, and each is UTF-8 if `text`.
+pub(super) unsafe fn with_offsets<O: OffsetSizeTrait>(
     text: bool,
     offsets: Buffer,
     data: Buffer,
     nulls: Option<NullBuffer>,
 ) -> ArrayRef {
-    // SAFETY: as the caller has seen to.
+    // SAFETY: by the caller's promise.
     unsafe {
         let offsets = OffsetBuffer::<O>::new_unchecked(offsets.into());
         if text {
-            checked_in_debug(GenericByteArray::<GenericStringType<O>>::new_unchecked(
+            validated_in_debug(GenericByteArray::<GenericStringType<O>>::new_unchecked(
                 offsets, data, nulls,
             ))
         } else {
-            checked_in_debug(GenericByteArray::<GenericBinaryType<O>>::new_unchecked(
+            validated_in_debug(GenericByteArray::<GenericBinaryType<O>>::new_unchecked(
                 offsets, data, nulls,
             ))
         }
     }
 }
 
-/// The caller has made `views` of strings within `buffers`, and checked text to be UTF-8.
-pub(super) fn with_views(
+/// # Safety
+///
+/// `views` are valid for `buffers`, `nulls` has a bit for each string, and each is UTF-8 if `text`.
+pub(super) unsafe fn with_views(
     text: bool,
     views: Buffer,
     buffers: Vec<Buffer>,
     nulls: Option<NullBuffer>,
 ) -> ArrayRef {
-    fn typed<T: ByteViewType>(
-        views: Buffer,
-        buffers: Vec<Buffer>,
-        nulls: Option<NullBuffer>,
-    ) -> ArrayRef {
-        // SAFETY: as the caller of `with_views` has seen to.
-        checked_in_debug(unsafe {
-            GenericByteViewArray::<T>::new_unchecked(views.into(), buffers.into(), nulls)
-        })
-    }
-    if text {
-        typed::<StringViewType>(views, buffers, nulls)
-    } else {
-        typed::<BinaryViewType>(views, buffers, nulls)
+    let (views, buffers) = (views.into(), buffers.into());
+    // SAFETY: by the caller's promise.
+    unsafe {
+        if text {
+            validated_in_debug(StringViewArray::new_unchecked(views, buffers, nulls))
+        } else {
+            validated_in_debug(BinaryViewArray::new_unchecked(views, buffers, nulls))
+        }
     }
 }
 
-/// The caller has checked the `keys` that are not null against the length of `values`.
-pub(super) fn with_keys(keys: UInt32Array, values: ArrayRef) -> ArrayRef {
-    // SAFETY: as the caller has seen to.
-    Arc::new(unsafe { DictionaryArray::<UInt32Type>::new_unchecked(keys, values) })
+/// # Safety
+///
+/// The `keys` that are not null lie within `values`.
+pub(super) unsafe fn with_keys(keys: UInt32Array, values: ArrayRef) -> ArrayRef {
+    // SAFETY: by the caller's promise.
+    validated_in_debug(unsafe { DictionaryArray::<UInt32Type>::new_unchecked(keys, values) })
 }

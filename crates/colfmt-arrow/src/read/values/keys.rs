@@ -116,7 +116,9 @@ impl Builder for Keys {
         }
         let keys = UInt32Array::new(keys.finish().into(), spread.nulls());
         match &self.key_type {
-            None | Some(DataType::UInt32) => Ok(arrays::with_keys(keys, dictionary)),
+            // SAFETY: `gather` has checked every key against this dictionary.
+            #[allow(unsafe_code)]
+            None | Some(DataType::UInt32) => Ok(unsafe { arrays::with_keys(keys, dictionary) }),
             Some(key_type) => with_key_type(&keys, key_type, &dictionary),
         }
     }

@@ -110,6 +110,11 @@ impl<O: OffsetSizeTrait + Pod> Layout for Offsets<O> {
             *offset = end;
         }
         self.last_batch = (spread.slots.max(1), data.len());
-        Ok(arrays::with_offsets::<O>(self.text, offsets.finish(), data.finish(), spread.nulls()))
+        // SAFETY: the offsets are the sums of the lengths in `data`, one for each slot. `Strings`
+        // has checked the text of pages, and so of dictionaries.
+        #[allow(unsafe_code)]
+        Ok(unsafe {
+            arrays::with_offsets::<O>(self.text, offsets.finish(), data.finish(), spread.nulls())
+        })
     }
 }

@@ -182,6 +182,9 @@ impl Layout for Views {
             views.grow(spread.slots - views.len())?;
             kernels::expand(&mut views, filled);
         }
-        Ok(arrays::with_views(self.text, views.finish(), buffers, spread.nulls()))
+        // SAFETY: each slot has a view of a span of the buffer that it names. `Strings` has checked
+        // the text of pages, and so of dictionaries.
+        #[allow(unsafe_code)]
+        Ok(unsafe { arrays::with_views(self.text, views.finish(), buffers, spread.nulls()) })
     }
 }

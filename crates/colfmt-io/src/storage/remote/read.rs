@@ -128,6 +128,10 @@ impl Source for ObjectSource {
         Ok((size, joined(chunks)))
     }
 
+    fn identity(&self) -> Option<String> {
+        Some(format!("{} {}", self.object.url(), self.version().ok()?))
+    }
+
     fn is_remote(&self) -> bool {
         true
     }

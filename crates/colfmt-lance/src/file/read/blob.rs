@@ -227,7 +227,7 @@ impl BlobReader {
         let no_table = || Error::unsupported("a blob lies in a side file; open the file's table");
         let source =
             self.file.side_files.as_ref().ok_or_else(no_table)?(&blob::side_file_name(id))?;
-        let (input, _) = Input::open(source, self.file.cache.clone(), &self.counter)?;
+        let (input, _) = Input::open(source, (), self.file.cache.clone(), &self.counter)?;
         Ok(open.entry(id).or_insert(self.stored_in(Arc::new(input))).clone())
     }
 

@@ -94,7 +94,7 @@ impl FileReader {
         limits: Limits,
         counter: &IoCounter,
     ) -> Result<Self> {
-        let (input, tail) = Input::open(source, cache.clone(), counter)?;
+        let (input, tail) = Input::open(source, limits, cache.clone(), counter)?;
         let input = Arc::new(input);
         let end = FileEnd { input: &input, bytes: tail, limits, counter };
         Self::from_end(end, cache).map_err(|error| error.with_file(input.name()))

@@ -1,7 +1,5 @@
 //! What every layout of a page is given: once to be opened, and then for each batch to add to.
 
-use std::sync::Arc;
-
 use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 use colfmt_common::Result;
@@ -9,7 +7,6 @@ use colfmt_common::decoded::{check_decoded, slot_bytes};
 
 use super::entries::{Entries, Position};
 use super::file::StoredPage;
-use super::page::Page;
 use super::structure::Structure;
 use super::values::Values;
 use crate::file::layers::Layers;
@@ -33,8 +30,6 @@ pub struct Opening<'a> {
 pub struct Batch {
     pub values: Values,
     pub structure: Structure,
-    /// For a column of a dictionary type, the pages that the values came from.
-    pub keyed_pages: Vec<Arc<Page>>,
     slot_bytes: usize,
     bytes: usize,
     limit: usize,
@@ -46,14 +41,7 @@ impl Batch {
         let slot_bytes = slot_bytes(data_type);
         let expected = expected.min(MAX_BYTES_AHEAD.min(limit) / slot_bytes);
         let values = Values::new(data_type, expected, limit)?;
-        Ok(Self {
-            values,
-            structure: Structure::new(shapes),
-            keyed_pages: Vec::new(),
-            slot_bytes,
-            bytes: 0,
-            limit,
-        })
+        Ok(Self { values, structure: Structure::new(shapes), slot_bytes, bytes: 0, limit })
     }
 
     /// About how many bytes it has once it is an array.

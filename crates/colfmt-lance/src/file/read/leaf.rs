@@ -73,6 +73,8 @@ struct Cursor {
 
 pub struct LeafReader {
     pub column: LeafColumn,
+    /// For a column of a dictionary type, the pages that the current batch came from.
+    pub dictionary_pages: Vec<Arc<Page>>,
     visits: VecDeque<PageVisit>,
     stream: ByteStream,
     cursor: Cursor,
@@ -80,7 +82,13 @@ pub struct LeafReader {
 
 impl LeafReader {
     pub fn new(column: LeafColumn, visits: Vec<PageVisit>, stream: ByteStream) -> Self {
-        Self { column, visits: visits.into(), stream, cursor: Cursor::default() }
+        Self {
+            column,
+            dictionary_pages: Vec::new(),
+            visits: visits.into(),
+            stream,
+            cursor: Cursor::default(),
+        }
     }
 
     /// Whether every row has the same size.
@@ -89,7 +97,8 @@ impl LeafReader {
     }
 
     /// An empty batch, with room for about so many `rows` of the table but not over `limit` bytes.
-    pub fn start(&self, rows: usize, limit: usize) -> Result<Batch> {
+    pub fn start(&mut self, rows: usize, limit: usize) -> Result<Batch> {
+        self.dictionary_pages.clear();
         let LeafColumn { data_type, shapes, scale, file, .. } = &self.column;
         let limit = limit.min(file.limits.page_bytes);
         let batch = Batch::new(data_type, self.expected_slots(rows * scale), *shapes, limit);
@@ -105,9 +114,9 @@ impl LeafReader {
             && let Some(visit) = self.visits.front_mut()
         {
             if matches!(self.column.data_type, DataType::Dictionary(..))
-                && batch.keyed_pages.last().is_none_or(|last| !Arc::ptr_eq(last, &visit.page))
+                && self.dictionary_pages.last().is_none_or(|last| !Arc::ptr_eq(last, &visit.page))
             {
-                batch.keyed_pages.push(visit.page.clone());
+                self.dictionary_pages.push(visit.page.clone());
             }
             let outcome = self.cursor.read(visit, &mut left, &mut self.stream, batch);
             outcome.map_err(|error| self.column.blame(error, Some(visit.index)))?;

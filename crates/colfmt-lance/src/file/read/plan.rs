@@ -63,7 +63,7 @@ fn find_pages(column: &LeafColumn, rows: &[Range<usize>]) -> Result<Vec<Wanted>>
         match wanted.last_mut() {
             Some(last) if last.index == index => last.rows.push(rows),
             _ => {
-                let page = column.file.input.recall(pages[index].key);
+                let page = column.file.input.get_cached(pages[index].key);
                 wanted.push(Wanted { index, page, rows: vec![rows] });
             }
         }
@@ -93,7 +93,7 @@ fn open_pages(
     for (column, wanted, stored, described, own) in unknown {
         let page = described.open(stored, &buffers[own], &column.data_type, file.limits.page_bytes);
         let page = Arc::new(page.map_err(|error| column.blame(error, Some(wanted.index)))?);
-        file.input.remember(stored.key, page.clone(), page.memory());
+        file.input.put_cached(stored.key, page.clone(), page.memory());
         wanted.page = Some(page);
     }
     Ok(())
@@ -113,7 +113,7 @@ fn read_index_blocks(
     needed.dedup();
     let mut blocks = HashMap::default();
     needed.retain(|range| {
-        let known = file.input.recall::<IndexBlock>(range.start);
+        let known = file.input.get_cached::<IndexBlock>(range.start);
         let known = known.filter(|block| block.0.len() as u64 == range.end - range.start);
         known.map(|block| blocks.insert(range.clone(), block)).is_none()
     });
@@ -122,7 +122,7 @@ fn read_index_blocks(
     for (range, bytes) in needed.into_iter().zip(buffers) {
         // A copy, since the bytes may be a slice of a much larger request.
         let block = Arc::new(IndexBlock(Buffer::from(&bytes[..])));
-        file.input.remember(range.start, block.clone(), bytes.len());
+        file.input.put_cached(range.start, block.clone(), bytes.len());
         blocks.insert(range, block);
     }
     Ok(blocks)

@@ -181,7 +181,7 @@ impl Assembler {
 
 impl FieldReader for Assembler {
     fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray> {
-        let batches = self.leaves.iter().map(|leaf| leaf.start(rows, budget.limit(rows)));
+        let batches = self.leaves.iter_mut().map(|leaf| leaf.start(rows, budget.limit(rows)));
         let mut batches: Vec<_> = batches.collect::<Result<_>>()?;
         let is_gradual = self.is_careful && budget.is_limited() && !self.has_even_rows();
         let mut end = if is_gradual { rows.min(1) } else { rows };

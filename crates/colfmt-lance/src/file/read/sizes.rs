@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow_schema::DataType;
 use colfmt_common::Result;
+use colfmt_common::nesting::item;
 use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 
 use super::columns::{Columns, WantedField};
@@ -26,7 +27,7 @@ impl Columns {
         in_list: bool,
     ) -> u64 {
         let at_least = |width: usize| (rows.len() as u64).saturating_mul(width as u64);
-        match (output, &stored.children[..], tree::item_of(output)) {
+        match (output, &stored.children[..], item(output)) {
             // Their sizes are known only once their descriptors are read.
             _ if stored.is_blob() => at_least(1 << 20),
             (DataType::Struct(fields), ..) if !stored.owns_column() => {
@@ -62,7 +63,7 @@ impl Columns {
         leaves: &mut Vec<LeafLayout>,
     ) -> Result<()> {
         let has_blobs = stored.is_blob();
-        match (output, &stored.children[..], tree::item_of(output)) {
+        match (output, &stored.children[..], item(output)) {
             (DataType::Struct(fields), ..) if !has_blobs && !stored.owns_column() => {
                 let mut children = tree::match_children(stored, fields)?.into_iter().zip(fields);
                 children.try_for_each(|(child, field)| {

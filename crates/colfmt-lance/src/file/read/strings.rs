@@ -14,7 +14,7 @@ use arrow_array::{ArrayRef, GenericByteArray, GenericByteViewArray, UInt32Array}
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use colfmt_common::buffer::Pooled;
-use colfmt_common::decoded::check_decoded;
+use colfmt_common::decoded::{check_decoded, validated_in_debug};
 use colfmt_common::error::overflow;
 use colfmt_common::keys::key_capacity;
 use colfmt_common::{Result, ensure};
@@ -259,7 +259,7 @@ impl Strings {
         // the length of `nulls`.
         let array =
             unsafe { GenericByteArray::<T>::new_unchecked(offsets, self.bytes.finish(), nulls) };
-        Ok(Arc::new(array))
+        Ok(validated_in_debug(array))
     }
 
     fn into_views<T: ByteViewType>(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
@@ -292,7 +292,7 @@ impl Strings {
         let array = unsafe {
             GenericByteViewArray::<T>::new_unchecked(views.finish().into(), buffers.into(), nulls)
         };
-        Ok(Arc::new(array))
+        Ok(validated_in_debug(array))
     }
 
     /// Keeps the page's own dictionary, and so its order, where there is just one that fits.

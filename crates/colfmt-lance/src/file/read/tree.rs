@@ -10,6 +10,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
 use colfmt_common::categories::encode_categories;
+use colfmt_common::nesting::item;
 use colfmt_common::{Error, Result};
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
@@ -67,15 +68,6 @@ pub fn match_children<'a>(stored: &'a Field, fields: &Fields) -> Result<Vec<&'a 
     fields.iter().map(find).collect()
 }
 
-/// The item of any kind of list.
-pub fn item_of(data_type: &DataType) -> Option<&FieldRef> {
-    use DataType::{FixedSizeList, LargeList, List, Map};
-    match data_type {
-        List(item) | LargeList(item) | Map(item, _) | FixedSizeList(item, _) => Some(item),
-        _ => None,
-    }
-}
-
 impl<'a> TreeBuilder<'a> {
     pub fn new(columns: &'a Columns, context: &'a Arc<ScanContext>, counter: IoCounter) -> Self {
         let (names, path, leaves) = Default::default();
@@ -88,7 +80,7 @@ impl<'a> TreeBuilder<'a> {
         self.described = self.described.min(self.path.len());
         self.names.push(&stored.name);
         self.path.push(!stored.owns_column() && matches!(output, List(_) | LargeList(_) | Map(..)));
-        let node = match (output, &stored.children[..], item_of(output)) {
+        let node = match (output, &stored.children[..], item(output)) {
             _ if stored.owns_column() => self.leaf(stored, output),
             (DataType::Struct(fields), ..) => self.structure(stored, fields),
             (_, [child], Some(item)) => self.list(child, output, item),
@@ -201,21 +193,21 @@ impl Node {
     ) -> Result<(ArrayRef, Vec<Shape>)> {
         match self {
             Self::Leaf(number, output, meaning) => {
-                let Batch { values, structure, keyed_pages, .. } =
+                let Batch { values, structure, .. } =
                     batches[*number].take().ok_or_else(mismatch)?;
                 let mut shapes = structure.finish();
-                let (column, nulls) =
-                    (&leaves[*number].column, shapes.pop().and_then(|own| own.nulls));
+                let LeafReader { column, dictionary_pages, .. } = &leaves[*number];
+                let nulls = shapes.pop().and_then(|own| own.nulls);
                 let array = match &*output {
                     // The strings of one page keep its dictionary by themselves.
                     DataType::Dictionary(key, plain)
-                        if keyed_pages.len()
+                        if dictionary_pages.len()
                             > usize::from(matches!(values, Values::Strings(_))) =>
                     {
                         let entries =
                             |page: &Arc<Page>| page.entries(&column.data_type, plain).transpose();
                         let categories: Result<Vec<_>> =
-                            keyed_pages.iter().filter_map(entries).collect();
+                            dictionary_pages.iter().filter_map(entries).collect();
                         categories.and_then(|all| {
                             encode_categories(&all, &values.finish(plain, nulls)?, key)
                         })

@@ -2,6 +2,7 @@
 
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Result};
 
 pub fn wrong_type(array: &dyn Array) -> Error {
@@ -10,12 +11,10 @@ pub fn wrong_type(array: &dyn Array) -> Error {
 
 /// The values themselves, where `array` has keys or runs.
 pub fn unkeyed(array: &ArrayRef) -> Result<ArrayRef> {
-    let plain = match array.data_type() {
-        DataType::Dictionary(_, values) => values,
-        DataType::RunEndEncoded(_, values) => values.data_type(),
-        _ => return Ok(array.clone()),
-    };
-    unkeyed(&arrow_cast::cast(array, plain)?)
+    match value_type(array.data_type()) {
+        same if same == array.data_type() => Ok(array.clone()),
+        plain => Ok(arrow_cast::cast(array, plain)?),
+    }
 }
 
 /// `array` in a layout that `Slots` takes, if its values are of the `stored` type.

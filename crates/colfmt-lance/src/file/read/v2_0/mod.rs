@@ -17,6 +17,7 @@ use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::decoded::{check_decoded, nulls_of, slot_bytes};
+use colfmt_common::nesting::item;
 use colfmt_common::{Error, Result, ensure};
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
@@ -127,7 +128,7 @@ impl Node {
             is_dictionary: field.logical_type.starts_with("dict:"),
             encodings,
         };
-        Ok(match (&field.children[..], tree::item_of(output)) {
+        Ok(match (&field.children[..], item(output)) {
             ([stored], Some(item)) => {
                 let items = Box::new(child(stored, item.data_type())?);
                 Self::List { column, output: output.clone(), items }

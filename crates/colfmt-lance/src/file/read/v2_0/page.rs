@@ -220,7 +220,7 @@ impl PageReader<'_> {
 
     fn entries(&self, keyed: &arrays::Dictionary, like: &Values) -> Result<Arc<Entries>> {
         let input = &self.column.file.input;
-        if let Some(known) = input.recall(self.stored.key) {
+        if let Some(known) = input.get_cached(self.stored.key) {
             return Ok(known);
         }
         let data_type = match like {
@@ -240,7 +240,7 @@ impl PageReader<'_> {
         self.values(inner(&keyed.entries)?, all.as_slice(), &mut values, &mut validity)?;
         let validity = validity.finish().map(|nulls| nulls.iter().collect());
         let entries = Arc::new(Entries { values: Dictionary::new(values)?, validity });
-        input.remember(self.stored.key, entries.clone(), entries.values.memory());
+        input.put_cached(self.stored.key, entries.clone(), entries.values.memory());
         Ok(entries)
     }
 
@@ -293,7 +293,7 @@ impl PageReader<'_> {
 
     fn inflate(&self, name: &str, place: Range<u64>) -> Result<Arc<Inflated>> {
         let Column { file, counter, .. } = self.column;
-        if let Some(known) = file.input.recall(place.start) {
+        if let Some(known) = file.input.get_cached(place.start) {
             return Ok(known);
         }
         let unknown = || Error::unsupported(format_args!("the compression {name:?} is not known"));
@@ -302,7 +302,7 @@ impl PageReader<'_> {
         let plain = Arc::new(Inflated(
             general::decompress(scheme, &stored, file.limits.page_bytes)?.finish(),
         ));
-        file.input.remember(place.start, plain.clone(), plain.0.len());
+        file.input.put_cached(place.start, plain.clone(), plain.0.len());
         Ok(plain)
     }
 }

@@ -4,6 +4,10 @@
 //! copied for that; offsets that do not start at zero and bitmaps that start inside a byte are.
 //! What no row shows is [blanked](blank).
 
+mod blank;
+mod dictionary;
+mod views;
+
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
@@ -17,9 +21,9 @@ use arrow_ipc as fb;
 use arrow_schema::{DataType, UnionFields};
 use colfmt_common::{Error, Result};
 
-use super::blank::{self, bitmap, covered, is_visible};
-use super::dictionary::Dictionaries;
-use super::views::{self, cover};
+use self::blank::{bitmap, covered, is_visible};
+pub use self::dictionary::{Dictionaries, Update};
+use self::views::cover;
 use crate::framing::{ALIGNMENT, BodyLayout};
 use crate::types::count_dictionaries;
 

@@ -22,9 +22,9 @@ use colfmt_common::keys::key_capacity;
 use colfmt_common::{Error, ErrorKind, Result};
 use foldhash::HashMap;
 
-use super::Format;
 use super::blank::is_visible;
-use super::body::{Body, Flattener, Visible};
+use super::{Body, Flattener, Visible};
+use crate::Format;
 use crate::types::{children, count_dictionaries};
 
 const UNSENT: usize = usize::MAX;
