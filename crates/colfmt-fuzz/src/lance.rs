@@ -10,7 +10,7 @@ use std::path::Path;
 use arrow_schema::DataType;
 use colfmt::{Result, Table};
 
-use crate::reading::{MAX_ROWS, choice, options, read, validate};
+use crate::reading::{MAX_ROWS, assert_placed, choice, options, read, validate};
 
 pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
 const FOLDERS: [&str; 4] = ["_versions", "_deletions", "_refs/tags", "data"];
@@ -26,7 +26,7 @@ pub fn run(input: &[u8]) -> bool {
     }
     unpack(input, &root);
     let searched = options().open_table(&root).and_then(|table| {
-        drop(table.log());
+        drop(table.log().inspect_err(assert_placed));
         search(&table)
     });
     read(&root, choice) && searched.is_ok()

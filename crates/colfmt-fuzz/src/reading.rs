@@ -5,7 +5,7 @@ use colfmt::dataset::DatasetInput;
 use colfmt::filter::{Column, Literal};
 use colfmt::internal::{Inspection, Verification};
 use colfmt::scan::{ScanReader, Strings};
-use colfmt::{Dataset, Limits, OpenOptions, Scan};
+use colfmt::{Dataset, ErrorKind, Limits, OpenOptions, Scan};
 use colfmt_scan::summary::SummaryOptions;
 
 /// A small file can hold far more rows than there is time for.
@@ -61,7 +61,7 @@ pub fn read(input: impl Into<DatasetInput>, choice: usize) -> bool {
 /// `inspect` and `verify` parse what no scan looks at.
 fn examine(input: DatasetInput) {
     let detail = SummaryOptions { chunks: true, pages: true, columns: Vec::new() };
-    drop(Inspection::run(&options(), input.clone(), &detail));
+    drop(Inspection::run(&options(), input.clone(), &detail).inspect_err(assert_placed));
     Verification::run(&options(), input, Some(1), |problems, _| {
         problems.iter().for_each(|problem| assert_placed(&problem.error));
         Ok(())
@@ -85,12 +85,17 @@ fn filtered(dataset: &Dataset, scan: Scan, sample: Option<RecordBatch>, choice: 
 /// Validates every batch, and returns the first unless one fails.
 fn drain(batches: colfmt::Result<ScanReader>) -> Option<RecordBatch> {
     let mut first = None;
-    for batch in batches.ok()? {
+    for batch in batches.inspect_err(assert_refused).ok()? {
         let batch = batch.map_err(colfmt::Error::from).inspect_err(assert_placed).ok()?;
         validate(&batch);
         first.get_or_insert(batch);
     }
     first
+}
+
+/// Planning blames a file, or else the request, which may not suit a damaged schema.
+fn assert_refused(error: &colfmt::Error) {
+    assert!(error.file().is_some() || error.kind() == ErrorKind::InvalidInput, "{error}");
 }
 
 pub fn assert_placed(error: &colfmt::Error) {

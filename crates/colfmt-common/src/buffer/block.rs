@@ -2,6 +2,9 @@
 //!
 //! A block holds whatever its memory's last user left there. It counts as initialised, so that
 //! decoders fill it through plain slices, but no time is spent on making it zero.
+//!
+//! Debug builds fill it with [`POISON`], so that a slot which a decoder misses fails a test. Under
+//! Miri, which cannot run the assembly that makes bytes initialised, new memory is zeroed.
 
 #![allow(unsafe_code)]
 
@@ -20,7 +23,8 @@ const ALIGNMENT: usize = 64;
 const MIN_POOLED_BYTES: usize = 2 << 10;
 const MAX_POOLED_BYTES: usize = 128 << 20;
 /// Up to this size, new memory is taken as it comes.
-const MAX_STALE: usize = 16 << 20;
+const MAX_UNZEROED_BYTES: usize = 16 << 20;
+const POISON: u8 = 0xa5;
 const MAX_IDLE_BYTES: usize = 256 << 20;
 const SIZES_PER_DOUBLING: usize = 4;
 const CLASSES: usize =
@@ -54,14 +58,14 @@ impl Allocation {
         // Aligning by hand lets a large one be a `calloc`, whose pages cost nothing until they are
         // written. So a large size that a file only claims is not really taken.
         let layout = Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()?;
-        let stale =
-            cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && bytes <= MAX_STALE;
+        let can_freeze = cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && !cfg!(miri);
+        let is_unzeroed = can_freeze && bytes <= MAX_UNZEROED_BYTES;
         // SAFETY: the size is not zero.
         let base =
-            unsafe { if stale { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
+            unsafe { if is_unzeroed { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
         let mut allocation = Self { base: NonNull::new(base)?, layout };
         advise_huge_pages(allocation.base, bytes);
-        if stale {
+        if is_unzeroed {
             allocation.freeze();
         }
         Some(allocation)
@@ -76,7 +80,7 @@ impl Allocation {
             // SAFETY: the byte is in the allocation.
             unsafe { base.add(at).write_volatile(0) };
         }
-        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
         // SAFETY: it runs nothing. The compiler must take it to have written all of the allocation,
         // and the memory is stable from here on, just as if it had.
         unsafe {
@@ -101,7 +105,7 @@ impl Drop for Allocation {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 fn advise_huge_pages(base: NonNull<u8>, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     let lead = base.addr().get().wrapping_neg() % HUGE_PAGE;
@@ -112,7 +116,7 @@ fn advise_huge_pages(base: NonNull<u8>, bytes: usize) {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), miri))]
 fn advise_huge_pages(_: NonNull<u8>, _: usize) {}
 
 /// Initialised bytes of unspecified value, aligned for any Arrow type.
@@ -153,7 +157,12 @@ impl Block {
                 Error::new(ErrorKind::Limit, format_args!("there is no memory for {bytes} bytes"))
             })?;
         let (start, capacity) = (allocation.start(), allocation.capacity());
-        Ok(Self { start, capacity, allocation: Some(allocation) })
+        let mut block = Self { start, capacity, allocation: Some(allocation) };
+        if cfg!(debug_assertions) && !cfg!(miri) {
+            // No more, since a larger size may be a mere claim.
+            block.bytes_mut()[..capacity.min(MAX_UNZEROED_BYTES)].fill(POISON);
+        }
+        Ok(block)
     }
 
     #[inline]
@@ -195,11 +204,37 @@ mod tests {
 
     #[test]
     fn a_class_holds_its_sizes_with_little_waste_and_is_its_own_class() {
-        for bytes in (MIN_POOLED_BYTES..=MAX_POOLED_BYTES).step_by(509).chain([MAX_POOLED_BYTES]) {
+        let step = if cfg!(miri) { 509_003 } else { 509 };
+        for bytes in (MIN_POOLED_BYTES..=MAX_POOLED_BYTES).step_by(step).chain([MAX_POOLED_BYTES]) {
             let (class, size) = class_of(bytes).unwrap();
             assert!(class < CLASSES && bytes <= size && size <= bytes + bytes / 4);
             assert_eq!(class_of(size), Some((class, size)));
         }
+    }
+
+    #[test]
+    #[cfg(all(debug_assertions, not(miri)))]
+    fn a_block_shows_nothing_of_its_last_user_in_a_debug_build() {
+        for bytes in [100, 5000] {
+            Block::at_least(bytes).unwrap().bytes_mut().fill(1);
+            assert!(Block::at_least(bytes).unwrap().bytes().iter().all(|&byte| byte == POISON));
+        }
+    }
+
+    #[test]
+    fn a_buffer_keeps_its_block_from_other_threads_until_it_is_dropped() {
+        let fill_and_check = |byte: u8| {
+            let mut block = Block::at_least(3000).unwrap();
+            block.bytes_mut().fill(byte);
+            let part = block.into_buffer(3000).slice(1000);
+            Block::at_least(3000).unwrap().bytes_mut().fill(0);
+            assert_eq!(*part, [byte; 2000]);
+        };
+        std::thread::scope(|scope| {
+            for byte in 1..4 {
+                scope.spawn(move || (0..5).for_each(|_| fill_and_check(byte)));
+            }
+        });
     }
 
     #[test]

@@ -145,9 +145,10 @@ mod tests {
     #[test]
     fn growing_keeps_the_elements_and_the_alignment() {
         let mut pooled = Pooled::<u32>::new();
-        (0..100_000).try_for_each(|value| pooled.push(value)).unwrap();
+        let len = if cfg!(miri) { 3000 } else { 100_000 };
+        (0..len).try_for_each(|value| pooled.push(value)).unwrap();
         let buffer = pooled.finish();
         assert_eq!(buffer.as_ptr().addr() % 64, 0);
-        assert!(buffer.typed_data::<u32>().iter().copied().eq(0..100_000));
+        assert!(buffer.typed_data::<u32>().iter().copied().eq(0..len));
     }
 }

@@ -90,7 +90,7 @@ fn the_most_compressible_data_is_within_the_expansion_bound() {
 #[test]
 fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
     let mut rng = StdRng::seed_from_u64(2);
-    for round in 0..3000 {
+    for round in 0..if cfg!(miri) { 12 } else { 3000 } {
         let len = rng.random_range(1..1500);
         let data = compressible(&mut rng, len);
         let mut stored = snap::raw::Encoder::new().compress_vec(&data).unwrap();
@@ -110,7 +110,7 @@ fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
 
 #[test]
 fn snappy_stays_within_a_page_that_its_densest_elements_overrun() {
-    for size in (200..6000).step_by(37) {
+    for size in (200..6000).step_by(if cfg!(miri) { 1999 } else { 37 }) {
         let mut stored = Vec::new();
         crate::varint::write(size as u64, &mut stored);
         stored.push(59 << 2);

@@ -21,7 +21,7 @@ impl Isa {
     pub const PORTABLE: Self = Self { avx2: None, fast_pext: false };
 
     /// The best that this processor has. In a debug build, setting `COLFMT_PORTABLE` pins the
-    /// portable kernels, so that every test can be run on them.
+    /// portable kernels, so that every test can be run on them. Miri always gets those.
     #[inline]
     pub fn detect() -> Self {
         static LEVEL: AtomicU8 = AtomicU8::new(0);
@@ -117,7 +117,7 @@ impl Isa {
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], at: usize) {
     let _place = bytes.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast());
@@ -126,7 +126,7 @@ pub fn prefetch(bytes: &[u8], at: usize) {
 
 #[cold]
 fn is_pinned() -> bool {
-    cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some()
+    cfg!(miri) || cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some()
 }
 
 #[cfg(target_arch = "x86_64")]

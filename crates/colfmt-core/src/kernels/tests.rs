@@ -9,6 +9,11 @@ fn both() -> [Isa; 2] {
     [Isa::detect(), Isa::PORTABLE]
 }
 
+/// Miri is about a thousand times slower.
+fn rounds(usual: usize) -> usize {
+    if cfg!(miri) { usual / 50 } else { usual }
+}
+
 fn random_bytes(rng: &mut StdRng, len: usize) -> Vec<u8> {
     (0..len).map(|_| rng.random()).collect()
 }
@@ -28,14 +33,15 @@ fn the_portable_kernels_can_be_pinned() {
     let capable = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
     #[cfg(not(target_arch = "x86_64"))]
     let capable = false;
-    let pinned = cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some();
+    let is_asked_for = cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some();
+    let pinned = cfg!(miri) || is_asked_for;
     assert_eq!(Isa::detect().avx2().is_some(), capable && !pinned);
 }
 
 #[test]
 fn unpacking_agrees_with_reading_bit_by_bit() {
     let mut rng = StdRng::seed_from_u64(1);
-    for width in (0..=64).cycle().take(65 * 12) {
+    for width in (0..=64).cycle().take(rounds(65 * 12).max(65)) {
         let (first, count) = (rng.random_range(0..40), rng.random_range(0..200));
         let bytes = random_bytes(&mut rng, usize::div_ceil((first + count) * width, 8));
         let bit = |at: usize| u64::from(bytes[at / 8] >> (at % 8) & 1);
@@ -76,7 +82,7 @@ fn expanding_zeroes_the_nulls_and_compressing_undoes_it() {
         assert_eq!(actual[..kept], slots[..len - values.len()]);
     }
     let mut rng = StdRng::seed_from_u64(2);
-    for _ in 0..100 {
+    for _ in 0..rounds(100) {
         for check in [check::<1>, check::<4>, check::<5>, check::<8>, check::<16>, check::<17>] {
             check(&mut rng);
         }
@@ -95,7 +101,7 @@ fn gathering_refuses_an_index_outside_the_dictionary() {
 #[test]
 fn interleaving_takes_one_byte_from_each_stream() {
     let mut rng = StdRng::seed_from_u64(3);
-    for (width, isa) in (1..=17).flat_map(|width| both().map(|isa| (width, isa))) {
+    for (width, isa) in (1..=rounds(17).max(8)).flat_map(|width| both().map(|isa| (width, isa))) {
         let (stride, first) = (rng.random_range(600..1300), rng.random_range(0..50));
         let streams = random_bytes(&mut rng, stride * width);
         let mut out = vec![0; (stride - first) * width];
@@ -108,7 +114,7 @@ fn interleaving_takes_one_byte_from_each_stream() {
 #[test]
 fn extracting_and_depositing_bits_agree_with_their_portable_twins() {
     let mut rng = StdRng::seed_from_u64(4);
-    for _ in 0..2000 {
+    for _ in 0..rounds(2000) {
         let (word, mask) = (rng.random(), bitmap(&random_bits(&mut rng, 64)).words()[0]);
         let [fast, plain] = both().map(|isa| (isa.extract(word, mask), isa.deposit(word, mask)));
         assert_eq!(fast, plain);
@@ -121,7 +127,7 @@ fn extracting_and_depositing_bits_agree_with_their_portable_twins() {
 #[test]
 fn mask_kernels_agree_with_lists_of_booleans() {
     let mut rng = StdRng::seed_from_u64(5);
-    for _ in 0..300 {
+    for _ in 0..rounds(300) {
         let (skip, len) = (rng.random_range(0..70), rng.random_range(0..500));
         let (padded, marks) = (random_bits(&mut rng, skip + len), random_bits(&mut rng, len));
         let (whole, plain) = (bitmap(&padded), &padded[skip..]);
@@ -153,7 +159,7 @@ fn mask_kernels_agree_with_lists_of_booleans() {
 #[test]
 fn strings_are_joined_and_checked_as_if_one_by_one() {
     let mut rng = StdRng::seed_from_u64(6);
-    for _ in 0..600 {
+    for _ in 0..rounds(600) {
         let alphabet = *[&['a'][..], &['a', 'é', '列', '🦀']].choose(&mut rng).unwrap();
         let text: String = (0..400).map(|_| *alphabet.choose(&mut rng).unwrap()).collect();
         let (source, longest) = (text.as_bytes(), *[3, 14, 30, 200].choose(&mut rng).unwrap());

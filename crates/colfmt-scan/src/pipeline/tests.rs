@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
@@ -53,6 +53,17 @@ impl Numbers {
             planned,
             decoded,
         }
+    }
+
+    /// The values decoded, once they are at least `least` and have had time to grow further.
+    fn settled(&self, least: usize) -> usize {
+        let start = Instant::now();
+        while self.decoded.load(SeqCst) < least {
+            assert!(start.elapsed() < Duration::from_secs(60), "the decoders have stalled");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        std::thread::sleep(Duration::from_millis(100));
+        self.decoded.load(SeqCst)
     }
 
     fn scan(
@@ -214,8 +225,10 @@ fn a_slow_consumer_holds_the_decoders_back() {
     let numbers = Numbers::new(50_000_000, 100_000, 2);
     let mut pipeline = numbers.scan(Selection::all(50_000_000), 3, 1000, None);
     pipeline.next().unwrap().unwrap();
-    std::thread::sleep(Duration::from_millis(200));
-    assert!(numbers.decoded.load(SeqCst) <= 2 * 4 * 100_000, "more than the open parts");
+    assert!(numbers.settled(2 * 10_000) <= 2 * 4 * 100_000, "more than the open parts");
+    // They go on once the consumer does.
+    let rows = pipeline.take(1000).flat_map(|batch| rows_of(&batch.unwrap()));
+    assert!(rows.eq(1000..1_001_000));
 }
 
 #[test]
@@ -224,8 +237,8 @@ fn only_one_part_of_many_columns_is_decoded_ahead() {
     let numbers = Numbers::new(10 * part_rows, part_rows, columns);
     let mut pipeline = numbers.scan(Selection::all(10 * part_rows), 3, part_rows, None);
     pipeline.next().unwrap().unwrap();
-    std::thread::sleep(Duration::from_millis(200));
-    assert!(numbers.decoded.load(SeqCst) <= 2 * part_rows * columns);
+    assert_eq!(numbers.settled(2 * part_rows * columns), 2 * part_rows * columns);
+    assert!(pipeline.flat_map(|batch| rows_of(&batch.unwrap())).eq(part_rows..10 * part_rows));
 }
 
 #[test]
