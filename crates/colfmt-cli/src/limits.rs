@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use colfmt::internal::parse_size;
+use colfmt::units::parse_size;
 use colfmt::{Error, Limits, OpenOptions, Result};
 use colfmt_core::limits::set_limit;
 

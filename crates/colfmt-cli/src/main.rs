@@ -2,9 +2,9 @@
 
 mod commands;
 mod destination;
+mod flags;
 mod limits;
 mod signals;
-mod sort;
 mod source;
 mod terminal;
 
@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use colfmt::Error;
+use colfmt::{Error, Note};
 use colfmt_common::url::without_any_secrets;
 use colfmt_text as text;
 
@@ -64,7 +64,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            report(&format!("error: {error}"));
+            report_error(&error);
             ExitCode::FAILURE
         }
     }
@@ -80,6 +80,14 @@ fn wrong_usage(message: &str) -> ! {
 fn report(line: &str) {
     // There is nowhere left to report a failure of this.
     drop(writeln!(io::stderr(), "{}", escape(line)));
+}
+
+fn report_error(error: &Error) {
+    report(&format!("error: {}", error.describe(flags::spell)));
+}
+
+fn report_notes(notes: &[Note]) {
+    notes.iter().for_each(|note| report(&format!("note: {}", note.describe(flags::spell))));
 }
 
 /// Whether the consumer has seen enough, as `head` does. A failure of an input names that input.

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use arrow_schema::ArrowError;
 pub use colfmt_core::ErrorKind;
 
+use crate::hint::{self, Hint};
+
 /// The result of a colfmt operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -20,7 +22,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// ```
 /// # use colfmt_common::{Error, ErrorKind};
-/// let error = Error::invalid("a price is negative").in_column("price").in_file("t.parquet");
+/// let error = Error::invalid("a price is negative").with_column("price").with_file("t.parquet");
 /// assert_eq!(error.to_string(), "t.parquet, column price: a price is negative");
 ///
 /// let error = Error::from(std::io::Error::from(error));
@@ -33,6 +35,7 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    hints: Vec<Hint>,
     file: Option<String>,
     row_group: Option<usize>,
     column: Option<String>,
@@ -67,9 +70,29 @@ impl Error {
         self.0.page_offset
     }
 
-    /// The cause, without its place.
+    /// The cause, without its place and its hints.
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    /// The options that would settle it.
+    pub fn hints(&self) -> &[Hint] {
+        &self.0.hints
+    }
+
+    /// The line that it displays as, with each hint's option as `spell` gives it.
+    pub fn describe(&self, spell: fn(&Hint) -> String) -> String {
+        let details = &self.0;
+        let place = [
+            details.file.clone(),
+            details.row_group.map(|index| format!("row group {index}")),
+            details.column.as_ref().map(|path| format!("column {path}")),
+            details.page_offset.map(|offset| format!("page at byte {offset}")),
+        ];
+        let place: Vec<String> = place.into_iter().flatten().collect();
+        let colon = if place.is_empty() { "" } else { ": " };
+        let hints = hint::describe(&details.hints, spell);
+        format!("{}{colon}{}{hints}", place.join(", "), details.message)
     }
 
     /// The operating system's or the source's own error, if one was the cause.
@@ -87,6 +110,7 @@ impl Error {
         Self(Box::new(Details {
             kind,
             message: message.to_string(),
+            hints: Vec::new(),
             file: None,
             row_group: None,
             column: None,
@@ -138,6 +162,12 @@ impl Error {
         self
     }
 
+    /// Adds one of [`Self::hints`].
+    pub fn with_hint(mut self, hint: Hint) -> Self {
+        self.0.hints.push(hint);
+        self
+    }
+
     /// Puts what was being done or read before the cause.
     pub fn context(mut self, context: impl Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
@@ -177,18 +207,7 @@ macro_rules! ensure {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let details = &self.0;
-        let place = [
-            details.file.clone(),
-            details.row_group.map(|index| format!("row group {index}")),
-            details.column.as_ref().map(|path| format!("column {path}")),
-            details.page_offset.map(|offset| format!("page at byte {offset}")),
-        ];
-        let place: Vec<String> = place.into_iter().flatten().collect();
-        if !place.is_empty() {
-            write!(f, "{}: ", place.join(", "))?;
-        }
-        f.write_str(&details.message)
+        f.write_str(&self.describe(Hint::to_string))
     }
 }
 

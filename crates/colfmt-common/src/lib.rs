@@ -9,7 +9,9 @@ pub mod decoded;
 pub mod enums;
 pub mod error;
 pub mod flatbuffer;
+pub mod format;
 pub mod given;
+mod hint;
 pub mod interrupt;
 pub mod keys;
 pub mod metadata;
@@ -24,3 +26,4 @@ pub mod url;
 
 pub use colfmt_core::Limits;
 pub use error::{Error, ErrorKind, Result};
+pub use hint::{Hint, Note};

@@ -10,7 +10,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt::Result;
 use colfmt_text::{
-    DecimalMark, Import, ImportOptions, Quotes, TextFile, TextFormat, TextWriter, parse_type,
+    DecimalMark, Import, Quotes, TextFile, TextFormat, TextOptions, TextWriter, parse_type,
 };
 
 use crate::reading::{limits, validate};
@@ -37,13 +37,13 @@ pub fn run(input: &[u8]) -> bool {
         [flags, text @ ..] => (*flags, text),
     };
     let options = options(flags);
-    let is_inferred = options.types.is_empty();
+    let is_inferred = flags % 16 < 8;
     let Ok(import) = open(text, options) else { return false };
-    let (schema, rows) = (import.schema.clone(), import.rows);
+    let schema = import.schema();
     // What is kept as JSON is checked only in the second pass, and keeps its own spelling.
     let is_typed = !format!("{schema:?}").contains("arrow.json");
     match as_json_lines(import) {
-        Ok(written) if rows > 0 && is_typed => assert_comes_back(&written, &schema),
+        Ok(written) if !written.is_empty() && is_typed => assert_comes_back(&written, &schema),
         Ok(_) => {}
         Err(error) if is_inferred && is_typed => panic!("{error}"),
         Err(_) => return false,
@@ -51,30 +51,30 @@ pub fn run(input: &[u8]) -> bool {
     true
 }
 
-fn options(flags: u8) -> ImportOptions {
-    let mut options = ImportOptions { limits: limits(), ..ImportOptions::default() };
+fn options(flags: u8) -> TextOptions {
+    let options = TextOptions::new().limits(limits());
     match usize::from(flags % 16) {
-        0 => {}
-        1 => options.quotes = Quotes::Backslash,
-        2 => options.quotes = Quotes::None,
-        3 => (options.has_header, options.keep_empty_rows) = (false, true),
-        4 => options.decimal_mark = Some(DecimalMark::Comma),
-        5 => options.decimal_mark = Some(DecimalMark::Point),
-        6 => options.date_formats = vec!["%d/%m/%Y".into(), "%d %b %Y %H:%M".into()],
-        7 => (options.skip_lines, options.nulls) = (Some(1), vec!["NA".into()]),
-        other => options.types = [("x".into(), parse_type(TYPES[other - 8]).unwrap())].into(),
+        0 => options,
+        1 => options.quotes(Quotes::Backslash),
+        2 => options.quotes(Quotes::None),
+        3 => options.header(false).keep_empty_rows(true),
+        4 => options.decimal_mark(DecimalMark::Comma),
+        5 => options.decimal_mark(DecimalMark::Point),
+        6 => options.date_format("%d/%m/%Y").date_format("%d %b %Y %H:%M"),
+        7 => options.skip_lines(1).null("NA"),
+        other => options.column_type("x", parse_type(TYPES[other - 8]).unwrap()),
     }
-    options
 }
 
-fn open(text: &[u8], options: ImportOptions) -> Result<Import> {
-    Import::open(vec![TextFile::spooled("text".into(), text, None, &options)?], options)
+fn open(text: &[u8], options: TextOptions) -> Result<Import> {
+    let file = std::sync::Arc::new(colfmt::Bytes::copy_from_slice(text));
+    Import::open(vec![TextFile::detect(file, &options)?], options)
 }
 
 fn as_json_lines(import: Import) -> Result<String> {
-    let batches: Vec<RecordBatch> = import.batches.collect::<Result<_>>()?;
-    assert_eq!(batches.iter().map(|batch| batch.num_rows() as u64).sum::<u64>(), import.rows);
-    let mut writer = TextWriter::new(Vec::new(), &import.schema, TextFormat::JsonLines).unwrap();
+    let batches: Vec<RecordBatch> = import.batches(0).collect::<Result<_>>()?;
+    assert_eq!(Some(batches.iter().map(|batch| batch.num_rows() as u64).sum()), import.num_rows());
+    let mut writer = TextWriter::new(Vec::new(), &import.schema(), TextFormat::JsonLines).unwrap();
     for batch in &batches {
         validate(batch);
         writer.write(batch).unwrap();
@@ -83,7 +83,6 @@ fn as_json_lines(import: Import) -> Result<String> {
 }
 
 fn assert_comes_back(written: &str, schema: &SchemaRef) {
-    let mut options = ImportOptions::default();
-    options.adopt_types(schema.fields());
+    let options = TextOptions::new().expect_types(schema.fields());
     assert_eq!(open(written.as_bytes(), options).and_then(as_json_lines).unwrap(), written);
 }

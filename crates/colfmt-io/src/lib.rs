@@ -5,6 +5,7 @@ mod coalesce;
 mod input;
 pub mod pattern;
 mod prefetch;
+pub mod sequential;
 mod source;
 pub mod storage;
 mod stream;

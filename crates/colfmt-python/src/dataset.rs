@@ -213,12 +213,6 @@ pub struct Scan {
     pub remote: bool,
 }
 
-impl Scan {
-    pub fn dataset(&self) -> &colfmt::Dataset {
-        self.inner.dataset()
-    }
-}
-
 #[pymethods]
 impl Scan {
     fn schema(&self) -> PyResult<Schema> {

@@ -3,7 +3,7 @@
 use std::io;
 
 use arrow_schema::ArrowError;
-use colfmt::{Error, ErrorKind};
+use colfmt::{Error, ErrorKind, Hint};
 use pyo3::exceptions::{
     PyFileExistsError, PyFileNotFoundError, PyIndexError, PyNotImplementedError, PyOSError,
     PyRuntimeError, PyValueError,
@@ -36,7 +36,7 @@ colfmt.ConflictError: ..."
 
 pub fn exception(error: impl Into<Error>) -> PyErr {
     let error = error.into();
-    let message = error.to_string();
+    let message = error.describe(spell);
     // Given a number, `OSError` picks its own subclass.
     if let Some(number) = error.io_error().and_then(io::Error::raw_os_error) {
         let message = message.replace(&format!(" (os error {number})"), "");
@@ -56,13 +56,28 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
 
 /// The error for an Arrow C stream, which carries only an `errno` and a C string.
 pub fn for_c_stream(error: &Error) -> ArrowError {
-    let message = error.to_string().replace('\0', "\\0");
+    let message = error.describe(spell).replace('\0', "\\0");
     match error.kind() {
         ErrorKind::Unsupported => ArrowError::NotYetImplemented(message),
         ErrorKind::Io | ErrorKind::NotFound | ErrorKind::Cancelled => {
             ArrowError::IoError(message, io_kind(error).into())
         }
         _ => ArrowError::ExternalError(message.into()),
+    }
+}
+
+/// The option as a keyword argument.
+pub fn spell(hint: &Hint) -> String {
+    let option = hint.option;
+    match hint.value.as_deref() {
+        None => format!("{option}=…"),
+        Some("true") => format!("{option}=True"),
+        Some("false") => format!("{option}=False"),
+        Some(value) if value.parse::<u64>().is_ok() => format!("{option}={value}"),
+        Some(value) => match value.rsplit_once('=').filter(|_| option == "types") {
+            Some((column, name)) => format!("types={{{column:?}: {name:?}}}"),
+            None => format!("{option}={value:?}"),
+        },
     }
 }
 

@@ -7,7 +7,6 @@ use std::os::fd::{BorrowedFd, RawFd};
 use std::path::PathBuf;
 
 use colfmt::{Bytes, Result};
-use colfmt_io::storage::Location;
 use colfmt_ipc::{Compression, Format, Pipe, ReadOptions, WriteOptions, Writer};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
@@ -18,7 +17,7 @@ use crate::file_object::{Method, Sink};
 use crate::limits::{self, Settings};
 use crate::signals::{self, run};
 use crate::stream::BatchStream;
-use crate::write::if_exists;
+use crate::write::{drain, parse};
 
 #[pyfunction]
 pub fn ipc_from_path(
@@ -75,16 +74,19 @@ pub fn ipc_from_file(
 pub fn ipc_to_path(
     py: Python<'_>,
     rows: &BatchStream,
-    layout: (String, String),
+    layout: (Option<String>, String),
     path: PathBuf,
     overwrite: bool,
     storage_options: Pairs,
 ) -> PyResult<()> {
-    let options = write_options(&layout)?;
-    run(py, || {
-        let location = Location::new(path, &storage_options.into_iter().collect())?;
-        send(rows, location.create(if_exists(overwrite))?, options)?.commit()
-    })
+    use colfmt::format::Format::{self, ArrowFile, ArrowStream};
+    let format = match layout.0 {
+        Some(name) => choose("format", &name, [("stream", ArrowStream), ("file", ArrowFile)])?,
+        None => Format::of_name(&path).filter(|it| it.is_ipc()).unwrap_or(ArrowStream),
+    };
+    let options = colfmt::WriteOptions::new().format(format).compression(parse(&layout.1)?);
+    let options = options.overwrite(overwrite).storage_options(storage_options);
+    run(py, || drain(rows, colfmt::Writer::create(path, rows.schema.clone(), options)?).map(drop))
 }
 
 #[pyfunction]

@@ -161,5 +161,5 @@ fn as_bytes(rows: Vec<u64>) -> Vec<u8> {
 
 #[pyfunction]
 pub fn parse_size(text: &str) -> PyResult<u64> {
-    colfmt::internal::parse_size(text).map_err(exception)
+    colfmt::units::parse_size(text).map_err(exception)
 }

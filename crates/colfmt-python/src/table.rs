@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use arrow_array::RecordBatch;
 use arrow_select::concat::concat_batches;
+use colfmt::format::parse_plain_type;
 use colfmt::table::CompactOptions;
 use colfmt::{Filter, Result};
 use colfmt_lance::table::WriteMode;
-use colfmt_text::parse_plain_type;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 

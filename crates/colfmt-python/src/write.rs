@@ -4,23 +4,23 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
-use arrow_schema::SortOptions;
-use colfmt::internal::{Shuffler, StagedFolder, restrain_scan};
-use colfmt::write::Mode;
+use colfmt::format::{Format, parse_delimiter};
+use colfmt::internal::StagedFolder;
+use colfmt::write::{Mode, parse_sort_key};
 use colfmt::{Error, Result, Writer};
-use colfmt_io::storage::{IfExists, Location};
+use colfmt_io::storage::Location;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::dataset::{Dataset, Pairs, Scan};
-use crate::error::exception;
+use crate::dataset::{Pairs, Scan};
+use crate::error::{exception, spell};
 use crate::file_object::{Method, Sink};
 use crate::signals::run;
 use crate::stream::BatchStream;
 
-/// The fields of `colfmt.WriteSummary`.
-type Counts = (u64, u64, u64, u64);
+/// The fields of `colfmt.WriteSummary`, and the notes.
+type Counts = ((u64, u64, u64, u64), Vec<String>);
 
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct WriteOptions(colfmt::WriteOptions);
@@ -36,7 +36,10 @@ impl WriteOptions {
     }
 
     fn to_path(&self, py: Python<'_>, rows: &BatchStream, path: PathBuf) -> PyResult<Counts> {
-        run(py, || drain(rows, Writer::create(path, rows.schema.clone(), self.0.clone())?))
+        run(py, || {
+            let format = self.0.format_for(&path)?.unwrap_or(Format::Parquet);
+            drain(rows, Writer::create(path, rows.schema.clone(), self.0.clone().format(format))?)
+        })
     }
 
     fn to_file(&self, py: Python<'_>, rows: &BatchStream, write: Py<PyAny>) -> PyResult<Counts> {
@@ -44,36 +47,21 @@ impl WriteOptions {
         run(py, || drain(rows, Writer::new(sink, rows.schema.clone(), self.0.clone())?))
     }
 
-    fn restrain(&self, py: Python<'_>, scan: &Scan) -> PyResult<Scan> {
-        let restrained = run(py, || restrain_scan((*scan.inner).clone(), &self.0))?;
-        Ok(Scan { inner: Arc::new(restrained), remote: scan.remote })
-    }
-
-    /// The rows in the order that these options give them, for an output that is no `Writer`.
-    fn ordered(&self, rows: &BatchStream, destination: PathBuf) -> PyResult<BatchStream> {
-        let shuffler = Shuffler::new(&rows.schema, &mut self.0.clone(), Some(&destination));
-        let Some(mut shuffler) = shuffler.map_err(exception)? else { return Ok(rows.clone()) };
-        let (schema, rows) = (shuffler.schema(), rows.clone());
-        // Only once the output is open, so that a mistake in it shows at once.
-        let shuffle = std::iter::once_with(move || {
-            rows.for_writing().try_for_each(|batch| shuffler.push(&batch?))?;
-            shuffler.finish()
-        });
-        let batches = shuffle.flat_map(|outcome| -> Box<dyn Iterator<Item = _> + Send> {
-            match outcome {
-                Ok(batches) => Box::new(batches),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            }
-        });
-        Ok(BatchStream::new(schema, batches))
+    /// These options and `scan`, fitted to each other.
+    fn fit_scan(&self, py: Python<'_>, scan: &Scan) -> PyResult<(Self, Scan)> {
+        let mut options = self.0.clone();
+        let fitted = run(py, || options.fit_scan((*scan.inner).clone()))?;
+        Ok((Self(options), Scan { inner: Arc::new(fitted), remote: scan.remote }))
     }
 }
 
-fn drain<W: std::io::Write>(rows: &BatchStream, mut writer: Writer<W>) -> Result<Counts> {
+pub fn drain<W: std::io::Write>(rows: &BatchStream, mut writer: Writer<W>) -> Result<Counts> {
     for batch in rows.for_writing() {
         writer.write(&batch?)?;
     }
-    writer.finish().map(|done| (done.rows, done.files, done.bytes, done.removed_files))
+    let done = writer.finish()?;
+    let notes = done.notes.iter().map(|note| note.describe(spell)).collect();
+    Ok(((done.rows, done.files, done.bytes, done.removed_files), notes))
 }
 
 fn set(
@@ -95,36 +83,39 @@ fn set(
         "memory_limit" => options.memory_limit(value.extract()?),
         "spill_to" => options.spill_to(value.extract::<PathBuf>()?),
         "mode" => options.mode(parse(&value.to_string())?),
-        "source" => match value.cast::<Scan>() {
-            Ok(scan) => options.source(scan.get().dataset()),
-            Err(_) => options.source(&value.cast::<Dataset>()?.get().inner),
-        },
+        "format" => options.format(parse(&value.to_string())?),
+        "delimiter" => options.delimiter(parse_delimiter(&value.to_string()).map_err(exception)?),
+        "decimal_mark" => options.decimal_mark(parse(&value.to_string())?),
+        "spreadsheet_safe" => options.spreadsheet_safe(value.is_truthy()?),
+        "exact" => options.exact(value.is_truthy()?),
+        "drop_metadata" => names()?.into_iter().fold(options, colfmt::WriteOptions::drop_metadata),
         "threads" => options.threads(value.extract()?),
         "storage_options" => options.storage_options(value.extract::<Pairs>()?),
-        "column_encoding" | "column_compression" => {
+        "column_encoding" | "column_compression" | "rename" => {
             for (column, text) in value.extract::<Pairs>()? {
                 options = match name {
                     "column_encoding" => options.column_encoding(column, parse(&text)?),
+                    "rename" => options.rename(column, text),
                     _ => options.column_compression(column, parse(&text)?),
                 };
             }
             options
         }
-        "sorted_by" => names()?.iter().fold(options, |options, key| {
-            let descending = key.strip_suffix(":desc");
-            let order = SortOptions { descending: descending.is_some(), nulls_first: false };
-            options.sorted_by(descending.unwrap_or(key), order)
-        }),
+        "sorted_by" | "sort_by" => {
+            for (column, order) in names()?.iter().map(|key| parse_sort_key(key)) {
+                options = match name {
+                    "sort_by" => options.sort_by(column, order),
+                    _ => options.sorted_by(column, order),
+                };
+            }
+            options
+        }
         _ => return Err(PyTypeError::new_err(format!("there is no option {name:?}"))),
     })
 }
 
-fn parse<T: FromStr<Err: Into<Error>>>(text: &str) -> PyResult<T> {
+pub fn parse<T: FromStr<Err: Into<Error>>>(text: &str) -> PyResult<T> {
     text.parse().map_err(exception)
-}
-
-pub fn if_exists(overwrite: bool) -> IfExists {
-    if overwrite { IfExists::Replace } else { IfExists::Fail }
 }
 
 /// A folder that other processes fill with Parquet files, and that appears on `commit`.

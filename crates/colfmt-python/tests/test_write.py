@@ -1,3 +1,4 @@
+import gzip
 import io
 
 import duckdb
@@ -86,14 +87,17 @@ def test_a_source_s_own_exception_comes_through_and_leaves_nothing(tmp_path, nam
         (NotImplementedError, "big", pl.DataFrame({"big": [1]}, {"big": pl.Int128}), "t", {}),
         (ValueError, "has a dot", pa.table({"a.b": [1]}), "t.lance", {}),
         (ValueError, "reserved", pa.table({"_rowid": [1]}), "t.lance", {}),
-        (ValueError, "convert", SMALL, "t.tsv.gz", {}),
+        (ValueError, "ends in .gz", SMALL, "t.tsv.gz", {"compression": "zstd"}),
         (ValueError, "no batches", [], "t.parquet", {}),
         (ValueError, "changed", [SMALL, SMALL.select(["id"])], "t.parquet", {}),
         (ValueError, "zip", SMALL, "t.parquet", {"compression": "zip"}),
         (ValueError, "threads", SMALL, "t.parquet", {"threads": -1}),
         (TypeError, "rows", SMALL, "t.parquet", {"rows": 1}),
         (ValueError, "profile", SMALL, "t.lance", {"profile": "scan"}),
-        (ValueError, "convert", SMALL, "t.csv", {}),
+        (ValueError, "name it .jsonl", SMALL, "t.json", {}),
+        (ValueError, "is CSV; leave out bloom=", SMALL, "t.csv", {"bloom": ["id"]}),
+        (ValueError, "is Parquet; leave out delimiter=", SMALL, "t.parquet", {"delimiter": ";"}),
+        (ValueError, "leave out sort_by=", SMALL, "t.parquet", {"sort_by": "id", "shuffle": 1}),
     ],
 )
 def test_mistakes_are_refused(tmp_path, exception, words, data, name, options):
@@ -135,3 +139,32 @@ def test_the_files_of_rays_tasks_appear_together_in_a_store(s3, rows):
         assert colfmt.dataset(url, storage_options=s3).num_rows == 1
     folder.commit()
     assert colfmt.dataset(url, storage_options=s3).num_rows == 2 * len(rows)
+
+
+def test_text_is_written_by_name_or_format(tmp_path):
+    rows = pa.table({"name": ["tea", None], "price": [1.5, 2.0]})
+    assert colfmt.write(rows, tmp_path / "t.csv.gz", decimal_mark="comma").rows == 2
+    assert gzip.decompress((tmp_path / "t.csv.gz").read_bytes()) == b"name;price\ntea;1,5\n;2,0\n"
+    sink = io.BytesIO()
+    colfmt.write(rows.slice(0, 1), sink, format="jsonl", rename={"name": "item"})
+    assert sink.getvalue() == b'{"item":"tea","price":1.5}\n'
+
+
+def test_a_formula_stops_csv_until_an_argument_settles_it(tmp_path):
+    rows, path = pa.table({"text": ["=1+1"]}), tmp_path / "t.csv"
+    with pytest.raises(ValueError, match=r"pass spreadsheet_safe=True; .* pass exact=True"):
+        colfmt.write(rows, path)
+    colfmt.write(rows, path, exact=True)
+    assert path.read_text() == "text\n=1+1\n"
+    with pytest.raises(FileExistsError, match="pass overwrite=True"):
+        colfmt.write(rows, path, spreadsheet_safe=True)
+
+
+def test_sort_by_sorts_and_records_the_order(tmp_path):
+    rows = pa.table({"a": [2, None, 1, 2], "b": ["x", "y", "z", "zz"]})
+    colfmt.write(rows, tmp_path / "t.parquet", sort_by=["a:asc", "b:desc"], memory_limit="8MiB")
+    file = pq.ParquetFile(tmp_path / "t.parquet")
+    assert file.read()["b"].to_pylist() == ["z", "zz", "x", "y"]
+    keys = file.metadata.row_group(0).sorting_columns
+    assert [(key.column_index, key.descending) for key in keys] == [(0, False), (1, True)]
+    assert colfmt.write(file.read(), tmp_path / "u.parquet", sorted_by=["a:asc"]).rows == 4

@@ -25,15 +25,16 @@
 
 pub mod dataset;
 mod examine;
+pub mod format;
 pub mod loader;
 mod lock;
 pub mod scan;
 #[cfg(feature = "vector")]
 pub mod search;
-mod size;
 mod sort;
 #[cfg(feature = "lance")]
 pub mod table;
+pub mod units;
 pub mod write;
 
 /// The parts that a [`Filter`] is built of.
@@ -42,7 +43,7 @@ pub mod filter {
 }
 
 pub use bytes::Bytes;
-pub use colfmt_common::{Error, ErrorKind, Limits, Result};
+pub use colfmt_common::{Error, ErrorKind, Hint, Limits, Note, Result};
 pub use colfmt_expr::{Filter, col};
 pub use colfmt_io::Source;
 #[doc(inline)]
@@ -70,14 +71,11 @@ pub mod internal {
     pub use crate::dataset::retype::retype;
     pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
     pub use crate::loader::epochs::{Epochs, Pass, Place};
-    pub use crate::scan::profile::{ColumnProfile, ScanProfile};
+    pub use crate::scan::profile::ColumnProfile;
     pub use crate::scan::sieve::Sieve;
-    pub use crate::size::parse_size;
-    pub use crate::sort::{Sorter, spill_folder};
     #[cfg(feature = "lance")]
     pub use crate::table::given::{marked_batches, united_schema, widen_and_mark};
     pub use crate::write::folder::StagedFolder;
-    pub use crate::write::shuffle::{Shuffler, group_bytes_within, restrain_scan, scan_within};
     #[cfg(feature = "lance")]
-    pub use crate::write::table::{limit_pending_bytes, table_writer};
+    pub use crate::write::table::table_writer;
 }

@@ -111,7 +111,10 @@ fn days_are_added_run_again_and_replaced() {
             assert_eq!(folder.files().len(), all.len().max(1), "{:?}", folder.files());
         }
         let refusal = folder.write(&rows(&[60]), Mode::Create).unwrap_err();
-        assert_mentions(&refusal, &["append", "overwrite-partitions", "\"overwrite\""]);
+        assert_mentions(
+            &refusal,
+            &["`mode(\"append\")`", "overwrite-partitions", "`overwrite(true)`"],
+        );
     }
 }
 

@@ -3,14 +3,14 @@
 use std::io::{IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
-use colfmt::{Error, Result};
+use colfmt::format::Format as FileFormat;
+use colfmt::{Error, Result, WriteOptions, Writer};
 use colfmt_ipc::Pipe;
 
 use crate::destination::CsvFlags;
 use crate::source::{Query, Rows, Sources};
 use crate::terminal::{Rest, Screen, TableWriter, screen_width};
-use crate::text::{Formulas, Syntax, TextFormat, TextWriter};
-use crate::{report, wrong_usage};
+use crate::{report, report_notes, wrong_usage};
 
 /// What a terminal is shown unless the rows are chosen.
 const ROWS_ON_A_SCREEN: usize = 40;
@@ -73,17 +73,17 @@ impl Format {
         most: Option<usize>,
         csv: &CsvFlags,
     ) -> Result<()> {
-        let syntax = match self {
+        let format = match self {
             Self::Table => return print_table(rows, out, most),
             Self::Ipc => return print_ipc(rows, out),
-            Self::Csv => Syntax::Csv,
-            Self::Tsv => Syntax::Tsv,
-            Self::Jsonl => Syntax::JsonLines,
+            Self::Csv => FileFormat::Csv,
+            Self::Tsv => FileFormat::Tsv,
+            Self::Jsonl => FileFormat::JsonLines,
         };
-        let format = csv.format(syntax, Formulas::Keep);
+        let options = csv.apply(WriteOptions::new().format(format)).exact(true);
         match std::io::stdout().is_terminal() && !csv.exact {
-            true => print_text(rows, Screen { sink: out, format }, format),
-            false => print_text(rows, out, format),
+            true => print_text(rows, Screen { sink: out, format }, options),
+            false => print_text(rows, out, options),
         }
     }
 
@@ -100,8 +100,8 @@ impl Cat {
     pub fn run(mut self) -> Result<()> {
         let mut out = self.format.stdout()?;
         let is_csv = matches!(self.format, Format::Csv | Format::Tsv);
-        if let Some(flag) = self.csv.first_given().filter(|_| !is_csv) {
-            wrong_usage(&format!("{flag} is for --format csv or tsv"));
+        if !is_csv {
+            self.csv.refuse();
         }
         let is_glance = self.format == Format::Table
             && std::io::stdout().is_terminal()
@@ -111,7 +111,8 @@ impl Cat {
             // One row more tells whether any are left out.
             self.query.limit = Some(ROWS_ON_A_SCREEN + 1);
         }
-        let source = if is_csv { self.csv.open(&mut self.sources) } else { self.sources.open() };
+        let source =
+            if is_csv { self.sources.open_for_csv(&mut self.csv) } else { self.sources.open() };
         let rows = source.and_then(|source| self.query.run(source));
         let mut rows = rows.inspect_err(|error| self.format.abort(&mut out, error))?;
         if self.format != Format::Ipc && self.query.columns.is_empty() {
@@ -141,10 +142,10 @@ fn print_table(rows: &mut Rows, out: Pipe, most: Option<usize>) -> Result<()> {
     table.finish(rows.total.filter(|&total| total > shown as u64).map_or(rest, Rest::UpTo))
 }
 
-fn print_text(rows: &mut Rows, out: impl Write, format: TextFormat) -> Result<()> {
-    let mut writer = TextWriter::new(out, &rows.schema, format)?;
+fn print_text(rows: &mut Rows, out: impl Write, options: WriteOptions) -> Result<()> {
+    let mut writer = Writer::new(out, rows.schema.clone(), options)?;
     rows.try_for_each(|batch| writer.write(&batch?))?;
-    writer.note().inspect(|note| crate::report(&format!("note: {note}")));
+    report_notes(&writer.finish()?.notes);
     Ok(())
 }
 

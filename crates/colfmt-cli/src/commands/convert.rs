@@ -2,20 +2,21 @@
 
 use std::path::Path;
 
-use arrow_array::RecordBatch;
+use arrow_schema::{Field, FieldRef, Fields};
 use clap::{Arg, Args};
-use colfmt::Result;
-use colfmt::internal::Sorter;
-use colfmt_common::category_order::CategoryOrder;
-use colfmt_common::metadata::{RowChange, with_rows};
+use colfmt::filter::Column;
+use colfmt::format::Format;
+use colfmt::units::size;
+use colfmt::write::WriteSummary;
+use colfmt::{Result, WriteOptions, Writer};
 use colfmt_common::url::without_secrets;
-use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::destination::{Destination, Finished, Format, local_size};
-use crate::source::rename::parse_pair;
-use crate::source::{BatchIterator, Query, Rows, STANDARD_INPUT, Source, Sources, cut};
+use crate::destination::Destination;
+use crate::flags::{set, spell};
+use crate::source::{Query, STANDARD_INPUT, Source, Sources};
 use crate::terminal::count;
-use crate::{report, wrong_usage};
+use crate::{report, report_notes, wrong_usage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,9 +41,6 @@ pub struct Convert {
     sources: Sources,
     #[command(flatten)]
     query: Query,
-    /// Give a column another name; --sort and the flags of the output take the new one
-    #[arg(long, value_name = "OLD=NEW", value_parser = parse_pair)]
-    rename: Vec<(String, String)>,
     #[command(flatten)]
     destination: Destination,
 }
@@ -58,89 +56,104 @@ fn with_destination(paths: Arg) -> Arg {
 
 impl Convert {
     pub fn run(mut self) -> Result<()> {
-        self.destination.path = self.sources.paths.pop().unwrap_or_default();
+        let path = self.sources.paths.pop().unwrap_or_default();
         if self.sources.paths.is_empty() {
             wrong_usage("DEST is missing, as in: colfmt convert old.parquet new.parquet");
         }
-        self.sources.is_frugal = self.destination.sorting.is_wanted();
-        let format = self.destination.format();
-        let expected = self.destination.expected_columns(&self.rename);
+        let format = self.format(&path);
+        self.sources.is_frugal = self.destination.reorders();
+        let expected = self.expected_columns(&path);
         let source = match format {
             Format::Parquet => self.sources.open_beside(expected)?,
-            _ if format.is_csv() => self.destination.csv.open(&mut self.sources)?,
+            _ if format.is_csv() => self.sources.open_for_csv(&mut self.destination.csv)?,
             _ => self.sources.open_for(expected)?,
         };
         let before = describe(&source);
-        let after = self.copy(source, format)?;
-        let destination = without_secrets(&self.destination.path.to_string_lossy());
+        let written = self.copy(source, &path, format)?;
+        report_notes(&written.notes);
+        if !written.changed_columns.is_empty() {
+            report(&format!(
+                "note: the new files add or widen {:?}, so other tools must unite the files' \
+                 schemas, as with DuckDB's union_by_name",
+                written.changed_columns
+            ));
+        }
+        let mut after = summary(Some(written.rows), written.files as usize, Some(written.bytes));
+        if written.removed_files > 0 {
+            after += &format!(", {} removed", count(written.removed_files, "old file"));
+        }
         report(&format!("from {before}"));
-        report(&format!("to   {after}: {destination}"));
+        report(&format!("to   {after}: {}", without_secrets(&path.to_string_lossy())));
         Ok(())
     }
 
-    /// Writes the rows that are asked for, and sums up what was written.
-    fn copy(&mut self, source: Source, format: Format) -> Result<String> {
-        if let Source::Dataset(dataset) = &source {
-            self.destination.source = Some(dataset.clone());
+    /// The format to write. It exits if the flags do not fit that.
+    fn format(&self, path: &Path) -> Format {
+        if !Format::of_name(path).is_some_and(Format::is_csv) {
+            self.destination.csv.refuse();
         }
-        let (sorting, threads) =
-            (&mut self.destination.sorting, self.query.threads.map(usize::from));
-        let limit = self.query.limit.unwrap_or(usize::MAX);
-        if sorting.is_wanted() {
-            sorting.restrain(&mut self.query, &source)?;
+        match self.destination.options().format_for(path) {
+            Ok(Some(format)) => format,
+            Ok(None) => wrong_usage(
+                "DEST must end in .parquet, .lance, .arrow, .arrows, .csv, .tsv or .jsonl, the last three \
+                 perhaps with .gz or .zst; a folder needs --partition-by, --max-file-size, --mode append or \
+                 --mode overwrite-partitions; for standard output, use colfmt cat",
+            ),
+            Err(error) => wrong_usage(&error.describe(spell)),
+        }
+    }
+
+    /// The types that text is read as, because the rows that stay in DEST have them.
+    fn expected_columns(&self, path: &Path) -> Fields {
+        // Whatever is wrong with DEST, the writer will say.
+        let open = || crate::limits::open_options().open(path).ok();
+        let Some(dataset) =
+            self.destination.mode.unwrap_or_default().keeps_rows().then(open).flatten()
+        else {
+            return Fields::empty();
+        };
+        // A column of text without values may only have got that type for want of any.
+        let is_typed = |field: &Field| {
+            let values = dataset.scan().filter(Column::named(field.name()).is_not_null());
+            !field.data_type().is_string() || values.limit(1).count().is_ok_and(|rows| rows > 0)
+        };
+        let renames = &self.destination.rename;
+        let as_read = |field: &FieldRef| match renames.iter().find(|(_, new)| new == field.name()) {
+            Some((old, _)) => Field::clone(field).with_name(old),
+            None => Field::clone(field),
+        };
+        let schema = dataset.schema();
+        let fields = schema.fields().iter();
+        fields.filter(|field| dataset.version().is_some() || is_typed(field)).map(as_read).collect()
+    }
+
+    fn copy(&mut self, source: Source, path: &Path, format: Format) -> Result<WriteSummary> {
+        let mut options = self.destination.options().format(format);
+        options = set(options, self.query.threads.map(usize::from), WriteOptions::threads);
+        let limit = self.query.limit.map(|rows| rows as u64);
+        if self.destination.reorders() {
             // As in SQL, a limit counts the rows in their new order.
             self.query.limit = None;
+            options = set(options, limit, WriteOptions::limit);
         }
-        let (sorting, mut rows) = (&self.destination.sorting, self.query.run(source)?);
-        if self.query.columns.is_empty()
-            && (sorting.is_wanted() || matches!(format, Format::Text(..)))
-        {
-            rows = rows.labelled();
-        }
-        if !self.rename.is_empty() {
-            rows = rows.renamed(&self.rename)?;
-        }
-        if sorting.is_wanted() {
-            let change = if limit == usize::MAX { RowChange::Reordered } else { RowChange::Subset };
-            rows.schema = with_rows(&rows.schema, change).into();
-        }
-        let sorter = (sorting.is_wanted())
-            .then(|| sorting.sorter(rows.schema.clone(), &self.destination.path))
-            .transpose()?;
-        let mut output = self.destination.create(format, rows.schema.clone(), threads)?;
-        let total = rows.total.map(|total| total.min(limit as u64));
-        let batches: BatchIterator = match sorter {
-            Some(sorter) => Box::new(cut(sorted(rows, sorter)?, limit, usize::MAX)),
-            None => Box::new(rows),
+        let rows = match source {
+            Source::Dataset(dataset) => {
+                self.query.read(options.fit_scan(self.query.scan(&dataset)?)?)?
+            }
+            sequence => self.query.run(sequence)?,
         };
-        let progress = progress_bar(total);
-        for batch in batches {
+        let mut writer = Writer::create(path, rows.schema.clone(), options)?;
+        report_notes(&writer.take_notes());
+        let read_limit = self.query.limit.map_or(u64::MAX, |rows| rows as u64);
+        let progress = progress_bar(rows.total.map(|total| total.min(read_limit)));
+        for batch in rows {
             let batch = batch?;
-            output.write(&batch)?;
+            writer.write(&batch)?;
             progress.inc(batch.num_rows() as u64);
         }
-        let Finished { files, bytes, removed_files } =
-            output.finish().map_err(|error| self.destination.advise(format, error))?;
-        progress.finish_and_clear();
-        let written = summary(Some(progress.position()), files, bytes);
-        Ok(match removed_files {
-            0 => written,
-            _ => format!("{written}, {} removed", count(removed_files, "old file")),
-        })
+        progress.set_length(progress.position().min(limit.unwrap_or(u64::MAX)));
+        writer.finish_with_progress(|rows| progress.set_position(rows))
     }
-}
-
-fn sorted(rows: Rows, mut sorter: Sorter) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
-    let progress = progress_bar(rows.total);
-    // The sorter joins the dictionaries before the output can check them.
-    let mut order = CategoryOrder::new(&rows.schema);
-    for batch in rows {
-        let batch = batch?;
-        order.check(&batch)?;
-        sorter.push(&batch)?;
-        progress.inc(batch.num_rows() as u64);
-    }
-    sorter.finish()
 }
 
 fn describe(source: &Source) -> String {
@@ -160,9 +173,13 @@ fn describe(source: &Source) -> String {
     summary(rows, files.len(), files.into_iter().map(local_size).sum())
 }
 
+fn local_size(path: &Path) -> Option<u64> {
+    path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len())
+}
+
 fn summary(rows: Option<u64>, files: usize, bytes: Option<u64>) -> String {
     let rows = rows.map(|rows| count(rows, "row") + ", ").unwrap_or_default();
-    let bytes = bytes.map(|bytes| format!("{} in ", DecimalBytes(bytes))).unwrap_or_default();
+    let bytes = bytes.map(|bytes| format!("{} in ", size(bytes))).unwrap_or_default();
     format!("{rows}{bytes}{}", count(files as u64, "file"))
 }
 

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 
 use clap::{Args, Subcommand, ValueEnum};
 use colfmt::Result;
-use colfmt::internal::parse_size;
 use colfmt::search::Metric;
 use colfmt::table::{IndexInfo, IndexOptions, IndexType};
+use colfmt::units::parse_size;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 

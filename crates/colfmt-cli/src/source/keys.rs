@@ -9,9 +9,6 @@ use arrow_select::take::take;
 use colfmt::Result;
 use colfmt::internal::{Partition, PartitionKey, partition_value};
 use colfmt_common::given::{GIVEN, add_given, marks_of_file, with_given};
-use colfmt_text::ImportOptions;
-
-use super::Sequence;
 
 pub struct Keys {
     /// For each file.
@@ -22,27 +19,37 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Takes the types that are stated for keys out of `options`, since no file need have them.
-    pub fn new(partitions: Vec<Partition>, options: &mut ImportOptions) -> Result<Self> {
-        let mut keys = Vec::new();
+    /// Takes the types that are stated for keys out of `types`, since no file need have them.
+    pub fn new(
+        partitions: Vec<Partition>,
+        types: &mut std::collections::BTreeMap<String, Field>,
+        expected: &Fields,
+        marks_given: bool,
+    ) -> Result<(Self, Fields)> {
+        let (mut keys, mut key_types) = (Vec::new(), Vec::new());
         for key in PartitionKey::all(partitions.iter()) {
-            let is_stated = [&key.name, "*"].iter().any(|name| options.types.contains_key(*name));
-            if let Some(stated) = options.types.remove(&key.name) {
+            let is_stated = [&key.name, "*"].iter().any(|name| types.contains_key(*name));
+            let stated = types.remove(&key.name);
+            if let Some(stated) = &stated {
                 key.check(stated.data_type())?;
-                options.expected.insert(key.name.clone(), stated);
+                key_types.push(stated.clone().with_name(&key.name));
             }
-            let likely = options.expected.get(&key.name).or_else(|| options.types.get("*"));
+            let expected = expected.find(&key.name).map(|(_, field)| &**field);
+            let likely = stated.as_ref().or(expected).or_else(|| types.get("*"));
             let likely = likely.filter(|it| is_stated || !key.loses_spelling_in(it.data_type()));
             let field = key.field(likely.map(Field::data_type));
             keys.push((key, field));
         }
-        Ok(Self { partitions, keys, marks_given: options.marks_given })
+        Ok((Self { partitions, keys, marks_given }, key_types.into()))
     }
 
-    /// `sequence` with the keys that it has no column of. Its files end at the rows `file_ends`.
-    pub fn add_to(mut self, sequence: Sequence, file_ends: Vec<u64>) -> Sequence {
-        let is_stored =
-            |(key, _): &mut (PartitionKey, Field)| sequence.schema.index_of(&key.name).is_ok();
+    /// The schema, the numeric keys and the batches, with the keys that `given` has no column of.
+    pub fn add_to(
+        mut self,
+        given: arrow_schema::SchemaRef,
+        batches: impl Iterator<Item = Result<(usize, RecordBatch)>> + 'static,
+    ) -> (arrow_schema::SchemaRef, Vec<String>, super::BatchIterator) {
+        let is_stored = |(key, _): &mut (PartitionKey, Field)| given.index_of(&key.name).is_ok();
         let stored =
             self.keys.extract_if(.., is_stored).map(|(key, _)| key.name).collect::<Vec<_>>();
         let is_numeric = |(key, field): &&(PartitionKey, Field)| {
@@ -51,15 +58,15 @@ impl Keys {
         let numeric_keys = self.keys.iter().filter(is_numeric).map(|(key, _)| key.name.clone());
         let numeric_keys = numeric_keys.collect();
         let added = self.keys.iter().map(|(_, field)| Arc::new(field.clone()));
-        let marks_at = sequence.schema.index_of(GIVEN).ok().filter(|_| self.marks_given);
-        let mut fields = sequence.schema.fields().to_vec();
+        let marks_at = given.index_of(GIVEN).ok().filter(|_| self.marks_given);
+        let mut fields = given.fields().to_vec();
         if let Some(position) = marks_at {
             fields.remove(position);
         }
         let own = Fields::from(fields.clone());
         let added: Fields = added.collect();
         fields.extend(added.iter().cloned());
-        let whole = Arc::new(Schema::new_with_metadata(fields, sequence.schema.metadata().clone()));
+        let whole = Arc::new(Schema::new_with_metadata(fields, given.metadata().clone()));
 
         let lacks_key = |partition: &Partition| {
             added.iter().any(|field| partition.iter().all(|(key, _)| key != field.name()))
@@ -68,11 +75,8 @@ impl Keys {
             marks_at.is_some() || self.marks_given && self.partitions.iter().any(lacks_key);
         let schema = if is_marked { with_given(&whole) } else { whole.clone() };
 
-        let mut row = 0;
-        let with_keys = move |batch: Result<RecordBatch>| {
-            let batch = batch?;
-            let file = file_ends.partition_point(|&end| end <= row).min(file_ends.len() - 1);
-            row += batch.num_rows() as u64;
+        let with_keys = move |batch: Result<(usize, RecordBatch)>| {
+            let (file, batch) = batch?;
             let repeats = UInt32Array::from_value(0, batch.num_rows());
             let mut columns = batch.columns().to_vec();
             let marks = marks_at.map(|position| columns.remove(position));
@@ -103,7 +107,6 @@ impl Keys {
             marks.extend(marks_of_file(&added, &keys, batch.num_rows())?);
             add_given(&batch, marks)
         };
-        let batches = Box::new(sequence.batches.map(with_keys));
-        Sequence { schema, numeric_keys, batches, ..sequence }
+        (schema, numeric_keys, Box::new(batches.map(with_keys)))
     }
 }

@@ -1,11 +1,9 @@
 //! What a command reads: a dataset, or batches that can be read only in order.
 
-mod fitting;
 mod given;
 mod ipc;
 mod keys;
 mod query;
-pub mod rename;
 mod retype;
 mod stored;
 mod text;
@@ -15,12 +13,12 @@ use std::path::PathBuf;
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef, TimeUnit};
 use clap::{Args, ValueEnum};
+use colfmt::format::Format;
 use colfmt::{Dataset, OpenOptions, Result};
 use colfmt_common::interrupt::check_interrupt;
 pub use ipc::STANDARD_INPUT;
-pub use query::{Query, Rows, cut};
+pub use query::{Query, Rows};
 pub use stored::Stored;
-pub use text::{DecimalMark, parse_delimiter};
 
 use crate::signals;
 
@@ -94,10 +92,15 @@ impl Sequence {
 }
 
 impl Sources {
-    /// Opens the source of CSV output, and returns the flags that only the output has a use for.
-    pub fn open_for_csv(&mut self) -> Result<(Source, text::Punctuation)> {
+    /// Opens the source of CSV output, which takes over the flags that the source has no use for.
+    pub fn open_for_csv(&mut self, csv: &mut crate::destination::CsvFlags) -> Result<Source> {
         self.text.is_output_csv = true;
-        Ok((self.open()?, self.text.unused_punctuation()))
+        let source = self.open()?;
+        if !self.text.has_read_csv.get() {
+            csv.out_delimiter = csv.out_delimiter.or(self.text.delimiter);
+            csv.out_decimal_mark = csv.out_decimal_mark.or(self.text.decimal_mark);
+        }
+        Ok(source)
     }
 
     pub fn open(&self) -> Result<Source> {
@@ -129,12 +132,12 @@ impl Sources {
             if !self.text.types.is_empty() {
                 return Err(colfmt::Error::invalid("--type is not for Arrow IPC"));
             }
-            self.text.refuse_flags()?;
+            self.text.check_format(Format::ArrowStream)?;
             let open = if self.text.marks_given { given::open_ipc } else { ipc::open };
             open(&self.paths).map_err(text::advise)?
         } else {
             // Asked last, so that a folder of Parquet is not listed twice.
-            match self.text.refuse_flags().and_then(|()| self.open_dataset()) {
+            match self.text.check_format(Format::Parquet).and_then(|()| self.open_dataset()) {
                 Err(_) if self.paths.iter().any(|path| text::holds_text(path)) => {
                     self.text.open(&self.paths, columns)?
                 }

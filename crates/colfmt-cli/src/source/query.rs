@@ -57,16 +57,6 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// The same rows, with the second name of each pair in place of the first.
-    pub fn renamed(self, pairs: &[(String, String)]) -> Result<Self> {
-        let schema = std::sync::Arc::new(super::rename::renamed(&self.schema, pairs)?);
-        let own = schema.clone();
-        let rename = move |batch: Result<RecordBatch>| {
-            Ok(RecordBatch::try_new(own.clone(), batch?.into_parts().1)?)
-        };
-        Ok(Self { schema, batches: Box::new(self.batches.map(rename)), ..self })
-    }
-
     /// The same rows, with a named pandas range index as a column.
     pub fn labelled(self) -> Self {
         let labeller = Labeller::new(&self.schema);
@@ -101,17 +91,20 @@ impl Iterator for Rows {
 impl Query {
     pub fn run(&self, source: Source) -> Result<Rows> {
         match source {
-            Source::Dataset(dataset) => self.scan(&dataset),
+            Source::Dataset(dataset) => self.read(self.scan(&dataset)?),
             Source::Sequence(sequence) => self.sift(sequence),
         }
     }
 
-    fn scan(&self, dataset: &Dataset) -> Result<Rows> {
+    pub fn scan(&self, dataset: &Dataset) -> Result<Scan> {
         let mut scan = dataset.scan();
         scan = apply(scan, self.column_names(), Scan::columns);
         scan = apply(scan, self.parsed_filter()?, Scan::filter);
         scan = apply(scan, self.limit, Scan::limit);
-        scan = apply(scan, self.string_layout(), Scan::strings);
+        Ok(apply(scan, self.string_layout(), Scan::strings))
+    }
+
+    pub fn read(&self, mut scan: Scan) -> Result<Rows> {
         scan = apply(scan, self.batch_size.map(NonZeroUsize::get), Scan::batch_size);
         scan = apply(scan, self.threads.map(NonZeroUsize::get), Scan::threads);
         let batches = match &self.rows {
@@ -120,7 +113,8 @@ impl Query {
         };
         Ok(Rows {
             schema: batches.schema(),
-            total: (self.filter.is_none() && self.rows.is_none()).then(|| dataset.num_rows()),
+            total: (self.filter.is_none() && self.rows.is_none())
+                .then(|| scan.dataset().num_rows()),
             batches: Box::new(batches.map(|batch| Ok(batch?))),
             scan: Some(scan),
         })
@@ -212,7 +206,7 @@ fn pick(name: &str, mut batches: BatchIterator, rows: &[u64]) -> Result<Vec<Reco
 }
 
 /// The first `limit` rows in batches of at most `batch_rows`. Nothing is read past the limit.
-pub fn cut(
+fn cut(
     mut batches: impl Iterator<Item = Result<RecordBatch>>,
     mut limit: usize,
     batch_rows: usize,

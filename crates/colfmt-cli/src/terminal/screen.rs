@@ -2,21 +2,22 @@
 
 use std::io::{self, Write};
 
+use colfmt::format::Format;
+
 use super::{escape_json, is_unsafe};
-use crate::text::TextFormat;
 
 /// A sink for whole lines of `format`, which escapes the unsafe characters in their values.
 pub struct Screen<W> {
     pub sink: W,
-    pub format: TextFormat,
+    pub format: Format,
 }
 
 impl<W: Write> Write for Screen<W> {
     fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(lines);
         let escaped = match self.format {
-            TextFormat::JsonLines => escape_json(&text),
-            TextFormat::Csv(_) => escape_csv(&text),
+            Format::JsonLines => escape_json(&text),
+            _ => escape_csv(&text),
         };
         self.sink.write_all(escaped.as_bytes()).map(|()| lines.len())
     }

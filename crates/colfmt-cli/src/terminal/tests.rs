@@ -23,15 +23,11 @@ fn texts(texts: &[&str]) -> ArrayRef {
 fn text_formats_keep_their_own_line_breaks_and_tabs_on_a_screen() {
     use std::io::Write;
 
-    use crate::text::{CsvStyle, TextFormat};
+    use colfmt::format::Format;
 
     for (format, lines, expected) in [
-        (
-            TextFormat::Csv(CsvStyle::PLAIN),
-            "\x1b[2J\t\"a\"\"\n\r\"\n",
-            "\\u{1b}[2J\t\"a\"\"\\n\\r\"\n",
-        ),
-        (TextFormat::JsonLines, "{\"s\":\"\u{9b}\u{202e}é\"}\n", "{\"s\":\"\\u009b\\u202eé\"}\n"),
+        (Format::Csv, "\x1b[2J\t\"a\"\"\n\r\"\n", "\\u{1b}[2J\t\"a\"\"\\n\\r\"\n"),
+        (Format::JsonLines, "{\"s\":\"\u{9b}\u{202e}é\"}\n", "{\"s\":\"\\u009b\\u202eé\"}\n"),
     ] {
         let mut screen = Screen { sink: Vec::new(), format };
         screen.write_all(lines.as_bytes()).unwrap();

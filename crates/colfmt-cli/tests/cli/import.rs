@@ -99,10 +99,10 @@ fn mistakes_are_named_and_leave_no_output() {
         (1, "missing.csv", "missing.csv"),
         (1, "no*.csv", "no*.csv"),
         (1, "t.csv t.parquet", "t.parquet: it is not named as CSV"),
-        (1, "e.jsonl --null NA", "--null is for a CSV source"),
+        (1, "e.jsonl --null NA", "the source is JSON Lines; leave out --null"),
         (2, "t.csv --type n=number", "f32[256]"),
         (2, "t.csv --encoding ebcdic", "windows-1252"),
-        (2, "t.csv --spreadsheet-safe", "CSV destination"),
+        (2, "t.csv --spreadsheet-safe", "is for CSV or TSV output"),
     ] {
         let (sources, flags) = arguments.split_at(arguments.find(" --").unwrap_or(arguments.len()));
         let message = folder.fail(status, &words(&format!("convert {sources} o.parquet{flags}")));

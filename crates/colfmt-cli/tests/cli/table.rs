@@ -137,7 +137,7 @@ fn mistakes_say_what_is_wrong() {
         (1, &["cat", "t.arrow", "--version", "1"], "Lance table"),
         (1, &["cat", "t.lance/data"], "its own folder"),
         (2, &["table", "delete", "t.lance"], "--where"),
-        (2, &["table", "cleanup", "t.lance", "--older-than", "7"], "one of s, m, h, d"),
+        (2, &["table", "cleanup", "t.lance", "--older-than", "7"], "unit needed"),
     ];
     for (status, arguments, words) in cases {
         let message = folder.fail(status, arguments);

@@ -13,6 +13,7 @@ The examples of the classes use this file, and a table of the same rows:
 >>> table = colfmt.Table.create("posts.lance", posts)
 """
 
+from ._arguments import DataWarning
 from ._arrow import ArrowData
 from ._blob import Blob
 from ._dataset import Dataset, Metrics, Scan, dataset
@@ -34,6 +35,7 @@ __all__ = [
     "Compaction",
     "ConflictError",
     "CorruptError",
+    "DataWarning",
     "Dataset",
     "IndexInfo",
     "Loader",

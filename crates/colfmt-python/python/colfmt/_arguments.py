@@ -2,6 +2,7 @@
 
 import operator
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,6 +13,23 @@ StorageOptions: TypeAlias = Mapping[str, str | int | Place | None] | None
 Limits: TypeAlias = Mapping[str, int] | None
 
 _Name = TypeVar("_Name")
+
+
+class DataWarning(UserWarning):
+    """Something that did not stop the work, such as a column of CSV that was kept as text.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=colfmt.DataWarning):
+    ...     colfmt.write(posts, "copy.parquet", drop_metadata=["owner"])
+    Traceback (most recent call last):
+    colfmt._arguments.DataWarning: the metadata has no key "owner" to drop
+    """
+
+
+def warn(notes: Iterable[str]) -> None:
+    """Blames the line that called the public function which calls this."""
+    for note in notes:
+        warnings.warn(note, DataWarning, stacklevel=3)
 
 
 def as_list(names: str | Iterable[_Name]) -> list[Any]:

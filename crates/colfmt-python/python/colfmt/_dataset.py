@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
 Columns: TypeAlias = Sequence[str] | Sequence[int] | None
 Format: TypeAlias = Literal["arrow", "numpy"]
+FileFormat: TypeAlias = Literal["parquet", "lance", "arrow", "arrows", "csv", "tsv", "jsonl"]
 Strings: TypeAlias = Literal["offsets", "view"] | None
 
 

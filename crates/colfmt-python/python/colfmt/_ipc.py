@@ -9,15 +9,13 @@ import weakref
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._arguments import Limits, Place, StorageOptions, checked_limits, checked_storage, extension
+from ._arguments import Limits, Place, StorageOptions, checked_limits, checked_storage
 from ._arrow import ArrowData, as_stream
 
 if TYPE_CHECKING:
     from socket import socket
 
     from typing_extensions import Buffer
-
-FORMATS = {".arrow": "file", ".feather": "file", ".ipc": "file", ".arrows": "stream"}
 
 
 def read_ipc(
@@ -80,7 +78,7 @@ def write_ipc(
         with open(destination, "wb", buffering=0) as pipe:
             _send(rows, (format or "stream", codec), pipe)
     else:
-        layout = (format or FORMATS.get(extension(destination), "stream"), codec)
+        layout = (format, codec)
         _native.ipc_to_path(rows, layout, destination, overwrite, checked_storage(storage_options))
 
 

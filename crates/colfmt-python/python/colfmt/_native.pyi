@@ -8,6 +8,7 @@ _Change: TypeAlias = tuple[int, int, int, int]
 _Index: TypeAlias = tuple[int, str, str, str, str | None, int, int, float | None]
 _Version: TypeAlias = int | str | None
 _Step: TypeAlias = tuple[str, int, int, int, int]
+_Written: TypeAlias = tuple[tuple[int, int, int, int], list[str]]
 _Pairs: TypeAlias = dict[str, str]
 _Transfer: TypeAlias = Callable[[Any], int | None]
 
@@ -224,10 +225,9 @@ class Catalog:
 @final
 class WriteOptions:
     def __new__(cls, given: Mapping[str, object]) -> Self: ...
-    def to_path(self, rows: BatchStream, path: Place) -> tuple[int, int, int, int]: ...
-    def to_file(self, rows: BatchStream, write: _Transfer) -> tuple[int, int, int, int]: ...
-    def restrain(self, scan: Scan) -> Scan: ...
-    def ordered(self, rows: BatchStream, destination: Place) -> BatchStream: ...
+    def to_path(self, rows: BatchStream, path: Place) -> _Written: ...
+    def to_file(self, rows: BatchStream, write: _Transfer) -> _Written: ...
+    def fit_scan(self, scan: Scan) -> tuple[Self, Scan]: ...
 
 @final
 class SharedFolder:
@@ -252,7 +252,7 @@ def ipc_from_buffer(buffer: memoryview, limits: dict[str, int]) -> BatchStream: 
 def ipc_from_file(readinto: _Transfer, name: str, limits: dict[str, int]) -> BatchStream: ...
 def ipc_to_path(
     rows: BatchStream,
-    layout: tuple[str, str],
+    layout: tuple[str | None, str],
     path: Place,
     overwrite: bool,
     storage_options: _Pairs,

@@ -2,17 +2,16 @@
 
 import operator
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import IO, Literal, NamedTuple
 
 from . import _native
-from ._arguments import Place, StorageOptions, as_list, at_least, checked_storage, extension
+from ._arguments import Place, StorageOptions, as_list, at_least, checked_storage, warn
 from ._arrow import ArrowData, as_stream
-from ._dataset import Dataset, Scan
-from ._ipc import FORMATS, write_ipc
+from ._dataset import Dataset, FileFormat, Scan
 
-_TEXT_FILE = re.compile(r"\.(csv|tsv|jsonl?|ndjson)(\.(gz|zst))?$", re.IGNORECASE)
+_SIZES = ("row_group_bytes", "max_file_size", "memory_limit")
+_LISTS = ("bloom", "sorted_by", "sort_by", "partition_by", "drop_metadata")
 
 
 class WriteSummary(NamedTuple):
@@ -37,6 +36,7 @@ def write(
     overwrite: bool = False,
     *,
     mode: Literal["create", "append", "overwrite-partitions", "overwrite"] | None = None,
+    format: FileFormat | None = None,
     storage_options: StorageOptions = None,
     page_version: Literal[1, 2] | None = None,
     row_group_rows: int | None = None,
@@ -48,21 +48,27 @@ def write(
     partition_by: Sequence[str] | None = None,
     max_file_size: int | str | None = None,
     threads: int | None = None,
+    sort_by: Sequence[str] | None = None,
     shuffle: bool | int = False,
     seed: int = 0,
     memory_limit: int | str | None = None,
     spill_to: Place | None = None,
-) -> WriteSummary | None:
+    rename: Mapping[str, str] | None = None,
+    drop_metadata: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    decimal_mark: Literal["point", "comma"] | None = None,
+    spreadsheet_safe: bool = False,
+    exact: bool = False,
+) -> WriteSummary:
     """Writes rows, streaming. What goes to a path or URL appears whole or not at all.
-
-    It returns what was written, or `None` for Arrow IPC.
 
     Args:
         data: Anything with an Arrow stream or array, a dataset included, or an iterable of those.
             With pyarrow, also a dict of lists or NumPy arrays, a list of dicts, or a Hugging Face
             dataset.
-        destination: A path that ends in `.lance` makes a table, and `.arrow` or `.arrows` Arrow
-            IPC. Any other path, and an open binary file, gets Parquet.
+        destination: A path or URL, or an open binary file. The name says the format: `.lance`,
+            `.arrow`, `.arrows`, `.csv`, `.tsv` or `.jsonl`, the last three perhaps with `.gz` or
+            `.zst`. Any other gets Parquet.
         compression: `none`, `snappy`, `lz4`, `zstd`, `gzip` or `brotli`, with a level as in
             `zstd:9`. Parquet's default is `zstd`.
         profile: What Parquet is laid out for; by default `compatible`.
@@ -70,6 +76,7 @@ def write(
         mode: What to do if the destination exists. `create`, the default, fails. `append` adds the
             rows to a folder or a table. `overwrite-partitions` replaces the partitions that the
             rows have. `overwrite` replaces all rows; a table keeps its older versions.
+        format: The format, in place of the one that the name says.
         storage_options: Settings of the object store.
         page_version: The kind of data page.
         row_group_rows: The most rows in a row group.
@@ -81,10 +88,18 @@ def write(
         partition_by: Makes a folder with a `column=value` folder for each value of these columns.
         max_file_size: Makes a folder of files of at most this size: bytes, or as in `"500MB"`.
         threads: How many threads encode.
+        sort_by: Sorts the rows, as in `["a", "b:desc"]`. Nulls are last.
         shuffle: Whether to write the rows in a uniformly random order. A number is its seed.
         seed: What that order is drawn from.
-        memory_limit: What a shuffled write may hold, beside your own batches; by default `1GiB`.
+        memory_limit: What a sort or a shuffle may hold, beside your own batches; by default `1GiB`.
         spill_to: The folder in which the other rows wait; by default the destination's.
+        rename: New names by old ones. The other options take the new names.
+        drop_metadata: Keys of the schema's metadata to leave out.
+        delimiter: CSV's delimiter; by default a comma, or a semicolon beside a decimal comma.
+        decimal_mark: CSV's decimal mark.
+        spreadsheet_safe: Whether CSV gets a `'` before text that a spreadsheet would run as a
+            formula. Without this or `exact`, such text is an error.
+        exact: Whether CSV gets such text as it is.
     """
     given: dict[str, object] = {
         "compression": compression,
@@ -99,53 +114,50 @@ def write(
         "partition_by": partition_by,
         "max_file_size": max_file_size,
         "threads": threads,
+        "format": format,
+        "storage_options": checked_storage(storage_options),
+        "sort_by": sort_by,
+        "memory_limit": memory_limit,
+        "spill_to": spill_to,
+        "rename": rename,
+        "drop_metadata": drop_metadata,
+        "delimiter": delimiter,
+        "decimal_mark": decimal_mark,
+        "spreadsheet_safe": spreadsheet_safe,
+        "exact": exact,
     }
     if overwrite and mode not in (None, "overwrite"):
         raise ValueError(f"overwrite=True contradicts mode={mode!r}")
-    mode = mode or ("overwrite" if overwrite else "create")
-    order = _shuffle_options(shuffle, seed, memory_limit, spill_to)
-    if order and isinstance(data, Dataset | Scan):
-        scan = data.scan() if isinstance(data, Dataset) else data
-        data = Scan(write_options(order).restrain(scan._native))
-    if not isinstance(destination, str | os.PathLike):
-        options = write_options(given | order | {"mode": mode})
-        return WriteSummary(*options.to_file(as_stream(data), destination.write))
-    if (kind := extension(destination)) in FORMATS:
-        refuse_options(given | {"compression": None}, "Arrow IPC")
-        if mode not in ("create", "overwrite"):
-            raise ValueError(f"Arrow IPC has no mode {mode!r}")
-        write_ipc(
-            write_options(order).ordered(as_stream(data), destination),
-            destination,
-            compression=compression,
-            overwrite=mode == "overwrite",
-            storage_options=storage_options,
-        )
-        return None
-    if _TEXT_FILE.search(os.fspath(destination)):
-        raise ValueError("CSV and JSON Lines are written by the command, `colfmt convert`")
-    if kind == ".lance":
-        refuse_options(given, "a Lance table")
-    given |= order | {"mode": mode, "storage_options": checked_storage(storage_options)}
+    given["mode"] = mode or ("overwrite" if overwrite else "create")
+    given["seed"] = _shuffle_seed(shuffle, seed)
+    if given["seed"] is None and not sort_by:
+        unused = {"memory_limit": memory_limit, "spill_to": spill_to}
+        refuse_options(unused, "a write without shuffle=True or sort_by")
+    options = write_options(given)
     if isinstance(data, Dataset | Scan):
-        given["source"] = data._native
-    return WriteSummary(*write_options(given).to_path(as_stream(data), destination))
+        scan = data.scan() if isinstance(data, Dataset) else data
+        options, fitted = options.fit_scan(scan._native)
+        # Otherwise the caller's own scan runs, and has the metrics.
+        data = Scan(fitted) if sort_by or given["seed"] is not None else scan
+    if isinstance(destination, str | os.PathLike):
+        counts, notes = options.to_path(as_stream(data), destination)
+    else:
+        counts, notes = options.to_file(as_stream(data), destination.write)
+    warn(notes)
+    return WriteSummary(*counts)
 
 
-def _shuffle_options(
-    shuffle: bool | int, seed: int, memory_limit: int | str | None, spill_to: Place | None
-) -> dict[str, object]:
-    options: dict[str, object] = {"memory_limit": memory_limit, "spill_to": spill_to}
+def _shuffle_seed(shuffle: bool | int, seed: int) -> int | None:
     if shuffle is False:
-        refuse_options(options | {"seed": seed or None}, "a write without shuffle=True")
-        return {}
+        refuse_options({"seed": seed or None}, "a write without shuffle=True")
+        return None
     if shuffle is not True:
         if seed not in (0, shuffle):
             raise ValueError(f"shuffle={shuffle} contradicts seed={seed}")
         seed = shuffle
     if not 0 <= operator.index(seed) < 2**64:
         raise ValueError(f"seed must be at least 0 and below 2**64, not {seed}")
-    return options | {"seed": seed}
+    return seed
 
 
 def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
@@ -153,15 +165,11 @@ def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
     for name, value in options.items():
         if type(value) is int and name != "seed":
             at_least(1, **{name: value})
-        elif isinstance(value, str) and name in (
-            "row_group_bytes",
-            "max_file_size",
-            "memory_limit",
-        ):
+        elif isinstance(value, str) and name in _SIZES:
             options[name] = _native.parse_size(value)
         elif isinstance(value, Mapping):
             options[name] = dict(value)
-        elif isinstance(value, str) and name in ("bloom", "sorted_by", "partition_by"):
+        elif isinstance(value, str) and name in _LISTS:
             options[name] = as_list(value)
     return _native.WriteOptions(options)
 

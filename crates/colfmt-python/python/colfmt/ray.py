@@ -204,7 +204,15 @@ class _FolderOutput:
     ) -> None:
         if mode == "append":
             raise ValueError("only a Lance table can be appended to")
-        refused = ("partition_by", "max_file_size", "overwrite", "seed", "memory_limit", "spill_to")
+        refused: tuple[str, ...] = (
+            "partition_by",
+            "max_file_size",
+            "overwrite",
+            "seed",
+            "memory_limit",
+            "spill_to",
+        )
+        refused += ("sort_by", "format")
         refuse_options({name: parquet.get(name) for name in refused}, "the Ray sink")
         # A task that is retried replaces its file.
         self._options = {"threads": 1, **parquet, "mode": "overwrite", "storage_options": storage}

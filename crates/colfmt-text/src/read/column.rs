@@ -10,29 +10,42 @@ use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::i256;
 use arrow_schema::{DataType, Field, TimeUnit};
+use colfmt_common::{Error, Hint};
 use serde::de::IgnoredAny;
 
-use super::evidence::Spelling;
-use super::moment::{Moment, duration, ticks, time_of_day};
+use super::datetime::{ParsedDateTime, duration, ticks, time_of_day};
+use super::infer::ValueFormat;
 use super::number::{DecimalMark, Number, is_float_word};
 use super::place::shown;
 use super::types::{JSON, UUID, is_text};
 use super::written_date::WrittenDate;
 
+const IN_ISO_FORM: &str = "as in ISO 8601 (2024-01-31)";
+
 /// The row whose value does not fit, and why.
-pub type Misfit = (usize, String);
-type Built = Result<ArrayRef, Misfit>;
+pub type BadValue = (usize, String);
+type BuildResult = Result<ArrayRef, BadValue>;
+
+/// The error for the message of a [`BadValue`], which arrow-json passes on only as text.
+pub fn conversion_error(message: &str) -> Error {
+    match message.ends_with(IN_ISO_FORM) {
+        true => {
+            Error::invalid(message).with_hint(Hint::new("for other forms, pass", "date_format"))
+        }
+        false => Error::invalid(message),
+    }
+}
 
 /// The values of one column, and how they are spelled.
-pub struct Texts<'a> {
+pub struct TextColumn<'a> {
     pub values: &'a [Option<&'a str>],
-    pub spelling: Spelling,
+    pub value_format: ValueFormat,
     pub date_formats: &'a [String],
 }
 
-impl<'a> Texts<'a> {
+impl<'a> TextColumn<'a> {
     /// The values as an array of `field`'s type, which is not nested.
-    pub fn build(&self, field: &Field) -> Built {
+    pub fn build(&self, field: &Field) -> BuildResult {
         use DataType::*;
         match field.data_type() {
             text if is_text(text) => self.strings(field),
@@ -57,11 +70,11 @@ impl<'a> Texts<'a> {
         }
     }
 
-    fn temporal(&self, data_type: &DataType) -> Built {
+    fn temporal(&self, data_type: &DataType) -> BuildResult {
         use {DataType::*, TimeUnit::*};
-        let moment = |text| {
-            let as_written = || WrittenDate::parse(text)?.moment(self.spelling.day_order);
-            Moment::parse(text, self.date_formats).or_else(as_written)
+        let datetime = |text| {
+            let as_written = || WrittenDate::parse(text)?.datetime(self.value_format.day_order);
+            ParsedDateTime::parse(text, self.date_formats).or_else(as_written)
         };
         let counts = |expected: &str, count: &dyn Fn(&'a str) -> Option<i64>| {
             let counts: Int64Array = self.each(expected, count)?;
@@ -82,17 +95,17 @@ impl<'a> Texts<'a> {
             format!("{what} in whole {unit}")
         };
         match data_type {
-            Date32 => counts("a date like 2024-01-31, or in a --date-format", &|text| {
-                moment(text)?.days().map(i64::from)
+            Date32 => counts(&format!("a date {IN_ISO_FORM}"), &|text| {
+                datetime(text)?.days().map(i64::from)
             }),
-            Date64 => counts("a date", &|text| ticks(moment(text)?.in_zone(None)?, Millisecond)),
+            Date64 => counts("a date", &|text| ticks(datetime(text)?.in_zone(None)?, Millisecond)),
             Timestamp(unit, zone) => {
                 let (what, zone) = match zone {
                     Some(name) => (format!("one instant in {name},"), name.parse::<Tz>().ok()),
                     None => ("a timestamp without an offset,".to_owned(), None),
                 };
-                let expected = exact(&what, *unit) + ", as in ISO 8601 or a --date-format";
-                counts(&expected, &|text| ticks(moment(text)?.in_zone(zone)?, *unit))
+                let expected = format!("{}, {IN_ISO_FORM}", exact(&what, *unit));
+                counts(&expected, &|text| ticks(datetime(text)?.in_zone(zone)?, *unit))
             }
             Time32(unit) | Time64(unit) => {
                 counts(&exact("a time of day", *unit), &|text| ticks(time_of_day(text)?, *unit))
@@ -108,16 +121,16 @@ impl<'a> Texts<'a> {
         &self,
         expected: &str,
         parse: impl Fn(&'a str) -> Option<T>,
-    ) -> Result<A, Misfit> {
+    ) -> Result<A, BadValue> {
         let mut parsed = Vec::with_capacity(self.values.len());
         for (row, value) in self.values.iter().enumerate() {
-            let misfit = |text| (row, format!("{} is not {expected}", shown(text)));
-            parsed.push(value.map(|text| parse(text).ok_or_else(|| misfit(text))).transpose()?);
+            let bad_value = |text| (row, format!("{} is not {expected}", shown(text)));
+            parsed.push(value.map(|text| parse(text).ok_or_else(|| bad_value(text))).transpose()?);
         }
         Ok(parsed.into_iter().collect())
     }
 
-    fn strings(&self, field: &Field) -> Built {
+    fn strings(&self, field: &Field) -> BuildResult {
         if field.extension_type_name() == Some(JSON) {
             self.each::<Vec<_>, _>("JSON", |text| serde_json::from_str::<IgnoredAny>(text).ok())?;
         }
@@ -129,20 +142,20 @@ impl<'a> Texts<'a> {
     }
 
     fn plain(&self, text: &'a str) -> Option<Cow<'a, str>> {
-        DecimalMark::normalize(self.spelling.decimal_mark, text)
+        DecimalMark::normalize(self.value_format.decimal_mark, text)
     }
 
     fn numbers<T: ArrowPrimitiveType>(
         &self,
         data_type: DataType,
         parse: impl Fn(&str) -> Option<T::Native>,
-    ) -> Built {
+    ) -> BuildResult {
         let expected = format!("a number that {} holds", data_type.to_string().to_lowercase());
         let numbers: PrimitiveArray<T> = self.each(&expected, |text| parse(&self.plain(text)?))?;
         Ok(shared(numbers.with_data_type(data_type)))
     }
 
-    fn integers<T: ArrowPrimitiveType<Native: FromStr + TryFrom<i128>>>(&self) -> Built {
+    fn integers<T: ArrowPrimitiveType<Native: FromStr + TryFrom<i128>>>(&self) -> BuildResult {
         self.numbers::<T>(T::DATA_TYPE, |text| {
             text.parse().ok().or_else(|| narrow(Number::parse(text)?.scaled(0)?))
         })
@@ -151,7 +164,7 @@ impl<'a> Texts<'a> {
     fn floats<T: ArrowPrimitiveType<Native: FromStr>>(
         &self,
         is_finite: fn(T::Native) -> bool,
-    ) -> Built {
+    ) -> BuildResult {
         self.numbers::<T>(T::DATA_TYPE, |text| {
             text.parse().ok().filter(|&float| is_finite(float) || is_float_word(text))
         })
@@ -162,14 +175,14 @@ impl<'a> Texts<'a> {
         digits: u8,
         scale: i8,
         narrow: fn(i256) -> Option<T::Native>,
-    ) -> Built {
+    ) -> BuildResult {
         self.numbers::<T>(T::TYPE_CONSTRUCTOR(digits, scale), |text| {
             let value = narrow(Number::parse(text)?.scaled(scale)?)?;
             T::is_valid_decimal_precision(value, digits).then_some(value)
         })
     }
 
-    fn bytes(&self, field: &Field) -> Built {
+    fn bytes(&self, field: &Field) -> BuildResult {
         const HEX: &str = "bytes in hexadecimal";
         match *field.data_type() {
             DataType::FixedSizeBinary(size) => {
@@ -192,19 +205,19 @@ impl<'a> Texts<'a> {
 
 /// Fails if a table's column of numbers would store `text` as something else. The text of a CSV
 /// field or a JSON string `may_be_code`, and a JSON number may not.
-pub fn check_kept(text: &str, may_be_code: bool, data_type: &DataType) -> Result<(), String> {
+pub fn check_kept(text: &str, may_be_code: bool, data_type: &DataType) -> Result<(), Error> {
     let Some(number) = Number::parse(text) else { return Ok(()) };
     let (cause, other) = match () {
         () if may_be_code && number.is_code_in(data_type) => ("looks like a code", "string"),
         () if number.is_rounded_by(data_type) => ("would be rounded", "a wider type"),
         () => return Ok(()),
     };
-    Err(format!(
-        "{} {cause}, and the table's column is {}; it takes {other} to keep it, \
-         or pass the column's type as --type to store it as a number anyway",
+    let error = Error::invalid(format_args!(
+        "{} {cause}, and the table's column is {}; it takes {other} to keep it",
         shown(text),
         data_type.to_string().to_lowercase(),
-    ))
+    ));
+    Err(error.with_hint(Hint::new("to store it as a number anyway, state that type with", "types")))
 }
 
 pub fn parse_boolean(text: &str) -> Option<bool> {
@@ -230,7 +243,5 @@ fn narrow<T: TryFrom<i128>>(value: i256) -> Option<T> {
 }
 
 fn unhex(text: &str) -> Option<Vec<u8>> {
-    let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
-    let digit = |byte: u8| char::from(byte).to_digit(16).map(|value| value as u8);
-    pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect()
+    hex::decode(text).ok()
 }

@@ -1,22 +1,24 @@
 //! Text into batches, in two passes and bounded memory.
 //!
 //! ```text
-//! bytes -> gzip, zstd -> UTF-8 -> whole records, with their lines -> arrow-csv or arrow-json
-//!       -> the text of each value -> first pass: evidence for a type; second pass: arrays
+//! bytes -> gzip, zstd -> UTF-8 -> a chunk of whole records, with their lines -> the text of each value
+//!       -> first pass: statistics that give a type; second pass: arrays
 //! ```
 //!
-//! Arrow's readers take records apart. Their inference and their conversions are not used, because
-//! both round.
+//! csv-core and arrow-json take records apart. Arrow's inference and conversions are not used,
+//! because both round.
 
 mod column;
 mod csv;
-mod evidence;
+mod datetime;
 mod file;
+mod fitting;
+mod infer;
 mod json;
-mod moment;
 mod number;
-mod numbers;
+mod number_stats;
 mod options;
+mod pass;
 mod place;
 #[cfg(test)]
 mod tests;
@@ -29,82 +31,85 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use colfmt_common::given::with_given;
-use colfmt_common::{Error, Result};
-pub use file::{Syntax, TextFile};
+use colfmt_common::{Error, Note, Result};
+pub use file::TextFile;
 pub use number::{DecimalMark, Number};
-pub use options::{ImportOptions, Quotes, parse_encoding};
+pub use options::{Quotes, TextOptions, parse_delimiter, parse_encoding};
 pub use place::shown;
 pub use types::{parse_plain_type, parse_type};
 
-use self::place::Notes;
-
-/// A batch holds about so much text, or so many rows.
-const BATCH_BYTES: usize = 4 << 20;
-const BATCH_ROWS: usize = 8192;
-/// A wide file has fewer rows in a batch.
-const BATCH_CELLS: usize = 1 << 20;
-
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+use self::pass::{FirstPass, OpenFile, ReadBatch};
 
 /// Text files whose columns and types are known, united by column name.
 pub struct Import {
-    pub schema: SchemaRef,
-    pub rows: u64,
-    /// For each file, how many rows there are up to its end. No batch has rows of two.
-    pub file_ends: Vec<u64>,
-    /// What was skipped, renamed or kept as text, each with the flag that would change that.
-    pub notes: Vec<String>,
-    /// The rows, which are read only as they are asked for.
-    pub batches: Batches,
+    schema: SchemaRef,
+    file_rows: Vec<u64>,
+    is_whole: bool,
+    notes: Vec<Note>,
+    open_file: OpenFile,
 }
 
 impl Import {
     /// Reads all of the files once, to find the types.
-    pub fn open(files: Vec<TextFile>, options: ImportOptions) -> Result<Self> {
+    pub fn open(files: Vec<TextFile>, options: TextOptions) -> Result<Self> {
         let first = files.first().ok_or_else(|| Error::invalid("there is no file to read"))?;
-        let is_json = |file: &TextFile| file.syntax == Syntax::JsonLines;
-        if let Some(other) = files.iter().find(|file| is_json(file) != is_json(first)) {
-            let error = Error::invalid("CSV and JSON Lines cannot be mixed in one command");
-            return Err(error.with_file(&other.name));
+        let is_csv = first.format().is_csv();
+        if let Some(other) = files.iter().find(|file| file.format().is_csv() != is_csv) {
+            return Err(
+                Error::invalid("CSV and JSON Lines cannot be mixed").with_file(other.name())
+            );
         }
-        let import = if is_json(first) { json::import } else { csv::import };
-        let marks_given = options.marks_given;
-        let import = import(files, Arc::new(options))?;
-        Ok(if marks_given { Self { schema: with_given(&import.schema), ..import } } else { import })
+        let mut pass = FirstPass { head: options.head, ..FirstPass::default() };
+        let import = if is_csv { csv::import } else { json::import };
+        let (schema, open_file) = import(files, Arc::new(options), &mut pass)?;
+        let FirstPass { file_rows, is_cut, notes, .. } = pass;
+        Ok(Self { schema, file_rows, is_whole: !is_cut, notes: notes.finish(), open_file })
     }
 
-    fn new(schema: SchemaRef, file_ends: Vec<u64>, notes: Notes, mut batches: Batches) -> Self {
-        let mut has_failed = false;
-        let until_failure = iter::from_fn(move || {
-            let batch = if has_failed { None } else { batches.next() }?;
-            has_failed = batch.is_err();
-            Some(batch)
-        });
-        let rows = file_ends.last().copied().unwrap_or(0);
-        Self {
-            schema,
-            rows,
-            file_ends,
-            notes: notes.into_lines(),
-            batches: Box::new(until_failure),
-        }
+    /// The columns of all files.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
     }
-}
 
-fn rows_in_a_batch(cells_in_a_row: usize) -> usize {
-    (BATCH_CELLS / cells_in_a_row).clamp(1, BATCH_ROWS)
-}
+    /// How many rows there are, unless only the [start](TextOptions::head) was read.
+    pub fn num_rows(&self) -> Option<u64> {
+        self.is_whole.then(|| self.file_rows.iter().sum())
+    }
 
-/// The batches of each file in turn. Only one is open at a time.
-fn in_turn<F: 'static, R: FnMut() -> Result<Option<RecordBatch>> + 'static>(
-    files: Vec<F>,
-    open: impl Fn(F) -> Result<R> + 'static,
-) -> Batches {
-    Box::new(files.into_iter().flat_map(move |file| {
-        let mut reader = open(file);
+    /// What was skipped, renamed or kept as text, each with the option that would change that.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// The rows of the file at this position. They end after an error.
+    pub fn batches(&self, file: usize) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        self.read(file, false)
+    }
+
+    /// The same, with a last column that says [what each row gives](colfmt_common::given).
+    pub fn marked_batches(
+        &self,
+        file: usize,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        self.read(file, true)
+    }
+
+    fn read(
+        &self,
+        file: usize,
+        is_marked: bool,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        let mut rows_left = self.file_rows.get(file).map_or(0, |&rows| rows as usize);
+        let mut reader = (rows_left > 0).then(|| (self.open_file)(file, is_marked));
         iter::from_fn(move || {
-            reader.as_mut().map_err(|error| error.clone()).and_then(|next| next()).transpose()
+            let next = |mut read: ReadBatch| Ok((read(rows_left)?, read));
+            let (batch, read) = match reader.take()?.and_then(next) {
+                Ok((batch, read)) => (batch?, read),
+                Err(error) => return Some(Err(error)),
+            };
+            rows_left -= batch.num_rows();
+            reader = (rows_left > 0).then_some(Ok(read));
+            Some(Ok(batch))
         })
-    }))
+    }
 }

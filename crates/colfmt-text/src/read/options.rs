@@ -1,12 +1,14 @@
 //! What a user says about text where the text itself cannot.
 
 use std::collections::{BTreeMap, HashSet};
+use std::str::FromStr;
 
 use arrow_schema::{Field, Fields};
+use colfmt_common::format::Format;
 use colfmt_common::names::unknown_column;
-use colfmt_common::{Error, Limits, Result};
+use colfmt_common::{Error, Hint, Limits, Result};
 use colfmt_core::limits::check_limit;
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 
 use super::number::DecimalMark;
 use super::types::readable;
@@ -16,70 +18,143 @@ const OTHER_COLUMNS: &str = "*";
 /// About the memory that is taken for a column or field, beside its path.
 const FIELD_BYTES: usize = 1 << 10;
 
-/// Each field is the flag of the same name.
-#[derive(Clone, Debug)]
-pub struct ImportOptions {
-    /// Types, by the dotted path of a column or field.
-    pub types: BTreeMap<String, Field>,
-    /// See [`Self::adopt_types`].
-    pub expected: BTreeMap<String, Field>,
-    /// Whether the rows get one more column, which says what each leaves out; for an upsert.
-    pub marks_given: bool,
-    /// A byte-order mark overrules it.
-    pub encoding: &'static Encoding,
-    pub date_formats: Vec<String>,
-    pub max_record_bytes: usize,
-    pub limits: Limits,
-    pub delimiter: Option<u8>,
-    pub quotes: Quotes,
-    pub skip_lines: Option<u64>,
-    pub ignore_lines: Vec<u64>,
-    pub has_header: bool,
-    pub keep_empty_rows: bool,
-    /// Each is `WORD`, `COLUMN=WORD` or `*=WORD`.
-    pub nulls: Vec<String>,
-    pub decimal_mark: Option<DecimalMark>,
+/// How CSV and JSON Lines are read. By default, all is found from the text.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct TextOptions {
+    pub(super) encoding: Option<&'static Encoding>,
+    pub(super) date_formats: Vec<String>,
+    pub(super) skip_lines: Option<u64>,
+    pub(super) ignore_lines: Vec<u64>,
+    pub(super) max_record_size: Option<u64>,
+    pub(super) delimiter: Option<u8>,
+    pub(super) quotes: Option<Quotes>,
+    pub(super) no_header: bool,
+    pub(super) nulls: Vec<String>,
+    pub(super) decimal_mark: Option<DecimalMark>,
+    pub(super) keep_empty_rows: bool,
+    pub(super) head: Option<u64>,
+    pub(super) types: BTreeMap<String, Field>,
+    pub(super) expected: BTreeMap<String, Field>,
+    pub(super) limits: Limits,
 }
 
-/// How a quote is written inside a quoted field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quotes {
-    Double,
-    Backslash,
-    /// No field is quoted, and a quote is a character like any other.
-    None,
-}
+impl TextOptions {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
 
-impl Default for ImportOptions {
-    fn default() -> Self {
-        Self {
-            types: BTreeMap::new(),
-            expected: BTreeMap::new(),
-            marks_given: false,
-            encoding: UTF_8,
-            date_formats: Vec::new(),
-            max_record_bytes: 128 << 20,
-            limits: Limits::default(),
-            delimiter: None,
-            quotes: Quotes::Double,
-            skip_lines: None,
-            ignore_lines: Vec::new(),
-            has_header: true,
-            keep_empty_rows: false,
-            nulls: Vec::new(),
-            decimal_mark: None,
+    /// The encoding of text without a byte-order mark. The default is UTF-8.
+    pub fn encoding(self, encoding: &'static Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
+    }
+
+    /// Adds a form of dates that could be read in several ways, such as `%d/%m/%Y`.
+    pub fn date_format(mut self, format: impl Into<String>) -> Self {
+        self.date_formats.push(format.into());
+        self
+    }
+
+    /// How many lines come before the header or the first record. The default is a CSV's title.
+    pub fn skip_lines(self, count: u64) -> Self {
+        Self { skip_lines: Some(count), ..self }
+    }
+
+    /// Drops the record that starts on this line, counted from 1. Call it for each such line.
+    pub fn ignore_lines(mut self, line: u64) -> Self {
+        self.ignore_lines.push(line);
+        self
+    }
+
+    /// The largest row or object in bytes, up to 1 GiB. The default is 128 MiB.
+    pub fn max_record_size(self, bytes: u64) -> Self {
+        Self { max_record_size: Some(bytes), ..self }
+    }
+
+    /// CSV's delimiter, in ASCII. The default is whichever of `,`, `;`, `|` and tab fits.
+    pub fn delimiter(self, delimiter: u8) -> Self {
+        Self { delimiter: Some(delimiter), ..self }
+    }
+
+    /// How CSV writes a quote inside quotes. The default is [`Quotes::Double`].
+    pub fn quotes(self, quotes: Quotes) -> Self {
+        Self { quotes: Some(quotes), ..self }
+    }
+
+    /// Whether CSV's first row has the names. If not, they are `column_1`, `column_2` and so on.
+    pub fn header(self, has_header: bool) -> Self {
+        Self { no_header: !has_header, ..self }
+    }
+
+    /// Adds a word that means no value in CSV: `NA`, or `price=NA` for one column.
+    pub fn null(mut self, word: impl Into<String>) -> Self {
+        self.nulls.push(word.into());
+        self
+    }
+
+    /// CSV's decimal mark. The other one, and spaces, may then stand between thousands.
+    pub fn decimal_mark(self, mark: DecimalMark) -> Self {
+        Self { decimal_mark: Some(mark), ..self }
+    }
+
+    /// Whether a row of bare delimiters, or a blank line of a one-column file, is a row of nulls.
+    pub fn keep_empty_rows(self, keep: bool) -> Self {
+        Self { keep_empty_rows: keep, ..self }
+    }
+
+    /// Reads only the start of a large input, with at least so many rows, for a quick look. The
+    /// types then come from that start, and a note says so.
+    pub fn head(self, rows: u64) -> Self {
+        Self { head: Some(rows), ..self }
+    }
+
+    /// Fails if an option is set that `format` has no use for.
+    pub fn check_format(&self, format: Format) -> Result<()> {
+        let options = [
+            ("delimiter", self.delimiter.is_some(), format.is_csv()),
+            ("quotes", self.quotes.is_some(), format.is_csv()),
+            ("header", self.no_header, format.is_csv()),
+            ("null", !self.nulls.is_empty(), format.is_csv()),
+            ("decimal_mark", self.decimal_mark.is_some(), format.is_csv()),
+            ("keep_empty_rows", self.keep_empty_rows, format.is_csv()),
+            ("encoding", self.encoding.is_some(), format.is_text()),
+            ("date_format", !self.date_formats.is_empty(), format.is_text()),
+            ("skip_lines", self.skip_lines.is_some(), format.is_text()),
+            ("ignore_lines", !self.ignore_lines.is_empty(), format.is_text()),
+            ("max_record_size", self.max_record_size.is_some(), format.is_text()),
+        ];
+        match options.into_iter().find(|&(_, is_set, applies)| is_set && !applies) {
+            Some((option, ..)) => Err(Error::invalid(format_args!("the source is {format}"))
+                .with_hint(Hint::new("leave out", option))),
+            None => Ok(()),
         }
     }
 }
 
-impl ImportOptions {
-    /// Lets the types of the `columns` of the table that the rows are for take the place of inference.
-    pub fn adopt_types(&mut self, columns: &Fields) {
-        let typed =
-            columns.iter().filter_map(|field| Some((field.name().clone(), readable(field)?)));
-        self.expected = typed.collect();
+/// What `colfmt::OpenOptions` sets from its own settings, which hold for every format.
+impl TextOptions {
+    /// Gives the column or field at this dotted path the type of `field`; `*` is all other columns.
+    pub fn column_type(mut self, path: impl Into<String>, field: Field) -> Self {
+        self.types.insert(path.into(), field);
+        self
     }
 
+    /// Reads the columns of these names in the types that a table has for them. Unlike
+    /// [`Self::column_type`], it refuses a number that looks like a code or would be rounded.
+    pub fn expect_types(mut self, columns: &Fields) -> Self {
+        let typed = columns.iter().filter_map(|it| Some((it.name().clone(), readable(it)?)));
+        self.expected.extend(typed);
+        self
+    }
+
+    /// Bounds on the depth of JSON and on the number of fields.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+}
+
+impl TextOptions {
     /// The type that is not left to inference, as a field without its name.
     pub(super) fn stated_type(&self, path: &str, is_column: bool) -> Option<Field> {
         let of_column = || self.types.get(OTHER_COLUMNS).or_else(|| self.expected.get(path));
@@ -102,7 +177,7 @@ impl ImportOptions {
         let is_unused = |null: &&String| columns.iter().all(|name| null_word(null, name).is_none());
         match self.nulls.iter().find(is_unused).and_then(|null| null.split_once('=')) {
             Some((name, _)) => {
-                Err(unknown_column(name, columns.iter().copied(), None).context("--null"))
+                Err(unknown_column(name, columns.iter().copied(), None).context("a word for null"))
             }
             None => Ok(()),
         }
@@ -119,7 +194,9 @@ impl ImportOptions {
     pub(super) fn check_types(&self, paths: &[&str]) -> Result<()> {
         let known: HashSet<&str> = paths.iter().copied().chain([OTHER_COLUMNS]).collect();
         match self.types.keys().find(|name| !known.contains(name.as_str())) {
-            Some(name) => Err(unknown_column(name, paths.iter().copied(), None).context("--type")),
+            Some(name) => {
+                Err(unknown_column(name, paths.iter().copied(), None).context("a stated type"))
+            }
             None => Ok(()),
         }
     }
@@ -132,9 +209,43 @@ fn null_word<'a>(null: &'a str, column: &str) -> Option<&'a str> {
     is_bare.then_some(null).or_else(|| after(column)).or_else(|| after(OTHER_COLUMNS))
 }
 
+/// How a quote is written inside a quoted field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Quotes {
+    /// As `""`.
+    #[default]
+    Double,
+    /// As `\"`.
+    Backslash,
+    /// No field is quoted, and a quote is a character like any other.
+    None,
+}
+
+impl FromStr for Quotes {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "double" => Ok(Self::Double),
+            "backslash" => Ok(Self::Backslash),
+            "none" => Ok(Self::None),
+            _ => Err(Error::invalid(format!("quotes are double, backslash or none, not {name:?}"))),
+        }
+    }
+}
+
 /// An encoding by one of its names in the WHATWG Encoding Standard.
 pub fn parse_encoding(name: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
         Error::invalid("an encoding is named like windows-1252, shift_jis, gbk or utf-16le")
     })
+}
+
+/// One ASCII character, or the word `tab`.
+pub fn parse_delimiter(text: &str) -> Result<u8> {
+    match *text.as_bytes() {
+        _ if matches!(text, "tab" | "\\t") => Ok(b'\t'),
+        [byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err(Error::invalid("a delimiter is tab, or one ASCII character other than a quote")),
+    }
 }

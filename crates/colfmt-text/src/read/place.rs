@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use colfmt_common::Error;
+use colfmt_common::{Error, Hint, Note};
 
 /// More notes than these would hide the rows on a screen.
 const MAX_NOTES: usize = 20;
@@ -30,22 +30,29 @@ impl Display for Place<'_> {
 /// What the user should know about how the text was read.
 #[derive(Default)]
 pub struct Notes {
-    lines: Vec<String>,
+    notes: Vec<Note>,
     left_out: usize,
 }
 
 impl Notes {
-    pub fn add(&mut self, place: impl Display, message: impl Display) {
-        if self.lines.len() < MAX_NOTES {
-            self.lines.push(format!("{place}: {message}"));
+    pub fn add(
+        &mut self,
+        place: impl Display,
+        message: impl Display,
+        hints: impl IntoIterator<Item = Hint>,
+    ) {
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(Note::new(format_args!("{place}: {message}"), hints));
         } else {
             self.left_out += 1;
         }
     }
 
-    pub fn into_lines(mut self) -> Vec<String> {
-        self.lines.extend((self.left_out > 0).then(|| format!("and {} more", self.left_out)));
-        self.lines
+    pub fn finish(mut self) -> Vec<Note> {
+        if self.left_out > 0 {
+            self.notes.push(Note::new(format_args!("and {} more", self.left_out), []));
+        }
+        self.notes
     }
 }
 

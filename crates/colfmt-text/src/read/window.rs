@@ -1,37 +1,46 @@
 //! The part of a file that is being read, as UTF-8, and the line that it starts on.
+//!
+//! It calls encoding_rs itself, because `encoding_rs_io` replaces malformed bytes without an error.
 
 use std::fmt::Display;
 use std::io::Read;
 
-use colfmt_common::{Error, ErrorKind, Result};
-use encoding_rs::{Decoder, DecoderResult};
+use colfmt_common::{Error, ErrorKind, Hint, Result};
+use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use memchr::memchr2_iter;
 
+use super::options::TextOptions;
 use super::place::Place;
-use super::{ImportOptions, TextFile};
 
 pub const STEP_BYTES: usize = 256 << 10;
+const DEFAULT_RECORD_BYTES: u64 = 128 << 20;
+/// A batch of such records must fit 32-bit offsets.
+const MAX_RECORD_BYTES: u64 = 1 << 30;
 
-/// The length of the piece that some text starts with, and what it is; `None` if it may go on.
-pub type Found<T> = Result<Option<(usize, T)>, Fault>;
+/// The length of the record or gap that some text starts with, and what it is; `None` if it may go on.
+pub type Scanned<T> = Result<Option<(usize, T)>, SyntaxError>;
 
 /// A mistake at a byte of the text that was searched.
-pub struct Fault {
+pub struct SyntaxError {
     pub at: usize,
     pub error: Error,
 }
 
-impl Fault {
-    pub fn at<T>(at: usize, message: impl Display) -> Result<T, Self> {
-        Err(Self { at, error: Error::invalid(message) })
+impl SyntaxError {
+    pub fn new(at: usize, message: impl Display) -> Self {
+        Self { at, error: Error::invalid(message) }
+    }
+
+    pub fn with_hint(self, hint: Hint) -> Self {
+        Self { error: self.error.with_hint(hint), ..self }
     }
 }
 
 pub struct Window {
     pub file: String,
-    /// The line of the next piece.
+    /// The line of the next record.
     pub line: u64,
-    source: Box<dyn Read>,
+    source: Box<dyn Read + Send>,
     decoder: Decoder,
     text: String,
     start: usize,
@@ -48,28 +57,19 @@ enum Beyond {
 }
 
 impl Window {
-    pub fn open(file: &TextFile, options: &ImportOptions) -> Result<Self> {
+    pub fn new(file: &str, source: Box<dyn Read + Send>, options: &TextOptions) -> Result<Self> {
+        let max_record_size = options.max_record_size.unwrap_or(DEFAULT_RECORD_BYTES);
         let mut window = Self {
-            file: file.name.clone(),
+            file: file.to_owned(),
             line: 1,
-            source: file.bytes().map_err(|error| Error::from(error).with_file(&file.name))?,
-            decoder: options.encoding.new_decoder(),
+            source,
+            decoder: options.encoding.unwrap_or(UTF_8).new_decoder(),
             text: String::new(),
             start: 0,
             beyond: Beyond::More,
-            max_record_bytes: options.max_record_bytes,
+            max_record_bytes: max_record_size.min(MAX_RECORD_BYTES) as usize,
         };
-        window.grow()?;
-        if window.text.bytes().take(8).any(|byte| byte == 0) {
-            let message = "it starts with NUL characters, so it is not text; \
-                           for UTF-16 without a byte-order mark, pass --encoding utf-16le";
-            return Err(window.place(0).error(message));
-        }
-        if window.text.starts_with("```") {
-            let message = "this is a Markdown code fence; remove it and the one at the end";
-            return Err(window.place(0).error(message));
-        }
-        Ok(window)
+        window.grow().map(|()| window)
     }
 
     /// Shows `look` ever more text, and whether that is all, until it has an answer.
@@ -82,10 +82,10 @@ impl Window {
         }
     }
 
-    /// The next piece that `find` marks off, with its first line. It must not end inside a CRLF.
+    /// The next text that `find` marks off, with its first line. It must not end inside a CRLF.
     pub fn next<T>(
         &mut self,
-        mut find: impl FnMut(&str, bool) -> Found<T>,
+        mut find: impl FnMut(&str, bool) -> Scanned<T>,
     ) -> Result<Option<(u64, &str, T)>> {
         if self.peek(|text, is_all| (is_all || !text.is_empty()).then_some(text.is_empty()))? {
             return Ok(None);
@@ -93,7 +93,8 @@ impl Window {
         let found = self.peek(|text, is_all| find(text, is_all).transpose())?;
         let (length, what) = found.map_err(|fault| fault.error.with_file(self.place(fault.at)))?;
         self.check_size(length)?;
-        let (line, piece) = (self.line, &self.text[self.start..][..length]);
+        let line = self.line;
+        let piece = &self.text[self.start..][..length];
         self.line += line_breaks(piece.as_bytes());
         self.start += length;
         Ok(Some((line, piece, what)))
@@ -115,12 +116,10 @@ impl Window {
         if record_bytes <= self.max_record_bytes {
             return Ok(());
         }
-        let message = format_args!(
-            "the record is over the limit of {} bytes; \
-             unless a quote or a bracket is left open, pass a larger --max-record-size",
-            self.max_record_bytes
-        );
-        Err(Error::new(ErrorKind::Limit, message).with_file(self.place(0)))
+        let cause = format_args!("the record is over the limit of {} bytes", self.max_record_bytes);
+        let advice = "unless a quote or a bracket is left open, pass a larger";
+        let error = Error::new(ErrorKind::Limit, cause).with_file(self.place(0));
+        Err(error.with_hint(Hint::new(advice, "max_record_size")))
     }
 
     /// At least doubles the text, so that searching a long record again and again takes linear time.
@@ -128,10 +127,9 @@ impl Window {
         self.text.drain(..self.start);
         self.start = 0;
         if self.beyond != Beyond::More {
-            return Err(self.place(self.text.len()).error(format_args!(
-                "the text is not {}; pass its encoding, as in --encoding windows-1252",
-                self.decoder.encoding().name()
-            )));
+            let cause = format_args!("the text is not {}", self.decoder.encoding().name());
+            let hint = Hint::new("pass its encoding, as in", "encoding").value("windows-1252");
+            return Err(self.place(self.text.len()).error(cause).with_hint(hint));
         }
         self.check_size(self.text.len())?;
         let wanted = STEP_BYTES.max(self.text.len());

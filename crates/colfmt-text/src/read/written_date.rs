@@ -8,7 +8,7 @@
 
 use chrono::Month;
 
-use super::moment::{Moment, clock, days_since_1970, offset_seconds};
+use super::datetime::{ParsedDateTime, clock, days_since_1970, offset_seconds};
 use super::number::is_digits;
 
 /// Which of two small numbers before the year is the day.
@@ -71,18 +71,18 @@ impl<'a> WrittenDate<'a> {
     }
 
     /// The moment, if it has a century, and this is a day of the calendar.
-    pub fn moment(&self, order: Option<DayOrder>) -> Option<Moment> {
+    pub fn datetime(&self, order: Option<DayOrder>) -> Option<ParsedDateTime> {
         let places = self.places.or(order.map(places_in))?;
         let days = self.days(places).filter(|_| self.parts[places[0]].len() == 4)?;
         let time = self.time.as_ref();
-        Some(Moment::new(
+        Some(ParsedDateTime::new(
             days,
             time.map(|time| time.nanoseconds),
             time.and_then(|time| time.offset),
         ))
     }
 
-    /// Each `--date-format` that reads it.
+    /// Each date format that reads it.
     pub fn formats(&self) -> Vec<String> {
         let readings = self.places.map_or(ORDERS.map(places_in).to_vec(), |places| vec![places]);
         let readings = readings.into_iter().filter(|&places| self.days(places).is_some());
@@ -170,8 +170,8 @@ pub struct DayOrders {
 
 impl DayOrders {
     /// Adds a date that needs an order. Returns one of its readings, if it has any.
-    pub fn add(&mut self, date: &WrittenDate) -> Option<Moment> {
-        let readings = ORDERS.map(|order| date.moment(Some(order)));
+    pub fn add(&mut self, date: &WrittenDate) -> Option<ParsedDateTime> {
+        let readings = ORDERS.map(|order| date.datetime(Some(order)));
         let [day_first, month_first] = readings;
         let reading = day_first.or(month_first)?;
         let is_alike = self.gap.get_or_insert_with(|| date.gaps[0].to_owned()) == date.gaps[0];

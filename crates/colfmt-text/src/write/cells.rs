@@ -18,6 +18,7 @@ use super::scalar;
 pub type PushScalar<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Notation + 'a>;
 type ByRow<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
 
+/// What a scalar's text is like.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Notation {
     /// A finite number or a boolean, as JSON writes them.
@@ -28,6 +29,7 @@ pub enum Notation {
 
 /// An array, ready to have its values written one by one.
 pub struct Cells<'a> {
+    /// The name of its column or field.
     pub name: &'a str,
     nulls: Option<&'a NullBuffer>,
     values: Values<'a>,
@@ -48,30 +50,41 @@ enum Values<'a> {
 
 /// One value.
 pub enum Cell<'c, 'a> {
+    /// No value.
     Null,
+    /// A number, a time or the like: the function that prints it, and the row to pass to that.
     Scalar(&'c PushScalar<'a>, usize),
+    /// Text.
     Text(&'a str),
     /// Text that is declared to be JSON.
     Json(&'a str),
+    /// Bytes.
     Bytes(&'a [u8]),
+    /// The items of all lists, and which of them this one has.
     List(&'c Cells<'a>, Range<usize>),
+    /// A struct's fields, and its row in them.
     Struct(&'c [Cells<'a>], usize),
+    /// A map.
     Map {
+        /// The keys of all maps.
         keys: &'c Cells<'a>,
+        /// Their values.
         values: &'c Cells<'a>,
+        /// Which of them this one has.
         entries: Range<usize>,
     },
 }
 
 impl<'a> Cells<'a> {
-    pub fn has_scalars(&self) -> bool {
+    pub(super) fn has_scalars(&self) -> bool {
         matches!(self.values, Values::Scalar(_))
     }
 
-    pub fn may_have_text(&self) -> bool {
+    pub(super) fn may_have_text(&self) -> bool {
         matches!(self.values, Values::Text(_) | Values::Json(_) | Values::Indirect(..))
     }
 
+    /// Each of `arrays`, with its field.
     pub fn of_fields(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Result<Vec<Self>> {
         fields.iter().zip(arrays).map(|(field, array)| Self::new(field, array)).collect()
     }
@@ -85,6 +98,7 @@ impl<'a> Cells<'a> {
         Ok(Self { name: field.name(), nulls: array.nulls(), values })
     }
 
+    /// The value in this row.
     #[inline]
     pub fn get(&self, row: usize) -> Cell<'_, 'a> {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {

@@ -9,11 +9,14 @@ use super::formulas::{Formulas, needs_defusing};
 use super::json;
 use super::scalar::push_hex;
 
+/// How CSV is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CsvStyle {
+    /// What stands between fields, in ASCII.
     pub delimiter: u8,
     /// It is for numbers in fields of their own, not for those in nested values.
     pub decimal_comma: bool,
+    /// What becomes of text that a spreadsheet would run.
     pub formulas: Formulas,
 }
 
@@ -55,7 +58,8 @@ impl CsvStyle {
     }
 
     fn push_field(self, cell: Cell, columns: usize, out: &mut Vec<u8>) {
-        let (start, is_defused) = (out.len(), self.formulas == Formulas::Defuse);
+        let start = out.len();
+        let is_defused = self.formulas == Formulas::Defuse;
         match cell {
             Cell::Null => return,
             Cell::Scalar(push, row) => {

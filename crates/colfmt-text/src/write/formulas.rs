@@ -1,6 +1,6 @@
 //! Text that a spreadsheet would take for a formula, which can call programs and leak other cells.
 
-use colfmt_common::{Error, Result};
+use colfmt_common::{Error, Hint, Result};
 
 use super::cells::{Cell, Cells};
 use crate::read::{Number, shown};
@@ -10,6 +10,7 @@ const SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 /// What is to become of such text in CSV.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Formulas {
+    /// It is written as it is.
     Keep,
     /// A `'` is put before it.
     Defuse,
@@ -56,9 +57,7 @@ pub fn check_column(column: &Cells, rows: usize, rows_before: u64) -> Result<()>
 }
 
 fn refusal(what: &str, text: &str) -> Error {
-    Error::invalid(format_args!(
-        "a spreadsheet would run {what} {}, as a formula; pass --spreadsheet-safe to put a ' \
-         before such text, or --exact to write it as it is",
-        shown(text)
-    ))
+    Error::invalid(format_args!("a spreadsheet would run {what} {}, as a formula", shown(text)))
+        .with_hint(Hint::new("to put a ' before such text, pass", "spreadsheet_safe").value(true))
+        .with_hint(Hint::new("to write it as it is, pass", "exact").value(true))
 }

@@ -15,8 +15,8 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-pub use cells::{Cell, Cells};
-use colfmt_common::Result;
+pub use cells::{Cell, Cells, Notation};
+use colfmt_common::{Hint, Note, Result};
 pub use compress::Compressor;
 pub use csv::{CsvStyle, push_text};
 pub use formulas::Formulas;
@@ -32,7 +32,9 @@ const TILE_ROWS: usize = 32;
 /// A format with one row to a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextFormat {
+    /// CSV with a header and line feeds.
     Csv(CsvStyle),
+    /// One JSON object a row.
     JsonLines,
 }
 
@@ -101,16 +103,15 @@ impl<W: Write> TextWriter<W> {
     }
 
     /// What the user must be told, if some rows so far will not read back as they were.
-    pub fn note(&self) -> Option<String> {
-        let outcome = match self.columns {
-            1 => "CSV spells as empty text in a lone text column",
-            _ => "reads back from CSV of only text columns only with --keep-empty-rows",
-        };
+    pub fn note(&self) -> Option<Note> {
+        let row = format!("row {} is the first with only nulls", self.unmarked_row?);
         let advice = "JSON Lines keeps such rows as they are";
-        Some(format!(
-            "row {} is the first with only nulls, which {outcome}; {advice}",
-            self.unmarked_row?
-        ))
+        let keep = Hint::new("to read it back, pass", "keep_empty_rows").value(true);
+        let (outcome, hint) = match self.columns {
+            1 => ("CSV spells as empty text in a lone text column", None),
+            _ => ("readers skip in CSV of only text columns", Some(keep)),
+        };
+        Some(Note::new(format_args!("{row}, which {outcome}; {advice}"), hint))
     }
 
     fn write_tiles(&mut self, columns: &[Cells], rows: usize) -> Result<()> {
@@ -136,6 +137,7 @@ impl<W: Write> TextWriter<W> {
         if self.text.len() < CHUNK_BYTES { Ok(()) } else { self.send() }
     }
 
+    /// The sink, which has been given all rows.
     pub fn into_sink(self) -> W {
         self.sink
     }

@@ -96,9 +96,12 @@ fn decimals<T: DecimalType<Native: Display>>(array: &dyn Array, scale: i8) -> Pu
     })
 }
 
+/// Appends `bytes` in lower-case hexadecimal.
 pub fn push_hex(bytes: &[u8], out: &mut Vec<u8>) {
-    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
-    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+    let start = out.len();
+    out.resize(start + 2 * bytes.len(), 0);
+    // It fails only for another length.
+    let _ = hex::encode_to_slice(bytes, &mut out[start..]);
 }
 
 fn push_uuid(bytes: &[u8], out: &mut Vec<u8>) -> Notation {

@@ -1,6 +1,6 @@
 //! A sink that knows how much it has taken.
 
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 
 use colfmt_io::storage::AtomicOutput;
 
@@ -27,6 +27,10 @@ impl Counted<AtomicOutput> {
 impl<W: Write> Write for Counted<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.sink.write(bytes).inspect(|&taken| self.bytes += taken as u64)
+    }
+
+    fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.sink.write_vectored(slices).inspect(|&taken| self.bytes += taken as u64)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use arrow_schema::SortOptions;
 use colfmt_arrow::write::ParquetOptions;
 use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
+use colfmt_common::format::Format;
 use colfmt_io::storage::{IfExists, StorageOptions, add_storage_options};
 
 use super::Mode;
-use super::shuffle::ShuffleOptions;
+use super::order::OrderOptions;
 use crate::Dataset;
 
 /// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
@@ -18,23 +19,35 @@ use crate::Dataset;
 /// map stands for every leaf inside it.
 ///
 /// ```
-/// use colfmt::write::{Compression, Profile};
-/// use colfmt::WriteOptions;
+/// use colfmt::format::Format;
+/// use colfmt::write::Compression;
 ///
-/// let archive = WriteOptions::new().compression(Compression::Zstd(9)).bloom(["id"]);
-/// let training = WriteOptions::new().profile(Profile::RandomAccess).max_file_size(1 << 30);
+/// let archive = colfmt::WriteOptions::new().compression(Compression::Zstd(9)).bloom(["id"]);
+/// assert_eq!(archive.format_for("a.parquet")?, Some(Format::Parquet));
+/// assert!(archive.format_for("a.csv").is_err()); // CSV has no Bloom filters
+/// # Ok::<(), colfmt::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct WriteOptions {
     pub(crate) parquet: ParquetOptions,
     pub(crate) partition_by: Vec<String>,
     pub(crate) max_file_size: Option<u64>,
-    /// See [`super::table::limit_pending_bytes`].
-    #[cfg(feature = "lance")]
+    /// A bound on what all columns of a Lance table together hold back for their next pages.
     pub(crate) pending_bytes: Option<usize>,
     pub(crate) mode: Mode,
-    pub(crate) shuffle: ShuffleOptions,
+    pub(crate) order: OrderOptions,
+    pub(crate) format: Option<Format>,
+    #[cfg(feature = "text")]
+    pub(crate) csv: super::destination::CsvOptions,
+    /// The name of an option that is set, and that only Parquet or only CSV has.
+    pub(crate) parquet_option: Option<&'static str>,
+    pub(crate) csv_option: Option<&'static str>,
+    pub(crate) renames: Vec<(String, String)>,
+    pub(crate) dropped_metadata: Vec<String>,
+    pub(crate) limit: Option<u64>,
+    /// Whether the rows are chosen columns, to which a pandas range index is not added.
+    pub(crate) omits_index: bool,
     /// The files that the rows are read from, as far as that is known.
     pub(crate) sources: Vec<PathBuf>,
     pub(crate) storage: StorageOptions,
@@ -43,23 +56,18 @@ pub struct WriteOptions {
 impl WriteOptions {
     /// The default settings.
     pub fn new() -> Self {
-        Self {
-            parquet: ParquetOptions::default(),
-            partition_by: Vec::new(),
-            max_file_size: None,
-            #[cfg(feature = "lance")]
-            pending_bytes: None,
-            mode: Mode::Create,
-            shuffle: ShuffleOptions::default(),
-            sources: Vec::new(),
-            storage: StorageOptions::new(),
-        }
+        Self::default()
+    }
+
+    /// The format, in place of the one that the destination's name says. A sink gets Parquet by default.
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
     }
 
     /// What the file is laid out for. The default is [`Profile::Compatible`].
     pub fn profile(mut self, profile: Profile) -> Self {
         self.parquet.profile = profile;
-        self
+        self.for_parquet("profile")
     }
 
     /// The codec. The default is zstd, which [`Profile::RandomAccess`] applies only to pages that
@@ -72,76 +80,100 @@ impl WriteOptions {
     /// The kind of data page. By default version 1 for [`Profile::Compatible`], else version 2.
     pub fn page_version(mut self, version: PageVersion) -> Self {
         self.parquet.page_version = Some(version);
-        self
+        self.for_parquet("page_version")
     }
 
     /// The most rows in a row group. The default is 1,048,576.
     pub fn row_group_rows(mut self, rows: usize) -> Self {
         self.parquet.row_group_rows = rows;
-        self
+        self.for_parquet("row_group_rows")
     }
 
     /// The encoded size at which a row group ends. The default is 128 MiB, or 256 for random access.
     pub fn row_group_bytes(mut self, bytes: usize) -> Self {
         self.parquet.row_group_bytes = Some(bytes);
-        self
+        self.for_parquet("row_group_bytes")
     }
 
     /// Gives a column this encoding, in place of the one that its data would get.
     pub fn column_encoding(mut self, column: impl Into<String>, encoding: Encoding) -> Self {
         self.parquet.column_encodings.push((column.into(), encoding));
-        self
+        self.for_parquet("column_encoding")
     }
 
     /// Gives a column a codec of its own.
     pub fn column_compression(mut self, column: impl Into<String>, codec: Compression) -> Self {
         self.parquet.column_compressions.push((column.into(), codec));
-        self
+        self.for_parquet("column_compression")
     }
 
     /// Adds Bloom filters for these columns, sized for at most 1% false positives.
     pub fn bloom(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.parquet.bloom_filters.extend(columns.into_iter().map(Into::into));
-        self
+        if self.parquet.bloom_filters.is_empty() { self } else { self.for_parquet("bloom") }
     }
 
     /// Records that the rows arrive sorted by this column; call it again for each further key.
-    /// It does not sort: a row that is out of order is an error.
+    /// Unlike [`Self::sort_by`] it does not sort: a row that is out of order is an error.
     pub fn sorted_by(mut self, column: impl Into<String>, order: SortOptions) -> Self {
         self.parquet.sorted_by.push((column.into(), order));
+        self.for_parquet("sorted_by")
+    }
+
+    /// Sorts the rows by this column, or field of a struct; call it again for each further key.
+    /// They wait until [`finish`](super::Writer::finish), on disk if need be. The sort is stable.
+    pub fn sort_by(mut self, column: impl Into<String>, order: SortOptions) -> Self {
+        self.order.sort_by.push((column.into(), order));
+        self
+    }
+
+    /// Writes at most so many rows. After a sort or a shuffle, they are the first in the new order.
+    pub fn limit(self, rows: u64) -> Self {
+        Self { limit: Some(rows), ..self }
+    }
+
+    /// Gives a top-level column another name. The other options take the new one.
+    pub fn rename(mut self, column: impl Into<String>, new_name: impl Into<String>) -> Self {
+        self.renames.push((column.into(), new_name.into()));
+        self
+    }
+
+    /// Leaves out this key of the schema's metadata.
+    pub fn drop_metadata(mut self, key: impl Into<String>) -> Self {
+        self.dropped_metadata.push(key.into());
         self
     }
 
     /// Writes the rows in a uniformly random order, which depends on `seed` and on their number
     /// alone. They wait until [`finish`](super::Writer::finish), on disk if need be.
     pub fn shuffle(mut self, seed: u64) -> Self {
-        self.shuffle.seed = Some(seed);
+        self.order.seed = Some(seed);
         self
     }
 
-    /// The memory that a [shuffled](Self::shuffle) write may take. The default is 1 GiB.
+    /// The memory that a sorted or shuffled write may take. The default is 1 GiB.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
-        self.shuffle.memory_limit = Some(bytes);
+        self.order.memory_limit = Some(bytes);
         self
     }
 
-    /// The folder in which the other rows of a [shuffle](Self::shuffle) wait. The default is the
+    /// The folder in which the other rows of a sort or a shuffle wait. The default is the
     /// destination's, or the temporary folder for a URL or a sink.
     pub fn spill_to(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.shuffle.spill_to = Some(folder.into());
+        self.order.spill_to = Some(folder.into());
         self
     }
 
     /// Writes a folder with a `column=value` folder for each value of these top-level columns.
     pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.partition_by.extend(columns.into_iter().map(Into::into));
-        self
+        if self.partition_by.is_empty() { self } else { self.for_parquet("partition_by") }
     }
 
     /// Writes a folder of files, each of at most this size unless one row is larger.
     pub fn max_file_size(mut self, bytes: u64) -> Self {
         self.max_file_size = Some(bytes);
-        self
+        self.for_parquet("max_file_size")
     }
 
     /// What to do if something is at the path. By default that is an error.
@@ -178,6 +210,10 @@ impl WriteOptions {
         self
     }
 
+    fn for_parquet(self, option: &'static str) -> Self {
+        Self { parquet_option: Some(option), ..self }
+    }
+
     pub(super) fn is_folder(&self) -> bool {
         self.has_folder_layout() || self.mode.keeps_rows()
     }
@@ -191,12 +227,6 @@ impl WriteOptions {
     }
 }
 
-impl Default for WriteOptions {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl fmt::Debug for WriteOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WriteOptions")
@@ -204,7 +234,8 @@ impl fmt::Debug for WriteOptions {
             .field("partition_by", &self.partition_by)
             .field("max_file_size", &self.max_file_size)
             .field("mode", &self.mode)
-            .field("shuffle", &self.shuffle)
+            .field("format", &self.format)
+            .field("order", &self.order)
             // The values are secrets.
             .field("storage_options", &self.storage.keys())
             .finish()

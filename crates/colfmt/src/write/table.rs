@@ -7,7 +7,7 @@ use colfmt_io::storage::Location;
 use colfmt_lance::Version;
 use colfmt_lance::table::{Folder, TableWriter, WriteMode};
 
-use super::{Mode, WriteOptions};
+use super::{Mode, WriteOptions, WriteSummary};
 use crate::dataset::lance::folder_at;
 use crate::{Error, Limits, OpenOptions, Result};
 
@@ -21,19 +21,14 @@ pub fn table_writer(
     folder_at(place, options)?.writer(schema, mode)
 }
 
-/// Bounds what all columns of a table together hold back for their next pages.
-pub fn limit_pending_bytes(options: WriteOptions, bytes: usize) -> WriteOptions {
-    WriteOptions { pending_bytes: Some(bytes), ..options }
-}
-
 /// Whether the write is to change a table that is there, whatever its name.
-pub(super) fn is_meant(location: &Location, options: &WriteOptions) -> bool {
-    let folder = Folder::new(location.clone(), Limits::default(), Default::default());
+pub(super) fn is_meant(path: &Path, options: &WriteOptions) -> bool {
+    let is_table =
+        |location| Folder::new(location, Limits::default(), Default::default()).is_table();
     matches!(options.mode, Mode::Append | Mode::Overwrite)
         && !options.has_folder_layout()
-        && (options.is_folder() || !location.to_string().ends_with(".parquet"))
         // What is wrong with the place, the writer of Parquet will say.
-        && folder.is_table().unwrap_or(false)
+        && Location::new(path, &options.storage).and_then(is_table).unwrap_or(false)
 }
 
 pub(super) fn start(
@@ -54,14 +49,16 @@ pub(super) fn start(
     let mode =
         mode.ok_or_else(|| Error::invalid("partitions and a file size limit are for Parquet"))?;
     let mut writer = folder.writer(schema, mode)?;
-    options.pending_bytes.into_iter().for_each(|bytes| writer.limit_pending_bytes(bytes));
+    if let Some(bytes) = options.pending_bytes {
+        writer.limit_pending_bytes(bytes);
+    }
     Ok(writer)
 }
 
-/// The number and the size of the data files.
-pub(super) fn finish(writer: TableWriter) -> Result<(usize, u64)> {
+pub(super) fn finish(writer: TableWriter) -> Result<WriteSummary> {
     let kept = writer.kept_fragments();
     let (_, version) = writer.commit_and_open()?;
     let fragments = version.fragments().get(kept..).unwrap_or_default();
-    Ok((fragments.len(), fragments.iter().map(|fragment| fragment.bytes()).sum()))
+    let bytes = fragments.iter().map(|fragment| fragment.bytes()).sum();
+    Ok(WriteSummary::of_files(fragments.len() as u64, bytes))
 }

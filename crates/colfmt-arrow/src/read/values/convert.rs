@@ -144,11 +144,11 @@ fn int96([nanoseconds @ .., a, b, c, d]: [u8; 12], unit: TimeUnit) -> Result<i64
     let ticks = i128::from(days * DAY_SECONDS) * i128::from(per_second)
         + i128::from(nanoseconds.div_euclid(1_000_000_000 / per_second));
     // Spark's sum overflows for its latest years, and the same overflow here undoes that.
-    ensure!(
-        unit == TimeUnit::Microsecond || i64::try_from(ticks).is_ok(),
-        "an INT96 timestamp lies outside the years 1677 to 2262 that nanoseconds reach; \
-         read it with --int96-unit us (the option `int96_unit`)"
-    );
+    if unit != TimeUnit::Microsecond && i64::try_from(ticks).is_err() {
+        let cause = "an INT96 timestamp lies outside the years 1677 to 2262 that nanoseconds reach";
+        let hint = colfmt_common::Hint::new("read it with", "int96_unit").value("us");
+        return Err(colfmt_common::Error::corrupt(cause).with_hint(hint));
+    }
     Ok(ticks as i64)
 }
 

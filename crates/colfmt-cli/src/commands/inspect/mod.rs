@@ -14,7 +14,7 @@ use colfmt::internal::Inspection;
 use colfmt::{Error, Result};
 use colfmt_scan::summary::{Bounds, SummaryOptions};
 
-use crate::report;
+use crate::report_error;
 use crate::source::Stored;
 use crate::terminal::count;
 use crate::text::{Cell, Cells, push_text};
@@ -70,11 +70,7 @@ impl Inspect {
         if found.failures.is_empty() {
             return Ok(());
         }
-        found
-            .failures
-            .iter()
-            .take(MAX_FAILURES)
-            .for_each(|error| report(&format!("error: {error}")));
+        found.failures.iter().take(MAX_FAILURES).for_each(report_error);
         let files = count(found.failures.len() as u64, "file");
         Err(Error::corrupt(format_args!("left out {files}; colfmt verify lists all problems")))
     }

@@ -3,8 +3,8 @@
 use arrow_schema::DataType;
 use clap::Args;
 use colfmt::Result;
+use colfmt::format::parse_plain_type;
 use colfmt::table::Version;
-use colfmt_text::parse_plain_type;
 
 use super::{Loading, Target, report_version};
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use chrono::{DateTime, SecondsFormat, Utc};
 use clap::Args;
 use colfmt::Result;
-use colfmt::internal::parse_size;
 use colfmt::table::{CompactOptions, Version, VersionInfo};
+use colfmt::units::parse_size;
 use serde_json::json;
 
 use super::{Target, report_version};
@@ -172,10 +172,10 @@ pub struct Cleanup {
     #[command(flatten)]
     target: Target,
     /// How old a version must be: 30s, 15m, 12h, 7d, 4w
-    #[arg(long, value_parser = parse_age, value_name = "AGE")]
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "AGE")]
     older_than: Duration,
     /// How long the files of an unfinished write are kept; no running write may be older
-    #[arg(long, value_parser = parse_age, value_name = "AGE", default_value = "7d")]
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "AGE", default_value = "7d")]
     grace: Duration,
 }
 
@@ -187,14 +187,4 @@ impl Cleanup {
         crate::report(&format!("removed {versions} and {files} ({bytes})"));
         Ok(())
     }
-}
-
-fn parse_age(text: &str) -> Result<Duration, &'static str> {
-    const UNITS: [(char, u64); 5] =
-        [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
-    let in_unit = |&(unit, seconds): &(char, u64)| {
-        text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds)
-    };
-    let seconds = UNITS.iter().find_map(in_unit);
-    seconds.map(Duration::from_secs).ok_or("give a whole number and one of s, m, h, d and w")
 }

@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use colfmt_common::Result;
+use colfmt_common::{Hint, Result};
 
-use super::chunk::Chunk;
-use super::layout::Layout;
-use super::record::Tidy;
-use crate::read::moment::Moment;
+use super::layout::CsvLayout;
+use super::record::Tokenizer;
+use crate::read::datetime::ParsedDateTime;
 use crate::read::number::Number;
 use crate::read::place::{Notes, Place, shown};
 use crate::read::window::Window;
@@ -30,29 +29,30 @@ impl Header {
         Self { names, text: None, named: width, is_all_quoted: true, renamings: vec![None; width] }
     }
 
-    pub fn read(window: &mut Window, layout: Layout, notes: &mut Notes) -> Result<Self> {
-        let (mut header, mut tidy) = (Self::absent(layout.width), Tidy::new(layout.width));
+    pub fn read(window: &mut Window, layout: CsvLayout, notes: &mut Notes) -> Result<Self> {
+        let mut header = Self::absent(layout.width);
+        let mut tokenizer = Tokenizer::new(layout.dialect, layout.width);
         if let Some((line, text, record)) =
-            window.next(|text, is_all| layout.dialect.scan(text, is_all, &mut tidy))?
+            window.next(|text, is_all| tokenizer.scan(text, is_all))?
         {
-            tidy.keep(line, layout.dialect);
+            tokenizer.keep(line, record);
             header.text = Some(text.trim_end().to_owned());
             header.named = record.text_reach;
             header.is_all_quoted = record.quoted_fields >= record.reach;
         }
-        let Some(chunk) = Chunk::new(tidy, Vec::new(), layout.dialect)? else { return Ok(header) };
+        let Some(chunk) = tokenizer.take_chunk()? else { return Ok(header) };
         let cells = (0..layout.width).flat_map(|index| chunk.column(index));
         let written: Vec<_> =
             cells.map(|(name, is_quoted)| if is_quoted { name } else { name.trim() }).collect();
-        let is_value =
-            |name: &&&str| Number::parse(name).is_some() || Moment::parse(name, &[]).is_some();
+        let is_value = |name: &&&str| {
+            Number::parse(name).is_some() || ParsedDateTime::parse(name, &[]).is_some()
+        };
         if let Some(value) = written.iter().find(is_value) {
-            let message = format_args!(
-                "this is taken as the header, though it has the value {}; \
-                 if it is not, pass --no-header or --skip-lines",
-                shown(value)
-            );
-            notes.add(Place { file: &window.file, line: layout.line }, message);
+            let message =
+                format!("this is taken as the header, though it has the value {}", shown(value));
+            let advice = "if it is not, pass";
+            let hints = [Hint::new(advice, "header").value(false), Hint::new(advice, "skip_lines")];
+            notes.add(Place { file: &window.file, line: layout.line }, message, hints);
         }
         header.name_distinctly(&written);
         Ok(header)

@@ -1,6 +1,5 @@
 //! CSV and TSV files into batches.
 
-mod chunk;
 mod header;
 mod layout;
 mod record;
@@ -15,50 +14,60 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use colfmt_common::given::{add_given, mark, marks_of_file};
 use colfmt_common::{Error, Result};
 
-use self::chunk::Chunk;
-use self::layout::Layout;
+use self::layout::CsvLayout;
+use self::record::Chunk;
 use self::rows::Rows;
-use super::column::{Texts, check_kept};
-use super::evidence::{Doubts, Evidence, Spelling};
+use super::column::{TextColumn, check_kept, conversion_error};
+use super::file::TextFile;
+use super::infer::{InputTraits, ValueFormat, ValueStats};
+use super::json;
+use super::options::TextOptions;
+use super::pass::{FirstPass, OpenFile, ReadBatch, rows_in_a_batch};
 use super::place::{Notes, Place};
 use super::types::{fixed_size_of_all, is_text, unnamed};
-use super::window::Window;
-use super::{Import, ImportOptions, TextFile, in_turn, json, rows_in_a_batch};
 
 /// What the first pass has found in all files so far.
 #[derive(Default)]
-struct Survey {
-    columns: Vec<(String, Evidence)>,
+struct CsvInference {
+    columns: Vec<(String, ValueStats)>,
     positions: HashMap<String, usize>,
-    files: Vec<Surveyed>,
-    rows: u64,
-    notes: Notes,
+    /// By their positions; an empty one is left out.
+    files: HashMap<usize, Arc<CsvFile>>,
 }
 
-struct Surveyed {
+struct CsvFile {
     file: TextFile,
-    layout: Layout,
+    layout: CsvLayout,
     /// Which column of the schema each of the file's is.
     columns: Vec<usize>,
     /// Where every field is quoted, `""` is the only way to write a null.
     quotes_tell_empty_from_null: bool,
 }
 
-pub fn import(files: Vec<TextFile>, options: Arc<ImportOptions>) -> Result<Import> {
-    let (mut survey, first) = (Survey::default(), files[0].name.clone());
-    let add = |file| survey.add(file, &options).map(|()| survey.rows);
-    let file_ends = files.into_iter().map(add).collect::<Result<_>>()?;
-    if survey.files.is_empty() {
-        return Err(Error::invalid("it is empty, so it has no columns").with_file(first));
+pub fn import(
+    files: Vec<TextFile>,
+    options: Arc<TextOptions>,
+    pass: &mut FirstPass,
+) -> Result<(SchemaRef, OpenFile)> {
+    let mut inference = CsvInference::default();
+    for file in &files {
+        if pass.begin_file() {
+            inference.add(file.clone(), &options, pass)?;
+        }
     }
-    let schema = survey.schema(&options)?;
-    let spellings: Vec<_> =
-        survey.columns.iter().map(|(_, seen)| seen.spelling(options.decimal_mark)).collect();
-    let batches = in_turn(survey.files, {
-        let schema = schema.clone();
-        move |surveyed| surveyed.reader(schema.clone(), spellings.clone(), options.clone())
-    });
-    Ok(Import::new(schema, file_ends, survey.notes, batches))
+    if inference.files.is_empty() {
+        return Err(Error::invalid("it is empty, so it has no columns").with_file(files[0].name()));
+    }
+    let schema = inference.schema(&options, &mut pass.notes)?;
+    let CsvInference { columns, files, .. } = inference;
+    let formats: Vec<_> =
+        columns.iter().map(|(_, seen)| seen.value_format(options.decimal_mark)).collect();
+    let own_schema = schema.clone();
+    let open = move |file, is_marked| {
+        let file = files[&file].clone();
+        file.reader(own_schema.clone(), formats.clone(), options.clone(), is_marked)
+    };
+    Ok((schema, Box::new(open)))
 }
 
 /// The text without the spaces around it, unless it stands for no value.
@@ -71,7 +80,7 @@ fn marks(
     chunk: &Chunk,
     source: Option<usize>,
     field: &Field,
-    options: &ImportOptions,
+    options: &TextOptions,
 ) -> Result<ArrayRef> {
     let rows = chunk.lines.len();
     let inner = match (field.data_type(), source) {
@@ -92,23 +101,30 @@ fn marks(
     )
 }
 
-impl Survey {
-    fn add(&mut self, file: TextFile, options: &Arc<ImportOptions>) -> Result<()> {
-        let mut window = Window::open(&file, options)?;
-        let Some(layout) = Layout::find(&mut window, file.syntax, options, &mut self.notes)? else {
-            self.notes.add(&file.name, "it is empty");
+impl CsvInference {
+    fn add(
+        &mut self,
+        file: TextFile,
+        options: &Arc<TextOptions>,
+        pass: &mut FirstPass,
+    ) -> Result<()> {
+        let mut window = file.open(options)?;
+        let Some(layout) = CsvLayout::find(&mut window, file.format(), options, &mut pass.notes)?
+        else {
+            pass.notes.add(file.name(), "it is empty", []);
             return Ok(());
         };
-        let place = Place { file: &file.name, line: layout.line };
+        let place = Place { file: file.name(), line: layout.line };
         options.check_width(layout.width, 0).map_err(|error| error.with_file(place))?;
-        let mut rows = Rows::new(window, layout, options.clone(), &mut self.notes)?;
+        let mut rows = Rows::new(window, layout, options.clone(), &mut pass.notes)?;
         let mut columns = Vec::new();
         loop {
             let chunk = rows.next(rows_in_a_batch(layout.width))?;
             for name in &rows.header.names[columns.len()..rows.seen.width] {
                 columns.push(self.position(name));
             }
-            let Some(chunk) = chunk else { break };
+            let is_taken = |chunk: &Chunk| pass.take(chunk.lines.len(), file.name());
+            let Some(chunk) = chunk.filter(is_taken) else { break };
             for (index, &column) in columns.iter().enumerate() {
                 let (name, seen) = &mut self.columns[column];
                 let null_words = options.null_words(name);
@@ -116,45 +132,45 @@ impl Survey {
                 let adopted_number = adopted.filter(|data_type| data_type.is_numeric());
                 for ((text, _), &line) in chunk.column(index).zip(&chunk.lines) {
                     let Some(text) = value(text, &null_words) else { continue };
-                    let place = Place { file: &file.name, line };
+                    let place = Place { file: file.name(), line };
                     seen.add_field(text, options, place);
                     if let Some(data_type) = adopted_number {
                         let checked = check_kept(text, true, data_type);
-                        checked.map_err(|cause| place.error(cause).with_column(&*name))?;
+                        checked.map_err(|error| error.with_file(place).with_column(&*name))?;
                     }
                 }
             }
         }
-        rows.report(&mut self.notes);
-        self.rows += rows.seen.rows;
+        rows.report(&mut pass.notes);
         let quotes_tell_empty_from_null = rows.seen.has_unquoted;
-        self.files.push(Surveyed { file, layout, columns, quotes_tell_empty_from_null });
+        let file = CsvFile { file, layout, columns, quotes_tell_empty_from_null };
+        self.files.insert(pass.file_rows.len() - 1, Arc::new(file));
         Ok(())
     }
 
     fn position(&mut self, name: &str) -> usize {
         *self.positions.entry(name.to_owned()).or_insert_with(|| {
-            self.columns.push((name.to_owned(), Evidence::default()));
+            self.columns.push((name.to_owned(), ValueStats::default()));
             self.columns.len() - 1
         })
     }
 
-    fn schema(&mut self, options: &ImportOptions) -> Result<SchemaRef> {
+    fn schema(&self, options: &TextOptions, notes: &mut Notes) -> Result<SchemaRef> {
         let names: Vec<_> = self.columns.iter().map(|(name, _)| name.as_str()).collect();
         options.check_types(&names)?;
         options.check_nulls(&names)?;
-        let any = |test: fn(&Evidence) -> bool| self.columns.iter().any(|(_, seen)| test(seen));
+        let any = |test: fn(&ValueStats) -> bool| self.columns.iter().any(|(_, seen)| test(seen));
         // Spreadsheets write semicolons where the comma is the decimal mark.
-        let has_semicolons = self.files.iter().any(|file| file.layout.dialect.delimiter == b';');
-        let about_points = any(Evidence::has_decimal_commas)
+        let has_semicolons = self.files.values().any(|file| file.layout.dialect.delimiter == b';');
+        let may_group_with_points = any(ValueStats::has_decimal_commas)
             || (has_semicolons && !any(|seen| seen.numbers.has_decimal_point));
-        let doubts = Doubts { about_points, about_rows: true };
+        let traits = InputTraits { may_group_with_points, may_have_other_rows: true };
         let fields = self.columns.iter().map(|(name, seen)| {
             let field = match options.stated_type(name, true) {
                 Some(stated) => {
-                    seen.check_readings(name, stated.data_type(), doubts).map(|()| stated)?
+                    seen.check_readings(name, stated.data_type(), traits).map(|()| stated)?
                 }
-                None => unnamed(seen.conclude(name, doubts, &mut self.notes)),
+                None => unnamed(seen.infer_type(name, traits, notes)),
             };
             Ok(field.with_name(name))
         });
@@ -162,36 +178,41 @@ impl Survey {
     }
 }
 
-impl Surveyed {
+impl CsvFile {
     fn reader(
-        self,
+        self: Arc<Self>,
         schema: SchemaRef,
-        spellings: Vec<Spelling>,
-        options: Arc<ImportOptions>,
-    ) -> Result<impl FnMut() -> Result<Option<RecordBatch>>> {
-        let mut window = Window::open(&self.file, &options)?;
+        value_formats: Vec<ValueFormat>,
+        options: Arc<TextOptions>,
+        is_marked: bool,
+    ) -> Result<ReadBatch> {
+        let mut window = self.file.open(&options)?;
         window.skip_to(self.layout.line)?;
         let mut rows = Rows::new(window, self.layout, options.clone(), &mut Notes::default())?;
-        let most_rows = rows_in_a_batch(fixed_size_of_all(schema.fields()).max(self.layout.width));
+        let max_rows = rows_in_a_batch(fixed_size_of_all(schema.fields()).max(self.layout.width));
         let mut sources = vec![None; schema.fields().len()];
         self.columns.iter().enumerate().for_each(|(index, &column)| sources[column] = Some(index));
-        Ok(move || {
-            let Some(chunk) = rows.next(most_rows)? else { return Ok(None) };
+        Ok(Box::new(move |rows_left| {
+            let Some(chunk) = rows.next(max_rows.min(rows_left))? else { return Ok(None) };
             let arrays =
                 schema.fields().iter().zip(&sources).map(|(field, source)| match *source {
-                    Some(index) => {
-                        self.array(&chunk, index, field, spellings[self.columns[index]], &options)
-                    }
+                    Some(index) => self.array(
+                        &chunk,
+                        index,
+                        field,
+                        value_formats[self.columns[index]],
+                        &options,
+                    ),
                     None => Ok(new_null_array(field.data_type(), chunk.lines.len())),
                 });
             let batch = RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?;
-            if !options.marks_given {
+            if !is_marked {
                 return Ok(Some(batch));
             }
             let columns = schema.fields().iter().zip(&sources);
             let marks = columns.map(|(field, &source)| marks(&chunk, source, field, &options));
             add_given(&batch, marks.collect::<Result<_>>()?).map(Some)
-        })
+        }))
     }
 
     fn array(
@@ -199,8 +220,8 @@ impl Surveyed {
         chunk: &Chunk,
         index: usize,
         field: &Field,
-        spelling: Spelling,
-        options: &Arc<ImportOptions>,
+        value_format: ValueFormat,
+        options: &Arc<TextOptions>,
     ) -> Result<ArrayRef> {
         let null_words = options.null_words(field.name());
         let data_type = field.data_type();
@@ -215,11 +236,12 @@ impl Surveyed {
         let built = if data_type.is_nested() {
             json::decode_cells(&values, field, options)
         } else {
-            Texts { values: &values, spelling, date_formats: &options.date_formats }.build(field)
+            TextColumn { values: &values, value_format, date_formats: &options.date_formats }
+                .build(field)
         };
         built.map_err(|(row, message)| {
-            let place = Place { file: &self.file.name, line: chunk.lines[row] };
-            place.error(message).with_column(field.name())
+            let place = Place { file: self.file.name(), line: chunk.lines[row] };
+            conversion_error(&message).with_file(place).with_column(field.name())
         })
     }
 }

@@ -2,48 +2,49 @@
 
 use std::sync::Arc;
 
-use colfmt_common::{Error, Result};
+use colfmt_common::{Error, Hint, Result};
 
-use super::chunk::Chunk;
 use super::header::Header;
-use super::layout::Layout;
-use super::record::{Record, Tidy};
+use super::layout::CsvLayout;
+use super::record::{Chunk, Record, Tokenizer};
+use crate::read::options::TextOptions;
+use crate::read::pass::BATCH_BYTES;
 use crate::read::place::{Notes, Place, shortened};
 use crate::read::window::{Window, line_breaks};
-use crate::read::{BATCH_BYTES, ImportOptions};
 
 const LISTED_CHARACTERS: usize = 160;
 
 pub struct Rows {
     pub window: Window,
     pub header: Header,
-    pub seen: Seen,
-    layout: Layout,
-    options: Arc<ImportOptions>,
+    pub seen: RowStats,
+    layout: CsvLayout,
+    tokenizer: Tokenizer,
+    options: Arc<TextOptions>,
 }
 
 /// What the rows so far were like.
 #[derive(Default)]
-pub struct Seen {
-    pub rows: u64,
+pub struct RowStats {
+    rows: u64,
     /// The count of columns up to the last that has a name or a value.
     pub width: usize,
     pub has_unquoted: bool,
-    short: IoCounter,
-    empty: IoCounter,
-    repeated_header: IoCounter,
-    swallowing: IoCounter,
+    short: LineCount,
+    empty: LineCount,
+    repeated_header: LineCount,
+    multi_row_field: LineCount,
     /// Blank lines of a one-column file, which are of note only if a row follows.
-    blank: IoCounter,
+    blank: LineCount,
     /// The line of the last row, if that looks like a sum of the others.
     total: Option<u64>,
 }
 
 /// A count of records, and the line of the first.
 #[derive(Clone, Copy, Default)]
-struct IoCounter(Option<(u64, u64)>);
+struct LineCount(Option<(u64, u64)>);
 
-impl IoCounter {
+impl LineCount {
     fn add(&mut self, line: u64, count: u64) {
         self.0.get_or_insert((0, line)).0 += count;
     }
@@ -53,25 +54,27 @@ impl Rows {
     /// `window` is at the layout's line.
     pub fn new(
         mut window: Window,
-        layout: Layout,
-        options: Arc<ImportOptions>,
+        layout: CsvLayout,
+        options: Arc<TextOptions>,
         notes: &mut Notes,
     ) -> Result<Self> {
-        let header = match options.has_header {
+        let header = match !options.no_header {
             true => Header::read(&mut window, layout, notes)?,
             false => Header::absent(layout.width),
         };
-        let seen =
-            Seen { width: header.named, has_unquoted: !header.is_all_quoted, ..Seen::default() };
-        Ok(Self { window, header, seen, layout, options })
+        let seen = RowStats {
+            width: header.named,
+            has_unquoted: !header.is_all_quoted,
+            ..RowStats::default()
+        };
+        let tokenizer = Tokenizer::new(layout.dialect, layout.width);
+        Ok(Self { window, header, seen, layout, tokenizer, options })
     }
 
-    pub fn next(&mut self, most_rows: usize) -> Result<Option<Chunk>> {
-        let Layout { dialect, width, .. } = self.layout;
-        let mut tidy = Tidy::new(width);
-        let mut widths = Vec::new();
-        while tidy.lines.len() < most_rows && tidy.text.len() < BATCH_BYTES {
-            let found = self.window.next(|text, is_all| dialect.scan(text, is_all, &mut tidy))?;
+    pub fn next(&mut self, max_rows: usize) -> Result<Option<Chunk>> {
+        let CsvLayout { dialect, width, .. } = self.layout;
+        while self.tokenizer.is_below(max_rows, BATCH_BYTES) {
+            let found = self.window.next(|text, is_all| self.tokenizer.scan(text, is_all))?;
             let Some((line, text, record)) = found else { break };
             if self.options.ignore_lines.contains(&line) {
                 continue;
@@ -95,61 +98,53 @@ impl Rows {
             if record.text_reach > width {
                 return Err(self.too_wide(line, record));
             }
-            tidy.keep(line, dialect);
-            widths.push(record.fields);
+            self.tokenizer.keep(line, record);
         }
-        Chunk::new(tidy, widths, dialect)
+        self.tokenizer.take_chunk()
     }
 
     fn too_wide(&self, line: u64, record: Record) -> Error {
-        Place { file: &self.window.file, line }.error(format_args!(
-            "field {} has no column, since line {} has only {}; quote values that hold {:?}, \
-             or pass --delimiter, --skip-lines or --ignore-lines",
+        let error = Place { file: &self.window.file, line }.error(format_args!(
+            "field {} has no column, since line {} has only {}; quote values that hold {:?}",
             record.text_reach,
             self.layout.line,
             self.layout.width,
             char::from(self.layout.dialect.delimiter),
-        ))
+        ));
+        let hints = ["delimiter", "skip_lines", "ignore_lines"].map(|it| Hint::new("or pass", it));
+        hints.into_iter().fold(error, Error::with_hint)
     }
 
     /// Says what was irregular, once all rows are read.
     pub fn report(&self, notes: &mut Notes) {
-        let (seen, file) = (&self.seen, self.window.file.as_str());
+        let seen = &self.seen;
+        let file = self.window.file.as_str();
         let renamings = self.header.renamings[..seen.width].iter().flatten();
         let renamings: Vec<_> = renamings.map(String::as_str).collect();
         if !renamings.is_empty() {
             let list = shortened(&renamings.join("; "), LISTED_CHARACTERS);
-            let message =
-                format_args!("{list}; if the names are on a later line, pass --skip-lines");
-            notes.add(Place { file, line: self.layout.line }, message);
+            let hint = Hint::new("if the names are on a later line, pass", "skip_lines");
+            notes.add(Place { file, line: self.layout.line }, list, [hint]);
         }
-        let short = match self.options.marks_given {
-            true => "the row has too few fields, so its last columns keep their values",
-            false => "the row has too few fields, so its last columns are null",
-        };
-        let total = IoCounter(seen.total.map(|line| (1, line)));
-        for (counter, message) in [
-            (seen.short, short),
-            (seen.empty, "the empty row is skipped; to keep it as nulls, pass --keep-empty-rows"),
-            (seen.repeated_header, "the row repeats the header; to drop it, pass --ignore-lines"),
-            (seen.swallowing, "a quoted field seems to hold whole rows; if so, pass --quotes none"),
-            (total, "the last row looks like a total; to drop it, pass --ignore-lines"),
+        let keep = Hint::new("to keep it as nulls, pass", "keep_empty_rows").value(true);
+        let ignore = Hint::new("to drop it, pass", "ignore_lines");
+        let unquote = Hint::new("if so, pass", "quotes").value("none");
+        let total = LineCount(seen.total.map(|line| (1, line)));
+        for (LineCount(count), message, hint) in [
+            (seen.short, "the row has too few fields, so its last columns get no value", None),
+            (seen.empty, "the empty row is skipped", Some(keep)),
+            (seen.repeated_header, "the row repeats the header", Some(ignore.clone())),
+            (seen.multi_row_field, "a quoted field seems to hold whole rows", Some(unquote)),
+            (total, "the last row looks like a total", Some(ignore)),
         ] {
-            match counter.0 {
-                None => {}
-                Some((1, line)) => notes.add(Place { file, line }, message),
-                Some((count, line)) => {
-                    notes.add(
-                        format_args!("{} and {} more", Place { file, line }, count - 1),
-                        message,
-                    );
-                }
-            }
+            let Some((count, line)) = count else { continue };
+            let more = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            notes.add(format_args!("{}{more}", Place { file, line }), message, hint);
         }
     }
 }
 
-impl Seen {
+impl RowStats {
     fn add(&mut self, line: u64, text: &str, record: Record, header: &Header, delimiter: u8) {
         self.rows += 1;
         self.width = self.width.max(record.text_reach);
@@ -170,7 +165,7 @@ impl Seen {
             && line_breaks(text.as_bytes()) > 0
             && text.matches('\t').count() >= 2 * (record.fields - 1).max(1)
         {
-            self.swallowing.add(line, 1);
+            self.multi_row_field.add(line, 1);
         }
         self.total = (self.rows > 1 && is_total(text, delimiter)).then_some(line);
     }

@@ -10,11 +10,11 @@ use arrow_json::ReaderBuilder;
 use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
 use arrow_schema::{ArrowError, Field, FieldRef};
 
-use super::record::{Chunk, nested_length};
+use super::records::{Chunk, nested_length};
 use super::tape;
-use crate::read::ImportOptions;
-use crate::read::column::{Misfit, Texts};
-use crate::read::evidence::Spelling;
+use crate::read::column::{BadValue, TextColumn};
+use crate::read::infer::ValueFormat;
+use crate::read::options::TextOptions;
 use crate::read::place::{shortened, shown};
 use crate::read::types::JSON;
 
@@ -24,24 +24,24 @@ const MESSAGE_CHARACTERS: usize = 200;
 /// How the leaves of a record are written. arrow-json tells a decoder its field but not its path,
 /// so they go by the addresses of the fields.
 #[derive(Clone, Debug, Default)]
-pub struct Spellings(HashMap<usize, Spelling>);
+pub struct LeafFormats(HashMap<usize, ValueFormat>);
 
-impl Spellings {
-    pub fn insert(&mut self, field: &FieldRef, spelling: Spelling) {
-        self.0.insert(Arc::as_ptr(field).addr(), spelling);
+impl LeafFormats {
+    pub fn insert(&mut self, field: &FieldRef, value_format: ValueFormat) {
+        self.0.insert(Arc::as_ptr(field).addr(), value_format);
     }
 
-    fn get(&self, field: &FieldRef) -> Spelling {
+    fn get(&self, field: &FieldRef) -> ValueFormat {
         self.0.get(&Arc::as_ptr(field).addr()).copied().unwrap_or_default()
     }
 }
 
-pub struct Failure {
+pub struct DecodeError {
     pub row: usize,
     pub error: ArrowError,
 }
 
-impl Failure {
+impl DecodeError {
     /// The dotted path of the field, which may be empty, and the cause.
     pub fn explain(&self) -> (String, String) {
         let ArrowError::JsonError(message) = &self.error else {
@@ -64,8 +64,8 @@ pub fn run(
     rows: Range<usize>,
     field: &Field,
     factory: Arc<dyn DecoderFactory>,
-) -> Result<ArrayRef, Failure> {
-    let first = |error| Failure { row: rows.start, error };
+) -> Result<ArrayRef, DecodeError> {
+    let first = |error| DecodeError { row: rows.start, error };
     let mut decoder = ReaderBuilder::new_with_field(field.clone())
         .with_batch_size(rows.len())
         .with_strict_mode(true)
@@ -81,7 +81,7 @@ pub fn run(
             Ok(_) => ArrowError::JsonError("the brackets do not match".to_owned()),
             Err(error) => error,
         };
-        return Err(Failure { row, error });
+        return Err(DecodeError { row, error });
     }
     let batch = decoder.flush().map_err(first)?;
     Ok(batch
@@ -92,10 +92,11 @@ pub fn run(
 pub fn decode(
     chunk: &Chunk,
     field: &Field,
-    spellings: &Spellings,
-    options: &Arc<ImportOptions>,
-) -> Result<ArrayRef, Failure> {
-    let leaves = Arc::new(Leaves { spellings: spellings.clone(), options: options.clone() });
+    value_formats: &LeafFormats,
+    options: &Arc<TextOptions>,
+) -> Result<ArrayRef, DecodeError> {
+    let leaves =
+        Arc::new(Leaves { value_formats: value_formats.clone(), options: options.clone() });
     let attempt = |rows| run(chunk, rows, field, leaves.clone());
     let count = chunk.lines.len();
     attempt(0..count).map_err(|failure| {
@@ -108,8 +109,8 @@ pub fn decode(
 pub fn decode_cells(
     cells: &[Option<&str>],
     field: &Field,
-    options: &Arc<ImportOptions>,
-) -> Result<ArrayRef, Misfit> {
+    options: &Arc<TextOptions>,
+) -> Result<ArrayRef, BadValue> {
     let mut chunk = Chunk::default();
     for (row, cell) in cells.iter().enumerate() {
         if let Some(text) = cell {
@@ -121,7 +122,7 @@ pub fn decode_cells(
         }
         chunk.push(cell.unwrap_or("null"), 0);
     }
-    decode(&chunk, field, &Spellings::default(), options).map_err(|failure| {
+    decode(&chunk, field, &LeafFormats::default(), options).map_err(|failure| {
         match failure.explain() {
             (path, cause) if path.is_empty() => (failure.row, cause),
             (path, cause) => (failure.row, format!("field {path}: {cause}")),
@@ -131,8 +132,8 @@ pub fn decode_cells(
 
 #[derive(Debug)]
 struct Leaves {
-    spellings: Spellings,
-    options: Arc<ImportOptions>,
+    value_formats: LeafFormats,
+    options: Arc<TextOptions>,
 }
 
 impl DecoderFactory for Leaves {
@@ -142,9 +143,10 @@ impl DecoderFactory for Leaves {
         field: &FieldRef,
         _: bool,
     ) -> Result<Option<Box<dyn ArrayDecoder>>, ArrowError> {
-        let spelling = self.spellings.get(field);
+        let value_format = self.value_formats.get(field);
         let leaf = || {
-            Box::new(Leaf { field: field.clone(), spelling, options: self.options.clone() }) as _
+            Box::new(Leaf { field: field.clone(), value_format, options: self.options.clone() })
+                as _
         };
         Ok((!field.data_type().is_nested()).then(leaf))
     }
@@ -152,8 +154,8 @@ impl DecoderFactory for Leaves {
 
 struct Leaf {
     field: FieldRef,
-    spelling: Spelling,
-    options: Arc<ImportOptions>,
+    value_format: ValueFormat,
+    options: Arc<TextOptions>,
 }
 
 impl ArrayDecoder for Leaf {
@@ -167,8 +169,8 @@ impl ArrayDecoder for Leaf {
         let texts: Vec<Option<Cow<str>>> = texts.collect();
         let values: Vec<_> = texts.iter().map(Option::as_deref).collect();
         let date_formats = &self.options.date_formats;
-        let built =
-            Texts { values: &values, spelling: self.spelling, date_formats }.build(&self.field);
+        let built = TextColumn { values: &values, value_format: self.value_format, date_formats }
+            .build(&self.field);
         built.map_err(|(_, message)| ArrowError::JsonError(message))
     }
 }

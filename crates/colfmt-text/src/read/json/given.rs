@@ -11,7 +11,7 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields};
 use colfmt_common::Result;
 use colfmt_common::given::{mark, shape};
 
-use super::record::Chunk;
+use super::records::Chunk;
 use super::{decode, tape};
 
 /// The marks of `fields`, for a chunk of objects or nulls that has been decoded as such.

@@ -87,7 +87,7 @@ fn rows_that_are_not_data_are_kept_and_named_until_they_are_ignored() {
     let header = ORDERS.lines().next().unwrap();
     for (variant, line, note) in [
         (format!("{ORDERS}Total,,,,,,1213,,,\n"), 6, "a, line 6: the last row looks like a total"),
-        (with_line_3(",,,,,,pcs,EUR,,"), 3, "--ignore-lines 3"),
+        (with_line_3(",,,,,,pcs,EUR,,"), 3, "<ignore_lines 3>"),
         (with_line_3(header), 3, "a, line 3: the row repeats the header"),
     ] {
         let found = read(&variant);
@@ -116,7 +116,7 @@ fn quotes_tell_empty_text_from_null() {
 
 #[test]
 fn empty_rows_can_be_kept() {
-    let keep = |options: &mut ImportOptions| options.keep_empty_rows = true;
+    let keep = |options: &mut TextOptions| options.keep_empty_rows = true;
     read("x\n1\n\n2\n").assert_noted("a, line 3: the empty row is skipped");
     assert_eq!(read("x\n1\n2\n\n").notes, "");
     assert_eq!(attempt("x\n1\n\n2\n", keep).unwrap().values(), "1 null 2");
@@ -132,10 +132,10 @@ fn every_column_gets_a_name_of_its_own() {
 
 #[test]
 fn a_header_that_looks_like_data_is_pointed_out() {
-    read("1,Ana\n2,Zoë\n").assert_noted("--no-header");
+    read("1,Ana\n2,Zoë\n").assert_noted("<header false>");
     read("Made by,Ana\n\nname,city\nZoë,Köln\n")
-        .assert_noted("if it is a title, pass --skip-lines");
-    let found = attempt("1,Ana\n2,Zoë\n", |options| options.has_header = false).unwrap();
+        .assert_noted("if it is a title, pass <skip_lines ?>");
+    let found = attempt("1,Ana\n2,Zoë\n", |options| options.no_header = true).unwrap();
     assert_eq!(
         found.rows(),
         ["{'column_1':1,'column_2':'Ana'}", "{'column_1':2,'column_2':'Zoë'}"]
@@ -152,7 +152,7 @@ fn other_delimiters_inside_values_do_not_mislead() {
     read("years\n2019;2020\n1;2\n").assert_noted("a, line 1: it is read as one column");
     assert_eq!(read("Sales, March\nid;sum\n1;2,5\n2;3,5\n").names(), ["id", "sum"]);
     let both = "name;price, EUR\ntea;1,5\n";
-    assert_refused(attempt(both, |_| {}), &["both ',' and ';'", "--delimiter"]);
+    assert_refused(attempt(both, |_| {}), &["both ',' and ';'", "<delimiter ?>"]);
     assert_eq!(
         attempt(both, |o| o.delimiter = Some(b';')).unwrap().names(),
         ["name", "price, EUR"]
@@ -164,9 +164,9 @@ fn broken_rows_are_refused_with_their_line_and_field() {
     for (text, parts) in [
         ("a,b\n\"x\ny\",1\n2,3,4\n", ["a, line 4: field 3 has no column", "quote values"]),
         ("a,b\nr1,1,2\nr2,3,4\n", ["a, line 2: field 3", "line 1 has only 2"]),
-        ("x\n1,5\n2,5\n", ["a, line 2: field 2", "--delimiter"]),
+        ("x\n1,5\n2,5\n", ["a, line 2: field 2", "<delimiter ?>"]),
         ("a;b\r\n1;2\r\n3;\"four\r\n5;6\r\n", ["a, line 3: field 2", "never closed"]),
-        ("a,b\r1,\"two\" and\r", ["a, line 2: field 2", "--quotes"]),
+        ("a,b\r1,\"two\" and\r", ["a, line 2: field 2", "<quotes none>"]),
         ("\"a,b\n1,2\n", ["a, line 1: field 1", "never closed"]),
         ("```csv\na,b\n```\n", ["a, line 1", "code fence"]),
         (" \n\n", ["a: ", "empty"]),
@@ -177,9 +177,30 @@ fn broken_rows_are_refused_with_their_line_and_field() {
 
 #[test]
 fn other_quoting_is_read_when_it_is_named() {
-    let with = |text, quotes| attempt(text, |options| options.quotes = quotes).unwrap().rows();
+    let with =
+        |text, quotes| attempt(text, |options| options.quotes = Some(quotes)).unwrap().rows();
     assert_eq!(with("a,b\n\"x\\\",\\\\\",1\n", Quotes::Backslash), ["{'a':'x\\',\\\\','b':1}"]);
     let stray = "a\tb\n1\t\"x\n2\ty\"\n";
     read(stray).assert_noted("a, line 2: a quoted field seems to hold whole rows");
     assert_eq!(with(stray, Quotes::None), ["{'a':1,'b':'\\'x'}", "{'a':2,'b':'y\\''}"]);
+}
+
+#[test]
+fn text_after_a_closing_quote_is_told_from_an_escaped_quote() {
+    for (field, quotes, expected) in [
+        (r#""a"""  "#, Quotes::Double, Some(r"'a\''")),
+        (r#""""""#, Quotes::Double, Some(r"'\''")),
+        (r#""a\\\"\"""#, Quotes::Backslash, Some(r"'a\\\'\''")),
+        (r#""a"b""#, Quotes::Double, None),
+        (r#""a" "b""#, Quotes::Double, None),
+        (r#""a"b\"""#, Quotes::Backslash, None),
+    ] {
+        for end in ["", "\n", "\r\n"] {
+            let found = attempt(format!("x\n{field}{end}"), |o| o.quotes = Some(quotes));
+            match expected {
+                Some(value) => assert_eq!(found.unwrap().values(), value),
+                None => assert_refused(found, &["line 2: field 1 has text after its closing"]),
+            }
+        }
+    }
 }

@@ -45,8 +45,8 @@ fn an_encoding_without_a_mark_is_refused_until_it_is_named() {
         (legacy, "latin1", "a, line 2: "),
         (utf16(ORDERS, u16::to_le_bytes), "utf-16le", "a, line 1: "),
     ] {
-        assert_refused(attempt(&bytes, |_| {}), &[line, "--encoding"]);
-        let named = attempt(&bytes, |options| options.encoding = parse_encoding(name).unwrap());
+        assert_refused(attempt(&bytes, |_| {}), &[line, "<encoding "]);
+        let named = attempt(&bytes, |options| options.encoding = parse_encoding(name).ok());
         assert_same(&named.unwrap(), &read(ORDERS), name);
     }
 }
@@ -64,9 +64,9 @@ fn files_are_united_by_column_name() {
     let csv: [&[u8]; 3] = [b"a,b\n1,7\n", b"", b"c;b;a\ntrue;007;0.5\n"];
     let json: [&[u8]; 2] = [br#"{"a":1,"b":"7"}"#, br#"{"c":true,"b":"007","a":0.5}"#];
     for files in [&csv[..], &json] {
-        assert_eq!(read_all(files, ImportOptions::default()).unwrap().rows(), expected);
+        assert_eq!(read_all(files, TextOptions::default()).unwrap().rows(), expected);
     }
-    assert_refused(read_all(&[csv[0], json[0]], ImportOptions::default()), &["b: ", "mixed"]);
+    assert_refused(read_all(&[csv[0], json[0]], TextOptions::default()), &["b: ", "mixed"]);
 }
 
 #[test]
@@ -93,8 +93,8 @@ fn records_and_lines_are_the_same_wherever_a_read_ends() {
 fn an_open_quote_does_not_take_the_file_into_memory() {
     let text = format!("a,b\n1,2\n3,\"{}", "4,5\n".repeat(200_000));
     assert_refused(
-        attempt(text, |o| o.max_record_bytes = 1000),
-        &["a, line 3: ", "--max-record-size"],
+        attempt(text, |o| o.max_record_size = Some(1000)),
+        &["a, line 3: ", "<max_record_size ?>"],
     );
 }
 
@@ -102,11 +102,12 @@ fn an_open_quote_does_not_take_the_file_into_memory() {
 fn a_file_that_changes_between_the_passes_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "x\n1\n").unwrap();
-    let stored = TextFile::stored(Location::local(file.path()), Syntax::Csv).unwrap();
-    let mut import = Import::open(vec![stored], ImportOptions::default()).unwrap();
+    let stored = TextFile::new(Location::local(file.path()).open().unwrap(), crate::Format::Csv);
+    let import = Import::open(vec![stored], TextOptions::default()).unwrap();
     std::fs::write(&file, "y\n2\n3\n").unwrap();
-    assert!(import.batches.next().unwrap().unwrap_err().to_string().contains("changed"));
-    assert!(import.batches.next().is_none());
+    let mut batches = import.batches(0);
+    assert!(batches.next().unwrap().unwrap_err().to_string().contains("changed"));
+    assert!(batches.next().is_none());
 }
 
 #[test]
@@ -134,4 +135,20 @@ fn a_workbook_or_parquet_is_not_taken_for_text_in_another_encoding() {
     ] {
         assert_refused(attempt(start, |_| {}), &["a: it is not text", what]);
     }
+}
+
+#[test]
+fn a_head_gives_the_start_of_a_large_input_and_says_so() {
+    let rows = 3 * pass::BATCH_ROWS;
+    let csv = format!("x\n{}late\n", "1\n".repeat(rows));
+    let json = "{\"x\":1}\n".repeat(rows) + "{\"x\":\"late\"}";
+    for text in [csv, json] {
+        let start = attempt(&text, |options| options.head = Some(5)).unwrap();
+        assert_eq!((start.types(), start.rows().len()), (vec![DataType::Int64], pass::BATCH_ROWS));
+        start.assert_noted("a: the types come from the start of the file");
+        let whole = attempt(&text, |options| options.head = Some(rows as u64 + 1)).unwrap();
+        assert_eq!((whole.types(), whole.rows().len()), (vec![DataType::Utf8], rows + 1));
+    }
+    let small = read_all(&[b"x\n1\n", b"x\na\n"], TextOptions::new().head(1)).unwrap();
+    assert_eq!(small.values(), "'1' 'a'");
 }

@@ -1,6 +1,7 @@
 use arrow_schema::DataType::*;
 
 use super::*;
+use crate::read::pass::{BATCH_CELLS, BATCH_ROWS};
 
 /// Records with the one key `x`, of values that `|` separates and in which `'` stands for `"`.
 fn column(values: &str) -> String {
@@ -111,7 +112,7 @@ fn a_repeated_key_is_refused_unless_it_can_be_kept() {
         &["a, line 2, column x: ", "twice"],
     );
     let nested = column("[{'a':1},{'a':2,'b':0,'a':3}]");
-    assert_refused(attempt(&nested, |_| {}), &["column x.a: ", "--type x=json"]);
+    assert_refused(attempt(&nested, |_| {}), &["column x.a: ", "<types x=json>"]);
     assert_refused(attempt(&nested, typed("x", "list<struct<a: i8, b: i8>>")), &["twice"]);
     assert_eq!(
         attempt(&nested, typed("x", "json")).unwrap().values(),

@@ -6,6 +6,8 @@ mod values;
 
 use arrow_schema::DataType;
 
+use colfmt_io::sequential::spool;
+
 use super::*;
 use crate::write::{CsvStyle, TextFormat, TextWriter};
 
@@ -55,18 +57,26 @@ fn written(schema: &SchemaRef, batches: &[RecordBatch], format: TextFormat) -> S
 }
 
 /// The files are named `a`, `b` and so on, and their content tells their format.
-fn read_all(contents: &[&[u8]], options: ImportOptions) -> Result<Read> {
+fn read_all(contents: &[&[u8]], options: TextOptions) -> Result<Read> {
     let file =
-        |(content, name): (&&[u8], char)| TextFile::spooled(name.into(), *content, None, &options);
+        |(content, name): (&&[u8], char)| TextFile::detect(spool(name.into(), *content)?, &options);
     let files = contents.iter().zip('a'..).map(file).collect::<Result<_>>()?;
-    let Import { schema, rows, notes, batches, .. } = Import::open(files, options)?;
+    let import = Import::open(files, options)?;
+    let batches = (0..contents.len()).flat_map(|file| import.batches(file));
     let batches: Vec<_> = batches.collect::<Result<_>>()?;
-    assert_eq!(batches.iter().map(|batch| batch.num_rows() as u64).sum::<u64>(), rows);
-    Ok(Read { schema, batches, notes: notes.join("\n") })
+    let rows: u64 = batches.iter().map(|batch| batch.num_rows() as u64).sum();
+    assert!(import.num_rows().is_none_or(|counted| counted == rows));
+    let notes: Vec<_> = import.notes().iter().map(|note| note.describe(as_pair)).collect();
+    Ok(Read { schema: import.schema(), batches, notes: notes.join("\n") })
 }
 
-fn attempt(content: impl AsRef<[u8]>, set: impl FnOnce(&mut ImportOptions)) -> Result<Read> {
-    let mut options = ImportOptions::default();
+/// As in `<quotes none>`.
+fn as_pair(hint: &colfmt_common::Hint) -> String {
+    format!("<{} {}>", hint.option, hint.value.as_deref().unwrap_or("?"))
+}
+
+fn attempt(content: impl AsRef<[u8]>, set: impl FnOnce(&mut TextOptions)) -> Result<Read> {
+    let mut options = TextOptions::default();
     set(&mut options);
     read_all(&[content.as_ref()], options)
 }
@@ -76,13 +86,13 @@ fn read(content: impl AsRef<[u8]>) -> Read {
     attempt(content, |_| {}).unwrap()
 }
 
-fn typed(path: &str, name: &str) -> impl FnOnce(&mut ImportOptions) {
+fn typed(path: &str, name: &str) -> impl FnOnce(&mut TextOptions) {
     move |options| drop(options.types.insert(path.to_owned(), parse_type(name).unwrap()))
 }
 
 #[track_caller]
 fn assert_refused(outcome: Result<Read>, parts: &[&str]) {
-    let message = outcome.unwrap_err().to_string();
+    let message = outcome.unwrap_err().describe(as_pair);
     assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not in {message:?}");
 }
 

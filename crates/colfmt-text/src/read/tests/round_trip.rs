@@ -27,7 +27,7 @@ fn values_of_any_type_come_back_when_their_types_are_given() {
         for format in FORMATS {
             let text = written(&batch.schema(), std::slice::from_ref(&batch), format);
             let found = attempt(&text, |options| {
-                options.adopt_types(batch.schema().fields());
+                *options = TextOptions::new().expect_types(batch.schema().fields());
                 options.keep_empty_rows = true;
             });
             let found = found.unwrap_or_else(|error| panic!("seed {seed}: {error}"));

@@ -4,6 +4,7 @@ use arrow_schema::DataType::*;
 use arrow_schema::TimeUnit::*;
 
 use super::*;
+use crate::read::pass::BATCH_ROWS;
 
 /// A file with the one column `x`, of values that `|` separates.
 fn column(values: &str) -> String {
@@ -87,7 +88,7 @@ fn a_value_that_keeps_a_column_text_is_named() {
     for odd in ["NA", "null", "#DIV/0!", "ca. 5", "-", "(-1)", "-1-", "1-2"] {
         let found = assert_kept_as_text(&format!("1|2|{odd}"));
         found.assert_noted(&format!(
-            "a, line 4, column x: kept as text, because of \"{odd}\"; pass --null"
+            "a, line 4, column x: kept as text, because of \"{odd}\"; if that means no value, pass <null ?>"
         ));
     }
     assert_kept_as_text("$1,200.50|7 €").assert_noted("a number has no currency sign");
@@ -193,9 +194,9 @@ fn other_dates_stay_text_and_each_suggested_format_reads_them() {
         ("14-Mar-25", &["'2025-03-14'"]),
     ] {
         let notes = assert_kept_as_text(value).notes;
-        let formats = notes.split("--date-format ").skip(1);
+        let formats = notes.split("<date_format ").skip(1);
         let readings = formats.map(|format| {
-            let format = format.trim_end_matches(" or ").trim_matches('\'');
+            let format = format.trim_end_matches(" or ").trim_end_matches('>');
             attempt(column(value), |options| options.date_formats.push(format.into()))
                 .unwrap()
                 .values()
@@ -205,7 +206,7 @@ fn other_dates_stay_text_and_each_suggested_format_reads_them() {
     for mixed in ["13/01/2024|01/13/2024", "1/13/2024|01.02.2024"] {
         assert_kept_as_text(mixed).assert_noted("not all written alike");
     }
-    let day_first = |options: &mut ImportOptions| options.date_formats.push("%d/%m/%Y".into());
+    let day_first = |options: &mut TextOptions| options.date_formats.push("%d/%m/%Y".into());
     for values in ["01/02/2024|01/13/2024", "01/02/24"] {
         assert_eq!(attempt(column(values), day_first).unwrap().types(), [Utf8]);
     }
@@ -241,7 +242,7 @@ fn other_numbers_stay_text_until_the_decimal_mark_is_given() {
         ("192.168.100.200", DecimalMark::Comma, "192168100200"),
         ("1,5|1.5", DecimalMark::Comma, "'1,5' '1.5'"),
     ] {
-        assert_kept_as_text(values).assert_noted("--decimal-mark");
+        assert_kept_as_text(values).assert_noted("<decimal_mark ");
         let found = attempt(column(values), |options| options.decimal_mark = Some(mark));
         assert_eq!(found.unwrap().values(), expected);
     }
@@ -266,14 +267,15 @@ fn a_word_for_null_can_be_that_of_one_column() {
         with(&["n=NA", "a=b==", "*=x=y"]).unwrap().rows(),
         ["{'land':'NA','n':null,'a=b':null}", "{'land':'DE','n':-1,'a=b':null}"]
     );
-    assert_refused(with(&["lnad=NA"]), &["--null", "did you mean \"land\""]);
+    assert_refused(with(&["lnad=NA"]), &["a word for null", "did you mean \"land\""]);
 }
 
 #[test]
 fn a_tables_column_of_numbers_takes_no_code_and_rounds_no_integer() {
     let of_table = |name: &'static str| {
-        move |options: &mut ImportOptions| {
-            options.adopt_types(&vec![parse_type(name).unwrap().with_name("x")].into());
+        move |options: &mut TextOptions| {
+            let column = parse_type(name).unwrap().with_name("x");
+            *options = TextOptions::new().expect_types(&vec![column].into());
         }
     };
     for (name, text, cause) in [
@@ -283,8 +285,8 @@ fn a_tables_column_of_numbers_takes_no_code_and_rounds_no_integer() {
         ("f64", "x\n41E0207\n", "code"),
         ("decimal(9, 2)", "x\n007\n", "code"),
         ("f64", "x\n9007199254740993\n", "rounded"),
-        ("i64", "x;y\n1.000;a\n", "--decimal-mark"),
-        ("date", "x\n01/02/2025\n", "--date-format %d/%m/%Y or"),
+        ("i64", "x;y\n1.000;a\n", "<decimal_mark "),
+        ("date", "x\n01/02/2025\n", "<date_format %d/%m/%Y> or"),
         ("i32", "\n{\"x\":\"01067\"}", "code"),
         ("f32[2]", "\n{\"x\":[0.1,16777217]}", "rounded"),
         ("struct<zip: i32>", "\n{\"x\":{\"zip\":\"01067\"}}", "code"),
@@ -356,7 +358,10 @@ fn a_value_that_its_stated_type_would_change_is_refused() {
     ] {
         assert_refused(attempt(column(values), typed("x", name)), &["a, line 3, column x: "]);
     }
-    assert_refused(attempt(ORDERS, typed("prise", "f32")), &["--type", "did you mean \"price\""]);
+    assert_refused(
+        attempt(ORDERS, typed("prise", "f32")),
+        &["a stated type", "did you mean \"price\""],
+    );
 }
 
 #[test]

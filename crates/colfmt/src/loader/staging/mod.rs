@@ -138,13 +138,13 @@ impl Staging {
     }
 
     fn advised(&self, error: Error) -> Error {
-        let message = format!(
-            "a full shuffle must stage the rows here: {}. Name another folder as `scratch`; or \
-             shuffle the files once with `colfmt convert --shuffle`, and load them with \
-             shuffle=\"windows\"",
-            error.message()
-        );
-        Error::new(ErrorKind::Io, message).with_file(self.scratch().display())
+        let message = format!("a full shuffle must stage the rows here: {}", error.message());
+        let shuffled =
+            colfmt_common::Hint::new("or write the files shuffled, and load them with", "shuffle");
+        Error::new(ErrorKind::Io, message)
+            .with_file(self.scratch().display())
+            .with_hint(colfmt_common::Hint::new("name another folder as", "scratch"))
+            .with_hint(shuffled.value("windows"))
     }
 }
 

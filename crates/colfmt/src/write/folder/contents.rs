@@ -110,7 +110,7 @@ pub fn check_one_dataset(files: &[Entry], new: Option<&Schema>) -> Result<()> {
     };
     common_keys(&Vec::from_iter(files.iter().filter(|file| !is_placeholder(file)).cloned()))?;
 
-    let is_remote = files.first().is_some_and(|file| file.location.as_path().is_none());
+    let is_remote = files.first().is_some_and(|file| file.location.is_remote());
     let opener = Opener::new(OpenOptions::new().cache_bytes(0));
     let with_schema = |file: &Entry| match opener.listed(file.clone()) {
         Ok(member) => Ok(Some((file.clone(), member.fragment.schema().clone()))),

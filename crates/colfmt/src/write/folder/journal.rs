@@ -137,7 +137,7 @@ impl Drop for Heartbeat {
 }
 
 fn delete(files: &[Location]) -> Result<()> {
-    let is_remote = files.first().is_some_and(|file| file.as_path().is_none());
+    let is_remote = files.first().is_some_and(|file| file.is_remote());
     let threads = if is_remote { PARALLEL_DELETES } else { 1 };
     map_parallel(files.iter().collect(), threads, Location::delete).map(drop)
 }

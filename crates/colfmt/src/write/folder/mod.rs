@@ -22,7 +22,7 @@ pub use contents::check_not_of_a_table;
 pub use staged::StagedFolder;
 
 use self::existing::{Existing, check_beside};
-use self::staged::CommitSummary;
+use self::staged::FolderChange;
 use super::counted::Counted;
 use super::partition::Partitioner;
 use super::{Mode, WriteOptions, WriteSummary};
@@ -171,15 +171,13 @@ impl FolderWriter {
             (None, _) => partitions.contains(split_name(path).0),
         };
         let check_latecomer = |file: &Entry| check_beside(file, &files.schema, &self.keys);
-        let change = CommitSummary { replaces: &replaces, check_latecomer: &check_latecomer };
+        let change = FolderChange { replaces: &replaces, check_latecomer: &check_latecomer };
         let removed_files = files.folder.commit_change(&change)? as u64;
         let changed = self.existing.filter(|_| files.finished > 0).map(|existing| existing.changed);
         Ok(WriteSummary {
-            rows: 0,
-            files: files.finished,
-            bytes: files.finished_bytes,
             removed_files,
             changed_columns: changed.unwrap_or_default(),
+            ..WriteSummary::of_files(files.finished, files.finished_bytes)
         })
     }
 }

@@ -21,7 +21,7 @@ use crate::dataset::listing::split_name;
 use crate::dataset::markers::{MarkedWrite, Scope, WriteId};
 use crate::lock::Lock;
 use crate::write::Mode;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Hint, Result};
 
 const FOLDER_LOCK: &str = ".colfmt-lock";
 /// Of two writes that commit at once, the later to start waits so long, or each aborts the other.
@@ -46,7 +46,7 @@ pub struct StagedFolder {
 }
 
 /// What a commit does to the files that are there.
-pub(super) struct CommitSummary<'a> {
+pub(super) struct FolderChange<'a> {
     /// Whether the file at this path is replaced.
     pub replaces: &'a dyn Fn(&str) -> bool,
     /// Fails unless the new files may lie beside this one, which has come since the start.
@@ -126,10 +126,10 @@ impl StagedFolder {
 
     /// Puts the new files in place of all old ones, and returns how many those were.
     pub fn commit(self) -> Result<usize> {
-        self.commit_change(&CommitSummary { replaces: &|_| true, check_latecomer: &|_| Ok(()) })
+        self.commit_change(&FolderChange { replaces: &|_| true, check_latecomer: &|_| Ok(()) })
     }
 
-    pub(super) fn commit_change(mut self, change: &CommitSummary) -> Result<usize> {
+    pub(super) fn commit_change(mut self, change: &FolderChange) -> Result<usize> {
         self.gather_shared()?;
         if self.new.is_empty() {
             return Ok(0);
@@ -218,7 +218,7 @@ impl StagedFolder {
     }
 
     /// The folder once no other write can still replace what this one does.
-    fn list_for_commit(&self, change: &CommitSummary) -> Result<Contents> {
+    fn list_for_commit(&self, change: &FolderChange) -> Result<Contents> {
         let mut alive = HashSet::new();
         let mut has_given_way = false;
         let mut decide = |other: &Journal, write: &MarkedWrite| {
@@ -257,7 +257,7 @@ impl StagedFolder {
     }
 
     /// The files to remove, unless what has happened since the start forbids the commit.
-    fn check(&self, now: &Contents, change: &CommitSummary) -> Result<Vec<Entry>> {
+    fn check(&self, now: &Contents, change: &FolderChange) -> Result<Vec<Entry>> {
         let latecomers = now.data_not_in(&self.old);
         if self.mode == Mode::Create && !latecomers.is_empty() {
             return Err(not_empty());
@@ -396,10 +396,11 @@ fn file_name(prefix: &str, folder: &str, index: usize) -> String {
 }
 
 fn not_empty() -> Error {
-    let cause = "the folder is not empty; the mode \"append\" adds the rows to it, \
-                 \"overwrite-partitions\" replaces the partitions that they have, and \
-                 \"overwrite\" replaces all of it";
-    Error::new(ErrorKind::AlreadyExists, cause)
+    let mode = |advice, mode| Hint::new(advice, "mode").value(mode);
+    Error::new(ErrorKind::AlreadyExists, "the folder is not empty")
+        .with_hint(mode("to add the rows, pass", "append"))
+        .with_hint(mode("to replace the partitions that they have, pass", "overwrite-partitions"))
+        .with_hint(Hint::new("to replace all of it, pass", "overwrite").value(true))
 }
 
 fn aborted() -> Error {

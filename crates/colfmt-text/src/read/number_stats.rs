@@ -12,11 +12,11 @@ use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType};
 use super::number::{DecimalMark, Number};
 
 #[derive(Default)]
-pub struct Numbers {
+pub struct NumberStats {
     /// The numbers without any mark, which read alike under both.
-    plain: Extent,
+    plain: NumberRange,
     /// The others, by [`DecimalMark`], until one rules the mark out.
-    marked: [Extent; 2],
+    marked: [NumberRange; 2],
     is_ruled_out: [bool; 2],
     /// Whether some number is not as programs write it, and whether its readings differ.
     is_formatted: bool,
@@ -32,7 +32,7 @@ pub struct Numbers {
 
 /// What a type must hold.
 #[derive(Clone, Copy, Default)]
-struct Extent {
+struct NumberRange {
     /// Of the integers, and zero.
     least: i128,
     greatest: i128,
@@ -44,7 +44,7 @@ struct Extent {
 
 /// What a field turns out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Found {
+pub enum NumberStyle {
     Plain,
     /// It has a decimal comma, marks between its thousands, or another minus.
     Formatted,
@@ -54,14 +54,14 @@ pub enum Found {
 
 /// Why a column's numbers cannot be read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Undecided {
+pub enum MarkConflict {
     BothMarks,
     NeitherMark,
 }
 
-impl Numbers {
+impl NumberStats {
     /// Adds a CSV field, if it is a number under the `stated` mark, or else under any.
-    pub fn add_field(&mut self, text: &str, stated: Option<DecimalMark>) -> Option<Found> {
+    pub fn add_field(&mut self, text: &str, stated: Option<DecimalMark>) -> Option<NumberStyle> {
         if stated.is_some() {
             let plain = DecimalMark::normalize(stated, text)?;
             let number = Number::parse(&plain)?;
@@ -81,14 +81,14 @@ impl Numbers {
         self.plain.add(number);
     }
 
-    fn add_plain(&mut self, number: &Number, measure: impl FnOnce(&mut Self)) -> Found {
+    fn add_plain(&mut self, number: &Number, measure: impl FnOnce(&mut Self)) -> NumberStyle {
         if number.is_code() {
-            return Found::Code;
+            return NumberStyle::Code;
         }
         self.has_code_with_e |= number.is_code_with_e();
         self.has_signed_exponent |= number.has_signed_exponent();
         measure(self);
-        Found::Plain
+        NumberStyle::Plain
     }
 
     fn add_point(&mut self, number: &Number) {
@@ -107,11 +107,11 @@ impl Numbers {
         }
     }
 
-    fn add_formatted(&mut self, text: &str) -> Option<Found> {
+    fn add_formatted(&mut self, text: &str) -> Option<NumberStyle> {
         let texts = MARKS.map(|mark| DecimalMark::normalize(Some(mark), text));
         let readings = texts.each_ref().map(|text| Number::parse(text.as_deref()?));
         if readings.iter().flatten().next()?.is_code() {
-            return Some(Found::Code);
+            return Some(NumberStyle::Code);
         }
         for (mark, reading) in readings.iter().enumerate() {
             match reading {
@@ -124,17 +124,17 @@ impl Numbers {
         self.is_convincing |= !may_be_label && text.parse::<std::net::Ipv4Addr>().is_err();
         self.do_readings_differ |= texts[0] != texts[1];
         self.is_formatted = true;
-        Some(Found::Formatted)
+        Some(NumberStyle::Formatted)
     }
 
     /// The mark under which the numbers have their one reading; `None` if they are all plain.
-    pub fn mark(&self) -> Result<Option<DecimalMark>, Undecided> {
+    pub fn mark(&self) -> Result<Option<DecimalMark>, MarkConflict> {
         match self.is_ruled_out {
             _ if !self.is_formatted => Ok(None),
-            [false, false] if self.do_readings_differ => Err(Undecided::BothMarks),
+            [false, false] if self.do_readings_differ => Err(MarkConflict::BothMarks),
             [false, _] => Ok(Some(DecimalMark::Point)),
             [true, false] => Ok(Some(DecimalMark::Comma)),
-            [true, true] => Err(Undecided::NeitherMark),
+            [true, true] => Err(MarkConflict::NeitherMark),
         }
     }
 
@@ -178,7 +178,7 @@ fn may_be_formatted(text: &str) -> bool {
 
 const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 
-impl Extent {
+impl NumberRange {
     fn add(&mut self, number: &Number) {
         if number.is_integer() {
             // One beyond 128 bits has too many digits for a decimal too.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use arrow_json::reader::{Tape, TapeElement};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
-use colfmt_common::Result;
+use colfmt_common::{Hint, Result};
 
-use super::decode::Spellings;
+use super::decode::LeafFormats;
 use super::tape::{inside, members, text};
-use crate::read::ImportOptions;
 use crate::read::column::check_kept;
-use crate::read::evidence::{Doubts, Evidence, Kind};
+use crate::read::infer::{InputTraits, ValueKind, ValueStats};
+use crate::read::options::TextOptions;
 use crate::read::place::{Notes, Place, shortened, shown};
 use crate::read::types::{JSON, extension, unnamed};
 
@@ -21,19 +21,19 @@ const MAX_KEYS: usize = 1000;
 /// Each field has a copy of its parent's path, so a huge key must not be copied whole.
 const MAX_PATH_LEN: usize = 1000;
 
-pub struct Shape {
+pub struct FieldStats {
     /// Dotted. The items of a list have the list's.
     path: String,
     stated: Option<Field>,
     /// Whether the stated type is that of a table's column, which the user has not chosen.
     is_adopted: bool,
-    content: Content,
+    content: JsonContent,
 }
 
-enum Content {
+enum JsonContent {
     Nulls,
-    Scalars(Box<Evidence>),
-    List(Box<Shape>),
+    Scalars(Box<ValueStats>),
+    List(Box<FieldStats>),
     Object(Members),
     /// Kept as JSON: where that was decided, and why.
     Json(String, String),
@@ -42,7 +42,7 @@ enum Content {
 #[derive(Default)]
 pub struct Members {
     /// Each key, and the number of the last object that had it.
-    all: Vec<(String, u64, Shape)>,
+    all: Vec<(String, u64, FieldStats)>,
     positions: HashMap<String, usize>,
     objects: u64,
 }
@@ -55,25 +55,25 @@ pub struct Parent<'a> {
     is_adopted: bool,
 }
 
-/// What is gathered while shapes become fields.
-pub struct Conclusion {
-    pub notes: Notes,
-    pub spellings: Spellings,
+/// What is gathered while statistics become fields.
+pub struct SchemaParts<'a> {
+    pub notes: &'a mut Notes,
+    pub value_formats: LeafFormats,
 }
 
 /// A record that is being looked at.
-pub struct Visit<'a> {
+pub struct RecordContext<'a> {
     pub tape: &'a Tape<'a>,
-    pub options: &'a ImportOptions,
+    pub options: &'a TextOptions,
     pub place: Place<'a>,
-    pub width: &'a Width,
+    pub width: &'a FieldCount,
 }
 
 /// How many fields have been met at any depth, and the bytes of their paths.
 #[derive(Default)]
-pub struct Width(Cell<(usize, usize)>);
+pub struct FieldCount(Cell<(usize, usize)>);
 
-impl Visit<'_> {
+impl RecordContext<'_> {
     fn count_field(&self, path: &str) -> Result<()> {
         self.width.0.update(|(fields, bytes)| (fields + 1, bytes + path.len()));
         let (fields, bytes) = self.width.0.get();
@@ -85,27 +85,28 @@ impl Members {
     /// Adds the object at `start`, which is a whole record if it has no `parent`.
     pub fn add(
         &mut self,
-        visit: &Visit,
+        record: &RecordContext,
         start: u32,
         end: u32,
         parent: Option<Parent>,
     ) -> Result<()> {
         self.objects += 1;
         let mut position = 0;
-        for (key, at) in members(visit.tape, start, end) {
+        for (key, at) in members(record.tape, start, end) {
             // Keys mostly come in the same order.
             if self.all.get(position).is_none_or(|(expected, ..)| expected != key) {
-                position = self.position(key, parent, visit)?;
+                position = self.position(key, parent, record)?;
             }
-            let (_, last_object, shape) = &mut self.all[position];
+            let (_, last_object, field) = &mut self.all[position];
             if std::mem::replace(last_object, self.objects) == self.objects {
-                let advice = parent
-                    .map(|Parent { path, .. }| format!("; to keep both, pass --type {path}=json"));
-                let message =
-                    format!("the key comes twice in one object{}", advice.unwrap_or_default());
-                return Err(visit.place.error(message).with_column(&shape.path));
+                let mut error = record.place.error("the key comes twice in one object");
+                if let Some(Parent { path, .. }) = parent {
+                    let hint = Hint::new("to keep both, pass", "types");
+                    error = error.with_hint(hint.value(format_args!("{path}=json")));
+                }
+                return Err(error.with_column(&field.path));
             }
-            shape.add(visit, at)?;
+            field.add(record, at)?;
             position += 1;
             if parent.is_some() && self.all.len() > MAX_KEYS {
                 break;
@@ -114,7 +115,12 @@ impl Members {
         Ok(())
     }
 
-    fn position(&mut self, key: &str, parent: Option<Parent>, visit: &Visit) -> Result<usize> {
+    fn position(
+        &mut self,
+        key: &str,
+        parent: Option<Parent>,
+        record: &RecordContext,
+    ) -> Result<usize> {
         if let Some(&position) = self.positions.get(key) {
             return Ok(position);
         }
@@ -122,29 +128,29 @@ impl Members {
             || key.to_owned(),
             |parent| format!("{}.{key}", shortened(parent.path, MAX_PATH_LEN)),
         );
-        visit.count_field(&path)?;
+        record.count_field(&path)?;
         let stated = match parent.and_then(|parent| parent.stated).map(Field::data_type) {
             Some(DataType::Struct(fields)) => fields.find(key).map(|(_, field)| (**field).clone()),
-            _ => visit.options.stated_type(&path, parent.is_none()),
+            _ => record.options.stated_type(&path, parent.is_none()),
         };
         self.positions.insert(key.to_owned(), self.all.len());
         let is_adopted =
-            parent.map_or(visit.options.adopted_type(key).is_some(), |parent| parent.is_adopted);
-        let shape = Shape { path, stated, is_adopted, content: Content::Nulls };
-        self.all.push((key.to_owned(), 0, shape));
+            parent.map_or(record.options.adopted_type(key).is_some(), |parent| parent.is_adopted);
+        let field = FieldStats { path, stated, is_adopted, content: JsonContent::Nulls };
+        self.all.push((key.to_owned(), 0, field));
         Ok(self.all.len() - 1)
     }
 
     /// The paths of all fields, at any depth.
     pub fn paths(&self) -> Vec<&str> {
         let mut paths = Vec::new();
-        let mut pending: Vec<_> = self.all.iter().map(|(_, _, shape)| shape).rev().collect();
-        while let Some(shape) = pending.pop() {
-            paths.push(shape.path.as_str());
-            match &shape.content {
-                Content::List(items) => pending.push(items),
-                Content::Object(inner) => {
-                    pending.extend(inner.all.iter().map(|(_, _, shape)| shape))
+        let mut pending: Vec<_> = self.all.iter().map(|(_, _, field)| field).rev().collect();
+        while let Some(field) = pending.pop() {
+            paths.push(field.path.as_str());
+            match &field.content {
+                JsonContent::List(items) => pending.push(items),
+                JsonContent::Object(inner) => {
+                    pending.extend(inner.all.iter().map(|(_, _, field)| field))
                 }
                 _ => {}
             }
@@ -152,14 +158,14 @@ impl Members {
         paths
     }
 
-    pub fn conclude(&self, conclusion: &mut Conclusion) -> Result<Fields> {
-        self.all.iter().map(|(key, _, shape)| shape.conclude(key, conclusion)).collect()
+    pub fn infer_type(&self, parts: &mut SchemaParts) -> Result<Fields> {
+        self.all.iter().map(|(key, _, field)| field.infer_type(key, parts)).collect()
     }
 }
 
-impl Shape {
-    fn add(&mut self, visit: &Visit, at: u32) -> Result<()> {
-        let element = visit.tape.get(at);
+impl FieldStats {
+    fn add(&mut self, record: &RecordContext, at: u32) -> Result<()> {
+        let element = record.tape.get(at);
         if element == TapeElement::Null {
             return Ok(());
         }
@@ -168,110 +174,113 @@ impl Shape {
         if let Some(stated) = self.stated.as_ref().filter(|stated| !has_struct(stated))
             && !(stated.data_type().is_temporal() && matches!(element, TapeElement::String(_)))
         {
-            let checked = if self.is_adopted { check_numbers(visit, at, stated) } else { Ok(()) };
-            return checked.map_err(|cause| visit.place.error(cause).with_column(&self.path));
+            let checked = if self.is_adopted { check_numbers(record, at, stated) } else { Ok(()) };
+            return checked.map_err(|error| error.with_file(record.place).with_column(&self.path));
         }
-        if let Content::Nulls = self.content {
+        if let JsonContent::Nulls = self.content {
             self.content = self.first_content(element);
         }
         let fits = match (&mut self.content, element) {
-            (Content::Json(..), _) => true,
-            (Content::List(items), TapeElement::StartList(end)) => {
-                return inside(visit.tape, at, end).try_for_each(|item| items.add(visit, item));
+            (JsonContent::Json(..), _) => true,
+            (JsonContent::List(items), TapeElement::StartList(end)) => {
+                return inside(record.tape, at, end).try_for_each(|item| items.add(record, item));
             }
-            (Content::Object(members), TapeElement::StartObject(end)) => {
+            (JsonContent::Object(members), TapeElement::StartObject(end)) => {
                 let parent = Parent {
                     path: &self.path,
                     stated: self.stated.as_ref(),
                     is_adopted: self.is_adopted,
                 };
-                members.add(visit, at, end, Some(parent))?;
+                members.add(record, at, end, Some(parent))?;
                 if members.all.len() > MAX_KEYS {
-                    self.keep_as_json(visit, format!("its objects have over {MAX_KEYS} keys"));
+                    self.keep_as_json(record, format!("its objects have over {MAX_KEYS} keys"));
                 }
                 true
             }
-            (Content::Scalars(seen), _) => {
-                add_scalar(seen, visit, element).map_err(|error| error.with_column(&self.path))?
+            (JsonContent::Scalars(seen), _) => {
+                add_scalar(seen, record, element).map_err(|error| error.with_column(&self.path))?
             }
             _ => false,
         };
         if !fits {
-            let value = shown(&text(visit.tape, at));
+            let value = shown(&text(record.tape, at));
             self.keep_as_json(
-                visit,
+                record,
                 format!("{value} is of another JSON type than earlier values"),
             );
         }
         Ok(())
     }
 
-    fn first_content(&self, element: TapeElement) -> Content {
+    fn first_content(&self, element: TapeElement) -> JsonContent {
         match element {
-            TapeElement::StartObject(_) => Content::Object(Members::default()),
+            TapeElement::StartObject(_) => JsonContent::Object(Members::default()),
             TapeElement::StartList(_) => {
                 let (path, stated) =
                     (self.path.clone(), self.stated.as_ref().and_then(item).cloned());
-                Content::List(Box::new(Self { path, stated, content: Content::Nulls, ..*self }))
+                JsonContent::List(Box::new(Self {
+                    path,
+                    stated,
+                    content: JsonContent::Nulls,
+                    ..*self
+                }))
             }
-            _ => Content::Scalars(Box::default()),
+            _ => JsonContent::Scalars(Box::default()),
         }
     }
 
-    fn keep_as_json(&mut self, visit: &Visit, reason: String) {
-        self.content = Content::Json(format!("{}, column {}", visit.place, self.path), reason);
+    fn keep_as_json(&mut self, record: &RecordContext, reason: String) {
+        self.content = JsonContent::Json(format!("{}, column {}", record.place, self.path), reason);
     }
 
-    fn conclude(&self, name: &str, conclusion: &mut Conclusion) -> Result<FieldRef> {
+    fn infer_type(&self, name: &str, parts: &mut SchemaParts) -> Result<FieldRef> {
         let field = match &self.stated {
-            Some(stated) if self.is_adopted => self.with_new_keys(stated, conclusion)?,
+            Some(stated) if self.is_adopted => self.with_new_keys(stated, parts)?,
             Some(stated) => stated.clone(),
-            None => self.infer(conclusion)?,
+            None => self.infer(parts)?,
         };
         let field = Arc::new(field.with_name(name));
-        if let Content::Scalars(seen) = &self.content {
-            seen.check_readings(&self.path, field.data_type(), Doubts::default())?;
+        if let JsonContent::Scalars(seen) = &self.content {
+            seen.check_readings(&self.path, field.data_type(), InputTraits::default())?;
             // JSON's numbers have a point, whatever mark was given for CSV.
-            conclusion.spellings.insert(&field, seen.spelling(None));
+            parts.value_formats.insert(&field, seen.value_format(None));
         }
         Ok(field)
     }
 
     /// The table's type, with the keys that its structs lack. The table may gain those.
-    fn with_new_keys(&self, adopted: &Field, conclusion: &mut Conclusion) -> Result<Field> {
+    fn with_new_keys(&self, adopted: &Field, parts: &mut SchemaParts) -> Result<Field> {
         let data_type = match (adopted.data_type(), &self.content) {
-            (DataType::Struct(known), Content::Object(members)) => {
+            (DataType::Struct(known), JsonContent::Object(members)) => {
                 let unseen =
                     known.iter().filter(|field| !members.positions.contains_key(field.name()));
-                DataType::Struct(
-                    members.conclude(conclusion)?.iter().chain(unseen).cloned().collect(),
-                )
+                DataType::Struct(members.infer_type(parts)?.iter().chain(unseen).cloned().collect())
             }
-            (DataType::List(item), Content::List(items)) if has_struct(item) => {
-                DataType::List(items.conclude(item.name(), conclusion)?)
+            (DataType::List(item), JsonContent::List(items)) if has_struct(item) => {
+                DataType::List(items.infer_type(item.name(), parts)?)
             }
             (other, _) => other.clone(),
         };
         Ok(adopted.clone().with_data_type(data_type))
     }
 
-    fn infer(&self, conclusion: &mut Conclusion) -> Result<Field> {
+    fn infer(&self, parts: &mut SchemaParts) -> Result<Field> {
         Ok(unnamed(match &self.content {
-            Content::Nulls => DataType::Utf8,
-            Content::Scalars(seen) => {
-                seen.conclude(&self.path, Doubts::default(), &mut conclusion.notes)
+            JsonContent::Nulls => DataType::Utf8,
+            JsonContent::Scalars(seen) => {
+                seen.infer_type(&self.path, InputTraits::default(), parts.notes)
             }
-            Content::List(items) => {
-                DataType::List(items.conclude(Field::LIST_FIELD_DEFAULT_NAME, conclusion)?)
+            JsonContent::List(items) => {
+                DataType::List(items.infer_type(Field::LIST_FIELD_DEFAULT_NAME, parts)?)
             }
             // Parquet has no struct without fields.
-            Content::Object(members) if members.all.is_empty() => {
+            JsonContent::Object(members) if members.all.is_empty() => {
                 return Ok(extension(JSON, DataType::Utf8));
             }
-            Content::Object(members) => DataType::Struct(members.conclude(conclusion)?),
-            Content::Json(place, reason) => {
-                let message = format_args!("kept as JSON, because {reason}; or pass --type");
-                conclusion.notes.add(place, message);
+            JsonContent::Object(members) => DataType::Struct(members.infer_type(parts)?),
+            JsonContent::Json(place, reason) => {
+                let message = format_args!("kept as JSON, because {reason}");
+                parts.notes.add(place, message, [Hint::new("or pass", "types")]);
                 return Ok(extension(JSON, DataType::Utf8));
             }
         }))
@@ -288,16 +297,16 @@ fn item(list: &Field) -> Option<&Field> {
 }
 
 /// [`check_kept`] for a value, or the items of a list, of the table's type `stated`.
-fn check_numbers(visit: &Visit, at: u32, stated: &Field) -> Result<(), String> {
-    match (visit.tape.get(at), item(stated)) {
+fn check_numbers(record: &RecordContext, at: u32, stated: &Field) -> Result<()> {
+    match (record.tape.get(at), item(stated)) {
         (TapeElement::StartList(end), Some(item)) => {
-            inside(visit.tape, at, end).try_for_each(|at| check_numbers(visit, at, item))
+            inside(record.tape, at, end).try_for_each(|at| check_numbers(record, at, item))
         }
         (element @ (TapeElement::String(text) | TapeElement::Number(text)), None)
             if stated.data_type().is_numeric() =>
         {
             let may_be_code = matches!(element, TapeElement::String(_));
-            check_kept(visit.tape.get_string(text), may_be_code, stated.data_type())
+            check_kept(record.tape.get_string(text), may_be_code, stated.data_type())
         }
         _ => Ok(()),
     }
@@ -308,10 +317,10 @@ fn has_struct(field: &Field) -> bool {
 }
 
 /// Whether the value goes with those before it. Numbers go with the strings "NaN" and "Infinity".
-fn add_scalar(seen: &mut Evidence, visit: &Visit, element: TapeElement) -> Result<bool> {
-    let Visit { tape, options, place, .. } = *visit;
+fn add_scalar(seen: &mut ValueStats, record: &RecordContext, element: TapeElement) -> Result<bool> {
+    let RecordContext { tape, options, place, .. } = *record;
     match element {
-        TapeElement::True | TapeElement::False => seen.count(Kind::Boolean, "", place),
+        TapeElement::True | TapeElement::False => seen.count(ValueKind::Boolean, "", place),
         TapeElement::String(text) => seen.add_string(tape.get_string(text), options, place),
         TapeElement::Number(text) => {
             let text = tape.get_string(text);
@@ -321,6 +330,7 @@ fn add_scalar(seen: &mut Evidence, visit: &Visit, element: TapeElement) -> Resul
         }
         _ => return Ok(false),
     }
-    Ok((!seen.has(Kind::Boolean) || seen.is_only(&[Kind::Boolean]))
-        && (!seen.has(Kind::Number) || seen.is_only(&[Kind::Number, Kind::FloatWord])))
+    Ok((!seen.has(ValueKind::Boolean) || seen.is_only(&[ValueKind::Boolean]))
+        && (!seen.has(ValueKind::Number)
+            || seen.is_only(&[ValueKind::Number, ValueKind::FloatWord])))
 }

@@ -12,14 +12,14 @@ const DAY: i128 = 86_400 * SECOND;
 
 /// A date, perhaps with a time, perhaps with an offset.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Moment {
+pub struct ParsedDateTime {
     /// Since 1970, in UTC if there is an offset.
     pub nanoseconds: i128,
     pub has_time: bool,
     pub has_offset: bool,
 }
 
-impl Moment {
+impl ParsedDateTime {
     pub fn parse(text: &str, formats: &[String]) -> Option<Self> {
         formats.iter().find_map(|format| Self::in_format(text, format)).or_else(|| Self::iso(text))
     }

@@ -1,14 +1,18 @@
 //! Finds where each JSON record ends, and checks what arrow-json lets pass.
 //!
 //! Records are objects, one after another or in a list, on any number of lines each.
+//!
+//! serde_json's stream of raw values cannot do this. It refuses `NaN` and `Infinity`, which Python
+//! writes, and trailing commas; and it skips over any depth of nesting, which must be bounded here.
 
-use colfmt_common::Result;
+use colfmt_common::{Hint, Result};
 use colfmt_core::limits::check_nesting;
 use memchr::{memchr3, memmem};
 
+use crate::read::file::TextFile;
+use crate::read::options::TextOptions;
 use crate::read::place::{Place, shown};
-use crate::read::window::{Fault, Found, Window, rest_of_line};
-use crate::read::{ImportOptions, TextFile};
+use crate::read::window::{Scanned, SyntaxError, Window, rest_of_line};
 
 /// Whole values, each with white space after it.
 #[derive(Default)]
@@ -52,7 +56,7 @@ fn surrogate_pair(text: &str, at: usize) -> Option<char> {
     char::decode_utf16([high, unit(at + 6)?]).next()?.ok().filter(|_| is_escape)
 }
 
-enum Piece {
+enum Token {
     Gap,
     ListStart,
     ListEnd,
@@ -63,32 +67,32 @@ pub struct Records {
     window: Window,
     /// The line of the `[` of the list that the records are in.
     list: Option<u64>,
-    most_depth: usize,
+    max_depth: usize,
     ignored_lines: Vec<u64>,
 }
 
 impl Records {
-    pub fn open(file: &TextFile, options: &ImportOptions) -> Result<Self> {
-        let mut window = Window::open(file, options)?;
+    pub fn open(file: &TextFile, options: &TextOptions) -> Result<Self> {
+        let mut window = file.open(options)?;
         window.skip_to(options.skip_lines.unwrap_or(0).saturating_add(1))?;
         let ignored_lines = options.ignore_lines.clone();
-        Ok(Self { window, list: None, most_depth: options.limits.nesting_depth, ignored_lines })
+        Ok(Self { window, list: None, max_depth: options.limits.nesting_depth, ignored_lines })
     }
 
-    pub fn next(&mut self, most_rows: usize, most_bytes: usize) -> Result<Option<Chunk>> {
+    pub fn next(&mut self, max_rows: usize, max_bytes: usize) -> Result<Option<Chunk>> {
         let mut chunk = Chunk::default();
-        while chunk.lines.len() < most_rows && chunk.text.len() < most_bytes {
+        while chunk.lines.len() < max_rows && chunk.text.len() < max_bytes {
             let is_in_list = self.list.is_some();
             let is_ignored = self.ignored_lines.contains(&self.window.line);
-            let find = |text: &str, is_all| match scan(text, is_all, is_in_list, self.most_depth) {
+            let find = |text: &str, is_all| match scan(text, is_all, is_in_list, self.max_depth) {
                 found if is_ignored => ignore(found, text, is_all),
                 found => found,
             };
             match (self.window.next(find)?, self.list) {
-                (Some((_, _, Piece::Gap)), _) => {}
-                (Some((line, _, Piece::ListStart)), _) => self.list = Some(line),
-                (Some((_, _, Piece::ListEnd)), _) => self.list = None,
-                (Some((line, text, Piece::Object)), _) => chunk.push(text, line),
+                (Some((_, _, Token::Gap)), _) => {}
+                (Some((line, _, Token::ListStart)), _) => self.list = Some(line),
+                (Some((_, _, Token::ListEnd)), _) => self.list = None,
+                (Some((line, text, Token::Object)), _) => chunk.push(text, line),
                 (None, None) => break,
                 (None, Some(line)) => {
                     let place = Place { file: &self.window.file, line };
@@ -101,43 +105,41 @@ impl Records {
 }
 
 /// Passes over the record that `text` starts with or, if that is broken, the rest of its line.
-fn ignore(found: Found<Piece>, text: &str, is_all: bool) -> Found<Piece> {
+fn ignore(found: Scanned<Token>, text: &str, is_all: bool) -> Scanned<Token> {
     match found {
-        Ok(Some((length, Piece::Object))) => Ok(Some((length, Piece::Gap))),
+        Ok(Some((length, Token::Object))) => Ok(Some((length, Token::Gap))),
         // A log's `[INFO]` does not start a list of records.
-        Ok(Some((_, Piece::ListStart))) if !text[1..].trim_start().starts_with('{') => {
-            Ok(rest_of_line(text, is_all).map(|length| (length, Piece::Gap)))
+        Ok(Some((_, Token::ListStart))) if !text[1..].trim_start().starts_with('{') => {
+            Ok(rest_of_line(text, is_all).map(|length| (length, Token::Gap)))
         }
-        Err(_) => Ok(rest_of_line(text, is_all).map(|length| (length, Piece::Gap))),
+        Err(_) => Ok(rest_of_line(text, is_all).map(|length| (length, Token::Gap))),
         found => found,
     }
 }
 
-fn scan(text: &str, is_all: bool, is_in_list: bool, most_depth: usize) -> Found<Piece> {
+fn scan(text: &str, is_all: bool, is_in_list: bool, max_depth: usize) -> Scanned<Token> {
     // Files that were joined have a byte-order mark at each seam.
     let gap = text.len() - text.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
-    let piece = |length, piece| Ok(Some((length, piece)));
+    let token = |length, token| Ok(Some((length, token)));
     match text.as_bytes() {
         _ if gap == text.len() && !is_all => Ok(None),
-        _ if gap > 0 => piece(gap, Piece::Gap),
-        [b'[', ..] if !is_in_list => piece(1, Piece::ListStart),
-        [b']', ..] if is_in_list => piece(1, Piece::ListEnd),
-        [b'{', ..] => match nested_length(text, most_depth)? {
-            Some(length) => piece(length, Piece::Object),
-            None if is_all => Fault::at(0, "the record is never closed; it may be cut short"),
+        _ if gap > 0 => token(gap, Token::Gap),
+        [b'[', ..] if !is_in_list => token(1, Token::ListStart),
+        [b']', ..] if is_in_list => token(1, Token::ListEnd),
+        [b'{', ..] => match nested_length(text, max_depth)? {
+            Some(length) => token(length, Token::Object),
+            None if is_all => {
+                Err(SyntaxError::new(0, "the record is never closed; it may be cut short"))
+            }
             None => Ok(None),
         },
-        [b'/' | b'#', ..] => {
-            Fault::at(0, "JSON has no comments; remove it, or pass --skip-lines or --ignore-lines")
-        }
+        [b'/' | b'#', ..] => Err(SyntaxError::new(0, "JSON has no comments")
+            .with_hint(Hint::new("remove it, or pass", "skip_lines"))
+            .with_hint(Hint::new("remove it, or pass", "ignore_lines"))),
         _ => {
             let line = shown(text.lines().next().unwrap_or_default());
-            Fault::at(
-                0,
-                format!(
-                    "a record must be a JSON object, but here is {line}; to drop it, pass --ignore-lines"
-                ),
-            )
+            let cause = format_args!("a record must be a JSON object, but here is {line}");
+            Err(SyntaxError::new(0, cause).with_hint(Hint::new("to drop it, pass", "ignore_lines")))
         }
     }
 }
@@ -145,30 +147,37 @@ fn scan(text: &str, is_all: bool, is_in_list: bool, most_depth: usize) -> Found<
 /// The length of the object or list that `text` starts with, if its end is there.
 ///
 /// arrow-json reads `[1,,2]` and `[1 2]` as `[1,2]`, so commas are checked here.
-pub fn nested_length(text: &str, most_depth: usize) -> Result<Option<usize>, Fault> {
+pub fn nested_length(text: &str, max_depth: usize) -> Result<Option<usize>, SyntaxError> {
     let text = text.as_bytes();
-    let (mut at, mut depth, mut follows_value) = (0, 0_usize, false);
+    let mut at = 0;
+    let mut depth = 0_usize;
+    let mut follows_value = false;
     while let Some(&byte) = text.get(at) {
         let start = at;
         at += 1;
         follows_value = match byte {
             b' ' | b'\t' | b'\r' | b'\n' => continue,
             b',' | b':' if follows_value => false,
-            b',' => return Fault::at(start, "a value is missing before ','"),
-            b':' => return Fault::at(start, "a value is missing before ':'"),
+            b',' => return Err(SyntaxError::new(start, "a value is missing before ','")),
+            b':' => return Err(SyntaxError::new(start, "a value is missing before ':'")),
             b'}' | b']' if depth <= levels(byte) => return Ok(Some(at)),
             b'}' | b']' => {
                 depth -= levels(byte);
                 true
             }
             b'{' if follows_value && matches!(text[start - 1], b'\n' | b'\r') => {
-                return Fault::at(0, "the record is not closed before the next one starts");
+                return Err(SyntaxError::new(
+                    0,
+                    "the record is not closed before the next one starts",
+                ));
             }
-            _ if follows_value => return Fault::at(start, "a comma or a colon is missing"),
+            _ if follows_value => {
+                return Err(SyntaxError::new(start, "a comma or a colon is missing"));
+            }
             b'{' | b'[' => {
                 depth += levels(byte);
-                check_nesting(depth, most_depth)
-                    .map_err(|e| Fault { at: start, error: e.into() })?;
+                check_nesting(depth, max_depth)
+                    .map_err(|e| SyntaxError { at: start, error: e.into() })?;
                 false
             }
             b'"' => {
@@ -190,21 +199,24 @@ fn levels(bracket: u8) -> usize {
     if matches!(bracket, b'[' | b']') { 2 } else { 1 }
 }
 
-fn after_word(text: &[u8], start: usize) -> Result<usize, Fault> {
+fn after_word(text: &[u8], start: usize) -> Result<usize, SyntaxError> {
     let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
     match text[start..].iter().take_while(is_in_word).count() {
-        0 => Fault::at(start, "this is not JSON, whose keys and text are in double quotes"),
+        0 => Err(SyntaxError::new(
+            start,
+            "this is not JSON, whose keys and text are in double quotes",
+        )),
         length => Ok(start + length),
     }
 }
 
-fn after_string(text: &[u8], mut at: usize) -> Result<Option<usize>, Fault> {
+fn after_string(text: &[u8], mut at: usize) -> Result<Option<usize>, SyntaxError> {
     while let Some(length) = text.get(at..).and_then(|rest| memchr3(b'"', b'\\', b'\n', rest)) {
         at += length;
         match text[at] {
             b'"' => return Ok(Some(at + 1)),
             b'\\' => at += 2,
-            _ => return Fault::at(at, "the line ends inside a string"),
+            _ => return Err(SyntaxError::new(at, "the line ends inside a string")),
         }
     }
     Ok(None)
