@@ -15,8 +15,8 @@ use colfmt_scan::summary::{FileSummary, SummaryOptions};
 use crate::read::{ParquetFile, ParquetPart, layout_stats};
 
 /// Small row groups are read as one part, up to these sizes, so that batches are not tiny.
-const MERGED_ROWS: usize = 16 << 10;
-const MERGED_BYTES: u64 = 16 << 20;
+const MAX_MERGED_ROWS: usize = 16 << 10;
+const MAX_MERGED_BYTES: u64 = 16 << 20;
 
 impl Fragment for ParquetFile {
     fn name(&self) -> &str {
@@ -45,11 +45,11 @@ impl Fragment for ParquetFile {
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
         let row_bytes = (self.input.size() / self.stored_rows().max(1) as u64).max(1);
-        let most_rows = MERGED_ROWS.min((MERGED_BYTES / row_bytes) as usize);
+        let max_rows = MAX_MERGED_ROWS.min((MAX_MERGED_BYTES / row_bytes) as usize);
         let mut parts: Vec<Range<usize>> = Vec::new();
         for &[start, end] in self.group_starts.array_windows().filter(|[start, end]| start < end) {
             match parts.last_mut() {
-                Some(last) if end - last.start <= most_rows => last.end = end,
+                Some(last) if end - last.start <= max_rows => last.end = end,
                 _ => parts.push(start..end),
             }
         }

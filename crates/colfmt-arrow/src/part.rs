@@ -12,25 +12,25 @@ use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Part, Purpose};
 use colfmt_scan::selection::Selection;
 
 use crate::read::ParquetPart;
-use crate::read::assemble::{Assembler, Blueprint};
+use crate::read::assemble::{Assembler, FieldPlan};
 use crate::read::leaf::LeafReader;
-use crate::read::pages::{KeptPages, PageReader};
+use crate::read::pages::{PageCache, PageReader};
 use crate::read::plan::{ChunkPlan, LeafPlan};
 
 /// The decompressed pages that a part keeps between a filter's reading and the output's.
-const KEPT_BYTES: u64 = 64 << 20;
+const PAGE_CACHE_BYTES: u64 = 64 << 20;
 
 impl ParquetPart {
-    fn blueprint(&self, request: &ColumnRequest, leaves: &mut Vec<LeafPlan>) -> Result<Blueprint> {
+    fn field_plan(&self, request: &ColumnRequest, leaves: &mut Vec<LeafPlan>) -> Result<FieldPlan> {
         let column = self.file.columns.get(request.index);
         let column = column.ok_or_else(|| Error::invalid("the file has no such column"))?;
-        Blueprint::new(column, request, leaves)
+        FieldPlan::new(column, request, leaves)
             .map_err(|error| error.with_file(self.file.input.name()))
     }
 
     /// The leaf's kept pages, and whether an earlier reader has filled them.
-    fn kept_pages(&self, leaf: &LeafPlan) -> (Option<Arc<KeptPages>>, bool) {
-        let (pages, promised) = &mut *lock(&self.kept);
+    fn page_cache(&self, leaf: &LeafPlan) -> (Option<Arc<PageCache>>, bool) {
+        let (pages, reserved) = &mut *lock(&self.kept);
         if let Some(pages) = pages.get(&leaf.index) {
             return (Some(pages.clone()), true);
         }
@@ -38,11 +38,11 @@ impl ParquetPart {
             .chunks
             .iter()
             .map(|plan| plan.chunk.uncompressed_bytes.max(plan.chunk.compressed_bytes));
-        let total = sizes.fold(*promised, u64::saturating_add);
-        if leaf.purpose != (Purpose::Test { again: true }) || total > KEPT_BYTES {
+        let total = sizes.fold(*reserved, u64::saturating_add);
+        if leaf.purpose != (Purpose::Test { again: true }) || total > PAGE_CACHE_BYTES {
             return (None, false);
         }
-        *promised = total;
+        *reserved = total;
         (Some(pages.entry(leaf.index).or_default().clone()), false)
     }
 
@@ -72,7 +72,7 @@ impl Part for ParquetPart {
     fn decoded_bytes(&self, column: &ColumnRequest) -> u64 {
         let mut leaves = Vec::new();
         // What is wrong with the request or the footer is reported when the column is read.
-        let _ = self.blueprint(column, &mut leaves);
+        let _ = self.field_plan(column, &mut leaves);
         let pairs =
             leaves.iter().flat_map(|leaf| self.groups.iter().map(move |group| (leaf, group)));
         let bytes = pairs.filter_map(|(leaf, group)| {
@@ -94,7 +94,7 @@ impl Part for ParquetPart {
     fn starting_points(&self, column: &ColumnRequest) -> u64 {
         let [group] = &self.groups[..] else { return 1 };
         let mut leaves = Vec::new();
-        let _ = self.blueprint(column, &mut leaves);
+        let _ = self.field_plan(column, &mut leaves);
         let pages = |leaf: &LeafPlan| {
             let chunk = self.chunk(group.index, leaf.index).ok()?;
             Some(leaf.starting_points(&self.file, &chunk, group.rows.len()))
@@ -105,7 +105,7 @@ impl Part for ParquetPart {
     /// The encoded size: a test looks at dictionary indices, not at what they stand for.
     fn test_cost(&self, column: &ColumnRequest) -> u64 {
         let mut leaves = Vec::new();
-        let _ = self.blueprint(column, &mut leaves);
+        let _ = self.field_plan(column, &mut leaves);
         let chunks = (leaves.iter())
             .flat_map(|leaf| self.groups.iter().flat_map(|g| self.chunk(g.index, leaf.index)));
         chunks.map(|c| c.uncompressed_bytes.saturating_add(c.levels)).fold(0, u64::saturating_add)
@@ -130,13 +130,13 @@ impl Part for ParquetPart {
         selection: &Selection,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
         let mut leaves = Vec::with_capacity(columns.len());
-        let blueprints: Vec<Blueprint> = columns
+        let field_plans: Vec<FieldPlan> = columns
             .iter()
-            .map(|column| self.blueprint(column, &mut leaves))
+            .map(|column| self.field_plan(column, &mut leaves))
             .collect::<Result<_>>()?;
         self.plan_chunks(&mut leaves, selection)?;
 
-        let kept: Vec<_> = leaves.iter().map(|leaf| self.kept_pages(leaf)).collect();
+        let kept: Vec<_> = leaves.iter().map(|leaf| self.page_cache(leaf)).collect();
         let reads = leaves
             .iter()
             .zip(&kept)
@@ -146,14 +146,14 @@ impl Part for ParquetPart {
             LeafReader::new(PageReader::new(self.file.clone(), leaf, stream, kept), selection)
         };
         let mut leaves = leaves.into_iter().zip(kept).zip(streams).map(leaf_reader);
-        let assembler = |blueprint: Blueprint| {
+        let assembler = |field_plan: FieldPlan| {
             // `collect` would make room for four, and a reader is a kilobyte in each of many columns.
-            let mut own = Vec::with_capacity(blueprint.leaves());
-            for leaf in leaves.by_ref().take(blueprint.leaves()) {
+            let mut own = Vec::with_capacity(field_plan.leaves());
+            for leaf in leaves.by_ref().take(field_plan.leaves()) {
                 own.push(leaf?);
             }
-            Ok(Box::new(Assembler::new(blueprint, own)) as _)
+            Ok(Box::new(Assembler::new(field_plan, own)) as _)
         };
-        blueprints.into_iter().map(assembler).collect()
+        field_plans.into_iter().map(assembler).collect()
     }
 }

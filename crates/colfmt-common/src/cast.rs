@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 /// Types between which a cast means the same value.
 #[derive(Clone, Copy, PartialEq)]
-enum Family {
+enum TypeFamily {
     Text,
     Bytes,
     Number,
@@ -28,7 +28,7 @@ enum Family {
     Zoned,
 }
 
-impl Family {
+impl TypeFamily {
     fn of(data_type: &DataType) -> Option<Self> {
         Some(match data_type {
             Utf8 | LargeUtf8 | Utf8View => Self::Text,
@@ -54,32 +54,33 @@ pub fn cast_exact(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     match (from, to) {
         _ if from == to => return Ok(make_array(array.to_data())),
         _ if array.logical_null_count() == array.len() => return nulls_of(to, array.len()),
-        (Dictionary(_, a), Dictionary(_, b)) if always_holds(a, b) => {
+        (Dictionary(_, a), Dictionary(_, b)) if is_always_lossless(a, b) => {
             return cast_strict(array, to);
         }
         (Dictionary(_, values), _) => return cast_exact(&cast_strict(array, values)?, to),
         (_, Dictionary(_, values)) => return cast_strict(&cast_exact(array, values)?, to),
-        _ if always_holds(from, to) => return cast_strict(array, to),
+        _ if is_always_lossless(from, to) => return cast_strict(array, to),
         _ => {}
     }
-    let refusal = || Error::invalid(format_args!("{from} cannot become {to}"));
-    let (converted, changed) = match Family::of(from).zip(Family::of(to)).ok_or_else(refusal)? {
-        (Family::Text | Family::Bytes, Family::Text | Family::Bytes) => {
-            return cast_strict(array, to);
-        }
-        (_, Family::Text) => return cast_strict(array, to),
-        (Family::Text, _) => parse(array, to)?,
-        (Family::Local, Family::Zoned) if let Timestamp(unit, Some(zone)) = to => {
-            let local = cast_exact(array, &Timestamp(*unit, None))?;
-            (cast(&local, to)?, first_unclear(&local, zone.parse()?)?)
-        }
-        (a, b) if a == b => {
-            let converted = cast(array, to)?;
-            let changed = first_difference(array, &cast(&converted, from)?)?;
-            (converted, changed)
-        }
-        _ => return Err(refusal()),
-    };
+    let unsupported = || Error::invalid(format_args!("{from} cannot become {to}"));
+    let (converted, changed) =
+        match TypeFamily::of(from).zip(TypeFamily::of(to)).ok_or_else(unsupported)? {
+            (TypeFamily::Text | TypeFamily::Bytes, TypeFamily::Text | TypeFamily::Bytes) => {
+                return cast_strict(array, to);
+            }
+            (_, TypeFamily::Text) => return cast_strict(array, to),
+            (TypeFamily::Text, _) => parse(array, to)?,
+            (TypeFamily::Local, TypeFamily::Zoned) if let Timestamp(unit, Some(zone)) = to => {
+                let local = cast_exact(array, &Timestamp(*unit, None))?;
+                (cast(&local, to)?, first_ambiguous(&local, zone.parse()?)?)
+            }
+            (a, b) if a == b => {
+                let converted = cast(array, to)?;
+                let changed = first_difference(array, &cast(&converted, from)?)?;
+                (converted, changed)
+            }
+            _ => return Err(unsupported()),
+        };
     let Some(row) = changed else { return Ok(converted) };
     let value = ArrayFormatter::try_new(array, &FormatOptions::new())?.value(row).to_string();
     let value = if from.is_string() { format!("{value:?}") } else { value };
@@ -104,7 +105,7 @@ pub fn check_plain_numbers(array: &dyn Array, to: &DataType) -> Result<()> {
 }
 
 /// Whether no value needs to be looked at.
-fn always_holds(from: &DataType, to: &DataType) -> bool {
+fn is_always_lossless(from: &DataType, to: &DataType) -> bool {
     let (narrow, wide) = (from.primitive_width(), to.primitive_width());
     match (from, to) {
         _ if from == to || from.is_string() && to.is_string() => true,
@@ -141,7 +142,7 @@ fn parse(text: &dyn Array, to: &DataType) -> Result<(ArrayRef, Option<usize>)> {
 }
 
 /// The first local time that a change of the clocks skips or repeats. Arrow would pick an instant.
-fn first_unclear(local: &dyn Array, zone: Tz) -> Result<Option<usize>> {
+fn first_ambiguous(local: &dyn Array, zone: Tz) -> Result<Option<usize>> {
     let seconds = cast(local, &Timestamp(TimeUnit::Second, None))?;
     let seconds = seconds.as_primitive::<TimestampSecondType>();
     let instant = |row| seconds.value_as_datetime(row)?.and_local_timezone(zone).single();

@@ -19,9 +19,9 @@ use crate::{Error, Result};
 
 /// Refuses a batch that would give the categories of an ordered dictionary a wrong order.
 #[derive(Default)]
-pub struct CategoryOrder(Vec<Ordered>);
+pub struct CategoryOrder(Vec<OrderedColumn>);
 
-struct Ordered {
+struct OrderedColumn {
     path: String,
     /// The position of the column, and of each child on the way to the dictionary.
     steps: Vec<usize>,
@@ -43,7 +43,7 @@ impl CategoryOrder {
     fn visit(&mut self, field: &Field, path: &str, steps: &[usize]) {
         use DataType::*;
         match field.data_type() {
-            Dictionary(..) if field.dict_is_ordered() == Some(true) => self.0.push(Ordered {
+            Dictionary(..) if field.dict_is_ordered() == Some(true) => self.0.push(OrderedColumn {
                 path: path.to_owned(),
                 steps: steps.to_vec(),
                 ranks: HashMap::default(),
@@ -91,7 +91,7 @@ impl CategoryOrder {
     }
 }
 
-impl Ordered {
+impl OrderedColumn {
     fn entries(&self, batch: &RecordBatch) -> Option<ArrayData> {
         let column = batch.columns().get(self.steps[0])?.to_data();
         let leaf =

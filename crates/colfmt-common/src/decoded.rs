@@ -44,11 +44,11 @@ pub fn validated_in_debug(array: impl Array + 'static) -> ArrayRef {
 pub fn nulls_of(data_type: &DataType, len: usize) -> Result<ArrayRef> {
     let bytes = slot_bytes(data_type).saturating_mul(len);
     // Arrow ends the process if it gets no memory, so the allocator is asked first.
-    let mut trial = Vec::<u8>::new();
-    if trial.try_reserve_exact(bytes).is_err() {
+    let mut probe = Vec::<u8>::new();
+    if probe.try_reserve_exact(bytes).is_err() {
         return Err(overflow(format_args!("there is no memory for {bytes} bytes of nulls")));
     }
-    drop(std::hint::black_box(trial));
+    drop(std::hint::black_box(probe));
     Ok(new_null_array(data_type, len))
 }
 

@@ -17,7 +17,7 @@ pub fn unite_enums(known: &mut Metadata, new: &Metadata) {
         let Some(listed) = known.remove(key) else { continue };
         let others = ENUM_KEYS.iter().find_map(|key| parse(new.get(key)?));
         if let Some((first, second)) = parse(&listed).zip(others) {
-            known.insert(key, merge(&first, &second).into_iter().map(spell).collect::<String>());
+            known.insert(key, merge(&first, &second).into_iter().map(encode).collect::<String>());
         }
     }
 }
@@ -28,7 +28,7 @@ pub fn extend_enum<'a>(listed: &mut Vec<u8>, categories: impl Iterator<Item = &'
     let mut known: HashSet<&str> = known.into_iter().collect();
     let mut added = String::new();
     for category in categories {
-        added.extend(known.insert(category).then(|| spell(category)));
+        added.extend(known.insert(category).then(|| encode(category)));
     }
     listed.extend(added.bytes());
 }
@@ -39,7 +39,7 @@ pub fn outlives_cast(key: &str, to: &DataType) -> bool {
     !key.starts_with("_PL_") || matches!(to, DataType::Dictionary(_, values) if values.is_string())
 }
 
-fn spell(category: &str) -> String {
+fn encode(category: &str) -> String {
     format!("{};{category}", category.len())
 }
 

@@ -3,13 +3,13 @@
 use crate::Error;
 
 /// Edit distances cost the product of two lengths, and a slip shows well before this.
-const COMPARED_CHARACTERS: usize = 100;
-const LISTED_NAMES: usize = 8;
+const MAX_COMPARED_CHARACTERS: usize = 100;
+const MAX_LISTED_NAMES: usize = 8;
 
 /// The one of `names` that `wanted` is most likely a slip for, if any is near.
 fn nearest_name<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |name: &str| -> String {
-        name.chars().take(COMPARED_CHARACTERS).flat_map(char::to_lowercase).collect()
+        name.chars().take(MAX_COMPARED_CHARACTERS).flat_map(char::to_lowercase).collect()
     };
     let wanted = fold(wanted);
     let length = wanted.chars().count();
@@ -35,8 +35,8 @@ pub fn unknown_column<'a>(
         None if names.is_empty() => String::new(),
         None => {
             let listed: Vec<_> =
-                names.iter().take(LISTED_NAMES).map(|n| format!("{n:?}")).collect();
-            let more = if names.len() > LISTED_NAMES { ", …" } else { "" };
+                names.iter().take(MAX_LISTED_NAMES).map(|n| format!("{n:?}")).collect();
+            let more = if names.len() > MAX_LISTED_NAMES { ", …" } else { "" };
             format!("; there are {}{more}", listed.join(", "))
         }
     };

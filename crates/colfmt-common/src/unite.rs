@@ -59,7 +59,7 @@ fn unite_field(known: &FieldRef, new: &FieldRef, path: &str) -> Result<FieldRef>
 
 /// The type that holds the values of both. An error names the column at `path`.
 pub fn unite_types(known: &DataType, new: &DataType, path: &str) -> Result<DataType> {
-    let clash = || {
+    let incompatible = || {
         let cause = format_args!(
             "it is {new} here but {known} in the files before, and no type holds both without loss"
         );
@@ -71,13 +71,13 @@ pub fn unite_types(known: &DataType, new: &DataType, path: &str) -> Result<DataT
         (Struct(a), Struct(b)) => Struct(unite_fields(a, b, &format!("{path}."))?),
         (Map(a, a_sorted), Map(b, b_sorted)) => {
             let (Struct(a_pair), Struct(b_pair)) = (a.data_type(), b.data_type()) else {
-                return Err(clash());
+                return Err(incompatible());
             };
             let pair = a_pair.iter().zip(b_pair).map(|(a, b)| unite_field(a, b, path));
             let entries = a.as_ref().clone().with_data_type(Struct(pair.collect::<Result<_>>()?));
             Map(Arc::new(entries), *a_sorted && *b_sorted)
         }
-        (Map(..), _) | (_, Map(..)) => return Err(clash()),
+        (Map(..), _) | (_, Map(..)) => return Err(incompatible()),
         (Dictionary(a_keys, a), Dictionary(b_keys, b)) => {
             let keys = widen(a_keys, b_keys).filter(DataType::is_integer).unwrap_or(Int64);
             Dictionary(Box::new(keys), Box::new(unite_types(a, b, path)?))
@@ -86,7 +86,7 @@ pub fn unite_types(known: &DataType, new: &DataType, path: &str) -> Result<DataT
         (_, Dictionary(_, values)) => unite_types(known, values, path)?,
         _ => match item(known).zip(item(new)) {
             Some((a, b)) => unite_lists(known, new, unite_field(a, b, path)?),
-            None => widen(known, new).ok_or_else(clash)?,
+            None => widen(known, new).ok_or_else(incompatible)?,
         },
     })
 }

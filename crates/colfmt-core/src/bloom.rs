@@ -7,12 +7,12 @@
 //! ```
 
 use crate::error::ensure;
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 use crate::{Error, Result, varint};
 
 const BLOCK_BYTES: usize = 32;
 /// What parquet-cpp and parquet-java read at most.
-const MAX_BYTES: usize = 128 << 20;
+const MAX_FILTER_BYTES: usize = 128 << 20;
 const SALT: [u32; 8] = [
     0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d, 0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31,
 ];
@@ -27,8 +27,9 @@ impl BloomFilter {
     /// An empty filter that, with `distinct` values in it, claims at most about that share of others.
     pub fn new(distinct: usize, false_positives: f64) -> Self {
         // parquet-cpp refuses a size that is not a power of two.
-        let mut blocks = (distinct / 64).clamp(1, MAX_BYTES / BLOCK_BYTES).next_power_of_two();
-        while blocks < MAX_BYTES / BLOCK_BYTES
+        let mut blocks =
+            (distinct / 64).clamp(1, MAX_FILTER_BYTES / BLOCK_BYTES).next_power_of_two();
+        while blocks < MAX_FILTER_BYTES / BLOCK_BYTES
             && false_positive_rate(distinct as f64 / blocks as f64) > false_positives
         {
             blocks *= 2;
@@ -79,10 +80,12 @@ impl BloomHeader {
     /// Parses the header at the start of `bytes`.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let (mut reader, mut size, mut known) = (Reader::new(bytes), None, [false; 3]);
-        reader.fields(|reader, id, kind| match (id, kind) {
-            (1, Kind::Int) => reader.int::<u32>().map(|bytes| size = Some(bytes as usize)),
-            (2..=4, Kind::Struct) => reader.union_member().map(|m| known[id as usize - 2] = m == 1),
-            _ => reader.skip(kind),
+        reader.fields(|reader, id, wire_type| match (id, wire_type) {
+            (1, WireType::Int) => reader.int::<u32>().map(|bytes| size = Some(bytes as usize)),
+            (2..=4, WireType::Struct) => {
+                reader.union_member().map(|m| known[id as usize - 2] = m == 1)
+            }
+            _ => reader.skip(wire_type),
         })?;
         let size = required(size, "numBytes")?;
         ensure!(size > 0 && size % BLOCK_BYTES == 0, "a Bloom filter cannot have {size} bytes");
@@ -160,6 +163,9 @@ mod tests {
     #[test]
     fn another_hash_function_is_refused() {
         let header = [0x15, 0x40, 0x1c, 0x1c, 0, 0, 0x1c, 0x2c, 0, 0, 0x1c, 0x1c, 0, 0, 0];
-        assert_eq!(BloomHeader::parse(&header).unwrap_err().kind(), crate::ErrorKind::Unsupported);
+        assert_eq!(
+            BloomHeader::parse(&header).unwrap_err().kind(),
+            crate::ErrorKind::Unsupported
+        );
     }
 }

@@ -11,7 +11,7 @@
 //! a run is a fill, and the one plane of a flat column is its validity as it stands.
 
 use crate::bits::{Bitmap, Bits, load_word, low_bits};
-use crate::encoding::hybrid::{self, Piece};
+use crate::encoding::hybrid::{self, RunSlice};
 use crate::error::ensure;
 use crate::kernels::{self, Isa};
 use crate::{Error, ErrorKind, Result};
@@ -43,7 +43,7 @@ impl Levels {
             return Ok(Self::full(max, len));
         }
         let runs = hybrid::Decoder::new(width, 0)?;
-        if let Piece::Repeated { value, count } = { runs }.next_piece(bytes, len)?
+        if let RunSlice::Repeated { value, count } = { runs }.next_run(bytes, len)?
             && (value, count) == (max.into(), len)
         {
             return Ok(Self::full(max, len));
@@ -219,8 +219,8 @@ fn fill_planes(
     // As many whole groups of eight as a word holds.
     let stride = if isa.has_fast_pext() || width == 1 { 8 / width * 8 } else { 8 };
     while at < len {
-        match runs.next_piece(bytes, len - at)? {
-            Piece::Repeated { value, count } => {
+        match runs.next_run(bytes, len - at)? {
+            RunSlice::Repeated { value, count } => {
                 ensure!(value >> width == 0, "the level {value} is wider than {width} bits");
                 for (bit, plane) in planes.iter_mut().enumerate() {
                     if value >> bit & 1 == 1 {
@@ -229,7 +229,7 @@ fn fill_planes(
                 }
                 at += count;
             }
-            Piece::Packed { bytes, count, .. } => {
+            RunSlice::Packed { bytes, count, .. } => {
                 let mut done = 0;
                 while done < count {
                     let word = load_word(bytes, done / 8 * width);

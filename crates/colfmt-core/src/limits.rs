@@ -61,7 +61,7 @@ pub fn set_limit(limits: &mut Limits, name: &str, value: usize) -> Result<()> {
 #[inline]
 pub fn check_limit(what: &str, amount: usize, name: &str, limit: usize) -> Result<()> {
     if amount > limit {
-        return Err(refusal(format_args!("{what} is {amount},"), name, limit, usize::MAX));
+        return Err(limit_error(format_args!("{what} is {amount},"), name, limit, usize::MAX));
     }
     Ok(())
 }
@@ -73,7 +73,7 @@ pub fn check_nesting(depth: usize, limit: usize) -> Result<()> {
 
 /// It names no depth, because a parser stops at the first field that is too deep.
 pub fn too_deeply_nested(limit: usize) -> Error {
-    refusal("the schema's depth is", "nesting_depth", limit, MAX_SCHEMA_DEPTH)
+    limit_error("the schema's depth is", "nesting_depth", limit, MAX_SCHEMA_DEPTH)
 }
 
 /// Refuses a filter that has `depth` levels of AND, OR and NOT.
@@ -81,7 +81,7 @@ pub fn check_filter_depth(depth: usize, limit: usize) -> Result<()> {
     if depth <= limit.min(MAX_FILTER_DEPTH) {
         return Ok(());
     }
-    Err(refusal(
+    Err(limit_error(
         format_args!("the filter's depth is {depth},"),
         "filter_depth",
         limit,
@@ -91,7 +91,7 @@ pub fn check_filter_depth(depth: usize, limit: usize) -> Result<()> {
 
 /// The option is called `limits` in Rust, in Python and on the command line.
 #[cold]
-fn refusal(finding: impl Display, name: &str, limit: usize, ceiling: usize) -> Error {
+fn limit_error(finding: impl Display, name: &str, limit: usize, ceiling: usize) -> Error {
     let advice = match limit < ceiling {
         true => "; the `limits` option raises it",
         false => ", which is as high as it goes",

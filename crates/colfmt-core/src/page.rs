@@ -8,7 +8,7 @@
 use std::ops::DerefMut;
 
 use crate::bits::load_word;
-use crate::compression::{check_expansion, decompress_front};
+use crate::compression::{check_expansion, decompress_prefix};
 use crate::error::ensure;
 use crate::levels::{Levels, bit_width};
 use crate::metadata::{Codec, Encoding, Leaf, PageHeader, PageKind};
@@ -45,19 +45,19 @@ pub fn decompress_rows<B: DerefMut<Target = [u8]>, E: From<Error>>(
     body[..plain].copy_from_slice(&stored[..plain]);
     let (input, out) = (&stored[plain..], &mut body[plain..]);
     let wanted = match first.filter(|_| codec == Codec::Snappy) {
-        Some((rows, leaf)) => front_bytes(header.kind, leaf, rows, input, out)?.min(out.len()),
+        Some((rows, leaf)) => prefix_bytes(header.kind, leaf, rows, input, out)?.min(out.len()),
         None => out.len(),
     };
     // Where there are no values, parquet-java stores no bytes for the codec to read.
     if !out.is_empty() {
-        decompress_front(codec, input, out, wanted)?;
+        decompress_prefix(codec, input, out, wanted)?;
     }
     Ok(Some((body, plain + wanted)))
 }
 
 /// How much of a page's Snappy `input` is sure to hold its first `rows`. That is less than all
 /// only for `PLAIN` values of one width outside any list.
-fn front_bytes(
+fn prefix_bytes(
     kind: PageKind,
     leaf: &Leaf,
     rows: usize,
@@ -73,7 +73,7 @@ fn front_bytes(
         PageKind::DataV1 {
             encoding: Encoding::Plain, definition_encoding: Encoding::Rle, ..
         } => {
-            decompress_front(Codec::Snappy, input, out, 4)?;
+            decompress_prefix(Codec::Snappy, input, out, 4)?;
             4 + load_word(out, 0) as u32 as usize
         }
         _ => usize::MAX,

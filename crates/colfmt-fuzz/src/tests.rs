@@ -15,7 +15,7 @@ fn in_repository(path: &str) -> PathBuf {
 }
 
 /// Every seed must be accepted, and of their mutations some but not all.
-fn assert_withstands(run: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
+fn assert_survives_mutations(run: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
     for (number, seed) in seeds.iter().enumerate() {
         assert!(run(seed), "seed {number} is refused");
     }
@@ -24,15 +24,15 @@ fn assert_withstands(run: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
     assert!((1..rounds).contains(&accepted.count()));
 }
 
-fn mutated(sound: &[u8], rng: &mut StdRng) -> Vec<u8> {
-    let mut bytes = sound.to_vec();
+fn mutated(valid: &[u8], rng: &mut StdRng) -> Vec<u8> {
+    let mut bytes = valid.to_vec();
     for _ in 0..rng.random_range(1..4) {
-        let [at, from] = [bytes.len(), sound.len()].map(|length| rng.random_range(0..length));
+        let [at, from] = [bytes.len(), valid.len()].map(|length| rng.random_range(0..length));
         match rng.random_range(0..8) {
             0 => bytes.truncate(at + 1),
-            1 => drop(bytes.splice(at..at, sound[from..].iter().copied().take(6))),
+            1 => drop(bytes.splice(at..at, valid[from..].iter().copied().take(6))),
             2 => bytes[at..].iter_mut().take(4).for_each(|byte| *byte = 0xff),
-            3..6 => bytes[at] = sound[from],
+            3..6 => bytes[at] = valid[from],
             _ => bytes[at] ^= 1 << rng.random_range(0..8),
         }
     }
@@ -54,7 +54,11 @@ fn packed(table: &Path, folder: &str) -> Vec<u8> {
 #[test]
 fn parquet_withstands_mutations() {
     let paths = ["samples/planets.parquet".to_owned(), format!("{FIXTURES}/default.parquet")];
-    assert_withstands(parquet::run, &paths.map(|p| fs::read(in_repository(&p)).unwrap()), 200);
+    assert_survives_mutations(
+        parquet::run,
+        &paths.map(|p| fs::read(in_repository(&p)).unwrap()),
+        200,
+    );
 }
 
 #[test]
@@ -62,7 +66,7 @@ fn an_indexed_lance_table_withstands_mutations() {
     let table = in_repository(FIXTURES).join("indexed.lance");
     let folders = ["_versions", "_deletions", "data", "_indices"].map(|name| packed(&table, name));
     assert!(!lance::run(&folders[..3].concat()), "the indexes are not read");
-    assert_withstands(lance::run, &[folders.concat()], 150);
+    assert_survives_mutations(lance::run, &[folders.concat()], 150);
 }
 
 #[test]
@@ -70,7 +74,7 @@ fn ipc_withstands_mutations() {
     let planets = Dataset::open(in_repository("samples/planets.parquet")).unwrap();
     let mut writer = colfmt_ipc::Writer::stream(Vec::new(), planets.schema()).unwrap();
     planets.scan().batches().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
-    assert_withstands(ipc::run, &[writer.finish().unwrap()], 500);
+    assert_survives_mutations(ipc::run, &[writer.finish().unwrap()], 500);
 }
 
 #[test]
@@ -84,13 +88,13 @@ fn codecs_withstand_mutations() {
         // Nine integers that rise by one: a header, and a block of four empty miniblocks.
         b"\x06\x12\x09\0\x80\x01\x04\x09\x02\x02\0\0\0\0",
     ];
-    assert_withstands(codecs::run, &seeds.map(<[u8]>::to_vec), 2000);
+    assert_survives_mutations(codecs::run, &seeds.map(<[u8]>::to_vec), 2000);
 }
 
 #[test]
 fn filters_withstand_mutations() {
     let seeds: Vec<_> = include_str!("../seeds/filters.txt").lines().map(Vec::from).collect();
-    assert_withstands(filter::run, &seeds, 2000);
+    assert_survives_mutations(filter::run, &seeds, 2000);
 }
 
 #[test]
@@ -102,5 +106,5 @@ fn text_withstands_mutations() {
         assert!(!accepted.is_empty(), "{line}");
         accepted
     });
-    assert_withstands(text::run, &seeds.collect::<Vec<_>>(), 6000);
+    assert_survives_mutations(text::run, &seeds.collect::<Vec<_>>(), 6000);
 }

@@ -53,7 +53,7 @@ pub fn check_extensible(values: &DataType) -> Result<()> {
 /// Refuses the types that `DataType` can spell but no array can have.
 pub fn check_schema(schema: &Schema, kind: ErrorKind) -> Result<()> {
     for field in schema.fields() {
-        if let Some(bad) = first_impossible(field.data_type()) {
+        if let Some(bad) = first_invalid(field.data_type()) {
             let error = Error::new(kind, format_args!("Arrow IPC has no type {bad}"));
             return Err(error.with_column(field.name()));
         }
@@ -61,14 +61,14 @@ pub fn check_schema(schema: &Schema, kind: ErrorKind) -> Result<()> {
     Ok(())
 }
 
-fn first_impossible(data_type: &DataType) -> Option<&DataType> {
-    if !is_possible(data_type) {
+fn first_invalid(data_type: &DataType) -> Option<&DataType> {
+    if !is_valid_type(data_type) {
         return Some(data_type);
     }
-    children(data_type).into_iter().find_map(|field| first_impossible(field.data_type()))
+    children(data_type).into_iter().find_map(|field| first_invalid(field.data_type()))
 }
 
-fn is_possible(data_type: &DataType) -> bool {
+fn is_valid_type(data_type: &DataType) -> bool {
     use DataType::*;
     match data_type {
         FixedSizeBinary(size) | FixedSizeList(_, size) => *size >= 0,
@@ -84,7 +84,7 @@ fn is_possible(data_type: &DataType) -> bool {
         Dictionary(keys, values) => {
             keys.is_dictionary_key_type()
                 && !matches!(**values, Dictionary(..))
-                && is_possible(values)
+                && is_valid_type(values)
         }
         _ => true,
     }

@@ -3,12 +3,12 @@
 use colfmt_common::random::Random;
 use colfmt_common::threads::for_each_parallel;
 
-use crate::kernels::{LANES, Lanes, least_lanes};
+use crate::kernels::{LANES, Lanes, argmin_lanes};
 
 /// Later rounds move the centroids too little to change a search.
-const ROUNDS: usize = 10;
+const KMEANS_ITERATIONS: usize = 10;
 /// A thread takes this many vectors at a time.
-pub const SHARE_ROWS: usize = 192;
+pub const ROWS_PER_TASK: usize = 192;
 
 /// Centroids, laid out so that one multiplication serves sixteen.
 ///
@@ -44,7 +44,7 @@ impl Panels {
 
     /// The nearest centroid by L2 to each of the vectors, which start `stride` values apart.
     pub fn assign(&self, vectors: &[f32], stride: usize, out: &mut [u32]) {
-        least_lanes(&self.lines, self.width, vectors, stride, out);
+        argmin_lanes(&self.lines, self.width, vectors, stride, out);
     }
 }
 
@@ -62,10 +62,10 @@ pub fn k_means(
     let mut centroids: Vec<f32> =
         random.spread(count, rows).into_iter().flat_map(vector).copied().collect();
     let mut owners = vec![0; rows];
-    for round in (0..ROUNDS).take_while(|&round| proceed(round, ROUNDS)) {
+    for round in (0..KMEANS_ITERATIONS).take_while(|&round| proceed(round, KMEANS_ITERATIONS)) {
         let panels = Panels::new(&centroids, width);
-        let shares = vectors.chunks(SHARE_ROWS * width).zip(owners.chunks_mut(SHARE_ROWS));
-        for_each_parallel(shares, threads, |(vectors, out)| panels.assign(vectors, width, out));
+        let tasks = vectors.chunks(ROWS_PER_TASK * width).zip(owners.chunks_mut(ROWS_PER_TASK));
+        for_each_parallel(tasks, threads, |(vectors, out)| panels.assign(vectors, width, out));
 
         let (mut sums, mut sizes) = (vec![0.0; count * width], vec![0_usize; count]);
         for (vector, &owner) in vectors.chunks_exact(width).zip(&owners) {
@@ -76,7 +76,7 @@ pub fn k_means(
         let means = centroids.chunks_exact_mut(width).zip(sums.chunks_exact(width)).zip(sizes);
         for ((centroid, sum), size) in means {
             // One that serves next to nothing starts again, most likely in a crowded place.
-            if size == 0 || (size * count * 16 < rows && round < ROUNDS / 2) {
+            if size == 0 || (size * count * 16 < rows && round < KMEANS_ITERATIONS / 2) {
                 centroid.copy_from_slice(vector(random.below(rows)));
             } else {
                 centroid.iter_mut().zip(sum).for_each(|(to, sum)| *to = (sum / size as f64) as f32);

@@ -4,7 +4,7 @@ use colfmt_common::threads::for_each_parallel;
 
 use crate::Metric;
 use crate::kernels::{LANES, Lanes, dot, score_rows};
-use crate::nearest::{Nearest, Neighbor};
+use crate::nearest::{Neighbor, TopK};
 
 /// Fewer queries than this are not worth a panel.
 const MIN_PANEL_QUERIES: usize = 4;
@@ -16,13 +16,13 @@ pub struct Exact<'a> {
     metric: Metric,
     dimension: usize,
     queries: &'a [f32],
-    found: Vec<Nearest<Neighbor>>,
+    found: Vec<TopK<Neighbor>>,
 }
 
 impl<'a> Exact<'a> {
     /// A search for the `k` nearest to each of the prepared `queries`, which lie end to end.
     pub fn new(metric: Metric, dimension: usize, queries: &'a [f32], k: usize) -> Self {
-        Self { metric, dimension, queries, found: vec![Nearest::new(k); queries.len() / dimension] }
+        Self { metric, dimension, queries, found: vec![TopK::new(k); queries.len() / dimension] }
     }
 
     /// The length of a vector.
@@ -35,7 +35,7 @@ impl<'a> Exact<'a> {
         let Self { metric, dimension, .. } = *self;
         let groups = self.queries.chunks(LANES * dimension).zip(self.found.chunks_mut(LANES));
         for_each_parallel(groups, threads, |(queries, found)| {
-            let mut group = Group { metric, dimension, queries, found };
+            let mut group = QueryGroup { metric, dimension, queries, found };
             if group.found.len() >= MIN_PANEL_QUERIES {
                 return group.screen(vectors, rows);
             }
@@ -59,14 +59,14 @@ impl<'a> Exact<'a> {
 }
 
 /// Up to sixteen queries.
-struct Group<'a> {
+struct QueryGroup<'a> {
     metric: Metric,
     dimension: usize,
     queries: &'a [f32],
-    found: &'a mut [Nearest<Neighbor>],
+    found: &'a mut [TopK<Neighbor>],
 }
 
-impl Group<'_> {
+impl QueryGroup<'_> {
     #[inline]
     fn measure(&mut self, query: usize, vector: &[f32], row: u64) {
         let values = &self.queries[query * self.dimension..][..self.dimension];
@@ -78,7 +78,7 @@ impl Group<'_> {
 
     /// The distance that a row must not exceed to be kept for that query.
     fn bound(&self, query: usize) -> f32 {
-        let last = |found: &Nearest<Neighbor>| found.last().map_or(f32::MAX, |last| last.distance);
+        let last = |found: &TopK<Neighbor>| found.last().map_or(f32::MAX, |last| last.distance);
         self.found.get(query).map_or(f32::NEG_INFINITY, last)
     }
 
@@ -105,8 +105,8 @@ impl Group<'_> {
                     Metric::Dot => (1.0 - margin * (1.0 + square), -margin, 1.0),
                 };
                 let is_out: [bool; LANES] = std::array::from_fn(|lane| {
-                    let least = own + weight * squares[lane] - scale * products[lane];
-                    (least > bounds[lane]) & (least < f32::INFINITY)
+                    let minimum = own + weight * squares[lane] - scale * products[lane];
+                    (minimum > bounds[lane]) & (minimum < f32::INFINITY)
                 });
                 if is_out != [true; LANES] {
                     for lane in (0..self.found.len()).filter(|&lane| !is_out[lane]) {

@@ -34,4 +34,4 @@ pub use scalar::ScalarQuantizer;
 pub use search::{Effort, IndexSearch};
 
 /// Why the stored parts of an index do not fit together.
-type Damage = &'static str;
+type InvalidIndex = &'static str;

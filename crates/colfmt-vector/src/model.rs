@@ -8,10 +8,10 @@ use std::borrow::Cow;
 use colfmt_common::random::Random;
 use colfmt_common::threads::for_each_parallel;
 
-use crate::centroids::{Panels, SHARE_ROWS, k_means};
+use crate::centroids::{Panels, ROWS_PER_TASK, k_means};
 use crate::product::ProductQuantizer;
 use crate::scalar::ScalarQuantizer;
-use crate::{Damage, Metric};
+use crate::{InvalidIndex, Metric};
 
 /// Enough vectors to place the few centroids of a piece.
 const CODEBOOK_ROWS: usize = 4096;
@@ -41,7 +41,7 @@ impl Model {
         dimension: usize,
         centroids: Vec<f32>,
         quantizer: Quantizer,
-    ) -> Result<Self, Damage> {
+    ) -> Result<Self, InvalidIndex> {
         let is_whole = !centroids.is_empty() && centroids.len().is_multiple_of(dimension);
         if !is_whole || !centroids.iter().all(|value| value.is_finite()) {
             return Err("its centroids have the wrong size, or a value that is not finite");
@@ -85,7 +85,7 @@ impl Model {
     /// Readies it for encoding.
     pub fn encoder(&self) -> Encoder<'_> {
         let pieces = match &self.quantizer {
-            Quantizer::Product(product) => product.piece_panels(),
+            Quantizer::Product(product) => product.sub_vector_panels(),
             Quantizer::Scalar(_) => Vec::new(),
         };
         Encoder { model: self, partitions: Panels::new(&self.centroids, self.dimension), pieces }
@@ -157,10 +157,10 @@ impl Encoder<'_> {
     pub fn encode(&self, vectors: &[f32], threads: usize) -> (Vec<u32>, Vec<u8>) {
         let (model, rows) = (self.model, vectors.len() / self.model.dimension);
         let (mut owners, mut codes) = (vec![0; rows], vec![0; rows * model.code_bytes()]);
-        let shares = (vectors.chunks(SHARE_ROWS * model.dimension))
-            .zip(owners.chunks_mut(SHARE_ROWS))
-            .zip(codes.chunks_mut(SHARE_ROWS * model.code_bytes()));
-        for_each_parallel(shares, threads, |((vectors, owners), codes)| {
+        let tasks = (vectors.chunks(ROWS_PER_TASK * model.dimension))
+            .zip(owners.chunks_mut(ROWS_PER_TASK))
+            .zip(codes.chunks_mut(ROWS_PER_TASK * model.code_bytes()));
+        for_each_parallel(tasks, threads, |((vectors, owners), codes)| {
             self.partitions.assign(vectors, model.dimension, owners);
             match &model.quantizer {
                 Quantizer::Product(product) => {

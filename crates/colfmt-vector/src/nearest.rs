@@ -34,12 +34,12 @@ impl Eq for Neighbor {}
 
 /// The least `count` of the items that it is offered.
 #[derive(Clone)]
-pub struct Nearest<T> {
+pub struct TopK<T> {
     count: usize,
     kept: BinaryHeap<T>,
 }
 
-impl<T: Ord + Copy> Nearest<T> {
+impl<T: Ord + Copy> TopK<T> {
     pub fn new(count: usize) -> Self {
         Self { count, kept: BinaryHeap::with_capacity(count.min(256)) }
     }
@@ -69,9 +69,9 @@ impl<T: Ord + Copy> Nearest<T> {
 
 /// The rows that seem nearest by their codes.
 pub struct Shortlist {
-    pub candidates: Nearest<Neighbor>,
+    pub candidates: TopK<Neighbor>,
     /// The first few of them, each with the rank of the probe that found it.
-    leaders: Nearest<(Neighbor, usize)>,
+    top_k: TopK<(Neighbor, usize)>,
     probe: usize,
     /// A row to be treated as if it were not in the index.
     pub held_out: Option<u64>,
@@ -80,9 +80,9 @@ pub struct Shortlist {
 }
 
 impl Shortlist {
-    pub fn new(leaders: usize, candidates: usize, held_out: Option<u64>) -> Self {
-        let (leaders, candidates) = (Nearest::new(leaders), Nearest::new(candidates));
-        Self { candidates, leaders, probe: 0, held_out, bound: f32::MAX }
+    pub fn new(top_k: usize, candidates: usize, held_out: Option<u64>) -> Self {
+        let (top_k, candidates) = (TopK::new(top_k), TopK::new(candidates));
+        Self { candidates, top_k, probe: 0, held_out, bound: f32::MAX }
     }
 
     pub fn for_probe(&mut self, rank: usize) -> &mut Self {
@@ -101,19 +101,19 @@ impl Shortlist {
             return false;
         }
         self.bound = self.candidates.last().map_or(f32::MAX, |last| last.distance);
-        self.leaders.offer((neighbor, self.probe))
+        self.top_k.offer((neighbor, self.probe))
     }
 
-    pub fn leader_count(&self) -> usize {
-        self.leaders.count
+    pub fn top_k_len(&self) -> usize {
+        self.top_k.count
     }
 
     /// The estimate that a row must beat to lead, once there are enough leaders.
-    pub fn last_leader(&self) -> Option<f32> {
-        self.leaders.last().map(|(last, _)| last.distance)
+    pub fn kth_distance(&self) -> Option<f32> {
+        self.top_k.last().map(|(last, _)| last.distance)
     }
 
     pub fn deepest_probe(&self) -> Option<usize> {
-        self.leaders.kept.iter().map(|&(_, probe)| probe).max()
+        self.top_k.kept.iter().map(|&(_, probe)| probe).max()
     }
 }

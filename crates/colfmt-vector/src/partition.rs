@@ -1,20 +1,20 @@
 //! The rows that belong to one centroid, in the form in which they are searched.
 
-use crate::Damage;
-use crate::graph::{Graph, Reach, Visit, Walker};
+use crate::InvalidIndex;
+use crate::graph::{BeamSearch, Graph, SearchBounds, Visit};
 use crate::kernels::BLOCK_ROWS;
 use crate::model::{Model, Quantizer};
 use crate::nearest::Shortlist;
-use crate::product::{ProductQuantizer, Table};
+use crate::product::{DistanceTable, ProductQuantizer};
 
 /// In place of a row that is no longer in the table.
 pub const GONE: u64 = u64::MAX;
 
 /// A walk measures about this many nodes for each that it is to keep.
-const WALK_COST: usize = 8;
+const NODES_VISITED_PER_EF: usize = 8;
 
 /// A filter goes against a query if it rejects so many times more near rows than chance would.
-const BEYOND_CHANCE: usize = 3;
+const FILTER_CORRELATION_FACTOR: usize = 3;
 
 /// Says whether a row may be returned.
 pub type Allowed<'a> = Option<&'a (dyn Fn(u64) -> bool + Sync)>;
@@ -36,7 +36,7 @@ impl Partition {
         rows: Vec<u64>,
         codes: Vec<u8>,
         graph: Option<Graph>,
-    ) -> Result<Self, Damage> {
+    ) -> Result<Self, InvalidIndex> {
         if rows.len().checked_mul(model.code_bytes()) != Some(codes.len()) {
             return Err("its codes do not have the size that its quantizer gives them");
         }
@@ -66,23 +66,23 @@ impl Partition {
     /// Estimates the distance to every row. Under a filter, it gives the least of all.
     pub(crate) fn scan(
         &self,
-        (product, table): (&ProductQuantizer, &Table),
+        (product, table): (&ProductQuantizer, &DistanceTable),
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
-        let mut least = allowed.map(|_| f32::MAX);
+        let mut minimum = allowed.map(|_| f32::MAX);
         let blocks = self.codes.chunks_exact(product.code_bytes() * BLOCK_ROWS);
         for (block, rows) in blocks.zip(self.rows.chunks(BLOCK_ROWS)) {
             let estimates = product.estimate(table, block);
             for (&estimate, row) in estimates.iter().zip(rows) {
-                if estimate <= shortlist.bound && admits(allowed, *row) {
+                if estimate <= shortlist.bound && is_allowed(allowed, *row) {
                     shortlist.offer(estimate, *row);
                 }
             }
-            least =
-                least.map(|least| estimates[..rows.len()].iter().copied().fold(least, f32::min));
+            minimum = minimum
+                .map(|minimum| estimates[..rows.len()].iter().copied().fold(minimum, f32::min));
         }
-        least
+        minimum
     }
 
     /// Walks the graph, unless so few rows are allowed that measuring those is less work. Under a
@@ -90,45 +90,47 @@ impl Partition {
     pub(crate) fn walk(
         &self,
         estimate: impl Fn(&[u8]) -> f32,
-        reach: Reach,
+        search_bounds: SearchBounds,
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
         let (rows, width) = (&self.rows, self.codes.len() / self.rows.len());
         let count = match allowed {
-            Some(_) => rows.iter().filter(|&&row| admits(allowed, row)).count(),
+            Some(_) => rows.iter().filter(|&&row| is_allowed(allowed, row)).count(),
             None => self.live,
         };
-        let walk_cost = reach.ef.saturating_mul(WALK_COST * rows.len() / count.max(1));
+        let walk_cost =
+            search_bounds.ef.saturating_mul(NODES_VISITED_PER_EF * rows.len() / count.max(1));
         let Some(graph) = self.graph.as_ref().filter(|_| walk_cost < count) else {
-            let least = self.measure(|_, row| admits(allowed, row), &estimate, shortlist);
-            return allowed.and(least);
+            let minimum = self.measure(|_, row| is_allowed(allowed, row), &estimate, shortlist);
+            return allowed.and(minimum);
         };
         let is_whole = count == rows.len();
-        let mut walker = Walker::new(&self.codes, width);
+        let mut beam_search = BeamSearch::new(&self.codes, width);
         let held_out = shortlist.held_out.and_then(|out| rows.iter().position(|&row| row == out));
-        walker.avoided = held_out.map(|node| node as u32);
+        beam_search.avoided = held_out.map(|node| node as u32);
         let mut rejected = Vec::new();
-        graph.search(&mut walker, &estimate, reach, |node, estimate| {
+        graph.search(&mut beam_search, &estimate, search_bounds, |node, estimate| {
             // The row's number is seldom in the cache, so it is read only if it matters.
             let row = || rows[node as usize];
-            if !is_whole && !admits(allowed, row()) {
+            if !is_whole && !is_allowed(allowed, row()) {
                 rejected.push(estimate);
-                Visit::Passed
+                Visit::Rejected
             } else if estimate <= shortlist.bound && shortlist.offer(estimate, row()) {
-                Visit::Leads
+                Visit::InTopK
             } else {
-                Visit::Counts
+                Visit::Accepted
             }
         });
         // Links lead to a query's own neighbours. If the filter has rejected those, the nearest
         // rows that it allows may be anywhere.
-        let last_leader = shortlist.last_leader().unwrap_or(f32::MAX);
-        let nearer = rejected.iter().filter(|&&estimate| estimate < last_leader).count();
-        let by_chance = shortlist.leader_count().saturating_mul(rows.len() - count) / count;
-        let is_against = nearer > BEYOND_CHANCE * by_chance + shortlist.leader_count();
-        if is_against && reach.patience > 0.0 {
-            let is_left = |node, row| !walker.has_seen(node) && admits(allowed, row);
+        let kth_distance = shortlist.kth_distance().unwrap_or(f32::MAX);
+        let nearer = rejected.iter().filter(|&&estimate| estimate < kth_distance).count();
+        let by_chance = shortlist.top_k_len().saturating_mul(rows.len() - count) / count;
+        let is_anticorrelated =
+            nearer > FILTER_CORRELATION_FACTOR * by_chance + shortlist.top_k_len();
+        if is_anticorrelated && search_bounds.patience > 0.0 {
+            let is_left = |node, row| !beam_search.has_visited(node) && is_allowed(allowed, row);
             self.measure(is_left, &estimate, shortlist);
         }
         allowed.and(rejected.into_iter().reduce(f32::min))
@@ -153,6 +155,6 @@ impl Partition {
 }
 
 #[inline]
-fn admits(allowed: Allowed, row: u64) -> bool {
+fn is_allowed(allowed: Allowed, row: u64) -> bool {
     row != GONE && allowed.is_none_or(|allowed| allowed(row))
 }

@@ -8,7 +8,7 @@
 
 use colfmt_common::threads::for_each_parallel;
 
-use crate::Damage;
+use crate::InvalidIndex;
 use crate::centroids::{Panels, k_means};
 use crate::kernels::{BLOCK_ROWS, LANES, Lanes, TableShape, fill_table, narrow_table, sum_nibbles};
 
@@ -25,7 +25,7 @@ pub struct ProductQuantizer {
 
 /// The distances from the pieces of a query to their centroids.
 #[derive(Default)]
-pub struct Table {
+pub struct DistanceTable {
     lines: Vec<Lanes>,
     narrow: Vec<[u8; LANES]>,
     base: f32,
@@ -39,7 +39,7 @@ impl ProductQuantizer {
         bits: u32,
         pieces: usize,
         codebook: Vec<f32>,
-    ) -> Result<Self, Damage> {
+    ) -> Result<Self, InvalidIndex> {
         if !(bits == 8 || bits == 4 && pieces.is_multiple_of(2)) {
             return Err("its product codes are not whole bytes of 4 or 8 bits a piece");
         }
@@ -102,7 +102,7 @@ impl ProductQuantizer {
     }
 
     /// What [`Self::encode`] needs.
-    pub(crate) fn piece_panels(&self) -> Vec<Panels> {
+    pub(crate) fn sub_vector_panels(&self) -> Vec<Panels> {
         let pieces = self.codebook.chunks_exact(self.width << self.bits);
         pieces.map(|centroids| Panels::new(centroids, self.width)).collect()
     }
@@ -132,7 +132,7 @@ impl ProductQuantizer {
         blocks
     }
 
-    pub(crate) fn fill(&self, table: &mut Table, query: &[f32], is_dot: bool) {
+    pub(crate) fn fill(&self, table: &mut DistanceTable, query: &[f32], is_dot: bool) {
         let shape = TableShape { width: self.width, repeats: (1 << self.bits) / LANES, is_dot };
         table.lines.resize(self.pieces * shape.repeats, [0.0; LANES]);
         fill_table(&self.panels, shape, query, &mut table.lines);
@@ -144,7 +144,7 @@ impl ProductQuantizer {
 
     /// The estimated distances to the rows of a block.
     #[inline]
-    pub(crate) fn estimate(&self, table: &Table, block: &[u8]) -> [f32; BLOCK_ROWS] {
+    pub(crate) fn estimate(&self, table: &DistanceTable, block: &[u8]) -> [f32; BLOCK_ROWS] {
         let block = block.as_chunks().0;
         if self.bits == 4 {
             let sums = sum_nibbles(block, &table.narrow);

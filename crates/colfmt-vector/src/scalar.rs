@@ -3,7 +3,7 @@
 use crate::kernels::{dot_with_code, squared_l2_to_code};
 
 /// One in so many vectors may reach past the bounds, so that an outlier does not blur the rest.
-const OUTLIERS: usize = 500;
+const VECTORS_PER_OUTLIER: usize = 500;
 
 /// The bounds, which all components share.
 #[derive(Clone, Copy)]
@@ -17,9 +17,10 @@ pub struct ScalarQuantizer {
 impl ScalarQuantizer {
     pub(crate) fn train(vectors: &[f32], dimension: usize) -> Self {
         let extreme = |sign: f32| {
-            let most = |row: &[f32]| row.iter().map(|value| sign * value).fold(f32::MIN, f32::max);
-            let mut each: Vec<f32> = vectors.chunks_exact(dimension).map(most).collect();
-            let rank = each.len() / OUTLIERS;
+            let maximum =
+                |row: &[f32]| row.iter().map(|value| sign * value).fold(f32::MIN, f32::max);
+            let mut each: Vec<f32> = vectors.chunks_exact(dimension).map(maximum).collect();
+            let rank = each.len() / VECTORS_PER_OUTLIER;
             f64::from(sign * *each.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1)
         };
         Self { low: extreme(-1.0), high: extreme(1.0) }

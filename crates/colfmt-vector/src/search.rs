@@ -16,21 +16,21 @@ use std::sync::Arc;
 
 use crate::Metric;
 use crate::exact::Exact;
-use crate::graph::Reach;
+use crate::graph::SearchBounds;
 use crate::kernels::{dot, squared_l2};
 use crate::model::{Model, Quantizer};
 use crate::nearest::{Neighbor, Shortlist};
 use crate::partition::{Allowed, Partition};
-use crate::product::Table;
+use crate::product::DistanceTable;
 
 /// Fewer rows than this would say too little about when to stop.
 const MIN_K: usize = 10;
 /// Each unit of patience keeps at least so many more of a graph's nodes in view.
 const EF_STEP: usize = 32;
 /// Codes tell distant rows apart less well, so a filtered search measures so many times more.
-const FILTER_CAUTION: f32 = 2.0;
+const FILTERED_REFINE_FACTOR: f32 = 2.0;
 /// The most partitions without graphs, which are small, that are asked for at once.
-const LOADS_AT_ONCE: usize = 16;
+const MAX_PARTITIONS_PER_LOAD: usize = 16;
 
 /// How hard a search tries.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,20 +77,20 @@ impl<E> IndexSearch<'_, E> {
         each.map(|(query, shortlist)| self.refine(model, query, &shortlist)).collect()
     }
 
-    fn leaders(&self) -> usize {
+    fn top_k(&self) -> usize {
         if self.effort.refine.is_some() { self.k } else { self.k.max(MIN_K) }
     }
 
     /// How many candidates to measure, if a leader was found so many places past the leaders' own.
     fn depth_for(&self, places: usize) -> usize {
-        let caution = if self.allowed.is_some() { FILTER_CAUTION } else { 1.0 };
-        let beyond = places as f32 * self.effort.patience * caution;
-        self.leaders().saturating_add(beyond.ceil() as usize)
+        let factor = if self.allowed.is_some() { FILTERED_REFINE_FACTOR } else { 1.0 };
+        let beyond = places as f32 * self.effort.patience * factor;
+        self.top_k().saturating_add(beyond.ceil() as usize)
     }
 
     fn first_depth(&self) -> usize {
         let set = self.effort.refine.map(|refine| self.k.saturating_mul(refine));
-        set.unwrap_or_else(|| self.depth_for(self.leaders() / 3))
+        set.unwrap_or_else(|| self.depth_for(self.top_k() / 3))
     }
 
     /// How many candidates to gather, so that going deeper seldom needs another pass.
@@ -105,7 +105,7 @@ impl<E> IndexSearch<'_, E> {
         query: &[f32],
         shortlist: &Shortlist,
     ) -> Result<Vec<Neighbor>, E> {
-        let mut exact = Exact::new(model.metric, model.dimension, query, self.leaders());
+        let mut exact = Exact::new(model.metric, model.dimension, query, self.top_k());
         let (mut depth, mut measured) = (self.first_depth(), BTreeSet::new());
         let (mut room, mut candidates) = (self.room_for(depth), shortlist.candidates.sorted());
         loop {
@@ -135,14 +135,15 @@ impl<E> IndexSearch<'_, E> {
         }
     }
 
-    fn reach(&self, room: usize) -> Reach {
-        let (Effort { refine, ef, patience, .. }, k) = (self.effort, self.leaders());
+    fn search_bounds(&self, room: usize) -> SearchBounds {
+        let (Effort { refine, ef, patience, .. }, k) = (self.effort, self.top_k());
         let chosen = k.saturating_add((k.max(EF_STEP) as f32 * (patience - 1.0)) as usize);
         match ef {
-            Some(ef) => Reach { ef: ef.max(k), patience: 0.0 },
-            None => {
-                Reach { ef: if refine.is_some() { chosen.max(room) } else { chosen }, patience }
-            }
+            Some(ef) => SearchBounds { ef: ef.max(k), patience: 0.0 },
+            None => SearchBounds {
+                ef: if refine.is_some() { chosen.max(room) } else { chosen },
+                patience,
+            },
         }
     }
 
@@ -154,17 +155,23 @@ impl<E> IndexSearch<'_, E> {
         room: usize,
     ) -> Result<Vec<Shortlist>, E> {
         let queries: Vec<_> = queries.chunks_exact(self.models[0].dimension).collect();
-        let empty = |query| Shortlist::new(self.leaders(), room, held_out.get(query).copied());
+        let empty = |query| Shortlist::new(self.top_k(), room, held_out.get(query).copied());
         let mut shortlists: Vec<_> = (0..queries.len()).map(empty).collect();
-        let (reach, mut table) = (self.reach(room), Table::default());
+        let (search_bounds, mut table) = (self.search_bounds(room), DistanceTable::default());
         for (segment, model) in self.models.iter().enumerate() {
-            let at_once =
-                if let Quantizer::Product(_) = model.quantizer { LOADS_AT_ONCE } else { 1 };
-            let mut routes: Vec<_> = queries.iter().map(|query| Route::new(model, query)).collect();
+            let at_once = if let Quantizer::Product(_) = model.quantizer {
+                MAX_PARTITIONS_PER_LOAD
+            } else {
+                1
+            };
+            let mut probe_orders: Vec<_> =
+                queries.iter().map(|query| ProbeOrder::new(model, query)).collect();
             loop {
                 let mut probes = Vec::new();
-                for (query, (route, shortlist)) in routes.iter_mut().zip(&shortlists).enumerate() {
-                    route.advance(self.effort, shortlist, query, &mut probes);
+                for (query, (probe_order, shortlist)) in
+                    probe_orders.iter_mut().zip(&shortlists).enumerate()
+                {
+                    probe_order.advance(self.effort, shortlist, query, &mut probes);
                 }
                 if probes.is_empty() {
                     break;
@@ -177,9 +184,14 @@ impl<E> IndexSearch<'_, E> {
                         for &Probe { partition: number, query, rank } in group {
                             let shortlist = shortlists[query].for_probe(rank);
                             let place = (*model, number, partition.as_ref());
-                            let least =
-                                self.probe(place, queries[query], reach, &mut table, shortlist);
-                            routes[query].note_least(rank, least);
+                            let minimum = self.probe(
+                                place,
+                                queries[query],
+                                search_bounds,
+                                &mut table,
+                                shortlist,
+                            );
+                            probe_orders[query].record_min(rank, minimum);
                         }
                     }
                 }
@@ -193,8 +205,8 @@ impl<E> IndexSearch<'_, E> {
         &self,
         (model, number, partition): (&Model, usize, &Partition),
         query: &[f32],
-        reach: Reach,
-        table: &mut Table,
+        search_bounds: SearchBounds,
+        table: &mut DistanceTable,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
         let is_dot = model.metric == Metric::Dot;
@@ -204,9 +216,12 @@ impl<E> IndexSearch<'_, E> {
                 product.fill(table, &model.residuals(query, &[number as u32]), is_dot);
                 partition.scan((product, table), self.allowed, shortlist)
             }
-            Quantizer::Scalar(scalar) => {
-                partition.walk(scalar.estimator(query, is_dot), reach, self.allowed, shortlist)
-            }
+            Quantizer::Scalar(scalar) => partition.walk(
+                scalar.estimator(query, is_dot),
+                search_bounds,
+                self.allowed,
+                shortlist,
+            ),
         }
     }
 }
@@ -220,15 +235,15 @@ struct Probe {
 }
 
 /// The partitions of a segment, in the order in which one query searches them.
-struct Route {
-    rest: BinaryHeap<Reverse<Neighbor>>,
+struct ProbeOrder {
+    remaining: BinaryHeap<Reverse<Neighbor>>,
     /// The distances to the centroids of those that have been probed.
     probed: Vec<f32>,
     /// Under a filter, the least that a row's estimate less its centroid's distance has been.
-    least_offset: Option<f32>,
+    min_offset: Option<f32>,
 }
 
-impl Route {
+impl ProbeOrder {
     fn new(model: &Model, query: &[f32]) -> Self {
         let measure = |(centroid, row)| {
             let is_dot = model.metric == Metric::Dot;
@@ -236,35 +251,36 @@ impl Route {
             Reverse(Neighbor { distance, row })
         };
         let centroids = model.centroids.chunks_exact(model.dimension).zip(0..);
-        Self { rest: centroids.map(measure).collect(), probed: Vec::new(), least_offset: None }
+        Self { remaining: centroids.map(measure).collect(), probed: Vec::new(), min_offset: None }
     }
 
-    /// Takes note of the `least` estimate in the partition of that `rank`.
-    fn note_least(&mut self, rank: usize, least: Option<f32>) {
-        let offset = least.map(|least| least - self.probed[rank]);
-        self.least_offset = self.least_offset.into_iter().chain(offset).reduce(f32::min);
+    /// Takes note of the `minimum` estimate in the partition of that `rank`.
+    fn record_min(&mut self, rank: usize, minimum: Option<f32>) {
+        let offset = minimum.map(|minimum| minimum - self.probed[rank]);
+        self.min_offset = self.min_offset.into_iter().chain(offset).reduce(f32::min);
     }
 
     /// Adds the probes that are still wanted, given what has been found. Leaders from earlier
     /// segments count too, since a small segment shows too little of where the nearest rows lie.
     fn advance(&mut self, effort: Effort, found: &Shortlist, query: usize, out: &mut Vec<Probe>) {
-        let patient = |rank: usize| ((rank + 2) as f32 * effort.patience).ceil() as usize;
-        let mut wanted = effort.probes.or_else(|| found.deepest_probe().map(patient)).unwrap_or(1);
+        let with_margin = |rank: usize| ((rank + 2) as f32 * effort.patience).ceil() as usize;
+        let mut wanted =
+            effort.probes.or_else(|| found.deepest_probe().map(with_margin)).unwrap_or(1);
         // The leaders improve, so the search looks again before it has gone twice as far.
         let twice = 2 * self.probed.len();
-        let last_leader = found.last_leader();
-        if last_leader.is_none() {
+        let kth_distance = found.kth_distance();
+        if kth_distance.is_none() {
             wanted = wanted.max(twice);
         }
-        let offset = self.least_offset.filter(|_| effort.probes.is_none());
-        let horizon = last_leader.zip(offset).map_or(f32::MIN, |(last, offset)| last - offset);
-        while let Some(&Reverse(next)) = self.rest.peek()
+        let offset = self.min_offset.filter(|_| effort.probes.is_none());
+        let horizon = kth_distance.zip(offset).map_or(f32::MIN, |(last, offset)| last - offset);
+        while let Some(&Reverse(next)) = self.remaining.peek()
             && let rank = self.probed.len()
             && (rank < wanted || rank < twice && next.distance < horizon)
         {
             out.push(Probe { partition: next.row as usize, query, rank });
             self.probed.push(next.distance);
-            self.rest.pop();
+            self.remaining.pop();
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef};
-use colfmt_core::metadata::{Leaf, Node, NodeKind};
+use colfmt_core::metadata::{Leaf, NodeKind, SchemaNode};
 use colfmt_scan::summary::member_path;
 
 use super::order::ValueOrder;
@@ -11,7 +11,7 @@ use crate::prune::Trust;
 use crate::read::ParquetFile;
 use crate::schema::{Column, Shape};
 
-pub(super) struct LeafFacts {
+pub(super) struct LeafInfo {
     /// Its position among the file's leaves.
     pub index: usize,
     pub path: String,
@@ -28,20 +28,26 @@ pub(super) struct LeafFacts {
 }
 
 /// The facts of every leaf, in stored order.
-pub(super) fn leaves(file: &ParquetFile) -> Vec<LeafFacts> {
-    let (mut nodes, mut facts) = (Vec::new(), Vec::new());
+pub(super) fn leaves(file: &ParquetFile) -> Vec<LeafInfo> {
+    let (mut nodes, mut infos) = (Vec::new(), Vec::new());
     collect_nodes(file.footer.schema.fields(), &mut nodes);
     for column in &file.columns {
         let nested = !matches!(column.shape, Shape::Leaf);
         visit(column, column.field.name().clone(), &mut |leaf, path| {
-            facts.push(LeafFacts::new(file, leaf, path, nodes[leaf.leaves.start], nested));
+            infos.push(LeafInfo::new(file, leaf, path, nodes[leaf.leaves.start], nested));
         });
     }
-    facts
+    infos
 }
 
-impl LeafFacts {
-    fn new(file: &ParquetFile, column: &Column, path: String, node: &Node, nested: bool) -> Self {
+impl LeafInfo {
+    fn new(
+        file: &ParquetFile,
+        column: &Column,
+        path: String,
+        node: &SchemaNode,
+        nested: bool,
+    ) -> Self {
         let (index, annotation) = (column.leaves.start, &node.logical_type);
         let (data_type, is_categorical) = match column.field.data_type() {
             DataType::Dictionary(_, values) => (DataType::clone(values), true),
@@ -55,7 +61,7 @@ impl LeafFacts {
     }
 }
 
-fn collect_nodes<'a>(nodes: &'a [Node], leaves: &mut Vec<&'a Node>) {
+fn collect_nodes<'a>(nodes: &'a [SchemaNode], leaves: &mut Vec<&'a SchemaNode>) {
     for node in nodes {
         match &node.kind {
             NodeKind::Leaf(_) => leaves.push(node),
@@ -64,12 +70,12 @@ fn collect_nodes<'a>(nodes: &'a [Node], leaves: &mut Vec<&'a Node>) {
     }
 }
 
-fn visit(column: &Column, path: String, found: &mut impl FnMut(&Column, String)) {
+fn visit(column: &Column, path: String, observed: &mut impl FnMut(&Column, String)) {
     match contents(column) {
-        Contents::Leaf(leaf) => found(leaf, path),
+        Contents::Leaf(leaf) => observed(leaf, path),
         Contents::Members(members) => {
             for (field, member) in members {
-                visit(member, member_path(Some(&path), field.name()), found);
+                visit(member, member_path(Some(&path), field.name()), observed);
             }
         }
     }

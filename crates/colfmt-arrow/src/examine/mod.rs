@@ -1,8 +1,8 @@
-//! What a Parquet file says of itself, and whether that is true.
+//! Summarizes a Parquet file's metadata, and verifies it against the pages.
 //!
 //! ```text
 //! leaves    each leaf's path, order and trust      order    compares stored values
-//! pages     a chunk's page headers, one by one     outline  sizes, counts and bounds, from metadata
+//! pages     a chunk's page headers, one by one     summary  sizes, counts and bounds, from metadata
 //! verify    decodes every page, and holds the metadata to the values
 //! ```
 

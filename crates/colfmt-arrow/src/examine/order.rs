@@ -8,7 +8,7 @@ use half::f16;
 use crate::write::Order;
 
 /// How much of a value a message shows.
-const SHOWN_BYTES: usize = 40;
+const MAX_SHOWN_BYTES: usize = 40;
 
 #[derive(Clone, Copy)]
 pub(super) struct ValueOrder {
@@ -63,7 +63,7 @@ impl ValueOrder {
     /// The stored value, for a message.
     pub fn show(self, value: &[u8]) -> String {
         let word = value.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        let shown = &value[..value.len().min(SHOWN_BYTES)];
+        let shown = &value[..value.len().min(MAX_SHOWN_BYTES)];
         let rest = if shown.len() < value.len() { "…" } else { "" };
         match self.order {
             Order::Signed if value.len() == 4 => (word as i32).to_string(),

@@ -6,7 +6,7 @@ use colfmt_core::metadata::{ColumnChunk, PageKind, TRAILER_BYTES};
 use colfmt_io::{ByteStream, ReadPlan};
 use colfmt_scan::context::ScanContext;
 
-use crate::read::{Located, ParquetFile, omits_dictionary_header};
+use crate::read::{LocatedPage, ParquetFile, omits_dictionary_header};
 
 pub(super) struct ChunkPages<'a> {
     file: &'a ParquetFile,
@@ -42,7 +42,7 @@ impl<'a> ChunkPages<'a> {
     }
 
     /// The next page. After an error, the place of the one after it is not known.
-    pub fn next(&mut self) -> Result<Option<Located>> {
+    pub fn next(&mut self) -> Result<Option<LocatedPage>> {
         if self.offset >= self.end {
             return Ok(None);
         }
@@ -58,8 +58,8 @@ impl<'a> ChunkPages<'a> {
         }
     }
 
-    fn locate(&mut self) -> Result<Located> {
-        let page = Located::read(self.file, &mut self.stream, self.offset, self.end)?;
+    fn locate(&mut self) -> Result<LocatedPage> {
+        let page = LocatedPage::read(self.file, &mut self.stream, self.offset, self.end)?;
         if page.offset == self.start
             && matches!(page.header.kind, PageKind::Dictionary { .. })
             && omits_dictionary_header(&self.file.footer)
@@ -71,7 +71,7 @@ impl<'a> ChunkPages<'a> {
     }
 
     /// The page's body as it is stored.
-    pub fn stored(&mut self, page: &Located) -> Result<Buffer> {
+    pub fn stored(&mut self, page: &LocatedPage) -> Result<Buffer> {
         self.stream.read(page.body_start..page.end(), self.end)
     }
 }

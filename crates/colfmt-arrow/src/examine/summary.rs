@@ -14,9 +14,9 @@ use colfmt_scan::summary::{
     SummaryOptions,
 };
 
-use super::leaves::{Contents, LeafFacts, contents, leaves};
+use super::leaves::{Contents, LeafInfo, contents, leaves};
 use super::pages::ChunkPages;
-use crate::read::{Located, ParquetFile, decode_plain};
+use crate::read::{LocatedPage, ParquetFile, decode_plain};
 use crate::schema::{ARROW_SCHEMA_KEY, Column};
 use crate::write::ParquetOptions;
 
@@ -37,20 +37,21 @@ pub(crate) fn summary(
     let mut totals = vec![StorageStats::default(); leaves.len()];
     let mut groups = Vec::with_capacity(footer.row_groups.len());
     for index in 0..footer.row_groups.len() {
-        let group = outline_group(file, index, &leaves, &mut totals, detail, context);
+        let group = summarize_group(file, index, &leaves, &mut totals, detail, context);
         groups
             .push(group.map_err(|error| error.with_file(file.input.name()).with_row_group(index))?);
     }
     let entries = footer.key_values.iter().filter(|(key, _)| key != ARROW_SCHEMA_KEY);
     let largest = entries.max_by_key(|(_, value)| value.len());
-    let column = |column: &Column| outline_column(column.field.clone(), column, &mut totals);
+    let column = |column: &Column| summarize_column(column.field.clone(), column, &mut totals);
     Ok(FileSummary {
         format: "Parquet".to_owned(),
         writer: footer.created_by.clone(),
         files: 1,
         bytes: file.input.size(),
         footer_bytes: footer.size() as u64,
-        needless_footer_bytes: (footer.size() as u64).saturating_sub(lean_footer(file, &leaves)),
+        needless_footer_bytes: (footer.size() as u64)
+            .saturating_sub(expected_footer_bytes(file, &leaves)),
         largest_entry: largest.map(|(key, value)| (key.clone(), value.len() as u64)),
         has_row_groups: true,
         columns: file.columns.iter().map(column).collect(),
@@ -59,7 +60,7 @@ pub(crate) fn summary(
 }
 
 /// About how large the footer would be with row groups of the usual size, and short bounds.
-fn lean_footer(file: &ParquetFile, leaves: &[LeafFacts]) -> u64 {
+fn expected_footer_bytes(file: &ParquetFile, leaves: &[LeafInfo]) -> u64 {
     let (usual, rows) = (ParquetOptions::default(), file.group_starts.last().unwrap_or(&0));
     let by_size = file.input.size().div_ceil(usual.group_bytes() as u64);
     let groups = by_size.max(rows.div_ceil(usual.row_group_rows) as u64);
@@ -68,19 +69,24 @@ fn lean_footer(file: &ParquetFile, leaves: &[LeafFacts]) -> u64 {
     each.saturating_mul(groups + 1).saturating_add(entries.sum::<usize>() as u64)
 }
 
-fn outline_column(field: FieldRef, column: &Column, totals: &mut [StorageStats]) -> ColumnSummary {
+fn summarize_column(
+    field: FieldRef,
+    column: &Column,
+    totals: &mut [StorageStats],
+) -> ColumnSummary {
     let (usage, members) = match contents(column) {
         Contents::Leaf(leaf) => (std::mem::take(&mut totals[leaf.leaves.start]), Vec::new()),
         Contents::Members(members) => (StorageStats::default(), members),
     };
-    let members = members.into_iter().map(|(field, member)| outline_column(field, member, totals));
+    let members =
+        members.into_iter().map(|(field, member)| summarize_column(field, member, totals));
     ColumnSummary { field, usage, members: members.collect() }
 }
 
-fn outline_group(
+fn summarize_group(
     file: &ParquetFile,
     index: usize,
-    leaves: &[LeafFacts],
+    leaves: &[LeafInfo],
     totals: &mut [StorageStats],
     detail: &SummaryOptions,
     context: &ScanContext,
@@ -95,7 +101,7 @@ fn outline_group(
         bytes = bytes.saturating_add(chunk.compressed_bytes);
         uncompressed = uncompressed.saturating_add(chunk.uncompressed_bytes);
         if detail.chunks && detail.covers(&leaf.path) {
-            let pages = detail.pages.then(|| outline_pages(file, &chunk, context));
+            let pages = detail.pages.then(|| summarize_pages(file, &chunk, context));
             let pages = pages.transpose().map_err(with_column)?.unwrap_or_default();
             chunks.push(ChunkSummary { column: leaf.path.clone(), usage, pages });
         }
@@ -114,7 +120,7 @@ fn outline_group(
     })
 }
 
-fn usage(chunk: &ColumnChunk, leaf: &LeafFacts) -> StorageStats {
+fn usage(chunk: &ColumnChunk, leaf: &LeafInfo) -> StorageStats {
     let nulls =
         if leaf.stored.max_definition == 0 { Some(0) } else { leaf.trust.chunk_nulls(chunk) };
     let is_empty = chunk.levels == 0 || nulls == Some(chunk.levels);
@@ -142,7 +148,7 @@ fn usage(chunk: &ColumnChunk, leaf: &LeafFacts) -> StorageStats {
 }
 
 /// The encodings of the data pages' values.
-fn value_encodings(chunk: &ColumnChunk, leaf: &LeafFacts) -> BTreeSet<Encoding> {
+fn value_encodings(chunk: &ColumnChunk, leaf: &LeafInfo) -> BTreeSet<Encoding> {
     if !chunk.page_counts.is_empty() {
         let data = chunk.page_counts.iter().filter(|pages| pages.page_type != PageType::Dictionary);
         return data.map(|pages| pages.encoding).collect();
@@ -163,7 +169,7 @@ fn encoding_name(encoding: Encoding) -> String {
     }
 }
 
-fn bounds(chunk: &ColumnChunk, leaf: &LeafFacts) -> Option<[ArrayRef; 2]> {
+fn bounds(chunk: &ColumnChunk, leaf: &LeafInfo) -> Option<[ArrayRef; 2]> {
     let (order, physical) = (leaf.order?, leaf.stored.physical_type);
     let decode = |bound: &[u8]| -> Option<ArrayRef> {
         Some(match physical {
@@ -187,7 +193,7 @@ fn bounds(chunk: &ColumnChunk, leaf: &LeafFacts) -> Option<[ArrayRef; 2]> {
 }
 
 /// How much more the chunk takes than its plain values would, with their levels and headers.
-fn dictionary_excess(chunk: &ColumnChunk, leaf: &LeafFacts, nulls: Option<u64>) -> Option<u64> {
+fn dictionary_excess(chunk: &ColumnChunk, leaf: &LeafInfo, nulls: Option<u64>) -> Option<u64> {
     // The order of a categorical column lives in its dictionary.
     if leaf.is_categorical || !chunk.encodings.iter().any(|encoding| encoding.is_dictionary()) {
         return None;
@@ -205,16 +211,16 @@ fn dictionary_excess(chunk: &ColumnChunk, leaf: &LeafFacts, nulls: Option<u64>) 
     chunk.uncompressed_bytes.checked_sub(plain.checked_add(overhead)?)
 }
 
-fn outline_pages(
+fn summarize_pages(
     file: &ParquetFile,
     chunk: &ColumnChunk,
     context: &ScanContext,
 ) -> Result<Vec<PageSummary>> {
     let mut pages = ChunkPages::new(file, chunk, false, context)?;
-    std::iter::from_fn(|| pages.next().transpose()).map(|page| page.map(outline_page)).collect()
+    std::iter::from_fn(|| pages.next().transpose()).map(|page| page.map(summarize_page)).collect()
 }
 
-fn outline_page(page: Located) -> PageSummary {
+fn summarize_page(page: LocatedPage) -> PageSummary {
     let (kind, values, encoding) = match page.header.kind {
         PageKind::Dictionary { values, .. } => ("dictionary", values, Some(Encoding::Plain)),
         PageKind::DataV1 { levels, encoding, .. } => ("data", levels, Some(encoding)),

@@ -60,7 +60,7 @@ fn load<'a>(
         let page = stream.read(range.clone(), range.end)?;
         // What is wrong with a page is reported, with its place, when the column is read.
         if let Some(dictionary) = decode(part, subject, chunk, &page) {
-            file.remember_dictionary(&chunk.metadata, dictionary.clone(), range.end);
+            file.cache_dictionary(&chunk.metadata, dictionary.clone(), range.end);
             dictionaries.insert(chunk.id(), dictionary);
         }
     }

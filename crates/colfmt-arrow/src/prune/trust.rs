@@ -2,7 +2,7 @@
 
 use arrow_schema::DataType;
 use colfmt_core::metadata::{
-    ColumnChunk, ColumnOrder, Footer, LogicalType, Node, NodeKind, PhysicalType,
+    ColumnChunk, ColumnOrder, Footer, LogicalType, NodeKind, PhysicalType, SchemaNode,
 };
 
 use super::faults::{ChunkKind, Fault, Faults, counts_null_parents, faults, may_prove};
@@ -152,7 +152,7 @@ fn has_order(
     }
 }
 
-fn node_at<'a>(footer: &'a Footer, positions: &[usize]) -> Option<&'a Node> {
+fn node_at<'a>(footer: &'a Footer, positions: &[usize]) -> Option<&'a SchemaNode> {
     let (&first, deeper) = positions.split_first()?;
     deeper.iter().try_fold(footer.schema.fields().get(first)?, |node, &at| match &node.kind {
         NodeKind::Group(children) => children.get(at),

@@ -25,29 +25,29 @@ use colfmt_core::bits::Bitmap;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Purpose};
 
 use super::leaf::LeafReader;
-use super::lists::{self, Layout};
+use super::lists::{self, ListSlots};
 use super::plan::LeafPlan;
 use super::slots::{Depth, Slots, check_continuations, inconsistent};
 use super::values::null_buffer;
 use crate::schema::{Column, Shape};
 
 /// A requested field, matched with the stored one.
-pub(crate) struct Blueprint {
+pub(crate) struct FieldPlan {
     field: FieldRef,
     defined_at: u8,
     optional: bool,
     leaves: usize,
-    kind: Kind,
+    kind: FieldKind,
 }
 
-enum Kind {
+enum FieldKind {
     Leaf,
     /// Without children, it has one leaf that is read only for its levels.
-    Struct(Vec<Blueprint>),
-    List(Box<Blueprint>),
+    Struct(Vec<FieldPlan>),
+    List(Box<FieldPlan>),
 }
 
-impl Blueprint {
+impl FieldPlan {
     /// Matches `request` with `column`, and adds the leaves that it needs to `leaves`.
     pub fn new(
         column: &Column,
@@ -77,7 +77,7 @@ impl Blueprint {
         let kind = match (&column.shape, wanted.data_type()) {
             (Shape::Leaf, data_type) => {
                 leaves.push(leaf(data_type.clone()));
-                Kind::Leaf
+                FieldKind::Leaf
             }
             (Shape::Struct(stored), DataType::Struct(fields)) => {
                 leaves.extend(fields.is_empty().then(|| leaf(DataType::Null)));
@@ -93,11 +93,11 @@ impl Blueprint {
                         leaves,
                     )
                 });
-                Kind::Struct(children.collect::<Result<_>>()?)
+                FieldKind::Struct(children.collect::<Result<_>>()?)
             }
             (Shape::List(element), data_type) => {
                 let field = item(data_type).ok_or_else(mismatch)?;
-                Kind::List(Box::new(Self::matching(
+                FieldKind::List(Box::new(Self::matching(
                     element,
                     field,
                     (top, path, Purpose::Output),
@@ -128,17 +128,18 @@ impl Blueprint {
         let nulls =
             |validity: Option<Bitmap>| validity.filter(|_| self.optional).and_then(null_buffer);
         match (&self.kind, self.field.data_type()) {
-            (Kind::List(element), data_type) => {
+            (FieldKind::List(element), data_type) => {
                 let inner =
                     Depth { repetition: depth.repetition + 1, definition: self.defined_at + 1 };
                 let element_slots = Slots::of(&leaves[0], inner);
                 check_continuations(&leaves[0], inner)?;
                 let values = element.build(leaves, inner, &element_slots)?;
                 let (present, limit) = (validity.as_ref(), leaves[0].pages.file.limits.page_bytes);
-                let layout = Layout { lists: slots, elements: &element_slots, present, limit };
-                lists::build(data_type, layout, values, nulls(validity.clone()))
+                let list_slots =
+                    ListSlots { lists: slots, elements: &element_slots, present, limit };
+                lists::build(data_type, list_slots, values, nulls(validity.clone()))
             }
-            (Kind::Struct(children), DataType::Struct(fields)) => {
+            (FieldKind::Struct(children), DataType::Struct(fields)) => {
                 let (mut rest, mut arrays) = (leaves, Vec::with_capacity(children.len()));
                 for child in children {
                     let own;
@@ -167,13 +168,13 @@ impl Blueprint {
 
 /// Reads one top-level column.
 pub(crate) struct Assembler {
-    blueprint: Blueprint,
+    field_plan: FieldPlan,
     leaves: Vec<LeafReader>,
 }
 
 impl Assembler {
-    pub fn new(blueprint: Blueprint, leaves: Vec<LeafReader>) -> Self {
-        Self { blueprint, leaves }
+    pub fn new(field_plan: FieldPlan, leaves: Vec<LeafReader>) -> Self {
+        Self { field_plan, leaves }
     }
 }
 
@@ -181,9 +182,12 @@ impl ColumnReader for Assembler {
     fn read(&mut self, rows: usize) -> Result<ArrayRef> {
         self.leaves.iter_mut().try_for_each(|leaf| leaf.read(rows))?;
         let slots = Slots::of(&self.leaves[0], Depth::default());
-        let array = self.blueprint.build(&mut self.leaves, Depth::default(), &slots);
+        let array = self.field_plan.build(&mut self.leaves, Depth::default(), &slots);
         array.map_err(|error| {
-            self.leaves[0].pages.in_chunk(error).with_column(self.blueprint.field.name())
+            self.leaves[0]
+                .pages
+                .locate_error_in_chunk(error)
+                .with_column(self.field_plan.field.name())
         })
     }
 }

@@ -134,7 +134,7 @@ fn recount_empty_groups(footer: &mut Footer) -> Result<()> {
     Ok(())
 }
 
-/// Rows are counted without reading them. So if the total differs, each row group needs a witness.
+/// Rows are counted without reading them. So if the total differs, each row group is checked against a chunk.
 fn check_row_counts(footer: &Footer) -> Result<()> {
     let total: usize = footer.row_groups.iter().map(|group| group.rows).sum();
     let flat = footer.schema.leaves().iter().position(|leaf| leaf.max_repetition == 0);

@@ -6,13 +6,13 @@ use colfmt_scan::fragment::ColumnRequest;
 use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
 
 use super::ParquetFile;
-use super::assemble::Blueprint;
+use super::assemble::FieldPlan;
 use super::plan::LeafPlan;
 
 pub(crate) fn layout_stats(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<LayoutStats> {
     let (mut plans, mut groups) = (Vec::new(), Vec::new());
     for request in columns {
-        Blueprint::new(&file.columns[request.index], request, &mut plans)?;
+        FieldPlan::new(&file.columns[request.index], request, &mut plans)?;
     }
     for (group, &[start, end]) in file.group_starts.array_windows().enumerate() {
         let leaf = |plan: &LeafPlan| match file.footer.chunk(group, plan.index) {

@@ -14,7 +14,7 @@ use super::plan::ChunkPlan;
 use super::values::{self, Values};
 
 /// A position in a page.
-struct Open {
+struct PageCursor {
     page: Page,
     /// The levels that have a value; `None` if all do.
     present: Option<Bitmap>,
@@ -23,7 +23,7 @@ struct Open {
     row: usize,
 }
 
-impl Open {
+impl PageCursor {
     fn rows_left(&self) -> usize {
         self.page.first_row + self.page.rows - self.row
     }
@@ -57,7 +57,7 @@ pub(crate) struct LeafReader {
     pub definition: Levels,
     pub pages: PageReader,
     cursor: SelectionCursor,
-    open: Option<Open>,
+    open: Option<PageCursor>,
     values: Values,
 }
 
@@ -67,7 +67,7 @@ impl LeafReader {
         let whole_pages = plan.chunks.iter().all(ChunkPlan::wants_whole_pages);
         let limit = pages.file.limits.page_bytes;
         let values = Values::new(leaf.physical_type, plan, whole_pages, limit);
-        let values = values.map_err(|error| pages.in_place(error))?;
+        let values = values.map_err(|error| pages.locate_error(error))?;
         let (repetition, definition, open) = Default::default();
         let cheap = leaf.max_repetition == 0 && leaf.physical_type.width().is_none_or(|w| w <= 16);
         let cursor = if cheap { selection.cursor().for_cheap_values() } else { selection.cursor() };
@@ -78,7 +78,7 @@ impl LeafReader {
     pub fn read(&mut self, rows: usize) -> Result<()> {
         self.repetition = Levels::full(self.pages.leaf.max_repetition, 0);
         self.definition = Levels::full(self.pages.leaf.max_definition, 0);
-        self.read_rows(rows).map_err(|error| self.pages.in_place(error))
+        self.read_rows(rows).map_err(|error| self.pages.locate_error(error))
     }
 
     /// The values just read, spread over `slots` as `validity` says. Without `nullable`, the gaps
@@ -89,7 +89,9 @@ impl LeafReader {
         validity: Option<Bitmap>,
         nullable: bool,
     ) -> Result<ArrayRef> {
-        self.values.finish(slots, validity, nullable).map_err(|error| self.pages.in_place(error))
+        self.values
+            .finish(slots, validity, nullable)
+            .map_err(|error| self.pages.locate_error(error))
     }
 
     fn read_rows(&mut self, mut wanted: usize) -> Result<()> {
@@ -127,7 +129,7 @@ impl LeafReader {
     }
 
     /// Takes the levels by which the last row of a used-up page goes on in the next pages.
-    fn finish_row(&mut self, used_up: Open) -> Result<Option<Open>> {
+    fn finish_row(&mut self, used_up: PageCursor) -> Result<Option<PageCursor>> {
         let row = used_up.row - 1;
         drop(used_up);
         self.values.end_page();
@@ -143,7 +145,7 @@ impl LeafReader {
     }
 
     /// Starts on a page of the chunk that holds `row`.
-    fn start(&mut self, mut page: Page, row: usize) -> Result<Open> {
+    fn start(&mut self, mut page: Page, row: usize) -> Result<PageCursor> {
         let present = page.definition.at_least(self.pages.leaf.max_definition);
         let count =
             present.as_ref().map_or(page.definition.len(), |present| count_ones(present.bits()));
@@ -164,11 +166,11 @@ impl LeafReader {
             }
             self.values.start_page(page.encoding, std::mem::take(&mut page.values), count)?;
         }
-        Ok(Open { row: page.first_row, page, present, level: 0 })
+        Ok(PageCursor { row: page.first_row, page, present, level: 0 })
     }
 
     /// Takes the next `levels`, or of their rows those at which `row_mask` is set.
-    fn take(&mut self, open: &mut Open, levels: usize, row_mask: Option<Bits>) -> Result<()> {
+    fn take(&mut self, open: &mut PageCursor, levels: usize, row_mask: Option<Bits>) -> Result<()> {
         // A string takes an offset, and a boolean or a null at least its levels.
         let width = match self.pages.leaf.physical_type {
             PhysicalType::ByteArray => 8,

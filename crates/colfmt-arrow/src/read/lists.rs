@@ -22,7 +22,7 @@ use colfmt_core::kernels;
 use super::slots::{Slots, inconsistent};
 
 #[derive(Clone, Copy)]
-pub(super) struct Layout<'a> {
+pub(super) struct ListSlots<'a> {
     pub lists: &'a Slots,
     pub elements: &'a Slots,
     /// By list slot, whether neither the list nor a parent is null; `None` if none is.
@@ -33,21 +33,21 @@ pub(super) struct Layout<'a> {
 
 pub(super) fn build(
     data_type: &DataType,
-    layout: Layout,
+    list_slots: ListSlots,
     values: ArrayRef,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
     Ok(match data_type {
-        DataType::List(field) => Arc::new(list::<i32>(field, layout, values, nulls)?),
-        DataType::LargeList(field) => Arc::new(list::<i64>(field, layout, values, nulls)?),
+        DataType::List(field) => Arc::new(list::<i32>(field, list_slots, values, nulls)?),
+        DataType::LargeList(field) => Arc::new(list::<i64>(field, list_slots, values, nulls)?),
         DataType::ListView(field) => {
-            Arc::new(GenericListViewArray::from(list::<i32>(field, layout, values, nulls)?))
+            Arc::new(GenericListViewArray::from(list::<i32>(field, list_slots, values, nulls)?))
         }
         DataType::LargeListView(field) => {
-            Arc::new(GenericListViewArray::from(list::<i64>(field, layout, values, nulls)?))
+            Arc::new(GenericListViewArray::from(list::<i64>(field, list_slots, values, nulls)?))
         }
         &DataType::FixedSizeList(ref field, size) => {
-            let mut values = fill_null_lists(size as usize, layout, values)?;
+            let mut values = fill_null_lists(size as usize, list_slots, values)?;
             if nulls.is_none() && !field.is_nullable() && values.null_count() > 0 {
                 values = make_array(without_nulls(values.to_data())?);
             }
@@ -56,14 +56,14 @@ pub(super) fn build(
                 size,
                 values,
                 nulls,
-                layout.lists.count,
+                list_slots.lists.count,
             );
             Arc::new(list.map_err(inconsistent)?)
         }
         &DataType::Map(ref field, sorted) if values.as_struct_opt().is_some() => {
             let map = MapArray::try_new(
                 field.clone(),
-                offsets(layout)?,
+                offsets(list_slots)?,
                 values.as_struct().clone(),
                 nulls,
                 sorted,
@@ -76,15 +76,16 @@ pub(super) fn build(
 
 fn list<O: OffsetSizeTrait + Pod>(
     field: &FieldRef,
-    layout: Layout,
+    list_slots: ListSlots,
     values: ArrayRef,
     nulls: Option<NullBuffer>,
 ) -> Result<GenericListArray<O>> {
-    GenericListArray::try_new(field.clone(), offsets(layout)?, values, nulls).map_err(inconsistent)
+    GenericListArray::try_new(field.clone(), offsets(list_slots)?, values, nulls)
+        .map_err(inconsistent)
 }
 
 fn offsets<O: OffsetSizeTrait + Pod>(
-    Layout { lists, elements, .. }: Layout,
+    ListSlots { lists, elements, .. }: ListSlots,
 ) -> Result<OffsetBuffer<O>> {
     fn words(slots: &Slots) -> Cow<'_, [u64]> {
         let all = || Bitmap::full(slots.levels).into_words();
@@ -101,10 +102,10 @@ fn offsets<O: OffsetSizeTrait + Pod>(
 }
 
 /// Checks the size of every list. A null one has no elements in Parquet, but `size` in Arrow.
-fn fill_null_lists(size: usize, layout: Layout, values: ArrayRef) -> Result<ArrayRef> {
-    let offsets = offsets::<i64>(layout)?;
+fn fill_null_lists(size: usize, list_slots: ListSlots, values: ArrayRef) -> Result<ArrayRef> {
+    let offsets = offsets::<i64>(list_slots)?;
     let is_present = |list: usize| {
-        layout.present.is_none_or(|bits| bits.words()[list / 64] >> (list % 64) & 1 == 1)
+        list_slots.present.is_none_or(|bits| bits.words()[list / 64] >> (list % 64) & 1 == 1)
     };
     for (list, length) in offsets.lengths().enumerate() {
         ensure!(
@@ -112,18 +113,18 @@ fn fill_null_lists(size: usize, layout: Layout, values: ArrayRef) -> Result<Arra
             "a list of {size} elements has {length}"
         );
     }
-    let slots = layout.lists.count.saturating_mul(size);
+    let slots = list_slots.lists.count.saturating_mul(size);
     if slots == values.len() {
         return Ok(values);
     }
-    check_decoded(slots.saturating_mul(slot_bytes(values.data_type())), layout.limit)?;
+    check_decoded(slots.saturating_mul(slot_bytes(values.data_type())), list_slots.limit)?;
     // Arrow would take as much room for the items of lists, of which there may be none.
     let room = if values.data_type().is_nested() { 0 } else { slots };
     let data = values.to_data();
     let (mut filled, mut list) = (MutableArrayData::new(vec![&data], true, room), 0);
-    while list < layout.lists.count {
-        let end = (list..layout.lists.count).find(|&end| is_present(end) != is_present(list));
-        let end = end.unwrap_or(layout.lists.count);
+    while list < list_slots.lists.count {
+        let end = (list..list_slots.lists.count).find(|&end| is_present(end) != is_present(list));
+        let end = end.unwrap_or(list_slots.lists.count);
         if is_present(list) {
             filled.try_extend(0, offsets[list] as usize, offsets[end] as usize)?;
         } else {

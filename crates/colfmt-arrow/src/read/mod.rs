@@ -8,6 +8,8 @@
 //! ```
 
 pub(crate) mod assemble;
+mod cursor;
+mod delta_array;
 mod file;
 mod layout_stats;
 pub(crate) mod leaf;
@@ -19,12 +21,11 @@ mod part;
 pub(crate) mod plan;
 mod reader;
 mod slots;
-mod steps;
 #[cfg(test)]
 mod tests;
 mod values;
-mod walk;
 
+pub(crate) use cursor::LocatedPage;
 pub use file::ParquetFile;
 pub(crate) use layout_stats::layout_stats;
 pub use options::ReadOptions;
@@ -33,4 +34,3 @@ pub(crate) use pages::omits_dictionary_header;
 pub(crate) use part::ParquetPart;
 pub use reader::Reader;
 pub(crate) use values::{decode_plain, dictionary_type};
-pub(crate) use walk::Located;

@@ -8,7 +8,7 @@ use colfmt_core::metadata::{ColumnChunk, PageLocation, read_offset_index};
 use colfmt_scan::context::ScanContext;
 
 use super::ParquetFile;
-use super::steps::Steps;
+use super::delta_array::DeltaArray;
 
 /// Places in a chunk at which both a page and a row start. An *entry* reaches from one to the next.
 ///
@@ -16,8 +16,8 @@ use super::steps::Steps;
 /// earlier reads have passed, and an entry (the last above all) may be many pages.
 pub struct PageTable {
     /// Each with the chunk's end as its last element.
-    first_rows: Steps,
-    offsets: Steps,
+    first_rows: DeltaArray,
+    offsets: DeltaArray,
     from_index: bool,
 }
 
@@ -30,7 +30,7 @@ impl PageTable {
     ) -> Option<Self> {
         let (rows, offsets): (Vec<u64>, Vec<u64>) =
             places.chain([end]).map(|(row, offset)| (row as u64, offset)).unzip();
-        let (first_rows, offsets) = (Steps::new(&rows)?, Steps::new(&offsets)?);
+        let (first_rows, offsets) = (DeltaArray::new(&rows)?, DeltaArray::new(&offsets)?);
         (rows.len() > 1 && rows[0] == 0).then_some(Self { first_rows, offsets, from_index })
     }
 
@@ -105,12 +105,12 @@ impl ParquetFile {
             let (pages, (chunk, rows)) =
                 (read_offset_index(&index).unwrap_or_default(), chunks[at]);
             tables[at] = PageTable::from_index(&pages, chunk.byte_range(), rows)
-                .map(|table| self.remember_table(chunk, table));
+                .map(|table| self.cache_page_table(chunk, table));
         }
         Ok(tables)
     }
 
-    pub(super) fn remember_table(&self, chunk: &ColumnChunk, table: PageTable) -> Arc<PageTable> {
+    pub(super) fn cache_page_table(&self, chunk: &ColumnChunk, table: PageTable) -> Arc<PageTable> {
         let table = Arc::new(table);
         self.input.put_cached(chunk.byte_range().start, table.clone(), table.memory());
         table

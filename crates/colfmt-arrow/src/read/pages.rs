@@ -16,16 +16,16 @@ use colfmt_core::page::{DataPage, decompress_rows};
 use colfmt_io::ByteStream;
 use foldhash::HashMap;
 
+use super::cursor::{ChunkCursor, LocatedPage};
 use super::plan::LeafPlan;
-use super::walk::{Located, Walk};
 use super::{ParquetFile, values};
 
 /// Below one selected row in this many, decoding the dictionary is much of the work, so it is cached.
-const SPARSE: usize = 32;
+const SPARSE_SELECTION_RATIO: usize = 32;
 
 /// Decompressed pages by their offset, for a second reader of the same leaf.
 #[derive(Default)]
-pub(crate) struct KeptPages(Mutex<HashMap<u64, (Located, Buffer)>>);
+pub(crate) struct PageCache(Mutex<HashMap<u64, (LocatedPage, Buffer)>>);
 
 /// A data page, ready to be decoded.
 pub(crate) struct Page {
@@ -55,8 +55,8 @@ pub(crate) struct PageReader {
     pub plan: LeafPlan,
     pub leaf: Leaf,
     stream: ByteStream,
-    kept: Option<Arc<KeptPages>>,
-    walk: Option<Walk>,
+    kept: Option<Arc<PageCache>>,
+    cursor: Option<ChunkCursor>,
     /// The page that an error would be about.
     current_offset: Option<u64>,
 }
@@ -66,43 +66,45 @@ impl PageReader {
         file: Arc<ParquetFile>,
         mut plan: LeafPlan,
         stream: ByteStream,
-        kept: Option<Arc<KeptPages>>,
+        kept: Option<Arc<PageCache>>,
     ) -> Self {
         plan.chunks.reverse();
         let leaf = file.footer.schema.leaves()[plan.index];
-        Self { file, plan, leaf, stream, kept, walk: None, current_offset: None }
+        Self { file, plan, leaf, stream, kept, cursor: None, current_offset: None }
     }
 
     /// Adds the file and the row group that the reader is at.
-    pub fn in_chunk(&self, error: Error) -> Error {
+    pub fn locate_error_in_chunk(&self, error: Error) -> Error {
         let error = error.with_file(self.file.input.name());
-        self.walk.iter().fold(error, |error, walk| error.with_row_group(walk.plan.group.index))
+        let Some(cursor) = &self.cursor else { return error };
+        error.with_row_group(cursor.plan.group.index)
     }
 
     /// Adds the whole place that the reader is at.
-    pub fn in_place(&self, error: Error) -> Error {
-        let error = self.in_chunk(error).with_column(&self.plan.path);
-        self.current_offset.into_iter().fold(error, Error::with_page_offset)
+    pub fn locate_error(&self, error: Error) -> Error {
+        let error = self.locate_error_in_chunk(error).with_column(&self.plan.path);
+        let Some(offset) = self.current_offset else { return error };
+        error.with_page_offset(offset)
     }
 
     /// The page in which `row` of the part starts. It lies after the last page given.
     pub fn page_of(&mut self, row: usize) -> Result<Page> {
-        self.with_walk(row, |this, walk| {
-            let row = row - walk.plan.group.rows.start;
-            walk.jump_towards(row);
+        self.with_cursor(row, |this, cursor| {
+            let row = row - cursor.plan.group.rows.start;
+            cursor.jump_towards(row);
             loop {
-                let located = this.next_data_page(walk)?;
+                let located = this.next_data_page(cursor)?;
                 let located = located.ok_or_else(|| {
                     Error::corrupt("the pages have fewer rows than the row group")
                 })?;
-                if let Some((rows, starts_row)) = this.count_rows(walk, &located, row)?
-                    && walk.row + rows <= row
+                if let Some((rows, starts_row)) = this.count_rows(cursor, &located, row)?
+                    && cursor.row + rows <= row
                 {
-                    walk.pass(&located, rows, starts_row)?;
+                    cursor.pass(&located, rows, starts_row)?;
                     continue;
                 }
-                let page = this.load(walk, &located)?;
-                if row < walk.row {
+                let page = this.load(cursor, &located)?;
+                if row < cursor.row {
                     return Ok(page);
                 }
             }
@@ -111,27 +113,27 @@ impl PageReader {
 
     /// The next page, if the last `row` of the page before may go on in it.
     pub fn continuation(&mut self, row: usize) -> Result<Option<Page>> {
-        self.with_walk(row, |this, walk| {
-            if walk.entry_end.is_some_and(|(end, _)| end == walk.offset) {
+        self.with_cursor(row, |this, cursor| {
+            if cursor.entry_end.is_some_and(|(end, _)| end == cursor.offset) {
                 return Ok(None);
             }
-            let Some(located) = this.next_data_page(walk)? else { return Ok(None) };
-            if let Some((_, true)) = this.count_rows(walk, &located, usize::MAX)? {
+            let Some(located) = this.next_data_page(cursor)? else { return Ok(None) };
+            if let Some((_, true)) = this.count_rows(cursor, &located, usize::MAX)? {
                 ensure!(
-                    walk.row < walk.plan.group.rows.len(),
+                    cursor.row < cursor.plan.group.rows.len(),
                     "the pages have more rows than the row group"
                 );
                 return Ok(None);
             }
-            this.load(walk, &located).map(Some)
+            this.load(cursor, &located).map(Some)
         })
     }
 
     /// The dictionary of the chunk that holds `row`, as an array of `data_type`.
     pub fn dictionary(&mut self, row: usize, data_type: &DataType) -> Result<ArrayRef> {
-        self.with_walk(row, |this, walk| {
+        self.with_cursor(row, |this, cursor| {
             let page_offset = this.current_offset;
-            let dictionary = this.load_dictionary(walk, data_type)?;
+            let dictionary = this.load_dictionary(cursor, data_type)?;
             this.current_offset = page_offset;
             dictionary
                 .ok_or_else(|| Error::corrupt("the page has indices, but the chunk no dictionary"))
@@ -140,71 +142,75 @@ impl PageReader {
 
     /// The dictionary of the chunk that the reader is in, if that has been loaded.
     pub fn loaded_dictionary(&self) -> Option<ArrayRef> {
-        self.walk.as_ref()?.dictionary.clone()
+        self.cursor.as_ref()?.dictionary.clone()
     }
 
-    fn with_walk<T>(
+    fn with_cursor<T>(
         &mut self,
         row: usize,
-        step: impl FnOnce(&mut Self, &mut Walk) -> Result<T>,
+        step: impl FnOnce(&mut Self, &mut ChunkCursor) -> Result<T>,
     ) -> Result<T> {
-        let (mut walk, fresh) = match self.walk.take() {
-            Some(walk) if row < walk.plan.group.rows.end => (walk, false),
+        let (mut cursor, fresh) = match self.cursor.take() {
+            Some(cursor) if row < cursor.plan.group.rows.end => (cursor, false),
             finished => {
-                finished.into_iter().for_each(|walk| walk.share_learned(&self.file));
+                if let Some(cursor) = finished {
+                    cursor.cache_page_starts(&self.file);
+                }
                 let plan = self
                     .plan
                     .chunks
                     .pop()
                     .ok_or_else(|| Error::invalid("a row was not planned"))?;
-                (Walk::new(plan, self.file.input.is_remote()), true)
+                (ChunkCursor::new(plan, self.file.input.is_remote()), true)
             }
         };
-        let entered = if fresh { self.enter(&mut walk) } else { Ok(()) };
-        let outcome = entered.and_then(|()| step(self, &mut walk));
-        self.walk = Some(walk);
+        let entered = if fresh { self.enter(&mut cursor) } else { Ok(()) };
+        let outcome = entered.and_then(|()| step(self, &mut cursor));
+        self.cursor = Some(cursor);
         outcome
     }
 
-    fn enter(&mut self, walk: &mut Walk) -> Result<()> {
+    fn enter(&mut self, cursor: &mut ChunkCursor) -> Result<()> {
         self.current_offset = None;
-        let (levels, rows) = (walk.plan.chunk.levels, walk.plan.group.rows.len() as u64);
+        let (levels, rows) = (cursor.plan.chunk.levels, cursor.plan.group.rows.len() as u64);
         ensure!(
             levels == rows || levels > rows && self.leaf.max_repetition > 0,
             "the chunk has {levels} values for the row group's {rows} rows"
         );
         if omits_dictionary_header(&self.file.footer) {
-            let first = self.locate(walk.offset, walk.end)?;
+            let first = self.locate(cursor.offset, cursor.end)?;
             if let PageKind::Dictionary { .. } = first.header.kind {
-                walk.end += first.body_start - first.offset;
+                cursor.end += first.body_start - first.offset;
             }
         }
         // Loaded now, while the stream is at it, rather than by going back.
-        if walk.plan.needs_dictionary() {
+        if cursor.plan.needs_dictionary() {
             let data_type = values::dictionary_type(&self.plan.data_type, self.plan.purpose);
-            self.load_dictionary(walk, &data_type)?;
+            self.load_dictionary(cursor, &data_type)?;
         }
         Ok(())
     }
 
     fn load_dictionary(
         &mut self,
-        walk: &mut Walk,
+        cursor: &mut ChunkCursor,
         data_type: &DataType,
     ) -> Result<Option<ArrayRef>> {
-        let (chunk, selection) = (walk.plan.chunk.clone(), &walk.plan.selection);
-        let (start, sparse) =
-            (chunk.byte_range().start, selection.count() * SPARSE < selection.total());
-        let absent = walk.plan.table.as_ref().is_some_and(|table| table.offset(0) == start);
-        if walk.dictionary.is_some() || absent || *data_type == DataType::Null {
-            return Ok(walk.dictionary.clone());
+        let (chunk, selection) = (cursor.plan.chunk.clone(), &cursor.plan.selection);
+        let (start, sparse) = (
+            chunk.byte_range().start,
+            selection.count() * SPARSE_SELECTION_RATIO < selection.total(),
+        );
+        let absent = cursor.plan.table.as_ref().is_some_and(|table| table.offset(0) == start);
+        if cursor.dictionary.is_some() || absent || *data_type == DataType::Null {
+            return Ok(cursor.dictionary.clone());
         }
         if let Some(cached) = self.file.cached_dictionary(&chunk) {
-            walk.dictionary = Some(arrow_cast::cast(&cached.values, data_type)?);
-            walk.offset = walk.offset.max(cached.end);
-            return Ok(walk.dictionary.clone());
+            cursor.dictionary = Some(arrow_cast::cast(&cached.values, data_type)?);
+            cursor.offset = cursor.offset.max(cached.end);
+            return Ok(cursor.dictionary.clone());
         }
-        let until = if selection.is_all() { walk.end } else { walk.plan.data_start() };
+        let until = if selection.is_all() { cursor.end } else { cursor.plan.data_start() };
         let located = self.locate(start, until)?;
         let PageKind::Dictionary { values, encoding } = located.header.kind else {
             return Ok(None);
@@ -213,34 +219,35 @@ impl PageReader {
             encoding == Encoding::Plain || encoding.is_dictionary(),
             "the dictionary has the encoding {encoding}"
         );
-        let (body, _) = self.body(walk, &located, until)?;
+        let (body, _) = self.body(cursor, &located, until)?;
         let dictionary = values::decode_plain(self.leaf.physical_type, data_type, body, values)?;
         if sparse {
-            self.file.remember_dictionary(&chunk, dictionary.clone(), located.end());
+            self.file.cache_dictionary(&chunk, dictionary.clone(), located.end());
         }
-        walk.offset = walk.offset.max(located.end());
-        Ok(Some(walk.dictionary.insert(dictionary).clone()))
+        cursor.offset = cursor.offset.max(located.end());
+        Ok(Some(cursor.dictionary.insert(dictionary).clone()))
     }
 
     /// Reads the header at `offset`. The caller expects to want the bytes up to `until`.
-    fn locate(&mut self, offset: u64, until: u64) -> Result<Located> {
+    fn locate(&mut self, offset: u64, until: u64) -> Result<LocatedPage> {
         self.current_offset = Some(offset);
-        if let Some((located, _)) = self.kept_page(offset) {
+        if let Some((located, _)) = self.cached_page(offset) {
             return Ok(located);
         }
-        Located::read(&self.file, &mut self.stream, offset, until)
+        LocatedPage::read(&self.file, &mut self.stream, offset, until)
     }
 
-    fn next_data_page(&mut self, walk: &mut Walk) -> Result<Option<Located>> {
-        while walk.offset < walk.end && walk.levels.is_none_or(|seen| seen < walk.plan.chunk.levels)
+    fn next_data_page(&mut self, cursor: &mut ChunkCursor) -> Result<Option<LocatedPage>> {
+        while cursor.offset < cursor.end
+            && cursor.levels.is_none_or(|seen| seen < cursor.plan.chunk.levels)
         {
-            let located = self.locate(walk.offset, walk.wanted_end())?;
-            ensure!(located.end() <= walk.end, "the page runs past the end of its column chunk");
+            let located = self.locate(cursor.offset, cursor.wanted_end())?;
+            ensure!(located.end() <= cursor.end, "the page runs past the end of its column chunk");
             match located.header.kind {
                 PageKind::DataV1 { levels: 1.., .. } | PageKind::DataV2 { levels: 1.., .. } => {
                     return Ok(Some(located));
                 }
-                _ => walk.offset = located.end(),
+                _ => cursor.offset = located.end(),
             }
         }
         Ok(None)
@@ -250,29 +257,29 @@ impl PageReader {
     /// decompressing, and may show that the row `wanted` is not among them.
     fn count_rows(
         &mut self,
-        walk: &Walk,
-        located: &Located,
+        cursor: &ChunkCursor,
+        located: &LocatedPage,
         wanted: usize,
     ) -> Result<Option<(usize, bool)>> {
-        let (chunk, rows) = (&walk.plan.chunk, walk.plan.group.rows.len());
+        let (chunk, rows) = (&cursor.plan.chunk, cursor.plan.group.rows.len());
         match located.header.kind {
             _ if self.leaf.max_repetition == 0 => Ok(Some((located.levels(), true))),
-            _ if !walk.plan.selection.is_all()
+            _ if !cursor.plan.selection.is_all()
                 && let Some(each) = self.plan.levels_of_each_row(&self.leaf, chunk, rows) =>
             {
-                let before = walk.levels_since_jump;
+                let before = cursor.levels_since_jump;
                 let rows =
                     (before + located.levels() as u64).div_ceil(each) - before.div_ceil(each);
                 Ok(Some((rows as usize, before.is_multiple_of(each))))
             }
             // The header's row count is not used: old Arrow C++ split rows across v2 pages too.
             PageKind::DataV2 { levels, repetition_bytes, .. }
-                if walk.row < wanted
-                    && !walk.plan.selection.is_all()
-                    && !walk.plan.table.as_ref().is_some_and(|table| table.is_from_index())
-                    && self.kept_page(located.offset).is_none() =>
+                if cursor.row < wanted
+                    && !cursor.plan.selection.is_all()
+                    && !cursor.plan.table.as_ref().is_some_and(|table| table.is_from_index())
+                    && self.cached_page(located.offset).is_none() =>
             {
-                let stored = self.stream.read(located.body_start..located.end(), walk.end)?;
+                let stored = self.stream.read(located.body_start..located.end(), cursor.end)?;
                 located.header.verify(&stored)?;
                 let bytes = stored.get(..repetition_bytes).unwrap_or_default();
                 let starts = Levels::from_runs(bytes, self.leaf.max_repetition, levels)?.at_most(0);
@@ -283,33 +290,42 @@ impl PageReader {
         }
     }
 
-    fn load(&mut self, walk: &mut Walk, located: &Located) -> Result<Page> {
+    fn load(&mut self, cursor: &mut ChunkCursor, located: &LocatedPage) -> Result<Page> {
         let levels = located.levels();
-        ensure!(levels as u64 <= walk.plan.chunk.levels, "the page has more values than its chunk");
-        let (body, is_cut) = self.body(walk, located, walk.wanted_end())?;
+        ensure!(
+            levels as u64 <= cursor.plan.chunk.levels,
+            "the page has more values than its chunk"
+        );
+        let (body, is_cut) = self.body(cursor, located, cursor.wanted_end())?;
         let DataPage { repetition, definition, encoding, values_start } =
             DataPage::parse(located.header.kind, &self.leaf, &body)?;
         let row_starts = repetition.at_most(0);
         let rows = row_starts.as_ref().map_or(levels, |starts| count_ones(starts.bits()));
-        let (first_row, values) = (walk.plan.group.rows.start + walk.row, body.slice(values_start));
+        let (first_row, values) =
+            (cursor.plan.group.rows.start + cursor.row, body.slice(values_start));
         let page =
             Page { repetition, definition, row_starts, first_row, rows, encoding, values, is_cut };
-        walk.pass(located, rows, page.carried_levels() == 0)?;
+        cursor.pass(located, rows, page.carried_levels() == 0)?;
         Ok(page)
     }
 
-    fn kept_page(&self, offset: u64) -> Option<(Located, Buffer)> {
+    fn cached_page(&self, offset: u64) -> Option<(LocatedPage, Buffer)> {
         lock(&self.kept.as_ref()?.0).get(&offset).cloned()
     }
 
     /// The decompressed page, and whether it stops after the last value that is selected.
-    fn body(&mut self, walk: &Walk, located: &Located, until: u64) -> Result<(Buffer, bool)> {
-        if let Some((_, body)) = self.kept_page(located.offset) {
+    fn body(
+        &mut self,
+        cursor: &ChunkCursor,
+        located: &LocatedPage,
+        until: u64,
+    ) -> Result<(Buffer, bool)> {
+        if let Some((_, body)) = self.cached_page(located.offset) {
             return Ok((body, false));
         }
         let stored = self.stream.read(located.body_start..located.end(), until)?;
-        let (codec, limits) = (walk.plan.chunk.codec, &self.file.limits);
-        let rows = self.kept.is_none().then(|| walk.rows_wanted_of(located)).flatten();
+        let (codec, limits) = (cursor.plan.chunk.codec, &self.file.limits);
+        let rows = self.kept.is_none().then(|| cursor.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
         let body =
             decompress_rows(&located.header, codec, &stored, limits, first, Pooled::for_overwrite)?;
@@ -324,7 +340,9 @@ impl PageReader {
 
 impl Drop for PageReader {
     fn drop(&mut self) {
-        self.walk.take().into_iter().for_each(|walk| walk.share_learned(&self.file));
+        if let Some(cursor) = self.cursor.take() {
+            cursor.cache_page_starts(&self.file);
+        }
     }
 }
 

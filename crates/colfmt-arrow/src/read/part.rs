@@ -12,18 +12,18 @@ use foldhash::HashMap;
 
 use super::ParquetFile;
 use super::page_table::PageTable;
-use super::pages::KeptPages;
-use super::plan::Group;
+use super::pages::PageCache;
+use super::plan::PartRowGroup;
 
 pub(crate) struct ParquetPart {
     pub file: Arc<ParquetFile>,
     /// The row groups that have rows.
-    pub groups: Vec<Group>,
+    pub groups: Vec<PartRowGroup>,
     pub context: Arc<ScanContext>,
     /// By row group and leaf.
     chunks: Mutex<HashMap<(usize, usize), Arc<ColumnChunk>>>,
     /// By leaf, and the bytes promised to them.
-    pub kept: Mutex<(HashMap<usize, Arc<KeptPages>>, u64)>,
+    pub kept: Mutex<(HashMap<usize, Arc<PageCache>>, u64)>,
     may_use_index: bool,
     has_used_index: AtomicBool,
 }
@@ -33,7 +33,7 @@ impl ParquetPart {
         let starts = &file.group_starts;
         let indices =
             starts.partition_point(|&s| s < rows.start)..starts.partition_point(|&s| s < rows.end);
-        let group = |index| Group {
+        let group = |index| PartRowGroup {
             index,
             rows: starts[index] - rows.start..starts[index + 1] - rows.start,
         };
@@ -41,7 +41,11 @@ impl ParquetPart {
         Self::of_groups(file, groups, context)
     }
 
-    fn of_groups(file: Arc<ParquetFile>, groups: Vec<Group>, context: Arc<ScanContext>) -> Self {
+    fn of_groups(
+        file: Arc<ParquetFile>,
+        groups: Vec<PartRowGroup>,
+        context: Arc<ScanContext>,
+    ) -> Self {
         let (chunks, kept, has_used_index) = Default::default();
         Self { file, groups, context, chunks, kept, may_use_index: true, has_used_index }
     }
@@ -74,9 +78,9 @@ impl ParquetPart {
         if let Some(chunk) = chunks.get(&(group, leaf)) {
             return Ok(chunk.clone());
         }
-        let in_place =
+        let locate_error =
             |error| Error::from(error).with_row_group(group).with_file(self.file.input.name());
-        let chunk = Arc::new(self.file.footer.chunk(group, leaf).map_err(in_place)?);
+        let chunk = Arc::new(self.file.footer.chunk(group, leaf).map_err(locate_error)?);
         chunks.insert((group, leaf), chunk.clone());
         Ok(chunk)
     }

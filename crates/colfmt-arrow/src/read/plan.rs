@@ -16,7 +16,7 @@ use super::page_table::PageTable;
 
 /// A row group of a part.
 #[derive(Clone, Debug)]
-pub(crate) struct Group {
+pub(crate) struct PartRowGroup {
     /// Its position in the file.
     pub index: usize,
     /// Its rows, counted from the part's first.
@@ -41,7 +41,7 @@ pub(crate) struct LeafPlan {
 }
 
 pub(crate) struct ChunkPlan {
-    pub group: Group,
+    pub group: PartRowGroup,
     pub chunk: Arc<ColumnChunk>,
     /// Counted from the row group's first row.
     pub selection: Selection,
@@ -172,7 +172,7 @@ impl ParquetFile {
     }
 
     /// Keeps the chunk's dictionary for later reads, within the dataset's budget.
-    pub(crate) fn remember_dictionary(&self, chunk: &ColumnChunk, values: ArrayRef, end: u64) {
+    pub(crate) fn cache_dictionary(&self, chunk: &ColumnChunk, values: ArrayRef, end: u64) {
         let bytes = values.get_array_memory_size();
         let cached = Arc::new(CachedDictionary { values, end });
         self.input.put_cached(chunk.byte_range().start, cached, bytes);

@@ -39,10 +39,10 @@ fn annotated(physical: PhysicalType, logical: &LogicalType) -> Option<DataType> 
             DataType::Time32(TimeUnit::Millisecond)
         }
         (Int64, &L::Time { unit, .. }) if unit != metadata::TimeUnit::Millis => {
-            DataType::Time64(tick(unit))
+            DataType::Time64(time_unit(unit))
         }
         (Int64, &L::Timestamp { utc, unit }) => {
-            DataType::Timestamp(tick(unit), utc.then(|| "UTC".into()))
+            DataType::Timestamp(time_unit(unit), utc.then(|| "UTC".into()))
         }
         (FixedLenByteArray(2), L::Float16) => DataType::Float16,
         (FixedLenByteArray(12), L::Interval) => DataType::Interval(IntervalUnit::MonthDayNano),
@@ -59,7 +59,7 @@ fn annotated(physical: PhysicalType, logical: &LogicalType) -> Option<DataType> 
     })
 }
 
-fn tick(unit: metadata::TimeUnit) -> TimeUnit {
+fn time_unit(unit: metadata::TimeUnit) -> TimeUnit {
     match unit {
         metadata::TimeUnit::Millis => TimeUnit::Millisecond,
         metadata::TimeUnit::Micros => TimeUnit::Microsecond,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
 use colfmt_common::nesting::list_item;
-use colfmt_core::metadata::{LogicalType, Node, NodeKind, Repetition};
+use colfmt_core::metadata::{LogicalType, NodeKind, Repetition, SchemaNode};
 
 use super::{Column, FIELD_ID_KEY, Shape, leaf_type, stored};
 
@@ -27,7 +27,12 @@ impl Converter {
         Self { int96_unit, next_leaf: 0 }
     }
 
-    pub fn columns(&mut self, nodes: &[Node], hints: Option<&Fields>, level: u8) -> Vec<Column> {
+    pub fn columns(
+        &mut self,
+        nodes: &[SchemaNode],
+        hints: Option<&Fields>,
+        level: u8,
+    ) -> Vec<Column> {
         let hints = hints.map_or(&[][..], |hints| hints);
         let hint = |index: usize, name: &str| match hints.get(index) {
             Some(hint) if hint.name() == name => Some(&**hint),
@@ -39,7 +44,7 @@ impl Converter {
         stored.map(|(index, node)| self.column(node, hint(index, &node.name), level)).collect()
     }
 
-    fn column(&mut self, node: &Node, hint: Option<&Field>, level: u8) -> Column {
+    fn column(&mut self, node: &SchemaNode, hint: Option<&Field>, level: u8) -> Column {
         match node.repetition {
             Repetition::Required => self.single(node, false, hint, level),
             Repetition::Optional => self.single(node, true, hint, level + 1),
@@ -63,7 +68,7 @@ impl Converter {
     /// One occurrence of `node`, whatever its repetition.
     fn single(
         &mut self,
-        node: &Node,
+        node: &SchemaNode,
         optional: bool,
         hint: Option<&Field>,
         defined_at: u8,
@@ -94,8 +99,8 @@ impl Converter {
 
     fn group(
         &mut self,
-        node: &Node,
-        children: &[Node],
+        node: &SchemaNode,
+        children: &[SchemaNode],
         hint: Option<&Field>,
         level: u8,
     ) -> (DataType, Shape) {
@@ -123,13 +128,13 @@ impl Converter {
             DataType::Struct(fields) => Some(fields),
             _ => None,
         });
-        structure(self.columns(children, hints, level))
+        struct_type(self.columns(children, hints, level))
     }
 
     fn map(
         &mut self,
-        entries: &Node,
-        [key, value]: [&Node; 2],
+        entries: &SchemaNode,
+        [key, value]: [&SchemaNode; 2],
         hint: Option<&Field>,
         level: u8,
     ) -> (DataType, Shape) {
@@ -146,7 +151,7 @@ impl Converter {
         key.field = Arc::new(Field::clone(&key.field).with_nullable(false));
         let value = self.column(value, hints[1], level);
         let leaves = key.leaves.start..value.leaves.end;
-        let (data_type, shape) = structure(vec![key, value]);
+        let (data_type, shape) = struct_type(vec![key, value]);
         let field: FieldRef = field(entries, data_type, false, entries_hint).into();
         let entries = Column {
             field: field.clone(),
@@ -160,20 +165,20 @@ impl Converter {
     }
 }
 
-fn children_of(node: &Node) -> &[Node] {
+fn children_of(node: &SchemaNode) -> &[SchemaNode] {
     match &node.kind {
         NodeKind::Leaf(_) => &[],
         NodeKind::Group(children) => children,
     }
 }
 
-fn has_leaf(node: &Node) -> bool {
+fn has_leaf(node: &SchemaNode) -> bool {
     matches!(node.kind, NodeKind::Leaf(_)) || children_of(node).iter().any(has_leaf)
 }
 
 /// Whether the `repeated` group of a list only wraps its `element`, or is the element itself, as
 /// parquet-avro (`array`) and parquet-thrift (`…_tuple`) wrote it.
-fn is_middle_level(list: &Node, repeated: &Node, element: &Node) -> bool {
+fn is_middle_level(list: &SchemaNode, repeated: &SchemaNode, element: &SchemaNode) -> bool {
     element.repetition != Repetition::Repeated
         && repeated.name != "array"
         && repeated.name.strip_suffix("_tuple") != Some(&list.name)
@@ -195,12 +200,12 @@ fn list(element: Column, hint: Option<&Field>) -> (DataType, Shape) {
     (data_type, Shape::List(Box::new(element)))
 }
 
-fn structure(columns: Vec<Column>) -> (DataType, Shape) {
+fn struct_type(columns: Vec<Column>) -> (DataType, Shape) {
     let fields = columns.iter().map(|column| column.field.clone()).collect();
     (DataType::Struct(fields), Shape::Struct(columns))
 }
 
-fn field(node: &Node, data_type: DataType, nullable: bool, hint: Option<&Field>) -> Field {
+fn field(node: &SchemaNode, data_type: DataType, nullable: bool, hint: Option<&Field>) -> Field {
     let mut metadata = hint.map(|hint| stored::text_entries(hint.metadata())).unwrap_or_default();
     // An extension type over other storage than its own would be refused by whoever knows it.
     if metadata.contains_key(EXTENSION_TYPE_NAME_KEY)

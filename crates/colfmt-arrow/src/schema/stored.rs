@@ -12,7 +12,7 @@ use colfmt_common::flatbuffer::default_options;
 const BLANK: u8 = 0x1a;
 const MAX_DEPTH: usize = 300;
 /// Tables may share their parts, so a small message could describe a huge schema.
-const MAX_EXPANSION: usize = 64;
+const MAX_EXPANSION_RATIO: usize = 64;
 
 /// The schema, unless it is damaged. The pages can be read without it.
 pub(super) fn decode(text: &[u8]) -> Option<Schema> {
@@ -26,7 +26,7 @@ fn parse(message: &[u8]) -> Option<Schema> {
     let mut options = default_options(fb::root_as_message_with_opts);
     options.max_depth = MAX_DEPTH;
     options.max_tables = message.len() / 4;
-    options.max_apparent_size = message.len().saturating_mul(MAX_EXPANSION);
+    options.max_apparent_size = message.len().saturating_mul(MAX_EXPANSION_RATIO);
     let message = fb::root_as_message_with_opts(&options, message).ok()?;
     fb::convert::try_fb_to_schema(message.header_as_schema()?).ok()
 }
@@ -47,7 +47,7 @@ struct Repair {
 
 impl Repair {
     fn run(message: &[u8]) -> Option<Vec<u8>> {
-        let budget = message.len().saturating_mul(MAX_EXPANSION);
+        let budget = message.len().saturating_mul(MAX_EXPANSION_RATIO);
         let mut repair = Self { message: message.to_vec(), budget };
         let schema = repair.child(repair.follow(0)?, fb::Message::VT_HEADER)?;
         repair.metadata(schema, fb::Schema::VT_CUSTOM_METADATA)?;
@@ -57,7 +57,7 @@ impl Repair {
 
     fn fields(&mut self, table: usize, slot: u16, depth: usize) -> Option<()> {
         for field in self.tables(table, slot)? {
-            let tag = self.place(field, fb::Field::VT_TYPE_TYPE)?;
+            let tag = self.field_offset(field, fb::Field::VT_TYPE_TYPE)?;
             if !self.is_known_type(field, fb::Type(*self.message.get(tag)?)) {
                 self.message[tag] = fb::Type::Null.0;
             }
@@ -68,7 +68,8 @@ impl Repair {
     }
 
     fn is_known_type(&self, field: usize, tag: fb::Type) -> bool {
-        let bits = |slot| self.word(self.place(self.child(field, fb::Field::VT_TYPE_)?, slot)?);
+        let bits =
+            |slot| self.word(self.field_offset(self.child(field, fb::Field::VT_TYPE_)?, slot)?);
         match tag {
             fb::Type::Int => matches!(bits(fb::Int::VT_BITWIDTH), Some(8 | 16 | 32 | 64)),
             fb::Type::Decimal => {
@@ -102,11 +103,11 @@ impl Repair {
     }
 
     fn child(&self, table: usize, slot: u16) -> Option<usize> {
-        self.follow(self.place(table, slot)?)
+        self.follow(self.field_offset(table, slot)?)
     }
 
     /// Where the field lies whose entry is `slot` bytes into the table's vtable.
-    fn place(&self, table: usize, slot: u16) -> Option<usize> {
+    fn field_offset(&self, table: usize, slot: u16) -> Option<usize> {
         let vtable = table.checked_sub_signed(self.word(table)?.cast_signed() as isize)?;
         let entry = |slot: u16| self.bytes(vtable + usize::from(slot)).map(u16::from_le_bytes);
         let offset = if slot < entry(0)? { entry(slot)? } else { 0 };

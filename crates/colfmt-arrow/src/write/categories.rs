@@ -51,7 +51,7 @@ pub struct Categories {
     /// Whether the entries mean something by themselves: all are kept, in their order.
     pub declared: bool,
     /// How many entries the keys reach, if a chunk could have more.
-    reach: Option<usize>,
+    capacity: Option<usize>,
 }
 
 impl Categories {
@@ -59,8 +59,8 @@ impl Categories {
         match field.data_type() {
             DataType::RunEndEncoded(_, values) => Self::of(values, categoricals, is_top_level),
             DataType::Dictionary(keys, _) => {
-                let reach = are_narrow_keys(keys).then(|| key_capacity(keys));
-                Some(Self { declared: categoricals.includes(field, is_top_level), reach })
+                let capacity = are_narrow_keys(keys).then(|| key_capacity(keys));
+                Some(Self { declared: categoricals.includes(field, is_top_level), capacity })
             }
             _ => None,
         }
@@ -69,10 +69,10 @@ impl Categories {
     /// Whether a chunk must keep its dictionary of that many entries: for their order, or to learn
     /// whether the keys reach them all.
     pub fn need_dictionary(self, entries: usize) -> bool {
-        self.declared || self.reach.is_some_and(|reach| entries <= reach)
+        self.declared || self.capacity.is_some_and(|capacity| entries <= capacity)
     }
 
     pub fn overflow_keys(self, entries: usize) -> bool {
-        self.reach.is_some_and(|reach| entries > reach)
+        self.capacity.is_some_and(|capacity| entries > capacity)
     }
 }

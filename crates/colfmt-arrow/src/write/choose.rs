@@ -7,12 +7,12 @@ use super::Profile;
 use super::column::Column;
 use super::dictionary::Dictionary;
 use super::page::{PageEncoder, encode_indices};
-use super::pending::Slab;
+use super::pending::RowBlock;
 
 const SAMPLE_ROWS: usize = 8192;
-const SAMPLE_WEIGHT: usize = 96 << 10;
+const SAMPLE_BYTES: usize = 96 << 10;
 /// A dictionary of no more numbers than this stays in the fastest cache of writer and reader.
-const SMALL_DICTIONARY: f64 = 4096.0;
+const SMALL_DICTIONARY_ENTRIES: f64 = 4096.0;
 
 /// How a chunk is to be encoded.
 #[derive(Clone, Copy, Debug)]
@@ -23,46 +23,50 @@ pub struct Plan {
     pub direct: Encoding,
 }
 
-/// Plans a chunk of about `chunk_rows` rows that starts with `slab`.
+/// Plans a chunk of about `chunk_rows` rows that starts with `row_block`.
 pub fn choose(
     encoder: &mut PageEncoder,
     column: &Column,
-    slab: &Slab,
+    row_block: &RowBlock,
     chunk_rows: usize,
 ) -> Result<Plan> {
     if let Some(direct) = column.encoding.filter(|encoding| !encoding.is_dictionary()) {
         return Ok(Plan { dictionary: None, direct });
     }
-    let mut rows = (chunk_rows / 32).clamp(512, SAMPLE_ROWS).min(slab.rows);
-    while rows > 1 && slab.weigh(0..rows, &column.route.steps) > SAMPLE_WEIGHT {
+    let mut rows = (chunk_rows / 32).clamp(512, SAMPLE_ROWS).min(row_block.rows);
+    while rows > 1 && row_block.plain_size(0..rows, &column.leaf_path.steps) > SAMPLE_BYTES {
         rows /= 2;
     }
-    encoder.shredded.fill(column, slab, 0..rows)?;
+    encoder.shredded.fill(column, row_block, 0..rows)?;
     // Rows that are mostly null tell too little, so look further while that is cheap.
     while encoder.shredded.values.len() < 64
-        && rows < slab.rows
-        && encoder.shredded.values.plain_bytes() < SAMPLE_WEIGHT / 8
+        && rows < row_block.rows
+        && encoder.shredded.values.plain_bytes() < SAMPLE_BYTES / 8
     {
-        rows = (rows * 4).min(slab.rows);
-        encoder.shredded.fill(column, slab, 0..rows)?;
+        rows = (rows * 4).min(row_block.rows);
+        encoder.shredded.fill(column, row_block, 0..rows)?;
     }
     let (direct, direct_bytes) = best_direct(encoder, column)?;
     let dictionary = match column.encoding {
         Some(_) => Some(usize::MAX),
         None if column.leaf.physical_type == PhysicalType::Boolean => None,
-        None if column.route.categories.is_some_and(|c| c.need_dictionary(0)) => Some(usize::MAX),
-        None => winning_dictionary(encoder, column, direct_bytes, chunk_rows as f64 / rows as f64)?,
+        None if column.leaf_path.categories.is_some_and(|c| c.need_dictionary(0)) => {
+            Some(usize::MAX)
+        }
+        None => {
+            dictionary_if_smaller(encoder, column, direct_bytes, chunk_rows as f64 / rows as f64)?
+        }
     };
     Ok(Plan { dictionary, direct })
 }
 
-/// The encoding that is fastest to read, and a rival that takes over below this share of its size.
+/// The encoding that is fastest to read, and an alternative that takes over below this share of its size.
 fn candidates(column: &Column, mean_bytes: usize) -> (Encoding, Option<(Encoding, f64)>) {
     use {Encoding as E, PhysicalType as P};
     match (column.profile, column.leaf.physical_type) {
         (Profile::Compatible, _) => (E::Plain, None),
         // pyarrow cannot read the delta encodings into a dictionary array.
-        (_, P::ByteArray) if column.route.categories.is_some() => (E::Plain, None),
+        (_, P::ByteArray) if column.leaf_path.categories.is_some() => (E::Plain, None),
         (_, P::Boolean) => (E::Plain, Some((E::Rle, 0.5))),
         (_, P::Int32 | P::Int64) => (E::Plain, Some((E::DeltaBinaryPacked, 0.9))),
         (Profile::RandomAccess, P::ByteArray) if mean_bytes < 64 => (E::DeltaLengthByteArray, None),
@@ -76,26 +80,26 @@ fn candidates(column: &Column, mean_bytes: usize) -> (Encoding, Option<(Encoding
 
 fn best_direct(encoder: &mut PageEncoder, column: &Column) -> Result<(Encoding, f64)> {
     let values = &encoder.shredded.values;
-    let (usual, rival) = candidates(column, values.joined().len() / values.len().max(1));
+    let (usual, alternative) = candidates(column, values.joined().len() / values.len().max(1));
     let mut size = |encoding| {
         let encoded = values.encode(encoding, &mut encoder.encoded);
         encoder
-            .sealer
+            .page_compressor
             .compress(column, encoded)
             .map(|stored| stored.unwrap_or(encoded).len() as f64)
     };
     let usual_bytes = size(usual)?;
-    if let Some((rival, share)) = rival {
-        let rival_bytes = size(rival)?;
-        if rival_bytes < share * usual_bytes {
-            return Ok((rival, rival_bytes));
+    if let Some((alternative, share)) = alternative {
+        let alternative_bytes = size(alternative)?;
+        if alternative_bytes < share * usual_bytes {
+            return Ok((alternative, alternative_bytes));
         }
     }
     Ok((usual, usual_bytes))
 }
 
 /// The entries to expect in a chunk of `samples` times the sample, if a dictionary is better.
-fn winning_dictionary(
+fn dictionary_if_smaller(
     encoder: &mut PageEncoder,
     column: &Column,
     direct_bytes: f64,
@@ -114,12 +118,13 @@ fn winning_dictionary(
         return Ok(None);
     }
     let indices = encode_indices(&encoder.indices, seen, &mut encoder.encoded);
-    let index_bytes = encoder.sealer.compress(column, indices)?.unwrap_or(indices).len() as f64;
+    let index_bytes =
+        encoder.page_compressor.compress(column, indices)?.unwrap_or(indices).len() as f64;
     let bits = |entries: f64| entries.log2().ceil().max(1.0);
     let bytes = index_bytes * bits(entries) / bits(seen as f64) + entry_bytes / samples.max(1.0);
     // A dictionary is worth some size, as filters test it in place of the rows. But probing a large
     // one costs more than decoding numbers does.
-    let cheap = entries <= SMALL_DICTIONARY || values.physical.width().is_none();
+    let cheap = entries <= SMALL_DICTIONARY_ENTRIES || values.physical.width().is_none();
     let allowed = if cheap { 1.25 * direct_bytes + 16.0 } else { 0.8 * direct_bytes };
     Ok((bytes <= allowed).then_some(entries as usize))
 }

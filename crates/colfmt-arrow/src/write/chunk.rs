@@ -17,38 +17,38 @@ use super::choose::Plan;
 use super::column::Column;
 use super::dictionary::Dictionary;
 use super::page::{Page, PageEncoder, Pages, Size};
-use super::pending::Slab;
+use super::pending::RowBlock;
 use super::seed::seed;
 use super::values::Values;
 
-/// The weight that makes a job worth handing to another thread.
-const JOB_WEIGHT: usize = 512 << 10;
-const FALSE_POSITIVES: f64 = 0.01;
+/// The size that makes a job worth handing to another thread.
+const MIN_JOB_BYTES: usize = 512 << 10;
+const FALSE_POSITIVE_RATE: f64 = 0.01;
 
 /// A chunk that is taking rows.
 pub struct OpenChunk {
     direct: Encoding,
-    dictionary: Option<Growing>,
+    dictionary: Option<DictionaryBuilder>,
     parts: Vec<Pages>,
     /// The size of `parts`, with their entries in the indexes.
     bytes: usize,
 }
 
 /// A chunk's dictionary, which takes values until it proves a loss.
-pub struct Growing {
+pub struct DictionaryBuilder {
     dictionary: Dictionary,
     expected_entries: usize,
     dropped: bool,
 }
 
-/// Some rows of a slab to encode for one leaf.
+/// Some rows of a row block to encode for one leaf.
 pub struct Job<'a> {
     pub leaf: usize,
-    pub weight: usize,
+    pub size: usize,
     rows: Range<usize>,
-    slab_weight: usize,
+    block_bytes: usize,
     direct: Encoding,
-    dictionary: Option<&'a mut Growing>,
+    dictionary: Option<&'a mut DictionaryBuilder>,
 }
 
 /// A whole chunk. Its offsets count from its own start.
@@ -65,9 +65,9 @@ pub struct EncodedChunk {
     pub categories: Option<Values>,
 }
 
-/// The power of two of rows that comes closest to `target` weight.
-fn rows_for(target: usize, slab: &Slab, slab_weight: usize) -> usize {
-    let rows = 1.5 * target as f64 * slab.rows as f64 / slab_weight.max(1) as f64;
+/// The power of two of rows that comes closest to `target` size.
+fn rows_for(target: usize, row_block: &RowBlock, block_bytes: usize) -> usize {
+    let rows = 1.5 * target as f64 * row_block.rows as f64 / block_bytes.max(1) as f64;
     1 << (rows as usize).max(1).ilog2()
 }
 
@@ -79,37 +79,37 @@ impl OpenChunk {
             if let Some(categories) = categories {
                 dictionary.look_up(categories, &mut Vec::new());
             }
-            Growing { dictionary, expected_entries, dropped: false }
+            DictionaryBuilder { dictionary, expected_entries, dropped: false }
         });
         Self { direct: plan.direct, dictionary, parts: Vec::new(), bytes: 0 }
     }
 
     /// At least the bytes that the chunk would add to the file if it ended now.
     pub fn bytes(&self, column: &Column) -> usize {
-        let entries = self.dictionary.as_ref().map(|growing| &growing.dictionary.entries);
+        let entries = self.dictionary.as_ref().map(|builder| &builder.dictionary.entries);
         let hashes = if column.bloom_filter { 8 } else { 0 };
         self.bytes + entries.map_or(0, |entries| entries.plain_bytes() + hashes * entries.len())
     }
 
-    /// The work of encoding `slab`. Pages are independent of each other unless they share a
+    /// The work of encoding `row_block`. Pages are independent of each other unless they share a
     /// dictionary, so even a single column keeps every thread busy.
     pub fn jobs(
         &mut self,
         leaf: usize,
         column: &Column,
-        slab: &Slab,
+        row_block: &RowBlock,
     ) -> impl Iterator<Item = Job<'_>> + use<'_> {
-        let slab_weight = slab.weigh(0..slab.rows, &column.route.steps);
-        let mut dictionary = self.dictionary.as_mut().filter(|growing| !growing.dropped);
+        let block_bytes = row_block.plain_size(0..row_block.rows, &column.leaf_path.steps);
+        let mut dictionary = self.dictionary.as_mut().filter(|builder| !builder.dropped);
         let (max_rows, target) = column.page_size(self.direct);
-        let page_rows = rows_for(target, slab, slab_weight).min(max_rows);
-        let independent = rows_for(JOB_WEIGHT, slab, slab_weight).max(page_rows);
-        let (all, direct) = (slab.rows, self.direct);
+        let page_rows = rows_for(target, row_block, block_bytes).min(max_rows);
+        let independent = rows_for(MIN_JOB_BYTES, row_block, block_bytes).max(page_rows);
+        let (all, direct) = (row_block.rows, self.direct);
         let step = if dictionary.is_some() { all } else { independent };
         (0..all).step_by(step).map(move |start| {
             let rows = start..all.min(start.saturating_add(step));
-            let weight = slab_weight / all * rows.len();
-            Job { leaf, weight, rows, slab_weight, direct, dictionary: dictionary.take() }
+            let size = block_bytes / all * rows.len();
+            Job { leaf, size, rows, block_bytes, direct, dictionary: dictionary.take() }
         })
     }
 
@@ -126,7 +126,7 @@ impl OpenChunk {
         let mut dictionary_page = None;
         let mut entries = 0;
         let mut categories = None;
-        if let Some(Growing { dictionary, .. }) = self.dictionary {
+        if let Some(DictionaryBuilder { dictionary, .. }) = self.dictionary {
             entries = dictionary.entries.len();
             let mut bytes = Pooled::new();
             dictionary_page =
@@ -144,7 +144,7 @@ impl OpenChunk {
         }
         let metadata = describe(column, dictionary_page, &pages);
         let mut encoded_index = Vec::new();
-        if let Some(index) = column.route.order.and_then(|order| column_index(order, &pages)) {
+        if let Some(index) = column.leaf_path.order.and_then(|order| column_index(order, &pages)) {
             index.write(&mut encoded_index);
         }
         Ok(EncodedChunk {
@@ -152,7 +152,7 @@ impl OpenChunk {
             locations: locate(&pages, metadata.data_page_offset),
             metadata,
             column_index: encoded_index,
-            overflows_keys: column.route.categories.is_some_and(|c| c.overflow_keys(entries)),
+            overflows_keys: column.leaf_path.categories.is_some_and(|c| c.overflow_keys(entries)),
             categories,
             bloom_filter: if column.bloom_filter { bloom_filter(hashes) } else { Vec::new() },
         })
@@ -160,54 +160,61 @@ impl OpenChunk {
 }
 
 impl Job<'_> {
-    pub fn run(mut self, encoder: &mut PageEncoder, column: &Column, slab: &Slab) -> Result<Pages> {
+    pub fn run(
+        mut self,
+        encoder: &mut PageEncoder,
+        column: &Column,
+        row_block: &RowBlock,
+    ) -> Result<Pages> {
         let (mut out, mut start) = (Pages::default(), self.rows.start);
-        if let Some(growing) = &mut self.dictionary
+        if let Some(builder) = &mut self.dictionary
             && column.has_categories()
         {
-            seed(&mut growing.dictionary, slab, &column.route.steps)?;
+            seed(&mut builder.dictionary, row_block, &column.leaf_path.steps)?;
         }
         let indexed = self.dictionary.is_some();
         let (max_rows, target) =
             column.page_size(if indexed { Encoding::RleDictionary } else { self.direct });
-        let page_rows = rows_for(target, slab, self.slab_weight).min(max_rows);
+        let page_rows = rows_for(target, row_block, self.block_bytes).min(max_rows);
         while start < self.rows.end {
             let mut rows = (page_rows - start % page_rows).min(self.rows.end - start);
-            // Rows far heavier than their slab's average get pages of their own.
-            let too_heavy =
-                |rows| slab.weigh(start..start + rows, &column.route.steps) > 4 * target;
-            while rows > 1 && self.slab_weight > 4 * target && too_heavy(rows) {
+            // Rows far larger than their row block's average get pages of their own.
+            let too_large = |rows| {
+                row_block.plain_size(start..start + rows, &column.leaf_path.steps) > 4 * target
+            };
+            while rows > 1 && self.block_bytes > 4 * target && too_large(rows) {
                 rows /= 2;
             }
-            let growing = self.dictionary.as_deref_mut().filter(|growing| !growing.dropped);
-            let rows = (slab, start..start + rows);
+            let builder = self.dictionary.as_deref_mut().filter(|builder| !builder.dropped);
+            let rows = (row_block, start..start + rows);
             start = rows.1.end;
-            let Some(growing) = growing else {
+            let Some(builder) = builder else {
                 encoder.data_page(column, rows, (None, self.direct), &mut out)?;
                 continue;
             };
-            let before = growing.dictionary.entries.len();
+            let before = builder.dictionary.entries.len();
             encoder.data_page(
                 column,
                 rows,
-                (Some(&mut growing.dictionary), self.direct),
+                (Some(&mut builder.dictionary), self.direct),
                 &mut out,
             )?;
-            growing.review(column, before, encoder.indices.len());
+            builder.check_fallback(column, before, encoder.indices.len());
         }
         Ok(out)
     }
 }
 
-impl Growing {
+impl DictionaryBuilder {
     /// Drops the dictionary if it is full, or if it has outgrown the sample's promise and a page
     /// of `values` values still added nearly all of them to the entries from `before`.
-    fn review(&mut self, column: &Column, before: usize, values: usize) {
+    fn check_fallback(&mut self, column: &Column, before: usize, values: usize) {
         let entries = &self.dictionary.entries;
-        let outgrown = entries.len() / 2 > self.expected_entries.max(128);
+        let is_over_estimate = entries.len() / 2 > self.expected_entries.max(128);
         let mostly_new = (entries.len() - before) * 8 > values * 7;
-        let losing = entries.plain_bytes() > column.dictionary_bytes || (outgrown && mostly_new);
-        let needed = column.route.categories.is_some_and(|c| c.need_dictionary(entries.len()));
+        let losing =
+            entries.plain_bytes() > column.dictionary_bytes || (is_over_estimate && mostly_new);
+        let needed = column.leaf_path.categories.is_some_and(|c| c.need_dictionary(entries.len()));
         self.dropped = losing && !needed;
     }
 }
@@ -243,7 +250,7 @@ fn describe(column: &Column, dictionary_page: Option<Size>, pages: &[Page]) -> C
         data_page_offset: first.stored as u64,
         statistics: Statistics {
             null_count: Some(total(|page| page.nulls)),
-            ..column.route.order.map(|order| statistics(order, pages)).unwrap_or_default()
+            ..column.leaf_path.order.map(|order| statistics(order, pages)).unwrap_or_default()
         },
         bloom_filter_offset: None,
         bloom_filter_bytes: None,
@@ -315,7 +322,7 @@ fn locate(pages: &[Page], mut offset: u64) -> Vec<PageLocation> {
 fn bloom_filter(mut hashes: Vec<u64>) -> Vec<u8> {
     hashes.sort_unstable();
     hashes.dedup();
-    let (mut filter, mut bytes) = (BloomFilter::new(hashes.len(), FALSE_POSITIVES), Vec::new());
+    let (mut filter, mut bytes) = (BloomFilter::new(hashes.len(), FALSE_POSITIVE_RATE), Vec::new());
     hashes.into_iter().for_each(|hash| filter.insert(hash));
     filter.write(&mut bytes);
     bytes

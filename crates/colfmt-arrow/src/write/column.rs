@@ -4,7 +4,7 @@ use colfmt_common::names::unknown_column;
 use colfmt_common::{Error, Result};
 use colfmt_core::metadata::{Codec, Encoding, Leaf, PhysicalType};
 
-use super::schema::Route;
+use super::schema::LeafPath;
 use super::{PageVersion, ParquetOptions, Profile};
 
 /// The most that the dictionaries of all leaves together may hold.
@@ -13,14 +13,14 @@ const ALL_DICTIONARIES_BYTES: usize = 64 << 20;
 /// All that is settled about a leaf before its first value is seen.
 #[derive(Clone, Debug)]
 pub struct Column {
-    pub route: Route,
+    pub leaf_path: LeafPath,
     pub leaf: Leaf,
     pub profile: Profile,
     pub version: PageVersion,
     pub codec: Codec,
     pub level: i32,
     /// A version 2 page stays compressed only at this share of its size, or less.
-    pub worthwhile_share: f64,
+    pub max_compressed_ratio: f64,
     pub encoding: Option<Encoding>,
     pub bloom_filter: bool,
     pub dictionary_bytes: usize,
@@ -29,16 +29,21 @@ pub struct Column {
 }
 
 impl Column {
-    fn new(route: Route, leaf: Leaf, leaves: usize, options: &ParquetOptions) -> Result<Self> {
+    fn new(
+        leaf_path: LeafPath,
+        leaf: Leaf,
+        leaves: usize,
+        options: &ParquetOptions,
+    ) -> Result<Self> {
         let profile = options.profile;
         let random_access = profile == Profile::RandomAccess;
-        let own_compression = last_for(&options.column_compressions, &route.path);
+        let own_compression = last_for(&options.column_compressions, &leaf_path.path);
         let compression = own_compression.or(options.compression);
         let (codec, level) = compression.unwrap_or_default().checked()?;
-        let encoding = last_for(&options.column_encodings, &route.path).map(|e| e.stored());
+        let encoding = last_for(&options.column_encodings, &leaf_path.path).map(|e| e.stored());
         if let Some(encoding) = encoding.filter(|&encoding| !fits(encoding, leaf.physical_type)) {
             let message = format!("{encoding} cannot encode {} values", leaf.physical_type);
-            return Err(Error::invalid(message).with_column(&route.path));
+            return Err(Error::invalid(message).with_column(&leaf_path.path));
         }
         let usual_version =
             if profile == Profile::Compatible { PageVersion::V1 } else { PageVersion::V2 };
@@ -48,24 +53,24 @@ impl Column {
             codec,
             level,
             // Decompressing a small page takes several times as long as reading it.
-            worthwhile_share: if random_access && compression.is_none() { 0.25 } else { 0.97 },
+            max_compressed_ratio: if random_access && compression.is_none() { 0.25 } else { 0.97 },
             encoding,
             bloom_filter: leaf.physical_type != PhysicalType::Boolean
-                && options.bloom_filters.iter().any(|name| covers(name, &route.path)),
+                && options.bloom_filters.iter().any(|name| covers(name, &leaf_path.path)),
             dictionary_bytes: (ALL_DICTIONARIES_BYTES / leaves)
                 .clamp(16 << 10, if random_access { 16 << 10 } else { 1 << 20 }),
             bound_bytes: if random_access { 32 } else { 64 },
-            route,
+            leaf_path,
             leaf,
         })
     }
 
     /// Whether its dictionary holds declared categories.
     pub fn has_categories(&self) -> bool {
-        self.route.categories.is_some_and(|categories| categories.declared)
+        self.leaf_path.categories.is_some_and(|categories| categories.declared)
     }
 
-    /// The most rows of a page, and the weight to aim for.
+    /// The most rows of a page, and the size to aim for.
     pub fn page_size(&self, encoding: Encoding) -> (usize, usize) {
         match (self.profile, encoding) {
             (Profile::RandomAccess, Encoding::RleDictionary | Encoding::DeltaBinaryPacked) => {
@@ -79,19 +84,23 @@ impl Column {
 
 /// Applies `options` to every leaf, and refuses those that name no column.
 pub fn resolve(
-    routes: Vec<Route>,
+    leaf_paths: Vec<LeafPath>,
     leaves: &[Leaf],
     options: &ParquetOptions,
 ) -> Result<Vec<Column>> {
     let encodings = options.column_encodings.iter().map(|(name, _)| name);
     let compressions = options.column_compressions.iter().map(|(name, _)| name);
     for name in encodings.chain(compressions).chain(&options.bloom_filters) {
-        if !routes.iter().any(|route| covers(name, &route.path)) {
-            return Err(unknown_column(name, routes.iter().map(|route| route.path.as_str()), None));
+        if !leaf_paths.iter().any(|leaf_path| covers(name, &leaf_path.path)) {
+            return Err(unknown_column(
+                name,
+                leaf_paths.iter().map(|leaf_path| leaf_path.path.as_str()),
+                None,
+            ));
         }
     }
-    let column = |(route, &leaf)| Column::new(route, leaf, leaves.len(), options);
-    routes.into_iter().zip(leaves).map(column).collect()
+    let column = |(leaf_path, &leaf)| Column::new(leaf_path, leaf, leaves.len(), options);
+    leaf_paths.into_iter().zip(leaves).map(column).collect()
 }
 
 fn covers(name: &str, path: &str) -> bool {

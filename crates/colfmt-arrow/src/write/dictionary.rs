@@ -14,7 +14,7 @@ pub struct Dictionary {
     pub entries: Values,
     /// Also for byte arrays, until the first of eight bytes or more.
     numbers: Table<u64>,
-    arrays: Table<Head>,
+    arrays: Table<ShortKey>,
     hasher: RandomState,
 }
 
@@ -51,7 +51,7 @@ impl Dictionary {
             done += 1;
         }
         for entry in self.entries.arrays().iter().skip(self.arrays.keys.len()) {
-            self.arrays.insert(Head::new(entry, 0, entry.len(), &self.hasher), |_| true);
+            self.arrays.insert(ShortKey::new(entry, 0, entry.len(), &self.hasher), |_| true);
         }
         loop {
             let (known, entries, hasher) =
@@ -63,16 +63,17 @@ impl Dictionary {
                 #[inline(always)]
                 move |ends| {
                     let (start, end) = (ends[0] as usize, ends[1] as usize);
-                    let entry = known.get(Head::new(values.bytes, start, end, hasher))?;
-                    let same = end - start <= INLINE
+                    let entry = known.get(ShortKey::new(values.bytes, start, end, hasher))?;
+                    let same = end - start <= MAX_INLINE_BYTES
                         || entries.get(entry as usize) == &values.bytes[start..end];
                     same.then_some(entry)
                 },
             );
             let Some(index) = indices.get_mut(done) else { return };
             let value = values.get(done);
-            let is_value = |entry| value.len() <= INLINE || entries.get(entry) == value;
-            *index = self.arrays.insert(Head::new(value, 0, value.len(), &self.hasher), is_value);
+            let is_value = |entry| value.len() <= MAX_INLINE_BYTES || entries.get(entry) == value;
+            *index =
+                self.arrays.insert(ShortKey::new(value, 0, value.len(), &self.hasher), is_value);
             self.keep_if_new(*index, value);
             done += 1;
         }
@@ -149,28 +150,28 @@ impl Key for u64 {
     }
 }
 
-/// The longest byte array that its [`Head`] holds whole.
-const INLINE: usize = 23;
+/// The longest byte array that its [`ShortKey`] holds whole.
+const MAX_INLINE_BYTES: usize = 23;
 
 /// A short byte array with its length in the last byte, or the hash of a longer one. Comparing
 /// these takes no branch on the length, which is unpredictable in most columns.
 #[derive(Clone, Copy, Eq)]
-struct Head([u64; 3]);
+struct ShortKey([u64; 3]);
 
-impl PartialEq for Head {
+impl PartialEq for ShortKey {
     #[inline(always)]
     fn eq(&self, Self([a, b, c]): &Self) -> bool {
         (self.0[0] ^ a) | (self.0[1] ^ b) | (self.0[2] ^ c) == 0
     }
 }
 
-impl Head {
+impl ShortKey {
     #[inline(always)]
     fn new(bytes: &[u8], start: usize, end: usize, hasher: &RandomState) -> Self {
         /// The 24 bytes from `24 - n` on keep the first `n` of others.
         const KEEP: [[u8; 24]; 2] = [[u8::MAX; 24], [0; 24]];
         let length = end - start;
-        if length > INLINE {
+        if length > MAX_INLINE_BYTES {
             return Self([hasher.hash_one(&bytes[start..end]), 0, u64::MAX]);
         }
         let word =
@@ -196,7 +197,7 @@ fn padded(bytes: &[u8]) -> [u64; 3] {
     words
 }
 
-impl Key for Head {
+impl Key for ShortKey {
     #[inline(always)]
     fn hash(self, multiplier: u64) -> u64 {
         let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(multiplier);
@@ -206,7 +207,7 @@ impl Key for Head {
 
 const EMPTY: u32 = u32::MAX;
 /// A probe this long means that the keys defeat the multiplier.
-const LONG_PROBE: usize = 48;
+const MAX_PROBE_LENGTH: usize = 48;
 
 /// Open addressing, kept so sparse that nearly every key is in the first slot tried.
 struct Table<K> {
@@ -217,14 +218,14 @@ struct Table<K> {
 
 /// A table's fields as locals of the loop that only reads it.
 #[derive(Clone, Copy)]
-struct Known<'a, K> {
+struct TableView<'a, K> {
     slots: &'a [u32],
     keys: &'a [K],
     multiplier: u64,
     shift: u32,
 }
 
-impl<K: Key> Known<'_, K> {
+impl<K: Key> TableView<'_, K> {
     #[inline(always)]
     fn home(self, key: K) -> usize {
         (key.hash(self.multiplier) >> self.shift) as usize
@@ -251,9 +252,9 @@ impl<K: Key> Table<K> {
     }
 
     #[inline(always)]
-    fn known(&self) -> Known<'_, K> {
+    fn known(&self) -> TableView<'_, K> {
         let shift = u64::BITS - self.slots.len().trailing_zeros();
-        Known { slots: &self.slots, keys: &self.keys, multiplier: self.multiplier, shift }
+        TableView { slots: &self.slots, keys: &self.keys, multiplier: self.multiplier, shift }
     }
 
     /// The entry that has `key` and satisfies `is_value`, which is added if there is none.
@@ -268,10 +269,10 @@ impl<K: Key> Table<K> {
         let entry = self.keys.len() as u32;
         self.slots[slot] = entry;
         self.keys.push(key);
-        if probes > LONG_PROBE {
+        if probes > MAX_PROBE_LENGTH {
             self.multiplier = RandomState::default().hash_one(self.multiplier) | 1;
         }
-        if probes > LONG_PROBE || self.keys.len() * 4 > self.slots.len() {
+        if probes > MAX_PROBE_LENGTH || self.keys.len() * 4 > self.slots.len() {
             self.rebuild();
         }
         entry

@@ -1,19 +1,19 @@
 //! Record batches into a Parquet file.
 //!
 //! ```text
-//! batches -> pending rows -> slab -> for each leaf, page by page: shred, encode, compress
+//! batches -> pending rows -> row block -> for each leaf, page by page: shred, encode, compress
 //!         -> chunks of the open row group -> the sink
 //! ```
 //!
-//! Slabs, pages and row groups are cut by counting rows and weighing values. So the bytes of a
+//! Row blocks, pages and row groups are cut by counting rows and estimating the size of values. So the bytes of a
 //! file depend neither on how its rows were batched nor on how many threads encoded them.
 
 mod bounds;
 mod categories;
+mod check;
 mod choose;
 mod chunk;
 mod column;
-mod conform;
 mod dictionary;
 mod file;
 mod gather;
@@ -27,18 +27,18 @@ mod row_group;
 mod schema;
 mod seed;
 mod shred;
+mod size;
 mod sorted;
 mod standalone;
 #[cfg(test)]
 mod tests;
 mod values;
-mod weight;
 mod workers;
 mod writer;
 
 pub(crate) use bounds::Order;
 pub use categories::has_categories;
-pub use conform::check_columns;
+pub use check::check_columns;
 pub use options::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
 pub use standalone::{WriteOptions, Writer};
 pub use writer::ParquetWriter;

@@ -215,8 +215,10 @@ impl Compression {
             if levels.contains(&level) {
                 return Ok((codec, level));
             }
-            let (least, most) = levels.into_inner();
-            Err(Error::invalid(format!("{codec} has levels from {least} to {most}, not {level}")))
+            let (lowest, highest) = levels.into_inner();
+            Err(Error::invalid(format!(
+                "{codec} has levels from {lowest} to {highest}, not {level}"
+            )))
         };
         match self {
             Self::None => Ok((Codec::Uncompressed, 0)),

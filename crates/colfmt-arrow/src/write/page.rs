@@ -15,7 +15,7 @@ use super::PageVersion;
 use super::bounds::{Order, Summary};
 use super::column::Column;
 use super::dictionary::Dictionary;
-use super::pending::Slab;
+use super::pending::RowBlock;
 use super::shred::Shredded;
 use super::values::{Values, View, with_length};
 
@@ -53,7 +53,7 @@ pub struct PageEncoder {
     pub shredded: Shredded,
     pub indices: Vec<u32>,
     pub encoded: Vec<u8>,
-    pub sealer: Sealer,
+    pub page_compressor: PageCompressor,
     levels: Vec<u8>,
 }
 
@@ -62,11 +62,11 @@ impl PageEncoder {
     pub fn data_page(
         &mut self,
         column: &Column,
-        (slab, rows): (&Slab, Range<usize>),
+        (row_block, rows): (&RowBlock, Range<usize>),
         (dictionary, direct): (Option<&mut Dictionary>, Encoding),
         out: &mut Pages,
     ) -> Result<()> {
-        self.shredded.fill(column, slab, rows.clone())?;
+        self.shredded.fill(column, row_block, rows.clone())?;
         let repetition_bytes = self.encode_levels(column);
         let (values, levels) = (&self.shredded.values, self.shredded.definitions.len());
         let (encoding, encoded, summary) = if let Some(dictionary) = dictionary {
@@ -82,7 +82,7 @@ impl PageEncoder {
             let encoding = if values.len() == 0 { Encoding::Plain } else { direct };
             (encoding, values.encode(encoding, &mut self.encoded), None)
         };
-        let summarise = || Some(column.route.order?.summarise(values, column.bound_bytes));
+        let summarise = || Some(column.leaf_path.order?.summarise(values, column.bound_bytes));
         let summary = summary.or_else(summarise).unwrap_or_default();
         let (nulls, rows) = (levels - values.len(), rows.len());
         let size = if column.version == PageVersion::V1 {
@@ -90,9 +90,9 @@ impl PageEncoder {
             let kind =
                 PageKind::DataV1 { levels, encoding, repetition_encoding, definition_encoding };
             self.levels.extend_from_slice(encoded);
-            self.sealer.seal_whole(column, kind, &self.levels, &mut out.bytes)?
+            self.page_compressor.append_compressed(column, kind, &self.levels, &mut out.bytes)?
         } else {
-            let stored = self.sealer.compress(column, encoded)?;
+            let stored = self.page_compressor.compress(column, encoded)?;
             let kind = PageKind::DataV2 {
                 levels,
                 nulls,
@@ -103,7 +103,7 @@ impl PageEncoder {
                 compressed: stored.is_some(),
             };
             let body = [&self.levels, stored.unwrap_or(encoded)];
-            seal(kind, &body, self.levels.len() + encoded.len(), &mut out.bytes)?
+            append_page(kind, &body, self.levels.len() + encoded.len(), &mut out.bytes)?
         };
         let value_bytes = values.joined().len();
         out.pages.push(Page { size, encoding, rows, levels, nulls, value_bytes, summary });
@@ -140,7 +140,7 @@ impl PageEncoder {
         out: &mut Pooled<u8>,
     ) -> Result<Size> {
         let kind = PageKind::Dictionary { values: entries.len(), encoding: Encoding::Plain };
-        self.sealer.seal_whole(
+        self.page_compressor.append_compressed(
             column,
             kind,
             entries.encode(Encoding::Plain, &mut self.encoded),
@@ -160,7 +160,7 @@ pub fn encode_indices<'a>(indices: &[u32], entries: usize, buffer: &'a mut Vec<u
 
 /// Compares each entry in use once, where that is quicker than comparing the page's values.
 fn summarise_entries(column: &Column, entries: &Values, indices: &[u32]) -> Option<Summary> {
-    let order = column.route.order.filter(|&order| order != Order::Float)?;
+    let order = column.leaf_path.order.filter(|&order| order != Order::Float)?;
     let View::Arrays(arrays) = entries.view() else { return None };
     if entries.len() > 2 * indices.len() {
         return None;
@@ -178,11 +178,11 @@ fn summarise_entries(column: &Column, entries: &Values, indices: &[u32]) -> Opti
 
 /// Compresses the bodies of pages.
 #[derive(Default)]
-pub struct Sealer {
+pub struct PageCompressor {
     compressor: Compressor,
 }
 
-impl Sealer {
+impl PageCompressor {
     /// The compressed bytes, if they are worth decompressing.
     pub fn compress<'a>(
         &'a mut self,
@@ -193,7 +193,8 @@ impl Sealer {
             return Ok(None);
         }
         let stored = self.compress_always(column, bytes)?;
-        Ok((stored.len() as f64 <= column.worthwhile_share * bytes.len() as f64).then_some(stored))
+        Ok((stored.len() as f64 <= column.max_compressed_ratio * bytes.len() as f64)
+            .then_some(stored))
     }
 
     fn compress_always<'a>(&'a mut self, column: &Column, bytes: &'a [u8]) -> Result<&'a [u8]> {
@@ -204,20 +205,25 @@ impl Sealer {
     }
 
     /// Appends a page of a kind that is always compressed.
-    fn seal_whole(
+    fn append_compressed(
         &mut self,
         column: &Column,
         kind: PageKind,
         body: &[u8],
         out: &mut Pooled<u8>,
     ) -> Result<Size> {
-        seal(kind, &[self.compress_always(column, body)?], body.len(), out)
+        append_page(kind, &[self.compress_always(column, body)?], body.len(), out)
     }
 }
 
-fn seal(kind: PageKind, body: &[&[u8]], uncompressed: usize, out: &mut Pooled<u8>) -> Result<Size> {
+fn append_page(
+    kind: PageKind,
+    body: &[&[u8]],
+    uncompressed: usize,
+    out: &mut Pooled<u8>,
+) -> Result<Size> {
     let (header, mut head) =
-        (PageHeader::describing(kind, body, uncompressed)?, Vec::with_capacity(48));
+        (PageHeader::for_body(kind, body, uncompressed)?, Vec::with_capacity(48));
     header.write(&mut head);
     let stored = head.len() + header.compressed_bytes;
     out.reserve(stored)?;

@@ -6,11 +6,11 @@ use super::categories::CategoryHistory;
 use super::choose::choose;
 use super::chunk::{EncodedChunk, OpenChunk};
 use super::column::Column;
-use super::pending::Slab;
+use super::pending::RowBlock;
 use super::workers::Workers;
 
-/// About what planning or finishing a chunk costs at most, as a weight.
-const CHUNK_CHORE: usize = 64 << 10;
+/// About what planning or finishing a chunk costs at most, as a size.
+const CHUNK_OVERHEAD_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct OpenGroup {
@@ -26,58 +26,61 @@ pub struct EncodedGroup {
 }
 
 impl OpenGroup {
-    /// A row group of about `expected_rows` rows, with encodings chosen from its first `slab`.
+    /// A row group of about `expected_rows` rows, with encodings chosen from its first `row_block`.
     pub fn plan(
         workers: &mut Workers,
         columns: &[Column],
         categories: &[CategoryHistory],
-        slab: &Slab,
+        row_block: &RowBlock,
         expected_rows: usize,
     ) -> Result<Self> {
-        let weight = CHUNK_CHORE.min(slab.weight / columns.len().max(1));
-        let jobs = columns.iter().zip(categories).map(|job| (weight, job));
+        let size = CHUNK_OVERHEAD_BYTES.min(row_block.size / columns.len().max(1));
+        let jobs = columns.iter().zip(categories).map(|job| (size, job));
         let chunks = workers.run(
             jobs,
             || Ok(()),
             |encoder, (column, categories)| {
-                let plan = choose(encoder, column, slab, expected_rows);
-                let plan = plan.map_err(|error| error.with_column(&column.route.path))?;
+                let plan = choose(encoder, column, row_block, expected_rows);
+                let plan = plan.map_err(|error| error.with_column(&column.leaf_path.path))?;
                 Ok(OpenChunk::new(column, plan, categories.repeated()))
             },
         )?;
         Ok(Self { rows: 0, bytes: 0, chunks })
     }
 
-    /// Encodes `slab`, while the calling thread first does `meanwhile`.
+    /// Encodes `row_block`, while the calling thread first does `meanwhile`.
     pub fn encode(
         &mut self,
         workers: &mut Workers,
         columns: &[Column],
-        slab: &Slab,
+        row_block: &RowBlock,
         meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let chunks = self.chunks.iter_mut().zip(columns).enumerate();
-        let jobs = chunks.flat_map(|(leaf, (chunk, column))| chunk.jobs(leaf, column, slab));
-        let parts = workers.run(jobs.map(|job| (job.weight, job)), meanwhile, |encoder, job| {
+        let jobs = chunks.flat_map(|(leaf, (chunk, column))| chunk.jobs(leaf, column, row_block));
+        let parts = workers.run(jobs.map(|job| (job.size, job)), meanwhile, |encoder, job| {
             let (leaf, column) = (job.leaf, &columns[job.leaf]);
-            let pages = job.run(encoder, column, slab);
-            Ok((leaf, pages.map_err(|error| error.with_column(&column.route.path))?))
+            let pages = job.run(encoder, column, row_block);
+            Ok((leaf, pages.map_err(|error| error.with_column(&column.leaf_path.path))?))
         })?;
         parts.into_iter().for_each(|(leaf, pages)| self.chunks[leaf].append(pages));
-        self.rows += slab.rows;
+        self.rows += row_block.rows;
         self.bytes =
             self.chunks.iter().zip(columns).map(|(chunk, column)| chunk.bytes(column)).sum();
         Ok(())
     }
 
     pub fn finish(self, workers: &mut Workers, columns: &[Column]) -> Result<EncodedGroup> {
-        let jobs = (self.chunks.into_iter().zip(columns))
-            .map(|(chunk, column)| (CHUNK_CHORE.min(chunk.bytes(column)), (chunk, column)));
+        let jobs = (self.chunks.into_iter().zip(columns)).map(|(chunk, column)| {
+            (CHUNK_OVERHEAD_BYTES.min(chunk.bytes(column)), (chunk, column))
+        });
         let chunks = workers.run(
             jobs,
             || Ok(()),
             |encoder, (chunk, column)| {
-                chunk.finish(encoder, column).map_err(|error| error.with_column(&column.route.path))
+                chunk
+                    .finish(encoder, column)
+                    .map_err(|error| error.with_column(&column.leaf_path.path))
             },
         )?;
         Ok(EncodedGroup { rows: self.rows, chunks })

@@ -7,7 +7,7 @@ use colfmt_common::categories::Categoricals;
 use colfmt_common::keys::are_narrow_keys;
 use colfmt_common::nesting::{item, value_type, with_item};
 use colfmt_common::{Error, Result, metadata};
-use colfmt_core::metadata::{LogicalType, Node, NodeKind, Repetition, Schema};
+use colfmt_core::metadata::{LogicalType, NodeKind, Repetition, Schema, SchemaNode};
 
 use super::bounds::Order;
 use super::categories::Categories;
@@ -16,7 +16,7 @@ use crate::schema::{ARROW_SCHEMA_KEY, FIELD_ID_KEY};
 
 /// One Arrow field on the way to a leaf.
 #[derive(Clone, Copy, Debug)]
-pub struct Step {
+pub struct PathStep {
     /// The field's position among its siblings.
     pub index: usize,
     pub nullable: bool,
@@ -24,24 +24,25 @@ pub struct Step {
 
 /// Where a leaf's values are found, and how they compare.
 #[derive(Clone, Debug)]
-pub struct Route {
+pub struct LeafPath {
     /// The dotted names of the structs' fields on the way.
     pub path: String,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PathStep>,
     pub order: Option<Order>,
     pub categories: Option<Categories>,
 }
 
-/// The Parquet schema, and a route for each of its leaves.
-pub fn convert(schema: &ArrowSchema) -> Result<(Schema, Vec<Route>)> {
-    let mut walk = Walk { categoricals: Categoricals::of(schema), ..Walk::default() };
+/// The Parquet schema, and a path for each of its leaves.
+pub fn convert(schema: &ArrowSchema) -> Result<(Schema, Vec<LeafPath>)> {
+    let mut walk =
+        SchemaConverter { categoricals: Categoricals::of(schema), ..SchemaConverter::default() };
     let nodes = walk.members(schema.fields())?;
-    Ok((Schema::new(nodes)?, walk.routes))
+    Ok((Schema::new(nodes)?, walk.leaf_paths))
 }
 
 /// The footer's free-form metadata: the schema's own, and the schema itself. The fields at
-/// `outgrown` have more values in some chunk than their dictionary keys reach.
-pub fn key_values(schema: &ArrowSchema, outgrown: &[usize]) -> Result<Vec<(String, String)>> {
+/// `key_overflows` have more values in some chunk than their dictionary keys reach.
+pub fn key_values(schema: &ArrowSchema, key_overflows: &[usize]) -> Result<Vec<(String, String)>> {
     // A partition's files lack its keys, and other libraries project without a look at the metadata.
     let schema = metadata::with_fields(schema, schema.fields().clone());
     let mut pairs: Vec<_> = (schema.metadata().iter())
@@ -53,7 +54,7 @@ pub fn key_values(schema: &ArrowSchema, outgrown: &[usize]) -> Result<Vec<(Strin
         .fields()
         .iter()
         .enumerate()
-        .map(|(index, field)| readable(field, outgrown.contains(&index)))
+        .map(|(index, field)| readable(field, key_overflows.contains(&index)))
         .collect();
     let stored = ArrowSchema::new(fields)
         .with_metadata(pairs.iter().cloned().collect::<std::collections::HashMap<_, _>>());
@@ -86,15 +87,15 @@ fn readable(field: &Field, widen: bool) -> Field {
 }
 
 #[derive(Default)]
-struct Walk<'a> {
+struct SchemaConverter<'a> {
     categoricals: Categoricals,
     names: Vec<&'a str>,
-    steps: Vec<Step>,
-    routes: Vec<Route>,
+    steps: Vec<PathStep>,
+    leaf_paths: Vec<LeafPath>,
 }
 
-impl<'a> Walk<'a> {
-    fn members(&mut self, fields: &'a Fields) -> Result<Vec<Node>> {
+impl<'a> SchemaConverter<'a> {
+    fn members(&mut self, fields: &'a Fields) -> Result<Vec<SchemaNode>> {
         let member = |(index, field): (usize, &'a arrow_schema::FieldRef)| {
             self.names.push(field.name());
             let node = self.node(field, field.name(), index, field.is_nullable());
@@ -105,13 +106,19 @@ impl<'a> Walk<'a> {
         fields.iter().enumerate().map(member).collect()
     }
 
-    fn node(&mut self, field: &'a Field, name: &str, index: usize, nullable: bool) -> Result<Node> {
+    fn node(
+        &mut self,
+        field: &'a Field,
+        name: &str,
+        index: usize,
+        nullable: bool,
+    ) -> Result<SchemaNode> {
         let data_type = value_type(field.data_type());
         let nullable = nullable || data_type.is_null();
-        self.steps.push(Step { index, nullable });
+        self.steps.push(PathStep { index, nullable });
         let (kind, logical_type) = self.contents(field, data_type)?;
         self.steps.pop();
-        Ok(Node {
+        Ok(SchemaNode {
             name: name.to_owned(),
             repetition: if nullable { Repetition::Optional } else { Repetition::Required },
             logical_type,
@@ -142,7 +149,7 @@ impl<'a> Walk<'a> {
             _ => {
                 let (physical, logical) = leaf_type(field, data_type)?;
                 let (path, steps) = (self.names.join("."), self.steps.clone());
-                self.routes.push(Route {
+                self.leaf_paths.push(LeafPath {
                     path,
                     steps,
                     order: Order::of(physical, &logical),
@@ -158,7 +165,7 @@ impl<'a> Walk<'a> {
             DataType::Struct(fields) if fields.len() == 2 => (&fields[0], &fields[1]),
             _ => return Err(Error::invalid("a map's entries must be a key and a value")),
         };
-        self.steps.push(Step { index: 0, nullable: false });
+        self.steps.push(PathStep { index: 0, nullable: false });
         let mut nodes = Vec::new();
         for (field, name, nullable) in [(key, "key", false), (value, "value", value.is_nullable())]
         {
@@ -172,8 +179,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn repeated(name: &str, children: Vec<Node>) -> NodeKind {
-    NodeKind::Group(vec![Node {
+fn repeated(name: &str, children: Vec<SchemaNode>) -> NodeKind {
+    NodeKind::Group(vec![SchemaNode {
         name: name.to_owned(),
         repetition: Repetition::Repeated,
         logical_type: None,

@@ -8,14 +8,14 @@ use colfmt_common::Result;
 use super::dictionary::Dictionary;
 use super::gather::gather;
 use super::live::Live;
-use super::pending::Slab;
-use super::schema::Step;
+use super::pending::RowBlock;
+use super::schema::PathStep;
 use super::values::Values;
 
-/// Adds the entries of the slab's own dictionaries, used or not, in their order.
-pub fn seed(dictionary: &mut Dictionary, slab: &Slab, steps: &[Step]) -> Result<()> {
+/// Adds the entries of the row block's own dictionaries, used or not, in their order.
+pub fn seed(dictionary: &mut Dictionary, row_block: &RowBlock, steps: &[PathStep]) -> Result<()> {
     let mut previous: Option<ArrayData> = None;
-    for (batch, _) in slab.pieces(0..slab.rows) {
+    for (batch, _) in row_block.batch_ranges(0..row_block.rows) {
         let column = batch.column(steps[0].index).to_data();
         let leaf =
             steps[1..].iter().fold(&column, |data, step| &direct(data).child_data()[step.index]);

@@ -29,10 +29,10 @@ use super::column::Column;
 use super::gather::gather;
 use super::indirect::{targets, viewed};
 use super::live::Live;
-use super::pending::Slab;
-use super::schema::Step;
+use super::pending::RowBlock;
+use super::schema::PathStep;
+use super::size::span;
 use super::values::Values;
-use super::weight::span;
 
 /// The levels and values of some rows of one leaf.
 #[derive(Default)]
@@ -57,12 +57,17 @@ struct Depth {
 
 impl Shredded {
     /// Replaces what it holds by `rows` of `column`.
-    pub fn fill(&mut self, column: &Column, slab: &Slab, rows: Range<usize>) -> Result<()> {
+    pub fn fill(
+        &mut self,
+        column: &Column,
+        row_block: &RowBlock,
+        rows: Range<usize>,
+    ) -> Result<()> {
         self.repetitions.clear();
         self.definitions.clear();
         self.values.reset(column.leaf.physical_type);
-        let steps = &column.route.steps;
-        for (batch, rows) in slab.pieces(rows) {
+        let steps = &column.leaf_path.steps;
+        for (batch, rows) in row_block.batch_ranges(rows) {
             self.start = self.definitions.len();
             self.definitions.resize(self.start + rows.len(), 0);
             if column.leaf.max_repetition > 0 {
@@ -73,7 +78,13 @@ impl Shredded {
         Ok(())
     }
 
-    fn field(&mut self, array: &dyn Array, live: Live, steps: &[Step], depth: Depth) -> Result<()> {
+    fn field(
+        &mut self,
+        array: &dyn Array,
+        live: Live,
+        steps: &[PathStep],
+        depth: Depth,
+    ) -> Result<()> {
         if let Some((values, indices)) = targets(array, live.range.clone())? {
             let live = Live { range: 0..indices.len(), mask: live.mask };
             return self.field(&take(values, &indices, None)?, live, steps, depth);

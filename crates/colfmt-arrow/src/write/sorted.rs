@@ -12,14 +12,14 @@ use super::bounds::Order;
 use super::column::Column;
 
 #[derive(Default)]
-pub struct Sorted {
+pub struct SortOrderCheck {
     pub declared: Vec<SortingColumn>,
     /// Each field, its direction, and whether it is a float.
     keys: Vec<(usize, SortOptions, bool)>,
     previous: Option<RecordBatch>,
 }
 
-impl Sorted {
+impl SortOrderCheck {
     pub fn new(
         schema: &Schema,
         columns: &[Column],
@@ -29,14 +29,19 @@ impl Sorted {
         for (name, options) in names {
             let all = schema.fields().iter().map(|field| field.name().as_str());
             let field = schema.index_of(name).map_err(|_| unknown_column(name, all, None))?;
-            let is_key = |c: &Column| matches!(c.route.steps[..], [step] if step.index == field);
+            let is_key =
+                |c: &Column| matches!(c.leaf_path.steps[..], [step] if step.index == field);
             let leaf = columns.iter().position(is_key).ok_or_else(|| {
                 Error::invalid("rows cannot be declared sorted by a nested column")
                     .with_column(name)
             })?;
             let SortOptions { descending, nulls_first } = *options;
             sorted.declared.push(SortingColumn { leaf: leaf as i32, descending, nulls_first });
-            sorted.keys.push((field, *options, columns[leaf].route.order == Some(Order::Float)));
+            sorted.keys.push((
+                field,
+                *options,
+                columns[leaf].leaf_path.order == Some(Order::Float),
+            ));
         }
         Ok(sorted)
     }
@@ -70,7 +75,7 @@ impl Sorted {
             if let Some((ordering, &(_, ref floats, field))) =
                 orderings.find(|(ordering, _)| ordering.is_ne())
                 && ordering.is_gt()
-                && !floats.as_ref().is_some_and(|floats| is_disputed(floats, row))
+                && !floats.as_ref().is_some_and(|floats| is_order_ambiguous(floats, row))
             {
                 let message =
                     format!("row {} is out of the declared order", first_row + row as u64);
@@ -86,7 +91,7 @@ fn as_floats(array: &dyn Array) -> Result<Float64Array> {
 }
 
 /// Engines differ on where NaN belongs, and on which zero comes first.
-fn is_disputed([before, after]: &[Float64Array; 2], row: usize) -> bool {
+fn is_order_ambiguous([before, after]: &[Float64Array; 2], row: usize) -> bool {
     let (a, b) = (before.value(row), after.value(row));
     before.is_valid(row) && after.is_valid(row) && (a.is_nan() || b.is_nan() || a == b)
 }

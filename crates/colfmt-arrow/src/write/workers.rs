@@ -11,8 +11,8 @@ use colfmt_common::threads::with_helpers;
 
 use super::page::PageEncoder;
 
-/// The weight for which another thread is worth starting.
-const THREAD_WEIGHT: usize = 128 << 10;
+/// The size for which another thread is worth starting.
+const MIN_BYTES_PER_THREAD: usize = 128 << 10;
 
 pub struct Workers {
     threads: usize,
@@ -24,11 +24,11 @@ impl Workers {
         Self { threads, encoders: Vec::new() }
     }
 
-    pub fn rest(&mut self) {
+    pub fn release_buffers(&mut self) {
         self.encoders.clear();
     }
 
-    /// Does `work` on each of `jobs`, heaviest first, and returns the results in the jobs' order.
+    /// Does `work` on each of `jobs`, largest first, and returns the results in the jobs' order.
     /// The calling thread does `meanwhile` before it joins in.
     pub fn run<J: Send, R: Send>(
         &mut self,
@@ -37,9 +37,9 @@ impl Workers {
         work: impl Fn(&mut PageEncoder, J) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let mut queue: Vec<_> = jobs.enumerate().collect();
-        queue.sort_by_key(|&(index, (weight, _))| (weight, std::cmp::Reverse(index)));
-        let weight = queue.iter().fold(0, |all, (_, (weight, _))| weight.saturating_add(all));
-        let threads = self.threads.min(queue.len()).min(weight / THREAD_WEIGHT).max(1);
+        queue.sort_by_key(|&(index, (size, _))| (size, std::cmp::Reverse(index)));
+        let size = queue.iter().fold(0, |all, (_, (size, _))| size.saturating_add(all));
+        let threads = self.threads.min(queue.len()).min(size / MIN_BYTES_PER_THREAD).max(1);
         self.encoders.resize_with(threads.max(self.encoders.len()), PageEncoder::default);
         let encoders = Mutex::new(self.encoders.iter_mut());
         let queue = Mutex::new(queue);

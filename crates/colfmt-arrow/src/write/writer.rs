@@ -1,4 +1,4 @@
-//! The writer: decides where slabs and row groups end.
+//! The writer: decides where row blocks and row groups end.
 
 use std::io::Write;
 
@@ -10,30 +10,30 @@ use colfmt_common::{Error, Result, metadata};
 use colfmt_core::metadata::NewFooter;
 
 use super::categories::{CategoryHistory, has_categories};
+use super::check::check_columns;
 use super::column::{self, Column};
-use super::conform::check_columns;
 use super::file::File;
-use super::pending::Pending;
+use super::pending::PendingRows;
 use super::row_group::{EncodedGroup, OpenGroup};
-use super::sorted::Sorted;
+use super::sorted::SortOrderCheck;
 use super::workers::Workers;
-use super::{ParquetOptions, schema, weight};
+use super::{ParquetOptions, schema, size};
 
-const SLAB_ROWS: usize = 1 << 17;
-const SLAB_WEIGHT: usize = 32 << 20;
+const ROW_BLOCK_ROWS: usize = 1 << 17;
+const ROW_BLOCK_BYTES: usize = 32 << 20;
 
 /// Writes record batches as one Parquet file, to any sink. Both public writers wrap it.
 pub struct ParquetWriter<W> {
     schema: SchemaRef,
     columns: Vec<Column>,
-    sorted: Sorted,
+    sorted: SortOrderCheck,
     order: CategoryOrder,
     /// For each leaf.
     categories: Vec<CategoryHistory>,
     group_rows: usize,
     group_bytes: usize,
     workers: Workers,
-    pending: Pending,
+    pending: PendingRows,
     open: OpenGroup,
     /// The row group before, which is written while other threads start on the open one.
     full: Option<(EncodedGroup, usize)>,
@@ -41,7 +41,7 @@ pub struct ParquetWriter<W> {
     /// The size of the footer without row groups.
     bare_footer_bytes: usize,
     /// The fields that have outgrown their dictionary keys.
-    outgrown: Vec<usize>,
+    key_overflows: Vec<usize>,
     rows: u64,
     failure: Option<Error>,
 }
@@ -53,9 +53,9 @@ impl<W: Write> ParquetWriter<W> {
         if options.row_group_rows == 0 || options.group_bytes() == 0 {
             return Err(Error::invalid("a row group's limits in rows and bytes must be above 0"));
         }
-        let (stored, routes) = schema::convert(&schema)?;
-        let columns = column::resolve(routes, stored.leaves(), options)?;
-        let sorted = Sorted::new(&schema, &columns, &options.sorted_by)?;
+        let (stored, leaf_paths) = schema::convert(&schema)?;
+        let columns = column::resolve(leaf_paths, stored.leaves(), options)?;
+        let sorted = SortOrderCheck::new(&schema, &columns, &options.sorted_by)?;
         let footer = NewFooter {
             schema: stored,
             row_groups: Vec::new(),
@@ -64,7 +64,7 @@ impl<W: Write> ParquetWriter<W> {
             created_by: concat!("colfmt version ", env!("CARGO_PKG_VERSION")).to_owned(),
         };
         Ok(Self {
-            pending: Pending::new(!has_categories(&schema)),
+            pending: PendingRows::new(!has_categories(&schema)),
             order: CategoryOrder::new(&schema),
             categories: columns.iter().map(|_| CategoryHistory::default()).collect(),
             schema,
@@ -77,7 +77,7 @@ impl<W: Write> ParquetWriter<W> {
             full: None,
             bare_footer_bytes: footer.to_bytes()?.len(),
             file: File::new(sink, footer),
-            outgrown: Vec::new(),
+            key_overflows: Vec::new(),
             rows: 0,
             failure: None,
         })
@@ -91,7 +91,7 @@ impl<W: Write> ParquetWriter<W> {
 
     /// Adds rows.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.guarded(|_| Ok(()))?;
+        self.unless_failed(|_| Ok(()))?;
         check_columns(&self.schema, batch)?;
         if batch.num_rows() == 0 {
             return Ok(());
@@ -100,11 +100,11 @@ impl<W: Write> ParquetWriter<W> {
         self.sorted.check(batch, self.rows)?;
         self.rows += batch.num_rows() as u64;
         self.pending.push(batch.clone());
-        self.guarded(|writer| {
-            while writer.pending.rows() >= writer.slab_rows()
-                || writer.pending.weight() > writer.slab_weight()
+        self.unless_failed(|writer| {
+            while writer.pending.rows() >= writer.block_rows()
+                || writer.pending.size() > writer.block_bytes()
             {
-                writer.encode_slab(false)?;
+                writer.encode_block(false)?;
             }
             Ok(())
         })
@@ -112,7 +112,7 @@ impl<W: Write> ParquetWriter<W> {
 
     /// Ends the row group, and passes all rows so far to the sink.
     pub fn flush(&mut self) -> Result<()> {
-        self.guarded(|writer| {
+        self.unless_failed(|writer| {
             writer.encode_pending()?;
             writer.end_group()?;
             write_full(&mut writer.full, &mut writer.file)?;
@@ -124,12 +124,12 @@ impl<W: Write> ParquetWriter<W> {
     pub fn finish(mut self) -> Result<W> {
         self.flush()?;
         let counts: Vec<_> = (self.columns.iter().zip(&self.categories))
-            .filter(|(column, _)| column.has_categories() && column.route.steps.len() == 1)
-            .map(|(column, history)| (column.route.path.as_str(), history.shared_len()))
+            .filter(|(column, _)| column.has_categories() && column.leaf_path.steps.len() == 1)
+            .map(|(column, history)| (column.leaf_path.path.as_str(), history.shared_len()))
             .collect();
-        if !self.outgrown.is_empty() || !counts.is_empty() {
+        if !self.key_overflows.is_empty() || !counts.is_empty() {
             let schema = metadata::with_category_counts(&self.schema, &counts);
-            self.file.footer.key_values = schema::key_values(&schema, &self.outgrown)?;
+            self.file.footer.key_values = schema::key_values(&schema, &self.key_overflows)?;
         }
         self.file.finish()
     }
@@ -141,17 +141,17 @@ impl<W: Write> ParquetWriter<W> {
         let mut taken = 0;
         while taken < batch.num_rows() {
             let rest = batch.slice(taken, batch.num_rows() - taken);
-            // Headers, indexes and Bloom filters may make rows larger than their weight.
+            // Headers, indexes and Bloom filters may make rows larger than their size.
             let growth = if self.columns.iter().any(|column| column.bloom_filter) { 16 } else { 5 };
-            let room = (limit.saturating_sub(self.settled_bytes()) / growth * 4) as usize;
-            let fitting = weight::rows_within(&rest, room.saturating_sub(self.pending.weight()));
+            let room = (limit.saturating_sub(self.encoded_bytes()) / growth * 4) as usize;
+            let fitting = size::rows_within(&rest, room.saturating_sub(self.pending.size()));
             let rows = fitting.max(usize::from(self.rows == 0));
             self.write(&rest.slice(0, rows))?;
             taken += rows;
             if rows == 0 {
                 let was_settled = self.pending.rows() == 0;
-                self.guarded(Self::encode_pending)?;
-                if was_settled || self.settled_bytes() > limit - limit / 16 {
+                self.unless_failed(Self::encode_pending)?;
+                if was_settled || self.encoded_bytes() > limit - limit / 16 {
                     break;
                 }
             }
@@ -161,65 +161,71 @@ impl<W: Write> ParquetWriter<W> {
 
     /// Frees the threads' buffers, for a caller with many writers, and gives access to the sink.
     pub fn rest(&mut self) -> &mut W {
-        self.workers.rest();
+        self.workers.release_buffers();
         &mut self.file.sink
     }
 
     /// The bytes that it holds in memory, roughly.
     pub fn buffered_bytes(&self) -> usize {
-        self.pending.weight() + self.open.bytes + self.full.as_ref().map_or(0, |(_, bytes)| *bytes)
+        self.pending.size() + self.open.bytes + self.full.as_ref().map_or(0, |(_, bytes)| *bytes)
     }
 
     /// At least the size of the file without the pending rows.
-    fn settled_bytes(&self) -> u64 {
+    fn encoded_bytes(&self) -> u64 {
         let chunk = |column: &Column| {
-            let names = column.route.path.len() + 16 * column.route.steps.len();
+            let names = column.leaf_path.path.len() + 16 * column.leaf_path.steps.len();
             let bound = column.leaf.physical_type.width().unwrap_or(column.bound_bytes);
             224 + names + 4 * bound.min(256)
         };
         let groups = self.file.row_groups() + usize::from(self.full.is_some()) + 1;
         let footer =
             self.bare_footer_bytes + groups * self.columns.iter().map(chunk).sum::<usize>();
-        self.file.bytes() + (footer + self.buffered_bytes() - self.pending.weight()) as u64
+        self.file.bytes() + (footer + self.buffered_bytes() - self.pending.size()) as u64
     }
 
-    fn guarded(&mut self, act: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn unless_failed(&mut self, act: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.failure.is_none() {
             self.failure = act(self).err();
         }
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    fn slab_rows(&self) -> usize {
-        SLAB_ROWS.min(self.group_rows - self.open.rows)
+    fn block_rows(&self) -> usize {
+        ROW_BLOCK_ROWS.min(self.group_rows - self.open.rows)
     }
 
-    fn slab_weight(&self) -> usize {
-        SLAB_WEIGHT.min(self.group_bytes / 4)
+    fn block_bytes(&self) -> usize {
+        ROW_BLOCK_BYTES.min(self.group_bytes / 4)
     }
 
     fn encode_pending(&mut self) -> Result<()> {
         while self.pending.rows() > 0 {
-            self.encode_slab(true)?;
+            self.encode_block(true)?;
         }
         Ok(())
     }
 
     /// `no_more` says that no rows are expected after the pending ones.
-    fn encode_slab(&mut self, no_more: bool) -> Result<()> {
+    fn encode_block(&mut self, no_more: bool) -> Result<()> {
         let rows_left = if no_more { self.pending.rows() } else { usize::MAX };
-        let slab = self.pending.take(self.slab_rows(), self.slab_weight());
+        let row_block = self.pending.take(self.block_rows(), self.block_bytes());
         if self.open.rows == 0 {
-            let slabs = self.group_bytes.saturating_mul(2) / slab.weight.max(1);
-            let rows = slab.rows.saturating_mul(slabs.max(1)).min(self.group_rows).min(rows_left);
-            self.open =
-                OpenGroup::plan(&mut self.workers, &self.columns, &self.categories, &slab, rows)?;
+            let blocks = self.group_bytes.saturating_mul(2) / row_block.size.max(1);
+            let rows =
+                row_block.rows.saturating_mul(blocks.max(1)).min(self.group_rows).min(rows_left);
+            self.open = OpenGroup::plan(
+                &mut self.workers,
+                &self.columns,
+                &self.categories,
+                &row_block,
+                rows,
+            )?;
         }
         let before = self.open.bytes;
         let meanwhile = || write_full(&mut self.full, &mut self.file);
-        self.open.encode(&mut self.workers, &self.columns, &slab, meanwhile)?;
-        let after_another_slab = self.open.bytes + (self.open.bytes - before);
-        if self.open.rows == self.group_rows || after_another_slab > self.group_bytes {
+        self.open.encode(&mut self.workers, &self.columns, &row_block, meanwhile)?;
+        let after_another_block = self.open.bytes + (self.open.bytes - before);
+        if self.open.rows == self.group_rows || after_another_block > self.group_bytes {
             self.end_group()?;
         }
         Ok(())
@@ -235,8 +241,10 @@ impl<W: Write> ParquetWriter<W> {
                     history.push(entries);
                 }
             }
-            let outgrown = group.chunks.iter().zip(&self.columns).filter(|(c, _)| c.overflows_keys);
-            self.outgrown.extend(outgrown.map(|(_, column)| column.route.steps[0].index));
+            let key_overflows =
+                group.chunks.iter().zip(&self.columns).filter(|(c, _)| c.overflows_keys);
+            self.key_overflows
+                .extend(key_overflows.map(|(_, column)| column.leaf_path.steps[0].index));
             self.full = Some((group, bytes));
         }
         Ok(())

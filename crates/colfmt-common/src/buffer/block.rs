@@ -27,10 +27,11 @@ const MAX_UNZEROED_BYTES: usize = 16 << 20;
 const POISON: u8 = 0xa5;
 const MAX_IDLE_BYTES: usize = 256 << 20;
 const SIZES_PER_DOUBLING: usize = 4;
-const CLASSES: usize =
+const SIZE_CLASSES: usize =
     (MAX_POOLED_BYTES / MIN_POOLED_BYTES).ilog2() as usize * SIZES_PER_DOUBLING + 1;
 
-static IDLE: [Mutex<Vec<Allocation>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+static IDLE: [Mutex<Vec<Allocation>>; SIZE_CLASSES] =
+    [const { Mutex::new(Vec::new()) }; SIZE_CLASSES];
 static IDLE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// The size class that holds `bytes`, and its blocks' size.
@@ -73,10 +74,10 @@ impl Allocation {
 
     /// Makes the bytes initialised, with the values that they happen to have.
     fn freeze(&mut self) {
-        const MIN_PAGE: usize = 4096;
+        const MIN_PAGE_BYTES: usize = 4096;
         let (base, size) = (self.base.as_ptr(), self.layout.size());
         // A page that the allocator gave up with `MADV_FREE` may turn to zeros until it is written.
-        for at in (0..size).step_by(MIN_PAGE).chain([size - 1]) {
+        for at in (0..size).step_by(MIN_PAGE_BYTES).chain([size - 1]) {
             // SAFETY: the byte is in the allocation.
             unsafe { base.add(at).write_volatile(0) };
         }
@@ -107,9 +108,9 @@ impl Drop for Allocation {
 
 #[cfg(all(target_os = "linux", not(miri)))]
 fn advise_huge_pages(base: NonNull<u8>, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let lead = base.addr().get().wrapping_neg() % HUGE_PAGE;
-    let length = bytes.saturating_sub(lead) / HUGE_PAGE * HUGE_PAGE;
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let lead = base.addr().get().wrapping_neg() % HUGE_PAGE_BYTES;
+    let length = bytes.saturating_sub(lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     if length > 0 {
         // SAFETY: the range lies in the allocation, and this advice changes no content.
         unsafe { libc::madvise(base.add(lead).as_ptr().cast(), length, libc::MADV_HUGEPAGE) };
@@ -207,7 +208,7 @@ mod tests {
         let step = if cfg!(miri) { 509_003 } else { 509 };
         for bytes in (MIN_POOLED_BYTES..=MAX_POOLED_BYTES).step_by(step).chain([MAX_POOLED_BYTES]) {
             let (class, size) = class_of(bytes).unwrap();
-            assert!(class < CLASSES && bytes <= size && size <= bytes + bytes / 4);
+            assert!(class < SIZE_CLASSES && bytes <= size && size <= bytes + bytes / 4);
             assert_eq!(class_of(size), Some((class, size)));
         }
     }

@@ -19,7 +19,7 @@ pub(super) const KEY: JsonKey = JsonKey { name: "geo", required: "columns" };
 
 /// What a column without a `crs` is in.
 const DEFAULT_CRS: &str = "OGC:CRS84";
-const PROMISES: [&str; 2] = ["orientation", "covering"];
+const GUARANTEES: [&str; 2] = ["orientation", "covering"];
 
 type Entry = Map<String, Value>;
 
@@ -72,7 +72,7 @@ pub(super) fn change_rows(geo: &mut Value, change: RowChange) -> Option<()> {
     drop_boxes(geo);
     for entry in entries(geo) {
         if change == RowChange::Added {
-            entry.retain(|member, _| !PROMISES.contains(&member.as_str()));
+            entry.retain(|member, _| !GUARANTEES.contains(&member.as_str()));
         }
         // The list must be exact, and of several types some may be gone.
         if change == RowChange::Added || geometry_types(entry).len() > 1 {
@@ -130,7 +130,7 @@ pub fn check_crs(new: &Schema, known: &Schema, place: &str) -> Result<()> {
 
 /// What some files say of one geometry column.
 struct Geometry {
-    system: System,
+    system: CoordinateSystem,
     /// `None` if only the field says that it is a geometry.
     entry: Option<Entry>,
     files: usize,
@@ -145,7 +145,7 @@ impl Geometry {
             (None, None) => return,
         };
         entry.retain(|member, value| {
-            !PROMISES.contains(&member.as_str()) || other.get(member) == Some(value)
+            !GUARANTEES.contains(&member.as_str()) || other.get(member) == Some(value)
         });
         let lists = [geometry_types(&entry), geometry_types(&other)];
         let mut types = if lists.iter().any(Vec::is_empty) { Vec::new() } else { lists.concat() };
@@ -160,8 +160,8 @@ fn geometries<'a>(schema: &'a Schema, geo: Option<&Value>) -> Vec<(&'a Field, Ge
     let geometry = |field: &'a Field| {
         let entry = geo.and_then(|geo| geo["columns"][field.name()].as_object());
         let system = match entry {
-            Some(entry) => System::new(entry, DEFAULT_CRS),
-            None => System::of_field(field)?,
+            Some(entry) => CoordinateSystem::new(entry, DEFAULT_CRS),
+            None => CoordinateSystem::of_field(field)?,
         };
         Some((field, Geometry { system, entry: entry.cloned(), files: 1 }))
     };
@@ -170,14 +170,14 @@ fn geometries<'a>(schema: &'a Schema, geo: Option<&Value>) -> Vec<(&'a Field, Ge
 }
 
 /// What a column's coordinates mean.
-struct System {
+struct CoordinateSystem {
     /// A code such as `EPSG:3857` if it has one, or else its definition.
     crs: Value,
     edges: Value,
     epoch: Option<f64>,
 }
 
-impl System {
+impl CoordinateSystem {
     fn new(entry: &Entry, default_crs: impl Into<Value>) -> Self {
         let mut crs = entry.get("crs").cloned().unwrap_or_else(|| default_crs.into());
         // GeoArrow allows PROJJSON inside a string.

@@ -43,7 +43,7 @@ pub fn describes_data(metadata: &Metadata) -> bool {
 }
 
 /// The schema of `fields`, which are some of the columns of `before`, perhaps cast, and new ones.
-/// With the fields of `before` itself, it mends what another program's projection left behind.
+/// With the fields of `before` itself, it fixes what another program's projection left behind.
 pub fn with_fields(before: &Schema, fields: impl Into<Fields>) -> Schema {
     let (fields, mut metadata) = (fields.into(), before.metadata().clone());
     if describes_data(&metadata) {

@@ -42,7 +42,7 @@ impl Compressor {
             Codec::Lz4Raw => self.lz4(page),
             Codec::Zstd => self.zstd(level, page),
             Codec::Gzip => self.gzip(level, page),
-            Codec::Brotli => self.brotli(level, Feed { page, wanted }),
+            Codec::Brotli => self.brotli(level, InterruptibleReader { page, wanted }),
             _ => return Err(Error::unsupported(format_args!("colfmt does not write {codec}"))),
         };
         compressed.map_err(|error| {
@@ -78,7 +78,7 @@ impl Compressor {
         Ok(encoder.finish()?)
     }
 
-    fn brotli(&mut self, quality: i32, mut feed: Feed) -> io::Result<&[u8]> {
+    fn brotli(&mut self, quality: i32, mut feed: InterruptibleReader) -> io::Result<&[u8]> {
         let size_hint = feed.page.len();
         // Setting up a window costs in proportion to its size, however small the page.
         let lgwin = size_hint.next_power_of_two().ilog2().clamp(10, 22).cast_signed();
@@ -90,12 +90,12 @@ impl Compressor {
 }
 
 /// A page, for an encoder that reads it bit by bit.
-struct Feed<'a> {
+struct InterruptibleReader<'a> {
     page: &'a [u8],
     wanted: &'a dyn Fn() -> bool,
 }
 
-impl Read for Feed<'_> {
+impl Read for InterruptibleReader<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if (self.wanted)() { self.page.read(out) } else { Err(io::Error::other("it was stopped")) }
     }

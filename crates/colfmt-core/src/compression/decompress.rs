@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub fn check_expansion(codec: Codec, stored: usize, claimed: usize) -> Result<()> {
     // The most that one byte can stand for, by the codec's format.
     let ratio = match codec {
-        Codec::Snappy => snappy::EXPANSION,
+        Codec::Snappy => snappy::MAX_EXPANSION_RATIO,
         Codec::Lz4 | Codec::Lz4Raw => 255,
         Codec::Gzip => 1032,
         Codec::Zstd => 1 << 15,
@@ -28,11 +28,11 @@ pub fn check_expansion(codec: Codec, stored: usize, claimed: usize) -> Result<()
 
 /// Fills `out`, which has the size that `input` must decompress to.
 pub fn decompress(codec: Codec, input: &[u8], out: &mut [u8]) -> Result<()> {
-    decompress_front(codec, input, out, usize::MAX)
+    decompress_prefix(codec, input, out, usize::MAX)
 }
 
 /// Like [`decompress`], but only the first `wanted` bytes need to come out. Snappy stops there.
-pub(crate) fn decompress_front(
+pub(crate) fn decompress_prefix(
     codec: Codec,
     input: &[u8],
     out: &mut [u8],

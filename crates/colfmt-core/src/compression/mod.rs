@@ -7,5 +7,5 @@ mod snappy;
 mod tests;
 
 pub use compress::Compressor;
-pub(crate) use decompress::decompress_front;
+pub(crate) use decompress::decompress_prefix;
 pub use decompress::{check_expansion, decompress};

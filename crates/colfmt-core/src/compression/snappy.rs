@@ -20,30 +20,31 @@ use std::ptr;
 
 use crate::varint;
 
-type Outcome<T> = Result<T, &'static str>;
+type SnappyResult<T> = Result<T, &'static str>;
 
 const CUT_SHORT: &str = "it is cut short";
 const TOO_LONG: &str = "it runs past the page's size";
 
 /// A round of the fast loop touches fewer than this many bytes of the input and of the output.
-const MARGIN: usize = 128;
+const MARGIN_BYTES: usize = 128;
 
 /// No byte of the input stands for more than this many of the output.
-pub(super) const EXPANSION: usize = 22;
+pub(super) const MAX_EXPANSION_RATIO: usize = 22;
 
 /// What each tag means as a copy. Literals and far copies have the offset 0, which is never valid.
-struct Copies {
+struct CopyTable {
     /// The bits of the next two bytes that belong to the offset.
     mask: [u32; 256],
     /// The bits of the offset that the tag holds.
     high: [u32; 256],
     /// The least offset at which one move of 16 bytes does it.
-    least: [u32; 256],
+    min_offset: [u32; 256],
     length: [usize; 256],
 }
 
-static COPIES: Copies = {
-    let mut copies = Copies { mask: [0; 256], high: [0; 256], least: [0; 256], length: [0; 256] };
+static COPY_TABLE: CopyTable = {
+    let mut copies =
+        CopyTable { mask: [0; 256], high: [0; 256], min_offset: [0; 256], length: [0; 256] };
     let mut tag = 0;
     while tag < 256 {
         let upper = tag as u32 >> 2;
@@ -53,21 +54,21 @@ static COPIES: Copies = {
             _ => (0, 0, 64),
         };
         (copies.mask[tag], copies.high[tag], copies.length[tag]) = (mask, high, length as usize);
-        copies.least[tag] = if length <= 16 { length } else { u32::MAX };
+        copies.min_offset[tag] = if length <= 16 { length } else { u32::MAX };
         tag += 1;
     }
     copies
 };
 
 /// Fills `out`, or at least its first `wanted` bytes, and returns the size that the stream has.
-pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> Outcome<usize> {
+pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> SnappyResult<usize> {
     let size = varint::read(&mut input).map_err(|_| CUT_SHORT)?;
     if size != out.len() as u64 {
         return Ok(size as usize);
     }
     let (mut read, mut written) = (0, 0);
     loop {
-        let reach = out.len().min(wanted.saturating_add(MARGIN));
+        let reach = out.len().min(wanted.saturating_add(MARGIN_BYTES));
         (read, written) = short_elements(input, read, &mut out[..reach], written);
         if read == input.len() {
             return Ok(written);
@@ -88,11 +89,11 @@ fn short_elements(
     mut written: usize,
 ) -> (usize, usize) {
     let (read_end, write_end) =
-        (input.len().saturating_sub(MARGIN), out.len().saturating_sub(MARGIN));
+        (input.len().saturating_sub(MARGIN_BYTES), out.len().saturating_sub(MARGIN_BYTES));
     let (input, out) = (input.as_ptr(), out.as_mut_ptr());
     while read < read_end && written < write_end {
-        let stop = read_end.min(read + 1 + (write_end - written) / EXPANSION);
-        // SAFETY: a round that starts before `stop` has `MARGIN` bytes of the input ahead of it, and
+        let stop = read_end.min(read + 1 + (write_end - written) / MAX_EXPANSION_RATIO);
+        // SAFETY: a round that starts before `stop` has `MARGIN_BYTES` bytes of the input ahead of it, and
         // as many of the output, since the rounds before it cannot have filled more.
         unsafe {
             let at;
@@ -110,7 +111,7 @@ fn short_elements(
 ///
 /// # Safety
 ///
-/// Whenever a round starts before `stop`, [`MARGIN`] bytes from `at` and from `written` must be in
+/// Whenever a round starts before `stop`, [`MARGIN_BYTES`] bytes from `at` and from `written` must be in
 /// bounds. It reads at most 66 of the input, and writes at most 124.
 #[inline(always)]
 unsafe fn rounds(
@@ -138,21 +139,21 @@ unsafe fn rounds(
                 written += length;
             }
             let trailer = u32::from(at.add(1).cast::<u16>().read_unaligned());
-            let offset = trailer & COPIES.mask[tag] | COPIES.high[tag];
+            let offset = trailer & COPY_TABLE.mask[tag] | COPY_TABLE.high[tag];
             let Some(from) = written.checked_sub(offset as usize) else { break };
             let (source, target) = (out.add(from), out.add(written));
-            if offset >= COPIES.least[tag] {
+            if offset >= COPY_TABLE.min_offset[tag] {
                 ptr::copy(source, target, 16);
             } else {
                 cold_path();
-                match (offset as usize, COPIES.length[tag]) {
+                match (offset as usize, COPY_TABLE.length[tag]) {
                     (offset, length) if offset >= length => ptr::copy(source, target, 64),
                     (8.., length) => (0..length.div_ceil(8))
                         .for_each(|n| ptr::copy(source.add(n * 8), target.add(n * 8), 8)),
                     _ => break,
                 }
             }
-            written += COPIES.length[tag];
+            written += COPY_TABLE.length[tag];
             at = at.add(1 + (tag & 3));
             tag = usize::from(*at);
         }
@@ -167,10 +168,10 @@ fn any_element(
     read: usize,
     out: &mut [u8],
     written: usize,
-) -> Outcome<(usize, usize)> {
+) -> SnappyResult<(usize, usize)> {
     let (&tag, rest) = input[read..].split_first().ok_or(CUT_SHORT)?;
     let upper = usize::from(tag >> 2);
-    let number = |bytes: usize| -> Outcome<usize> {
+    let number = |bytes: usize| -> SnappyResult<usize> {
         let digits = rest.get(..bytes).ok_or(CUT_SHORT)?;
         Ok(digits.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
     };

@@ -103,7 +103,7 @@ fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
         assert!(!accepted || ours == theirs);
 
         let (mut front, wanted) = (vec![0; len], rng.random_range(0..len));
-        let outcome = decompress_front(Codec::Snappy, &stored, &mut front, wanted);
+        let outcome = decompress_prefix(Codec::Snappy, &stored, &mut front, wanted);
         assert!(!accepted || outcome.is_ok() && front[..wanted] == theirs[..wanted]);
     }
 }

@@ -1,7 +1,7 @@
 //! One decoder for each shape of value, whatever the page's encoding. Dictionary indices are not
 //! values: [`hybrid::Decoder::for_indices`] reads those.
 
-use super::hybrid::Piece;
+use super::hybrid::RunSlice;
 use super::{
     alp, byte_stream_split, delta_binary_packed, delta_byte_array, delta_length_byte_array, hybrid,
     plain, too_few_values,
@@ -12,7 +12,7 @@ use crate::kernels::Span;
 use crate::metadata::{Encoding, PhysicalType};
 use crate::{Error, Result};
 
-fn no_such_pair(encoding: Encoding, physical_type: PhysicalType) -> Error {
+fn unsupported_encoding(encoding: Encoding, physical_type: PhysicalType) -> Error {
     Error::unsupported(format_args!(
         "colfmt cannot read {physical_type} in the encoding {encoding}"
     ))
@@ -24,11 +24,11 @@ pub struct FixedDecoder {
     width: usize,
     count: usize,
     position: usize,
-    state: Fixed,
+    state: FixedState,
 }
 
 #[derive(Clone, Debug)]
-enum Fixed {
+enum FixedState {
     Plain,
     Split,
     Delta(delta_binary_packed::Decoder),
@@ -45,21 +45,25 @@ impl FixedDecoder {
         count: usize,
     ) -> Result<Self> {
         use PhysicalType::{Double, FixedLenByteArray, Float, Int32, Int64};
-        let width = physical_type.width().ok_or_else(|| no_such_pair(encoding, physical_type))?;
+        let width =
+            physical_type.width().ok_or_else(|| unsupported_encoding(encoding, physical_type))?;
         let state = match (encoding, physical_type) {
             // Checked here, so that no caller takes memory for values that are only claimed.
-            (Encoding::Plain, _) => plain::values(page, width, 0, count).map(|_| Fixed::Plain)?,
+            (Encoding::Plain, _) => {
+                plain::values(page, width, 0, count).map(|_| FixedState::Plain)?
+            }
             (Encoding::ByteStreamSplit, _) => {
-                byte_stream_split::decode(page, width, count, 0, &mut []).map(|()| Fixed::Split)?
+                byte_stream_split::decode(page, width, count, 0, &mut [])
+                    .map(|()| FixedState::Split)?
             }
             (Encoding::DeltaBinaryPacked, Int32 | Int64) => {
-                Fixed::Delta(delta_binary_packed::Decoder::new(page, 0)?)
+                FixedState::Delta(delta_binary_packed::Decoder::new(page, 0)?)
             }
             (Encoding::DeltaByteArray, FixedLenByteArray(width)) if width <= page.len() => {
-                Fixed::Prefixed(Box::new(delta_byte_array::Decoder::new(page)?))
+                FixedState::Prefixed(Box::new(delta_byte_array::Decoder::new(page)?))
             }
-            (Encoding::Alp, Float | Double) => Fixed::Alp(alp::Decoder::new(page)?),
-            _ => return Err(no_such_pair(encoding, physical_type)),
+            (Encoding::Alp, Float | Double) => FixedState::Alp(alp::Decoder::new(page)?),
+            _ => return Err(unsupported_encoding(encoding, physical_type)),
         };
         Ok(Self { width, count, position: 0, state })
     }
@@ -67,7 +71,7 @@ impl FixedDecoder {
     /// The next `count` values where they lie, if the encoding is `PLAIN`.
     #[inline]
     pub fn borrow<'a>(&mut self, page: &'a [u8], count: usize) -> Result<Option<&'a [u8]>> {
-        if !matches!(self.state, Fixed::Plain) {
+        if !matches!(self.state, FixedState::Plain) {
             return Ok(None);
         }
         self.position += count;
@@ -80,15 +84,17 @@ impl FixedDecoder {
         let count = out.len().checked_div(width).unwrap_or(0);
         self.position += count;
         match &mut self.state {
-            Fixed::Plain => {
+            FixedState::Plain => {
                 plain::values(page, width, first, count).map(|v| out.copy_from_slice(v))
             }
-            Fixed::Split => byte_stream_split::decode(page, width, self.count, first, out),
-            Fixed::Delta(deltas) if width == 4 => deltas.decode(page, out.as_chunks_mut::<4>().0),
-            Fixed::Delta(deltas) => deltas.decode(page, out.as_chunks_mut::<8>().0),
-            Fixed::Alp(alp) if width == 4 => alp.decode::<f32>(page, first, out),
-            Fixed::Alp(alp) => alp.decode::<f64>(page, first, out),
-            Fixed::Prefixed(prefixed) => {
+            FixedState::Split => byte_stream_split::decode(page, width, self.count, first, out),
+            FixedState::Delta(deltas) if width == 4 => {
+                deltas.decode(page, out.as_chunks_mut::<4>().0)
+            }
+            FixedState::Delta(deltas) => deltas.decode(page, out.as_chunks_mut::<8>().0),
+            FixedState::Alp(alp) if width == 4 => alp.decode::<f32>(page, first, out),
+            FixedState::Alp(alp) => alp.decode::<f64>(page, first, out),
+            FixedState::Prefixed(prefixed) => {
                 let (mut spans, mut done) = ([Span::default(); 256], 0);
                 while done < count {
                     let built = prefixed.decode(page, &mut spans[..(count - done).min(256)])?;
@@ -107,22 +113,22 @@ impl FixedDecoder {
     pub fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
         self.position += count;
         match &mut self.state {
-            Fixed::Plain | Fixed::Split | Fixed::Alp(_) => Ok(()),
-            Fixed::Delta(deltas) => deltas.skip(page, count),
-            Fixed::Prefixed(prefixed) => prefixed.skip(page, count),
+            FixedState::Plain | FixedState::Split | FixedState::Alp(_) => Ok(()),
+            FixedState::Delta(deltas) => deltas.skip(page, count),
+            FixedState::Prefixed(prefixed) => prefixed.skip(page, count),
         }
     }
 }
 
 /// Where [`ByteArrayDecoder::decode`] has left its values.
 #[derive(Clone, Copy, Debug)]
-pub struct Strings<'a> {
+pub struct DecodedStrings<'a> {
     /// How many there are.
     pub count: usize,
     /// The buffer that their spans point into.
     pub source: &'a [u8],
     /// Whether that is the page, and so outlives the call.
-    pub with_page_offset: bool,
+    pub is_in_page: bool,
 }
 
 /// Decodes `BYTE_ARRAY` values.
@@ -145,21 +151,25 @@ impl ByteArrayDecoder {
             Encoding::DeltaByteArray => {
                 delta_byte_array::Decoder::new(page).map(Box::new).map(Self::Prefixed)
             }
-            _ => Err(no_such_pair(encoding, PhysicalType::ByteArray)),
+            _ => Err(unsupported_encoding(encoding, PhysicalType::ByteArray)),
         }
     }
 
     /// Fills the front of `out`, which is not empty, with the places of one or more next values.
-    pub fn decode<'a>(&'a mut self, page: &'a [u8], out: &mut [Span]) -> Result<Strings<'a>> {
+    pub fn decode<'a>(
+        &'a mut self,
+        page: &'a [u8],
+        out: &mut [Span],
+    ) -> Result<DecodedStrings<'a>> {
         match self {
             Self::Plain(plain) => plain.decode(page, out)?,
             Self::Lengths(lengths) => lengths.decode(page, out)?,
             Self::Prefixed(prefixed) => {
                 let count = prefixed.decode(page, out)?;
-                return Ok(Strings { count, source: prefixed.built(), with_page_offset: false });
+                return Ok(DecodedStrings { count, source: prefixed.built(), is_in_page: false });
             }
         }
-        Ok(Strings { count: out.len(), source: page, with_page_offset: true })
+        Ok(DecodedStrings { count: out.len(), source: page, is_in_page: true })
     }
 
     /// Passes over `count` values.
@@ -188,7 +198,7 @@ impl BooleanDecoder {
             Encoding::Plain => Ok(Self::Plain(0)),
             // The runs come after their size, on pages of both versions.
             Encoding::Rle => hybrid::Decoder::new(1, 4).map(Self::Runs),
-            _ => Err(no_such_pair(encoding, PhysicalType::Boolean)),
+            _ => Err(unsupported_encoding(encoding, PhysicalType::Boolean)),
         }
     }
 
@@ -205,9 +215,9 @@ impl BooleanDecoder {
             }
             Self::Runs(runs) => {
                 while out.len() < end {
-                    match runs.next_piece(page, end - out.len())? {
-                        Piece::Repeated { value, count } => out.push_run(value != 0, count),
-                        Piece::Packed { bytes, first, count } => {
+                    match runs.next_run(page, end - out.len())? {
+                        RunSlice::Repeated { value, count } => out.push_run(value != 0, count),
+                        RunSlice::Packed { bytes, first, count } => {
                             out.extend(Bits::new(bytes, first, count))
                         }
                     }

@@ -17,7 +17,7 @@ pub mod plain;
 mod tests;
 
 pub use byte_arrays::ByteArrays;
-pub use decoder::{BooleanDecoder, ByteArrayDecoder, FixedDecoder, Strings};
+pub use decoder::{BooleanDecoder, ByteArrayDecoder, DecodedStrings, FixedDecoder};
 
 use crate::Error;
 

@@ -74,7 +74,7 @@ pub(super) fn expand_with<T: Pod>(isa: Isa, slots: &mut [T], validity: &[u64]) {
         #[inline(always)]
         |isa| {
             let mut dense: usize = validity.iter().map(|word| word.count_ones() as usize).sum();
-            let mut aside = [T::zeroed(); 64];
+            let mut staging = [T::zeroed(); 64];
             // Backwards, so that no value is overwritten before it has moved.
             for (index, &word) in validity.iter().enumerate().rev() {
                 let (start, count) = (index * 64, word.count_ones() as usize);
@@ -95,10 +95,10 @@ pub(super) fn expand_with<T: Pod>(isa: Isa, slots: &mut [T], validity: &[u64]) {
                     avx2::expand_word(proof, &mut slots[..end], dense + count, word);
                     continue;
                 }
-                aside[..count].copy_from_slice(&slots[dense..dense + count]);
+                staging[..count].copy_from_slice(&slots[dense..dense + count]);
                 let window = &mut slots[start..end];
                 window.fill(T::zeroed());
-                ones(word).zip(&aside).for_each(|(bit, value)| window[bit] = *value);
+                ones(word).zip(&staging).for_each(|(bit, value)| window[bit] = *value);
             }
         },
     );
@@ -205,7 +205,7 @@ mod avx2 {
     static SOURCES: [[[i8; 8]; 256]; 2] = [sources::<1>(), sources::<2>()];
 
     /// The inverse of [`sources`]: the lanes of the values that are kept, packed low.
-    const fn survivors<const SPAN: usize>() -> [[i8; 8]; 256] {
+    const fn kept_lanes<const SPAN: usize>() -> [[i8; 8]; 256] {
         let (sources, mut table) = (sources::<SPAN>(), [[0; 8]; 256]);
         let mut cell = 0;
         while cell < 256 * 8 {
@@ -217,13 +217,13 @@ mod avx2 {
         table
     }
 
-    static SURVIVORS: [[[i8; 8]; 256]; 2] = [survivors::<1>(), survivors::<2>()];
+    static KEPT_LANES: [[[i8; 8]; 256]; 2] = [kept_lanes::<1>(), kept_lanes::<2>()];
 
     /// Moves those of the last 64 `values`, of 4 or 8 bytes, at which `word` is set to the position
     /// `kept`. Returns where they end.
     #[inline(always)]
     pub fn compress_word<T: Pod>(_: Avx2, values: &mut [T], mut kept: usize, word: u64) -> usize {
-        let (lanes, table) = (32 / size_of::<T>(), &SURVIVORS[size_of::<T>() / 8]);
+        let (lanes, table) = (32 / size_of::<T>(), &KEPT_LANES[size_of::<T>() / 8]);
         assert!(matches!(size_of::<T>(), 4 | 8) && values.len() >= 64);
         let start = values.len() - 64;
         assert!(kept <= start);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{Codec, Encoding, MAGIC, PageType};
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 use crate::{Error, Result};
 
 /// Bounds and counts, as stored. Bounds are PLAIN values, byte arrays without their length.
@@ -92,14 +92,15 @@ impl ColumnChunk {
     pub(super) fn read(footer: &Bytes, position: usize) -> Result<Self> {
         let (mut chunk, mut encrypted, mut elsewhere) = (None, false, false);
         let mut indexes = [None::<u64>; 4];
-        Reader::new(&footer[position..]).fields(|reader, id, kind| {
-            match (id, kind) {
-                (1, Kind::Binary) => elsewhere = !reader.binary()?.is_empty(),
-                (3, Kind::Struct) => chunk = Some(read_column_metadata(reader, footer)?),
-                (4..=7, Kind::Int) => indexes[id as usize - 4] = reader.optional_int()?,
+        Reader::new(&footer[position..]).fields(|reader, id, wire_type| {
+            match (id, wire_type) {
+                (1, WireType::Binary) => elsewhere = !reader.binary()?.is_empty(),
+                (3, WireType::Struct) => chunk = Some(read_column_metadata(reader, footer)?),
+                (4..=7, WireType::Int) => indexes[id as usize - 4] = reader.optional_int()?,
                 _ => {
-                    encrypted |= matches!((id, kind), (8, Kind::Struct) | (9, Kind::Binary));
-                    reader.skip(kind)?;
+                    encrypted |=
+                        matches!((id, wire_type), (8, WireType::Struct) | (9, WireType::Binary));
+                    reader.skip(wire_type)?;
                 }
             }
             Ok(())
@@ -131,26 +132,30 @@ fn read_column_metadata(reader: &mut Reader, footer: &Bytes) -> Result<ColumnChu
     let (mut dictionary_page_offset, mut bloom_filter_offset, mut bloom_filter_bytes) =
         (None, None, None);
     let mut statistics = Statistics::default();
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (2, Kind::List) => {
-                encodings = reader.list(Kind::Int, |r| r.int().map(Encoding::from_code))?;
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (2, WireType::List) => {
+                encodings = reader.list(WireType::Int, |r| r.int().map(Encoding::from_code))?;
             }
-            (4, Kind::Int) => codec = Some(Codec::from_code(reader.int()?)),
-            (5, Kind::Int) => levels = Some(reader.int()?),
-            (6, Kind::Int) => uncompressed_bytes = reader.optional_int()?,
-            (7, Kind::Int) => compressed_bytes = Some(reader.int()?),
-            (9, Kind::Int) => data_page_offset = Some(reader.int()?),
-            (11, Kind::Int) => dictionary_page_offset = reader.optional_int()?,
-            (12, Kind::Struct) => statistics = read_statistics(reader, footer)?,
-            (13, Kind::List) => page_counts = reader.list(Kind::Struct, read_page_count)?,
-            (14, Kind::Int) => bloom_filter_offset = reader.optional_int()?,
-            (15, Kind::Int) => bloom_filter_bytes = reader.optional_int()?,
-            (16, Kind::Struct) => reader.fields(|reader, id, kind| match (id, kind) {
-                (1, Kind::Int) => reader.optional_int().map(|bytes| unencoded_bytes = bytes),
-                _ => reader.skip(kind),
-            })?,
-            _ => reader.skip(kind)?,
+            (4, WireType::Int) => codec = Some(Codec::from_code(reader.int()?)),
+            (5, WireType::Int) => levels = Some(reader.int()?),
+            (6, WireType::Int) => uncompressed_bytes = reader.optional_int()?,
+            (7, WireType::Int) => compressed_bytes = Some(reader.int()?),
+            (9, WireType::Int) => data_page_offset = Some(reader.int()?),
+            (11, WireType::Int) => dictionary_page_offset = reader.optional_int()?,
+            (12, WireType::Struct) => statistics = read_statistics(reader, footer)?,
+            (13, WireType::List) => page_counts = reader.list(WireType::Struct, read_page_count)?,
+            (14, WireType::Int) => bloom_filter_offset = reader.optional_int()?,
+            (15, WireType::Int) => bloom_filter_bytes = reader.optional_int()?,
+            (16, WireType::Struct) => {
+                reader.fields(|reader, id, wire_type| match (id, wire_type) {
+                    (1, WireType::Int) => {
+                        reader.optional_int().map(|bytes| unencoded_bytes = bytes)
+                    }
+                    _ => reader.skip(wire_type),
+                })?
+            }
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -175,18 +180,18 @@ fn read_column_metadata(reader: &mut Reader, footer: &Bytes) -> Result<ColumnChu
 fn read_statistics(reader: &mut Reader, footer: &Bytes) -> Result<Statistics> {
     let mut statistics = Statistics::default();
     let bound = |reader: &mut Reader| reader.binary().map(|bytes| Some(footer.slice_ref(bytes)));
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Binary) => statistics.legacy_max = bound(reader)?,
-            (2, Kind::Binary) => statistics.legacy_min = bound(reader)?,
-            (3, Kind::Int) => statistics.null_count = reader.optional_int()?,
-            (4, Kind::Int) => statistics.distinct_count = reader.optional_int()?,
-            (5, Kind::Binary) => statistics.max = bound(reader)?,
-            (6, Kind::Binary) => statistics.min = bound(reader)?,
-            (7, Kind::Bool(exact)) => statistics.max_is_exact = Some(exact),
-            (8, Kind::Bool(exact)) => statistics.min_is_exact = Some(exact),
-            (9, Kind::Int) => statistics.nan_count = reader.optional_int()?,
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Binary) => statistics.legacy_max = bound(reader)?,
+            (2, WireType::Binary) => statistics.legacy_min = bound(reader)?,
+            (3, WireType::Int) => statistics.null_count = reader.optional_int()?,
+            (4, WireType::Int) => statistics.distinct_count = reader.optional_int()?,
+            (5, WireType::Binary) => statistics.max = bound(reader)?,
+            (6, WireType::Binary) => statistics.min = bound(reader)?,
+            (7, WireType::Bool(exact)) => statistics.max_is_exact = Some(exact),
+            (8, WireType::Bool(exact)) => statistics.min_is_exact = Some(exact),
+            (9, WireType::Int) => statistics.nan_count = reader.optional_int()?,
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -195,9 +200,9 @@ fn read_statistics(reader: &mut Reader, footer: &Bytes) -> Result<Statistics> {
 
 fn read_page_count(reader: &mut Reader) -> Result<PageCount> {
     let mut numbers = [None; 3];
-    reader.fields(|reader, id, kind| match (id, kind) {
-        (1..=3, Kind::Int) => reader.int::<i32>().map(|n| numbers[id as usize - 1] = Some(n)),
-        _ => reader.skip(kind),
+    reader.fields(|reader, id, wire_type| match (id, wire_type) {
+        (1..=3, WireType::Int) => reader.int::<i32>().map(|n| numbers[id as usize - 1] = Some(n)),
+        _ => reader.skip(wire_type),
     })?;
     Ok(PageCount {
         page_type: PageType::from_code(required(numbers[0], "page_type")?),

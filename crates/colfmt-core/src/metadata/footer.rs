@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::{ColumnChunk, ColumnOrder, MAGIC, Schema};
 use crate::error::ensure;
 use crate::limits::check_limit;
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 use crate::{Error, Limits, Result};
 
 /// The bytes after the footer: its length and the magic.
@@ -77,25 +77,26 @@ impl Footer {
         let (mut schema, mut row_groups, mut created_by) = (None, None, None);
         let (mut key_values, mut column_orders, mut claimed_rows) = (Vec::new(), Vec::new(), 0);
         let mut reader = Reader::new(&bytes);
-        reader.fields(|reader, id, kind| {
-            match (id, kind) {
-                (2, Kind::List) => schema = Some(Schema::read(reader, limits)?),
-                (3, Kind::Int) => claimed_rows = reader.int()?,
-                (4, Kind::List) => {
-                    row_groups = Some(reader.list(Kind::Struct, |r| read_group(r, bytes.len()))?);
+        reader.fields(|reader, id, wire_type| {
+            match (id, wire_type) {
+                (2, WireType::List) => schema = Some(Schema::read(reader, limits)?),
+                (3, WireType::Int) => claimed_rows = reader.int()?,
+                (4, WireType::List) => {
+                    row_groups =
+                        Some(reader.list(WireType::Struct, |r| read_group(r, bytes.len()))?);
                 }
-                (5, Kind::List) => {
-                    key_values = reader.list(Kind::Struct, |r| read_key_value(r, &bytes))?;
+                (5, WireType::List) => {
+                    key_values = reader.list(WireType::Struct, |r| read_key_value(r, &bytes))?;
                 }
-                (6, Kind::Binary) => {
+                (6, WireType::Binary) => {
                     created_by = Some(String::from_utf8_lossy(reader.binary()?).into_owned());
                 }
-                (7, Kind::List) => {
-                    column_orders = reader.list(Kind::Struct, |reader| {
+                (7, WireType::List) => {
+                    column_orders = reader.list(WireType::Struct, |reader| {
                         Ok(ColumnOrder::from_code(reader.union_member()?.into()))
                     })?;
                 }
-                _ => reader.skip(kind)?,
+                _ => reader.skip(wire_type)?,
             }
             Ok(())
         })?;
@@ -149,17 +150,19 @@ fn check_groups(groups: &[RowGroup], leaves: usize) -> Result<usize> {
 
 fn read_group(reader: &mut Reader, footer_bytes: usize) -> Result<RowGroup> {
     let (mut rows, mut chunk_positions, mut sorting_columns) = (None, Vec::new(), Vec::new());
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::List) => {
-                chunk_positions = reader.list(Kind::Struct, |reader| {
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::List) => {
+                chunk_positions = reader.list(WireType::Struct, |reader| {
                     let position = (footer_bytes - reader.remaining()) as u32;
-                    reader.skip(Kind::Struct).map(|()| position)
+                    reader.skip(WireType::Struct).map(|()| position)
                 })?;
             }
-            (3, Kind::Int) => rows = Some(reader.int()?),
-            (4, Kind::List) => sorting_columns = reader.list(Kind::Struct, read_sorting_column)?,
-            _ => reader.skip(kind)?,
+            (3, WireType::Int) => rows = Some(reader.int()?),
+            (4, WireType::List) => {
+                sorting_columns = reader.list(WireType::Struct, read_sorting_column)?
+            }
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -168,12 +171,12 @@ fn read_group(reader: &mut Reader, footer_bytes: usize) -> Result<RowGroup> {
 
 fn read_sorting_column(reader: &mut Reader) -> Result<SortingColumn> {
     let mut column = SortingColumn::default();
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Int) => column.leaf = reader.int()?,
-            (2, Kind::Bool(value)) => column.descending = value,
-            (3, Kind::Bool(value)) => column.nulls_first = value,
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Int) => column.leaf = reader.int()?,
+            (2, WireType::Bool(value)) => column.descending = value,
+            (3, WireType::Bool(value)) => column.nulls_first = value,
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -182,11 +185,13 @@ fn read_sorting_column(reader: &mut Reader) -> Result<SortingColumn> {
 
 fn read_key_value(reader: &mut Reader, footer: &Bytes) -> Result<(String, Bytes)> {
     let (mut key, mut value) = (None, Bytes::new());
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Binary) => key = Some(String::from_utf8_lossy(reader.binary()?).into_owned()),
-            (2, Kind::Binary) => value = footer.slice_ref(reader.binary()?),
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Binary) => {
+                key = Some(String::from_utf8_lossy(reader.binary()?).into_owned())
+            }
+            (2, WireType::Binary) => value = footer.slice_ref(reader.binary()?),
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;

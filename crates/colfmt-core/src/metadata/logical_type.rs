@@ -1,7 +1,7 @@
 //! What stored values mean. The older converted types are folded into the same enumeration.
 
 use crate::Result;
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 
 /// The tick of a time or a timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,20 +63,20 @@ pub enum LogicalType {
 impl LogicalType {
     pub(super) fn read(reader: &mut Reader) -> Result<Self> {
         let mut logical = Self::Unrecognised;
-        reader.fields(|reader, id, kind| {
-            logical = match (id, kind) {
-                (5, Kind::Struct) => read_decimal(reader)?,
-                (7 | 8, Kind::Struct) => match read_clock(reader)? {
+        reader.fields(|reader, id, wire_type| {
+            logical = match (id, wire_type) {
+                (5, WireType::Struct) => read_decimal(reader)?,
+                (7 | 8, WireType::Struct) => match read_time_type(reader)? {
                     Some((utc, unit)) if id == 7 => Self::Time { utc, unit },
                     Some((utc, unit)) => Self::Timestamp { utc, unit },
                     None => Self::Unrecognised,
                 },
-                (10, Kind::Struct) => read_integer(reader)?,
-                (17 | 18, Kind::Struct) => match read_geospatial(reader)? {
+                (10, WireType::Struct) => read_integer(reader)?,
+                (17 | 18, WireType::Struct) => match read_geospatial(reader)? {
                     (crs, _) if id == 17 => Self::Geometry { crs },
                     (crs, algorithm) => Self::Geography { crs, algorithm },
                 },
-                _ => reader.skip(kind).map(|()| Self::without_parameters(id))?,
+                _ => reader.skip(wire_type).map(|()| Self::without_parameters(id))?,
             };
             Ok(())
         })?;
@@ -125,24 +125,24 @@ impl LogicalType {
 
 fn read_decimal(reader: &mut Reader) -> Result<LogicalType> {
     let (mut scale, mut precision) = (0, None);
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Int) => scale = reader.int()?,
-            (2, Kind::Int) => precision = Some(reader.int()?),
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Int) => scale = reader.int()?,
+            (2, WireType::Int) => precision = Some(reader.int()?),
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
     Ok(LogicalType::Decimal { precision: required(precision, "precision")?, scale })
 }
 
-fn read_clock(reader: &mut Reader) -> Result<Option<(bool, TimeUnit)>> {
+fn read_time_type(reader: &mut Reader) -> Result<Option<(bool, TimeUnit)>> {
     let (mut utc, mut unit) = (false, 0);
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Bool(value)) => utc = value,
-            (2, Kind::Struct) => unit = reader.union_member()?,
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Bool(value)) => utc = value,
+            (2, WireType::Struct) => unit = reader.union_member()?,
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -156,11 +156,11 @@ fn read_clock(reader: &mut Reader) -> Result<Option<(bool, TimeUnit)>> {
 
 fn read_integer(reader: &mut Reader) -> Result<LogicalType> {
     let (mut bits, mut signed) = (None, None);
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Byte) => bits = Some(reader.byte()?),
-            (2, Kind::Bool(value)) => signed = Some(value),
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Byte) => bits = Some(reader.byte()?),
+            (2, WireType::Bool(value)) => signed = Some(value),
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -172,11 +172,11 @@ fn read_integer(reader: &mut Reader) -> Result<LogicalType> {
 
 fn read_geospatial(reader: &mut Reader) -> Result<(Option<String>, Option<i32>)> {
     let (mut crs, mut algorithm) = (None, None);
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Binary) => crs = Some(reader.string()?.to_owned()),
-            (2, Kind::Int) => algorithm = Some(reader.int()?),
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Binary) => crs = Some(reader.string()?.to_owned()),
+            (2, WireType::Int) => algorithm = Some(reader.int()?),
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;

@@ -15,7 +15,7 @@ pub use footer::{Footer, RowGroup, SortingColumn, TRAILER_BYTES, footer_length};
 pub use logical_type::{LogicalType, TimeUnit};
 pub use page_header::{PageHeader, PageKind};
 pub use page_index::{BoundaryOrder, ColumnIndex, PageLocation, read_offset_index};
-pub use schema::{Leaf, Node, NodeKind, Schema};
+pub use schema::{Leaf, NodeKind, Schema, SchemaNode};
 pub use write::{NewFooter, NewRowGroup, write_offset_index};
 
 /// The first and the last four bytes of a Parquet file.

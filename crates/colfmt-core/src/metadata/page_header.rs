@@ -3,7 +3,7 @@
 use super::{Encoding, PageType};
 use crate::error::ensure;
 use crate::limits::check_limit;
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 use crate::{Error, Limits, Result};
 
 /// What a page holds, and how.
@@ -70,13 +70,13 @@ impl PageHeader {
         let mut reader = Reader::new(bytes);
         reader.fields(|reader, id, kind| {
             match (id, kind) {
-                (1, Kind::Int) => page_type = Some(PageType::from_code(reader.int()?)),
-                (2, Kind::Int) => uncompressed = Some(reader.int()?),
-                (3, Kind::Int) => compressed = Some(reader.int()?),
-                (4, Kind::Int) => checksum = Some(reader.int::<i64>()? as u32),
-                (5, Kind::Struct) => v1 = Some(Numbers::read(reader)?),
-                (7, Kind::Struct) => dictionary = Some(Numbers::read(reader)?),
-                (8, Kind::Struct) => v2 = Some(Numbers::read(reader)?),
+                (1, WireType::Int) => page_type = Some(PageType::from_code(reader.int()?)),
+                (2, WireType::Int) => uncompressed = Some(reader.int()?),
+                (3, WireType::Int) => compressed = Some(reader.int()?),
+                (4, WireType::Int) => checksum = Some(reader.int::<i64>()? as u32),
+                (5, WireType::Struct) => v1 = Some(HeaderFields::read(reader)?),
+                (7, WireType::Struct) => dictionary = Some(HeaderFields::read(reader)?),
+                (8, WireType::Struct) => v2 = Some(HeaderFields::read(reader)?),
                 _ => reader.skip(kind)?,
             }
             Ok(())
@@ -117,18 +117,18 @@ fn count(value: Option<i32>, name: &str) -> Result<usize> {
 }
 
 /// The three kinds of header all consist of numbers in fields 1 to 6 and a flag in field 7.
-struct Numbers {
+struct HeaderFields {
     by_id: [Option<i32>; 7],
     compressed: bool,
 }
 
-impl Numbers {
+impl HeaderFields {
     fn read(reader: &mut Reader) -> Result<Self> {
         let mut numbers = Self { by_id: [None; 7], compressed: true };
         reader.fields(|reader, id, kind| {
             match (id, kind) {
-                (1..=6, Kind::Int) => numbers.by_id[id as usize] = Some(reader.int()?),
-                (7, Kind::Bool(value)) => numbers.compressed = value,
+                (1..=6, WireType::Int) => numbers.by_id[id as usize] = Some(reader.int()?),
+                (7, WireType::Bool(value)) => numbers.compressed = value,
                 _ => reader.skip(kind)?,
             }
             Ok(())

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::Result;
 use crate::error::ensure;
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 
 /// One entry of an offset index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +20,23 @@ pub struct PageLocation {
 /// Parses an `OffsetIndex`.
 pub fn read_offset_index(bytes: &[u8]) -> Result<Vec<PageLocation>> {
     let mut pages = None;
-    Reader::new(bytes).fields(|reader, id, kind| match (id, kind) {
-        (1, Kind::List) => reader.list(Kind::Struct, read_location).map(|list| pages = Some(list)),
-        _ => reader.skip(kind),
+    Reader::new(bytes).fields(|reader, id, wire_type| match (id, wire_type) {
+        (1, WireType::List) => {
+            reader.list(WireType::Struct, read_location).map(|list| pages = Some(list))
+        }
+        _ => reader.skip(wire_type),
     })?;
     required(pages, "page_locations")
 }
 
 fn read_location(reader: &mut Reader) -> Result<PageLocation> {
     let (mut offset, mut bytes, mut first_row) = (None, None, None);
-    reader.fields(|reader, id, kind| {
-        match (id, kind) {
-            (1, Kind::Int) => offset = Some(reader.int()?),
-            (2, Kind::Int) => bytes = Some(reader.int()?),
-            (3, Kind::Int) => first_row = Some(reader.int()?),
-            _ => reader.skip(kind)?,
+    reader.fields(|reader, id, wire_type| {
+        match (id, wire_type) {
+            (1, WireType::Int) => offset = Some(reader.int()?),
+            (2, WireType::Int) => bytes = Some(reader.int()?),
+            (3, WireType::Int) => first_row = Some(reader.int()?),
+            _ => reader.skip(wire_type)?,
         }
         Ok(())
     })?;
@@ -79,23 +81,27 @@ impl ColumnIndex {
     pub fn parse(bytes: &Bytes) -> Result<Self> {
         let mut index = Self::default();
         let bound = |reader: &mut Reader| reader.binary().map(|bound| bytes.slice_ref(bound));
-        Reader::new(bytes).fields(|reader, id, kind| {
-            match (id, kind) {
-                (1, Kind::List) => {
-                    index.null_pages = reader.list(Kind::Bool(true), |r| Ok(r.byte()? == 1))?;
+        Reader::new(bytes).fields(|reader, id, wire_type| {
+            match (id, wire_type) {
+                (1, WireType::List) => {
+                    index.null_pages = reader.list(WireType::Bool(true), |r| Ok(r.byte()? == 1))?;
                 }
-                (2, Kind::List) => index.min_values = reader.list(Kind::Binary, bound)?,
-                (3, Kind::List) => index.max_values = reader.list(Kind::Binary, bound)?,
-                (4, Kind::Int) => {
+                (2, WireType::List) => index.min_values = reader.list(WireType::Binary, bound)?,
+                (3, WireType::List) => index.max_values = reader.list(WireType::Binary, bound)?,
+                (4, WireType::Int) => {
                     index.boundary_order = match reader.int::<i32>()? {
                         1 => BoundaryOrder::Ascending,
                         2 => BoundaryOrder::Descending,
                         _ => BoundaryOrder::Unordered,
                     }
                 }
-                (5, Kind::List) => index.null_counts = Some(reader.list(Kind::Int, Reader::int)?),
-                (8, Kind::List) => index.nan_counts = Some(reader.list(Kind::Int, Reader::int)?),
-                _ => reader.skip(kind)?,
+                (5, WireType::List) => {
+                    index.null_counts = Some(reader.list(WireType::Int, Reader::int)?)
+                }
+                (8, WireType::List) => {
+                    index.nan_counts = Some(reader.list(WireType::Int, Reader::int)?)
+                }
+                _ => reader.skip(wire_type)?,
             }
             Ok(())
         })?;

@@ -3,12 +3,12 @@
 use super::{LogicalType, PhysicalType, Repetition};
 use crate::error::ensure;
 use crate::limits::{MAX_SCHEMA_DEPTH, check_limit, check_nesting};
-use crate::thrift::{Kind, Reader, required};
+use crate::thrift::{Reader, WireType, required};
 use crate::{Error, Limits, Result};
 
 /// A field of the schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Node {
+pub struct SchemaNode {
     /// The field's name.
     pub name: String,
     /// How often it occurs in its parent.
@@ -27,7 +27,7 @@ pub enum NodeKind {
     /// A field with a column chunk in every row group.
     Leaf(PhysicalType),
     /// A field made of these.
-    Group(Vec<Node>),
+    Group(Vec<SchemaNode>),
 }
 
 /// What it takes to decode the pages of a leaf.
@@ -44,20 +44,20 @@ pub struct Leaf {
 /// The fields of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
-    fields: Vec<Node>,
+    fields: Vec<SchemaNode>,
     leaves: Vec<Leaf>,
 }
 
 impl Schema {
     /// A schema of these top-level fields.
-    pub fn new(fields: Vec<Node>) -> Result<Self> {
+    pub fn new(fields: Vec<SchemaNode>) -> Result<Self> {
         let mut leaves = Vec::with_capacity(fields.len());
         collect_leaves(&fields, (0, 0), 1, &mut leaves)?;
         Ok(Self { fields, leaves })
     }
 
     /// The top-level fields.
-    pub fn fields(&self) -> &[Node] {
+    pub fn fields(&self) -> &[SchemaNode] {
         &self.fields
     }
 
@@ -67,7 +67,7 @@ impl Schema {
     }
 
     pub(super) fn read(reader: &mut Reader, limits: &Limits) -> Result<Self> {
-        let mut elements = reader.list(Kind::Struct, Element::read)?.into_iter();
+        let mut elements = reader.list(WireType::Struct, Element::read)?.into_iter();
         let root = required(elements.next(), "schema")?;
         let fields = read_children(&mut elements, root.children, 1, limits.nesting_depth)?;
         let names = path_bytes(&fields, 0);
@@ -78,7 +78,7 @@ impl Schema {
 }
 
 /// A reader spells out each leaf's path, and so repeats a group's name for every leaf in it.
-fn path_bytes(nodes: &[Node], prefix: usize) -> usize {
+fn path_bytes(nodes: &[SchemaNode], prefix: usize) -> usize {
     let bytes = nodes.iter().map(|node| match &node.kind {
         NodeKind::Leaf(_) => prefix + node.name.len(),
         NodeKind::Group(children) => path_bytes(children, prefix + node.name.len()),
@@ -87,7 +87,7 @@ fn path_bytes(nodes: &[Node], prefix: usize) -> usize {
 }
 
 fn collect_leaves(
-    nodes: &[Node],
+    nodes: &[SchemaNode],
     (definition, repetition): (u8, u8),
     depth: usize,
     leaves: &mut Vec<Leaf>,
@@ -113,7 +113,7 @@ fn read_children(
     count: usize,
     depth: usize,
     max_depth: usize,
-) -> Result<Vec<Node>> {
+) -> Result<Vec<SchemaNode>> {
     check_nesting(depth, max_depth)?;
     let mut nodes = Vec::new();
     for _ in 0..count {
@@ -148,16 +148,16 @@ impl<'a> Element<'a> {
         let mut element = Self::default();
         reader.fields(|reader, id, kind| {
             match (id, kind) {
-                (1, Kind::Int) => element.physical_type = Some(reader.int()?),
-                (2, Kind::Int) => element.type_length = reader.int::<i32>()?.try_into().ok(),
-                (3, Kind::Int) => element.repetition = Some(reader.int()?),
-                (4, Kind::Binary) => element.name = Some(reader.string()?),
-                (5, Kind::Int) => element.children = reader.int()?,
-                (6, Kind::Int) => element.converted_type = Some(reader.int()?),
-                (7, Kind::Int) => element.scale = reader.int()?,
-                (8, Kind::Int) => element.precision = reader.int()?,
-                (9, Kind::Int) => element.field_id = Some(reader.int()?),
-                (10, Kind::Struct) => element.logical_type = Some(LogicalType::read(reader)?),
+                (1, WireType::Int) => element.physical_type = Some(reader.int()?),
+                (2, WireType::Int) => element.type_length = reader.int::<i32>()?.try_into().ok(),
+                (3, WireType::Int) => element.repetition = Some(reader.int()?),
+                (4, WireType::Binary) => element.name = Some(reader.string()?),
+                (5, WireType::Int) => element.children = reader.int()?,
+                (6, WireType::Int) => element.converted_type = Some(reader.int()?),
+                (7, WireType::Int) => element.scale = reader.int()?,
+                (8, WireType::Int) => element.precision = reader.int()?,
+                (9, WireType::Int) => element.field_id = Some(reader.int()?),
+                (10, WireType::Struct) => element.logical_type = Some(LogicalType::read(reader)?),
                 _ => reader.skip(kind)?,
             }
             Ok(())
@@ -179,7 +179,7 @@ impl<'a> Element<'a> {
         })
     }
 
-    fn into_node(self, kind: NodeKind) -> Result<Node> {
+    fn into_node(self, kind: NodeKind) -> Result<SchemaNode> {
         // hyparquet-writer left it out of required fields, and Arrow C++ reads those as such.
         let repetition = match self.repetition.unwrap_or(0) {
             0 => Repetition::Required,
@@ -197,6 +197,6 @@ impl<'a> Element<'a> {
             logical => logical,
         };
         let name = required(self.name, "name")?.to_owned();
-        Ok(Node { name, repetition, logical_type, field_id: self.field_id, kind })
+        Ok(SchemaNode { name, repetition, logical_type, field_id: self.field_id, kind })
     }
 }

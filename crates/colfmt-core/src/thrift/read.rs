@@ -9,7 +9,7 @@ const MAX_SKIP_DEPTH: u32 = 32;
 /// How a value is stored. Callers match on it beside the field id, so that a field whose id a
 /// writer has reused for another type (Dremio does) is skipped like any unknown one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum WireType {
     /// A field header holds its boolean itself.
     Bool(bool),
     Byte,
@@ -23,7 +23,7 @@ pub(crate) enum Kind {
     Uuid,
 }
 
-impl Kind {
+impl WireType {
     #[inline]
     fn from_nibble(nibble: u8) -> Result<Self> {
         Ok(match nibble {
@@ -37,13 +37,13 @@ impl Kind {
             11 => Self::Map,
             12 => Self::Struct,
             13 => Self::Uuid,
-            _ => return Err(unknown_kind(nibble)),
+            _ => return Err(unknown_wire_type(nibble)),
         })
     }
 }
 
 #[cold]
-fn unknown_kind(nibble: u8) -> Error {
+fn unknown_wire_type(nibble: u8) -> Error {
     Error::corrupt(format_args!("{nibble} is not a Thrift type"))
 }
 
@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn fields(
         &mut self,
-        mut field: impl FnMut(&mut Self, i16, Kind) -> Result<()>,
+        mut field: impl FnMut(&mut Self, i16, WireType) -> Result<()>,
     ) -> Result<()> {
         let mut id = 0_i16;
         loop {
@@ -120,16 +120,16 @@ impl<'a> Reader<'a> {
                 0 => self.int()?,
                 delta => id.wrapping_add(delta.into()),
             };
-            field(self, id, Kind::from_nibble(header & 15)?)?;
+            field(self, id, WireType::from_nibble(header & 15)?)?;
         }
     }
 
     /// The id of the member that a union of empty structs holds.
     pub fn union_member(&mut self) -> Result<i16> {
         let mut member = 0;
-        self.fields(|reader, id, kind| {
+        self.fields(|reader, id, wire_type| {
             member = id;
-            reader.skip(kind)
+            reader.skip(wire_type)
         })?;
         Ok(member)
     }
@@ -151,13 +151,13 @@ impl<'a> Reader<'a> {
     /// Reads a list whose elements are of the `expected` kind.
     pub fn list<T>(
         &mut self,
-        expected: Kind,
+        expected: WireType,
         mut element: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         let (length, nibble) = self.list_header()?;
         // fastparquet leaves the element type of an empty list at zero.
         if length > 0 {
-            let found = Kind::from_nibble(nibble)?;
+            let found = WireType::from_nibble(nibble)?;
             ensure!(
                 std::mem::discriminant(&found) == std::mem::discriminant(&expected),
                 "a list holds {found:?} in place of {expected:?}"
@@ -170,17 +170,17 @@ impl<'a> Reader<'a> {
         Ok(elements)
     }
 
-    pub fn skip(&mut self, kind: Kind) -> Result<()> {
-        let nibble = match kind {
-            Kind::Bool(_) => return Ok(()),
-            Kind::Byte => 3,
-            Kind::Int => 6,
-            Kind::Double => 7,
-            Kind::Binary => 8,
-            Kind::List => 9,
-            Kind::Map => 11,
-            Kind::Struct => 12,
-            Kind::Uuid => 13,
+    pub fn skip(&mut self, wire_type: WireType) -> Result<()> {
+        let nibble = match wire_type {
+            WireType::Bool(_) => return Ok(()),
+            WireType::Byte => 3,
+            WireType::Int => 6,
+            WireType::Double => 7,
+            WireType::Binary => 8,
+            WireType::List => 9,
+            WireType::Map => 11,
+            WireType::Struct => 12,
+            WireType::Uuid => 13,
         };
         self.rest = skip_value(self.rest, nibble, MAX_SKIP_DEPTH).ok_or_else(|| {
             Error::corrupt("a Thrift value is cut short, of no known type or nested too deeply")

@@ -13,13 +13,13 @@ const STRUCT: u8 = 12;
 
 /// A value that can be a field of a struct or an element of a list.
 pub(crate) trait Value {
-    const KIND: u8;
+    const WIRE_TYPE: u8;
 
     fn write(self, out: &mut Vec<u8>);
 }
 
 impl Value for u8 {
-    const KIND: u8 = BYTE;
+    const WIRE_TYPE: u8 = BYTE;
 
     fn write(self, out: &mut Vec<u8>) {
         out.push(self);
@@ -27,7 +27,7 @@ impl Value for u8 {
 }
 
 impl Value for i32 {
-    const KIND: u8 = I32;
+    const WIRE_TYPE: u8 = I32;
 
     fn write(self, out: &mut Vec<u8>) {
         varint::write_signed(self.into(), out);
@@ -35,7 +35,7 @@ impl Value for i32 {
 }
 
 impl Value for i64 {
-    const KIND: u8 = I64;
+    const WIRE_TYPE: u8 = I64;
 
     fn write(self, out: &mut Vec<u8>) {
         varint::write_signed(self, out);
@@ -43,7 +43,7 @@ impl Value for i64 {
 }
 
 impl Value for &[u8] {
-    const KIND: u8 = BINARY;
+    const WIRE_TYPE: u8 = BINARY;
 
     fn write(self, out: &mut Vec<u8>) {
         varint::write(self.len() as u64, out);
@@ -52,20 +52,20 @@ impl Value for &[u8] {
 }
 
 /// The fields of a struct that is being written, in rising order of their ids.
-pub(crate) struct Fields<'a> {
+pub(crate) struct StructWriter<'a> {
     out: &'a mut Vec<u8>,
     last_id: i16,
 }
 
 /// Appends a struct with the fields that `fill` gives it.
-pub(crate) fn write_struct(out: &mut Vec<u8>, fill: impl FnOnce(&mut Fields)) {
-    fill(&mut Fields { out, last_id: 0 });
+pub(crate) fn write_struct(out: &mut Vec<u8>, fill: impl FnOnce(&mut StructWriter)) {
+    fill(&mut StructWriter { out, last_id: 0 });
     out.push(0);
 }
 
-impl Fields<'_> {
+impl StructWriter<'_> {
     pub fn value<V: Value>(&mut self, id: i16, value: V) {
-        self.header(id, V::KIND);
+        self.header(id, V::WIRE_TYPE);
         value.write(self.out);
     }
 
@@ -79,7 +79,7 @@ impl Fields<'_> {
         self.header(id, if value { TRUE } else { FALSE });
     }
 
-    pub fn nested(&mut self, id: i16, fill: impl FnOnce(&mut Fields)) {
+    pub fn nested(&mut self, id: i16, fill: impl FnOnce(&mut StructWriter)) {
         self.header(id, STRUCT);
         write_struct(self.out, fill);
     }
@@ -90,7 +90,7 @@ impl Fields<'_> {
     }
 
     pub fn values<V: Value>(&mut self, id: i16, values: impl ExactSizeIterator<Item = V>) {
-        self.list_header(id, V::KIND, values.len());
+        self.list_header(id, V::WIRE_TYPE, values.len());
         values.for_each(|value| value.write(self.out));
     }
 
@@ -103,26 +103,26 @@ impl Fields<'_> {
         &mut self,
         id: i16,
         items: impl ExactSizeIterator<Item = T>,
-        mut fill: impl FnMut(&mut Fields, T),
+        mut fill: impl FnMut(&mut StructWriter, T),
     ) {
         self.list_header(id, STRUCT, items.len());
         items.for_each(|item| write_struct(self.out, |fields| fill(fields, item)));
     }
 
-    fn header(&mut self, id: i16, kind: u8) {
+    fn header(&mut self, id: i16, wire_type: u8) {
         match id - self.last_id {
-            delta @ 1..=15 => self.out.push((delta as u8) << 4 | kind),
+            delta @ 1..=15 => self.out.push((delta as u8) << 4 | wire_type),
             _ => {
-                self.out.push(kind);
+                self.out.push(wire_type);
                 varint::write_signed(id.into(), self.out);
             }
         }
         self.last_id = id;
     }
 
-    fn list_header(&mut self, id: i16, kind: u8, len: usize) {
+    fn list_header(&mut self, id: i16, wire_type: u8, len: usize) {
         self.header(id, LIST);
-        self.out.push((len.min(15) as u8) << 4 | kind);
+        self.out.push((len.min(15) as u8) << 4 | wire_type);
         if len >= 15 {
             varint::write(len as u64, self.out);
         }

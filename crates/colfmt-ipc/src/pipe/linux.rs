@@ -16,10 +16,10 @@ use memmap2::{Advice, MmapMut, UncheckedAdvice};
 
 /// The most that an unprivileged process gets by default.
 const PIPE_BYTES: libc::c_int = 1 << 20;
-const HUGE_PAGE: usize = 2 << 20;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// The consumer starts on one piece while the next is copied.
-const PIECE: usize = 256 << 10;
-const MIN_STAGED: usize = 32 << 10;
+const SPLICE_BYTES: usize = 256 << 10;
+const MIN_SPLICED_BYTES: usize = 32 << 10;
 
 pub fn widen(pipe: BorrowedFd<'_>) {
     // SAFETY: the descriptor is open while it is borrowed, and neither request takes a pointer.
@@ -30,8 +30,8 @@ pub fn widen(pipe: BorrowedFd<'_>) {
     }
 }
 
-pub fn is_worth_staging(slices: &[IoSlice<'_>]) -> bool {
-    let mut left = MIN_STAGED;
+pub fn is_worth_splicing(slices: &[IoSlice<'_>]) -> bool {
+    let mut left = MIN_SPLICED_BYTES;
     slices.iter().any(|slice| {
         left = left.saturating_sub(slice.len());
         left == 0
@@ -40,14 +40,14 @@ pub fn is_worth_staging(slices: &[IoSlice<'_>]) -> bool {
 
 /// A huge page, of which no byte is written again once the pipe has it.
 #[derive(Debug)]
-pub struct Stage {
+pub struct SpliceBuffer {
     mapping: MmapMut,
     /// Where in the mapping the page starts.
     start: usize,
     given: usize,
 }
 
-impl Stage {
+impl SpliceBuffer {
     /// With small pages, the faults would cost more than is gained.
     pub fn new(pipe: &File) -> Option<Self> {
         pipe.metadata().ok().filter(|about| about.file_type().is_fifo())?;
@@ -57,25 +57,25 @@ impl Stage {
         (flags & libc::O_ACCMODE != libc::O_RDONLY).then_some(())?;
         let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
         setting.ok().filter(|setting| !setting.contains("[never]"))?;
-        let mapping = MmapMut::map_anon(2 * HUGE_PAGE).ok()?;
+        let mapping = MmapMut::map_anon(2 * HUGE_PAGE_BYTES).ok()?;
         mapping.advise(Advice::HugePage).ok()?;
-        let start = mapping.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let start = mapping.as_ptr().addr().wrapping_neg() % HUGE_PAGE_BYTES;
         Some(Self { mapping, start, given: 0 })
     }
 
     /// Sends the start of `slices`. An error means that nothing was sent.
     pub fn send(&mut self, pipe: &File, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-        if self.given == HUGE_PAGE {
+        if self.given == HUGE_PAGE_BYTES {
             // SAFETY: nothing borrows the mapping. The pipe keeps the old page, and the next
             // write here gets a new one.
             unsafe {
                 let advice = UncheckedAdvice::DontNeed;
-                self.mapping.unchecked_advise_range(advice, self.start, HUGE_PAGE)?;
+                self.mapping.unchecked_advise_range(advice, self.start, HUGE_PAGE_BYTES)?;
             }
             self.given = 0;
         }
-        let page = &mut self.mapping[self.start..][..HUGE_PAGE];
-        let piece = &mut page[self.given..HUGE_PAGE.min(self.given + PIECE)];
+        let page = &mut self.mapping[self.start..][..HUGE_PAGE_BYTES];
+        let piece = &mut page[self.given..HUGE_PAGE_BYTES.min(self.given + SPLICE_BYTES)];
         let (copied, mut sent) = ((&mut *piece).write_vectored(slices)?, 0);
         while sent < copied {
             match splice(pipe, &piece[sent..copied]) {

@@ -24,7 +24,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 pub struct Pipe {
     file: File,
     #[cfg(target_os = "linux")]
-    stage: Option<linux::Stage>,
+    splice_buffer: Option<linux::SpliceBuffer>,
 }
 
 impl Pipe {
@@ -34,7 +34,7 @@ impl Pipe {
         widen_pipe(&file);
         Self {
             #[cfg(target_os = "linux")]
-            stage: linux::Stage::new(&file),
+            splice_buffer: linux::SpliceBuffer::new(&file),
             file,
         }
     }
@@ -53,10 +53,14 @@ impl Write for Pipe {
 
     fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         #[cfg(target_os = "linux")]
-        if let Some(stage) = self.stage.as_mut().filter(|_| linux::is_worth_staging(slices)) {
-            match stage.send(&self.file, slices) {
+        if let Some(splice_buffer) =
+            self.splice_buffer.as_mut().filter(|_| linux::is_worth_splicing(slices))
+        {
+            match splice_buffer.send(&self.file, slices) {
                 // A sandbox may forbid a call. If the pipe is at fault, `write` will say so too.
-                Err(error) if error.kind() != io::ErrorKind::Interrupted => self.stage = None,
+                Err(error) if error.kind() != io::ErrorKind::Interrupted => {
+                    self.splice_buffer = None
+                }
                 outcome => return outcome,
             }
         }

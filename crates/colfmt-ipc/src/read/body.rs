@@ -19,7 +19,7 @@ use crate::framing::{ALIGNMENT, BodyLayout};
 use crate::types::children;
 
 /// The longest array that no bytes vouch for, such as one of nulls. The format advises this bound.
-const MAX_LEN_WITHOUT_BYTES: usize = i32::MAX as usize;
+const MAX_VALUES_WITHOUT_BYTES: usize = i32::MAX as usize;
 
 pub fn check(
     schema: &Schema,
@@ -29,12 +29,15 @@ pub fn check(
     decompressor: &mut Decompressor,
 ) -> Result<(BodyLayout, Buffer)> {
     let rows = size(batch.length(), "its number of rows")?;
-    ensure!(!schema.fields().is_empty() || rows <= MAX_LEN_WITHOUT_BYTES, "it claims {rows} rows");
+    ensure!(
+        !schema.fields().is_empty() || rows <= MAX_VALUES_WITHOUT_BYTES,
+        "it claims {rows} rows"
+    );
     let body = match batch.compression() {
         Some(compression) => decompressor.body(batch, compression.codec(), &body)?,
         None => Body::plain(batch, body)?,
     };
-    let mut walk = Walk {
+    let mut checker = LayoutChecker {
         nodes: &mut batch.nodes().into_iter().flatten().copied(),
         variadic_counts: &mut batch.variadicBufferCounts().into_iter().flatten(),
         buffers: body.buffers.iter(),
@@ -44,14 +47,14 @@ pub fn check(
     };
     for field in schema.fields() {
         let with_column = |error: Error| error.with_column(field.name());
-        let len = walk.array(field.data_type()).map_err(with_column)?;
+        let len = checker.array(field.data_type()).map_err(with_column)?;
         if len != rows {
             return Err(with_column(Error::corrupt(format_args!("{len} values for {rows} rows"))));
         }
     }
-    let is_all = walk.nodes.next().is_none() && walk.buffers.next().is_none();
+    let is_all = checker.nodes.next().is_none() && checker.buffers.next().is_none();
     ensure!(is_all, "it has more arrays or buffers than the schema has use for");
-    Ok((walk.checked, body.bytes))
+    Ok((checker.checked, body.bytes))
 }
 
 /// An uncompressed body, and the start and length of each buffer in it.
@@ -148,7 +151,7 @@ impl Decompressor {
     }
 }
 
-struct Walk<'a> {
+struct LayoutChecker<'a> {
     nodes: &'a mut dyn Iterator<Item = fb::FieldNode>,
     variadic_counts: &'a mut dyn Iterator<Item = i64>,
     buffers: std::slice::Iter<'a, (usize, usize)>,
@@ -157,7 +160,7 @@ struct Walk<'a> {
     checked: BodyLayout,
 }
 
-impl Walk<'_> {
+impl LayoutChecker<'_> {
     /// Checks the next array and those inside it, and returns its length.
     fn array(&mut self, data_type: &DataType) -> Result<usize> {
         use DataType::*;
@@ -190,7 +193,7 @@ impl Walk<'_> {
         use DataType::*;
         let node = self.nodes.next().ok_or_else(|| Error::corrupt("an array is missing"))?;
         let len = size(node.length(), "an array's length")?;
-        let longest = self.bytes.len().saturating_mul(8).max(MAX_LEN_WITHOUT_BYTES);
+        let longest = self.bytes.len().saturating_mul(8).max(MAX_VALUES_WITHOUT_BYTES);
         ensure!(len <= longest, "an array claims {len} values");
         let mut nulls = size(node.null_count(), "a null count")?;
         ensure!(nulls <= len, "{nulls} of {len} values are said to be null");

@@ -20,7 +20,7 @@ macro_rules! verify {
         // Tables may be shared, so that a few bytes could spell a huge schema.
         options.max_tables = $bytes.len();
         options.max_apparent_size = $bytes.len().saturating_mul(64).max(16 << 20);
-        $root(&options, $bytes).map_err(|error| refusal(&error, $limits))
+        $root(&options, $bytes).map_err(|error| verifier_error(&error, $limits))
     }};
 }
 
@@ -32,7 +32,7 @@ pub fn footer<'a>(bytes: &'a [u8], limits: &Limits) -> Result<fb::Footer<'a>> {
     verify!(fb::root_as_footer_with_opts, bytes, limits)
 }
 
-fn refusal(error: &dyn Display, limits: &Limits) -> Error {
+fn verifier_error(error: &dyn Display, limits: &Limits) -> Error {
     let cause = error.to_string();
     match cause.lines().next().unwrap_or_default() {
         cause if cause.contains("depth limit") => too_deeply_nested(limits.nesting_depth).into(),

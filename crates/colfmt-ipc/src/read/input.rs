@@ -106,11 +106,11 @@ impl Input {
 /// Adds up to `count` bytes to `out`, and says how many there were. `count` may be a mere claim, so
 /// memory is taken as the bytes arrive.
 pub fn append(source: &mut dyn Read, count: usize, out: &mut Pooled<u8>) -> Result<usize> {
-    const TAKEN_ON_TRUST: usize = 32 << 20;
+    const MAX_PREALLOCATED_BYTES: usize = 32 << 20;
     let mut done = 0;
     while done < count {
         let room = match out.capacity() - out.len() {
-            0 => done.max(TAKEN_ON_TRUST),
+            0 => done.max(MAX_PREALLOCATED_BYTES),
             room => room,
         };
         match source.read(out.spare(room.min(count - done))?) {

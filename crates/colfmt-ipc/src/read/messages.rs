@@ -15,10 +15,10 @@ use crate::framing::{CONTINUATION, CUT_OFF, FILE_MAGIC};
 pub struct Messages {
     input: Input,
     limits: Limits,
-    order: Order,
+    order: MessageOrder,
 }
 
-enum Order {
+enum MessageOrder {
     /// Writers before Arrow 0.15 put no continuation marker before a message.
     Stream { has_markers: bool },
     /// The dictionaries, then the batches.
@@ -30,7 +30,7 @@ impl Messages {
         let start = input.read(4)?;
         ensure!(!start.is_empty(), "it is empty, where Arrow IPC was expected");
         let has_markers = *start == CONTINUATION;
-        let mut messages = Self { input, limits, order: Order::Stream { has_markers } };
+        let mut messages = Self { input, limits, order: MessageOrder::Stream { has_markers } };
         if *start == FILE_MAGIC[..4] {
             let schema = messages.read_footer(&start)?;
             return Ok((messages, schema));
@@ -45,7 +45,7 @@ impl Messages {
     }
 
     pub fn is_file(&self) -> bool {
-        matches!(self.order, Order::File(_))
+        matches!(self.order, MessageOrder::File(_))
     }
 
     /// Gives the next message and its body to `decode`, or returns `None` at the end.
@@ -54,8 +54,8 @@ impl Messages {
         decode: impl FnOnce(fb::Message, Buffer) -> Result<T>,
     ) -> Result<Option<T>> {
         let (position, outcome) = match &mut self.order {
-            Order::Stream { .. } => (self.input.position(), self.next_in_stream(decode)),
-            Order::File(blocks) => {
+            MessageOrder::Stream { .. } => (self.input.position(), self.next_in_stream(decode)),
+            MessageOrder::File(blocks) => {
                 let Some((block, kind)) = blocks.next() else { return Ok(None) };
                 (block.offset() as u64, self.read_block(block, kind, decode).map(Some))
             }
@@ -68,7 +68,7 @@ impl Messages {
         decode: impl FnOnce(fb::Message, Buffer) -> Result<T>,
     ) -> Result<Option<T>> {
         let start = self.input.read(4)?;
-        if let Order::Stream { has_markers: true } = self.order {
+        if let MessageOrder::Stream { has_markers: true } = self.order {
             ensure!(start.len() < 4 || *start == CONTINUATION, "its marker is damaged");
         }
         let decoded = self.read_message(start, decode)?;
@@ -162,7 +162,7 @@ impl Messages {
         .chain(batches.iter().map(|block| (*block, fb::MessageHeader::RecordBatch)))
         .collect();
         check_blocks(blocks.iter().map(|(block, _)| block), footer_start)?;
-        self.order = Order::File(blocks.into_iter());
+        self.order = MessageOrder::File(blocks.into_iter());
         header::schema(footer.schema(), &self.limits).map_err(in_footer)
     }
 }

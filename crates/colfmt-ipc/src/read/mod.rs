@@ -55,7 +55,7 @@ impl ReadOptions {
     pub fn open(self, path: impl AsRef<Path>) -> Result<Reader> {
         let options = self.or_name(path.as_ref());
         let input = File::open(path).and_then(Input::file);
-        let input = input.map_err(|error| options.place(error.into()))?;
+        let input = input.map_err(|error| options.locate_error(error.into()))?;
         options.start(input)
     }
 
@@ -76,12 +76,12 @@ impl ReadOptions {
 
     fn start(self, input: Input) -> Result<Reader> {
         let (messages, schema) =
-            Messages::open(input, self.limits).map_err(|error| self.place(error))?;
+            Messages::open(input, self.limits).map_err(|error| self.locate_error(error))?;
         let decoder = Decoder::new(schema, self.limits, messages.is_file());
         Ok(Reader { messages: Some(messages), decoder, options: self })
     }
 
-    fn place(&self, error: Error) -> Error {
+    fn locate_error(&self, error: Error) -> Error {
         match &self.name {
             Some(name) => error.with_file(name),
             None => error,
@@ -138,7 +138,7 @@ impl Reader {
 
     /// The next batch, or `None` at the end. The iterator does the same with Arrow's error type.
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let batch = self.advance().map_err(|error| self.options.place(error));
+        let batch = self.advance().map_err(|error| self.options.locate_error(error));
         if !matches!(batch, Ok(Some(_))) {
             self.messages = None;
         }

@@ -13,7 +13,7 @@ use arrow_schema::{Schema, SchemaRef};
 use colfmt_common::category_order::CategoryOrder;
 use colfmt_common::{Error, ErrorKind, Result};
 
-use self::body::{Body, Dictionaries, Flattener, Update};
+use self::body::{Body, BodyBuilder, Dictionaries, DictionaryMessage};
 use self::compress::Compressor;
 use self::sink::Sink;
 use crate::framing::{Batch, CONTINUATION, FILE_MAGIC, Header, encode_footer};
@@ -186,20 +186,20 @@ impl<W: Write> Writer<W> {
     fn write_batch(&mut self, batch: &RecordBatch) -> Result<()> {
         check_batch(&self.schema, batch)?;
         self.order.check(batch)?;
-        let mut flattener = Flattener::new(&mut self.dictionaries, 0);
+        let mut builder = BodyBuilder::new(&mut self.dictionaries, 0);
         for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
-            flattener.array(column, None).map_err(|error| error.with_column(field.name()))?;
+            builder.array(column, None).map_err(|error| error.with_column(field.name()))?;
         }
-        let body = flattener.finish();
+        let body = builder.finish();
         let updates = self.dictionaries.take_updates();
         self.write_dictionaries(updates)?;
         self.write_message(body, batch.num_rows(), None)
     }
 
-    fn write_dictionaries(&mut self, updates: Vec<Update>) -> Result<()> {
-        updates
-            .into_iter()
-            .try_for_each(|Update { id, rows, body }| self.write_message(body, rows, Some(id)))
+    fn write_dictionaries(&mut self, updates: Vec<DictionaryMessage>) -> Result<()> {
+        updates.into_iter().try_for_each(|DictionaryMessage { id, rows, body }| {
+            self.write_message(body, rows, Some(id))
+        })
     }
 
     fn write_message(

@@ -94,9 +94,9 @@ impl<W: Write> Drop for Sink<W> {
 
 /// A cut-off message without its continuation marker.
 pub fn cut_off_message(reason: &dyn Display) -> Vec<u8> {
-    const MAX_REASON_LEN: usize = 4000;
+    const MAX_REASON_BYTES: usize = 4000;
     const CLAIMED_LENGTH: i32 = 4096;
     let reason = reason.to_string();
-    let reason = &reason[..reason.floor_char_boundary(MAX_REASON_LEN)];
+    let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
     [&CLAIMED_LENGTH.to_le_bytes(), CUT_OFF, reason.as_bytes()].concat()
 }

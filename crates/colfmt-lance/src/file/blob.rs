@@ -5,12 +5,12 @@ use colfmt_common::{Error, Result};
 
 use super::Field;
 
-/// In the first design, a null's position is its definition level shifted by this.
+/// In blob v1, a null's position is its definition level shifted by this.
 pub const DEFINITION_SHIFT: u32 = 16;
 
-/// Where a blob of the second design lies.
+/// Where a blob of blob v2 lies.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum BlobKind {
     /// In the data file.
     Inline = 0,
     /// In a side file, with others.
@@ -21,7 +21,7 @@ pub enum Kind {
     External = 3,
 }
 
-impl Kind {
+impl BlobKind {
     pub fn parse(number: u8) -> Result<Self> {
         let known = [Self::Inline, Self::Shared, Self::Dedicated, Self::External];
         let unknown =
@@ -30,13 +30,13 @@ impl Kind {
     }
 }
 
-/// Whether the blob `field` is of the second design, which came with version 2.2.
-pub fn is_second_design(field: &Field) -> bool {
+/// Whether the blob `field` is of blob v2, which came with version 2.2.
+pub fn is_v2(field: &Field) -> bool {
     field.logical_type == "struct"
 }
 
 /// What the pages of a blob column hold, as a packed struct.
-pub fn descriptor_type(is_second_design: bool) -> DataType {
+pub fn descriptor_type(is_v2: bool) -> DataType {
     let all = [
         ("kind", DataType::UInt8),
         ("position", DataType::UInt64),
@@ -44,7 +44,7 @@ pub fn descriptor_type(is_second_design: bool) -> DataType {
         ("blob_id", DataType::UInt32),
         ("blob_uri", DataType::Utf8),
     ];
-    let used = if is_second_design { &all[..] } else { &all[1..3] };
+    let used = if is_v2 { &all[..] } else { &all[1..3] };
     let field =
         |(name, data_type): &(&str, DataType)| ArrowField::new(*name, data_type.clone(), false);
     DataType::Struct(used.iter().map(field).collect())

@@ -53,7 +53,7 @@ pub struct Codes {
     /// An entry with at least this repetition starts a slot of the layer…
     pub repetition: u8,
     /// …provided that its definition is at most this.
-    pub reach: u8,
+    pub max_visible: u8,
     /// The highest definition at which the slot is neither null nor empty.
     pub filled: u8,
 }
@@ -99,13 +99,13 @@ impl Layers {
             return Err(Error::unsupported("the column is nested too deeply"));
         }
         let (max_repetition, max_definition) = (lists as u8, highest as u8);
-        let (mut repetition, mut reach, mut filled) =
+        let (mut repetition, mut max_visible, mut filled) =
             (max_repetition, max_definition, max_definition);
         let assign = |&layer: &Layer| {
             filled -= states(&layer) as u8;
-            let codes = Codes { layer, repetition, reach, filled };
+            let codes = Codes { layer, repetition, max_visible, filled };
             if layer.is_list {
-                (repetition, reach) = (repetition - 1, filled);
+                (repetition, max_visible) = (repetition - 1, filled);
             }
             codes
         };
@@ -118,8 +118,8 @@ impl Layers {
     }
 
     /// The highest definition at which an entry has a value slot.
-    pub fn leaf_reach(&self) -> u8 {
-        self.codes.last().map_or(0, |leaf| leaf.reach)
+    pub fn max_visible_definition(&self) -> u8 {
+        self.codes.last().map_or(0, |leaf| leaf.max_visible)
     }
 }
 
@@ -143,7 +143,7 @@ mod tests {
         let layers = Layers::parse(&[3, 6]).unwrap();
         let [list, item] = layers.codes[..] else { panic!("two layers") };
         assert_eq!((item.null(), list.null(), list.empty()), (1, 2, 3));
-        assert_eq!((item.repetition, list.repetition, layers.leaf_reach()), (0, 1, 1));
+        assert_eq!((item.repetition, list.repetition, layers.max_visible_definition()), (0, 1, 1));
         assert_eq!(layers.numbers(), [3, 6]);
     }
 }

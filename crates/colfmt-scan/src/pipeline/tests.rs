@@ -25,7 +25,7 @@ struct Numbers {
     /// From this row on, a reader that starts there is off by one; one that passes it notices.
     misindexed_row: Option<usize>,
     /// Column 0 overflows when it is asked for more.
-    most_rows: usize,
+    max_rows: usize,
     /// What a value claims to take.
     value_bytes: u64,
     /// What a value of the first column is measured to take, and then half as much and so on.
@@ -39,7 +39,7 @@ impl Numbers {
         let field = |index| Field::new(format!("c{index}"), DataType::UInt64, false);
         let schema = Arc::new(Schema::new((0..columns).map(field).collect::<Vec<_>>()));
         let (remote, damaged_row, planned, decoded) = Default::default();
-        let (rows, most_rows) = (0..rows, usize::MAX);
+        let (rows, max_rows) = (0..rows, usize::MAX);
         Self {
             schema,
             rows,
@@ -47,7 +47,7 @@ impl Numbers {
             remote,
             damaged_row,
             misindexed_row: None,
-            most_rows,
+            max_rows,
             value_bytes: 8,
             measured_bytes: 0,
             planned,
@@ -145,7 +145,7 @@ impl ColumnReader for (Numbers, usize, std::vec::IntoIter<usize>) {
     fn read(&mut self, rows: usize) -> Result<ArrayRef> {
         let (numbers, column, rest) = self;
         let rows: Vec<usize> = rest.take(rows).collect();
-        if *column == 0 && rows.len() > numbers.most_rows {
+        if *column == 0 && rows.len() > numbers.max_rows {
             return Err(overflow("too many"));
         }
         let bad_row = numbers.damaged_row.or(numbers.misindexed_row);
@@ -191,7 +191,7 @@ fn rows_come_in_order_whatever_the_threads_limits_and_overflows() {
     let mut rng = StdRng::seed_from_u64(4);
     for _ in 0..150 {
         let mut numbers = Numbers::new(3000, rng.random_range(1..2500), rng.random_range(1..12));
-        (numbers.remote, numbers.most_rows) = (rng.random(), rng.random_range(20..400));
+        (numbers.remote, numbers.max_rows) = (rng.random(), rng.random_range(20..400));
         numbers.value_bytes = *[8, 100_000].choose(&mut rng).unwrap();
         numbers.measured_bytes = *[0, 100, 3 << 20].choose(&mut rng).unwrap();
         let share = *[0.0, 0.01, 0.6, 1.0].choose(&mut rng).unwrap();

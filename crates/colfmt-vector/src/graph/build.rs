@@ -8,7 +8,7 @@ use colfmt_common::random::Random;
 use colfmt_common::threads::for_each_parallel;
 
 use super::Graph;
-use super::walk::{Node, Reach, Visit, Walker};
+use super::walk::{BeamSearch, ScoredNode, SearchBounds, Visit};
 use crate::kernels::{prefetch, squared_l2_of_codes};
 
 /// The most links that a new node makes on a level. On the lowest it may gain as many again.
@@ -20,9 +20,9 @@ pub const MAX_LEVELS: usize = 7;
 
 /// A wave's nodes cannot link to each other, so it adds only one for so many that are there.
 const WAVE_RATIO: usize = 32;
-const MAX_WAVE: usize = 4096;
+const MAX_WAVE_NODES: usize = 4096;
 /// A thread takes this many nodes at a time.
-const SHARE_NODES: usize = 32;
+const NODES_PER_TASK: usize = 32;
 
 /// The links of some nodes.
 type Lists = Vec<Vec<u32>>;
@@ -57,13 +57,16 @@ impl<'a> GraphBuilder<'a> {
 
     /// Adds the next wave, and says how many nodes that has. None means that all are there.
     pub fn add_wave(&mut self, threads: usize) -> usize {
-        let size = (self.added / WAVE_RATIO).clamp(1, MAX_WAVE);
+        let size = (self.added / WAVE_RATIO).clamp(1, MAX_WAVE_NODES);
         let wave = self.order[self.added..self.order.len().min(self.added + size)].to_vec();
         let mut chosen = vec![Lists::new(); wave.len()];
-        let shares = wave.chunks(SHARE_NODES).zip(chosen.chunks_mut(SHARE_NODES));
-        for_each_parallel(shares, threads, |(nodes, chosen)| {
-            let mut walker = Walker::new(self.codes, self.width);
-            nodes.iter().zip(chosen).for_each(|(&node, to)| *to = self.choose(node, &mut walker));
+        let tasks = wave.chunks(NODES_PER_TASK).zip(chosen.chunks_mut(NODES_PER_TASK));
+        for_each_parallel(tasks, threads, |(nodes, chosen)| {
+            let mut beam_search = BeamSearch::new(self.codes, self.width);
+            nodes
+                .iter()
+                .zip(chosen)
+                .for_each(|(&node, to)| *to = self.choose(node, &mut beam_search));
         });
         for level in 0..self.levels.len() {
             let mut touched = Vec::new();
@@ -83,51 +86,53 @@ impl<'a> GraphBuilder<'a> {
         &self.codes[node as usize * self.width..][..self.width]
     }
 
-    fn measure(&self, from: u32, to: u32) -> Node {
-        Node::new(squared_l2_of_codes(self.code(from), self.code(to)), to)
+    fn measure(&self, from: u32, to: u32) -> ScoredNode {
+        ScoredNode::new(squared_l2_of_codes(self.code(from), self.code(to)), to)
     }
 
-    fn place(&self, level: usize, node: u32) -> usize {
+    fn list_index(&self, level: usize, node: u32) -> usize {
         (if level == 0 { node } else { self.ranks[node as usize] }) as usize
     }
 
     fn links(&self, level: usize, node: u32) -> &[u32] {
-        &self.levels[level][self.place(level, node)]
+        &self.levels[level][self.list_index(level, node)]
     }
 
     fn links_mut(&mut self, level: usize, node: u32) -> &mut Vec<u32> {
-        let place = self.place(level, node);
-        &mut self.levels[level][place]
+        let list_index = self.list_index(level, node);
+        &mut self.levels[level][list_index]
     }
 
     /// The links of a new node, for each level that it is on.
-    fn choose(&self, node: u32, walker: &mut Walker) -> Lists {
+    fn choose(&self, node: u32, beam_search: &mut BeamSearch) -> Lists {
         let (code, mut chosen) = (self.code(node), Lists::new());
         let distance = |other: &[u8]| squared_l2_of_codes(code, other);
         let mut start = self.measure(node, self.order[0]);
         for (level, lists) in self.levels.iter().enumerate().rev() {
             let links = |node| self.links(level, node);
-            if self.place(level, node) >= lists.len() {
-                start = walker.descend(start, links, distance);
+            if self.list_index(level, node) >= lists.len() {
+                start = beam_search.descend(start, links, distance);
                 continue;
             }
-            let reach = Reach { ef: BUILD_EF, patience: 0.0 };
-            let near = walker.walk(start, links, distance, reach, |_| Visit::Counts).sorted();
+            let search_bounds = SearchBounds { ef: BUILD_EF, patience: 0.0 };
+            let near = beam_search
+                .walk(start, links, distance, search_bounds, |_| Visit::Accepted)
+                .sorted();
             start = near[0];
-            chosen.insert(0, self.diverse(&near, LINKS));
+            chosen.insert(0, self.select_neighbors(&near, LINKS));
         }
         chosen
     }
 
     /// The nearest of the sorted `candidates`, but none that is better reached through another.
-    fn diverse(&self, candidates: &[Node], most: usize) -> Vec<u32> {
+    fn select_neighbors(&self, candidates: &[ScoredNode], max_links: usize) -> Vec<u32> {
         let mut chosen = Vec::with_capacity(2 * LINKS + 2);
         for candidate in candidates {
-            let shadows = |&other: &u32| {
+            let occludes = |&other: &u32| {
                 let between = self.measure(candidate.id(), other).distance();
                 between < candidate.distance() || between == 0.0
             };
-            if chosen.len() < most && !chosen.iter().any(shadows) {
+            if chosen.len() < max_links && !chosen.iter().any(occludes) {
                 chosen.push(candidate.id());
             }
         }
@@ -136,20 +141,20 @@ impl<'a> GraphBuilder<'a> {
 
     /// Shortens the lists of those `nodes` that have too many links.
     fn prune(&mut self, level: usize, mut nodes: Vec<u32>, threads: usize) {
-        let most = if level == 0 { 2 * LINKS } else { LINKS };
-        nodes.retain(|&node| self.links(level, node).len() > most);
+        let max_links = if level == 0 { 2 * LINKS } else { LINKS };
+        nodes.retain(|&node| self.links(level, node).len() > max_links);
         nodes.sort_unstable();
         nodes.dedup();
         let mut kept = vec![Vec::new(); nodes.len()];
-        let shares = nodes.chunks(SHARE_NODES).zip(kept.chunks_mut(SHARE_NODES));
-        for_each_parallel(shares, threads, |(nodes, kept)| {
+        let tasks = nodes.chunks(NODES_PER_TASK).zip(kept.chunks_mut(NODES_PER_TASK));
+        for_each_parallel(tasks, threads, |(nodes, kept)| {
             for (&node, kept) in nodes.iter().zip(kept) {
                 let links = self.links(level, node);
                 links.iter().for_each(|&to| prefetch(self.code(to)));
                 let mut near: Vec<_> = links.iter().map(|&to| self.measure(node, to)).collect();
                 near.sort_unstable();
                 // Leaving some room spares the next few links this work.
-                *kept = self.diverse(&near, most * 7 / 8);
+                *kept = self.select_neighbors(&near, max_links * 7 / 8);
             }
         });
         nodes.into_iter().zip(kept).for_each(|(node, kept)| *self.links_mut(level, node) = kept);

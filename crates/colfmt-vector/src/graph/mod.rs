@@ -4,10 +4,10 @@ mod build;
 mod walk;
 
 pub use build::{BUILD_EF, GraphBuilder, LINKS, MAX_LEVELS};
-use walk::Node;
-pub use walk::{Reach, Visit, Walker};
+use walk::ScoredNode;
+pub use walk::{BeamSearch, SearchBounds, Visit};
 
-use crate::Damage;
+use crate::InvalidIndex;
 
 /// The lists of links of all levels, the lowest first. Nodes are positions among the codes.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +26,7 @@ pub struct Graph {
 
 impl Graph {
     /// Checks all that a search of so many `nodes` relies on.
-    pub(crate) fn check(&self, nodes: usize) -> Result<(), Damage> {
+    pub(crate) fn check(&self, nodes: usize) -> Result<(), InvalidIndex> {
         let Self { entry, level_offsets, owners, offsets, links } = self;
         let levels_fit = level_offsets.starts_with(&[0, nodes])
             && level_offsets.len() <= 256
@@ -62,16 +62,16 @@ impl Graph {
     /// Walks towards the least `distance`, and calls `visit` with each node that it measures.
     pub(crate) fn search(
         &self,
-        walker: &mut Walker,
+        beam_search: &mut BeamSearch,
         distance: impl Fn(&[u8]) -> f32,
-        reach: Reach,
+        search_bounds: SearchBounds,
         mut visit: impl FnMut(u32, f32) -> Visit,
     ) {
-        let mut start = Node::new(distance(walker.code(self.entry)), self.entry);
+        let mut start = ScoredNode::new(distance(beam_search.code(self.entry)), self.entry);
         for level in (1..self.level_offsets.len() - 1).rev() {
-            start = walker.descend(start, |node| self.links_of(level, node), &distance);
+            start = beam_search.descend(start, |node| self.links_of(level, node), &distance);
         }
-        let visit = |node: Node| visit(node.id(), node.distance());
-        walker.walk(start, |node| self.links_of(0, node), &distance, reach, visit);
+        let visit = |node: ScoredNode| visit(node.id(), node.distance());
+        beam_search.walk(start, |node| self.links_of(0, node), &distance, search_bounds, visit);
     }
 }

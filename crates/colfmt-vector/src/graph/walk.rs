@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::kernels::prefetch;
-use crate::nearest::Nearest;
+use crate::nearest::TopK;
 
 /// A distance above a node's number, in one word that sorts as the distance does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Node(i64);
+pub struct ScoredNode(i64);
 
-impl Node {
+impl ScoredNode {
     #[inline]
     pub fn new(distance: f32, id: u32) -> Self {
         Self(i64::from(flip(distance.to_bits() as i32)) << 32 | i64::from(id))
@@ -35,10 +35,10 @@ fn flip(bits: i32) -> i32 {
 
 /// When a walk ends.
 #[derive(Clone, Copy)]
-pub struct Reach {
+pub struct SearchBounds {
     /// It follows the links of at least the nearest so many nodes that count…
     pub ef: usize,
-    /// …and takes at least so many times the steps that led to the last [`Visit::Leads`].
+    /// …and takes at least so many times the steps that led to the last [`Visit::InTopK`].
     pub patience: f32,
 }
 
@@ -46,29 +46,29 @@ pub struct Reach {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Visit {
     /// It is only a way to others.
-    Passed,
-    Counts,
+    Rejected,
+    Accepted,
     /// It is among the very best so far.
-    Leads,
+    InTopK,
 }
 
 /// Some codes, and the memory for walks among them.
-pub struct Walker<'a> {
+pub struct BeamSearch<'a> {
     codes: &'a [u8],
     width: usize,
     /// The nodes that this walk has come to, in order and as a bitmap.
-    trail: Vec<u32>,
-    seen: Vec<u64>,
-    frontier: BinaryHeap<Reverse<Node>>,
+    visited: Vec<u32>,
+    visited_bits: Vec<u64>,
+    frontier: BinaryHeap<Reverse<ScoredNode>>,
     /// A node that no walk is to pass through.
     pub avoided: Option<u32>,
 }
 
-impl<'a> Walker<'a> {
+impl<'a> BeamSearch<'a> {
     pub fn new(codes: &'a [u8], width: usize) -> Self {
-        let seen = vec![0; (codes.len() / width).div_ceil(64)];
-        let (trail, frontier) = (Vec::with_capacity(2048), BinaryHeap::with_capacity(2048));
-        Self { codes, width, trail, seen, frontier, avoided: None }
+        let visited_bits = vec![0; (codes.len() / width).div_ceil(64)];
+        let (visited, frontier) = (Vec::with_capacity(2048), BinaryHeap::with_capacity(2048));
+        Self { codes, width, visited, visited_bits, frontier, avoided: None }
     }
 
     #[inline]
@@ -77,54 +77,55 @@ impl<'a> Walker<'a> {
     }
 
     /// Whether the last walk has come to the node.
-    pub fn has_seen(&self, node: usize) -> bool {
-        self.seen[node / 64] >> (node % 64) & 1 == 1
+    pub fn has_visited(&self, node: usize) -> bool {
+        self.visited_bits[node / 64] >> (node % 64) & 1 == 1
     }
 
     /// Follows the best link for as long as that leads nearer.
     pub(super) fn descend<'g>(
         &mut self,
-        start: Node,
+        start: ScoredNode,
         links: impl Fn(u32) -> &'g [u32],
         distance: impl Fn(&[u8]) -> f32,
-    ) -> Node {
-        let greedy = Reach { ef: 1, patience: 0.0 };
-        self.walk(start, links, distance, greedy, |_| Visit::Counts).last().unwrap_or(start)
+    ) -> ScoredNode {
+        let greedy = SearchBounds { ef: 1, patience: 0.0 };
+        self.walk(start, links, distance, greedy, |_| Visit::Accepted).last().unwrap_or(start)
     }
 
     /// The nearest nodes that count. No node is visited twice, so it ends in any graph.
     pub(super) fn walk<'g>(
         &mut self,
-        start: Node,
+        start: ScoredNode,
         links: impl Fn(u32) -> &'g [u32],
         distance: impl Fn(&[u8]) -> f32,
-        reach: Reach,
-        mut visit: impl FnMut(Node) -> Visit,
-    ) -> Nearest<Node> {
-        self.trail.drain(..).for_each(|node| self.seen[node as usize / 64] = 0);
+        search_bounds: SearchBounds,
+        mut visit: impl FnMut(ScoredNode) -> Visit,
+    ) -> TopK<ScoredNode> {
+        self.visited.drain(..).for_each(|node| self.visited_bits[node as usize / 64] = 0);
         self.frontier.clear();
-        self.see(self.avoided.filter(|&node| node != start.id()).as_slice());
-        let mut first_new = self.see(&[start.id()]);
-        let (mut nearest, mut steps, mut least_steps) = (Nearest::new(reach.ef), 0, 0);
-        let is_beyond = |nearest: &Nearest<Node>, node| nearest.last().is_some_and(|at| node > at);
+        self.mark_visited(self.avoided.filter(|&node| node != start.id()).as_slice());
+        let mut first_new = self.mark_visited(&[start.id()]);
+        let (mut nearest, mut steps, mut min_steps) = (TopK::new(search_bounds.ef), 0, 0);
+        let is_beyond =
+            |nearest: &TopK<ScoredNode>, node| nearest.last().is_some_and(|at| node > at);
         loop {
-            for &id in &self.trail[first_new..] {
-                let node = Node::new(distance(self.code(id)), id);
-                let verdict = visit(node);
-                if verdict == Visit::Leads {
-                    least_steps = (steps as f32 * reach.patience) as usize;
+            for &id in &self.visited[first_new..] {
+                let node = ScoredNode::new(distance(self.code(id)), id);
+                let outcome = visit(node);
+                if outcome == Visit::InTopK {
+                    min_steps = (steps as f32 * search_bounds.patience) as usize;
                 }
                 let is_near = !is_beyond(&nearest, node);
-                if is_near && verdict != Visit::Passed {
+                if is_near && outcome != Visit::Rejected {
                     nearest.offer(node);
                 }
-                if is_near || reach.patience > 0.0 {
+                if is_near || search_bounds.patience > 0.0 {
                     self.frontier.push(Reverse(node));
                 }
             }
             match self.frontier.pop() {
-                Some(Reverse(next)) if steps < least_steps || !is_beyond(&nearest, next) => {
-                    first_new = self.see(links(next.id()));
+                Some(Reverse(next)) if steps < min_steps || !is_beyond(&nearest, next) => {
+                    first_new = self.mark_visited(links(next.id()));
                 }
                 _ => return nearest,
             }
@@ -135,18 +136,18 @@ impl<'a> Walker<'a> {
     /// Adds the new ones among `nodes` to the trail, starts to fetch their codes, and says where
     /// they begin.
     #[inline]
-    fn see(&mut self, nodes: &[u32]) -> usize {
-        let (first, mut end) = (self.trail.len(), self.trail.len());
-        self.trail.resize(first + nodes.len(), 0);
+    fn mark_visited(&mut self, nodes: &[u32]) -> usize {
+        let (first, mut end) = (self.visited.len(), self.visited.len());
+        self.visited.resize(first + nodes.len(), 0);
         // Without a branch, which would be mispredicted for every other node.
         for &node in nodes {
-            let (word, bit) = (&mut self.seen[node as usize / 64], 1 << (node % 64));
-            self.trail[end] = node;
+            let (word, bit) = (&mut self.visited_bits[node as usize / 64], 1 << (node % 64));
+            self.visited[end] = node;
             end += usize::from(*word & bit == 0);
             *word |= bit;
         }
-        self.trail.truncate(end);
-        self.trail[first..].iter().for_each(|&node| prefetch(self.code(node)));
+        self.visited.truncate(end);
+        self.visited[first..].iter().for_each(|&node| prefetch(self.code(node)));
         first
     }
 }

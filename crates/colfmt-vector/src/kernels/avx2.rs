@@ -59,7 +59,7 @@ fn total(values: __m256) -> f32 {
 
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn least(values: __m256) -> __m256 {
+fn minimum(values: __m256) -> __m256 {
     reduce(values, |a, b| _mm256_min_ps(a, b))
 }
 
@@ -140,7 +140,7 @@ const TILE_ROWS: usize = 6;
 const TILES: usize = 16;
 
 #[target_feature(enable = "avx2,fma")]
-pub fn least_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]) {
+pub fn argmin_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]) {
     let band = TILES * TILE_ROWS;
     for (rows, out) in rows.chunks(band * stride).zip(out.chunks_mut(band)) {
         // For each row and place in a register: the least score, and the lane that had it.
@@ -161,7 +161,7 @@ pub fn least_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, 
             lanes = _mm256_add_epi32(lanes, _mm256_set1_epi32(LANES as i32));
         }
         for (out, &(scores, lanes)) in out.iter_mut().zip(best.as_flattened()) {
-            let places = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_EQ_OQ>(scores, least(scores)));
+            let places = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_EQ_OQ>(scores, minimum(scores)));
             *out = words(_mm256_castps_si256(lanes))[places.trailing_zeros() as usize % 8];
         }
     }
@@ -224,13 +224,14 @@ pub fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut 
 pub fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
     let lowered = |line| {
         let [low, high] = halves(line);
-        let least = least(_mm256_min_ps(low, high));
-        (least, _mm256_sub_ps(low, least), _mm256_sub_ps(high, least))
+        let minimum = minimum(_mm256_min_ps(low, high));
+        (minimum, _mm256_sub_ps(low, minimum), _mm256_sub_ps(high, minimum))
     };
     let (mut base, mut span) = (_mm256_setzero_ps(), _mm256_setzero_ps());
     for line in table {
-        let (least, low, high) = lowered(line);
-        (base, span) = (_mm256_add_ps(base, least), _mm256_max_ps(span, _mm256_max_ps(low, high)));
+        let (minimum, low, high) = lowered(line);
+        (base, span) =
+            (_mm256_add_ps(base, minimum), _mm256_max_ps(span, _mm256_max_ps(low, high)));
     }
     let span = _mm256_cvtss_f32(reduce(span, |a, b| _mm256_max_ps(a, b)));
     let step = (span / NARROW_MAX).max(f32::MIN_POSITIVE);

@@ -47,7 +47,7 @@ dispatch! {
     fn squared_l2_of_codes(a: &[u8], b: &[u8]) -> f32;
     /// For each row, the lane with the least `bias + row · weights`, counted across panels. A panel
     /// is a bias and then `width` weights. Row `n` starts at `rows[n * stride]`.
-    fn least_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]);
+    fn argmin_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]);
     /// For each row, `bias + row · weights` in every lane of one such panel.
     fn score_rows(panel: &[Lanes], rows: &[f32], out: &mut [Lanes]);
     /// For each panel of `width` components, its centroids' distances from a piece of `query`,

@@ -49,14 +49,15 @@ pub fn score_rows(panel: &[Lanes], rows: &[f32], out: &mut [Lanes]) {
     rows.chunks(panel.len() - 1).zip(out).for_each(|(row, out)| *out = score(panel, row));
 }
 
-pub fn least_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]) {
+pub fn argmin_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]) {
     for (row, out) in rows.chunks(stride).zip(out) {
-        let mut least = (f32::INFINITY, 0);
+        let mut minimum = (f32::INFINITY, 0);
         for (panel, first) in panels.chunks_exact(width + 1).zip((0..).step_by(LANES)) {
             let lanes = score(panel, row).into_iter().zip(first..);
-            least = lanes.fold(least, |least, lane| if lane.0 < least.0 { lane } else { least });
+            minimum = lanes
+                .fold(minimum, |minimum, lane| if lane.0 < minimum.0 { lane } else { minimum });
         }
-        *out = least.1;
+        *out = minimum.1;
     }
 }
 
@@ -71,14 +72,14 @@ pub fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut 
 }
 
 pub fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
-    let least = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
-    let most = |line: &Lanes| line.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    let span = table.iter().map(|line| most(line) - least(line)).fold(0.0, f32::max);
+    let minimum = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
+    let maximum = |line: &Lanes| line.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    let span = table.iter().map(|line| maximum(line) - minimum(line)).fold(0.0, f32::max);
     let (mut base, step) = (0.0, (span / NARROW_MAX).max(f32::MIN_POSITIVE));
     for (line, out) in table.iter().zip(out) {
-        let least = least(line);
-        base += least;
-        *out = line.map(|entry| ((entry - least) / step + 0.5) as u8);
+        let minimum = minimum(line);
+        base += minimum;
+        *out = line.map(|entry| ((entry - minimum) / step + 0.5) as u8);
     }
     (base, step)
 }

@@ -75,7 +75,7 @@ fn the_least_lane_is_found_for_every_row() {
     for (panel_count, width, stride, count) in [(1, 1, 1, 1), (1, 2, 8, 97), (3, 19, 19, 200)] {
         let panels = lanes(random, panel_count * (width + 1));
         let rows = uniform(random, (count - 1) * stride + width);
-        for kernel in [least_lanes, plain::least_lanes] {
+        for kernel in [argmin_lanes, plain::argmin_lanes] {
             let mut found = vec![u32::MAX; count];
             kernel(&panels, width, &rows, stride, &mut found);
             for (row, found) in rows.chunks(stride).zip(found) {
@@ -84,8 +84,8 @@ fn the_least_lane_is_found_for_every_row() {
                     let terms = panel.iter().zip([1.0].iter().chain(row));
                     terms.map(|(line, value)| f64::from(line[lane % LANES] * value)).sum()
                 };
-                let least = (0..panel_count * LANES).map(score).fold(f64::INFINITY, f64::min);
-                assert_close(score(found as usize) as f32, least, 10.0);
+                let minimum = (0..panel_count * LANES).map(score).fold(f64::INFINITY, f64::min);
+                assert_close(score(found as usize) as f32, minimum, 10.0);
             }
         }
     }
@@ -129,15 +129,15 @@ fn a_table_has_the_distance_to_each_centroid() {
 #[test]
 fn a_narrowed_table_is_within_half_a_step() {
     let table = lanes(&mut Random::new(4), 9);
-    let least = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
+    let minimum = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
     for kernel in [narrow_table, plain::narrow_table] {
         let mut narrow = vec![[0; LANES]; table.len()];
         let (base, step) = kernel(&table, &mut narrow);
-        assert_close(base, table.iter().map(|line| f64::from(least(line))).sum(), 10.0);
+        assert_close(base, table.iter().map(|line| f64::from(minimum(line))).sum(), 10.0);
         assert_eq!(narrow.as_flattened().iter().max(), Some(&127));
         for (line, narrow) in table.iter().zip(narrow) {
             for (entry, narrow) in line.iter().zip(narrow) {
-                assert!((least(line) + step * f32::from(narrow) - entry).abs() < step * 0.501);
+                assert!((minimum(line) + step * f32::from(narrow) - entry).abs() < step * 0.501);
             }
         }
     }

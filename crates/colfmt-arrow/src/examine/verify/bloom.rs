@@ -5,25 +5,25 @@ use colfmt_common::{Error, Result, ensure};
 use colfmt_core::bloom::{BloomFilter, BloomHeader};
 use colfmt_core::metadata::ColumnChunk;
 
-use super::Subject;
+use super::FileVerifier;
 use crate::examine::order::ValueOrder;
 
-pub(super) struct Filter {
+pub(super) struct BloomVerifier {
     header: BloomHeader,
     bytes: Buffer,
     order: Option<ValueOrder>,
     /// The first value that it lacks.
-    lacking: Option<String>,
+    missing: Option<String>,
 }
 
-impl Filter {
+impl BloomVerifier {
     pub fn read(
-        subject: &Subject,
+        verifier: &FileVerifier,
         chunk: &ColumnChunk,
         order: Option<ValueOrder>,
     ) -> Result<Option<Self>> {
         let Some(start) = chunk.bloom_filter_offset else { return Ok(None) };
-        let (input, counter) = (&subject.file.input, &subject.context.traffic.metadata);
+        let (input, counter) = (&verifier.file.input, &verifier.context.traffic.metadata);
         let read = || {
             let end = start.saturating_add(BloomHeader::USUAL_BYTES as u64).min(input.size());
             let header = BloomHeader::parse(&input.read(start..end.max(start), counter)?)?;
@@ -34,17 +34,17 @@ impl Filter {
                 header,
                 bytes: input.read(start..start + size, counter)?,
                 order,
-                lacking: None,
+                missing: None,
             })
         };
         read().map(Some).map_err(|error: Error| error.context("in the Bloom filter"))
     }
 
     #[inline]
-    pub fn see(&mut self, value: &[u8]) {
-        if self.lacking.is_none() && !self.has(value) && !self.has_equal(value) {
+    pub fn observe(&mut self, value: &[u8]) {
+        if self.missing.is_none() && !self.has(value) && !self.has_equal(value) {
             let shown = self.order.map(|order| format!("the value {}", order.show(value)));
-            self.lacking = Some(shown.unwrap_or_else(|| "a value".to_owned()));
+            self.missing = Some(shown.unwrap_or_else(|| "a value".to_owned()));
         }
     }
 
@@ -63,7 +63,7 @@ impl Filter {
     }
 
     pub fn finish(self) -> Result<()> {
-        match self.lacking {
+        match self.missing {
             Some(value) => Err(Error::corrupt(format_args!("the Bloom filter lacks {value}"))),
             None => Ok(()),
         }

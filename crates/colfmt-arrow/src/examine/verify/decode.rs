@@ -12,7 +12,7 @@ use colfmt_core::metadata::{
 };
 use colfmt_core::page::{DataPage, decompress_page};
 
-use crate::read::Located;
+use crate::read::LocatedPage;
 
 /// Wide values are decoded fewer at a time, to stay within this.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -58,7 +58,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Keeps a dictionary page, and returns a data page. The checksum is not looked at.
-    pub fn open(&mut self, page: &Located, stored: Buffer) -> Result<Option<Page>> {
+    pub fn open(&mut self, page: &LocatedPage, stored: Buffer) -> Result<Option<Page>> {
         let header = PageHeader { checksum: None, ..page.header };
         if header.kind == PageKind::Other {
             return Ok(None);
@@ -104,8 +104,8 @@ impl<'a> Decoder<'a> {
 }
 
 /// The sizes of the blocks in which `count` values are decoded.
-fn blocks(count: usize, most: usize) -> impl Iterator<Item = usize> {
-    (0..count).step_by(most).map(move |start| most.min(count - start))
+fn blocks(count: usize, max_count: usize) -> impl Iterator<Item = usize> {
+    (0..count).step_by(max_count).map(move |start| max_count.min(count - start))
 }
 
 fn each_stored(
@@ -144,13 +144,13 @@ fn each_stored(
 
 impl Dictionary {
     fn new(physical: PhysicalType, mut body: Buffer, entries: usize) -> Result<Self> {
-        let least_bits = match physical {
+        let min_bits = match physical {
             PhysicalType::Boolean => 1,
             other => other.width().unwrap_or(4).saturating_mul(8),
         };
         let (bytes, mut spans) = (body.len(), Vec::new());
-        let most = (bytes * 8).checked_div(least_bits).unwrap_or(1);
-        ensure!(entries <= most, "a dictionary of {bytes} bytes cannot hold {entries} values");
+        let max_count = (bytes * 8).checked_div(min_bits).unwrap_or(1);
+        ensure!(entries <= max_count, "a dictionary of {bytes} bytes cannot hold {entries} values");
         let mut width = physical.width();
         if physical == PhysicalType::Boolean {
             let mut unpacked = Vec::new();

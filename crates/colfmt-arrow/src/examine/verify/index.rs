@@ -10,16 +10,16 @@ use colfmt_core::metadata::{
 };
 use colfmt_scan::check::ProblemKind;
 
-use super::claims::Found;
-use super::{Report, Subject};
-use crate::examine::leaves::LeafFacts;
-use crate::read::Located;
+use super::statistics::ObservedStats;
+use super::{FileVerifier, ProblemLog};
+use crate::examine::leaves::LeafInfo;
+use crate::read::LocatedPage;
 
 const OFFSET_INDEX: &str = "in the offset index";
 const COLUMN_INDEX: &str = "in the column index";
 
 pub(super) struct PageIndex<'a> {
-    leaf: &'a LeafFacts,
+    leaf: &'a LeafInfo,
     locations: Option<Vec<PageLocation>>,
     columns: Option<ColumnIndex>,
     /// The data pages so far.
@@ -27,27 +27,28 @@ pub(super) struct PageIndex<'a> {
 }
 
 fn load<T>(
-    subject: &Subject,
+    verifier: &FileVerifier,
     range: &Option<Range<u64>>,
     place: &str,
     parse: impl FnOnce(Bytes) -> colfmt_core::Result<T>,
 ) -> Result<Option<T>> {
     let Some(range) = range.clone() else { return Ok(None) };
-    let bytes = subject.file.input.read(range, &subject.context.traffic.metadata);
+    let bytes = verifier.file.input.read(range, &verifier.context.traffic.metadata);
     bytes.and_then(|bytes| Ok(Some(parse(bytes.into())?))).map_err(|error| error.context(place))
 }
 
 impl<'a> PageIndex<'a> {
     pub fn read(
-        subject: &Subject,
+        verifier: &FileVerifier,
         chunk: &ColumnChunk,
-        leaf: &'a LeafFacts,
-        report: &mut Report,
+        leaf: &'a LeafInfo,
+        report: &mut ProblemLog,
     ) -> Self {
-        let locations = load(subject, &chunk.offset_index, OFFSET_INDEX, |b| read_offset_index(&b));
-        let columns = load(subject, &chunk.column_index, COLUMN_INDEX, |b| ColumnIndex::parse(&b));
-        let locations = report.note(ProblemKind::OffsetIndex, locations).flatten();
-        let columns = report.note(ProblemKind::ColumnIndex, columns).flatten();
+        let locations =
+            load(verifier, &chunk.offset_index, OFFSET_INDEX, |b| read_offset_index(&b));
+        let columns = load(verifier, &chunk.column_index, COLUMN_INDEX, |b| ColumnIndex::parse(&b));
+        let locations = report.record(ProblemKind::OffsetIndex, locations).flatten();
+        let columns = report.record(ProblemKind::ColumnIndex, columns).flatten();
         Self { leaf, locations, columns, pages: 0 }
     }
 
@@ -62,10 +63,10 @@ impl<'a> PageIndex<'a> {
     /// Checks the entries of the next data page. `first_row` is `None` after a damaged page.
     pub fn check_page(
         &mut self,
-        page: &Located,
+        page: &LocatedPage,
         first_row: Option<u64>,
-        found: Option<(&Found, bool)>,
-        report: &mut Report,
+        observed: Option<(&ObservedStats, bool)>,
+        report: &mut ProblemLog,
     ) {
         let location = self.locations.as_ref().and_then(|all| all.get(self.pages));
         // Writers need not list a page that has no values.
@@ -73,23 +74,23 @@ impl<'a> PageIndex<'a> {
             return;
         }
         if let Some(location) = location {
-            let starts_row = found.is_none_or(|(_, starts_row)| starts_row);
+            let starts_row = observed.is_none_or(|(_, starts_row)| starts_row);
             let outcome = check_location(location, page, first_row, starts_row);
             let outcome = outcome.map_err(|error| error.context(OFFSET_INDEX));
-            report.note_in_page(ProblemKind::OffsetIndex, page.offset, outcome);
+            report.record_in_page(ProblemKind::OffsetIndex, page.offset, outcome);
         }
-        if let (Some(index), Some((found, _))) = (&self.columns, found)
+        if let (Some(index), Some((observed, _))) = (&self.columns, observed)
             && self.pages < index.null_pages.len()
         {
-            let outcome = check_entry(index, self.pages, found, self.leaf);
+            let outcome = check_entry(index, self.pages, observed, self.leaf);
             let outcome = outcome.map_err(|error| error.context(COLUMN_INDEX));
-            report.note_in_page(ProblemKind::ColumnIndex, page.offset, outcome);
+            report.record_in_page(ProblemKind::ColumnIndex, page.offset, outcome);
         }
         self.pages += 1;
     }
 
     /// Checks the indexes as wholes, once every page has been seen.
-    pub fn finish(self, report: &mut Report) {
+    pub fn finish(self, report: &mut ProblemLog) {
         let lengths = [
             (ProblemKind::OffsetIndex, "offset", self.locations.as_ref().map(Vec::len)),
             (ProblemKind::ColumnIndex, "column", self.columns.as_ref().map(|c| c.null_pages.len())),
@@ -98,18 +99,18 @@ impl<'a> PageIndex<'a> {
             if let Some(listed) = listed.filter(|&listed| listed != self.pages) {
                 let pages = self.pages;
                 let cause = format!("the {name} index lists {listed} pages, but there are {pages}");
-                report.note::<()>(fault, Err(Error::corrupt(cause)));
+                report.record::<()>(fault, Err(Error::corrupt(cause)));
             }
         }
         if let Some(index) = &self.columns {
-            report.note(ProblemKind::ColumnIndex, check_boundary_order(index, self.leaf));
+            report.record(ProblemKind::ColumnIndex, check_boundary_order(index, self.leaf));
         }
     }
 }
 
 fn check_location(
     listed: &PageLocation,
-    page: &Located,
+    page: &LocatedPage,
     first_row: Option<u64>,
     starts_row: bool,
 ) -> Result<()> {
@@ -122,30 +123,35 @@ fn check_location(
     Ok(())
 }
 
-fn check_entry(index: &ColumnIndex, page: usize, found: &Found, leaf: &LeafFacts) -> Result<()> {
+fn check_entry(
+    index: &ColumnIndex,
+    page: usize,
+    observed: &ObservedStats,
+    leaf: &LeafInfo,
+) -> Result<()> {
     let count = |counts: &Option<Vec<i64>>| u64::try_from(counts.as_ref()?[page]).ok();
     if index.null_pages[page] {
         // Some writers flag every page that has no bounds: one of NaNs, and with parquet-java one
         // for which it kept no statistics, which it shows by a negative count.
         let is_uncounted = index.null_counts.as_ref().is_some_and(|counts| counts[page] < 0);
-        let values = found.values - found.nans;
+        let values = observed.values - observed.nans;
         ensure!(
             values == 0 || is_uncounted,
             "the page is flagged as all null, but has {values} values"
         );
     } else if let Some(order) = leaf.order.filter(|_| leaf.trust.is_declared) {
-        found.check_bounds(
+        observed.check_bounds(
             [&index.min_values[page], &index.max_values[page]],
             [false; 2],
             order,
         )?;
     }
-    count(&index.null_counts).map_or(Ok(()), |nulls| found.check_nulls(nulls, leaf))?;
-    count(&index.nan_counts).map_or(Ok(()), |nans| found.check_nans(nans, leaf))
+    count(&index.null_counts).map_or(Ok(()), |nulls| observed.check_nulls(nulls, leaf))?;
+    count(&index.nan_counts).map_or(Ok(()), |nans| observed.check_nans(nans, leaf))
 }
 
 /// Readers search an index that calls itself ordered by bisection.
-fn check_boundary_order(index: &ColumnIndex, leaf: &LeafFacts) -> Result<()> {
+fn check_boundary_order(index: &ColumnIndex, leaf: &LeafInfo) -> Result<()> {
     let (forbidden, word) = match index.boundary_order {
         BoundaryOrder::Unordered => return Ok(()),
         BoundaryOrder::Ascending => (Ordering::Greater, "ascend"),

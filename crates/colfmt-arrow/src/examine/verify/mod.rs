@@ -6,10 +6,10 @@
 
 mod bloom;
 mod chunk;
-mod claims;
 mod decode;
 mod index;
 mod sorted;
+mod statistics;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,35 +20,35 @@ use colfmt_scan::check::{Check, CheckResult, Checks, Problem, ProblemKind, read_
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::Fragment;
 
-use super::leaves::{LeafFacts, leaves};
+use super::leaves::{LeafInfo, leaves};
 use crate::read::ParquetFile;
 
 /// Of one kind in one chunk, so many problems are told one by one, and the rest are counted.
-const MAX_OF_A_KIND: usize = 20;
+const MAX_PROBLEMS_PER_KIND: usize = 20;
 
 /// What the checks of a file share.
-struct Subject {
+struct FileVerifier {
     file: Arc<ParquetFile>,
-    leaves: Vec<LeafFacts>,
+    leaves: Vec<LeafInfo>,
     context: Arc<ScanContext>,
 }
 
 pub(crate) fn checks(file: Arc<ParquetFile>, context: Arc<ScanContext>) -> Checks {
     let (groups, columns) = (file.footer.row_groups.len(), file.columns.len());
-    let subject = Arc::new(Subject { leaves: leaves(&file), file, context });
-    let whole = subject.clone();
+    let verifier = Arc::new(FileVerifier { leaves: leaves(&file), file, context });
+    let whole = verifier.clone();
     let first: Check = Box::new(move || whole.check_file());
     let pieces = (0..groups).flat_map(move |group| (0..=columns).map(move |at| (group, at)));
     Box::new(std::iter::once(first).chain(pieces.map(move |(group, column)| {
-        let subject = subject.clone();
+        let verifier = verifier.clone();
         Box::new(move || match column < columns {
-            true => subject.check_column(group, column),
-            false => subject.check_order(group),
+            true => verifier.check_column(group, column),
+            false => verifier.check_order(group),
         }) as Check
     })))
 }
 
-impl Subject {
+impl FileVerifier {
     fn check_file(&self) -> CheckResult {
         let outcomes =
             [(ProblemKind::File, self.check_magic()), (ProblemKind::Count, self.check_rows())];
@@ -80,12 +80,13 @@ impl Subject {
     fn check_column(&self, group: usize, column: usize) -> CheckResult {
         let (mut checked, mut is_readable) = (CheckResult::default(), true);
         for leaf in &self.leaves[self.file.columns[column].leaves.clone()] {
-            let mut report = Report { checked: &mut checked, counts: BTreeMap::new() };
+            let mut report = ProblemLog { checked: &mut checked, counts: BTreeMap::new() };
             let before = report.checked.problems.len();
             is_readable &= chunk::check(self, group, leaf, &mut report);
             report.finish();
             for problem in &mut checked.problems[before..] {
-                problem.error = self.placed(problem.error.clone(), group).with_column(&leaf.path);
+                problem.error =
+                    self.locate_error(problem.error.clone(), group).with_column(&leaf.path);
             }
         }
         let rows = self.file.group_starts[group]..self.file.group_starts[group + 1];
@@ -94,54 +95,56 @@ impl Subject {
             && let Err(Problem { fault, error }) =
                 read_through(&self.file, column, rows, &self.context)
         {
-            checked.problems.push(Problem { fault, error: self.placed(error, group) });
+            checked.problems.push(Problem { fault, error: self.locate_error(error, group) });
         }
         checked
     }
 
     fn check_order(&self, group: usize) -> CheckResult {
-        let problem = |error| Problem::new(ProblemKind::SortOrder, self.placed(error, group));
+        let problem = |error| Problem::new(ProblemKind::SortOrder, self.locate_error(error, group));
         sorted::check(self, group).err().map(problem).into_iter().collect()
     }
 
-    fn placed(&self, error: Error, group: usize) -> Error {
+    fn locate_error(&self, error: Error, group: usize) -> Error {
         error.with_file(self.file.name()).with_row_group(group)
     }
 }
 
 /// The problems of one chunk.
-struct Report<'a> {
+struct ProblemLog<'a> {
     checked: &'a mut CheckResult,
     counts: BTreeMap<ProblemKind, usize>,
 }
 
-impl Report<'_> {
+impl ProblemLog<'_> {
     /// The value of `outcome`. Its error is taken down as a `fault`.
-    fn note<T>(&mut self, fault: ProblemKind, outcome: Result<T>) -> Option<T> {
+    fn record<T>(&mut self, fault: ProblemKind, outcome: Result<T>) -> Option<T> {
         outcome.map_err(|error| self.add(Problem::new(fault, error))).ok()
     }
 
     /// The same, for what is about the page at `offset`.
-    fn note_in_page<T>(
+    fn record_in_page<T>(
         &mut self,
         fault: ProblemKind,
         offset: u64,
         outcome: Result<T>,
     ) -> Option<T> {
-        self.note(fault, outcome.map_err(|error| error.with_page_offset(offset)))
+        self.record(fault, outcome.map_err(|error| error.with_page_offset(offset)))
     }
 
     fn add(&mut self, problem: Problem) {
         let count = self.counts.entry(problem.fault).or_default();
         *count += 1;
-        if *count <= MAX_OF_A_KIND {
+        if *count <= MAX_PROBLEMS_PER_KIND {
             self.checked.problems.push(problem);
         }
     }
 
     fn finish(self) {
-        for (fault, count) in self.counts.into_iter().filter(|&(_, count)| count > MAX_OF_A_KIND) {
-            let more = count - MAX_OF_A_KIND;
+        for (fault, count) in
+            self.counts.into_iter().filter(|&(_, count)| count > MAX_PROBLEMS_PER_KIND)
+        {
+            let more = count - MAX_PROBLEMS_PER_KIND;
             let error = Error::corrupt(format_args!("{more} more of this kind are not listed"));
             self.checked.problems.push(Problem { fault, error });
         }

@@ -9,23 +9,23 @@ use colfmt_common::{Error, Result};
 use colfmt_core::bits::Bitmap;
 use colfmt_core::metadata::SortingColumn;
 
-use super::Subject;
+use super::FileVerifier;
 use super::decode::Decoder;
-use crate::examine::leaves::LeafFacts;
+use crate::examine::leaves::LeafInfo;
 use crate::examine::order::ValueOrder;
 use crate::examine::pages::ChunkPages;
 
-pub(super) fn check(subject: &Subject, group: usize) -> Result<()> {
+pub(super) fn check(verifier: &FileVerifier, group: usize) -> Result<()> {
     let mut ties = None;
-    for &key in &subject.file.footer.row_groups[group].sorting_columns {
-        let leaf = usize::try_from(key.leaf).ok().and_then(|leaf| subject.leaves.get(leaf));
+    for &key in &verifier.file.footer.row_groups[group].sorting_columns {
+        let leaf = usize::try_from(key.leaf).ok().and_then(|leaf| verifier.leaves.get(leaf));
         let leaf = leaf.ok_or_else(|| {
             let cause = "which the schema does not have";
             Error::corrupt(format_args!("it is declared sorted by column {}, {cause}", key.leaf))
         })?;
         let Some(order) = leaf.order.filter(|_| leaf.stored.max_repetition == 0) else { break };
-        let mut walk = KeyWalk::new(key, order, ties);
-        let read = each_row(subject, group, leaf, |value| walk.step(value));
+        let mut walk = SortKeyCheck::new(key, order, ties);
+        let read = each_row(verifier, group, leaf, |value| walk.step(value));
         if let Some(row) = walk.misplaced {
             let direction = if key.descending { "descending" } else { "ascending" };
             let nulls = if key.nulls_first { "first" } else { "last" };
@@ -43,14 +43,14 @@ pub(super) fn check(subject: &Subject, group: usize) -> Result<()> {
 }
 
 fn each_row(
-    subject: &Subject,
+    verifier: &FileVerifier,
     group: usize,
-    leaf: &LeafFacts,
+    leaf: &LeafInfo,
     mut visit: impl FnMut(Option<&[u8]>),
 ) -> Result<()> {
-    let (file, defined) = (&*subject.file, leaf.stored.max_definition);
+    let (file, defined) = (&*verifier.file, leaf.stored.max_definition);
     let chunk = file.footer.chunk(group, leaf.index)?;
-    let mut pages = ChunkPages::new(file, &chunk, true, &subject.context)?;
+    let mut pages = ChunkPages::new(file, &chunk, true, &verifier.context)?;
     let mut decoder = Decoder::new(leaf.stored, &chunk, &file.limits);
     while let Some(located) = pages.next()? {
         let stored = pages.stored(&located)?;
@@ -67,7 +67,7 @@ fn each_row(
 }
 
 /// One key, row by row.
-struct KeyWalk {
+struct SortKeyCheck {
     key: SortingColumn,
     order: ValueOrder,
     /// What the earlier keys have left; `None` for the first.
@@ -77,7 +77,7 @@ struct KeyWalk {
     misplaced: Option<usize>,
 }
 
-impl KeyWalk {
+impl SortKeyCheck {
     fn new(key: SortingColumn, order: ValueOrder, earlier_ties: Option<Bitmap>) -> Self {
         Self { key, order, earlier_ties, ties: Bitmap::default(), previous: None, misplaced: None }
     }

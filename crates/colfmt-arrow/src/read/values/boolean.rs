@@ -11,7 +11,7 @@ use colfmt_core::encoding::BooleanDecoder;
 use colfmt_core::kernels;
 use colfmt_core::metadata::Encoding;
 
-use super::{Builder, Spread, check_count, no_page};
+use super::{SlotLayout, ValueBuilder, check_count, no_page};
 
 #[derive(Default)]
 pub(super) struct Booleans {
@@ -21,7 +21,7 @@ pub(super) struct Booleans {
     unmasked: Bitmap,
 }
 
-impl Builder for Booleans {
+impl ValueBuilder for Booleans {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         self.dictionary = dictionary.as_boolean().values().iter().collect();
         Ok(())
@@ -56,10 +56,10 @@ impl Builder for Booleans {
         Ok(())
     }
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
         let values = std::mem::take(&mut self.values);
-        check_count(values.len(), &spread)?;
-        let words = match spread.words() {
+        check_count(values.len(), &slot_layout)?;
+        let words = match slot_layout.words() {
             None => values.into_words(),
             Some(filled) => {
                 let mut words = filled.to_vec();
@@ -67,7 +67,7 @@ impl Builder for Booleans {
                 words
             }
         };
-        let values = BooleanBuffer::new(words.into(), 0, spread.slots);
-        Ok(Arc::new(BooleanArray::new(values, spread.nulls())))
+        let values = BooleanBuffer::new(words.into(), 0, slot_layout.slots);
+        Ok(Arc::new(BooleanArray::new(values, slot_layout.nulls())))
     }
 }

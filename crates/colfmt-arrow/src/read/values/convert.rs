@@ -11,7 +11,7 @@ const UNIX_EPOCH_DAY: i64 = 2_440_588;
 const DAY_SECONDS: i64 = 86_400;
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum ConversionKind {
     /// A little-endian integer, cut short or extended by its sign.
     Resize,
     /// A decimal in big-endian bytes.
@@ -24,7 +24,7 @@ enum Kind {
 /// Turns stored values into Arrow values of `width` bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Conversion {
-    kind: Kind,
+    kind: ConversionKind,
     width: usize,
 }
 
@@ -38,12 +38,16 @@ impl Conversion {
             _ => data_type.primitive_width().ok_or_else(refuse)?,
         };
         let kind = match (physical, data_type) {
-            (ByteArray | FixedLenByteArray(_), _) if data_type.is_decimal() => Kind::BigEndian,
-            (Int96, &DataType::Timestamp(unit, _)) => Kind::Int96(unit),
-            (FixedLenByteArray(12), &DataType::Interval(unit)) => Kind::Interval(unit),
-            (Int32, DataType::Date64) => Kind::DaysToMilliseconds,
+            (ByteArray | FixedLenByteArray(_), _) if data_type.is_decimal() => {
+                ConversionKind::BigEndian
+            }
+            (Int96, &DataType::Timestamp(unit, _)) => ConversionKind::Int96(unit),
+            (FixedLenByteArray(12), &DataType::Interval(unit)) => ConversionKind::Interval(unit),
+            (Int32, DataType::Date64) => ConversionKind::DaysToMilliseconds,
             _ if physical.width() == Some(width) => return Ok((width, None)),
-            (Int32 | Int64, _) if data_type.is_integer() || data_type.is_decimal() => Kind::Resize,
+            (Int32 | Int64, _) if data_type.is_integer() || data_type.is_decimal() => {
+                ConversionKind::Resize
+            }
             _ => return Err(refuse()),
         };
         Ok((width, Some(Self { kind, width })))
@@ -52,22 +56,24 @@ impl Conversion {
     /// Converts the values of `stored_width` bytes in `stored`, which are as many as `out` holds.
     pub fn apply(self, stored: &[u8], stored_width: usize, out: &mut [u8]) -> Result<()> {
         match (self.kind, stored_width, self.width) {
-            (Kind::Resize, 4, 1) => each(stored, out, |[low, ..]: [u8; 4]| [low]),
-            (Kind::Resize, 4, 2) => each(stored, out, |[low, high, ..]: [u8; 4]| [low, high]),
-            (Kind::Resize, 4, 16) => {
+            (ConversionKind::Resize, 4, 1) => each(stored, out, |[low, ..]: [u8; 4]| [low]),
+            (ConversionKind::Resize, 4, 2) => {
+                each(stored, out, |[low, high, ..]: [u8; 4]| [low, high])
+            }
+            (ConversionKind::Resize, 4, 16) => {
                 each(stored, out, |v| i128::from(i32::from_le_bytes(v)).to_le_bytes())
             }
-            (Kind::Resize, 8, 16) => {
+            (ConversionKind::Resize, 8, 16) => {
                 each(stored, out, |v| i128::from(i64::from_le_bytes(v)).to_le_bytes())
             }
-            (Kind::BigEndian, width @ 1..=8, 16) => {
+            (ConversionKind::BigEndian, width @ 1..=8, 16) => {
                 let convert = |v| i128::from(i64::from_be_bytes(v) >> (64 - 8 * width));
                 short_decimals(stored, width, out, convert);
             }
-            (Kind::BigEndian, width @ 9..=16, 16) => {
+            (ConversionKind::BigEndian, width @ 9..=16, 16) => {
                 short_decimals(stored, width, out, |v| i128::from_be_bytes(v) >> (128 - 8 * width));
             }
-            (Kind::DaysToMilliseconds, ..) => {
+            (ConversionKind::DaysToMilliseconds, ..) => {
                 each(stored, out, |v| {
                     (i64::from(i32::from_le_bytes(v)) * DAY_SECONDS * 1000).to_le_bytes()
                 });
@@ -84,11 +90,11 @@ impl Conversion {
     /// Converts one value, which for a decimal may have any length.
     pub fn apply_one(self, stored: &[u8], out: &mut [u8]) -> Result<()> {
         match (self.kind, <[u8; 12]>::try_from(stored)) {
-            (Kind::Int96(unit), Ok(value)) => {
+            (ConversionKind::Int96(unit), Ok(value)) => {
                 out.copy_from_slice(&int96(value, unit)?.to_le_bytes())
             }
-            (Kind::Interval(unit), Ok(value)) => interval(value, unit, out)?,
-            (Kind::BigEndian, _) => resize(stored.iter().rev().copied(), out)?,
+            (ConversionKind::Interval(unit), Ok(value)) => interval(value, unit, out)?,
+            (ConversionKind::BigEndian, _) => resize(stored.iter().rev().copied(), out)?,
             _ => resize(stored.iter().copied(), out)?,
         }
         Ok(())

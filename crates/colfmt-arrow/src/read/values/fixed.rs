@@ -14,7 +14,7 @@ use colfmt_core::metadata::{Encoding, PhysicalType};
 
 use super::convert::Conversion;
 use super::strings::for_each_block;
-use super::{Builder, Spread, blocks, check_count, no_page};
+use super::{SlotLayout, ValueBuilder, blocks, check_count, no_page};
 
 enum Decoder {
     Fixed(FixedDecoder),
@@ -54,7 +54,7 @@ impl Fixed {
     }
 }
 
-impl Builder for Fixed {
+impl ValueBuilder for Fixed {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         self.dictionary = dictionary.to_data().buffers()[0].clone();
         Ok(())
@@ -136,12 +136,12 @@ impl Builder for Fixed {
         self.values.reserve((count * self.width).min(256 << 20))
     }
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
         let (mut values, count) =
             (std::mem::take(&mut self.values), std::mem::take(&mut self.count));
-        check_count(count, &spread)?;
-        if let Some(filled) = spread.words() {
-            let gaps = (spread.slots - count).saturating_mul(self.width);
+        check_count(count, &slot_layout)?;
+        if let Some(filled) = slot_layout.words() {
+            let gaps = (slot_layout.slots - count).saturating_mul(self.width);
             if gaps > i32::MAX as usize {
                 return Err(overflow("the nulls of a batch take more than 2 GiB"));
             }
@@ -149,8 +149,8 @@ impl Builder for Fixed {
             kernels::expand_bytes(&mut values, self.width, filled);
         }
         let data = ArrayData::builder(self.data_type.clone())
-            .len(spread.slots)
+            .len(slot_layout.slots)
             .add_buffer(values.finish());
-        Ok(make_array(data.nulls(spread.nulls()).build()?))
+        Ok(make_array(data.nulls(slot_layout.nulls()).build()?))
     }
 }

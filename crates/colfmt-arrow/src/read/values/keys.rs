@@ -12,7 +12,7 @@ use colfmt_core::bits::Bits;
 use colfmt_core::kernels;
 use colfmt_core::metadata::Encoding;
 
-use super::{Builder, Spread, arrays, check_count};
+use super::{SlotLayout, ValueBuilder, arrays, check_count};
 
 pub(super) struct Keys {
     /// `None` for a filter's test, which takes `UInt32` keys or plain values as they come.
@@ -20,7 +20,7 @@ pub(super) struct Keys {
     dictionary: Option<ArrayRef>,
     keys: Pooled<u32>,
     /// Takes over for the rest of a batch that goes on to plain pages or another dictionary.
-    values: Box<dyn Builder>,
+    values: Box<dyn ValueBuilder>,
     has_values: bool,
     expected: usize,
     /// The batch's dictionaries, if their entries are categories.
@@ -29,10 +29,10 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn boxed(
-        values: Box<dyn Builder>,
+        values: Box<dyn ValueBuilder>,
         key_type: Option<DataType>,
         has_categories: bool,
-    ) -> Box<dyn Builder> {
+    ) -> Box<dyn ValueBuilder> {
         let (dictionary, keys, has_values, expected) = Default::default();
         let categories = has_categories.then(Vec::new);
         Box::new(Self { key_type, dictionary, keys, values, has_values, expected, categories })
@@ -48,7 +48,7 @@ impl Keys {
     }
 }
 
-impl Builder for Keys {
+impl ValueBuilder for Keys {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         if self.dictionary.as_ref().is_some_and(|known| known == dictionary) {
             return Ok(());
@@ -92,29 +92,29 @@ impl Builder for Keys {
         Ok(())
     }
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
         let fits = |dictionary: &&ArrayRef| {
-            let most = self.key_type.as_ref().map_or(usize::MAX, key_capacity);
-            (1..=most).contains(&dictionary.len())
+            let capacity = self.key_type.as_ref().map_or(usize::MAX, key_capacity);
+            (1..=capacity).contains(&dictionary.len())
         };
         let Some(dictionary) =
             self.dictionary.as_ref().filter(|_| !self.has_values).filter(fits).cloned()
         else {
             self.switch_to_values()?;
             self.has_values = false;
-            let values = self.values.finish(spread)?;
+            let values = self.values.finish(slot_layout)?;
             let Some(key_type) = &self.key_type else { return Ok(values) };
             let current = Vec::from_iter(self.dictionary.clone());
             let categories = self.categories.as_mut().map(|all| std::mem::replace(all, current));
             return encode_categories(&categories.unwrap_or_default(), &values, key_type);
         };
         let mut keys = std::mem::take(&mut self.keys);
-        check_count(keys.len(), &spread)?;
-        if let Some(filled) = spread.words() {
-            keys.grow(spread.slots - keys.len())?;
+        check_count(keys.len(), &slot_layout)?;
+        if let Some(filled) = slot_layout.words() {
+            keys.grow(slot_layout.slots - keys.len())?;
             kernels::expand(&mut keys, filled);
         }
-        let keys = UInt32Array::new(keys.finish().into(), spread.nulls());
+        let keys = UInt32Array::new(keys.finish().into(), slot_layout.nulls());
         match &self.key_type {
             // SAFETY: `gather` has checked every key against this dictionary.
             #[allow(unsafe_code)]

@@ -27,7 +27,7 @@ use colfmt_scan::fragment::Purpose;
 use super::plan::LeafPlan;
 
 /// Collects values of one Arrow layout.
-trait Builder: Send {
+trait ValueBuilder: Send {
     /// Takes the dictionary that [`Self::gather`] uses: an array without nulls, of this layout.
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()>;
 
@@ -47,12 +47,12 @@ trait Builder: Send {
     fn reserve(&mut self, count: usize) -> Result<()>;
 
     /// The values so far, as an array.
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef>;
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef>;
 }
 
 /// Where the collected values go in their array.
 #[derive(Clone)]
-struct Spread {
+struct SlotLayout {
     slots: usize,
     /// The slots that have a value, unless all do.
     filled: Option<NullBuffer>,
@@ -60,7 +60,7 @@ struct Spread {
     nullable: bool,
 }
 
-impl Spread {
+impl SlotLayout {
     fn dense(slots: usize) -> Self {
         Self { slots, filled: None, nullable: false }
     }
@@ -100,7 +100,7 @@ fn builder(
     data_type: &DataType,
     borrow: bool,
     limit: usize,
-) -> Result<Box<dyn Builder>> {
+) -> Result<Box<dyn ValueBuilder>> {
     use {DataType::*, offsets::Offsets, strings::Strings, views::Views};
     let text = matches!(data_type, Utf8 | LargeUtf8 | Utf8View);
     Ok(match (physical, data_type) {
@@ -134,13 +134,13 @@ pub(crate) fn decode_plain(
     builder.start_page(Encoding::Plain, &page, count)?;
     builder.reserve(count.min(page.len()))?;
     builder.decode(&page, count, None)?;
-    builder.finish(Spread::dense(count))
+    builder.finish(SlotLayout::dense(count))
 }
 
 /// Decodes the pages of one leaf.
 pub(super) struct Values {
     /// `None` for the null type, whose values are not looked at.
-    builder: Option<Box<dyn Builder>>,
+    builder: Option<Box<dyn ValueBuilder>>,
     dictionary: Option<ArrayRef>,
     page: Buffer,
     /// Where the page holds dictionary indices.
@@ -248,9 +248,11 @@ impl Values {
     ) -> Result<ArrayRef> {
         self.last_batch.1 = slots;
         match &mut self.builder {
-            Some(builder) => {
-                builder.finish(Spread { slots, filled: validity.and_then(null_buffer), nullable })
-            }
+            Some(builder) => builder.finish(SlotLayout {
+                slots,
+                filled: validity.and_then(null_buffer),
+                nullable,
+            }),
             None => Ok(Arc::new(NullArray::new(slots))),
         }
     }
@@ -284,8 +286,8 @@ fn no_page() -> Error {
 }
 
 /// Checks that the values collected are as many as the slots that the levels give them.
-fn check_count(values: usize, spread: &Spread) -> Result<()> {
-    let filled = spread.slots - spread.filled.as_ref().map_or(0, NullBuffer::null_count);
+fn check_count(values: usize, slot_layout: &SlotLayout) -> Result<()> {
+    let filled = slot_layout.slots - slot_layout.filled.as_ref().map_or(0, NullBuffer::null_count);
     ensure!(values == filled, "the levels have room for {filled} of {values} values");
     Ok(())
 }

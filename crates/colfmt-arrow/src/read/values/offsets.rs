@@ -9,12 +9,12 @@ use colfmt_common::decoded::check_decoded;
 use colfmt_common::error::overflow;
 use colfmt_core::kernels::{self, CONCATENATE_SLACK, Span};
 
-use super::strings::Layout;
-use super::{Spread, arrays, check_count, scratch};
+use super::strings::StringLayout;
+use super::{SlotLayout, arrays, check_count, scratch};
 
 /// A dictionary up to this size is copied with slack after it, so that even its last strings can
 /// be copied in whole blocks.
-const PADDED_DICTIONARY: usize = 4096;
+const MAX_PADDED_DICTIONARY_BYTES: usize = 4096;
 
 pub(super) struct Offsets<O: OffsetSizeTrait> {
     text: bool,
@@ -55,11 +55,11 @@ fn append<O: OffsetSizeTrait + Pod>(
     Ok(())
 }
 
-impl<O: OffsetSizeTrait + Pod> Layout for Offsets<O> {
+impl<O: OffsetSizeTrait + Pod> StringLayout for Offsets<O> {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         let data = dictionary.to_data();
         let (offsets, mut bytes) = (data.buffers()[0].clone(), data.buffers()[1].clone());
-        if bytes.len() <= PADDED_DICTIONARY {
+        if bytes.len() <= MAX_PADDED_DICTIONARY_BYTES {
             bytes = [&bytes[..], &[0; CONCATENATE_SLACK]].concat().into();
         }
         self.dictionary = (offsets.into(), bytes);
@@ -93,15 +93,15 @@ impl<O: OffsetSizeTrait + Pod> Layout for Offsets<O> {
         self.data.reserve(bytes + bytes / 16 + CONCATENATE_SLACK)
     }
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
         let (mut offsets, data) =
             (std::mem::take(&mut self.lengths), std::mem::take(&mut self.data));
         if offsets.is_empty() {
             offsets.push(O::zero())?;
         }
-        check_count(offsets.len() - 1, &spread)?;
-        if let Some(filled) = spread.words() {
-            offsets.grow(spread.slots + 1 - offsets.len())?;
+        check_count(offsets.len() - 1, &slot_layout)?;
+        if let Some(filled) = slot_layout.words() {
+            offsets.grow(slot_layout.slots + 1 - offsets.len())?;
             kernels::expand(&mut offsets[1..], filled);
         }
         let mut end = O::zero();
@@ -109,12 +109,17 @@ impl<O: OffsetSizeTrait + Pod> Layout for Offsets<O> {
             end += *offset;
             *offset = end;
         }
-        self.last_batch = (spread.slots.max(1), data.len());
+        self.last_batch = (slot_layout.slots.max(1), data.len());
         // SAFETY: the offsets are the sums of the lengths in `data`, one for each slot. `Strings`
         // has checked the text of pages, and so of dictionaries.
         #[allow(unsafe_code)]
         Ok(unsafe {
-            arrays::with_offsets::<O>(self.text, offsets.finish(), data.finish(), spread.nulls())
+            arrays::with_offsets::<O>(
+                self.text,
+                offsets.finish(),
+                data.finish(),
+                slot_layout.nulls(),
+            )
         })
     }
 }

@@ -8,14 +8,14 @@ use colfmt_core::encoding::{self, BLOCK, ByteArrayDecoder};
 use colfmt_core::kernels::{self, Span};
 use colfmt_core::metadata::Encoding;
 
-use super::{Builder, Spread, no_page, scratch};
+use super::{SlotLayout, ValueBuilder, no_page, scratch};
 
 /// Long strings come in smaller blocks, so that finding, checking and copying them all hit L1.
 const BLOCK_BYTES: usize = 24 << 10;
-const MIN_BLOCK_LEN: usize = 16;
+const MIN_BLOCK_VALUES: usize = 16;
 
 /// Offsets or views.
-pub(super) trait Layout: Send {
+pub(super) trait StringLayout: Send {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()>;
 
     fn gather(&mut self, indices: &[u32]) -> Result<()>;
@@ -25,7 +25,7 @@ pub(super) trait Layout: Send {
 
     fn reserve(&mut self, count: usize) -> Result<()>;
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef>;
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef>;
 }
 
 /// Gives `take` the next `count` values, or those at which `mask` is set, a block at a time.
@@ -35,14 +35,14 @@ pub(super) fn for_each_block(
     page: &[u8],
     count: usize,
     mask: Option<Bits>,
-    mut take: impl FnMut(encoding::Strings, &[Span]) -> Result<()>,
+    mut take: impl FnMut(encoding::DecodedStrings, &[Span]) -> Result<()>,
 ) -> Result<()> {
-    let (mut done, mut block) = (0, MIN_BLOCK_LEN);
+    let (mut done, mut block) = (0, MIN_BLOCK_VALUES);
     while done < count {
         let spans = scratch(spans, block.min(count - done));
         let strings = decoder.decode(page, spans)?;
         let bytes = spans[strings.count - 1].end() - spans[0].start as usize;
-        block = (BLOCK_BYTES * strings.count / bytes.max(1)).clamp(MIN_BLOCK_LEN, BLOCK);
+        block = (BLOCK_BYTES * strings.count / bytes.max(1)).clamp(MIN_BLOCK_VALUES, BLOCK);
         let kept = mask.map_or(strings.count, |mask| {
             kernels::compress(spans, mask.slice(done, strings.count))
         });
@@ -65,7 +65,7 @@ impl<L> Strings<L> {
     }
 }
 
-impl<L: Layout> Builder for Strings<L> {
+impl<L: StringLayout> ValueBuilder for Strings<L> {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         self.layout.set_dictionary(dictionary)
     }
@@ -85,7 +85,7 @@ impl<L: Layout> Builder for Strings<L> {
             if self.text {
                 kernels::check_utf8(strings.source, spans)?;
             }
-            self.layout.append(strings.source, strings.with_page_offset.then_some(page), spans)
+            self.layout.append(strings.source, strings.is_in_page.then_some(page), spans)
         })
     }
 
@@ -97,7 +97,7 @@ impl<L: Layout> Builder for Strings<L> {
         self.layout.reserve(count)
     }
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
-        self.layout.finish(spread)
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+        self.layout.finish(slot_layout)
     }
 }

@@ -14,10 +14,10 @@ use colfmt_common::buffer::Pooled;
 use colfmt_common::decoded::check_decoded;
 use colfmt_core::kernels::{self, Span};
 
-use super::strings::Layout;
-use super::{Spread, arrays, check_count, padded};
+use super::strings::StringLayout;
+use super::{SlotLayout, arrays, check_count, padded};
 
-const INLINE: usize = 12;
+const MAX_INLINE_BYTES: usize = 12;
 /// Copied strings go into buffers of about this size, well within a view's offset.
 const COPIED_BYTES: usize = 4 << 20;
 
@@ -25,10 +25,10 @@ const COPIED_BYTES: usize = 4 << 20;
 type View = [u64; 2];
 
 /// By length up to 13: the bits of a view that hold the string's own bytes.
-const INLINE_MASKS: [View; INLINE + 2] = {
-    let mut masks = [[!0 << 32, 0]; INLINE + 2];
+const INLINE_MASKS: [View; MAX_INLINE_BYTES + 2] = {
+    let mut masks = [[!0 << 32, 0]; MAX_INLINE_BYTES + 2];
     let mut len = 0;
-    while len <= INLINE {
+    while len <= MAX_INLINE_BYTES {
         let bits = ((1_u128 << (8 * len)) - 1) << 32;
         masks[len] = [bits as u64, (bits >> 64) as u64];
         len += 1;
@@ -37,7 +37,7 @@ const INLINE_MASKS: [View; INLINE + 2] = {
 };
 
 /// The buffer that long strings are being added to. It goes at the end of `buffers`.
-enum Tail {
+enum OpenBuffer {
     /// The bytes `start..end` of a page.
     Borrowed {
         page: Buffer,
@@ -59,52 +59,63 @@ pub(super) struct Views {
     dictionary_at: Option<usize>,
     views: Pooled<View>,
     buffers: Vec<Buffer>,
-    tail: Option<Tail>,
+    open_buffer: Option<OpenBuffer>,
 }
 
 impl Views {
     pub fn new(text: bool, borrow: bool, limit: usize) -> Self {
-        let (dictionary, dictionary_at, views, buffers, tail) = Default::default();
-        Self { text, borrow, bytes: 0, limit, dictionary, dictionary_at, views, buffers, tail }
+        let (dictionary, dictionary_at, views, buffers, open_buffer) = Default::default();
+        Self {
+            text,
+            borrow,
+            bytes: 0,
+            limit,
+            dictionary,
+            dictionary_at,
+            views,
+            buffers,
+            open_buffer,
+        }
     }
 
-    fn seal_tail(&mut self) {
-        self.buffers.extend(self.tail.take().map(|tail| match tail {
+    fn close_buffer(&mut self) {
+        self.buffers.extend(self.open_buffer.take().map(|open_buffer| match open_buffer {
             // Only the batch's own stretch, so that writing it out does not send the whole page.
-            Tail::Borrowed { page, start, end } => page.slice_with_length(start, end - start),
-            Tail::Copied(bytes) => bytes.finish(),
+            OpenBuffer::Borrowed { page, start, end } => page.slice_with_length(start, end - start),
+            OpenBuffer::Copied(bytes) => bytes.finish(),
         }));
     }
 
     /// Makes the tail cover `spans` of `page`, and returns where it starts in the page.
     fn borrow_from(&mut self, page: &Buffer, spans: &[Span]) -> usize {
         let (first, last) = (spans[0].start as usize, spans[spans.len() - 1].end());
-        if let Some(Tail::Borrowed { page: known, start, end }) = &mut self.tail
+        if let Some(OpenBuffer::Borrowed { page: known, start, end }) = &mut self.open_buffer
             && known.ptr_eq(page)
         {
             *end = last;
             return *start;
         }
-        self.seal_tail();
-        self.tail = Some(Tail::Borrowed { page: page.clone(), start: first, end: last });
+        self.close_buffer();
+        self.open_buffer =
+            Some(OpenBuffer::Borrowed { page: page.clone(), start: first, end: last });
         first
     }
 
     fn append_copies(&mut self, source: &[u8], spans: &[Span]) -> Result<()> {
         for &span in spans {
             let mut place = 0;
-            if span.len as usize > INLINE {
-                let mut bytes = match self.tail.take() {
-                    Some(Tail::Copied(bytes)) if bytes.len() < COPIED_BYTES => bytes,
+            if span.len as usize > MAX_INLINE_BYTES {
+                let mut bytes = match self.open_buffer.take() {
+                    Some(OpenBuffer::Copied(bytes)) if bytes.len() < COPIED_BYTES => bytes,
                     full => {
-                        self.tail = full;
-                        self.seal_tail();
+                        self.open_buffer = full;
+                        self.close_buffer();
                         Pooled::new()
                     }
                 };
                 place = self.buffers.len() as u64 | (bytes.len() as u64) << 32;
                 bytes.extend_from_slice(span.of(source))?;
-                self.tail = Some(Tail::Copied(bytes));
+                self.open_buffer = Some(OpenBuffer::Copied(bytes));
             }
             self.views.push(view(source, span, place))?;
         }
@@ -115,7 +126,7 @@ impl Views {
 /// The view of `span`, with `place` as its high half if it is long.
 #[inline(always)]
 fn view(source: &[u8], span: Span, place: u64) -> View {
-    let split = |bytes: &[u8; INLINE]| {
+    let split = |bytes: &[u8; MAX_INLINE_BYTES]| {
         let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]);
         (word(0) << 32, word(4))
     };
@@ -124,11 +135,14 @@ fn view(source: &[u8], span: Span, place: u64) -> View {
         Some(bytes) => split(bytes),
         None => split(&padded(rest)),
     };
-    let [low_mask, high_mask] = INLINE_MASKS[len.min(INLINE + 1)];
-    [low & low_mask | len as u64, select_unpredictable(len > INLINE, place, high & high_mask)]
+    let [low_mask, high_mask] = INLINE_MASKS[len.min(MAX_INLINE_BYTES + 1)];
+    [
+        low & low_mask | len as u64,
+        select_unpredictable(len > MAX_INLINE_BYTES, place, high & high_mask),
+    ]
 }
 
-impl Layout for Views {
+impl StringLayout for Views {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         let data = dictionary.to_data();
         self.dictionary = (data.buffers()[0].clone(), data.buffers()[1..].to_vec());
@@ -138,7 +152,7 @@ impl Layout for Views {
 
     fn gather(&mut self, indices: &[u32]) -> Result<()> {
         if self.dictionary_at.is_none() && !self.dictionary.1.is_empty() {
-            self.seal_tail();
+            self.close_buffer();
             self.dictionary_at = Some(self.buffers.len());
             self.buffers.extend_from_slice(&self.dictionary.1);
         }
@@ -146,7 +160,7 @@ impl Layout for Views {
         kernels::gather(bytemuck::cast_slice(&self.dictionary.0), indices, views)?;
         if let Some(shift @ 1..) = self.dictionary_at {
             for [low, high] in views {
-                *high += if *low as u32 as usize > INLINE { shift as u64 } else { 0 };
+                *high += if *low as u32 as usize > MAX_INLINE_BYTES { shift as u64 } else { 0 };
             }
         }
         Ok(())
@@ -157,7 +171,7 @@ impl Layout for Views {
         self.bytes += total;
         check_decoded(self.bytes, self.limit)?;
         let start = match page.filter(|_| self.borrow) {
-            _ if longest <= INLINE => 0,
+            _ if longest <= MAX_INLINE_BYTES => 0,
             Some(page) => self.borrow_from(page, spans),
             None => return self.append_copies(source, spans),
         };
@@ -172,19 +186,19 @@ impl Layout for Views {
         self.views.reserve(count)
     }
 
-    fn finish(&mut self, spread: Spread) -> Result<ArrayRef> {
-        self.seal_tail();
+    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+        self.close_buffer();
         (self.dictionary_at, self.bytes) = (None, 0);
         let (mut views, buffers) =
             (std::mem::take(&mut self.views), std::mem::take(&mut self.buffers));
-        check_count(views.len(), &spread)?;
-        if let Some(filled) = spread.words() {
-            views.grow(spread.slots - views.len())?;
+        check_count(views.len(), &slot_layout)?;
+        if let Some(filled) = slot_layout.words() {
+            views.grow(slot_layout.slots - views.len())?;
             kernels::expand(&mut views, filled);
         }
         // SAFETY: each slot has a view of a span of the buffer that it names. `Strings` has checked
         // the text of pages, and so of dictionaries.
         #[allow(unsafe_code)]
-        Ok(unsafe { arrays::with_views(self.text, views.finish(), buffers, spread.nulls()) })
+        Ok(unsafe { arrays::with_views(self.text, views.finish(), buffers, slot_layout.nulls()) })
     }
 }

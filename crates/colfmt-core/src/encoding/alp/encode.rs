@@ -3,12 +3,12 @@
 use super::Float;
 use crate::kernels::{Packable, bits_for};
 
-const LOG_VECTOR: u8 = 10;
-const VECTOR: usize = 1 << LOG_VECTOR;
+const LOG_VECTOR_VALUES: u8 = 10;
+const VECTOR_VALUES: usize = 1 << LOG_VECTOR_VALUES;
 /// How many values of a vector, or of a page, the powers are tried on.
-const SAMPLE: usize = 32;
+const SAMPLE_VALUES: usize = 32;
 /// How many of the page's best powers are tried on each vector.
-const SHORTLIST: usize = 5;
+const CANDIDATE_POWERS: usize = 5;
 
 #[derive(Clone, Copy)]
 struct Powers {
@@ -43,26 +43,26 @@ pub fn encode_f64(values: &[f64], out: &mut Vec<u8>) {
 }
 
 fn encode<F: Decimal>(values: &[F], out: &mut Vec<u8>) {
-    out.extend_from_slice(&[0, 0, LOG_VECTOR]);
+    out.extend_from_slice(&[0, 0, LOG_VECTOR_VALUES]);
     out.extend_from_slice(&(values.len() as u32).to_le_bytes());
     let offsets = out.len();
-    out.resize(offsets + 4 * values.len().div_ceil(VECTOR), 0);
-    let mut shortlist: Vec<Powers> = (0..F::POWERS.len())
+    out.resize(offsets + 4 * values.len().div_ceil(VECTOR_VALUES), 0);
+    let mut candidates: Vec<Powers> = (0..F::POWERS.len())
         .flat_map(|exponent| (0..=exponent).map(move |factor| Powers { exponent, factor }))
         .collect();
-    shortlist.sort_by_cached_key(|&powers| sample_bits(values, powers));
-    shortlist.truncate(SHORTLIST);
-    for (index, vector) in values.chunks(VECTOR).enumerate() {
+    candidates.sort_by_cached_key(|&powers| sample_bits(values, powers));
+    candidates.truncate(CANDIDATE_POWERS);
+    for (index, vector) in values.chunks(VECTOR_VALUES).enumerate() {
         let offset = (out.len() - offsets) as u32;
         out[offsets + 4 * index..][..4].copy_from_slice(&offset.to_le_bytes());
-        let best = shortlist.iter().min_by_key(|&&powers| sample_bits(vector, powers));
-        encode_vector(vector, *best.unwrap_or(&shortlist[0]), out);
+        let best = candidates.iter().min_by_key(|&&powers| sample_bits(vector, powers));
+        encode_vector(vector, *best.unwrap_or(&candidates[0]), out);
     }
 }
 
 /// What a sample of `values` takes with these powers.
 fn sample_bits<F: Decimal>(values: &[F], powers: Powers) -> usize {
-    let sample = values.iter().step_by(values.len().div_ceil(SAMPLE).max(1));
+    let sample = values.iter().step_by(values.len().div_ceil(SAMPLE_VALUES).max(1));
     let integers: Vec<i64> = sample.clone().filter_map(|value| value.to_integer(powers)).collect();
     let exceptions = sample.len() - integers.len();
     sample.len() * frame(&integers).1 as usize + exceptions * 8 * (2 + size_of::<F>())
@@ -70,8 +70,9 @@ fn sample_bits<F: Decimal>(values: &[F], powers: Powers) -> usize {
 
 /// The smallest integer, and the bits that the others take above it.
 fn frame(integers: &[i64]) -> (i64, u32) {
-    let [least, most] = [integers.iter().min(), integers.iter().max()].map(|n| *n.unwrap_or(&0));
-    (least, bits_for(most.abs_diff(least)))
+    let [lowest, highest] =
+        [integers.iter().min(), integers.iter().max()].map(|n| *n.unwrap_or(&0));
+    (lowest, bits_for(highest.abs_diff(lowest)))
 }
 
 fn encode_vector<F: Decimal>(values: &[F], powers: Powers, out: &mut Vec<u8>) {

@@ -6,7 +6,7 @@ use crate::kernels::{self, Isa};
 use crate::{Result, varint};
 
 /// Deltas that are unpacked at a time.
-const STRIDE: usize = 256;
+const BATCH_VALUES: usize = 256;
 
 /// What a decoded value can be stored as.
 pub trait Integer: Copy {
@@ -40,7 +40,7 @@ pub struct Decoder {
     left: usize,
     first_is_pending: bool,
     last: u64,
-    smallest_delta: u64,
+    min_delta: u64,
     /// The places of the widths of the block's remaining miniblocks.
     widths: (usize, usize),
     width: usize,
@@ -70,7 +70,7 @@ impl Decoder {
             left: count as usize,
             first_is_pending: true,
             last: first as u64,
-            smallest_delta: 0,
+            min_delta: 0,
             widths: (0, 0),
             width: 0,
             miniblock_start: 0,
@@ -93,7 +93,7 @@ impl Decoder {
     fn start_miniblock(&mut self, page: &[u8], deltas_left: usize) -> Result<()> {
         if self.widths.0 == self.widths.1 {
             let mut rest = page.get(self.next..).ok_or_else(too_few_values)?;
-            self.smallest_delta = varint::read_signed(&mut rest)? as u64;
+            self.min_delta = varint::read_signed(&mut rest)? as u64;
             let start = page.len() - rest.len();
             self.next = start + self.miniblocks;
             self.widths = (start, self.next);
@@ -121,7 +121,7 @@ impl Decoder {
         Isa::detect().run(
             #[inline(always)]
             |isa| {
-                let (mut out, mut deltas) = (out, [0; STRIDE]);
+                let (mut out, mut deltas) = (out, [0; BATCH_VALUES]);
                 if this.first_is_pending
                     && let Some(first) = out.split_off_first_mut()
                 {
@@ -132,10 +132,10 @@ impl Decoder {
                     if this.used == this.miniblock_values {
                         this.start_miniblock(page, this.left)?;
                     }
-                    let count = out.len().min(this.miniblock_values - this.used).min(STRIDE);
+                    let count = out.len().min(this.miniblock_values - this.used).min(BATCH_VALUES);
                     let (bytes, values) = (&page[this.miniblock_start..], &mut out[..count]);
                     let mut add = |delta: u64| {
-                        this.last = this.last.wrapping_add(delta.wrapping_add(this.smallest_delta));
+                        this.last = this.last.wrapping_add(delta.wrapping_add(this.min_delta));
                         T::truncate(this.last)
                     };
                     if this.width == 0 {
@@ -163,9 +163,9 @@ impl Decoder {
 
     /// Passes over `count` values. They have to be summed all the same.
     pub fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
-        let mut unused = [0_u32; STRIDE];
+        let mut unused = [0_u32; BATCH_VALUES];
         (0..count)
-            .step_by(STRIDE)
-            .try_for_each(|done| self.decode(page, &mut unused[..STRIDE.min(count - done)]))
+            .step_by(BATCH_VALUES)
+            .try_for_each(|done| self.decode(page, &mut unused[..BATCH_VALUES.min(count - done)]))
     }
 }

@@ -4,8 +4,8 @@ use crate::kernels::{Isa, Packable, bits_for};
 use crate::varint;
 
 const MINIBLOCKS: usize = 4;
-const MINIBLOCK: usize = 64;
-const BLOCK: usize = MINIBLOCKS * MINIBLOCK;
+const MINIBLOCK_VALUES: usize = 64;
+const BLOCK: usize = MINIBLOCKS * MINIBLOCK_VALUES;
 
 macro_rules! encoder {
     ($(#[$doc:meta])* $name:ident, $signed:ty, $unsigned:ty) => {
@@ -22,16 +22,16 @@ macro_rules! encoder {
                 |_| {
                     for (before, after) in blocks {
                         let (used, padding) = deltas.split_at_mut(after.len());
-                        let mut least = <$signed>::MAX;
+                        let mut min_delta = <$signed>::MAX;
                         for ((delta, before), after) in used.iter_mut().zip(before).zip(after) {
                             *delta = after.wrapping_sub(*before) as $unsigned;
-                            least = least.min(*delta as $signed);
+                            min_delta = min_delta.min(*delta as $signed);
                         }
                         for delta in used {
-                            *delta = delta.wrapping_sub(least as $unsigned);
+                            *delta = delta.wrapping_sub(min_delta as $unsigned);
                         }
                         padding.fill(0);
-                        varint::write_signed(least.into(), out);
+                        varint::write_signed(min_delta.into(), out);
                         pack_miniblocks::<$unsigned>(&deltas, out);
                     }
                 },
@@ -57,7 +57,7 @@ where
 {
     let widths = out.len();
     out.extend_from_slice(&[0; MINIBLOCKS]);
-    for (index, miniblock) in deltas.as_chunks::<MINIBLOCK>().0.iter().enumerate() {
+    for (index, miniblock) in deltas.as_chunks::<MINIBLOCK_VALUES>().0.iter().enumerate() {
         let width = bits_for(miniblock.iter().fold(T::default(), |all, &one| all | one).into());
         out[widths + index] = width as u8;
         T::pack(miniblock, width, out);

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::encoding::{delta_binary_packed, too_few_values};
 use crate::kernels::Span;
 
-const STRIDE: usize = 512;
+const BATCH_VALUES: usize = 512;
 
 /// Finds the byte arrays of a page.
 #[derive(Clone, Debug)]
@@ -22,8 +22,8 @@ impl Decoder {
 
     /// Fills `out` with the places of the next values.
     pub fn decode(&mut self, page: &[u8], out: &mut [Span]) -> Result<()> {
-        let mut lengths = [0_u32; STRIDE];
-        for spans in out.chunks_mut(STRIDE) {
+        let mut lengths = [0_u32; BATCH_VALUES];
+        for spans in out.chunks_mut(BATCH_VALUES) {
             self.lengths.decode(page, &mut lengths[..spans.len()])?;
             let mut at = self.position;
             for (span, &len) in spans.iter_mut().zip(&lengths) {
@@ -40,9 +40,9 @@ impl Decoder {
 
     /// Passes over `count` values.
     pub fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
-        let mut unused = [Span::default(); STRIDE];
+        let mut unused = [Span::default(); BATCH_VALUES];
         (0..count)
-            .step_by(STRIDE)
-            .try_for_each(|done| self.decode(page, &mut unused[..STRIDE.min(count - done)]))
+            .step_by(BATCH_VALUES)
+            .try_for_each(|done| self.decode(page, &mut unused[..BATCH_VALUES.min(count - done)]))
     }
 }

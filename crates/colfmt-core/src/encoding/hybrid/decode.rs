@@ -8,7 +8,7 @@ use crate::{Result, varint};
 
 /// Some or all of a run.
 #[derive(Clone, Copy, Debug)]
-pub enum Piece<'a> {
+pub enum RunSlice<'a> {
     /// One value, several times.
     Repeated {
         /// The value.
@@ -57,19 +57,19 @@ impl Decoder {
         Self::new(page.first().map_or(0, |&width| width.into()), 1)
     }
 
-    /// The next `most` values, or fewer where their run ends. It may be empty.
+    /// The next `max_count` values, or fewer where their run ends. It may be empty.
     #[inline(always)]
-    pub fn next_piece<'a>(&mut self, page: &'a [u8], most: usize) -> Result<Piece<'a>> {
+    pub fn next_run<'a>(&mut self, page: &'a [u8], max_count: usize) -> Result<RunSlice<'a>> {
         if self.left == 0 {
             self.start_run(page)?;
         }
-        let count = self.left.min(most);
+        let count = self.left.min(max_count);
         self.left -= count;
         Ok(match &mut self.run {
-            &mut Run::Repeated(value) => Piece::Repeated { value, count },
+            &mut Run::Repeated(value) => RunSlice::Repeated { value, count },
             Run::Packed { start, first } => {
                 *first += count;
-                Piece::Packed { bytes: &page[*start..], first: *first - count, count }
+                RunSlice::Packed { bytes: &page[*start..], first: *first - count, count }
             }
         })
     }
@@ -111,16 +111,16 @@ impl Decoder {
             |isa| {
                 let mut out = out;
                 while !out.is_empty() {
-                    let count = match this.next_piece(page, out.len())? {
-                        Piece::Repeated { value, count } => {
-                            // Short runs all take the same path, and the next run mends the excess.
+                    let count = match this.next_run(page, out.len())? {
+                        RunSlice::Repeated { value, count } => {
+                            // Short runs all take the same path, and the next run overwrites the excess.
                             match out.first_chunk_mut::<32>() {
                                 Some(block) if count <= 32 => *block = [value; 32],
                                 _ => out[..count].fill(value),
                             }
                             count
                         }
-                        Piece::Packed { bytes, first, count } => {
+                        RunSlice::Packed { bytes, first, count } => {
                             kernels::unpack(isa, bytes, this.width, first, &mut out[..count]);
                             count
                         }
@@ -136,8 +136,8 @@ impl Decoder {
     /// Passes over `count` values.
     pub fn skip(&mut self, page: &[u8], mut count: usize) -> Result<()> {
         while count > 0 {
-            let (Piece::Repeated { count: passed, .. } | Piece::Packed { count: passed, .. }) =
-                self.next_piece(page, count)?;
+            let (RunSlice::Repeated { count: passed, .. } | RunSlice::Packed { count: passed, .. }) =
+                self.next_run(page, count)?;
             count -= passed;
         }
         Ok(())

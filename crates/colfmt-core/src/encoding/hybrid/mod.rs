@@ -8,5 +8,5 @@
 mod decode;
 mod encode;
 
-pub use decode::{Decoder, Piece};
+pub use decode::{Decoder, RunSlice};
 pub use encode::{encode, encode_repeat};

@@ -3,7 +3,7 @@
 use crate::metadata::{
     ColumnChunk, ColumnOrder, MAGIC, PhysicalType, Schema, SortingColumn, Statistics,
 };
-use crate::thrift::{Fields, write_struct};
+use crate::thrift::{StructWriter, write_struct};
 use crate::{Error, ErrorKind, Result};
 
 /// A row group whose pages have been written.
@@ -57,7 +57,7 @@ impl NewFooter {
         Ok(out)
     }
 
-    fn write_group(&self, group: &NewRowGroup, paths: &[Vec<&str>], fields: &mut Fields) {
+    fn write_group(&self, group: &NewRowGroup, paths: &[Vec<&str>], fields: &mut StructWriter) {
         let leaves = self.schema.leaves().iter().zip(paths);
         fields.structs(1, group.chunks.iter().zip(leaves), |fields, (chunk, (leaf, path))| {
             fields.value(2, 0_i64);
@@ -88,7 +88,12 @@ fn long(number: Option<u64>) -> Option<i64> {
     number.map(u64::cast_signed)
 }
 
-fn write_column(chunk: &ColumnChunk, physical: PhysicalType, path: &[&str], fields: &mut Fields) {
+fn write_column(
+    chunk: &ColumnChunk,
+    physical: PhysicalType,
+    path: &[&str],
+    fields: &mut StructWriter,
+) {
     fields.value(1, physical.code());
     fields.values(2, chunk.encodings.iter().map(|encoding| encoding.code()));
     fields.values(3, path.iter().map(|name| name.as_bytes()));
@@ -111,7 +116,7 @@ fn write_column(chunk: &ColumnChunk, physical: PhysicalType, path: &[&str], fiel
     }
 }
 
-fn write_statistics(statistics: &Statistics, fields: &mut Fields) {
+fn write_statistics(statistics: &Statistics, fields: &mut StructWriter) {
     fields.optional(1, statistics.legacy_max.as_deref());
     fields.optional(2, statistics.legacy_min.as_deref());
     fields.optional(3, long(statistics.null_count));

@@ -1,12 +1,12 @@
 //! Page headers and the page index.
 
 use crate::metadata::{ColumnIndex, Encoding, PageHeader, PageKind, PageLocation, PageType};
-use crate::thrift::{Fields, write_struct};
+use crate::thrift::{StructWriter, write_struct};
 use crate::{Error, ErrorKind, Result};
 
 impl PageHeader {
     /// The header of a page whose stored body is `parts`, one after the other, with its checksum.
-    pub fn describing(kind: PageKind, parts: &[&[u8]], uncompressed_bytes: usize) -> Result<Self> {
+    pub fn for_body(kind: PageKind, parts: &[&[u8]], uncompressed_bytes: usize) -> Result<Self> {
         let compressed_bytes: usize = parts.iter().map(|part| part.len()).sum();
         let count = match kind {
             PageKind::Dictionary { values, .. } => values,
@@ -14,8 +14,8 @@ impl PageHeader {
             PageKind::Other => 0,
         };
         // The offset index stores the size of header and body together.
-        const MAX_SIZE: usize = i32::MAX as usize - 64;
-        if compressed_bytes.max(uncompressed_bytes).max(count) > MAX_SIZE {
+        const MAX_PAGE_BYTES: usize = i32::MAX as usize - 64;
+        if compressed_bytes.max(uncompressed_bytes).max(count) > MAX_PAGE_BYTES {
             let message = "a row is too large for a Parquet page, which holds under 2 GiB";
             return Err(Error::new(ErrorKind::Limit, message));
         }
@@ -46,8 +46,8 @@ impl PageKind {
         }
     }
 
-    fn write(self, header: &mut Fields) {
-        let numbers = |fields: &mut Fields, numbers: &[usize]| {
+    fn write(self, header: &mut StructWriter) {
+        let numbers = |fields: &mut StructWriter, numbers: &[usize]| {
             (1..).zip(numbers).for_each(|(id, &number)| fields.value(id, number as i32));
         };
         let code = |encoding: Encoding| encoding.code() as usize;

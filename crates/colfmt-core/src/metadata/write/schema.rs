@@ -1,10 +1,10 @@
 //! The schema, with both the logical types and the converted types that old readers go by.
 
-use crate::metadata::{LogicalType, Node, NodeKind, PhysicalType, Schema, TimeUnit};
-use crate::thrift::Fields;
+use crate::metadata::{LogicalType, NodeKind, PhysicalType, Schema, SchemaNode, TimeUnit};
+use crate::thrift::StructWriter;
 
 impl Schema {
-    pub(super) fn write(&self, id: i16, footer: &mut Fields) {
+    pub(super) fn write(&self, id: i16, footer: &mut StructWriter) {
         let mut elements = vec![None];
         visit(self.fields(), &mut Vec::new(), &mut |node, _| elements.push(Some(node)));
         footer.structs(id, elements.into_iter(), |fields, element| match element {
@@ -29,9 +29,9 @@ impl Schema {
 }
 
 fn visit<'a>(
-    nodes: &'a [Node],
+    nodes: &'a [SchemaNode],
     path: &mut Vec<&'a str>,
-    each: &mut impl FnMut(&'a Node, &[&'a str]),
+    each: &mut impl FnMut(&'a SchemaNode, &[&'a str]),
 ) {
     for node in nodes {
         path.push(&node.name);
@@ -58,7 +58,7 @@ impl PhysicalType {
     }
 }
 
-fn write_element(node: &Node, fields: &mut Fields) {
+fn write_element(node: &SchemaNode, fields: &mut StructWriter) {
     if let NodeKind::Leaf(physical_type) = node.kind {
         fields.value(1, physical_type.code());
         if let PhysicalType::FixedLenByteArray(width) = physical_type {
@@ -129,7 +129,7 @@ fn union_member(logical: &LogicalType) -> Option<i16> {
     })
 }
 
-fn write_parameters(logical: &LogicalType, fields: &mut Fields) {
+fn write_parameters(logical: &LogicalType, fields: &mut StructWriter) {
     match logical {
         &LogicalType::Decimal { precision, scale } => {
             fields.value(1, scale);

@@ -3,7 +3,7 @@ use bytes::Bytes;
 use crate::Limits;
 use crate::metadata::*;
 
-fn footer_of(fields: Vec<Node>) -> NewFooter {
+fn footer_of(fields: Vec<SchemaNode>) -> NewFooter {
     NewFooter {
         schema: Schema::new(fields).unwrap(),
         row_groups: Vec::new(),
@@ -28,7 +28,7 @@ fn every_annotation_survives_the_footer() {
         annotations.extend([Time { utc: false, unit }, Timestamp { utc: true, unit }]);
     }
     annotations.extend([8, 16, 32, 64].map(|bits| Integer { bits, signed: bits < 32 }));
-    let leaves = annotations.into_iter().zip(0..).map(|(logical, id)| Node {
+    let leaves = annotations.into_iter().zip(0..).map(|(logical, id)| SchemaNode {
         name: format!("c{id}"),
         repetition: Repetition::Optional,
         logical_type: Some(logical),
@@ -52,9 +52,9 @@ fn a_page_header_reads_back_and_verifies_its_body() {
         definition_bytes: 3,
         compressed: false,
     };
-    let (header, mut bytes) = (PageHeader::describing(kind, &[b"ab", b"cd"], 7).unwrap(), vec![]);
+    let (header, mut bytes) = (PageHeader::for_body(kind, &[b"ab", b"cd"], 7).unwrap(), vec![]);
     header.write(&mut bytes);
     assert_eq!(PageHeader::parse(&bytes).unwrap(), (header, bytes.len()));
     header.verify(b"abcd").unwrap();
-    assert!(PageHeader::describing(kind, &[], 1 << 31).is_err());
+    assert!(PageHeader::for_body(kind, &[], 1 << 31).is_err());
 }

@@ -23,7 +23,7 @@ use colfmt_common::{Error, ErrorKind, Result};
 use foldhash::HashMap;
 
 use super::blank::is_visible;
-use super::{Body, Flattener, Visible};
+use super::{Body, BodyBuilder, Visible};
 use crate::Format;
 use crate::types::{children, count_dictionaries};
 
@@ -32,7 +32,7 @@ const UNSENT: usize = usize::MAX;
 const MIN_KEPT_ENTRIES: usize = 1024;
 
 /// A dictionary message.
-pub struct Update {
+pub struct DictionaryMessage {
     pub id: usize,
     pub rows: usize,
     pub body: Body,
@@ -41,24 +41,24 @@ pub struct Update {
 pub struct Dictionaries {
     format: Format,
     by_id: Vec<Dictionary>,
-    updates: Vec<Update>,
+    updates: Vec<DictionaryMessage>,
 }
 
 #[derive(Default)]
 struct Dictionary {
     is_declared: bool,
-    source: Option<Source>,
+    source: Option<SourceDictionary>,
     /// Whether a key under a null parent, which is sent as 0, has to point to something.
     needs_entry: bool,
     /// A file's entries so far.
     pieces: Vec<ArrayRef>,
     len: usize,
     /// Made when a file's source first changes.
-    merged: Option<Merged>,
+    value_index: Option<DictionaryIndex>,
 }
 
 /// The last batch's dictionary. Holding it keeps its addresses from being used again.
-struct Source {
+struct SourceDictionary {
     values: ArrayRef,
     /// For each entry, its key in the output.
     positions: Vec<usize>,
@@ -87,12 +87,12 @@ impl Dictionaries {
     }
 
     /// The messages that must go before a stream's batch.
-    pub fn take_updates(&mut self) -> Vec<Update> {
+    pub fn take_updates(&mut self) -> Vec<DictionaryMessage> {
         std::mem::take(&mut self.updates)
     }
 
     /// The messages that end a file.
-    pub fn finish(&mut self) -> Result<Vec<Update>> {
+    pub fn finish(&mut self) -> Result<Vec<DictionaryMessage>> {
         // Sending a dictionary adds to those inside it, whose ids are lower.
         for id in (0..self.by_id.len()).rev() {
             let Dictionary { source: Some(source), pieces, .. } = &self.by_id[id] else { continue };
@@ -133,8 +133,8 @@ impl Dictionaries {
             .take()
             .filter(|known| known.values.to_data().ptr_eq(&values.to_data()));
         let is_new = known.is_none();
-        let mut source = known.unwrap_or_else(|| Source::new(values));
-        let mut added = source.claim(keys, visible, dictionary.is_declared);
+        let mut source = known.unwrap_or_else(|| SourceDictionary::new(values));
+        let mut added = source.mark_used(keys, visible, dictionary.is_declared);
         let needs_entry = source.sent.is_empty() && keys.null_count() < keys.len();
         let mut update = None;
         if self.format == Format::File {
@@ -144,11 +144,11 @@ impl Dictionaries {
         } else if is_new || added > 0 || needs_entry {
             // Sending ever more entries with every batch would take quadratic time.
             if added < source.sent.len() && source.sent.len() > keys.len().max(MIN_KEPT_ENTRIES) {
-                source.forget();
-                added = source.claim(keys, visible, false);
+                source.clear_sent();
+                added = source.mark_used(keys, visible, false);
             }
             dictionary.needs_entry = needs_entry;
-            source.place(added, source.sent.len() - added..);
+            source.assign_keys(added, source.sent.len() - added..);
             update = Some(select(values, &source.sent)?);
         }
         let keys = match source.is_moved {
@@ -168,30 +168,35 @@ impl Dictionaries {
         {
             (values, visible) = (source.values.slice(0, 1), Some(NullBuffer::new_null(1)));
         }
-        let mut flattener = Flattener::new(self, id - count_dictionaries(values.data_type()));
-        flattener.array(&values, visible.as_ref())?;
-        let body = flattener.finish();
-        self.updates.push(Update { id, rows: values.len(), body });
+        let mut builder = BodyBuilder::new(self, id - count_dictionaries(values.data_type()));
+        builder.array(&values, visible.as_ref())?;
+        let body = builder.finish();
+        self.updates.push(DictionaryMessage { id, rows: values.len(), body });
         Ok(())
     }
 }
 
 impl Dictionary {
     /// Adds to a file's dictionary those that it lacks of the source's last `added` entries.
-    fn collect(&mut self, source: &mut Source, added: usize, has_changed: bool) -> Result<()> {
-        if has_changed && self.merged.is_none() && !self.pieces.is_empty() {
-            self.merged = Some(Merged::new(&concat(&self.pieces)?)?);
+    fn collect(
+        &mut self,
+        source: &mut SourceDictionary,
+        added: usize,
+        has_changed: bool,
+    ) -> Result<()> {
+        if has_changed && self.value_index.is_none() && !self.pieces.is_empty() {
+            self.value_index = Some(DictionaryIndex::new(&concat(&self.pieces)?)?);
         }
         if added == 0 {
             return Ok(());
         }
         let mut piece = select(&source.values, &source.sent[source.sent.len() - added..])?;
-        if let Some(merged) = &mut self.merged {
-            let (positions, new) = merged.add(&piece)?;
-            source.place(added, positions);
+        if let Some(value_index) = &mut self.value_index {
+            let (positions, new) = value_index.add(&piece)?;
+            source.assign_keys(added, positions);
             piece = arrow_select::take::take(&piece, &new, None)?;
         } else {
-            source.place(added, self.len..);
+            source.assign_keys(added, self.len..);
         }
         self.len += piece.len();
         self.pieces.extend((!piece.is_empty()).then_some(piece));
@@ -199,14 +204,14 @@ impl Dictionary {
     }
 }
 
-impl Source {
+impl SourceDictionary {
     fn new(values: &ArrayRef) -> Self {
         let positions = vec![UNSENT; values.len()];
         Self { values: values.clone(), positions, sent: Vec::new(), is_moved: false }
     }
 
     /// Appends to `sent` the entries that `keys` are the first to use, or `all`, and counts them.
-    fn claim<K: ArrowDictionaryKeyType>(
+    fn mark_used<K: ArrowDictionaryKeyType>(
         &mut self,
         keys: &PrimitiveArray<K>,
         visible: Visible,
@@ -230,14 +235,14 @@ impl Source {
     }
 
     /// Gives the last `added` entries their keys.
-    fn place(&mut self, added: usize, positions: impl IntoIterator<Item = usize>) {
+    fn assign_keys(&mut self, added: usize, positions: impl IntoIterator<Item = usize>) {
         for (&entry, position) in self.sent[self.sent.len() - added..].iter().zip(positions) {
             self.positions[entry] = position;
             self.is_moved |= entry != position;
         }
     }
 
-    fn forget(&mut self) {
+    fn clear_sent(&mut self) {
         self.sent.drain(..).for_each(|entry| self.positions[entry] = UNSENT);
         self.is_moved = false;
     }
@@ -264,13 +269,13 @@ fn concat(pieces: &[ArrayRef]) -> Result<ArrayRef> {
 }
 
 /// The values of a file's dictionary so far, found by their bytes in Arrow's row format.
-struct Merged {
+struct DictionaryIndex {
     converter: RowConverter,
     positions: HashMap<Box<[u8]>, usize>,
     len: usize,
 }
 
-impl Merged {
+impl DictionaryIndex {
     fn new(first: &ArrayRef) -> Result<Self> {
         let converter = RowConverter::new(vec![SortField::new(first.data_type().clone())])?;
         let mut positions = HashMap::default();

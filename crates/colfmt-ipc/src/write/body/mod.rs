@@ -22,7 +22,7 @@ use arrow_schema::{DataType, UnionFields};
 use colfmt_common::{Error, Result};
 
 use self::blank::{bitmap, covered, is_visible};
-pub use self::dictionary::{Dictionaries, Update};
+pub use self::dictionary::{Dictionaries, DictionaryMessage};
 use self::views::cover;
 use crate::framing::{ALIGNMENT, BodyLayout};
 use crate::types::count_dictionaries;
@@ -48,13 +48,13 @@ impl Body {
 /// The slots of an array that some row shows, unless all are.
 pub type Visible<'a> = Option<&'a NullBuffer>;
 
-pub struct Flattener<'a> {
+pub struct BodyBuilder<'a> {
     body: Body,
     dictionaries: &'a mut Dictionaries,
     next_dictionary: usize,
 }
 
-impl<'a> Flattener<'a> {
+impl<'a> BodyBuilder<'a> {
     pub fn new(dictionaries: &'a mut Dictionaries, next_dictionary: usize) -> Self {
         Self { body: Body::default(), dictionaries, next_dictionary }
     }

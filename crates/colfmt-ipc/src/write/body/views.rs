@@ -76,13 +76,13 @@ fn holds_only(mut gap: &[u8], views: &[u128]) -> bool {
 /// Copies of `data` that have only the values of `views`, each in its own place.
 fn with_blank_gaps(views: &[u128], data: &[Buffer]) -> Vec<Buffer> {
     /// Views into a dictionary repeat, so the latest are remembered and not copied again.
-    const REMEMBERED: usize = 1024;
+    const RECENT_VIEWS: usize = 1024;
     let mut copies: Vec<_> =
         data.iter().map(|data| MutableBuffer::from_len_zeroed(data.len())).collect();
-    let mut copied = vec![0; REMEMBERED];
+    let mut copied = vec![0; RECENT_VIEWS];
     for &bits in views {
         let Some(view) = out_of_line(bits) else { continue };
-        let hash = view.offset.wrapping_mul(0x9e37_79b9) >> (u32::BITS - REMEMBERED.ilog2());
+        let hash = view.offset.wrapping_mul(0x9e37_79b9) >> (u32::BITS - RECENT_VIEWS.ilog2());
         if std::mem::replace(&mut copied[hash as usize], bits) != bits {
             let (buffer, range) = (view.buffer_index as usize, range_of(view));
             copies[buffer][range.clone()].copy_from_slice(&data[buffer][range]);

@@ -25,7 +25,7 @@ pub const ROW_BYTES: usize = 128;
 /// It is its own inverse.
 const ORDER: [usize; 8] = [0, 4, 2, 6, 1, 5, 3, 7];
 /// Up to this many values are picked out one by one, rather than by unpacking their block.
-const FEW: usize = 48;
+const MAX_PICKED_VALUES: usize = 48;
 
 /// An unsigned integer.
 pub trait Word:
@@ -107,7 +107,7 @@ fn unpack_part<T: Word>(block: &[u8], first: usize, out: &mut [T]) {
         out.fill(T::zeroed());
     } else if let Ok(whole) = <&mut [T; BLOCK]>::try_from(&mut *out) {
         unpack(rows, whole);
-    } else if out.len() <= FEW {
+    } else if out.len() <= MAX_PICKED_VALUES {
         (first..).zip(out).for_each(|(position, value)| *value = pick(rows, position));
     } else {
         let mut whole = [T::zeroed(); BLOCK];

@@ -17,7 +17,7 @@ const ESCAPE: usize = 255;
 /// Where the entries for literal bytes start.
 const LITERALS: usize = 256;
 /// Room is made for this many codes at a time, as if each were a longest symbol.
-const STRETCH: usize = 4096;
+const CODES_PER_STEP: usize = 4096;
 
 /// The symbols, followed by an entry for each literal byte.
 pub struct SymbolTable {
@@ -61,14 +61,14 @@ impl SymbolTable {
 
     /// The room that [`Self::decode`] wants at once.
     pub fn room_for(codes: &[u8]) -> usize {
-        codes.len().min(STRETCH) * 8 + 72
+        codes.len().min(CODES_PER_STEP) * 8 + 72
     }
 
     /// Appends the string that `codes` stand for.
     #[inline]
     pub fn decode(&self, codes: &[u8], out: &mut Pooled<u8>) -> Result<()> {
         let mut base = 0;
-        for stretch in codes.chunks(STRETCH) {
+        for stretch in codes.chunks(CODES_PER_STEP) {
             let written = self.expand(stretch, &mut base, out.spare(Self::room_for(stretch))?);
             out.advance(written);
         }

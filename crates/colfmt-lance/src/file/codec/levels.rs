@@ -36,7 +36,7 @@ pub fn decode(
     let is_unbounded =
         matches!(codec, Codec::Compressed { .. } | Codec::Bitpacked { width: Some(0), .. });
     // No other codec makes more of a byte than a full run does.
-    let is_possible = is_unbounded || count <= (bytes.len() + 8) * run_length::MAX_RUN_LEN;
+    let is_possible = is_unbounded || count <= (bytes.len() + 8) * run_length::MAX_RUN_VALUES;
     ensure!(is_possible, "{} bytes cannot hold {count} levels", bytes.len());
     let planes = match codec {
         Codec::Compressed { scheme, inner } => {

@@ -15,11 +15,11 @@ use colfmt_common::{Error, Result, ensure};
 
 use self::fsst::SymbolTable;
 use self::general::Scheme;
-use super::proto::layouts::{self as message, CodecMessage, Coded, Kind};
+use super::proto::layouts::{self as message, CodecKind, CodecMessage, OptionalCodec};
 use super::proto::required;
 
 /// No value of a fixed width is larger, in bits or in items, so products of two do not overflow.
-const MAX_WIDTH: u64 = 1 << 34;
+const MAX_VALUE_BITS: u64 = 1 << 34;
 
 /// One way of storing values.
 #[derive(Clone, Debug)]
@@ -96,93 +96,95 @@ impl Extent {
 }
 
 impl Codec {
-    pub fn parse(coded: Coded) -> Result<Self> {
+    pub fn parse(coded: OptionalCodec) -> Result<Self> {
         Ok(match known_kind(coded)? {
-            Kind::Flat(flat) => Self::Flat { bits: bounded(flat.bits)? },
-            Kind::Constant(_) => Self::AllNull,
-            Kind::Variable(variable) => {
+            CodecKind::Flat(flat) => Self::Flat { bits: bounded(flat.bits)? },
+            CodecKind::Constant(_) => Self::AllNull,
+            CodecKind::Variable(variable) => {
                 let offset_bytes = word_bytes(flat_bits(variable.inner)?)?;
                 ensure!(offset_bytes >= 4, "offsets have {offset_bytes} bytes");
                 Self::Variable { offset_bytes, symbols: None }
             }
-            Kind::Fsst(fsst) => match Self::parse(fsst.codes)? {
+            CodecKind::Fsst(fsst) => match Self::parse(fsst.codes)? {
                 Self::Variable { offset_bytes, symbols: None } => Self::Variable {
                     offset_bytes,
                     symbols: SymbolTable::parse(&fsst.symbol_table)?,
                 },
                 _ => return Err(Error::corrupt("FSST codes are not stored as strings")),
             },
-            Kind::InlineBitpacking(packing) => {
+            CodecKind::InlineBitpacking(packing) => {
                 Self::Bitpacked { word_bytes: word_bytes(packing.bits)?, width: None }
             }
-            Kind::OutOfLineBitpacking(packing) => Self::Bitpacked {
+            CodecKind::OutOfLineBitpacking(packing) => Self::Bitpacked {
                 word_bytes: word_bytes(packing.word_bits)?,
                 width: Some(flat_bits(packing.packed)? as usize),
             },
-            Kind::RunLength(runs) => {
+            CodecKind::RunLength(runs) => {
                 ensure!(flat_bits(runs.lengths)? == 8, "run lengths are not bytes");
                 Self::RunLength { word_bytes: word_bytes(flat_bits(runs.values)?)? }
             }
-            Kind::ByteStreamSplit(split) => {
+            CodecKind::ByteStreamSplit(split) => {
                 Self::Split { word_bytes: word_bytes(flat_bits(split.inner)?)? }
             }
-            Kind::General(general) => Self::Compressed {
+            CodecKind::General(general) => Self::Compressed {
                 scheme: Scheme::from_number(
                     required(general.compression, "a compression")?.scheme,
                 )?,
                 inner: Box::new(Self::parse(general.inner)?),
             },
-            Kind::FixedSizeList(list) => Self::List {
+            CodecKind::FixedSizeList(list) => Self::List {
                 size: bounded(list.size)?,
                 has_validity: list.has_validity,
                 items: Box::new(Self::parse(list.items)?),
             },
-            Kind::PackedStruct(packed) => Self::Packed { field_bytes: field_bytes(packed)? },
-            Kind::VariablePackedStruct(packed) => Self::VariablePacked {
+            CodecKind::PackedStruct(packed) => Self::Packed { field_bytes: field_bytes(packed)? },
+            CodecKind::VariablePackedStruct(packed) => Self::VariablePacked {
                 fields: packed.fields.into_iter().map(packed_field).collect::<Result<_>>()?,
             },
         })
     }
 
-    pub fn to_message(&self) -> Coded {
+    pub fn to_message(&self) -> OptionalCodec {
         let width = |bits: usize| message::Width { bits: bits as u64, compression: None };
         let coded = |kind| Some(Box::new(CodecMessage { kind: Some(kind) }));
-        let flat = |bits| coded(Kind::Flat(width(bits)));
+        let flat = |bits| coded(CodecKind::Flat(width(bits)));
         let around = |bits| message::Wrapper { inner: flat(bits), compression: None };
         coded(match self {
-            Self::Flat { bits } => Kind::Flat(width(*bits)),
-            Self::AllNull => Kind::Constant(message::Constant::default()),
+            Self::Flat { bits } => CodecKind::Flat(width(*bits)),
+            Self::AllNull => CodecKind::Constant(message::Constant::default()),
             Self::Variable { offset_bytes, symbols: None } => {
-                Kind::Variable(around(offset_bytes * 8))
+                CodecKind::Variable(around(offset_bytes * 8))
             }
-            Self::Variable { offset_bytes, symbols: Some(symbols) } => Kind::Fsst(message::Fsst {
-                symbol_table: symbols.to_bytes().into(),
-                codes: coded(Kind::Variable(around(offset_bytes * 8))),
-            }),
+            Self::Variable { offset_bytes, symbols: Some(symbols) } => {
+                CodecKind::Fsst(message::Fsst {
+                    symbol_table: symbols.to_bytes().into(),
+                    codes: coded(CodecKind::Variable(around(offset_bytes * 8))),
+                })
+            }
             Self::Bitpacked { word_bytes, width: None } => {
-                Kind::InlineBitpacking(width(word_bytes * 8))
+                CodecKind::InlineBitpacking(width(word_bytes * 8))
             }
             Self::Bitpacked { word_bytes, width: Some(width) } => {
                 let (word_bits, packed) = (*word_bytes as u64 * 8, flat(*width));
-                Kind::OutOfLineBitpacking(message::OutOfLineBitpacking { word_bits, packed })
+                CodecKind::OutOfLineBitpacking(message::OutOfLineBitpacking { word_bits, packed })
             }
-            Self::RunLength { word_bytes } => Kind::RunLength(message::RunLength {
+            Self::RunLength { word_bytes } => CodecKind::RunLength(message::RunLength {
                 values: flat(word_bytes * 8),
                 lengths: flat(8),
             }),
-            Self::Split { word_bytes } => Kind::ByteStreamSplit(around(word_bytes * 8)),
-            Self::Compressed { scheme, inner } => Kind::General(message::General {
+            Self::Split { word_bytes } => CodecKind::ByteStreamSplit(around(word_bytes * 8)),
+            Self::Compressed { scheme, inner } => CodecKind::General(message::General {
                 compression: Some(message::Compression { scheme: *scheme as i32 }),
                 inner: inner.to_message(),
             }),
             Self::List { size, has_validity, items } => {
-                Kind::FixedSizeList(message::FixedSizeList {
+                CodecKind::FixedSizeList(message::FixedSizeList {
                     size: *size as u64,
                     items: items.to_message(),
                     has_validity: *has_validity,
                 })
             }
-            Self::Packed { field_bytes } => Kind::PackedStruct(message::PackedStruct {
+            Self::Packed { field_bytes } => CodecKind::PackedStruct(message::PackedStruct {
                 field_bits: field_bytes.iter().map(|&bytes| bytes as u64 * 8).collect(),
                 rows: flat(field_bytes.iter().sum::<usize>() * 8),
             }),
@@ -192,7 +194,7 @@ impl Codec {
                     message::PackedField { values: codec.to_message(), value_bits, length_bits }
                 };
                 let fields = fields.iter().map(field).collect();
-                Kind::VariablePackedStruct(message::VariablePackedStruct { fields })
+                CodecKind::VariablePackedStruct(message::VariablePackedStruct { fields })
             }
         })
     }
@@ -209,14 +211,14 @@ impl Codec {
     }
 }
 
-fn known_kind(coded: Coded) -> Result<Kind> {
+fn known_kind(coded: OptionalCodec) -> Result<CodecKind> {
     match required(coded, "a codec")?.kind {
         None => Err(Error::unsupported("the page has a codec that colfmt does not know")),
         Some(
-            Kind::Flat(message::Width { compression: Some(_), .. })
-            | Kind::InlineBitpacking(message::Width { compression: Some(_), .. })
-            | Kind::Variable(message::Wrapper { compression: Some(_), .. })
-            | Kind::Constant(message::Constant { value: Some(_) }),
+            CodecKind::Flat(message::Width { compression: Some(_), .. })
+            | CodecKind::InlineBitpacking(message::Width { compression: Some(_), .. })
+            | CodecKind::Variable(message::Wrapper { compression: Some(_), .. })
+            | CodecKind::Constant(message::Constant { value: Some(_) }),
         ) => Err(Error::unsupported("the page has a form of codec that colfmt lacks")),
         Some(kind) => Ok(kind),
     }
@@ -234,7 +236,7 @@ fn packed_field(field: message::PackedField) -> Result<(Extent, Codec)> {
 }
 
 fn bounded(size: u64) -> Result<usize> {
-    ensure!(size <= MAX_WIDTH, "a codec claims the size {size}");
+    ensure!(size <= MAX_VALUE_BITS, "a codec claims the size {size}");
     Ok(size as usize)
 }
 
@@ -248,7 +250,7 @@ fn word_bytes(bits: u64) -> Result<usize> {
     Ok(bits as usize / 8)
 }
 
-fn flat_bits(coded: Coded) -> Result<u64> {
+fn flat_bits(coded: OptionalCodec) -> Result<u64> {
     match Codec::parse(coded)? {
         Codec::Flat { bits } => Ok(bits as u64),
         _ => Err(Error::unsupported("the page nests codecs in a way that colfmt lacks")),

@@ -12,7 +12,7 @@ use colfmt_common::{Result, ensure};
 use super::bitpack::Word;
 use super::{take_bytes, take_number};
 
-pub const MAX_RUN_LEN: usize = u8::MAX as usize;
+pub const MAX_RUN_VALUES: usize = u8::MAX as usize;
 
 #[derive(Clone, Copy)]
 pub struct Runs<'a> {
@@ -64,13 +64,13 @@ pub fn decode<T: Word>(
 /// At least as many runs as `values` need.
 pub fn count_runs<T: Word>(values: &[T]) -> usize {
     let changes = values.iter().zip(values.iter().skip(1)).filter(|(a, b)| a != b).count();
-    changes + 1 + values.len() / MAX_RUN_LEN
+    changes + 1 + values.len() / MAX_RUN_VALUES
 }
 
 /// The two buffers for `values`.
 pub fn encode<T: Word>(values: &[T]) -> [Vec<u8>; 2] {
     let (mut distinct, mut lengths) = (Vec::new(), Vec::new());
-    for run in values.chunk_by(T::eq).flat_map(|run| run.chunks(MAX_RUN_LEN)) {
+    for run in values.chunk_by(T::eq).flat_map(|run| run.chunks(MAX_RUN_VALUES)) {
         distinct.extend_from_slice(bytemuck::bytes_of(&run[0]));
         lengths.push(run.len() as u8);
     }

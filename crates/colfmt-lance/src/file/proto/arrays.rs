@@ -5,12 +5,12 @@ use prost::{Message, Oneof};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ArrayEncoding {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 6, 7, 8, 9, 11")]
-    pub kind: Option<Kind>,
+    #[prost(oneof = "ArrayEncodingKind", tags = "1, 2, 3, 4, 6, 7, 8, 9, 11")]
+    pub kind: Option<ArrayEncodingKind>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]
-pub enum Kind {
+pub enum ArrayEncodingKind {
     #[prost(message, tag = "1")]
     Flat(Flat),
     #[prost(message, tag = "2")]

@@ -5,12 +5,12 @@ use prost::{Message, Oneof};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct PageLayout {
-    #[prost(oneof = "Layout", tags = "1, 2, 3, 4")]
-    pub layout: Option<Layout>,
+    #[prost(oneof = "LayoutKind", tags = "1, 2, 3, 4")]
+    pub layout: Option<LayoutKind>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]
-pub enum Layout {
+pub enum LayoutKind {
     #[prost(message, tag = "1")]
     MiniBlock(MiniBlockLayout),
     #[prost(message, tag = "2")]
@@ -22,7 +22,7 @@ pub enum Layout {
 }
 
 /// A codec, where the message has one.
-pub type Coded = Option<Box<CodecMessage>>;
+pub type OptionalCodec = Option<Box<CodecMessage>>;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct MiniBlockLayout {
@@ -94,12 +94,12 @@ pub struct BlobLayout {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct CodecMessage {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13")]
-    pub kind: Option<Kind>,
+    #[prost(oneof = "CodecKind", tags = "1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13")]
+    pub kind: Option<CodecKind>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]
-pub enum Kind {
+pub enum CodecKind {
     #[prost(message, tag = "1")]
     Flat(Width),
     #[prost(message, tag = "2")]

@@ -1,8 +1,8 @@
 //! Large values that lie outside the pages, which hold only a descriptor for each.
 //!
 //! ```text
-//! first design    position | size; with size 0, a position other than 0 is a null's levels
-//! second design   kind | position | size | id of a side file | URI
+//! v1 position | size; with size 0, a position other than 0 is a null's levels
+//! v2 kind | position | size | id of a side file | URI
 //! ```
 
 use std::io::{self, Read, Seek, SeekFrom};
@@ -27,7 +27,7 @@ use foldhash::HashMap;
 use super::arrays::{join_struct, mismatch, to_offsets};
 use super::file::FileReader;
 use super::values::Values;
-use crate::file::blob::{self, Kind};
+use crate::file::blob::{self, BlobKind};
 use crate::file::codec::levels;
 use crate::file::container::extent;
 use crate::file::layers::Layers;
@@ -36,15 +36,15 @@ use crate::file::{Field, FileVersion};
 /// A blob is a file that is read only as far as it is asked for. Each clone has its own position.
 #[derive(Clone)]
 pub struct Blob {
-    place: Place,
+    place: BlobLocation,
     bytes: Range<u64>,
     cursor: u64,
 }
 
 #[derive(Clone)]
-enum Place {
+enum BlobLocation {
     Stored(Arc<Input>, IoCounter),
-    Elsewhere(Arc<str>),
+    External(Arc<str>),
 }
 
 impl Blob {
@@ -56,8 +56,8 @@ impl Blob {
     /// Where it is, if the table only refers to it. colfmt does not follow such a reference.
     pub fn uri(&self) -> Option<&str> {
         match &self.place {
-            Place::Stored(..) => None,
-            Place::Elsewhere(uri) => Some(uri),
+            BlobLocation::Stored(..) => None,
+            BlobLocation::External(uri) => Some(uri),
         }
     }
 
@@ -73,8 +73,8 @@ impl Blob {
 
     fn input(&self) -> Result<(&Arc<Input>, &IoCounter)> {
         match &self.place {
-            Place::Stored(input, counter) => Ok((input, counter)),
-            Place::Elsewhere(uri) => {
+            BlobLocation::Stored(input, counter) => Ok((input, counter)),
+            BlobLocation::External(uri) => {
                 Err(Error::unsupported(format_args!("the blob lies outside the table, at {uri:?}")))
             }
         }
@@ -118,10 +118,10 @@ impl std::fmt::Debug for Blob {
 }
 
 /// What the pages of a blob `column` hold. Only the file can tell: when pylance commits, it gives
-/// a column of the first design the type of the second, and leaves the files as they are.
+/// a column of blob v1 the type of the second, and leaves the files as they are.
 pub fn descriptor_type(file: &FileReader, column: usize) -> DataType {
     let owners = file.schema().column_owners(file.version());
-    let is_struct = owners.get(column).is_some_and(|field| blob::is_second_design(field));
+    let is_struct = owners.get(column).is_some_and(|field| blob::is_v2(field));
     blob::descriptor_type(is_struct && file.version() >= FileVersion::V2_2)
 }
 
@@ -133,7 +133,7 @@ pub fn descriptor_field(field: &Field, descriptors: DataType) -> Result<Field> {
     Ok(descriptors)
 }
 
-/// The levels that the first design's descriptors hold, from the one at `first` on.
+/// The levels that blob v1's descriptors hold, from the one at `first` on.
 pub fn definition_levels(descriptors: &Values, first: usize, layers: &Layers) -> Result<Levels> {
     let Values::Struct(fields) = descriptors else { return Err(mismatch()) };
     let [
@@ -186,29 +186,29 @@ impl BlobReader {
             column(name).and_then(|c| c.as_primitive_opt::<UInt64Type>()).ok_or_else(mismatch)
         };
         let (positions, sizes) = (numbers("position")?, numbers("size")?);
-        let second_design = column("kind").zip(column("blob_id")).zip(column("blob_uri"));
+        let v2_columns = column("kind").zip(column("blob_id")).zip(column("blob_uri"));
         let mut side_files = HashMap::default();
         let locate = |row| {
             let (position, size) = (positions.value(row), sizes.value(row));
-            let place = match second_design {
+            let place = match v2_columns {
                 _ if descriptors.is_null(row) => return Ok(None),
                 None if size == 0 && position != 0 => return Ok(None),
                 None => self.stored_in(self.file.input.clone()),
                 Some(((kinds, ids), uris)) => {
-                    match Kind::parse(kinds.as_primitive::<UInt8Type>().value(row))? {
-                        Kind::Inline => self.stored_in(self.file.input.clone()),
-                        Kind::Shared | Kind::Dedicated => self.side_file(
+                    match BlobKind::parse(kinds.as_primitive::<UInt8Type>().value(row))? {
+                        BlobKind::Inline => self.stored_in(self.file.input.clone()),
+                        BlobKind::Shared | BlobKind::Dedicated => self.side_file(
                             ids.as_primitive::<UInt32Type>().value(row),
                             &mut side_files,
                         )?,
-                        Kind::External => {
-                            Place::Elsewhere(uris.as_string::<i32>().value(row).into())
+                        BlobKind::External => {
+                            BlobLocation::External(uris.as_string::<i32>().value(row).into())
                         }
                     }
                 }
             };
             let bytes = extent(position, size);
-            if let Place::Stored(input, _) = &place {
+            if let BlobLocation::Stored(input, _) = &place {
                 input.check(&bytes)?;
             }
             Ok(Some(Blob { place, bytes, cursor: 0 }))
@@ -216,11 +216,11 @@ impl BlobReader {
         (0..descriptors.len()).map(locate).collect()
     }
 
-    fn stored_in(&self, input: Arc<Input>) -> Place {
-        Place::Stored(input, self.counter.clone())
+    fn stored_in(&self, input: Arc<Input>) -> BlobLocation {
+        BlobLocation::Stored(input, self.counter.clone())
     }
 
-    fn side_file(&self, id: u32, open: &mut HashMap<u32, Place>) -> Result<Place> {
+    fn side_file(&self, id: u32, open: &mut HashMap<u32, BlobLocation>) -> Result<BlobLocation> {
         if let Some(known) = open.get(&id) {
             return Ok(known.clone());
         }
@@ -231,7 +231,7 @@ impl BlobReader {
         Ok(open.entry(id).or_insert(self.stored_in(Arc::new(input))).clone())
     }
 
-    /// The blobs themselves: as bytes, or in the second design as structs of `data` and `uri`.
+    /// The blobs themselves: as bytes, or in blob v2 as structs of `data` and `uri`.
     pub fn load(&self, descriptors: &StructArray, output: &DataType) -> Result<ArrayRef> {
         let blobs = self.locate(descriptors)?;
         let DataType::Struct(fields) = output else {

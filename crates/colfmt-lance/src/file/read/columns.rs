@@ -74,16 +74,16 @@ impl Columns {
     }
 
     /// The first file that has anything of the field.
-    pub(super) fn home_of(&self, field: &Field) -> Option<&Arc<FileReader>> {
+    pub(super) fn file_of(&self, field: &Field) -> Option<&Arc<FileReader>> {
         field.walk().find_map(|field| self.find(field)).map(|(file, _)| file)
     }
 
-    pub(super) fn blame(&self, error: Error, field: &Field) -> Error {
-        blame(error, self.home_of(field), &field.name)
+    pub(super) fn locate_error(&self, error: Error, field: &Field) -> Error {
+        locate_error(error, self.file_of(field), &field.name)
     }
 }
 
-pub(super) fn blame(error: Error, file: Option<&Arc<FileReader>>, column: &str) -> Error {
+pub(super) fn locate_error(error: Error, file: Option<&Arc<FileReader>>, column: &str) -> Error {
     match file {
         Some(file) => error.with_file(file.name()).with_column(column),
         None => error.with_column(column),

@@ -12,12 +12,12 @@ use colfmt_common::{Error, Result, ensure};
 use colfmt_core::levels::Levels;
 
 use super::arrays::mismatch;
+use super::batch::{Batch, PageInfo};
 use super::decode::Dictionary;
 use super::entries::{Entries, Position};
-use super::layout::{Batch, Opening};
 use super::values::Values;
 use crate::file::codec::{Codec, levels, little_endian, take_bytes, take_number};
-use crate::file::proto::layouts::{Coded, ConstantLayout};
+use crate::file::proto::layouts::{ConstantLayout, OptionalCodec};
 
 pub struct Constant {
     value: Option<Dictionary>,
@@ -25,7 +25,7 @@ pub struct Constant {
 }
 
 impl Constant {
-    pub fn open(message: ConstantLayout, page: Opening) -> Result<Self> {
+    pub fn open(message: ConstantLayout, page: PageInfo) -> Result<Self> {
         let (value, levels) = match (&message.inline_value, page.buffers) {
             (Some(inline), levels) => (Some(vec![&inline[..]]), levels),
             (None, [value, levels @ ..]) if levels.len() % 2 == 0 => {
@@ -88,14 +88,14 @@ impl Constant {
         });
         match &self.value {
             Some(value) => value.push(count, first, &mut out.values),
-            None => out.values.push_blanks(count),
+            None => out.values.push_defaults(count),
         }
     }
 }
 
 /// Levels are flat unless the message names a codec, and absent if their buffer is empty.
 fn decode(
-    coded: Coded,
+    coded: OptionalCodec,
     bytes: &Buffer,
     count: u64,
     max: u8,

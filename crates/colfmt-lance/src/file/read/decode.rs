@@ -23,13 +23,13 @@ use crate::file::codec::{Codec, Extent, general, take_bytes, take_number, with_w
 
 /// The value buffers of a chunk, and which of its `count` values are wanted.
 #[derive(Clone)]
-pub struct Part<'a> {
+pub struct ChunkValues<'a> {
     pub buffers: &'a [&'a [u8]],
     pub count: usize,
     pub wanted: Range<usize>,
 }
 
-impl<'a> Part<'a> {
+impl<'a> ChunkValues<'a> {
     /// The first buffer, which has to hold so many `bits` for every value.
     fn first(&self, bits: usize) -> Result<&'a [u8]> {
         let buffer = *self.buffers.first().ok_or_else(mismatch)?;
@@ -47,10 +47,10 @@ impl<'a> Part<'a> {
 }
 
 /// Adds the wanted values of a chunk to `out`.
-pub fn chunk(codec: &Codec, part: Part, out: &mut Values) -> Result<()> {
+pub fn chunk(codec: &Codec, part: ChunkValues, out: &mut Values) -> Result<()> {
     match (codec, out) {
         (Codec::Flat { bits: 1 }, Values::Bits(bits)) => bits.extend(part.bits()?),
-        (Codec::AllNull, out) => out.push_blanks(part.wanted.len())?,
+        (Codec::AllNull, out) => out.push_defaults(part.wanted.len())?,
         (_, Values::Fixed { width, bytes }) => {
             ensure!(word_bytes(codec) == Some(*width), "the values are not of the column's width");
             words(codec, part.clone(), bytes.grow(part.wanted.len().saturating_mul(*width))?)?;
@@ -66,8 +66,11 @@ pub fn chunk(codec: &Codec, part: Part, out: &mut Values) -> Result<()> {
             Values::List { size: ours, item_validity, items },
         ) if size == ours => {
             let count = part.count.checked_mul(*size).ok_or_else(mismatch)?;
-            let mut part =
-                Part { count, wanted: part.wanted.start * size..part.wanted.end * size, ..part };
+            let mut part = ChunkValues {
+                count,
+                wanted: part.wanted.start * size..part.wanted.end * size,
+                ..part
+            };
             if *has_validity {
                 item_validity.bits().extend(part.bits()?);
                 part.buffers = &part.buffers[1..];
@@ -95,7 +98,7 @@ fn word_bytes(codec: &Codec) -> Option<usize> {
 }
 
 /// Fills `out`, which is aligned and has room for just the wanted values.
-fn words(codec: &Codec, part: Part, out: &mut [u8]) -> Result<()> {
+fn words(codec: &Codec, part: ChunkValues, out: &mut [u8]) -> Result<()> {
     match (codec, part.buffers) {
         (Codec::Flat { bits }, _) => out.copy_from_slice(part.rows(bits / 8)?),
         (&Codec::Bitpacked { word_bytes, width }, [bytes]) => {
@@ -201,7 +204,7 @@ fn zipped_other(codec: &Codec, mut bytes: &[u8], limit: usize, out: &mut Values)
                 }
             }
             buffers.push(bytes);
-            chunk(codec, Part { buffers: &buffers, count: 1, wanted: 0..1 }, out)
+            chunk(codec, ChunkValues { buffers: &buffers, count: 1, wanted: 0..1 }, out)
         }
     }
 }
@@ -214,7 +217,7 @@ pub fn block(
     limit: usize,
     out: &mut Values,
 ) -> Result<()> {
-    let whole = |buffers| Part { buffers, count, wanted: 0..count };
+    let whole = |buffers| ChunkValues { buffers, count, wanted: 0..count };
     match (codec, out) {
         (Codec::Compressed { scheme, inner }, out) => {
             block(inner, &general::decompress(*scheme, bytes, limit)?, count, limit, out)
@@ -310,7 +313,7 @@ impl Dictionary {
 }
 
 /// Fills `out` with the wanted keys of a chunk, whatever their width.
-pub fn keys(codec: &Codec, part: Part, out: &mut [u32]) -> Result<()> {
+pub fn keys(codec: &Codec, part: ChunkValues, out: &mut [u32]) -> Result<()> {
     let width =
         word_bytes(codec).filter(|width| matches!(width, 1 | 2 | 4 | 8)).ok_or_else(mismatch)?;
     if width == 4 {

@@ -44,7 +44,7 @@ impl Entries {
             "the levels differ in number"
         );
         let row_starts = repetition.at_least(layers.max_repetition);
-        let slots = definition.at_most(layers.leaf_reach());
+        let slots = definition.at_most(layers.max_visible_definition());
         let ones =
             |mask: &Option<Bitmap>| mask.as_ref().map_or(count, |m| kernels::count_ones(m.bits()));
         let end = Position { row: ones(&row_starts), entry: count, slot: ones(&slots) };

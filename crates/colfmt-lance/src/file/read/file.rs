@@ -58,7 +58,7 @@ impl StoredPage {
     }
 
     /// Says that the error arose here.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn locate_error(&self, error: Error) -> Error {
         match self.buffers.first() {
             Some(first) => error.with_page_offset(first.start),
             None => error,

@@ -15,8 +15,8 @@ use arrow_buffer::Buffer;
 use colfmt_common::{Result, ensure};
 use colfmt_io::ByteStream;
 
+use super::batch::{Batch, PageInfo};
 use super::decode;
-use super::layout::{Batch, Opening};
 use crate::file::codec::{Codec, Extent, levels, little_endian};
 use crate::file::layers::{Layers, control_bytes};
 use crate::file::proto::layouts::FullZipLayout;
@@ -24,7 +24,7 @@ use crate::file::proto::layouts::FullZipLayout;
 /// The row index is read and kept in blocks for this many rows.
 const INDEX_BLOCK_ROWS: usize = 1024;
 /// Entries are read at least this many bytes at a time: few system calls, and still within L2.
-const WINDOW: u64 = 128 << 10;
+const READ_WINDOW_BYTES: u64 = 128 << 10;
 
 pub struct FullZip {
     entries: Range<u64>,
@@ -43,7 +43,7 @@ enum Spacing {
 }
 
 /// The bytes of some rows in a row, which are consumed from the front.
-pub struct Zipped {
+pub struct ZippedCursor {
     rest: Range<u64>,
     step: u64,
     /// The first bytes of `rest`, from `used` on.
@@ -51,9 +51,9 @@ pub struct Zipped {
     used: usize,
 }
 
-impl Zipped {
+impl ZippedCursor {
     pub fn new(bytes: Range<u64>, rows: usize) -> Self {
-        let step = ((bytes.end - bytes.start) / rows as u64).max(WINDOW);
+        let step = ((bytes.end - bytes.start) / rows as u64).max(READ_WINDOW_BYTES);
         Self { rest: bytes, step, held: Buffer::default(), used: 0 }
     }
 
@@ -85,7 +85,7 @@ impl Zipped {
 }
 
 impl FullZip {
-    pub fn open(message: FullZipLayout, page: Opening) -> Result<Self> {
+    pub fn open(message: FullZipLayout, page: PageInfo) -> Result<Self> {
         let (repetition_bits, definition_bits) = (message.repetition_bits, message.definition_bits);
         ensure!(repetition_bits <= 16 && definition_bits <= 16, "the levels are too wide");
         let has_lists = page.layers.max_repetition > 0;
@@ -155,11 +155,11 @@ impl FullZip {
         &self,
         (rows, is_last): (usize, bool),
         layers: &Layers,
-        (source, stream): (&mut Zipped, &mut ByteStream),
+        (source, stream): (&mut ZippedCursor, &mut ByteStream),
         out: &mut Batch,
     ) -> Result<()> {
         if self.control_bytes == 0 {
-            out.admit(rows, rows)?;
+            out.reserve_bytes(rows, rows)?;
         }
         match self.extent {
             _ if self.control_bytes > 0 => self.read_entries(rows, layers, source, stream, out)?,
@@ -186,12 +186,13 @@ impl FullZip {
         &self,
         mut rows: usize,
         layers: &Layers,
-        source: &mut Zipped,
+        source: &mut ZippedCursor,
         stream: &mut ByteStream,
         out: &mut Batch,
     ) -> Result<()> {
         let (mut repetitions, mut definitions) = (Vec::<u16>::new(), Vec::<u16>::new());
-        let (new_row, reach) = (u64::from(layers.max_repetition), u64::from(layers.leaf_reach()));
+        let (new_row, max_visible) =
+            (u64::from(layers.max_repetition), u64::from(layers.max_visible_definition()));
         while rows > 0 || new_row > 0 && !source.rest.is_empty() {
             let control = little_endian(source.peek(self.control_bytes, stream)?);
             let repetition = control >> self.definition_bits;
@@ -204,12 +205,12 @@ impl FullZip {
                 rows = fewer;
             }
             source.take(self.control_bytes, stream)?;
-            out.admit(1, usize::from(definition <= reach))?;
+            out.reserve_bytes(1, usize::from(definition <= max_visible))?;
             repetitions.push(repetition as u16);
             definitions.push(definition as u16);
             match self.extent {
-                _ if definition > reach => {}
-                Extent::Prefixed(_) if definition > 0 => out.values.push_blanks(1)?,
+                _ if definition > max_visible => {}
+                Extent::Prefixed(_) if definition > 0 => out.values.push_defaults(1)?,
                 _ => self.read_value(source, stream, out)?,
             }
         }
@@ -222,7 +223,7 @@ impl FullZip {
     #[inline]
     fn read_value(
         &self,
-        source: &mut Zipped,
+        source: &mut ZippedCursor,
         stream: &mut ByteStream,
         out: &mut Batch,
     ) -> Result<()> {

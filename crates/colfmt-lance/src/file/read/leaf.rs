@@ -9,13 +9,13 @@ use colfmt_common::{Error, Result};
 use colfmt_io::ByteStream;
 use colfmt_io::traffic::IoCounter;
 
+use super::batch::Batch;
 use super::blob;
 use super::entries::Position;
 use super::file::FileReader;
-use super::full_zip::Zipped;
-use super::layout::Batch;
+use super::full_zip::ZippedCursor;
 use super::mini_block::{ChunkSource, OpenChunk};
-use super::page::{Layout, Page};
+use super::page::{Page, PageDecoder};
 use super::values::fixed_width;
 
 /// A column, and what is wanted of it.
@@ -39,10 +39,10 @@ pub struct LeafColumn {
 
 impl LeafColumn {
     /// Says that the error arose here, in the page with that index if one is given.
-    pub fn blame(&self, error: Error, page: Option<usize>) -> Error {
+    pub fn locate_error(&self, error: Error, page: Option<usize>) -> Error {
         let error = error.with_file(self.file.name()).with_column(&self.name);
         match page.and_then(|page| self.file.pages(self.index).ok()?.get(page)) {
-            Some(page) => page.blame(error),
+            Some(page) => page.locate_error(error),
             None => error,
         }
     }
@@ -52,11 +52,11 @@ impl LeafColumn {
 pub struct PageVisit {
     pub index: usize,
     pub page: Arc<Page>,
-    pub pieces: VecDeque<Piece>,
+    pub runs: VecDeque<RowRun>,
 }
 
 /// Consecutive rows of a page, and the bytes that hold them.
-pub struct Piece {
+pub struct RowRun {
     pub rows: Range<usize>,
     pub bytes: Range<u64>,
     /// Where the bytes end that are wanted from here on without a gap.
@@ -68,7 +68,7 @@ pub struct Piece {
 struct Cursor {
     chunk: Option<OpenChunk>,
     position: Position,
-    zipped: Option<Zipped>,
+    zipped: Option<ZippedCursor>,
 }
 
 pub struct LeafReader {
@@ -102,7 +102,7 @@ impl LeafReader {
         let LeafColumn { data_type, shapes, scale, file, .. } = &self.column;
         let limit = limit.min(file.limits.page_bytes);
         let batch = Batch::new(data_type, self.expected_slots(rows * scale), *shapes, limit);
-        batch.map_err(|error| self.column.blame(error, None))
+        batch.map_err(|error| self.column.locate_error(error, None))
     }
 
     /// Adds the next `rows` rows of the table to a batch that may take `limit` bytes. It returns
@@ -119,8 +119,8 @@ impl LeafReader {
                 self.dictionary_pages.push(visit.page.clone());
             }
             let outcome = self.cursor.read(visit, &mut left, &mut self.stream, batch);
-            outcome.map_err(|error| self.column.blame(error, Some(visit.index)))?;
-            if visit.pieces.is_empty() {
+            outcome.map_err(|error| self.column.locate_error(error, Some(visit.index)))?;
+            if visit.runs.is_empty() {
                 self.visits.pop_front();
                 self.cursor = Cursor::default();
             }
@@ -142,33 +142,35 @@ impl Cursor {
     /// Reads from one page, until it or the batch has no rows `left`.
     fn read(
         &mut self,
-        PageVisit { page, pieces, .. }: &mut PageVisit,
+        PageVisit { page, runs, .. }: &mut PageVisit,
         left: &mut usize,
         stream: &mut ByteStream,
         out: &mut Batch,
     ) -> Result<()> {
         let before = out.values.len();
         while *left > 0
-            && let Some(piece) = pieces.front_mut()
+            && let Some(run) = runs.front_mut()
         {
-            let rows = piece.rows.start..piece.rows.start + piece.rows.len().min(*left);
-            let is_last = rows.end == piece.rows.end;
+            let rows = run.rows.start..run.rows.start + run.rows.len().min(*left);
+            let is_last = rows.end == run.rows.end;
             match &page.layout {
-                Layout::MiniBlock(layout) => {
-                    let source = ChunkSource { stream, until: piece.until, open: &mut self.chunk };
+                PageDecoder::MiniBlock(layout) => {
+                    let source = ChunkSource { stream, until: run.until, open: &mut self.chunk };
                     layout.read(rows.clone(), &page.layers, source, out)?;
                 }
-                Layout::FullZip(layout) => {
-                    let start = || Zipped::new(piece.bytes.clone(), piece.rows.len());
+                PageDecoder::FullZip(layout) => {
+                    let start = || ZippedCursor::new(run.bytes.clone(), run.rows.len());
                     let source = (self.zipped.get_or_insert_with(start), &mut *stream);
                     layout.read((rows.len(), is_last), &page.layers, source, out)?;
                 }
-                Layout::Constant(layout) => layout.read(rows.clone(), &mut self.position, out)?,
+                PageDecoder::Constant(layout) => {
+                    layout.read(rows.clone(), &mut self.position, out)?
+                }
             }
             *left -= rows.len();
-            piece.rows.start = rows.end;
+            run.rows.start = rows.end;
             if is_last {
-                pieces.pop_front();
+                runs.pop_front();
                 self.zipped = None;
             }
         }

@@ -15,14 +15,14 @@ use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Result, ensure};
 use colfmt_io::ByteStream;
 
-use super::decode::{self, Dictionary, Part};
+use super::batch::{Batch, PageInfo};
+use super::decode::{self, ChunkValues, Dictionary};
 use super::entries::{Entries, Position};
-use super::layout::{Batch, Opening};
 use super::values::Values;
 use crate::file::codec::general::{self, Scheme};
 use crate::file::codec::{Codec, levels, little_endian, take_number};
 use crate::file::layers::Layers;
-use crate::file::proto::layouts::{Coded, MiniBlockLayout};
+use crate::file::proto::layouts::{MiniBlockLayout, OptionalCodec};
 use crate::file::proto::required;
 
 /// The chunk table has four bits for the logarithm, though the last chunk's count is implied.
@@ -77,13 +77,14 @@ impl MiniBlock {
     /// The position of the chunks among the page's buffers.
     pub const CHUNKS: usize = 1;
 
-    pub fn open(message: MiniBlockLayout, page: Opening) -> Result<Self> {
+    pub fn open(message: MiniBlockLayout, page: PageInfo) -> Result<Self> {
         let mut buffers = page.buffers.iter();
         let size_bytes = if message.large_chunks { 4 } else { 2 };
         let table = required(buffers.next(), "the chunk table")?.chunks_exact(size_bytes);
         let mut chunks = place_chunks(table, page.stored.buffer(Self::CHUNKS)?, message.slots)?;
 
-        let optional = |coded: Coded| coded.map(|coded| Codec::parse(Some(coded))).transpose();
+        let optional =
+            |coded: OptionalCodec| coded.map(|coded| Codec::parse(Some(coded))).transpose();
         let mut dictionary = None;
         if let Some(codec) = optional(message.dictionary)? {
             let bytes = required(buffers.next(), "the dictionary")?;
@@ -213,8 +214,11 @@ impl MiniBlock {
             *buffer = &chunk.bytes[place.clone()];
         }
         buffers[0] = chunk.inflated.as_deref().unwrap_or(buffers[0]);
-        let part =
-            Part { buffers: &buffers[..self.value_buffers], count: chunk.entries.end.slot, wanted };
+        let part = ChunkValues {
+            buffers: &buffers[..self.value_buffers],
+            count: chunk.entries.end.slot,
+            wanted,
+        };
         match &self.dictionary {
             Some(entries) => {
                 entries.push(part.wanted.len(), |keys| decode::keys(&self.values, part, keys), out)

@@ -12,6 +12,7 @@
 //! ```
 
 mod arrays;
+mod batch;
 mod blob;
 mod budget;
 mod columns;
@@ -21,7 +22,6 @@ mod entries;
 mod file;
 mod fragment;
 mod full_zip;
-mod layout;
 mod leaf;
 mod mini_block;
 mod page;

@@ -7,18 +7,18 @@ use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 use colfmt_common::{Error, Result};
 
+use super::batch::PageInfo;
 use super::constant::Constant;
 use super::file::StoredPage;
 use super::full_zip::FullZip;
-use super::layout::Opening;
 use super::mini_block::MiniBlock;
 use super::values::Values;
 use crate::file::layers::Layers;
-use crate::file::proto::layouts::{Layout as LayoutMessage, PageLayout};
+use crate::file::proto::layouts::{LayoutKind, PageLayout};
 use crate::file::proto::{parse, required};
 
 pub struct Page {
-    pub layout: Layout,
+    pub layout: PageDecoder,
     pub layers: Layers,
     /// In a page of blob descriptors, the meaning of the levels that those hold.
     pub blob_layers: Option<Layers>,
@@ -26,15 +26,15 @@ pub struct Page {
     pub slots_per_row: f64,
 }
 
-pub enum Layout {
+pub enum PageDecoder {
     MiniBlock(MiniBlock),
     FullZip(FullZip),
     Constant(Constant),
 }
 
 /// A page of which only the message has been read.
-pub struct Described {
-    layout: LayoutMessage,
+pub struct PageDescriptor {
+    layout: LayoutKind,
     blob_layers: Option<Layers>,
 }
 
@@ -42,11 +42,11 @@ fn unknown_layout() -> Error {
     Error::unsupported("the page has a layout that colfmt does not know")
 }
 
-impl Described {
+impl PageDescriptor {
     pub fn new(stored: &StoredPage) -> Result<Self> {
         let message: PageLayout = parse(stored.encoding.clone(), "the page's layout")?;
         Ok(match message.layout.ok_or_else(unknown_layout)? {
-            LayoutMessage::Blob(blob) => Self {
+            LayoutKind::Blob(blob) => Self {
                 layout: required(blob.descriptors.and_then(|inner| inner.layout), "a layout")?,
                 blob_layers: Some(Layers::parse(&blob.layers)?),
             },
@@ -60,8 +60,8 @@ impl Described {
         stored: &'a StoredPage,
     ) -> impl Iterator<Item = Range<u64>> + 'a {
         let is_needed: fn(usize) -> bool = match self.layout {
-            LayoutMessage::MiniBlock(_) => |index| index != MiniBlock::CHUNKS,
-            LayoutMessage::Constant(_) => |_| true,
+            LayoutKind::MiniBlock(_) => |index| index != MiniBlock::CHUNKS,
+            LayoutKind::Constant(_) => |_| true,
             _ => |_| false,
         };
         // No layout has more.
@@ -77,20 +77,20 @@ impl Described {
         limit: usize,
     ) -> Result<Page> {
         let (layers, slots) = match &self.layout {
-            LayoutMessage::MiniBlock(message) => (&message.layers, message.slots),
-            LayoutMessage::FullZip(message) => (&message.layers, message.slots.into()),
-            LayoutMessage::Constant(message) => (&message.layers, 0),
-            LayoutMessage::Blob(_) => return Err(unknown_layout()),
+            LayoutKind::MiniBlock(message) => (&message.layers, message.slots),
+            LayoutKind::FullZip(message) => (&message.layers, message.slots.into()),
+            LayoutKind::Constant(message) => (&message.layers, 0),
+            LayoutKind::Blob(_) => return Err(unknown_layout()),
         };
         let layers = Layers::parse(layers)?;
-        let opening = Opening { stored, buffers, layers: &layers, data_type, limit };
+        let info = PageInfo { stored, buffers, layers: &layers, data_type, limit };
         let layout = match self.layout {
-            LayoutMessage::MiniBlock(message) => {
-                Layout::MiniBlock(MiniBlock::open(message, opening)?)
+            LayoutKind::MiniBlock(message) => {
+                PageDecoder::MiniBlock(MiniBlock::open(message, info)?)
             }
-            LayoutMessage::FullZip(message) => Layout::FullZip(FullZip::open(message, opening)?),
-            LayoutMessage::Constant(message) => Layout::Constant(Constant::open(message, opening)?),
-            LayoutMessage::Blob(_) => return Err(unknown_layout()),
+            LayoutKind::FullZip(message) => PageDecoder::FullZip(FullZip::open(message, info)?),
+            LayoutKind::Constant(message) => PageDecoder::Constant(Constant::open(message, info)?),
+            LayoutKind::Blob(_) => return Err(unknown_layout()),
         };
         let slots_per_row = (slots as f64 / stored.rows.len() as f64).max(1.0);
         Ok(Page { layout, layers, blob_layers: self.blob_layers, slots_per_row })
@@ -105,7 +105,8 @@ impl Page {
 
     /// The entries of its dictionary, if it has one, for a column of the `stored` type.
     pub fn entries(&self, stored: &DataType, output: &DataType) -> Result<Option<ArrayRef>> {
-        let Layout::MiniBlock(MiniBlock { dictionary: Some(dictionary), .. }) = &self.layout else {
+        let PageDecoder::MiniBlock(MiniBlock { dictionary: Some(dictionary), .. }) = &self.layout
+        else {
             return Ok(None);
         };
         let mut entries = Values::new(stored, 0, usize::MAX)?;
@@ -116,9 +117,9 @@ impl Page {
     /// About how many bytes it holds.
     pub fn memory(&self) -> usize {
         let layout = match &self.layout {
-            Layout::MiniBlock(page) => page.memory(),
-            Layout::FullZip(_) => 0,
-            Layout::Constant(page) => page.memory(),
+            PageDecoder::MiniBlock(page) => page.memory(),
+            PageDecoder::FullZip(_) => 0,
+            PageDecoder::Constant(page) => page.memory(),
         };
         // Enough for the codecs, a symbol table among them.
         layout + (5 << 10)

@@ -13,11 +13,11 @@ use colfmt_scan::context::ScanContext;
 use foldhash::HashMap;
 
 use super::file::{FileReader, split_by_page};
-use super::leaf::{LeafColumn, LeafReader, PageVisit, Piece};
-use super::page::{Described, Layout, Page};
+use super::leaf::{LeafColumn, LeafReader, PageVisit, RowRun};
+use super::page::{Page, PageDecoder, PageDescriptor};
 
 /// The wanted rows of a page that may not be open yet.
-struct Wanted {
+struct WantedPage {
     index: usize,
     page: Option<Arc<Page>>,
     rows: Vec<Range<usize>>,
@@ -32,19 +32,19 @@ pub fn readers(
     rows: &[Range<usize>],
     context: &ScanContext,
 ) -> Result<Vec<LeafReader>> {
-    let find = |column| find_pages(column, rows).map_err(|error| column.blame(error, None));
-    let mut wanted: Vec<Vec<Wanted>> = columns.iter().map(find).collect::<Result<_>>()?;
+    let find = |column| find_pages(column, rows).map_err(|error| column.locate_error(error, None));
+    let mut wanted: Vec<Vec<WantedPage>> = columns.iter().map(find).collect::<Result<_>>()?;
     open_pages(file, &columns, &mut wanted, context)?;
     let blocks = read_index_blocks(file, &wanted, context)?;
 
     let (mut all_visits, mut plans) = (Vec::new(), Vec::new());
     for (column, wanted) in columns.iter().zip(wanted) {
         let mut visits = Vec::with_capacity(wanted.len());
-        for Wanted { index, page, rows } in wanted {
+        for WantedPage { index, page, rows } in wanted {
             let visit = page.map(|page| visit(column, index, page, rows, &blocks)).transpose();
-            visits.extend(visit.map_err(|error| column.blame(error, Some(index)))?);
+            visits.extend(visit.map_err(|error| column.locate_error(error, Some(index)))?);
         }
-        plans.push(ReadPlan { ranges: join_pieces(&mut visits), counter: column.counter.clone() });
+        plans.push(ReadPlan { ranges: merge_ranges(&mut visits), counter: column.counter.clone() });
         all_visits.push(visits);
     }
     let streams = file.input.streams(plans, context.prefetcher())?;
@@ -52,19 +52,19 @@ pub fn readers(
     Ok(planned.map(|((column, visits), stream)| LeafReader::new(column, visits, stream)).collect())
 }
 
-fn find_pages(column: &LeafColumn, rows: &[Range<usize>]) -> Result<Vec<Wanted>> {
+fn find_pages(column: &LeafColumn, rows: &[Range<usize>]) -> Result<Vec<WantedPage>> {
     let (pages, scale) = (column.file.pages(column.index)?, column.scale);
     let (stored, needed) = (pages.last().map_or(0, |last| last.rows.end), column.file.rows());
     let is_whole = needed.checked_mul(scale) == Some(stored);
     ensure!(is_whole, "the column's pages do not hold the file's {needed} rows");
-    let mut wanted: Vec<Wanted> = Vec::new();
+    let mut wanted: Vec<WantedPage> = Vec::new();
     let scaled = rows.iter().map(|rows| rows.start * scale..rows.end * scale);
     for (index, rows) in split_by_page(pages, scaled) {
         match wanted.last_mut() {
             Some(last) if last.index == index => last.rows.push(rows),
             _ => {
                 let page = column.file.input.get_cached(pages[index].key);
-                wanted.push(Wanted { index, page, rows: vec![rows] });
+                wanted.push(WantedPage { index, page, rows: vec![rows] });
             }
         }
     }
@@ -74,15 +74,15 @@ fn find_pages(column: &LeafColumn, rows: &[Range<usize>]) -> Result<Vec<Wanted>>
 fn open_pages(
     file: &FileReader,
     columns: &[LeafColumn],
-    wanted: &mut [Vec<Wanted>],
+    wanted: &mut [Vec<WantedPage>],
     context: &ScanContext,
 ) -> Result<()> {
     let (mut unknown, mut ranges) = (Vec::new(), Vec::new());
     for (column, wanted) in columns.iter().zip(wanted) {
         for wanted in wanted.iter_mut().filter(|wanted| wanted.page.is_none()) {
             let stored = &file.pages(column.index)?[wanted.index];
-            let described =
-                Described::new(stored).map_err(|e| column.blame(e, Some(wanted.index)))?;
+            let described = PageDescriptor::new(stored)
+                .map_err(|e| column.locate_error(e, Some(wanted.index)))?;
             let first = ranges.len();
             ranges.extend(described.index_buffers(stored));
             unknown.push((column, wanted, stored, described, first..ranges.len()));
@@ -92,7 +92,7 @@ fn open_pages(
         file.input.read_ranges(&ranges, &context.traffic.metadata, context.prefetcher())?;
     for (column, wanted, stored, described, own) in unknown {
         let page = described.open(stored, &buffers[own], &column.data_type, file.limits.page_bytes);
-        let page = Arc::new(page.map_err(|error| column.blame(error, Some(wanted.index)))?);
+        let page = Arc::new(page.map_err(|error| column.locate_error(error, Some(wanted.index)))?);
         file.input.put_cached(stored.key, page.clone(), page.memory());
         wanted.page = Some(page);
     }
@@ -101,12 +101,12 @@ fn open_pages(
 
 fn read_index_blocks(
     file: &FileReader,
-    wanted: &[Vec<Wanted>],
+    wanted: &[Vec<WantedPage>],
     context: &ScanContext,
 ) -> Result<HashMap<Range<u64>, Arc<IndexBlock>>> {
     let mut needed = Vec::new();
-    for Wanted { page, rows, .. } in wanted.iter().flatten() {
-        if let Some(Page { layout: Layout::FullZip(layout), .. }) = page.as_deref() {
+    for WantedPage { page, rows, .. } in wanted.iter().flatten() {
+        if let Some(Page { layout: PageDecoder::FullZip(layout), .. }) = page.as_deref() {
             needed.extend(rows.iter().flat_map(|rows| layout.index_blocks(rows)).flatten());
         }
     }
@@ -137,32 +137,32 @@ fn visit(
 ) -> Result<PageVisit> {
     let lists = page.field_layers().codes.iter().map(|codes| &codes.layer.is_list);
     ensure!(lists.eq(&column.path), "the page's layers do not fit the column's nesting");
-    let piece = |rows: Range<usize>| {
+    let run = |rows: Range<usize>| {
         let bytes = match &page.layout {
-            Layout::MiniBlock(layout) => layout.bytes_of(&rows),
-            Layout::FullZip(layout) => {
+            PageDecoder::MiniBlock(layout) => layout.bytes_of(&rows),
+            PageDecoder::FullZip(layout) => {
                 let block = |range: Option<Range<u64>>| Some(&blocks.get(&range?)?.0[..]);
                 layout.bytes_of(&rows, layout.index_blocks(&rows).map(block))?
             }
-            Layout::Constant(_) => 0..0,
+            PageDecoder::Constant(_) => 0..0,
         };
-        Ok(Piece { rows, until: bytes.end, bytes })
+        Ok(RowRun { rows, until: bytes.end, bytes })
     };
-    let pieces = rows.into_iter().map(piece).collect::<Result<_>>()?;
-    Ok(PageVisit { index, page, pieces })
+    let runs = rows.into_iter().map(run).collect::<Result<_>>()?;
+    Ok(PageVisit { index, page, runs })
 }
 
 /// Tells each piece how far the wanted bytes go on without a gap, and returns those stretches.
-fn join_pieces(visits: &mut [PageVisit]) -> Vec<Range<u64>> {
+fn merge_ranges(visits: &mut [PageVisit]) -> Vec<Range<u64>> {
     let mut stretches: Vec<Range<u64>> = Vec::new();
-    let pieces = visits.iter_mut().flat_map(|visit| &mut visit.pieces);
-    for piece in pieces.rev().filter(|piece| !piece.bytes.is_empty()) {
+    let runs = visits.iter_mut().flat_map(|visit| &mut visit.runs);
+    for run in runs.rev().filter(|run| !run.bytes.is_empty()) {
         match stretches.last_mut() {
-            Some(next) if (piece.bytes.start..=piece.bytes.end).contains(&next.start) => {
-                *next = piece.bytes.start..next.end.max(piece.bytes.end);
-                piece.until = next.end;
+            Some(next) if (run.bytes.start..=run.bytes.end).contains(&next.start) => {
+                *next = run.bytes.start..next.end.max(run.bytes.end);
+                run.until = next.end;
             }
-            _ => stretches.push(piece.bytes.clone()),
+            _ => stretches.push(run.bytes.clone()),
         }
     }
     stretches.reverse();

@@ -16,19 +16,19 @@ use colfmt_scan::selection::Selection;
 use super::arrays::mismatch;
 use super::blob::{self, Blob, BlobReader};
 use super::budget::{Budget, FieldReader, check_limit, unmeasured};
-use super::columns::{Columns, WantedField, blame};
+use super::columns::{Columns, WantedField, locate_error};
 use super::file::FileReader;
 use super::leaf::{LeafColumn, LeafReader};
-use super::tree::{Node, TreeBuilder};
+use super::tree::{FieldNode, TreeBuilder};
 use super::{plan, v2_0};
 use crate::file::{Field, FileVersion};
 
 /// A gap of up to this many narrow rows is cheaper to decode and drop than to skip.
-const SMALL_GAP: usize = 64;
+const MAX_GAP_ROWS: usize = 64;
 /// Rows of up to this many bytes are narrow.
-const NARROW_ROW: u64 = 256;
+const NARROW_ROW_BYTES: u64 = 256;
 /// A batch that is measured as it grows does so by this factor, from one row on.
-const GROWTH: usize = 64;
+const GROWTH_FACTOR: usize = 64;
 
 impl Columns {
     /// Plans the reads of `fields` together. `selection` counts from `first_row`.
@@ -41,18 +41,20 @@ impl Columns {
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
         let span = first_row..first_row + selection.total();
         let exact = self.ranges(first_row, selection)?;
-        if exact.len() < 2 || exact.len() * SMALL_GAP < span.len() {
+        if exact.len() < 2 || exact.len() * MAX_GAP_ROWS < span.len() {
             return self.read_ranges(fields, &exact, context);
         }
         let is_narrow = |field: &WantedField| {
-            self.decoded_bytes(*field, span.clone()) <= NARROW_ROW * span.len() as u64
+            self.decoded_bytes(*field, span.clone()) <= NARROW_ROW_BYTES * span.len() as u64
         };
         let (narrow, wide): (Vec<_>, Vec<_>) = fields.iter().copied().partition(is_narrow);
         let (bridged, kept) = bridge(&exact);
         let mut narrow = self.read_ranges(&narrow, &bridged, context)?.into_iter();
         let mut wide = self.read_ranges(&wide, &exact, context)?.into_iter();
-        let sieve = |all| Box::new(Sieve { all, kept: kept.clone() }) as Box<dyn ColumnReader>;
-        let next = |field| if is_narrow(field) { narrow.next().map(sieve) } else { wide.next() };
+        let filter_gaps =
+            |all| Box::new(GapFilter { all, kept: kept.clone() }) as Box<dyn ColumnReader>;
+        let next =
+            |field| if is_narrow(field) { narrow.next().map(filter_gaps) } else { wide.next() };
         Ok(fields.iter().filter_map(next).collect())
     }
 
@@ -100,14 +102,17 @@ impl Columns {
         context: &Arc<ScanContext>,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
         let is_old = |field: &WantedField| {
-            self.home_of(field.stored).is_some_and(|file| file.version() == FileVersion::V2_0)
+            self.file_of(field.stored).is_some_and(|file| file.version() == FileVersion::V2_0)
         };
         let (mut roots, mut leaves) = (Vec::new(), Vec::new());
         for field in fields.iter().filter(|field| !is_old(field)) {
             let mut tree =
                 TreeBuilder::new(self, context, context.traffic.column(&field.stored.name));
             let root = tree.node(field.stored, field.output.data_type());
-            roots.push((root.map_err(|error| self.blame(error, field.stored))?, tree.leaves.len()));
+            roots.push((
+                root.map_err(|error| self.locate_error(error, field.stored))?,
+                tree.leaves.len(),
+            ));
             leaves.append(&mut tree.leaves);
         }
         let (mut roots, mut leaves) =
@@ -120,8 +125,8 @@ impl Columns {
             } else {
                 Box::new(Absent(field.output.data_type().clone()))
             };
-            let file = self.home_of(field.stored).or(self.files.first()).cloned();
-            Ok(Box::new(Checked { rows, field: field.output.clone(), file, last: None })
+            let file = self.file_of(field.stored).or(self.files.first()).cloned();
+            Ok(Box::new(CheckedReader { rows, field: field.output.clone(), file, last: None })
                 as Box<dyn ColumnReader>)
         };
         fields.iter().map(reader).collect()
@@ -151,7 +156,7 @@ fn bridge(ranges: &[Range<usize>]) -> (Vec<Range<usize>>, BooleanBuffer) {
     let (mut bridged, mut kept) = (Vec::<Range<usize>>::new(), BooleanBufferBuilder::new(0));
     for range in ranges {
         match bridged.last_mut() {
-            Some(last) if range.start - last.end <= SMALL_GAP => {
+            Some(last) if range.start - last.end <= MAX_GAP_ROWS => {
                 kept.append_n(range.start - last.end, false);
                 last.end = range.end;
             }
@@ -163,15 +168,15 @@ fn bridge(ranges: &[Range<usize>]) -> (Vec<Range<usize>>, BooleanBuffer) {
 }
 
 struct Assembler {
-    root: Node,
+    root: FieldNode,
     leaves: Vec<LeafReader>,
     /// Whether the next batch may come near its budget, and so is measured as it grows.
-    is_careful: bool,
+    is_near_budget: bool,
 }
 
 impl Assembler {
-    fn new(root: Node, leaves: Vec<LeafReader>) -> Self {
-        Self { root, leaves, is_careful: true }
+    fn new(root: FieldNode, leaves: Vec<LeafReader>) -> Self {
+        Self { root, leaves, is_near_budget: true }
     }
 
     fn has_even_rows(&self) -> bool {
@@ -183,7 +188,7 @@ impl FieldReader for Assembler {
     fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray> {
         let batches = self.leaves.iter_mut().map(|leaf| leaf.start(rows, budget.limit(rows)));
         let mut batches: Vec<_> = batches.collect::<Result<_>>()?;
-        let is_gradual = self.is_careful && budget.is_limited() && !self.has_even_rows();
+        let is_gradual = self.is_near_budget && budget.is_limited() && !self.has_even_rows();
         let mut end = if is_gradual { rows.min(1) } else { rows };
         let mut done = 0;
         let mut bytes = 0_usize;
@@ -197,9 +202,9 @@ impl FieldReader for Assembler {
             done = end;
             // Half of the room that is left, since the next rows may be larger.
             let room = budget.rows_like(done, bytes).saturating_sub(done).div_ceil(2);
-            end = rows.min(done.saturating_mul(GROWTH)).min(done.saturating_add(room));
+            end = rows.min(done.saturating_mul(GROWTH_FACTOR)).min(done.saturating_add(room));
         }
-        self.is_careful = budget.rows_like(done, bytes) / 4 < rows;
+        self.is_near_budget = budget.rows_like(done, bytes) / 4 < rows;
         let mut batches: Vec<_> = batches.into_iter().map(Some).collect();
         let (array, _) = self.root.finish(&self.leaves, &mut batches)?;
         ensure!(array.len() == done, "the column has {} of {done} rows", array.len());
@@ -216,7 +221,7 @@ impl FieldReader for Absent {
 }
 
 /// Holds arrays to their budget and to what their field promises, and gives errors their place.
-struct Checked {
+struct CheckedReader {
     rows: Box<dyn FieldReader>,
     field: FieldRef,
     file: Option<Arc<FileReader>>,
@@ -224,7 +229,7 @@ struct Checked {
     last: Option<(usize, usize)>,
 }
 
-impl ColumnReader for Checked {
+impl ColumnReader for CheckedReader {
     fn read(&mut self, rows: usize) -> Result<ArrayRef> {
         self.read_within(rows, usize::MAX).map(|read| read.array)
     }
@@ -240,17 +245,17 @@ impl ColumnReader for Checked {
             self.last = Some((read.array.len(), read.bytes));
             Ok(read)
         });
-        checked.map_err(|error| blame(error, self.file.as_ref(), self.field.name()))
+        checked.map_err(|error| locate_error(error, self.file.as_ref(), self.field.name()))
     }
 }
 
 /// Drops the rows that were read only to bridge a gap.
-struct Sieve {
+struct GapFilter {
     all: Box<dyn ColumnReader>,
     kept: BooleanBuffer,
 }
 
-impl ColumnReader for Sieve {
+impl ColumnReader for GapFilter {
     fn read(&mut self, rows: usize) -> Result<ArrayRef> {
         self.read_within(rows, usize::MAX).map(|read| read.array)
     }

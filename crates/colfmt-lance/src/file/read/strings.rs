@@ -24,11 +24,11 @@ use super::arrays::{mismatch, to_offsets, with_entries};
 use crate::file::codec::fsst::SymbolTable;
 
 /// A view holds a string of up to this length itself.
-const MAX_INLINE_LEN: u32 = 12;
+const MAX_INLINE_BYTES: u32 = 12;
 /// Entries of up to this length are not worth measuring one by one.
-const SHORT_ENTRY: usize = 256;
+const SHORT_ENTRY_BYTES: usize = 256;
 /// Keys are turned into bytes this many at a time, so that their spans stay in L1.
-const KEYS_AT_ONCE: usize = 1024;
+const KEYS_PER_BLOCK: usize = 1024;
 
 /// The distinct strings of a page.
 pub struct StringDictionary {
@@ -62,7 +62,7 @@ impl StringDictionary {
 
     /// About how many bytes the entries with these `keys` have.
     fn bytes_of(&self, keys: &[u32]) -> usize {
-        if self.longest <= SHORT_ENTRY {
+        if self.longest <= SHORT_ENTRY_BYTES {
             return keys.len() * (self.bytes.len() - CONCATENATE_SLACK) / self.spans.len().max(1);
         }
         let spans = keys.iter().filter_map(|&key| self.spans.get(key as usize));
@@ -199,10 +199,10 @@ impl Strings {
         (keyed.keys, keyed.dictionaries) =
             (std::mem::take(&mut self.keys), std::mem::take(&mut self.dictionaries));
         self.starts.reserve(keyed.keys.len())?;
-        let mut spans = vec![Span::default(); keyed.keys.len().min(KEYS_AT_ONCE)];
+        let mut spans = vec![Span::default(); keyed.keys.len().min(KEYS_PER_BLOCK)];
         for (dictionary, keys) in keyed.keyed() {
             let stays_checked = dictionary.is_utf8 && self.checked == self.bytes.len();
-            for keys in keys.chunks(KEYS_AT_ONCE) {
+            for keys in keys.chunks(KEYS_PER_BLOCK) {
                 let spans = &mut spans[..keys.len()];
                 kernels::gather(&dictionary.spans, keys, spans)?;
                 let (total, longest) = kernels::measure(spans);
@@ -279,7 +279,7 @@ impl Strings {
             let buffer = (usize::from(has_bytes) + buffers.len()) as u128;
             if buffer > 0 {
                 let place =
-                    |view: u128| if view as u32 > MAX_INLINE_LEN { buffer << 64 } else { 0 };
+                    |view: u128| if view as u32 > MAX_INLINE_BYTES { buffer << 64 } else { 0 };
                 views.iter_mut().for_each(|view| *view |= place(*view));
             }
             buffers.push(dictionary.bytes.clone());

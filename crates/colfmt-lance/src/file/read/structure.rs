@@ -63,7 +63,7 @@ impl Structure {
     pub fn end_page(&mut self, layers: &Layers) -> Result<()> {
         let Some((repetition, definition)) = self.pending.take() else { return Ok(()) };
         let slots_of = |codes: &Codes| {
-            combine(repetition.at_least(codes.repetition), definition.at_most(codes.reach))
+            combine(repetition.at_least(codes.repetition), definition.at_most(codes.max_visible))
         };
         let ours = &layers.codes[layers.codes.len() - self.builders.len()..];
         let mut slots = ours.first().and_then(slots_of);
@@ -117,7 +117,7 @@ fn merge(left: Bitmap, right: &Bitmap, operation: impl Fn(u64, u64) -> u64) -> B
 /// `None` if that is all of them.
 fn valid_entries(definition: &Levels, codes: &Codes) -> Option<Bitmap> {
     if !codes.layer.nulls {
-        return definition.at_most(codes.empty()).filter(|_| codes.empty() < codes.reach);
+        return definition.at_most(codes.empty()).filter(|_| codes.empty() < codes.max_visible);
     }
     let filled = definition.at_most(codes.filled)?;
     if !codes.layer.empties {

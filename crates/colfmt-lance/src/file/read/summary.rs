@@ -13,20 +13,21 @@ use super::file::StoredPage;
 use super::values::fixed_width;
 use super::{Columns, FileReader};
 use crate::file::proto::arrays::{self, ArrayEncoding};
-use crate::file::proto::layouts::{Coded, Kind, Layout, PageLayout};
+use crate::file::proto::layouts::{CodecKind, LayoutKind, OptionalCodec, PageLayout};
 use crate::file::proto::parse;
 use crate::file::{Field, FileVersion, Schema};
 
 impl Columns {
-    /// The outline of these files, which hold the fields of `schema` for the rows of `group`.
+    /// The summary of these files, which hold the fields of `schema` for the rows of `group`.
     pub fn summary(
         &self,
         schema: &Schema,
         group: RowGroupSummary,
         detail: &SummaryOptions,
     ) -> Result<FileSummary> {
-        let mut survey = Survey { columns: self, detail, group };
-        let columns = schema.fields.iter().map(|field| survey.column(field, field.name.clone()));
+        let mut summarizer = Summarizer { columns: self, detail, group };
+        let columns =
+            schema.fields.iter().map(|field| summarizer.column(field, field.name.clone()));
         let columns = columns.collect::<Result<_>>()?;
         let version = self.files.first().map(|file| format!(" {}", file.version()));
         Ok(FileSummary {
@@ -35,7 +36,7 @@ impl Columns {
             bytes: self.files.iter().map(|file| file.input.size()).sum(),
             footer_bytes: self.files.iter().map(|file| file.metadata_bytes).sum(),
             columns,
-            groups: vec![survey.group],
+            groups: vec![summarizer.group],
             ..FileSummary::default()
         })
     }
@@ -59,23 +60,23 @@ impl Field {
     }
 }
 
-struct Survey<'a> {
+struct Summarizer<'a> {
     columns: &'a Columns,
     detail: &'a SummaryOptions,
     group: RowGroupSummary,
 }
 
-impl Survey<'_> {
+impl Summarizer<'_> {
     fn column(&mut self, field: &Field, path: String) -> Result<ColumnSummary> {
         let (mut usage, mut pages) = (StorageStats::default(), Vec::new());
         let is_wanted = self.detail.chunks && self.detail.covers(&path);
         // In version 2.0, the offsets of a list have a column too.
         for (file, column) in field.with_items().filter_map(|part| self.columns.find(part)) {
-            let placed =
+            let locate =
                 |error: colfmt_common::Error| error.with_file(file.name()).with_column(&path);
-            for page in file.pages(column).map_err(placed)? {
-                let page =
-                    outline_page(file, page, &mut usage).map_err(|e| placed(page.blame(e)))?;
+            for page in file.pages(column).map_err(locate)? {
+                let page = summarize_page(file, page, &mut usage)
+                    .map_err(|e| locate(page.locate_error(e)))?;
                 pages.extend((is_wanted && self.detail.pages).then_some(page));
             }
             usage.chunks = 1;
@@ -104,12 +105,12 @@ impl Survey<'_> {
 }
 
 /// Describes a page, and counts it into `usage`.
-fn outline_page(
+fn summarize_page(
     file: &FileReader,
     page: &StoredPage,
     usage: &mut StorageStats,
 ) -> Result<PageSummary> {
-    let (mut names, bytes) = (Names::default(), page.encoding.clone());
+    let (mut names, bytes) = (EncodingNames::default(), page.encoding.clone());
     let kind = if file.version() == FileVersion::V2_0 {
         names.of_array(&parse(bytes, "a page's encoding")?);
         "array"
@@ -132,29 +133,29 @@ fn outline_page(
 
 /// What a page's values go through, the outermost first.
 #[derive(Default)]
-struct Names {
+struct EncodingNames {
     encodings: Vec<&'static str>,
     codecs: Vec<String>,
 }
 
-impl Names {
+impl EncodingNames {
     /// Returns the name of the layout.
     fn of_layout(&mut self, page: &PageLayout) -> &'static str {
         match &page.layout {
-            Some(Layout::MiniBlock(layout)) => {
+            Some(LayoutKind::MiniBlock(layout)) => {
                 self.encodings.extend(layout.dictionary.is_some().then_some("dictionary"));
                 self.of_codec(&layout.values);
                 "mini-block"
             }
-            Some(Layout::FullZip(layout)) => {
+            Some(LayoutKind::FullZip(layout)) => {
                 self.of_codec(&layout.values);
                 "full-zip"
             }
-            Some(Layout::Constant(_)) => {
+            Some(LayoutKind::Constant(_)) => {
                 self.encodings.push("constant");
                 "constant"
             }
-            Some(Layout::Blob(_)) => {
+            Some(LayoutKind::Blob(_)) => {
                 self.encodings.push("blob");
                 "blob"
             }
@@ -162,30 +163,32 @@ impl Names {
         }
     }
 
-    fn of_codec(&mut self, codec: &Coded) {
+    fn of_codec(&mut self, codec: &OptionalCodec) {
         let name = match codec.as_ref().and_then(|codec| codec.kind.as_ref()) {
-            Some(Kind::General(general)) => {
+            Some(CodecKind::General(general)) => {
                 let scheme = general.compression.as_ref().map_or(0, |c| c.scheme);
                 let name = ["unknown", "lz4", "zstd"].get(scheme as usize).unwrap_or(&"unknown");
                 self.codecs.push((*name).to_owned());
                 return self.of_codec(&general.inner);
             }
-            Some(Kind::FixedSizeList(list)) => return self.of_codec(&list.items),
-            Some(Kind::Flat(_)) => "flat",
-            Some(Kind::Variable(_)) => "variable",
-            Some(Kind::Constant(_)) => "constant",
-            Some(Kind::OutOfLineBitpacking(_) | Kind::InlineBitpacking(_)) => "bit-packed",
-            Some(Kind::Fsst(_)) => "fsst",
-            Some(Kind::RunLength(_)) => "run-length",
-            Some(Kind::ByteStreamSplit(_)) => "byte-stream-split",
-            Some(Kind::PackedStruct(_) | Kind::VariablePackedStruct(_)) => "packed",
+            Some(CodecKind::FixedSizeList(list)) => return self.of_codec(&list.items),
+            Some(CodecKind::Flat(_)) => "flat",
+            Some(CodecKind::Variable(_)) => "variable",
+            Some(CodecKind::Constant(_)) => "constant",
+            Some(CodecKind::OutOfLineBitpacking(_) | CodecKind::InlineBitpacking(_)) => {
+                "bit-packed"
+            }
+            Some(CodecKind::Fsst(_)) => "fsst",
+            Some(CodecKind::RunLength(_)) => "run-length",
+            Some(CodecKind::ByteStreamSplit(_)) => "byte-stream-split",
+            Some(CodecKind::PackedStruct(_) | CodecKind::VariablePackedStruct(_)) => "packed",
             None => "unknown",
         };
         self.encodings.push(name);
     }
 
     fn of_array(&mut self, array: &ArrayEncoding) {
-        use arrays::Kind::*;
+        use arrays::ArrayEncodingKind::*;
         let (name, inner) = match &array.kind {
             Some(Flat(flat)) => {
                 self.codecs.extend(flat.compression.as_ref().map(|c| c.scheme.clone()));

@@ -16,27 +16,27 @@ use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
 
 use super::arrays::{join_list, join_struct, mismatch};
+use super::batch::Batch;
 use super::blob::{BlobReader, descriptor_type};
 use super::columns::Columns;
 use super::file::FileReader;
-use super::layout::Batch;
 use super::leaf::{LeafColumn, LeafReader};
 use super::page::Page;
 use super::structure::Shape;
 use super::values::Values;
 use crate::file::{Field, FileVersion, json};
 
-pub enum Node {
+pub enum FieldNode {
     /// The leaf with that number gives an array of this type.
-    Leaf(usize, DataType, Meaning),
+    Leaf(usize, DataType, ValueConversion),
     /// A child that is `None` is in no file. Children past the fields only give the shape.
-    Struct(Fields, Vec<Option<Node>>),
-    List(DataType, Box<Node>),
+    Struct(Fields, Vec<Option<FieldNode>>),
+    List(DataType, Box<FieldNode>),
 }
 
 /// What a leaf's stored values stand for.
-pub enum Meaning {
-    Themselves,
+pub enum ValueConversion {
+    Identity,
     Json,
     Blobs(BlobReader),
 }
@@ -75,7 +75,7 @@ impl<'a> TreeBuilder<'a> {
     }
 
     /// `None` if no file has anything of the field.
-    pub fn node(&mut self, stored: &'a Field, output: &DataType) -> Result<Option<Node>> {
+    pub fn node(&mut self, stored: &'a Field, output: &DataType) -> Result<Option<FieldNode>> {
         use DataType::{LargeList, List, Map};
         self.described = self.described.min(self.path.len());
         self.names.push(&stored.name);
@@ -92,7 +92,7 @@ impl<'a> TreeBuilder<'a> {
         node
     }
 
-    fn leaf(&mut self, stored: &Field, output: &DataType) -> Result<Option<Node>> {
+    fn leaf(&mut self, stored: &Field, output: &DataType) -> Result<Option<FieldNode>> {
         let Some((file, index)) = self.columns.find(stored) else { return Ok(None) };
         if file.version() == FileVersion::V2_0 {
             return Err(mixed_versions());
@@ -101,7 +101,8 @@ impl<'a> TreeBuilder<'a> {
         if self.leaves.last().is_some_and(|last| !Arc::ptr_eq(&last.file, file)) {
             self.described = 0;
         }
-        let (data_type, meaning) = stored_form(stored, file, index, &self.counter, self.context)?;
+        let (data_type, conversion) =
+            stored_form(stored, file, index, &self.counter, self.context)?;
         self.leaves.push(LeafColumn {
             file: file.clone(),
             index,
@@ -114,10 +115,10 @@ impl<'a> TreeBuilder<'a> {
             counter: self.counter.clone(),
         });
         self.described = self.path.len();
-        Ok(Some(Node::Leaf(self.leaves.len() - 1, output.clone(), meaning)))
+        Ok(Some(FieldNode::Leaf(self.leaves.len() - 1, output.clone(), conversion)))
     }
 
-    fn structure(&mut self, stored: &'a Field, fields: &Fields) -> Result<Option<Node>> {
+    fn structure(&mut self, stored: &'a Field, fields: &Fields) -> Result<Option<FieldNode>> {
         let wanted = match_children(stored, fields)?.into_iter().zip(fields);
         let child = |(child, field): (_, &FieldRef)| self.node(child, field.data_type());
         let mut children: Vec<_> = wanted.map(child).collect::<Result<_>>()?;
@@ -126,7 +127,7 @@ impl<'a> TreeBuilder<'a> {
             let Some(other) = others.next() else { return Ok(None) };
             children.extend(self.node(other, other.to_arrow().data_type())?.map(Some));
         }
-        Ok(Some(Node::Struct(fields.clone(), children)))
+        Ok(Some(FieldNode::Struct(fields.clone(), children)))
     }
 
     fn list(
@@ -134,7 +135,7 @@ impl<'a> TreeBuilder<'a> {
         child: &'a Field,
         output: &DataType,
         item: &FieldRef,
-    ) -> Result<Option<Node>> {
+    ) -> Result<Option<FieldNode>> {
         let outer_scale = self.scale;
         if let DataType::FixedSizeList(_, size) = output {
             if self.path.contains(&true) {
@@ -144,7 +145,7 @@ impl<'a> TreeBuilder<'a> {
         }
         let items = self.node(child, item.data_type());
         self.scale = outer_scale;
-        Ok(items?.map(|items| Node::List(output.clone(), Box::new(items))))
+        Ok(items?.map(|items| FieldNode::List(output.clone(), Box::new(items))))
     }
 }
 
@@ -155,27 +156,27 @@ pub fn stored_form(
     column: usize,
     counter: &IoCounter,
     context: &Arc<ScanContext>,
-) -> Result<(DataType, Meaning)> {
+) -> Result<(DataType, ValueConversion)> {
     Ok(if field.is_blob() {
         let reader = BlobReader::new(file.clone(), counter.clone(), context.clone());
-        (descriptor_type(file, column), Meaning::Blobs(reader))
+        (descriptor_type(file, column), ValueConversion::Blobs(reader))
     } else if field.is_json() {
-        (DataType::LargeBinary, Meaning::Json)
+        (DataType::LargeBinary, ValueConversion::Json)
     } else {
-        (field.known_type()?, Meaning::Themselves)
+        (field.known_type()?, ValueConversion::Identity)
     })
 }
 
-impl Meaning {
+impl ValueConversion {
     /// The array of type `output`, given the stored values in whichever type is asked of `finish`.
-    pub fn interpret(
+    pub fn convert(
         &mut self,
         stored: &DataType,
         output: &DataType,
         finish: impl FnOnce(&DataType) -> Result<ArrayRef>,
     ) -> Result<ArrayRef> {
         match self {
-            Self::Themselves => finish(output),
+            Self::Identity => finish(output),
             Self::Json => {
                 Ok(arrow_cast::cast(&json::to_text(finish(stored)?.as_binary())?, output)?)
             }
@@ -184,7 +185,7 @@ impl Meaning {
     }
 }
 
-impl Node {
+impl FieldNode {
     /// The array that the `batches` of its leaves make, and the shapes of fields above this one.
     pub fn finish(
         &mut self,
@@ -192,7 +193,7 @@ impl Node {
         batches: &mut [Option<Batch>],
     ) -> Result<(ArrayRef, Vec<Shape>)> {
         match self {
-            Self::Leaf(number, output, meaning) => {
+            Self::Leaf(number, output, conversion) => {
                 let Batch { values, structure, .. } =
                     batches[*number].take().ok_or_else(mismatch)?;
                 let mut shapes = structure.finish();
@@ -213,10 +214,10 @@ impl Node {
                         })
                     }
                     _ => {
-                        meaning.interpret(&column.data_type, output, |to| values.finish(to, nulls))
+                        conversion.convert(&column.data_type, output, |to| values.finish(to, nulls))
                     }
                 };
-                Ok((array.map_err(|error| column.blame(error, None))?, shapes))
+                Ok((array.map_err(|error| column.locate_error(error, None))?, shapes))
             }
             Self::Struct(fields, children) => {
                 let (mut arrays, mut shapes, mut len) = (Vec::new(), None, 0);

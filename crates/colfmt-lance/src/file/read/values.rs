@@ -118,7 +118,7 @@ impl Values {
     }
 
     /// Adds zeros or empty strings, for slots that the page stores nothing for.
-    pub fn push_blanks(&mut self, count: usize) -> Result<()> {
+    pub fn push_defaults(&mut self, count: usize) -> Result<()> {
         match self {
             Self::Null(total) => *total += count,
             Self::Bits(bits) => bits.push_run(false, count),
@@ -126,11 +126,11 @@ impl Values {
             Self::Strings(strings) => strings.push_empty(count)?,
             Self::List { size, item_validity, items } => {
                 let count = count.saturating_mul(*size);
-                items.push_blanks(count)?;
+                items.push_defaults(count)?;
                 item_validity.push_valid(count);
             }
             Self::Struct(fields) => {
-                fields.iter_mut().try_for_each(|(_, field)| field.push_blanks(count))?;
+                fields.iter_mut().try_for_each(|(_, field)| field.push_defaults(count))?;
             }
         }
         Ok(())

@@ -73,15 +73,15 @@ impl Schema {
         limits: &Limits,
     ) -> Result<Self> {
         check_tree(messages, limits)?;
-        let mut families: HashMap<i32, Vec<Field>> = HashMap::default();
-        let take = |families: &mut HashMap<i32, Vec<Field>>, id| {
-            families.remove(&id).unwrap_or_default().into_iter().rev().collect()
+        let mut children_by_parent: HashMap<i32, Vec<Field>> = HashMap::default();
+        let take = |children_by_parent: &mut HashMap<i32, Vec<Field>>, id| {
+            children_by_parent.remove(&id).unwrap_or_default().into_iter().rev().collect()
         };
         for message in messages.iter().rev() {
-            let field = Field::from_message(message, take(&mut families, message.id));
-            families.entry(message.parent_id).or_default().push(field);
+            let field = Field::from_message(message, take(&mut children_by_parent, message.id));
+            children_by_parent.entry(message.parent_id).or_default().push(field);
         }
-        Ok(Self { fields: take(&mut families, NO_PARENT), metadata })
+        Ok(Self { fields: take(&mut children_by_parent, NO_PARENT), metadata })
     }
 
     /// The fields as a file or a manifest lists them.
@@ -134,7 +134,7 @@ impl Field {
         (field.logical_type, field.metadata) = (logical_type, metadata);
         field.primary_key = (position.and_then(|text| text.parse().ok()))
             .or(field.has_flag(PRIMARY_KEY).then_some(0));
-        field.loosen_fixed_lists(false);
+        field.fixed_lists_to_lists(false);
         Ok(field)
     }
 
@@ -194,14 +194,14 @@ impl Field {
 
     /// Lance's levels cannot say a fixed-size list of structs that is in a list or has one in it,
     /// so such a field becomes a list too.
-    fn loosen_fixed_lists(&mut self, in_list: bool) {
+    fn fixed_lists_to_lists(&mut self, in_list: bool) {
         if self.logical_type.starts_with("fixed_size_list:struct:")
             && (in_list || self.walk().any(Self::is_variable_list))
         {
             self.logical_type = "list.struct".to_owned();
         }
         let in_list = in_list || self.is_variable_list();
-        self.children.iter_mut().for_each(|child| child.loosen_fixed_lists(in_list));
+        self.children.iter_mut().for_each(|child| child.fixed_lists_to_lists(in_list));
     }
 
     fn data_type(&self) -> Option<DataType> {

@@ -18,7 +18,7 @@ fn first_design() -> RecordBatch {
         .unwrap()
 }
 
-fn second_design() -> RecordBatch {
+fn v2_columns() -> RecordBatch {
     let uris = StringArray::from(vec![None, None, None, None, Some("s3://elsewhere/film.mp4")]);
     let (fields, columns, _) = StructArray::from(batch([
         ("data", Arc::new(contents()) as _),
@@ -38,8 +38,7 @@ fn lazily(file: &Arc<FileReader>) -> Vec<Option<Blob>> {
 
 #[test]
 fn a_scan_gives_the_blobs_themselves() {
-    for (rows, version) in
-        [(first_design(), FileVersion::V2_1), (second_design(), FileVersion::V2_2)]
+    for (rows, version) in [(first_design(), FileVersion::V2_1), (v2_columns(), FileVersion::V2_2)]
     {
         let file = open(try_write(&rows, version, 1 << 20).unwrap()).unwrap();
         assert_holds(&file, &rows, &Selection::all(5), 2);
@@ -48,7 +47,7 @@ fn a_scan_gives_the_blobs_themselves() {
 
 #[test]
 fn a_lazy_blob_reads_only_what_is_asked_for() {
-    for rows in [first_design(), second_design()] {
+    for rows in [first_design(), v2_columns()] {
         let source = Watched::new(write(&rows));
         let mut blobs = lazily(&open(source.clone()).unwrap());
         assert!(source.reads().iter().sum::<usize>() < 20_000);
@@ -66,7 +65,7 @@ fn a_lazy_blob_reads_only_what_is_asked_for() {
 
 #[test]
 fn a_reference_to_the_outside_is_given_but_not_followed() {
-    let blob = lazily(&open(write(&second_design())).unwrap()).remove(4).unwrap();
+    let blob = lazily(&open(write(&v2_columns())).unwrap()).remove(4).unwrap();
     assert_eq!(blob.uri(), Some("s3://elsewhere/film.mp4"));
     assert!(blob.read_range(0..0).is_err());
 }

@@ -28,7 +28,7 @@ fn field(id: i32, parent_id: i32, logical_type: &str) -> FieldMessage {
 
 impl Crafted {
     /// One row in one page.
-    fn new(logical_type: &str, layout: Layout, buffers: &[&[u8]]) -> Self {
+    fn new(logical_type: &str, layout: LayoutKind, buffers: &[&[u8]]) -> Self {
         let buffer_sizes: Vec<u64> = buffers.iter().map(|buffer| buffer.len() as u64).collect();
         let buffer_offsets = (0..buffers.len()).map(|n| buffer_sizes[..n].iter().sum()).collect();
         let encoding = Some(Encoding::new("", PageLayout { layout: Some(layout) }.encode_to_vec()));
@@ -39,7 +39,7 @@ impl Crafted {
 
     fn one_null(logical_type: &str) -> Self {
         let layout = ConstantLayout { layers: vec![NULLABLE], ..Default::default() };
-        Self::new(logical_type, Layout::Constant(layout), &[])
+        Self::new(logical_type, LayoutKind::Constant(layout), &[])
     }
 
     fn bytes(self) -> Bytes {
@@ -91,7 +91,7 @@ fn a_dictionary_that_takes_no_bytes_is_held_to_the_page_limit() {
             layers: vec![PRESENT],
             ..Default::default()
         };
-        Crafted::new("int64", Layout::MiniBlock(layout), &[&[], &[], &[]])
+        Crafted::new("int64", LayoutKind::MiniBlock(layout), &[&[], &[], &[]])
             .assert_refused(ErrorKind::Limit, "a dictionary's size is 16000000000");
     }
 }
@@ -104,13 +104,13 @@ fn levels_are_held_to_the_page_limit() {
         definition_levels: u64::MAX,
         ..Default::default()
     };
-    Crafted::new("int8", Layout::Constant(layout), &[&[], &[1, 0]])
+    Crafted::new("int8", LayoutKind::Constant(layout), &[&[], &[1, 0]])
         .assert_refused(ErrorKind::Limit, "the size of the levels");
 }
 
 #[test]
 fn bytes_that_are_claimed_many_times_over_are_refused() {
-    let mut pages = Crafted::new("int8", Layout::Constant(Default::default()), &[&[0; 1000]]);
+    let mut pages = Crafted::new("int8", LayoutKind::Constant(Default::default()), &[&[0; 1000]]);
     pages.pages = vec![pages.pages[0].clone(); 9];
     pages.clone().assert_refused(ErrorKind::Corrupt, "the column's pages overlap");
     Crafted { columns: 99, ..pages }.assert_refused(ErrorKind::Corrupt, "metadata overlap");
@@ -132,8 +132,8 @@ fn only_descriptors_of_blobs_are_taken_for_them() {
         layers: vec![PRESENT],
         ..Default::default()
     };
-    let descriptors = Some(Box::new(PageLayout { layout: Some(Layout::FullZip(rows)) }));
-    let layout = Layout::Blob(BlobLayout { descriptors, layers: vec![NULLABLE] });
+    let descriptors = Some(Box::new(PageLayout { layout: Some(LayoutKind::FullZip(rows)) }));
+    let layout = LayoutKind::Blob(BlobLayout { descriptors, layers: vec![NULLABLE] });
     let mut file = Crafted::new("struct", layout, &[&[1, 2]]);
     file.fields[0].metadata.insert("packed".into(), "true".into());
     file.fields.extend([1, 2].map(|id| field(id, 0, "int8")));

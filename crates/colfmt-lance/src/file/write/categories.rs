@@ -8,19 +8,19 @@ use arrow_schema::DataType;
 use colfmt_common::Result;
 use foldhash::HashSet;
 
-use super::plain::conform;
-use super::slots::{Form, Slots};
+use super::plain::normalize;
+use super::slots::{Slots, ValueLayout};
 
-pub struct Declared {
+pub struct DeclaredCategories {
     pub entries: Slots,
     known: HashSet<Box<[u8]>>,
     /// Batches mostly share one dictionary.
     latest: Option<ArrayData>,
 }
 
-impl Declared {
-    pub fn new(form: Form) -> Self {
-        Self { entries: Slots::new(form), known: HashSet::default(), latest: None }
+impl DeclaredCategories {
+    pub fn new(value_layout: ValueLayout) -> Self {
+        Self { entries: Slots::new(value_layout), known: HashSet::default(), latest: None }
     }
 
     /// Adds the new entries of `array`'s dictionary, if it has one, for a column of the `stored` type.
@@ -36,8 +36,8 @@ impl Declared {
         {
             return Ok(());
         }
-        let mut slots = Slots::new(self.entries.form.clone());
-        slots.extend(&conform(entries, stored)?, entries.nulls())?;
+        let mut slots = Slots::new(self.entries.value_layout.clone());
+        slots.extend(&normalize(entries, stored)?, entries.nulls())?;
         for (_, entry) in slots.values().enumerate().filter(|&(slot, _)| entries.is_valid(slot)) {
             if self.known.insert(entry.into()) {
                 self.entries.push(&[entry])?;

@@ -9,8 +9,8 @@ use colfmt_common::Result;
 use colfmt_common::keys::key_capacity;
 use foldhash::HashMap;
 
-use super::categories::Declared;
-use super::slots::{Form, Slots};
+use super::categories::DeclaredCategories;
+use super::slots::{Slots, ValueLayout};
 use crate::file::FileVersion;
 use crate::file::codec::bitpack::{self, BLOCK, ROW_BYTES, Word};
 use crate::file::codec::fsst::SymbolTable;
@@ -19,16 +19,16 @@ use crate::file::codec::{Codec, run_length, with_word};
 use crate::file::layers::{Layer, bits_for};
 
 /// From this many bytes on, a value is read more cheaply alone than in a chunk.
-const WIDE: usize = 256;
+const MIN_FULL_ZIP_BYTES: usize = 256;
 /// Among narrow strings, a few of up to this length do not call for another layout.
-const MAX_LEN_IN_CHUNK: usize = 2 << 10;
+const MAX_CHUNKED_STRING_BYTES: usize = 2 << 10;
 /// From this average length on, zstd finds enough within one value to beat FSST.
-const LONG: usize = 8 << 10;
+const MIN_ZSTD_VALUE_BYTES: usize = 8 << 10;
 /// Below this many bytes, a symbol table costs more than it saves.
-const MIN_FOR_FSST: usize = 32 << 10;
+const MIN_FSST_BYTES: usize = 32 << 10;
 /// The first random row of a page costs the read of its whole dictionary.
-const MAX_ENTRIES: usize = 1 << 17;
-const MIN_FOR_DICTIONARY: usize = 100;
+const MAX_DICTIONARY_ENTRIES: usize = 1 << 17;
+const MIN_DICTIONARY_VALUES: usize = 100;
 
 /// What holds for all pages of a column.
 pub struct PageOptions {
@@ -41,13 +41,13 @@ pub struct PageOptions {
     /// If the field is a dictionary, every page must have one, with keys of this type.
     pub key_type: Option<DataType>,
     /// What that dictionary starts with.
-    pub categories: Option<Declared>,
-    /// Whether the values are blob descriptors of the first design.
+    pub categories: Option<DeclaredCategories>,
+    /// Whether the values are blob descriptors of blob v1.
     pub holds_blobs: bool,
 }
 
 /// How a page's values are stored.
-pub struct Choice {
+pub struct PageEncoding {
     pub codec: Codec,
     /// Applied to what `codec` makes of each chunk.
     pub compression: Option<Scheme>,
@@ -57,9 +57,9 @@ pub struct Choice {
     pub is_wide: bool,
 }
 
-impl Choice {
+impl PageEncoding {
     pub fn plain(slots: &Slots) -> Self {
-        let codec = slots.form.plain_codec(&slots.item_nulls());
+        let codec = slots.value_layout.plain_codec(&slots.item_nulls());
         Self { codec, compression: None, recoded: None, dictionary: None, is_wide: false }
     }
 
@@ -74,7 +74,7 @@ pub fn choose(
     slots: &Slots,
     nulls: Option<&NullBuffer>,
     options: &PageOptions,
-) -> Result<Option<Choice>> {
+) -> Result<Option<PageEncoding>> {
     if let Some(key_type) = &options.key_type {
         let starting_with = |first| keyed(slots, nulls, first, key_type, key_capacity(key_type));
         let declared = options.categories.as_ref().map(|declared| &declared.entries);
@@ -83,9 +83,9 @@ pub fn choose(
             choice => Ok(choice),
         };
     }
-    let mut choice = Choice::plain(slots);
-    let plain_size = match (&slots.form, &choice.codec) {
-        (Form::Variable { offset_bytes }, _) => slots.bytes.len() + slots.len * offset_bytes,
+    let mut choice = PageEncoding::plain(slots);
+    let plain_size = match (&slots.value_layout, &choice.codec) {
+        (ValueLayout::Variable { offset_bytes }, _) => slots.bytes.len() + slots.len * offset_bytes,
         (_, &Codec::Flat { bits: bits @ (32 | 64) })
             if options.is_float && options.compression.is_some() =>
         {
@@ -93,27 +93,29 @@ pub fn choose(
                 (Codec::Split { word_bytes: bits / 8 }, options.compression);
             return Ok(Some(choice));
         }
-        (_, &Codec::Flat { bits: 8.. }) if slots.bytes.len() < WIDE * slots.len => {
+        (_, &Codec::Flat { bits: 8.. }) if slots.bytes.len() < MIN_FULL_ZIP_BYTES * slots.len => {
             let size;
             (choice.codec, size) = smallest_for_words(slots);
             size
         }
         _ => 0,
     };
-    if let Some(keyed) = keyed_if_smaller(slots, nulls, plain_size)? {
-        return Ok(Some(Choice { compression: options.compression, ..keyed }));
+    if let Some(keyed) = dictionary_if_smaller(slots, nulls, plain_size)? {
+        return Ok(Some(PageEncoding { compression: options.compression, ..keyed }));
     }
-    match &slots.form {
-        Form::Variable { offset_bytes } => {
+    match &slots.value_layout {
+        ValueLayout::Variable { offset_bytes } => {
             return strings(slots, *offset_bytes, options.compression).map(Some);
         }
-        Form::VariablePacked { .. } => choice.is_wide = true,
+        ValueLayout::VariablePacked { .. } => choice.is_wide = true,
         // A zipped value has to fill whole bytes.
-        Form::Fixed { is_boolean: true, .. } => {
-            choice.is_wide =
-                choice.codec.plain_bits().is_some_and(|bits| bits % 8 == 0 && bits / 8 >= WIDE);
+        ValueLayout::Fixed { is_boolean: true, .. } => {
+            choice.is_wide = choice
+                .codec
+                .plain_bits()
+                .is_some_and(|bits| bits % 8 == 0 && bits / 8 >= MIN_FULL_ZIP_BYTES);
         }
-        _ => choice.is_wide = slots.bytes.len() >= WIDE * slots.len,
+        _ => choice.is_wide = slots.bytes.len() >= MIN_FULL_ZIP_BYTES * slots.len,
     }
     choice.compression = options
         .compression
@@ -145,17 +147,17 @@ fn smallest_for_words(slots: &Slots) -> (Codec, usize) {
 }
 
 /// The values as keys into a dictionary, if that saves a fifth of their `plain_size`.
-fn keyed_if_smaller(
+fn dictionary_if_smaller(
     slots: &Slots,
     nulls: Option<&NullBuffer>,
     plain_size: usize,
-) -> Result<Option<Choice>> {
+) -> Result<Option<PageEncoding>> {
     let budget = plain_size / 5 * 4;
-    if slots.len < MIN_FOR_DICTIONARY || budget == 0 {
+    if slots.len < MIN_DICTIONARY_VALUES || budget == 0 {
         return Ok(None);
     }
-    let key_bits = (budget * 8 / slots.len).min(bits_for(MAX_ENTRIES as u64 - 1));
-    let size = |keyed: &Choice| {
+    let key_bits = (budget * 8 / slots.len).min(bits_for(MAX_DICTIONARY_ENTRIES as u64 - 1));
+    let size = |keyed: &PageEncoding| {
         let entries = keyed.dictionary.as_ref().map_or(0, Slots::memory);
         entries + smallest_for_words(keyed.values(slots)).1
     };
@@ -163,23 +165,23 @@ fn keyed_if_smaller(
     Ok(keyed.filter(|keyed| size(keyed) < budget))
 }
 
-/// The values as keys into a dictionary, unless that would have more than `most` entries.
+/// The values as keys into a dictionary, unless that would have more than `max_entries` entries.
 fn keyed(
     slots: &Slots,
     nulls: Option<&NullBuffer>,
     first_entries: Option<&Slots>,
     key_type: &DataType,
-    most: usize,
-) -> Result<Option<Choice>> {
+    max_entries: usize,
+) -> Result<Option<PageEncoding>> {
     let key_bytes = key_type.primitive_width().unwrap_or(4);
     let (mut keys, mut entries) =
-        (Slots::new(Form::words(key_bytes)), Slots::new(slots.form.clone()));
+        (Slots::new(ValueLayout::words(key_bytes)), Slots::new(slots.value_layout.clone()));
     let (mut known, mut key) = (HashMap::<&[u8], u64>::default(), 0);
     for entry in first_entries.into_iter().flat_map(Slots::values) {
         known.insert(entry, entries.len as u64);
         entries.push(&[entry])?;
     }
-    if entries.len > most {
+    if entries.len > max_entries {
         return Ok(None);
     }
     keys.bytes.reserve(slots.len * key_bytes + 8)?;
@@ -188,7 +190,7 @@ fn keyed(
         if nulls.is_none_or(|nulls| nulls.is_valid(slot)) {
             key = *known.entry(value).or_insert(entries.len as u64);
             if key == entries.len as u64 {
-                if entries.len == most || entries.bytes.len() + value.len() > 1 << 30 {
+                if entries.len == max_entries || entries.bytes.len() + value.len() > 1 << 30 {
                     return Ok(None);
                 }
                 entries.push(&[value])?;
@@ -199,7 +201,7 @@ fn keyed(
     }
     keys.len = slots.len;
     let (codec, _) = smallest_for_words(&keys);
-    Ok(Some(Choice {
+    Ok(Some(PageEncoding {
         codec,
         compression: None,
         recoded: Some(keys),
@@ -208,20 +210,23 @@ fn keyed(
     }))
 }
 
-fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Result<Choice> {
+fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Result<PageEncoding> {
     let (average, longest) =
         (slots.bytes.len() / slots.len, slots.values().map(<[u8]>::len).max().unwrap_or(0));
-    let is_wide = longest >= WIDE && (average >= WIDE / 2 || longest > MAX_LEN_IN_CHUNK);
-    let mut choice = Choice { is_wide, ..Choice::plain(slots) };
+    let is_wide = longest >= MIN_FULL_ZIP_BYTES
+        && (average >= MIN_FULL_ZIP_BYTES / 2 || longest > MAX_CHUNKED_STRING_BYTES);
+    let mut choice = PageEncoding { is_wide, ..PageEncoding::plain(slots) };
     if requested.is_some() && !is_wide {
         choice.compression = requested;
-    } else if let Some(scheme) = requested.or((average >= LONG).then_some(Scheme::Zstd)) {
+    } else if let Some(scheme) =
+        requested.or((average >= MIN_ZSTD_VALUE_BYTES).then_some(Scheme::Zstd))
+    {
         let mut compressor = Compressor::default();
         choice.recoded = recode(slots, |value| compressor.compress(scheme, value))?;
         if choice.recoded.is_some() {
             choice.codec = Codec::Compressed { scheme, inner: Box::new(choice.codec) };
         }
-    } else if slots.bytes.len() >= MIN_FOR_FSST {
+    } else if slots.bytes.len() >= MIN_FSST_BYTES {
         let compressor =
             fsst::Compressor::train(&slots.values().filter(|value| !value.is_empty()).collect());
         choice.recoded = recode(slots, |value| Ok(compressor.compress(value)))?;
@@ -247,7 +252,7 @@ fn recode(
     if plain >= slots.bytes.len() / 64 && !saves(plain, stored) {
         return Ok(None);
     }
-    let mut recoded = Slots::new(slots.form.clone());
+    let mut recoded = Slots::new(slots.value_layout.clone());
     slots.values().try_for_each(|value| recoded.push(&[&compress(value)?]))?;
     Ok(Some(recoded).filter(|recoded| saves(slots.bytes.len(), recoded.bytes.len())))
 }

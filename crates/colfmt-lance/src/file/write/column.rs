@@ -11,14 +11,14 @@ use arrow_schema::{DataType, Fields};
 use colfmt_common::{Error, Result};
 use prost::Message;
 
-use super::categories::Declared;
+use super::categories::DeclaredCategories;
 use super::choose::PageOptions;
-use super::marks::{Marks, null_at};
-use super::output::{Encoded, Output};
+use super::output::{EncodedPage, Output};
 use super::page::{self, Pending};
-use super::plain::{conform, large_binary, unkeyed, wrong_type};
-use super::slots::{Form, Slots};
-use crate::file::blob::{self, Kind};
+use super::plain::{large_binary, normalize, without_dictionary, wrong_type};
+use super::raw_levels::{RawLevels, null_at};
+use super::slots::{Slots, ValueLayout};
+use crate::file::blob::{self, BlobKind};
 use crate::file::codec::general::Scheme;
 use crate::file::layers::Layer;
 use crate::file::proto::container::{ColumnMetadata, Encoding, Page};
@@ -34,7 +34,7 @@ pub struct Step<'a> {
 }
 
 /// What is done to a leaf's values before they are held.
-enum Input {
+enum InputKind {
     Plain(DataType),
     Packed(Fields),
     Json,
@@ -44,7 +44,7 @@ enum Input {
 
 pub struct ColumnWriter {
     name: String,
-    input: Input,
+    input: InputKind,
     options: PageOptions,
     pending: Pending,
     pages: Vec<Page>,
@@ -61,22 +61,29 @@ impl ColumnWriter {
         has_categories: bool,
     ) -> Result<Self> {
         let (input, stored) = match field.known_type()? {
-            _ if field.is_json() => (Input::Json, DataType::LargeBinary),
+            _ if field.is_json() => (InputKind::Json, DataType::LargeBinary),
             DataType::Struct(_) if field.is_blob() => {
-                (Input::BlobStructs, blob::descriptor_type(true))
+                (InputKind::BlobStructs, blob::descriptor_type(true))
             }
-            _ if field.is_blob() => (Input::Blobs, blob::descriptor_type(false)),
-            DataType::Struct(fields) => (Input::Packed(fields.clone()), DataType::Struct(fields)),
-            other => (Input::Plain(other.clone()), other),
+            _ if field.is_blob() => (InputKind::Blobs, blob::descriptor_type(false)),
+            DataType::Struct(fields) => {
+                (InputKind::Packed(fields.clone()), DataType::Struct(fields))
+            }
+            other => (InputKind::Plain(other.clone()), other),
         };
-        let (form, in_list) = (Form::of(&stored)?, path.iter().any(|step| step.is_list));
-        if matches!(form, Form::VariablePacked { .. }) && version < FileVersion::V2_2 {
+        let (value_layout, in_list) =
+            (ValueLayout::of(&stored)?, path.iter().any(|step| step.is_list));
+        if matches!(value_layout, ValueLayout::VariablePacked { .. }) && version < FileVersion::V2_2
+        {
             return Err(Error::unsupported(
                 "blob structs, and packed strings or lists, need Lance file version 2.2",
             ));
         }
         if in_list
-            && matches!((&input, &form), (Input::Blobs, _) | (Input::Packed(_), Form::Nothing))
+            && matches!(
+                (&input, &value_layout),
+                (InputKind::Blobs, _) | (InputKind::Packed(_), ValueLayout::Nothing)
+            )
         {
             return Err(Error::unsupported("Lance cannot store a list of such values"));
         }
@@ -90,56 +97,58 @@ impl ColumnWriter {
             compression: requested.and_then(|name| Scheme::from_name(name)),
             is_float: stored.is_floating(),
             key_type: if let DataType::Dictionary(key, _) = stored { Some(*key) } else { None },
-            categories: has_categories.then(|| Declared::new(form.clone())),
-            holds_blobs: matches!(input, Input::Blobs),
+            categories: has_categories.then(|| DeclaredCategories::new(value_layout.clone())),
+            holds_blobs: matches!(input, InputKind::Blobs),
         };
-        let pending = Pending { marks: Marks::rows(0), slots: Slots::new(form) };
+        let pending = Pending { raw_levels: RawLevels::rows(0), slots: Slots::new(value_layout) };
         Ok(Self { name, input, options, pending, pages: Vec::new(), rows: 0 })
     }
 
     pub fn pending_bytes(&self) -> usize {
-        self.pending.slots.memory() + self.pending.marks.states.len() * 2
+        self.pending.slots.memory() + self.pending.raw_levels.states.len() * 2
     }
 
     /// Takes note of the categories of `array`, if the field has such.
     pub fn declare(&mut self, array: &ArrayRef) -> Result<()> {
         match (&mut self.options.categories, &self.input) {
-            (Some(categories), Input::Plain(stored)) => categories.add(array, stored),
+            (Some(categories), InputKind::Plain(stored)) => categories.add(array, stored),
             _ => Ok(()),
         }
     }
 
-    /// Adds a value for each of the `marks` that has a slot.
+    /// Adds a value for each of the `raw_levels` that has a slot.
     pub fn push(
         &mut self,
         array: &ArrayRef,
-        mut marks: Marks,
+        mut raw_levels: RawLevels,
         output: &mut Output<dyn Write + '_>,
     ) -> Result<()> {
-        let (nulls, slots) = (marks.nulls(), &mut self.pending.slots);
+        let (nulls, slots) = (raw_levels.nulls(), &mut self.pending.slots);
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         match &self.input {
-            Input::Plain(data_type) => slots.extend(&conform(array, data_type)?, nulls.as_ref())?,
-            Input::Json => {
+            InputKind::Plain(data_type) => {
+                slots.extend(&normalize(array, data_type)?, nulls.as_ref())?
+            }
+            InputKind::Json => {
                 let texts =
-                    arrow_cast::cast(&conform(array, &DataType::Utf8)?, &DataType::LargeUtf8)?;
+                    arrow_cast::cast(&normalize(array, &DataType::Utf8)?, &DataType::LargeUtf8)?;
                 let texts = texts.as_string::<i64>();
                 let stored = json::from_text(
                     (0..texts.len()).map(|row| is_valid(row).then(|| texts.value(row))),
                 )?;
                 slots.extend(&(Arc::new(stored) as ArrayRef), nulls.as_ref())?;
             }
-            Input::Packed(fields) if fields.is_empty() => {
+            InputKind::Packed(fields) if fields.is_empty() => {
                 if nulls.is_some() {
                     return Err(Error::unsupported(
                         "Lance cannot store a null in a struct without fields",
                     ));
                 }
-                marks.states.fill(null_at(self.options.layers.len() - 1));
+                raw_levels.states.fill(null_at(self.options.layers.len() - 1));
                 slots.extend(array, None)?;
             }
-            Input::Packed(fields) => pack(array, fields, nulls.as_ref(), slots)?,
-            Input::Blobs => {
+            InputKind::Packed(fields) => pack(array, fields, nulls.as_ref(), slots)?,
+            InputKind::Blobs => {
                 let blobs = large_binary(array)?;
                 for (row, blob) in blobs.as_binary::<i64>().iter().enumerate() {
                     let place =
@@ -147,7 +156,7 @@ impl ColumnWriter {
                     slots.push(&[bytemuck::cast_slice(&place)])?;
                 }
             }
-            Input::BlobStructs => {
+            InputKind::BlobStructs => {
                 let rows = match array.as_struct_opt() {
                     Some(rows) => rows.clone(),
                     None => StructArray::try_from(vec![("data", large_binary(array)?)])?,
@@ -155,16 +164,18 @@ impl ColumnWriter {
                 describe_blobs(&rows, is_valid, slots, output)?;
             }
         }
-        self.pending.marks.append(marks);
+        self.pending.raw_levels.append(raw_levels);
         Ok(())
     }
 
     /// Writes what is pending, as one page if the format allows.
     pub fn flush(&mut self, output: &mut Output<dyn Write + '_>) -> Result<()> {
-        let fresh =
-            Pending { marks: Marks::rows(0), slots: Slots::new(self.pending.slots.form.clone()) };
+        let fresh = Pending {
+            raw_levels: RawLevels::rows(0),
+            slots: Slots::new(self.pending.slots.value_layout.clone()),
+        };
         let pending = std::mem::replace(&mut self.pending, fresh);
-        let mut write = |page: Encoded| {
+        let mut write = |page: EncodedPage| {
             let places = page.buffers.iter().map(|buffer| output.buffer(buffer));
             let places: Vec<_> = places.collect::<Result<_>>()?;
             let layout = PageLayout { layout: Some(page.layout) }.encode_to_vec();
@@ -212,8 +223,8 @@ fn pack(
     let rows = array.as_struct_opt().filter(|rows| rows.num_columns() == fields.len());
     let mut columns = Vec::new();
     for (field, column) in fields.iter().zip(rows.ok_or_else(|| wrong_type(array))?.columns()) {
-        let column = conform(&unkeyed(column)?, field.data_type())?;
-        let mut slots = Slots::new(Form::of(field.data_type())?);
+        let column = normalize(&without_dictionary(column)?, field.data_type())?;
+        let mut slots = Slots::new(ValueLayout::of(field.data_type())?);
         slots.extend(&column, nulls)?;
         let is_masked =
             |own: &NullBuffer| own.null_count() == 0 || nulls.is_some_and(|all| all.contains(own));
@@ -227,7 +238,7 @@ fn pack(
     for row in 0..array.len() {
         bytes.clear();
         for column in &columns {
-            if let Form::Variable { offset_bytes } = column.form {
+            if let ValueLayout::Variable { offset_bytes } = column.value_layout {
                 bytes.extend_from_slice(&column.value(row).len().to_le_bytes()[..offset_bytes]);
             }
             bytes.extend_from_slice(column.value(row));
@@ -250,7 +261,7 @@ fn describe_blobs(
     output: &mut Output<dyn Write + '_>,
 ) -> Result<()> {
     let column = |name, data_type| match rows.column_by_name(name) {
-        Some(column) => Ok(arrow_cast::cast(&conform(column, &data_type)?, &data_type)?),
+        Some(column) => Ok(arrow_cast::cast(&normalize(column, &data_type)?, &data_type)?),
         None => Ok::<_, Error>(arrow_array::new_null_array(&data_type, rows.len())),
     };
     let (data, uris) = (column("data", DataType::LargeBinary)?, column("uri", DataType::Utf8)?);
@@ -261,9 +272,11 @@ fn describe_blobs(
     let contents = data.as_binary::<i64>().iter().zip(uris.as_string::<i32>());
     for (row, (content, (position, size))) in contents.zip(parts).enumerate() {
         let (kind, place, uri) = match content {
-            _ if !is_valid(row) => (Kind::Inline, [0, 0], ""),
-            (Some(data), None) => (Kind::Inline, store_blob(data, output)?, ""),
-            (None, Some(uri)) => (Kind::External, [position, size].map(|n| n.unwrap_or(0)), uri),
+            _ if !is_valid(row) => (BlobKind::Inline, [0, 0], ""),
+            (Some(data), None) => (BlobKind::Inline, store_blob(data, output)?, ""),
+            (None, Some(uri)) => {
+                (BlobKind::External, [position, size].map(|n| n.unwrap_or(0)), uri)
+            }
             _ => return Err(Error::invalid("a blob must have either data or a URI")),
         };
         let (no_side_file, length) = ([0; 4], (uri.len() as u32).to_le_bytes());

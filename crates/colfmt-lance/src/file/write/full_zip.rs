@@ -2,15 +2,15 @@
 
 use colfmt_common::{Error, Result};
 
-use super::choose::Choice;
-use super::output::Encoded;
+use super::choose::PageEncoding;
+use super::output::EncodedPage;
 use super::page_levels::PageLevels;
-use super::slots::{Form, Slots};
+use super::slots::{Slots, ValueLayout};
 use crate::file::codec::{Codec, Extent};
 use crate::file::layers::{bits_for, control_bytes};
-use crate::file::proto::layouts::{FullZipLayout, Layout};
+use crate::file::proto::layouts::{FullZipLayout, LayoutKind};
 
-pub fn encode(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Result<Encoded> {
+pub fn encode(slots: &Slots, choice: &PageEncoding, levels: &PageLevels) -> Result<EncodedPage> {
     // A lone boolean takes a byte here, just as it is held.
     let codec = if let Codec::Flat { bits: 1 } = choice.codec {
         &Codec::Flat { bits: 8 }
@@ -19,9 +19,9 @@ pub fn encode(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Result<Enc
     };
     let is_as_held =
         !matches!(codec, Codec::List { .. }) || codec.plain_bits() == Some(slots.start(1) * 8);
-    let extent = match slots.form {
-        Form::Variable { offset_bytes } => Extent::Prefixed(offset_bytes),
-        Form::VariablePacked { .. } => {
+    let extent = match slots.value_layout {
+        ValueLayout::Variable { offset_bytes } => Extent::Prefixed(offset_bytes),
+        ValueLayout::VariablePacked { .. } => {
             Extent::Prefixed(if slots.bytes.len() >> 32 == 0 { 4 } else { 8 })
         }
         _ => Extent::Fixed(if is_as_held { slots.start(1) } else { rearranged(slots, 0).len() }),
@@ -47,7 +47,7 @@ pub fn encode(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Result<Enc
         values: codec.to_message(),
         layers: levels.layers.numbers(),
     };
-    Ok(Encoded { layout: Layout::FullZip(layout), buffers, rows: levels.rows })
+    Ok(EncodedPage { layout: LayoutKind::FullZip(layout), buffers, rows: levels.rows })
 }
 
 /// The entries, and where each row starts and the last one ends.
@@ -66,7 +66,7 @@ fn zip(
         let control = u32::from(repetition) << definition_bits | u32::from(definition);
         data.extend_from_slice(&control.to_le_bytes()[..control_bytes]);
         match extent {
-            _ if definition > layers.leaf_reach() => continue,
+            _ if definition > layers.max_visible_definition() => continue,
             Extent::Prefixed(_) if definition > 0 => {}
             Extent::Prefixed(width) => {
                 data.extend_from_slice(

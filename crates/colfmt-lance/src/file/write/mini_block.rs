@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use colfmt_common::Result;
 
-use super::choose::Choice;
-use super::output::Encoded;
+use super::choose::PageEncoding;
+use super::output::EncodedPage;
 use super::page_levels::PageLevels;
-use super::slots::{Form, Slots};
+use super::slots::{Slots, ValueLayout};
 use crate::file::FileVersion;
 use crate::file::codec::bitpack::{self, BLOCK, Word};
 use crate::file::codec::general::{Compressor, Scheme};
 use crate::file::codec::{Codec, levels, run_length, with_word};
-use crate::file::proto::layouts::{Layout, MiniBlockLayout};
+use crate::file::proto::layouts::{LayoutKind, MiniBlockLayout};
 
 const MAX_SLOTS: usize = 4096;
 /// A random row costs the read of a chunk, so a chunk has about this many bytes of values.
@@ -21,10 +21,10 @@ const CHUNK_BYTES: usize = 4 << 10;
 /// `None` if a chunk would be larger than its header or the chunk table can say.
 pub fn encode(
     slots: &Slots,
-    choice: &Choice,
+    choice: &PageEncoding,
     levels: &PageLevels,
     version: FileVersion,
-) -> Result<Option<Encoded>> {
+) -> Result<Option<EncodedPage>> {
     let large_chunks = version >= FileVersion::V2_2;
     let (size_bytes, largest) = if large_chunks { (4, 1 << 31) } else { (2, 1 << 15) };
     let chunks = cut(slots, choice, levels);
@@ -72,7 +72,7 @@ pub fn encode(
         buffers.push(block);
     }
     buffers.extend(layout.repetition.is_some().then(|| repetition_index(&chunks, levels)));
-    Ok(Some(Encoded { layout: Layout::MiniBlock(layout), buffers, rows: levels.rows }))
+    Ok(Some(EncodedPage { layout: LayoutKind::MiniBlock(layout), buffers, rows: levels.rows }))
 }
 
 struct Chunk {
@@ -81,13 +81,15 @@ struct Chunk {
 }
 
 /// Each chunk but the last has a power of two of slots, at least two, and ends with the last of them.
-fn cut(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Vec<Chunk> {
-    let (reach, all_entries) = (levels.layers.leaf_reach(), levels.definition.len());
+fn cut(slots: &Slots, choice: &PageEncoding, levels: &PageLevels) -> Vec<Chunk> {
+    let (max_visible, all_entries) =
+        (levels.layers.max_visible_definition(), levels.definition.len());
     let (mut chunks, mut slot, mut entry) = (Vec::new(), 0, 0);
     while slot < slots.len {
         let end_of = |count: usize| slots.len.min(slot + count);
         let is_small = |&count: &usize| {
-            let offsets = if slots.form.width().is_none() { 4 * (end_of(count) - slot) } else { 0 };
+            let offsets =
+                if slots.value_layout.width().is_none() { 4 * (end_of(count) - slot) } else { 0 };
             slots.span(slot..end_of(count)).len() + offsets
                 <= CHUNK_BYTES << u8::from(choice.compression.is_some())
         };
@@ -101,7 +103,7 @@ fn cut(slots: &Slots, choice: &Choice, levels: &PageLevels) -> Vec<Chunk> {
             0 => entry + count,
             _ => {
                 let mut with_slots =
-                    (entry..all_entries).filter(|&entry| levels.definition[entry] <= reach);
+                    (entry..all_entries).filter(|&entry| levels.definition[entry] <= max_visible);
                 with_slots.nth(count - 1).map_or(all_entries, |last| last + 1)
             }
         };
@@ -135,9 +137,8 @@ fn push_number(number: usize, width: usize, out: &mut Vec<u8>) {
 }
 
 fn compressed(codec: Codec, compression: Option<Scheme>) -> Codec {
-    compression
-        .into_iter()
-        .fold(codec, |inner, scheme| Codec::Compressed { scheme, inner: Box::new(inner) })
+    let Some(scheme) = compression else { return codec };
+    Codec::Compressed { scheme, inner: Box::new(codec) }
 }
 
 fn encode_levels(codec: &Codec, plain: &[u8]) -> Vec<u8> {
@@ -200,8 +201,8 @@ fn push_strings(
 }
 
 fn encode_dictionary(entries: &Slots, may_compress: bool) -> Result<(Codec, Vec<u8>)> {
-    let (codec, mut block) = (entries.form.plain_codec(&[]), Vec::new());
-    if let Form::Variable { offset_bytes } = entries.form {
+    let (codec, mut block) = (entries.value_layout.plain_codec(&[]), Vec::new());
+    if let ValueLayout::Variable { offset_bytes } = entries.value_layout {
         push_number(offset_bytes * 8, offset_bytes, &mut block);
         push_number((entries.len + 3) * offset_bytes, offset_bytes, &mut block);
         push_strings(entries, 0..entries.len, 0, offset_bytes, &mut block);

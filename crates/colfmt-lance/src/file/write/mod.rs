@@ -1,7 +1,7 @@
 //! Writing: batches in, pages out, in bounded memory.
 //!
 //! ```text
-//! shred    a field's arrays into the `marks` and the `slots` of its leaves
+//! shred    a field's arrays into the `raw_levels` and the `slots` of its leaves
 //! column   gathers those until they make a page
 //! page     settles the `page_levels`, the layout (`mini_block`, `full_zip`) and the codec (`choose`)
 //! ```
@@ -10,12 +10,12 @@ mod categories;
 mod choose;
 mod column;
 mod full_zip;
-mod marks;
 mod mini_block;
 mod output;
 mod page;
 mod page_levels;
 mod plain;
+mod raw_levels;
 mod shred;
 mod slots;
 

@@ -6,11 +6,11 @@ use std::ops::Range;
 use colfmt_common::Result;
 
 use crate::file::container::BUFFER_ALIGNMENT;
-use crate::file::proto::layouts::Layout;
+use crate::file::proto::layouts::LayoutKind;
 
 /// A page that is ready to be written.
-pub struct Encoded {
-    pub layout: Layout,
+pub struct EncodedPage {
+    pub layout: LayoutKind,
     pub buffers: Vec<Vec<u8>>,
     pub rows: usize,
 }

@@ -4,39 +4,39 @@ use colfmt_common::keys::key_capacity;
 use colfmt_common::{Error, Result};
 
 use super::choose::{self, PageOptions};
-use super::marks::Marks;
-use super::output::Encoded;
+use super::output::EncodedPage;
 use super::page_levels::PageLevels;
+use super::raw_levels::RawLevels;
 use super::slots::Slots;
 use super::{full_zip, mini_block};
 use crate::file::codec::levels;
 use crate::file::layers::Layer;
-use crate::file::proto::layouts::{BlobLayout, ConstantLayout, Layout, PageLayout};
+use crate::file::proto::layouts::{BlobLayout, ConstantLayout, LayoutKind, PageLayout};
 use crate::file::{FileVersion, blob};
 
 /// Whole rows of a column.
 pub struct Pending {
-    pub marks: Marks,
+    pub raw_levels: RawLevels,
     pub slots: Slots,
 }
 
 impl Pending {
     /// Two parts, unless it is a single row.
     fn halves(&self) -> Result<Option<[Self; 2]>> {
-        let Marks { continued, states, .. } = &self.marks;
+        let RawLevels { continued, states, .. } = &self.raw_levels;
         let (middle, starts_row) =
             (continued.len().div_ceil(2), |&entry: &usize| continued[entry] == 0);
         let cut = (middle..continued.len()).find(starts_row).or((1..middle).rfind(starts_row));
         let Some(cut) = cut else { return Ok(None) };
         let slot = states[..cut]
             .iter()
-            .filter(|&&state| Marks::has_slot(state, self.marks.hidden))
+            .filter(|&&state| RawLevels::has_slot(state, self.raw_levels.hidden))
             .count();
         let part = |entries: std::ops::Range<usize>, slots| {
             let (continued, states) =
                 (continued[entries.clone()].to_vec(), states[entries].to_vec());
             Ok::<_, Error>(Self {
-                marks: Marks { continued, states, ..self.marks },
+                raw_levels: RawLevels { continued, states, ..self.raw_levels },
                 slots: self.slots.slice(slots)?,
             })
         };
@@ -48,12 +48,12 @@ impl Pending {
 pub fn encode(
     pending: Pending,
     options: &PageOptions,
-    write: &mut dyn FnMut(Encoded) -> Result<()>,
+    write: &mut dyn FnMut(EncodedPage) -> Result<()>,
 ) -> Result<()> {
-    if pending.marks.states.is_empty() {
+    if pending.raw_levels.states.is_empty() {
         return Ok(());
     }
-    let levels = PageLevels::new(&pending.marks, &options.layers)?;
+    let levels = PageLevels::new(&pending.raw_levels, &options.layers)?;
     if options.holds_blobs {
         return blob_page(pending.slots, &levels, options, write);
     }
@@ -66,7 +66,7 @@ pub fn encode(
     if !has_keys && !levels.definition.contains(&0) {
         return write(all_null_page(&levels, options.version));
     }
-    let choice = choose::choose(&pending.slots, pending.marks.nulls().as_ref(), options)?;
+    let choice = choose::choose(&pending.slots, pending.raw_levels.nulls().as_ref(), options)?;
     let page = match &choice {
         Some(choice) if choice.is_wide => {
             Some(full_zip::encode(choice.values(&pending.slots), choice, &levels)?)
@@ -86,7 +86,7 @@ pub fn encode(
             // Only chunks limit the entries of one row.
             None if key_type.is_none() => write(full_zip::encode(
                 &pending.slots,
-                &choose::Choice::plain(&pending.slots),
+                &choose::PageEncoding::plain(&pending.slots),
                 &levels,
             )?),
             None => Err(Error::unsupported("one row is too large for a page with a dictionary")),
@@ -94,7 +94,7 @@ pub fn encode(
     }
 }
 
-fn all_null_page(levels: &PageLevels, version: FileVersion) -> Encoded {
+fn all_null_page(levels: &PageLevels, version: FileVersion) -> EncodedPage {
     let mut layout =
         ConstantLayout { layers: levels.layers.numbers(), ..ConstantLayout::default() };
     let mut buffers = Vec::new();
@@ -115,7 +115,7 @@ fn all_null_page(levels: &PageLevels, version: FileVersion) -> Encoded {
         }
         buffers.push(buffer);
     }
-    Encoded { layout: Layout::Constant(layout), buffers, rows: levels.rows }
+    EncodedPage { layout: LayoutKind::Constant(layout), buffers, rows: levels.rows }
 }
 
 /// The descriptors make a page without levels, and hold the levels themselves.
@@ -123,7 +123,7 @@ fn blob_page(
     mut descriptors: Slots,
     levels: &PageLevels,
     options: &PageOptions,
-    write: &mut dyn FnMut(Encoded) -> Result<()>,
+    write: &mut dyn FnMut(EncodedPage) -> Result<()>,
 ) -> Result<()> {
     let pairs: &mut [[u64; 2]] = bytemuck::cast_slice_mut(&mut descriptors.bytes);
     for ([position, _], &level) in pairs.iter_mut().zip(&levels.definition) {
@@ -136,9 +136,14 @@ fn blob_page(
         categories: None,
         ..*options
     };
-    encode(Pending { marks: Marks::rows(levels.rows), slots: descriptors }, &inner, &mut |page| {
-        let descriptors = Some(Box::new(PageLayout { layout: Some(page.layout) }));
-        let layout = Layout::Blob(BlobLayout { descriptors, layers: levels.layers.numbers() });
-        write(Encoded { layout, ..page })
-    })
+    encode(
+        Pending { raw_levels: RawLevels::rows(levels.rows), slots: descriptors },
+        &inner,
+        &mut |page| {
+            let descriptors = Some(Box::new(PageLayout { layout: Some(page.layout) }));
+            let layout =
+                LayoutKind::Blob(BlobLayout { descriptors, layers: levels.layers.numbers() });
+            write(EncodedPage { layout, ..page })
+        },
+    )
 }

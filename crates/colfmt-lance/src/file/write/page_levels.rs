@@ -2,7 +2,7 @@
 
 use colfmt_common::Result;
 
-use super::marks::{Marks, empty_at, null_at};
+use super::raw_levels::{RawLevels, empty_at, null_at};
 use crate::file::layers::{Layer, Layers};
 
 /// A page's levels.
@@ -14,9 +14,9 @@ pub struct PageLevels {
 }
 
 impl PageLevels {
-    pub fn new(marks: &Marks, declared: &[Layer]) -> Result<Self> {
+    pub fn new(raw_levels: &RawLevels, declared: &[Layer]) -> Result<Self> {
         let mut occurs = [false; 256];
-        marks.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
+        raw_levels.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
         let (mut has_outer_states, mut is_under_null) = (false, false);
         let layer = |(depth, layer): (usize, &Layer)| {
             let has_nulls = occurs[usize::from(null_at(depth))];
@@ -36,9 +36,17 @@ impl PageLevels {
             level_of[usize::from(empty_at(depth))] = codes.empty();
         }
         Ok(Self {
-            repetition: marks.continued.iter().map(|continued| marks.lists - continued).collect(),
-            definition: marks.states.iter().map(|&state| level_of[usize::from(state)]).collect(),
-            rows: marks.continued.iter().filter(|&&continued| continued == 0).count(),
+            repetition: raw_levels
+                .continued
+                .iter()
+                .map(|continued| raw_levels.lists - continued)
+                .collect(),
+            definition: raw_levels
+                .states
+                .iter()
+                .map(|&state| level_of[usize::from(state)])
+                .collect(),
+            rows: raw_levels.continued.iter().filter(|&&continued| continued == 0).count(),
             layers,
         })
     }

@@ -10,7 +10,7 @@ pub fn wrong_type(array: &dyn Array) -> Error {
 }
 
 /// The values themselves, where `array` has keys or runs.
-pub fn unkeyed(array: &ArrayRef) -> Result<ArrayRef> {
+pub fn without_dictionary(array: &ArrayRef) -> Result<ArrayRef> {
     match value_type(array.data_type()) {
         same if same == array.data_type() => Ok(array.clone()),
         plain => Ok(arrow_cast::cast(array, plain)?),
@@ -18,7 +18,7 @@ pub fn unkeyed(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// `array` in a layout that `Slots` takes, if its values are of the `stored` type.
-pub fn conform(array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
+pub fn normalize(array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
     use DataType::*;
     fn is_same(given: &DataType, stored: &DataType) -> bool {
         match (given, stored) {
@@ -55,5 +55,5 @@ pub fn conform(array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
 }
 
 pub fn large_binary(array: &ArrayRef) -> Result<ArrayRef> {
-    Ok(arrow_cast::cast(&conform(array, &DataType::Binary)?, &DataType::LargeBinary)?)
+    Ok(arrow_cast::cast(&normalize(array, &DataType::Binary)?, &DataType::LargeBinary)?)
 }

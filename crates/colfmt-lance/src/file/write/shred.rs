@@ -10,43 +10,43 @@ use colfmt_common::categories::Categoricals;
 use colfmt_common::{Error, Result};
 
 use super::column::{ColumnWriter, Step};
-use super::marks::{Marks, empty_at, null_at};
 use super::output::Output;
-use super::plain::{unkeyed, wrong_type};
+use super::plain::{without_dictionary, wrong_type};
+use super::raw_levels::{RawLevels, empty_at, null_at};
 use crate::file::{Field, FileVersion};
 
-/// Deeper than this, the marks of a leaf's entries would not fit a byte.
+/// Deeper than this, the raw levels of a leaf's entries would not fit a byte.
 const MAX_DEPTH: usize = 126;
 
 /// Writes one top-level field.
 pub struct FieldWriter {
-    root: Node,
+    root: FieldShredder,
     columns: Vec<ColumnWriter>,
     /// How many rows to take at once, so that a large batch does not make a large page.
-    rows_at_once: usize,
+    rows_per_step: usize,
 }
 
-struct Node {
+struct FieldShredder {
     /// The dotted path.
     name: String,
     nullable: bool,
     depth: usize,
-    kind: Kind,
+    kind: FieldKind,
 }
 
-enum Kind {
+enum FieldKind {
     /// The column with that number.
     Leaf(usize),
-    Struct(Vec<Node>),
+    Struct(Vec<FieldShredder>),
     /// Of a fixed size, if one is given.
-    List(Option<usize>, Box<Node>),
+    List(Option<usize>, Box<FieldShredder>),
 }
 
 impl FieldWriter {
     pub fn new(field: &Field, version: FileVersion, categoricals: &Categoricals) -> Result<Self> {
         let mut columns = Vec::new();
-        let root = Node::new(field, &mut Vec::new(), version, categoricals, &mut columns)?;
-        Ok(Self { root, columns, rows_at_once: 16 })
+        let root = FieldShredder::new(field, &mut Vec::new(), version, categoricals, &mut columns)?;
+        Ok(Self { root, columns, rows_per_step: 16 })
     }
 
     pub fn pending_bytes(&self) -> usize {
@@ -61,16 +61,16 @@ impl FieldWriter {
     ) -> Result<()> {
         let mut done = 0;
         while done < array.len() {
-            let (rows, before) = (self.rows_at_once.min(array.len() - done), self.pending_bytes());
+            let (rows, before) = (self.rows_per_step.min(array.len() - done), self.pending_bytes());
             self.root.shred(
                 &array.slice(done, rows),
-                Marks::rows(rows),
+                RawLevels::rows(rows),
                 &mut self.columns,
                 output,
             )?;
             let row_bytes = (self.pending_bytes() - before).div_ceil(rows);
-            self.rows_at_once =
-                (page_bytes / 8 / row_bytes.max(1)).clamp(1, self.rows_at_once.saturating_mul(8));
+            self.rows_per_step =
+                (page_bytes / 8 / row_bytes.max(1)).clamp(1, self.rows_per_step.saturating_mul(8));
             done += rows;
             let mut full =
                 self.columns.iter_mut().filter(|column| column.pending_bytes() >= page_bytes);
@@ -84,7 +84,7 @@ impl FieldWriter {
     }
 }
 
-impl Node {
+impl FieldShredder {
     fn new<'a>(
         field: &'a Field,
         path: &mut Vec<Step<'a>>,
@@ -125,7 +125,7 @@ impl Node {
                 ColumnWriter::new(name.clone(), field, path, version, has_categories)
                     .map_err(|e| e.with_column(&name))?,
             );
-            Kind::Leaf(columns.len() - 1)
+            FieldKind::Leaf(columns.len() - 1)
         } else {
             let children = field
                 .children
@@ -133,65 +133,65 @@ impl Node {
                 .map(|child| Self::new(child, path, version, categoricals, columns));
             let mut children: Vec<_> = children.collect::<Result<_>>()?;
             if is_struct {
-                Kind::Struct(children)
+                FieldKind::Struct(children)
             } else {
-                Kind::List(size, Box::new(children.remove(0)))
+                FieldKind::List(size, Box::new(children.remove(0)))
             }
         };
         path.pop();
         Ok(Self { name, nullable: field.nullable, depth, kind })
     }
 
-    /// `array` has a row for each of the `marks` that has a slot.
+    /// `array` has a row for each of the `raw_levels` that has a slot.
     fn shred(
         &self,
         array: &ArrayRef,
-        marks: Marks,
+        raw_levels: RawLevels,
         columns: &mut [ColumnWriter],
         output: &mut Output<dyn Write + '_>,
     ) -> Result<()> {
-        self.shred_unplaced(array, marks, columns, output)
+        self.shred_field(array, raw_levels, columns, output)
             .map_err(|error| error.with_column(&self.name))
     }
 
-    fn shred_unplaced(
+    fn shred_field(
         &self,
         array: &ArrayRef,
-        mut marks: Marks,
+        mut raw_levels: RawLevels,
         columns: &mut [ColumnWriter],
         output: &mut Output<dyn Write + '_>,
     ) -> Result<()> {
-        if let Kind::Leaf(column) = self.kind {
+        if let FieldKind::Leaf(column) = self.kind {
             columns[column].declare(array)?;
         }
-        let array = unkeyed(array)?;
+        let array = without_dictionary(array)?;
         if let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
-            let marked = marks.mark(&nulls, null_at(self.depth));
+            let marked = raw_levels.mark(&nulls, null_at(self.depth));
             if marked > 0 && !self.nullable {
                 return Err(Error::invalid("it is not nullable, but has nulls"));
             }
         }
         match &self.kind {
-            Kind::Leaf(column) => columns[*column].push(&array, marks, output),
-            Kind::Struct(children) => {
+            FieldKind::Leaf(column) => columns[*column].push(&array, raw_levels, output),
+            FieldKind::Struct(children) => {
                 let fields = array.as_struct_opt().map(|rows| rows.columns());
                 let fields = fields.filter(|fields| fields.len() == children.len());
                 let mut pairs = children.iter().zip(fields.ok_or_else(|| wrong_type(&array))?);
                 pairs.try_for_each(|(child, field)| {
-                    child.shred(field, marks.clone(), columns, output)
+                    child.shred(field, raw_levels.clone(), columns, output)
                 })
             }
-            Kind::List(Some(size), item) => {
+            FieldKind::List(Some(size), item) => {
                 let lists = array
                     .as_fixed_size_list_opt()
                     .filter(|lists| lists.value_length() as usize == *size);
                 let items = lists.ok_or_else(|| wrong_type(&array))?.values();
-                item.shred(items, marks.repeat_each(*size), columns, output)
+                item.shred(items, raw_levels.repeat_each(*size), columns, output)
             }
-            Kind::List(None, item) => {
+            FieldKind::List(None, item) => {
                 let (spans, items) = list_spans(&array).ok_or_else(|| wrong_type(&array))?;
-                let (marks, used) = marks.enter_lists(&spans, empty_at(self.depth));
-                item.shred(&gather(&items, &used)?, marks, columns, output)
+                let (raw_levels, used) = raw_levels.enter_lists(&spans, empty_at(self.depth));
+                item.shred(&gather(&items, &used)?, raw_levels, columns, output)
             }
         }
     }

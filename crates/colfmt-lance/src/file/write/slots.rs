@@ -14,7 +14,7 @@ use crate::file::codec::{Codec, Extent};
 
 /// How the values of a column are held.
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ValueLayout {
     /// There are none: every slot is null.
     Nothing,
     /// Items of so many bytes, in fixed-size lists of these sizes, if any. A boolean takes a byte.
@@ -34,7 +34,7 @@ pub enum Form {
     },
 }
 
-impl Form {
+impl ValueLayout {
     pub fn words(item_bytes: usize) -> Self {
         Self::Fixed { sizes: Vec::new(), item_bytes, is_boolean: false }
     }
@@ -52,10 +52,12 @@ impl Form {
             Dictionary(_, values) => Self::of(values)?,
             FixedSizeBinary(width) => Self::words(*width as usize),
             FixedSizeList(item, size) => {
-                let mut form = Self::of(item.data_type())?;
-                let Self::Fixed { sizes, .. } = &mut form else { return Err(unsupported()) };
+                let mut value_layout = Self::of(item.data_type())?;
+                let Self::Fixed { sizes, .. } = &mut value_layout else {
+                    return Err(unsupported());
+                };
                 sizes.insert(0, *size as usize);
-                form
+                value_layout
             }
             Struct(fields) => {
                 let field = |field: &arrow_schema::FieldRef| match Self::of(field.data_type())? {
@@ -63,9 +65,10 @@ impl Form {
                         Extent::Prefixed(offset_bytes),
                         Codec::Variable { offset_bytes, symbols: None },
                     )),
-                    form @ Self::Fixed { is_boolean: false, .. } => {
-                        Ok((Extent::Fixed(form.width().unwrap_or(0)), form.plain_codec(&[])))
-                    }
+                    value_layout @ Self::Fixed { is_boolean: false, .. } => Ok((
+                        Extent::Fixed(value_layout.width().unwrap_or(0)),
+                        value_layout.plain_codec(&[]),
+                    )),
                     _ => Err(unsupported()),
                 };
                 let fields: Vec<_> = fields.iter().map(field).collect::<Result<_>>()?;
@@ -115,7 +118,7 @@ impl Form {
 
 /// Values one after the other. A null is zeros, or has no bytes.
 pub struct Slots {
-    pub form: Form,
+    pub value_layout: ValueLayout,
     pub len: usize,
     pub bytes: Pooled<u8>,
     width: Option<usize>,
@@ -127,13 +130,14 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn new(form: Form) -> Self {
-        let sizes = if let Form::Fixed { sizes, .. } = &form { &sizes[..] } else { &[] };
+    pub fn new(value_layout: ValueLayout) -> Self {
+        let sizes =
+            if let ValueLayout::Fixed { sizes, .. } = &value_layout { &sizes[..] } else { &[] };
         let items = |depth: usize| (sizes[..=depth].iter().product(), None);
         let item_validity = (0..sizes.len()).map(items).collect();
         Self {
-            width: form.width(),
-            form,
+            width: value_layout.width(),
+            value_layout,
             len: 0,
             bytes: Pooled::new(),
             ends: Vec::new(),
@@ -182,14 +186,14 @@ impl Slots {
         self.item_validity.iter().map(|(_, validity)| validity.is_some()).collect()
     }
 
-    /// The buffers that [`Form::plain_codec`] stores for `slots` of a fixed width.
+    /// The buffers that [`ValueLayout::plain_codec`] stores for `slots` of a fixed width.
     pub fn plain_buffers(&self, slots: Range<usize>) -> Vec<Vec<u8>> {
         let packed =
             |bits: Bitmap| bytemuck::cast_slice(bits.words())[..bits.len().div_ceil(8)].to_vec();
         let mut buffers: Vec<_> =
             self.validity_of(&slots).filter_map(|(_, bits)| bits.map(packed)).collect();
-        buffers.push(match self.form {
-            Form::Fixed { is_boolean: true, .. } => {
+        buffers.push(match self.value_layout {
+            ValueLayout::Fixed { is_boolean: true, .. } => {
                 packed(self.span(slots).iter().map(|&b| b == 1).collect())
             }
             _ => self.span(slots).to_vec(),
@@ -210,7 +214,7 @@ impl Slots {
 
     /// A copy of some slots.
     pub fn slice(&self, slots: Range<usize>) -> Result<Self> {
-        let mut part = Self { len: slots.len(), ..Self::new(self.form.clone()) };
+        let mut part = Self { len: slots.len(), ..Self::new(self.value_layout.clone()) };
         part.bytes.extend_from_slice(self.span(slots.clone()))?;
         let (ends, base) =
             (self.ends.get(slots.clone()).unwrap_or_default(), self.start(slots.start));
@@ -222,7 +226,7 @@ impl Slots {
     /// Adds `array`, which has a plain layout of this form. Its own nulls are among `nulls`.
     pub fn extend(&mut self, array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<()> {
         match array.data_type() {
-            _ if matches!(self.form, Form::Nothing) => {}
+            _ if matches!(self.value_layout, ValueLayout::Nothing) => {}
             DataType::Utf8 => self.extend_variable(array.as_string::<i32>(), nulls)?,
             DataType::LargeUtf8 => self.extend_variable(array.as_string::<i64>(), nulls)?,
             DataType::Binary => self.extend_variable(array.as_binary::<i32>(), nulls)?,
@@ -268,7 +272,7 @@ impl Slots {
                 (0..items.len()).for_each(|item| bits.push_word(items.is_valid(item).into(), 1));
             }
         }
-        let Form::Fixed { item_bytes: width, .. } = self.form else { return Ok(()) };
+        let ValueLayout::Fixed { item_bytes: width, .. } = self.value_layout else { return Ok(()) };
         let out = self.bytes.grow(items.len() * width)?;
         match items.as_boolean_opt() {
             Some(flags) => {

@@ -30,23 +30,23 @@ use super::budget::{Budget, FieldReader, check_limit};
 use super::columns::{Columns, WantedField};
 use super::file::{FileReader, StoredPage, split_by_page};
 use super::structure::Shape;
-use super::tree::{self, Meaning};
+use super::tree::{self, ValueConversion};
 use super::values::{Validity, Values};
-use crate::file::proto::arrays::{ArrayEncoding, Kind};
+use crate::file::proto::arrays::{ArrayEncoding, ArrayEncodingKind};
 use crate::file::proto::{parse, required};
 use crate::file::{Field, FileVersion};
 
 /// Reads one top-level field. Which bytes a batch needs is found only as it is read.
 pub struct Reader {
-    root: Node,
+    root: FieldDecoder,
     rows: VecDeque<Range<usize>>,
 }
 
-enum Node {
+enum FieldDecoder {
     Absent(DataType),
-    Leaf { column: Column, stored: DataType, output: DataType, meaning: Meaning },
-    Struct(arrow_schema::Fields, Vec<Node>),
-    List { column: Column, output: DataType, items: Box<Node> },
+    Leaf { column: Column, stored: DataType, output: DataType, conversion: ValueConversion },
+    Struct(arrow_schema::Fields, Vec<FieldDecoder>),
+    List { column: Column, output: DataType, items: Box<FieldDecoder> },
 }
 
 struct Column {
@@ -68,8 +68,9 @@ impl Reader {
         context: &Arc<ScanContext>,
     ) -> Result<Self> {
         let counter = context.traffic.column(&field.stored.name);
-        let root = Node::new(columns, field.stored, field.output.data_type(), &counter, context);
-        let root = root.map_err(|error| columns.blame(error, field.stored))?;
+        let root =
+            FieldDecoder::new(columns, field.stored, field.output.data_type(), &counter, context);
+        let root = root.map_err(|error| columns.locate_error(error, field.stored))?;
         Ok(Self { root, rows: rows.iter().cloned().collect() })
     }
 }
@@ -95,7 +96,7 @@ impl FieldReader for Reader {
     }
 }
 
-impl Node {
+impl FieldDecoder {
     fn new(
         columns: &Columns,
         field: &Field,
@@ -134,8 +135,8 @@ impl Node {
                 Self::List { column, output: output.clone(), items }
             }
             _ => {
-                let (stored, meaning) = tree::stored_form(field, file, index, counter, context)?;
-                Self::Leaf { column, stored, output: output.clone(), meaning }
+                let (stored, conversion) = tree::stored_form(field, file, index, counter, context)?;
+                Self::Leaf { column, stored, output: output.clone(), conversion }
             }
         })
     }
@@ -150,7 +151,7 @@ impl Node {
                     children.iter_mut().map(|child| child.read(rows, bytes, limit).map(Some));
                 join_struct(fields, arrays.collect::<Result<_>>()?, None, count)
             }
-            Self::Leaf { column, stored, output, meaning } => {
+            Self::Leaf { column, stored, output, conversion } => {
                 let allowed = column.file.limits.page_bytes.min(limit);
                 let slots = count.saturating_mul(slot_bytes(stored));
                 check_decoded(slots, allowed)?;
@@ -159,12 +160,12 @@ impl Node {
                 column.each_page(rows, |page, index, rows| {
                     page.values(&column.encodings[index], rows, &mut values, &mut validity)
                 })?;
-                let has_blobs = matches!(meaning, Meaning::Blobs(_));
+                let has_blobs = matches!(conversion, ValueConversion::Blobs(_));
                 let beyond =
                     if has_blobs { described_bytes(&values) } else { values.string_bytes() };
                 *bytes = bytes.saturating_add(slots).saturating_add(beyond);
                 check_limit(*bytes, limit)?;
-                meaning.interpret(stored, output, |to| values.finish(to, validity.finish()))
+                conversion.convert(stored, output, |to| values.finish(to, validity.finish()))
             }
             Self::List { column, output, items } => {
                 let (shape, item_rows) = column.lists(rows)?;
@@ -191,7 +192,7 @@ impl Column {
                 (parts[0].0, parts.iter().map(|part| part.1.clone()).collect());
             let page = PageReader { column: self, stored: &pages[index] };
             visit(&page, index, &rows)
-                .map_err(|error| pages[index].blame(error).with_file(self.file.name()))?;
+                .map_err(|error| pages[index].locate_error(error).with_file(self.file.name()))?;
         }
         Ok(())
     }
@@ -199,7 +200,7 @@ impl Column {
     /// The shape of the lists at `rows`, and the rows of their items.
     fn lists(&self, rows: &[Range<usize>]) -> Result<(Shape, Vec<Range<usize>>)> {
         let list = |index: usize| match &self.encodings[index].kind {
-            Some(Kind::List(list)) => Ok(list),
+            Some(ArrayEncodingKind::List(list)) => Ok(list),
             _ => Err(mismatch()),
         };
         let (mut validity, mut starts) = (Validity::default(), Pooled::new());

@@ -13,7 +13,7 @@ use super::Column;
 use crate::file::codec::fsst::SymbolTable;
 use crate::file::codec::general::{self, Scheme};
 use crate::file::codec::{little_endian, with_word};
-use crate::file::proto::arrays::{self, ArrayEncoding, BufferReference, Flat, Kind};
+use crate::file::proto::arrays::{self, ArrayEncoding, ArrayEncodingKind, BufferReference, Flat};
 use crate::file::proto::required;
 use crate::file::read::arrays::mismatch;
 use crate::file::read::decode::{self, Dictionary};
@@ -44,8 +44,8 @@ fn inner(encoding: &Option<Box<ArrayEncoding>>) -> Result<&ArrayEncoding> {
 /// The flat buffer of an encoding that has no nulls.
 fn flat(encoding: &ArrayEncoding) -> Result<&Flat> {
     match &encoding.kind {
-        Some(Kind::Flat(flat)) => Ok(flat),
-        Some(Kind::Nullable(arrays::Nullable { no_nulls: Some(plain), .. })) => {
+        Some(ArrayEncodingKind::Flat(flat)) => Ok(flat),
+        Some(ArrayEncodingKind::Nullable(arrays::Nullable { no_nulls: Some(plain), .. })) => {
             flat(inner(&plain.values)?)
         }
         _ => Err(mismatch()),
@@ -73,40 +73,49 @@ impl PageReader<'_> {
     ) -> Result<()> {
         let unknown = || Error::unsupported("the page has an encoding that colfmt lacks");
         match (encoding.kind.as_ref().ok_or_else(unknown)?, out) {
-            (Kind::Nullable(nullable), out) => return self.nullable(nullable, rows, out, validity),
-            (Kind::Binary(binary), Values::Strings(out)) => {
+            (ArrayEncodingKind::Nullable(nullable), out) => {
+                return self.nullable(nullable, rows, out, validity);
+            }
+            (ArrayEncodingKind::Binary(binary), Values::Strings(out)) => {
                 return self.strings(binary, None, rows, out, validity);
             }
-            (Kind::Fsst(fsst), Values::Strings(out)) => {
-                let Some(Kind::Binary(codes)) = &inner(&fsst.codes)?.kind else {
+            (ArrayEncodingKind::Fsst(fsst), Values::Strings(out)) => {
+                let Some(ArrayEncodingKind::Binary(codes)) = &inner(&fsst.codes)?.kind else {
                     return Err(mismatch());
                 };
                 let symbols = SymbolTable::parse(&fsst.symbol_table)?;
                 return self.strings(codes, symbols.as_deref(), rows, out, validity);
             }
-            (Kind::Dictionary(keyed), out) => return self.keyed(keyed, rows, out, validity),
-            (Kind::Flat(flat @ Flat { bits: 1, .. }), Values::Bits(out)) => {
+            (ArrayEncodingKind::Dictionary(keyed), out) => {
+                return self.keyed(keyed, rows, out, validity);
+            }
+            (ArrayEncodingKind::Flat(flat @ Flat { bits: 1, .. }), Values::Bits(out)) => {
                 self.bits(flat, rows, out)?
             }
-            (Kind::Flat(flat), Values::Fixed { width, bytes })
+            (ArrayEncodingKind::Flat(flat), Values::Fixed { width, bytes })
                 if flat.bits == *width as u64 * 8 =>
             {
                 self.read(flat, &scaled(rows, *width))?
                     .iter()
                     .try_for_each(|part| bytes.extend_from_slice(part))?;
             }
-            (Kind::FixedSizeList(list), Values::List { size, item_validity, items })
-                if list.size as usize == *size =>
-            {
+            (
+                ArrayEncodingKind::FixedSizeList(list),
+                Values::List { size, item_validity, items },
+            ) if list.size as usize == *size => {
                 self.values(inner(&list.items)?, &scaled(rows, *size), items, item_validity)?;
             }
-            (Kind::FixedSizeBinary(fixed), Values::Strings(out)) if fixed.width > 0 => {
+            (ArrayEncodingKind::FixedSizeBinary(fixed), Values::Strings(out))
+                if fixed.width > 0 =>
+            {
                 let width = fixed.width as usize;
                 for part in self.read(flat(inner(&fixed.bytes)?)?, &scaled(rows, width))? {
                     part.chunks(width).try_for_each(|value| out.push(value, None))?;
                 }
             }
-            (Kind::PackedStruct(packed), out) => self.packed(&packed.buffer, rows, out)?,
+            (ArrayEncodingKind::PackedStruct(packed), out) => {
+                self.packed(&packed.buffer, rows, out)?
+            }
             _ => return Err(mismatch()),
         }
         validity.push_valid(count(rows));
@@ -127,7 +136,7 @@ impl PageReader<'_> {
             self.values(inner(&mixed.values)?, rows, out, &mut Validity::default())
         } else {
             required(nullable.all_nulls, "a kind of nullability")?;
-            out.push_blanks(count(rows)).map(|()| validity.bits().push_run(false, count(rows)))
+            out.push_defaults(count(rows)).map(|()| validity.bits().push_run(false, count(rows)))
         }
     }
 
@@ -233,7 +242,7 @@ impl PageReader<'_> {
         let mut validity = Validity::default();
         // Unless the field itself is a dictionary, key 0 is a null and the entries start at 1.
         if !self.column.is_dictionary {
-            values.push_blanks(1)?;
+            values.push_defaults(1)?;
             validity.bits().push_run(false, 1);
         }
         let all = Some(0..count).filter(|all| !all.is_empty());

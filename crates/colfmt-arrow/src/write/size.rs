@@ -1,4 +1,4 @@
-//! The weight of rows: about the bytes that their values take when laid out plainly.
+//! The size of rows: about the bytes that their values take when laid out plainly.
 //!
 //! It adds up over rows, and ignores how buffers are sliced or shared.
 
@@ -9,22 +9,22 @@ use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, RecordBatch};
 use arrow_schema::DataType;
 
 use super::indirect::{targets, viewed};
-use super::schema::Step;
+use super::schema::PathStep;
 
-/// What a byte array weighs beside its bytes.
-const LENGTH: usize = 4;
+/// What a byte array takes beside its bytes.
+const LENGTH_PREFIX_BYTES: usize = 4;
 
-/// The weight of all columns.
+/// The size of all columns.
 pub fn of_rows(batch: &RecordBatch, rows: Range<usize>) -> usize {
-    sum(batch.columns().iter().map(|array| weigh(array, rows.clone(), None)))
+    sum(batch.columns().iter().map(|array| plain_size(array, rows.clone(), None)))
 }
 
-/// The weight of the leaf at the end of `steps`.
-pub fn of_leaf(batch: &RecordBatch, rows: Range<usize>, steps: &[Step]) -> usize {
-    weigh(batch.column(steps[0].index), rows, Some(&steps[1..]))
+/// The size of the leaf at the end of `steps`.
+pub fn of_leaf(batch: &RecordBatch, rows: Range<usize>, steps: &[PathStep]) -> usize {
+    plain_size(batch.column(steps[0].index), rows, Some(&steps[1..]))
 }
 
-/// How many of the first rows weigh no more than `limit`.
+/// How many of the first rows take no more than `limit`.
 pub fn rows_within(batch: &RecordBatch, mut limit: usize) -> usize {
     let (mut rows, mut step) = (0, batch.num_rows());
     while step > 0 {
@@ -42,10 +42,10 @@ fn sum(weights: impl Iterator<Item = usize>) -> usize {
 }
 
 /// Follows `steps` into nested arrays, or without them all children.
-fn weigh(array: &dyn Array, range: Range<usize>, steps: Option<&[Step]>) -> usize {
+fn plain_size(array: &dyn Array, range: Range<usize>, steps: Option<&[PathStep]>) -> usize {
     let count = range.len();
     let below = steps.and_then(|steps| steps.get(1..));
-    let lists = |items: &dyn Array, range| weigh(items, range, below).saturating_add(count);
+    let lists = |items: &dyn Array, range| plain_size(items, range, below).saturating_add(count);
     match array.data_type() {
         DataType::Utf8 => arrays(array.as_string::<i32>().offsets(), range),
         DataType::LargeUtf8 => arrays(array.as_string::<i64>().offsets(), range),
@@ -55,8 +55,10 @@ fn weigh(array: &dyn Array, range: Range<usize>, steps: Option<&[Step]>) -> usiz
         DataType::BinaryView => views(&array.as_binary_view().views()[range]),
         &DataType::FixedSizeBinary(width) => count * width as usize,
         DataType::Struct(_) => match (array.as_struct().columns(), steps) {
-            (children, Some([step, ..])) => weigh(&children[step.index], range, below),
-            (children, _) => sum(children.iter().map(|child| weigh(child, range.clone(), None))),
+            (children, Some([step, ..])) => plain_size(&children[step.index], range, below),
+            (children, _) => {
+                sum(children.iter().map(|child| plain_size(child, range.clone(), None)))
+            }
         },
         DataType::List(_) => {
             let array = array.as_list::<i32>();
@@ -84,30 +86,31 @@ pub fn span<O: OffsetSizeTrait>(offsets: &[O], range: Range<usize>) -> Range<usi
 }
 
 fn arrays<O: OffsetSizeTrait>(offsets: &[O], range: Range<usize>) -> usize {
-    LENGTH * range.len() + span(offsets, range).len()
+    LENGTH_PREFIX_BYTES * range.len() + span(offsets, range).len()
 }
 
 fn views(views: &[u128]) -> usize {
-    views.iter().map(|&view| LENGTH + view as u32 as usize).sum()
+    views.iter().map(|&view| LENGTH_PREFIX_BYTES + view as u32 as usize).sum()
 }
 
 fn list_views<O: OffsetSizeTrait>(
     lists: &GenericListViewArray<O>,
     range: Range<usize>,
-    steps: Option<&[Step]>,
+    steps: Option<&[PathStep]>,
 ) -> usize {
-    sum(range.map(|index| weigh(lists.values(), viewed(lists, index), steps).saturating_add(1)))
+    sum(range
+        .map(|index| plain_size(lists.values(), viewed(lists, index), steps).saturating_add(1)))
 }
 
-fn indirect(array: &dyn Array, range: Range<usize>, steps: Option<&[Step]>) -> usize {
+fn indirect(array: &dyn Array, range: Range<usize>, steps: Option<&[PathStep]>) -> usize {
     // An array that cannot be followed fails with its column's name when it is shredded.
     let Ok(Some((values, indices))) = targets(array, range.clone()) else { return range.len() };
     if let Some(width) = values.data_type().primitive_width() {
         return range.len() * width;
     }
-    let one = |index: usize| weigh(values, index..index + 1, steps);
+    let one = |index: usize| plain_size(values, index..index + 1, steps);
     let known: Vec<usize> = (0..values.len()).take(range.len() / 4).map(one).collect();
-    let weight =
+    let size =
         |index: u64| known.get(index as usize).copied().unwrap_or_else(|| one(index as usize));
-    sum(indices.iter().map(|index| index.map_or(LENGTH, weight)))
+    sum(indices.iter().map(|index| index.map_or(LENGTH_PREFIX_BYTES, size)))
 }

@@ -10,18 +10,18 @@ use super::page_table::PageTable;
 use super::plan::ChunkPlan;
 
 /// Enough for a header without statistics; a longer one is tried again with more.
-const HEADER_GUESS: u64 = 64;
+const HEADER_GUESS_BYTES: u64 = 64;
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 
 /// A page of which the header has been read.
 #[derive(Clone, Copy)]
-pub(crate) struct Located {
+pub(crate) struct LocatedPage {
     pub offset: u64,
     pub header: PageHeader,
     pub body_start: u64,
 }
 
-impl Located {
+impl LocatedPage {
     /// Reads the header at `offset`. The bytes up to `until` are wanted next.
     pub fn read(
         file: &ParquetFile,
@@ -31,7 +31,7 @@ impl Located {
     ) -> Result<Self> {
         let size = file.input.size();
         // Requests end where pages do, so the first try stays within what was planned.
-        let (mut guess, mut end) = (HEADER_GUESS, if offset < until { until } else { size });
+        let (mut guess, mut end) = (HEADER_GUESS_BYTES, if offset < until { until } else { size });
         loop {
             let bytes =
                 stream.peek(offset..offset.saturating_add(guess).min(end).min(size), until)?;
@@ -61,34 +61,34 @@ impl Located {
     }
 }
 
-/// A walk through one chunk.
-pub(super) struct Walk {
+/// A position in one chunk.
+pub(super) struct ChunkCursor {
     pub plan: ChunkPlan,
     /// The next page's offset, and the rows that start before it.
     pub offset: u64,
     pub row: usize,
     pub end: u64,
-    /// The end and the end row of the table entry that the walk is in.
+    /// The end and the end row of the table entry that the cursor is in.
     pub entry_end: Option<(u64, usize)>,
-    /// The levels in the pages so far, unless the walk has jumped.
+    /// The levels in the pages so far, unless the cursor has jumped.
     pub levels: Option<u64>,
     /// The levels in the pages since the chunk's start or the last jump, where a row started.
     pub levels_since_jump: u64,
     pub dictionary: Option<ArrayRef>,
     is_remote: bool,
     /// The row up to which it is worth reading ahead.
-    horizon: usize,
+    read_ahead_end: usize,
     /// Places that the chunk's table lacks.
-    learned: Vec<(usize, u64)>,
+    page_starts: Vec<(usize, u64)>,
 }
 
-impl Walk {
+impl ChunkCursor {
     pub fn new(plan: ChunkPlan, is_remote: bool) -> Self {
         // Over a network, too few bytes cost more than too many.
         let last = plan.selection.last().filter(|_| !is_remote);
-        let horizon = last.map_or(usize::MAX, |last| last + 1);
+        let read_ahead_end = last.map_or(usize::MAX, |last| last + 1);
         let range = plan.chunk.byte_range();
-        let (offset, end, learned) = (range.start, range.end, Vec::new());
+        let (offset, end, page_starts) = (range.start, range.end, Vec::new());
         Self {
             plan,
             offset,
@@ -99,12 +99,12 @@ impl Walk {
             levels_since_jump: 0,
             dictionary: None,
             is_remote,
-            horizon,
-            learned,
+            read_ahead_end,
+            page_starts,
         }
     }
 
-    /// Goes to the last place that the table knows before `row`, unless the walk is past it.
+    /// Goes to the last place that the table knows before `row`, unless the cursor is past it.
     pub fn jump_towards(&mut self, row: usize) {
         let Some(table) = &self.plan.table else { return };
         let entry = table.entry_of(row);
@@ -122,11 +122,13 @@ impl Walk {
         let selection = &self.plan.selection;
         match self.entry_end {
             Some((end, row)) if end > self.offset && selection.next_from(row) != Some(row) => end,
-            _ if self.horizon >= self.plan.group.rows.len() => self.end,
+            _ if self.read_ahead_end >= self.plan.group.rows.len() => self.end,
             // The share of the pages that should reach the last selected row.
             _ => {
-                let (wanted, left) =
-                    (self.horizon.saturating_sub(self.row), self.plan.group.rows.len() - self.row);
+                let (wanted, left) = (
+                    self.read_ahead_end.saturating_sub(self.row),
+                    self.plan.group.rows.len() - self.row,
+                );
                 let bytes = u128::from(self.end.saturating_sub(self.offset)) * wanted as u128;
                 self.offset + (bytes / left.max(1) as u128) as u64
             }
@@ -135,26 +137,26 @@ impl Walk {
 
     /// For the next page of a leaf outside any list: its rows up to the last selected one, if few
     /// rows are selected.
-    pub fn rows_wanted_of(&self, page: &Located) -> Option<usize> {
+    pub fn rows_wanted_of(&self, page: &LocatedPage) -> Option<usize> {
         /// With more, the last one is near the page's end.
-        const FEW: usize = 32;
+        const MAX_SELECTED_ROWS: usize = 32;
         let (selection, end) = (&self.plan.selection, self.row + page.levels());
         let selected = std::iter::successors(selection.next_from(self.row), |row| {
             selection.next_from(row + 1)
         });
         let (index, last) =
-            selected.take_while(|&row| row < end).take(FEW + 1).enumerate().last()?;
-        (index < FEW && last + 1 < end).then(|| last + 1 - self.row)
+            selected.take_while(|&row| row < end).take(MAX_SELECTED_ROWS + 1).enumerate().last()?;
+        (index < MAX_SELECTED_ROWS && last + 1 < end).then(|| last + 1 - self.row)
     }
 
     /// Moves past a data page in which that many `rows` start.
-    pub fn pass(&mut self, page: &Located, rows: usize, starts_row: bool) -> Result<()> {
+    pub fn pass(&mut self, page: &LocatedPage, rows: usize, starts_row: bool) -> Result<()> {
         ensure!(starts_row || self.row > 0, "the chunk starts in the middle of a row");
         if starts_row
             && !self.plan.selection.is_all()
             && self.entry_end.is_none_or(|(end, _)| end >= self.end)
         {
-            self.learned.push((self.row, page.offset));
+            self.page_starts.push((self.row, page.offset));
         }
         (self.offset, self.row) = (page.end(), self.row + rows);
         self.levels = self.levels.map(|seen| seen + page.levels() as u64);
@@ -170,25 +172,26 @@ impl Walk {
         Ok(())
     }
 
-    /// Leaves the places that the walk has found for the next reader of the chunk.
-    pub fn share_learned(self, file: &ParquetFile) {
+    /// Leaves the places that the cursor has found for the next reader of the chunk.
+    pub fn cache_page_starts(self, file: &ParquetFile) {
         let table = self.plan.table.as_deref();
-        if self.learned.len() < 2 || table.is_some_and(PageTable::is_from_index) {
+        if self.page_starts.len() < 2 || table.is_some_and(PageTable::is_from_index) {
             return;
         }
         // Another reader may have gone further meanwhile.
         let newest = file.input.get_cached::<PageTable>(self.plan.chunk.byte_range().start);
-        let reached = self.learned[self.learned.len() - 1].1;
+        let reached = self.page_starts[self.page_starts.len() - 1].1;
         if newest.is_some_and(|table| table.offset(table.entries() - 1) >= reached) {
             return;
         }
         let known = table
             .into_iter()
             .flat_map(|table| (0..table.entries()).map(|e| (table.first_row(e), table.offset(e))));
-        let places =
-            known.take_while(|&place| place < self.learned[0]).chain(self.learned.iter().copied());
+        let places = known
+            .take_while(|&place| place < self.page_starts[0])
+            .chain(self.page_starts.iter().copied());
         if let Some(table) = PageTable::new(places, (self.plan.group.rows.len(), self.end), false) {
-            file.remember_table(&self.plan.chunk, table);
+            file.cache_page_table(&self.plan.chunk, table);
         }
     }
 }

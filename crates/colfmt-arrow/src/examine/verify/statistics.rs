@@ -1,18 +1,18 @@
-//! What some pages were found to hold, against the bounds and counts that are claimed for them.
+//! Checks stated bounds and counts against those observed in the pages.
 
 use std::cmp::Ordering;
 
 use colfmt_common::{Result, ensure};
 
 use super::decode::{Page, count_from};
-use crate::examine::leaves::LeafFacts;
+use crate::examine::leaves::LeafInfo;
 use crate::examine::order::ValueOrder;
 
 /// So much is kept of a value. That settles how it compares with any shorter bound.
-const KEPT_BYTES: usize = 64 << 10;
+const MAX_KEPT_VALUE_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct ObservedStats {
     pub levels: u64,
     pub rows: u64,
     pub values: u64,
@@ -23,9 +23,9 @@ pub(super) struct Found {
     extremes: Option<[Vec<u8>; 2]>,
 }
 
-impl Found {
+impl ObservedStats {
     /// What the levels of a page tell.
-    pub fn of_levels(page: &Page, leaf: &LeafFacts) -> Self {
+    pub fn of_levels(page: &Page, leaf: &LeafInfo) -> Self {
         let (repetition, definition) = (&page.levels.repetition, &page.levels.definition);
         let own = u8::from(leaf.optional);
         let slots = count_from(definition, leaf.stored.max_definition.saturating_sub(own));
@@ -39,8 +39,8 @@ impl Found {
     }
 
     #[inline]
-    pub fn see(&mut self, value: &[u8], order: ValueOrder) {
-        let value = &value[..value.len().min(KEPT_BYTES)];
+    pub fn observe(&mut self, value: &[u8], order: ValueOrder) {
+        let value = &value[..value.len().min(MAX_KEPT_VALUE_BYTES)];
         let replaced = match &mut self.extremes {
             _ if order.is_nan(value) => return self.nans += 1,
             None => return self.extremes = Some([value.to_vec(), value.to_vec()]),
@@ -58,7 +58,7 @@ impl Found {
         self.nans += more.nans;
         self.own_nulls += more.own_nulls;
         if let Some((order, extremes)) = order.zip(more.extremes.as_ref()) {
-            extremes.iter().for_each(|value| self.see(value, order));
+            extremes.iter().for_each(|value| self.observe(value, order));
         }
     }
 
@@ -76,7 +76,7 @@ impl Found {
             ensure!(order.fits(bound), "the {side} bound has {length} bytes, unlike the values");
         }
         // Readers are told to pass over both bounds if one is NaN.
-        if bounds.iter().any(|bound| order.is_nan(bound) || bound.len() >= KEPT_BYTES) {
+        if bounds.iter().any(|bound| order.is_nan(bound) || bound.len() >= MAX_KEPT_VALUE_BYTES) {
             return Ok(());
         }
         for (at, (side, extreme, outside)) in sides.into_iter().enumerate() {
@@ -93,34 +93,37 @@ impl Found {
         Ok(())
     }
 
-    pub fn check_nulls(&self, claimed: u64, leaf: &LeafFacts) -> Result<()> {
+    pub fn check_nulls(&self, claimed: u64, leaf: &LeafInfo) -> Result<()> {
         let all = self.levels - self.values;
         // Writers differ on whether an empty list counts, and some on whether a null struct does.
         let is_agreed = leaf.trust.counts_null_parents && leaf.stored.max_repetition == 0;
-        let least = if is_agreed { all } else { self.own_nulls };
-        ensure!((least..=all).contains(&claimed), "it counts {claimed} nulls, but there are {all}");
+        let lowest = if is_agreed { all } else { self.own_nulls };
+        ensure!(
+            (lowest..=all).contains(&claimed),
+            "it counts {claimed} nulls, but there are {all}"
+        );
         Ok(())
     }
 
     /// An integer of 8 or 16 bits is stored in 32, of which a scan keeps the lowest.
-    pub fn check_width(&self, leaf: &LeafFacts) -> Result<()> {
+    pub fn check_width(&self, leaf: &LeafInfo) -> Result<()> {
         let data_type = &leaf.data_type;
         let Some(width @ ..4) = data_type.primitive_width().filter(|_| data_type.is_integer())
         else {
             return Ok(());
         };
-        let least = if data_type.is_signed_integer() { -1 << (8 * width - 1) } else { 0 };
+        let lowest = if data_type.is_signed_integer() { -1 << (8 * width - 1) } else { 0 };
         for stored in self.extremes.iter().flatten().filter_map(|value| value.first_chunk()) {
             let value = i32::from_le_bytes(*stored);
             ensure!(
-                (least..least + (1 << (8 * width))).contains(&value),
+                (lowest..lowest + (1 << (8 * width))).contains(&value),
                 "{value} is no {data_type}"
             );
         }
         Ok(())
     }
 
-    pub fn check_nans(&self, claimed: u64, leaf: &LeafFacts) -> Result<()> {
+    pub fn check_nans(&self, claimed: u64, leaf: &LeafInfo) -> Result<()> {
         let (nans, is_counted) = (self.nans, leaf.order.is_some_and(ValueOrder::is_float));
         ensure!(claimed == nans || !is_counted, "it counts {claimed} NaNs, but there are {nans}");
         Ok(())

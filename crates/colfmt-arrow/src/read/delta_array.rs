@@ -1,4 +1,4 @@
-//! A rising sequence in a few bits an element.
+//! An ascending array, delta-encoded and bit-packed.
 //!
 //! Each block of elements keeps its first one and the steps between them, less the smallest step,
 //! bit-packed. Pages of one size, or of one number of rows, take no bits beyond the block's.
@@ -10,18 +10,18 @@ const BLOCK: usize = 128;
 
 struct Block {
     first: u64,
-    smallest_step: u32,
+    min_delta: u32,
     /// Where its steps start in `packed`, which is also where the block before has its end.
     word: u32,
 }
 
-pub(super) struct Steps {
+pub(super) struct DeltaArray {
     blocks: Box<[Block]>,
     packed: Box<[u64]>,
     len: usize,
 }
 
-impl Steps {
+impl DeltaArray {
     /// `None` unless every step is at least 1 and fits 32 bits.
     pub fn new(values: &[u64]) -> Option<Self> {
         let step =
@@ -30,12 +30,12 @@ impl Steps {
         let (mut blocks, mut packed) = (Vec::new(), Bitmap::default());
         for start in (0..values.len()).step_by(BLOCK) {
             let steps = &steps[start..steps.len().min(start + BLOCK - 1)];
-            let smallest_step = steps.iter().copied().min().unwrap_or(1);
-            let spread = steps.iter().map(|step| step - smallest_step).max().unwrap_or(0);
+            let min_delta = steps.iter().copied().min().unwrap_or(1);
+            let spread = steps.iter().map(|step| step - min_delta).max().unwrap_or(0);
             let width = (u32::BITS - spread.leading_zeros()) as usize;
             let word = u32::try_from(packed.words().len()).ok()?;
-            blocks.push(Block { first: values[start], smallest_step, word });
-            steps.iter().for_each(|step| packed.push_word((step - smallest_step).into(), width));
+            blocks.push(Block { first: values[start], min_delta, word });
+            steps.iter().for_each(|step| packed.push_word((step - min_delta).into(), width));
             packed.push_run(false, (BLOCK - steps.len()) * width);
         }
         Some(Self { blocks: blocks.into(), packed: packed.into_words().into(), len: values.len() })
@@ -70,23 +70,22 @@ impl Steps {
         let (block, within) = (&self.blocks[index / BLOCK], index % BLOCK);
         let excess =
             self.excess(index / BLOCK, within, |all| all.iter().map(|&e| u64::from(e)).sum());
-        block.first + within as u64 * u64::from(block.smallest_step) + excess.unwrap_or(0)
+        block.first + within as u64 * u64::from(block.min_delta) + excess.unwrap_or(0)
     }
 
     /// The position of the last element that is at most `value`, or 0.
     pub fn position(&self, value: u64) -> usize {
         let index = self.blocks.partition_point(|block| block.first <= value).saturating_sub(1);
         let (block, steps) = (&self.blocks[index], (self.len - index * BLOCK).min(BLOCK) - 1);
-        let (mut rest, smallest) =
-            (value.saturating_sub(block.first), u64::from(block.smallest_step));
-        let most = steps.min((rest / smallest) as usize);
-        let counted = self.excess(index, most, |all| {
+        let (mut rest, smallest) = (value.saturating_sub(block.first), u64::from(block.min_delta));
+        let max_count = steps.min((rest / smallest) as usize);
+        let counted = self.excess(index, max_count, |all| {
             let fits = |&&e: &&u32| {
                 rest.checked_sub(smallest + u64::from(e)).map(|left| rest = left).is_some()
             };
             all.iter().take_while(fits).count()
         });
-        index * BLOCK + counted.unwrap_or(most)
+        index * BLOCK + counted.unwrap_or(max_count)
     }
 }
 
@@ -104,7 +103,7 @@ mod tests {
             for _ in 0..rng.random_range(0..600) {
                 values.push(values[values.len() - 1] + 7 + rng.random_range(0..spread));
             }
-            let steps = Steps::new(&values).unwrap();
+            let steps = DeltaArray::new(&values).unwrap();
             for (index, &value) in values.iter().enumerate() {
                 assert_eq!(steps.get(index), value);
                 assert_eq!([steps.position(value), steps.position(value + 6)], [index; 2]);
@@ -115,6 +114,6 @@ mod tests {
 
     #[test]
     fn a_sequence_that_does_not_rise_is_refused() {
-        assert!(Steps::new(&[1, 5, 5]).is_none() && Steps::new(&[5, 1]).is_none());
+        assert!(DeltaArray::new(&[1, 5, 5]).is_none() && DeltaArray::new(&[5, 1]).is_none());
     }
 }

@@ -12,10 +12,10 @@ use super::values::Values;
 use crate::file::layers::Layers;
 
 /// Room that is made ahead, on the strength of a page's own claims, is at most this.
-const MAX_BYTES_AHEAD: usize = 256 << 20;
+const MAX_PREALLOCATED_BYTES: usize = 256 << 20;
 
 /// What a page is opened with.
-pub struct Opening<'a> {
+pub struct PageInfo<'a> {
     pub stored: &'a StoredPage,
     /// Those that are needed before any row can be read.
     pub buffers: &'a [Buffer],
@@ -39,7 +39,7 @@ impl Batch {
     /// A batch of about `expected` values, and of so many `shapes`, that may take `limit` bytes.
     pub fn new(data_type: &DataType, expected: usize, shapes: usize, limit: usize) -> Result<Self> {
         let slot_bytes = slot_bytes(data_type);
-        let expected = expected.min(MAX_BYTES_AHEAD.min(limit) / slot_bytes);
+        let expected = expected.min(MAX_PREALLOCATED_BYTES.min(limit) / slot_bytes);
         let values = Values::new(data_type, expected, limit)?;
         Ok(Self { values, structure: Structure::new(shapes), slot_bytes, bytes: 0, limit })
     }
@@ -57,7 +57,7 @@ impl Batch {
 
     /// Counts `entries` and their value `slots` against the limit, before memory is taken for them.
     #[inline]
-    pub fn admit(&mut self, entries: usize, slots: usize) -> Result<()> {
+    pub fn reserve_bytes(&mut self, entries: usize, slots: usize) -> Result<()> {
         self.bytes = self.bytes.saturating_add(slots.saturating_mul(self.slot_bytes).max(entries));
         check_decoded(self.bytes, self.limit)
     }
@@ -65,7 +65,7 @@ impl Batch {
     /// Adds the levels between two places, and admits the values that are to follow.
     #[inline]
     pub fn push_levels(&mut self, entries: &Entries, from: Position, to: Position) -> Result<()> {
-        self.admit(to.entry - from.entry, to.slot - from.slot)?;
+        self.reserve_bytes(to.entry - from.entry, to.slot - from.slot)?;
         self.structure.push(&entries.repetition, &entries.definition, from.entry..to.entry);
         Ok(())
     }

@@ -14,10 +14,10 @@ pub fn empty_at(depth: usize) -> u8 {
     2 * depth as u8 + 2
 }
 
-/// Entries before their levels are known, which depend on what else the page has. Both marks count
+/// Entries before their levels are known, which depend on what else the page has. Both count
 /// from the top, so all leaves under a field start from the same ones.
 #[derive(Clone)]
-pub struct Marks {
+pub struct RawLevels {
     /// How many lists each entry continues.
     pub continued: Vec<u8>,
     /// Zero for a present value, and otherwise [`null_at`] or [`empty_at`].
@@ -28,7 +28,7 @@ pub struct Marks {
     pub hidden: u8,
 }
 
-impl Marks {
+impl RawLevels {
     pub fn rows(count: usize) -> Self {
         Self { continued: vec![0; count], states: vec![0; count], lists: 0, hidden: 0 }
     }
@@ -66,13 +66,13 @@ impl Marks {
     }
 
     pub fn repeat_each(&self, times: usize) -> Self {
-        let repeat = |marks: &[u8]| {
-            marks.iter().flat_map(|&mark| std::iter::repeat_n(mark, times)).collect()
+        let repeat = |raw_levels: &[u8]| {
+            raw_levels.iter().flat_map(|&mark| std::iter::repeat_n(mark, times)).collect()
         };
         Self { continued: repeat(&self.continued), states: repeat(&self.states), ..*self }
     }
 
-    /// The marks of the items of lists that have these `spans`, and the items that are used.
+    /// The raw levels of the items of lists that have these `spans`, and the items that are used.
     pub fn enter_lists(&self, spans: &[Range<usize>], empty: u8) -> (Self, Vec<Range<usize>>) {
         let mut inner = Self { lists: self.lists + 1, hidden: empty, ..Self::rows(0) };
         let (mut spans, mut used) = (spans.iter(), Vec::<Range<usize>>::new());
