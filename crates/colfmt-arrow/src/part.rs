@@ -54,7 +54,8 @@ impl ParquetPart {
             for leaf in leaves.iter_mut().filter(|_| !selection.is_none()) {
                 let chunk =
                     self.chunk(group.index, leaf.index).map_err(|e| e.with_column(&leaf.path))?;
-                let (group, selection) = (group.clone(), selection.clone());
+                let group = group.clone();
+                let selection = selection.clone();
                 leaf.chunks.push(ChunkPlan { group, chunk, selection, table: None });
             }
         }

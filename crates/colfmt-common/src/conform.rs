@@ -127,7 +127,8 @@ pub fn conform_by(array: &ArrayRef, wanted: &DataType, to_leaf: Cast) -> Result<
         (Map(..), Map(field, sorted)) if let Struct(pair) = field.data_type() => {
             let map = array.as_map();
             let entries = conform_struct(map.entries(), pair, vec![Some(0), Some(1)], to_leaf)?;
-            let (offsets, nulls) = (map.offsets().clone(), map.nulls().cloned());
+            let offsets = map.offsets().clone();
+            let nulls = map.nulls().cloned();
             Ok(Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *sorted)?))
         }
         (from, _) if let Some(field) = list_item(from).and(list_item(wanted)) => {

@@ -56,7 +56,8 @@ fn parse(mut text: &str) -> Option<Vec<&str>> {
 /// Each category that `first` lacks goes before the next one of `second` that it has.
 pub(crate) fn merge<'a>(first: &[&'a str], second: &[&'a str]) -> Vec<&'a str> {
     let known: HashSet<&str> = first.iter().copied().collect();
-    let (mut before, mut waiting) = (HashMap::new(), Vec::new());
+    let mut before = HashMap::new();
+    let mut waiting = Vec::new();
     for &category in second {
         if known.contains(category) {
             before.insert(category, std::mem::take(&mut waiting));

@@ -60,7 +60,8 @@ pub fn without_secrets(text: &str) -> String {
 
 /// A message without the secrets of the URLs in it.
 pub fn without_any_secrets(message: &str) -> String {
-    let (mut shown, mut rest) = (String::new(), message);
+    let mut shown = String::new();
+    let mut rest = message;
     while let Some(start) = rest.find(":/") {
         let url = &rest[start..];
         let word_end =

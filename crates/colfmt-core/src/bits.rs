@@ -64,7 +64,8 @@ impl<'a> Bits<'a> {
     #[inline]
     pub(crate) fn split_words(self) -> (Self, &'a [[u8; 8]], Self) {
         let lead = (self.offset.wrapping_neg() % 8).min(self.len);
-        let (start, words) = ((self.offset + lead) / 8, (self.len - lead) / 64);
+        let start = (self.offset + lead) / 8;
+        let words = (self.len - lead) / 64;
         let rest = lead + words * 64;
         let whole = self.bytes[start..start + words * 8].as_chunks().0;
         (self.slice(0, lead), whole, self.slice(rest, self.len - rest))

@@ -79,7 +79,9 @@ impl BloomHeader {
 
     /// Parses the header at the start of `bytes`.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let (mut reader, mut size, mut known) = (Reader::new(bytes), None, [false; 3]);
+        let mut reader = Reader::new(bytes);
+        let mut size = None;
+        let mut known = [false; 3];
         reader.fields(|reader, id, wire_type| match (id, wire_type) {
             (1, WireType::Int) => reader.int::<u32>().map(|bytes| size = Some(bytes as usize)),
             (2..=4, WireType::Struct) => {
@@ -125,7 +127,8 @@ fn bits(hash: u64) -> [u32; 8] {
 
 /// A block's load is Poisson-distributed, and the full ones cause most false positives.
 fn false_positive_rate(values_per_block: f64) -> f64 {
-    let (mut share_of_blocks, mut rate) = ((-values_per_block).exp(), 0.0);
+    let mut share_of_blocks = (-values_per_block).exp();
+    let mut rate = 0.0;
     for load in 1..400 {
         share_of_blocks *= values_per_block / f64::from(load);
         rate += share_of_blocks * (1.0 - (31.0_f64 / 32.0).powi(load)).powi(8);
@@ -163,9 +166,6 @@ mod tests {
     #[test]
     fn another_hash_function_is_refused() {
         let header = [0x15, 0x40, 0x1c, 0x1c, 0, 0, 0x1c, 0x2c, 0, 0, 0x1c, 0x1c, 0, 0, 0];
-        assert_eq!(
-            BloomHeader::parse(&header).unwrap_err().kind(),
-            crate::ErrorKind::Unsupported
-        );
+        assert_eq!(BloomHeader::parse(&header).unwrap_err().kind(), crate::ErrorKind::Unsupported);
     }
 }

@@ -144,7 +144,8 @@ impl Levels {
 
     /// Appends the `len` levels of `other` from `start` on, or those of them at which `mask` is set.
     pub fn extend(&mut self, other: &Self, start: usize, len: usize, mask: Option<Bits>) {
-        let (max, added) = (self.max, mask.map_or(len, kernels::count_ones));
+        let max = self.max;
+        let added = mask.map_or(len, kernels::count_ones);
         if self.planes.is_empty() && !other.planes.is_empty() {
             self.planes = vec![Bitmap::default(); bit_width(max)];
             for (bit, plane) in self.planes.iter_mut().enumerate() {
@@ -199,7 +200,8 @@ fn set_run(plane: &mut [u64], at: usize, count: usize) {
 
 /// By width: the lowest bit of each level in a word.
 const LOWEST_BITS: [u64; 9] = {
-    let (mut masks, mut cell) = ([0; 9], 64);
+    let mut masks = [0; 9];
+    let mut cell = 64;
     while cell < 9 * 64 {
         masks[cell / 64] |= ((cell % 64 % (cell / 64) == 0) as u64) << (cell % 64);
         cell += 1;
@@ -215,7 +217,8 @@ fn fill_planes(
     len: usize,
     planes: &mut [&mut [u64]],
 ) -> Result<()> {
-    let (width, mut at) = (planes.len(), 0);
+    let width = planes.len();
+    let mut at = 0;
     // As many whole groups of eight as a word holds.
     let stride = if isa.has_fast_pext() || width == 1 { 8 / width * 8 } else { 8 };
     while at < len {

@@ -32,7 +32,8 @@ impl Metadata {
 
     /// Parses the footer from the end of a file, or from the whole of it.
     pub fn parse(tail: Bytes, limits: &Limits) -> Result<Self> {
-        let (length, given) = (Self::footer_len(&tail, limits)?, tail.len());
+        let length = Self::footer_len(&tail, limits)?;
+        let given = tail.len();
         ensure!(length <= given, "the footer takes {length} bytes, of which {given} were given");
         Footer::parse(tail.slice(given - length..given - TRAILER_BYTES), limits).map(Self)
     }

@@ -32,8 +32,8 @@ pub fn run(input: &[u8]) -> bool {
         _ => fixed,
     };
     let count = count % 2500;
-    let (all, rest) =
-        (decode(page, parameter, count, 0), decode(page, parameter, count, count / 3));
+    let all = decode(page, parameter, count, 0);
+    let rest = decode(page, parameter, count, count / 3);
     all.map(|all| assert_eq!(all[count / 3..], rest.unwrap())).is_ok()
 }
 
@@ -68,21 +68,24 @@ fn encoding(parameter: u8) -> Encoding {
 }
 
 fn indices(page: &[u8], _: u8, count: usize, skipped: usize) -> Result<Vec<Vec<u8>>> {
-    let (mut decoder, mut out) = (hybrid::Decoder::for_indices(page)?, vec![0; count - skipped]);
+    let mut decoder = hybrid::Decoder::for_indices(page)?;
+    let mut out = vec![0; count - skipped];
     decoder.skip(page, skipped)?;
     decoder.decode(page, &mut out)?;
     Ok(out.into_iter().map(|index| index.to_le_bytes().into()).collect())
 }
 
 fn booleans(page: &[u8], parameter: u8, count: usize, skipped: usize) -> Result<Vec<Vec<u8>>> {
-    let (mut decoder, mut out) = (BooleanDecoder::new(encoding(parameter))?, Bitmap::default());
+    let mut decoder = BooleanDecoder::new(encoding(parameter))?;
+    let mut out = Bitmap::default();
     decoder.skip(page, skipped)?;
     decoder.decode(page, count - skipped, &mut out)?;
     Ok((0..out.len()).map(|at| vec![out.bits().word_at(at) as u8 & 1]).collect())
 }
 
 fn strings(page: &[u8], parameter: u8, count: usize, skipped: usize) -> Result<Vec<Vec<u8>>> {
-    let (mut decoder, mut out) = (ByteArrayDecoder::new(encoding(parameter), page)?, Vec::new());
+    let mut decoder = ByteArrayDecoder::new(encoding(parameter), page)?;
+    let mut out = Vec::new();
     decoder.skip(page, skipped)?;
     while let left @ 1.. = count - skipped - out.len() {
         let mut spans = vec![Span::default(); left.min(300)];

@@ -18,7 +18,8 @@ fn copy(input: &[u8]) -> Result<()> {
         0 => options.open_bytes(input.to_vec())?,
         _ => options.open_reader(Cursor::new(input.to_vec()))?,
     };
-    let (mut writer, mut rows) = (Writer::stream(Vec::new(), reader.schema())?, 0);
+    let mut writer = Writer::stream(Vec::new(), reader.schema())?;
+    let mut rows = 0;
     while let Some(batch) = reader.next_batch()? {
         validate(&batch);
         // A slice makes the writer look into the arrays.

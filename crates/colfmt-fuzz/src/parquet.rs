@@ -9,7 +9,8 @@ use crate::reading::{choice, read};
 
 /// Whether its first rows were read.
 pub fn run(file: &[u8]) -> bool {
-    let (bytes, choice) = (Bytes::copy_from_slice(file), choice(file));
+    let bytes = Bytes::copy_from_slice(file);
+    let choice = choice(file);
     // Seldom, because it starts threads.
     match choice % 11 {
         0 => read(Arc::new(Remote(bytes)), choice),

@@ -146,7 +146,9 @@ impl Prefetcher {
         }
         let begun = Arc::<AtomicBool>::default();
         let request = |(range, shares)| {
-            let (input, prefetcher, begun) = (input.clone(), self.clone(), begun.clone());
+            let input = input.clone();
+            let prefetcher = self.clone();
+            let begun = begun.clone();
             let (started, outcome) = Default::default();
             Arc::new(Request { range, input, shares, begun, started, outcome, prefetcher })
         };

@@ -115,7 +115,8 @@ impl ByteStream {
 
     /// A buffer that covers `range`, and where it starts.
     fn hold(&mut self, range: &Range<u64>, read_to: u64) -> Result<(u64, &Buffer)> {
-        let (covered, old) = (self.holds(range), self.held.take());
+        let covered = self.holds(range);
+        let old = self.held.take();
         let held = match old {
             Some(held) if covered => held,
             old if self.input.is_remote() => self.gather(range, read_to, old)?,
@@ -131,7 +132,8 @@ impl ByteStream {
         let known = old.and_then(|(start, held)| {
             Some(held.get(range.start.checked_sub(start)? as usize..)?.to_vec())
         });
-        let (known, end) = (known.unwrap_or_default(), to.clamp(range.end, self.input.size()));
+        let known = known.unwrap_or_default();
+        let end = to.clamp(range.end, self.input.size());
         let mut bytes = Pooled::<u8>::for_overwrite((end - range.start) as usize)?;
         let (front, rest) = bytes.split_at_mut(known.len());
         front.copy_from_slice(&known);

@@ -58,7 +58,8 @@ pub fn rows(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
         return Err(PyTypeError::new_err(format!("expected Arrow data, not {name}")));
     };
     let (schema, array): (Capsule<'_>, Capsule<'_>) = export.call0()?.extract()?;
-    let (schema, array) = (schema_in(&schema)?, array.pointer_checked(Some(c"arrow_array"))?);
+    let schema = schema_in(&schema)?;
+    let array = array.pointer_checked(Some(c"arrow_array"))?;
     // SAFETY: a capsule of this name holds an array of that schema, which may be moved out.
     let batch = unsafe { to_batch(FFI_ArrowArray::from_raw(array.cast().as_ptr()), &schema) };
     Ok(BatchStream::new(schema, [Ok(batch.map_err(exception)?)].into_iter()))

@@ -19,7 +19,8 @@ pub struct View {
 
 impl View {
     pub fn new(column: &ArrayRef) -> Result<Self, String> {
-        let (mut shape, mut array) = (vec![column.len()], column.clone());
+        let mut shape = vec![column.len()];
+        let mut array = column.clone();
         let dtype = loop {
             if array.null_count() > 0 {
                 return Err("a NumPy view cannot hold its nulls".into());
@@ -51,7 +52,8 @@ impl View {
 
     /// The values of a primitive array.
     pub fn numbers(array: &dyn Array) -> Buffer {
-        let (data, width) = (array.to_data(), array.data_type().primitive_width().unwrap_or(1));
+        let data = array.to_data();
+        let width = array.data_type().primitive_width().unwrap_or(1);
         data.buffers()[0].slice(data.offset() * width)
     }
 
@@ -90,7 +92,8 @@ fn even_lists<O: OffsetSizeTrait>(
 impl View {
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (interface, read_only) = (PyDict::new(py), true);
+        let interface = PyDict::new(py);
+        let read_only = true;
         interface.set_item("version", 3)?;
         interface.set_item("shape", PyTuple::new(py, &self.shape)?)?;
         interface.set_item("typestr", &self.dtype)?;

@@ -57,7 +57,8 @@ pub fn k_means(
     threads: usize,
     mut proceed: impl FnMut(usize, usize) -> bool,
 ) -> Vec<f32> {
-    let (rows, mut random) = (vectors.len() / width, Random::default());
+    let rows = vectors.len() / width;
+    let mut random = Random::default();
     let vector = |row: usize| &vectors[row * width..][..width];
     let mut centroids: Vec<f32> =
         random.spread(count, rows).into_iter().flat_map(vector).copied().collect();
@@ -67,7 +68,8 @@ pub fn k_means(
         let tasks = vectors.chunks(ROWS_PER_TASK * width).zip(owners.chunks_mut(ROWS_PER_TASK));
         for_each_parallel(tasks, threads, |(vectors, out)| panels.assign(vectors, width, out));
 
-        let (mut sums, mut sizes) = (vec![0.0; count * width], vec![0_usize; count]);
+        let mut sums = vec![0.0; count * width];
+        let mut sizes = vec![0_usize; count];
         for (vector, &owner) in vectors.chunks_exact(width).zip(&owners) {
             let sum = sums[owner as usize * width..].iter_mut().zip(vector);
             sum.for_each(|(sum, &value)| *sum += f64::from(value));

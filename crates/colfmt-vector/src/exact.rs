@@ -85,9 +85,10 @@ impl QueryGroup<'_> {
     /// A product of matrices is several times faster than measuring each pair, but less precise.
     /// So it only rules pairs out, with a margin for its rounding, and the rest are measured.
     fn screen(&mut self, vectors: &[f32], rows: &[u64]) {
-        let (dimension, margin) =
-            (self.dimension, (self.dimension + 8) as f32 * 2.0 * f32::EPSILON);
-        let (mut panel, mut squares) = (vec![[0.0; LANES]; 1 + dimension], [0.0; LANES]);
+        let dimension = self.dimension;
+        let margin = (self.dimension + 8) as f32 * 2.0 * f32::EPSILON;
+        let mut panel = vec![[0.0; LANES]; 1 + dimension];
+        let mut squares = [0.0; LANES];
         for (lane, query) in self.queries.chunks_exact(dimension).enumerate() {
             panel[1..].iter_mut().zip(query).for_each(|(line, &value)| line[lane] = value);
             squares[lane] = dot(query, query);

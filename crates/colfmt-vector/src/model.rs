@@ -155,8 +155,10 @@ pub struct Encoder<'a> {
 impl Encoder<'_> {
     /// The partition of each vector, and their codes end to end.
     pub fn encode(&self, vectors: &[f32], threads: usize) -> (Vec<u32>, Vec<u8>) {
-        let (model, rows) = (self.model, vectors.len() / self.model.dimension);
-        let (mut owners, mut codes) = (vec![0; rows], vec![0; rows * model.code_bytes()]);
+        let model = self.model;
+        let rows = vectors.len() / self.model.dimension;
+        let mut owners = vec![0; rows];
+        let mut codes = vec![0; rows * model.code_bytes()];
         let tasks = (vectors.chunks(ROWS_PER_TASK * model.dimension))
             .zip(owners.chunks_mut(ROWS_PER_TASK))
             .zip(codes.chunks_mut(ROWS_PER_TASK * model.code_bytes()));

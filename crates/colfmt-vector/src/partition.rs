@@ -94,7 +94,8 @@ impl Partition {
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
-        let (rows, width) = (&self.rows, self.codes.len() / self.rows.len());
+        let rows = &self.rows;
+        let width = self.codes.len() / self.rows.len();
         let count = match allowed {
             Some(_) => rows.iter().filter(|&&row| is_allowed(allowed, row)).count(),
             None => self.live,

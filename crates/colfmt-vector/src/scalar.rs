@@ -32,7 +32,8 @@ impl ScalarQuantizer {
     }
 
     pub(crate) fn encode(&self, vectors: &[f32], codes: &mut [u8]) {
-        let (low, scale) = (self.low as f32, self.step().recip());
+        let low = self.low as f32;
+        let scale = self.step().recip();
         codes
             .iter_mut()
             .zip(vectors)

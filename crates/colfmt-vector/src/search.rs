@@ -106,8 +106,10 @@ impl<E> IndexSearch<'_, E> {
         shortlist: &Shortlist,
     ) -> Result<Vec<Neighbor>, E> {
         let mut exact = Exact::new(model.metric, model.dimension, query, self.top_k());
-        let (mut depth, mut measured) = (self.first_depth(), BTreeSet::new());
-        let (mut room, mut candidates) = (self.room_for(depth), shortlist.candidates.sorted());
+        let mut depth = self.first_depth();
+        let mut measured = BTreeSet::new();
+        let mut room = self.room_for(depth);
+        let mut candidates = shortlist.candidates.sorted();
         loop {
             let within = &candidates[..depth.min(candidates.len())];
             let mut rows: Vec<u64> = within.iter().map(|candidate| candidate.row).collect();
@@ -157,7 +159,8 @@ impl<E> IndexSearch<'_, E> {
         let queries: Vec<_> = queries.chunks_exact(self.models[0].dimension).collect();
         let empty = |query| Shortlist::new(self.top_k(), room, held_out.get(query).copied());
         let mut shortlists: Vec<_> = (0..queries.len()).map(empty).collect();
-        let (search_bounds, mut table) = (self.search_bounds(room), DistanceTable::default());
+        let search_bounds = self.search_bounds(room);
+        let mut table = DistanceTable::default();
         for (segment, model) in self.models.iter().enumerate() {
             let at_once = if let Quantizer::Product(_) = model.quantizer {
                 MAX_PARTITIONS_PER_LOAD

@@ -29,7 +29,8 @@ pub(super) struct LeafInfo {
 
 /// The facts of every leaf, in stored order.
 pub(super) fn leaves(file: &ParquetFile) -> Vec<LeafInfo> {
-    let (mut nodes, mut infos) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut infos = Vec::new();
     collect_nodes(file.footer.schema.fields(), &mut nodes);
     for column in &file.columns {
         let nested = !matches!(column.shape, Shape::Leaf);
@@ -48,7 +49,8 @@ impl LeafInfo {
         node: &SchemaNode,
         nested: bool,
     ) -> Self {
-        let (index, annotation) = (column.leaves.start, &node.logical_type);
+        let index = column.leaves.start;
+        let annotation = &node.logical_type;
         let (data_type, is_categorical) = match column.field.data_type() {
             DataType::Dictionary(_, values) => (DataType::clone(values), true),
             plain => (plain.clone(), false),

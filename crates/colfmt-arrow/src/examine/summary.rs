@@ -33,7 +33,8 @@ pub(crate) fn summary(
     detail: &SummaryOptions,
     context: &ScanContext,
 ) -> Result<FileSummary> {
-    let (footer, leaves) = (&file.footer, leaves(file));
+    let footer = &file.footer;
+    let leaves = leaves(file);
     let mut totals = vec![StorageStats::default(); leaves.len()];
     let mut groups = Vec::with_capacity(footer.row_groups.len());
     for index in 0..footer.row_groups.len() {
@@ -61,7 +62,8 @@ pub(crate) fn summary(
 
 /// About how large the footer would be with row groups of the usual size, and short bounds.
 fn expected_footer_bytes(file: &ParquetFile, leaves: &[LeafInfo]) -> u64 {
-    let (usual, rows) = (ParquetOptions::default(), file.group_starts.last().unwrap_or(&0));
+    let usual = ParquetOptions::default();
+    let rows = file.group_starts.last().unwrap_or(&0);
     let by_size = file.input.size().div_ceil(usual.group_bytes() as u64);
     let groups = by_size.max(rows.div_ceil(usual.row_group_rows) as u64);
     let each: u64 = leaves.iter().map(|leaf| ENTRY_BYTES + leaf.path.len() as u64).sum();
@@ -92,7 +94,9 @@ fn summarize_group(
     context: &ScanContext,
 ) -> Result<RowGroupSummary> {
     let group = &file.footer.row_groups[index];
-    let (mut bytes, mut uncompressed, mut chunks) = (0_u64, 0_u64, Vec::new());
+    let mut bytes = 0_u64;
+    let mut uncompressed = 0_u64;
+    let mut chunks = Vec::new();
     for (leaf, total) in leaves.iter().zip(totals) {
         let with_column = |error: Error| error.with_column(&leaf.path);
         let chunk = file.footer.chunk(index, leaf.index).map_err(|e| with_column(e.into()))?;
@@ -170,7 +174,8 @@ fn encoding_name(encoding: Encoding) -> String {
 }
 
 fn bounds(chunk: &ColumnChunk, leaf: &LeafInfo) -> Option<[ArrayRef; 2]> {
-    let (order, physical) = (leaf.order?, leaf.stored.physical_type);
+    let order = leaf.order?;
+    let physical = leaf.stored.physical_type;
     let decode = |bound: &[u8]| -> Option<ArrayRef> {
         Some(match physical {
             _ if !order.fits(bound) || order.is_nan(bound) => return None,

@@ -70,7 +70,9 @@ impl FieldPlan {
         };
         let has_categories = column.has_categories && purpose == Purpose::Output;
         let leaf = |data_type| {
-            let (index, column, path) = (column.leaves.start, top.clone(), path.clone());
+            let index = column.leaves.start;
+            let column = top.clone();
+            let path = path.clone();
             LeafPlan { index, column, path, data_type, purpose, has_categories, chunks: Vec::new() }
         };
         let first_leaf = leaves.len();
@@ -106,7 +108,8 @@ impl FieldPlan {
             }
             (Shape::Struct(_), _) => return Err(mismatch()),
         };
-        let (defined_at, optional) = (column.defined_at, column.optional);
+        let defined_at = column.defined_at;
+        let optional = column.optional;
         Ok(Self {
             field: wanted.clone(),
             defined_at,
@@ -134,13 +137,15 @@ impl FieldPlan {
                 let element_slots = Slots::of(&leaves[0], inner);
                 check_continuations(&leaves[0], inner)?;
                 let values = element.build(leaves, inner, &element_slots)?;
-                let (present, limit) = (validity.as_ref(), leaves[0].pages.file.limits.page_bytes);
+                let present = validity.as_ref();
+                let limit = leaves[0].pages.file.limits.page_bytes;
                 let list_slots =
                     ListSlots { lists: slots, elements: &element_slots, present, limit };
                 lists::build(data_type, list_slots, values, nulls(validity.clone()))
             }
             (FieldKind::Struct(children), DataType::Struct(fields)) => {
-                let (mut rest, mut arrays) = (leaves, Vec::with_capacity(children.len()));
+                let mut rest = leaves;
+                let mut arrays = Vec::with_capacity(children.len());
                 for child in children {
                     let own;
                     (own, rest) = rest.split_at_mut(child.leaves);

@@ -31,7 +31,8 @@ impl LocatedPage {
     ) -> Result<Self> {
         let size = file.input.size();
         // Requests end where pages do, so the first try stays within what was planned.
-        let (mut guess, mut end) = (HEADER_GUESS_BYTES, if offset < until { until } else { size });
+        let mut guess = HEADER_GUESS_BYTES;
+        let mut end = if offset < until { until } else { size };
         loop {
             let bytes =
                 stream.peek(offset..offset.saturating_add(guess).min(end).min(size), until)?;
@@ -125,10 +126,8 @@ impl ChunkCursor {
             _ if self.read_ahead_end >= self.plan.group.rows.len() => self.end,
             // The share of the pages that should reach the last selected row.
             _ => {
-                let (wanted, left) = (
-                    self.read_ahead_end.saturating_sub(self.row),
-                    self.plan.group.rows.len() - self.row,
-                );
+                let wanted = self.read_ahead_end.saturating_sub(self.row);
+                let left = self.plan.group.rows.len() - self.row;
                 let bytes = u128::from(self.end.saturating_sub(self.offset)) * wanted as u128;
                 self.offset + (bytes / left.max(1) as u128) as u64
             }
@@ -140,7 +139,8 @@ impl ChunkCursor {
     pub fn rows_wanted_of(&self, page: &LocatedPage) -> Option<usize> {
         /// With more, the last one is near the page's end.
         const MAX_SELECTED_ROWS: usize = 32;
-        let (selection, end) = (&self.plan.selection, self.row + page.levels());
+        let selection = &self.plan.selection;
+        let end = self.row + page.levels();
         let selected = std::iter::successors(selection.next_from(self.row), |row| {
             selection.next_from(row + 1)
         });

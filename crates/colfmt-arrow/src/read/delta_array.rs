@@ -27,7 +27,8 @@ impl DeltaArray {
         let step =
             |[a, b]: &[u64; 2]| u32::try_from(b.checked_sub(*a)?).ok().filter(|&step| step > 0);
         let steps: Vec<u32> = values.array_windows().map(step).collect::<Option<_>>()?;
-        let (mut blocks, mut packed) = (Vec::new(), Bitmap::default());
+        let mut blocks = Vec::new();
+        let mut packed = Bitmap::default();
         for start in (0..values.len()).step_by(BLOCK) {
             let steps = &steps[start..steps.len().min(start + BLOCK - 1)];
             let min_delta = steps.iter().copied().min().unwrap_or(1);
@@ -54,7 +55,8 @@ impl DeltaArray {
         let start = self.blocks[block].word as usize;
         let end = self.blocks.get(block + 1).map_or(self.packed.len(), |next| next.word as usize);
         (start < end).then(|| {
-            let (bytes, mut excess) = (bytemuck::cast_slice(&self.packed[start..]), [0; BLOCK]);
+            let bytes = bytemuck::cast_slice(&self.packed[start..]);
+            let mut excess = [0; BLOCK];
             let (width, whole) = ((end - start) * 64 / BLOCK, count.next_multiple_of(8));
             Isa::detect().run(
                 #[inline(always)]
@@ -67,7 +69,8 @@ impl DeltaArray {
     }
 
     pub fn get(&self, index: usize) -> u64 {
-        let (block, within) = (&self.blocks[index / BLOCK], index % BLOCK);
+        let block = &self.blocks[index / BLOCK];
+        let within = index % BLOCK;
         let excess =
             self.excess(index / BLOCK, within, |all| all.iter().map(|&e| u64::from(e)).sum());
         block.first + within as u64 * u64::from(block.min_delta) + excess.unwrap_or(0)
@@ -76,8 +79,10 @@ impl DeltaArray {
     /// The position of the last element that is at most `value`, or 0.
     pub fn position(&self, value: u64) -> usize {
         let index = self.blocks.partition_point(|block| block.first <= value).saturating_sub(1);
-        let (block, steps) = (&self.blocks[index], (self.len - index * BLOCK).min(BLOCK) - 1);
-        let (mut rest, smallest) = (value.saturating_sub(block.first), u64::from(block.min_delta));
+        let block = &self.blocks[index];
+        let steps = (self.len - index * BLOCK).min(BLOCK) - 1;
+        let mut rest = value.saturating_sub(block.first);
+        let smallest = u64::from(block.min_delta);
         let max_count = steps.min((rest / smallest) as usize);
         let counted = self.excess(index, max_count, |all| {
             let fits = |&&e: &&u32| {

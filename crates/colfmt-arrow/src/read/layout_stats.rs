@@ -10,7 +10,8 @@ use super::assemble::FieldPlan;
 use super::plan::LeafPlan;
 
 pub(crate) fn layout_stats(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<LayoutStats> {
-    let (mut plans, mut groups) = (Vec::new(), Vec::new());
+    let mut plans = Vec::new();
+    let mut groups = Vec::new();
     for request in columns {
         FieldPlan::new(&file.columns[request.index], request, &mut plans)?;
     }
@@ -33,7 +34,8 @@ fn leaf_layout(
     chunk: &ColumnChunk,
     rows: usize,
 ) -> LeafLayout {
-    let (leaf, range) = (&file.footer.schema.leaves()[plan.index], chunk.byte_range());
+    let leaf = &file.footer.schema.leaves()[plan.index];
+    let range = chunk.byte_range();
     let data_pages = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
     let count = |pages: &PageCount| u64::from(pages.count);
     let with_indices = data_pages.clone().filter(|pages| pages.encoding.is_dictionary());

@@ -63,7 +63,8 @@ pub(crate) struct LeafReader {
 
 impl LeafReader {
     pub fn new(pages: PageReader, selection: &Selection) -> Result<Self> {
-        let (leaf, plan) = (pages.leaf, &pages.plan);
+        let leaf = pages.leaf;
+        let plan = &pages.plan;
         let whole_pages = plan.chunks.iter().all(ChunkPlan::wants_whole_pages);
         let limit = pages.file.limits.page_bytes;
         let values = Values::new(leaf.physical_type, plan, whole_pages, limit);

@@ -121,7 +121,8 @@ fn fill_null_lists(size: usize, list_slots: ListSlots, values: ArrayRef) -> Resu
     // Arrow would take as much room for the items of lists, of which there may be none.
     let room = if values.data_type().is_nested() { 0 } else { slots };
     let data = values.to_data();
-    let (mut filled, mut list) = (MutableArrayData::new(vec![&data], true, room), 0);
+    let mut filled = MutableArrayData::new(vec![&data], true, room);
+    let mut list = 0;
     while list < list_slots.lists.count {
         let end = (list..list_slots.lists.count).find(|&end| is_present(end) != is_present(list));
         let end = end.unwrap_or(list_slots.lists.count);

@@ -172,7 +172,8 @@ impl PageReader {
 
     fn enter(&mut self, cursor: &mut ChunkCursor) -> Result<()> {
         self.current_offset = None;
-        let (levels, rows) = (cursor.plan.chunk.levels, cursor.plan.group.rows.len() as u64);
+        let levels = cursor.plan.chunk.levels;
+        let rows = cursor.plan.group.rows.len() as u64;
         ensure!(
             levels == rows || levels > rows && self.leaf.max_repetition > 0,
             "the chunk has {levels} values for the row group's {rows} rows"
@@ -196,11 +197,10 @@ impl PageReader {
         cursor: &mut ChunkCursor,
         data_type: &DataType,
     ) -> Result<Option<ArrayRef>> {
-        let (chunk, selection) = (cursor.plan.chunk.clone(), &cursor.plan.selection);
-        let (start, sparse) = (
-            chunk.byte_range().start,
-            selection.count() * SPARSE_SELECTION_RATIO < selection.total(),
-        );
+        let chunk = cursor.plan.chunk.clone();
+        let selection = &cursor.plan.selection;
+        let start = chunk.byte_range().start;
+        let sparse = selection.count() * SPARSE_SELECTION_RATIO < selection.total();
         let absent = cursor.plan.table.as_ref().is_some_and(|table| table.offset(0) == start);
         if cursor.dictionary.is_some() || absent || *data_type == DataType::Null {
             return Ok(cursor.dictionary.clone());
@@ -261,7 +261,8 @@ impl PageReader {
         located: &LocatedPage,
         wanted: usize,
     ) -> Result<Option<(usize, bool)>> {
-        let (chunk, rows) = (&cursor.plan.chunk, cursor.plan.group.rows.len());
+        let chunk = &cursor.plan.chunk;
+        let rows = cursor.plan.group.rows.len();
         match located.header.kind {
             _ if self.leaf.max_repetition == 0 => Ok(Some((located.levels(), true))),
             _ if !cursor.plan.selection.is_all()
@@ -301,8 +302,8 @@ impl PageReader {
             DataPage::parse(located.header.kind, &self.leaf, &body)?;
         let row_starts = repetition.at_most(0);
         let rows = row_starts.as_ref().map_or(levels, |starts| count_ones(starts.bits()));
-        let (first_row, values) =
-            (cursor.plan.group.rows.start + cursor.row, body.slice(values_start));
+        let first_row = cursor.plan.group.rows.start + cursor.row;
+        let values = body.slice(values_start);
         let page =
             Page { repetition, definition, row_starts, first_row, rows, encoding, values, is_cut };
         cursor.pass(located, rows, page.carried_levels() == 0)?;
@@ -324,7 +325,8 @@ impl PageReader {
             return Ok((body, false));
         }
         let stored = self.stream.read(located.body_start..located.end(), until)?;
-        let (codec, limits) = (cursor.plan.chunk.codec, &self.file.limits);
+        let codec = cursor.plan.chunk.codec;
+        let limits = &self.file.limits;
         let rows = self.kept.is_none().then(|| cursor.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
         let body =

@@ -59,7 +59,8 @@ impl LeafPlan {
 
     /// About how many places in the chunk a reader can start at, each for the price of one page.
     pub fn starting_points(&self, file: &ParquetFile, chunk: &ColumnChunk, rows: usize) -> u64 {
-        let (leaf, range) = (&file.footer.schema.leaves()[self.index], chunk.byte_range());
+        let leaf = &file.footer.schema.leaves()[self.index];
+        let range = chunk.byte_range();
         let can_seek = chunk.offset_index.is_some()
             || leaf.max_repetition == 0
             || self.levels_of_each_row(leaf, chunk, rows).is_some();
@@ -132,7 +133,8 @@ impl ChunkPlan {
     }
 
     fn data_ranges(&self, ranges: &mut Vec<Range<u64>>) {
-        let (rows, end) = (self.group.rows.len(), self.chunk.byte_range().end);
+        let rows = self.group.rows.len();
+        let end = self.chunk.byte_range().end;
         let last_row = self.selection.last().unwrap_or(0);
         // Of pages that nothing locates, a share is fetched that should reach the last wanted row.
         let guess = |bytes: Range<u64>, rows: Range<usize>| {

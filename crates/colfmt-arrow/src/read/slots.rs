@@ -54,8 +54,8 @@ impl Slots {
 /// A level that goes on in a list, or deeper, has an element there just if the one before has.
 /// Neither has where DuckDB pads a null array to its size. Such levels open no slot.
 pub(super) fn check_continuations(leaf: &LeafReader, list: Depth) -> Result<()> {
-    let (goes_on, has_element) =
-        (leaf.repetition.at_least(list.repetition), leaf.definition.at_least(list.definition));
+    let goes_on = leaf.repetition.at_least(list.repetition);
+    let has_element = leaf.definition.at_least(list.definition);
     let (Some(goes_on), Some(has_element)) = (goes_on, has_element) else { return Ok(()) };
     let pairs = goes_on.words().iter().zip(has_element.words());
     let (strays, _) = pairs.fold((0, 0), |(strays, carry), (goes_on, has)| {

@@ -12,7 +12,9 @@ pub fn check_columns(schema: &SchemaRef, batch: &RecordBatch) -> Result<()> {
         return Err(Error::invalid(format!("a batch has {given} columns, the schema {expected}")));
     }
     for (expected, given) in expected.iter().zip(given) {
-        let (name, wanted, got) = (given.name(), expected.data_type(), given.data_type());
+        let name = given.name();
+        let wanted = expected.data_type();
+        let got = given.data_type();
         if name != expected.name() || !same_type(wanted, got) {
             let message = format!("it is {wanted}, but a batch has {name:?} of {got} in its place");
             return Err(Error::invalid(message).with_column(expected.name()));

@@ -104,7 +104,8 @@ impl OpenChunk {
         let (max_rows, target) = column.page_size(self.direct);
         let page_rows = rows_for(target, row_block, block_bytes).min(max_rows);
         let independent = rows_for(MIN_JOB_BYTES, row_block, block_bytes).max(page_rows);
-        let (all, direct) = (row_block.rows, self.direct);
+        let all = row_block.rows;
+        let direct = self.direct;
         let step = if dictionary.is_some() { all } else { independent };
         (0..all).step_by(step).map(move |start| {
             let rows = start..all.min(start.saturating_add(step));
@@ -122,7 +123,9 @@ impl OpenChunk {
     }
 
     pub fn finish(self, encoder: &mut PageEncoder, column: &Column) -> Result<EncodedChunk> {
-        let (mut parts, mut pages, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut pages = Vec::new();
+        let mut hashes = Vec::new();
         let mut dictionary_page = None;
         let mut entries = 0;
         let mut categories = None;
@@ -166,7 +169,8 @@ impl Job<'_> {
         column: &Column,
         row_block: &RowBlock,
     ) -> Result<Pages> {
-        let (mut out, mut start) = (Pages::default(), self.rows.start);
+        let mut out = Pages::default();
+        let mut start = self.rows.start;
         if let Some(builder) = &mut self.dictionary
             && column.has_categories()
         {
@@ -322,7 +326,8 @@ fn locate(pages: &[Page], mut offset: u64) -> Vec<PageLocation> {
 fn bloom_filter(mut hashes: Vec<u64>) -> Vec<u8> {
     hashes.sort_unstable();
     hashes.dedup();
-    let (mut filter, mut bytes) = (BloomFilter::new(hashes.len(), FALSE_POSITIVE_RATE), Vec::new());
+    let mut filter = BloomFilter::new(hashes.len(), FALSE_POSITIVE_RATE);
+    let mut bytes = Vec::new();
     hashes.into_iter().for_each(|hash| filter.insert(hash));
     filter.write(&mut bytes);
     bytes

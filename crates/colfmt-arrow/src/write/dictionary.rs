@@ -20,14 +20,16 @@ pub struct Dictionary {
 
 impl Dictionary {
     pub fn new(physical: PhysicalType) -> Self {
-        let (numbers, arrays) = (Table::new(), Table::new());
+        let numbers = Table::new();
+        let arrays = Table::new();
         Self { entries: Values::new(physical), numbers, arrays, hasher: RandomState::default() }
     }
 
     /// Replaces `indices` by the entry of each value, adding those that are new.
     pub fn look_up(&mut self, values: &Values, indices: &mut Vec<u32>) {
         indices.resize(values.len(), 0);
-        let (table, entries) = (&mut self.numbers, &mut self.entries);
+        let table = &mut self.numbers;
+        let entries = &mut self.entries;
         match values.view() {
             View::Narrow(values) => look_up_numbers(table, values, &mut entries.narrow, indices),
             View::Wide(values) => look_up_numbers(table, values, &mut entries.wide, indices),
@@ -54,8 +56,9 @@ impl Dictionary {
             self.arrays.insert(ShortKey::new(entry, 0, entry.len(), &self.hasher), |_| true);
         }
         loop {
-            let (known, entries, hasher) =
-                (self.arrays.known(), self.entries.arrays(), &self.hasher);
+            let known = self.arrays.known();
+            let entries = self.entries.arrays();
+            let hasher = &self.hasher;
             let ends = values.offsets[done..].windows(2);
             done += look_up_known(
                 ends,
@@ -259,7 +262,8 @@ impl<K: Key> Table<K> {
 
     /// The entry that has `key` and satisfies `is_value`, which is added if there is none.
     fn insert(&mut self, key: K, is_value: impl Fn(usize) -> bool) -> u32 {
-        let (mut slot, mut probes) = (self.known().home(key), 0);
+        let mut slot = self.known().home(key);
+        let mut probes = 0;
         while let Some(&other) = self.keys.get(self.slots[slot] as usize) {
             if other == key && is_value(self.slots[slot] as usize) {
                 return self.slots[slot];

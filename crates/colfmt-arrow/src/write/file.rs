@@ -28,7 +28,8 @@ pub struct File<W> {
 
 impl<W: Write> File<W> {
     pub fn new(sink: W, footer: NewFooter) -> Self {
-        let (buffer, position) = (MAGIC.to_vec(), MAGIC.len() as u64);
+        let buffer = MAGIC.to_vec();
+        let position = MAGIC.len() as u64;
         Self {
             sink,
             buffer,
@@ -49,9 +50,11 @@ impl<W: Write> File<W> {
     }
 
     pub fn append(&mut self, group: EncodedGroup) -> Result<()> {
-        let (mut chunks, mut bloom_filters) = (Vec::new(), Vec::new());
+        let mut chunks = Vec::new();
+        let mut bloom_filters = Vec::new();
         for chunk in group.chunks {
-            let (start, mut metadata) = (self.position, chunk.metadata);
+            let start = self.position;
+            let mut metadata = chunk.metadata;
             chunk.parts.into_iter().try_for_each(|part| self.write(&part))?;
             metadata.data_page_offset += start;
             metadata.dictionary_page_offset = metadata.dictionary_page_offset.map(|_| start);

@@ -178,7 +178,8 @@ fn big_endian<const N: usize>(
     out: &mut Values,
     value: impl Fn(usize) -> [u8; N],
 ) -> bool {
-    let (dropped, mut exact) = (N - out.physical.width().unwrap_or(N), true);
+    let dropped = N - out.physical.width().unwrap_or(N);
+    let mut exact = true;
     live.for_each(|at| {
         let bytes = value(at);
         let sign = (bytes[dropped].cast_signed() >> 7).cast_unsigned();

@@ -68,7 +68,8 @@ impl PageEncoder {
     ) -> Result<()> {
         self.shredded.fill(column, row_block, rows.clone())?;
         let repetition_bytes = self.encode_levels(column);
-        let (values, levels) = (&self.shredded.values, self.shredded.definitions.len());
+        let values = &self.shredded.values;
+        let levels = self.shredded.definitions.len();
         let (encoding, encoded, summary) = if let Some(dictionary) = dictionary {
             dictionary.look_up(values, &mut self.indices);
             let entries = &dictionary.entries;
@@ -84,7 +85,8 @@ impl PageEncoder {
         };
         let summarise = || Some(column.leaf_path.order?.summarise(values, column.bound_bytes));
         let summary = summary.or_else(summarise).unwrap_or_default();
-        let (nulls, rows) = (levels - values.len(), rows.len());
+        let nulls = levels - values.len();
+        let rows = rows.len();
         let size = if column.version == PageVersion::V1 {
             let (repetition_encoding, definition_encoding) = (Encoding::Rle, Encoding::Rle);
             let kind =
@@ -222,8 +224,8 @@ fn append_page(
     uncompressed: usize,
     out: &mut Pooled<u8>,
 ) -> Result<Size> {
-    let (header, mut head) =
-        (PageHeader::for_body(kind, body, uncompressed)?, Vec::with_capacity(48));
+    let header = PageHeader::for_body(kind, body, uncompressed)?;
+    let mut head = Vec::with_capacity(48);
     header.write(&mut head);
     let stored = head.len() + header.compressed_bytes;
     out.reserve(stored)?;

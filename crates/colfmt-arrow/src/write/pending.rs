@@ -66,7 +66,8 @@ impl PendingRows {
     }
 
     pub fn push(&mut self, batch: RecordBatch) {
-        let (rows, size) = (batch.num_rows(), size::of_rows(&batch, 0..batch.num_rows()));
+        let rows = batch.num_rows();
+        let size = size::of_rows(&batch, 0..batch.num_rows());
         self.rows += rows;
         self.size = self.size.saturating_add(size);
         self.batches.push_back((batch, size));
@@ -101,7 +102,8 @@ impl PendingRows {
         {
             let wanted = rows - row_block.rows;
             if wanted < batch.num_rows() {
-                let (rest, all) = (batch.slice(wanted, batch.num_rows() - wanted), size);
+                let rest = batch.slice(wanted, batch.num_rows() - wanted);
+                let all = size;
                 (batch, size) = (batch.slice(0, wanted), size::of_rows(&batch, 0..wanted));
                 self.batches.push_front((rest, all - size));
             }

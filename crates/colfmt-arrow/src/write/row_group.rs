@@ -59,7 +59,8 @@ impl OpenGroup {
         let chunks = self.chunks.iter_mut().zip(columns).enumerate();
         let jobs = chunks.flat_map(|(leaf, (chunk, column))| chunk.jobs(leaf, column, row_block));
         let parts = workers.run(jobs.map(|job| (job.size, job)), meanwhile, |encoder, job| {
-            let (leaf, column) = (job.leaf, &columns[job.leaf]);
+            let leaf = job.leaf;
+            let column = &columns[job.leaf];
             let pages = job.run(encoder, column, row_block);
             Ok((leaf, pages.map_err(|error| error.with_column(&column.leaf_path.path))?))
         })?;

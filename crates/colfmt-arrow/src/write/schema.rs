@@ -58,7 +58,8 @@ pub fn key_values(schema: &ArrowSchema, key_overflows: &[usize]) -> Result<Vec<(
         .collect();
     let stored = ArrowSchema::new(fields)
         .with_metadata(pairs.iter().cloned().collect::<std::collections::HashMap<_, _>>());
-    let (mut tracker, options) = (DictionaryTracker::new(false), IpcWriteOptions::default());
+    let mut tracker = DictionaryTracker::new(false);
+    let options = IpcWriteOptions::default();
     let message = IpcDataGenerator::default().schema_to_bytes_with_dictionary_tracker(
         &stored,
         &mut tracker,
@@ -148,7 +149,8 @@ impl<'a> SchemaConverter<'a> {
             DataType::Map(entries, _) => (self.entries(entries)?, Some(LogicalType::Map)),
             _ => {
                 let (physical, logical) = leaf_type(field, data_type)?;
-                let (path, steps) = (self.names.join("."), self.steps.clone());
+                let path = self.names.join(".");
+                let steps = self.steps.clone();
                 self.leaf_paths.push(LeafPath {
                     path,
                     steps,

@@ -21,8 +21,8 @@ pub fn seed(dictionary: &mut Dictionary, row_block: &RowBlock, steps: &[PathStep
             steps[1..].iter().fold(&column, |data, step| &direct(data).child_data()[step.index]);
         let entries = direct(leaf);
         if !previous.replace(entries.clone()).is_some_and(|previous| previous.ptr_eq(entries)) {
-            let (entries, mut values) =
-                (make_array(entries.clone()), Values::new(dictionary.entries.physical));
+            let entries = make_array(entries.clone());
+            let mut values = Values::new(dictionary.entries.physical);
             let mask = entries.logical_nulls().map(|nulls| nulls.into_inner());
             gather(&entries, &Live { range: 0..entries.len(), mask }, &mut values)?;
             dictionary.look_up(&values, &mut Vec::new());

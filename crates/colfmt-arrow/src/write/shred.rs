@@ -161,7 +161,8 @@ impl Shredded {
     /// Notes the lengths of the live lists, and returns their items.
     fn measure(&mut self, live: &Live, items: impl Fn(Range<usize>) -> Range<usize>) -> Live {
         self.lengths.clear();
-        let (range, length) = (items(live.range.clone()), |at: usize| items(at..at + 1).len());
+        let range = items(live.range.clone());
+        let length = |at: usize| items(at..at + 1).len();
         let Some(mask) = &live.mask else {
             self.lengths.extend(live.range.clone().map(length));
             return Live::all(range);
@@ -206,7 +207,9 @@ impl Shredded {
         // Dead levels after the last list look at a length too, and ignore it.
         self.lengths.push(0);
         let (repetitions, definitions) = (&mut self.repetitions[..], &mut self.definitions[..]);
-        let (lengths, mut list, mut end) = (&self.lengths[..], 0, self.start);
+        let lengths = &self.lengths[..];
+        let mut list = 0;
+        let mut end = self.start;
         for (&repetition, &definition) in parent_repetitions.iter().zip(&*parent_definitions) {
             let live = usize::from(definition == above.definition);
             let length = lengths[list] * live;

@@ -26,7 +26,8 @@ pub fn of_leaf(batch: &RecordBatch, rows: Range<usize>, steps: &[PathStep]) -> u
 
 /// How many of the first rows take no more than `limit`.
 pub fn rows_within(batch: &RecordBatch, mut limit: usize) -> usize {
-    let (mut rows, mut step) = (0, batch.num_rows());
+    let mut rows = 0;
+    let mut step = batch.num_rows();
     while step > 0 {
         match limit.checked_sub(of_rows(batch, rows..rows + step)) {
             Some(left) => (rows, limit) = (rows + step, left),

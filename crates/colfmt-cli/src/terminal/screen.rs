@@ -29,7 +29,8 @@ impl<W: Write> Write for Screen<W> {
 
 /// A value with a tab or a line break is in quotes, so those outside are the format's own.
 fn escape_csv(csv: &str) -> String {
-    let (mut escaped, mut is_quoted) = (String::with_capacity(csv.len()), false);
+    let mut escaped = String::with_capacity(csv.len());
+    let mut is_quoted = false;
     for c in csv.chars() {
         is_quoted ^= c == '"';
         match is_unsafe(c) && (is_quoted || !matches!(c, '\n' | '\t')) {

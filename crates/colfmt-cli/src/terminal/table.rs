@@ -114,7 +114,8 @@ impl<W: Write> TableWriter<W> {
         if self.rows_on_page > 0 || self.pages == 0 {
             self.print_page()?;
         }
-        let (rows, columns) = (self.rows, self.columns.len() as u64);
+        let rows = self.rows;
+        let columns = self.columns.len() as u64;
         let size = match rest {
             Rest::Nothing => count(rows, "row"),
             Rest::Some => format!("the first {}", count(rows, "row")),

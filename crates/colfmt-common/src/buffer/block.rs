@@ -75,7 +75,8 @@ impl Allocation {
     /// Makes the bytes initialised, with the values that they happen to have.
     fn freeze(&mut self) {
         const MIN_PAGE_BYTES: usize = 4096;
-        let (base, size) = (self.base.as_ptr(), self.layout.size());
+        let base = self.base.as_ptr();
+        let size = self.layout.size();
         // A page that the allocator gave up with `MADV_FREE` may turn to zeros until it is written.
         for at in (0..size).step_by(MIN_PAGE_BYTES).chain([size - 1]) {
             // SAFETY: the byte is in the allocation.
@@ -157,7 +158,8 @@ impl Block {
             .ok_or_else(|| {
                 Error::new(ErrorKind::Limit, format_args!("there is no memory for {bytes} bytes"))
             })?;
-        let (start, capacity) = (allocation.start(), allocation.capacity());
+        let start = allocation.start();
+        let capacity = allocation.capacity();
         let mut block = Self { start, capacity, allocation: Some(allocation) };
         if cfg!(debug_assertions) && !cfg!(miri) {
             // No more, since a larger size may be a mere claim.

@@ -45,7 +45,8 @@ pub fn describes_data(metadata: &Metadata) -> bool {
 /// The schema of `fields`, which are some of the columns of `before`, perhaps cast, and new ones.
 /// With the fields of `before` itself, it fixes what another program's projection left behind.
 pub fn with_fields(before: &Schema, fields: impl Into<Fields>) -> Schema {
-    let (fields, mut metadata) = (fields.into(), before.metadata().clone());
+    let fields = fields.into();
+    let mut metadata = before.metadata().clone();
     if describes_data(&metadata) {
         if fields != *before.fields() {
             drop_unreadable(&mut metadata);
@@ -61,7 +62,8 @@ pub fn with_fields(before: &Schema, fields: impl Into<Fields>) -> Schema {
 
 /// The schema of `fields`, which are those of `before` in their order, some under other names.
 pub fn with_names(before: &Schema, fields: impl Into<Fields>) -> Schema {
-    let (fields, mut metadata) = (fields.into(), before.metadata().clone());
+    let fields = fields.into();
+    let mut metadata = before.metadata().clone();
     let pairs = before.fields().iter().zip(&fields).filter(|(old, new)| old.name() != new.name());
     let names: NewNames = pairs.map(|(old, new)| (&**old.name(), &**new.name())).collect();
     if !names.is_empty() {

@@ -125,7 +125,9 @@ unsafe fn rounds(
         let mut tag = usize::from(*at);
         while at < stop {
             if tag & 3 == 0 {
-                let (source, target, length) = (at.add(1), out.add(written), (tag >> 2) + 1);
+                let source = at.add(1);
+                let target = out.add(written);
+                let length = (tag >> 2) + 1;
                 if tag >= 16 << 2 {
                     cold_path();
                     if length > 60 {
@@ -204,7 +206,8 @@ fn repeat(window: &mut [u8], period: usize, length: usize) {
         return (0..length).for_each(|at| window[period + at] = window[at]);
     }
     // Each move doubles the bytes that are right, until a whole move is.
-    let (mut distance, mut at) = (period, period);
+    let mut distance = period;
+    let mut at = period;
     while at < period + length {
         window.copy_within(at - distance..at - distance + 16, at);
         at += distance.min(16);

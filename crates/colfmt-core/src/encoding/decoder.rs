@@ -80,7 +80,8 @@ impl FixedDecoder {
 
     /// Fills `out` with the next values.
     pub fn decode(&mut self, page: &[u8], out: &mut [u8]) -> Result<()> {
-        let (width, first) = (self.width, self.position);
+        let width = self.width;
+        let first = self.position;
         let count = out.len().checked_div(width).unwrap_or(0);
         self.position += count;
         match &mut self.state {
@@ -95,7 +96,8 @@ impl FixedDecoder {
             FixedState::Alp(alp) if width == 4 => alp.decode::<f32>(page, first, out),
             FixedState::Alp(alp) => alp.decode::<f64>(page, first, out),
             FixedState::Prefixed(prefixed) => {
-                let (mut spans, mut done) = ([Span::default(); 256], 0);
+                let mut spans = [Span::default(); 256];
+                let mut done = 0;
                 while done < count {
                     let built = prefixed.decode(page, &mut spans[..(count - done).min(256)])?;
                     for span in &spans[..built] {

@@ -76,9 +76,11 @@ pub fn ranks<T>(
     Isa::detect().run(
         #[inline(always)]
         |_| {
-            let (mut before, mut done) = (0, 0);
+            let mut before = 0;
+            let mut done = 0;
             for (&marks, &counted) in marks.iter().zip(counted) {
-                let (mut rest, count) = (marks, marks.count_ones() as usize);
+                let mut rest = marks;
+                let count = marks.count_ones() as usize;
                 let mut next = || {
                     let below = rest.wrapping_sub(1) & !rest;
                     rest &= rest.wrapping_sub(1);

@@ -77,7 +77,8 @@ pub(super) fn expand_with<T: Pod>(isa: Isa, slots: &mut [T], validity: &[u64]) {
             let mut staging = [T::zeroed(); 64];
             // Backwards, so that no value is overwritten before it has moved.
             for (index, &word) in validity.iter().enumerate().rev() {
-                let (start, count) = (index * 64, word.count_ones() as usize);
+                let start = index * 64;
+                let count = word.count_ones() as usize;
                 let end = slots.len().min(start + 64);
                 if dense == end {
                     return;
@@ -206,7 +207,8 @@ mod avx2 {
 
     /// The inverse of [`sources`]: the lanes of the values that are kept, packed low.
     const fn kept_lanes<const SPAN: usize>() -> [[i8; 8]; 256] {
-        let (sources, mut table) = (sources::<SPAN>(), [[0; 8]; 256]);
+        let sources = sources::<SPAN>();
+        let mut table = [[0; 8]; 256];
         let mut cell = 0;
         while cell < 256 * 8 {
             if let rank @ 0.. = sources[cell / 8][cell % 8] {
@@ -223,7 +225,8 @@ mod avx2 {
     /// `kept`. Returns where they end.
     #[inline(always)]
     pub fn compress_word<T: Pod>(_: Avx2, values: &mut [T], mut kept: usize, word: u64) -> usize {
-        let (lanes, table) = (32 / size_of::<T>(), &KEPT_LANES[size_of::<T>() / 8]);
+        let lanes = 32 / size_of::<T>();
+        let table = &KEPT_LANES[size_of::<T>() / 8];
         assert!(matches!(size_of::<T>(), 4 | 8) && values.len() >= 64);
         let start = values.len() - 64;
         assert!(kept <= start);
@@ -245,9 +248,11 @@ mod avx2 {
     /// Fills the last 64 of `slots`, for a `T` of 4 or 8 bytes, from the values before `dense`.
     #[inline(always)]
     pub fn expand_word<T: Pod>(_: Avx2, slots: &mut [T], mut dense: usize, word: u64) {
-        let (lanes, table) = (32 / size_of::<T>(), &SOURCES[size_of::<T>() / 8]);
+        let lanes = 32 / size_of::<T>();
+        let table = &SOURCES[size_of::<T>() / 8];
         assert!(matches!(size_of::<T>(), 4 | 8) && slots.len() >= 64);
-        let (start, count) = (slots.len() - 64, word.count_ones() as usize);
+        let start = slots.len() - 64;
+        let count = word.count_ones() as usize;
         assert!(count <= dense && dense - count <= start);
         for group in (0..64 / lanes).rev() {
             let mask = (word >> (group * lanes)) as usize & ((1 << lanes) - 1);

@@ -58,7 +58,8 @@ pub fn concatenate(source: &[u8], spans: &[Span], longest: usize, out: &mut [u8]
     fn in_blocks<const BLOCK: usize>(source: &[u8], spans: &[Span], out: &mut [u8]) {
         let mut at = 0;
         for span in spans {
-            let (start, len) = (span.start as usize, span.len as usize);
+            let start = span.start as usize;
+            let len = span.len as usize;
             match source.get(start..start + BLOCK) {
                 Some(block) if len <= BLOCK => out[at..at + BLOCK].copy_from_slice(block),
                 _ => exact(span.of(source), &mut out[at..]),

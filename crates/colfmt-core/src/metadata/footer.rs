@@ -100,8 +100,8 @@ impl Footer {
             }
             Ok(())
         })?;
-        let (schema, row_groups) =
-            (required(schema, "schema")?, required(row_groups, "row_groups")?);
+        let schema = required(schema, "schema")?;
+        let row_groups = required(row_groups, "row_groups")?;
         let rows = check_groups(&row_groups, schema.leaves().len())?;
         // A wrong total alone costs no row. But a damaged list of row groups ends too early.
         let is_whole = !row_groups.is_empty() && reader.remaining() == 0;

@@ -76,7 +76,8 @@ impl SpliceBuffer {
         }
         let page = &mut self.mapping[self.start..][..HUGE_PAGE_BYTES];
         let piece = &mut page[self.given..HUGE_PAGE_BYTES.min(self.given + SPLICE_BYTES)];
-        let (copied, mut sent) = ((&mut *piece).write_vectored(slices)?, 0);
+        let copied = (&mut *piece).write_vectored(slices)?;
+        let mut sent = 0;
         while sent < copied {
             match splice(pipe, &piece[sent..copied]) {
                 Ok(more) => sent += more,

@@ -223,7 +223,8 @@ impl LayoutChecker<'_> {
             ensure!(found >= needed, "{:?} has {found} values, not {needed}", child.name());
         }
         if let DataType::RunEndEncoded(field, _) = data_type {
-            let (ends, width) = (self.checked.buffers[ends], field.data_type().primitive_width());
+            let ends = self.checked.buffers[ends];
+            let width = field.data_type().primitive_width();
             let ends = &self.bytes[ends.offset() as usize..][..ends.length() as usize];
             let last = ends.rchunks(width.unwrap_or(1)).next().unwrap_or_default();
             let covered = last.iter().rev().fold(0, |end, &byte| end << 8 | u64::from(byte));

@@ -106,7 +106,8 @@ impl Decoder {
         let header = fb::root_as_message(&header).map_err(Error::corrupt)?.header_as_record_batch();
         let header = header.ok_or_else(|| Error::corrupt("it is not a batch"))?;
         let read = |projection: Option<&[usize]>| {
-            let (schema, version) = (schema.clone(), &fb::MetadataVersion::V5);
+            let schema = schema.clone();
+            let version = &fb::MetadataVersion::V5;
             fb::reader::read_record_batch(
                 &body,
                 header,

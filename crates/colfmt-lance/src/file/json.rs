@@ -54,7 +54,8 @@ const KEEP_AS_TEXT: &str = "a string column would keep it";
 
 /// Stored documents as text.
 pub fn to_text(stored: &LargeBinaryArray) -> Result<LargeStringArray> {
-    let (mut texts, mut text) = (LargeStringBuilder::new(), Vec::new());
+    let mut texts = LargeStringBuilder::new();
+    let mut text = Vec::new();
     for document in stored {
         text.clear();
         let written =
@@ -72,7 +73,8 @@ fn damaged() -> Error {
 fn write_container(mut bytes: &[u8], depth_left: usize, out: &mut Vec<u8>) -> Result<()> {
     ensure!(depth_left > 0, "a JSON value is nested over {MAX_DEPTH} deep");
     let header = big_endian(take_bytes(&mut bytes, 4)?) as u32;
-    let (kind, members) = (header >> 29, (header & !(7 << 29)) as usize);
+    let kind = header >> 29;
+    let members = (header & !(7 << 29)) as usize;
     let (count, brackets) = match kind {
         SCALAR => (1, ["", ""]),
         ARRAY => (members, ["[", "]"]),
@@ -186,7 +188,8 @@ fn encode_value(text: &mut &str, depth_left: usize) -> Result<Entry> {
     };
     let depth_left =
         depth_left.checked_sub(1).ok_or_else(|| not_json("it is nested too deeply"))?;
-    let (is_array, mut entries) = (text.starts_with('['), Vec::new());
+    let is_array = text.starts_with('[');
+    let mut entries = Vec::new();
     *text = loop {
         match rest.trim_start_matches(is_gap).strip_prefix([']', '}']) {
             Some(after) => break after,

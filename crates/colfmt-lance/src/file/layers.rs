@@ -99,8 +99,9 @@ impl Layers {
             return Err(Error::unsupported("the column is nested too deeply"));
         }
         let (max_repetition, max_definition) = (lists as u8, highest as u8);
-        let (mut repetition, mut max_visible, mut filled) =
-            (max_repetition, max_definition, max_definition);
+        let mut repetition = max_repetition;
+        let mut max_visible = max_definition;
+        let mut filled = max_definition;
         let assign = |&layer: &Layer| {
             filled -= states(&layer) as u8;
             let codes = Codes { layer, repetition, max_visible, filled };

@@ -44,7 +44,8 @@ pub struct GraphBuilder<'a> {
 impl<'a> GraphBuilder<'a> {
     /// A builder for `codes` that are each `width` long.
     pub fn new(codes: &'a [u8], width: usize) -> Self {
-        let (nodes, mut random) = (codes.len() / width, Random::default());
+        let nodes = codes.len() / width;
+        let mut random = Random::default();
         let mut order: Vec<u32> = (0..nodes as u32).collect();
         (1..nodes).for_each(|last| order.swap(last, random.below(last + 1)));
         let mut ranks = vec![0; nodes];
@@ -105,7 +106,8 @@ impl<'a> GraphBuilder<'a> {
 
     /// The links of a new node, for each level that it is on.
     fn choose(&self, node: u32, beam_search: &mut BeamSearch) -> Lists {
-        let (code, mut chosen) = (self.code(node), Lists::new());
+        let code = self.code(node);
+        let mut chosen = Lists::new();
         let distance = |other: &[u8]| squared_l2_of_codes(code, other);
         let mut start = self.measure(node, self.order[0]);
         for (level, lists) in self.levels.iter().enumerate().rev() {
@@ -162,7 +164,8 @@ impl<'a> GraphBuilder<'a> {
 
     /// Links to each node that pruning has cut off, as it does most copies of one vector.
     fn connect(&mut self, entry: u32) {
-        let (lists, mut reached) = (&mut self.levels[0], vec![false; self.order.len()]);
+        let lists = &mut self.levels[0];
+        let mut reached = vec![false; self.order.len()];
         for &node in &self.order {
             if node != entry && !reached[node as usize] {
                 let from = lists[node as usize].iter().find(|&&to| reached[to as usize]);

@@ -67,7 +67,8 @@ pub struct BeamSearch<'a> {
 impl<'a> BeamSearch<'a> {
     pub fn new(codes: &'a [u8], width: usize) -> Self {
         let visited_bits = vec![0; (codes.len() / width).div_ceil(64)];
-        let (visited, frontier) = (Vec::with_capacity(2048), BinaryHeap::with_capacity(2048));
+        let visited = Vec::with_capacity(2048);
+        let frontier = BinaryHeap::with_capacity(2048);
         Self { codes, width, visited, visited_bits, frontier, avoided: None }
     }
 
@@ -105,7 +106,9 @@ impl<'a> BeamSearch<'a> {
         self.frontier.clear();
         self.mark_visited(self.avoided.filter(|&node| node != start.id()).as_slice());
         let mut first_new = self.mark_visited(&[start.id()]);
-        let (mut nearest, mut steps, mut min_steps) = (TopK::new(search_bounds.ef), 0, 0);
+        let mut nearest = TopK::new(search_bounds.ef);
+        let mut steps = 0;
+        let mut min_steps = 0;
         let is_beyond =
             |nearest: &TopK<ScoredNode>, node| nearest.last().is_some_and(|at| node > at);
         loop {
@@ -137,11 +140,13 @@ impl<'a> BeamSearch<'a> {
     /// they begin.
     #[inline]
     fn mark_visited(&mut self, nodes: &[u32]) -> usize {
-        let (first, mut end) = (self.visited.len(), self.visited.len());
+        let first = self.visited.len();
+        let mut end = self.visited.len();
         self.visited.resize(first + nodes.len(), 0);
         // Without a branch, which would be mispredicted for every other node.
         for &node in nodes {
-            let (word, bit) = (&mut self.visited_bits[node as usize / 64], 1 << (node % 64));
+            let word = &mut self.visited_bits[node as usize / 64];
+            let bit = 1 << (node % 64);
             self.visited[end] = node;
             end += usize::from(*word & bit == 0);
             *word |= bit;

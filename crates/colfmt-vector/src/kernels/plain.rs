@@ -75,7 +75,8 @@ pub fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
     let minimum = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
     let maximum = |line: &Lanes| line.iter().copied().fold(f32::NEG_INFINITY, f32::max);
     let span = table.iter().map(|line| maximum(line) - minimum(line)).fold(0.0, f32::max);
-    let (mut base, step) = (0.0, (span / NARROW_MAX).max(f32::MIN_POSITIVE));
+    let mut base = 0.0;
+    let step = (span / NARROW_MAX).max(f32::MIN_POSITIVE);
     for (line, out) in table.iter().zip(out) {
         let minimum = minimum(line);
         base += minimum;

@@ -23,7 +23,8 @@ impl BloomVerifier {
         order: Option<ValueOrder>,
     ) -> Result<Option<Self>> {
         let Some(start) = chunk.bloom_filter_offset else { return Ok(None) };
-        let (input, counter) = (&verifier.file.input, &verifier.context.traffic.metadata);
+        let input = &verifier.file.input;
+        let counter = &verifier.context.traffic.metadata;
         let read = || {
             let end = start.saturating_add(BloomHeader::USUAL_BYTES as u64).min(input.size());
             let header = BloomHeader::parse(&input.read(start..end.max(start), counter)?)?;

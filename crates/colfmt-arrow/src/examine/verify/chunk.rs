@@ -139,7 +139,8 @@ impl ChunkVerifier<'_> {
     }
 
     fn observe_values(&mut self, page: &Page, offset: u64) -> Result<ObservedStats> {
-        let (mut observed, order) = (ObservedStats::of_levels(page, self.leaf), self.leaf.order);
+        let mut observed = ObservedStats::of_levels(page, self.leaf);
+        let order = self.leaf.order;
         self.last_uses.resize(self.decoder.entries().unwrap_or(0), 0);
         self.decoder.each_value(page, |value, entry| {
             let last_use = entry.map_or(0, |at| std::mem::replace(&mut self.last_uses[at], offset));

@@ -91,7 +91,8 @@ impl<'a> Decoder<'a> {
         page: &Page,
         mut visit: impl FnMut(&[u8], Option<usize>),
     ) -> Result<()> {
-        let (encoding, physical) = (page.levels.encoding, self.leaf.physical_type);
+        let encoding = page.levels.encoding;
+        let physical = self.leaf.physical_type;
         match &self.dictionary {
             _ if page.values == 0 => Ok(()),
             _ if !encoding.is_dictionary() => {
@@ -124,7 +125,8 @@ fn each_stored(
             (0..size).for_each(|at| visit(&out[at * width..][..width]));
         }
     } else if physical == PhysicalType::Boolean {
-        let (mut decoder, mut out) = (BooleanDecoder::new(encoding)?, Bitmap::default());
+        let mut decoder = BooleanDecoder::new(encoding)?;
+        let mut out = Bitmap::default();
         for size in blocks(count, BLOCK) {
             out.clear();
             decoder.decode(page, size, &mut out)?;
@@ -132,7 +134,8 @@ fn each_stored(
         }
     } else {
         let mut decoder = ByteArrayDecoder::new(encoding, page)?;
-        let (mut spans, mut left) = ([Span::default(); BLOCK], count);
+        let mut spans = [Span::default(); BLOCK];
+        let mut left = count;
         while left > 0 {
             let strings = decoder.decode(page, &mut spans[..left.min(BLOCK)])?;
             spans[..strings.count].iter().for_each(|span| visit(span.of(strings.source)));
@@ -148,7 +151,8 @@ impl Dictionary {
             PhysicalType::Boolean => 1,
             other => other.width().unwrap_or(4).saturating_mul(8),
         };
-        let (bytes, mut spans) = (body.len(), Vec::new());
+        let bytes = body.len();
+        let mut spans = Vec::new();
         let max_count = (bytes * 8).checked_div(min_bits).unwrap_or(1);
         ensure!(entries <= max_count, "a dictionary of {bytes} bytes cannot hold {entries} values");
         let mut width = physical.width();
@@ -169,8 +173,10 @@ impl Dictionary {
         count: usize,
         mut visit: impl FnMut(&[u8], Option<usize>),
     ) -> Result<()> {
-        let (mut decoder, mut indices) = (hybrid::Decoder::for_indices(page)?, [0; BLOCK]);
-        let (body, entries) = (self.body.as_slice(), self.entries);
+        let mut decoder = hybrid::Decoder::for_indices(page)?;
+        let mut indices = [0; BLOCK];
+        let body = self.body.as_slice();
+        let entries = self.entries;
         for size in blocks(count, BLOCK) {
             decoder.decode(page, &mut indices[..size])?;
             for at in indices[..size].iter().map(|&index| index as usize) {

@@ -115,7 +115,8 @@ fn check_location(
     starts_row: bool,
 ) -> Result<()> {
     let (offset, bytes, row) = (listed.offset, u64::from(listed.bytes), listed.first_row as u64);
-    let (size, first_row) = (page.end() - page.offset, first_row.unwrap_or(row));
+    let size = page.end() - page.offset;
+    let first_row = first_row.unwrap_or(row);
     ensure!(offset == page.offset, "the page is listed at byte {offset}");
     ensure!(bytes == size, "the page is listed with {bytes} bytes, but has {size}");
     ensure!(starts_row, "the page is listed, but starts in the middle of a row");

@@ -34,7 +34,8 @@ struct FileVerifier {
 }
 
 pub(crate) fn checks(file: Arc<ParquetFile>, context: Arc<ScanContext>) -> Checks {
-    let (groups, columns) = (file.footer.row_groups.len(), file.columns.len());
+    let groups = file.footer.row_groups.len();
+    let columns = file.columns.len();
     let verifier = Arc::new(FileVerifier { leaves: leaves(&file), file, context });
     let whole = verifier.clone();
     let first: Check = Box::new(move || whole.check_file());
@@ -65,7 +66,8 @@ impl FileVerifier {
     }
 
     fn check_rows(&self) -> Result<()> {
-        let (footer, rows) = (&self.file.footer, self.file.stored_rows());
+        let footer = &self.file.footer;
+        let rows = self.file.stored_rows();
         let claimed = footer.claimed_rows;
         // Its first releases did not count.
         let writer = footer.created_by.as_deref().unwrap_or_default();
@@ -78,7 +80,8 @@ impl FileVerifier {
     }
 
     fn check_column(&self, group: usize, column: usize) -> CheckResult {
-        let (mut checked, mut is_readable) = (CheckResult::default(), true);
+        let mut checked = CheckResult::default();
+        let mut is_readable = true;
         for leaf in &self.leaves[self.file.columns[column].leaves.clone()] {
             let mut report = ProblemLog { checked: &mut checked, counts: BTreeMap::new() };
             let before = report.checked.problems.len();

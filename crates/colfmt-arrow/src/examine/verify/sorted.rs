@@ -48,7 +48,8 @@ fn each_row(
     leaf: &LeafInfo,
     mut visit: impl FnMut(Option<&[u8]>),
 ) -> Result<()> {
-    let (file, defined) = (&*verifier.file, leaf.stored.max_definition);
+    let file = &*verifier.file;
+    let defined = leaf.stored.max_definition;
     let chunk = file.footer.chunk(group, leaf.index)?;
     let mut pages = ChunkPages::new(file, &chunk, true, &verifier.context)?;
     let mut decoder = Decoder::new(leaf.stored, &chunk, &file.limits);

@@ -80,7 +80,8 @@ impl ObservedStats {
             return Ok(());
         }
         for (at, (side, extreme, outside)) in sides.into_iter().enumerate() {
-            let (bound, value) = (bounds[at], &extremes[at]);
+            let bound = bounds[at];
+            let value = &extremes[at];
             let ordering = order.compare(value, bound);
             ensure!(
                 ordering != outside && (ordering.is_eq() || !exact[at]),
@@ -124,7 +125,8 @@ impl ObservedStats {
     }
 
     pub fn check_nans(&self, claimed: u64, leaf: &LeafInfo) -> Result<()> {
-        let (nans, is_counted) = (self.nans, leaf.order.is_some_and(ValueOrder::is_float));
+        let nans = self.nans;
+        let is_counted = leaf.order.is_some_and(ValueOrder::is_float);
         ensure!(claimed == nans || !is_counted, "it counts {claimed} NaNs, but there are {nans}");
         Ok(())
     }

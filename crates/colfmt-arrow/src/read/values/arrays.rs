@@ -46,7 +46,8 @@ pub(super) unsafe fn with_views(
     buffers: Vec<Buffer>,
     nulls: Option<NullBuffer>,
 ) -> ArrayRef {
-    let (views, buffers) = (views.into(), buffers.into());
+    let views = views.into();
+    let buffers = buffers.into();
     // SAFETY: by the caller's promise.
     unsafe {
         if text {

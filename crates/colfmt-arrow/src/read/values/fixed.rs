@@ -80,7 +80,8 @@ impl ValueBuilder for Fixed {
     }
 
     fn decode(&mut self, page: &Buffer, count: usize, mask: Option<Bits>) -> Result<()> {
-        let (width, stored_width) = (self.width, self.physical.width().unwrap_or(0));
+        let width = self.width;
+        let stored_width = self.physical.width().unwrap_or(0);
         self.count += mask.map_or(count, kernels::count_ones);
         let decoder = match (self.decoder.as_mut().ok_or_else(no_page)?, self.conversion) {
             (Decoder::Fixed(decoder), None) if mask.is_none() => {
@@ -137,8 +138,8 @@ impl ValueBuilder for Fixed {
     }
 
     fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
-        let (mut values, count) =
-            (std::mem::take(&mut self.values), std::mem::take(&mut self.count));
+        let mut values = std::mem::take(&mut self.values);
+        let count = std::mem::take(&mut self.count);
         check_count(count, &slot_layout)?;
         if let Some(filled) = slot_layout.words() {
             let gaps = (slot_layout.slots - count).saturating_mul(self.width);

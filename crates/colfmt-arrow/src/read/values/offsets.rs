@@ -58,7 +58,8 @@ fn append<O: OffsetSizeTrait + Pod>(
 impl<O: OffsetSizeTrait + Pod> StringLayout for Offsets<O> {
     fn set_dictionary(&mut self, dictionary: &ArrayRef) -> Result<()> {
         let data = dictionary.to_data();
-        let (offsets, mut bytes) = (data.buffers()[0].clone(), data.buffers()[1].clone());
+        let offsets = data.buffers()[0].clone();
+        let mut bytes = data.buffers()[1].clone();
         if bytes.len() <= MAX_PADDED_DICTIONARY_BYTES {
             bytes = [&bytes[..], &[0; CONCATENATE_SLACK]].concat().into();
         }
@@ -94,8 +95,8 @@ impl<O: OffsetSizeTrait + Pod> StringLayout for Offsets<O> {
     }
 
     fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
-        let (mut offsets, data) =
-            (std::mem::take(&mut self.lengths), std::mem::take(&mut self.data));
+        let mut offsets = std::mem::take(&mut self.lengths);
+        let data = std::mem::take(&mut self.data);
         if offsets.is_empty() {
             offsets.push(O::zero())?;
         }

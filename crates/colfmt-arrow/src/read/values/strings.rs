@@ -37,7 +37,8 @@ pub(super) fn for_each_block(
     mask: Option<Bits>,
     mut take: impl FnMut(encoding::DecodedStrings, &[Span]) -> Result<()>,
 ) -> Result<()> {
-    let (mut done, mut block) = (0, MIN_BLOCK_VALUES);
+    let mut done = 0;
+    let mut block = MIN_BLOCK_VALUES;
     while done < count {
         let spans = scratch(spans, block.min(count - done));
         let strings = decoder.decode(page, spans)?;

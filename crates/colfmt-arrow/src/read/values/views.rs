@@ -130,7 +130,8 @@ fn view(source: &[u8], span: Span, place: u64) -> View {
         let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]);
         (word(0) << 32, word(4))
     };
-    let (rest, len) = (&source[span.start as usize..], span.len as usize);
+    let rest = &source[span.start as usize..];
+    let len = span.len as usize;
     let (low, high) = match rest.first_chunk() {
         Some(bytes) => split(bytes),
         None => split(&padded(rest)),
@@ -189,8 +190,8 @@ impl StringLayout for Views {
     fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
         self.close_buffer();
         (self.dictionary_at, self.bytes) = (None, 0);
-        let (mut views, buffers) =
-            (std::mem::take(&mut self.views), std::mem::take(&mut self.buffers));
+        let mut views = std::mem::take(&mut self.views);
+        let buffers = std::mem::take(&mut self.buffers);
         check_count(views.len(), &slot_layout)?;
         if let Some(filled) = slot_layout.words() {
             views.grow(slot_layout.slots - views.len())?;

@@ -108,7 +108,8 @@ fn decode_vector<F: Float>(
         "an ALP vector has the exponent {exponent}, the factor {factor} and the width {width}"
     );
     let packed = take((size * width).div_ceil(8))?;
-    let (positions, values) = (take(exceptions * 2)?, take(exceptions * bytes)?);
+    let positions = take(exceptions * 2)?;
+    let values = take(exceptions * bytes)?;
 
     let (power, inverse_power) = (F::POWERS[factor], F::INVERSE_POWERS[exponent]);
     Isa::detect().run(

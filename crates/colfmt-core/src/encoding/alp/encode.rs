@@ -77,7 +77,8 @@ fn frame(integers: &[i64]) -> (i64, u32) {
 
 fn encode_vector<F: Decimal>(values: &[F], powers: Powers, out: &mut Vec<u8>) {
     let placeholder = values.iter().find_map(|value| value.to_integer(powers)).unwrap_or(0);
-    let (mut integers, mut exceptions) = (Vec::with_capacity(values.len()), Vec::new());
+    let mut integers = Vec::with_capacity(values.len());
+    let mut exceptions = Vec::new();
     for (value, position) in values.iter().zip(0_u16..) {
         integers.push(value.to_integer(powers).unwrap_or_else(|| {
             exceptions.push(position);

@@ -55,8 +55,10 @@ impl Decoder {
     /// Reads the header at byte `start`.
     pub fn new(page: &[u8], start: usize) -> Result<Self> {
         let mut rest = page.get(start..).ok_or_else(too_few_values)?;
-        let (block, miniblocks) = (varint::read(&mut rest)?, varint::read(&mut rest)?);
-        let (count, first) = (varint::read(&mut rest)?, varint::read_signed(&mut rest)?);
+        let block = varint::read(&mut rest)?;
+        let miniblocks = varint::read(&mut rest)?;
+        let count = varint::read(&mut rest)?;
+        let first = varint::read_signed(&mut rest)?;
         ensure!(
             (1..=u64::from(u32::MAX)).contains(&block)
                 && miniblocks.checked_mul(8).is_some_and(|unit| block.is_multiple_of(unit)),
@@ -121,7 +123,8 @@ impl Decoder {
         Isa::detect().run(
             #[inline(always)]
             |isa| {
-                let (mut out, mut deltas) = (out, [0; BATCH_VALUES]);
+                let mut out = out;
+                let mut deltas = [0; BATCH_VALUES];
                 if this.first_is_pending
                     && let Some(first) = out.split_off_first_mut()
                 {
@@ -133,7 +136,8 @@ impl Decoder {
                         this.start_miniblock(page, this.left)?;
                     }
                     let count = out.len().min(this.miniblock_values - this.used).min(BATCH_VALUES);
-                    let (bytes, values) = (&page[this.miniblock_start..], &mut out[..count]);
+                    let bytes = &page[this.miniblock_start..];
+                    let values = &mut out[..count];
                     let mut add = |delta: u64| {
                         this.last = this.last.wrapping_add(delta.wrapping_add(this.min_delta));
                         T::truncate(this.last)

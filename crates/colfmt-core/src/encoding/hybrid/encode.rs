@@ -17,7 +17,8 @@ pub fn encode_repeat(value: u64, count: usize, width: u32, out: &mut Vec<u8>) {
 
 fn split<T: Packable, const WINDOW: usize>(mut values: &[T], width: u32, out: &mut Vec<u8>) {
     while let Some(window) = values.as_chunks::<WINDOW>().0.iter().position(|w| all_are(w, w[0])) {
-        let (mut start, mut end) = (window * WINDOW, (window + 1) * WINDOW);
+        let mut start = window * WINDOW;
+        let mut end = (window + 1) * WINDOW;
         let value = values[start];
         // The bit-packed run before must end with a whole group of eight.
         while values[..start].last_chunk::<8>().is_some_and(|group| all_are(group, value)) {

@@ -33,7 +33,8 @@ pub struct NewFooter {
 impl NewFooter {
     /// The footer and the trailer, which end the file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (mut out, paths) = (Vec::new(), self.schema.leaf_paths());
+        let mut out = Vec::new();
+        let paths = self.schema.leaf_paths();
         write_struct(&mut out, |fields| {
             fields.value(1, 1_i32);
             self.schema.write(2, fields);

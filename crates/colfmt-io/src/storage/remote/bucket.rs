@@ -80,8 +80,9 @@ impl Bucket {
         if let Some(unknown) = options.keys().find(|key| !is_known(key)) {
             return Err(Error::invalid(format_args!("no store has an option {unknown:?}")));
         }
-        let (store, creating_store, web) =
-            (PerProcess::new(), PerProcess::new(), PerProcess::new());
+        let store = PerProcess::new();
+        let creating_store = PerProcess::new();
+        let web = PerProcess::new();
         Ok(Self {
             url: format!("{scheme}://{name}"),
             service,

@@ -60,7 +60,8 @@ impl Object {
 
     /// One request's worth of what is directly in this folder, and has a name that starts so.
     fn first_page(&self, start: &str, max_keys: Option<usize>) -> Result<PaginatedListResult> {
-        let (store, path) = (self.bucket.store()?, self.path()?);
+        let store = self.bucket.store()?;
+        let path = self.path()?;
         let prefix = if path.is_root() { start.to_owned() } else { format!("{path}/{start}") };
         let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
         let options =
@@ -128,7 +129,8 @@ impl Place for Object {
     }
 
     fn list(&self) -> Result<Vec<Entry>> {
-        let (store, path) = (self.bucket.store()?, self.path()?);
+        let store = self.bucket.store()?;
+        let path = self.path()?;
         let found =
             run(async move { store.list_with_delimiter(Some(&path)).await.map_err(translate) })?;
         Ok(self.entries(&found))
@@ -164,7 +166,8 @@ impl Place for Object {
     }
 
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
-        let (store, path) = (self.bucket.store()?, self.path()?);
+        let store = self.bucket.store()?;
+        let path = self.path()?;
         let found: Vec<ObjectMeta> =
             run(async move { store.list(Some(&path)).try_collect().await.map_err(translate) })?;
         let entries = found.iter().filter_map(|file| self.entry(&file.location, Some(file)));
@@ -200,12 +203,14 @@ impl Place for Object {
     }
 
     fn delete(&self) -> Result<()> {
-        let (store, path) = (self.bucket.store()?, self.path()?);
+        let store = self.bucket.store()?;
+        let path = self.path()?;
         run(async move { if_present(store.delete(&path).await) }).map(drop)
     }
 
     fn delete_folder(&self) -> Result<()> {
-        let (store, path) = (self.bucket.store()?, self.path()?);
+        let store = self.bucket.store()?;
+        let path = self.path()?;
         run(async move {
             let files = store.list(Some(&path)).map_ok(|file| file.location).boxed();
             store.delete_stream(files).map(if_present).try_for_each(async |_| Ok(())).await

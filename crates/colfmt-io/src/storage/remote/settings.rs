@@ -37,7 +37,8 @@ pub(super) fn gather<Key: FromStr + PartialEq>(
 impl<Key> Setting<Key> {
     /// The error never shows the value, which may be a secret.
     fn check(&self) -> Result<()> {
-        let (name, value) = (self.name.to_lowercase(), self.value.as_str());
+        let name = self.name.to_lowercase();
+        let value = self.value.as_str();
         let ends_in = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
         let is_address = name.contains("endpoint") && !name.ends_with("use_fabric_endpoint")
             || ends_in(&["base_url", "full_uri", "authority_host", "service_url"]);

@@ -81,7 +81,8 @@ impl Upload {
             return Ok(id.clone());
         }
         self.check_name_is_free()?;
-        let (store, path) = (self.store.clone(), self.path.clone());
+        let store = self.store.clone();
+        let path = self.path.clone();
         let options =
             PutMultipartOptions { attributes: self.signature.clone(), ..Default::default() };
         let id =
@@ -94,7 +95,9 @@ impl Upload {
     fn send_part(&mut self) -> Result<()> {
         let id = self.started()?;
         self.wait_until_in_flight(PARTS_IN_FLIGHT - 1)?;
-        let (store, path, number) = (self.store.clone(), self.path.clone(), self.parts());
+        let store = self.store.clone();
+        let path = self.path.clone();
+        let number = self.parts();
         let part = std::mem::take(&mut self.buffer).into();
         let pending =
             start(
@@ -122,9 +125,11 @@ impl Upload {
             self.check_name_is_free()?;
             self.store.clone()
         };
-        let (path, id, parts) =
-            (self.path.clone(), self.started()?, std::mem::take(&mut self.sent));
-        let (reader, signature) = (self.store.clone(), self.signature.clone());
+        let path = self.path.clone();
+        let id = self.started()?;
+        let parts = std::mem::take(&mut self.sent);
+        let reader = self.store.clone();
+        let signature = self.signature.clone();
         run(async move {
             let Err(error) = store.complete_multipart(&path, &id, parts).await else {
                 return Ok(());
@@ -141,7 +146,8 @@ impl Upload {
 
     fn put(&mut self) -> Result<()> {
         let content = PutPayload::from(std::mem::take(&mut self.buffer));
-        let (store, path) = (self.store.clone(), self.path.clone());
+        let store = self.store.clone();
+        let path = self.path.clone();
         match self.if_exists {
             IfExists::Fail => run(put_new(store, path, content, self.signature.clone())),
             IfExists::Replace => run(async move {
@@ -166,7 +172,8 @@ async fn put_new(
         let Err(error) = store.put_opts(&path, content.clone(), options.clone()).await else {
             return Ok(());
         };
-        let (was_cut_off, error) = (was_cut_off(&error), translate(error));
+        let was_cut_off = was_cut_off(&error);
+        let error = translate(error);
         let may_repeat = was_cut_off || error.kind() == ErrorKind::AlreadyExists;
         attempts += 1;
         match is_ours(&*store, &path, &signature).await {
@@ -236,7 +243,8 @@ impl Drop for Upload {
         };
         // A part that arrived after the abort would stay, and be charged for.
         lock(&self.in_flight).drain(..).for_each(|part| drop(part.wait()));
-        let (store, path) = (self.store.clone(), self.path.clone());
+        let store = self.store.clone();
+        let path = self.path.clone();
         let _ = run(async move { store.abort_multipart(&path, &id).await.map_err(translate) });
     }
 }

@@ -81,7 +81,8 @@ impl Dictionaries {
                 all.push(Dictionary { is_declared, ..Dictionary::default() });
             }
         }
-        let (declared, mut by_id) = (Categoricals::of(schema), Vec::new());
+        let declared = Categoricals::of(schema);
+        let mut by_id = Vec::new();
         schema.fields().iter().for_each(|field| visit(field, true, &declared, &mut by_id));
         Self { format, by_id, updates: Vec::new() }
     }

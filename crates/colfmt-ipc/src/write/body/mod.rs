@@ -94,7 +94,8 @@ impl<'a> BodyBuilder<'a> {
             ListView(_) => self.list_view(array.as_list_view::<i32>(), visible)?,
             LargeListView(_) => self.list_view(array.as_list_view::<i64>(), visible)?,
             &FixedSizeList(_, size) => {
-                let (items, size) = (array.as_fixed_size_list().values(), size as usize);
+                let items = array.as_fixed_size_list().values();
+                let size = size as usize;
                 let shown = |lists: &NullBuffer| {
                     covered(items.len(), lists.valid_slices().map(|(a, b)| a * size..b * size))
                 };
@@ -252,7 +253,8 @@ impl<'a> BodyBuilder<'a> {
             shown[id].push(at - used[id].start);
         }
         fields.iter().try_for_each(|(id, _)| {
-            let (used, shown) = (used[id as usize].clone(), &shown[id as usize]);
+            let used = used[id as usize].clone();
+            let shown = &shown[id as usize];
             let shown = covered(used.len(), shown.iter().map(|&at| at..at + 1));
             self.part(array.child(id), used, shown)
         })

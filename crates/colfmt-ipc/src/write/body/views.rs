@@ -22,7 +22,8 @@ pub fn shrink(views: &ScalarBuffer<u128>, data: &[Buffer]) -> Result<(Buffer, Ve
     let mut is_dense = true;
     for (slot, &view) in views.iter().enumerate() {
         let Some(view) = out_of_line(view) else { continue };
-        let (span, mut range) = (&mut spans[view.buffer_index as usize], range_of(view));
+        let span = &mut spans[view.buffer_index as usize];
+        let mut range = range_of(view);
         value_bytes += range.len();
         if is_dense && range.start > span.end {
             let gap = &data[view.buffer_index as usize][span.end..range.start];
@@ -84,7 +85,8 @@ fn with_blank_gaps(views: &[u128], data: &[Buffer]) -> Vec<Buffer> {
         let Some(view) = out_of_line(bits) else { continue };
         let hash = view.offset.wrapping_mul(0x9e37_79b9) >> (u32::BITS - RECENT_VIEWS.ilog2());
         if std::mem::replace(&mut copied[hash as usize], bits) != bits {
-            let (buffer, range) = (view.buffer_index as usize, range_of(view));
+            let buffer = view.buffer_index as usize;
+            let range = range_of(view);
             copies[buffer][range.clone()].copy_from_slice(&data[buffer][range]);
         }
     }
@@ -109,7 +111,8 @@ fn trim(views: &[u128], data: &[Buffer], spans: &[Range<usize>]) -> Result<(Buff
 
 fn gather(views: &[u128], data: &[Buffer], value_bytes: usize) -> Result<(Buffer, Vec<Buffer>)> {
     let mut values = Pooled::<u8>::for_overwrite(value_bytes)?;
-    let (out, mut end) = (&mut values[..], 0);
+    let out = &mut values[..];
+    let mut end = 0;
     let views = relocate(views, |view| {
         let start = end;
         end += view.length as usize;

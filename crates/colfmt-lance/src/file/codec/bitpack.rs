@@ -69,7 +69,8 @@ pub fn split<T: Word>(
     let width = width.map_or_else(|| take_number(&mut bytes, size_of::<T>()), Ok)?;
     ensure!(width <= T::BITS, "{width} bits are packed out of {}", T::BITS);
     ensure!(!inline || count <= BLOCK, "a bit-packed block claims {count} values");
-    let (full, rest) = ((count / BLOCK).saturating_mul(width * ROW_BYTES), count % BLOCK);
+    let full = (count / BLOCK).saturating_mul(width * ROW_BYTES);
+    let rest = count % BLOCK;
     if !inline && bytes.len().checked_sub(full) == Some(rest * size_of::<T>()) {
         return Ok((&bytes[..full], &bytes[full..], width));
     }
@@ -134,7 +135,8 @@ fn unpack<T: Word>(rows: &[[u8; ROW_BYTES]], out: &mut [T; BLOCK]) {
         #[inline(always)]
         |_| {
             for step in 0..T::BITS {
-                let (value, mut row) = (extract::<T>(rows, step), [0_u64; ROW_BYTES / 8]);
+                let value = extract::<T>(rows, step);
+                let mut row = [0_u64; ROW_BYTES / 8];
                 // Going through a row of its own spares the loop any check for overlap.
                 let lanes: &mut [T] = cast_slice_mut(&mut row);
                 for (lane, slot) in lanes.iter_mut().enumerate() {
@@ -159,7 +161,8 @@ pub fn width_of<T: Word>(values: &[T]) -> usize {
 
 /// Appends one block of `values`, which fit in `width` bits, padded with zeros.
 pub fn pack<T: Word>(values: &[T], width: usize, out: &mut Vec<u8>) {
-    let (mut whole, mut packed) = ([T::zeroed(); BLOCK], [T::zeroed(); BLOCK]);
+    let mut whole = [T::zeroed(); BLOCK];
+    let mut packed = [T::zeroed(); BLOCK];
     whole[..values.len()].copy_from_slice(values);
     for step in 0..T::BITS {
         let (row, shift) = (step * width / T::BITS, step * width % T::BITS);

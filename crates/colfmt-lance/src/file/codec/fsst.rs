@@ -52,7 +52,8 @@ impl SymbolTable {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (header, symbols) = ([self.count as u8, 0, 0, 1], &self.symbols[..self.count]);
+        let header = [self.count as u8, 0, 0, 1];
+        let symbols = &self.symbols[..self.count];
         let mut bytes =
             [&header, MAGIC, symbols.as_flattened(), &self.lengths[..self.count]].concat();
         bytes.resize(TABLE_BYTES, 0);
@@ -81,7 +82,8 @@ impl SymbolTable {
     #[inline]
     fn expand(&self, codes: &[u8], base: &mut usize, out: &mut [u8]) -> usize {
         let (groups, rest) = codes.as_chunks::<8>();
-        let (mut written, mut next) = (0, *base);
+        let mut written = 0;
+        let mut next = *base;
         for group in groups {
             let Some(room) = out[written..].first_chunk_mut() else { break };
             // A byte of the word is 255 exactly where subtracting from its inverse borrows.

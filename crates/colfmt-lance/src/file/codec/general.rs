@@ -65,7 +65,8 @@ pub fn decompress_onto(
 
 fn drain_frame(input: &[u8], limit: usize, out: &mut Pooled<u8>) -> Result<()> {
     let damaged = |error| Error::corrupt(format_args!("bad zstd data: {error}"));
-    let (mut frame, start) = (zstd::Decoder::with_buffer(input).map_err(damaged)?, out.len());
+    let mut frame = zstd::Decoder::with_buffer(input).map_err(damaged)?;
+    let start = out.len();
     while let count @ 1.. = frame.read(out.spare(64 << 10)?).map_err(damaged)? {
         out.advance(count);
         check_limit("a buffer's plain size", out.len() - start, "page_bytes", limit)?;

@@ -95,7 +95,9 @@ impl Planes {
     }
 
     fn set_packed(&mut self, blocks: &[u8], width: usize) {
-        let (isa, mut step, mut bit) = (Isa::detect(), 0, 0);
+        let isa = Isa::detect();
+        let mut step = 0;
+        let mut bit = 0;
         for row in blocks.as_chunks().0 {
             for word in transpose(isa, row) {
                 self.set_word(bit, step / 16 * 16 + bitpack::step_start(step % 16) / 64, word);
@@ -113,7 +115,8 @@ impl Planes {
         let all_bits = runs.iter::<u16>().fold(0, |all, (level, _)| all | level);
         self.excess |= u64::from(all_bits) >> self.planes.len();
         for (bit, plane) in self.planes.iter_mut().enumerate() {
-            let (mut at, mut previous) = (0, 0);
+            let mut at = 0;
+            let mut previous = 0;
             for (level, length) in runs.iter::<u16>() {
                 plane[at / 64] ^= u64::from((level ^ previous) >> bit & 1) << (at % 64);
                 (at, previous) = (at + length, level);

@@ -165,7 +165,8 @@ impl Codec {
                 CodecKind::InlineBitpacking(width(word_bytes * 8))
             }
             Self::Bitpacked { word_bytes, width: Some(width) } => {
-                let (word_bits, packed) = (*word_bytes as u64 * 8, flat(*width));
+                let word_bits = *word_bytes as u64 * 8;
+                let packed = flat(*width);
                 CodecKind::OutOfLineBitpacking(message::OutOfLineBitpacking { word_bits, packed })
             }
             Self::RunLength { word_bytes } => CodecKind::RunLength(message::RunLength {

@@ -69,7 +69,8 @@ pub fn count_runs<T: Word>(values: &[T]) -> usize {
 
 /// The two buffers for `values`.
 pub fn encode<T: Word>(values: &[T]) -> [Vec<u8>; 2] {
-    let (mut distinct, mut lengths) = (Vec::new(), Vec::new());
+    let mut distinct = Vec::new();
+    let mut lengths = Vec::new();
     for run in values.chunk_by(T::eq).flat_map(|run| run.chunks(MAX_RUN_VALUES)) {
         distinct.extend_from_slice(bytemuck::bytes_of(&run[0]));
         lengths.push(run.len() as u8);

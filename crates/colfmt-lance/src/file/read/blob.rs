@@ -262,15 +262,16 @@ impl BlobReader {
         fn stored(blob: &Option<Blob>) -> Option<(&Arc<Input>, Range<u64>)> {
             blob.as_ref().and_then(|blob| Some((blob.input().ok()?.0, blob.bytes.clone())))
         }
-        let (mut starts, mut total) = (Vec::with_capacity(blobs.len()), 0_usize);
+        let mut starts = Vec::with_capacity(blobs.len());
+        let mut total = 0_usize;
         for blob in blobs {
             starts.push(total);
             total += stored(blob).map_or(0, |(_, bytes)| (bytes.end - bytes.start) as usize);
             check_decoded(total, self.file.limits.page_bytes)
                 .map_err(|error| error.context("a blob this large is best read lazily"))?;
         }
-        let (places, mut bytes) =
-            (blobs.iter().filter_map(stored).collect::<Vec<_>>(), Pooled::new());
+        let places = blobs.iter().filter_map(stored).collect::<Vec<_>>();
+        let mut bytes = Pooled::new();
         bytes.reserve(total)?;
         for same_file in places.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)) {
             let ranges = same_file.iter().map(|(_, range)| range.clone()).filter(|r| !r.is_empty());

@@ -33,7 +33,8 @@ impl Constant {
             }
             (None, levels) => (None, levels),
         };
-        let (layers, rows) = (page.layers, page.stored.rows.len());
+        let layers = page.layers;
+        let rows = page.stored.rows.len();
         let (repetition, mut definition) = match levels {
             [] => (None, None),
             [repetition, definition] => (
@@ -82,10 +83,11 @@ impl Constant {
         let from = self.entries.seek(*position, rows.start);
         *position = self.entries.seek(from, rows.end);
         out.push_levels(&self.entries, from, *position)?;
-        let (count, first) = (position.slot - from.slot, |keys: &mut [u32]| {
+        let count = position.slot - from.slot;
+        let first = |keys: &mut [u32]| {
             keys.fill(0);
             Ok(())
-        });
+        };
         match &self.value {
             Some(value) => value.push(count, first, &mut out.values),
             None => out.values.push_defaults(count),

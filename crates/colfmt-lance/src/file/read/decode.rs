@@ -196,7 +196,9 @@ fn zipped_other(codec: &Codec, mut bytes: &[u8], limit: usize, out: &mut Values)
         }
         (codec, _, out) => {
             // The bitmaps of a list's items come first, each in whole bytes.
-            let (mut buffers, mut level, mut count) = (Vec::new(), codec, 1_usize);
+            let mut buffers = Vec::new();
+            let mut level = codec;
+            let mut count = 1_usize;
             while let Codec::List { size, has_validity, items } = level {
                 (level, count) = (items, count.saturating_mul(*size));
                 if *has_validity {

@@ -93,7 +93,8 @@ impl FullZip {
         let control_bytes = control_bytes((repetition_bits + definition_bits) as usize);
         let extent =
             Extent::parse(message.value_bits.map(u64::from), message.length_bits.map(u64::from))?;
-        let (entries, rows) = (page.stored.buffer(0)?, page.stored.rows.len());
+        let entries = page.stored.buffer(0)?;
+        let rows = page.stored.rows.len();
         let spacing = match extent {
             Extent::Fixed(width) if !has_lists => {
                 let row_bytes = (control_bytes + width) as u64;
@@ -108,7 +109,8 @@ impl FullZip {
                 Spacing::Indexed { index_start: index.start, offset_bytes }
             }
         };
-        let (codec, limit) = (Codec::parse(message.values)?, page.limit);
+        let codec = Codec::parse(message.values)?;
+        let limit = page.limit;
         Ok(Self { entries, rows, spacing, control_bytes, definition_bits, extent, codec, limit })
     }
 
@@ -191,8 +193,8 @@ impl FullZip {
         out: &mut Batch,
     ) -> Result<()> {
         let (mut repetitions, mut definitions) = (Vec::<u16>::new(), Vec::<u16>::new());
-        let (new_row, max_visible) =
-            (u64::from(layers.max_repetition), u64::from(layers.max_visible_definition()));
+        let new_row = u64::from(layers.max_repetition);
+        let max_visible = u64::from(layers.max_visible_definition());
         while rows > 0 || new_row > 0 && !source.rest.is_empty() {
             let control = little_endian(source.peek(self.control_bytes, stream)?);
             let repetition = control >> self.definition_bits;

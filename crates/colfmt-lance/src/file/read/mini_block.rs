@@ -158,7 +158,8 @@ impl MiniBlock {
                     self.open_chunk(index, source.stream.read(place, source.until)?, layers)?
                 }
             };
-            let (chunk, before) = (source.open.insert(chunk), self.chunks[index].row);
+            let chunk = source.open.insert(chunk);
+            let before = self.chunks[index].row;
             let from = match index == first {
                 true => chunk.entries.seek(chunk.position, rows.start - before),
                 false => Position::default(),
@@ -234,7 +235,8 @@ fn place_chunks<'a>(
     place: Range<u64>,
     slots: u64,
 ) -> Result<Vec<ChunkStart>> {
-    let (count, slots) = (table.len(), slots as usize);
+    let count = table.len();
+    let slots = slots as usize;
     let mut chunks = Vec::with_capacity(count + 1);
     let mut next = ChunkStart { offset: place.start, ..ChunkStart::default() };
     for word in table.map(little_endian) {

@@ -37,7 +37,8 @@ pub fn readers(
     open_pages(file, &columns, &mut wanted, context)?;
     let blocks = read_index_blocks(file, &wanted, context)?;
 
-    let (mut all_visits, mut plans) = (Vec::new(), Vec::new());
+    let mut all_visits = Vec::new();
+    let mut plans = Vec::new();
     for (column, wanted) in columns.iter().zip(wanted) {
         let mut visits = Vec::with_capacity(wanted.len());
         for WantedPage { index, page, rows } in wanted {
@@ -53,7 +54,8 @@ pub fn readers(
 }
 
 fn find_pages(column: &LeafColumn, rows: &[Range<usize>]) -> Result<Vec<WantedPage>> {
-    let (pages, scale) = (column.file.pages(column.index)?, column.scale);
+    let pages = column.file.pages(column.index)?;
+    let scale = column.scale;
     let (stored, needed) = (pages.last().map_or(0, |last| last.rows.end), column.file.rows());
     let is_whole = needed.checked_mul(scale) == Some(stored);
     ensure!(is_whole, "the column's pages do not hold the file's {needed} rows");
@@ -77,7 +79,8 @@ fn open_pages(
     wanted: &mut [Vec<WantedPage>],
     context: &ScanContext,
 ) -> Result<()> {
-    let (mut unknown, mut ranges) = (Vec::new(), Vec::new());
+    let mut unknown = Vec::new();
+    let mut ranges = Vec::new();
     for (column, wanted) in columns.iter().zip(wanted) {
         for wanted in wanted.iter_mut().filter(|wanted| wanted.page.is_none()) {
             let stored = &file.pages(column.index)?[wanted.index];

@@ -104,7 +104,8 @@ impl Columns {
         let is_old = |field: &WantedField| {
             self.file_of(field.stored).is_some_and(|file| file.version() == FileVersion::V2_0)
         };
-        let (mut roots, mut leaves) = (Vec::new(), Vec::new());
+        let mut roots = Vec::new();
+        let mut leaves = Vec::new();
         for field in fields.iter().filter(|field| !is_old(field)) {
             let mut tree =
                 TreeBuilder::new(self, context, context.traffic.column(&field.stored.name));
@@ -115,8 +116,8 @@ impl Columns {
             ));
             leaves.append(&mut tree.leaves);
         }
-        let (mut roots, mut leaves) =
-            (roots.into_iter(), self.plan(leaves, rows, context)?.into_iter());
+        let mut roots = roots.into_iter();
+        let mut leaves = self.plan(leaves, rows, context)?.into_iter();
         let reader = |field: &WantedField| {
             let rows: Box<dyn FieldReader> = if is_old(field) {
                 Box::new(v2_0::Reader::new(self, *field, rows, context)?)
@@ -153,7 +154,8 @@ impl Columns {
 
 /// `ranges` without their small gaps, and which of the rows in those were asked for.
 fn bridge(ranges: &[Range<usize>]) -> (Vec<Range<usize>>, BooleanBuffer) {
-    let (mut bridged, mut kept) = (Vec::<Range<usize>>::new(), BooleanBufferBuilder::new(0));
+    let mut bridged = Vec::<Range<usize>>::new();
+    let mut kept = BooleanBufferBuilder::new(0);
     for range in ranges {
         match bridged.last_mut() {
             Some(last) if range.start - last.end <= MAX_GAP_ROWS => {

@@ -46,7 +46,8 @@ impl StringDictionary {
         ensure!(entries.bytes.len() <= i32::MAX as usize, "a dictionary has over 2 GiB");
         let span =
             |range: Range<usize>| Span { start: range.start as u32, len: range.len() as u32 };
-        let (spans, is_utf8) = (entries.ranges().map(span).collect(), entries.is_utf8());
+        let spans = entries.ranges().map(span).collect();
+        let is_utf8 = entries.is_utf8();
         let longest = entries.ranges().map(|range| range.len()).max().unwrap_or(0);
         entries.bytes.grow(CONCATENATE_SLACK)?.fill(0);
         Ok(Self { bytes: entries.bytes.finish(), spans, longest, is_utf8, views: OnceLock::new() })
@@ -144,7 +145,8 @@ impl Strings {
             return bounds.windows(2).try_for_each(|at| self.push(&source[at[0]..at[1]], symbols));
         }
         self.prepare(last - first)?;
-        let (base, slots) = (self.bytes.len(), self.starts.grow(starts.1.len())?);
+        let base = self.bytes.len();
+        let slots = self.starts.grow(starts.1.len())?;
         slots.iter_mut().zip(bounds).for_each(|(slot, start)| *slot = start - first + base);
         self.bytes.extend_from_slice(&source[first..last])
     }
@@ -175,7 +177,8 @@ impl Strings {
     /// Once there is a sample, makes room for all that is expected: the bytes then move only once.
     #[cold]
     fn enlarge(&mut self, room: usize) -> Result<()> {
-        let (seen, left) = (self.starts.len(), self.expected.saturating_sub(self.starts.len()));
+        let seen = self.starts.len();
+        let left = self.expected.saturating_sub(self.starts.len());
         let likely = match seen > self.expected / 32 {
             true => self.bytes.len().div_ceil(seen).saturating_mul(left + left / 8).min(256 << 20),
             false => 0,
@@ -272,7 +275,8 @@ impl Strings {
         for (view, range) in views.grow(self.starts.len())?.iter_mut().zip(self.ranges()) {
             *view = make_view(&self.bytes[range.clone()], 0, range.start as u32);
         }
-        let (has_bytes, mut buffers) = (!self.bytes.is_empty(), Vec::new());
+        let has_bytes = !self.bytes.is_empty();
+        let mut buffers = Vec::new();
         for (dictionary, keys) in self.keyed() {
             let views = views.grow(keys.len())?;
             kernels::gather(dictionary.views(), keys, views)?;

@@ -80,7 +80,8 @@ impl Structure {
                 let every = || Bitmap::full(definition.len());
                 let lists = slots.unwrap_or_else(every);
                 let items = ours.get(depth + 1).and_then(slots_of).unwrap_or_else(every);
-                let (base, starts) = (builder.items, builder.starts.grow(count)?);
+                let base = builder.items;
+                let starts = builder.starts.grow(count)?;
                 builder.items += kernels::ranks(lists.words(), items.words(), starts, |n| base + n);
                 slots = Some(items);
             }

@@ -220,7 +220,9 @@ impl FieldNode {
                 Ok((array.map_err(|error| column.locate_error(error, None))?, shapes))
             }
             Self::Struct(fields, children) => {
-                let (mut arrays, mut shapes, mut len) = (Vec::new(), None, 0);
+                let mut arrays = Vec::new();
+                let mut shapes = None;
+                let mut len = 0;
                 for child in children {
                     let read =
                         child.as_mut().map(|child| child.finish(leaves, batches)).transpose()?;

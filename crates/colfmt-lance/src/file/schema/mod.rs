@@ -281,7 +281,8 @@ impl Field {
 /// Checks that the fields make a tree, with each parent before its children.
 fn check_tree(messages: &[FieldMessage], limits: &Limits) -> Result<()> {
     // By id: the field's depth, and the length of its path, which a reader spells out.
-    let (mut known, mut all_paths) = (HashMap::default(), 0_usize);
+    let mut known = HashMap::default();
+    let mut all_paths = 0_usize;
     for FieldMessage { id, parent_id, name, .. } in messages {
         let parent = if *parent_id == NO_PARENT { Some(&(0, 0)) } else { known.get(parent_id) };
         let Some((depth, path)) = parent.map(|(depth, path)| (depth + 1, path + name.len())) else {

@@ -174,8 +174,8 @@ fn keyed(
     max_entries: usize,
 ) -> Result<Option<PageEncoding>> {
     let key_bytes = key_type.primitive_width().unwrap_or(4);
-    let (mut keys, mut entries) =
-        (Slots::new(ValueLayout::words(key_bytes)), Slots::new(slots.value_layout.clone()));
+    let mut keys = Slots::new(ValueLayout::words(key_bytes));
+    let mut entries = Slots::new(slots.value_layout.clone());
     let (mut known, mut key) = (HashMap::<&[u8], u64>::default(), 0);
     for entry in first_entries.into_iter().flat_map(Slots::values) {
         known.insert(entry, entries.len as u64);

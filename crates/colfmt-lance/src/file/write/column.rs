@@ -71,8 +71,8 @@ impl ColumnWriter {
             }
             other => (InputKind::Plain(other.clone()), other),
         };
-        let (value_layout, in_list) =
-            (ValueLayout::of(&stored)?, path.iter().any(|step| step.is_list));
+        let value_layout = ValueLayout::of(&stored)?;
+        let in_list = path.iter().any(|step| step.is_list);
         if matches!(value_layout, ValueLayout::VariablePacked { .. }) && version < FileVersion::V2_2
         {
             return Err(Error::unsupported(
@@ -123,7 +123,8 @@ impl ColumnWriter {
         mut raw_levels: RawLevels,
         output: &mut Output<dyn Write + '_>,
     ) -> Result<()> {
-        let (nulls, slots) = (raw_levels.nulls(), &mut self.pending.slots);
+        let nulls = raw_levels.nulls();
+        let slots = &mut self.pending.slots;
         let is_valid = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         match &self.input {
             InputKind::Plain(data_type) => {
@@ -279,7 +280,8 @@ fn describe_blobs(
             }
             _ => return Err(Error::invalid("a blob must have either data or a URI")),
         };
-        let (no_side_file, length) = ([0; 4], (uri.len() as u32).to_le_bytes());
+        let no_side_file = [0; 4];
+        let length = (uri.len() as u32).to_le_bytes();
         out.push(&[
             &[kind as u8],
             bytemuck::cast_slice(&place),

@@ -60,7 +60,8 @@ fn zip(
     let (layers, [repetition_bits, definition_bits]) = (&levels.layers, level_bits(levels));
     let control_bytes = control_bytes(repetition_bits + definition_bits);
     let mut data = Vec::with_capacity(slots.memory() + control_bytes * levels.definition.len());
-    let (mut row_starts, mut slot) = (Vec::with_capacity(levels.rows + 1), 0);
+    let mut row_starts = Vec::with_capacity(levels.rows + 1);
+    let mut slot = 0;
     for (&repetition, &definition) in levels.repetition.iter().zip(&levels.definition) {
         row_starts.extend((repetition == layers.max_repetition).then_some(data.len()));
         let control = u32::from(repetition) << definition_bits | u32::from(definition);

@@ -33,7 +33,9 @@ pub fn encode(
     }
     let level_codecs =
         levels.stored().map(|stored| Some(levels::choose(stored?, chunks.len(), large_chunks)));
-    let (mut table, mut data, mut value_buffers) = (Vec::new(), Vec::new(), 0);
+    let mut table = Vec::new();
+    let mut data = Vec::new();
+    let mut value_buffers = 0;
     let mut compressor = Compressor::default();
     for chunk in &chunks {
         let coded = levels.stored().into_iter().flatten().zip(level_codecs.iter().flatten());
@@ -82,9 +84,11 @@ struct Chunk {
 
 /// Each chunk but the last has a power of two of slots, at least two, and ends with the last of them.
 fn cut(slots: &Slots, choice: &PageEncoding, levels: &PageLevels) -> Vec<Chunk> {
-    let (max_visible, all_entries) =
-        (levels.layers.max_visible_definition(), levels.definition.len());
-    let (mut chunks, mut slot, mut entry) = (Vec::new(), 0, 0);
+    let max_visible = levels.layers.max_visible_definition();
+    let all_entries = levels.definition.len();
+    let mut chunks = Vec::new();
+    let mut slot = 0;
+    let mut entry = 0;
     while slot < slots.len {
         let end_of = |count: usize| slots.len.min(slot + count);
         let is_small = |&count: &usize| {
@@ -201,7 +205,8 @@ fn push_strings(
 }
 
 fn encode_dictionary(entries: &Slots, may_compress: bool) -> Result<(Codec, Vec<u8>)> {
-    let (codec, mut block) = (entries.value_layout.plain_codec(&[]), Vec::new());
+    let codec = entries.value_layout.plain_codec(&[]);
+    let mut block = Vec::new();
     if let ValueLayout::Variable { offset_bytes } = entries.value_layout {
         push_number(offset_bytes * 8, offset_bytes, &mut block);
         push_number((entries.len + 3) * offset_bytes, offset_bytes, &mut block);
@@ -218,7 +223,8 @@ fn encode_dictionary(entries: &Slots, may_compress: bool) -> Result<(Codec, Vec<
 }
 
 fn repetition_index(chunks: &[Chunk], levels: &PageLevels) -> Vec<u8> {
-    let (all, new_row) = (&levels.repetition, levels.layers.max_repetition);
+    let all = &levels.repetition;
+    let new_row = levels.layers.max_repetition;
     let is_continued = |entry: usize| all.get(entry).is_some_and(|&level| level != new_row);
     let mut index = Vec::new();
     for Chunk { entries, .. } in chunks {

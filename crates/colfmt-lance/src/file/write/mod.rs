@@ -154,7 +154,8 @@ impl<W: Write> FileWriter<W> {
         let descriptor = FileDescriptor { schema: Some(schema), rows: self.rows };
         self.global_buffers.insert(0, self.output.buffer(&descriptor.encode_to_vec())?);
 
-        let (metadata_start, mut end) = (self.output.position(), Vec::new());
+        let metadata_start = self.output.position();
+        let mut end = Vec::new();
         let position = |end: &Vec<u8>| metadata_start + end.len() as u64;
         let place = |column: &super::proto::container::ColumnMetadata| {
             let start = position(&end);
@@ -166,12 +167,15 @@ impl<W: Write> FileWriter<W> {
         container::write_table(&places, &mut end);
         let buffer_table = position(&end);
         container::write_table(&self.global_buffers, &mut end);
-        let (buffers, columns) = (self.global_buffers.len() as u32, columns.len() as u32);
-        let (rows, version) = (self.rows, self.version);
+        let buffers = self.global_buffers.len() as u32;
+        let columns = columns.len() as u32;
+        let rows = self.rows;
+        let version = self.version;
         Footer { metadata_start, column_table, buffer_table, buffers, columns, version }
             .write(&mut end);
 
-        let (size, column_indices) = (position(&end), (0..columns as i32).collect());
+        let size = position(&end);
+        let column_indices = (0..columns as i32).collect();
         Ok((
             self.output.finish(&end)?,
             WrittenFile { rows, size, version, field_ids, column_indices },

@@ -24,8 +24,8 @@ impl Pending {
     /// Two parts, unless it is a single row.
     fn halves(&self) -> Result<Option<[Self; 2]>> {
         let RawLevels { continued, states, .. } = &self.raw_levels;
-        let (middle, starts_row) =
-            (continued.len().div_ceil(2), |&entry: &usize| continued[entry] == 0);
+        let middle = continued.len().div_ceil(2);
+        let starts_row = |&entry: &usize| continued[entry] == 0;
         let cut = (middle..continued.len()).find(starts_row).or((1..middle).rfind(starts_row));
         let Some(cut) = cut else { return Ok(None) };
         let slot = states[..cut]
@@ -105,7 +105,8 @@ fn all_null_page(levels: &PageLevels, version: FileVersion) -> EncodedPage {
     for (stored, (coded, count)) in
         levels.stored().into_iter().zip(described).filter(|_| levels.layers.codes.len() > 1)
     {
-        let (mut buffer, mut codec) = (Vec::new(), levels::FLAT);
+        let mut buffer = Vec::new();
+        let mut codec = levels::FLAT;
         if let Some(stored) = stored {
             if version >= FileVersion::V2_2 {
                 codec = levels::choose(stored, 1, true);

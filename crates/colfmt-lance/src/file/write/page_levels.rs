@@ -17,7 +17,8 @@ impl PageLevels {
     pub fn new(raw_levels: &RawLevels, declared: &[Layer]) -> Result<Self> {
         let mut occurs = [false; 256];
         raw_levels.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
-        let (mut has_outer_states, mut is_under_null) = (false, false);
+        let mut has_outer_states = false;
+        let mut is_under_null = false;
         let layer = |(depth, layer): (usize, &Layer)| {
             let has_nulls = occurs[usize::from(null_at(depth))];
             // pylance sees that a field is null under a null struct only if it declares nulls too.

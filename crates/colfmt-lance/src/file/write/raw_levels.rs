@@ -55,7 +55,8 @@ impl RawLevels {
 
     /// Gives `state` to the slots that are null and were present, and returns how many they are.
     pub fn mark(&mut self, nulls: &NullBuffer, state: u8) -> usize {
-        let (hidden, mut marked) = (self.hidden, 0);
+        let hidden = self.hidden;
+        let mut marked = 0;
         let slots = self.states.iter_mut().filter(|state| Self::has_slot(**state, hidden));
         for (slot, is_valid) in slots.zip(nulls) {
             let is_new = *slot == 0 && !is_valid;
@@ -75,7 +76,8 @@ impl RawLevels {
     /// The raw levels of the items of lists that have these `spans`, and the items that are used.
     pub fn enter_lists(&self, spans: &[Range<usize>], empty: u8) -> (Self, Vec<Range<usize>>) {
         let mut inner = Self { lists: self.lists + 1, hidden: empty, ..Self::rows(0) };
-        let (mut spans, mut used) = (spans.iter(), Vec::<Range<usize>>::new());
+        let mut spans = spans.iter();
+        let mut used = Vec::<Range<usize>>::new();
         for (&continued, &state) in self.continued.iter().zip(&self.states) {
             inner.continued.push(continued);
             let span = Self::has_slot(state, self.hidden).then(|| spans.next()).flatten();

@@ -61,7 +61,8 @@ impl FieldWriter {
     ) -> Result<()> {
         let mut done = 0;
         while done < array.len() {
-            let (rows, before) = (self.rows_per_step.min(array.len() - done), self.pending_bytes());
+            let rows = self.rows_per_step.min(array.len() - done);
+            let before = self.pending_bytes();
             self.root.shred(
                 &array.slice(done, rows),
                 RawLevels::rows(rows),
@@ -94,7 +95,8 @@ impl FieldShredder {
     ) -> Result<Self> {
         let names: Vec<&str> =
             path.iter().map(|step| step.field).chain([field]).map(|f| &*f.name).collect();
-        let (name, depth) = (names.join("."), path.len());
+        let name = names.join(".");
+        let depth = path.len();
         let refuse = |cause: &str| Err(Error::unsupported(cause).with_column(&name));
         let data_type = field.known_type().map_err(|error| error.with_column(&name))?;
         let size = match data_type {

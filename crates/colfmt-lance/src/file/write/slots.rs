@@ -246,7 +246,8 @@ impl Slots {
         let runs: Vec<_> =
             nulls.map_or(vec![(0, array.len())], |nulls| nulls.valid_slices().collect());
         for (start, end) in runs {
-            let (base, first) = (self.bytes.len(), offsets[start].as_usize());
+            let base = self.bytes.len();
+            let first = offsets[start].as_usize();
             self.ends.resize(self.len + start, base);
             self.ends
                 .extend(offsets[start + 1..=end].iter().map(|end| end.as_usize() - first + base));
@@ -257,7 +258,8 @@ impl Slots {
     }
 
     fn extend_fixed(&mut self, array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<()> {
-        let (mut items, mut nulls) = (array, nulls.cloned());
+        let mut items = array;
+        let mut nulls = nulls.cloned();
         for (per_value, validity) in &mut self.item_validity {
             let lists = items.as_fixed_size_list();
             items = lists.values();

@@ -203,9 +203,12 @@ impl Column {
             Some(ArrayEncodingKind::List(list)) => Ok(list),
             _ => Err(mismatch()),
         };
-        let (mut validity, mut starts) = (Validity::default(), Pooled::new());
-        let (mut item_rows, mut total) = (Vec::<Range<usize>>::new(), 0);
-        let (mut passed, mut base) = (0, 0_usize);
+        let mut validity = Validity::default();
+        let mut starts = Pooled::new();
+        let mut item_rows = Vec::<Range<usize>>::new();
+        let mut total = 0;
+        let mut passed = 0;
+        let mut base = 0_usize;
         self.each_page(rows, |page, index, rows| {
             for earlier in std::mem::replace(&mut passed, index)..index {
                 base = base.saturating_add(list(earlier)?.items as usize);

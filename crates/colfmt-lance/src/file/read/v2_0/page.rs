@@ -207,7 +207,8 @@ impl PageReader<'_> {
         out: &mut Values,
         validity: &mut Validity,
     ) -> Result<()> {
-        let (entries, stored) = (self.entries(keyed, out)?, flat(inner(&keyed.keys)?)?);
+        let entries = self.entries(keyed, out)?;
+        let stored = flat(inner(&keyed.keys)?)?;
         ensure!(matches!(stored.bits, 8 | 16 | 32 | 64), "keys have {} bits", stored.bits);
         let width = stored.bits as usize / 8;
         for part in self.read(stored, &scaled(rows, width))? {
@@ -237,7 +238,8 @@ impl PageReader<'_> {
             Values::Fixed { width, .. } => DataType::FixedSizeBinary(*width as i32),
             _ => DataType::Binary,
         };
-        let (count, limit) = (keyed.entry_count as usize, self.column.file.limits.page_bytes);
+        let count = keyed.entry_count as usize;
+        let limit = self.column.file.limits.page_bytes;
         let mut values = Values::for_dictionary(&data_type, count + 1, limit)?;
         let mut validity = Validity::default();
         // Unless the field itself is a dictionary, key 0 is a null and the entries start at 1.
