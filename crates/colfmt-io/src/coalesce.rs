@@ -5,7 +5,7 @@ use std::ops::Range;
 /// A gap that takes about as long to transfer as a request takes to start.
 const MAX_GAP_BYTES: u64 = 512 << 10;
 /// The bytes that merging may waste are this, and a quarter of the wanted bytes.
-const FREE_WASTE: u64 = 128 << 10;
+const WASTE_ALLOWANCE_BYTES: u64 = 128 << 10;
 /// Larger requests would delay the first batch and hold memory for longer.
 pub(super) const MAX_REQUEST_BYTES: u64 = 4 << 20;
 
@@ -17,7 +17,7 @@ pub(super) fn coalesce(mut wanted: Vec<Range<u64>>) -> Vec<Range<u64>> {
 
     let mut gaps: Vec<u64> = wanted.windows(2).map(|pair| pair[1].start - pair[0].end).collect();
     gaps.sort_unstable();
-    let mut spare = FREE_WASTE + wanted.iter().map(|r| r.end - r.start).sum::<u64>() / 4;
+    let mut spare = WASTE_ALLOWANCE_BYTES + wanted.iter().map(|r| r.end - r.start).sum::<u64>() / 4;
     let mut total = 0;
     let affordable = gaps.into_iter().take_while(|&gap| {
         total += gap;
@@ -76,7 +76,7 @@ mod tests {
             let wanted: Vec<Range<u64>> = (0..40).map(&mut next).collect();
             let requests = coalesce(wanted.clone());
             let bytes = |ranges: &[Range<u64>]| ranges.iter().map(|r| r.end - r.start).sum::<u64>();
-            assert!(bytes(&requests) <= bytes(&wanted) * 5 / 4 + FREE_WASTE);
+            assert!(bytes(&requests) <= bytes(&wanted) * 5 / 4 + WASTE_ALLOWANCE_BYTES);
             assert!(requests.iter().all(|r| r.end - r.start <= MAX_REQUEST_BYTES));
             for range in wanted {
                 let shared =

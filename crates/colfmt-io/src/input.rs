@@ -16,8 +16,8 @@ use crate::cache::{Cache, CacheKey, FileId};
 use crate::traffic::IoCounter;
 
 /// Most footers fit in this, and on a network it takes no longer than a smaller request.
-const REMOTE_TAIL: usize = 256 << 10;
-const LOCAL_TAIL: usize = 16 << 10;
+const REMOTE_TAIL_BYTES: usize = 256 << 10;
+const LOCAL_TAIL_BYTES: usize = 16 << 10;
 
 /// A file that is being read. Every range is checked against its size before memory is taken for
 /// it, and every read is counted.
@@ -40,7 +40,7 @@ impl Input {
         counter: &IoCounter,
     ) -> Result<(Self, Bytes)> {
         static NEXT_HANDLE: AtomicU64 = AtomicU64::new(0);
-        let wanted = if source.is_remote() { REMOTE_TAIL } else { LOCAL_TAIL };
+        let wanted = if source.is_remote() { REMOTE_TAIL_BYTES } else { LOCAL_TAIL_BYTES };
         let with_file = |error: Error| error.with_file(source.name());
         let (size, tail) = source.read_tail(wanted).map_err(|error| with_file(error.into()))?;
         counter.add(tail.len() as u64, 1);

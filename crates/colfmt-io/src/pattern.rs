@@ -7,9 +7,9 @@ use colfmt_common::{Error, Result};
 
 /// What a path must start with, part by part. With no parts, it takes a whole folder.
 #[derive(Default)]
-pub struct Pattern(Vec<Part>);
+pub struct Pattern(Vec<Segment>);
 
-enum Part {
+enum Segment {
     /// `**`
     AnyFolders,
     Name(glob::Pattern),
@@ -25,8 +25,8 @@ impl Pattern {
     /// Compiles the glob.
     pub fn new(text: &str) -> Result<Self> {
         let part = |text| match text {
-            "**" => Ok(Part::AnyFolders),
-            _ => glob::Pattern::new(text).map(Part::Name),
+            "**" => Ok(Segment::AnyFolders),
+            _ => glob::Pattern::new(text).map(Segment::Name),
         };
         let parts: Result<_, _> =
             text.split('/').filter(|text| !text.is_empty()).map(part).collect();
@@ -53,14 +53,14 @@ impl Pattern {
             let before = std::mem::replace(&mut states, vec![false; self.0.len() + 1]);
             for state in (0..before.len()).filter(|&state| before[state]) {
                 match self.0.get(state) {
-                    Some(Part::Name(part)) => {
+                    Some(Segment::Name(part)) => {
                         let asks_for_hidden = part.as_str().starts_with(['_', '.']);
                         if part.matches(name) && (asks_for_hidden || !is_hidden(name)) {
                             self.enter(&mut states, state + 1);
                         }
                     }
                     _ if is_hidden(name) => {}
-                    Some(Part::AnyFolders) | None => self.enter(&mut states, state),
+                    Some(Segment::AnyFolders) | None => self.enter(&mut states, state),
                 }
             }
         }
@@ -68,7 +68,8 @@ impl Pattern {
     }
 
     fn enter(&self, states: &mut [bool], state: usize) {
-        let skippable = self.0[state..].iter().take_while(|part| matches!(part, Part::AnyFolders));
+        let skippable =
+            self.0[state..].iter().take_while(|part| matches!(part, Segment::AnyFolders));
         states[state..=state + skippable.count()].fill(true);
     }
 }

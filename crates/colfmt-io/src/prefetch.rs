@@ -20,10 +20,10 @@ use super::Input;
 use super::coalesce::coalesce;
 use crate::traffic::IoCounter;
 
-pub(super) const BUDGET: u64 = 128 << 20;
+pub(super) const BUDGET_BYTES: u64 = 128 << 20;
 /// The share of the budget that parts may fill before they are begun.
-pub(super) const EARLY_BUDGET: u64 = BUDGET / 4 * 3;
-const MAX_IN_FLIGHT: usize = 32;
+pub(super) const READ_AHEAD_BUDGET_BYTES: u64 = BUDGET_BYTES / 4 * 3;
+const MAX_REQUESTS_IN_FLIGHT: usize = 32;
 
 /// The ranges that one column expects to read, in that order.
 pub struct ReadPlan {
@@ -110,8 +110,8 @@ impl State {
     fn next_queue(&mut self) -> Option<&mut Queue> {
         self.queues.retain(|queue| !queue.requests.is_empty());
         match self.queues.iter().position(|queue| queue.begun.load(Relaxed)) {
-            Some(begun) if self.held_bytes < BUDGET => self.queues.get_mut(begun),
-            _ => self.queues.first_mut().filter(|_| self.held_bytes < EARLY_BUDGET),
+            Some(begun) if self.held_bytes < BUDGET_BYTES => self.queues.get_mut(begun),
+            _ => self.queues.first_mut().filter(|_| self.held_bytes < READ_AHEAD_BUDGET_BYTES),
         }
     }
 }
@@ -166,7 +166,7 @@ impl Prefetcher {
     /// Starts a thread if there is work for one. Each thread starts the next.
     fn wake(self: &Arc<Self>) {
         let mut state = lock(&self.state);
-        if state.threads < MAX_IN_FLIGHT && state.next_queue().is_some() {
+        if state.threads < MAX_REQUESTS_IN_FLIGHT && state.next_queue().is_some() {
             let this = self.clone();
             let thread = std::thread::Builder::new().name("colfmt-fetch".into());
             // Without the thread, the decoders fetch for themselves.

@@ -13,11 +13,11 @@ use super::prefetch::{Prefetcher, ReadPlan, Request};
 use crate::traffic::IoCounter;
 
 /// Small pages are read this many bytes at a time: few system calls, and still within L2.
-const LOCAL_WINDOW: u64 = 128 << 10;
+const LOCAL_WINDOW_BYTES: u64 = 128 << 10;
 /// Unplanned bytes are read this many at a time over a network.
-const REMOTE_WINDOW: u64 = 1 << 20;
+const REMOTE_WINDOW_BYTES: u64 = 1 << 20;
 /// A large page is read alone, but for these bytes, which hold the next one's header.
-const OVERHANG: u64 = 512;
+const NEXT_HEADER_BYTES: u64 = 512;
 
 impl Input {
     /// Reads all `ranges`, in any order. From a remote source that takes one round trip.
@@ -78,9 +78,9 @@ impl ByteStream {
     pub fn read(&mut self, range: Range<u64>, until: u64) -> Result<Buffer> {
         let length = self.input.check(&range)?;
         let ahead = match length as u64 {
-            _ if self.input.is_remote() => REMOTE_WINDOW,
-            small if small < LOCAL_WINDOW / 4 => LOCAL_WINDOW - small,
-            _ => OVERHANG,
+            _ if self.input.is_remote() => REMOTE_WINDOW_BYTES,
+            small if small < LOCAL_WINDOW_BYTES / 4 => LOCAL_WINDOW_BYTES - small,
+            _ => NEXT_HEADER_BYTES,
         };
         let (start, held) = self.hold(&range, until.min(range.end + ahead))?;
         Ok(held.slice_with_length((range.start - start) as usize, length))
@@ -90,8 +90,12 @@ impl ByteStream {
     /// which the caller may well skip ahead. It wants nothing beyond `until`.
     pub fn peek(&mut self, range: Range<u64>, until: u64) -> Result<&[u8]> {
         self.input.check(&range)?;
-        let all_is_little = until.saturating_sub(range.start) <= LOCAL_WINDOW / 4;
-        let ahead = if self.input.is_remote() || all_is_little { LOCAL_WINDOW } else { OVERHANG };
+        let all_is_little = until.saturating_sub(range.start) <= LOCAL_WINDOW_BYTES / 4;
+        let ahead = if self.input.is_remote() || all_is_little {
+            LOCAL_WINDOW_BYTES
+        } else {
+            NEXT_HEADER_BYTES
+        };
         let (start, held) = self.hold(&range, until.min(range.end + ahead))?;
         Ok(&held[(range.start - start) as usize..])
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::prelude::*;
 
 use super::coalesce::MAX_REQUEST_BYTES;
-use super::prefetch::{BUDGET, EARLY_BUDGET};
+use super::prefetch::{BUDGET_BYTES, READ_AHEAD_BUDGET_BYTES};
 use super::*;
 use crate::traffic::IoCounter;
 
@@ -144,17 +144,21 @@ fn reading_ahead_stays_within_the_budget_and_ends_with_its_reader() {
     let (remote, input) = Remote { size: 1000 * MIB, ..Remote::default() }.open();
     let prefetcher = Arc::default();
     let later = stream(&input, 400 * MIB..800 * MIB, &prefetcher);
-    assert!(remote.settled_bytes(EARLY_BUDGET) < EARLY_BUDGET + MAX_REQUEST_BYTES);
+    assert!(
+        remote.settled_bytes(READ_AHEAD_BUDGET_BYTES) < READ_AHEAD_BUDGET_BYTES + MAX_REQUEST_BYTES
+    );
 
     // The part that is being decoded is read ahead even though a later one came first.
     let mut current = stream(&input, 0..400 * MIB, &prefetcher);
     current.read(0..1, 1).unwrap();
-    assert!(remote.settled_bytes(BUDGET) < BUDGET + MAX_REQUEST_BYTES);
+    assert!(remote.settled_bytes(BUDGET_BYTES) < BUDGET_BYTES + MAX_REQUEST_BYTES);
     current.read(8 * MIB..8 * MIB + 1, 0).unwrap();
-    assert!(remote.settled_bytes(BUDGET + 8 * MIB) < BUDGET + 8 * MIB + MAX_REQUEST_BYTES);
+    assert!(
+        remote.settled_bytes(BUDGET_BYTES + 8 * MIB) < BUDGET_BYTES + 8 * MIB + MAX_REQUEST_BYTES
+    );
 
     drop((later, current));
-    assert!(remote.settled_bytes(0) < 2 * BUDGET + 8 * MIB);
+    assert!(remote.settled_bytes(0) < 2 * BUDGET_BYTES + 8 * MIB);
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl Batch {
     fn to_numpy<'py>(&self, py: Python<'py>, column: &str) -> PyResult<Bound<'py, PyAny>> {
         let refused = |cause| PyValueError::new_err(format!("column {column:?}: {cause}"));
         let array = self.0.column_by_name(column).ok_or_else(|| "the batch has none".to_owned());
-        let view = array.and_then(crate::numpy::View::new).map_err(refused)?;
+        let view = array.and_then(crate::numpy::NumpyView::new).map_err(refused)?;
         py.import("numpy")?.call_method1("asarray", (view,))
     }
 

@@ -14,7 +14,7 @@ use pyo3::types::{PyByteArray, PyBytes};
 use crate::signals;
 
 /// The most for one call. It stays in the cache, and little is copied in vain if a call is short.
-const MAX_BYTES: usize = 256 << 10;
+const MAX_CALL_BYTES: usize = 256 << 10;
 
 /// A method like `readinto` or `write`, which takes a buffer and says how much of it was used.
 pub struct Method(pub Py<PyAny>);
@@ -32,7 +32,7 @@ impl Method {
 
 impl Read for Method {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let length = out.len().min(MAX_BYTES);
+        let length = out.len().min(MAX_CALL_BYTES);
         Ok(signals::call(|py| {
             let buffer = PyByteArray::new_with(py, length, |_| Ok(()))?;
             let used = self.call(&buffer, length)?;
@@ -50,7 +50,7 @@ pub struct Sink(pub Method, pub Option<Py<PyAny>>);
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let bytes = &bytes[..bytes.len().min(MAX_BYTES)];
+        let bytes = &bytes[..bytes.len().min(MAX_CALL_BYTES)];
         Ok(signals::call(|py| self.0.call(&PyBytes::new(py, bytes), bytes.len()))?)
     }
 

@@ -12,7 +12,7 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyType};
 
 use crate::batch::Batch;
 use crate::error::exception;
-use crate::numpy::View;
+use crate::numpy::NumpyView;
 use crate::tensor::Tensor;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -100,14 +100,15 @@ impl<'py> Converter<'_, 'py> {
             ));
         }
         let copy = |bytes, dtype| {
-            let view = View::of(bytes, shape.to_vec(), dtype).map_err(|why| self.refuse(&why))?;
+            let view =
+                NumpyView::of(bytes, shape.to_vec(), dtype).map_err(|why| self.refuse(&why))?;
             self.numpy.call_method1("array", (view,))
         };
         let bytes_of = |bits: &BooleanBuffer| Buffer::from_iter(bits.iter().map(u8::from));
         let values = match array.data_type() {
             Boolean => bytes_of(array.as_boolean().values()),
-            Date32 | Time32(_) => View::numbers(&cast(array, &Int64)?),
-            _ => View::numbers(array),
+            Date32 | Time32(_) => NumpyView::numbers(&cast(array, &Int64)?),
+            _ => NumpyView::numbers(array),
         };
         let values = copy(values, dtype)?;
         let Some(nulls) = nulls else {
@@ -195,6 +196,6 @@ fn dtype(data_type: &DataType) -> Option<String> {
         Date64 => "=M8[ms]".into(),
         Timestamp(unit, _) => format!("=M8[{}]", name(unit)),
         Duration(unit) | Time32(unit) | Time64(unit) => format!("=m8[{}]", name(unit)),
-        other => return View::dtype(other),
+        other => return NumpyView::dtype(other),
     })
 }

@@ -11,13 +11,13 @@ use pyo3::types::{PyDict, PyTuple};
 
 /// Numbers in row-major order. NumPy keeps it alive as the base of its array.
 #[pyclass(module = "colfmt._native", frozen)]
-pub struct View {
+pub struct NumpyView {
     numbers: Buffer,
     shape: Vec<usize>,
     dtype: String,
 }
 
-impl View {
+impl NumpyView {
     pub fn new(column: &ArrayRef) -> Result<Self, String> {
         let mut shape = vec![column.len()];
         let mut array = column.clone();
@@ -89,7 +89,7 @@ fn even_lists<O: OffsetSizeTrait>(
 }
 
 #[pymethods]
-impl View {
+impl NumpyView {
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let interface = PyDict::new(py);

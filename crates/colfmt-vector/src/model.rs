@@ -13,7 +13,7 @@ use crate::product::ProductQuantizer;
 use crate::scalar::ScalarQuantizer;
 use crate::{InvalidIndex, Metric};
 
-/// Enough vectors to place the few centroids of a piece.
+/// Enough vectors to place the few centroids of a sub-vector.
 const CODEBOOK_ROWS: usize = 4096;
 
 /// How vectors become codes.
@@ -84,11 +84,15 @@ impl Model {
 
     /// Readies it for encoding.
     pub fn encoder(&self) -> Encoder<'_> {
-        let pieces = match &self.quantizer {
+        let sub_vectors = match &self.quantizer {
             Quantizer::Product(product) => product.sub_vector_panels(),
             Quantizer::Scalar(_) => Vec::new(),
         };
-        Encoder { model: self, partitions: Panels::new(&self.centroids, self.dimension), pieces }
+        Encoder {
+            model: self,
+            partitions: Panels::new(&self.centroids, self.dimension),
+            sub_vectors,
+        }
     }
 
     /// What product codes stand for, of vectors in those partitions.
@@ -149,7 +153,7 @@ impl Training {
 pub struct Encoder<'a> {
     model: &'a Model,
     partitions: Panels,
-    pieces: Vec<Panels>,
+    sub_vectors: Vec<Panels>,
 }
 
 impl Encoder<'_> {
@@ -166,7 +170,7 @@ impl Encoder<'_> {
             self.partitions.assign(vectors, model.dimension, owners);
             match &model.quantizer {
                 Quantizer::Product(product) => {
-                    product.encode(&self.pieces, &model.residuals(vectors, owners), codes);
+                    product.encode(&self.sub_vectors, &model.residuals(vectors, owners), codes);
                 }
                 Quantizer::Scalar(scalar) => scalar.encode(vectors, codes),
             }

@@ -1,8 +1,8 @@
-//! Product quantization: a vector is cut into pieces, and each is named by its nearest centroid.
+//! Product quantization: a vector is cut into sub-vectors, and each is named by its nearest centroid.
 //!
 //! ```text
-//! codebook   for each piece, for each of its 16 or 256 centroids, the components
-//! code       a byte for each piece, or with 4 bits a nibble, the earlier piece in the low one
+//! codebook   for each sub-vector, for each of its 16 or 256 centroids, the components
+//! code       a byte for each sub-vector, or with 4 bits a nibble, the earlier sub-vector in the low one
 //! block      byte 0 of 32 rows' codes, then byte 1 of them, and so on
 //! ```
 
@@ -12,18 +12,18 @@ use crate::InvalidIndex;
 use crate::centroids::{Panels, k_means};
 use crate::kernels::{BLOCK_ROWS, LANES, Lanes, TableShape, fill_table, narrow_table, sum_nibbles};
 
-/// The centroids of each piece.
+/// The centroids of each sub-vector.
 #[derive(Clone)]
 pub struct ProductQuantizer {
     bits: u32,
-    pieces: usize,
+    sub_vectors: usize,
     width: usize,
     codebook: Vec<f32>,
     /// The codebook, with each component of sixteen centroids side by side.
     panels: Vec<Lanes>,
 }
 
-/// The distances from the pieces of a query to their centroids.
+/// The distances from the sub-vectors of a query to their centroids.
 #[derive(Default)]
 pub struct DistanceTable {
     lines: Vec<Lanes>,
@@ -37,32 +37,32 @@ impl ProductQuantizer {
     pub fn new(
         dimension: usize,
         bits: u32,
-        pieces: usize,
+        sub_vectors: usize,
         codebook: Vec<f32>,
     ) -> Result<Self, InvalidIndex> {
-        if !(bits == 8 || bits == 4 && pieces.is_multiple_of(2)) {
-            return Err("its product codes are not whole bytes of 4 or 8 bits a piece");
+        if !(bits == 8 || bits == 4 && sub_vectors.is_multiple_of(2)) {
+            return Err("its product codes are not whole bytes of 4 or 8 bits a sub-vector");
         }
-        if dimension == 0 || !dimension.is_multiple_of(pieces) {
-            return Err("its vectors cannot be cut into that many pieces");
+        if dimension == 0 || !dimension.is_multiple_of(sub_vectors) {
+            return Err("its vectors cannot be cut into that many sub-vectors");
         }
         if codebook.len() != dimension << bits || !codebook.iter().all(|value| value.is_finite()) {
             return Err("its codebook has the wrong size, or a value that is not finite");
         }
-        Ok(Self::arrange(bits, pieces, dimension / pieces, codebook))
+        Ok(Self::arrange(bits, sub_vectors, dimension / sub_vectors, codebook))
     }
 
-    fn arrange(bits: u32, pieces: usize, width: usize, codebook: Vec<f32>) -> Self {
+    fn arrange(bits: u32, sub_vectors: usize, width: usize, codebook: Vec<f32>) -> Self {
         let mut panels = Vec::with_capacity(codebook.len() / LANES);
         for centroids in codebook.chunks_exact(LANES * width) {
             let line = |at| std::array::from_fn(|lane| centroids[lane * width + at]);
             panels.extend((0..width).map(line));
         }
-        Self { bits, pieces, width, codebook, panels }
+        Self { bits, sub_vectors, width, codebook, panels }
     }
 
     /// Learns codes of two bits a component, or as near as the dimension's divisors allow. It
-    /// prefers 4-bit pieces, whose tables fit a register.
+    /// prefers 4-bit sub-vectors, whose tables fit a register.
     pub(crate) fn train(vectors: &[f32], dimension: usize, threads: usize) -> Self {
         let (bits, width) = match dimension {
             _ if dimension.is_multiple_of(4) => (4, 2),
@@ -72,47 +72,51 @@ impl ProductQuantizer {
             }
         };
         let mut codebook = vec![0.0; dimension << bits];
-        let pieces = codebook.chunks_exact_mut(width << bits).enumerate();
-        for_each_parallel(pieces, threads, |(piece, centroids)| {
+        let sub_vectors = codebook.chunks_exact_mut(width << bits).enumerate();
+        for_each_parallel(sub_vectors, threads, |(sub_vector, centroids)| {
             let rows = vectors.chunks_exact(dimension);
             let cut: Vec<_> =
-                rows.flat_map(|row| &row[piece * width..][..width]).copied().collect();
+                rows.flat_map(|row| &row[sub_vector * width..][..width]).copied().collect();
             centroids.copy_from_slice(&k_means(&cut, width, 1 << bits, 1, |_, _| true));
         });
         Self::arrange(bits, dimension / width, width, codebook)
     }
 
-    /// The bits for each piece.
+    /// The bits for each sub-vector.
     pub fn bits(&self) -> u32 {
         self.bits
     }
 
-    /// How many pieces a vector is cut into.
+    /// How many sub-vectors a vector is cut into.
     pub fn pieces(&self) -> usize {
-        self.pieces
+        self.sub_vectors
     }
 
-    /// The centroids of every piece.
+    /// The centroids of every sub-vector.
     pub fn codebook(&self) -> &[f32] {
         &self.codebook
     }
 
     pub(crate) fn code_bytes(&self) -> usize {
-        self.pieces * self.bits as usize / 8
+        self.sub_vectors * self.bits as usize / 8
     }
 
     /// What [`Self::encode`] needs.
     pub(crate) fn sub_vector_panels(&self) -> Vec<Panels> {
-        let pieces = self.codebook.chunks_exact(self.width << self.bits);
-        pieces.map(|centroids| Panels::new(centroids, self.width)).collect()
+        let sub_vectors = self.codebook.chunks_exact(self.width << self.bits);
+        sub_vectors.map(|centroids| Panels::new(centroids, self.width)).collect()
     }
 
     /// Sets the bits of `codes`, which start as zeros.
     pub(crate) fn encode(&self, panels: &[Panels], vectors: &[f32], codes: &mut [u8]) {
         let mut nearest = vec![0; codes.len() / self.code_bytes()];
-        for (piece, panels) in panels.iter().enumerate() {
-            panels.assign(&vectors[piece * self.width..], self.pieces * self.width, &mut nearest);
-            let bit = piece * self.bits as usize;
+        for (sub_vector, panels) in panels.iter().enumerate() {
+            panels.assign(
+                &vectors[sub_vector * self.width..],
+                self.sub_vectors * self.width,
+                &mut nearest,
+            );
+            let bit = sub_vector * self.bits as usize;
             for (code, nearest) in codes.chunks_exact_mut(self.code_bytes()).zip(&nearest) {
                 code[bit / 8] |= (nearest << (bit % 8)) as u8;
             }
@@ -134,10 +138,10 @@ impl ProductQuantizer {
 
     pub(crate) fn fill(&self, table: &mut DistanceTable, query: &[f32], is_dot: bool) {
         let shape = TableShape { width: self.width, repeats: (1 << self.bits) / LANES, is_dot };
-        table.lines.resize(self.pieces * shape.repeats, [0.0; LANES]);
+        table.lines.resize(self.sub_vectors * shape.repeats, [0.0; LANES]);
         fill_table(&self.panels, shape, query, &mut table.lines);
         if self.bits == 4 {
-            table.narrow.resize(self.pieces, [0; LANES]);
+            table.narrow.resize(self.sub_vectors, [0; LANES]);
             (table.base, table.step) = narrow_table(&table.lines, &mut table.narrow);
         }
     }

@@ -9,7 +9,7 @@ use colfmt_scan::summary::member_path;
 use super::order::ValueOrder;
 use crate::prune::Trust;
 use crate::read::ParquetFile;
-use crate::schema::{Column, Shape};
+use crate::schema::{Column, ColumnShape};
 
 pub(super) struct LeafInfo {
     /// Its position among the file's leaves.
@@ -33,7 +33,7 @@ pub(super) fn leaves(file: &ParquetFile) -> Vec<LeafInfo> {
     let mut infos = Vec::new();
     collect_nodes(file.footer.schema.fields(), &mut nodes);
     for column in &file.columns {
-        let nested = !matches!(column.shape, Shape::Leaf);
+        let nested = !matches!(column.shape, ColumnShape::Leaf);
         visit(column, column.field.name().clone(), &mut |leaf, path| {
             infos.push(LeafInfo::new(file, leaf, path, nodes[leaf.leaves.start], nested));
         });
@@ -92,11 +92,11 @@ pub(super) enum Contents<'a> {
 
 pub(super) fn contents(column: &Column) -> Contents<'_> {
     match &column.shape {
-        Shape::Leaf => Contents::Leaf(column),
-        Shape::Struct(fields) => {
+        ColumnShape::Leaf => Contents::Leaf(column),
+        ColumnShape::Struct(fields) => {
             Contents::Members(fields.iter().map(|member| (member.field.clone(), member)).collect())
         }
-        Shape::List(item) => match (contents(item), column.field.data_type()) {
+        ColumnShape::List(item) => match (contents(item), column.field.data_type()) {
             // Writers differ in what they call the two.
             (Contents::Members(pair), DataType::Map(..)) => {
                 let named =

@@ -27,7 +27,7 @@ pub(crate) use extent::group_bounds;
 pub(crate) use trust::Trust;
 
 use crate::read::{ParquetFile, ParquetPart};
-use crate::schema::{Column, Shape};
+use crate::schema::{Column, ColumnShape};
 
 /// A condition, and the chunks of its leaf in the row groups that are still of interest.
 struct LeafCondition<'a> {
@@ -98,7 +98,7 @@ impl<'a> LeafCondition<'a> {
         Some(Self {
             condition,
             leaf: file.footer.schema.leaves()[index],
-            is_operand: matches!(column.shape, Shape::Leaf),
+            is_operand: matches!(column.shape, ColumnShape::Leaf),
             required: column.defined_at == 0,
             trust: Trust::new(&file.footer, operand.positions(), column),
             chunks: chunks.collect(),
@@ -144,7 +144,7 @@ fn row_ranges(
 fn column_at<'a>(file: &'a ParquetFile, positions: &[usize]) -> Option<&'a Column> {
     let (&first, deeper) = positions.split_first()?;
     deeper.iter().try_fold(file.columns.get(first)?, |column, &position| match &column.shape {
-        Shape::Struct(fields) => fields.get(position),
+        ColumnShape::Struct(fields) => fields.get(position),
         _ => None,
     })
 }

@@ -29,7 +29,7 @@ use super::lists::{self, ListSlots};
 use super::plan::LeafPlan;
 use super::slots::{Depth, Slots, check_continuations, inconsistent};
 use super::values::null_buffer;
-use crate::schema::{Column, Shape};
+use crate::schema::{Column, ColumnShape};
 
 /// A requested field, matched with the stored one.
 pub(crate) struct FieldPlan {
@@ -77,11 +77,11 @@ impl FieldPlan {
         };
         let first_leaf = leaves.len();
         let kind = match (&column.shape, wanted.data_type()) {
-            (Shape::Leaf, data_type) => {
+            (ColumnShape::Leaf, data_type) => {
                 leaves.push(leaf(data_type.clone()));
                 FieldKind::Leaf
             }
-            (Shape::Struct(stored), DataType::Struct(fields)) => {
+            (ColumnShape::Struct(stored), DataType::Struct(fields)) => {
                 leaves.extend(fields.is_empty().then(|| leaf(DataType::Null)));
                 let mut stored = stored.iter();
                 let children = fields.iter().map(|field| {
@@ -97,7 +97,7 @@ impl FieldPlan {
                 });
                 FieldKind::Struct(children.collect::<Result<_>>()?)
             }
-            (Shape::List(element), data_type) => {
+            (ColumnShape::List(element), data_type) => {
                 let field = item(data_type).ok_or_else(mismatch)?;
                 FieldKind::List(Box::new(Self::matching(
                     element,
@@ -106,7 +106,7 @@ impl FieldPlan {
                     leaves,
                 )?))
             }
-            (Shape::Struct(_), _) => return Err(mismatch()),
+            (ColumnShape::Struct(_), _) => return Err(mismatch()),
         };
         let defined_at = column.defined_at;
         let optional = column.optional;

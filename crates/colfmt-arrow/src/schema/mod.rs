@@ -33,12 +33,12 @@ pub struct Column {
     /// The leaves under it; never none.
     pub leaves: Range<usize>,
     /// What it is made of.
-    pub shape: Shape,
+    pub shape: ColumnShape,
 }
 
 /// What a [`Column`] is made of.
 #[derive(Clone, Debug)]
-pub enum Shape {
+pub enum ColumnShape {
     /// The values of one leaf.
     Leaf,
     /// These fields.
@@ -74,11 +74,13 @@ pub(crate) fn convert(footer: &Footer, int96_unit: Option<TimeUnit>) -> (SchemaR
 fn mark_categories(columns: &mut [Column], categoricals: &Categoricals, is_top_level: bool) {
     for column in columns {
         match &mut column.shape {
-            Shape::Leaf => {
+            ColumnShape::Leaf => {
                 column.has_categories = categoricals.includes(&column.field, is_top_level)
             }
-            Shape::Struct(fields) => mark_categories(fields, categoricals, false),
-            Shape::List(item) => mark_categories(std::slice::from_mut(item), categoricals, false),
+            ColumnShape::Struct(fields) => mark_categories(fields, categoricals, false),
+            ColumnShape::List(item) => {
+                mark_categories(std::slice::from_mut(item), categoricals, false)
+            }
         }
     }
 }

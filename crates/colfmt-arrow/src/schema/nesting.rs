@@ -13,7 +13,7 @@ use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
 use colfmt_common::nesting::list_item;
 use colfmt_core::metadata::{LogicalType, NodeKind, Repetition, SchemaNode};
 
-use super::{Column, FIELD_ID_KEY, Shape, leaf_type, stored};
+use super::{Column, ColumnShape, FIELD_ID_KEY, leaf_type, stored};
 
 /// Walks the schema depth first. A *hint* is the matching field of the stored Arrow schema, and a
 /// *level* is the definition level of the parent.
@@ -81,7 +81,7 @@ impl Converter {
                     leaf_type::infer(physical, node.logical_type.as_ref(), self.int96_unit);
                 let refined =
                     hint.map(|hint| leaf_type::refine(inferred.clone(), hint.data_type()));
-                (refined.unwrap_or(inferred), Shape::Leaf)
+                (refined.unwrap_or(inferred), ColumnShape::Leaf)
             }
             NodeKind::Group(children) => self.group(node, children, hint, defined_at),
         };
@@ -103,7 +103,7 @@ impl Converter {
         children: &[SchemaNode],
         hint: Option<&Field>,
         level: u8,
-    ) -> (DataType, Shape) {
+    ) -> (DataType, ColumnShape) {
         use LogicalType::{List, Map, MapKeyValue};
         if let (Some(logical @ (List | Map | MapKeyValue)), [repeated]) =
             (&node.logical_type, children)
@@ -137,7 +137,7 @@ impl Converter {
         [key, value]: [&SchemaNode; 2],
         hint: Option<&Field>,
         level: u8,
-    ) -> (DataType, Shape) {
+    ) -> (DataType, ColumnShape) {
         let (entries_hint, sorted) = match hint.map(Field::data_type) {
             Some(DataType::Map(entries, sorted)) => (Some(&**entries), *sorted),
             _ => (None, false),
@@ -161,7 +161,7 @@ impl Converter {
             leaves,
             shape,
         };
-        (DataType::Map(field, sorted), Shape::List(Box::new(entries)))
+        (DataType::Map(field, sorted), ColumnShape::List(Box::new(entries)))
     }
 }
 
@@ -188,7 +188,7 @@ fn element_hint(list: Option<&Field>) -> Option<&Field> {
     list_item(list?.data_type()).map(AsRef::as_ref)
 }
 
-fn list(element: Column, hint: Option<&Field>) -> (DataType, Shape) {
+fn list(element: Column, hint: Option<&Field>) -> (DataType, ColumnShape) {
     let field = element.field.clone();
     let data_type = match hint.map(Field::data_type) {
         Some(DataType::LargeList(_)) => DataType::LargeList(field),
@@ -197,12 +197,12 @@ fn list(element: Column, hint: Option<&Field>) -> (DataType, Shape) {
         Some(&DataType::FixedSizeList(_, size @ 0..)) => DataType::FixedSizeList(field, size),
         _ => DataType::List(field),
     };
-    (data_type, Shape::List(Box::new(element)))
+    (data_type, ColumnShape::List(Box::new(element)))
 }
 
-fn struct_type(columns: Vec<Column>) -> (DataType, Shape) {
+fn struct_type(columns: Vec<Column>) -> (DataType, ColumnShape) {
     let fields = columns.iter().map(|column| column.field.clone()).collect();
-    (DataType::Struct(fields), Shape::Struct(columns))
+    (DataType::Struct(fields), ColumnShape::Struct(columns))
 }
 
 fn field(node: &SchemaNode, data_type: DataType, nullable: bool, hint: Option<&Field>) -> Field {

@@ -16,7 +16,7 @@ const SMALL_DICTIONARY_ENTRIES: f64 = 4096.0;
 
 /// How a chunk is to be encoded.
 #[derive(Clone, Copy, Debug)]
-pub struct Plan {
+pub struct EncodingPlan {
     /// The entries to expect, if the chunk starts with a dictionary.
     pub dictionary: Option<usize>,
     /// The encoding of pages that use no dictionary.
@@ -29,9 +29,9 @@ pub fn choose(
     column: &Column,
     row_block: &RowBlock,
     chunk_rows: usize,
-) -> Result<Plan> {
+) -> Result<EncodingPlan> {
     if let Some(direct) = column.encoding.filter(|encoding| !encoding.is_dictionary()) {
-        return Ok(Plan { dictionary: None, direct });
+        return Ok(EncodingPlan { dictionary: None, direct });
     }
     let mut rows = (chunk_rows / 32).clamp(512, SAMPLE_ROWS).min(row_block.rows);
     while rows > 1 && row_block.plain_size(0..rows, &column.leaf_path.steps) > SAMPLE_BYTES {
@@ -57,7 +57,7 @@ pub fn choose(
             dictionary_if_smaller(encoder, column, direct_bytes, chunk_rows as f64 / rows as f64)?
         }
     };
-    Ok(Plan { dictionary, direct })
+    Ok(EncodingPlan { dictionary, direct })
 }
 
 /// The encoding that is fastest to read, and an alternative that takes over below this share of its size.

@@ -13,7 +13,7 @@ use colfmt_core::metadata::{
 
 use super::PageVersion;
 use super::bounds::{Bound, Order, Summary};
-use super::choose::Plan;
+use super::choose::EncodingPlan;
 use super::column::Column;
 use super::dictionary::Dictionary;
 use super::page::{Page, PageEncoder, Pages, Size};
@@ -73,7 +73,7 @@ fn rows_for(target: usize, row_block: &RowBlock, block_bytes: usize) -> usize {
 
 impl OpenChunk {
     /// A dictionary starts with the `categories` of the chunk before.
-    pub fn new(column: &Column, plan: Plan, categories: Option<&Values>) -> Self {
+    pub fn new(column: &Column, plan: EncodingPlan, categories: Option<&Values>) -> Self {
         let dictionary = plan.dictionary.map(|expected_entries| {
             let mut dictionary = Dictionary::new(column.leaf.physical_type);
             if let Some(categories) = categories {

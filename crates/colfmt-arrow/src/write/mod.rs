@@ -5,8 +5,8 @@
 //!         -> chunks of the open row group -> the sink
 //! ```
 //!
-//! Row blocks, pages and row groups are cut by counting rows and estimating the size of values. So the bytes of a
-//! file depend neither on how its rows were batched nor on how many threads encoded them.
+//! Row blocks, pages and row groups are cut by counting rows and estimating the size of values. So the
+//! bytes of a file depend neither on how its rows were batched nor on how many threads encoded them.
 
 mod bounds;
 mod categories;

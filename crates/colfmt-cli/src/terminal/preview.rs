@@ -5,14 +5,14 @@ use std::ops::Range;
 use super::{ELLIPSIS, count, escape, grouped};
 use crate::text::{Cell, push_hex};
 
-/// A longer list shows only its first `ITEMS_OF_LONG`, and how many more there are.
-const ITEMS_OF_SHORT: usize = 6;
-const ITEMS_OF_LONG: usize = 3;
+/// A longer list shows only its first `PREVIEW_ITEMS`, and how many more there are.
+const MAX_WHOLE_LIST_ITEMS: usize = 6;
+const PREVIEW_ITEMS: usize = 3;
 /// Likewise for bytes.
-const BYTES_OF_SHORT: usize = 16;
-const BYTES_OF_LONG: usize = 8;
+const MAX_WHOLE_BINARY_BYTES: usize = 16;
+const PREVIEW_BYTES: usize = 8;
 /// More than fills the widest cell, even with four bytes to a character.
-const MAX_BYTES: usize = 1024;
+const MAX_TEXT_BYTES: usize = 1024;
 
 /// The value's text, and whether any of it is left out.
 pub fn preview(cell: Cell) -> (String, bool) {
@@ -44,17 +44,17 @@ impl Preview {
             }
             Cell::Bytes(bytes) => self.bytes(bytes),
             Cell::List(items, rows) => {
-                self.some_of(["[", "]"], rows, |this, row| this.value(items.get(row)));
+                self.first_items(["[", "]"], rows, |this, row| this.value(items.get(row)));
             }
             Cell::Struct(fields, row) => {
-                self.some_of(["{", "}"], 0..fields.len(), |this, field| {
+                self.first_items(["{", "}"], 0..fields.len(), |this, field| {
                     this.text(fields[field].name);
                     this.push(": ");
                     this.value(fields[field].get(row));
                 })
             }
             Cell::Map { keys, values, entries } => {
-                self.some_of(["{", "}"], entries, |this, row| {
+                self.first_items(["{", "}"], entries, |this, row| {
                     this.value(keys.get(row));
                     this.push(": ");
                     this.value(values.get(row));
@@ -73,7 +73,7 @@ impl Preview {
     }
 
     fn text(&mut self, text: &str) {
-        let end = text.floor_char_boundary(MAX_BYTES.saturating_sub(self.out.len()));
+        let end = text.floor_char_boundary(MAX_TEXT_BYTES.saturating_sub(self.out.len()));
         self.push(&text[..end]);
         if end < text.len() {
             self.elide("");
@@ -82,21 +82,26 @@ impl Preview {
 
     fn bytes(&mut self, bytes: &[u8]) {
         self.push("0x");
-        if bytes.len() <= BYTES_OF_SHORT {
+        if bytes.len() <= MAX_WHOLE_BINARY_BYTES {
             return push_hex(bytes, &mut self.out);
         }
-        push_hex(&bytes[..BYTES_OF_LONG], &mut self.out);
+        push_hex(&bytes[..PREVIEW_BYTES], &mut self.out);
         self.elide(&format!(" ({})", count(bytes.len() as u64, "byte")));
     }
 
-    fn some_of(&mut self, brackets: [&str; 2], all: Range<usize>, item: impl Fn(&mut Self, usize)) {
-        let shown = if all.len() <= ITEMS_OF_SHORT { all.len() } else { ITEMS_OF_LONG };
+    fn first_items(
+        &mut self,
+        brackets: [&str; 2],
+        all: Range<usize>,
+        item: impl Fn(&mut Self, usize),
+    ) {
+        let shown = if all.len() <= MAX_WHOLE_LIST_ITEMS { all.len() } else { PREVIEW_ITEMS };
         self.push(brackets[0]);
         for (position, index) in all.clone().enumerate() {
             if position > 0 {
                 self.push(", ");
             }
-            if position == shown || self.out.len() >= MAX_BYTES {
+            if position == shown || self.out.len() >= MAX_TEXT_BYTES {
                 self.elide(&format!(" {} more", grouped((all.len() - position) as u64)));
                 break;
             }

@@ -14,13 +14,13 @@ use super::preview::preview;
 use super::{count, escape, fit, grouped, type_name};
 use crate::text::Cells;
 
-const ROWS_A_PAGE: usize = 1000;
-const CELLS_A_PAGE: usize = 100_000;
+const ROWS_PER_PAGE: usize = 1000;
+const CELLS_PER_PAGE: usize = 100_000;
 const GAP: &str = "  ";
 /// Room for the longest decimal.
-const MAX_WIDTH: usize = 80;
+const MAX_COLUMN_WIDTH: usize = 80;
 /// A column is left out rather than made narrower than this.
-const NARROWEST: usize = 16;
+const MIN_COLUMN_WIDTH: usize = 16;
 
 /// What is known of the rows after those that were written.
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ struct Column {
     type_name: String,
     is_number: bool,
     /// Whether a value means nothing without its end, as numbers and times do.
-    is_rigid: bool,
+    needs_full_width: bool,
     cells: Vec<String>,
 }
 
@@ -58,7 +58,7 @@ impl Column {
             name: escape(field.name()).into_owned(),
             type_name: escape(&type_name(field)).into_owned(),
             is_number: field.data_type().is_numeric(),
-            is_rigid: field.data_type().is_primitive(),
+            needs_full_width: field.data_type().is_primitive(),
             cells: Vec::new(),
         }
     }
@@ -67,10 +67,12 @@ impl Column {
     fn widths(&self) -> (usize, usize) {
         let values = self.cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
         let name = self.name.width();
-        let full =
-            values.max(name).max(self.type_name.width().min(2 * NARROWEST)).clamp(1, MAX_WIDTH);
-        let values = if self.is_rigid { values } else { values.min(NARROWEST) };
-        (values.max(name.min(NARROWEST)).clamp(1, full), full)
+        let full = values
+            .max(name)
+            .max(self.type_name.width().min(2 * MIN_COLUMN_WIDTH))
+            .clamp(1, MAX_COLUMN_WIDTH);
+        let values = if self.needs_full_width { values } else { values.min(MIN_COLUMN_WIDTH) };
+        (values.max(name.min(MIN_COLUMN_WIDTH)).clamp(1, full), full)
     }
 }
 
@@ -102,7 +104,9 @@ impl<W: Write> TableWriter<W> {
             }
             self.rows += 1;
             self.rows_on_page += 1;
-            if self.rows_on_page == ROWS_A_PAGE || self.rows_on_page * self.shown >= CELLS_A_PAGE {
+            if self.rows_on_page == ROWS_PER_PAGE
+                || self.rows_on_page * self.shown >= CELLS_PER_PAGE
+            {
                 self.print_page()?;
             }
         }
@@ -110,13 +114,13 @@ impl<W: Write> TableWriter<W> {
     }
 
     /// Prints the last rows, and says what was left out.
-    pub fn finish(mut self, rest: Rest) -> Result<()> {
+    pub fn finish(mut self, more: Rest) -> Result<()> {
         if self.rows_on_page > 0 || self.pages == 0 {
             self.print_page()?;
         }
         let rows = self.rows;
         let columns = self.columns.len() as u64;
-        let size = match rest {
+        let size = match more {
             Rest::Nothing => count(rows, "row"),
             Rest::Some => format!("the first {}", count(rows, "row")),
             Rest::UpTo(all) => format!("{} of {}", grouped(rows), count(all, "row")),
@@ -124,7 +128,7 @@ impl<W: Write> TableWriter<W> {
         let hidden: Vec<&str> = self.columns[self.shown..].iter().map(|c| &*c.name).collect();
         let part = if hidden.is_empty() { String::new() } else { format!("{} of ", self.shown) };
         let mut notes = vec![format!("{size}, {part}{}", count(columns, "column"))];
-        if !matches!(rest, Rest::Nothing) {
+        if !matches!(more, Rest::Nothing) {
             notes.push("--limit N shows more rows".to_owned());
         }
         if !hidden.is_empty() {
@@ -179,10 +183,12 @@ impl<W: Write> TableWriter<W> {
             self.shown = widths.len();
         }
         for _ in self.width..line(&widths) {
-            widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
+            if let Some(widest) = widths.iter_mut().max() {
+                *widest -= 1;
+            }
         }
         let mut spare = self.width - line(&widths);
-        for level in 1..MAX_WIDTH {
+        for level in 1..MAX_COLUMN_WIDTH {
             for (width, &full) in widths.iter_mut().zip(&full) {
                 if *width == level && level < full && spare > 0 {
                     (*width, spare) = (level + 1, spare - 1);

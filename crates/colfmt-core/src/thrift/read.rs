@@ -58,33 +58,33 @@ pub(crate) fn required<T>(value: Option<T>, name: &str) -> Result<T> {
 }
 
 pub(crate) struct Reader<'a> {
-    rest: &'a [u8],
+    remaining: &'a [u8],
 }
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes }
+        Self { remaining: bytes }
     }
 
     pub fn remaining(&self) -> usize {
-        self.rest.len()
+        self.remaining.len()
     }
 
     #[inline]
     pub fn byte(&mut self) -> Result<u8> {
-        self.rest.split_off_first().copied().ok_or_else(cut_short)
+        self.remaining.split_off_first().copied().ok_or_else(cut_short)
     }
 
     #[inline]
     fn take(&mut self, length: u64) -> Result<&'a [u8]> {
         let length = usize::try_from(length).map_err(|_| cut_short())?;
-        self.rest.split_off(..length).ok_or_else(cut_short)
+        self.remaining.split_off(..length).ok_or_else(cut_short)
     }
 
     /// A number of any width, which must fit `T`: unsigned types refuse negative counts.
     #[inline]
     pub fn int<T: TryFrom<i64>>(&mut self) -> Result<T> {
-        let value = varint::read_signed(&mut self.rest)?;
+        let value = varint::read_signed(&mut self.remaining)?;
         T::try_from(value)
             .map_err(|_| Error::corrupt(format_args!("the number {value} is out of range")))
     }
@@ -96,7 +96,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn binary(&mut self) -> Result<&'a [u8]> {
-        let length = varint::read(&mut self.rest)?;
+        let length = varint::read(&mut self.remaining)?;
         self.take(length)
     }
 
@@ -138,11 +138,11 @@ impl<'a> Reader<'a> {
     fn list_header(&mut self) -> Result<(usize, u8)> {
         let header = self.byte()?;
         let length = match header >> 4 {
-            15 => varint::read(&mut self.rest)?,
+            15 => varint::read(&mut self.remaining)?,
             short => short.into(),
         };
         // Every element takes a byte, which bounds what a claimed length can cost.
-        if length > self.rest.len() as u64 {
+        if length > self.remaining.len() as u64 {
             return Err(cut_short());
         }
         Ok((length as usize, header & 15))
@@ -182,7 +182,7 @@ impl<'a> Reader<'a> {
             WireType::Struct => 12,
             WireType::Uuid => 13,
         };
-        self.rest = skip_value(self.rest, nibble, MAX_SKIP_DEPTH).ok_or_else(|| {
+        self.remaining = skip_value(self.remaining, nibble, MAX_SKIP_DEPTH).ok_or_else(|| {
             Error::corrupt("a Thrift value is cut short, of no known type or nested too deeply")
         })?;
         Ok(())
@@ -201,7 +201,7 @@ fn skip_varint(mut bytes: &[u8]) -> Option<&[u8]> {
 #[inline(always)]
 fn length(mut bytes: &[u8]) -> Option<(usize, &[u8])> {
     match bytes {
-        [short @ ..0x80, rest @ ..] => Some((usize::from(*short), rest)),
+        [short @ ..0x80, remaining @ ..] => Some((usize::from(*short), remaining)),
         _ => Some((varint::read(&mut bytes).ok()?.try_into().ok()?, bytes)),
     }
 }
@@ -210,7 +210,7 @@ fn length(mut bytes: &[u8]) -> Option<(usize, &[u8])> {
 fn skip_value(bytes: &[u8], nibble: u8, depth: u32) -> Option<&[u8]> {
     match nibble {
         4..=6 => skip_varint(bytes),
-        8 => length(bytes).and_then(|(length, rest)| rest.get(length..)),
+        8 => length(bytes).and_then(|(length, remaining)| remaining.get(length..)),
         12 => skip_struct(bytes, depth.checked_sub(1)?),
         9 | 10 => skip_list(bytes, depth.checked_sub(1)?),
         _ => skip_rare(bytes, nibble, depth.checked_sub(1)?),

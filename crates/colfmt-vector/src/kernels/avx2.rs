@@ -204,10 +204,10 @@ fn score_tile(
 #[target_feature(enable = "avx2,fma")]
 pub fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut [Lanes]) {
     let mut lines = panels.chunks_exact(shape.width).zip(out);
-    for piece in query.chunks_exact(shape.width) {
+    for sub_vector in query.chunks_exact(shape.width) {
         for (panel, out) in lines.by_ref().take(shape.repeats) {
             let mut sums = [_mm256_setzero_ps(); 2];
-            for (centroids, &value) in panel.iter().zip(piece) {
+            for (centroids, &value) in panel.iter().zip(sub_vector) {
                 for (sum, centroids) in sums.iter_mut().zip(halves(centroids)) {
                     *sum = match shape.is_dot {
                         true => add_term::<true>(_mm256_set1_ps(-value), centroids, *sum),

@@ -50,8 +50,8 @@ dispatch! {
     fn argmin_lanes(panels: &[Lanes], width: usize, rows: &[f32], stride: usize, out: &mut [u32]);
     /// For each row, `bias + row · weights` in every lane of one such panel.
     fn score_rows(panel: &[Lanes], rows: &[f32], out: &mut [Lanes]);
-    /// For each panel of `width` components, its centroids' distances from a piece of `query`,
-    /// squared or else as negated dot products. Each piece has `repeats` panels.
+    /// For each panel of `width` components, its centroids' distances from a sub-vector of `query`,
+    /// squared or else as negated dot products. Each sub-vector has `repeats` panels.
     fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut [Lanes]);
     /// Rounds a table to seven bits. A sum of one entry from each line is `base + step * sum`, and
     /// these two are returned.

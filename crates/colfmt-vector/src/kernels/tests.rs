@@ -117,9 +117,12 @@ fn a_table_has_the_distance_to_each_centroid() {
             for (entry, &found) in table.as_flattened().iter().enumerate() {
                 let panel = &panels[entry / LANES * width..][..width];
                 let centroid: Vec<f64> = panel.iter().map(|at| at[entry % LANES].into()).collect();
-                let piece = widened(&query[entry / LANES / repeats * width..][..width]);
-                let expected =
-                    if is_dot { -true_dot(&piece, &centroid) } else { true_l2(&piece, &centroid) };
+                let sub_vector = widened(&query[entry / LANES / repeats * width..][..width]);
+                let expected = if is_dot {
+                    -true_dot(&sub_vector, &centroid)
+                } else {
+                    true_l2(&sub_vector, &centroid)
+                };
                 assert_close(found, expected, 10.0);
             }
         }

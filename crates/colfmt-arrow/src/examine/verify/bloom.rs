@@ -59,7 +59,9 @@ impl BloomVerifier {
     fn has_equal(&self, value: &[u8]) -> bool {
         let Some(order) = self.order else { return false };
         let mut opposite = value.iter().copied().take(8).collect::<Vec<_>>();
-        opposite.last_mut().into_iter().for_each(|top| *top ^= 0x80);
+        if let Some(top) = opposite.last_mut() {
+            *top ^= 0x80;
+        }
         order.is_nan(value) || order.is_zero(value) && self.has(&opposite)
     }
 

@@ -19,9 +19,9 @@ use super::translate;
 use crate::storage::StorageOptions;
 
 /// The one option that is ours rather than `object_store`'s.
-const MAX_RETRIES: &str = "max_retries";
+const MAX_RETRIES_OPTION: &str = "max_retries";
 /// A request may take as long as its bytes need, but not stall for longer than this.
-const STALL: Duration = Duration::from_secs(120);
+const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) trait Store: ObjectStore + MultipartStore + PaginatedListStore {}
 impl<T: ObjectStore + MultipartStore + PaginatedListStore> Store for T {}
@@ -73,7 +73,7 @@ impl Bucket {
         let mut options: StorageOptions =
             options.iter().map(|(key, value)| (key.to_lowercase(), value.clone())).collect();
         let mut retry = RetryConfig::default();
-        if let Some(count) = options.remove(MAX_RETRIES) {
+        if let Some(count) = options.remove(MAX_RETRIES_OPTION) {
             retry.max_retries =
                 count.parse().map_err(|_| Error::invalid("`max_retries` must be a count"))?;
         }
@@ -186,7 +186,7 @@ fn client_options(allow_http: bool) -> ClientOptions {
     ClientOptions::new()
         .with_allow_http(allow_http)
         .with_timeout_disabled()
-        .with_read_timeout(STALL)
+        .with_read_timeout(STALL_TIMEOUT)
 }
 
 /// Lets the files of one server share its connections.

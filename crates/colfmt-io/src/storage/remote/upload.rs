@@ -107,9 +107,9 @@ impl Upload {
         Ok(())
     }
 
-    fn wait_until_in_flight(&mut self, most: usize) -> Result<()> {
+    fn wait_until_in_flight(&mut self, max_parts: usize) -> Result<()> {
         let mut in_flight = lock(&self.in_flight);
-        while in_flight.len() > most
+        while in_flight.len() > max_parts
             && let Some(oldest) = in_flight.pop_front()
         {
             self.sent.push(oldest.wait()?);

@@ -44,9 +44,9 @@ enum Spacing {
 
 /// The bytes of some rows in a row, which are consumed from the front.
 pub struct ZippedCursor {
-    rest: Range<u64>,
+    remaining: Range<u64>,
     step: u64,
-    /// The first bytes of `rest`, from `used` on.
+    /// The first bytes of `remaining`, from `used` on.
     held: Buffer,
     used: usize,
 }
@@ -54,7 +54,7 @@ pub struct ZippedCursor {
 impl ZippedCursor {
     pub fn new(bytes: Range<u64>, rows: usize) -> Self {
         let step = ((bytes.end - bytes.start) / rows as u64).max(READ_WINDOW_BYTES);
-        Self { rest: bytes, step, held: Buffer::default(), used: 0 }
+        Self { remaining: bytes, step, held: Buffer::default(), used: 0 }
     }
 
     #[inline]
@@ -69,17 +69,17 @@ impl ZippedCursor {
     fn take(&mut self, count: usize, stream: &mut ByteStream) -> Result<&[u8]> {
         self.peek(count, stream)?;
         self.used += count;
-        self.rest.start += count as u64;
+        self.remaining.start += count as u64;
         Ok(&self.held[self.used - count..self.used])
     }
 
     fn refill(&mut self, count: u64, stream: &mut ByteStream) -> Result<()> {
-        let left = self.rest.end - self.rest.start;
+        let left = self.remaining.end - self.remaining.start;
         ensure!(count <= left, "a value runs past the end of its row");
         // With a little more, the header that follows a large value comes along.
-        let end = self.rest.start + left.min(self.step.max(count + 16));
+        let end = self.remaining.start + left.min(self.step.max(count + 16));
         (self.held, self.used) = (Buffer::default(), 0);
-        self.held = stream.read(self.rest.start..end, end)?;
+        self.held = stream.read(self.remaining.start..end, end)?;
         Ok(())
     }
 }
@@ -169,8 +169,8 @@ impl FullZip {
                 if self.codec.plain_bits() == Some(width * 8)
                     && out.values.plain_bits() == Some(width * 8) =>
             {
-                let start = source.rest.start;
-                source.rest.start += (rows * width) as u64;
+                let start = source.remaining.start;
+                source.remaining.start += (rows * width) as u64;
                 out.values
                     .push_plain(rows, rows * width, &mut |out| stream.read_into(start, out))?;
                 out.structure.push_present(rows);
@@ -180,7 +180,7 @@ impl FullZip {
                 out.structure.push_present(rows);
             }
         }
-        ensure!(!is_last || source.rest.is_empty(), "the values disagree with the row index");
+        ensure!(!is_last || source.remaining.is_empty(), "the values disagree with the row index");
         Ok(())
     }
 
@@ -195,7 +195,7 @@ impl FullZip {
         let (mut repetitions, mut definitions) = (Vec::<u16>::new(), Vec::<u16>::new());
         let new_row = u64::from(layers.max_repetition);
         let max_visible = u64::from(layers.max_visible_definition());
-        while rows > 0 || new_row > 0 && !source.rest.is_empty() {
+        while rows > 0 || new_row > 0 && !source.remaining.is_empty() {
             let control = little_endian(source.peek(self.control_bytes, stream)?);
             let repetition = control >> self.definition_bits;
             let definition = control ^ repetition << self.definition_bits;

@@ -13,14 +13,14 @@ use super::values::Validity;
 use crate::file::layers::{Codes, Layers};
 
 /// One field's slots within a batch.
-pub struct Shape {
+pub struct FieldSlots {
     pub nulls: Option<NullBuffer>,
     /// For a list, where each slot's items start.
     pub starts: Pooled<usize>,
 }
 
 #[derive(Default)]
-struct ShapeBuilder {
+struct FieldSlotsBuilder {
     validity: Validity,
     starts: Pooled<usize>,
     items: usize,
@@ -29,13 +29,16 @@ struct ShapeBuilder {
 /// The shapes of one batch. Levels are gathered while they have one meaning, which is for a page.
 pub struct Structure {
     /// For the innermost layers: the outer ones come from another leaf.
-    builders: Vec<ShapeBuilder>,
+    builders: Vec<FieldSlotsBuilder>,
     pending: Option<(Levels, Levels)>,
 }
 
 impl Structure {
     pub fn new(layers: usize) -> Self {
-        Self { builders: (0..layers).map(|_| ShapeBuilder::default()).collect(), pending: None }
+        Self {
+            builders: (0..layers).map(|_| FieldSlotsBuilder::default()).collect(),
+            pending: None,
+        }
     }
 
     /// Adds some `entries` of the current page.
@@ -90,9 +93,11 @@ impl Structure {
     }
 
     /// Outermost first.
-    pub fn finish(self) -> Vec<Shape> {
-        let shape =
-            |ShapeBuilder { validity, starts, .. }| Shape { nulls: validity.finish(), starts };
+    pub fn finish(self) -> Vec<FieldSlots> {
+        let shape = |FieldSlotsBuilder { validity, starts, .. }| FieldSlots {
+            nulls: validity.finish(),
+            starts,
+        };
         self.builders.into_iter().map(shape).collect()
     }
 }

@@ -22,7 +22,7 @@ use super::columns::Columns;
 use super::file::FileReader;
 use super::leaf::{LeafColumn, LeafReader};
 use super::page::Page;
-use super::structure::Shape;
+use super::structure::FieldSlots;
 use super::values::Values;
 use crate::file::{Field, FileVersion, json};
 
@@ -191,7 +191,7 @@ impl FieldNode {
         &mut self,
         leaves: &[LeafReader],
         batches: &mut [Option<Batch>],
-    ) -> Result<(ArrayRef, Vec<Shape>)> {
+    ) -> Result<(ArrayRef, Vec<FieldSlots>)> {
         match self {
             Self::Leaf(number, output, conversion) => {
                 let Batch { values, structure, .. } =
@@ -249,7 +249,7 @@ impl FieldNode {
 }
 
 /// Takes the first child's shapes, but for slots that a child from another file knows to be valid.
-fn unite(shapes: &mut Option<Vec<Shape>>, theirs: Vec<Shape>) {
+fn unite(shapes: &mut Option<Vec<FieldSlots>>, theirs: Vec<FieldSlots>) {
     let Some(shapes) = shapes else { return *shapes = Some(theirs) };
     for (ours, theirs) in shapes.iter_mut().rev().zip(theirs.into_iter().rev()) {
         ours.nulls = ours.nulls.take().zip(theirs.nulls).map(|(ours, theirs)| {
@@ -260,7 +260,7 @@ fn unite(shapes: &mut Option<Vec<Shape>>, theirs: Vec<Shape>) {
 }
 
 /// Above a fixed-size list, the levels repeat for each of its items.
-fn keep_every(shape: &mut Shape, size: usize) {
+fn keep_every(shape: &mut FieldSlots, size: usize) {
     shape.nulls = shape.nulls.take().map(|nulls| {
         BooleanBuffer::collect_bool(nulls.len() / size, |slot| nulls.is_valid(slot * size)).into()
     });

@@ -26,7 +26,7 @@ use crate::file::proto::layouts::PageLayout;
 use crate::file::{Field, FileVersion, json};
 
 /// A field on the way from the top to a leaf.
-pub struct Step<'a> {
+pub struct PathStep<'a> {
     pub field: &'a Field,
     pub is_list: bool,
     /// Whether it is a fixed-size list of structs.
@@ -56,7 +56,7 @@ impl ColumnWriter {
     pub fn new(
         name: String,
         field: &Field,
-        path: &[Step],
+        path: &[PathStep],
         version: FileVersion,
         has_categories: bool,
     ) -> Result<Self> {
@@ -203,8 +203,8 @@ impl ColumnWriter {
 }
 
 /// The layers with the states that every page declares, whether it has them or not.
-fn declared_layers(path: &[Step]) -> Vec<Layer> {
-    let layer = |(depth, step): (usize, &Step)| {
+fn declared_layers(path: &[PathStep]) -> Vec<Layer> {
+    let layer = |(depth, step): (usize, &PathStep)| {
         // pylance miscounts a struct's slots above a list if one page declares nulls and the next not.
         let is_above_list = path[depth..].iter().any(|step| step.is_list || step.is_sized);
         let mut structs = path[..=depth].iter().rev().take_while(|step| !step.is_list);

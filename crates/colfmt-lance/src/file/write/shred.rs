@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use colfmt_common::categories::Categoricals;
 use colfmt_common::{Error, Result};
 
-use super::column::{ColumnWriter, Step};
+use super::column::{ColumnWriter, PathStep};
 use super::output::Output;
 use super::plain::{without_dictionary, wrong_type};
 use super::raw_levels::{RawLevels, empty_at, null_at};
@@ -88,7 +88,7 @@ impl FieldWriter {
 impl FieldShredder {
     fn new<'a>(
         field: &'a Field,
-        path: &mut Vec<Step<'a>>,
+        path: &mut Vec<PathStep<'a>>,
         version: FileVersion,
         categoricals: &Categoricals,
         columns: &mut Vec<ColumnWriter>,
@@ -112,7 +112,7 @@ impl FieldShredder {
             _ => None,
         };
         let is_struct = matches!(data_type, DataType::Struct(_));
-        path.push(Step {
+        path.push(PathStep {
             field,
             is_list: !field.owns_column() && !is_struct && size.is_none(),
             is_sized: size.is_some(),

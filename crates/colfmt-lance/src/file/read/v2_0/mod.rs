@@ -29,7 +29,7 @@ use super::blob::described_bytes;
 use super::budget::{Budget, FieldReader, check_limit};
 use super::columns::{Columns, WantedField};
 use super::file::{FileReader, StoredPage, split_by_page};
-use super::structure::Shape;
+use super::structure::FieldSlots;
 use super::tree::{self, ValueConversion};
 use super::values::{Validity, Values};
 use crate::file::proto::arrays::{ArrayEncoding, ArrayEncodingKind};
@@ -198,7 +198,7 @@ impl Column {
     }
 
     /// The shape of the lists at `rows`, and the rows of their items.
-    fn lists(&self, rows: &[Range<usize>]) -> Result<(Shape, Vec<Range<usize>>)> {
+    fn lists(&self, rows: &[Range<usize>]) -> Result<(FieldSlots, Vec<Range<usize>>)> {
         let list = |index: usize| match &self.encodings[index].kind {
             Some(ArrayEncodingKind::List(list)) => Ok(list),
             _ => Err(mismatch()),
@@ -229,6 +229,6 @@ impl Column {
             Ok(())
         })?;
         check_decoded(total, self.file.limits.page_bytes)?;
-        Ok((Shape { nulls: validity.finish(), starts }, item_rows))
+        Ok((FieldSlots { nulls: validity.finish(), starts }, item_rows))
     }
 }
