@@ -1,4 +1,4 @@
-//! What went wrong. The crates above add where.
+//! The crate's errors. The crates above add the file, row group and column.
 
 use std::fmt::Display;
 

@@ -1,4 +1,4 @@
-//! Turns wanted ranges into few requests of a good size.
+//! Coalesces byte ranges into few requests of a good size.
 
 use std::ops::Range;
 

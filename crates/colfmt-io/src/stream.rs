@@ -1,4 +1,4 @@
-//! One column's way forward through a file.
+//! A forward-only, buffered stream over one column's byte ranges.
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! What an index learns from a sample: where its partitions lie, and how to shorten a vector.
+//! A trained index model: the IVF centroids, and the quantizer.
 //!
 //! Product codes are of a vector less its partition's centroid, except under the dot product.
 //! Scalar codes are of the vector itself.

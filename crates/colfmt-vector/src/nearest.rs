@@ -1,4 +1,4 @@
-//! Keeping the best few of many.
+//! Top-k selection.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;

@@ -1,4 +1,4 @@
-//! The rows that belong to one centroid, in the form in which they are searched.
+//! An IVF partition: the row ids and codes that belong to one centroid.
 
 use crate::InvalidIndex;
 use crate::graph::{BeamSearch, Graph, SearchBounds, Visit};

@@ -1,4 +1,4 @@
-//! Where in a column chunk the rows lie.
+//! The page table of a column chunk: each page's first row and byte offset.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! What is to be read of one leaf, as plain data.
+//! The read plan of one leaf: its row groups, selection and byte ranges.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The smallest and the largest value of a page or a chunk, in the order of the leaf's type.
+//! Min/max statistics of a page or a chunk, in the sort order of the leaf's type.
 
 use std::cmp::Ordering;
 

@@ -1,4 +1,4 @@
-//! Numbers the distinct values of a chunk in the order in which they first appear.
+//! Dictionary encoding: indexes a chunk's distinct values in order of first appearance.
 
 use std::hash::BuildHasher;
 

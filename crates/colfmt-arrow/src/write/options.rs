@@ -1,4 +1,4 @@
-//! What a user may ask of the writer.
+//! The writer's options.
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;

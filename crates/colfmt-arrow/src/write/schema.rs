@@ -1,4 +1,4 @@
-//! An Arrow schema as a Parquet schema, and the way from a batch to each of its leaves.
+//! An Arrow schema as a Parquet schema, and the path from a batch to each of its leaves.
 
 use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
 use arrow_schema::{DataType, Field, Fields, Schema as ArrowSchema};

@@ -1,4 +1,4 @@
-//! What the footer says of one leaf in one row group.
+//! The metadata of one column chunk.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! What stored values mean. The older converted types are folded into the same enumeration.
+//! Logical types. The older converted types are folded into the same enumeration.
 
 use crate::Result;
 use crate::thrift::{Reader, WireType, required};

@@ -1,4 +1,4 @@
-//! Who may read and write a local file or folder.
+//! Permissions of local files and folders.
 
 use std::fs::{self, Permissions};
 use std::io;

@@ -1,4 +1,4 @@
-//! A file that appears whole or not at all.
+//! Atomic output: a file that appears whole or not at all.
 
 use std::io::{self, Write};
 

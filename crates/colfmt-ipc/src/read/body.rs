@@ -1,4 +1,4 @@
-//! Holds a batch's header against its schema and its body, and decompresses the body.
+//! Validates a batch's header against its schema and its body, and decompresses the body.
 //!
 //! What comes out has every count in range, and every buffer inside the body and exactly as long
 //! as its array needs. Arrow's decoder then checks the contents: offsets, keys, views and UTF-8.

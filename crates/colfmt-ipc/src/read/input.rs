@@ -1,4 +1,4 @@
-//! Where the bytes come from.
+//! The reader's byte sources.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};

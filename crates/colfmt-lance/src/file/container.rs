@@ -1,4 +1,4 @@
-//! What ends every data file.
+//! The footer of a data file.
 //!
 //! ```text
 //! pages … | schema | column metadata … | column table | global buffer table | footer

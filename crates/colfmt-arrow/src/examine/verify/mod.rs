@@ -1,4 +1,4 @@
-//! Decodes every page of a file, and holds what the metadata claims to what is there.
+//! Decodes every page of a file, and checks the metadata against it.
 //!
 //! A chunk is read once as stored values, which is what bounds, indexes and Bloom filters are
 //! about. If its pages are sound, it is read again as a scan would, which checks text, ranges and

@@ -1,4 +1,4 @@
-//! The levels of a chunk or a page, and the way from a row to its entries and value slots.
+//! The levels of a chunk or a page, and the mapping from a row to its entries and value slots.
 
 use colfmt_common::{Result, ensure};
 use colfmt_core::bits::Bitmap;

@@ -1,4 +1,4 @@
-//! One column's way through its planned rows.
+//! The reader of one leaf column's planned rows.
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! What is kept of a page between scans: its layout, parsed, with the small buffers that index it.
+//! A page's cached metadata: its parsed layout, with the small buffers that index it.
 
 use std::ops::Range;
 

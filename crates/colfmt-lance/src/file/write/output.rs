@@ -1,4 +1,4 @@
-//! Finished pages, the sink, and how far that has got.
+//! Finished pages, and the sink with its position.
 
 use std::io::Write;
 use std::ops::Range;

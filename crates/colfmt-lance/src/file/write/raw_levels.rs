@@ -1,4 +1,4 @@
-//! What is known of each entry of a column before its page is.
+//! A column's levels before they are renumbered for a page.
 
 use std::ops::Range;
 
