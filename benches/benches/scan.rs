@@ -27,7 +27,7 @@ fn wanted(columns: usize) -> Vec<usize> {
 
 fn ours(path: &Path, strings: Strings, threads: usize) -> usize {
     let dataset = Dataset::open(path).unwrap();
-    let schema = dataset.schema();
+    let schema = dataset.schema().unwrap();
     let names =
         wanted(schema.fields().len()).into_iter().map(|index| schema.field(index).name().clone());
     let scan =

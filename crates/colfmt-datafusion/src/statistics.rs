@@ -6,7 +6,6 @@
 use std::sync::{Arc, OnceLock};
 
 use colfmt::Scan;
-use colfmt::internal::ColumnProfile;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::config::ConfigOptions;
@@ -49,7 +48,7 @@ impl Profiles {
         if let Some(known) = self.columns[position].get() {
             return Ok(known.clone());
         }
-        let profile = ColumnProfile::new(&self.scan, position).map_err(external)?;
+        let profile = self.scan.column_profile(position).map_err(external)?;
         let field = self.schema.field(position);
         let bytes = match field.data_type().primitive_width() {
             Some(width) => self.rows.saturating_mul(width),

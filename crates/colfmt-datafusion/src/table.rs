@@ -62,7 +62,7 @@ impl DatasetTable {
         let scan = dataset.scan().strings(layout);
         // What writers note about a whole file is not true of a join or a union.
         let schema = Arc::new(Schema::new(scan.schema()?.fields().clone()));
-        let profiles = Arc::new(Profiles::new(scan.clone(), schema.clone(), dataset.num_rows()));
+        let profiles = Arc::new(Profiles::new(scan.clone(), schema.clone(), dataset.num_rows()?));
         let schema = DFSchema::try_from(schema).map_err(colfmt::Error::invalid)?;
         Ok(Self { scan, schema: Arc::new(schema), profiles })
     }

@@ -36,10 +36,10 @@ pub fn run(input: &[u8]) -> bool {
 fn search(table: &Table) -> Result<()> {
     let dataset = table.dataset()?;
     for index in table.indexes()? {
-        if let Ok(field) = dataset.schema().field_with_name(&index.column)
+        if let Ok(field) = dataset.schema()?.field_with_name(&index.column)
             && let &DataType::FixedSizeList(_, dimension @ ..=MAX_DIMENSIONS) = field.data_type()
             && let Some(metric) = index.metric
-            && dataset.num_rows() <= MAX_ROWS
+            && dataset.num_rows()? <= MAX_ROWS
         {
             let search = dataset.search(&index.column, &vec![0.5; dimension as usize]);
             validate(&search.metric(metric).k(1).ef(1).refine(2).threads(1).run()?);

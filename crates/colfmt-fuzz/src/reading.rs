@@ -36,17 +36,18 @@ pub fn read(input: impl Into<DatasetInput>, choice: usize) -> bool {
     let Ok(dataset) = options().open(input.clone()).inspect_err(assert_placed) else {
         return false;
     };
-    if choice.is_multiple_of(5) && dataset.num_rows() <= MAX_ROWS {
+    if choice.is_multiple_of(5) && dataset.num_rows().unwrap() <= MAX_ROWS {
         examine(input);
     }
-    let rows = dataset.num_rows().min(MAX_ROWS);
+    let rows = dataset.num_rows().unwrap().min(MAX_ROWS);
     let scan = dataset.scan().threads(1).row_ranges(Some(0..rows)).batch_size(700);
     let first = drain(scan.batches());
     if rows == 0 {
         return true;
     }
-    let names = dataset.schema().fields().iter().map(|f| f.name().clone()).collect::<Vec<_>>();
-    let (last, is_accepted) = (dataset.num_rows() - 1, first.is_some());
+    let names =
+        dataset.schema().unwrap().fields().iter().map(|f| f.name().clone()).collect::<Vec<_>>();
+    let (last, is_accepted) = (dataset.num_rows().unwrap() - 1, first.is_some());
     drain(match choice % 4 {
         0 => dataset.scan().threads(1).take(&[rows / 2, last, 0, rows / 2]),
         1 => {
@@ -71,7 +72,7 @@ fn examine(input: DatasetInput) {
 
 /// Compares a column with a value of its own, so that statistics and indexes are consulted.
 fn filtered(dataset: &Dataset, scan: Scan, sample: Option<RecordBatch>, choice: usize) -> Scan {
-    let schema = dataset.schema();
+    let schema = dataset.schema().unwrap();
     let Some(index) = choice.checked_rem(schema.fields().len()) else { return scan };
     let column = Column::named(schema.field(index).name().as_str());
     let value = sample.and_then(|rows| Literal::from_array(rows.column(index), 0).ok());

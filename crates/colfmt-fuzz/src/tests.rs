@@ -72,7 +72,7 @@ fn an_indexed_lance_table_withstands_mutations() {
 #[test]
 fn ipc_withstands_mutations() {
     let planets = Dataset::open(in_repository("samples/planets.parquet")).unwrap();
-    let mut writer = colfmt_ipc::Writer::stream(Vec::new(), planets.schema()).unwrap();
+    let mut writer = colfmt_ipc::Writer::stream(Vec::new(), planets.schema().unwrap()).unwrap();
     planets.scan().batches().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
     assert_survives_mutations(ipc::run, &[writer.finish().unwrap()], 500);
 }

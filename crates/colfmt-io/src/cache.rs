@@ -60,6 +60,11 @@ impl Cache {
         Self { budget, state: Mutex::default() }
     }
 
+    /// The most bytes that it holds.
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
     pub(crate) fn get<T: Send + Sync + 'static>(&self, key: CacheKey) -> Option<Arc<T>> {
         let mut state = lock_briefly(&self.state)?;
         let entry = state.entries.get_mut(&key)?;

@@ -3,9 +3,11 @@
 pub mod cache;
 mod coalesce;
 mod input;
+pub mod lock;
 pub mod pattern;
 mod prefetch;
 pub mod sequential;
+mod session;
 mod source;
 pub mod storage;
 mod stream;
@@ -15,5 +17,6 @@ pub mod traffic;
 
 pub use input::Input;
 pub use prefetch::{Prefetcher, ReadPlan};
+pub use session::Session;
 pub use source::Source;
 pub use stream::ByteStream;

@@ -1,12 +1,5 @@
-//! Lance files and versioned tables.
+//! Lance data files.
 //!
-//! Use it through the `colfmt` crate, which re-exports what is public here.
+//! Use it through the `colfmt` crate.
 
 pub mod file;
-pub mod table;
-pub mod vector;
-
-pub use file::Blob;
-pub use table::{
-    CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, Version, VersionInfo,
-};

@@ -137,12 +137,14 @@ impl From<colfmt::Dataset> for Dataset {
 
 #[pymethods]
 impl Dataset {
-    fn schema(&self) -> Schema {
-        Schema(self.inner.schema())
+    fn schema(&self, py: Python<'_>) -> PyResult<Schema> {
+        let dataset = self.inner.clone();
+        signals::read(py, self.remote, move || dataset.schema()).map(Schema)
     }
 
-    fn num_rows(&self) -> u64 {
-        self.inner.num_rows()
+    fn num_rows(&self, py: Python<'_>) -> PyResult<u64> {
+        let dataset = self.inner.clone();
+        signals::read(py, self.remote, move || dataset.num_rows())
     }
 
     fn files(&self) -> Vec<&str> {
@@ -215,8 +217,10 @@ pub struct Scan {
 
 #[pymethods]
 impl Scan {
-    fn schema(&self) -> PyResult<Schema> {
-        self.inner.schema().map(Schema).map_err(exception)
+    /// It may read footers.
+    fn schema(&self, py: Python<'_>) -> PyResult<Schema> {
+        let scan = self.inner.clone();
+        signals::read(py, self.remote, move || scan.schema()).map(Schema)
     }
 
     fn batches(&self, py: Python<'_>) -> PyResult<BatchStream> {

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use colfmt::Filter;
-use colfmt::internal::{Epochs, Place};
-use colfmt::loader::LoaderBuilder;
+use colfmt::loader::{EpochPosition, Epochs, LoaderBuilder};
 use pyo3::prelude::*;
 
 use crate::batch::Schema;
@@ -30,14 +29,20 @@ struct Settings<'py> {
     scratch: Option<PathBuf>,
 }
 
-/// The fields of a [`Place`].
+/// The fields of a [`EpochPosition`].
 type Fields = (String, u64, usize, usize, usize);
 
-fn place((shuffle, epoch, step, position, workers): Fields) -> PyResult<Place> {
-    Ok(Place { shuffle: shuffle.parse().map_err(exception)?, epoch, step, position, workers })
+fn place((shuffle, epoch, step, position, workers): Fields) -> PyResult<EpochPosition> {
+    Ok(EpochPosition {
+        shuffle: shuffle.parse().map_err(exception)?,
+        epoch,
+        step,
+        position,
+        workers,
+    })
 }
 
-fn fields(place: Place) -> Fields {
+fn fields(place: EpochPosition) -> Fields {
     (place.shuffle.to_string(), place.epoch, place.step, place.position, place.workers)
 }
 
@@ -123,7 +128,7 @@ impl Loader {
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
-pub struct Pass(colfmt::internal::Pass);
+pub struct Pass(colfmt::loader::Pass);
 
 #[pymethods]
 impl Pass {

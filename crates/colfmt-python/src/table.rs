@@ -8,7 +8,7 @@ use arrow_select::concat::concat_batches;
 use colfmt::format::parse_plain_type;
 use colfmt::table::CompactOptions;
 use colfmt::{Filter, Result};
-use colfmt_lance::table::WriteMode;
+use colfmt_table::versioned::WriteMode;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 

@@ -23,7 +23,7 @@ use crate::selection::Selection;
 use crate::summary::{FileSummary, SummaryOptions};
 
 /// Rows that are stored together.
-pub trait Fragment: Send + Sync + std::any::Any {
+pub trait Fragment: Send + Sync + 'static {
     /// What error messages call it.
     fn name(&self) -> &str;
 
@@ -42,7 +42,7 @@ pub trait Fragment: Send + Sync + std::any::Any {
     }
 
     /// Which rows are not deleted.
-    fn live(&self, _context: &ScanContext) -> Result<Selection> {
+    fn live(&self) -> Result<Selection> {
         Ok(Selection::all(self.stored_rows()))
     }
 

@@ -27,7 +27,6 @@ pub mod dataset;
 mod examine;
 pub mod format;
 pub mod loader;
-mod lock;
 pub mod scan;
 #[cfg(feature = "vector")]
 pub mod search;
@@ -42,10 +41,18 @@ pub mod filter {
     pub use colfmt_expr::{Column, Filter, Literal, Term, col};
 }
 
+/// Stopping all work of a process, as for Ctrl-C. To stop one operation, use a [`CancelToken`].
+pub mod interrupt {
+    pub use colfmt_common::interrupt::{
+        InterruptPoint, check_interrupt, interrupt_with, interrupted,
+    };
+}
+
 pub use bytes::Bytes;
+pub use colfmt_common::interrupt::CancelToken;
 pub use colfmt_common::{Error, ErrorKind, Hint, Limits, Note, Result};
 pub use colfmt_expr::{Filter, col};
-pub use colfmt_io::Source;
+pub use colfmt_io::{Session, Source};
 #[doc(inline)]
 pub use dataset::{Dataset, OpenOptions};
 #[doc(inline)]
@@ -65,17 +72,17 @@ pub use {arrow_array, arrow_buffer, arrow_schema};
 /// What the command and the Python package need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::dataset::hive::{Partition, parse as parse_partition, prepend as prepend_keys};
-    pub use crate::dataset::keys::{Key as PartitionKey, value as partition_value};
-    pub use crate::dataset::listing::{expand, outer_partitions};
-    pub use crate::dataset::retype::retype;
+    pub use crate::dataset::retype;
     pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
-    pub use crate::loader::epochs::{Epochs, Pass, Place};
-    pub use crate::scan::profile::ColumnProfile;
     pub use crate::scan::sieve::Sieve;
     #[cfg(feature = "lance")]
     pub use crate::table::given::{marked_batches, united_schema, widen_and_mark};
     pub use crate::write::folder::StagedFolder;
     #[cfg(feature = "lance")]
     pub use crate::write::table::table_writer;
+    pub use colfmt_table::directory::hive::{
+        Partition, parse as parse_partition, prepend as prepend_keys,
+    };
+    pub use colfmt_table::directory::keys::{PartitionKey, value as partition_value};
+    pub use colfmt_table::directory::listing::{expand, outer_partitions};
 }

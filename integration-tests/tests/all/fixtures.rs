@@ -182,7 +182,7 @@ fn a_loaders_state_of_every_release_resumes_with_the_batches_that_followed_it() 
 #[track_caller]
 fn assert_holds(dataset: &Dataset, expected: &RecordBatch) {
     let batches: Vec<_> = dataset.scan().batches().unwrap().map(Result::unwrap).collect();
-    let found = concat_batches(&dataset.schema(), &batches).unwrap();
+    let found = concat_batches(&dataset.schema().unwrap(), &batches).unwrap();
     assert_eq!(found.schema().fields(), expected.schema().fields(), "{dataset:?}");
     assert_eq!(found.columns(), expected.columns(), "{dataset:?}");
     assert_eq!(dataset.take(&[150]).unwrap().columns(), expected.slice(150, 1).columns());

@@ -299,6 +299,10 @@ fn a_reader_beside_a_writer_gets_one_writes_rows_or_an_error() {
                 scope.spawn(|| (1..25).try_for_each(|n| folder.write(&round(n), mode).map(drop)));
             while !writer.is_finished() {
                 let Ok(dataset) = Dataset::open(&folder.url) else { continue };
+                if let Err(error) = dataset.schema() {
+                    assert_mentions(&error, &["changed since it was opened"]);
+                    continue;
+                }
                 let rounds: Vec<_> = ids(&dataset.scan()).iter().map(|id| id % 10).collect();
                 assert_eq!(rounds, [rounds[0]; 8]);
             }

@@ -40,7 +40,7 @@ fn files_folders_and_globs_read_as_on_a_disk() {
     }
     let scan = options.open(bucket.url("t")).unwrap().scan().filter(col("k").eq("a/b"));
     assert_eq!(ids(&Scan::deserialize(&scan.serialize_with_secrets().unwrap()).unwrap()), [0]);
-    assert_eq!(options.open(bucket.url("").trim_end_matches('/')).unwrap().num_rows(), 3);
+    assert_eq!(options.open(bucket.url("").trim_end_matches('/')).unwrap().num_rows().unwrap(), 3);
     assert_eq!(options.open(bucket.url("missing")).unwrap_err().kind(), ErrorKind::NotFound);
 }
 

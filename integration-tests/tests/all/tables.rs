@@ -37,7 +37,7 @@ fn with_gaps() -> (TempDir, Table, Vec<i64>) {
 fn row_numbers_leave_out_deleted_rows() {
     let (_folder, table, live) = with_gaps();
     let dataset = table.dataset().unwrap();
-    assert_eq!((dataset.num_rows(), dataset.version()), (80, Some(3)));
+    assert_eq!((dataset.num_rows().unwrap(), dataset.version()), (80, Some(3)));
     assert_eq!(ids(&dataset.scan()), live);
     assert_eq!(ids_of(dataset.scan().take(&[79, 30, 0, 50, 30]).unwrap()), [99, 40, 0, 70, 40]);
     assert_eq!(ids(&dataset.scan().filter(col("id").gt(28)).limit(3)), [29, 40, 41]);
@@ -65,7 +65,7 @@ fn tables_and_files_make_one_dataset() {
     let (folder, _, live) = with_gaps();
     save(folder.path(), "more.parquet", numbered(100..102, 10));
     let empty = Table::create(folder.path().join("empty"), rows(0..0)).unwrap().dataset().unwrap();
-    assert_eq!((empty.num_rows(), empty.schema().fields().len()), (0, 2));
+    assert_eq!((empty.num_rows().unwrap(), empty.schema().unwrap().fields().len()), (0, 2));
     let paths = ["more.parquet", "empty", "t.lance"].map(|name| folder.path().join(name));
     let dataset = Dataset::open(paths).unwrap();
     let restored = Dataset::deserialize(&dataset.serialize().unwrap()).unwrap();
@@ -90,7 +90,7 @@ fn a_writer_makes_a_table_only_when_it_finishes() {
     assert_eq!(start(5..7, WriteOptions::new()).unwrap_err().kind(), ErrorKind::AlreadyExists);
     start(5..7, WriteOptions::new().overwrite(true)).unwrap().finish().unwrap();
     assert_eq!(ids(&Dataset::open(&path).unwrap().scan()), [5, 6]);
-    assert_eq!(OpenOptions::new().version(1).open(&path).unwrap().num_rows(), 5);
+    assert_eq!(OpenOptions::new().version(1).open(&path).unwrap().num_rows().unwrap(), 5);
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn writers_that_race_on_s3_lose_nothing() {
     table.compact().unwrap();
     assert_eq!(table.cleanup(Duration::ZERO).unwrap().versions_removed, 12);
     assert_eq!(sorted_ids(&options.open(&url).unwrap()), expected);
-    assert_eq!(options.version("first").open(&url).unwrap().num_rows(), 10);
+    assert_eq!(options.version("first").open(&url).unwrap().num_rows().unwrap(), 10);
 }
 
 #[test]

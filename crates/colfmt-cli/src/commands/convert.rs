@@ -122,7 +122,7 @@ impl Convert {
             Some((old, _)) => Field::clone(field).with_name(old),
             None => Field::clone(field),
         };
-        let schema = dataset.schema();
+        let Ok(schema) = dataset.schema() else { return Fields::empty() };
         let fields = schema.fields().iter();
         fields.filter(|field| dataset.version().is_some() || is_typed(field)).map(as_read).collect()
     }
@@ -159,7 +159,7 @@ impl Convert {
 fn describe(source: &Source) -> String {
     let (rows, files): (_, Vec<&Path>) = match source {
         Source::Dataset(dataset) => {
-            (Some(dataset.num_rows()), dataset.files().map(Path::new).collect())
+            (dataset.known_num_rows(), dataset.files().map(Path::new).collect())
         }
         Source::Sequence(sequence)
             if sequence.name == STANDARD_INPUT && sequence.files.len() == 1 =>

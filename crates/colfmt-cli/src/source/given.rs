@@ -23,7 +23,7 @@ impl Sources {
         Ok(Source::Sequence(Sequence {
             name: Sequence::name_of(&files),
             files,
-            rows: Some(dataset.num_rows()),
+            rows: Some(dataset.num_rows()?),
             schema: batches.schema(),
             numeric_keys: Vec::new(),
             batches: Box::new(batches.map(|batch| Ok(batch?))),

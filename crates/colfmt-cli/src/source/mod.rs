@@ -163,10 +163,10 @@ impl Sources {
 }
 
 impl Source {
-    pub fn schema(&self) -> SchemaRef {
+    pub fn schema(&self) -> Result<SchemaRef> {
         match self {
             Self::Dataset(dataset) => dataset.schema(),
-            Self::Sequence(sequence) => sequence.schema.clone(),
+            Self::Sequence(sequence) => Ok(sequence.schema.clone()),
         }
     }
 }

@@ -114,7 +114,8 @@ impl Query {
         Ok(Rows {
             schema: batches.schema(),
             total: (self.filter.is_none() && self.rows.is_none())
-                .then(|| scan.dataset().num_rows()),
+                .then(|| scan.dataset().known_num_rows())
+                .flatten(),
             batches: Box::new(batches.map(|batch| Ok(batch?))),
             scan: Some(scan),
         })

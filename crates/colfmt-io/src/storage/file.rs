@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use colfmt_common::error::changed;
 use colfmt_common::{Error, Result};
@@ -58,12 +59,16 @@ pub(super) struct FileSource {
 struct Identity {
     inode: u64,
     size: u64,
-    modified: (i64, i64),
+    modified: SystemTime,
 }
 
 impl From<Metadata> for Identity {
     fn from(file: Metadata) -> Self {
-        Self { inode: file.ino(), size: file.len(), modified: (file.mtime(), file.mtime_nsec()) }
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            modified: file.modified().unwrap_or(UNIX_EPOCH),
+        }
     }
 }
 
@@ -169,8 +174,12 @@ impl Source for FileSource {
 impl StoredFile for FileSource {
     fn version(&self) -> io::Result<String> {
         // Not the inode, which machines that mount the same files need not agree on.
-        let Identity { size, modified: (seconds, nanos), .. } = self.identity;
-        Ok(format!("{size}@{seconds}.{nanos:09}"))
+        let age = self.identity.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
+        Ok(format!("{}@{}.{:09}", self.identity.size, age.as_secs(), age.subsec_nanos()))
+    }
+
+    fn modified(&self) -> io::Result<SystemTime> {
+        Ok(self.identity.modified)
     }
 
     fn check_unchanged(&self) -> io::Result<()> {

@@ -64,6 +64,9 @@ pub trait StoredFile: Source {
     /// Text that differs once the file has been written again, and is the same in every process.
     fn version(&self) -> io::Result<String>;
 
+    /// When it was last written.
+    fn modified(&self) -> io::Result<SystemTime>;
+
     /// Fails if the content has changed since it was opened, where reads alone would not notice.
     fn check_unchanged(&self) -> io::Result<()>;
 }
@@ -91,7 +94,6 @@ trait Place: Display + Send + Sync {
 }
 
 /// Makes locations that share their connections, bucket by bucket.
-#[cfg_attr(not(feature = "object-store"), expect(dead_code))]
 pub struct Storage {
     options: StorageOptions,
     #[cfg(feature = "object-store")]
@@ -106,6 +108,11 @@ impl Storage {
             #[cfg(feature = "object-store")]
             buckets: Default::default(),
         }
+    }
+
+    /// Its settings.
+    pub fn options(&self) -> &StorageOptions {
+        &self.options
     }
 
     /// See [`Location::new`].

@@ -83,6 +83,11 @@ impl Pipeline {
         &self.shared.output.schema
     }
 
+    /// What its parts share.
+    pub fn context(&self) -> &Arc<ScanContext> {
+        &self.shared.context
+    }
+
     /// The next batch, for an async caller: all work is left to the pipeline's own threads.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
         self.advance(Some(context.waker()))

@@ -1,43 +1,25 @@
 //! Files that are read as one table.
 
-mod columns;
-mod described;
-pub(crate) mod hive;
-mod input;
-pub(crate) mod keys;
-mod labels;
-#[cfg_attr(not(feature = "lance"), path = "lance/absent.rs")]
-pub(crate) mod lance;
-pub(crate) mod listing;
-pub(crate) mod markers;
-pub(crate) mod open;
+#[cfg(feature = "lance")]
+mod blobs;
 mod options;
-pub(crate) mod retype;
-mod retyped;
 pub(crate) mod saved;
-mod snapshot;
-pub(crate) mod table_format;
-pub(crate) mod untyped;
-pub(crate) mod visit;
 
 use std::fmt;
-use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use bytes::Bytes;
-use colfmt_common::threads::unblock;
-use colfmt_io::storage::StoredFile;
+use colfmt_io::storage::Entry;
 use colfmt_io::traffic::IoCounter;
-use colfmt_scan::fragment::Fragment;
-use colfmt_scan::selection::Selection;
-pub use input::DatasetInput;
+use colfmt_scan::snapshot::Snapshot;
+pub use colfmt_scan::snapshot::{BatchIterator, BatchSource};
+pub use colfmt_table::open::DatasetInput;
+use colfmt_table::open::{LazySnapshot, Opener};
 pub use options::OpenOptions;
+use tracing::{Span, info_span};
 
-use crate::{Result, Scan};
+use crate::Result;
 
 /// One or more files, open for reading as one table.
 ///
@@ -53,72 +35,15 @@ use crate::{Result, Scan};
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Dataset(pub(crate) Arc<Contents>);
+pub struct Dataset(pub(crate) Arc<DatasetState>);
 
-pub(crate) struct Contents {
-    /// What error messages call the dataset.
-    pub name: String,
-    pub schema: SchemaRef,
-    /// The partition keys that are text, but whose values are all numbers, such as `01`.
-    pub numeric_keys: Vec<String>,
-    /// In the order of their rows. Behind a scan that was restored, only those that it reads.
-    pub members: Vec<Member>,
-    /// The tables that some of the members come from, each with its first row.
-    pub tables: Vec<(usize, lance::OpenTable)>,
-    pub rows: usize,
+pub(crate) struct DatasetState {
+    pub files: LazySnapshot,
     pub options: OpenOptions,
-    pub described: described::Described,
-    /// What opening read.
-    pub opening: IoCounter,
-    pub opening_is_counted: AtomicBool,
-    #[cfg(all(feature = "lance", feature = "vector"))]
-    pub indexes: crate::search::index::Indexes,
-}
-
-/// A fragment, and its place in the dataset.
-#[derive(Clone)]
-pub(crate) struct Member {
-    pub fragment: Arc<dyn Fragment>,
-    /// The dataset's number for its first live row.
-    pub first_row: usize,
-    pub partition: hive::Partition,
-    /// How many of its keys, from the first, come from above the place that was named.
-    pub outer_keys: usize,
-    /// The absolute path or URL of a fragment that is one file, and that file.
-    pub stored: Option<(PathBuf, Arc<dyn StoredFile>)>,
-    /// The bytes of a fragment that is a file in memory.
-    pub memory: Option<Bytes>,
-    pub is_of_table: bool,
-}
-
-impl Member {
-    pub fn new(fragment: Arc<dyn Fragment>) -> Self {
-        Self {
-            fragment,
-            first_row: 0,
-            partition: Vec::new(),
-            outer_keys: 0,
-            stored: None,
-            memory: None,
-            is_of_table: false,
-        }
-    }
-
-    /// The same file, with the keys of these folders before its own.
-    fn below(mut self, outer: &hive::Partition) -> Self {
-        self.outer_keys = hive::prepend(outer, &mut self.partition);
-        self
-    }
-
-    /// The dataset's numbers for its live rows.
-    pub fn rows(&self) -> Range<usize> {
-        self.first_row..self.first_row + self.fragment.live_rows()
-    }
-
-    /// Whether any of its rows is among these of the dataset.
-    pub fn has_any(&self, rows: &Selection) -> bool {
-        rows.next_from(self.first_row).is_some_and(|row| row < self.rows().end)
-    }
+    /// The bytes and the requests of opening that some scan has counted as its own.
+    counted: [AtomicU64; 2],
+    #[cfg(feature = "vector")]
+    pub indexes: colfmt_index::IndexCache,
 }
 
 impl Dataset {
@@ -127,52 +52,97 @@ impl Dataset {
         OpenOptions::new().open(input)
     }
 
-    /// [`Self::open`] for an async caller, on any executor.
+    /// [`Self::open`] for an async caller, on any executor. It reads every footer, so that nothing
+    /// blocks later.
     pub fn open_async<I: Into<DatasetInput>>(
         input: I,
     ) -> impl Future<Output = Result<Self>> + Send + use<I> {
         OpenOptions::new().open_async(input)
     }
 
-    /// The columns of all files, then the partition keys.
-    pub fn schema(&self) -> SchemaRef {
-        self.0.schema.clone()
+    pub(crate) fn new(files: LazySnapshot, options: &OpenOptions) -> Self {
+        Self(Arc::new(DatasetState {
+            files,
+            options: options.clone(),
+            counted: Default::default(),
+            #[cfg(feature = "vector")]
+            indexes: colfmt_index::IndexCache::new(options.index_cache_bytes),
+        }))
     }
 
-    /// How many rows there are. It reads nothing.
-    pub fn num_rows(&self) -> u64 {
-        self.0.rows as u64
+    pub(crate) fn of_snapshot(snapshot: Snapshot, options: &OpenOptions) -> Self {
+        let opener = Opener::new(options.settings.clone());
+        Self::new(LazySnapshot::of_snapshot(snapshot, Vec::new(), opener), options)
+    }
+
+    /// The files that a folder has given, for a look at their schemas.
+    pub(crate) fn of_files(files: &[Entry]) -> Result<Self> {
+        let options = OpenOptions::new().cache_bytes(0);
+        Ok(Self::new(LazySnapshot::of_files(files, options.settings.clone())?, &options))
+    }
+
+    /// The columns of all files, then the partition keys. In a partitioned folder, the first call
+    /// reads every footer.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        Ok(self.snapshot()?.schema.clone())
+    }
+
+    /// [`Self::num_rows`], if that is known without reading anything more.
+    pub fn known_num_rows(&self) -> Option<u64> {
+        self.0.files.known_snapshot()?.num_rows()
     }
 
     /// The paths or URLs of the files, in the order of their rows.
     pub fn files(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.members.iter().map(|member| member.fragment.name())
+        self.0.files.file_names().into_iter()
     }
 
-    /// A scan of every row and column, to be narrowed.
-    pub fn scan(&self) -> Scan {
-        Scan::new(self.clone())
+    /// The number of the version, if this is one table.
+    pub fn version(&self) -> Option<u64> {
+        self.0.files.only_table().map(|table| table.version())
     }
 
-    /// The rows with these numbers, in this order and with any repeats, as one batch. For some of
-    /// the columns use [`Scan::take_batch`], and for more than a batch can hold [`Scan::take`].
-    pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
-        self.scan().take_batch(rows)
+    /// The snapshot of all files.
+    pub(crate) fn snapshot(&self) -> Result<&Arc<Snapshot>> {
+        let files = &self.0.files;
+        let read =
+            || self.run(info_span!("read_footers", dataset = files.name()), || files.snapshot());
+        files.known_snapshot().map_or_else(read, Ok)
     }
 
-    /// [`Self::take`] for an async caller, on any executor.
-    pub fn take_async(
-        &self,
-        rows: &[u64],
-    ) -> impl Future<Output = Result<RecordBatch>> + Send + use<> {
-        let (dataset, rows) = (self.clone(), rows.to_vec());
-        unblock(move || dataset.take(&rows))
+    /// Does `work` in the dataset's session.
+    pub(crate) fn run<T>(&self, span: Span, work: impl FnOnce() -> T) -> T {
+        self.0.options.settings.session.run(span, work)
+    }
+
+    /// Adds to `counter` what opening has read since the last call.
+    pub(crate) fn count_opening(&self, counter: &IoCounter) {
+        let opening = &self.0.files.opener().counter;
+        let more =
+            |counted: &AtomicU64, all: u64| all.saturating_sub(counted.fetch_max(all, Relaxed));
+        let [bytes, requests] = &self.0.counted;
+        counter.add(more(bytes, opening.bytes()), more(requests, opening.requests()));
     }
 }
 
 impl fmt::Debug for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contents { name, members, rows, .. } = &*self.0;
-        write!(f, "Dataset({name:?}, {} files, {rows} rows)", members.len())
+        let files = &self.0.files;
+        write!(f, "Dataset({:?}, {} files", files.name(), self.files().len())?;
+        match self.known_num_rows() {
+            Some(rows) => write!(f, ", {rows} rows)"),
+            None => f.write_str(")"),
+        }
     }
+}
+
+/// Gives these columns, fields and partition keys these types, by `cast`.
+#[doc(hidden)]
+pub fn retype(
+    mut options: OpenOptions,
+    types: std::collections::BTreeMap<String, arrow_schema::Field>,
+    cast: colfmt_common::conform::Cast,
+) -> OpenOptions {
+    options.settings.retyping = colfmt_table::open::Retyping { types, cast };
+    options
 }

@@ -1,60 +1,67 @@
 //! The settings that a dataset is opened with.
 
+use std::sync::Arc;
+
 use arrow_schema::TimeUnit;
 use colfmt_common::threads::unblock;
-use colfmt_io::cache::Cache;
-use colfmt_io::storage::{StorageOptions, add_storage_options};
+use colfmt_scan::snapshot::Snapshot;
+use colfmt_table::Version;
+use colfmt_table::open::{LazySnapshot, OpenSettings};
+use tracing::info_span;
 
-use super::open::Opener;
-use super::retype::Retyping;
-use super::{Dataset, DatasetInput};
-use crate::{Limits, Result};
+use super::{BatchSource, Dataset, DatasetInput};
+use crate::{Limits, Result, Session};
 
 /// Opens a [`Dataset`] with other than the default settings.
 ///
 /// ```
 /// let dataset = colfmt::OpenOptions::new().cache_bytes(32 << 20).open("samples/shards")?;
-/// # assert_eq!(dataset.num_rows(), 10);
+/// # assert_eq!(dataset.num_rows()?, 10);
 /// # Ok::<(), colfmt::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct OpenOptions {
-    pub(super) int96_unit: Option<TimeUnit>,
-    pub(super) cache_bytes: usize,
+    pub(crate) settings: OpenSettings,
     pub(crate) index_cache_bytes: usize,
-    pub(crate) limits: Limits,
-    pub(crate) retyping: Retyping,
-    pub(super) storage: StorageOptions,
-    #[cfg(feature = "lance")]
-    pub(super) version: colfmt_lance::Version,
 }
 
 impl OpenOptions {
     /// The default settings.
     pub fn new() -> Self {
-        Self {
-            int96_unit: None,
-            cache_bytes: Cache::DEFAULT_BUDGET,
-            index_cache_bytes: u32::MAX as usize,
-            limits: Limits::default(),
-            retyping: Retyping::default(),
-            storage: StorageOptions::new(),
-            #[cfg(feature = "lance")]
-            version: colfmt_lance::Version::Latest,
-        }
+        Self { settings: OpenSettings::default(), index_cache_bytes: u32::MAX as usize }
+    }
+
+    /// Shares the connections, the keys, the cache and the threads of `session`. It takes the
+    /// place of any earlier [`Self::cache_bytes`] and [`Self::storage_options`].
+    ///
+    /// ```
+    /// let session = colfmt::Session::new().threads(2).cache_bytes(64 << 20);
+    /// let options = colfmt::OpenOptions::new().session(&session);
+    /// assert_eq!(options.open("samples/shards")?.num_rows()?, 10);
+    /// # Ok::<(), colfmt::Error>(())
+    /// ```
+    pub fn session(mut self, session: &Session) -> Self {
+        self.settings.session = session.clone();
+        self
+    }
+
+    /// Which version of a table to open: a number or a tag. The default is the latest.
+    pub fn version(mut self, version: impl Into<Version>) -> Self {
+        self.settings.version = version.into();
+        self
     }
 
     /// The unit of Parquet's legacy INT96 timestamps. By default it is microseconds in files from
     /// Spark, and otherwise nanoseconds, which only reach from the year 1677 to 2262.
     pub fn int96_unit(mut self, unit: TimeUnit) -> Self {
-        self.int96_unit = Some(unit);
+        self.settings.int96_unit = Some(unit);
         self
     }
 
     /// How much of its page tables and dictionaries the dataset keeps. The default is 256 MiB.
     pub fn cache_bytes(mut self, bytes: usize) -> Self {
-        self.cache_bytes = bytes;
+        self.settings.session = self.settings.session.cache_bytes(bytes);
         self
     }
 
@@ -66,50 +73,53 @@ impl OpenOptions {
 
     /// Bounds on the sizes and depths that a file may ask for.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.limits = limits;
+        self.settings.limits = limits;
         self
     }
 
     /// Adds settings of the object store, such as `("endpoint", "http://localhost:9000")`. They
-    /// go before the usual environment variables.
+    /// override the usual environment variables.
     pub fn storage_options(
         mut self,
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        add_storage_options(&mut self.storage, pairs);
+        self.settings.session = self.settings.session.storage_options(pairs);
         self
     }
 
-    /// Finds the files and reads their footers.
+    /// Finds the files, and reads their footers. Those of a partitioned folder are read later, as
+    /// far as scans need them.
     pub fn open(&self, input: impl Into<DatasetInput>) -> Result<Dataset> {
-        Opener::new(self.clone()).open(input.into())
+        let input = input.into();
+        let span = info_span!("open", ?input);
+        let files =
+            self.settings.session.run(span, || LazySnapshot::open(input, self.settings.clone()))?;
+        Ok(Dataset::new(files, self))
     }
 
-    /// [`Self::open`] for an async caller, on any executor.
+    /// A dataset of rows that can be read only in order. Its scans choose columns, filter and take
+    /// rows as any others do.
+    pub fn open_batches(&self, source: Arc<dyn BatchSource>) -> Result<Dataset> {
+        Ok(Dataset::of_snapshot(Snapshot::sequential(source, self.settings.limits)?, self))
+    }
+
+    /// [`Dataset::open_async`] with these settings.
     pub fn open_async<I: Into<DatasetInput>>(
         &self,
         input: I,
     ) -> impl Future<Output = Result<Dataset>> + Send + use<I> {
-        let (options, input) = (self.clone(), input.into());
-        unblock(move || options.open(input))
+        let options = self.clone();
+        let input = input.into();
+        unblock(move || {
+            let dataset = options.open(input)?;
+            dataset.snapshot()?;
+            Ok(dataset)
+        })
     }
 }
 
 impl Default for OpenOptions {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl std::fmt::Debug for OpenOptions {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("OpenOptions")
-            .field("int96_unit", &self.int96_unit)
-            .field("cache_bytes", &self.cache_bytes)
-            .field("index_cache_bytes", &self.index_cache_bytes)
-            .field("limits", &self.limits)
-            // The values are secrets.
-            .field("storage_options", &self.storage.keys())
-            .finish()
     }
 }

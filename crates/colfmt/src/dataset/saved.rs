@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use arrow_ipc::convert::{IpcSchemaEncoder, try_fb_to_schema};
 use arrow_schema::TimeUnit;
@@ -14,14 +13,13 @@ use colfmt_common::error::changed;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::url::{split_url, without_secrets};
 use colfmt_io::storage::{StorageOptions, lacks_keys, withhold_secrets};
+use colfmt_scan::snapshot::{FragmentEntry, Origin, Partition, Snapshot};
+use colfmt_table::format::Table;
+use colfmt_table::open::{LazySnapshot, OpenSettings, Opener, threads_for};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::columns::Columns;
-use super::hive::Partition;
-use super::lance::OpenTable;
-use super::open::{Opener, threads_for};
-use super::{Dataset, Member, OpenOptions};
+use super::{Dataset, OpenOptions};
 use crate::{Error, Result};
 
 const UNITS: [TimeUnit; 4] =
@@ -67,14 +65,14 @@ struct SavedOptions {
 
 #[derive(Serialize, Deserialize)]
 struct SavedFile {
-    origin: Origin,
+    origin: SavedOrigin,
     rows: std::ops::Range<usize>,
     partition: Partition,
     outer_keys: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Origin {
+enum SavedOrigin {
     Stored {
         place: SavedPlace,
         version: String,
@@ -92,29 +90,27 @@ enum SavedPlace {
 }
 
 impl SavedDataset {
-    /// Saves `dataset`, of whose members only the `wanted` will be opened again.
+    /// Saves `dataset`, of whose fragments only the `wanted` will be opened again.
     pub fn new(
         dataset: &Dataset,
         secrets: Secrets,
-        wanted: impl Fn(&Member) -> bool,
+        wanted: impl Fn(&FragmentEntry) -> bool,
     ) -> Result<Self> {
-        let contents = &dataset.0;
+        let snapshot = dataset.snapshot()?;
+        snapshot.check_random_access("another process")?;
         let mut dictionaries = arrow_ipc::writer::DictionaryTracker::new(false);
         let mut encoder = IpcSchemaEncoder::new().with_dictionary_tracker(&mut dictionaries);
+        let files = snapshot.fragments.iter().filter(|it| wanted(it) && it.table().is_none());
+        let tables = dataset.0.files.tables().iter().enumerate();
         let mut saved = Self {
             withheld: Vec::new(),
-            tables: contents.tables.iter().map(SavedTable::new).collect::<Result<_>>()?,
-            name: contents.name.clone(),
-            schema: BASE64_STANDARD.encode(encoder.schema_to_fb(&contents.schema).finished_data()),
-            numeric_keys: contents.numeric_keys.clone(),
-            rows: contents.rows,
-            options: SavedOptions::new(&contents.options),
-            files: contents
-                .members
-                .iter()
-                .filter(|member| wanted(member) && !member.is_of_table)
-                .map(SavedFile::new)
-                .collect::<Result<_>>()?,
+            tables: tables.map(|table| SavedTable::new(table, snapshot)).collect::<Result<_>>()?,
+            name: snapshot.name.clone(),
+            schema: BASE64_STANDARD.encode(encoder.schema_to_fb(&snapshot.schema).finished_data()),
+            numeric_keys: snapshot.numeric_keys.clone(),
+            rows: snapshot.rows,
+            options: SavedOptions::new(&dataset.0.options),
+            files: files.map(SavedFile::new).collect::<Result<_>>()?,
         };
         if secrets == Secrets::Withhold {
             saved.withheld = withhold_secrets(&mut saved.options.storage);
@@ -126,8 +122,8 @@ impl SavedDataset {
 
     fn urls(&mut self) -> impl Iterator<Item = &mut String> {
         let files = self.files.iter_mut().filter_map(|file| match &mut file.origin {
-            Origin::Stored { place, .. } => Some(place),
-            Origin::Memory(_) => None,
+            SavedOrigin::Stored { place, .. } => Some(place),
+            SavedOrigin::Memory(_) => None,
         });
         let places = files.chain(self.tables.iter_mut().map(|table| &mut table.place));
         places.filter_map(SavedPlace::url)
@@ -143,34 +139,37 @@ impl SavedDataset {
         let schema = BASE64_STANDARD.decode(self.schema).map_err(not_saved)?;
         let schema = try_fb_to_schema(arrow_ipc::root_as_schema(&schema).map_err(not_saved)?)?;
         let is_remote = |file: &SavedFile| match &file.origin {
-            Origin::Stored { place, .. } => split_url(&place.path()).is_some(),
-            Origin::Memory(_) => false,
+            SavedOrigin::Stored { place, .. } => split_url(&place.path()).is_some(),
+            SavedOrigin::Memory(_) => false,
         };
         let threads = threads_for(self.files.iter().any(is_remote));
-        let opener = Opener::new(self.options.restore());
-        let mut members = map_parallel(self.files, threads, |file| {
-            file.open(&opener).map(|member| member.labelled_for(&schema))
-        })?;
+        let options = self.options.restore();
+        let opener = Opener::new(options.settings.clone());
+        let mut entries = map_parallel(self.files, threads, |file| file.open(&opener))?;
         let mut tables = Vec::new();
-        for SavedTable { place, version, stamp, first_row } in self.tables {
-            let (table, mut row) =
-                (opener.reopen_table(&place.path(), version, &stamp)?, first_row);
-            for member in table.members() {
-                let first_row = row;
-                row = row.saturating_add(member.fragment.live_rows());
-                members.push(Member { first_row, ..member });
-            }
-            tables.push((first_row, table));
+        for saved in self.tables {
+            let table = saved.open(&options.settings)?;
+            entries.extend(table.entries(tables.len()).into_iter().map(|entry| FragmentEntry {
+                first_row: entry.first_row.saturating_add(saved.first_row),
+                ..entry
+            }));
+            tables.push(table);
         }
-        let span = |member: &Member| {
-            [member.first_row, member.first_row.saturating_add(member.fragment.live_rows())]
+        let span = |entry: &FragmentEntry| {
+            [entry.first_row, entry.first_row.saturating_add(entry.fragment.live_rows())]
         };
-        members.sort_by_key(span);
-        if !members.iter().flat_map(span).chain([self.rows, usize::MAX - 1]).is_sorted() {
+        entries.sort_by_key(span);
+        if !entries.iter().flat_map(span).chain([self.rows, usize::MAX - 1]).is_sorted() {
             return Err(not_saved("its rows are out of order"));
         }
-        let columns = Columns { schema: Arc::new(schema), numeric_keys: self.numeric_keys };
-        Ok(opener.finish(self.name, columns, members, tables, self.rows))
+        let fragments = entries.into_iter().map(|entry| opener.fit(entry, &schema));
+        let fragments = fragments.collect::<Result<_>>()?;
+        let mut snapshot =
+            Snapshot::new(self.name, schema.into(), Vec::new(), options.settings.limits)?;
+        snapshot.fragments = fragments;
+        snapshot.rows = self.rows;
+        snapshot.numeric_keys = self.numeric_keys;
+        Ok(Dataset::new(LazySnapshot::of_snapshot(snapshot, tables, opener), &options))
     }
 }
 
@@ -240,10 +239,10 @@ impl SavedLocation {
 
 impl SavedOptions {
     fn new(options: &OpenOptions) -> Self {
-        let limits = options.limits;
+        let OpenSettings { session, int96_unit, limits, .. } = &options.settings;
         Self {
-            int96_unit: UNITS.iter().position(|&unit| options.int96_unit == Some(unit)),
-            cache_bytes: options.cache_bytes,
+            int96_unit: UNITS.iter().position(|&unit| *int96_unit == Some(unit)),
+            cache_bytes: session.cache().budget(),
             index_cache_bytes: options.index_cache_bytes,
             limits: [
                 limits.footer_bytes,
@@ -251,7 +250,7 @@ impl SavedOptions {
                 limits.nesting_depth,
                 limits.filter_depth,
             ],
-            storage: options.storage.clone(),
+            storage: session.storage().options().clone(),
         }
     }
 
@@ -259,8 +258,8 @@ impl SavedOptions {
         let mut options =
             OpenOptions::new().cache_bytes(self.cache_bytes).storage_options(self.storage);
         options.index_cache_bytes = self.index_cache_bytes;
-        options.int96_unit = self.int96_unit.and_then(|unit| UNITS.get(unit).copied());
-        let limits = &mut options.limits;
+        options.settings.int96_unit = self.int96_unit.and_then(|unit| UNITS.get(unit).copied());
+        let limits = &mut options.settings.limits;
         [limits.footer_bytes, limits.page_bytes, limits.nesting_depth, limits.filter_depth] =
             self.limits;
         options
@@ -268,43 +267,54 @@ impl SavedOptions {
 }
 
 impl SavedFile {
-    fn new(member: &Member) -> Result<Self> {
-        let origin = match (&member.stored, &member.memory) {
-            (Some((place, file)), _) => {
-                Origin::Stored { place: SavedPlace::new(place.clone()), version: file.version()? }
-            }
-            (None, Some(file)) => Origin::Memory(BASE64_STANDARD.encode(file)),
-            (None, None) => {
+    fn new(entry: &FragmentEntry) -> Result<Self> {
+        let origin = match &entry.origin {
+            Origin::File(place, file) => SavedOrigin::Stored {
+                place: SavedPlace::new(place.clone()),
+                version: file.version()?,
+            },
+            Origin::Bytes(file) => SavedOrigin::Memory(BASE64_STANDARD.encode(file)),
+            Origin::Table(..) | Origin::Other => {
                 let cause = "a `Source` of your own cannot be opened in another process";
-                return Err(Error::unsupported(cause).with_file(member.fragment.name()));
+                return Err(Error::unsupported(cause).with_file(entry.fragment.name()));
             }
         };
-        let partition = member.partition.clone();
-        Ok(Self { origin, rows: member.rows(), partition, outer_keys: member.outer_keys })
+        let partition = entry.partition.clone();
+        Ok(Self { origin, rows: entry.rows(), partition, outer_keys: entry.outer_keys })
     }
 
-    fn open(self, opener: &Opener) -> Result<Member> {
-        let (member, saved) = match self.origin {
-            Origin::Stored { place, version } => (
-                opener.member(opener.storage.locate(place.path())?, self.partition)?,
-                Some(version),
-            ),
-            Origin::Memory(file) => {
+    fn open(self, opener: &Opener) -> Result<FragmentEntry> {
+        let Self { origin, rows, partition, outer_keys } = self;
+        let (entry, saved) = match origin {
+            SavedOrigin::Stored { place, version } => {
+                (opener.file(&opener.settings.session.locate(place.path())?)?, Some(version))
+            }
+            SavedOrigin::Memory(file) => {
                 (opener.in_memory(BASE64_STANDARD.decode(file).map_err(not_saved)?.into())?, None)
             }
         };
-        let version = member.stored.as_ref().map(|(_, file)| file.version()).transpose()?;
-        if version != saved || member.fragment.live_rows() != self.rows.len() {
-            return Err(Error::from(changed()).with_file(member.fragment.name()));
+        let version = entry.file().map(|file| file.version()).transpose()?;
+        if version != saved || entry.fragment.live_rows() != rows.len() {
+            return Err(Error::from(changed()).with_file(entry.fragment.name()));
         }
-        Ok(Member { first_row: self.rows.start, outer_keys: self.outer_keys, ..member })
+        Ok(FragmentEntry { first_row: rows.start, partition, outer_keys, ..entry })
     }
 }
 
 impl SavedTable {
-    fn new((first_row, table): &(usize, OpenTable)) -> Result<Self> {
-        let (place, version, stamp) = table.identity()?;
-        Ok(Self { place: SavedPlace::new(place), version, stamp, first_row: *first_row })
+    fn new((position, table): (usize, &Table), snapshot: &Snapshot) -> Result<Self> {
+        let (place, stamp) = table.identity()?;
+        let first = snapshot.fragments.iter().find(|entry| entry.table() == Some(position));
+        let first_row = first.map_or(0, |entry| entry.first_row);
+        Ok(Self { place: SavedPlace::new(place), version: table.version(), stamp, first_row })
+    }
+
+    fn open(&self, OpenSettings { session, limits, .. }: &OpenSettings) -> Result<Table> {
+        let root = session.locate(self.place.path())?;
+        match Table::open(&root, &self.version.into(), session, *limits)? {
+            Some(table) if table.identity()?.1 == self.stamp => Ok(table),
+            _ => Err(Error::from(changed()).with_file(root)),
+        }
     }
 }
 
@@ -357,8 +367,8 @@ impl Dataset {
         encode(&SavedDataset::new(self, Secrets::Withhold, |_| true)?)
     }
 
-    /// For the Python package, which hands keys to its own workers.
-    #[doc(hidden)]
+    /// [`Self::serialize`] with the keys of stores and the signatures in URLs, for a process that
+    /// may have them.
     pub fn serialize_with_secrets(&self) -> Result<Vec<u8>> {
         encode(&SavedDataset::new(self, Secrets::Include, |_| true)?)
     }

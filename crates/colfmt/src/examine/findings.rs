@@ -7,7 +7,7 @@ use arrow_schema::FieldRef;
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, TableSummary};
 
 use super::{InspectedColumn, Inspection};
-use crate::dataset::hive::Partition;
+use colfmt_table::directory::hive::Partition;
 
 /// A row group is tiny below both of these, and huge above either of those.
 const TINY_ROWS: u64 = 10_000;

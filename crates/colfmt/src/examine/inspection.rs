@@ -9,9 +9,9 @@ use colfmt_scan::summary::{FileSummary, RowGroupSummary, SummaryOptions, TableSu
 use super::columns::{InspectedColumn, merge};
 use super::findings::{Finding, Symptoms};
 use crate::dataset::DatasetInput;
-use crate::dataset::hive::Partition;
-use crate::dataset::visit::{Met, visit};
 use crate::{Error, OpenOptions, Result};
+use colfmt_table::directory::hive::Partition;
+use colfmt_table::open::{Visited, visit};
 
 /// What the metadata of some files and tables says of them.
 #[derive(Debug, Default)]
@@ -69,7 +69,7 @@ impl Inspection {
             }
             Ok(())
         };
-        visit(options, input, |met| summary(met?, detail), take)?;
+        visit(&options.settings, input, |met| summary(met?, detail), take)?;
         if let ([only], 0, []) = (&this.failures[..], this.files, &this.tables[..]) {
             return Err(only.clone());
         }
@@ -134,14 +134,14 @@ impl Inspection {
     }
 }
 
-fn summary(met: Met, detail: &SummaryOptions) -> Result<Outlined> {
-    let member = match met {
-        Met::Table(table) => return table.summary().map(Outlined::Table),
-        Met::Member(member) => member,
+fn summary(met: Visited, detail: &SummaryOptions) -> Result<Outlined> {
+    let entry = match met {
+        Visited::Table(table) => return table.summary().map(Outlined::Table),
+        Visited::Fragment(entry) => entry,
     };
-    let summary = member.fragment.summary(detail, &ScanContext::new(Some(1)))?;
-    Ok(match member.is_of_table {
+    let summary = entry.fragment.summary(detail, &ScanContext::new(Some(1)))?;
+    Ok(match entry.table().is_some() {
         true => Outlined::Fragment(summary),
-        false => Outlined::File(member.fragment.name().to_owned(), member.partition, summary),
+        false => Outlined::File(entry.fragment.name().to_owned(), entry.partition, summary),
     })
 }

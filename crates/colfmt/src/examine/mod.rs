@@ -2,8 +2,6 @@
 
 mod columns;
 mod findings;
-#[cfg(all(feature = "lance", feature = "vector"))]
-mod indexes;
 mod inspection;
 mod verification;
 

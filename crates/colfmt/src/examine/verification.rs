@@ -5,9 +5,9 @@ use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
 
 use crate::dataset::DatasetInput;
-use crate::dataset::lance::OpenTable;
-use crate::dataset::visit::{Met, visit};
 use crate::{OpenOptions, Result};
+use colfmt_table::format::Table;
+use colfmt_table::open::{Visited, visit};
 
 /// So many checks are run before their problems are passed on.
 const WINDOW: usize = 512;
@@ -43,24 +43,19 @@ impl Verification {
         let (threads, mut total) = (threads.unwrap_or(usual), Self::default());
         // Timestamps that nanoseconds do not reach are no fault of the file.
         let options = options.clone().int96_unit(arrow_schema::TimeUnit::Microsecond);
-        visit(
-            &options,
-            input,
-            |met| plan(met, &options),
-            |planned| {
-                planned.iter().for_each(|(more, _)| total.add(more));
-                let mut checks = planned.into_iter().flat_map(|(_, checks)| checks).peekable();
-                while checks.peek().is_some() {
-                    let window: Vec<Check> = checks.by_ref().take(WINDOW).collect();
-                    for checked in map_parallel(window, threads, |check| Ok(check()))? {
-                        total.pages_with_checksum += checked.pages_with_checksum;
-                        total.pages_without_checksum += checked.pages_without_checksum;
-                        report(&checked.problems, &total)?;
-                    }
+        visit(&options.settings, input, plan, |planned| {
+            planned.iter().for_each(|(more, _)| total.add(more));
+            let mut checks = planned.into_iter().flat_map(|(_, checks)| checks).peekable();
+            while checks.peek().is_some() {
+                let window: Vec<Check> = checks.by_ref().take(WINDOW).collect();
+                for checked in map_parallel(window, threads, |check| Ok(check()))? {
+                    total.pages_with_checksum += checked.pages_with_checksum;
+                    total.pages_without_checksum += checked.pages_without_checksum;
+                    report(&checked.problems, &total)?;
                 }
-                Ok(())
-            },
-        )?;
+            }
+            Ok(())
+        })?;
         Ok(total)
     }
 
@@ -72,7 +67,7 @@ impl Verification {
     }
 }
 
-fn plan(met: Result<Met>, options: &OpenOptions) -> (Verification, Checks) {
+fn plan(met: Result<Visited>) -> (Verification, Checks) {
     let known = |problems: Vec<Problem>| -> Checks {
         Box::new(std::iter::once(Box::new(move || problems.into_iter().collect()) as Check))
     };
@@ -81,28 +76,28 @@ fn plan(met: Result<Met>, options: &OpenOptions) -> (Verification, Checks) {
         Err(error) => {
             (Verification { files: 1, ..none }, known(vec![Problem::new(ProblemKind::File, error)]))
         }
-        Ok(Met::Table(table)) => {
-            (Verification { tables: 1, ..none }, known(table_problems(&table, options)))
+        Ok(Visited::Table(table)) => {
+            (Verification { tables: 1, ..none }, known(table_problems(&table)))
         }
-        Ok(Met::Member(member)) => {
-            let (rows, fragments) = (member.fragment.live_rows() as u64, member.is_of_table.into());
+        Ok(Visited::Fragment(entry)) => {
+            let (rows, fragments) =
+                (entry.fragment.live_rows() as u64, entry.table().is_some().into());
             let counts = Verification { files: 1 - fragments, fragments, rows, ..none };
-            (counts, member.fragment.checks(ScanContext::new(Some(1))))
+            (counts, entry.fragment.checks(ScanContext::new(Some(1))))
         }
     }
 }
 
-#[cfg(all(feature = "lance", feature = "vector"))]
-fn table_problems(table: &OpenTable, options: &OpenOptions) -> Vec<Problem> {
-    let mut problems = table.problems();
-    let mut of_indexes = super::indexes::problems(&table.0, options);
-    // A file that is missing or cut short cannot be read either.
-    of_indexes.retain(|new| problems.iter().all(|known| known.error.file() != new.error.file()));
-    problems.extend(of_indexes);
+fn table_problems(table: &Table) -> Vec<Problem> {
+    let problems = table.problems();
+    #[cfg(feature = "vector")]
+    let problems = {
+        let Table::Lance(version) = table;
+        let mut of_indexes = colfmt_index::verify::problems(version);
+        // A file that is missing or cut short cannot be read either.
+        of_indexes
+            .retain(|new| problems.iter().all(|known| known.error.file() != new.error.file()));
+        [problems, of_indexes].concat()
+    };
     problems
-}
-
-#[cfg(not(all(feature = "lance", feature = "vector")))]
-fn table_problems(table: &OpenTable, _: &OpenOptions) -> Vec<Problem> {
-    table.problems()
 }

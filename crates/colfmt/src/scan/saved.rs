@@ -1,10 +1,10 @@
 //! A scan as plain data, for another process to run.
 
+use colfmt_scan::plan::{Projection, ScanOptions};
 use colfmt_scan::selection::Selection;
 use serde::{Deserialize, Serialize};
 
 use super::Scan;
-use super::projection::Projection;
 use crate::dataset::saved::{SavedDataset, Secrets, decode, encode, not_saved};
 use crate::{Filter, Result};
 
@@ -28,25 +28,28 @@ impl Scan {
         self.save(Secrets::Withhold)
     }
 
-    /// For the Python package, which hands keys to its own workers.
-    #[doc(hidden)]
+    /// [`Self::serialize`] with the keys of stores and the signatures in URLs, for a process that
+    /// may have them.
     pub fn serialize_with_secrets(&self) -> Result<Vec<u8>> {
         self.save(Secrets::Include)
     }
 
     fn save(&self, secrets: Secrets) -> Result<Vec<u8>> {
-        let (rows, mut end) = (self.rows.clone()?, 0);
+        let ScanOptions { projection, filter, rows, limit, batch_size, threads } =
+            self.options()?.clone();
+        let total = self.dataset.snapshot()?.rows;
+        let rows = rows.unwrap_or_else(|| Selection::all(total));
+        let mut end = 0;
+        let runs =
+            rows.ranges().map(|run| (run.start - std::mem::replace(&mut end, run.end), run.len()));
         encode(&SavedScan {
-            dataset: SavedDataset::new(&self.dataset, secrets, |member| member.has_any(&rows))?,
-            projection: self.projection.clone(),
-            filter: self.filter.as_ref().map(Filter::to_string),
-            rows: rows
-                .ranges()
-                .map(|run| (run.start - std::mem::replace(&mut end, run.end), run.len()))
-                .collect(),
-            limit: self.limit,
-            batch_size: self.batch_size,
-            threads: self.threads,
+            dataset: SavedDataset::new(&self.dataset, secrets, |entry| entry.has_any(&rows))?,
+            projection,
+            filter: filter.as_ref().map(Filter::to_string),
+            rows: runs.collect(),
+            limit,
+            batch_size,
+            threads,
         })
     }
 
@@ -54,26 +57,22 @@ impl Scan {
     pub fn deserialize(saved: &[u8]) -> Result<Self> {
         let SavedScan { dataset, projection, filter, rows, limit, batch_size, threads } =
             decode(saved)?;
-        let (dataset, mut end) = (dataset.open()?, 0_usize);
+        let dataset = dataset.open()?;
+        let snapshot = dataset.snapshot()?;
+        let mut end = 0_usize;
         let runs = rows.into_iter().map(|(gap, length)| {
             let start = end.saturating_add(gap);
             end = start.saturating_add(length);
             start..end
         });
-        let rows = Selection::from_ranges(dataset.0.rows, runs);
-        let in_files = dataset.0.members.iter().map(|member| rows.slice(member.rows()).count());
+        let rows = Selection::from_ranges(snapshot.rows, runs);
+        let in_files = snapshot.fragments.iter().map(|entry| rows.slice(entry.rows()).count());
         if in_files.sum::<usize>() != rows.count() {
             return Err(not_saved("some of its rows are in no file"));
         }
         let filter = filter.as_deref().map(Filter::parse).transpose()?;
-        Ok(Self {
-            projection,
-            filter,
-            rows: Ok(rows),
-            limit,
-            batch_size,
-            threads,
-            ..Self::new(dataset)
-        })
+        let options =
+            ScanOptions { projection, filter, rows: Some(rows), limit, batch_size, threads };
+        Ok(Self { options, ..dataset.scan() })
     }
 }

@@ -9,8 +9,8 @@ use colfmt_common::conform::conform;
 use colfmt_common::metadata;
 use colfmt_expr::Predicate;
 
-use super::projection::{Columns, Projection, Strings};
 use crate::{Filter, Limits, Result};
+use colfmt_scan::plan::{Columns, Projection, Strings};
 
 /// Makes of each batch what a [`Scan`](crate::Scan) with the same settings would.
 pub struct Sieve {

@@ -53,7 +53,7 @@ impl Catalog {
     /// The names of its tables, sorted.
     pub fn table_names(&self) -> Result<Vec<String>> {
         let mut folders = self.registered()?;
-        for entry in self.root.folder.root().list()? {
+        for entry in self.root.store.root().list()? {
             if let Some(name) = entry.name.strip_suffix(EXTENSION).filter(|_| entry.is_folder) {
                 folders.entry(name.to_owned()).or_insert_with(|| entry.name.clone());
             }
@@ -90,8 +90,8 @@ impl Catalog {
     pub fn drop_table(&self, name: &str) -> Result<()> {
         let table = self.locate(name)?;
         let is_registered = self.registered()?.contains_key(name);
-        if is_listed(&table)? || !table.folder.is_table()? && table.folder.is_unfinished()? {
-            table.folder.destroy()?;
+        if is_listed(&table)? || !table.store.is_table()? && table.store.is_unfinished()? {
+            table.store.destroy()?;
         } else if !is_registered {
             return Err(self.no_such_table(name));
         }
@@ -103,7 +103,7 @@ impl Catalog {
 
     fn no_such_table(&self, name: &str) -> Error {
         let cause = format_args!("there is no table {name:?}");
-        Error::new(ErrorKind::NotFound, cause).with_file(&self.root.folder)
+        Error::new(ErrorKind::NotFound, cause).with_file(&self.root.store)
     }
 
     fn locate(&self, name: &str) -> Result<Table> {
@@ -116,14 +116,14 @@ impl Catalog {
 
     fn table_in(&self, folder: &str) -> Result<Table> {
         let parts: Vec<_> = folder.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        let folder = self.root.folder.child(&parts.join("/"))?;
-        Ok(Table { folder, options: self.root.options.clone() })
+        let store = self.root.store.child(&parts.join("/"))?;
+        Ok(Table { store, options: self.root.options.clone() })
     }
 
     /// The folders of the tables that pylance has recorded, by name.
     fn registered(&self) -> Result<BTreeMap<String, String>> {
         let (register, mut folders) = (self.table_in(REGISTER)?, BTreeMap::new());
-        if !register.folder.is_table()? {
+        if !register.store.is_table()? {
             return Ok(folders);
         }
         let scan = register.dataset()?.scan().filter(col("object_type").eq("table"));
@@ -131,7 +131,7 @@ impl Catalog {
             let batch = batch?;
             let [Some(names), Some(places)] = [0, 1].map(|i| batch.column(i).as_string_view_opt())
             else {
-                return Err(Error::corrupt("its names are not text").with_file(&register.folder));
+                return Err(Error::corrupt("its names are not text").with_file(&register.store));
             };
             let pairs = names.iter().zip(places);
             folders.extend(pairs.filter_map(|(name, place)| Some((name?.into(), place?.into()))));
@@ -141,5 +141,5 @@ impl Catalog {
 }
 
 fn is_listed(table: &Table) -> Result<bool> {
-    Ok(table.folder.is_table()? && !table.folder.has_file(DEREGISTERED)?)
+    Ok(table.store.is_table()? && !table.store.has_file(DEREGISTERED)?)
 }

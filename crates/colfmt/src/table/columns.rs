@@ -20,7 +20,7 @@ impl Table {
         values: impl RecordBatchReader,
         version: impl Into<Version>,
     ) -> Result<u64> {
-        self.folder.add_columns_by_position(values, &version.into())
+        self.run("add_columns", |store| store.add_columns_by_position(values, &version.into()))
     }
 
     /// Adds the columns of `values` other than those `on` which rows are matched. A row without a
@@ -30,7 +30,7 @@ impl Table {
         values: impl RecordBatchReader,
         on: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<u64> {
-        with_names(on, |key| self.folder.add_columns_by_key(values, key))
+        with_names(on, |key| self.run("add_columns", |store| store.add_columns_by_key(values, key)))
     }
 
     /// Adds the columns that `compute` makes of the `inputs` columns, batch by batch. It must
@@ -50,7 +50,7 @@ impl Table {
     ///     let lengths: UInt64Array = texts.map(|text| Some(text?.len() as u64)).collect();
     ///     RecordBatch::try_from_iter([("length", Arc::new(lengths) as _)])
     /// })?;
-    /// assert!(table.dataset()?.schema().index_of("length").is_ok());
+    /// assert!(table.dataset()?.schema()?.index_of("length").is_ok());
     /// # Ok::<(), colfmt::Error>(())
     /// ```
     pub fn add_computed_columns(
@@ -59,7 +59,9 @@ impl Table {
         mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch, ArrowError>,
     ) -> Result<u64> {
         with_names(inputs, |inputs| {
-            self.folder.add_computed_columns(inputs, |batch| Ok(compute(batch)?))
+            self.run("add_columns", |store| {
+                store.add_computed_columns(inputs, |batch| Ok(compute(batch)?))
+            })
         })
     }
 
@@ -68,17 +70,17 @@ impl Table {
         &self,
         columns: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<u64> {
-        with_names(columns, |columns| self.folder.drop_columns(columns))
+        with_names(columns, |columns| self.run("drop_columns", |store| store.drop_columns(columns)))
     }
 
     /// Gives a column, or a field of a struct as `a.b`, a type that holds all of its values: a wider
     /// number, say, or a fixed-size list for lists of one length. An index on the column is dropped.
     pub fn cast_column(&self, column: &str, data_type: &DataType) -> Result<u64> {
-        self.folder.cast_column(column, data_type)
+        self.run("cast_column", |store| store.cast_column(column, data_type))
     }
 
     /// Gives a column, or a field of a struct as `a.b`, another name.
     pub fn rename_column(&self, column: &str, new_name: &str) -> Result<u64> {
-        self.folder.rename_column(column, new_name)
+        self.run("rename_column", |store| store.rename_column(column, new_name))
     }
 }

@@ -14,23 +14,25 @@ use crate::{Error, Result, Scan};
 
 /// The batches of `scan`. If a file lacks any of their fields, they have the column of marks.
 pub fn marked_batches(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> {
-    let (dataset, schema) = (&scan.dataset, scan.schema()?);
-    let stored = dataset.0.members.iter().map(|member| {
+    let plan = scan.plan_all_files()?;
+    let schema = plan.schema.clone();
+    let stored = plan.snapshot.fragments.iter().map(|entry| {
         let keys =
-            member.partition.iter().map(|key| Field::new(&key.0, DataType::Null, true).into());
-        member.fragment.schema().fields().iter().cloned().chain(keys).collect::<Fields>()
+            entry.partition.iter().map(|key| Field::new(&key.0, DataType::Null, true).into());
+        entry.fragment.schema().fields().iter().cloned().chain(keys).collect::<Fields>()
     });
     let stored: Vec<Fields> = stored.collect();
+    let context = plan.context();
     let whole = marks_of_file(schema.fields(), schema.fields(), 1)?;
     let mut lacks_any = false;
     for fields in &stored {
         lacks_any |= marks_of_file(schema.fields(), fields, 1)? != whole;
     }
     if !lacks_any {
-        return Ok(Box::new(scan.batches()?));
+        return Ok(Box::new(plan.batches(&context)?));
     }
-    let rows = scan.matching_rows()?;
-    let counts = dataset.0.members.iter().map(|member| rows.slice(member.rows()).count());
+    let rows = plan.matching_rows(&context)?;
+    let counts = plan.snapshot.fragments.iter().map(|entry| rows.slice(entry.rows()).count());
     let mut files: VecDeque<_> = counts.zip(stored).filter(|(rows, _)| *rows > 0).collect();
     // No batch has rows of two files.
     let mark = move |batch: Result<RecordBatch, ArrowError>| {
@@ -42,7 +44,7 @@ pub fn marked_batches(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> 
         files.pop_front_if(|(left, _)| *left == 0);
         Ok(add_given(&batch, marks)?)
     };
-    Ok(Box::new(RecordBatchIterator::new(scan.batches()?.map(mark), with_given(&schema))))
+    Ok(Box::new(RecordBatchIterator::new(plan.batches(&context)?.map(mark), with_given(&schema))))
 }
 
 /// The columns of streams that have these `schemas`, with the metadata of the first.

@@ -14,116 +14,20 @@ use std::path::Path;
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 pub use catalog::Catalog;
 use colfmt_common::metadata::{Labeller, RangeIndex};
-use colfmt_lance::table::{Folder, WriteMode};
-use given::marked_batches;
 #[cfg(feature = "vector")]
-pub use index::{IndexInfo, IndexOptions, IndexType};
+pub use colfmt_index::{IndexInfo, IndexOptions, IndexType};
+pub use colfmt_lance::file::Blob;
+pub use colfmt_table::Version;
+use colfmt_table::format;
+use colfmt_table::open::LazySnapshot;
+pub use colfmt_table::versioned::{
+    CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, VersionInfo,
+};
+use colfmt_table::versioned::{TableStore, WriteMode};
+use given::marked_batches;
+use tracing::info_span;
 
-use crate::dataset::lance::{folder_at, open_version};
 use crate::{Dataset, Filter, OpenOptions, Result, Scan};
-
-// These have their examples here, because `colfmt-lance` has no `Table`.
-
-/// One value of a blob column; see [`Dataset::blobs`].
-///
-/// ```
-/// # use colfmt::arrow_array::{LargeBinaryArray, RecordBatch, RecordBatchIterator};
-/// # use colfmt::arrow_schema::{DataType, Field, Schema};
-/// # let mut field = Field::new("video", DataType::LargeBinary, true);
-/// # field.metadata_mut().insert("lance-encoding:blob".to_owned(), "true".to_owned());
-/// # let schema = std::sync::Arc::new(Schema::new(vec![field]));
-/// # let values = std::sync::Arc::new(LargeBinaryArray::from_iter_values(["", "RIFF....AVI"]));
-/// # let rows = RecordBatch::try_new(schema.clone(), vec![values]);
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("videos.lance");
-/// # colfmt::Table::create(&path, RecordBatchIterator::new([rows], schema))?;
-/// let videos = colfmt::Dataset::open(path)?;
-/// let video = videos.blobs("video", &[1])?.remove(0).expect("it is not null");
-/// assert_eq!((video.size(), video.read_range(0..4)?), (11, "RIFF".into()));
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::Blob;
-
-/// What an append, overwrite, upsert, update or delete did.
-///
-/// ```
-/// # let folder = tempfile::tempdir()?;
-/// # let posts = colfmt::Dataset::open("samples/shards")?.scan();
-/// # let table = colfmt::Table::create(folder.path().join("posts.lance"), posts.batches()?)?;
-/// let change = table.delete(colfmt::col("id").gt(6))?;
-/// assert_eq!((change.version, change.rows_deleted), (2, 3));
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::CommitSummary;
-
-/// What [`Table::cleanup`] removed.
-///
-/// ```
-/// # let folder = tempfile::tempdir()?;
-/// # let posts = colfmt::Dataset::open("samples/shards")?.scan();
-/// # let table = colfmt::Table::create(folder.path().join("posts.lance"), posts.batches()?)?;
-/// table.append(posts.batches()?)?;
-/// assert_eq!(table.cleanup(std::time::Duration::ZERO)?.versions_removed, 1);
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::CleanupSummary;
-
-/// What [`Table::compact`] did.
-///
-/// ```
-/// # let folder = tempfile::tempdir()?;
-/// # let posts = colfmt::Dataset::open("samples/shards")?.scan();
-/// # let table = colfmt::Table::create(folder.path().join("posts.lance"), posts.batches()?)?;
-/// table.append(posts.batches()?)?;
-/// let done = table.compact()?;
-/// assert_eq!((done.fragments_removed, done.fragments_added), (2, 1));
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::CompactionSummary;
-
-/// The settings of [`Table::compact_with`].
-///
-/// ```
-/// # let folder = tempfile::tempdir()?;
-/// # let posts = colfmt::Dataset::open("samples/shards")?.scan();
-/// # let table = colfmt::Table::create(folder.path().join("posts.lance"), posts.batches()?)?;
-/// table.delete(colfmt::col("id").eq(3))?;
-/// let done = table.compact_with(colfmt::table::CompactOptions::new().purge(true))?;
-/// assert_eq!(done.deleted_rows_kept, 0);
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::CompactOptions;
-
-/// One entry of [`Table::log`].
-///
-/// ```
-/// # let folder = tempfile::tempdir()?;
-/// # let posts = colfmt::Dataset::open("samples/shards")?.scan();
-/// # let table = colfmt::Table::create(folder.path().join("posts.lance"), posts.batches()?)?;
-/// let first = &table.log()?[0];
-/// assert_eq!((first.version, first.operation.as_str(), first.rows), (1, "create", 10));
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::VersionInfo;
-
-/// Which version of a table.
-///
-/// ```
-/// # let folder = tempfile::tempdir()?;
-/// # let posts = colfmt::Dataset::open("samples/shards")?.scan();
-/// # let table = colfmt::Table::create(folder.path().join("posts.lance"), posts.batches()?)?;
-/// table.tag("training-run", colfmt::table::Version::Latest)?;
-/// assert_eq!(table.dataset_at("training-run")?.version(), table.dataset_at(1)?.version());
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-///
-pub use colfmt_lance::Version;
 
 /// A Lance table: rows that can be changed, where every change makes a new version.
 ///
@@ -141,13 +45,13 @@ pub use colfmt_lance::Version;
 /// table.update("text = 'withdrawn'", col("id").eq(3))?;
 /// let change = table.delete(col("id").gt(6))?;
 ///
-/// assert_eq!(table.dataset()?.num_rows(), posts.num_rows() - change.rows_deleted);
-/// assert_eq!(table.dataset_at(1)?.num_rows(), posts.num_rows());
+/// assert_eq!(table.dataset()?.num_rows()?, posts.num_rows()? - change.rows_deleted);
+/// assert_eq!(table.dataset_at(1)?.num_rows()?, posts.num_rows()?);
 /// # Ok::<(), colfmt::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Table {
-    pub(crate) folder: Folder,
+    pub(crate) store: TableStore,
     options: OpenOptions,
 }
 
@@ -171,7 +75,7 @@ impl OpenOptions {
 
 impl Table {
     fn opened(self) -> Result<Self> {
-        Ok(Self { folder: self.folder.opened()?, ..self })
+        Ok(Self { store: self.store.opened()?, ..self })
     }
 
     /// The table in this folder, on the local disk or in an object store.
@@ -191,7 +95,11 @@ impl Table {
 
     /// The version with this number or tag, for reading.
     pub fn dataset_at(&self, version: impl Into<Version>) -> Result<Dataset> {
-        open_version(self.folder.snapshot(&version.into())?, &self.options)
+        let table = format::Table::Lance(self.store.snapshot(&version.into())?);
+        Ok(Dataset::new(
+            LazySnapshot::of_table(table, self.options.settings.clone())?,
+            &self.options,
+        ))
     }
 
     /// Adds rows. Their columns are matched by name, and converted where no value changes; one
@@ -218,7 +126,8 @@ impl Table {
         rows: impl RecordBatchReader,
         filter: Filter,
     ) -> Result<CommitSummary> {
-        self.folder.replace_rows(self.labelled(rows, WriteMode::Append)?, &filter)
+        let rows = self.labelled(rows, WriteMode::Append)?;
+        self.run("overwrite_where", |store| store.replace_rows(rows, &filter))
     }
 
     /// Adds rows, each in place of those with the same values in the columns `on`. Columns and
@@ -229,7 +138,7 @@ impl Table {
         on: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<CommitSummary> {
         let rows = self.labelled(rows, WriteMode::Append)?;
-        with_names(on, |key| self.folder.upsert(rows, key))
+        with_names(on, |key| self.run("upsert", |store| store.upsert(rows, key)))
     }
 
     /// [`Self::upsert`] of a scan's rows. Where one of its files lacks a column that others have,
@@ -244,17 +153,25 @@ impl Table {
 
     /// Deletes the rows that match. No data file is written.
     pub fn delete(&self, filter: Filter) -> Result<CommitSummary> {
-        self.folder.delete_rows(&filter)
+        self.run("delete", |store| store.delete_rows(&filter))
     }
 
     /// Applies `assignments` such as `score = 0, lang = 'en'` to the rows that match, which move
     /// to the end of the table.
     pub fn update(&self, assignments: &str, filter: Filter) -> Result<CommitSummary> {
-        self.folder.update_rows(assignments, &filter)
+        self.run("update", |store| store.update_rows(assignments, &filter))
     }
 
-    fn at(place: &Path, options: &OpenOptions) -> Result<Self> {
-        Ok(Self { folder: folder_at(place, options)?, options: options.clone() })
+    pub(crate) fn at(place: &Path, options: &OpenOptions) -> Result<Self> {
+        let session = &options.settings.session;
+        let store = TableStore::at(&session.locate(place)?, session, options.settings.limits)?;
+        Ok(Self { store, options: options.clone() })
+    }
+
+    /// Does `work` in the table's session.
+    fn run<T>(&self, verb: &str, work: impl FnOnce(&TableStore) -> Result<T>) -> Result<T> {
+        let span = info_span!("table", verb, table = %self.store);
+        self.options.settings.session.run(span, || work(&self.store))
     }
 
     /// `rows` with a named pandas range index as a column, unless they join rows without one.
@@ -264,7 +181,7 @@ impl Table {
         mode: WriteMode,
     ) -> Result<impl RecordBatchReader + use<R>> {
         let joins = mode == WriteMode::Append && RangeIndex::of(&rows.schema()).is_some();
-        let table = joins.then(|| self.dataset()).transpose()?.map(|table| table.schema());
+        let table = joins.then(|| self.dataset()?.schema()).transpose()?;
         let is_wanted = |name: &str| table.is_none_or(|table| table.index_of(name).is_ok());
         let labeller = Labeller::when(&rows.schema(), is_wanted);
         let schema = labeller.schema().clone();
@@ -273,11 +190,13 @@ impl Table {
 
     fn write(&self, rows: impl RecordBatchReader, mode: WriteMode) -> Result<CommitSummary> {
         let rows = self.labelled(rows, mode)?;
-        let mut writer = self.folder.writer(&rows.schema(), mode)?;
-        for batch in rows {
-            writer.write(&batch?)?;
-        }
-        writer.commit()
+        self.run("write", |store| {
+            let mut writer = store.writer(&rows.schema(), mode)?;
+            for batch in rows {
+                writer.write(&batch?)?;
+            }
+            writer.commit()
+        })
     }
 }
 
@@ -291,6 +210,6 @@ fn with_names<T>(
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Table({:?})", self.folder.to_string())
+        write!(f, "Table({:?})", self.store.to_string())
     }
 }

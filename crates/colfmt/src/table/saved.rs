@@ -1,20 +1,19 @@
-//! A table as plain data, for the Python package's pickles. Rust programs pass its place.
+//! A table as plain data, for another process.
 
 use super::Table;
 use crate::Result;
 use crate::dataset::saved::{SavedLocation, Secrets, decode, encode};
 
-#[doc(hidden)]
 impl Table {
     /// Whether it is in an object store.
     pub fn is_remote(&self) -> bool {
-        self.folder.root().as_path().is_none()
+        self.store.root().as_path().is_none()
     }
 
     /// Its place and settings, as bytes for [`Self::deserialize`].
     pub fn serialize(&self, with_secrets: bool) -> Result<Vec<u8>> {
         let secrets = if with_secrets { Secrets::Include } else { Secrets::Withhold };
-        encode(&SavedLocation::new(self.folder.root().absolute()?, &self.options, secrets))
+        encode(&SavedLocation::new(self.store.root().absolute()?, &self.options, secrets))
     }
 
     /// Opens the table that [`Self::serialize`] named.

@@ -12,28 +12,28 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 impl Table {
     /// Every version that has not been cleaned up, the oldest first.
     pub fn log(&self) -> Result<Vec<VersionInfo>> {
-        self.folder.log()
+        self.store.log()
     }
 
     /// Makes a new version that equals an older one, and returns its number. That also recovers a
     /// table whose latest manifest is damaged.
     pub fn restore(&self, version: impl Into<Version>) -> Result<u64> {
-        self.folder.restore(&version.into())
+        self.run("restore", |store| store.restore(&version.into()))
     }
 
     /// Gives a version a new tag, which keeps it from being cleaned up, and returns its number.
     pub fn tag(&self, name: &str, version: impl Into<Version>) -> Result<u64> {
-        self.folder.tag(name, &version.into())
+        self.store.tag(name, &version.into())
     }
 
     /// The tags, with their versions.
     pub fn tags(&self) -> Result<BTreeMap<String, u64>> {
-        self.folder.tags()
+        self.store.tags()
     }
 
     /// Removes a tag.
     pub fn delete_tag(&self, name: &str) -> Result<()> {
-        self.folder.delete_tag(name)
+        self.store.delete_tag(name)
     }
 
     /// Merges small fragments, and writes again those that have many deleted rows or a dropped
@@ -47,9 +47,9 @@ impl Table {
 
     /// [`Self::compact`] with another size for the fragments, or to purge every deleted row.
     pub fn compact_with(&self, options: CompactOptions) -> Result<CompactionSummary> {
-        let done = self.folder.compact(&options);
+        let done = self.run("compact", |store| store.compact(&options));
         #[cfg(feature = "vector")]
-        let done = done.and_then(|done| self.mend_indexes(done));
+        let done = done.and_then(|done| self.extend_outdated_indexes(done));
         done
     }
 
@@ -68,6 +68,6 @@ impl Table {
         older_than: Duration,
         grace: Duration,
     ) -> Result<CleanupSummary> {
-        self.folder.cleanup(older_than, grace)
+        self.run("cleanup", |store| store.cleanup(older_than, grace))
     }
 }

@@ -68,7 +68,7 @@ enum Target<W: Write> {
     File(Box<FileWriter<AtomicOutput>>),
     Folder(Box<FolderWriter>),
     #[cfg(feature = "lance")]
-    Table(Box<colfmt_lance::table::TableWriter>),
+    Table(Box<colfmt_table::versioned::TableWriter>),
 }
 
 impl Writer {

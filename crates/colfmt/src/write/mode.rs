@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::dataset::markers::Scope;
 use crate::{Error, Result};
+use colfmt_table::directory::markers::Scope;
 
 /// What a [`Writer`](super::Writer) does if its destination exists.
 ///

@@ -190,8 +190,7 @@ impl WriteOptions {
     /// Says that the rows come from `dataset`. If that is only a part of the folder that they
     /// replace, the write is refused, since it would delete the rest.
     pub fn source(mut self, dataset: &Dataset) -> Self {
-        let stored = dataset.0.members.iter().filter_map(|member| member.stored.as_ref());
-        self.sources.extend(stored.map(|(place, _)| place.clone()));
+        self.sources.extend(dataset.0.files.file_places());
         self
     }
 

@@ -9,9 +9,9 @@ use arrow_schema::{SchemaRef, SortOptions};
 use colfmt_common::metadata::RangeIndex;
 
 use super::WriteOptions;
-use crate::scan::profile::ScanProfile;
 use crate::sort::{Sorter, spill_folder};
 use crate::{Error, Hint, Note, Result, Scan};
+use colfmt_scan::plan::ScanProfile;
 
 const DEFAULT_MEMORY: usize = 1 << 30;
 /// With less, the sort would crawl.
@@ -81,11 +81,11 @@ impl WriteOptions {
         *self = std::mem::take(self).source(dataset);
         let schema = scan.schema()?;
         self.omits_index = RangeIndex::of(&schema).is_some()
-            && schema.fields().len() < dataset.schema().fields().len();
+            && schema.fields().len() < dataset.schema()?.fields().len();
         if !self.order.is_wanted() {
             return Ok(scan);
         }
-        let ScanProfile { row_bytes, page_bytes } = ScanProfile::new(&scan)?;
+        let ScanProfile { row_bytes, page_bytes } = ScanProfile::new(&scan.plan()?);
         self.order.reserved = PROGRAM_BYTES + page_bytes as usize;
         let memory = self.order.shared();
         let scan = scan.batch_size((memory / 64 / row_bytes.max(1) as usize).clamp(1, BATCH_ROWS));

@@ -12,9 +12,9 @@ use arrow_select::take::take_record_batch;
 use colfmt_arrow::write::has_categories;
 use colfmt_common::names::unknown_column;
 
-use crate::dataset::hive::partition_folder;
-use crate::dataset::keys;
 use crate::{Error, Result};
+use colfmt_table::directory::hive::partition_folder;
+use colfmt_table::directory::keys;
 
 /// So much is gathered before it is dealt out, or scattered keys would give batches of a few rows.
 const GATHERED_BYTES: usize = 64 << 20;

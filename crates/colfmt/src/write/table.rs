@@ -4,11 +4,10 @@ use std::path::Path;
 
 use arrow_schema::SchemaRef;
 use colfmt_io::storage::Location;
-use colfmt_lance::Version;
-use colfmt_lance::table::{Folder, TableWriter, WriteMode};
+use colfmt_table::Version;
+use colfmt_table::versioned::{TableStore, TableWriter, WriteMode};
 
 use super::{Mode, WriteOptions, WriteSummary};
-use crate::dataset::lance::folder_at;
 use crate::{Error, Limits, OpenOptions, Result};
 
 /// A writer of one process's share of a version, or of the version that the shares make.
@@ -18,13 +17,13 @@ pub fn table_writer(
     schema: &SchemaRef,
     mode: WriteMode,
 ) -> Result<TableWriter> {
-    folder_at(place, options)?.writer(schema, mode)
+    crate::Table::at(place, options)?.store.writer(schema, mode)
 }
 
 /// Whether the write is to change a table that is there, whatever its name.
 pub(super) fn is_meant(path: &Path, options: &WriteOptions) -> bool {
     let is_table =
-        |location| Folder::new(location, Limits::default(), Default::default()).is_table();
+        |location| TableStore::new(location, Limits::default(), Default::default()).is_table();
     matches!(options.mode, Mode::Append | Mode::Overwrite)
         && !options.has_folder_layout()
         // What is wrong with the place, the writer of Parquet will say.
@@ -36,7 +35,7 @@ pub(super) fn start(
     schema: &SchemaRef,
     options: &WriteOptions,
 ) -> Result<TableWriter> {
-    let folder = Folder::new(location.clone(), Limits::default(), Default::default());
+    let folder = TableStore::new(location.clone(), Limits::default(), Default::default());
     let mode = match options.mode {
         _ if options.has_folder_layout() => None,
         Mode::Append if folder.snapshot_if_table(&Version::Latest)?.is_some() => {

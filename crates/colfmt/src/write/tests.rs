@@ -22,7 +22,7 @@ fn write(path: &Path, batches: &[RecordBatch], options: WriteOptions) -> Result<
 fn read(path: &Path) -> RecordBatch {
     let dataset = Dataset::open(path).unwrap();
     let batches: Vec<_> = dataset.scan().batches().unwrap().map(Result::unwrap).collect();
-    concat_batches(&dataset.schema(), &batches).unwrap()
+    concat_batches(&dataset.schema().unwrap(), &batches).unwrap()
 }
 
 /// Hidden files too.

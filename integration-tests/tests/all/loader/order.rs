@@ -82,7 +82,11 @@ fn rows_of_every_type_keep_their_values() {
             .unwrap();
         for got in loader.batches().unwrap().map(Result::unwrap) {
             let narrow = |schema: SchemaRef| schema.to_string().replace("y(Int32", "y(Int16");
-            assert_eq!(narrow(got.schema()), narrow(dataset.schema()), "but for wider keys");
+            assert_eq!(
+                narrow(got.schema()),
+                narrow(dataset.schema().unwrap()),
+                "but for wider keys"
+            );
             got["value"].to_data().validate_full().unwrap();
             let rows: Vec<u64> = ids_in(&got).into_iter().map(|id| id as u64).collect();
             assert_same_rows(&dataset.take(&rows).unwrap(), &[got], &format!("seed {seed}"));

@@ -40,7 +40,10 @@ fn a_table_of_0_2_0_keeps_its_metric_categories_and_digits() {
         dataset.search("vector", &[1.0, 0.0]).explain().unwrap(),
         "by cosine: 2 rows exactly"
     );
-    assert_eq!(dataset.schema().field_with_name("level").unwrap().dict_is_ordered(), Some(true));
+    assert_eq!(
+        dataset.schema().unwrap().field_with_name("level").unwrap().dict_is_ordered(),
+        Some(true)
+    );
     let rows = dataset.take(&[0, 1]).unwrap();
     let categories = rows["level"].as_any_dictionary().values().as_string::<i32>();
     assert_eq!(categories, &StringArray::from(vec!["low", "mid", "high"]));

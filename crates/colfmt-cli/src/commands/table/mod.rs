@@ -106,7 +106,7 @@ impl Loading {
     /// The table, and rows for it. Text is read as the types that the table has.
     fn open(&self) -> Result<(Table, impl RecordBatchReader)> {
         let table = self.target.open()?;
-        let batches = self.batches(table.dataset()?.schema().fields().clone())?;
+        let batches = self.batches(table.dataset()?.schema()?.fields().clone())?;
         Ok((table, batches))
     }
 

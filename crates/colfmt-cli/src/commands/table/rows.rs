@@ -13,7 +13,7 @@ use crate::terminal::count;
 pub fn create(loading: &Loading) -> Result<()> {
     let batches = loading.batches(Fields::empty())?;
     let table = crate::limits::open_options().create_table(&loading.target.table, batches)?;
-    let rows = table.dataset_at(1)?.num_rows();
+    let rows = table.dataset_at(1)?.num_rows()?;
     report_version(1, &format!("{} added", count(rows, "row")));
     Ok(())
 }
@@ -76,7 +76,7 @@ impl Upsert {
     pub fn run(mut self) -> Result<()> {
         let table = self.loading.target.open()?;
         let source =
-            self.loading.sources.open_marked(table.dataset()?.schema().fields().clone())?;
+            self.loading.sources.open_marked(table.dataset()?.schema()?.fields().clone())?;
         table.upsert(with_progress(source)?, &self.on).map(report)
     }
 }

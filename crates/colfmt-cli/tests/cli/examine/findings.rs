@@ -104,7 +104,7 @@ fn a_large_footer_entry_is_dropped_and_the_others_are_kept() {
         let (source, result) = (format!("{stem}.parquet"), format!("{stem}-mended.parquet"));
         assert!(folder.run(&["inspect", &source]).contains("\"-my notes\" takes 300.00 kB"));
         folder.assert_mended(&[&source], &["large-footer-entry"], &result);
-        let schema = colfmt::Dataset::open(folder.path().join(result)).unwrap().schema();
+        let schema = colfmt::Dataset::open(folder.path().join(result)).unwrap().schema().unwrap();
         assert!(schema.metadata().keys().eq(["origin"]));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use colfmt_common::error::changed;
@@ -24,16 +25,17 @@ pub(super) struct ObjectSource {
     whole: OnceLock<Bytes>,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 struct Version {
     size: u64,
     tag: String,
+    modified: SystemTime,
 }
 
 impl From<&ObjectMeta> for Version {
     fn from(object: &ObjectMeta) -> Self {
         let tag = object.e_tag.clone().unwrap_or_else(|| object.last_modified.to_rfc3339());
-        Self { size: object.size, tag }
+        Self { size: object.size, tag, modified: object.last_modified.into() }
     }
 }
 
@@ -57,7 +59,8 @@ impl ObjectSource {
             }
             Ok((Version::from(&answer.meta), if head { Vec::new() } else { body(answer).await? }))
         })?;
-        if *self.pinned.get_or_init(|| version.clone()) != version {
+        let pinned = self.pinned.get_or_init(|| version.clone());
+        if pinned.size != version.size || pinned.tag != version.tag {
             return Err(changed().into());
         }
         Ok((version.size, chunks))
@@ -139,8 +142,12 @@ impl Source for ObjectSource {
 
 impl StoredFile for ObjectSource {
     fn version(&self) -> io::Result<String> {
-        let Version { size, tag } = self.pin()?;
+        let Version { size, tag, .. } = self.pin()?;
         Ok(format!("{size}@{tag}"))
+    }
+
+    fn modified(&self) -> io::Result<SystemTime> {
+        Ok(self.pin()?.modified)
     }
 
     fn check_unchanged(&self) -> io::Result<()> {

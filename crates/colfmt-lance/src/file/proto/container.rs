@@ -8,32 +8,33 @@ pub type Metadata = std::collections::BTreeMap<String, Vec<u8>>;
 
 /// One field of a schema, in a file or in a manifest. Children follow their parent.
 #[derive(Clone, PartialEq, Message)]
+#[expect(missing_docs, reason = "the fields are those of the format's `Field` message")]
 pub struct FieldMessage {
     #[prost(string, tag = "2")]
-    pub(crate) name: String,
+    pub name: String,
     #[prost(int32, tag = "3")]
-    pub(crate) id: i32,
+    pub id: i32,
     #[prost(int32, tag = "4")]
-    pub(crate) parent_id: i32,
+    pub parent_id: i32,
     #[prost(string, tag = "5")]
-    pub(crate) logical_type: String,
+    pub logical_type: String,
     #[prost(bool, tag = "6")]
-    pub(crate) nullable: bool,
+    pub nullable: bool,
     #[prost(int32, tag = "7")]
-    pub(crate) legacy_encoding: i32,
+    pub legacy_encoding: i32,
     /// Where a version 1 file has the dictionary. pylance still writes it, empty.
     #[prost(bytes = "vec", optional, tag = "8")]
-    pub(crate) legacy_dictionary: Option<Vec<u8>>,
+    pub legacy_dictionary: Option<Vec<u8>>,
     #[prost(string, tag = "9")]
-    pub(crate) extension_name: String,
+    pub extension_name: String,
     #[prost(btree_map = "string, bytes", tag = "10")]
-    pub(crate) metadata: Metadata,
+    pub metadata: Metadata,
     #[prost(bool, tag = "12")]
-    pub(crate) primary_key: bool,
+    pub primary_key: bool,
     #[prost(uint32, tag = "13")]
-    pub(crate) primary_key_position: u32,
+    pub primary_key_position: u32,
     #[prost(uint32, tag = "15")]
-    pub(crate) clustering_key_position: u32,
+    pub clustering_key_position: u32,
 }
 
 /// Global buffer 0.

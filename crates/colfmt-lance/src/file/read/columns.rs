@@ -21,11 +21,12 @@ pub struct WantedField<'a> {
 
 impl<'a> WantedField<'a> {
     /// What a request means for the fields of `schema`.
-    pub(crate) fn of(schema: &'a Schema, request: &'a ColumnRequest) -> Self {
+    pub fn of(schema: &'a Schema, request: &'a ColumnRequest) -> Self {
         Self { stored: &schema.fields[request.index], output: &request.field }
     }
 
-    pub(crate) fn all_of(schema: &'a Schema, requests: &'a [ColumnRequest]) -> Vec<Self> {
+    /// The same for several.
+    pub fn all_of(schema: &'a Schema, requests: &'a [ColumnRequest]) -> Vec<Self> {
         requests.iter().map(|request| Self::of(schema, request)).collect()
     }
 }

@@ -147,7 +147,8 @@ impl FileReader {
         self.input.name()
     }
 
-    pub(crate) fn input(&self) -> &Input {
+    /// The file's bytes.
+    pub fn input(&self) -> &Input {
         &self.input
     }
 

@@ -17,7 +17,7 @@ use super::{Columns, FileReader, WantedField};
 const PART_BYTES: u64 = 32 << 20;
 
 /// The parts of `rows` that take up that many `bytes`.
-pub(crate) fn part_ranges(rows: usize, bytes: u64) -> Vec<Range<usize>> {
+pub fn part_ranges(rows: usize, bytes: u64) -> Vec<Range<usize>> {
     let parts = bytes.div_ceil(PART_BYTES).max(1) as usize;
     let step = rows.div_ceil(parts).max(1).next_multiple_of(1024);
     (0..rows).step_by(step).map(|start| start..rows.min(start + step)).collect()

@@ -39,4 +39,4 @@ pub use blob::Blob;
 pub use columns::{Columns, WantedField};
 pub use file::FileReader;
 pub use fragment::FileFragment;
-pub(crate) use fragment::part_ranges;
+pub use fragment::part_ranges;

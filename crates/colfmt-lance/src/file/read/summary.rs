@@ -52,7 +52,7 @@ impl Field {
     }
 
     /// The fields that a dotted path can name within it, and that are stored apart.
-    pub(crate) fn members(&self) -> &[Field] {
+    pub fn members(&self) -> &[Field] {
         self.with_items()
             .last()
             .filter(|item| !item.owns_column())

@@ -10,14 +10,15 @@ use colfmt_io::pattern::is_hidden;
 use colfmt_io::storage::{Entry, Location};
 use rustix::fs::{Access, access};
 
-use crate::dataset::hive;
-use crate::dataset::listing::{
-    enclosing_table, is_data, is_named_parquet, list_outside_tables, split_name,
-};
-use crate::dataset::markers::{FileStamp, MarkedWrite, WriteId};
-use crate::dataset::open::{Opener, threads_for};
-use crate::dataset::table_format::TableFormat;
 use crate::{Error, OpenOptions, Result};
+use colfmt_table::directory::hive;
+use colfmt_table::directory::listing::{
+    enclosing_table, is_data, is_named_parquet, list_outside_tables,
+};
+use colfmt_table::directory::markers::{FileStamp, MarkedWrite, WriteId};
+use colfmt_table::directory::split_name;
+use colfmt_table::format::TableFormat;
+use colfmt_table::open::{Opener, threads_for};
 
 /// Files in which other writers sum up a dataset.
 const SUMMARIES: [&str; 3] = ["_metadata", "_common_metadata", "_SUCCESS"];
@@ -111,8 +112,8 @@ pub fn check_one_dataset(files: &[Entry], new: Option<&Schema>) -> Result<()> {
     common_keys(&Vec::from_iter(files.iter().filter(|file| !is_placeholder(file)).cloned()))?;
 
     let is_remote = files.first().is_some_and(|file| file.location.is_remote());
-    let opener = Opener::new(OpenOptions::new().cache_bytes(0));
-    let with_schema = |file: &Entry| match opener.listed(file.clone()) {
+    let opener = Opener::new(OpenOptions::new().cache_bytes(0).settings);
+    let with_schema = |file: &Entry| match opener.listed(file) {
         Ok(member) => Ok(Some((file.clone(), member.fragment.schema().clone()))),
         // A damaged dataset may be replaced.
         Err(_) if is_named_parquet(&file.name) => Ok(None),

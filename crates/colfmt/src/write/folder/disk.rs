@@ -19,9 +19,9 @@ use colfmt_io::storage::{Entry, copy_access};
 
 use super::examples::Examples;
 use super::mirror::Mirror;
-use crate::dataset::markers::PREFIX;
-use crate::lock::Lock;
 use crate::{Error, Result};
+use colfmt_io::lock::Lock;
+use colfmt_table::directory::markers::PREFIX;
 
 pub const UNFINISHED: &str = ".tmp";
 const OWNER: &str = "owner";
@@ -209,7 +209,7 @@ fn remove_abandoned(folder: &Path) {
         let is_old =
             found.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER));
         // Another user's record of an exchange is not ours to act on.
-        if !crate::lock::is_own(&found) {
+        if !colfmt_io::lock::is_own(&found) {
             continue;
         } else if !found.is_dir() {
             let _ = is_old.then(|| fs::remove_file(&path));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use colfmt_io::storage::{Entry, copy_access};
 
-use crate::dataset::listing::split_name;
+use colfmt_table::directory::split_name;
 
 /// The bits that let the group, and all others, read.
 const READ_BITS: [u32; 2] = [0o040, 0o004];

@@ -12,14 +12,14 @@ use colfmt_common::metadata;
 use colfmt_common::nesting::value_type;
 use colfmt_common::unite::{pair_by_name, unite_fields, unite_types, widens_to};
 use colfmt_io::storage::Entry;
+use colfmt_scan::snapshot::Snapshot;
 
 use super::contents::common_keys;
-use crate::dataset::hive::{self, partition_folder};
-use crate::dataset::keys::{self, Key};
-use crate::dataset::listing::split_name;
-use crate::dataset::open::open_listed;
-use crate::dataset::untyped::{Input, erase_types};
 use crate::{Dataset, Error, Result};
+use colfmt_table::directory::hive::{self, partition_folder};
+use colfmt_table::directory::keys::{self, PartitionKey};
+use colfmt_table::directory::split_name;
+use colfmt_table::open::untyped::{SchemaSource, erase_types};
 
 pub struct Existing {
     /// The columns that the new files get: the folder's, then any new ones, then the keys.
@@ -38,15 +38,18 @@ pub struct Existing {
 impl Existing {
     /// `files` are in the folder, and `keys` are those that the caller has named, if any.
     pub fn new(files: &[Entry], new: &SchemaRef, keys: &[String]) -> Result<Self> {
-        let dataset = open_listed(files)?;
+        let dataset = Dataset::of_files(files)?;
         let is_placeholder =
             |(file, rows): &(&Entry, usize)| *rows == 0 && file.name.starts_with("part-");
-        let rows = dataset.0.members.iter().map(|member| member.fragment.live_rows());
+        let rows = dataset.snapshot()?.fragments.iter().map(|entry| entry.fragment.live_rows());
         let (placeholders, filled): (Vec<_>, Vec<_>) =
             files.iter().zip(rows).partition(is_placeholder);
         let filled: Vec<Entry> = filled.into_iter().map(|(file, _)| file.clone()).collect();
-        let named =
-            if keys.is_empty() && filled.is_empty() { &recorded_keys(&dataset) } else { keys };
+        let named = if keys.is_empty() && filled.is_empty() {
+            &recorded_keys(dataset.snapshot()?)
+        } else {
+            keys
+        };
         let keys = choose_keys(&filled, new, named)?;
 
         let mut fields = unite_stored(&dataset, new, &keys)?.to_vec();
@@ -56,11 +59,13 @@ impl Existing {
         let spelling = |folder: &str| Ok((folder.to_owned(), respell(folder, &key_fields)?));
         let spellings = folders.into_iter().map(spelling).collect::<Result<_>>()?;
         fields.extend(key_fields.into_iter().map(Arc::new));
-        let both =
-            [("the new rows".to_owned(), new.clone()), ("the folder".to_owned(), dataset.schema())];
+        let both = [
+            ("the new rows".to_owned(), new.clone()),
+            ("the folder".to_owned(), dataset.schema()?),
+        ];
         let schema = Arc::new(metadata::merge(&both, fields)?);
         check_old_values(&dataset, &schema)?;
-        let old = dataset.schema();
+        let old = dataset.schema()?;
         let is_changed = |field: &&FieldRef| {
             let known = old.field_with_name(field.name());
             !keys.contains(field.name())
@@ -109,11 +114,11 @@ impl Existing {
 /// Fails unless files with these `columns` and `keys` may lie beside `file`. Its values are not
 /// known, so the types must be the same.
 pub fn check_beside(file: &Entry, columns: &Schema, keys: &[String]) -> Result<()> {
-    let dataset = open_listed(std::slice::from_ref(file))?;
-    if dataset.num_rows() > 0 && common_keys(std::slice::from_ref(file))? != keys {
+    let dataset = Dataset::of_files(std::slice::from_ref(file))?;
+    if dataset.num_rows()? > 0 && common_keys(std::slice::from_ref(file))? != keys {
         return Err(Error::invalid("it has other partition keys"));
     }
-    let theirs = dataset.0.members[0].fragment.schema().fields();
+    let theirs = dataset.snapshot()?.fragments[0].fragment.schema().fields();
     let is_same = |a: &DataType, b: &DataType| {
         a.is_null() || b.is_null() || (widens_to(a, b) && widens_to(b, a))
     };
@@ -126,8 +131,8 @@ pub fn check_beside(file: &Entry, columns: &Schema, keys: &[String]) -> Result<(
 }
 
 /// The keys that a dataset without rows was written with.
-fn recorded_keys(dataset: &Dataset) -> Vec<String> {
-    let mut schemas = dataset.0.members.iter().map(|member| member.fragment.schema());
+fn recorded_keys(snapshot: &Snapshot) -> Vec<String> {
+    let mut schemas = snapshot.fragments.iter().map(|entry| entry.fragment.schema());
     let record = schemas.find_map(|schema| schema.metadata().get(keys::NAMES_KEY));
     record.and_then(|record| serde_json::from_str(record).ok()).unwrap_or_default()
 }
@@ -150,10 +155,11 @@ fn unite_stored(dataset: &Dataset, new: &Schema, keys: &[String]) -> Result<Fiel
     let input = |schema: &Schema, fragments| {
         let stored = schema.fields().iter().filter(|field| !keys.contains(field.name()));
         let schema = Arc::new(Schema::new(stored.cloned().collect::<Fields>()));
-        Input { name: String::new(), schema, fragments }
+        SchemaSource { name: String::new(), schema, fragments }
     };
-    let fragments = dataset.0.members.iter().map(|member| member.fragment.clone()).collect();
-    let mut inputs = [input(&dataset.schema(), Some(fragments)), input(new, None)];
+    let fragments =
+        dataset.snapshot()?.fragments.iter().map(|entry| entry.fragment.clone()).collect();
+    let mut inputs = [input(&dataset.snapshot()?.schema, Some(fragments)), input(new, None)];
     erase_types(&mut inputs, 1)?;
     let [old, new] = inputs.map(|input| input.schema.fields().clone());
     let positions = pair_by_name(&new, &old);
@@ -177,14 +183,14 @@ fn unite_stored(dataset: &Dataset, new: &Schema, keys: &[String]) -> Result<Fiel
 }
 
 fn unite_key(dataset: &Dataset, new: &Field) -> Result<Field> {
-    let (schema, own) = (dataset.schema(), value_type(new.data_type()));
+    let (schema, own) = (dataset.schema()?, value_type(new.data_type()));
     let known = schema.field_with_name(new.name()).map_or(own, Field::data_type);
-    let members = &dataset.0.members;
-    let is_recorded = keys::recorded(members.iter().map(|member| &**member.fragment.schema()))
+    let members = &dataset.snapshot()?.fragments;
+    let is_recorded = keys::recorded(members.iter().map(|entry| &**entry.fragment.schema()))
         .contains_key(new.name());
     // A type that was only inferred gives way to one that holds the same names.
     let holds_all = || {
-        let all = Key::all(members.iter().map(|member| &member.partition));
+        let all = PartitionKey::all(members.iter().map(|entry| &entry.partition));
         all.iter().filter(|key| key.name == *new.name()).all(|key| key.check(own).is_ok())
     };
     let data_type = match unite_types(known, own, "") {
@@ -208,7 +214,7 @@ fn respell(folder: &str, keys: &[Field]) -> Result<String> {
 /// Reads the columns that get a wider type, since a value that it cannot hold, such as a large
 /// integer in a double, would make the folder unreadable.
 fn check_old_values(dataset: &Dataset, united: &Schema) -> Result<()> {
-    let old = dataset.schema();
+    let old = dataset.schema()?;
     for (position, united_at) in pair_by_name(old.fields(), united.fields()).into_iter().enumerate()
     {
         let Some(field) = united_at.map(|at| united.field(at)) else { continue };

@@ -1,4 +1,4 @@
-//! Commits a write through [markers](crate::dataset::markers), and settles what other writes left.
+//! Commits a write through [markers](colfmt_table::directory::markers), and settles what other writes left.
 //!
 //! Whoever creates a write's outcome decides it: its writer by a commit, or another by an abort.
 //! That takes nothing from a store but `If-None-Match`, and no step depends on timing for safety.
@@ -11,8 +11,8 @@ use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::map_parallel;
 use colfmt_io::storage::{Entry, IfExists, Location};
 
-use crate::dataset::markers::{Commit, FileStamp, MarkedWrite, Marker, WriteId};
 use crate::{Error, ErrorKind, Result};
+use colfmt_table::directory::markers::{Commit, FileStamp, MarkedWrite, Marker, WriteId};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A write without a heartbeat for so long is taken for dead.

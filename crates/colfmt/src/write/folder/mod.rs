@@ -26,10 +26,10 @@ use self::staged::FolderChange;
 use super::counted::Counted;
 use super::partition::Partitioner;
 use super::{Mode, WriteOptions, WriteSummary};
-use crate::dataset::hive::{self, Partition};
-use crate::dataset::keys;
-use crate::dataset::listing::split_name;
 use crate::{Error, ErrorKind, Result};
+use colfmt_table::directory::hive::{self, Partition};
+use colfmt_table::directory::keys;
+use colfmt_table::directory::split_name;
 
 /// When all partitions together hold this many row groups' worth, the largest end theirs early.
 const BUFFERED_ROW_GROUPS: usize = 4;

@@ -17,11 +17,11 @@ use super::contents::{Contents, check_one_dataset, check_removable, check_source
 use super::disk::{Staging, UNFINISHED, remove_empty_folders};
 use super::examples::Examples;
 use super::journal::{Heartbeat, Journal};
-use crate::dataset::listing::split_name;
-use crate::dataset::markers::{MarkedWrite, Scope, WriteId};
-use crate::lock::Lock;
 use crate::write::Mode;
 use crate::{Error, ErrorKind, Hint, Result};
+use colfmt_io::lock::Lock;
+use colfmt_table::directory::markers::{MarkedWrite, Scope, WriteId};
+use colfmt_table::directory::split_name;
 
 const FOLDER_LOCK: &str = ".colfmt-lock";
 /// Of two writes that commit at once, the later to start waits so long, or each aborts the other.

@@ -1,0 +1,210 @@
+//! Writes a vector index, a partition at a time.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, FixedSizeListArray, Float32Array, ListArray, RecordBatch, UInt8Array, UInt32Array,
+    UInt64Array,
+};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field, SchemaRef};
+use colfmt_common::{Error, Result};
+use prost::Message;
+use serde::Serialize;
+
+use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
+use super::*;
+use colfmt_lance::file::{FileVersion, FileWriter, Schema};
+use colfmt_table::versioned::vector_details::{DETAILS_TYPE, Details, GraphParameters};
+use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
+
+/// Writes the files of one segment of an index.
+pub struct VectorWriter {
+    model: StoredModel,
+    parameters: GraphParameters,
+    main: IndexFile,
+    codes: IndexFile,
+    /// For each partition, JSON about its graph, or nothing.
+    graphs: Vec<String>,
+    /// Dropped after the files, so that it finds their folder empty.
+    pending: PendingIndex,
+}
+
+struct IndexFile {
+    name: &'static str,
+    writer: FileWriter<NewFile>,
+    schema: SchemaRef,
+    partitions: Partitions,
+}
+
+impl VectorWriter {
+    /// Starts an index of `version`. The numbers say how any graphs were built: the links of a new
+    /// node, the candidates for those, and the most levels. No page waits for more than `page_bytes`.
+    pub fn new(
+        version: &TableVersion,
+        model: StoredModel,
+        [m, ef_construction, max_level]: [u32; 3],
+        page_bytes: usize,
+    ) -> Result<Self> {
+        let list = |name, item| Field::new_list(name, Field::new_list_field(item, true), true);
+        let (main, code_bytes) = match model.quantizer {
+            StoredQuantizer::Product { bits, pieces, .. } => (
+                vec![Field::new("__flat_marker", DataType::UInt64, false)],
+                pieces * bits as usize / 8,
+            ),
+            StoredQuantizer::Scalar(..) => {
+                let owners = Field::new(OWNERS, DataType::UInt32, true);
+                let lists = [list(LINKS, DataType::UInt32), list("_distance", DataType::Float32)];
+                ([&[owners], &lists[..]].concat(), model.dimension)
+            }
+        };
+        let code = DataType::new_fixed_size_list(DataType::UInt8, code_bytes as i32, true);
+        let codes = vec![
+            Field::new(ADDRESSES, DataType::UInt64, true),
+            Field::new(codes_column(model.has_graphs()), code, true),
+        ];
+        let mut pending = version.begin_index()?;
+        // Each file names its own version, so a table of version 2.0 can have newer ones.
+        let file_version = version.file_version()?.max(FileVersion::V2_1);
+        Ok(Self {
+            main: IndexFile::create(&mut pending, INDEX_FILE, main, file_version, page_bytes)?,
+            codes: IndexFile::create(&mut pending, CODES_FILE, codes, file_version, page_bytes)?,
+            parameters: GraphParameters { m, ef_construction, max_level },
+            graphs: Vec::new(),
+            pending,
+            model,
+        })
+    }
+
+    /// Adds the next partition. `lengths` has a distance for each link of its graph.
+    pub fn write(&mut self, partition: StoredPartition, lengths: Vec<f32>) -> Result<()> {
+        let StoredPartition { addresses, mut codes, graph } = partition;
+        let rows = addresses.len();
+        if !self.model.has_graphs() {
+            codes = transpose(&codes, rows);
+        }
+        let (width, item) =
+            (codes.len() / rows.max(1), Field::new_list_field(DataType::UInt8, true));
+        let codes = Arc::new(UInt8Array::from(codes));
+        let codes = FixedSizeListArray::try_new(item.into(), width as i32, codes, None)?;
+        self.codes.add(rows, vec![Arc::new(UInt64Array::from(addresses)), Arc::new(codes)])?;
+
+        let Some(StoredGraph { entry, mut level_offsets, owners, offsets, links }) = graph else {
+            self.graphs.push(String::new());
+            return self.main.add(0, Vec::new());
+        };
+        let (rows, params) = (owners.len(), self.parameters);
+        level_offsets.resize(level_offsets.len().max(params.max_level as usize + 1), rows);
+        self.graphs.push(json(&GraphMetadata { entry_point: entry, params, level_offsets })?);
+        let sizes = offsets.windows(2).map(|list| (list[1] - list[0]) as usize);
+        let offsets = OffsetBuffer::<i32>::try_from_lengths(sizes).map_err(Error::invalid)?;
+        let list = |values: ArrayRef| -> Result<ArrayRef> {
+            let item = Field::new_list_field(values.data_type().clone(), true);
+            Ok(Arc::new(ListArray::try_new(item.into(), offsets.clone(), values, None)?))
+        };
+        let links = list(Arc::new(UInt32Array::from(links)))?;
+        let lengths = list(Arc::new(Float32Array::from(lengths)))?;
+        self.main.add(rows, vec![Arc::new(UInt32Array::from(owners)), links, lengths])
+    }
+
+    /// Completes the files, for a column whose floats are of the type `item`.
+    pub fn finish(self, item: &DataType) -> Result<WrittenIndex> {
+        let Self { pending, model, parameters, mut main, mut codes, graphs } = self;
+        let (dimension, distance_type) = (model.dimension, model.metric.clone());
+        let quantizer = match model.quantizer {
+            StoredQuantizer::Product { bits, pieces, ref codebook } => {
+                let tensor = Tensor::new(codebook, dimension, item).encode_to_vec();
+                json(&ProductMetadata {
+                    codebook_position: codes.writer.add_global_buffer(&tensor)?,
+                    nbits: bits as u8,
+                    num_sub_vectors: pieces,
+                    dimension,
+                    codebook_tensor: Vec::new(),
+                    transposed: true,
+                })?
+            }
+            StoredQuantizer::Scalar(low, high) => {
+                json(&ScalarMetadata { dim: dimension, num_bits: 8, bounds: low..high })?
+            }
+        };
+        codes.writer.set_metadata(QUANTIZER_KEY, json(&[quantizer])?);
+        codes.writer.set_metadata("distance_type", distance_type.clone());
+
+        let (kind, key) =
+            if model.has_graphs() { (IVF_HNSW_SQ, GRAPHS_KEY) } else { (IVF_PQ, "lance:flat") };
+        main.writer.set_metadata(HEADER_KEY, json(&Header { kind: kind.into(), distance_type })?);
+        main.writer.set_metadata(key, json(&graphs)?);
+        main.partitions.centroids = Some(Tensor::new(&model.centroids, dimension, item));
+        let entry = IndexMetadata {
+            id: pending.id(),
+            details_type: DETAILS_TYPE.into(),
+            format_version: 1,
+            files: vec![codes.finish()?, main.finish()?],
+            ..IndexMetadata::default()
+        };
+        let details = match model.quantizer {
+            StoredQuantizer::Product { bits, pieces, .. } => {
+                Details::product(&model.metric, bits, pieces as u32)
+            }
+            StoredQuantizer::Scalar(..) => Details::graphs(&model.metric, parameters),
+        };
+        Ok(WrittenIndex { entry, pending, details })
+    }
+}
+
+/// The files of a segment, which can be read but are in no version yet. Dropping it deletes them.
+pub struct WrittenIndex {
+    /// Its entry in the manifest, which still needs a name, a field and fragments.
+    pub entry: IndexMetadata,
+    pending: PendingIndex,
+    details: Details,
+}
+
+impl WrittenIndex {
+    /// Makes a version that has it beside the `kept` segments, in place of any others of its name.
+    pub fn commit(self, hints: Hints, kept: &[&IndexMetadata]) -> Result<TableVersion> {
+        let Self { mut entry, pending, mut details } = self;
+        details.hints = hints;
+        entry.details = details.encode_to_vec();
+        pending.commit(entry, &kept.iter().map(|segment| segment.id).collect::<Vec<_>>())
+    }
+}
+
+impl IndexFile {
+    fn create(
+        pending: &mut PendingIndex,
+        name: &'static str,
+        fields: Vec<Field>,
+        version: FileVersion,
+        page_bytes: usize,
+    ) -> Result<Self> {
+        let schema = Arc::new(arrow_schema::Schema::new(fields));
+        let writer =
+            FileWriter::new(pending.create_file(name)?, Schema::from_arrow(&schema)?, version)?;
+        let writer = writer.with_page_bytes(page_bytes);
+        Ok(Self { name, writer, schema, partitions: Partitions::default() })
+    }
+
+    fn add(&mut self, rows: usize, columns: Vec<ArrayRef>) -> Result<()> {
+        self.partitions.push(self.writer.rows(), rows);
+        for start in (0..rows).step_by(BATCH_ROWS) {
+            let some =
+                columns.iter().map(|column| column.slice(start, BATCH_ROWS.min(rows - start)));
+            self.writer.write(&RecordBatch::try_new(self.schema.clone(), some.collect())?)?;
+        }
+        Ok(())
+    }
+
+    /// Its name and size.
+    fn finish(mut self) -> Result<(String, u64)> {
+        let buffer = self.writer.add_global_buffer(&self.partitions.encode_to_vec())?;
+        self.writer.set_metadata(PARTITIONS_KEY, buffer.to_string());
+        let (file, written) = self.writer.finish()?;
+        file.commit()?;
+        Ok((self.name.into(), written.size))
+    }
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::invalid)
+}

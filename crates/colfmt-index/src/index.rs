@@ -1,0 +1,165 @@
+//! The vector indexes of an open table: which serves a search, and that search.
+
+use std::cmp::Reverse;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use colfmt_common::threads::map_parallel;
+use colfmt_io::cache::Cache;
+use colfmt_scan::selection::Selection;
+use colfmt_table::format::Table;
+use colfmt_table::open::LazySnapshot;
+use colfmt_table::versioned::TableVersion;
+use colfmt_vector::{Effort, Exact, IndexSearch, Metric, Neighbor, metric_called};
+
+use crate::column::VectorColumn;
+use crate::listing::{self, ListedIndex};
+use crate::segment::Segment;
+use colfmt_common::{Error, ErrorKind, Result};
+
+/// The most queries that go through an index together.
+const GROUP_QUERIES: usize = 256;
+
+/// What a dataset keeps of its indexes.
+pub struct IndexCache {
+    partitions: Arc<Cache>,
+    indexes: OnceLock<Vec<(ListedIndex, OpenCell)>>,
+}
+
+/// `None` is for an index whose files turn out to be of a version that colfmt does not read.
+type OpenCell = OnceLock<Option<Arc<OpenIndex>>>;
+
+impl IndexCache {
+    /// A cache that keeps at most so many `bytes` of partitions.
+    pub fn new(bytes: usize) -> Self {
+        Self { partitions: Arc::new(Cache::new(bytes)), indexes: OnceLock::new() }
+    }
+}
+
+/// The metric of a search, and if an index `is_wanted`, the one that can serve most rows.
+pub(crate) fn choose(
+    column: &VectorColumn,
+    (dataset, cache): (&LazySnapshot, &IndexCache),
+    asked: Option<Metric>,
+    is_wanted: bool,
+) -> Result<(Metric, Option<Arc<OpenIndex>>)> {
+    let tables = || dataset.tables().iter().map(|Table::Lance(table)| table);
+    let or_own = |known: Option<Metric>| {
+        known.map_or_else(|| metric_of(column, tables()), |it| Ok(Some(it)))
+    };
+    let Some(Table::Lance(version)) = dataset.only_table() else {
+        return Ok((or_own(asked)?.unwrap_or_default(), None));
+    };
+    // Nothing is read while a cell is being filled: a child process could wait for that for good.
+    let known = match cache.indexes.get() {
+        Some(known) => known,
+        None => {
+            let indexes = ListedIndex::all(version)?.into_iter();
+            cache.indexes.get_or_init(|| indexes.map(|listed| (listed, OnceLock::new())).collect())
+        }
+    };
+    let own = known.iter().filter(|(listed, _)| listed.path == column.path);
+    let metric = or_own(asked.or_else(|| own.clone().find_map(|(listed, _)| listed.metric)))?;
+    let serves = |listed: &ListedIndex| is_wanted && listed.is_usable() && listed.metric == metric;
+    let serving = own.filter(|(listed, _)| serves(listed));
+    let index = match serving.min_by_key(|(listed, _)| Reverse(listed.rows())) {
+        None => None,
+        Some((_, open)) if let Some(index) = open.get() => index.clone(),
+        Some((listed, open)) => {
+            let index = match OpenIndex::new(listed, column, &cache.partitions) {
+                // Only its files tell that they are of a version that colfmt does not read.
+                Err(error) if error.kind() == ErrorKind::Unsupported => None,
+                index => Some(Arc::new(index?)),
+            };
+            open.get_or_init(|| index).clone()
+        }
+    };
+    Ok((metric.unwrap_or_default(), index))
+}
+
+/// That of the column's index, or of the last that it had, in the tables where it has had one.
+pub(crate) fn metric_of<'a>(
+    column: &VectorColumn,
+    tables: impl Iterator<Item = &'a TableVersion>,
+) -> Result<Option<Metric>> {
+    let mut metrics = tables.filter_map(|table| metric_called(&table.metric(&column.path)?));
+    let first = metrics.next();
+    match first.zip(metrics.find(|&other| Some(other) != first)) {
+        Some((first, other)) => Err(column.refuse(format_args!(
+            "one table searches it by {first}, and another by {other}; give a metric"
+        ))),
+        None => Ok(first),
+    }
+}
+
+/// An index whose models have been read. Its partitions are read as they are needed.
+pub(crate) struct OpenIndex {
+    name: String,
+    /// The largest first.
+    segments: Vec<Segment>,
+    rows: Selection,
+    search_margin: f32,
+}
+
+impl OpenIndex {
+    pub fn new(listed: &ListedIndex, column: &VectorColumn, cache: &Arc<Cache>) -> Result<Self> {
+        let live = listed.segments.iter().filter(|segment| segment.rows > 0);
+        let segments = live.map(|segment| Segment::open(listed, segment, column, cache));
+        Ok(Self {
+            name: listed.name.clone(),
+            segments: segments.collect::<Result<_>>()?,
+            rows: listing::rows_of(&column.snapshot, &listed.fragments()),
+            search_margin: listed.search_margin,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The rows of the dataset that it covers.
+    pub fn rows(&self) -> &Selection {
+        &self.rows
+    }
+
+    /// For each of the prepared `queries`, about the `k` nearest of `rows`, which it covers.
+    pub fn search(
+        &self,
+        column: &VectorColumn,
+        queries: &[f32],
+        rows: &Selection,
+        (k, effort): (usize, Effort),
+        threads: usize,
+    ) -> Result<Vec<Vec<Neighbor>>> {
+        let dimension = column.dimension.unwrap_or(1);
+        let group = (queries.len() / dimension).div_ceil(threads).clamp(1, GROUP_QUERIES);
+        let groups = queries.chunks(group * dimension).collect();
+        self.with_search(column, rows, k, Effort { patience: self.search_margin, ..effort }, |search| {
+            Ok(map_parallel(groups, threads, |queries| search.run(queries, &[]))?.concat())
+        })
+    }
+
+    pub fn with_search<T>(
+        &self,
+        column: &VectorColumn,
+        rows: &Selection,
+        k: usize,
+        effort: Effort,
+        run: impl FnOnce(&IndexSearch<Error>) -> T,
+    ) -> T {
+        let mask = (rows.count() < self.rows.count()).then(|| rows.to_mask());
+        let allowed = mask.map(|mask| move |row: u64| mask.value(row as usize));
+        let measure = |some: &[u64], exact: &mut Exact| {
+            let some = Selection::from_rows(rows.total(), some.iter().map(|&row| row as usize));
+            column.measure(&some, exact, 1)
+        };
+        let loading = Mutex::new(());
+        run(&IndexSearch {
+            models: &self.segments.iter().map(|segment| &segment.model).collect::<Vec<_>>(),
+            load: &|segment, numbers| self.segments[segment].partitions(numbers, &loading),
+            measure: &measure,
+            allowed: allowed.as_ref().map(|allowed| allowed as _),
+            k,
+            effort,
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! What kind of index to build, and with what means.
+
+use std::fmt;
+use std::sync::Arc;
+
+use colfmt_vector::Metric;
+
+use colfmt_common::Result;
+
+/// The types of vector index, each in Lance's format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IndexType {
+    /// Lance's `IVF_PQ`: many partitions of short codes. It is small, and quick to build.
+    #[default]
+    IvfPq,
+    /// Lance's `IVF_HNSW_SQ`: graphs over a byte for each value. It slows less as a table grows.
+    Hnsw,
+}
+
+impl fmt::Display for IndexType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::IvfPq => "ivf-pq",
+            Self::Hnsw => "hnsw",
+        })
+    }
+}
+
+type Progress = dyn Fn(&str, u64, u64) -> Result<()> + Send + Sync;
+
+/// The settings of `Table::create_index`. None is needed.
+#[derive(Clone)]
+#[must_use]
+pub struct IndexOptions {
+    pub(super) kind: IndexType,
+    pub(super) metric: Option<Metric>,
+    pub(super) name: Option<String>,
+    pub(super) partitions: Option<usize>,
+    pub(super) memory_limit: usize,
+    pub(super) threads: Option<usize>,
+    pub(super) progress: Arc<Progress>,
+}
+
+impl IndexOptions {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self {
+            kind: IndexType::default(),
+            metric: None,
+            name: None,
+            partitions: None,
+            memory_limit: 1 << 30,
+            threads: None,
+            progress: Arc::new(|_, _, _| Ok(())),
+        }
+    }
+
+    /// By default IVF_PQ.
+    pub fn index_type(self, index_type: IndexType) -> Self {
+        Self { kind: index_type, ..self }
+    }
+
+    /// By default that of the index that is replaced, or the one that the column is searched by.
+    pub fn metric(self, metric: Metric) -> Self {
+        Self { metric: Some(metric), ..self }
+    }
+
+    /// By default the column's name and `_idx`.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// How many partitions it has. By default that follows from the rows and the memory limit.
+    pub fn partitions(self, count: usize) -> Self {
+        Self { partitions: Some(count), ..self }
+    }
+
+    /// About how much memory the build may take beside that of a scan; by default 1 GiB. Codes
+    /// that do not fit wait in a temporary file, and graphs are made small enough.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// How many threads work at once; by default, one for each core. The index is the same.
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: Some(count), ..self }
+    }
+
+    /// Has the calling thread tell `report` the stage's name, how much of it is done, and out of
+    /// how much. An error from it ends the build, and leaves the table as it was.
+    pub fn progress(
+        self,
+        report: impl Fn(&str, u64, u64) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { progress: Arc::new(report), ..self }
+    }
+}
+
+impl Default for IndexOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for IndexOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IndexOptions")
+            .field("index_type", &self.kind)
+            .field("metric", &self.metric)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

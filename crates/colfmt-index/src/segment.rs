@@ -1,0 +1,122 @@
+//! One segment of an index: from Lance's files to what is searched, and back.
+
+use std::sync::{Arc, Mutex};
+
+use crate::format::{StoredGraph, StoredModel, StoredPartition, StoredQuantizer, VectorReader};
+use colfmt_common::sync::lock;
+use colfmt_common::threads::map_parallel;
+use colfmt_io::cache::Cache;
+use colfmt_scan::fragment::Fragment;
+use colfmt_table::versioned::TableFragment;
+use colfmt_vector::{
+    GONE, Graph, Metric, Model, Partition, ProductQuantizer, Quantizer, ScalarQuantizer,
+    metric_called,
+};
+
+use crate::column::VectorColumn;
+use crate::listing::{ListedIndex, ListedSegment};
+use colfmt_common::{Error, Result};
+
+pub(crate) struct Segment {
+    pub model: Model,
+    files: VectorReader,
+    /// Those that it answers for, ascending by id, each with the dataset's number for its first row.
+    fragments: Vec<(Arc<TableFragment>, u64)>,
+}
+
+impl Segment {
+    pub fn open(
+        index: &ListedIndex,
+        segment: &ListedSegment,
+        column: &VectorColumn,
+        cache: &Arc<Cache>,
+    ) -> Result<Self> {
+        let version = &index.version;
+        let Some(dimension) = column.dimension else {
+            return Err(column.refuse("only vectors of a fixed size can have an index"));
+        };
+        let (files, stored) = VectorReader::open(version, &segment.entry, dimension, cache)?;
+        let model = model_from(stored, index.metric);
+        let model = model.map_err(|damage| Error::corrupt(damage).with_file(files.name()))?;
+        let fragment = |&at: &usize| {
+            (version.fragments()[at].clone(), column.snapshot.fragments[at].first_row as u64)
+        };
+        Ok(Self { model, files, fragments: segment.fragments.iter().map(fragment).collect() })
+    }
+
+    /// What error messages call it.
+    pub fn name(&self) -> &str {
+        self.files.name()
+    }
+
+    /// The partitions with these numbers, from the cache as far as it has them. A graph is large,
+    /// so the threads of a search take turns at `loading`, and do not each read a copy.
+    pub fn partitions(
+        &self,
+        numbers: &[usize],
+        loading: &Mutex<()>,
+    ) -> Result<Vec<Arc<Partition>>> {
+        if let Some(all) = numbers.iter().map(|&number| self.files.recall(number)).collect() {
+            return Ok(all);
+        }
+        let _turn = matches!(self.model.quantizer(), Quantizer::Scalar(_)).then(|| lock(loading));
+        let is_remote = self.fragments.iter().any(|(fragment, _)| fragment.is_remote());
+        let load = |number| self.files.recall(number).map_or_else(|| self.load(number), Ok);
+        let loaded =
+            map_parallel(numbers.to_vec(), if is_remote { numbers.len() } else { 1 }, load);
+        loaded.map_err(|error| error.with_file(self.files.name()))
+    }
+
+    fn load(&self, number: usize) -> Result<Arc<Partition>> {
+        let StoredPartition { addresses, codes, graph } = self.files.partition(number)?;
+        let rows =
+            addresses.into_iter().map(|address| self.row_at(address)).collect::<Result<_>>()?;
+        let graph = graph.map(|StoredGraph { entry, level_offsets, owners, offsets, links }| {
+            Graph { entry, level_offsets, owners, offsets, links }
+        });
+        let damaged = |damage| Error::corrupt(format_args!("partition {number}: {damage}"));
+        let partition = Arc::new(Partition::new(&self.model, rows, codes, graph).map_err(damaged)?);
+        self.files.remember(number, partition.clone(), partition.bytes());
+        Ok(partition)
+    }
+
+    /// The dataset's number for a row. Its version never changes, so that can be kept.
+    fn row_at(&self, address: u64) -> Result<u64> {
+        let (id, offset) = ((address >> 32) as u32, address as u32);
+        let Ok(at) = self.fragments.binary_search_by_key(&id, |(fragment, _)| fragment.id()) else {
+            return Ok(GONE);
+        };
+        let (fragment, first_row) = &self.fragments[at];
+        Ok(fragment.live_rank(offset)?.map_or(GONE, |rank| first_row + rank))
+    }
+}
+
+fn model_from(stored: StoredModel, expected: Option<Metric>) -> Result<Model, &'static str> {
+    let StoredModel { metric, dimension, centroids, quantizer } = stored;
+    let metric = metric_called(&metric).filter(|&metric| Some(metric) == expected);
+    let metric = metric.ok_or("its metric is not the one that the manifest gives")?;
+    let quantizer = match quantizer {
+        StoredQuantizer::Product { bits, pieces, codebook } => {
+            Quantizer::Product(ProductQuantizer::new(dimension, bits, pieces, codebook)?)
+        }
+        StoredQuantizer::Scalar(low, high) => Quantizer::Scalar(ScalarQuantizer { low, high }),
+    };
+    Model::new(metric, dimension, centroids, quantizer)
+}
+
+pub(crate) fn stored_model(model: &Model) -> StoredModel {
+    let quantizer = match model.quantizer() {
+        Quantizer::Product(product) => {
+            let (bits, pieces) = (product.bits(), product.pieces());
+            StoredQuantizer::Product { bits, pieces, codebook: product.codebook().to_vec() }
+        }
+        Quantizer::Scalar(scalar) => StoredQuantizer::Scalar(scalar.low, scalar.high),
+    };
+    let (metric, centroids) = (model.metric().to_string(), model.centroids().to_vec());
+    StoredModel { metric, dimension: model.dimension(), centroids, quantizer }
+}
+
+pub(crate) fn stored_graph(graph: Graph) -> StoredGraph {
+    let Graph { entry, level_offsets, owners, offsets, links } = graph;
+    StoredGraph { entry, level_offsets, owners, offsets, links }
+}

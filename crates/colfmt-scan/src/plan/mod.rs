@@ -1,0 +1,303 @@
+//! A scan's settings, checked against a snapshot, and the task that they make of each fragment.
+
+mod names;
+mod orders;
+mod profile;
+mod projection;
+mod split;
+mod take;
+
+use std::iter;
+use std::sync::Arc;
+
+use arrow_schema::{FieldRef, Schema, SchemaRef};
+use colfmt_common::conform::{conform, readable};
+use colfmt_common::decoded::nulls_of;
+use colfmt_common::unite::pair_by_name;
+use colfmt_common::{Error, Result};
+use colfmt_expr::{Filter, Predicate};
+pub use profile::{ColumnProfile, ScanProfile};
+pub use projection::{Columns, Projection, Strings};
+pub use take::{TakenRows, interleave_rows};
+
+use crate::compose::MemoryFragment;
+use crate::context::ScanContext;
+use crate::fragment::{ColumnRequest, Purpose};
+use crate::pipeline::{DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
+use crate::reader::ScanReader;
+use crate::selection::Selection;
+use crate::snapshot::{BatchSource, FragmentEntry, Origin, Snapshot, out_of_range};
+
+/// Which rows and columns a scan gives, and in what form. By default, all as they are.
+#[derive(Clone, Default)]
+pub struct ScanOptions {
+    /// The columns.
+    pub projection: Projection,
+    /// What the rows must match.
+    pub filter: Option<Filter>,
+    /// The rows that are tested, out of the snapshot's live rows.
+    pub rows: Option<Selection>,
+    /// The most rows in all.
+    pub limit: Option<usize>,
+    /// The most rows in a batch.
+    pub batch_size: Option<usize>,
+    /// How many threads decode at once.
+    pub threads: Option<usize>,
+}
+
+impl ScanOptions {
+    /// Whether it tells rows or columns by their numbers, which depend on every file.
+    pub fn uses_numbers(&self) -> bool {
+        self.rows.is_some() || matches!(self.projection.columns, Some(Columns::Numbered(_)))
+    }
+
+    /// Whether it asks for all rows.
+    fn is_whole(&self) -> bool {
+        self.filter.is_none() && self.limit.is_none() && self.rows.iter().all(Selection::is_all)
+    }
+}
+
+/// A scan that is ready to run.
+#[derive(Clone)]
+pub struct Plan {
+    /// What it reads.
+    pub snapshot: Arc<Snapshot>,
+    /// The schema of its batches.
+    pub schema: SchemaRef,
+    /// For each column of `schema`, its position in the snapshot's.
+    positions: Vec<usize>,
+    predicate: Option<Predicate>,
+    /// Out of the snapshot's live rows.
+    rows: Selection,
+    limit: Option<usize>,
+    batch_size: Option<usize>,
+    threads: Option<usize>,
+}
+
+type Entries = Box<dyn Iterator<Item = Result<FragmentEntry>> + Send>;
+
+impl Plan {
+    /// Finds the columns and binds the filter. It does no I/O.
+    pub fn new(snapshot: &Arc<Snapshot>, options: &ScanOptions) -> Result<Self> {
+        Self::bind(snapshot, options, options.is_whole())
+    }
+
+    /// [`Self::new`] for a [`Self::take`], whose rows leave their places even if they are all.
+    pub fn for_take(snapshot: &Arc<Snapshot>, options: &ScanOptions) -> Result<Self> {
+        Self::bind(snapshot, options, false)
+    }
+
+    fn bind(snapshot: &Arc<Snapshot>, options: &ScanOptions, is_whole: bool) -> Result<Self> {
+        let ScanOptions { limit, batch_size, threads, .. } = *options;
+        if batch_size == Some(0) || threads == Some(0) {
+            let cause = "the batch size and the number of threads must be at least 1";
+            return Err(Error::invalid(cause));
+        }
+        let snapshot = if is_whole { snapshot } else { snapshot.with_labels() };
+        let columns = options.projection.resolve(snapshot.schema.fields(), &snapshot.name)?;
+        let (positions, fields): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let Snapshot { schema, numeric_keys, limits, .. } = &**snapshot;
+        let bind = |filter| Predicate::bind_with_keys(filter, schema, numeric_keys, limits);
+        Ok(Self {
+            snapshot: snapshot.clone(),
+            schema: snapshot.schema_for(fields.into(), is_whole),
+            positions,
+            predicate: options.filter.as_ref().map(bind).transpose()?,
+            rows: options.rows.clone().unwrap_or_else(|| Selection::all(snapshot.rows)),
+            limit,
+            batch_size,
+            threads,
+        })
+    }
+
+    /// The same columns of just these `rows`, which need no filter.
+    pub fn of_rows(self, rows: Selection) -> Self {
+        Self { rows, predicate: None, limit: None, ..self }
+    }
+
+    /// A context for one run.
+    pub fn context(&self) -> Arc<ScanContext> {
+        // A thread that waits for a stream's next batch must hold up no batch that has come.
+        ScanContext::new(if self.snapshot.source.is_some() { Some(1) } else { self.threads })
+    }
+
+    /// Runs it. Work starts with the first batch.
+    pub fn batches(self, context: &Arc<ScanContext>) -> Result<ScanReader> {
+        let orders = orders::CategoryOrders::of(&self, context)?;
+        let schema = self.schema.clone();
+        let batches = self.pipeline(context).map(move |batch| orders.apply(batch?));
+        Ok(ScanReader::new(schema, batches, context.clone()))
+    }
+
+    /// [`Self::batches`], where each file's ordered categories stay as they are.
+    pub fn pipeline(self, context: &Arc<ScanContext>) -> Pipeline {
+        let usual = if self.snapshot.source.is_some() { usize::MAX } else { DEFAULT_BATCH_ROWS };
+        let batch_rows = self.batch_size.unwrap_or(usual);
+        self.run(batch_rows, context)
+    }
+
+    /// [`Self::pipeline`] with batches of at most so many rows.
+    pub fn run(self, batch_rows: usize, context: &Arc<ScanContext>) -> Pipeline {
+        let output = Output { schema: self.schema.clone(), batch_rows, limit: self.limit };
+        let shared = context.clone();
+        if let Some(source) = &self.snapshot.source {
+            let entries = entries_of(source.clone(), self.rows.clone());
+            let tasks = entries.map(move |entry| self.task(&entry?, &shared));
+            return Pipeline::new(tasks.filter_map(Result::transpose), output, context.clone());
+        }
+        let positions = 0..self.snapshot.fragments.len();
+        let tasks = positions.map(move |at| self.task(&self.snapshot.fragments[at], &shared));
+        Pipeline::new(tasks.filter_map(Result::transpose), output, context.clone())
+    }
+
+    /// How many rows it gives. It reads only what the filter needs.
+    pub fn count(self, context: &Arc<ScanContext>) -> Result<usize> {
+        if self.predicate.is_none() && self.snapshot.num_rows().is_some() {
+            return Ok(self.rows.count().min(self.limit.unwrap_or(usize::MAX)));
+        }
+        let counting = Self { schema: Arc::new(Schema::empty()), positions: Vec::new(), ..self };
+        counting.run(usize::MAX, context).map(|batch| Ok(batch?.num_rows())).sum()
+    }
+
+    /// The rows that it gives, out of the snapshot's.
+    pub fn matching_rows(&self, context: &Arc<ScanContext>) -> Result<Selection> {
+        self.snapshot.check_random_access("this")?;
+        let within_limit = |rows: &Selection| rows.window(0..self.limit.unwrap_or(usize::MAX));
+        if self.predicate.is_none() {
+            return Ok(within_limit(&self.rows));
+        }
+        let mut pieces = Vec::new();
+        let mut end = 0;
+        for entry in &self.snapshot.fragments {
+            let Some(task) = self.task(entry, context)? else { continue };
+            let matching = ranks_within(&entry.fragment.live()?, &task.matching_rows(context)?);
+            pieces.extend([Selection::none(entry.first_row - end), matching]);
+            end = entry.rows().end;
+        }
+        pieces.push(Selection::none(self.rows.total() - end));
+        Ok(within_limit(&Selection::concat(&pieces)))
+    }
+
+    /// What is asked of a fragment, unless it has none of the rows.
+    pub fn task(&self, entry: &FragmentEntry, context: &ScanContext) -> Result<Option<Task>> {
+        if !entry.has_any(&self.rows) {
+            return Ok(None);
+        }
+        let fragment = &entry.fragment;
+        let value_of = |name: &str| {
+            let constant = entry.constants.iter().find(|(field, _)| field.name() == name);
+            constant.map(|(_, value)| value.clone())
+        };
+        let make = || {
+            let specialize =
+                |all: &Predicate| all.with_constants(value_of)?.for_schema(fragment.schema());
+            let filter = self.predicate.as_ref().map(specialize).transpose()?;
+            if filter.as_ref().and_then(Predicate::constant) == Some(false) {
+                context.pruning.skipped_file();
+                return Ok(None);
+            }
+            entry.file().map_or(Ok(()), |file| file.check_unchanged())?;
+            let (columns, finish) = self.columns_for(entry);
+            Ok(Some(Task {
+                fragment: fragment.clone(),
+                selection: fragment.live()?.narrow(&self.rows.slice(entry.rows())),
+                filter: filter.filter(|filter| filter.constant().is_none()),
+                columns: columns.into(),
+                finish,
+            }))
+        };
+        make().map_err(|error: Error| error.with_file(fragment.name()))
+    }
+
+    /// What to read of a fragment, and what then makes the scan's columns of that.
+    pub fn columns_for(&self, entry: &FragmentEntry) -> (Vec<ColumnRequest>, Option<Finish>) {
+        let all = &self.snapshot.schema;
+        let stored = entry.fragment.schema();
+        let pairs =
+            (!Arc::ptr_eq(all, stored)).then(|| pair_by_name(all.fields(), stored.fields()));
+        let mut requests = Vec::new();
+        let mut is_stored = Vec::new();
+        let mut is_final = true;
+        for (&position, wanted) in self.positions.iter().zip(self.schema.fields()) {
+            let index = pairs.as_ref().map_or(Some(position), |pairs| pairs[position]);
+            let request = index.map(|index| {
+                let field = readable(&stored.fields()[index], wanted.data_type());
+                ColumnRequest { index, field, purpose: Purpose::Output }
+            });
+            is_final &=
+                request.as_ref().is_some_and(|it| it.field.data_type() == wanted.data_type());
+            is_stored.push(request.is_some());
+            requests.extend(request);
+        }
+        let finish = || widen(is_stored, self.schema.clone(), entry.fragment.name().into());
+        (requests, (!is_final).then(finish))
+    }
+}
+
+/// Gives the columns that were read the types of `schema`, and makes the others null.
+fn widen(is_stored: Vec<bool>, schema: SchemaRef, file: String) -> Finish {
+    Arc::new(move |read, rows| {
+        let mut read = read.into_iter();
+        let column = |(&is_stored, field): (&bool, &FieldRef)| {
+            let array = match is_stored.then(|| read.next()).flatten() {
+                Some(array) => conform(&array, field.data_type()),
+                None => nulls_of(field.data_type(), rows),
+            };
+            array.map_err(|error| error.with_column(field.name()).with_file(&file))
+        };
+        is_stored.iter().zip(schema.fields()).map(column).collect()
+    })
+}
+
+/// A fragment for each batch of `source`, as far as any of `rows` are left.
+fn entries_of(source: Arc<dyn BatchSource>, rows: Selection) -> Entries {
+    let mut batches = match source.batches() {
+        Ok(batches) => batches,
+        Err(error) => return Box::new(iter::once(Err(error))),
+    };
+    let mut first_row = 0;
+    Box::new(iter::from_fn(move || {
+        // The end of a source may hold an error, so one that is wanted whole is read to there.
+        let missing = rows.last().filter(|&last| last >= first_row && !rows.is_all());
+        if missing.is_none() && !rows.is_all() {
+            return None;
+        }
+        let Some(batch) = batches.next() else {
+            return missing.map(|row| Err(out_of_range(row as u64, source.name(), first_row)));
+        };
+        Some(batch.map(|batch| {
+            let fragment = Arc::new(MemoryFragment::new(source.name(), batch));
+            let entry = FragmentEntry { first_row, ..FragmentEntry::new(fragment, Origin::Other) };
+            first_row = entry.rows().end;
+            entry
+        }))
+    }))
+}
+
+/// The inverse of [`Selection::narrow`]: which of the `live` rows are `chosen`.
+fn ranks_within(live: &Selection, chosen: &Selection) -> Selection {
+    if live.is_all() {
+        return chosen.clone();
+    }
+    let gaps = live.complement();
+    let (mut gaps, mut deleted) = (gaps.ranges().peekable(), 0);
+    let ranks = chosen.ranges().map(|rows| {
+        while let Some(gap) = gaps.next_if(|gap| gap.start < rows.start) {
+            deleted += gap.len();
+        }
+        rows.start - deleted..rows.end - deleted
+    });
+    Selection::from_ranges(live.count(), ranks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_leave_out_deleted_rows() {
+        let live = Selection::from_rows(10, [1, 2, 5, 6, 7, 9]);
+        let ranks = ranks_within(&live, &Selection::from_rows(10, [2, 5, 7, 9]));
+        assert_eq!((ranks.total(), ranks.ranges().collect()), (6, vec![1..3, 4..6]));
+    }
+}

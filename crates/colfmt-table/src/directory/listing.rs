@@ -1,0 +1,152 @@
+//! The files that a folder or a glob stands for, whatever their format.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use colfmt_common::threads::map_parallel;
+use colfmt_common::url::{split_url, without_secrets};
+use colfmt_io::pattern::Pattern;
+use colfmt_io::storage::{Entry, Location, Storage};
+use colfmt_scan::snapshot::Partition;
+
+use super::markers::MarkedListing;
+use super::stable_listing::list_marked;
+use super::{hive, split_name};
+use crate::format::TableFormat;
+use colfmt_common::{Error, ErrorKind, Result};
+
+/// The data files in `folder` that match, in name order. No table may hold them.
+pub(crate) fn list(folder: &Location, pattern: &Pattern) -> Result<Vec<Entry>> {
+    let is_wanted = |file: &Entry| pattern.matches(&file.name) && is_data(file);
+    let refusal = |format, root: &Location| {
+        let cause = format_args!(
+            "this is {format}, which colfmt does not read: its folder also holds deleted and \
+             uncommitted rows; to read single files, name each"
+        );
+        // A Lance table's files are refused one by one, which tells a store's table from a folder.
+        (format != TableFormat::Lance).then(|| Error::unsupported(cause).with_file(root))
+    };
+    let found =
+        list_outside_tables(folder, &|path| pattern.leads_to_match(path), &is_wanted, &refusal);
+    Ok(found?.files)
+}
+
+/// The wanted files in `folder` that `keep` leads to, as for [`Location::list_files`]. It gives the
+/// `refusal` for a table that is `folder`, lies above it, or has some of the files.
+pub fn list_outside_tables(
+    folder: &Location,
+    keep: &dyn Fn(&str) -> bool,
+    is_wanted: &dyn Fn(&Entry) -> bool,
+    refusal: &dyn Fn(TableFormat, &Location) -> Option<Error>,
+) -> Result<MarkedListing> {
+    let metadata_folders = RefCell::new(BTreeSet::new());
+    let mut marked = list_marked(folder, &|path| {
+        if TableFormat::is_metadata_folder(split_name(path).1) {
+            metadata_folders.borrow_mut().insert(path.to_owned());
+        }
+        keep(path)
+    })?;
+    marked.files.retain(is_wanted);
+    for path in metadata_folders.into_inner() {
+        let (root, name) = split_name(&path);
+        let has_files =
+            root.is_empty() || marked.files.iter().any(|file| file.name.starts_with(root));
+        let root = if root.is_empty() { folder.clone() } else { folder.join(root) };
+        if has_files && let Some(format) = TableFormat::by_child(&root, name)? {
+            refusal(format, &root).map_or(Ok(()), Err)?;
+        }
+    }
+    let above = enclosing_table(folder)?;
+    above.and_then(|(format, root)| refusal(format, &root)).map_or(Ok(marked), Err)
+}
+
+/// The table that `folder` lies inside, and its root.
+pub fn enclosing_table(folder: &Location) -> Result<Option<(TableFormat, Location)>> {
+    let above = folder.ancestors()?;
+    let names = TableFormat::ALL.map(|(_, name)| name);
+    let threads = if folder.as_path().is_some() { 1 } else { above.len() };
+    let found = map_parallel(above, threads, |root| {
+        for name in root.folders_among(&names)? {
+            if let Some(format) = TableFormat::by_child(&root, name)? {
+                return Ok(Some((format, root)));
+            }
+        }
+        Ok(None)
+    })?;
+    Ok(found.into_iter().flatten().next())
+}
+
+/// Whether it has one of Parquet's extensions.
+pub fn is_named_parquet(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    ["parquet", "parq", "pq"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// Whether it is neither a README nor a marker. An empty `*.parquet` is a write that failed.
+pub fn is_data(file: &Entry) -> bool {
+    let name = split_name(&file.name).1;
+    let lower = name.to_ascii_lowercase();
+    let (stem, extension) = lower.split_once('.').unwrap_or((&lower, ""));
+    let is_readme = stem == "readme" && !extension.contains("csv") && !extension.contains("json");
+    is_named_parquet(name) || (file.size > 0 && !is_readme)
+}
+
+/// The data files, in name order, if `place` is a folder or a glob. A name is taken as it stands
+/// before it is taken as a glob.
+pub fn expand(place: &Path) -> Result<Option<Vec<Entry>>> {
+    let storage = Storage::new(Default::default());
+    let location = storage.locate(place)?;
+    if matches!(split_url(place), Some(("http" | "https", _))) || location.is_file()? {
+        return Ok(None);
+    }
+    let files = list(&location, &Pattern::default())?;
+    let Some((folder, glob)) = place.to_str().and_then(Pattern::split).filter(|_| files.is_empty())
+    else {
+        return Ok(Some(files).filter(|files| !files.is_empty()));
+    };
+    let pattern = Pattern::new(glob).map_err(|error| error.with_file(&location))?;
+    match list(&storage.locate(folder)?, &pattern)? {
+        files if files.is_empty() => {
+            Err(Error::new(ErrorKind::NotFound, "no file has this name or matches it")
+                .with_file(location))
+        }
+        files => Ok(Some(files)),
+    }
+}
+
+/// For each of `places`, the keys of its folders below the deepest one that holds them all. So the
+/// files or folders that a shell's glob lists get the keys that the glob itself would give.
+pub fn outer_partitions<'a>(places: impl Iterator<Item = &'a Path>) -> Vec<Partition> {
+    let folders: Vec<String> = places.map(folder_of).collect();
+    let Some(first) = folders.first() else { return Vec::new() };
+    let shared =
+        |path: &String| first.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
+    let shared = &first.as_bytes()[..folders.iter().map(shared).min().unwrap_or(0)];
+    let start = shared.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+    folders.iter().map(|folder| hive::parse(&folder[start..])).collect()
+}
+
+/// The absolute path of the folder that `place` is, or is in, or that its glob starts from. It ends
+/// in a slash.
+fn folder_of(place: &Path) -> String {
+    let (path, is_folder) = match split_url(place) {
+        Some(_) => {
+            let url = without_secrets(&place.to_string_lossy());
+            let is_folder = Path::new(&url).extension().is_none();
+            (url, is_folder)
+        }
+        None => {
+            let mut path = PathBuf::new();
+            for part in std::path::absolute(place).unwrap_or_default().components() {
+                if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
+            }
+            (path.to_string_lossy().into_owned(), place.is_dir())
+        }
+    };
+    match Pattern::split(&path).filter(|_| !place.exists()) {
+        Some((folder, _)) => folder.to_owned(),
+        None if is_folder => format!("{}/", path.trim_end_matches('/')),
+        None => split_name(&path).0.to_owned(),
+    }
+}

@@ -1,0 +1,171 @@
+//! The kinds of table, and a version of any of them.
+//!
+//! A table's folder holds more files than are theirs now: only their metadata says which count.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use colfmt_io::Session;
+use colfmt_io::storage::{Entry, Location};
+use colfmt_scan::check::Problem;
+use colfmt_scan::snapshot::{FragmentEntry, Origin, Snapshot};
+use colfmt_scan::summary::TableSummary;
+
+use crate::Version;
+#[cfg(feature = "lance")]
+use crate::versioned::{TableStore, TableVersion};
+
+use colfmt_common::{Limits, Result};
+
+/// A kind of table. None is ever read as a plain folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableFormat {
+    /// Delta Lake.
+    Delta,
+    /// Apache Iceberg.
+    Iceberg,
+    /// Apache Hudi.
+    Hudi,
+    /// Lance.
+    Lance,
+}
+
+impl TableFormat {
+    /// Each with the folder in which a table keeps its metadata.
+    pub const ALL: [(Self, &str); 4] = [
+        (Self::Delta, "_delta_log"),
+        (Self::Iceberg, "metadata"),
+        (Self::Hudi, ".hoodie"),
+        (Self::Lance, "_versions"),
+    ];
+
+    /// Whether a table of some kind has a folder of this name.
+    pub fn is_metadata_folder(name: &str) -> bool {
+        Self::ALL.iter().any(|(_, folder)| *folder == name)
+    }
+
+    /// The format of the table at `root`, if its child `name` is the metadata of one.
+    pub fn by_child(root: &Location, name: &str) -> Result<Option<Self>> {
+        let Some(&(format, _)) = Self::ALL.iter().find(|(_, folder)| *folder == name) else {
+            return Ok(None);
+        };
+        // These two are names that any folder might have.
+        let is_metadata: fn(&Entry) -> bool = match format {
+            Self::Iceberg => |file| is_iceberg_metadata(&file.name),
+            Self::Lance => |file| file.name.ends_with(".manifest"),
+            Self::Delta | Self::Hudi => return Ok(Some(format)),
+        };
+        Ok(root.join(name).list()?.iter().any(is_metadata).then_some(format))
+    }
+}
+
+/// `v3.metadata.json` or `00003-<uuid>.metadata.json`, with `.gz` before or after.
+fn is_iceberg_metadata(name: &str) -> bool {
+    name.trim_end_matches(".gz").ends_with(".metadata.json")
+        && name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+}
+
+impl fmt::Display for TableFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Delta => "a Delta Lake table",
+            Self::Iceberg => "an Iceberg table",
+            Self::Hudi => "a Hudi table",
+            Self::Lance => "a Lance table",
+        })
+    }
+}
+
+/// One version of a table, with a variant for each format that this build reads.
+#[derive(Clone)]
+pub enum Table {
+    /// Of a Lance table.
+    #[cfg(feature = "lance")]
+    Lance(TableVersion),
+}
+
+impl Table {
+    /// That `version` of the table at `root`, if there is a table.
+    #[cfg_attr(not(feature = "lance"), expect(unused_variables))]
+    pub fn open(
+        root: &Location,
+        version: &Version,
+        session: &Session,
+        limits: Limits,
+    ) -> Result<Option<Self>> {
+        #[cfg(feature = "lance")]
+        return Ok(TableStore::at(root, session, limits)?
+            .snapshot_if_table(version)?
+            .map(Self::Lance));
+        #[cfg(not(feature = "lance"))]
+        TableFormat::by_child(root, "_versions")?.map_or(Ok(None), |_| Err(needs_lance(root)))
+    }
+
+    /// Its schema and its fragments.
+    pub fn snapshot(&self) -> &Arc<Snapshot> {
+        match *self {
+            #[cfg(feature = "lance")]
+            Self::Lance(ref table) => table.snapshot(),
+        }
+    }
+
+    /// Its fragments, where it has that `position` among the tables of a dataset.
+    pub fn entries(&self, position: usize) -> Vec<FragmentEntry> {
+        let entries = self.snapshot().fragments.iter().cloned().enumerate();
+        entries
+            .map(|(own, it)| FragmentEntry { origin: Origin::Table(position, own), ..it })
+            .collect()
+    }
+
+    /// Its number.
+    pub fn version(&self) -> u64 {
+        match *self {
+            #[cfg(feature = "lance")]
+            Self::Lance(ref table) => table.version(),
+        }
+    }
+
+    /// Its absolute place, and text that tells it from a table that was there before.
+    pub fn identity(&self) -> Result<(PathBuf, String)> {
+        match *self {
+            #[cfg(feature = "lance")]
+            Self::Lance(ref table) => Ok((table.store().root().absolute()?, table.stamp())),
+        }
+    }
+
+    /// What its metadata says beside its fragments.
+    pub fn summary(&self) -> Result<TableSummary> {
+        match *self {
+            #[cfg(feature = "lance")]
+            Self::Lance(ref table) => table.summary(),
+        }
+    }
+
+    /// The selected `rows` of a blob column, in the fragment at that position.
+    #[cfg(feature = "lance")]
+    pub fn blobs(
+        &self,
+        fragment: usize,
+        column: &str,
+        rows: &colfmt_scan::selection::Selection,
+        context: &Arc<colfmt_scan::context::ScanContext>,
+    ) -> Result<Vec<Option<colfmt_lance::file::Blob>>> {
+        let Self::Lance(table) = self;
+        table.fragments()[fragment].blobs(column, rows, context)
+    }
+
+    /// What is wrong with it outside its fragments.
+    pub fn problems(&self) -> Vec<Problem> {
+        match *self {
+            #[cfg(feature = "lance")]
+            Self::Lance(ref table) => table.problems(),
+        }
+    }
+}
+
+#[cfg(not(feature = "lance"))]
+pub(crate) fn needs_lance(place: impl fmt::Display) -> colfmt_common::Error {
+    colfmt_common::Error::unsupported("reading Lance needs colfmt's `lance` feature")
+        .with_file(place)
+}

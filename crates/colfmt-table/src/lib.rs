@@ -1,0 +1,19 @@
+//! From paths to snapshots, and the changes that make new versions of a table.
+//!
+//! ```text
+//! format      which kind of table a folder is, and a version of one
+//! directory   a plain folder: its files, its Hive partitions and the markers of its writes
+//! versioned   a Lance table: manifests, commits and edits
+//! open        finds what some paths name, and unites it into one snapshot
+//! ```
+//!
+//! Use it through the `colfmt` crate.
+
+pub mod directory;
+pub mod format;
+pub mod open;
+mod version;
+#[cfg(feature = "lance")]
+pub mod versioned;
+
+pub use version::Version;

@@ -1,0 +1,386 @@
+//! The files of a dataset, whose footers are read when a scan first needs them.
+//!
+//! Only a filter on partition keys can do without some footers, so all other datasets are opened
+//! at once. A key's type is recorded in the footers, so such a scan first guesses which files it
+//! needs, opens one, and then knows.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use arrow_schema::{Field, Schema};
+use colfmt_common::error::changed;
+use colfmt_common::metadata::RangeIndex;
+use colfmt_common::threads::map_parallel;
+use colfmt_common::{Error, ErrorKind, Result};
+use colfmt_expr::{Column, Filter, Literal, Predicate};
+use colfmt_io::storage::Entry;
+use colfmt_scan::compose::{with_constants, with_labels, with_types};
+use colfmt_scan::plan::{Plan, ScanOptions};
+use colfmt_scan::selection::Selection;
+use colfmt_scan::snapshot::{FragmentEntry, Origin, Partition, Snapshot};
+
+use super::columns::UnitedColumns;
+use super::input::DatasetInput;
+use super::opener::{Found, NO_VERSIONS, OpenSettings, Opener, threads_for};
+use super::untyped::SchemaSource;
+use crate::Version;
+use crate::directory::hive;
+use crate::directory::keys::{self, PartitionKey};
+use crate::format::Table;
+
+/// Files and tables that are read as one, and the snapshot of them all once it is known.
+pub struct LazySnapshot {
+    name: String,
+    opener: Opener,
+    inputs: Vec<Input>,
+    tables: Vec<Table>,
+    keys: Vec<PartitionKey>,
+    threads: usize,
+    /// Nothing is read while a cell is being filled: a forked child could wait for that for good.
+    complete: OnceLock<Arc<Snapshot>>,
+}
+
+enum Input {
+    File(Box<File>),
+    Table(usize),
+}
+
+struct File {
+    name: String,
+    partition: Partition,
+    outer_keys: usize,
+    /// What the listing said of it, and where it was then.
+    listed: Option<(Entry, PathBuf)>,
+    opened: OnceLock<FragmentEntry>,
+}
+
+impl LazySnapshot {
+    /// Finds what `input` names.
+    pub fn open(input: DatasetInput, settings: OpenSettings) -> Result<Self> {
+        let opener = Opener::new(settings);
+        let name = input.name();
+        let threads = threads_for(input.is_remote());
+        let outer = input.outer_partitions();
+        let found = map_parallel(input.0, threads, |item| opener.find_item(item))?;
+        let with_keys = |(found, outer): (Vec<_>, _)| found.into_iter().map(move |it| (it, outer));
+        let found = found.into_iter().zip(&outer).flat_map(with_keys).collect();
+        Self::new(name, opener, found, threads)
+    }
+
+    /// Files that a folder has given.
+    pub fn of_files(files: &[Entry], settings: OpenSettings) -> Result<Self> {
+        let outer = Partition::new();
+        let found = files.iter().map(|file| (Found::Listed(file.clone()), &outer)).collect();
+        let is_remote = files.first().is_some_and(|file| file.location.is_remote());
+        Self::new("the folder".to_owned(), Opener::new(settings), found, threads_for(is_remote))
+    }
+
+    /// One version of a table.
+    pub fn of_table(table: Table, settings: OpenSettings) -> Result<Self> {
+        let name = table.snapshot().name.clone();
+        Self::new(name, Opener::new(settings), vec![(Found::Table(table), &Partition::new())], 1)
+    }
+
+    /// A snapshot that is complete already, some of whose fragments may be of `tables`.
+    pub fn of_snapshot(snapshot: Snapshot, tables: Vec<Table>, opener: Opener) -> Self {
+        let name = snapshot.name.clone();
+        let complete = Arc::new(snapshot).into();
+        Self { name, opener, inputs: Vec::new(), tables, keys: Vec::new(), threads: 1, complete }
+    }
+
+    /// Each of `found` comes with the keys of the folders above the place that it was found by.
+    fn new(
+        name: String,
+        opener: Opener,
+        found: Vec<(Found, &Partition)>,
+        threads: usize,
+    ) -> Result<Self> {
+        if opener.settings.version != Version::Latest
+            && !matches!(found[..], [(Found::Table(_), _)])
+        {
+            return Err(Error::invalid(NO_VERSIONS).with_file(name));
+        }
+        let mut tables = Vec::new();
+        let mut inputs = Vec::new();
+        for (found, outer) in found {
+            let (name, mut partition, listed, opened) = match found {
+                Found::Table(table) => {
+                    inputs.push(Input::Table(tables.len()));
+                    tables.push(table);
+                    continue;
+                }
+                Found::Open(it) => (it.fragment.name().to_owned(), Vec::new(), None, it.into()),
+                Found::Listed(file) => {
+                    let place = file.location.absolute()?;
+                    let name = file.location.to_string();
+                    (name, hive::parse(&file.name), Some((file, place)), OnceLock::new())
+                }
+            };
+            let outer_keys = hive::prepend(outer, &mut partition);
+            inputs.push(Input::File(Box::new(File {
+                name,
+                partition,
+                outer_keys,
+                listed,
+                opened,
+            })));
+        }
+        let keys = PartitionKey::all(files(&inputs).map(|file| &file.partition));
+        let this = Self { name, opener, inputs, tables, keys, threads, complete: OnceLock::new() };
+        if this.keys.is_empty() || this.inputs.len() == 1 || !this.tables.is_empty() {
+            this.snapshot()?;
+        }
+        Ok(this)
+    }
+
+    /// What error messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What its files are opened with.
+    pub fn opener(&self) -> &Opener {
+        &self.opener
+    }
+
+    /// The names of its fragments, in the order of their rows.
+    pub fn file_names(&self) -> Vec<&str> {
+        match self.complete.get() {
+            Some(all) if let Some(source) = &all.source => source.files(),
+            Some(all) => all.fragments.iter().map(|entry| entry.fragment.name()).collect(),
+            None => files(&self.inputs).map(|file| file.name.as_str()).collect(),
+        }
+    }
+
+    /// The absolute paths or URLs of those that are files in storage.
+    pub fn file_places(&self) -> Vec<PathBuf> {
+        let place = |entry: &FragmentEntry| match &entry.origin {
+            Origin::File(place, _) => Some(place.clone()),
+            _ => None,
+        };
+        let own = |file: &File| {
+            file.opened.get().map_or_else(|| Some(file.listed.as_ref()?.1.clone()), place)
+        };
+        match self.complete.get() {
+            Some(all) => all.fragments.iter().filter_map(place).collect(),
+            None => files(&self.inputs).filter_map(own).collect(),
+        }
+    }
+
+    /// The tables that some of its fragments are of.
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    /// The table, if it is one and nothing else.
+    pub fn only_table(&self) -> Option<&Table> {
+        let ([only], Some(all)) = (&self.tables[..], self.complete.get()) else { return None };
+        let own = only.snapshot();
+        (own.rows == all.rows && own.fragments.len() == all.fragments.len()).then_some(only)
+    }
+
+    /// The snapshot of all files, if every footer has been read.
+    pub fn known_snapshot(&self) -> Option<&Arc<Snapshot>> {
+        self.complete.get()
+    }
+
+    /// The snapshot of all files.
+    pub fn snapshot(&self) -> Result<&Arc<Snapshot>> {
+        if let Some(known) = self.complete.get() {
+            return Ok(known);
+        }
+        let all = self.unite(self.inputs.iter().collect())?;
+        Ok(self.complete.get_or_init(|| all))
+    }
+
+    /// A snapshot that has all rows that match `filter`. It may lack the files that their
+    /// partitions rule out, and then has neither their columns nor the dataset's row numbers.
+    pub fn snapshot_for(&self, filter: &Filter) -> Result<Arc<Snapshot>> {
+        let is_key = |name: &&str| self.keys.iter().any(|key| key.name == *name);
+        let on_keys = filter.conjuncts().into_iter().filter(|it| it.columns().iter().all(is_key));
+        if self.complete.get().is_none()
+            && let Some(on_keys) = on_keys.reduce(Filter::and)
+            && let Some(pruned) = self.prune(&on_keys)?
+        {
+            return Ok(pruned);
+        }
+        self.snapshot().cloned()
+    }
+
+    /// The files that `filter` leaves, or one for its columns if it leaves none. `None` means that
+    /// the names of their folders cannot tell.
+    fn prune(&self, filter: &Filter) -> Result<Option<Arc<Snapshot>>> {
+        let guessed: Vec<Field> = self.keys.iter().map(|key| key.field(None)).collect();
+        let guess = self.matching(filter, &Schema::new(guessed)).unwrap_or_default();
+        let sample = self.unite(vec![guess.first().copied().unwrap_or(&self.inputs[0])])?;
+        let Ok(matching) = self.matching(filter, &sample.schema) else { return Ok(None) };
+        let pruned = match matching.len() {
+            0 => sample.clone(),
+            count if count == self.inputs.len() => return Ok(None),
+            _ => self.unite(matching)?,
+        };
+        for key in filter.columns() {
+            let field = pruned.schema.field_with_name(key)?;
+            if field.data_type() != sample.schema.field_with_name(key)?.data_type()
+                || !folders_agree(&pruned, field).unwrap_or(false)
+            {
+                return Ok(None);
+            }
+        }
+        Ok(Some(pruned))
+    }
+
+    /// The files whose partitions match `filter`, where the keys have the types in `schema`.
+    fn matching(&self, filter: &Filter, schema: &Schema) -> Result<Vec<&Input>> {
+        let is_text = |key: &&PartitionKey| {
+            schema.field_with_name(&key.name).is_ok_and(|field| field.data_type().is_string())
+        };
+        let numeric = self.keys.iter().filter(is_text).filter(|key| key.is_numeric());
+        let numeric: Vec<String> = numeric.map(|key| key.name.clone()).collect();
+        let limits = &self.opener.settings.limits;
+        let predicate = Predicate::bind_with_keys(filter, schema, &numeric, limits)?;
+        let fields = filter.columns().into_iter().map(|key| schema.field_with_name(key));
+        let fields = fields.collect::<Result<Vec<_>, _>>()?;
+        let mut matching = Vec::new();
+        for (input, file) in self.inputs.iter().zip(files(&self.inputs)) {
+            let values = fields.iter().map(|field| keys::value(&file.partition, field));
+            let values = values.collect::<Result<Vec<_>>>()?;
+            let value_of = |name: &str| {
+                fields.iter().position(|field| field.name() == name).map(|at| values[at].clone())
+            };
+            if predicate.with_constants(value_of)?.constant() != Some(false) {
+                matching.push(input);
+            }
+        }
+        Ok(matching)
+    }
+
+    /// Reads the footers of `inputs` side by side, and unites their schemas.
+    fn unite(&self, inputs: Vec<&Input>) -> Result<Arc<Snapshot>> {
+        let unopened_files = self.inputs.len() - inputs.len();
+        let opened = map_parallel(inputs, self.threads, |input| self.open_input(input))?;
+        let (sources, entries): (Vec<_>, Vec<Vec<_>>) = opened.into_iter().unzip();
+        let OpenSettings { retyping, limits, .. } = &self.opener.settings;
+        let columns = UnitedColumns::new(sources, &self.keys, retyping, self.threads)?;
+        let fit = |entry| self.opener.fit(entry, &columns.schema);
+        let entries = entries.into_iter().flatten().map(fit).collect::<Result<_>>()?;
+        let mut snapshot = Snapshot::new(self.name.clone(), columns.schema, entries, *limits)?;
+        snapshot.numeric_keys = columns.numeric_keys;
+        snapshot.unopened_files = unopened_files;
+        Ok(Arc::new(snapshot))
+    }
+
+    fn open_input(&self, input: &Input) -> Result<(SchemaSource, Vec<FragmentEntry>)> {
+        let (name, schema, entries) = match input {
+            Input::Table(position) => {
+                let table = &self.tables[*position];
+                let Snapshot { name, schema, .. } = &**table.snapshot();
+                (name.clone(), schema.clone(), table.entries(*position))
+            }
+            Input::File(file) => {
+                let mut entry = self.open_file(file)?;
+                entry.partition.clone_from(&file.partition);
+                entry.outer_keys = file.outer_keys;
+                // The rows of several files do not keep their places.
+                if self.inputs.len() > 1 {
+                    label(&mut entry, |_| true);
+                }
+                (file.name.clone(), entry.fragment.schema().clone(), vec![entry])
+            }
+        };
+        let fragments = Some(entries.iter().map(|entry| entry.fragment.clone()).collect());
+        Ok((SchemaSource { name, schema, fragments }, entries))
+    }
+
+    fn open_file(&self, file: &File) -> Result<FragmentEntry> {
+        if let (None, Some((listed, place))) = (file.opened.get(), &file.listed) {
+            let mut listed = listed.clone();
+            // The working directory may have changed since the listing.
+            if listed.location.absolute()? != *place {
+                listed.location = self.opener.settings.session.locate(place)?;
+            }
+            let entry = self.opener.listed(&listed).map_err(|error| match error.kind() {
+                ErrorKind::NotFound => Error::from(changed()).with_file(&file.name),
+                _ => error,
+            })?;
+            // Whole seconds are what every kind of listing agrees on.
+            let seconds =
+                |time: SystemTime| time.duration_since(UNIX_EPOCH).map(|it| it.as_secs()).ok();
+            if let Some(found) = entry.file()
+                && (found.size()? != listed.size
+                    || seconds(found.modified()?) != seconds(listed.modified))
+            {
+                return Err(Error::from(changed()).with_file(&file.name));
+            }
+            drop(file.opened.set(entry));
+        }
+        file.opened.get().cloned().ok_or_else(|| Error::from(changed()).with_file(&file.name))
+    }
+}
+
+impl Opener {
+    /// `entry` as one of a snapshot that has this `schema`: with its casts, the values of its
+    /// partition, and its row labels if there is a column for them.
+    pub fn fit(&self, mut entry: FragmentEntry, schema: &Schema) -> Result<FragmentEntry> {
+        if schema.fields().len() > entry.fragment.schema().fields().len() {
+            label(&mut entry, |column| schema.index_of(column).is_ok());
+        }
+        let stored = with_types(entry.fragment, schema, self.settings.retyping.cast);
+        for (key, text) in &entry.partition {
+            if text.is_some()
+                && stored.schema().index_of(key).is_err()
+                && let Some((_, field)) = schema.fields().find(key)
+            {
+                let value = keys::value(&entry.partition, field);
+                entry
+                    .constants
+                    .push((field.clone(), value.map_err(|it| it.with_file(stored.name()))?));
+            }
+        }
+        Ok(FragmentEntry { fragment: with_constants(stored, &entry.constants), ..entry })
+    }
+}
+
+/// Gives a file its named pandas range index as a last column, if that `is_wanted`.
+fn label(entry: &mut FragmentEntry, is_wanted: impl Fn(&str) -> bool) {
+    if entry.table().is_none()
+        && let Some(index) = RangeIndex::of(entry.fragment.schema())
+        && index.rows() == entry.fragment.stored_rows()
+        && is_wanted(index.column())
+        && entry.partition.iter().all(|(key, _)| key != index.column())
+    {
+        entry.fragment = with_labels(entry.fragment.clone(), &index);
+    }
+}
+
+fn files(inputs: &[Input]) -> impl Iterator<Item = &File> {
+    inputs
+        .iter()
+        .filter_map(|input| if let Input::File(file) = input { Some(&**file) } else { None })
+}
+
+/// Whether each file that stores the column `key` has only its folder's value in it. Polars writes
+/// such files, and their statistics mostly tell.
+fn folders_agree(snapshot: &Arc<Snapshot>, key: &Field) -> Result<bool> {
+    for entry in &snapshot.fragments {
+        let is_constant = entry.constants.iter().any(|(field, _)| field.name() == key.name());
+        if is_constant || entry.fragment.schema().index_of(key.name()).is_err() {
+            continue;
+        }
+        let value = keys::value(&entry.partition, key)?;
+        let column = Column::named(key.name());
+        let filter = match value.logical_null_count() {
+            0 => column.eq(Literal::from_array(&value, 0)?),
+            _ => column.is_null(),
+        };
+        let rows = Some(Selection::from_ranges(snapshot.rows, [entry.rows()]));
+        let plan =
+            Plan::new(snapshot, &ScanOptions { filter: Some(filter), rows, ..<_>::default() })?;
+        let context = plan.context();
+        if plan.count(&context)? < entry.rows().len() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

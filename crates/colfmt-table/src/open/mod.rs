@@ -1,0 +1,15 @@
+//! Finds the files and tables that some paths name, and unites them into one snapshot.
+
+mod columns;
+mod input;
+mod lazy;
+mod opener;
+mod retype;
+pub mod untyped;
+mod visit;
+
+pub use input::DatasetInput;
+pub use lazy::LazySnapshot;
+pub use opener::{OpenSettings, Opener, threads_for};
+pub use retype::Retyping;
+pub use visit::{Visited, visit};

@@ -1,0 +1,194 @@
+//! Tells what a path names, and opens single files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::TimeUnit;
+use bytes::Bytes;
+use colfmt_arrow::ReadOptions;
+use colfmt_arrow::read::ParquetFile;
+use colfmt_common::threads::default_threads;
+use colfmt_common::url::split_url;
+use colfmt_common::{Error, ErrorKind, Limits, Result};
+use colfmt_io::pattern::Pattern;
+use colfmt_io::storage::{Entry, Location};
+use colfmt_io::traffic::IoCounter;
+use colfmt_io::{Session, Source};
+#[cfg(feature = "lance")]
+use colfmt_lance::file::{FileFragment, FileReader};
+use colfmt_scan::fragment::Fragment;
+use colfmt_scan::snapshot::{FragmentEntry, Origin};
+
+use super::input::Item;
+use super::retype::Retyping;
+use crate::Version;
+use crate::directory::hive;
+use crate::directory::listing::{is_named_parquet, list};
+use crate::format::Table;
+
+/// Remote footers are fetched this many at a time.
+const REMOTE_OPENS: usize = 32;
+const LANCE: &str = ".lance";
+pub(super) const NO_VERSIONS: &str = "only one Lance table can be opened by version";
+
+/// How files and tables are opened.
+#[derive(Clone, Debug, Default)]
+pub struct OpenSettings {
+    /// The connections, the cache and the threads.
+    pub session: Session,
+    /// The unit of Parquet's INT96 timestamps, if not the one that suits the writer.
+    pub int96_unit: Option<TimeUnit>,
+    /// Bounds on what a file may ask for.
+    pub limits: Limits,
+    /// The types that the user has stated.
+    pub retyping: Retyping,
+    /// Which version of a table.
+    pub version: Version,
+}
+
+/// Opens the files of one dataset.
+pub struct Opener {
+    /// Its settings.
+    pub settings: OpenSettings,
+    /// What it has read.
+    pub counter: IoCounter,
+}
+
+pub(super) enum Found {
+    Open(FragmentEntry),
+    Table(Table),
+    Listed(Entry),
+}
+
+impl Opener {
+    /// An opener that has read nothing yet.
+    pub fn new(settings: OpenSettings) -> Self {
+        Self { settings, counter: IoCounter::default() }
+    }
+
+    pub(super) fn find_item(&self, item: Item) -> Result<Vec<Found>> {
+        match item {
+            Item::Place(place) => self.find(&place),
+            Item::Memory(file) => Ok(vec![Found::Open(self.in_memory(file)?)]),
+            Item::Source(source) => {
+                Ok(vec![Found::Open(FragmentEntry::new(self.parquet(source)?, Origin::Other))])
+            }
+        }
+    }
+
+    /// Opens a file that a folder or a glob has given.
+    pub fn listed(&self, file: &Entry) -> Result<FragmentEntry> {
+        if file.name.ends_with(LANCE) {
+            let cause = "a Lance table is opened by naming its own folder";
+            return Err(Error::invalid(cause).with_file(&file.location));
+        }
+        let partition = hive::parse(&file.name);
+        self.file(&file.location).map(|entry| FragmentEntry { partition, ..entry }).map_err(
+            |error| {
+                if error.kind() != ErrorKind::Corrupt || is_named_parquet(&file.name) {
+                    return error;
+                }
+                let advice =
+                    "move it away, or choose the data files with a glob such as **/*.parquet";
+                Error::corrupt(format_args!("{}; {advice}", error.message()))
+                    .with_file(&file.location)
+            },
+        )
+    }
+
+    /// A name is taken as it stands before it is taken as a glob.
+    fn find(&self, place: &Path) -> Result<Vec<Found>> {
+        let location = self.settings.session.locate(place)?;
+        let text = place.to_str().unwrap_or_default();
+        let listable = !matches!(split_url(place), Some(("http" | "https", _)));
+        let is_folder = location.as_path().map_or(listable && text.ends_with('/'), Path::is_dir);
+        let mut absent = Error::new(ErrorKind::NotFound, "the folder holds no data files");
+        // Each question to an object store takes a round trip, so its likely answer goes first.
+        let may_be_table = match location.as_path() {
+            Some(_) => is_folder,
+            None => listable && text.trim_end_matches('/').ends_with(LANCE),
+        };
+        if may_be_table && let Some(table) = self.table(&location)? {
+            return Ok(vec![Found::Table(table)]);
+        }
+        if is_folder && text.trim_end_matches('/').ends_with(LANCE) {
+            let cause = "no version of a Lance table has been committed here";
+            return Err(Error::new(ErrorKind::NotFound, cause).with_file(location));
+        }
+        if !is_folder {
+            // Trying it spares an object store the question of what it is.
+            match self.file(&location) {
+                Err(error) if error.kind() == ErrorKind::NotFound && listable => absent = error,
+                outcome => return Ok(vec![Found::Open(outcome?)]),
+            }
+        }
+        let mut files = if text.is_empty() && !is_folder {
+            Vec::new()
+        } else {
+            list(&location, &Pattern::default())?
+        };
+        if location.as_path().is_none()
+            && !may_be_table
+            && (files.is_empty() || files.iter().any(|file| file.name.ends_with(LANCE)))
+            && let Some(table) = self.table(&location)?
+        {
+            return Ok(vec![Found::Table(table)]);
+        }
+        if let Some((folder, glob)) = Pattern::split(text).filter(|_| files.is_empty()) {
+            let pattern = Pattern::new(glob).map_err(|error| error.with_file(text))?;
+            files = list(&self.settings.session.locate(folder)?, &pattern)?;
+            absent = Error::new(ErrorKind::NotFound, "no file has this name or matches it");
+        }
+        if files.is_empty() {
+            return Err(absent.with_file(location));
+        }
+        Ok(files.into_iter().map(Found::Listed).collect())
+    }
+
+    /// Reads the footer of a Parquet or Lance file.
+    pub fn file(&self, location: &Location) -> Result<FragmentEntry> {
+        let file = location.open()?;
+        let fragment = match file.name().ends_with(LANCE) {
+            true => self.lance_file(file.clone())?,
+            false => self.parquet(file.clone())?,
+        };
+        // Settled now, because the working directory may change.
+        Ok(FragmentEntry::new(fragment, Origin::File(location.absolute()?, file)))
+    }
+
+    /// Reads the footer of a Parquet file in memory.
+    pub fn in_memory(&self, file: Bytes) -> Result<FragmentEntry> {
+        Ok(FragmentEntry::new(self.parquet(Arc::new(file.clone()))?, Origin::Bytes(file)))
+    }
+
+    fn table(&self, root: &Location) -> Result<Option<Table>> {
+        let OpenSettings { version, session, limits, .. } = &self.settings;
+        Table::open(root, version, session, *limits)
+    }
+
+    fn parquet(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {
+        let OpenSettings { session, int96_unit, limits, .. } = &self.settings;
+        let mut options = ReadOptions::default().limits(*limits);
+        if let Some(unit) = int96_unit {
+            options = options.int96_unit(*unit);
+        }
+        Ok(Arc::new(ParquetFile::open(source, &options, session.cache().clone(), &self.counter)?))
+    }
+
+    /// A data file on its own, with any rows that its table has deleted.
+    fn lance_file(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {
+        #[cfg(feature = "lance")]
+        {
+            let cache = self.settings.session.cache().clone();
+            let file = FileReader::open(source, cache, self.settings.limits, &self.counter)?;
+            Ok(Arc::new(FileFragment::new(Arc::new(file))))
+        }
+        #[cfg(not(feature = "lance"))]
+        Err(crate::format::needs_lance(source.name()))
+    }
+}
+
+/// How many files are best opened at once.
+pub fn threads_for(remote: bool) -> usize {
+    if remote { REMOTE_OPENS } else { default_threads() }
+}

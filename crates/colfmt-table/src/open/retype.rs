@@ -1,0 +1,140 @@
+//! The types that a user states for columns, fields and partition keys, in place of the files'.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow_schema::DataType::{self, Map, Struct};
+use arrow_schema::{Field, FieldRef, Fields, Schema, SchemaRef};
+use colfmt_common::cast::cast_exact;
+use colfmt_common::conform::Cast;
+use colfmt_common::enums::outlives_cast;
+use colfmt_common::names::unknown_column;
+use colfmt_common::nesting::{item, retyped, with_item, without_extension};
+use colfmt_scan::summary::member_path;
+
+use colfmt_common::{Error, Result};
+
+/// Stands for every column that is not named, and has no field that is.
+const OTHER_COLUMNS: &str = "*";
+
+/// Types for some columns, fields and partition keys.
+#[derive(Clone, Debug)]
+pub struct Retyping {
+    /// By the path that an inspection gives a column or field.
+    pub types: BTreeMap<String, Field>,
+    /// Converts values to those types.
+    pub cast: Cast,
+}
+
+impl Default for Retyping {
+    fn default() -> Self {
+        Self { types: BTreeMap::new(), cast: cast_exact }
+    }
+}
+
+impl Retyping {
+    pub(super) fn of_key(&self, name: &str) -> Option<&DataType> {
+        self.types.get(name).or_else(|| self.types.get(OTHER_COLUMNS)).map(Field::data_type)
+    }
+
+    /// It fails if a path is in none of the `schemas`, and none of the `keys`.
+    pub(super) fn apply<'a>(
+        &self,
+        schemas: impl Iterator<Item = &'a mut SchemaRef>,
+        keys: impl Iterator<Item = String>,
+    ) -> Result<()> {
+        let mut paths: BTreeSet<String> = keys.chain([OTHER_COLUMNS.to_owned()]).collect();
+        for schema in schemas.filter(|_| !self.types.is_empty()) {
+            let fields = self.members(schema.fields(), None, &mut paths)?;
+            *schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
+        }
+        match self.types.keys().find(|path| !paths.contains(*path)) {
+            Some(path) => Err(unknown_column(
+                path,
+                paths.iter().map(String::as_str).filter(|path| *path != OTHER_COLUMNS),
+                None,
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn stated(&self, path: &str, is_column: bool) -> Option<&Field> {
+        let is_within =
+            |named: &String| named.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
+        let others = self
+            .types
+            .get(OTHER_COLUMNS)
+            .filter(|_| is_column && !self.types.keys().any(is_within));
+        self.types.get(path).or(others)
+    }
+
+    fn members(
+        &self,
+        fields: &Fields,
+        parent: Option<&str>,
+        seen: &mut BTreeSet<String>,
+    ) -> Result<Fields> {
+        let member = |field: &FieldRef| self.field(field, member_path(parent, field.name()), seen);
+        fields.iter().map(member).collect()
+    }
+
+    fn field(
+        &self,
+        field: &FieldRef,
+        path: String,
+        seen: &mut BTreeSet<String>,
+    ) -> Result<FieldRef> {
+        let changed = match self.stated(&path, path == *field.name()) {
+            Some(wanted) => {
+                check_fields(field.data_type(), wanted.data_type())
+                    .map_err(|e| e.with_column(&path))?;
+                let plain = without_extension(&retyped(field, wanted.data_type().clone()));
+                let mut metadata = plain.metadata().clone();
+                for key in plain.metadata().keys() {
+                    if !outlives_cast(key, wanted.data_type()) {
+                        metadata.remove(key);
+                    }
+                }
+                metadata.extend(wanted.metadata().clone());
+                Arc::new(Field::clone(&plain).with_metadata(metadata))
+            }
+            None => self.within(field, &path, seen)?,
+        };
+        seen.insert(path);
+        Ok(changed)
+    }
+
+    fn within(
+        &self,
+        field: &FieldRef,
+        path: &str,
+        seen: &mut BTreeSet<String>,
+    ) -> Result<FieldRef> {
+        let changed = match (field.data_type(), item(field.data_type())) {
+            (Struct(fields), _) => Struct(self.members(fields, Some(path), seen)?),
+            (map @ Map(..), Some(entries)) if let Struct(pair) = entries.data_type() => {
+                let half = |(half, name)| self.field(half, member_path(Some(path), name), seen);
+                let pair = pair.iter().zip(["key", "value"]).map(half).collect::<Result<_>>()?;
+                with_item(map, retyped(entries, Struct(pair)))
+            }
+            (list, Some(item)) => with_item(list, self.within(item, path, seen)?),
+            (_, None) => return Ok(field.clone()),
+        };
+        Ok(retyped(field, changed))
+    }
+}
+
+/// Refuses a type that leaves out a field of a struct.
+fn check_fields(stored: &DataType, wanted: &DataType) -> Result<()> {
+    match (stored, wanted, item(stored).zip(item(wanted))) {
+        (Struct(stored), Struct(wanted), _) => stored.iter().try_for_each(|field| {
+            let missing =
+                || Error::invalid(format_args!("the type has no field {:?}", field.name()));
+            let (_, wanted) = wanted.find(field.name()).ok_or_else(missing)?;
+            check_fields(field.data_type(), wanted.data_type())
+        }),
+        (Map(..), ..) => Ok(()),
+        (.., Some((stored, wanted))) => check_fields(stored.data_type(), wanted.data_type()),
+        _ => Ok(()),
+    }
+}

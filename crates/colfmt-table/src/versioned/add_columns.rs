@@ -1,0 +1,240 @@
+//! New columns, whose values are matched with the rows by position or by key, or are computed.
+
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::{Schema as ArrowSchema, SchemaRef};
+use colfmt_common::{Error, Result};
+
+use super::column_file::{ColumnFile, ColumnFiles, columns_differ};
+use super::commit::{PendingCommit, conflict};
+use super::conflicts::DROPPED;
+use super::data_files::FragmentWriter;
+use super::fragment::TableFragment;
+use super::keys::KeyIndex;
+use super::messages::{Merge, Operation};
+use super::rows::StagedRows;
+use super::store::TableStore;
+use super::table_schema::TableSchema;
+use super::table_schema::check_column_name;
+use super::table_version::TableVersion;
+use crate::version::Version;
+use colfmt_lance::file::{Field, FileVersion, Schema};
+
+impl TableStore {
+    /// Adds the columns of `source`, which has one row for each of the version that was `read`.
+    pub fn add_columns_by_position(
+        &self,
+        source: impl RecordBatchReader,
+        read: &Version,
+    ) -> Result<u64> {
+        by_position(self, source, read).map_err(|error| error.with_file(self))
+    }
+
+    /// Adds the columns of `source` other than `key`. A row whose key it lacks gets nulls.
+    pub fn add_columns_by_key(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
+        by_key(self, source, key).map_err(|error| error.with_file(self))
+    }
+
+    /// Adds the columns that `compute` makes of the `inputs`, batch by batch.
+    pub fn add_computed_columns(
+        &self,
+        inputs: &[&str],
+        compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
+    ) -> Result<u64> {
+        computed(self, inputs, compute).map_err(|error| error.with_file(self))
+    }
+}
+
+fn by_position(store: &TableStore, source: impl RecordBatchReader, read: &Version) -> Result<u64> {
+    let (base, pending) = store.begin()?;
+    if *read != Version::Latest && store.was_replaced()? {
+        return Err(conflict(DROPPED).context("open the table again"));
+    }
+    let read = if *read == Version::Latest { base.clone() } else { store.snapshot(read)? };
+    let moved = || conflict(format_args!("changed the rows of version {}", read.version()));
+    let has_rows = |fragment: &&Arc<TableFragment>| fragment.entry.live_rows() > 0;
+    let mut left = 0_usize;
+    for fragment in base.fragments().iter().filter(has_rows) {
+        let then = read.fragments().binary_search_by_key(&fragment.id(), |then| then.id());
+        if !has_same_places(&read.fragments()[then.map_err(|_| moved())?], fragment)? {
+            return Err(moved());
+        }
+        left += 1;
+    }
+    let schema = source.schema();
+    let mut source = CountedSource::new(source, read.rows());
+    if left == 0 {
+        source.finish()?;
+    }
+    let mut as_read = read.fragments().iter();
+    add(base, pending, &schema, |fragment, file| {
+        // All values are used up once the fragments that were there at first have theirs.
+        left = left.checked_sub(1).ok_or_else(moved)?;
+        let then = loop {
+            match as_read.next().ok_or_else(moved)? {
+                then if then.id() == fragment.id() => break then,
+                deleted => source.take(deleted.entry.live_rows(), |_| Ok(()))?,
+            }
+        };
+        file.live = then.live_selection()?.to_mask();
+        source.take(then.entry.live_rows(), |batch| file.write(batch.columns()))?;
+        if left == 0 { source.finish() } else { Ok(()) }
+    })
+}
+
+/// Whether each row that a fragment has `now` was in the same place `then`.
+fn has_same_places(then: &TableFragment, now: &TableFragment) -> Result<bool> {
+    let shares_a_file = now.entry.files.iter().any(|file| then.entry.files.contains(file));
+    Ok(shares_a_file && then.deleted()?.is_subset(now.deleted()?))
+}
+
+/// A source that must have just so many rows.
+struct CountedSource<R> {
+    source: R,
+    pending: RecordBatch,
+    rows: u64,
+    taken: u64,
+}
+
+impl<R: RecordBatchReader> CountedSource<R> {
+    fn new(source: R, rows: u64) -> Self {
+        Self { pending: RecordBatch::new_empty(source.schema()), source, rows, taken: 0 }
+    }
+
+    fn has_more(&mut self) -> Result<bool> {
+        while self.pending.num_rows() == 0 {
+            let Some(batch) = self.source.next() else { return Ok(false) };
+            self.pending = batch?;
+        }
+        Ok(true)
+    }
+
+    /// Calls `each` with the next `rows`, some at a time.
+    fn take(&mut self, rows: u64, mut each: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        let end = self.taken + rows;
+        while self.taken < end {
+            if !self.has_more()? {
+                return Err(self.mismatch("fewer"));
+            }
+            let count = self.pending.num_rows().min((end - self.taken) as usize);
+            each(self.pending.slice(0, count))?;
+            self.pending = self.pending.slice(count, self.pending.num_rows() - count);
+            self.taken += count as u64;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.take(self.rows - self.taken, |_| Ok(()))?;
+        if self.has_more()? { Err(self.mismatch("more")) } else { Ok(()) }
+    }
+
+    fn mismatch(&self, how: &str) -> Error {
+        Error::invalid(format_args!("the new columns have {how} than its {} rows", self.rows))
+    }
+}
+
+fn by_key(store: &TableStore, source: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
+    let (base, mut pending) = store.begin()?;
+    let schema = source.schema();
+    let mut keys = KeyIndex::new(key, &schema, &base.table_schema)?;
+    let is_new = |position: &usize| !key.contains(&schema.field(*position).name().as_str());
+    let new: Vec<usize> = (0..schema.fields().len()).filter(is_new).collect();
+    let added = Arc::new(schema.project(&new)?);
+
+    // The values wait in files of their own, so that only the keys need memory.
+    let table_schema = TableSchema::new(store, new_fields(&base, &added)?);
+    let mut writer = FragmentWriter::new(table_schema.schema.clone(), FileVersion::default())?;
+    for batch in source {
+        let batch = batch?;
+        writer.write(&mut pending, &batch.project(&new)?)?;
+        keys.insert(&batch)?;
+    }
+    let waiting = StagedRows::new(table_schema, writer.finish()?);
+    add(base, pending, &added, |fragment, file| {
+        let found = keys.find(fragment, fragment.live_selection()?)?;
+        waiting.gather(found, |values| file.write(&values))
+    })
+}
+
+fn computed(
+    store: &TableStore,
+    inputs: &[&str],
+    mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
+) -> Result<u64> {
+    let (base, pending) = store.begin()?;
+    let positions = |table_schema: &TableSchema| -> Result<Vec<usize>> {
+        inputs.iter().map(|name| table_schema.position(name)).collect()
+    };
+    let mut first_names = None;
+    let mut results = |batch: &RecordBatch| {
+        let (result, rows) = (compute(batch)?, batch.num_rows());
+        let names: Vec<_> = result.schema_ref().fields().iter().map(|f| f.name().clone()).collect();
+        if *first_names.get_or_insert_with(|| names.clone()) != names {
+            return Err(columns_differ());
+        }
+        if result.num_rows() != rows {
+            let cause = format!("{} rows were computed from {rows}", result.num_rows());
+            return Err(Error::invalid(cause));
+        }
+        Ok(result)
+    };
+    let scan = |fragment: &Arc<TableFragment>| {
+        let rows = vec![(fragment.unopened(), fragment.live_selection()?)];
+        fragment.table_schema.scan(rows, &positions(&fragment.table_schema)?)
+    };
+    // The first result says what the new columns are. It is kept, for it may have been costly.
+    let first_fragment = base.fragments().iter().find(|fragment| fragment.entry.live_rows() > 0);
+    let mut first_scan = first_fragment.map(scan).transpose()?;
+    let first = match first_scan.as_mut().and_then(Iterator::next) {
+        Some(batch) => results(&batch?)?,
+        None => results(&RecordBatch::new_empty(Arc::new(
+            base.arrow_schema().project(&positions(&base.table_schema)?)?,
+        )))?,
+    };
+    let schema = first.schema();
+    let mut begun = first_scan.map(|rest| (first, rest));
+    add(base, pending, &schema, |fragment, file| {
+        let batches = match begun.take() {
+            Some((first, rest)) => file.write(first.columns()).map(|()| rest)?,
+            None => scan(fragment)?,
+        };
+        batches.into_iter().try_for_each(|batch| file.write(results(&batch?)?.columns()))
+    })
+}
+
+/// Commits the `added` columns. `fill` writes their values for a fragment's live rows.
+fn add(
+    base: TableVersion,
+    pending: PendingCommit,
+    added: &SchemaRef,
+    mut fill: impl FnMut(&Arc<TableFragment>, &mut ColumnFile) -> Result<()>,
+) -> Result<u64> {
+    let mut files = ColumnFiles::default();
+    let version = pending.commit(base, |latest, pending| {
+        let schema = new_fields(latest, added)?;
+        let fragments = files.attach(latest, &schema, pending, &mut fill)?;
+        let fields = [latest.manifest().fields.clone(), schema.to_messages()].concat();
+        let schema_metadata = latest.manifest().schema_metadata.clone();
+        let merge = Merge { fragments, fields, schema_metadata, preserves_nullability: true };
+        Ok(Some(Operation::Merge(merge)))
+    })?;
+    Ok(version.version())
+}
+
+/// New columns allow nulls: deleted rows have no value, nor do rows that are appended meanwhile.
+fn new_fields(table: &TableVersion, added: &ArrowSchema) -> Result<Schema> {
+    if Schema::from_arrow(added)?.fields.is_empty() {
+        return Err(Error::invalid("there are no columns to add"));
+    }
+    added.fields().iter().try_for_each(|field| check_column_name(field.name()))?;
+    let mut next_id = table.manifest().next_field_id();
+    let fields = added.fields().iter().map(|field| match table.table_schema.find(field.name()) {
+        Some(_) => {
+            Err(Error::invalid("the table has this column already").with_column(field.name()))
+        }
+        None => Field::from_arrow(&field.as_ref().clone().with_nullable(true), &mut next_id),
+    });
+    Ok(Schema { fields: fields.collect::<Result<_>>()?, ..Schema::default() })
+}

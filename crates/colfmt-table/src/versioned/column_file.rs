@@ -1,0 +1,145 @@
+//! More columns for the fragments that exist: a file for each, with a row for every stored row.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, UInt32Array};
+use arrow_buffer::BooleanBuffer;
+use arrow_select::take::take_arrays;
+use colfmt_common::{Error, Result};
+use colfmt_scan::pipeline::DEFAULT_BATCH_ROWS;
+use foldhash::HashMap;
+
+use super::categories::CategoryCounter;
+use super::commit::PendingCommit;
+use super::conform::batch_of;
+use super::data_files::{DataWriter, FragmentWriter};
+use super::fragment::TableFragment;
+use super::messages::{DataFile, Fragment};
+use super::table_version::TableVersion;
+use colfmt_lance::file::{FileVersion, Schema};
+
+/// The files that have been written for one version after another.
+#[derive(Default)]
+pub(super) struct ColumnFiles {
+    /// The table's fields that they were written beside, and their own.
+    schemas: Option<[Schema; 2]>,
+    /// By fragment id: the files that it had, and the new one.
+    written: HashMap<u64, (Vec<DataFile>, DataFile)>,
+}
+
+impl ColumnFiles {
+    /// The fragments of `latest`, each with one more file of the fields in `schema`. `fill` writes
+    /// the values of a fragment's live rows, unless it has for an earlier version.
+    pub fn attach(
+        &mut self,
+        latest: &TableVersion,
+        schema: &Schema,
+        pending: &mut PendingCommit,
+        mut fill: impl FnMut(&Arc<TableFragment>, &mut ColumnFile) -> Result<()>,
+    ) -> Result<Vec<Fragment>> {
+        let version = latest.file_version()?;
+        FragmentWriter::new(schema.clone(), version)?;
+        let schemas = Some([latest.schema().clone(), schema.clone()]);
+        if schemas != self.schemas {
+            pending.count_rewrite()?;
+            *self = Self { schemas, written: HashMap::default() };
+        }
+        let mut fragments = Vec::new();
+        for fragment in latest.fragments() {
+            let mut entry = fragment.entry.clone();
+            if entry.live_rows() > 0 {
+                if self.written.get(&entry.id).is_none_or(|(beside, _)| *beside != entry.files) {
+                    let mut file = ColumnFile::new(pending, schema, version, fragment)?;
+                    fill(fragment, &mut file)?;
+                    self.written.insert(entry.id, (entry.files.clone(), file.finish()?));
+                }
+                entry.files.extend(self.written.get(&entry.id).map(|(_, file)| file.clone()));
+            }
+            fragments.push(entry);
+        }
+        Ok(fragments)
+    }
+}
+
+pub(super) fn columns_differ() -> Error {
+    Error::invalid("the new columns differ from one batch to the next")
+}
+
+/// Takes values for a fragment's live rows. The deleted ones get nulls, or where a column allows
+/// none, the value of a live row.
+pub(super) struct ColumnFile<'a> {
+    writer: DataWriter,
+    categories: CategoryCounter,
+    schema: &'a Schema,
+    /// The rows that are given values.
+    pub live: BooleanBuffer,
+    row: usize,
+    /// The last row that was given.
+    last: Vec<ArrayRef>,
+}
+
+impl<'a> ColumnFile<'a> {
+    fn new(
+        pending: &mut PendingCommit,
+        schema: &'a Schema,
+        version: FileVersion,
+        fragment: &TableFragment,
+    ) -> Result<Self> {
+        let live = fragment.live_selection()?.to_mask();
+        let writer = DataWriter::new(pending, schema, version)?;
+        Ok(Self {
+            writer,
+            categories: CategoryCounter::default(),
+            schema,
+            live,
+            row: 0,
+            last: vec![],
+        })
+    }
+
+    pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        if columns.len() != self.schema.fields.len() {
+            return Err(columns_differ());
+        }
+        let rows = columns.first().map_or(0, |column| column.len());
+        let slice = |first, count| columns.iter().map(|c| c.slice(first, count)).collect();
+        let allows_nulls = self.allows_nulls();
+        let mut used = 0;
+        while used < rows {
+            let first = used;
+            let mut picks = Vec::new();
+            while used < rows && picks.len() < DEFAULT_BATCH_ROWS {
+                let is_live = self.live.value(self.row + picks.len());
+                picks.push((is_live || !allows_nulls).then_some(used as u32));
+                used += usize::from(is_live);
+            }
+            self.push(match picks.len() == used - first {
+                true => slice(first, used - first),
+                false => take_arrays(columns, &UInt32Array::from(picks), None)?,
+            })?;
+        }
+        if rows > 0 {
+            self.last = slice(rows - 1, 1);
+        }
+        Ok(())
+    }
+
+    fn allows_nulls(&self) -> bool {
+        self.schema.fields.iter().all(|field| field.nullable)
+    }
+
+    fn push(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
+        let batch = batch_of(self.schema, columns)?;
+        self.row += batch.num_rows();
+        self.categories.admit(&batch)?;
+        self.writer.write(&batch)
+    }
+
+    fn finish(mut self) -> Result<DataFile> {
+        let pick = (!self.allows_nulls()).then_some(0);
+        while let rows @ 1.. = DEFAULT_BATCH_ROWS.min(self.live.len() - self.row) {
+            self.push(take_arrays(&self.last, &UInt32Array::from(vec![pick; rows]), None)?)?;
+        }
+        self.writer.finish()
+    }
+}

@@ -1,0 +1,210 @@
+//! Which types a table converts, beyond the rules of [`conform_by`]: only within one family, and
+//! exactly. Only the doubles of a vector are rounded.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{
+    Array, ArrayRef, FixedSizeListArray, GenericListArray, RecordBatch, StructArray,
+};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
+use colfmt_common::cast::{cast_exact, cast_strict};
+use colfmt_common::conform::conform_by;
+use colfmt_common::keys::{are_narrow_keys, key_capacity, with_key_type};
+use colfmt_common::nesting::{list_item, retyped, value_type, with_item};
+use colfmt_common::{Error, Result};
+use colfmt_lance::file::Schema;
+use foldhash::{HashMap, HashSet};
+
+use super::categories::if_too_many;
+
+/// Whether pandas gives this name to an index that has none. A table that lacks it leaves it out.
+pub(super) fn is_unnamed_index(name: &str) -> bool {
+    let level = name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));
+    level.is_some_and(|level| level.parse::<usize>().is_ok())
+}
+
+/// A batch for the file writer, which itself refuses nulls where `schema` allows none.
+pub(super) fn batch_of(schema: &Schema, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    let named =
+        schema.fields.iter().zip(columns).map(|(field, column)| (&field.name, column, true));
+    Ok(RecordBatch::try_from_iter_with_nullable(named)?)
+}
+
+/// Where each of `source`'s fields is. Each must be among `wanted`, and only there once.
+pub(super) fn positions<'a, 'b>(
+    source: &'a Fields,
+    wanted: impl Iterator<Item = &'b str>,
+) -> Result<HashMap<&'a str, usize>> {
+    let (wanted, mut positions): (HashSet<_>, _) = (wanted.collect(), HashMap::default());
+    for (position, name) in source.iter().map(|field| field.name().as_str()).enumerate() {
+        if !wanted.contains(name) {
+            return Err(Error::invalid(format_args!(
+                "the table has no column {name:?}; an append that merges the schema can add it"
+            )));
+        }
+        if positions.insert(name, position).is_some() {
+            return Err(Error::invalid(format_args!("the new rows have two columns {name:?}")));
+        }
+    }
+    Ok(positions)
+}
+
+/// `array` with its doubles rounded wherever `target` has a vector of 32-bit floats.
+pub(super) fn round_vectors(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    use DataType::*;
+    match (array.data_type(), target) {
+        (source, _) if source == target => Ok(array.clone()),
+        (Struct(_), Struct(wanted)) => {
+            let (fields, children, nulls) = array.as_struct().clone().into_parts();
+            let wanted: HashMap<_, _> = wanted.iter().map(|it| (it.name(), it)).collect();
+            let rounded = fields.iter().zip(children).map(|(field, child)| {
+                let child = match wanted.get(field.name()) {
+                    Some(wanted) => round_vectors(&child, wanted.data_type())?,
+                    None => child,
+                };
+                Ok((holding(field, &child), child))
+            });
+            let (fields, children): (Vec<_>, _) = rounded.collect::<Result<_>>()?;
+            let rows = array.len();
+            Ok(Arc::new(StructArray::try_new_with_length(fields.into(), children, nulls, rows)?))
+        }
+        (List(from) | LargeList(from) | FixedSizeList(from, _), FixedSizeList(to, size))
+            if from.data_type() == &Float64 && to.data_type() == &Float32 =>
+        {
+            let item = Arc::new(Field::new_list_field(Float64, true));
+            let vectors = cast_strict(array, &FixedSizeList(item, *size))?;
+            round_doubles(vectors.as_fixed_size_list(), to)
+        }
+        (List(from) | LargeList(from), List(to) | LargeList(to)) if to.data_type().is_nested() => {
+            let lists = cast_strict(array, &LargeList(from.clone()))?;
+            let (item, offsets, values, nulls) = lists.as_list::<i64>().clone().into_parts();
+            let values = round_vectors(&values, to.data_type())?;
+            Ok(Arc::new(GenericListArray::try_new(
+                holding(&item, &values),
+                offsets,
+                values,
+                nulls,
+            )?))
+        }
+        _ => Ok(array.clone()),
+    }
+}
+
+fn round_doubles(vectors: &FixedSizeListArray, item: &FieldRef) -> Result<ArrayRef> {
+    let (_, size, values, nulls) = vectors.clone().into_parts();
+    let doubles = values.as_primitive::<Float64Type>();
+    for (position, &double) in doubles.values().iter().enumerate() {
+        let overflows = double.is_finite() && (double as f32).is_infinite();
+        if overflows && doubles.is_valid(position) && vectors.is_valid(position / size as usize) {
+            return Err(Error::invalid(format_args!("{double:e} is beyond the range of Float32")));
+        }
+    }
+    let floats: ArrayRef = Arc::new(doubles.unary::<_, Float32Type>(|double| double as f32));
+    Ok(Arc::new(FixedSizeListArray::try_new(holding(item, &floats), size, floats, nulls)?))
+}
+
+/// The same values in the `target` type, up to the names of items and what may be null.
+pub(super) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    conform_by(array, &written_type(array.data_type(), target)?, conform_leaf)
+}
+
+/// What values of the type `source` become for a column of the type `target`. The file writer
+/// itself refuses nulls, and makes most dictionaries.
+fn written_type(source: &DataType, target: &DataType) -> Result<DataType> {
+    use DataType::*;
+    let nullable = |field: &FieldRef, source: &DataType| -> Result<FieldRef> {
+        let data_type = written_type(source, field.data_type())?;
+        Ok(Arc::new(Field::clone(field).with_data_type(data_type).with_nullable(true)))
+    };
+    Ok(match (source, target) {
+        _ if source == target => target.clone(),
+        // Narrow keys are made here, so that the categories can be counted.
+        (_, Dictionary(keys, values))
+            if source == value_type(source) && (!are_narrow_keys(keys) || **values == Boolean) =>
+        {
+            written_type(source, values)?
+        }
+        (Struct(given), Struct(fields)) => {
+            let positions = positions(given, fields.iter().map(|field| field.name().as_str()))?;
+            let child = |field: &FieldRef| {
+                let position = positions.get(field.name().as_str());
+                nullable(field, position.map_or(&Null, |&at| given[at].data_type()))
+            };
+            Struct(fields.iter().map(child).collect::<Result<_>>()?)
+        }
+        // Writers name a map's key and value as they please, so those go by position.
+        (Map(given, _), Map(entry, _))
+            if let (Struct(given), Struct(pair)) = (given.data_type(), entry.data_type()) =>
+        {
+            let half = |(field, given): (&FieldRef, &FieldRef)| {
+                Ok(retyped(field, written_type(given.data_type(), field.data_type())?))
+            };
+            let pair = pair.iter().zip(given).map(half).collect::<Result<_>>()?;
+            Map(retyped(entry, Struct(pair)), false)
+        }
+        _ => match list_item(source).zip(list_item(target)) {
+            Some((given, item)) => with_item(target, nullable(item, given.data_type())?),
+            None => target.clone(),
+        },
+    })
+}
+
+pub(super) fn holding(field: &FieldRef, values: &ArrayRef) -> FieldRef {
+    Arc::new(field.as_ref().clone().with_data_type(values.data_type().clone()).with_nullable(true))
+}
+
+/// Types between which a table converts. It is stricter than [`cast_exact`], which also parses text.
+#[derive(PartialEq)]
+enum Family {
+    Text,
+    Bytes,
+    Number,
+    Date,
+    Time,
+    Duration,
+    Timestamp { zoned: bool },
+}
+
+fn family(data_type: &DataType) -> Option<Family> {
+    use DataType::*;
+    Some(match data_type {
+        Utf8 | LargeUtf8 | Utf8View => Family::Text,
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Family::Bytes,
+        Date32 | Date64 => Family::Date,
+        Time32(_) | Time64(_) => Family::Time,
+        Duration(_) => Family::Duration,
+        Timestamp(_, zone) => Family::Timestamp { zoned: zone.is_some() },
+        _ if data_type.is_numeric() => Family::Number,
+        _ => return None,
+    })
+}
+
+fn conform_leaf(array: &dyn Array, target: &DataType) -> Result<ArrayRef> {
+    use DataType::*;
+    let source = array.data_type();
+    let decoded = |values| conform_by(&cast_strict(array, values)?, target, conform_leaf);
+    match (source, target) {
+        // The entries may be categories, which keep their order.
+        (Dictionary(..), Dictionary(keys, values))
+            if let keyed = array.as_any_dictionary()
+                && keyed.values().len() < key_capacity(keys)
+                && let Ok(entries) = conform_by(keyed.values(), values, conform_leaf) =>
+        {
+            return with_key_type(keyed.keys(), keys, &entries);
+        }
+        (_, Dictionary(_, values)) => {
+            let plain = conform_by(&array.slice(0, array.len()), values, conform_leaf)?;
+            return cast_strict(&plain, target).map_err(if_too_many);
+        }
+        (Dictionary(_, values), _) => return decoded(values),
+        (RunEndEncoded(_, values), _) => return decoded(values.data_type()),
+        _ => {}
+    }
+    if family(source).is_none() || family(source) != family(target) {
+        return Err(Error::invalid(format_args!("the table has {target}, the new rows {source}")));
+    }
+    let lossy = |_| Error::invalid(format_args!("a {source} value does not fit {target} exactly"));
+    cast_exact(array, target).map_err(lossy)
+}

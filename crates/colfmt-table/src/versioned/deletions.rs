@@ -1,0 +1,84 @@
+//! Deletion files: the offsets of all rows of a fragment that have been deleted so far.
+//!
+//! One is either an Arrow IPC file with one `UInt32` column, or a portable Roaring bitmap.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use bytes::Bytes;
+use colfmt_common::{Error, Limits, Result, ensure};
+use colfmt_scan::selection::Selection;
+use roaring::RoaringBitmap;
+
+use super::messages::Fragment;
+use super::store::TableStore;
+
+pub(super) const BITMAP_FORMAT: i32 = 1;
+
+/// The deleted rows, which lie within the fragment and are as many as the manifest says.
+pub(super) fn read(store: &TableStore, fragment: &Fragment) -> Result<RoaringBitmap> {
+    let (Some(file), Some(path)) = (fragment.deletions, fragment.deletion_path()?) else {
+        return Ok(RoaringBitmap::new());
+    };
+    let read = || {
+        let (bytes, rows) = (store.read(&path)?, fragment.stored_rows);
+        let deleted = match file.format {
+            BITMAP_FORMAT => decode_bitmap(&bytes)?,
+            _ => decode_arrow(bytes, rows, store.limits)?,
+        };
+        let (count, last) = (deleted.len(), deleted.max().map(u64::from));
+        ensure!(last < Some(rows), "it deletes a row beyond the fragment's {rows}");
+        let agrees = file.rows == 0 || file.rows == count;
+        ensure!(agrees, "it deletes {count} rows, but the manifest says {}", file.rows);
+        Ok(deleted)
+    };
+    read().map_err(|error| error.with_file(store.name(&path)))
+}
+
+pub(super) fn decode_bitmap(bytes: &[u8]) -> Result<RoaringBitmap> {
+    let damaged = |error| Error::corrupt(format_args!("a Roaring bitmap is damaged: {error}"));
+    RoaringBitmap::deserialize_from(bytes).map_err(damaged)
+}
+
+pub(super) fn encode_bitmap(bitmap: &RoaringBitmap) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(bitmap.serialized_size());
+    bitmap.serialize_into(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn decode_arrow(bytes: Bytes, rows: u64, limits: Limits) -> Result<RoaringBitmap> {
+    let (mut deleted, mut listed) = (RoaringBitmap::new(), 0);
+    for batch in colfmt_ipc::ReadOptions::default().limits(limits).open_bytes(bytes)? {
+        let batch = batch?;
+        let offsets = match batch.columns() {
+            [column] if column.null_count() == 0 => column.as_primitive_opt::<UInt32Type>(),
+            _ => None,
+        };
+        let offsets = offsets.ok_or_else(|| Error::corrupt("it is not one column of offsets"))?;
+        listed += offsets.len() as u64;
+        ensure!(listed <= rows, "it lists more rows than the fragment's {rows}");
+        deleted.extend(offsets.values());
+    }
+    Ok(deleted)
+}
+
+/// The `offsets` among a fragment's `rows`.
+pub(super) fn to_selection(offsets: &RoaringBitmap, rows: usize) -> Selection {
+    let mut offsets = offsets.iter();
+    let runs = std::iter::from_fn(|| offsets.next_range());
+    let runs: Vec<Range<usize>> =
+        runs.map(|run| *run.start() as usize..*run.end() as usize + 1).collect();
+    // Decoders take many short runs faster as bits.
+    let is_dense = runs.len() > rows / 128;
+    let selection = Selection::from_ranges(rows, runs);
+    if is_dense { Selection::from_mask(selection.to_mask()) } else { selection }
+}
+
+pub(super) fn to_offsets(selection: &Selection) -> RoaringBitmap {
+    let mut offsets = RoaringBitmap::new();
+    for run in selection.ranges() {
+        offsets.insert_range(run.start as u32..run.end as u32);
+    }
+    offsets
+}

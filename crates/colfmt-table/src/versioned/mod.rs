@@ -1,0 +1,66 @@
+//! Versioned tables: manifests over immutable data files, and the operations that add versions.
+//!
+//! ```text
+//! TableStore      where a table is; every operation starts from its latest version
+//! TableVersion    one version: a schema, and fragments that the scan pipeline can read
+//! PendingCommit   the new files of a change, until a manifest refers to them
+//! ```
+
+mod add_columns;
+mod alter;
+mod cast;
+mod categories;
+mod change;
+mod cleanup;
+mod column_file;
+mod commit;
+mod compact;
+mod conflicts;
+mod conform;
+mod conformer;
+mod data_files;
+mod declared;
+mod deletions;
+mod edit;
+mod enums;
+mod evolve;
+mod examine;
+mod fragment;
+mod history;
+mod index;
+mod keys;
+mod manifest;
+mod messages;
+mod metrics;
+mod omitted;
+mod ownership;
+mod patch;
+mod paths;
+mod purge;
+mod replace;
+mod restore;
+mod rows;
+mod schema_metadata;
+mod store;
+mod successor;
+mod support;
+mod table_schema;
+mod table_version;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod upsert;
+pub mod vector_details;
+mod write;
+
+pub use change::{CommitSummary, CompactionSummary};
+pub use cleanup::CleanupSummary;
+pub use compact::CompactOptions;
+pub use fragment::TableFragment;
+pub use history::VersionInfo;
+pub use index::IndexMetadata;
+pub use index::PendingIndex;
+pub use store::NewFile;
+pub use store::TableStore;
+pub use table_version::TableVersion;
+pub use write::{TableWriter, WriteMode};

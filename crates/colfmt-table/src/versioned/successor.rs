@@ -1,0 +1,146 @@
+//! The manifest that an operation makes of the one before.
+//!
+//! An index's bitmap keeps the ids of fragments that are gone, by deletion or by compaction alike:
+//! that is how a reader knows to pass over its entries for them. New fragments are in no bitmap,
+//! and so are searched without the index.
+
+use std::time::SystemTime;
+
+use colfmt_common::{Error, ErrorKind, Result};
+use foldhash::HashSet;
+
+use super::manifest::ManifestFile;
+use super::messages::{DataFormat, Fragment, Index, Manifest, Operation, Timestamp, Writer};
+use super::metrics;
+use super::support::{CONFIG, DELETIONS, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
+use super::table_version::TableVersion;
+use colfmt_lance::file::FileVersion;
+
+/// The next version's manifest and indexes.
+pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manifest, Vec<Index>)> {
+    let (mut next, mut indexes) = (base.manifest().clone(), base.file.indexes()?);
+    let mut added = Vec::new();
+    match operation {
+        Operation::Append(append) => added.clone_from(&append.fragments),
+        Operation::Delete(delete) => replace(&mut next, &delete.changed, &delete.removed),
+        Operation::Update(update) => {
+            replace(&mut next, &update.changed, &update.removed);
+            added.clone_from(&update.added);
+        }
+        Operation::Rewrite(rewrite) => {
+            for group in &rewrite.groups {
+                let old: Vec<u64> = group.old.iter().map(|fragment| fragment.id).collect();
+                replace(&mut next, &[], &old);
+                added.extend_from_slice(&group.new);
+            }
+        }
+        Operation::Overwrite(overwrite) => {
+            next.fields.clone_from(&overwrite.fields);
+            next.schema_metadata.clone_from(&overwrite.schema_metadata);
+            let version = FileVersion::default().to_string();
+            next.data_format = Some(DataFormat { name: "lance".into(), version });
+            next.fragments.clear();
+            indexes.clear();
+            added.clone_from(&overwrite.fragments);
+        }
+        Operation::Merge(merge) => {
+            next.fields.clone_from(&merge.fields);
+            next.fragments.clone_from(&merge.fragments);
+        }
+        Operation::Project(project) => next.fields.clone_from(&project.fields),
+        Operation::CreateIndex(change) => {
+            indexes.retain(|index| !change.removed.iter().any(|removed| removed.id == index.id));
+            indexes.extend_from_slice(&change.added);
+        }
+        Operation::Restore(restore) => (next, indexes) = restored(base, restore.version)?,
+        Operation::ReserveFragments(_) | Operation::UpdateConfig(_) | Operation::ReplaceData(_) => {
+            return Err(Error::unsupported(format_args!("colfmt does not {}", operation.name())));
+        }
+    }
+    number_fragments(base.manifest(), &mut next, added)?;
+    forget_dropped_fields(&mut next, &mut indexes);
+    if !matches!(operation, Operation::Restore(_)) {
+        metrics::carry(base, &mut next, &indexes, !matches!(operation, Operation::Overwrite(_)));
+    }
+    super::enums::update(base, &mut next, operation)?;
+    super::schema_metadata::update(base, &mut next, operation)?;
+    stamp(base.manifest(), &mut next)?;
+    Ok((next, indexes))
+}
+
+fn replace(manifest: &mut Manifest, changed: &[Fragment], removed: &[u64]) {
+    let fragments = &mut manifest.fragments;
+    for fragment in changed {
+        if let Ok(position) = fragments.binary_search_by_key(&fragment.id, |found| found.id) {
+            fragments[position].clone_from(fragment);
+        }
+    }
+    let removed: HashSet<u64> = removed.iter().copied().collect();
+    fragments.retain(|fragment| !removed.contains(&fragment.id));
+}
+
+fn restored(base: &TableVersion, version: u64) -> Result<(Manifest, Vec<Index>)> {
+    let (store, versions) = (base.store(), base.store().versions()?);
+    let number = store.resolve(&version.into(), &versions)?;
+    let old = TableVersion::new(store, ManifestFile::read(store, &versions, number)?)?;
+    old.file.check_writable()?;
+    if base.manifest().max_field_id.is_some() && old.manifest().max_field_id.is_none() {
+        let cause = format!("version {version} is from before the table stopped reusing field ids");
+        return Err(Error::unsupported(cause));
+    }
+    Ok((old.manifest().clone(), old.file.indexes()?))
+}
+
+/// Adds fragments under ids that no version has used, not even one that was rolled back.
+pub(super) fn number_fragments(
+    base: &Manifest,
+    next: &mut Manifest,
+    added: Vec<Fragment>,
+) -> Result<()> {
+    let highest = |manifest: &Manifest| {
+        manifest.max_fragment_id.max(manifest.fragments.last().map(|last| last.id as u32))
+    };
+    next.max_fragment_id = highest(base).max(highest(next));
+    for fragment in added {
+        let id = next.max_fragment_id.map_or(Some(0), |highest| highest.checked_add(1));
+        let id = id.ok_or_else(|| Error::new(ErrorKind::Limit, "no fragment id is left"))?;
+        next.max_fragment_id = Some(id);
+        next.fragments.push(Fragment { id: id.into(), ..fragment });
+    }
+    Ok(())
+}
+
+fn forget_dropped_fields(manifest: &mut Manifest, indexes: &mut Vec<Index>) {
+    let ids: HashSet<i32> = manifest.fields.iter().map(|field| field.id).collect();
+    indexes.retain(|index| index.fields.iter().all(|id| ids.contains(id)));
+    for fragment in &mut manifest.fragments {
+        fragment.files.retain(|file| file.fields.iter().any(|id| ids.contains(id)));
+    }
+}
+
+/// Sets what belongs to the new version alone, and what must never go back.
+fn stamp(base: &Manifest, next: &mut Manifest) -> Result<()> {
+    // The numbers from 2^63 on are those of detached versions.
+    let version = base.version.checked_add(1).filter(|&version| version < 1 << 63);
+    next.version = version.ok_or_else(|| Error::new(ErrorKind::Limit, "no version is left"))?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    next.timestamp =
+        Some(Timestamp { seconds: now.as_secs() as i64, nanos: now.subsec_nanos() as i32 });
+    let version = env!("CARGO_PKG_VERSION").into();
+    next.writer = Some(Writer { library: "colfmt".into(), version });
+    next.next_row_id = next.next_row_id.max(base.next_row_id);
+    if base.max_field_id.is_some() {
+        next.max_field_id = Some(base.next_field_id().max(next.next_field_id()) - 1);
+    }
+    next.writer_flags &= !CONFIG;
+    next.writer_flags |= if next.config.is_empty() { 0 } else { CONFIG };
+    let has_deletions = next.fragments.iter().any(|fragment| fragment.deletions.is_some());
+    for (flags, before) in
+        [(&mut next.reader_flags, base.reader_flags), (&mut next.writer_flags, base.writer_flags)]
+    {
+        *flags &= !DELETIONS;
+        *flags |= if has_deletions { DELETIONS } else { 0 };
+        *flags |= before & (MIXED_FILE_VERSIONS | UNIQUE_FIELD_IDS);
+    }
+    Ok(())
+}

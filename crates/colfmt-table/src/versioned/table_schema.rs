@@ -1,0 +1,72 @@
+//! What the fragments of one version share.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow_schema::SchemaRef;
+use colfmt_common::names::unknown_column;
+use colfmt_common::{Error, Result};
+use colfmt_scan::fragment::Fragment;
+use colfmt_scan::snapshot::{FragmentEntry, Origin, Snapshot};
+use foldhash::HashMap;
+
+use super::store::TableStore;
+use colfmt_lance::file::Schema;
+
+/// What reading a fragment needs to know of its table.
+pub(super) struct TableSchema {
+    pub store: TableStore,
+    pub schema: Schema,
+    pub arrow: SchemaRef,
+    positions: OnceLock<HashMap<String, usize>>,
+}
+
+impl TableSchema {
+    pub fn new(store: &TableStore, schema: Schema) -> Arc<Self> {
+        let arrow = Arc::new(schema.to_arrow());
+        Arc::new(Self { store: store.clone(), arrow, schema, positions: OnceLock::new() })
+    }
+
+    /// The rows of some `fragments` that have this schema.
+    pub fn snapshot_of(
+        &self,
+        fragments: impl Iterator<Item = Arc<dyn Fragment>>,
+    ) -> Result<Arc<Snapshot>> {
+        let entries =
+            fragments.zip(0..).map(|(it, at)| FragmentEntry::new(it, Origin::Table(0, at)));
+        let name = self.store.to_string();
+        Ok(Arc::new(Snapshot::new(name, self.arrow.clone(), entries.collect(), self.store.limits)?))
+    }
+
+    /// The position of the top-level column `name`, if there is one.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let named = self.schema.fields.iter().map(|field| field.name.clone());
+        self.positions.get_or_init(|| named.zip(0..).collect()).get(name).copied()
+    }
+
+    /// The position of the top-level column `name`.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let names = self.schema.fields.iter().map(|field| field.name.as_str());
+        self.find(name).ok_or_else(|| unknown_column(name, names, None).with_file(&self.store))
+    }
+}
+
+/// pylance cannot read a table with a column whose name it takes for a path, or for one of its own.
+pub(super) fn check_column_name(name: &str) -> Result<()> {
+    const RESERVED: [&str; 5] = [
+        "_rowid",
+        "_rowaddr",
+        "_rowoffset",
+        "_row_created_at_version",
+        "_row_last_updated_at_version",
+    ];
+    let fault = match name {
+        "" => "is empty",
+        _ if name.contains('.') => "has a dot",
+        _ if name.contains('`') => "has a backtick",
+        _ if RESERVED.contains(&name) => "is reserved",
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format_args!(
+        "a Lance table cannot have the column {name:?}, whose name {fault}; rename it"
+    )))
+}

@@ -1,0 +1,69 @@
+//! Making, extending, listing and dropping a table's vector indexes.
+
+use colfmt_index::{IndexInfo, IndexOptions, TableIndexes};
+
+use super::{CompactionSummary, Table};
+use crate::{ErrorKind, Result};
+
+impl Table {
+    /// Makes a version that has an index of the vectors in `column`, which are fixed-size lists of
+    /// floats. It takes the place of that column's vector index of the same name.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use colfmt::arrow_array::{types::Float32Type, *};
+    /// # let points = (0..100).map(|x| Some([Some(x as f32), Some(0.0)]));
+    /// # let points = FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(points, 2);
+    /// # let rows = RecordBatch::try_from_iter([("point", Arc::new(points) as ArrayRef)])?;
+    /// # let rows = RecordBatchIterator::new([Ok(rows.clone())], rows.schema());
+    /// # let folder = tempfile::tempdir()?;
+    /// # let table = colfmt::Table::create(folder.path().join("points.lance"), rows)?;
+    /// let index = table.create_index("point", colfmt::table::IndexOptions::new())?;
+    /// assert_eq!((index.name.as_str(), index.rows_indexed), ("point_idx", 100));
+    /// assert!(index.recall >= Some(0.95));
+    /// # Ok::<(), colfmt::Error>(())
+    /// ```
+    pub fn create_index(&self, column: &str, options: IndexOptions) -> Result<IndexInfo> {
+        self.run("create_index", |store| TableIndexes::latest(store)?.create(column, options))
+    }
+
+    /// Makes a version in which the index `name` covers every row, unless it does already.
+    ///
+    /// New rows are encoded with what the index has learnt; if they are a fifth of all or more, it
+    /// is trained again. Of the `options`, only the memory limit, threads and progress apply.
+    pub fn extend_index(&self, name: &str, options: IndexOptions) -> Result<IndexInfo> {
+        self.run("extend_index", |store| TableIndexes::latest(store)?.extend(name, options))
+    }
+
+    /// Makes a version without the index `name`, of whatever type, and returns its number.
+    pub fn drop_index(&self, name: &str) -> Result<u64> {
+        self.run("drop_index", |store| TableIndexes::drop_index(store, name))
+    }
+
+    /// The indexes of the latest version, by name.
+    pub fn indexes(&self) -> Result<Vec<IndexInfo>> {
+        TableIndexes::latest(&self.store)?.list()
+    }
+
+    /// Extends the vector indexes that a compaction has moved rows out of.
+    pub(super) fn extend_outdated_indexes(
+        &self,
+        mut done: CompactionSummary,
+    ) -> Result<CompactionSummary> {
+        let compacted = done.version;
+        for name in std::mem::take(&mut done.outdated_indexes) {
+            match self.extend_index(&name, IndexOptions::new()) {
+                Ok(index) => done.version = index.version,
+                Err(error) if error.kind() == ErrorKind::Unsupported => {
+                    done.outdated_indexes.push(name)
+                }
+                Err(error) => {
+                    let state =
+                        format!("version {compacted} is compacted, but extending {name:?} failed");
+                    return Err(error.context(state));
+                }
+            }
+        }
+        Ok(done)
+    }
+}
