@@ -17,7 +17,8 @@ use colfmt_lance::file::Field;
 use colfmt_scan::selection::Selection;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
 use colfmt_vector::{
-    BUILD_EF, Exact, GraphBuilder, LINKS, MAX_LEVELS, Metric, Model, Quantizer, Training, prepare,
+    BUILD_EF, ExactSearch, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS, Metric, Model, Quantizer,
+    TrainingParams, prepare,
 };
 
 use super::buckets::Buckets;
@@ -139,7 +140,7 @@ impl<'a> IndexBuilder<'a> {
             return Ok(None);
         }
         let (partitions, mut outcome) = (partitions.clamp(1, sampled.len()), Ok(()));
-        let training = Training {
+        let training = TrainingParams {
             metric: self.metric,
             dimension,
             partitions,
@@ -200,7 +201,7 @@ impl<'a> IndexBuilder<'a> {
         })
     }
 
-    fn encode(&self, model: &Model, mut truth: Option<&mut Exact>) -> Result<Buckets> {
+    fn encode(&self, model: &Model, mut truth: Option<&mut ExactSearch>) -> Result<Buckets> {
         // A bucket that grows may have twice the room that it uses.
         let budget = self.options.memory_limit / 4;
         let mut buckets = Buckets::new(model.partitions(), model.code_bytes(), budget);
@@ -225,9 +226,14 @@ impl<'a> IndexBuilder<'a> {
         Ok(buckets)
     }
 
-    fn write(&self, name: &str, model: &Model, truth: Option<&mut Exact>) -> Result<WrittenIndex> {
+    fn write(
+        &self,
+        name: &str,
+        model: &Model,
+        truth: Option<&mut ExactSearch>,
+    ) -> Result<WrittenIndex> {
         let mut buckets = self.encode(model, truth)?;
-        let parameters = [LINKS, BUILD_EF, MAX_LEVELS].map(|number| number as u32);
+        let parameters = [LINKS_PER_NODE, BUILD_EF, MAX_LEVELS].map(|number| number as u32);
         let page_bytes = (self.options.memory_limit / 16).max(MIN_SHARE);
         let mut writer =
             VectorWriter::new(self.version, stored_model(model), parameters, page_bytes)?;

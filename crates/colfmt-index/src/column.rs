@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use colfmt_scan::plan::{Columns, Plan, ScanOptions};
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
-use colfmt_vector::Exact;
+use colfmt_vector::ExactSearch;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
@@ -69,7 +69,7 @@ impl VectorColumn {
     }
 
     /// Offers the vectors of `rows` to a search.
-    pub fn measure(&self, rows: &Selection, exact: &mut Exact, threads: usize) -> Result<()> {
+    pub fn measure(&self, rows: &Selection, exact: &mut ExactSearch, threads: usize) -> Result<()> {
         self.read(rows, exact.dimension(), threads, |vectors, rows| {
             exact.offer(vectors, rows, threads);
             Ok(())

@@ -9,7 +9,7 @@ use colfmt_scan::selection::Selection;
 use colfmt_table::format::Table;
 use colfmt_table::open::LazySnapshot;
 use colfmt_table::versioned::TableVersion;
-use colfmt_vector::{Effort, Exact, IndexSearch, Metric, Neighbor, metric_called};
+use colfmt_vector::{ExactSearch, IndexSearch, Metric, Neighbor, SearchParams, metric_called};
 
 use crate::column::VectorColumn;
 use crate::listing::{self, ListedIndex};
@@ -127,13 +127,14 @@ impl OpenIndex {
         column: &VectorColumn,
         queries: &[f32],
         rows: &Selection,
-        (k, effort): (usize, Effort),
+        (k, params): (usize, SearchParams),
         threads: usize,
     ) -> Result<Vec<Vec<Neighbor>>> {
         let dimension = column.dimension.unwrap_or(1);
         let group = (queries.len() / dimension).div_ceil(threads).clamp(1, GROUP_QUERIES);
         let groups = queries.chunks(group * dimension).collect();
-        self.with_search(column, rows, k, Effort { patience: self.search_margin, ..effort }, |search| {
+        let params = SearchParams { search_margin: self.search_margin, ..params };
+        self.with_search(column, rows, k, params, |search| {
             Ok(map_parallel(groups, threads, |queries| search.run(queries, &[]))?.concat())
         })
     }
@@ -143,12 +144,12 @@ impl OpenIndex {
         column: &VectorColumn,
         rows: &Selection,
         k: usize,
-        effort: Effort,
+        params: SearchParams,
         run: impl FnOnce(&IndexSearch<Error>) -> T,
     ) -> T {
         let mask = (rows.count() < self.rows.count()).then(|| rows.to_mask());
         let allowed = mask.map(|mask| move |row: u64| mask.value(row as usize));
-        let measure = |some: &[u64], exact: &mut Exact| {
+        let measure = |some: &[u64], exact: &mut ExactSearch| {
             let some = Selection::from_rows(rows.total(), some.iter().map(|&row| row as usize));
             column.measure(&some, exact, 1)
         };
@@ -159,7 +160,7 @@ impl OpenIndex {
             measure: &measure,
             allowed: allowed.as_ref().map(|allowed| allowed as _),
             k,
-            effort,
+            params,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Measures a new index's recall on some of its own rows, and finds the search margin that is enough.
 
-use colfmt_vector::{Effort, Exact, Metric, Model, Neighbor};
+use colfmt_vector::{ExactSearch, Metric, Model, Neighbor, SearchParams};
 
 use crate::column::VectorColumn;
 use crate::index::OpenIndex;
@@ -14,7 +14,7 @@ const MARGINS: [f32; 10] = [2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0, 20.0, 40.0]
 
 pub(super) struct RecallProbe<'a> {
     /// To be offered every vector of the index.
-    pub truth: Exact<'a>,
+    pub truth: ExactSearch<'a>,
     metric: Metric,
     queries: &'a [f32],
     own_rows: &'a [u64],
@@ -24,7 +24,7 @@ impl<'a> RecallProbe<'a> {
     /// A probe whose `queries` are the prepared vectors of `own_rows`.
     pub fn new(model: &Model, queries: &'a [f32], own_rows: &'a [u64]) -> Self {
         let (metric, with_its_own) = (model.metric(), K + 1);
-        let truth = Exact::new(metric, model.dimension(), queries, with_its_own);
+        let truth = ExactSearch::new(metric, model.dimension(), queries, with_its_own);
         Self { truth, metric, queries, own_rows }
     }
 
@@ -38,8 +38,8 @@ impl<'a> RecallProbe<'a> {
         let mut outcome = (0.0, 0.0);
         for (step, search_margin) in MARGINS.into_iter().enumerate() {
             report(step, MARGINS.len())?;
-            let effort = Effort { patience: search_margin, ..Effort::default() };
-            let found = index.with_search(column, index.rows(), K, effort, |search| {
+            let params = SearchParams { search_margin, ..SearchParams::default() };
+            let found = index.with_search(column, index.rows(), K, params, |search| {
                 search.run(self.queries, self.own_rows)
             });
             outcome = (search_margin, self.recall(&found?));

@@ -13,7 +13,7 @@ use colfmt_scan::plan::{Columns, Plan, ScanOptions};
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::open::LazySnapshot;
-use colfmt_vector::{Effort, Exact, Metric, Neighbor, prepare};
+use colfmt_vector::{ExactSearch, Metric, Neighbor, SearchParams, prepare};
 
 use crate::column::VectorColumn;
 use crate::index::{IndexCache, OpenIndex, choose};
@@ -49,7 +49,7 @@ pub struct SearchOptions {
     /// Whether to do without an index.
     pub is_exact: bool,
     /// How far to go through an index.
-    pub effort: Effort,
+    pub params: SearchParams,
     /// How many threads work at once.
     pub threads: Option<usize>,
 }
@@ -78,8 +78,8 @@ impl<'a> SearchPlan<'a> {
     ) -> Result<Self> {
         let snapshot = dataset.snapshot()?;
         snapshot.check_random_access("a search")?;
-        let effort = search.effort;
-        let counts = [Some(search.k), effort.probes, effort.refine, effort.ef, search.threads];
+        let params = search.params;
+        let counts = [Some(search.k), params.probes, params.refine, params.ef, search.threads];
         if counts.contains(&Some(0)) {
             return Err(Error::invalid("k, probes, refine, ef and threads must be at least 1"));
         }
@@ -113,16 +113,16 @@ impl<'a> SearchPlan<'a> {
         let Self { search, column, metric, dimension, ref queries, .. } = self;
         let (k, threads) = (search.k, search.threads.unwrap_or_else(default_threads));
         let threads_for = |rows: usize| if rows < THREAD_WORTHY_ROWS { 1 } else { threads };
-        let mut exact = Exact::new(metric, dimension, queries, k);
+        let mut exact = ExactSearch::new(metric, dimension, queries, k);
         if !queries.is_empty() {
             column.measure(&self.rest, &mut exact, threads_for(self.rest.count()))?;
         }
         if let Some((index, rows)) = &self.indexed {
-            let found = index.search(&column, queries, rows, (k, search.effort), threads)?;
+            let found = index.search(&column, queries, rows, (k, search.params), threads)?;
             for (number, (query, mut found)) in queries.chunks(dimension).zip(found).enumerate() {
                 // A graph may have rows that no link leads to.
                 if found.len() < k {
-                    let mut all = Exact::new(metric, dimension, query, k);
+                    let mut all = ExactSearch::new(metric, dimension, query, k);
                     column.measure(rows, &mut all, threads)?;
                     found = all.nearest(0);
                 }

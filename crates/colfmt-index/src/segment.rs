@@ -9,7 +9,7 @@ use colfmt_io::cache::Cache;
 use colfmt_scan::fragment::Fragment;
 use colfmt_table::versioned::TableFragment;
 use colfmt_vector::{
-    GONE, Graph, Metric, Model, Partition, ProductQuantizer, Quantizer, ScalarQuantizer,
+    DELETED_ROW, Graph, Metric, Model, Partition, ProductQuantizer, Quantizer, ScalarQuantizer,
     metric_called,
 };
 
@@ -84,10 +84,10 @@ impl Segment {
     fn row_at(&self, address: u64) -> Result<u64> {
         let (id, offset) = ((address >> 32) as u32, address as u32);
         let Ok(at) = self.fragments.binary_search_by_key(&id, |(fragment, _)| fragment.id()) else {
-            return Ok(GONE);
+            return Ok(DELETED_ROW);
         };
         let (fragment, first_row) = &self.fragments[at];
-        Ok(fragment.live_rank(offset)?.map_or(GONE, |rank| first_row + rank))
+        Ok(fragment.live_rank(offset)?.map_or(DELETED_ROW, |rank| first_row + rank))
     }
 }
 
@@ -96,8 +96,8 @@ fn model_from(stored: StoredModel, expected: Option<Metric>) -> Result<Model, &'
     let metric = metric_called(&metric).filter(|&metric| Some(metric) == expected);
     let metric = metric.ok_or("its metric is not the one that the manifest gives")?;
     let quantizer = match quantizer {
-        StoredQuantizer::Product { bits, pieces, codebook } => {
-            Quantizer::Product(ProductQuantizer::new(dimension, bits, pieces, codebook)?)
+        StoredQuantizer::Product { bits, sub_vectors, codebook } => {
+            Quantizer::Product(ProductQuantizer::new(dimension, bits, sub_vectors, codebook)?)
         }
         StoredQuantizer::Scalar(low, high) => Quantizer::Scalar(ScalarQuantizer { low, high }),
     };
@@ -107,8 +107,8 @@ fn model_from(stored: StoredModel, expected: Option<Metric>) -> Result<Model, &'
 pub(crate) fn stored_model(model: &Model) -> StoredModel {
     let quantizer = match model.quantizer() {
         Quantizer::Product(product) => {
-            let (bits, pieces) = (product.bits(), product.pieces());
-            StoredQuantizer::Product { bits, pieces, codebook: product.codebook().to_vec() }
+            let (bits, sub_vectors) = (product.bits(), product.sub_vectors());
+            StoredQuantizer::Product { bits, sub_vectors, codebook: product.codebook().to_vec() }
         }
         Quantizer::Scalar(scalar) => StoredQuantizer::Scalar(scalar.low, scalar.high),
     };

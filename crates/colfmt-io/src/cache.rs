@@ -35,17 +35,17 @@ impl CacheKey {
 /// Evicts in order of arrival, but gives an entry that was used since a second chance.
 pub struct Cache {
     budget: usize,
-    state: Mutex<State>,
+    state: Mutex<CacheState>,
 }
 
 #[derive(Default)]
-struct State {
-    entries: HashMap<CacheKey, Entry>,
+struct CacheState {
+    entries: HashMap<CacheKey, CacheEntry>,
     arrivals: VecDeque<CacheKey>,
     bytes: usize,
 }
 
-struct Entry {
+struct CacheEntry {
     value: Arc<dyn Any + Send + Sync>,
     bytes: usize,
     used: bool,
@@ -53,7 +53,7 @@ struct Entry {
 
 impl Cache {
     /// The budget of a dataset that was opened without one.
-    pub const DEFAULT_BUDGET: usize = 256 << 20;
+    pub const DEFAULT_BUDGET_BYTES: usize = 256 << 20;
 
     /// An empty cache that will hold at most `budget` bytes.
     pub fn new(budget: usize) -> Self {
@@ -87,7 +87,7 @@ impl Cache {
                 state.bytes -= evicted.bytes;
             }
         }
-        match state.entries.insert(key, Entry { value, bytes, used: false }) {
+        match state.entries.insert(key, CacheEntry { value, bytes, used: false }) {
             Some(replaced) => state.bytes -= replaced.bytes,
             None => state.arrivals.push_back(key),
         }
@@ -97,7 +97,7 @@ impl Cache {
 
 impl Default for Cache {
     fn default() -> Self {
-        Self::new(Self::DEFAULT_BUDGET)
+        Self::new(Self::DEFAULT_BUDGET_BYTES)
     }
 }
 

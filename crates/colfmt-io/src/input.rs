@@ -88,13 +88,13 @@ impl Input {
         self.cache.insert(CacheKey::new::<T>(self.id, key), value, bytes);
     }
 
-    /// The value that [`Self::remember`] has cached under `key`.
-    pub fn recall<T: Send + Sync + 'static>(&self, key: u64) -> Option<Arc<T>> {
+    /// The value that [`Self::put_private`] has cached under `key`.
+    pub fn get_private<T: Send + Sync + 'static>(&self, key: u64) -> Option<Arc<T>> {
         self.cache.get(CacheKey::new::<T>(self.handle, key))
     }
 
     /// Caches a value for this input alone, such as one that depends on a table's version.
-    pub fn remember<T: Send + Sync + 'static>(&self, key: u64, value: Arc<T>, bytes: usize) {
+    pub fn put_private<T: Send + Sync + 'static>(&self, key: u64, value: Arc<T>, bytes: usize) {
         self.cache.insert(CacheKey::new::<T>(self.handle, key), value, bytes);
     }
 

@@ -88,11 +88,11 @@ impl Drop for Request {
 /// One scan's queue of requests.
 #[derive(Default)]
 pub struct Prefetcher {
-    state: Mutex<State>,
+    state: Mutex<PrefetchState>,
 }
 
 #[derive(Default)]
-struct State {
+struct PrefetchState {
     queues: Vec<Queue>,
     held_bytes: u64,
     threads: usize,
@@ -105,7 +105,7 @@ struct Queue {
     requests: VecDeque<Weak<Request>>,
 }
 
-impl State {
+impl PrefetchState {
     /// The queue to serve next, if the budget allows any.
     fn next_queue(&mut self) -> Option<&mut Queue> {
         self.queues.retain(|queue| !queue.requests.is_empty());

@@ -182,10 +182,10 @@ fn inputs_share_cached_values_while_the_file_and_the_options_are_the_same() {
     std::fs::write(&path, "one").unwrap();
     let first = open(0);
     first.put_cached(1, Arc::new('a'), 4);
-    first.remember(2, Arc::new('b'), 4);
+    first.put_private(2, Arc::new('b'), 4);
     assert_eq!(open(0).get_cached(1), Some(Arc::new('a')));
     assert_eq!(open(1).get_cached::<char>(1), None);
-    assert_eq!((first.recall(2), open(0).recall::<char>(2)), (Some(Arc::new('b')), None));
+    assert_eq!((first.get_private(2), open(0).get_private::<char>(2)), (Some(Arc::new('b')), None));
 
     let modified = path.metadata().unwrap().modified().unwrap();
     std::fs::write(&path, "two").unwrap();

@@ -12,14 +12,14 @@ const MIN_PANEL_QUERIES: usize = 4;
 const PANEL_ROWS: usize = 24;
 
 /// The nearest rows so far, for each of some queries.
-pub struct Exact<'a> {
+pub struct ExactSearch<'a> {
     metric: Metric,
     dimension: usize,
     queries: &'a [f32],
     found: Vec<TopK<Neighbor>>,
 }
 
-impl<'a> Exact<'a> {
+impl<'a> ExactSearch<'a> {
     /// A search for the `k` nearest to each of the prepared `queries`, which lie end to end.
     pub fn new(metric: Metric, dimension: usize, queries: &'a [f32], k: usize) -> Self {
         Self { metric, dimension, queries, found: vec![TopK::new(k); queries.len() / dimension] }

@@ -23,15 +23,15 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use exact::Exact;
-pub use graph::{BUILD_EF, Graph, GraphBuilder, LINKS, MAX_LEVELS};
+pub use exact::ExactSearch;
+pub use graph::{BUILD_EF, Graph, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS};
 pub use metric::{Metric, metric_called, prepare};
-pub use model::{Encoder, Model, Quantizer, Training};
+pub use model::{Encoder, Model, Quantizer, TrainingParams};
 pub use nearest::Neighbor;
-pub use partition::{GONE, Partition};
+pub use partition::{DELETED_ROW, Partition};
 pub use product::ProductQuantizer;
 pub use scalar::ScalarQuantizer;
-pub use search::{Effort, IndexSearch};
+pub use search::{IndexSearch, SearchParams};
 
 /// Why the stored parts of an index do not fit together.
 type InvalidIndex = &'static str;

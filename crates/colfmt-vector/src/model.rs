@@ -110,7 +110,7 @@ impl Model {
 }
 
 /// What kind of [`Model`] to learn.
-pub struct Training {
+pub struct TrainingParams {
     /// The metric that it is for.
     pub metric: Metric,
     /// The length of a vector.
@@ -121,7 +121,7 @@ pub struct Training {
     pub for_graphs: bool,
 }
 
-impl Training {
+impl TrainingParams {
     /// Learns from a `sample` of at least one vector. `proceed` is told how many of how many steps
     /// are done, and may cut that short.
     pub fn run(

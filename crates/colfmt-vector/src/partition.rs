@@ -8,7 +8,7 @@ use crate::nearest::Shortlist;
 use crate::product::{DistanceTable, ProductQuantizer};
 
 /// In place of a row that is no longer in the table.
-pub const GONE: u64 = u64::MAX;
+pub const DELETED_ROW: u64 = u64::MAX;
 
 /// A walk measures about this many nodes for each that it is to keep.
 const NODES_VISITED_PER_EF: usize = 8;
@@ -22,7 +22,7 @@ pub type Allowed<'a> = Option<&'a (dyn Fn(u64) -> bool + Sync)>;
 /// Rows and their codes.
 pub struct Partition {
     rows: Vec<u64>,
-    /// How many of them are not [`GONE`].
+    /// How many of them are not [`DELETED_ROW`].
     live: usize,
     /// Blocks of product codes, or scalar codes row after row.
     codes: Vec<u8>,
@@ -46,12 +46,17 @@ impl Partition {
             Quantizer::Product(product) => product.to_blocks(&codes),
             Quantizer::Scalar(_) => codes,
         };
-        Ok(Self { live: rows.iter().filter(|&&row| row != GONE).count(), rows, codes, graph })
+        Ok(Self {
+            live: rows.iter().filter(|&&row| row != DELETED_ROW).count(),
+            rows,
+            codes,
+            graph,
+        })
     }
 
-    /// Its rows, without those that are [`GONE`].
+    /// Its rows, without those that are [`DELETED_ROW`].
     pub fn live_rows(&self) -> impl Iterator<Item = u64> {
-        self.rows.iter().copied().filter(|&row| row != GONE)
+        self.rows.iter().copied().filter(|&row| row != DELETED_ROW)
     }
 
     /// The memory that it takes.
@@ -130,7 +135,7 @@ impl Partition {
         let by_chance = shortlist.top_k_len().saturating_mul(rows.len() - count) / count;
         let is_anticorrelated =
             nearer > FILTER_CORRELATION_FACTOR * by_chance + shortlist.top_k_len();
-        if is_anticorrelated && search_bounds.patience > 0.0 {
+        if is_anticorrelated && search_bounds.search_margin > 0.0 {
             let is_left = |node, row| !beam_search.has_visited(node) && is_allowed(allowed, row);
             self.measure(is_left, &estimate, shortlist);
         }
@@ -157,5 +162,5 @@ impl Partition {
 
 #[inline]
 fn is_allowed(allowed: Allowed, row: u64) -> bool {
-    row != GONE && allowed.is_none_or(|allowed| allowed(row))
+    row != DELETED_ROW && allowed.is_none_or(|allowed| allowed(row))
 }

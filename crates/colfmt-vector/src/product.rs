@@ -88,7 +88,7 @@ impl ProductQuantizer {
     }
 
     /// How many sub-vectors a vector is cut into.
-    pub fn pieces(&self) -> usize {
+    pub fn sub_vectors(&self) -> usize {
         self.sub_vectors
     }
 

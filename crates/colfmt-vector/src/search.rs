@@ -2,8 +2,8 @@
 //!
 //! Each makes three searches, through things that are ever less likely to matter: partitions by
 //! their centroids, a graph's nodes by their links, and candidates by their codes. Unless it is
-//! told how far to go, each ends at `patience` times the depth at which it last found one of the
-//! nearest rows. So the effort follows the data, the query and the filter.
+//! told how far to go, each ends at `search_margin` times the depth at which it last found one of
+//! the nearest rows. So the effort follows the data, the query and the filter.
 //!
 //! A filter may leave only rows that are far from the query, in a few places with nothing allowed
 //! between them. Then a long stretch without a find says little. So a filtered search also probes
@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use crate::Metric;
-use crate::exact::Exact;
+use crate::exact::ExactSearch;
 use crate::graph::SearchBounds;
 use crate::kernels::{dot, squared_l2};
 use crate::model::{Model, Quantizer};
@@ -25,7 +25,7 @@ use crate::product::DistanceTable;
 
 /// Fewer rows than this would say too little about when to stop.
 const MIN_K: usize = 10;
-/// Each unit of patience keeps at least so many more of a graph's nodes in view.
+/// Each unit of the margin keeps at least so many more of a graph's nodes in view.
 const EF_STEP: usize = 32;
 /// Codes tell distant rows apart less well, so a filtered search measures so many times more.
 const FILTERED_REFINE_FACTOR: f32 = 2.0;
@@ -34,7 +34,7 @@ const MAX_PARTITIONS_PER_LOAD: usize = 16;
 
 /// How hard a search tries.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Effort {
+pub struct SearchParams {
     /// How many partitions of each segment it searches, or more if those have too few rows.
     pub probes: Option<usize>,
     /// How many candidates it measures exactly, for each row that is wanted.
@@ -42,11 +42,11 @@ pub struct Effort {
     /// How many nodes of a graph it keeps in view.
     pub ef: Option<usize>,
     /// Above 1. It stands in for each of the others that is not set.
-    pub patience: f32,
+    pub search_margin: f32,
 }
 
 type Load<'a, E> = dyn Fn(usize, &[usize]) -> Result<Vec<Arc<Partition>>, E> + Sync + 'a;
-type Measure<'a, E> = dyn Fn(&[u64], &mut Exact) -> Result<(), E> + Sync + 'a;
+type Measure<'a, E> = dyn Fn(&[u64], &mut ExactSearch) -> Result<(), E> + Sync + 'a;
 
 /// An index, and what is wanted of it.
 pub struct IndexSearch<'a, E> {
@@ -61,7 +61,7 @@ pub struct IndexSearch<'a, E> {
     /// How many rows are wanted.
     pub k: usize,
     /// How hard it tries.
-    pub effort: Effort,
+    pub params: SearchParams,
 }
 
 impl<E> IndexSearch<'_, E> {
@@ -78,24 +78,24 @@ impl<E> IndexSearch<'_, E> {
     }
 
     fn top_k(&self) -> usize {
-        if self.effort.refine.is_some() { self.k } else { self.k.max(MIN_K) }
+        if self.params.refine.is_some() { self.k } else { self.k.max(MIN_K) }
     }
 
     /// How many candidates to measure, if a leader was found so many places past the leaders' own.
     fn depth_for(&self, places: usize) -> usize {
         let factor = if self.allowed.is_some() { FILTERED_REFINE_FACTOR } else { 1.0 };
-        let beyond = places as f32 * self.effort.patience * factor;
+        let beyond = places as f32 * self.params.search_margin * factor;
         self.top_k().saturating_add(beyond.ceil() as usize)
     }
 
     fn first_depth(&self) -> usize {
-        let set = self.effort.refine.map(|refine| self.k.saturating_mul(refine));
+        let set = self.params.refine.map(|refine| self.k.saturating_mul(refine));
         set.unwrap_or_else(|| self.depth_for(self.top_k() / 3))
     }
 
     /// How many candidates to gather, so that going deeper seldom needs another pass.
     fn room_for(&self, depth: usize) -> usize {
-        if self.effort.refine.is_some() { depth } else { depth.saturating_mul(6) }
+        if self.params.refine.is_some() { depth } else { depth.saturating_mul(6) }
     }
 
     /// Measures candidates exactly, for as long as they may be among the nearest.
@@ -105,7 +105,7 @@ impl<E> IndexSearch<'_, E> {
         query: &[f32],
         shortlist: &Shortlist,
     ) -> Result<Vec<Neighbor>, E> {
-        let mut exact = Exact::new(model.metric, model.dimension, query, self.top_k());
+        let mut exact = ExactSearch::new(model.metric, model.dimension, query, self.top_k());
         let mut depth = self.first_depth();
         let mut measured = BTreeSet::new();
         let mut room = self.room_for(depth);
@@ -122,7 +122,7 @@ impl<E> IndexSearch<'_, E> {
             let deepest = within.iter().rposition(|candidate| found.contains(&candidate.row));
             let wanted =
                 self.depth_for(deepest.map_or(0, |at| (at + 1).saturating_sub(found.len())));
-            if self.effort.refine.is_some() || wanted <= depth {
+            if self.params.refine.is_some() || wanted <= depth {
                 nearest.truncate(self.k);
                 return Ok(nearest);
             }
@@ -138,13 +138,13 @@ impl<E> IndexSearch<'_, E> {
     }
 
     fn search_bounds(&self, room: usize) -> SearchBounds {
-        let (Effort { refine, ef, patience, .. }, k) = (self.effort, self.top_k());
-        let chosen = k.saturating_add((k.max(EF_STEP) as f32 * (patience - 1.0)) as usize);
+        let (SearchParams { refine, ef, search_margin, .. }, k) = (self.params, self.top_k());
+        let chosen = k.saturating_add((k.max(EF_STEP) as f32 * (search_margin - 1.0)) as usize);
         match ef {
-            Some(ef) => SearchBounds { ef: ef.max(k), patience: 0.0 },
+            Some(ef) => SearchBounds { ef: ef.max(k), search_margin: 0.0 },
             None => SearchBounds {
                 ef: if refine.is_some() { chosen.max(room) } else { chosen },
-                patience,
+                search_margin,
             },
         }
     }
@@ -174,7 +174,7 @@ impl<E> IndexSearch<'_, E> {
                 for (query, (probe_order, shortlist)) in
                     probe_orders.iter_mut().zip(&shortlists).enumerate()
                 {
-                    probe_order.advance(self.effort, shortlist, query, &mut probes);
+                    probe_order.advance(self.params, shortlist, query, &mut probes);
                 }
                 if probes.is_empty() {
                     break;
@@ -265,17 +265,23 @@ impl ProbeOrder {
 
     /// Adds the probes that are still wanted, given what has been found. Leaders from earlier
     /// segments count too, since a small segment shows too little of where the nearest rows lie.
-    fn advance(&mut self, effort: Effort, found: &Shortlist, query: usize, out: &mut Vec<Probe>) {
-        let with_margin = |rank: usize| ((rank + 2) as f32 * effort.patience).ceil() as usize;
+    fn advance(
+        &mut self,
+        params: SearchParams,
+        found: &Shortlist,
+        query: usize,
+        out: &mut Vec<Probe>,
+    ) {
+        let with_margin = |rank: usize| ((rank + 2) as f32 * params.search_margin).ceil() as usize;
         let mut wanted =
-            effort.probes.or_else(|| found.deepest_probe().map(with_margin)).unwrap_or(1);
+            params.probes.or_else(|| found.deepest_probe().map(with_margin)).unwrap_or(1);
         // The leaders improve, so the search looks again before it has gone twice as far.
         let twice = 2 * self.probed.len();
         let kth_distance = found.kth_distance();
         if kth_distance.is_none() {
             wanted = wanted.max(twice);
         }
-        let offset = self.min_offset.filter(|_| effort.probes.is_none());
+        let offset = self.min_offset.filter(|_| params.probes.is_none());
         let horizon = kth_distance.zip(offset).map_or(f32::MIN, |(last, offset)| last - offset);
         while let Some(&Reverse(next)) = self.remaining.peek()
             && let rank = self.probed.len()

@@ -19,7 +19,7 @@ struct Index {
     model: Model,
     partitions: Vec<Arc<Partition>>,
     held_out: Vec<u64>,
-    effort: Effort,
+    params: SearchParams,
 }
 
 impl Index {
@@ -27,7 +27,7 @@ impl Index {
         let mut vectors = vectors.to_vec();
         vectors.chunks_mut(dimension).for_each(|vector| assert!(prepare(metric, vector)));
         let sample = &vectors[..vectors.len().min(300 * dimension)];
-        let model = Training { metric, dimension, partitions: count, for_graphs: graphs };
+        let model = TrainingParams { metric, dimension, partitions: count, for_graphs: graphs };
         let model = model.run(sample, 2, |_, _| true);
         let (owners, codes) = model.encoder().encode(&vectors, 2);
         let partition = |number: u32| {
@@ -43,7 +43,7 @@ impl Index {
             vectors,
             model,
             held_out: vec![],
-            effort: PATIENT,
+            params: THOROUGH,
         }
     }
 
@@ -51,16 +51,22 @@ impl Index {
         &self.vectors[row as usize * self.model.dimension..][..self.model.dimension]
     }
 
-    fn search(&self, query: &[f32], k: usize, effort: Effort, allowed: Allowed) -> Vec<Neighbor> {
+    fn search(
+        &self,
+        query: &[f32],
+        k: usize,
+        params: SearchParams,
+        allowed: Allowed,
+    ) -> Vec<Neighbor> {
         let load = |_, numbers: &[usize]| {
             Ok::<_, Infallible>(numbers.iter().map(|&at| self.partitions[at].clone()).collect())
         };
-        let measure = |rows: &[u64], exact: &mut Exact| {
+        let measure = |rows: &[u64], exact: &mut ExactSearch| {
             rows.iter().for_each(|&row| exact.offer(self.vector(row), &[row], 1));
             Ok(())
         };
         let models = &[&self.model];
-        let search = IndexSearch { models, load: &load, measure: &measure, allowed, k, effort };
+        let search = IndexSearch { models, load: &load, measure: &measure, allowed, k, params };
         search.run(query, &self.held_out).unwrap().concat()
     }
 
@@ -75,14 +81,15 @@ impl Index {
             let mut all: Vec<_> =
                 rows.map(|row| Neighbor { distance: distance(row), row }).collect();
             all.sort_unstable();
-            let found = self.search(&query, 10, self.effort, allowed);
+            let found = self.search(&query, 10, self.params, allowed);
             found.iter().filter(|neighbor| all[..10].contains(neighbor)).count()
         });
         hits.sum::<usize>() as f64 / (10 * queries.len() / dimension) as f64
     }
 }
 
-const PATIENT: Effort = Effort { probes: None, refine: None, ef: None, patience: 4.0 };
+const THOROUGH: SearchParams =
+    SearchParams { probes: None, refine: None, ef: None, search_margin: 4.0 };
 
 #[test]
 fn each_kind_finds_the_nearest_rows_by_each_metric() {
@@ -116,7 +123,7 @@ fn a_filter_that_leaves_only_distant_clusters_keeps_its_recall() {
     let (vectors, queries) = (near(3000), near(CLUSTERS));
     for (partitions, graphs) in [(50, false), (1, true)] {
         let mut index = Index::new(Metric::L2, &vectors, DIMENSION, partitions, graphs);
-        index.effort.patience = 2.0;
+        index.params.search_margin = 2.0;
         for kept in [4, 10, 16, 20] {
             let recall = index.recall(&queries, Some(&|row| row as usize % CLUSTERS < kept));
             assert!(recall >= 0.95, "{recall} in {kept} clusters, graphs: {graphs}");
@@ -143,32 +150,32 @@ fn tight_clusters_far_from_the_origin_are_told_apart() {
 fn every_copy_of_a_vector_can_be_found() {
     let mut vectors = uniform(&mut Random::new(3), 1200 * 4);
     vectors.chunks_mut(4).step_by(12).for_each(|vector| vector.fill(0.5));
-    let found = Index::new(Metric::L2, &vectors, 4, 1, true).search(&[0.5; 4], 100, PATIENT, None);
+    let found = Index::new(Metric::L2, &vectors, 4, 1, true).search(&[0.5; 4], 100, THOROUGH, None);
     assert_eq!(found.iter().filter(|neighbor| neighbor.distance == 0.0).count(), 100);
 }
 
 #[test]
 fn too_few_probes_are_made_up_to_k_rows() {
     let vectors = uniform(&mut Random::new(4), 200 * 4);
-    let effort = Effort { probes: Some(1), refine: Some(1), ef: Some(1), patience: 2.0 };
+    let params = SearchParams { probes: Some(1), refine: Some(1), ef: Some(1), search_margin: 2.0 };
     for graphs in [false, true] {
         let index = Index::new(Metric::L2, &vectors, 4, 20, graphs);
-        assert_eq!(index.search(&[0.0; 4], 50, effort, None).len(), 50);
-        assert_eq!(index.search(&[0.0; 4], usize::MAX, PATIENT, None).len(), 200);
+        assert_eq!(index.search(&[0.0; 4], 50, params, None).len(), 50);
+        assert_eq!(index.search(&[0.0; 4], usize::MAX, THOROUGH, None).len(), 200);
     }
 }
 
 #[test]
 fn a_row_that_is_held_out_is_not_found() {
     let vectors = uniform(&mut Random::new(8), 400 * 2);
-    let effort = Effort { ef: Some(10), ..PATIENT };
+    let params = SearchParams { ef: Some(10), ..THOROUGH };
     for graphs in [false, true] {
         let mut index = Index::new(Metric::L2, &vectors, 2, 1, graphs);
-        let with = index.search(&vectors[14..16], 4, effort, None);
+        let with = index.search(&vectors[14..16], 4, params, None);
         index.held_out = vec![7];
         assert_eq!(
             (with[0].row, &with[1..]),
-            (7, &index.search(&vectors[14..16], 3, effort, None)[..])
+            (7, &index.search(&vectors[14..16], 3, params, None)[..])
         );
     }
 }
@@ -178,7 +185,7 @@ fn one_vector_makes_an_index() {
     for graphs in [false, true] {
         let index = Index::new(Metric::L2, &[1.0, 1.0], 2, 3, graphs);
         assert_eq!(
-            index.search(&[1.0, 3.0], 5, PATIENT, None),
+            index.search(&[1.0, 3.0], 5, THOROUGH, None),
             [Neighbor { distance: 4.0, row: 0 }]
         );
     }
@@ -193,7 +200,7 @@ fn exact_search_passes_over_vectors_without_a_distance() {
         (Metric::Dot, vec![(2, -3.0), (0, 1.0), (4, 3.0)]),
     ];
     for (metric, expected) in expected {
-        let mut exact = Exact::new(metric, 2, &[0.0, 1.0], 5);
+        let mut exact = ExactSearch::new(metric, 2, &[0.0, 1.0], 5);
         exact.offer(&vectors, &[0, 1, 2, 3, 4], 1);
         let found: Vec<_> = exact.nearest(0).iter().map(|it| (it.row, it.distance)).collect();
         assert_eq!(found, expected, "{metric}");
@@ -212,7 +219,7 @@ fn a_batch_finds_what_its_queries_find_alone() {
             queries.chunks_mut(7).for_each(|query| assert!(prepare(metric, query)));
             (vectors[3], vectors[500]) = (f32::NAN, f32::INFINITY);
             let search = |queries| {
-                let mut exact = Exact::new(metric, 7, queries, 5);
+                let mut exact = ExactSearch::new(metric, 7, queries, 5);
                 exact.offer(vectors, &rows, 2);
                 exact
             };
@@ -245,7 +252,7 @@ fn a_damaged_graph_is_refused_or_walked_to_an_end() {
             Ok(partition) => index.partitions = vec![Arc::new(partition)],
             Err(_) => refused += 1,
         }
-        assert!(!index.search(&[0.0; 4], 10, PATIENT, None).is_empty());
+        assert!(!index.search(&[0.0; 4], 10, THOROUGH, None).is_empty());
     }
     assert!((100..400).contains(&refused), "{refused} were refused");
 }
@@ -266,7 +273,8 @@ fn a_filter_that_rejects_a_querys_neighbours_does_not_rely_on_links() {
     let mut vectors: Vec<f32> = (0..ROWS).map(|row| row as f32).collect();
     vectors[ROWS - 1] = 50.0;
     let mut index = Index::new(Metric::L2, &vectors, 1, 1, false);
-    let training = Training { metric: Metric::L2, dimension: 1, partitions: 1, for_graphs: true };
+    let training =
+        TrainingParams { metric: Metric::L2, dimension: 1, partitions: 1, for_graphs: true };
     index.model = training.run(&vectors, 1, |_, _| true);
     let nodes = 0..ROWS as u32;
     let chain = Graph {
@@ -279,6 +287,6 @@ fn a_filter_that_rejects_a_querys_neighbours_does_not_rely_on_links() {
     let (_, codes) = index.model.encoder().encode(&vectors, 1);
     let partition = Partition::new(&index.model, (0..ROWS as u64).collect(), codes, Some(chain));
     index.partitions = vec![Arc::new(partition.unwrap())];
-    let found = index.search(&[0.0], 10, PATIENT, Some(&|row| row >= 100));
+    let found = index.search(&[0.0], 10, THOROUGH, Some(&|row| row >= 100));
     assert_eq!(found[0].row, ROWS as u64 - 1);
 }

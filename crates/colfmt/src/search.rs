@@ -105,21 +105,21 @@ impl Search {
     /// How many of an index's partitions to search, or more if those have too few rows. By
     /// default the search goes on until further ones stop giving nearer rows.
     pub fn probes(mut self, partitions: usize) -> Self {
-        self.options.effort.probes = Some(partitions);
+        self.options.params.probes = Some(partitions);
         self
     }
 
     /// Reads and measures `factor` times k of the rows that an index finds. By default the search
     /// goes on until further ones stop being nearer.
     pub fn refine(mut self, factor: usize) -> Self {
-        self.options.effort.refine = Some(factor);
+        self.options.params.refine = Some(factor);
         self
     }
 
     /// How many nodes a walk through an HNSW graph keeps in view; at least k. By default the walk
     /// goes on until it stops finding nearer rows.
     pub fn ef(mut self, nodes: usize) -> Self {
-        self.options.effort.ef = Some(nodes);
+        self.options.params.ef = Some(nodes);
         self
     }
 

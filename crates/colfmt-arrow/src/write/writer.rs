@@ -160,7 +160,7 @@ impl<W: Write> ParquetWriter<W> {
     }
 
     /// Frees the threads' buffers, for a caller with many writers, and gives access to the sink.
-    pub fn rest(&mut self) -> &mut W {
+    pub fn release_buffers(&mut self) -> &mut W {
         self.workers.release_buffers();
         &mut self.file.sink
     }

@@ -65,7 +65,7 @@ pub enum StoredQuantizer {
         /// The bits of a piece's code.
         bits: u32,
         /// How many pieces a vector is cut into.
-        pieces: usize,
+        sub_vectors: usize,
         /// By piece, then code, then component.
         codebook: Vec<f32>,
     },

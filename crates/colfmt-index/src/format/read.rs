@@ -94,12 +94,12 @@ impl VectorReader {
 
     /// What was remembered of the partition with that number, if it is still kept.
     pub fn recall<T: Send + Sync + 'static>(&self, number: usize) -> Option<Arc<T>> {
-        self.codes.file.input().recall(number as u64)
+        self.codes.file.input().get_private(number as u64)
     }
 
     /// Keeps a partition of that many `bytes`, as far as the cache's budget allows.
     pub fn remember<T: Send + Sync + 'static>(&self, number: usize, value: Arc<T>, bytes: usize) {
-        self.codes.file.input().remember(number as u64, value, bytes);
+        self.codes.file.input().put_private(number as u64, value, bytes);
     }
 }
 
@@ -147,7 +147,7 @@ impl IndexFile {
             return Ok((StoredQuantizer::Scalar(bounds.start, bounds.end), false));
         }
         let stored: ProductMetadata = from_json(text, QUANTIZER_KEY)?;
-        let (bits, pieces) = (u32::from(stored.nbits), stored.num_sub_vectors);
+        let (bits, sub_vectors) = (u32::from(stored.nbits), stored.num_sub_vectors);
         ensure!(bits <= 8, "its product codes have {bits} bits");
         let tensor = match stored.codebook_tensor.is_empty() {
             true => self.file.global_buffer(stored.codebook_position, &IoCounter::default())?,
@@ -155,7 +155,7 @@ impl IndexFile {
         };
         let codebook =
             parse::<Tensor>(&tensor[..], "the codebook")?.values(1 << bits, dimension)?;
-        Ok((StoredQuantizer::Product { bits, pieces, codebook }, stored.transposed))
+        Ok((StoredQuantizer::Product { bits, sub_vectors, codebook }, stored.transposed))
     }
 
     fn graph(&self, number: usize, metadata: &str) -> Result<StoredGraph> {

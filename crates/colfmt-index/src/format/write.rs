@@ -48,9 +48,9 @@ impl VectorWriter {
     ) -> Result<Self> {
         let list = |name, item| Field::new_list(name, Field::new_list_field(item, true), true);
         let (main, code_bytes) = match model.quantizer {
-            StoredQuantizer::Product { bits, pieces, .. } => (
+            StoredQuantizer::Product { bits, sub_vectors, .. } => (
                 vec![Field::new("__flat_marker", DataType::UInt64, false)],
-                pieces * bits as usize / 8,
+                sub_vectors * bits as usize / 8,
             ),
             StoredQuantizer::Scalar(..) => {
                 let owners = Field::new(OWNERS, DataType::UInt32, true);
@@ -112,12 +112,12 @@ impl VectorWriter {
         let Self { pending, model, parameters, mut main, mut codes, graphs } = self;
         let (dimension, distance_type) = (model.dimension, model.metric.clone());
         let quantizer = match model.quantizer {
-            StoredQuantizer::Product { bits, pieces, ref codebook } => {
+            StoredQuantizer::Product { bits, sub_vectors, ref codebook } => {
                 let tensor = Tensor::new(codebook, dimension, item).encode_to_vec();
                 json(&ProductMetadata {
                     codebook_position: codes.writer.add_global_buffer(&tensor)?,
                     nbits: bits as u8,
-                    num_sub_vectors: pieces,
+                    num_sub_vectors: sub_vectors,
                     dimension,
                     codebook_tensor: Vec::new(),
                     transposed: true,
@@ -143,8 +143,8 @@ impl VectorWriter {
             ..IndexMetadata::default()
         };
         let details = match model.quantizer {
-            StoredQuantizer::Product { bits, pieces, .. } => {
-                Details::product(&model.metric, bits, pieces as u32)
+            StoredQuantizer::Product { bits, sub_vectors, .. } => {
+                Details::product(&model.metric, bits, sub_vectors as u32)
             }
             StoredQuantizer::Scalar(..) => Details::graphs(&model.metric, parameters),
         };

@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 use super::access::copy_access;
 use super::file::FileSource;
 use super::output::{Staged, already_exists};
-use super::{Entry, IfExists, Location, Place, StoredFile};
+use super::{Backend, Entry, IfExists, Location, StoredFile};
 
 pub(super) struct Disk(pub PathBuf);
 
@@ -25,7 +25,7 @@ impl Display for Disk {
     }
 }
 
-impl Place for Disk {
+impl Backend for Disk {
     fn as_path(&self) -> Option<&Path> {
         Some(&self.0)
     }
@@ -192,7 +192,7 @@ impl Staged for HiddenFile {
         Ok(self.file()?.write_all(bytes)?)
     }
 
-    fn rest(&mut self) {
+    fn release_descriptor(&mut self) {
         self.file = None;
     }
 

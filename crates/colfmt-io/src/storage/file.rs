@@ -18,17 +18,17 @@ use crate::Source;
 
 const MAX_DESCRIPTORS: u64 = 4096;
 
-static KEPT_DESCRIPTORS: AtomicU64 = AtomicU64::new(0);
+static OPEN_DESCRIPTORS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     /// Within [`with_one_check`], the files that have been read.
-    static UNCHECKED: RefCell<Option<Vec<Arc<Kept>>>> = const { RefCell::new(None) };
+    static UNCHECKED: RefCell<Option<Vec<Arc<OpenFile>>>> = const { RefCell::new(None) };
 }
 
 /// Does `work`, and only then asks whether the files that it has read have changed. Otherwise that
 /// is asked after each read, which takes as long as a small read itself.
 pub fn with_one_check<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Restore(Option<Vec<Arc<Kept>>>);
+    struct Restore(Option<Vec<Arc<OpenFile>>>);
     impl Drop for Restore {
         fn drop(&mut self) {
             UNCHECKED.set(self.0.take());
@@ -52,7 +52,7 @@ pub(super) struct FileSource {
     name: String,
     path: PathBuf,
     identity: Identity,
-    kept: OnceLock<Arc<Kept>>,
+    kept: OnceLock<Arc<OpenFile>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,18 +80,18 @@ impl Identity {
 
 /// An open file that counts against the budget.
 #[derive(Debug)]
-struct Kept {
+struct OpenFile {
     file: File,
     name: String,
     identity: Identity,
 }
 
-impl Kept {
+impl OpenFile {
     fn new(file: File, source: &FileSource) -> Option<Self> {
         let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let budget = (allowed / 4).min(MAX_DESCRIPTORS);
         let one_more = |kept| (kept < budget).then_some(kept + 1);
-        KEPT_DESCRIPTORS.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+        OPEN_DESCRIPTORS.fetch_update(Relaxed, Relaxed, one_more).ok()?;
         Some(Self { file, name: source.name.clone(), identity: source.identity })
     }
 
@@ -110,9 +110,9 @@ impl Kept {
     }
 }
 
-impl Drop for Kept {
+impl Drop for OpenFile {
     fn drop(&mut self) {
-        KEPT_DESCRIPTORS.fetch_sub(1, Relaxed);
+        OPEN_DESCRIPTORS.fetch_sub(1, Relaxed);
     }
 }
 
@@ -139,7 +139,7 @@ impl FileSource {
     }
 
     fn keep(&self, file: File) {
-        if let Some(kept) = Kept::new(file, self) {
+        if let Some(kept) = OpenFile::new(file, self) {
             self.kept.get_or_init(|| Arc::new(kept));
         }
     }

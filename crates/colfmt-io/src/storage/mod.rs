@@ -42,7 +42,7 @@ pub fn add_storage_options(
 
 /// A file or folder, which need not exist. Cloning is cheap, and shares the store's connections.
 #[derive(Clone)]
-pub struct Location(Arc<dyn Place>);
+pub struct Location(Arc<dyn Backend>);
 
 /// A file or folder that a listing found.
 #[derive(Clone, Debug)]
@@ -71,8 +71,8 @@ pub trait StoredFile: Source {
     fn check_unchanged(&self) -> io::Result<()>;
 }
 
-/// What a kind of storage provides. [`Location`] documents the methods, and places their errors.
-trait Place: Display + Send + Sync {
+/// What a kind of storage provides. [`Location`] documents the methods, and adds the file to errors.
+trait Backend: Display + Send + Sync {
     fn as_path(&self) -> Option<&Path>;
     fn absolute(&self) -> io::Result<PathBuf>;
     fn join(&self, relative: &str) -> Location;
@@ -164,7 +164,7 @@ impl Location {
 
     /// What [`Self::new`] takes to find this place from any working directory.
     pub fn absolute(&self) -> Result<PathBuf> {
-        self.placed(self.0.absolute().map_err(Error::from))
+        self.with_location(self.0.absolute().map_err(Error::from))
     }
 
     /// The place at `relative` in this folder. `/` separates its parts; nothing else is special.
@@ -174,34 +174,34 @@ impl Location {
 
     /// The file, for reading. An object store is not asked anything until the first read.
     pub fn open(&self) -> Result<Arc<dyn StoredFile>> {
-        self.placed(self.0.open())
+        self.with_location(self.0.open())
     }
 
     /// The whole of a small file, in one request.
     pub fn read(&self) -> Result<Bytes> {
-        self.placed(self.0.read())
+        self.with_location(self.0.read())
     }
 
     /// Whether a file is here.
     pub fn is_file(&self) -> Result<bool> {
-        self.placed(self.0.is_file())
+        self.with_location(self.0.is_file())
     }
 
     /// The files and folders directly in this folder, by name. A missing folder is empty.
     pub fn list(&self) -> Result<Vec<Entry>> {
-        self.placed(self.0.list()).map(by_name)
+        self.with_location(self.0.list()).map(by_name)
     }
 
     /// The files at any depth in this folder, by name. A missing folder is empty. `keep` is given
     /// the [`Entry::name`] of each file and of each folder on the way to it, and must pass all.
     pub fn list_files(&self, keep: impl Fn(&str) -> bool) -> Result<Vec<Entry>> {
-        self.placed(self.0.list_files(&keep)).map(by_name)
+        self.with_location(self.0.list_files(&keep)).map(by_name)
     }
 
     /// The files directly in this folder whose names start so. A folder that may not be looked
     /// into has none.
     pub fn files_starting_with(&self, prefix: &str) -> Result<Vec<Entry>> {
-        match self.placed(self.0.files_starting_with(prefix)) {
+        match self.with_location(self.0.files_starting_with(prefix)) {
             Err(error) if is_denied(&error) => Ok(Vec::new()),
             outcome => Ok(outcome?.into_iter().filter(|entry| !entry.is_folder).collect()),
         }
@@ -209,12 +209,12 @@ impl Location {
 
     /// [`Self::absolute`], with links followed as far as the path exists.
     pub fn resolved(&self) -> Result<PathBuf> {
-        self.placed(self.0.resolved().map_err(Error::from))
+        self.with_location(self.0.resolved().map_err(Error::from))
     }
 
     /// The folders above this one, the nearest first, and with links followed.
     pub fn ancestors(&self) -> Result<Vec<Self>> {
-        self.placed(self.0.ancestors())
+        self.with_location(self.0.ancestors())
     }
 
     /// Those of `names` that are folders in this one, however much else it holds. A folder that
@@ -232,7 +232,7 @@ impl Location {
             }
             Ok(found)
         };
-        match self.placed(search()) {
+        match self.with_location(search()) {
             Err(error) if is_denied(&error) => Ok(Vec::new()),
             outcome => outcome,
         }
@@ -240,17 +240,19 @@ impl Location {
 
     /// Starts a file that appears here when it is committed. Its folder must exist.
     pub fn create(&self, if_exists: IfExists) -> Result<AtomicOutput> {
-        Ok(AtomicOutput::new(self.clone(), self.placed(self.0.create(if_exists))?))
+        Ok(AtomicOutput::new(self.clone(), self.with_location(self.0.create(if_exists))?))
     }
 
     /// Creates and commits a small file, in one request. An interruption does not stop it.
     pub fn write(&self, content: &[u8], if_exists: IfExists) -> Result<()> {
-        self.placed(self.0.create(if_exists).and_then(|staged| staged.commit(content, || Ok(()))))
+        self.with_location(
+            self.0.create(if_exists).and_then(|staged| staged.commit(content, || Ok(()))),
+        )
     }
 
     /// Makes this folder and those above it, where the storage has folders.
     pub fn create_folder(&self) -> Result<()> {
-        self.placed(self.0.create_folder())
+        self.with_location(self.0.create_folder())
     }
 
     /// Makes the folders above this place, where the storage has folders.
@@ -262,15 +264,15 @@ impl Location {
 
     /// Deletes the file, if there is one.
     pub fn delete(&self) -> Result<()> {
-        self.placed(self.0.delete())
+        self.with_location(self.0.delete())
     }
 
     /// Deletes the folder and all that is in it, if there is one.
     pub fn delete_folder(&self) -> Result<()> {
-        self.placed(self.0.delete_folder())
+        self.with_location(self.0.delete_folder())
     }
 
-    fn placed<T>(&self, outcome: Result<T>) -> Result<T> {
+    fn with_location<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.map_err(|error| error.with_file(self))
     }
 }

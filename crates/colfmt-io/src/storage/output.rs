@@ -21,7 +21,7 @@ pub enum IfExists {
 /// Bytes that nobody can see yet. Dropping them leaves nothing behind.
 pub(super) trait Staged: Send + Sync {
     fn append(&mut self, bytes: &[u8]) -> Result<()>;
-    fn rest(&mut self);
+    fn release_descriptor(&mut self);
     /// Calls `check` after the slow part, while the bytes are still unseen.
     fn commit(self: Box<Self>, last: &[u8], check: fn() -> Result<()>) -> Result<()>;
 }
@@ -46,22 +46,23 @@ impl AtomicOutput {
     }
 
     /// Gives back its file descriptor until the next write, for a caller with many outputs.
-    pub fn rest(&mut self) {
+    pub fn release_descriptor(&mut self) {
         if let Ok(staged) = &mut self.staged {
-            staged.rest();
+            staged.release_descriptor();
         }
     }
 
     /// Makes the file durable and visible, unless the program interrupts that.
     pub fn commit(self) -> Result<()> {
-        self.location.placed(self.staged?.commit(&[], check_before_commit))
+        self.location.with_location(self.staged?.commit(&[], check_before_commit))
     }
 }
 
 impl Write for AtomicOutput {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let staged = self.staged.as_mut().map_err(|error| error.clone())?;
-        let outcome = check_interrupt().and_then(|()| self.location.placed(staged.append(bytes)));
+        let outcome =
+            check_interrupt().and_then(|()| self.location.with_location(staged.append(bytes)));
         outcome.inspect_err(|error| self.staged = Err(error.clone()))?;
         Ok(bytes.len())
     }

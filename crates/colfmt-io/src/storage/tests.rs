@@ -28,7 +28,7 @@ fn an_output_appears_on_commit_and_leaves_nothing_otherwise() {
 
     let mut output = file.create(IfExists::Fail).unwrap();
     output.write_all(b"one ").unwrap();
-    output.rest();
+    output.release_descriptor();
     output.write_all(b"two").unwrap();
     output.commit().unwrap();
     assert_eq!(file.read().unwrap(), "one two");

@@ -65,7 +65,7 @@ pub fn list_outside_tables(
 pub fn enclosing_table(folder: &Location) -> Result<Option<(TableFormat, Location)>> {
     let above = folder.ancestors()?;
     let names = TableFormat::ALL.map(|(_, name)| name);
-    let threads = if folder.as_path().is_some() { 1 } else { above.len() };
+    let threads = if folder.is_remote() { above.len() } else { 1 };
     let found = map_parallel(above, threads, |root| {
         for name in root.folders_among(&names)? {
             if let Some(format) = TableFormat::by_child(&root, name)? {

@@ -20,8 +20,7 @@ pub fn list_marked(folder: &Location, keep: &dyn Fn(&str) -> bool) -> Result<Mar
     let mut before: Option<HashSet<String>> = None;
     for _ in 0..MAX_LISTINGS {
         let files = folder.list_files(|path| Marker::parse(path).is_some() || keep(path))?;
-        let is_one_answer =
-            folder.as_path().is_none() && roots.is_empty() && files.len() < PAGE_FILES;
+        let is_one_answer = folder.is_remote() && roots.is_empty() && files.len() < PAGE_FILES;
         let now = match with_markers_above(folder, files, &roots) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             outcome => outcome?,

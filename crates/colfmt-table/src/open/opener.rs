@@ -127,7 +127,7 @@ impl Opener {
         } else {
             list(&location, &Pattern::default())?
         };
-        if location.as_path().is_none()
+        if location.is_remote()
             && !may_be_table
             && (files.is_empty() || files.iter().any(|file| file.name.ends_with(LANCE)))
             && let Some(table) = self.table(&location)?

@@ -166,7 +166,7 @@ impl PendingCommit {
                 Ok(Some(found)) if found == bytes => {}
                 Ok(Some(_)) => return Ok(None),
                 Ok(None) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
-                Ok(None) if self.store.root().as_path().is_some() => return Err(error),
+                Ok(None) if !self.store.root().is_remote() => return Err(error),
                 // It may even land later, so its files stay until a cleanup finds them unused.
                 _ => {
                     self.paths.clear();

@@ -170,7 +170,7 @@ impl Fragment for TableFragment {
     }
 
     fn is_remote(&self) -> bool {
-        self.table_schema.store.root().as_path().is_none()
+        self.table_schema.store.root().is_remote()
     }
 
     fn stored_rows(&self) -> usize {

@@ -12,7 +12,7 @@ use super::walk::{BeamSearch, ScoredNode, SearchBounds, Visit};
 use crate::kernels::{prefetch, squared_l2_of_codes};
 
 /// The most links that a new node makes on a level. On the lowest it may gain as many again.
-pub const LINKS: usize = 16;
+pub const LINKS_PER_NODE: usize = 16;
 /// How many near nodes those links are chosen from.
 pub const BUILD_EF: usize = 48;
 /// The most levels of a graph.
@@ -50,7 +50,7 @@ impl<'a> GraphBuilder<'a> {
         (1..nodes).for_each(|last| order.swap(last, random.below(last + 1)));
         let mut ranks = vec![0; nodes];
         order.iter().zip(0..).for_each(|(&node, rank)| ranks[node as usize] = rank);
-        let sizes = std::iter::successors(Some(nodes), |size| Some(size / LINKS));
+        let sizes = std::iter::successors(Some(nodes), |size| Some(size / LINKS_PER_NODE));
         let sizes = sizes.take_while(|&size| size > 0).take(MAX_LEVELS);
         let levels = sizes.map(|size| vec![Vec::new(); size]).collect();
         Self { codes, width, order, ranks, levels, added: nodes.min(1) }
@@ -116,19 +116,19 @@ impl<'a> GraphBuilder<'a> {
                 start = beam_search.descend(start, links, distance);
                 continue;
             }
-            let search_bounds = SearchBounds { ef: BUILD_EF, patience: 0.0 };
+            let search_bounds = SearchBounds { ef: BUILD_EF, search_margin: 0.0 };
             let near = beam_search
                 .walk(start, links, distance, search_bounds, |_| Visit::Accepted)
                 .sorted();
             start = near[0];
-            chosen.insert(0, self.select_neighbors(&near, LINKS));
+            chosen.insert(0, self.select_neighbors(&near, LINKS_PER_NODE));
         }
         chosen
     }
 
     /// The nearest of the sorted `candidates`, but none that is better reached through another.
     fn select_neighbors(&self, candidates: &[ScoredNode], max_links: usize) -> Vec<u32> {
-        let mut chosen = Vec::with_capacity(2 * LINKS + 2);
+        let mut chosen = Vec::with_capacity(2 * LINKS_PER_NODE + 2);
         for candidate in candidates {
             let occludes = |&other: &u32| {
                 let between = self.measure(candidate.id(), other).distance();
@@ -143,7 +143,7 @@ impl<'a> GraphBuilder<'a> {
 
     /// Shortens the lists of those `nodes` that have too many links.
     fn prune(&mut self, level: usize, mut nodes: Vec<u32>, threads: usize) {
-        let max_links = if level == 0 { 2 * LINKS } else { LINKS };
+        let max_links = if level == 0 { 2 * LINKS_PER_NODE } else { LINKS_PER_NODE };
         nodes.retain(|&node| self.links(level, node).len() > max_links);
         nodes.sort_unstable();
         nodes.dedup();

@@ -3,7 +3,7 @@
 mod build;
 mod walk;
 
-pub use build::{BUILD_EF, GraphBuilder, LINKS, MAX_LEVELS};
+pub use build::{BUILD_EF, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS};
 use walk::ScoredNode;
 pub use walk::{BeamSearch, SearchBounds, Visit};
 

@@ -39,7 +39,7 @@ pub struct SearchBounds {
     /// It follows the links of at least the nearest so many nodes that count…
     pub ef: usize,
     /// …and takes at least so many times the steps that led to the last [`Visit::InTopK`].
-    pub patience: f32,
+    pub search_margin: f32,
 }
 
 /// What the caller made of a node.
@@ -89,7 +89,7 @@ impl<'a> BeamSearch<'a> {
         links: impl Fn(u32) -> &'g [u32],
         distance: impl Fn(&[u8]) -> f32,
     ) -> ScoredNode {
-        let greedy = SearchBounds { ef: 1, patience: 0.0 };
+        let greedy = SearchBounds { ef: 1, search_margin: 0.0 };
         self.walk(start, links, distance, greedy, |_| Visit::Accepted).last().unwrap_or(start)
     }
 
@@ -116,13 +116,13 @@ impl<'a> BeamSearch<'a> {
                 let node = ScoredNode::new(distance(self.code(id)), id);
                 let outcome = visit(node);
                 if outcome == Visit::InTopK {
-                    min_steps = (steps as f32 * search_bounds.patience) as usize;
+                    min_steps = (steps as f32 * search_bounds.search_margin) as usize;
                 }
                 let is_near = !is_beyond(&nearest, node);
                 if is_near && outcome != Visit::Rejected {
                     nearest.offer(node);
                 }
-                if is_near || search_bounds.patience > 0.0 {
+                if is_near || search_bounds.search_margin > 0.0 {
                     self.frontier.push(Reverse(node));
                 }
             }

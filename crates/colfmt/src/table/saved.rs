@@ -7,7 +7,7 @@ use crate::dataset::saved::{SavedLocation, Secrets, decode, encode};
 impl Table {
     /// Whether it is in an object store.
     pub fn is_remote(&self) -> bool {
-        self.store.root().as_path().is_none()
+        self.store.root().is_remote()
     }
 
     /// Its place and settings, as bytes for [`Self::deserialize`].

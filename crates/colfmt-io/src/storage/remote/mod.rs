@@ -25,7 +25,7 @@ use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt};
 use runtime::run;
 
 use super::output::{Staged, already_exists};
-use super::{Entry, IfExists, Location, Place, StoredFile};
+use super::{Backend, Entry, IfExists, Location, StoredFile};
 
 /// A name in a bucket.
 #[derive(Clone)]
@@ -96,7 +96,7 @@ impl Display for Object {
     }
 }
 
-impl Place for Object {
+impl Backend for Object {
     fn as_path(&self) -> Option<&std::path::Path> {
         None
     }

@@ -19,7 +19,7 @@ use super::bucket::{Service, Store};
 use super::runtime::{Pending, run, start};
 use super::{Object, if_present, translate};
 use crate::storage::output::{Staged, already_exists};
-use crate::storage::{IfExists, Place};
+use crate::storage::{Backend, IfExists};
 
 /// Parts start at this size, and double after each thousand: an upload may have only 10,000.
 const PART_BYTES: usize = 8 << 20;
@@ -223,7 +223,7 @@ impl Staged for Upload {
         }
     }
 
-    fn rest(&mut self) {}
+    fn release_descriptor(&mut self) {}
 
     fn commit(mut self: Box<Self>, last: &[u8], check: fn() -> Result<()>) -> Result<()> {
         self.buffer.extend_from_slice(last);

@@ -87,7 +87,7 @@ impl Journal {
         let Some(outcome) = &write.outcome else { return Ok(()) };
         let aborted = pending.modified.max(outcome.modified);
         let age = now.and_then(|now| now.duration_since(aborted).ok()).unwrap_or_default();
-        if self.root.as_path().is_some() || age > ABORTED_MARKERS_STAY {
+        if !self.root.is_remote() || age > ABORTED_MARKERS_STAY {
             return self.end(&hidden);
         }
         delete(&hidden)

@@ -245,7 +245,7 @@ impl Files {
                 None => writer.write(&rest).map(|()| rest.num_rows())?,
             };
             if self.partitions.len() > 1 {
-                writer.rest().sink.rest();
+                writer.release_buffers().sink.release_descriptor();
             }
             self.partitions[number].open = Some(writer);
             rest = rest.slice(taken, rest.num_rows() - taken);
@@ -287,7 +287,7 @@ impl Files {
         {
             self.buffered_bytes -= largest.buffered_bytes();
             largest.flush()?;
-            largest.rest().sink.rest();
+            largest.release_buffers().sink.release_descriptor();
         }
         Ok(())
     }

@@ -356,7 +356,7 @@ fn settled(
             let other = Journal { root: root.clone(), id: id.clone() };
             let is_decided = write.pending.is_none() || write.outcome.is_some();
             // Some of its files may lie outside this listing.
-            if write.other_root.is_some() && (is_decided || own.root.as_path().is_some()) {
+            if write.other_root.is_some() && (is_decided || !own.root.is_remote()) {
                 continue;
             } else if is_decided {
                 // Keys that may not delete can still append: the markers go on hiding those files.
@@ -366,8 +366,7 @@ fn settled(
                 })?;
                 continue;
             }
-            let step =
-                if own.root.as_path().is_some() { Step::Abort } else { decide(&other, write)? };
+            let step = if own.root.is_remote() { decide(&other, write)? } else { Step::Abort };
             if step == Step::Abort {
                 other.abort()?;
             }
