@@ -58,6 +58,11 @@ impl S3Bucket {
         self.request("GET", "?uploads").matches("<UploadId>").count()
     }
 
+    /// How many requests it has had.
+    pub fn requests(&self) -> usize {
+        self.request("GET", "?count-requests").lines().last().unwrap().parse().unwrap()
+    }
+
     /// Makes the empty object by which a console shows a folder.
     pub fn mark_folder(&self, folder: &str) {
         self.request("PUT", &format!("/{folder}/"));

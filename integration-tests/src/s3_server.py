@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -11,12 +12,19 @@ from werkzeug.serving import make_server
 
 s3, turn = create_backend_app("s3"), threading.Lock()
 answers_lost: set[str] = set()
+requests: Counter[str] = Counter()
 
 
 def one_at_a_time(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
     """S3's conditional writes are atomic, but moto tests and writes in two steps."""
     with turn:
         key = request["PATH_INFO"]
+        bucket = key.split("/")[1]
+        if request["QUERY_STRING"] == "count-requests":
+            count = str(requests[bucket]).encode()
+            respond("200 OK", [("Content-Length", str(len(count)))])
+            return [count]
+        requests[bucket] += 1
         completes = request["REQUEST_METHOD"] == "POST" and "uploadId" in request["QUERY_STRING"]
         creates = request["REQUEST_METHOD"] == "PUT" and "uploadId" not in request["QUERY_STRING"]
         if not (completes or creates) or "answer-lost" not in key or key in answers_lost:

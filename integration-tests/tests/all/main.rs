@@ -2,17 +2,21 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is all tests")]
 
+mod batch_sources;
 mod columns;
+mod combinators;
 mod damage;
 mod fixtures;
 mod folder_writes;
 mod folders;
+mod lazy;
 mod limits;
 mod loader;
 mod processes;
 mod rows;
 mod s3;
 mod search;
+mod sessions;
 mod shards;
 mod tables;
 mod union;

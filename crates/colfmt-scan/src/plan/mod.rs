@@ -251,6 +251,9 @@ fn widen(is_stored: Vec<bool>, schema: SchemaRef, file: String) -> Finish {
 
 /// A fragment for each batch of `source`, as far as any of `rows` are left.
 fn entries_of(source: Arc<dyn BatchSource>, rows: Selection) -> Entries {
+    if rows.is_none() && !rows.is_all() {
+        return Box::new(iter::empty());
+    }
     let mut batches = match source.batches() {
         Ok(batches) => batches,
         Err(error) => return Box::new(iter::once(Err(error))),
