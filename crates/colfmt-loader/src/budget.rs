@@ -7,7 +7,7 @@ use colfmt_common::sync::{lock, wait};
 
 use colfmt_common::{Error, Result};
 
-pub(crate) struct Budget {
+pub(crate) struct MemoryBudget {
     /// What one lease may hold.
     pub bytes: usize,
     /// What several may hold together.
@@ -25,12 +25,12 @@ struct State {
 }
 
 /// The bytes of one load, until it is dropped.
-pub(crate) struct Lease {
-    budget: Arc<Budget>,
+pub(crate) struct Reservation {
+    budget: Arc<MemoryBudget>,
     bytes: Mutex<usize>,
 }
 
-impl Budget {
+impl MemoryBudget {
     /// The rest of `memory_limit` is for pages that are being decoded and for finished batches.
     /// Loads that follow each other get less, since the pool keeps blocks that only one could use.
     pub fn new(memory_limit: usize) -> Arc<Self> {
@@ -38,9 +38,9 @@ impl Budget {
         Arc::new(Self { bytes, shared_bytes, state: Mutex::default(), changed: Condvar::new() })
     }
 
-    pub fn lease(self: &Arc<Self>) -> Lease {
+    pub fn reservation(self: &Arc<Self>) -> Reservation {
         lock(&self.state).newest = 0;
-        Lease { budget: self.clone(), bytes: Mutex::new(0) }
+        Reservation { budget: self.clone(), bytes: Mutex::new(0) }
     }
 
     /// Makes all growth fail from now on.
@@ -50,7 +50,7 @@ impl Budget {
     }
 }
 
-impl Lease {
+impl Reservation {
     /// Adds `bytes`, and waits until older leases leave room for them.
     pub fn grow(&self, bytes: usize) -> Result<()> {
         *lock(&self.bytes) += bytes;
@@ -67,7 +67,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for Reservation {
     fn drop(&mut self) {
         lock(&self.budget.state).held -= self.bytes();
         self.budget.changed.notify_all();

@@ -16,13 +16,13 @@ use colfmt_scan::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
 use super::Shuffle;
-use super::course::Course;
-use super::feed::Feed;
-use super::order::{Options, Seat};
-use super::schedule::{Rest, Schedule};
+use super::feed::BatchQueue;
+use super::row_groups::{Fingerprint, RowGroups};
+use super::schedule::{Remainder, Schedule};
 use super::staging::Staging;
 use super::state::{self, State, hex, refusal};
-use super::survey::{Fingerprint, Survey};
+use super::windows::{OrderOptions, WorkerId};
+use super::worker::WorkerPlan;
 
 /// With a window's other rows, a batch's are numbered in 32 bits.
 const MAX_BATCH_SIZE: usize = 1 << 30;
@@ -80,9 +80,9 @@ impl EpochPosition {
 
 /// The epochs of one rank.
 pub struct Epochs {
-    pub(super) survey: Arc<Survey>,
+    pub(super) row_groups: Arc<RowGroups>,
     pub(super) fingerprint: Fingerprint,
-    pub(super) options: Options,
+    pub(super) options: OrderOptions,
     pub(super) shuffle: Shuffle,
     pub(super) drop_last: bool,
     pub(super) rank: usize,
@@ -138,16 +138,17 @@ impl Epochs {
         if memory_limit == 0 {
             return Err(Error::invalid("the memory limit must be above 0"));
         }
-        let (survey, fingerprint) = Survey::new(snapshot, scan, batch_size)?;
-        let survey = Arc::new(survey);
-        let stages = shuffle == Shuffle::Full && !survey.is_cheap_to_take(memory_limit);
+        let (row_groups, fingerprint) = RowGroups::new(snapshot, scan, batch_size)?;
+        let row_groups = Arc::new(row_groups);
+        let stages = shuffle == Shuffle::Full && !row_groups.is_cheap_to_take(memory_limit);
         let scratch = settings.scratch.as_deref();
-        let staging = stages
-            .then(|| Staging::new(survey.clone(), fingerprint, scratch, memory_limit, is_guest));
+        let staging = stages.then(|| {
+            Staging::new(row_groups.clone(), fingerprint, scratch, memory_limit, is_guest)
+        });
         let staging = staging.transpose()?;
-        let options = Options { seed, batch_size, world_size, memory_limit };
+        let options = OrderOptions { seed, batch_size, world_size, memory_limit };
         Ok(Self {
-            survey,
+            row_groups,
             fingerprint,
             options,
             shuffle,
@@ -161,12 +162,12 @@ impl Epochs {
 
     /// The schema of the batches.
     pub fn schema(&self) -> SchemaRef {
-        self.survey.schema.clone()
+        self.row_groups.schema.clone()
     }
 
     /// How many rows are wanted.
     pub fn rows(&self) -> usize {
-        self.survey.rows
+        self.row_groups.rows
     }
 
     /// Where the first pass starts.
@@ -186,14 +187,14 @@ impl Epochs {
 
     fn schedule(&self, place: EpochPosition) -> Schedule {
         let rest = match place.shuffle {
-            _ if self.drop_last => Rest::Dropped,
-            Shuffle::Windows => Rest::Dealt,
-            Shuffle::Full | Shuffle::None => Rest::DealtToAll,
+            _ if self.drop_last => Remainder::Dropped,
+            Shuffle::Windows => Remainder::Dealt,
+            Shuffle::Full | Shuffle::None => Remainder::DealtToAll,
         };
-        let Options { batch_size, world_size, .. } = self.options;
+        let OrderOptions { batch_size, world_size, .. } = self.options;
         let (first_step, first_position) = (place.step, place.position);
         Schedule {
-            rows: self.survey.rows,
+            rows: self.row_groups.rows,
             batch_size,
             world_size,
             rest,
@@ -265,21 +266,21 @@ impl Epochs {
             )));
         }
         let staged = self.staging_for(place).map(|staging| staging.rows(self.threads, progress));
-        let course = Course {
-            survey: self.survey.clone(),
+        let worker_plan = WorkerPlan {
+            row_groups: self.row_groups.clone(),
             staged: staged.transpose()?,
             options: self.options,
             shuffle: place.shuffle,
             schedule,
             epoch: place.epoch,
-            seat: Seat { rank: self.rank, worker, workers },
+            worker_id: WorkerId { rank: self.rank, worker, workers },
         };
         let pass = Pass {
-            batches: course.batches(),
+            batches: worker_plan.batches(),
             consumed: Arc::default(),
             context: ScanContext::new(self.threads),
         };
-        let feed = Feed::start(course, pass.context.clone(), pass.consumed.clone())?;
+        let feed = BatchQueue::start(worker_plan, pass.context.clone(), pass.consumed.clone())?;
         let batches = ScanReader::new(self.schema(), feed, pass.context.clone());
         Ok((pass, batches))
     }
@@ -290,7 +291,7 @@ impl Epochs {
     }
 
     fn state_at(&self, place: EpochPosition) -> Result<State> {
-        let Options { seed, batch_size, world_size, memory_limit } = self.options;
+        let OrderOptions { seed, batch_size, world_size, memory_limit } = self.options;
         let whole_steps = place.step.saturating_mul(self.schedule(place).step_rows());
         Ok(State {
             version: state::VERSION,
@@ -304,7 +305,7 @@ impl Epochs {
             world_size,
             memory_limit,
             files: hex(self.fingerprint.files),
-            stamps: hex(self.survey.stamps()?),
+            stamps: hex(self.row_groups.stamps()?),
             rows: hex(self.fingerprint.rows),
             columns: hex(self.fingerprint.columns),
         })
@@ -316,7 +317,7 @@ impl Epochs {
         saved.check(&self.state_at(self.start())?, allow_copies)?;
         let start = EpochPosition::start_of(saved.shuffle, saved.epoch);
         let schedule = self.schedule(start);
-        let position = saved.position().filter(|&position| position <= self.survey.rows);
+        let position = saved.position().filter(|&position| position <= self.row_groups.rows);
         let position = position.ok_or_else(|| refusal(past_the_end(saved.step, schedule.end())))?;
         let is_alike = saved.batch_size.checked_mul(saved.world_size) == Some(schedule.step_rows());
         let step = if is_alike { saved.step } else { position / schedule.step_rows() };

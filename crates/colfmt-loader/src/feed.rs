@@ -11,19 +11,20 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_common::error::is_overflow;
-use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt};
 use colfmt_common::sync::lock;
+use colfmt_common::threads::spawn;
 use colfmt_scan::context::ScanContext;
 
-use super::budget::Budget;
-use super::course::{Course, Rows};
-use super::order::Options;
-use super::read::Reader;
+use super::budget::MemoryBudget;
+use super::load::LoadedRows;
+use super::read::RowReader;
+use super::windows::OrderOptions;
+use super::worker::WorkerPlan;
 use colfmt_common::{Error, ErrorKind, Result};
 
 /// Small batches are gathered together, up to about these sizes, and go out as slices.
@@ -31,50 +32,52 @@ const RUN_BYTES: usize = 1 << 20;
 const RUN_ROWS: usize = 16 << 10;
 /// Gathering waits for memory more than it computes.
 const MAX_GATHERERS: usize = 4;
-const INTERRUPT_CHECKS: Duration = Duration::from_millis(50);
 
-type Promise = Receiver<Result<Vec<RecordBatch>>>;
+type PendingRun = Receiver<Result<Vec<RecordBatch>>>;
 
 /// The consumer's end. It ends after its first error.
-pub(crate) struct Feed {
+pub(crate) struct BatchQueue {
     /// The lock is never taken; it makes the receiver `Sync`.
-    runs: Option<Mutex<Receiver<Promise>>>,
+    runs: Option<Mutex<Receiver<PendingRun>>>,
     ready: std::vec::IntoIter<RecordBatch>,
     left: usize,
     consumed: Arc<AtomicUsize>,
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
     process: u32,
 }
 
-impl Feed {
+impl BatchQueue {
     /// Starts to read. Each batch that is handed out counts as `consumed`.
     pub(crate) fn start(
-        course: Course,
+        worker_plan: WorkerPlan,
         context: Arc<ScanContext>,
         consumed: Arc<AtomicUsize>,
     ) -> Result<Self> {
-        let Options { batch_size, memory_limit, .. } = course.options;
+        let OrderOptions { batch_size, memory_limit, .. } = worker_plan.options;
         let gatherers = context.threads().min(MAX_GATHERERS);
-        let budget = Budget::new(memory_limit);
+        let budget = MemoryBudget::new(memory_limit);
         let ((send_load, loads), (promise, runs)) = (sync_channel(0), sync_channel(2 * gatherers));
         let feed = Self {
             runs: Some(Mutex::new(runs)),
             ready: Vec::new().into_iter(),
-            left: course.batches(),
+            left: worker_plan.batches(),
             consumed,
             budget: budget.clone(),
             process: std::process::id(),
         };
         let run_bytes = RUN_BYTES.min(memory_limit / 32 / gatherers);
-        let source = Runs { loads, current: None, batch_size, run_bytes, promise };
+        let source = RunSource { loads, current: None, batch_size, run_bytes, promise };
         let source = Arc::new(Mutex::new(source));
         for _ in 0..gatherers {
-            let (source, schema) = (source.clone(), course.survey.schema.clone());
-            spawn(move || gather_runs(&source, &schema, batch_size))?;
+            let (source, schema) = (source.clone(), worker_plan.row_groups.schema.clone());
+            spawn("colfmt-gather", move || gather_runs(&source, &schema, batch_size))?;
         }
-        let mut reader = Reader::new(course.survey.clone(), context, budget, batch_size);
-        spawn(move || {
-            if let Err(error) = course.read(&mut reader, &|load| send_load.send(Ok(load)).is_ok()) {
+        let mut reader =
+            RowReader::new(worker_plan.row_groups.clone(), context, budget, batch_size);
+        spawn("colfmt-loader", move || {
+            if let Err(error) =
+                worker_plan.read(&mut reader, &|load| send_load.send(Ok(load)).is_ok())
+            {
                 let _ = send_load.send(Err(error));
             }
         })?;
@@ -108,7 +111,7 @@ impl Feed {
     }
 }
 
-impl Iterator for Feed {
+impl Iterator for BatchQueue {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -122,20 +125,15 @@ impl Iterator for Feed {
     }
 }
 
-impl Drop for Feed {
+impl Drop for BatchQueue {
     fn drop(&mut self) {
         self.stop();
     }
 }
 
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    colfmt_common::threads::spawn("colfmt-loader", work)?;
-    Ok(())
-}
-
 fn receive<T>(channel: &Receiver<T>) -> Result<T> {
     loop {
-        match channel.recv_timeout(INTERRUPT_CHECKS) {
+        match channel.recv_timeout(POLL_INTERVAL) {
             Ok(message) => return Ok(message),
             Err(RecvTimeoutError::Timeout) => check_interrupt()?,
             Err(RecvTimeoutError::Disconnected) => return Err(stopped()),
@@ -148,19 +146,19 @@ fn stopped() -> Error {
 }
 
 /// Some rows of a load.
-type Run = (Arc<dyn Rows>, Range<usize>);
+type Run = (Arc<dyn LoadedRows>, Range<usize>);
 
 /// Cuts loads into runs.
-struct Runs {
-    loads: Receiver<Result<Arc<dyn Rows>>>,
+struct RunSource {
+    loads: Receiver<Result<Arc<dyn LoadedRows>>>,
     /// A load, and the first of its rows that is in no run yet.
-    current: Option<(Arc<dyn Rows>, usize)>,
+    current: Option<(Arc<dyn LoadedRows>, usize)>,
     batch_size: usize,
     run_bytes: usize,
-    promise: SyncSender<Promise>,
+    promise: SyncSender<PendingRun>,
 }
 
-impl Runs {
+impl RunSource {
     fn next(&mut self) -> Option<Result<Run>> {
         let (load, start) = match self.current.take() {
             Some(current) => current,
@@ -176,7 +174,7 @@ impl Runs {
     }
 }
 
-fn gather_runs(source: &Mutex<Runs>, schema: &SchemaRef, batch_size: usize) {
+fn gather_runs(source: &Mutex<RunSource>, schema: &SchemaRef, batch_size: usize) {
     loop {
         // The source stays locked until the run has its place, which keeps the runs in order.
         let (mut source, (outcome, promise)) = (lock(source), sync_channel(1));
@@ -192,7 +190,7 @@ fn gather_runs(source: &Mutex<Runs>, schema: &SchemaRef, batch_size: usize) {
 }
 
 fn gather_run(
-    load: &dyn Rows,
+    load: &dyn LoadedRows,
     rows: Range<usize>,
     schema: &SchemaRef,
     batch_size: usize,

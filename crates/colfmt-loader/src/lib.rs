@@ -1,29 +1,31 @@
 //! Shuffled batches for training.
-
-// the order, fixed for good        how it is served, free to change
-// survey       the wanted rows     course   what one process reads
-// permutation  a full shuffle      staging  a copy on a local disk
-// schedule     its batches         read     rows into memory
-// weight       the rows' size      budget   within the limit
-// order        windows             load     rows out of memory, shuffled
-// state        a place as JSON     feed     the threads
+//!
+//! ```text
+//! the order, which never changes      how it is served, which may
+//! row_groups   the wanted rows        worker   what one process reads
+//! permutation  a full shuffle         staging  a copy on a local disk
+//! schedule     its batches            read     rows into memory
+//! weight       the rows' size         budget   within the limit
+//! windows      a windowed shuffle     load     rows out of memory, shuffled
+//! state        a position as JSON     feed     the threads
+//! ```
 
 mod budget;
-mod course;
 mod epochs;
 mod feed;
 mod load;
-mod order;
 mod permutation;
 #[cfg(test)]
 mod pinned;
 mod random_split;
 mod read;
+mod row_groups;
 mod schedule;
 mod staging;
 mod state;
-mod survey;
 mod weight;
+mod windows;
+mod worker;
 
 use std::fmt;
 use std::str::FromStr;
@@ -214,7 +216,7 @@ impl Loader {
 
 impl fmt::Debug for Loader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dataset = &self.epochs.survey.plan.snapshot.name;
+        let dataset = &self.epochs.row_groups.plan.snapshot.name;
         let rows = self.epochs.options.batch_size;
         write!(f, "Loader({dataset:?}, {} batches of {rows}, epoch {})", self.len(), self.epoch())
     }

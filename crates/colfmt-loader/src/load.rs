@@ -9,10 +9,19 @@ use arrow_select::interleave::interleave;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::conform::conform;
 
-use super::budget::Lease;
+use super::budget::Reservation;
 use colfmt_common::Result;
 
-pub(crate) struct Load {
+/// The rows of some consecutive batches of one size, or of one shorter batch.
+pub(crate) trait LoadedRows: Send + Sync {
+    fn count(&self) -> usize;
+    /// About how many bytes they have.
+    fn bytes(&self) -> usize;
+    /// Copies out these of them, counted as they come.
+    fn gather(&self, rows: Range<usize>, schema: &SchemaRef) -> Result<RecordBatch>;
+}
+
+pub(crate) struct DecodedRows {
     chunks: Vec<RecordBatch>,
     /// The number of each chunk's first row.
     starts: Vec<u32>,
@@ -21,15 +30,15 @@ pub(crate) struct Load {
     /// At `positions`, the numbers of the rows as they come out.
     order: Pooled<u32>,
     positions: Range<usize>,
-    lease: Lease,
+    reservation: Reservation,
 }
 
-impl Load {
+impl DecodedRows {
     pub fn new(
         chunks: Vec<RecordBatch>,
         order: Pooled<u32>,
         positions: Range<usize>,
-        lease: Lease,
+        reservation: Reservation,
     ) -> Self {
         let start = |end: &mut u32, chunk: &RecordBatch| {
             Some(std::mem::replace(end, *end + chunk.num_rows() as u32))
@@ -37,19 +46,20 @@ impl Load {
         let starts = chunks.iter().scan(0, start).collect();
         let columns = 0..chunks.first().map_or(0, RecordBatch::num_columns);
         let dictionaries = columns.map(|column| shared_dictionary(&chunks, column)).collect();
-        Self { chunks, starts, dictionaries, order, positions, lease }
+        Self { chunks, starts, dictionaries, order, positions, reservation }
     }
+}
 
-    pub fn rows(&self) -> usize {
+impl LoadedRows for DecodedRows {
+    fn count(&self) -> usize {
         self.positions.len()
     }
 
-    pub fn bytes(&self) -> usize {
-        self.lease.bytes()
+    fn bytes(&self) -> usize {
+        self.reservation.bytes()
     }
 
-    /// Copies out these of its rows, counted as they come.
-    pub fn gather(&self, rows: Range<usize>, schema: &SchemaRef) -> Result<RecordBatch> {
+    fn gather(&self, rows: Range<usize>, schema: &SchemaRef) -> Result<RecordBatch> {
         // Arrow looks at every array that it is given, so it gets only those with a row to give.
         let (mut used, mut slots) = (Vec::new(), vec![None; self.chunks.len()]);
         let place = |&row: &u32| {

@@ -4,11 +4,11 @@ use arrow_schema::DataType;
 use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 use colfmt_scan::selection::Selection;
 
-use super::order::{Options, Seat, Windows};
-use super::survey::{Digest, Group};
+use super::row_groups::{Digest, RowGroup};
+use super::windows::{OrderOptions, Windows, WorkerId};
 
 /// A group of ids and of `bytes` a row, of which the first `wanted` rows are.
-fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek) -> Group {
+fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek) -> RowGroup {
     let (count, is_parquet) = (rows as u64, seek != Seek::Row);
     let leaf = |data_type, bytes: u64| LeafLayout {
         data_type,
@@ -22,16 +22,20 @@ fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek
         has_blobs: bytes == 0,
     };
     let leaves = vec![leaf(DataType::Int64, 8), leaf(data_type, bytes)];
-    Group::new(0, RowGroupLayout { rows: 0..rows, leaves }, Selection::all(rows).window(0..wanted))
+    RowGroup::new(
+        0,
+        RowGroupLayout { rows: 0..rows, leaves },
+        Selection::all(rows).window(0..wanted),
+    )
 }
 
 /// The group and the row of all that comes out of each window.
 fn windows(
-    groups: &[Group],
-    options: Options,
-    seat: Seat,
+    groups: &[RowGroup],
+    options: OrderOptions,
+    worker_id: WorkerId,
 ) -> impl Iterator<Item = Vec<[usize; 2]>> {
-    Windows::new(groups, &options, 2, seat).map(|window| {
+    Windows::new(groups, &options, 2, worker_id).map(|window| {
         let pieces = window.pieces.iter();
         let rows: Vec<_> = pieces.flat_map(|p| p.rows.clone().map(|row| [p.group, row])).collect();
         let mut order = vec![0; window.rows];
@@ -43,15 +47,15 @@ fn windows(
 #[test]
 fn a_small_dataset_keeps_its_order() {
     let groups = [4, 5].map(|rows| group(rows, rows, 10, DataType::Utf8, Seek::Headers));
-    let options = Options { seed: 7, batch_size: 2, world_size: 1, memory_limit: 512 << 20 };
+    let options = OrderOptions { seed: 7, batch_size: 2, world_size: 1, memory_limit: 512 << 20 };
     let order: Vec<_> =
-        windows(&groups, options, Seat { rank: 0, worker: 0, workers: 1 }).collect();
+        windows(&groups, options, WorkerId { rank: 0, worker: 0, workers: 1 }).collect();
     assert_eq!(order, [[[1, 3], [1, 4], [0, 1], [0, 3], [1, 1], [0, 2], [1, 2], [1, 0]]]);
 }
 
 #[test]
 fn datasets_above_the_limit_keep_their_order() {
-    let options = Options { seed: 7, batch_size: 48, world_size: 3, memory_limit: 64 << 20 };
+    let options = OrderOptions { seed: 7, batch_size: 48, world_size: 3, memory_limit: 64 << 20 };
     let layouts = [
         (1, 4_000_000, 1000, DataType::FixedSizeBinary(1000), Seek::Headers),
         (5, 300_000, 2000, DataType::Binary, Seek::Pages),
@@ -63,7 +67,8 @@ fn datasets_above_the_limit_keep_their_order() {
     let hashes = layouts.map(|(count, rows, bytes, data_type, seek)| {
         let group = |at: usize| group(rows, rows - rows / (at + 3), bytes, data_type.clone(), seek);
         let (groups, mut digest) = ((0..count).map(group).collect::<Vec<_>>(), Digest::default());
-        let some = windows(&groups, options, Seat { rank: 2, worker: 1, workers: 2 }).step_by(2);
+        let some =
+            windows(&groups, options, WorkerId { rank: 2, worker: 1, workers: 2 }).step_by(2);
         some.take(2).flatten().flatten().for_each(|number| digest.number(number as u64));
         digest.finish()
     });

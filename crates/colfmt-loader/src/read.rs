@@ -20,11 +20,11 @@ use colfmt_scan::layout_stats::Seek;
 use colfmt_scan::pipeline::Finish;
 use colfmt_scan::selection::Selection;
 
-use super::budget::{Budget, Lease};
-use super::load::Load;
-use super::order::{Piece, Window};
-use super::staging::{StagedLoad, StagedRows};
-use super::survey::{Group, Survey};
+use super::budget::{MemoryBudget, Reservation};
+use super::load::{DecodedRows, LoadedRows};
+use super::row_groups::{RowGroup, RowGroups};
+use super::staging::{CopiedRows, StagedRows};
+use super::windows::{RowSlice, Window};
 use colfmt_common::{Error, Result};
 
 /// Rows are decoded in chunks of about this size, or of this much for each column.
@@ -35,17 +35,17 @@ const GROWTH: usize = 16;
 /// What Arrow keeps for an array beside its buffers.
 const ARRAY_BYTES: usize = 256;
 
-pub(crate) struct Reader {
-    survey: Arc<Survey>,
+pub(crate) struct RowReader {
+    row_groups: Arc<RowGroups>,
     context: Arc<ScanContext>,
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
     batch_size: usize,
     /// The weight that fitted the budget last time, if there was one.
     fitting_weight: Option<u128>,
 }
 
 /// Rows of one group that one thread reads.
-struct Task {
+struct ReadTask {
     group: usize,
     /// Counted among the group's wanted rows.
     rows: Vec<Range<usize>>,
@@ -54,22 +54,22 @@ struct Task {
     weight: u128,
 }
 
-impl Reader {
+impl RowReader {
     pub fn new(
-        survey: Arc<Survey>,
+        row_groups: Arc<RowGroups>,
         context: Arc<ScanContext>,
-        budget: Arc<Budget>,
+        budget: Arc<MemoryBudget>,
         batch_size: usize,
     ) -> Self {
-        Self { survey, context, budget, batch_size, fitting_weight: None }
+        Self { row_groups, context, budget, batch_size, fitting_weight: None }
     }
 
     /// Loads the next of the window's `batches`: as many as fit, and at least one.
-    pub fn load(&mut self, window: &Window, batches: Range<usize>) -> Result<Load> {
-        let weight: u128 = window.pieces.iter().map(Piece::weight).sum();
+    pub fn load(&mut self, window: &Window, batches: Range<usize>) -> Result<DecodedRows> {
+        let weight: u128 = window.pieces.iter().map(RowSlice::weight).sum();
         let batch_weight = weight.div_ceil((window.rows / self.batch_size) as u128);
-        let most = self.fitting_weight.map_or(u128::MAX, |fitting| fitting / batch_weight);
-        let passes = (batches.len() as u128).div_ceil(most.max(1)) as usize;
+        let max_batches = self.fitting_weight.map_or(u128::MAX, |fitting| fitting / batch_weight);
+        let passes = (batches.len() as u128).div_ceil(max_batches.max(1)) as usize;
         let mut count = batches.len().div_ceil(passes);
         loop {
             let positions =
@@ -87,66 +87,72 @@ impl Reader {
         }
     }
 
-    fn load_positions(&self, window: &Window, positions: Range<usize>) -> Result<Load> {
-        let (lease, may_overflow) = (self.budget.lease(), positions.len() > self.batch_size);
-        lease.grow(window.rows * size_of::<u32>())?;
+    fn load_positions(&self, window: &Window, positions: Range<usize>) -> Result<DecodedRows> {
+        let (reservation, may_overflow) =
+            (self.budget.reservation(), positions.len() > self.batch_size);
+        reservation.grow(window.rows * size_of::<u32>())?;
         let mut order = Pooled::<u32>::for_overwrite(window.rows)?;
         window.shuffle(&mut order);
         let chosen = (positions.len() < window.rows)
             .then(|| renumber(&mut order[positions.clone()], window.rows));
-        let read = |task: Task| {
-            let group = &self.survey.groups[task.group];
+        let read = |task: ReadTask| {
+            let group = &self.row_groups.groups[task.group];
             let mut rows = Selection::from_ranges(group.wanted.count(), task.rows);
             if let Some(chosen) = &chosen {
                 let chosen = chosen.slice(task.in_window.start, task.in_window.len());
                 rows = rows.narrow(&Selection::from_mask(chosen));
             }
-            with_one_check(|| self.read(group, &group.wanted.narrow(&rows), &lease, may_overflow))
+            with_one_check(|| {
+                self.read(group, &group.wanted.narrow(&rows), &reservation, may_overflow)
+            })
         };
-        let chunks = map_parallel(self.tasks(window), self.survey.readers(&self.context), read)?;
-        Ok(Load::new(chunks.into_iter().flatten().collect(), order, positions, lease))
+        let chunks =
+            map_parallel(self.tasks(window), self.row_groups.readers(&self.context), read)?;
+        Ok(DecodedRows::new(chunks.into_iter().flatten().collect(), order, positions, reservation))
     }
 
     /// Loads `rows`, which count among all wanted rows. If they are more than a batch, it overflows
     /// where they do not fit the budget.
-    pub fn load_rows(&self, rows: Vec<usize>) -> Result<Load> {
-        let (lease, count) = (self.budget.lease(), rows.len());
-        lease.grow(count * size_of::<u32>())?;
+    pub fn load_rows(&self, rows: Vec<usize>) -> Result<DecodedRows> {
+        let (reservation, count) = (self.budget.reservation(), rows.len());
+        reservation.grow(count * size_of::<u32>())?;
         let mut order = Pooled::<u32>::for_overwrite(count)?;
-        let chosen = select(rows, self.survey.rows, &mut order);
+        let chosen = select(rows, self.row_groups.rows, &mut order);
         let (mut tasks, mut start) = (Vec::new(), 0);
         let share = count.div_ceil(self.context.threads());
-        for group in &self.survey.groups {
+        for group in &self.row_groups.groups {
             let own = chosen.slice(start..start + group.wanted.count());
             start += group.wanted.count();
             // Without an index, each thread would go through all pages before its own.
-            let most =
+            let max_batches =
                 if group.seek == Seek::Pages { usize::MAX } else { share.max(group.rows_per_cut) };
-            let part = |first: usize| (group, own.window(first..first.saturating_add(most)));
-            tasks.extend((0..own.count()).step_by(most).map(part));
+            let part = |first: usize| (group, own.window(first..first.saturating_add(max_batches)));
+            tasks.extend((0..own.count()).step_by(max_batches).map(part));
         }
         let may_overflow = count > self.batch_size;
-        let read = |(group, rows): (&Group, Selection)| {
-            with_one_check(|| self.read(group, &group.wanted.narrow(&rows), &lease, may_overflow))
+        let read = |(group, rows): (&RowGroup, Selection)| {
+            with_one_check(|| {
+                self.read(group, &group.wanted.narrow(&rows), &reservation, may_overflow)
+            })
         };
-        let chunks = map_parallel(tasks, self.survey.readers(&self.context), read)?;
-        Ok(Load::new(chunks.into_iter().flatten().collect(), order, 0..count, lease))
+        let chunks = map_parallel(tasks, self.row_groups.readers(&self.context), read)?;
+        Ok(DecodedRows::new(chunks.into_iter().flatten().collect(), order, 0..count, reservation))
     }
 
     /// [`Self::load_rows`], from their staged copy.
-    pub fn load_staged(&self, file: &Arc<StagedRows>, rows: Vec<usize>) -> Result<StagedLoad> {
+    pub fn load_staged(&self, file: &Arc<StagedRows>, rows: Vec<usize>) -> Result<CopiedRows> {
         let max_bytes =
             if rows.len() > self.batch_size { self.budget.bytes / 2 } else { usize::MAX };
-        StagedLoad::read(file, rows, self.budget.lease(), max_bytes, self.context.threads())
+        CopiedRows::read(file, rows, self.budget.reservation(), max_bytes, self.context.threads())
     }
 
     /// Joins the pieces of a group where that spares reading pages twice, and leaves no thread idle.
-    fn tasks(&self, window: &Window) -> Vec<Task> {
-        let total: u128 = window.pieces.iter().map(Piece::weight).sum();
-        let (share, mut tasks) = (total / self.context.threads() as u128, Vec::<Task>::new());
+    fn tasks(&self, window: &Window) -> Vec<ReadTask> {
+        let total: u128 = window.pieces.iter().map(RowSlice::weight).sum();
+        let (share, mut tasks) = (total / self.context.threads() as u128, Vec::<ReadTask>::new());
         for piece in &window.pieces {
-            let group = &self.survey.groups[piece.group];
-            let joins = |last: &Task| {
+            let group = &self.row_groups.groups[piece.group];
+            let joins = |last: &ReadTask| {
                 let gap = piece.rows.start - last.rows.last().map_or(0, |rows| rows.end);
                 // Until its pages have been found once, each thread would go through them all.
                 let is_uncharted = group.seek == Seek::Pages && self.fitting_weight.is_none();
@@ -163,7 +169,7 @@ impl Reader {
                     let start = last.map_or(0, |last| last.in_window.end);
                     let (rows, in_window) =
                         (vec![piece.rows.clone()], start..start + piece.rows.len());
-                    tasks.push(Task {
+                    tasks.push(ReadTask {
                         group: piece.group,
                         rows,
                         in_window,
@@ -178,12 +184,12 @@ impl Reader {
     /// The `rows` of a group. If it `may_overflow`, it does once the lease is over the budget.
     fn read(
         &self,
-        group: &Group,
+        group: &RowGroup,
         rows: &Selection,
-        lease: &Lease,
+        reservation: &Reservation,
         may_overflow: bool,
     ) -> Result<Vec<RecordBatch>> {
-        let (plan, mut chunks) = (&self.survey.plan, Vec::new());
+        let (plan, mut chunks) = (&self.row_groups.plan, Vec::new());
         let entry = &plan.snapshot.fragments[group.entry];
         if rows.is_none() {
             return Ok(chunks);
@@ -212,8 +218,8 @@ impl Reader {
             let bytes: usize = arrays.iter().map(|a| new_bytes(&a.to_data(), &mut seen)).sum();
             let options = RecordBatchOptions::new().with_row_count(Some(length));
             chunks.push(RecordBatch::try_new_with_options(plan.schema.clone(), arrays, &options)?);
-            lease.grow(bytes)?;
-            if may_overflow && lease.bytes() > self.budget.bytes {
+            reservation.grow(bytes)?;
+            if may_overflow && reservation.bytes() > self.budget.bytes {
                 return Err(overflow("the rows do not fit the memory limit"));
             }
             left -= length;

@@ -15,7 +15,7 @@ pub(crate) struct Schedule {
     pub rows: usize,
     pub batch_size: usize,
     pub world_size: usize,
-    pub rest: Rest,
+    pub rest: Remainder,
     /// The step that it starts with, and that step's first position.
     pub first_step: usize,
     pub first_position: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Schedule {
 
 /// What becomes of the rows that do not fill a batch for every rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rest {
+pub(crate) enum Remainder {
     Dropped,
     /// They are dealt out in a last step.
     Dealt,
@@ -46,7 +46,7 @@ impl Schedule {
     }
 
     pub fn dropped_rows(&self) -> usize {
-        if self.rest == Rest::Dropped { self.rest_rows() } else { 0 }
+        if self.rest == Remainder::Dropped { self.rest_rows() } else { 0 }
     }
 
     /// The number after its last step.
@@ -63,7 +63,7 @@ impl Schedule {
     /// How many rows all ranks have had before `step`.
     pub fn position(&self, step: usize) -> usize {
         let whole = self.end_of_whole_steps();
-        let borrows = self.rest == Rest::DealtToAll
+        let borrows = self.rest == Remainder::DealtToAll
             && (1..self.world_size).contains(&self.rest_rows())
             && whole > self.first_step
             && self.batch_size > 1;
@@ -93,7 +93,7 @@ mod tests {
         let sizes =
             (0..40).flat_map(|rows| (1..5).flat_map(move |b| (1..5).map(move |w| (rows, b, w))));
         for (rows, batch_size, world_size) in sizes {
-            for rest in [Rest::Dropped, Rest::Dealt, Rest::DealtToAll] {
+            for rest in [Remainder::Dropped, Remainder::Dealt, Remainder::DealtToAll] {
                 let schedule = Schedule {
                     rows,
                     batch_size,
@@ -110,7 +110,7 @@ mod tests {
                 let all = from(schedule, 0);
                 assert!(all.iter().cloned().flatten().eq(0..rows - schedule.dropped_rows()));
                 assert!(all.iter().all(|batch| batch.len() <= batch_size), "{schedule:?}");
-                if rest == Rest::DealtToAll && batch_size > 1 && rows >= world_size {
+                if rest == Remainder::DealtToAll && batch_size > 1 && rows >= world_size {
                     assert!(all.iter().all(|batch| !batch.is_empty()), "{schedule:?}");
                 }
                 for step in 0..=schedule.end() {

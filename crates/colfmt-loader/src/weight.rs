@@ -8,7 +8,7 @@ use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 
 /// For a row's place in the shuffle.
 const ROW_OVERHEAD: u128 = 8;
-const HEAVIEST_ROW: u128 = 1 << 32;
+const MAX_ROW_BYTES: u128 = 1 << 32;
 const OFFSET: u128 = 4;
 const BLOB: u128 = 1 << 20;
 /// The usual size of a Parquet page, for footers that do not count them.
@@ -19,7 +19,7 @@ const BLOCK: u128 = 16 << 10;
 /// The bytes of an average row.
 pub(crate) fn of_row(group: &RowGroupLayout) -> u64 {
     let bytes: u128 = group.leaves.iter().map(of_leaf).fold(0, u128::saturating_add);
-    (bytes.div_ceil(group.rows.len() as u128).min(HEAVIEST_ROW) + ROW_OVERHEAD) as u64
+    (bytes.div_ceil(group.rows.len() as u128).min(MAX_ROW_BYTES) + ROW_OVERHEAD) as u64
 }
 
 fn of_leaf(leaf: &LeafLayout) -> u128 {

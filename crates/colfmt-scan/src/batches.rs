@@ -7,8 +7,12 @@ use colfmt_common::Result;
 use colfmt_common::error::is_overflow;
 
 use crate::fragment::{ColumnReader, ColumnRequest, Part, SizedArray};
-use crate::pipeline::BATCH_BYTES;
 use crate::selection::Selection;
+
+/// The rows of a batch, unless another number is asked for.
+pub const DEFAULT_BATCH_ROWS: usize = 8192;
+/// A batch of wide rows is cut to about this, whatever number of rows was asked for.
+pub const BATCH_BYTES: u64 = 128 << 20;
 
 /// A [`ColumnReader`] that gives fewer rows than asked where they would not fit one array.
 pub struct ColumnBatches {
@@ -17,7 +21,7 @@ pub struct ColumnBatches {
     selection: Selection,
     reader: Box<dyn ColumnReader>,
     rows_read: usize,
-    most_rows: usize,
+    max_rows: usize,
     /// Where the rows end that last overflowed.
     overflow_end: usize,
 }
@@ -35,7 +39,7 @@ impl ColumnBatches {
             selection: selection.clone(),
             reader,
             rows_read: 0,
-            most_rows: usize::MAX,
+            max_rows: usize::MAX,
             overflow_end: 0,
         };
         Ok(part.readers(columns, selection)?.into_iter().zip(columns).map(wrap).collect())
@@ -54,11 +58,11 @@ impl ColumnBatches {
     /// [`Self::read`], of no more rows than have about so many `bytes`.
     pub fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
         loop {
-            let rows = rows.min(self.most_rows);
+            let rows = rows.min(self.max_rows);
             match self.reader.read_within(rows, bytes) {
                 // Starting over keeps this rare case out of every decoder.
                 Err(error) if is_overflow(&error) && rows > 1 => {
-                    self.most_rows = rows / 2;
+                    self.max_rows = rows / 2;
                     self.overflow_end = self.rows_read + rows;
                     let rest = self.selection.window(self.rows_read..self.selection.count());
                     let request = std::slice::from_ref(&self.request);
@@ -69,7 +73,7 @@ impl ColumnBatches {
                     self.rows_read += read.array.len();
                     // A reader that measures its rows was only surprised by a few large ones.
                     if read.bytes > 0 && self.rows_read >= self.overflow_end {
-                        self.most_rows = usize::MAX;
+                        self.max_rows = usize::MAX;
                     }
                     return Ok(read);
                 }

@@ -1,19 +1,6 @@
 //! Verification, as pieces of work that can run side by side and each find what they can.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use colfmt_common::{Error, ErrorKind, Result};
-
-use crate::batches::ColumnBatches;
-use crate::context::ScanContext;
-use crate::fragment::{ColumnRequest, Fragment, Purpose};
-use crate::pipeline::DEFAULT_BATCH_ROWS;
-use crate::ranges::check_ranges;
-use crate::selection::Selection;
-
-/// About how much of a column is held at once.
-const BATCH_BYTES: u64 = 4 << 20;
+use colfmt_common::{Error, ErrorKind};
 
 /// One piece of work.
 pub type Check = Box<dyn FnOnce() -> CheckResult + Send>;
@@ -115,53 +102,4 @@ impl ProblemKind {
             Self::Unchecked => "unchecked",
         }
     }
-}
-
-/// Decodes the stored `rows` of a top-level column as a scan would, and looks at their ranges.
-pub fn read_through<F: Fragment + ?Sized>(
-    fragment: &Arc<F>,
-    index: usize,
-    rows: Range<usize>,
-    context: &Arc<ScanContext>,
-) -> Result<(), Problem> {
-    let undecodable = |error| Problem::new(ProblemKind::Page, error);
-    let field = fragment.schema().fields()[index].clone();
-    // A dictionary's long strings are then not copied for every row.
-    let request = ColumnRequest { index, field, purpose: Purpose::Test { again: false } };
-    let (mut left, part) = (rows.len(), fragment.clone().part(rows, context.clone()));
-    let row_bytes = (part.decoded_bytes(&request) / left.max(1) as u64).max(1);
-    let step = ((BATCH_BYTES / row_bytes) as usize).clamp(1, DEFAULT_BATCH_ROWS);
-    let name = request.field.name().clone();
-    let mut in_range = Ok(());
-    let columns = ColumnBatches::plan(&part, &[request], &Selection::all(left));
-    for mut batches in columns.map_err(undecodable)? {
-        while left > 0 {
-            let array = batches.read(step.min(left)).map_err(undecodable)?;
-            in_range = in_range.and_then(|()| check_ranges(&array));
-            left -= array.len();
-        }
-    }
-    in_range.map_err(|error| Problem::new(ProblemKind::Value, error.with_column(name)))
-}
-
-/// A check for each part of each of `columns`, that it can be decoded.
-pub fn decoding_checks<F: Fragment + ?Sized>(
-    fragment: Arc<F>,
-    columns: Vec<usize>,
-    context: Arc<ScanContext>,
-) -> Checks {
-    let parts = fragment.part_ranges().into_iter();
-    let pieces =
-        parts.flat_map(move |rows| columns.clone().into_iter().map(move |c| (c, rows.clone())));
-    Box::new(pieces.map(move |(column, rows)| {
-        let (fragment, context) = (fragment.clone(), context.clone());
-        Box::new(move || {
-            let failure = read_through(&fragment, column, rows, &context).err();
-            let placed = |Problem { fault, error }| Problem {
-                fault,
-                error: error.with_file(fragment.name()),
-            };
-            failure.map(placed).into_iter().collect()
-        }) as Check
-    }))
 }

@@ -8,7 +8,7 @@ use colfmt_common::threads::default_threads;
 use colfmt_io::Prefetcher;
 use colfmt_io::traffic::Traffic;
 
-use crate::metrics::PruningLog;
+use crate::metrics::{Metrics, PruningLog};
 
 /// One run of a scan or a `take`.
 pub struct ScanContext {
@@ -35,6 +35,11 @@ impl ScanContext {
             turns: Semaphore::new(threads),
             prefetcher: Arc::default(),
         })
+    }
+
+    /// What this scan has read and skipped so far.
+    pub fn metrics(&self) -> Metrics {
+        Metrics::new(&self.traffic, &self.pruning)
     }
 
     /// How many threads may compute at once.

@@ -15,7 +15,7 @@ use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_expr::Condition;
 
 use crate::cascade::PruneResult;
-use crate::check::{Checks, decoding_checks};
+use crate::check::Checks;
 use crate::context::ScanContext;
 use crate::layout_stats::LayoutStats;
 use crate::metrics::PruningStage;
@@ -72,10 +72,9 @@ pub trait Fragment: Send + Sync + 'static {
         Err(Error::unsupported("it has no metadata to show").with_file(self.name()))
     }
 
-    /// The work of verifying it. At the least, every column is decoded.
-    fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
-        let columns = (0..self.schema().fields().len()).collect();
-        decoding_checks(self, columns, context)
+    /// The work of verifying what it has stored.
+    fn checks(self: Arc<Self>, _context: Arc<ScanContext>) -> Checks {
+        Box::new(std::iter::empty())
     }
 }
 

@@ -12,10 +12,10 @@ pub mod layout_stats;
 mod metrics;
 pub mod pipeline;
 pub mod plan;
-mod ranges;
 pub mod reader;
 pub mod selection;
 pub mod snapshot;
 pub mod summary;
+pub mod verify;
 
 pub use metrics::{Metrics, PruningStage};

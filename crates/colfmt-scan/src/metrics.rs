@@ -5,9 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Mutex;
 
 use colfmt_common::sync::lock;
-use colfmt_io::traffic::IoCounter;
-
-use crate::context::ScanContext;
+use colfmt_io::traffic::{IoCounter, Traffic};
 
 /// A step at which a filter rules rows out. They come in this order, the cheapest first.
 ///
@@ -119,19 +117,16 @@ pub struct Metrics {
     pruning: Pruning,
 }
 
-impl ScanContext {
-    /// What this scan has read and skipped so far.
-    pub fn metrics(&self) -> Metrics {
-        let columns = self.traffic.columns().into_iter();
-        Metrics {
-            metadata: (&self.traffic.metadata).into(),
+impl Metrics {
+    pub(crate) fn new(traffic: &Traffic, pruning: &PruningLog) -> Self {
+        let columns = traffic.columns().into_iter();
+        Self {
+            metadata: (&traffic.metadata).into(),
             columns: columns.map(|(name, counter)| (name, (&counter).into())).collect(),
-            pruning: lock(&self.pruning.0).clone(),
+            pruning: lock(&pruning.0).clone(),
         }
     }
-}
 
-impl Metrics {
     /// The bytes read, metadata included.
     pub fn bytes_read(&self) -> u64 {
         self.metadata.bytes + self.columns.values().map(|reads| reads.bytes).sum::<u64>()

@@ -28,7 +28,8 @@ impl BatchSource for Once {
 
 /// The ids 0 to 99 in batches of ten, and how many of those have been asked for.
 fn pipe() -> (Scan, Arc<AtomicUsize>) {
-    let batches = Dataset::open(numbered(0..100, 10)).unwrap().scan().batches().unwrap();
+    let batches =
+        Dataset::open(numbered(0..100, 10)).unwrap().scan().batch_size(10).batches().unwrap();
     let schema = batches.schema();
     let count = Arc::new(AtomicUsize::new(0));
     let counter = count.clone();

@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
 use super::*;
 use colfmt_lance::file::{FileVersion, FileWriter, Schema};
-use colfmt_table::versioned::vector_details::{DETAILS_TYPE, Details, GraphParameters};
+use colfmt_table::versioned::vector_details::{DETAILS_TYPE, DetailsMessage, GraphParameters};
 use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
 
 /// Writes the files of one segment of an index.
@@ -144,9 +144,9 @@ impl VectorWriter {
         };
         let details = match model.quantizer {
             StoredQuantizer::Product { bits, sub_vectors, .. } => {
-                Details::product(&model.metric, bits, sub_vectors as u32)
+                DetailsMessage::product(&model.metric, bits, sub_vectors as u32)
             }
-            StoredQuantizer::Scalar(..) => Details::graphs(&model.metric, parameters),
+            StoredQuantizer::Scalar(..) => DetailsMessage::graphs(&model.metric, parameters),
         };
         Ok(WrittenIndex { entry, pending, details })
     }
@@ -157,7 +157,7 @@ pub struct WrittenIndex {
     /// Its entry in the manifest, which still needs a name, a field and fragments.
     pub entry: IndexMetadata,
     pending: PendingIndex,
-    details: Details,
+    details: DetailsMessage,
 }
 
 impl WrittenIndex {

@@ -12,7 +12,7 @@ use colfmt_io::lock::{is_at, is_own};
 
 const PREFIX: &str = "colfmt-staging-";
 
-pub struct Claim {
+pub struct FolderLease {
     path: PathBuf,
     folder: File,
     process: u32,
@@ -23,7 +23,7 @@ pub fn path(scratch: &Path, key: u64) -> PathBuf {
     scratch.join(format!("{PREFIX}{}-{key:016x}", rustix::process::geteuid().as_raw()))
 }
 
-impl Claim {
+impl FolderLease {
     pub fn new(path: PathBuf) -> Result<Self> {
         loop {
             match DirBuilder::new().mode(0o700).create(&path) {
@@ -51,7 +51,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for FolderLease {
     fn drop(&mut self) {
         // A forked child has its parent's lock, not one of its own.
         if self.process == std::process::id() && self.folder.unlock().is_ok() {

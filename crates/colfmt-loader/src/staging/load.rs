@@ -20,29 +20,29 @@ use colfmt_core::kernels::prefetch;
 use memmap2::{Advice, MmapOptions};
 
 use super::file::{HUGE_PAGE, StagedRows};
-use crate::budget::Lease;
-use crate::course::Rows;
+use crate::budget::Reservation;
+use crate::load::LoadedRows;
 use colfmt_common::Result;
 
-const STRETCH_BYTES: u64 = 2 * HUGE_PAGE as u64;
+const MAP_BYTES: u64 = 2 * HUGE_PAGE as u64;
 const MIN_MAPPED_ROWS: usize = 32;
 /// Rows in a random order miss the cache, so they are asked for this early.
 const ROWS_AHEAD: usize = 4;
 
-pub struct StagedLoad {
+pub struct CopiedRows {
     file: Arc<StagedRows>,
     bytes: Pooled<u8>,
     /// Where in `bytes` each row is, as they come out.
     places: Vec<Range<usize>>,
-    _lease: Lease,
+    _lease: Reservation,
 }
 
-impl StagedLoad {
+impl CopiedRows {
     /// It overflows if the `rows` have more than `max_bytes`.
     pub(crate) fn read(
         file: &Arc<StagedRows>,
         rows: Vec<usize>,
-        lease: Lease,
+        reservation: Reservation,
         max_bytes: usize,
         threads: usize,
     ) -> Result<Self> {
@@ -60,16 +60,16 @@ impl StagedLoad {
         if size > max_bytes {
             return Err(overflow("the rows do not fit the memory limit"));
         }
-        lease.grow(size + size_of_val(&places[..]))?;
+        reservation.grow(size + size_of_val(&places[..]))?;
 
         let mut bytes = Pooled::<u8>::for_overwrite(size)?;
         let (mut stretches, mut rest) = (Vec::new(), &mut bytes[..]);
-        for rows in ranges.chunk_by(|a, b| a.start / STRETCH_BYTES == b.start / STRETCH_BYTES) {
+        for rows in ranges.chunk_by(|a, b| a.start / MAP_BYTES == b.start / MAP_BYTES) {
             let length = rows.iter().map(|row| (row.end - row.start) as usize).sum();
             stretches.extend(rest.split_off_mut(..length).map(|out| (rows, out)));
         }
         map_parallel(stretches, threads, |(rows, out)| copy(&file.rows, rows, out))?;
-        Ok(Self { file: file.clone(), bytes, places, _lease: lease })
+        Ok(Self { file: file.clone(), bytes, places, _lease: reservation })
     }
 }
 
@@ -80,7 +80,7 @@ fn copy(file: &File, rows: &[Range<u64>], mut out: &mut [u8]) -> Result<()> {
     let Some(last) = rows.last().filter(|_| rows.len() >= MIN_MAPPED_ROWS) else {
         return Ok(slots.try_for_each(|(row, out)| file.read_exact_at(out, row.start))?);
     };
-    let start = last.start / STRETCH_BYTES * STRETCH_BYTES;
+    let start = last.start / MAP_BYTES * MAP_BYTES;
     // A huge page is mapped in one step only if all of it is.
     let end = last.end.next_multiple_of(HUGE_PAGE as u64);
     // SAFETY: The file is in a private folder, and no loader changes it once it is done. Only rows
@@ -101,7 +101,7 @@ fn prefetch_row(row: &[u8]) {
     (0..row.len().min(1024)).step_by(64).for_each(|at| prefetch(row, at));
 }
 
-impl Rows for StagedLoad {
+impl LoadedRows for CopiedRows {
     fn count(&self) -> usize {
         self.places.len()
     }

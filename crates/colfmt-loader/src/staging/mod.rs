@@ -16,11 +16,11 @@ use colfmt_common::sync::lock;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::snapshot::Origin;
 pub(crate) use file::StagedRows;
-pub(crate) use load::StagedLoad;
+pub(crate) use load::CopiedRows;
 use rustix::fs::{Access, access, statvfs};
 
-use self::claim::Claim;
-use super::survey::{Digest, Fingerprint, Survey};
+use self::claim::FolderLease;
+use super::row_groups::{Digest, Fingerprint, RowGroups};
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::lock::Lock;
 
@@ -28,10 +28,10 @@ use colfmt_io::lock::Lock;
 const BATCH_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Staging {
-    survey: Arc<Survey>,
+    row_groups: Arc<RowGroups>,
     folder: PathBuf,
     memory_limit: usize,
-    claim: Mutex<Option<Claim>>,
+    claim: Mutex<Option<FolderLease>>,
     rows: OnceLock<Arc<StagedRows>>,
 }
 
@@ -39,16 +39,21 @@ impl Staging {
     /// It fails at once if the disk is too small. A `guest` leaves the files to the loader of its
     /// parent process, so that they go with that one, however the guest ends.
     pub fn new(
-        survey: Arc<Survey>,
+        row_groups: Arc<RowGroups>,
         fingerprint: Fingerprint,
         scratch: Option<&Path>,
         memory_limit: usize,
         is_guest: bool,
     ) -> Result<Self> {
         let scratch = std::path::absolute(scratch.map_or_else(default_scratch, Path::to_owned))?;
-        let folder = claim::path(&scratch, key(&survey, fingerprint)?);
-        let staging =
-            Self { survey, folder, memory_limit, claim: Mutex::default(), rows: OnceLock::new() };
+        let folder = claim::path(&scratch, key(&row_groups, fingerprint)?);
+        let staging = Self {
+            row_groups,
+            folder,
+            memory_limit,
+            claim: Mutex::default(),
+            rows: OnceLock::new(),
+        };
         if !is_guest {
             fs::create_dir_all(&scratch).map_err(|error| staging.advised(error.into()))?;
             claim::remove_abandoned(&scratch);
@@ -82,7 +87,7 @@ impl Staging {
         if !file::is_done(&self.folder) {
             self.write(threads, progress)?;
         }
-        let Survey { plan, rows, .. } = &*self.survey;
+        let RowGroups { plan, rows, .. } = &*self.row_groups;
         let rows = StagedRows::open(&self.folder, &plan.schema, *rows, self.memory_limit / 4)?;
         Ok(self.rows.get_or_init(|| Arc::new(rows)).clone())
     }
@@ -93,12 +98,12 @@ impl Staging {
 
     /// It claims again if a cleaner of old files has removed the folder.
     fn claim(&self) -> Result<()> {
-        self.swap_claim(Some(Claim::new(self.folder.clone())?));
+        self.swap_claim(Some(FolderLease::new(self.folder.clone())?));
         Ok(())
     }
 
     /// The caller drops the old one, so that no fork finds the lock held while files are removed.
-    fn swap_claim(&self, claim: Option<Claim>) -> Option<Claim> {
+    fn swap_claim(&self, claim: Option<FolderLease>) -> Option<FolderLease> {
         mem::replace(&mut lock(&self.claim), claim)
     }
 
@@ -107,7 +112,7 @@ impl Staging {
         threads: Option<usize>,
         progress: &mut dyn FnMut(usize) -> Result<()>,
     ) -> Result<()> {
-        let Survey { plan, groups, .. } = &*self.survey;
+        let RowGroups { plan, groups, .. } = &*self.row_groups;
         let heaviest = groups.iter().map(|group| group.row_weight).max().unwrap_or(1);
         let batch_rows = (BATCH_BYTES.min(self.memory_limit as u64 / 64) / heaviest).clamp(1, 8192);
         let batches = plan.clone().run(batch_rows as usize, &ScanContext::new(threads));
@@ -126,7 +131,8 @@ impl Staging {
             return Ok(());
         }
         let disk = statvfs(&self.folder).map_err(io::Error::from)?;
-        let (free, needed) = (disk.f_bavail.saturating_mul(disk.f_frsize), self.survey.weight());
+        let (free, needed) =
+            (disk.f_bavail.saturating_mul(disk.f_frsize), self.row_groups.weight());
         if needed <= free {
             return Ok(());
         }
@@ -160,14 +166,14 @@ fn default_scratch() -> PathBuf {
 }
 
 /// The same in every process that would stage the same bytes.
-fn key(survey: &Survey, fingerprint: Fingerprint) -> Result<u64> {
+fn key(row_groups: &RowGroups, fingerprint: Fingerprint) -> Result<u64> {
     let mut digest = Digest::default();
     digest.bytes(env!("CARGO_PKG_VERSION"));
-    digest.bytes(format!("{:?}", survey.plan.schema.fields()));
-    [fingerprint.files, fingerprint.rows, survey.stamps()?]
+    digest.bytes(format!("{:?}", row_groups.plan.schema.fields()));
+    [fingerprint.files, fingerprint.rows, row_groups.stamps()?]
         .into_iter()
         .for_each(|part| digest.number(part));
-    for entry in &survey.plan.snapshot.fragments {
+    for entry in &row_groups.plan.snapshot.fragments {
         digest.bytes(format!("{:?}", entry.partition));
         match &entry.origin {
             Origin::File(place, _) => digest.bytes(place.as_os_str().as_encoded_bytes()),

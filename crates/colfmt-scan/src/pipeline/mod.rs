@@ -29,13 +29,10 @@ use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::storage::with_one_check;
 use queue::PartQueue;
 use schedule::{Role, Schedule, Step};
-pub use sizes::BATCH_BYTES;
 pub use task::{Finish, Task};
 
+pub use crate::batches::{BATCH_BYTES, DEFAULT_BATCH_ROWS};
 use crate::context::ScanContext;
-
-/// The rows of a batch, unless another number is asked for.
-pub const DEFAULT_BATCH_ROWS: usize = 8192;
 
 /// What a pipeline puts out.
 #[derive(Clone, Debug)]

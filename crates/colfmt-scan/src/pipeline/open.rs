@@ -127,9 +127,9 @@ fn try_open(
     let mut lanes = Vec::new();
     if !wanted.is_empty() {
         let columns = ColumnBatches::plan(part, wanted, &selection)?;
-        let most_lanes =
+        let max_lanes =
             if context.threads() == 1 { 1 } else { context.threads() * LANES_PER_THREAD };
-        lanes = deal(columns, &sizes, most_lanes, selection.count(), batch_rows);
+        lanes = deal(columns, &sizes, max_lanes, selection.count(), batch_rows);
     }
     Ok(OpenPart {
         rows: selection.count(),

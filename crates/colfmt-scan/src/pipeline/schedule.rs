@@ -10,8 +10,9 @@ use colfmt_common::{Error, Result};
 
 use super::open::{Decoded, Lane, OpenPart};
 use super::queue::QueuedPart;
-use super::sizes::{BATCH_BYTES, REMOTE_PARTS, RUN_AHEAD_BYTES};
+use super::sizes::{REMOTE_PARTS, RUN_AHEAD_BYTES};
 use super::task::Finish;
+use crate::batches::BATCH_BYTES;
 use crate::fragment::{Part, SizedArray, fallback};
 
 /// How far a lane of the first part may be ahead of the consumer.
@@ -21,7 +22,7 @@ const MAX_WAITING_BYTES: u64 = 2 * BATCH_BYTES;
 /// Arrays are not cut for being a little over the size of a batch.
 const MAX_BATCH_BYTES: u64 = BATCH_BYTES + BATCH_BYTES / 8;
 /// In a smaller part, threads would mostly wait for each other.
-const AMPLE_BYTES: u64 = 4 << 20;
+const FILLING_BYTES: u64 = 4 << 20;
 /// Less work than this is done sooner than a thread has started.
 const THREAD_WORTHY_BYTES: u64 = 16 << 10;
 
@@ -65,13 +66,13 @@ struct Running {
 }
 
 /// The columns of one batch.
-pub(super) struct Ready {
+pub(super) struct ReadyBatch {
     columns: Vec<ArrayRef>,
     rows: usize,
     finish: Option<Finish>,
 }
 
-impl Ready {
+impl ReadyBatch {
     pub fn into_batch(self, schema: &SchemaRef) -> Result<RecordBatch> {
         let columns = match self.finish {
             Some(finish) => finish(self.columns, self.rows)?,
@@ -111,8 +112,8 @@ impl Running {
 
     /// Whether it will keep all threads busy once it is first, so that nothing is gained by
     /// decoding far into it, or past it.
-    fn is_ample(&self) -> bool {
-        self.part.is_balanced && self.part.bytes() >= AMPLE_BYTES
+    fn fills_threads(&self) -> bool {
+        self.part.is_balanced && self.part.bytes() >= FILLING_BYTES
     }
 
     fn buffered_bytes(&self) -> u64 {
@@ -134,10 +135,10 @@ impl Running {
         })
     }
 
-    fn emit(&mut self, most_rows: usize) -> Ready {
+    fn emit(&mut self, max_rows: usize) -> ReadyBatch {
         let fronts = || self.arrays.iter().filter_map(VecDeque::front);
         let lengths = fronts().map(|front| front.array.len());
-        let rows = lengths.fold(most_rows.min(self.part.batch_rows), usize::min);
+        let rows = lengths.fold(max_rows.min(self.part.batch_rows), usize::min);
         let bytes: u64 = fronts().map(|front| bytes_of_first(front, rows) as u64).sum();
         let rows = rows.div_ceil(bytes.div_ceil(MAX_BATCH_BYTES).max(1) as usize);
         let take_front = |queue: &mut VecDeque<SizedArray>| {
@@ -153,7 +154,7 @@ impl Running {
         };
         let columns = self.arrays.iter_mut().filter_map(take_front).collect();
         self.emitted += rows;
-        Ready { columns, rows, finish: self.part.source.task.finish.clone() }
+        ReadyBatch { columns, rows, finish: self.part.source.task.finish.clone() }
     }
 }
 
@@ -221,7 +222,7 @@ impl Schedule {
     }
 
     pub fn openers_wanted(&self) -> usize {
-        if self.remote && !self.no_more_parts { self.most_parts() - 1 } else { 0 }
+        if self.remote && !self.no_more_parts { self.max_parts() - 1 } else { 0 }
     }
 
     fn running(&self) -> impl Iterator<Item = &Running> {
@@ -232,7 +233,7 @@ impl Schedule {
     }
 
     /// The next batch's columns, the error that ends the scan, or its end.
-    pub fn take_ready(&mut self) -> Poll<Option<Result<Ready>>> {
+    pub fn take_ready(&mut self) -> Poll<Option<Result<ReadyBatch>>> {
         loop {
             if let Some(queued) = self.retry_of_first() {
                 self.slots[0] = Slot::Retry(queued);
@@ -318,19 +319,19 @@ impl Schedule {
         if role == Role::Opener || !keeps_up || buffered >= budget {
             return None;
         }
-        let ample = self.next_ample().map(|(position, _)| position);
-        // A part before it that is still being opened may be ample too.
+        let filling = self.next_filling().map(|(position, _)| position);
+        // A part before it that is still being opened may fill them too.
         let is_open = |slot: &Slot| !matches!(slot, Slot::Opening);
-        let next = ample.filter(|&position| self.slots.range(1..position).all(is_open));
-        (1..ample.unwrap_or(self.slots.len()))
+        let next = filling.filter(|&position| self.slots.range(1..position).all(is_open));
+        (1..filling.unwrap_or(self.slots.len()))
             .find_map(|position| self.decode_step(position, usize::MAX))
             .or_else(|| self.decode_step(next?, STEPS_AHEAD))
     }
 
-    /// The earliest ample part behind the first, and its position.
-    fn next_ample(&self) -> Option<(usize, &OpenPart)> {
+    /// The earliest part that fills the threads behind the first, and its position.
+    fn next_filling(&self) -> Option<(usize, &OpenPart)> {
         self.slots.iter().enumerate().skip(1).find_map(|(position, slot)| match slot {
-            Slot::Running(running) if running.is_ample() => Some((position, &running.part)),
+            Slot::Running(running) if running.fills_threads() => Some((position, &running.part)),
             _ => None,
         })
     }
@@ -342,7 +343,7 @@ impl Schedule {
         Some(Step::Decode { part: self.finished + position, lane, rows })
     }
 
-    fn most_parts(&self) -> usize {
+    fn max_parts(&self) -> usize {
         let most = if self.threads == 1 { 1 } else { self.threads + 1 };
         let most = if self.remote { most.max(REMOTE_PARTS) } else { most };
         // Any part may be the last that a limit needs, so the look-ahead has to be earned.
@@ -357,9 +358,9 @@ impl Schedule {
 
     fn may_open(&self) -> bool {
         !self.no_more_parts
-            && self.slots.len() + self.admitting < self.most_parts()
+            && self.slots.len() + self.admitting < self.max_parts()
             && self.unclaimed_rows() != Some(0)
-            && self.next_ample().is_none_or(|(_, part)| part.is_worth_opening_early)
+            && self.next_filling().is_none_or(|(_, part)| part.is_worth_opening_early)
     }
 
     /// Ends a [`Step::Open`]'s search. If it `found` a part, gives its place and its limit.

@@ -1,7 +1,7 @@
 //! How much the pipeline works on at once.
 
-/// A batch of wide rows is cut to about this, whatever number of rows was asked for.
-pub const BATCH_BYTES: u64 = 128 << 20;
+use crate::batches::BATCH_BYTES;
+
 /// However many columns share a batch, each may have this much of it.
 const MIN_COLUMN_BYTES: u64 = 16 << 20;
 /// So many columns can each fill a whole batch before memory grows with their number.

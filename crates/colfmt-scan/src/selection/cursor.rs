@@ -3,7 +3,7 @@
 use arrow_buffer::BooleanBuffer;
 use colfmt_core::kernels::{count_ones, select_one};
 
-use super::{Rows, Selection, bits_of, next_set};
+use super::{Representation, Selection, bits_of, next_set};
 
 /// Rows looked at in one step through a mask.
 const WINDOW: usize = 8192;
@@ -50,25 +50,25 @@ impl SelectionCursor {
     #[inline]
     pub fn seek(&mut self) -> Option<usize> {
         self.row = match &self.selection.rows {
-            Rows::Ranges(ranges) => ranges.get(self.range)?.start.max(self.row),
-            Rows::Mask(mask) => next_set(mask, self.row)?,
+            Representation::Ranges(ranges) => ranges.get(self.range)?.start.max(self.row),
+            Representation::Mask(mask) => next_set(mask, self.row)?,
         };
         Some(self.row)
     }
 
-    /// Takes a run from the row that [`Self::seek`] returned: at most `most_rows` rows, of which
-    /// at most `most_selected` are selected. Both must be above zero.
-    pub fn run(&mut self, most_rows: usize, most_selected: usize) -> Run {
+    /// Takes a run from the row that [`Self::seek`] returned: at most `max_rows` rows, of which
+    /// at most `max_selected` are selected. Both must be above zero.
+    pub fn run(&mut self, max_rows: usize, max_selected: usize) -> Run {
         let whole = |rows| Run { rows, selected: rows, mask: None };
         let run = match &self.selection.rows {
-            Rows::Ranges(ranges) => {
+            Representation::Ranges(ranges) => {
                 let left = ranges[self.range].end - self.row;
-                let rows = left.min(most_rows).min(most_selected);
+                let rows = left.min(max_rows).min(max_selected);
                 self.range += usize::from(rows == left);
                 whole(rows)
             }
-            Rows::Mask(mask) => {
-                let rows = (mask.len() - self.row).min(most_rows).min(WINDOW);
+            Representation::Mask(mask) => {
+                let rows = (mask.len() - self.row).min(max_rows).min(WINDOW);
                 let window = bits_of(mask).slice(self.row, rows);
                 let mut selected = 0;
                 if self.row >= self.sparse_until {
@@ -78,18 +78,18 @@ impl SelectionCursor {
                     }
                 }
                 if selected == rows {
-                    whole(rows.min(most_selected))
+                    whole(rows.min(max_selected))
                 } else if self.row < self.sparse_until {
-                    whole((window.word_at(0).trailing_ones() as usize).min(most_selected))
+                    whole((window.word_at(0).trailing_ones() as usize).min(max_selected))
                 } else {
-                    let last = if selected > most_selected {
-                        select_one(window, most_selected - 1).ok()
+                    let last = if selected > max_selected {
+                        select_one(window, max_selected - 1).ok()
                     } else {
                         window.last_one()
                     };
                     let rows = last.map_or(rows, |last| last + 1);
                     let mask = Some(mask.slice(self.row, rows));
-                    Run { rows, selected: selected.min(most_selected), mask }
+                    Run { rows, selected: selected.min(max_selected), mask }
                 }
             }
         };

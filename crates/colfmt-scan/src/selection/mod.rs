@@ -22,11 +22,11 @@ const LONG_RUN: usize = 4096;
 pub struct Selection {
     len: usize,
     count: usize,
-    rows: Rows,
+    rows: Representation,
 }
 
 #[derive(Clone, Debug)]
-enum Rows {
+enum Representation {
     /// Ascending, and neither empty nor touching.
     Ranges(Arc<[Range<usize>]>),
     Mask(BooleanBuffer),
@@ -58,7 +58,7 @@ impl Selection {
             }
         }
         let count = merged.iter().map(ExactSizeIterator::len).sum();
-        Self { len, count, rows: Rows::Ranges(merged.into()) }
+        Self { len, count, rows: Representation::Ranges(merged.into()) }
     }
 
     /// These rows, which ascend and may repeat.
@@ -76,7 +76,7 @@ impl Selection {
         } else if mask.set_slices().nth(len / LONG_RUN).is_none() {
             Self::from_ranges(len, mask.set_slices().map(|(start, end)| start..end))
         } else {
-            Self { len, count, rows: Rows::Mask(mask) }
+            Self { len, count, rows: Representation::Mask(mask) }
         }
     }
 
@@ -103,16 +103,18 @@ impl Selection {
     /// The runs of selected rows, in order.
     pub fn ranges(&self) -> Box<dyn Iterator<Item = Range<usize>> + '_> {
         match &self.rows {
-            Rows::Ranges(ranges) => Box::new(ranges.iter().cloned()),
-            Rows::Mask(mask) => Box::new(mask.set_slices().map(|(start, end)| start..end)),
+            Representation::Ranges(ranges) => Box::new(ranges.iter().cloned()),
+            Representation::Mask(mask) => {
+                Box::new(mask.set_slices().map(|(start, end)| start..end))
+            }
         }
     }
 
     /// One bit for each row.
     pub fn to_mask(&self) -> BooleanBuffer {
         match &self.rows {
-            Rows::Mask(mask) => mask.clone(),
-            Rows::Ranges(ranges) => {
+            Representation::Mask(mask) => mask.clone(),
+            Representation::Ranges(ranges) => {
                 let mut mask = BooleanBufferBuilder::new(self.len);
                 for range in ranges.iter() {
                     mask.append_n(range.start - mask.len(), false);
@@ -127,24 +129,26 @@ impl Selection {
     /// The first selected row from `row` on.
     pub fn next_from(&self, row: usize) -> Option<usize> {
         match &self.rows {
-            Rows::Ranges(ranges) => ending_after(ranges, row).first().map(|r| r.start.max(row)),
-            Rows::Mask(mask) => next_set(mask, row),
+            Representation::Ranges(ranges) => {
+                ending_after(ranges, row).first().map(|r| r.start.max(row))
+            }
+            Representation::Mask(mask) => next_set(mask, row),
         }
     }
 
     /// The last selected row.
     pub fn last(&self) -> Option<usize> {
         match &self.rows {
-            Rows::Ranges(ranges) => ranges.last().map(|range| range.end - 1),
-            Rows::Mask(mask) => bits_of(mask).last_one(),
+            Representation::Ranges(ranges) => ranges.last().map(|range| range.end - 1),
+            Representation::Mask(mask) => bits_of(mask).last_one(),
         }
     }
 
     /// The selection within `rows`, counted from their start.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         match &self.rows {
-            Rows::Mask(mask) => Self::from_mask(mask.slice(rows.start, rows.len())),
-            Rows::Ranges(ranges) => {
+            Representation::Mask(mask) => Self::from_mask(mask.slice(rows.start, rows.len())),
+            Representation::Ranges(ranges) => {
                 let inside = ending_after(ranges, rows.start).iter();
                 let shifted = (inside.take_while(|range| range.start < rows.end))
                     .map(|range| range.start.saturating_sub(rows.start)..range.end - rows.start);
@@ -156,7 +160,7 @@ impl Selection {
     /// The rows of all `parts`, one after the other.
     pub fn concat(parts: &[Self]) -> Self {
         let len = parts.iter().map(|part| part.len).sum();
-        let masked = parts.iter().filter(|part| matches!(part.rows, Rows::Mask(_)));
+        let masked = parts.iter().filter(|part| matches!(part.rows, Representation::Mask(_)));
         // The rows that no mask stands for may be only a file's claim.
         if masked.map(|part| part.len).sum::<usize>() > len / SPARSE {
             let mut mask = BooleanBufferBuilder::new(len);
@@ -178,7 +182,7 @@ impl Selection {
         match (&self.rows, &other.rows) {
             _ if self.is_all() || other.is_none() => other.clone(),
             _ if other.is_all() || self.is_none() => self.clone(),
-            (Rows::Ranges(left), Rows::Ranges(right)) => {
+            (Representation::Ranges(left), Representation::Ranges(right)) => {
                 let overlaps = left.iter().flat_map(|a| {
                     (ending_after(right, a.start).iter().take_while(|b| b.start < a.end))
                         .map(|b| a.start.max(b.start)..a.end.min(b.end))
@@ -192,8 +196,8 @@ impl Selection {
     /// The rows that are not selected.
     pub fn complement(&self) -> Self {
         match &self.rows {
-            Rows::Mask(mask) => Self::from_mask(!mask),
-            Rows::Ranges(ranges) => {
+            Representation::Mask(mask) => Self::from_mask(!mask),
+            Representation::Ranges(ranges) => {
                 let starts = std::iter::once(0).chain(ranges.iter().map(|range| range.end));
                 let ends = ranges.iter().map(|range| range.start).chain([self.len]);
                 Self::from_ranges(self.len, starts.zip(ends).map(|(start, end)| start..end))
@@ -216,10 +220,12 @@ impl Selection {
         match (&self.rows, &kept.rows) {
             _ if self.is_all() => kept.clone(),
             _ if kept.is_all() => self.clone(),
-            (Rows::Ranges(_), Rows::Mask(_)) if self.count <= self.len / SPARSE => {
+            (Representation::Ranges(_), Representation::Mask(_))
+                if self.count <= self.len / SPARSE =>
+            {
                 self.narrow(&Self::from_ranges(kept.len, kept.ranges()))
             }
-            (Rows::Ranges(ranges), Rows::Ranges(_)) => {
+            (Representation::Ranges(ranges), Representation::Ranges(_)) => {
                 let mut before = 0;
                 let narrowed = ranges.iter().flat_map(|range| {
                     let ranks = before..before + range.len();
@@ -237,8 +243,8 @@ impl Selection {
     /// The parts of a selection by ranges that lie within `rows`.
     fn ranges_within(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let ranges = match &self.rows {
-            Rows::Ranges(ranges) => ending_after(ranges, rows.start),
-            Rows::Mask(_) => &[],
+            Representation::Ranges(ranges) => ending_after(ranges, rows.start),
+            Representation::Mask(_) => &[],
         };
         (ranges.iter().take_while(move |range| range.start < rows.end))
             .map(move |range| range.start.max(rows.start)..range.end.min(rows.end))

@@ -52,10 +52,10 @@ fn a_cursor_visits_each_selected_row_once_within_its_bounds() {
         let (selection, bits) = random(&mut rng, 5000);
         let (mut cursor, mut visited) = (selection.cursor(), vec![false; bits.len()]);
         while let Some(row) = cursor.seek() {
-            let (most_rows, most_selected) = (rng.random_range(1..3000), rng.random_range(1..900));
-            let run = cursor.run(most_rows, most_selected);
+            let (max_rows, max_selected) = (rng.random_range(1..3000), rng.random_range(1..900));
+            let run = cursor.run(max_rows, max_selected);
             assert!(bits[row] && bits[row + run.rows - 1]);
-            assert!(run.rows <= most_rows && run.selected <= most_selected);
+            assert!(run.rows <= max_rows && run.selected <= max_selected);
             let mask = run.mask.unwrap_or_else(|| BooleanBuffer::new_set(run.rows));
             assert_eq!((mask.len(), mask.count_set_bits()), (run.rows, run.selected));
             mask.set_indices().for_each(|index| visited[row + index] = true);

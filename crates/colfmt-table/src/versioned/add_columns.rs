@@ -7,8 +7,8 @@ use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_common::{Error, Result};
 
 use super::column_file::{ColumnFile, ColumnFiles, columns_differ};
-use super::commit::{PendingCommit, conflict};
-use super::conflicts::DROPPED;
+use super::commit::PendingCommit;
+use super::conflicts::{DROPPED, conflict};
 use super::data_files::FragmentWriter;
 use super::fragment::TableFragment;
 use super::keys::KeyIndex;

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use colfmt_common::Result;
 use foldhash::HashSet;
 
-use super::commit::{conflict, is_among, prune_parent};
-use super::conflicts::DROPPED;
+use super::commit::{is_among, prune_parent};
+use super::conflicts::{DROPPED, conflict};
 use super::manifest::{ManifestFile, read_transaction};
 use super::messages::Operation;
 use super::ownership::{WRITTEN, is_written_by_lance};

@@ -2,17 +2,16 @@
 //!
 //! A change is a function from the latest version to an operation. Whenever another writer gets
 //! in first, the function is asked again: it keeps the work that still holds, does the rest anew,
-//! or reports a conflict. So every commit is what it would have been without a rival.
+//! or reports a conflict. So every commit is what it would have been without another writer.
 
-use std::fmt::Display;
 use std::time::Duration;
 
-use colfmt_common::{Error, ErrorKind, Result};
+use colfmt_common::{ErrorKind, Result};
 use foldhash::HashSet;
 use prost::Message;
 use uuid::Uuid;
 
-use super::conflicts::{ConflictChecker, DROPPED, is_unchanged};
+use super::conflicts::{ConflictChecker, DROPPED, conflict, is_unchanged};
 use super::manifest::ManifestFile;
 use super::messages::{Operation, Transaction};
 use super::store::{
@@ -36,12 +35,6 @@ pub(super) struct PendingCommit {
     rewrites: u32,
     /// Whether the table's folder is of this change's making.
     is_first: bool,
-}
-
-/// The error of a change that cannot follow what another writer did.
-pub(super) fn conflict(what_happened: impl Display) -> Error {
-    let cause = format_args!("another writer {what_happened} meanwhile; nothing was changed");
-    Error::new(ErrorKind::Conflict, cause)
 }
 
 pub(super) fn random() -> u64 {
@@ -75,7 +68,7 @@ impl PendingCommit {
         self.store.write(&path, content)
     }
 
-    /// Ends the draft, but keeps its files for another's commit.
+    /// Ends the pending commit, but keeps its files for another's commit.
     pub fn leave_files(mut self) {
         self.paths.clear();
         self.is_first = false;

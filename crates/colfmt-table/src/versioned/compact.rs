@@ -5,7 +5,7 @@ use colfmt_scan::selection::Selection;
 use foldhash::HashSet;
 
 use super::change::CompactionSummary;
-use super::commit::conflict;
+use super::conflicts::conflict;
 use super::data_files::FRAGMENT_ROWS;
 use super::declared::DeclaredCategories;
 use super::edit::{RewriteCache, RowFinder};

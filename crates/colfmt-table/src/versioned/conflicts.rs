@@ -1,9 +1,10 @@
 //! Whether a change can follow what other writers did after it began.
 
-use colfmt_common::Result;
+use std::fmt::Display;
+
+use colfmt_common::{Error, ErrorKind, Result};
 use foldhash::HashSet;
 
-use super::commit::conflict;
 use super::manifest::ManifestFile;
 use super::messages::{Manifest, Operation};
 use super::store::{TableStore, Versions, if_found};
@@ -11,6 +12,12 @@ use super::table_version::TableVersion;
 use crate::version::Version;
 
 pub(super) const DROPPED: &str = "dropped the table";
+
+/// The error of a change that cannot follow what another writer did.
+pub(super) fn conflict(what_happened: impl Display) -> Error {
+    let cause = format_args!("another writer {what_happened} meanwhile; nothing was changed");
+    Error::new(ErrorKind::Conflict, cause)
+}
 
 /// What other writers have committed since a change began.
 pub(super) struct ConflictChecker {

@@ -1,4 +1,4 @@
-//! Writes rows into the data files of a draft.
+//! Writes rows into the data files of a pending commit.
 
 use std::io::BufWriter;
 
@@ -18,7 +18,7 @@ use colfmt_lance::file::{FileVersion, FileWriter, Schema};
 pub(super) const FRAGMENT_ROWS: u64 = 1 << 20;
 const FRAGMENT_BYTES: u64 = 8 << 30;
 
-/// Writes one data file of a draft.
+/// Writes one data file of a pending commit.
 pub(super) struct DataWriter {
     name: String,
     writer: FileWriter<BufWriter<NewFile>>,

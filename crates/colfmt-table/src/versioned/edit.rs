@@ -184,8 +184,12 @@ impl RewriteCache {
         let is_kept = |column: &usize| values.iter().all(|(assigned, _)| assigned != column);
         self.get_or_make(rows, pending, |pending| {
             let mut writer = FragmentWriter::joining(version, schema.clone())?;
-            declared.into_iter().for_each(|declared| writer.declared = declared);
-            target_bytes.into_iter().for_each(|bytes| writer.end_at(bytes));
+            if let Some(declared) = declared {
+                writer.declared = declared;
+            }
+            if let Some(bytes) = target_bytes {
+                writer.end_at(bytes);
+            }
             let rows =
                 rows.iter().map(|rows| (rows.fragment.unopened(), rows.selection())).collect();
             let kept: Vec<usize> = (0..schema.fields.len()).filter(is_kept).collect();

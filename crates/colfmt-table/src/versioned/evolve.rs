@@ -4,7 +4,7 @@ use arrow_schema::{DataType, Fields, Schema as ArrowSchema};
 use colfmt_common::{Error, Result};
 use foldhash::HashMap;
 
-use super::commit::conflict;
+use super::conflicts::conflict;
 use super::conform::is_unnamed_index;
 use super::messages::{Append, Fragment, Merge, Operation};
 use super::successor::number_fragments;

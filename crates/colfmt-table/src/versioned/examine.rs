@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use colfmt_common::{Error, ErrorKind, Result, ensure};
 use colfmt_io::traffic::IoCounter;
-use colfmt_scan::check::{Check, Checks, Problem, ProblemKind, decoding_checks};
+use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::summary::{
     ColumnSummary, FileSummary, IndexSummary, RowGroupSummary, StorageStats, SummaryOptions,
     TableSummary, member_path,
 };
+use colfmt_scan::verify::decoding_checks;
 use foldhash::HashSet;
 use roaring::RoaringBitmap;
 

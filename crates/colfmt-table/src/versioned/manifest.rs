@@ -83,7 +83,7 @@ impl ManifestFile {
     }
 
     /// This content in the place of a later `version`, of which only these bytes are `stored`.
-    pub fn standing_in_for(mut self, version: u64, stored: Bytes) -> Self {
+    pub fn into_version(mut self, version: u64, stored: Bytes) -> Self {
         self.manifest.version = version;
         Self { damaged: Some(stored), ..self }
     }

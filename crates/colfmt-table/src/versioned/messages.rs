@@ -212,20 +212,20 @@ pub(super) enum Operation {
     #[prost(message, tag = "106")]
     Restore(Restore),
     #[prost(message, tag = "107")]
-    ReserveFragments(Unread),
+    ReserveFragments(OpaqueMessage),
     #[prost(message, tag = "108")]
     Update(Update),
     #[prost(message, tag = "109")]
     Project(Project),
     #[prost(message, tag = "110")]
-    UpdateConfig(Unread),
+    UpdateConfig(OpaqueMessage),
     #[prost(message, tag = "111")]
-    ReplaceData(Unread),
+    ReplaceData(OpaqueMessage),
 }
 
 /// An operation that only other writers make, and whose effect the manifest shows.
 #[derive(Clone, PartialEq, Message)]
-pub(super) struct Unread {}
+pub(super) struct OpaqueMessage {}
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Append {

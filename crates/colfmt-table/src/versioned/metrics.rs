@@ -25,7 +25,7 @@ impl TableVersion {
 
 /// Records the metrics of `next`, which has these `indexes`. A column follows the one of `base`
 /// that had its id, or else its name. After an overwrite, only names mean anything.
-pub(super) fn carry(
+pub(super) fn carry_over(
     base: &TableVersion,
     next: &mut Manifest,
     indexes: &[messages::Index],

@@ -10,7 +10,8 @@ use colfmt_scan::plan::interleave_rows;
 use foldhash::HashMap;
 
 use super::categories::if_too_many;
-use super::commit::{PendingCommit, conflict};
+use super::commit::PendingCommit;
+use super::conflicts::conflict;
 use super::conform::{batch_of, holding};
 use super::data_files::FragmentWriter;
 use super::edit::FragmentRows;

@@ -10,7 +10,7 @@ use colfmt_lance::file::Field;
 
 /// A field, and where it is.
 #[derive(Clone, Copy)]
-pub(super) struct Found<'a> {
+pub(super) struct FoundField<'a> {
     pub field: &'a Field,
     /// The struct that it is a field of.
     pub parent: Option<&'a Field>,
@@ -20,13 +20,13 @@ pub(super) struct Found<'a> {
 
 pub(super) struct Paths<'a> {
     columns: &'a [Field],
-    all: HashMap<String, Found<'a>>,
+    all: HashMap<String, FoundField<'a>>,
 }
 
 impl<'a> Paths<'a> {
     pub fn new(columns: &'a [Field]) -> Self {
         let top = |(column, field): (_, &'a Field)| {
-            (field.name.clone(), Found { field, parent: None, column })
+            (field.name.clone(), FoundField { field, parent: None, column })
         };
         let mut pending: VecDeque<_> = columns.iter().enumerate().map(top).collect();
         let mut all = HashMap::default();
@@ -40,7 +40,7 @@ impl<'a> Paths<'a> {
                 pending.extend(inner.children.iter().map(|field| {
                     (
                         format!("{path}.{}", field.name),
-                        Found { field, parent: Some(inner), ..found },
+                        FoundField { field, parent: Some(inner), ..found },
                     )
                 }));
             }
@@ -50,7 +50,7 @@ impl<'a> Paths<'a> {
     }
 
     /// The field at `path`, provided that it can be changed on its own.
-    pub fn find(&self, path: &str) -> Result<Found<'a>> {
+    pub fn find(&self, path: &str) -> Result<FoundField<'a>> {
         let names = self.columns.iter().map(|field| field.name.as_str());
         let found = *self.all.get(path).ok_or_else(|| unknown_column(path, names, None))?;
         if found.parent.is_some_and(Field::owns_column) {
@@ -61,7 +61,7 @@ impl<'a> Paths<'a> {
     }
 
     /// The fields beside the one that was `found`, and itself.
-    pub fn siblings(&self, found: Found<'a>) -> &'a [Field] {
+    pub fn siblings(&self, found: FoundField<'a>) -> &'a [Field] {
         found.parent.map_or(self.columns, |parent| &parent.children)
     }
 }

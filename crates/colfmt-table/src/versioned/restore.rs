@@ -22,7 +22,7 @@ impl TableStore {
         let version = self.resolve(version, &versions)?;
         let restore = |_: &_, _: &mut _| Ok(Some(Operation::Restore(Restore { version })));
         let restored = PendingCommit::new(&base)?.commit(base, restore)?;
-        damaged.into_iter().try_for_each(|number| self.set_aside(&versions, number))?;
+        damaged.into_iter().try_for_each(|number| self.quarantine(&versions, number))?;
         Ok(restored.version())
     }
 
@@ -37,8 +37,7 @@ impl TableStore {
                 (Ok(_), None) => break,
                 (Ok(sound), Some(&latest)) => {
                     sound.check_writable()?;
-                    let stand_in =
-                        sound.standing_in_for(latest, self.read(&versions.path(latest))?);
+                    let stand_in = sound.into_version(latest, self.read(&versions.path(latest))?);
                     return Ok(Some((TableVersion::new(self, stand_in)?, damaged)));
                 }
             }
@@ -47,7 +46,7 @@ impl TableStore {
     }
 
     /// Takes a damaged manifest out of the history, where it would fail every log and cleanup.
-    fn set_aside(&self, versions: &Versions, number: u64) -> Result<()> {
+    fn quarantine(&self, versions: &Versions, number: u64) -> Result<()> {
         let path = versions.path(number);
         let remains = self.read(&path)?;
         if !remains.is_empty() {

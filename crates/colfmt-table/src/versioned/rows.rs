@@ -85,7 +85,7 @@ fn take(plan: &Plan, addresses: &[Option<Address>]) -> Result<Vec<ArrayRef>> {
     Ok(take_arrays(&values, &ranks, None)?)
 }
 
-/// A source's rows, which wait in files of a draft so that they need no memory.
+/// A source's rows, which wait in files of a pending commit so that they need no memory.
 pub(super) struct StagedRows {
     pub table_schema: Arc<TableSchema>,
     pub fragments: Vec<Arc<TableFragment>>,

@@ -60,7 +60,12 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
     number_fragments(base.manifest(), &mut next, added)?;
     forget_dropped_fields(&mut next, &mut indexes);
     if !matches!(operation, Operation::Restore(_)) {
-        metrics::carry(base, &mut next, &indexes, !matches!(operation, Operation::Overwrite(_)));
+        metrics::carry_over(
+            base,
+            &mut next,
+            &indexes,
+            !matches!(operation, Operation::Overwrite(_)),
+        );
     }
     super::enums::update(base, &mut next, operation)?;
     super::schema_metadata::update(base, &mut next, operation)?;

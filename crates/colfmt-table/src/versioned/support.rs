@@ -52,42 +52,42 @@ pub(super) fn check_flags(flags: u64, wanted: Access) -> Result<()> {
 }
 
 /// The fields of a message that a commit either keeps, or is right to set anew.
-pub(super) struct Known {
+pub(super) struct KnownMessage {
     name: &'static str,
     plain: &'static [u32],
-    nested: &'static [(u32, &'static Known)],
+    nested: &'static [(u32, &'static KnownMessage)],
 }
 
-pub(super) const MANIFEST: Known = Known {
+pub(super) const MANIFEST: KnownMessage = KnownMessage {
     name: "the manifest",
     // 4 and 8 belong to one version alone.
     plain: &[3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16, 19, 21, 23, 24],
     nested: &[
-        (1, &Known::flat("a column", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 15])),
+        (1, &KnownMessage::flat("a column", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 15])),
         (2, &FRAGMENT),
-        (15, &Known::flat("the data format", &[1, 2])),
+        (15, &KnownMessage::flat("the data format", &[1, 2])),
     ],
 };
 
-const FRAGMENT: Known = Known {
+const FRAGMENT: KnownMessage = KnownMessage {
     name: "a fragment",
     plain: &[1, 4],
     nested: &[
-        (2, &Known::flat("a data file", &[1, 2, 3, 4, 5, 6])),
-        (3, &Known::flat("a deletion file", &[1, 2, 3, 4])),
+        (2, &KnownMessage::flat("a data file", &[1, 2, 3, 4, 5, 6])),
+        (3, &KnownMessage::flat("a deletion file", &[1, 2, 3, 4])),
     ],
 };
 
-pub(super) const INDEX_SECTION: Known =
-    Known { name: "the list of indexes", plain: &[], nested: &[(1, &INDEX)] };
+pub(super) const INDEX_SECTION: KnownMessage =
+    KnownMessage { name: "the list of indexes", plain: &[], nested: &[(1, &INDEX)] };
 
-const INDEX: Known = Known {
+const INDEX: KnownMessage = KnownMessage {
     name: "an index",
     plain: &[1, 2, 3, 4, 5, 6, 7, 8],
-    nested: &[(10, &Known::flat("an index file", &[1, 2]))],
+    nested: &[(10, &KnownMessage::flat("an index file", &[1, 2]))],
 };
 
-impl Known {
+impl KnownMessage {
     const fn flat(name: &'static str, plain: &'static [u32]) -> Self {
         Self { name, plain, nested: &[] }
     }

@@ -38,7 +38,7 @@ impl TableStore {
 }
 
 /// A source that has been read to its end.
-struct Source {
+struct UpsertSource {
     /// The table's columns that it has.
     columns: Schema,
     rows: StagedRows,
@@ -46,7 +46,7 @@ struct Source {
     omitted: OmittedValues,
 }
 
-impl Source {
+impl UpsertSource {
     fn read(
         source: impl RecordBatchReader,
         key: &[&str],
@@ -124,7 +124,7 @@ fn upsert(
     key: &[&str],
 ) -> Result<CommitSummary> {
     let (base, mut pending) = store.begin()?;
-    let source = Source::read(source, key, &base, &mut pending)?;
+    let source = UpsertSource::read(source, key, &base, &mut pending)?;
     let written: Vec<_> = source.rows.fragments.iter().map(|it| it.entry.clone()).collect();
     let (mut finder, mut deleter, mut rewrites) =
         <(RowFinder, DeletionWriter, RewriteCache)>::default();

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::index::IndexMetadata;
 use super::table_version::TableVersion;
 
-/// The protobuf type of [`Details`].
+/// The protobuf type of [`DetailsMessage`].
 pub const DETAILS_TYPE: &str = "/lance.index.pb.VectorIndexDetails";
 /// The file of an index that has its [`Header`].
 pub const INDEX_FILE: &str = "index.idx";
@@ -50,7 +50,7 @@ pub struct GraphParameters {
 
 /// The message in a vector index's entry.
 #[derive(Clone, PartialEq, Message)]
-pub struct Details {
+pub struct DetailsMessage {
     /// A position in [`METRICS`].
     #[prost(uint32, tag = "1")]
     metric: u32,
@@ -77,7 +77,7 @@ struct Codes {
     pieces: u32,
 }
 
-impl Details {
+impl DetailsMessage {
     /// Of an index of product codes, which have so many `pieces` of so many `bits`.
     pub fn product(metric: &str, bits: u32, pieces: u32) -> Self {
         Self { product: Some(Codes { bits, pieces }), ..Self::with_metric(metric) }
@@ -141,7 +141,7 @@ impl TableVersion {
             return Ok(None);
         }
         let what = format!("the entry of the index {:?}", index.name);
-        let details: Details =
+        let details: DetailsMessage =
             parse(&index.details[..], &what).map_err(|error| error.with_file(self.store()))?;
         let metric = METRICS.get(details.metric as usize).unwrap_or(&"unknown").to_string();
         let (kind, metric) = match details.kind() {

@@ -7,7 +7,8 @@ use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use super::change::CommitSummary;
-use super::commit::{PendingCommit, conflict};
+use super::commit::PendingCommit;
+use super::conflicts::conflict;
 use super::conformer::Conformer;
 use super::data_files::FragmentWriter;
 use super::evolve;
@@ -39,7 +40,7 @@ impl WriteMode {
 
 /// Writes rows, which become one version on [`Self::commit`]. Dropping it leaves nothing behind.
 pub struct TableWriter {
-    /// Before the draft, whose folders can only be removed once no file is open in them.
+    /// Before the pending commit, whose folders can only be removed once no file is open in them.
     fragments: Result<FragmentWriter>,
     pending: PendingCommit,
     base: TableVersion,

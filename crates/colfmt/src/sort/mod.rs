@@ -79,8 +79,8 @@ impl Sorter {
     pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let keyed = self.random_keys.as_mut().map(|keys| keys.prepend(batch)).transpose()?;
         let batch = keyed.as_ref().unwrap_or(batch);
-        let most_bytes = (self.memory / 16).min(64 << 20);
-        for rows in runs_of_weight(&weights(batch), most_bytes) {
+        let max_bytes = (self.memory / 16).min(64 << 20);
+        for rows in runs_of_weight(&weights(batch), max_bytes) {
             check_interrupt()?;
             let piece = self.plain.decode(&batch.slice(rows.start, rows.len()))?;
             let block = Block::new(self.keys.sort(&piece)?, &self.keys)?;

@@ -16,9 +16,10 @@ use std::sync::Arc;
 
 use colfmt_common::{Error, Result, ensure};
 use colfmt_core::metadata::MAGIC;
-use colfmt_scan::check::{Check, CheckResult, Checks, Problem, ProblemKind, read_through};
+use colfmt_scan::check::{Check, CheckResult, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::Fragment;
+use colfmt_scan::verify::read_through;
 
 use super::leaves::{LeafInfo, leaves};
 use crate::read::ParquetFile;

@@ -91,7 +91,7 @@ fn every_page_has_the_bounds_of_its_own_values() {
 
 #[test]
 fn a_bloom_filter_holds_every_value_and_few_others() {
-    for (distinct, most_bytes) in [(10, 64), (5000, 10_000)] {
+    for (distinct, max_bytes) in [(10, 64), (5000, 10_000)] {
         let values = Int64Array::from_iter_values((0..5000).map(|row| row % distinct * 2));
         let file =
             write(&column(values), &options(|options| options.bloom_filters.push("c".into())));
@@ -100,7 +100,7 @@ fn a_bloom_filter_holds_every_value_and_few_others() {
         assert!((0..distinct).all(|value| filter.check(&(value * 2))));
         assert!((0..1000_i64).filter(|value| filter.check(&(value * 2 + 1))).count() < 20);
         assert!(
-            reader.metadata().row_group(0).column(0).bloom_filter_length().unwrap() < most_bytes
+            reader.metadata().row_group(0).column(0).bloom_filter_length().unwrap() < max_bytes
         );
     }
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use colfmt_common::Result;
+use colfmt_scan::check::Checks;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part};
 use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::selection::Selection;
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, SummaryOptions};
+use colfmt_scan::verify::decoding_checks;
 
 use super::{Columns, FileReader, WantedField};
 
@@ -67,6 +69,11 @@ impl Fragment for FileFragment {
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
         Arc::new(FilePart { fragment: self, rows, context })
+    }
+
+    fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {
+        let columns = (0..self.schema.fields().len()).collect();
+        decoding_checks(self, columns, context)
     }
 
     fn summary(&self, detail: &SummaryOptions, _context: &ScanContext) -> Result<FileSummary> {

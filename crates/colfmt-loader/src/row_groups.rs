@@ -24,19 +24,19 @@ const REMOTE_READS: usize = 12;
 /// The `random-access` profile has pages of under half this size.
 const SMALL_PAGE_BYTES: u64 = 32 << 10;
 
-pub(crate) struct Survey {
+pub(crate) struct RowGroups {
     /// How the columns are read. Views would keep whole pages alive, so it has none.
     pub plan: Plan,
     /// How the columns come out.
     pub schema: SchemaRef,
     /// Those that have wanted rows, in the dataset's order.
-    pub groups: Vec<Group>,
+    pub groups: Vec<RowGroup>,
     pub rows: usize,
     pub is_remote: bool,
 }
 
 /// A row group, or a Lance fragment.
-pub(crate) struct Group {
+pub(crate) struct RowGroup {
     pub entry: usize,
     /// Its stored rows within the member.
     pub stored: Range<usize>,
@@ -50,7 +50,7 @@ pub(crate) struct Group {
     pub has_random_access: bool,
 }
 
-impl Group {
+impl RowGroup {
     pub fn new(entry: usize, layout_stats: RowGroupLayout, wanted: Selection) -> Self {
         Self {
             entry,
@@ -103,7 +103,7 @@ impl Digest {
     }
 }
 
-impl Survey {
+impl RowGroups {
     pub fn new(
         snapshot: &Arc<Snapshot>,
         scan: &ScanOptions,
@@ -123,14 +123,14 @@ impl Survey {
         let each =
             map_parallel((0..fragments.len()).collect(), readers(is_remote, &context), |at| {
                 let with_file = |error: Error| error.with_file(fragments[at].fragment.name());
-                survey_member(&plan, at, &matching, &context).map_err(with_file)
+                groups_of(&plan, at, &matching, &context).map_err(with_file)
             })?;
-        let (identities, groups): (Vec<u64>, Vec<Vec<Group>>) = each.into_iter().unzip();
-        let groups: Vec<Group> = groups.into_iter().flatten().collect();
+        let (identities, groups): (Vec<u64>, Vec<Vec<RowGroup>>) = each.into_iter().unzip();
+        let groups: Vec<RowGroup> = groups.into_iter().flatten().collect();
         let rows = matching.count();
-        let survey = Self { plan: plan.of_rows(matching), schema, groups, rows, is_remote };
-        let fingerprint = survey.fingerprint(&identities);
-        Ok((survey, fingerprint))
+        let row_groups = Self { plan: plan.of_rows(matching), schema, groups, rows, is_remote };
+        let fingerprint = row_groups.fingerprint(&identities);
+        Ok((row_groups, fingerprint))
     }
 
     /// About how many bytes the wanted rows have in memory.
@@ -201,19 +201,19 @@ fn readers(is_remote: bool, context: &ScanContext) -> usize {
 }
 
 /// The member's identity, and its groups that have any of the dataset's `matching` rows.
-fn survey_member(
+fn groups_of(
     plan: &Plan,
     position: usize,
     matching: &Selection,
     context: &Arc<ScanContext>,
-) -> Result<(u64, Vec<Group>)> {
+) -> Result<(u64, Vec<RowGroup>)> {
     let entry = &plan.snapshot.fragments[position];
     let LayoutStats { identity, groups } =
         entry.fragment.layout_stats(&plan.columns_for(entry).0, context)?;
     let wanted = entry.fragment.live()?.narrow(&matching.slice(entry.rows()));
     let groups = groups.into_iter().filter_map(|group| {
         let wanted = Some(wanted.slice(group.rows.clone())).filter(|rows| !rows.is_none())?;
-        Some(Group::new(position, group, wanted))
+        Some(RowGroup::new(position, group, wanted))
     });
     Ok((identify(entry, &identity), groups.collect()))
 }

@@ -1,4 +1,4 @@
-//! Which rows come when in windows. It is arithmetic on the survey and the options, and never changes.
+//! Which rows come when in windows. It is arithmetic on the row groups and the options, and never changes.
 //!
 //! ```text
 //! pieces   | a | b | c | d | e | f |    row groups, the large ones cut
@@ -18,7 +18,7 @@ use std::ops::Range;
 use colfmt_common::random::Random;
 use colfmt_scan::layout_stats::Seek;
 
-use super::survey::Group;
+use super::row_groups::RowGroup;
 
 /// A slice is to be worth this many times what its cut costs.
 const SLICE_PER_CUT: u128 = 6;
@@ -32,14 +32,14 @@ const SMALL: (u128, u128) = (16 << 20, 8);
 
 /// The options that the order depends on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Options {
+pub(crate) struct OrderOptions {
     pub seed: u64,
     pub batch_size: usize,
     pub world_size: usize,
     pub memory_limit: usize,
 }
 
-impl Options {
+impl OrderOptions {
     /// How many batches each rank gets of so many rows.
     pub fn steps(&self, rows: usize) -> usize {
         rows / self.world_size / self.batch_size
@@ -49,19 +49,19 @@ impl Options {
 /// One of the processes that divide an epoch. Worker `w` makes its rank's steps `w`,
 /// `w + workers`, and so on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Seat {
+pub(crate) struct WorkerId {
     pub rank: usize,
     pub worker: usize,
     pub workers: usize,
 }
 
-impl Seat {
+impl WorkerId {
     /// How many of its rank's `steps` it makes.
     pub fn steps(&self, steps: usize) -> usize {
         steps.saturating_sub(self.worker).div_ceil(self.workers)
     }
 
-    /// The steps of the seats before it.
+    /// The steps of the workers before it.
     fn steps_before(&self, steps: usize) -> usize {
         let (each, left) = (steps / self.workers, steps % self.workers);
         self.rank * steps + self.worker * each + self.worker.min(left)
@@ -70,13 +70,13 @@ impl Seat {
 
 /// Neighbouring rows of one group, counted among its wanted rows.
 #[derive(Clone, Debug)]
-pub(crate) struct Piece {
+pub(crate) struct RowSlice {
     pub group: usize,
     pub rows: Range<usize>,
     row_weight: u64,
 }
 
-impl Piece {
+impl RowSlice {
     pub fn weight(&self) -> u128 {
         self.rows.len() as u128 * u128::from(self.row_weight)
     }
@@ -92,19 +92,19 @@ impl Piece {
 
 /// Pieces, none of them empty, end to end.
 #[derive(Default)]
-struct Strand(VecDeque<Piece>);
+struct SliceQueue(VecDeque<RowSlice>);
 
-impl Strand {
+impl SliceQueue {
     fn rows(&self) -> usize {
         self.0.iter().map(|piece| piece.rows.len()).sum()
     }
 
     fn weight(&self) -> u128 {
-        self.0.iter().map(Piece::weight).sum()
+        self.0.iter().map(RowSlice::weight).sum()
     }
 
     /// Takes rows from the front until they add up to at least `amount`.
-    fn take(&mut self, mut amount: u128, of_row: impl Fn(&Piece) -> u128) -> Self {
+    fn take(&mut self, mut amount: u128, of_row: impl Fn(&RowSlice) -> u128) -> Self {
         let mut taken = Self::default();
         while amount > 0
             && let Some(mut piece) = self.0.pop_front()
@@ -113,7 +113,7 @@ impl Strand {
             amount = amount.saturating_sub(rows * of_row(&piece));
             let cut = piece.rows.start + rows as usize;
             if cut < piece.rows.end {
-                self.0.push_front(Piece { rows: cut..piece.rows.end, ..piece.clone() });
+                self.0.push_front(RowSlice { rows: cut..piece.rows.end, ..piece.clone() });
             }
             piece.rows.end = cut;
             taken.0.push_back(piece);
@@ -134,7 +134,7 @@ impl Strand {
 
 #[derive(Default)]
 struct Lane {
-    strand: Strand,
+    queue: SliceQueue,
     weight: u128,
     taken: u128,
 }
@@ -142,7 +142,7 @@ struct Lane {
 /// Rows that are shuffled together: a whole number of batches.
 pub(crate) struct Window {
     /// In the dataset's order. They number the window's rows.
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<RowSlice>,
     pub rows: usize,
     random: Random,
 }
@@ -155,11 +155,11 @@ impl Window {
     }
 }
 
-/// The windows of one seat in one epoch.
+/// The windows of one worker in one epoch.
 pub(crate) struct Windows {
     lanes: Vec<Lane>,
     /// Rows that did not fill a batch of the last window.
-    pending: Strand,
+    pending: SliceQueue,
     batch_size: usize,
     made: u128,
     count: u128,
@@ -167,22 +167,27 @@ pub(crate) struct Windows {
 }
 
 impl Windows {
-    pub fn new(groups: &[Group], options: &Options, epoch: u64, seat: Seat) -> Self {
+    pub fn new(
+        groups: &[RowGroup],
+        options: &OrderOptions,
+        epoch: u64,
+        worker_id: WorkerId,
+    ) -> Self {
         let random = Random::new(options.seed).branch(epoch);
-        let sizes = Sizes::new(groups, options);
-        let shares = options.world_size as u128 * seat.workers as u128;
+        let sizes = WindowSizes::new(groups, options);
+        let shares = options.world_size as u128 * worker_id.workers as u128;
         let mut ring = sizes.ring(groups, shares, random.branch(0));
 
         let steps = options.steps(ring.rows());
-        ring.take_rows(seat.steps_before(steps) * options.batch_size);
-        let share = ring.take_rows(seat.steps(steps) * options.batch_size);
+        ring.take_rows(worker_id.steps_before(steps) * options.batch_size);
+        let share = ring.take_rows(worker_id.steps(steps) * options.batch_size);
         // Two windows are in memory at once, unless one is enough.
         let windows = share.weight().div_ceil(sizes.window);
-        let count = if windows <= 2 { 1 } else { windows.min(seat.steps(steps) as u128) };
+        let count = if windows <= 2 { 1 } else { windows.min(worker_id.steps(steps) as u128) };
 
-        let random = random.branch(1).branch(seat.rank as u64).branch(seat.worker as u64);
+        let random = random.branch(1).branch(worker_id.rank as u64).branch(worker_id.worker as u64);
         let lanes = deal(share, if count == 1 { 1 } else { sizes.lanes }, random.branch(0));
-        let (pending, batch_size) = (Strand::default(), options.batch_size);
+        let (pending, batch_size) = (SliceQueue::default(), options.batch_size);
         Self { lanes, pending, batch_size, made: 0, count, random: random.branch(1) }
     }
 }
@@ -195,7 +200,7 @@ impl Iterator for Windows {
             self.made += 1;
             for lane in &mut self.lanes {
                 let due = (lane.weight.div_ceil(self.count) * self.made).saturating_sub(lane.taken);
-                let slice = lane.strand.take(due, |piece| piece.row_weight.into());
+                let slice = lane.queue.take(due, |piece| piece.row_weight.into());
                 lane.taken += slice.weight();
                 self.pending.0.extend(slice.0);
             }
@@ -211,26 +216,28 @@ impl Iterator for Windows {
 }
 
 /// The rows that no share gets, counted among all wanted rows.
-pub(crate) fn rest_of_ring(
-    groups: &[Group],
-    options: &Options,
+pub(crate) fn leftover_rows(
+    groups: &[RowGroup],
+    options: &OrderOptions,
     epoch: u64,
     workers: usize,
 ) -> Vec<usize> {
     let random = Random::new(options.seed).branch(epoch);
     let shares = options.world_size as u128 * workers as u128;
-    let mut ring = Sizes::new(groups, options).ring(groups, shares, random.branch(0));
+    let mut ring = WindowSizes::new(groups, options).ring(groups, shares, random.branch(0));
     ring.take_rows(options.steps(ring.rows()) * options.world_size * options.batch_size);
-    let start =
-        |end: &mut usize, group: &Group| Some(std::mem::replace(end, *end + group.wanted.count()));
+    let start = |end: &mut usize, group: &RowGroup| {
+        Some(std::mem::replace(end, *end + group.wanted.count()))
+    };
     let starts: Vec<usize> = groups.iter().scan(0, start).collect();
-    let rows =
-        |piece: Piece| starts[piece.group] + piece.rows.start..starts[piece.group] + piece.rows.end;
+    let rows = |piece: RowSlice| {
+        starts[piece.group] + piece.rows.start..starts[piece.group] + piece.rows.end
+    };
     ring.0.into_iter().flat_map(rows).collect()
 }
 
 /// Deals `share` into so many lanes, cutting only pieces that would fill two.
-fn deal(share: Strand, lanes: u128, mut random: Random) -> Vec<Lane> {
+fn deal(share: SliceQueue, lanes: u128, mut random: Random) -> Vec<Lane> {
     let even = share.weight().div_ceil(lanes);
     let mut lanes: Vec<Lane> = (0..lanes).map(|_| Lane::default()).collect();
     for whole in share.0 {
@@ -238,32 +245,32 @@ fn deal(share: Strand, lanes: u128, mut random: Random) -> Vec<Lane> {
         for piece in whole.cut(parts) {
             let Some(lightest) = lanes.iter_mut().min_by_key(|lane| lane.weight) else { continue };
             lightest.weight += piece.weight();
-            lightest.strand.0.push_back(piece);
+            lightest.queue.0.push_back(piece);
         }
     }
     // Or a row would come at the same time of every epoch.
-    lanes.iter_mut().for_each(|lane| lane.strand.turn(&mut random));
+    lanes.iter_mut().for_each(|lane| lane.queue.turn(&mut random));
     lanes
 }
 
-/// The weights that every seat agrees on.
-struct Sizes {
+/// The weights that every worker agrees on.
+struct WindowSizes {
     /// A piece for each group.
-    whole: Strand,
+    whole: SliceQueue,
     window: u128,
     lanes: u128,
 }
 
-impl Sizes {
-    fn new(groups: &[Group], options: &Options) -> Self {
+impl WindowSizes {
+    fn new(groups: &[RowGroup], options: &OrderOptions) -> Self {
         // This keeps a window's rows few enough to be numbered in 32 bits.
         let lightest = (options.memory_limit >> 30) as u64;
-        let whole = groups.iter().enumerate().map(|(index, group)| Piece {
+        let whole = groups.iter().enumerate().map(|(index, group)| RowSlice {
             group: index,
             rows: 0..group.wanted.count(),
             row_weight: group.row_weight.max(lightest),
         });
-        let whole = Strand(whole.collect());
+        let whole = SliceQueue(whole.collect());
         let window = (options.memory_limit as u128 / 3).max(1);
         // What a cut at a random row costs.
         let cuts = whole.0.iter().map(|piece| cut_weight(groups, piece));
@@ -274,12 +281,12 @@ impl Sizes {
     }
 
     /// All rows, in pieces that are small enough for each of the `shares` to get some from all over.
-    fn ring(&self, groups: &[Group], shares: u128, mut random: Random) -> Strand {
+    fn ring(&self, groups: &[RowGroup], shares: u128, mut random: Random) -> SliceQueue {
         let total = self.whole.weight();
         let groups_each = self.whole.0.len() as u128 / shares;
         let is_small = shares > 1 && total <= SMALL.0 && groups_each < SMALL.1;
         let lane = total / shares / if is_small { *LANES.end() } else { self.lanes };
-        let cut = |whole: &Piece| {
+        let cut = |whole: &RowSlice| {
             let worthwhile = SLICE_PER_CUT * cut_weight(groups, whole);
             let weight = match groups[whole.group].seek {
                 _ if is_small => lane,
@@ -291,15 +298,15 @@ impl Sizes {
             };
             whole.clone().cut(whole.weight() / weight.max(total / MAX_PIECES).max(1))
         };
-        let mut pieces: Vec<Piece> = self.whole.0.iter().flat_map(cut).collect();
+        let mut pieces: Vec<RowSlice> = self.whole.0.iter().flat_map(cut).collect();
         random.shuffle(&mut pieces);
-        let mut ring = Strand(pieces.into());
+        let mut ring = SliceQueue(pieces.into());
         // Or the dropped rows would always be the last of a piece.
         ring.turn(&mut random);
         ring
     }
 }
 
-fn cut_weight(groups: &[Group], piece: &Piece) -> u128 {
+fn cut_weight(groups: &[RowGroup], piece: &RowSlice) -> u128 {
     groups[piece.group].rows_per_cut as u128 * u128::from(piece.row_weight)
 }
