@@ -95,7 +95,7 @@ impl Partition {
     pub(crate) fn walk(
         &self,
         estimate: impl Fn(&[u8]) -> f32,
-        search_bounds: SearchBounds,
+        bounds: SearchBounds,
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
@@ -105,18 +105,17 @@ impl Partition {
             Some(_) => rows.iter().filter(|&&row| is_allowed(allowed, row)).count(),
             None => self.live,
         };
-        let walk_cost =
-            search_bounds.ef.saturating_mul(NODES_VISITED_PER_EF * rows.len() / count.max(1));
+        let walk_cost = bounds.ef.saturating_mul(NODES_VISITED_PER_EF * rows.len() / count.max(1));
         let Some(graph) = self.graph.as_ref().filter(|_| walk_cost < count) else {
             let minimum = self.measure(|_, row| is_allowed(allowed, row), &estimate, shortlist);
             return allowed.and(minimum);
         };
         let is_whole = count == rows.len();
-        let mut beam_search = BeamSearch::new(&self.codes, width);
+        let mut beam = BeamSearch::new(&self.codes, width);
         let held_out = shortlist.held_out.and_then(|out| rows.iter().position(|&row| row == out));
-        beam_search.avoided = held_out.map(|node| node as u32);
+        beam.avoided = held_out.map(|node| node as u32);
         let mut rejected = Vec::new();
-        graph.search(&mut beam_search, &estimate, search_bounds, |node, estimate| {
+        graph.search(&mut beam, &estimate, bounds, |node, estimate| {
             // The row's number is seldom in the cache, so it is read only if it matters.
             let row = || rows[node as usize];
             if !is_whole && !is_allowed(allowed, row()) {
@@ -135,8 +134,8 @@ impl Partition {
         let by_chance = shortlist.top_k_len().saturating_mul(rows.len() - count) / count;
         let is_anticorrelated =
             nearer > FILTER_CORRELATION_FACTOR * by_chance + shortlist.top_k_len();
-        if is_anticorrelated && search_bounds.search_margin > 0.0 {
-            let is_left = |node, row| !beam_search.has_visited(node) && is_allowed(allowed, row);
+        if is_anticorrelated && bounds.search_margin > 0.0 {
+            let is_left = |node, row| !beam.has_visited(node) && is_allowed(allowed, row);
             self.measure(is_left, &estimate, shortlist);
         }
         allowed.and(rejected.into_iter().reduce(f32::min))

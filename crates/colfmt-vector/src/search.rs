@@ -137,7 +137,7 @@ impl<E> IndexSearch<'_, E> {
         }
     }
 
-    fn search_bounds(&self, room: usize) -> SearchBounds {
+    fn bounds(&self, room: usize) -> SearchBounds {
         let (SearchParams { refine, ef, search_margin, .. }, k) = (self.params, self.top_k());
         let chosen = k.saturating_add((k.max(EF_STEP) as f32 * (search_margin - 1.0)) as usize);
         match ef {
@@ -159,7 +159,7 @@ impl<E> IndexSearch<'_, E> {
         let queries: Vec<_> = queries.chunks_exact(self.models[0].dimension).collect();
         let empty = |query| Shortlist::new(self.top_k(), room, held_out.get(query).copied());
         let mut shortlists: Vec<_> = (0..queries.len()).map(empty).collect();
-        let search_bounds = self.search_bounds(room);
+        let bounds = self.bounds(room);
         let mut table = DistanceTable::default();
         for (segment, model) in self.models.iter().enumerate() {
             let at_once = if let Quantizer::Product(_) = model.quantizer {
@@ -167,14 +167,12 @@ impl<E> IndexSearch<'_, E> {
             } else {
                 1
             };
-            let mut probe_orders: Vec<_> =
+            let mut orders: Vec<_> =
                 queries.iter().map(|query| ProbeOrder::new(model, query)).collect();
             loop {
                 let mut probes = Vec::new();
-                for (query, (probe_order, shortlist)) in
-                    probe_orders.iter_mut().zip(&shortlists).enumerate()
-                {
-                    probe_order.advance(self.params, shortlist, query, &mut probes);
+                for (query, (order, shortlist)) in orders.iter_mut().zip(&shortlists).enumerate() {
+                    order.advance(self.params, shortlist, query, &mut probes);
                 }
                 if probes.is_empty() {
                     break;
@@ -187,14 +185,9 @@ impl<E> IndexSearch<'_, E> {
                         for &Probe { partition: number, query, rank } in group {
                             let shortlist = shortlists[query].for_probe(rank);
                             let place = (*model, number, partition.as_ref());
-                            let minimum = self.probe(
-                                place,
-                                queries[query],
-                                search_bounds,
-                                &mut table,
-                                shortlist,
-                            );
-                            probe_orders[query].record_min(rank, minimum);
+                            let minimum =
+                                self.probe(place, queries[query], bounds, &mut table, shortlist);
+                            orders[query].record_min(rank, minimum);
                         }
                     }
                 }
@@ -208,7 +201,7 @@ impl<E> IndexSearch<'_, E> {
         &self,
         (model, number, partition): (&Model, usize, &Partition),
         query: &[f32],
-        search_bounds: SearchBounds,
+        bounds: SearchBounds,
         table: &mut DistanceTable,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
@@ -219,12 +212,9 @@ impl<E> IndexSearch<'_, E> {
                 product.fill(table, &model.residuals(query, &[number as u32]), is_dot);
                 partition.scan((product, table), self.allowed, shortlist)
             }
-            Quantizer::Scalar(scalar) => partition.walk(
-                scalar.estimator(query, is_dot),
-                search_bounds,
-                self.allowed,
-                shortlist,
-            ),
+            Quantizer::Scalar(scalar) => {
+                partition.walk(scalar.estimator(query, is_dot), bounds, self.allowed, shortlist)
+            }
         }
     }
 }

@@ -55,7 +55,7 @@ pub(crate) struct PageReader {
     pub plan: LeafPlan,
     pub leaf: Leaf,
     stream: ByteStream,
-    kept: Option<Arc<PageCache>>,
+    cache: Option<Arc<PageCache>>,
     cursor: Option<ChunkCursor>,
     /// The page that an error would be about.
     current_offset: Option<u64>,
@@ -66,11 +66,11 @@ impl PageReader {
         file: Arc<ParquetFile>,
         mut plan: LeafPlan,
         stream: ByteStream,
-        kept: Option<Arc<PageCache>>,
+        cache: Option<Arc<PageCache>>,
     ) -> Self {
         plan.chunks.reverse();
         let leaf = file.footer.schema.leaves()[plan.index];
-        Self { file, plan, leaf, stream, kept, cursor: None, current_offset: None }
+        Self { file, plan, leaf, stream, cache, cursor: None, current_offset: None }
     }
 
     /// Adds the file and the row group that the reader is at.
@@ -311,7 +311,7 @@ impl PageReader {
     }
 
     fn cached_page(&self, offset: u64) -> Option<(LocatedPage, Buffer)> {
-        lock(&self.kept.as_ref()?.0).get(&offset).cloned()
+        lock(&self.cache.as_ref()?.0).get(&offset).cloned()
     }
 
     /// The decompressed page, and whether it stops after the last value that is selected.
@@ -327,14 +327,14 @@ impl PageReader {
         let stored = self.stream.read(located.body_start..located.end(), until)?;
         let codec = cursor.plan.chunk.codec;
         let limits = &self.file.limits;
-        let rows = self.kept.is_none().then(|| cursor.rows_wanted_of(located)).flatten();
+        let rows = self.cache.is_none().then(|| cursor.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
         let body =
             decompress_rows(&located.header, codec, &stored, limits, first, Pooled::for_overwrite)?;
         let is_cut = body.as_ref().is_some_and(|(body, filled)| *filled < body.len());
         let body = body.map_or(stored, |(body, filled)| body.finish().slice_with_length(0, filled));
-        if let Some(kept) = &self.kept {
-            lock(&kept.0).insert(located.offset, (*located, body.clone()));
+        if let Some(cache) = &self.cache {
+            lock(&cache.0).insert(located.offset, (*located, body.clone()));
         }
         Ok((body, is_cut))
     }

@@ -23,28 +23,28 @@ pub struct EncodingPlan {
     pub direct: Encoding,
 }
 
-/// Plans a chunk of about `chunk_rows` rows that starts with `row_block`.
+/// Plans a chunk of about `chunk_rows` rows that starts with `block`.
 pub fn choose(
     encoder: &mut PageEncoder,
     column: &Column,
-    row_block: &RowBlock,
+    block: &RowBlock,
     chunk_rows: usize,
 ) -> Result<EncodingPlan> {
     if let Some(direct) = column.encoding.filter(|encoding| !encoding.is_dictionary()) {
         return Ok(EncodingPlan { dictionary: None, direct });
     }
-    let mut rows = (chunk_rows / 32).clamp(512, SAMPLE_ROWS).min(row_block.rows);
-    while rows > 1 && row_block.plain_size(0..rows, &column.leaf_path.steps) > SAMPLE_BYTES {
+    let mut rows = (chunk_rows / 32).clamp(512, SAMPLE_ROWS).min(block.rows);
+    while rows > 1 && block.plain_size(0..rows, &column.leaf_path.steps) > SAMPLE_BYTES {
         rows /= 2;
     }
-    encoder.shredded.fill(column, row_block, 0..rows)?;
+    encoder.shredded.fill(column, block, 0..rows)?;
     // Rows that are mostly null tell too little, so look further while that is cheap.
     while encoder.shredded.values.len() < 64
-        && rows < row_block.rows
+        && rows < block.rows
         && encoder.shredded.values.plain_bytes() < SAMPLE_BYTES / 8
     {
-        rows = (rows * 4).min(row_block.rows);
-        encoder.shredded.fill(column, row_block, 0..rows)?;
+        rows = (rows * 4).min(block.rows);
+        encoder.shredded.fill(column, block, 0..rows)?;
     }
     let (direct, direct_bytes) = best_direct(encoder, column)?;
     let dictionary = match column.encoding {

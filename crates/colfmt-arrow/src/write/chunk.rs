@@ -66,8 +66,8 @@ pub struct EncodedChunk {
 }
 
 /// The power of two of rows that comes closest to `target` size.
-fn rows_for(target: usize, row_block: &RowBlock, block_bytes: usize) -> usize {
-    let rows = 1.5 * target as f64 * row_block.rows as f64 / block_bytes.max(1) as f64;
+fn rows_for(target: usize, block: &RowBlock, block_bytes: usize) -> usize {
+    let rows = 1.5 * target as f64 * block.rows as f64 / block_bytes.max(1) as f64;
     1 << (rows as usize).max(1).ilog2()
 }
 
@@ -91,20 +91,20 @@ impl OpenChunk {
         self.bytes + entries.map_or(0, |entries| entries.plain_bytes() + hashes * entries.len())
     }
 
-    /// The work of encoding `row_block`. Pages are independent of each other unless they share a
+    /// The work of encoding `block`. Pages are independent of each other unless they share a
     /// dictionary, so even a single column keeps every thread busy.
     pub fn jobs(
         &mut self,
         leaf: usize,
         column: &Column,
-        row_block: &RowBlock,
+        block: &RowBlock,
     ) -> impl Iterator<Item = Job<'_>> + use<'_> {
-        let block_bytes = row_block.plain_size(0..row_block.rows, &column.leaf_path.steps);
+        let block_bytes = block.plain_size(0..block.rows, &column.leaf_path.steps);
         let mut dictionary = self.dictionary.as_mut().filter(|builder| !builder.dropped);
         let (max_rows, target) = column.page_size(self.direct);
-        let page_rows = rows_for(target, row_block, block_bytes).min(max_rows);
-        let independent = rows_for(MIN_JOB_BYTES, row_block, block_bytes).max(page_rows);
-        let all = row_block.rows;
+        let page_rows = rows_for(target, block, block_bytes).min(max_rows);
+        let independent = rows_for(MIN_JOB_BYTES, block, block_bytes).max(page_rows);
+        let all = block.rows;
         let direct = self.direct;
         let step = if dictionary.is_some() { all } else { independent };
         (0..all).step_by(step).map(move |start| {
@@ -167,30 +167,29 @@ impl Job<'_> {
         mut self,
         encoder: &mut PageEncoder,
         column: &Column,
-        row_block: &RowBlock,
+        block: &RowBlock,
     ) -> Result<Pages> {
         let mut out = Pages::default();
         let mut start = self.rows.start;
         if let Some(builder) = &mut self.dictionary
             && column.has_categories()
         {
-            seed(&mut builder.dictionary, row_block, &column.leaf_path.steps)?;
+            seed(&mut builder.dictionary, block, &column.leaf_path.steps)?;
         }
         let indexed = self.dictionary.is_some();
         let (max_rows, target) =
             column.page_size(if indexed { Encoding::RleDictionary } else { self.direct });
-        let page_rows = rows_for(target, row_block, self.block_bytes).min(max_rows);
+        let page_rows = rows_for(target, block, self.block_bytes).min(max_rows);
         while start < self.rows.end {
             let mut rows = (page_rows - start % page_rows).min(self.rows.end - start);
             // Rows far larger than their row block's average get pages of their own.
-            let too_large = |rows| {
-                row_block.plain_size(start..start + rows, &column.leaf_path.steps) > 4 * target
-            };
+            let too_large =
+                |rows| block.plain_size(start..start + rows, &column.leaf_path.steps) > 4 * target;
             while rows > 1 && self.block_bytes > 4 * target && too_large(rows) {
                 rows /= 2;
             }
             let builder = self.dictionary.as_deref_mut().filter(|builder| !builder.dropped);
-            let rows = (row_block, start..start + rows);
+            let rows = (block, start..start + rows);
             start = rows.1.end;
             let Some(builder) = builder else {
                 encoder.data_page(column, rows, (None, self.direct), &mut out)?;

@@ -84,23 +84,23 @@ impl Column {
 
 /// Applies `options` to every leaf, and refuses those that name no column.
 pub fn resolve(
-    leaf_paths: Vec<LeafPath>,
+    paths: Vec<LeafPath>,
     leaves: &[Leaf],
     options: &ParquetOptions,
 ) -> Result<Vec<Column>> {
     let encodings = options.column_encodings.iter().map(|(name, _)| name);
     let compressions = options.column_compressions.iter().map(|(name, _)| name);
     for name in encodings.chain(compressions).chain(&options.bloom_filters) {
-        if !leaf_paths.iter().any(|leaf_path| covers(name, &leaf_path.path)) {
+        if !paths.iter().any(|leaf_path| covers(name, &leaf_path.path)) {
             return Err(unknown_column(
                 name,
-                leaf_paths.iter().map(|leaf_path| leaf_path.path.as_str()),
+                paths.iter().map(|leaf_path| leaf_path.path.as_str()),
                 None,
             ));
         }
     }
     let column = |(leaf_path, &leaf)| Column::new(leaf_path, leaf, leaves.len(), options);
-    leaf_paths.into_iter().zip(leaves).map(column).collect()
+    paths.into_iter().zip(leaves).map(column).collect()
 }
 
 fn covers(name: &str, path: &str) -> bool {

@@ -62,11 +62,11 @@ impl PageEncoder {
     pub fn data_page(
         &mut self,
         column: &Column,
-        (row_block, rows): (&RowBlock, Range<usize>),
+        (block, rows): (&RowBlock, Range<usize>),
         (dictionary, direct): (Option<&mut Dictionary>, Encoding),
         out: &mut Pages,
     ) -> Result<()> {
-        self.shredded.fill(column, row_block, rows.clone())?;
+        self.shredded.fill(column, block, rows.clone())?;
         let repetition_bytes = self.encode_levels(column);
         let values = &self.shredded.values;
         let levels = self.shredded.definitions.len();

@@ -96,25 +96,25 @@ impl PendingRows {
         while rows > 1 && self.size > max_bytes && self.exceeds(rows, max_bytes) {
             rows = 1 << (rows - 1).ilog2();
         }
-        let mut row_block = RowBlock::default();
-        while row_block.rows < rows
+        let mut block = RowBlock::default();
+        while block.rows < rows
             && let Some((mut batch, mut size)) = self.batches.pop_front()
         {
-            let wanted = rows - row_block.rows;
+            let wanted = rows - block.rows;
             if wanted < batch.num_rows() {
                 let rest = batch.slice(wanted, batch.num_rows() - wanted);
                 let all = size;
                 (batch, size) = (batch.slice(0, wanted), size::of_rows(&batch, 0..wanted));
                 self.batches.push_front((rest, all - size));
             }
-            let start = row_block.rows;
-            row_block.rows += batch.num_rows();
-            row_block.size += size;
-            row_block.batches.push((start, batch));
+            let start = block.rows;
+            block.rows += batch.num_rows();
+            block.size += size;
+            block.batches.push((start, batch));
         }
-        (self.rows, self.size) = (self.rows - row_block.rows, self.size - row_block.size);
+        (self.rows, self.size) = (self.rows - block.rows, self.size - block.size);
         self.small_at_end = self.small_at_end.min(self.batches.len());
-        row_block
+        block
     }
 
     fn exceeds(&self, mut rows: usize, mut limit: usize) -> bool {

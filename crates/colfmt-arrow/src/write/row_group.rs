@@ -26,21 +26,21 @@ pub struct EncodedGroup {
 }
 
 impl OpenGroup {
-    /// A row group of about `expected_rows` rows, with encodings chosen from its first `row_block`.
+    /// A row group of about `expected_rows` rows, with encodings chosen from its first `block`.
     pub fn plan(
         workers: &mut Workers,
         columns: &[Column],
         categories: &[CategoryHistory],
-        row_block: &RowBlock,
+        block: &RowBlock,
         expected_rows: usize,
     ) -> Result<Self> {
-        let size = CHUNK_OVERHEAD_BYTES.min(row_block.size / columns.len().max(1));
+        let size = CHUNK_OVERHEAD_BYTES.min(block.size / columns.len().max(1));
         let jobs = columns.iter().zip(categories).map(|job| (size, job));
         let chunks = workers.run(
             jobs,
             || Ok(()),
             |encoder, (column, categories)| {
-                let plan = choose(encoder, column, row_block, expected_rows);
+                let plan = choose(encoder, column, block, expected_rows);
                 let plan = plan.map_err(|error| error.with_column(&column.leaf_path.path))?;
                 Ok(OpenChunk::new(column, plan, categories.repeated()))
             },
@@ -48,24 +48,24 @@ impl OpenGroup {
         Ok(Self { rows: 0, bytes: 0, chunks })
     }
 
-    /// Encodes `row_block`, while the calling thread first does `meanwhile`.
+    /// Encodes `block`, while the calling thread first does `meanwhile`.
     pub fn encode(
         &mut self,
         workers: &mut Workers,
         columns: &[Column],
-        row_block: &RowBlock,
+        block: &RowBlock,
         meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let chunks = self.chunks.iter_mut().zip(columns).enumerate();
-        let jobs = chunks.flat_map(|(leaf, (chunk, column))| chunk.jobs(leaf, column, row_block));
+        let jobs = chunks.flat_map(|(leaf, (chunk, column))| chunk.jobs(leaf, column, block));
         let parts = workers.run(jobs.map(|job| (job.size, job)), meanwhile, |encoder, job| {
             let leaf = job.leaf;
             let column = &columns[job.leaf];
-            let pages = job.run(encoder, column, row_block);
+            let pages = job.run(encoder, column, block);
             Ok((leaf, pages.map_err(|error| error.with_column(&column.leaf_path.path))?))
         })?;
         parts.into_iter().for_each(|(leaf, pages)| self.chunks[leaf].append(pages));
-        self.rows += row_block.rows;
+        self.rows += block.rows;
         self.bytes =
             self.chunks.iter().zip(columns).map(|(chunk, column)| chunk.bytes(column)).sum();
         Ok(())

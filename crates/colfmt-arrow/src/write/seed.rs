@@ -13,9 +13,9 @@ use super::schema::PathStep;
 use super::values::Values;
 
 /// Adds the entries of the row block's own dictionaries, used or not, in their order.
-pub fn seed(dictionary: &mut Dictionary, row_block: &RowBlock, steps: &[PathStep]) -> Result<()> {
+pub fn seed(dictionary: &mut Dictionary, block: &RowBlock, steps: &[PathStep]) -> Result<()> {
     let mut previous: Option<ArrayData> = None;
-    for (batch, _) in row_block.batch_ranges(0..row_block.rows) {
+    for (batch, _) in block.batch_ranges(0..block.rows) {
         let column = batch.column(steps[0].index).to_data();
         let leaf =
             steps[1..].iter().fold(&column, |data, step| &direct(data).child_data()[step.index]);

@@ -57,17 +57,12 @@ struct Depth {
 
 impl Shredded {
     /// Replaces what it holds by `rows` of `column`.
-    pub fn fill(
-        &mut self,
-        column: &Column,
-        row_block: &RowBlock,
-        rows: Range<usize>,
-    ) -> Result<()> {
+    pub fn fill(&mut self, column: &Column, block: &RowBlock, rows: Range<usize>) -> Result<()> {
         self.repetitions.clear();
         self.definitions.clear();
         self.values.reset(column.leaf.physical_type);
         let steps = &column.leaf_path.steps;
-        for (batch, rows) in row_block.batch_ranges(rows) {
+        for (batch, rows) in block.batch_ranges(rows) {
             self.start = self.definitions.len();
             self.definitions.resize(self.start + rows.len(), 0);
             if column.leaf.max_repetition > 0 {

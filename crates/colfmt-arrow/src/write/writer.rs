@@ -208,22 +208,16 @@ impl<W: Write> ParquetWriter<W> {
     /// `no_more` says that no rows are expected after the pending ones.
     fn encode_block(&mut self, no_more: bool) -> Result<()> {
         let rows_left = if no_more { self.pending.rows() } else { usize::MAX };
-        let row_block = self.pending.take(self.block_rows(), self.block_bytes());
+        let block = self.pending.take(self.block_rows(), self.block_bytes());
         if self.open.rows == 0 {
-            let blocks = self.group_bytes.saturating_mul(2) / row_block.size.max(1);
-            let rows =
-                row_block.rows.saturating_mul(blocks.max(1)).min(self.group_rows).min(rows_left);
-            self.open = OpenGroup::plan(
-                &mut self.workers,
-                &self.columns,
-                &self.categories,
-                &row_block,
-                rows,
-            )?;
+            let blocks = self.group_bytes.saturating_mul(2) / block.size.max(1);
+            let rows = block.rows.saturating_mul(blocks.max(1)).min(self.group_rows).min(rows_left);
+            self.open =
+                OpenGroup::plan(&mut self.workers, &self.columns, &self.categories, &block, rows)?;
         }
         let before = self.open.bytes;
         let meanwhile = || write_full(&mut self.full, &mut self.file);
-        self.open.encode(&mut self.workers, &self.columns, &row_block, meanwhile)?;
+        self.open.encode(&mut self.workers, &self.columns, &block, meanwhile)?;
         let after_another_block = self.open.bytes + (self.open.bytes - before);
         if self.open.rows == self.group_rows || after_another_block > self.group_bytes {
             self.end_group()?;

@@ -63,11 +63,8 @@ impl<'a> GraphBuilder<'a> {
         let mut chosen = vec![Lists::new(); wave.len()];
         let tasks = wave.chunks(NODES_PER_TASK).zip(chosen.chunks_mut(NODES_PER_TASK));
         for_each_parallel(tasks, threads, |(nodes, chosen)| {
-            let mut beam_search = BeamSearch::new(self.codes, self.width);
-            nodes
-                .iter()
-                .zip(chosen)
-                .for_each(|(&node, to)| *to = self.choose(node, &mut beam_search));
+            let mut beam = BeamSearch::new(self.codes, self.width);
+            nodes.iter().zip(chosen).for_each(|(&node, to)| *to = self.choose(node, &mut beam));
         });
         for level in 0..self.levels.len() {
             let mut touched = Vec::new();
@@ -105,7 +102,7 @@ impl<'a> GraphBuilder<'a> {
     }
 
     /// The links of a new node, for each level that it is on.
-    fn choose(&self, node: u32, beam_search: &mut BeamSearch) -> Lists {
+    fn choose(&self, node: u32, beam: &mut BeamSearch) -> Lists {
         let code = self.code(node);
         let mut chosen = Lists::new();
         let distance = |other: &[u8]| squared_l2_of_codes(code, other);
@@ -113,13 +110,11 @@ impl<'a> GraphBuilder<'a> {
         for (level, lists) in self.levels.iter().enumerate().rev() {
             let links = |node| self.links(level, node);
             if self.list_index(level, node) >= lists.len() {
-                start = beam_search.descend(start, links, distance);
+                start = beam.descend(start, links, distance);
                 continue;
             }
-            let search_bounds = SearchBounds { ef: BUILD_EF, search_margin: 0.0 };
-            let near = beam_search
-                .walk(start, links, distance, search_bounds, |_| Visit::Accepted)
-                .sorted();
+            let bounds = SearchBounds { ef: BUILD_EF, search_margin: 0.0 };
+            let near = beam.walk(start, links, distance, bounds, |_| Visit::Accepted).sorted();
             start = near[0];
             chosen.insert(0, self.select_neighbors(&near, LINKS_PER_NODE));
         }

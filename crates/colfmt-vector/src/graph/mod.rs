@@ -62,16 +62,16 @@ impl Graph {
     /// Walks towards the least `distance`, and calls `visit` with each node that it measures.
     pub(crate) fn search(
         &self,
-        beam_search: &mut BeamSearch,
+        beam: &mut BeamSearch,
         distance: impl Fn(&[u8]) -> f32,
-        search_bounds: SearchBounds,
+        bounds: SearchBounds,
         mut visit: impl FnMut(u32, f32) -> Visit,
     ) {
-        let mut start = ScoredNode::new(distance(beam_search.code(self.entry)), self.entry);
+        let mut start = ScoredNode::new(distance(beam.code(self.entry)), self.entry);
         for level in (1..self.level_offsets.len() - 1).rev() {
-            start = beam_search.descend(start, |node| self.links_of(level, node), &distance);
+            start = beam.descend(start, |node| self.links_of(level, node), &distance);
         }
         let visit = |node: ScoredNode| visit(node.id(), node.distance());
-        beam_search.walk(start, |node| self.links_of(0, node), &distance, search_bounds, visit);
+        beam.walk(start, |node| self.links_of(0, node), &distance, bounds, visit);
     }
 }

@@ -99,14 +99,14 @@ impl<'a> BeamSearch<'a> {
         start: ScoredNode,
         links: impl Fn(u32) -> &'g [u32],
         distance: impl Fn(&[u8]) -> f32,
-        search_bounds: SearchBounds,
+        bounds: SearchBounds,
         mut visit: impl FnMut(ScoredNode) -> Visit,
     ) -> TopK<ScoredNode> {
         self.visited.drain(..).for_each(|node| self.visited_bits[node as usize / 64] = 0);
         self.frontier.clear();
         self.mark_visited(self.avoided.filter(|&node| node != start.id()).as_slice());
         let mut first_new = self.mark_visited(&[start.id()]);
-        let mut nearest = TopK::new(search_bounds.ef);
+        let mut nearest = TopK::new(bounds.ef);
         let mut steps = 0;
         let mut min_steps = 0;
         let is_beyond =
@@ -116,13 +116,13 @@ impl<'a> BeamSearch<'a> {
                 let node = ScoredNode::new(distance(self.code(id)), id);
                 let outcome = visit(node);
                 if outcome == Visit::InTopK {
-                    min_steps = (steps as f32 * search_bounds.search_margin) as usize;
+                    min_steps = (steps as f32 * bounds.search_margin) as usize;
                 }
                 let is_near = !is_beyond(&nearest, node);
                 if is_near && outcome != Visit::Rejected {
                     nearest.offer(node);
                 }
-                if is_near || search_bounds.search_margin > 0.0 {
+                if is_near || bounds.search_margin > 0.0 {
                     self.frontier.push(Reverse(node));
                 }
             }

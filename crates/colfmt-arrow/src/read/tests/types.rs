@@ -25,10 +25,10 @@ fn int96(julian_day: i32, nanoseconds: i64) -> Vec<u8> {
 }
 
 #[test]
-fn int96_is_nanoseconds_and_names_the_flag_when_they_do_not_reach() {
+fn int96_is_nanoseconds_and_names_the_option_when_they_do_not_reach() {
     let near = column(3, |leaf| leaf, &[int96(2_440_587, 86_399_999_999_999)]);
     assert_eq!(near.printed().unwrap(), ["1969-12-31T23:59:59.999999999"]);
-    assert!(column(3, |leaf| leaf, &[int96(5_373_484, 0)]).error().contains("--int96-unit"));
+    assert!(column(3, |leaf| leaf, &[int96(5_373_484, 0)]).error().contains("int96_unit"));
 }
 
 #[test]

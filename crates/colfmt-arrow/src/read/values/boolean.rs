@@ -56,10 +56,10 @@ impl ValueBuilder for Booleans {
         Ok(())
     }
 
-    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+    fn finish(&mut self, layout: SlotLayout) -> Result<ArrayRef> {
         let values = std::mem::take(&mut self.values);
-        check_count(values.len(), &slot_layout)?;
-        let words = match slot_layout.words() {
+        check_count(values.len(), &layout)?;
+        let words = match layout.words() {
             None => values.into_words(),
             Some(filled) => {
                 let mut words = filled.to_vec();
@@ -67,7 +67,7 @@ impl ValueBuilder for Booleans {
                 words
             }
         };
-        let values = BooleanBuffer::new(words.into(), 0, slot_layout.slots);
-        Ok(Arc::new(BooleanArray::new(values, slot_layout.nulls())))
+        let values = BooleanBuffer::new(words.into(), 0, layout.slots);
+        Ok(Arc::new(BooleanArray::new(values, layout.nulls())))
     }
 }

@@ -137,12 +137,12 @@ impl ValueBuilder for Fixed {
         self.values.reserve((count * self.width).min(256 << 20))
     }
 
-    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+    fn finish(&mut self, layout: SlotLayout) -> Result<ArrayRef> {
         let mut values = std::mem::take(&mut self.values);
         let count = std::mem::take(&mut self.count);
-        check_count(count, &slot_layout)?;
-        if let Some(filled) = slot_layout.words() {
-            let gaps = (slot_layout.slots - count).saturating_mul(self.width);
+        check_count(count, &layout)?;
+        if let Some(filled) = layout.words() {
+            let gaps = (layout.slots - count).saturating_mul(self.width);
             if gaps > i32::MAX as usize {
                 return Err(overflow("the nulls of a batch take more than 2 GiB"));
             }
@@ -150,8 +150,8 @@ impl ValueBuilder for Fixed {
             kernels::expand_bytes(&mut values, self.width, filled);
         }
         let data = ArrayData::builder(self.data_type.clone())
-            .len(slot_layout.slots)
+            .len(layout.slots)
             .add_buffer(values.finish());
-        Ok(make_array(data.nulls(slot_layout.nulls()).build()?))
+        Ok(make_array(data.nulls(layout.nulls()).build()?))
     }
 }

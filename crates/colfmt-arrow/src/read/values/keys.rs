@@ -92,7 +92,7 @@ impl ValueBuilder for Keys {
         Ok(())
     }
 
-    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+    fn finish(&mut self, layout: SlotLayout) -> Result<ArrayRef> {
         let fits = |dictionary: &&ArrayRef| {
             let capacity = self.key_type.as_ref().map_or(usize::MAX, key_capacity);
             (1..=capacity).contains(&dictionary.len())
@@ -102,19 +102,19 @@ impl ValueBuilder for Keys {
         else {
             self.switch_to_values()?;
             self.has_values = false;
-            let values = self.values.finish(slot_layout)?;
+            let values = self.values.finish(layout)?;
             let Some(key_type) = &self.key_type else { return Ok(values) };
             let current = Vec::from_iter(self.dictionary.clone());
             let categories = self.categories.as_mut().map(|all| std::mem::replace(all, current));
             return encode_categories(&categories.unwrap_or_default(), &values, key_type);
         };
         let mut keys = std::mem::take(&mut self.keys);
-        check_count(keys.len(), &slot_layout)?;
-        if let Some(filled) = slot_layout.words() {
-            keys.grow(slot_layout.slots - keys.len())?;
+        check_count(keys.len(), &layout)?;
+        if let Some(filled) = layout.words() {
+            keys.grow(layout.slots - keys.len())?;
             kernels::expand(&mut keys, filled);
         }
-        let keys = UInt32Array::new(keys.finish().into(), slot_layout.nulls());
+        let keys = UInt32Array::new(keys.finish().into(), layout.nulls());
         match &self.key_type {
             // SAFETY: `gather` has checked every key against this dictionary.
             #[allow(unsafe_code)]

@@ -47,7 +47,7 @@ trait ValueBuilder: Send {
     fn reserve(&mut self, count: usize) -> Result<()>;
 
     /// The values so far, as an array.
-    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef>;
+    fn finish(&mut self, layout: SlotLayout) -> Result<ArrayRef>;
 }
 
 /// Where the collected values go in their array.
@@ -286,8 +286,8 @@ fn no_page() -> Error {
 }
 
 /// Checks that the values collected are as many as the slots that the levels give them.
-fn check_count(values: usize, slot_layout: &SlotLayout) -> Result<()> {
-    let filled = slot_layout.slots - slot_layout.filled.as_ref().map_or(0, NullBuffer::null_count);
+fn check_count(values: usize, layout: &SlotLayout) -> Result<()> {
+    let filled = layout.slots - layout.filled.as_ref().map_or(0, NullBuffer::null_count);
     ensure!(values == filled, "the levels have room for {filled} of {values} values");
     Ok(())
 }

@@ -94,15 +94,15 @@ impl<O: OffsetSizeTrait + Pod> StringLayout for Offsets<O> {
         self.data.reserve(bytes + bytes / 16 + CONCATENATE_SLACK)
     }
 
-    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+    fn finish(&mut self, layout: SlotLayout) -> Result<ArrayRef> {
         let mut offsets = std::mem::take(&mut self.lengths);
         let data = std::mem::take(&mut self.data);
         if offsets.is_empty() {
             offsets.push(O::zero())?;
         }
-        check_count(offsets.len() - 1, &slot_layout)?;
-        if let Some(filled) = slot_layout.words() {
-            offsets.grow(slot_layout.slots + 1 - offsets.len())?;
+        check_count(offsets.len() - 1, &layout)?;
+        if let Some(filled) = layout.words() {
+            offsets.grow(layout.slots + 1 - offsets.len())?;
             kernels::expand(&mut offsets[1..], filled);
         }
         let mut end = O::zero();
@@ -110,17 +110,12 @@ impl<O: OffsetSizeTrait + Pod> StringLayout for Offsets<O> {
             end += *offset;
             *offset = end;
         }
-        self.last_batch = (slot_layout.slots.max(1), data.len());
+        self.last_batch = (layout.slots.max(1), data.len());
         // SAFETY: the offsets are the sums of the lengths in `data`, one for each slot. `Strings`
         // has checked the text of pages, and so of dictionaries.
         #[allow(unsafe_code)]
         Ok(unsafe {
-            arrays::with_offsets::<O>(
-                self.text,
-                offsets.finish(),
-                data.finish(),
-                slot_layout.nulls(),
-            )
+            arrays::with_offsets::<O>(self.text, offsets.finish(), data.finish(), layout.nulls())
         })
     }
 }

@@ -59,45 +59,34 @@ pub(super) struct Views {
     dictionary_at: Option<usize>,
     views: Pooled<View>,
     buffers: Vec<Buffer>,
-    open_buffer: Option<OpenBuffer>,
+    open: Option<OpenBuffer>,
 }
 
 impl Views {
     pub fn new(text: bool, borrow: bool, limit: usize) -> Self {
-        let (dictionary, dictionary_at, views, buffers, open_buffer) = Default::default();
-        Self {
-            text,
-            borrow,
-            bytes: 0,
-            limit,
-            dictionary,
-            dictionary_at,
-            views,
-            buffers,
-            open_buffer,
-        }
+        let (dictionary, dictionary_at, views, buffers, open) = Default::default();
+        Self { text, borrow, bytes: 0, limit, dictionary, dictionary_at, views, buffers, open }
     }
 
     fn close_buffer(&mut self) {
-        self.buffers.extend(self.open_buffer.take().map(|open_buffer| match open_buffer {
+        self.buffers.extend(self.open.take().map(|open| match open {
             // Only the batch's own stretch, so that writing it out does not send the whole page.
             OpenBuffer::Borrowed { page, start, end } => page.slice_with_length(start, end - start),
             OpenBuffer::Copied(bytes) => bytes.finish(),
         }));
     }
 
-    /// Makes the tail cover `spans` of `page`, and returns where it starts in the page.
+    /// Makes the open buffer cover `spans` of `page`, and returns where it starts in the page.
     fn borrow_from(&mut self, page: &Buffer, spans: &[Span]) -> usize {
         let (first, last) = (spans[0].start as usize, spans[spans.len() - 1].end());
-        if let Some(OpenBuffer::Borrowed { page: known, start, end }) = &mut self.open_buffer
+        if let Some(OpenBuffer::Borrowed { page: known, start, end }) = &mut self.open
             && known.ptr_eq(page)
         {
             *end = last;
             return *start;
         }
         self.close_buffer();
-        self.open_buffer =
-            Some(OpenBuffer::Borrowed { page: page.clone(), start: first, end: last });
+        self.open = Some(OpenBuffer::Borrowed { page: page.clone(), start: first, end: last });
         first
     }
 
@@ -105,17 +94,17 @@ impl Views {
         for &span in spans {
             let mut place = 0;
             if span.len as usize > MAX_INLINE_BYTES {
-                let mut bytes = match self.open_buffer.take() {
+                let mut bytes = match self.open.take() {
                     Some(OpenBuffer::Copied(bytes)) if bytes.len() < COPIED_BYTES => bytes,
                     full => {
-                        self.open_buffer = full;
+                        self.open = full;
                         self.close_buffer();
                         Pooled::new()
                     }
                 };
                 place = self.buffers.len() as u64 | (bytes.len() as u64) << 32;
                 bytes.extend_from_slice(span.of(source))?;
-                self.open_buffer = Some(OpenBuffer::Copied(bytes));
+                self.open = Some(OpenBuffer::Copied(bytes));
             }
             self.views.push(view(source, span, place))?;
         }
@@ -187,19 +176,19 @@ impl StringLayout for Views {
         self.views.reserve(count)
     }
 
-    fn finish(&mut self, slot_layout: SlotLayout) -> Result<ArrayRef> {
+    fn finish(&mut self, layout: SlotLayout) -> Result<ArrayRef> {
         self.close_buffer();
         (self.dictionary_at, self.bytes) = (None, 0);
         let mut views = std::mem::take(&mut self.views);
         let buffers = std::mem::take(&mut self.buffers);
-        check_count(views.len(), &slot_layout)?;
-        if let Some(filled) = slot_layout.words() {
-            views.grow(slot_layout.slots - views.len())?;
+        check_count(views.len(), &layout)?;
+        if let Some(filled) = layout.words() {
+            views.grow(layout.slots - views.len())?;
             kernels::expand(&mut views, filled);
         }
         // SAFETY: each slot has a view of a span of the buffer that it names. `Strings` has checked
         // the text of pages, and so of dictionaries.
         #[allow(unsafe_code)]
-        Ok(unsafe { arrays::with_views(self.text, views.finish(), buffers, slot_layout.nulls()) })
+        Ok(unsafe { arrays::with_views(self.text, views.finish(), buffers, layout.nulls()) })
     }
 }

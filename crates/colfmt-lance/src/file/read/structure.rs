@@ -20,7 +20,7 @@ pub struct FieldSlots {
 }
 
 #[derive(Default)]
-struct FieldSlotsBuilder {
+struct SlotsBuilder {
     validity: Validity,
     starts: Pooled<usize>,
     items: usize,
@@ -29,16 +29,13 @@ struct FieldSlotsBuilder {
 /// The shapes of one batch. Levels are gathered while they have one meaning, which is for a page.
 pub struct Structure {
     /// For the innermost layers: the outer ones come from another leaf.
-    builders: Vec<FieldSlotsBuilder>,
+    builders: Vec<SlotsBuilder>,
     pending: Option<(Levels, Levels)>,
 }
 
 impl Structure {
     pub fn new(layers: usize) -> Self {
-        Self {
-            builders: (0..layers).map(|_| FieldSlotsBuilder::default()).collect(),
-            pending: None,
-        }
+        Self { builders: (0..layers).map(|_| SlotsBuilder::default()).collect(), pending: None }
     }
 
     /// Adds some `entries` of the current page.
@@ -94,10 +91,8 @@ impl Structure {
 
     /// Outermost first.
     pub fn finish(self) -> Vec<FieldSlots> {
-        let shape = |FieldSlotsBuilder { validity, starts, .. }| FieldSlots {
-            nulls: validity.finish(),
-            starts,
-        };
+        let shape =
+            |SlotsBuilder { validity, starts, .. }| FieldSlots { nulls: validity.finish(), starts };
         self.builders.into_iter().map(shape).collect()
     }
 }

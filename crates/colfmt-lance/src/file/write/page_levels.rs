@@ -14,9 +14,9 @@ pub struct PageLevels {
 }
 
 impl PageLevels {
-    pub fn new(raw_levels: &RawLevels, declared: &[Layer]) -> Result<Self> {
+    pub fn new(raw: &RawLevels, declared: &[Layer]) -> Result<Self> {
         let mut occurs = [false; 256];
-        raw_levels.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
+        raw.states.iter().for_each(|&state| occurs[usize::from(state)] = true);
         let mut has_outer_states = false;
         let mut is_under_null = false;
         let layer = |(depth, layer): (usize, &Layer)| {
@@ -37,17 +37,9 @@ impl PageLevels {
             level_of[usize::from(empty_at(depth))] = codes.empty();
         }
         Ok(Self {
-            repetition: raw_levels
-                .continued
-                .iter()
-                .map(|continued| raw_levels.lists - continued)
-                .collect(),
-            definition: raw_levels
-                .states
-                .iter()
-                .map(|&state| level_of[usize::from(state)])
-                .collect(),
-            rows: raw_levels.continued.iter().filter(|&&continued| continued == 0).count(),
+            repetition: raw.continued.iter().map(|continued| raw.lists - continued).collect(),
+            definition: raw.states.iter().map(|&state| level_of[usize::from(state)]).collect(),
+            rows: raw.continued.iter().filter(|&&continued| continued == 0).count(),
             layers,
         })
     }
