@@ -4,7 +4,6 @@ use std::sync::OnceLock;
 
 use colfmt::units::parse_size;
 use colfmt::{Error, Limits, OpenOptions, Result};
-use colfmt_core::limits::set_limit;
 
 static CHOSEN: OnceLock<Limits> = OnceLock::new();
 
@@ -15,7 +14,7 @@ pub fn parse(list: &str) -> Result<Limits> {
         let no_value = || Error::invalid("a limit looks like page_bytes=4GiB or nesting_depth=200");
         let (name, value) = setting.split_once('=').ok_or_else(no_value)?;
         let value = value.parse().or_else(|_| parse_size(value)).map_err(|_| no_value())?;
-        set_limit(&mut limits, name.trim(), value.try_into().unwrap_or(usize::MAX))?;
+        limits.set(name.trim(), value.try_into().unwrap_or(usize::MAX))?;
     }
     Ok(limits)
 }

@@ -12,9 +12,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use colfmt::display::without_any_secrets;
 use colfmt::{Error, Note};
-use colfmt_common::url::without_any_secrets;
-use colfmt_text as text;
 
 use crate::terminal::escape;
 

@@ -7,13 +7,12 @@
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, Ordering::SeqCst};
-use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 
 use colfmt::Result;
-use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt, interrupt_with, interrupted};
+use colfmt::interrupt::{check_interrupt, interrupt_with, interrupted};
 
 /// A later signal is a user who will not wait. An earlier one is a copy: `timeout` sends two.
-const PATIENCE_SECONDS: i64 = 2;
+const REPEAT_SECONDS: i64 = 2;
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 static RECEIVED_AT: AtomicI64 = AtomicI64::new(0);
@@ -40,7 +39,7 @@ extern "C" fn note(signal: c_int) {
         RECEIVED_AT.store(now, SeqCst);
     }
     let first = RECEIVED_AT.load(SeqCst);
-    if HAS_NOTHING_TO_REMOVE.load(SeqCst) || first > 0 && now - first >= PATIENCE_SECONDS {
+    if HAS_NOTHING_TO_REMOVE.load(SeqCst) || first > 0 && now - first >= REPEAT_SECONDS {
         end_if_received();
     }
 }
@@ -62,26 +61,4 @@ pub fn before_output<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = check_interrupt().and_then(|()| work());
     HAS_NOTHING_TO_REMOVE.store(false, SeqCst);
     outcome
-}
-
-/// Takes `items` that may wait for ever, as from a pipe, on another thread, which a signal leaves behind.
-pub fn in_background<T: Send + 'static>(
-    mut items: impl Iterator<Item = Result<T>> + Send + 'static,
-) -> Result<impl Iterator<Item = Result<T>>> {
-    let (sender, received) = sync_channel(0);
-    let send_all = move || items.try_for_each(|item| sender.send(item).ok());
-    let mut thread = Some(std::thread::Builder::new().name("colfmt-input".into()).spawn(send_all)?);
-    Ok(std::iter::from_fn(move || {
-        loop {
-            match check_interrupt().map(|()| received.recv_timeout(POLL_INTERVAL)) {
-                Ok(Ok(item)) => return Some(item),
-                Ok(Err(RecvTimeoutError::Timeout)) => {}
-                // A thread that has panicked must not pass for the end of the input.
-                Ok(Err(RecvTimeoutError::Disconnected)) => {
-                    return thread.take()?.join().is_err().then(|| Err(interrupted()));
-                }
-                Err(error) => return Some(Err(error)),
-            }
-        }
-    }))
 }

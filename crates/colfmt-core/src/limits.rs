@@ -41,20 +41,22 @@ impl Default for Limits {
     }
 }
 
-/// Sets the limit that a user has named.
-pub fn set_limit(limits: &mut Limits, name: &str, value: usize) -> Result<()> {
-    *match name {
-        "footer_bytes" => &mut limits.footer_bytes,
-        "page_bytes" => &mut limits.page_bytes,
-        "nesting_depth" => &mut limits.nesting_depth,
-        "filter_depth" => &mut limits.filter_depth,
-        _ => {
-            let known = "footer_bytes, page_bytes, nesting_depth and filter_depth";
-            let message = format_args!("no limit is called {name:?}; there are {known}");
-            return Err(Error::new(ErrorKind::InvalidInput, message));
-        }
-    } = value;
-    Ok(())
+impl Limits {
+    /// Sets the limit of this name, which is that of its field.
+    pub fn set(&mut self, name: &str, value: usize) -> Result<()> {
+        *match name {
+            "footer_bytes" => &mut self.footer_bytes,
+            "page_bytes" => &mut self.page_bytes,
+            "nesting_depth" => &mut self.nesting_depth,
+            "filter_depth" => &mut self.filter_depth,
+            _ => {
+                let known = "footer_bytes, page_bytes, nesting_depth and filter_depth";
+                let message = format_args!("no limit is called {name:?}; there are {known}");
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+        } = value;
+        Ok(())
+    }
 }
 
 /// Refuses an `amount` of `what` over the limit called `name`.

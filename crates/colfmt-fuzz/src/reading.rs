@@ -3,10 +3,9 @@
 use arrow_array::RecordBatch;
 use colfmt::dataset::DatasetInput;
 use colfmt::filter::{Column, Literal};
-use colfmt::internal::{Inspection, Verification};
+use colfmt::inspect::InspectOptions;
 use colfmt::scan::{ScanReader, Strings};
 use colfmt::{Dataset, ErrorKind, Limits, OpenOptions, Scan};
-use colfmt_scan::summary::SummaryOptions;
 
 /// A small file can hold far more rows than there is time for.
 pub const MAX_ROWS: u64 = 2000;
@@ -61,13 +60,17 @@ pub fn read(input: impl Into<DatasetInput>, choice: usize) -> bool {
 
 /// `inspect` and `verify` parse what no scan looks at.
 fn examine(input: DatasetInput) {
-    let detail = SummaryOptions { chunks: true, pages: true, columns: Vec::new() };
-    drop(Inspection::run(&options(), input.clone(), &detail).inspect_err(assert_placed));
-    Verification::run(&options(), input, Some(1), |problems, _| {
-        problems.iter().for_each(|problem| assert_placed(&problem.error));
-        Ok(())
-    })
-    .unwrap();
+    drop(
+        options()
+            .inspect(input.clone(), InspectOptions::new().pages(true))
+            .inspect_err(assert_placed),
+    );
+    options()
+        .verify_with(input, Some(1), |problems, _| {
+            problems.iter().for_each(|problem| assert_placed(&problem.error));
+            Ok(())
+        })
+        .unwrap();
 }
 
 /// Compares a column with a value of its own, so that statistics and indexes are consulted.

@@ -1,125 +1,28 @@
-//! Opening, scanning and taking.
+//! Datasets, scanning and taking.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_schema::TimeUnit;
-use colfmt::dataset::DatasetInput;
-use colfmt::internal::table_writer;
+use colfmt::Filter;
 use colfmt::scan::Strings;
-use colfmt::{Bytes, Filter};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBool, PyBytes, PyInt};
+use pyo3::types::{PyBool, PyInt};
 
 use crate::batch::{Batch, Schema};
 use crate::error::exception;
+use crate::signals;
 use crate::stream::BatchStream;
-use crate::table::{Blob, Catalog, Table, Version, write_mode};
-use crate::{limits, signals};
+use crate::table::Blob;
 
 pub type Pairs = BTreeMap<String, String>;
-
-#[pyclass(module = "colfmt._native", frozen)]
-pub struct OpenOptions(pub colfmt::OpenOptions);
 
 #[derive(FromPyObject)]
 enum Columns {
     Named(Vec<String>),
     Numbered(Vec<usize>),
-}
-
-#[pymethods]
-impl OpenOptions {
-    #[new]
-    #[pyo3(signature = (
-        storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None,
-        index_cache_bytes = None
-    ))]
-    fn new(
-        storage_options: Pairs,
-        version: Option<Version>,
-        int96_unit: Option<&str>,
-        cache_bytes: Option<usize>,
-        limits: Option<limits::Settings>,
-        index_cache_bytes: Option<usize>,
-    ) -> PyResult<Self> {
-        let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
-        options = options.limits(limits::parse(limits)?);
-        if let Some(version) = version {
-            options = options.version(version);
-        }
-        if let Some(unit) = int96_unit {
-            let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
-            options = options.int96_unit(choose("int96_unit", unit, units)?);
-        }
-        options =
-            index_cache_bytes.into_iter().fold(options, colfmt::OpenOptions::index_cache_bytes);
-        Ok(Self(cache_bytes.into_iter().fold(options, colfmt::OpenOptions::cache_bytes)))
-    }
-
-    fn open(&self, py: Python<'_>, inputs: Vec<Bound<'_, PyAny>>) -> PyResult<Dataset> {
-        let mut remote = false;
-        let input = |input: &Bound<'_, PyAny>| -> PyResult<DatasetInput> {
-            if let Ok(file) = input.cast::<PyBytes>() {
-                return Ok(Bytes::from_owner(PyBackedBytes::from(file.clone())).into());
-            }
-            let place: PathBuf = input.extract()?;
-            remote |= is_url(&place.to_string_lossy());
-            Ok(place.into())
-        };
-        let input: DatasetInput = inputs.iter().map(input).collect::<PyResult<_>>()?;
-        let options = self.0.clone();
-        signals::read(py, remote, move || options.open(input)).map(Dataset::from)
-    }
-
-    fn open_table(&self, py: Python<'_>, place: PathBuf) -> PyResult<Table> {
-        let (options, remote) = (self.0.clone(), is_url(&place.to_string_lossy()));
-        signals::read(py, remote, move || options.open_table(place)).map(Table)
-    }
-
-    fn create_table(&self, py: Python<'_>, place: PathBuf, rows: &BatchStream) -> PyResult<Table> {
-        signals::run(py, || self.0.create_table(place, rows.for_writing())).map(Table)
-    }
-
-    /// One process's rows of a write that `commit_shares` completes.
-    fn write_share(
-        &self,
-        py: Python<'_>,
-        place: PathBuf,
-        mode: &str,
-        rows: &BatchStream,
-    ) -> PyResult<Vec<u8>> {
-        let mode = write_mode(mode)?;
-        signals::run(py, || {
-            let mut writer = table_writer(&self.0, &place, &rows.schema, mode)?;
-            rows.for_writing().try_for_each(|batch| writer.write(&batch?))?;
-            writer.into_share()
-        })
-    }
-
-    fn commit_shares(
-        &self,
-        place: PathBuf,
-        mode: &str,
-        schema: &Bound<'_, PyAny>,
-        shares: Vec<Vec<u8>>,
-    ) -> PyResult<()> {
-        let (py, mode, schema) = (schema.py(), write_mode(mode)?, crate::import::schema(schema)?);
-        signals::run(py, || {
-            let mut writer = table_writer(&self.0, &place, &schema, mode)?;
-            shares.iter().try_for_each(|share| writer.adopt(share))?;
-            writer.commit().map(drop)
-        })
-    }
-
-    fn open_catalog(&self, py: Python<'_>, root: PathBuf) -> PyResult<Catalog> {
-        signals::run(py, || self.0.open_catalog(root)).map(Catalog)
-    }
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
@@ -178,14 +81,22 @@ impl Dataset {
             let layouts = [("offsets", Strings::Offsets), ("view", Strings::View)];
             scan = scan.strings(choose("strings", layout, layouts)?);
         }
-        scan = limit.into_iter().fold(scan, colfmt::Scan::limit);
-        scan = batch_size.into_iter().fold(scan, colfmt::Scan::batch_size);
-        scan = threads.into_iter().fold(scan, colfmt::Scan::threads);
+        if let Some(rows) = limit {
+            scan = scan.limit(rows);
+        }
+        if let Some(rows) = batch_size {
+            scan = scan.batch_size(rows);
+        }
+        if let Some(count) = threads {
+            scan = scan.threads(count);
+        }
         Ok(Scan { inner: Arc::new(scan), remote: self.remote })
     }
 
     fn blobs(&self, column: String, rows: &Bound<'_, PyAny>) -> PyResult<Vec<Option<Blob>>> {
-        let (dataset, numbers, remote) = (self.inner.clone(), row_numbers(rows)?, self.remote);
+        let dataset = self.inner.clone();
+        let numbers = row_numbers(rows)?;
+        let remote = self.remote;
         signals::read(rows.py(), remote, move || {
             let blobs = dataset.blobs(&column, &numbers)?.into_iter().zip(numbers);
             Ok(blobs.map(|(blob, row)| blob.map(|inner| Blob { inner, row, remote })).collect())
@@ -237,13 +148,15 @@ impl Scan {
     }
 
     fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
-        let (scan, numbers) = (self.inner.clone(), row_numbers(rows)?);
+        let scan = self.inner.clone();
+        let numbers = row_numbers(rows)?;
         let take = move || colfmt::Scan::take(&scan, &numbers);
         signals::read(rows.py(), self.remote, take).map(BatchStream::from_reader)
     }
 
     fn take_batch(&self, rows: &Bound<'_, PyAny>) -> PyResult<Batch> {
-        let (scan, numbers) = (self.inner.clone(), row_numbers(rows)?);
+        let scan = self.inner.clone();
+        let numbers = row_numbers(rows)?;
         signals::read(rows.py(), self.remote, move || scan.take_batch(&numbers)).map(Batch)
     }
 
@@ -297,7 +210,7 @@ pub fn reads(metrics: &colfmt::scan::Metrics) -> Reads {
     (metrics.bytes_read(), metrics.requests(), columns.collect(), metrics.to_string())
 }
 
-fn is_url(place: &str) -> bool {
+pub fn is_url(place: &str) -> bool {
     place.contains("://")
 }
 

@@ -70,10 +70,10 @@ pub fn schema(schema: &Bound<'_, PyAny>) -> PyResult<SchemaRef> {
     schema_in(&schema.call_method0("__arrow_c_schema__")?.cast_into()?)
 }
 
-/// The type of an object with `__arrow_c_schema__`.
-pub fn data_type(object: &Bound<'_, PyAny>) -> PyResult<DataType> {
+/// The type, and any extension type, of an object with `__arrow_c_schema__`.
+pub fn field(object: &Bound<'_, PyAny>) -> PyResult<arrow_schema::Field> {
     let capsule = object.call_method0("__arrow_c_schema__")?.cast_into()?;
-    DataType::try_from(exported(&capsule)?).map_err(exception)
+    arrow_schema::Field::try_from(exported(&capsule)?).map_err(exception)
 }
 
 fn schema_in(capsule: &Capsule<'_>) -> PyResult<SchemaRef> {

@@ -9,11 +9,13 @@ mod dataset;
 mod error;
 mod file_object;
 mod import;
+mod inspect;
 mod ipc;
 mod limits;
 mod loader;
 mod ndarrays;
 mod numpy;
+mod open;
 mod search;
 mod signals;
 mod stream;
@@ -36,13 +38,15 @@ mod _native {
     #[pymodule_export]
     use crate::{
         batch::{Batch, Schema, batch_from_bytes},
-        dataset::{Dataset, OpenOptions, Scan, dataset_from_bytes, scan_from_bytes},
+        dataset::{Dataset, Scan, dataset_from_bytes, scan_from_bytes},
         error::{ConflictError, CorruptError},
+        inspect::{inspect, verify},
         ipc::{
             ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path, ipc_to_pipe,
         },
-        loader::{Loader, Pass, parse_size, random_split, row_bytes},
+        loader::{Loader, Pass, parse_age, parse_size, random_split, row_bytes},
         ndarrays::to_ndarrays,
+        open::OpenOptions,
         search::{IndexOptions, search},
         stream::{BatchStream, import_batches, import_stream},
         table::{Blob, Catalog, Table, table_from_bytes},
@@ -51,7 +55,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        colfmt_common::interrupt::interrupt_with(crate::signals::check_at);
+        colfmt::interrupt::interrupt_with(crate::signals::check_at);
         Ok(())
     }
 }

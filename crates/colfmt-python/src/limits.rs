@@ -12,7 +12,7 @@ pub type Settings = BTreeMap<String, usize>;
 pub fn parse(settings: Option<Settings>) -> PyResult<colfmt::Limits> {
     let mut limits = colfmt::Limits::default();
     for (name, value) in settings.unwrap_or_default() {
-        colfmt_core::limits::set_limit(&mut limits, &name, value).map_err(exception)?;
+        limits.set(&name, value).map_err(exception)?;
     }
     Ok(limits)
 }

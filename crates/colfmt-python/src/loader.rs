@@ -168,3 +168,8 @@ fn as_bytes(rows: Vec<u64>) -> Vec<u8> {
 pub fn parse_size(text: &str) -> PyResult<u64> {
     colfmt::units::parse_size(text).map_err(exception)
 }
+
+#[pyfunction]
+pub fn parse_age(text: &str) -> PyResult<std::time::Duration> {
+    colfmt::units::parse_age(text).map_err(exception)
+}

@@ -14,8 +14,8 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use colfmt::interrupt::InterruptPoint;
 use colfmt::{Error, ErrorKind, Result};
-use colfmt_common::interrupt::InterruptPoint;
 use pyo3::prelude::*;
 
 use crate::error::exception;

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
+use colfmt::write::parts::{check_crs, with_unseen_parts};
 use colfmt::{Error, Result};
-use colfmt_common::metadata;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 
@@ -169,7 +169,7 @@ pub fn import_stream(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
 /// The rows of one such object after another, all of which have this schema.
 #[pyfunction]
 pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyResult<BatchStream> {
-    let schema = Arc::new(metadata::with_unseen_parts(&*import::schema(schema)?));
+    let schema = Arc::new(with_unseen_parts(&*import::schema(schema)?));
     let (expected, mut current) = (schema.clone(), None::<BatchStream>);
     let mut next = move || loop {
         if let Some(batch) = current.as_ref().map_or(Ok(None), BatchStream::next_batch)? {
@@ -185,7 +185,7 @@ pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyRes
                 part.schema
             )));
         }
-        metadata::check_crs(&part.schema, &expected, "the rows before")?;
+        check_crs(&part.schema, &expected, "the rows before")?;
     };
     Ok(BatchStream::new(schema, std::iter::from_fn(move || next().transpose())))
 }

@@ -8,12 +8,11 @@ use arrow_select::concat::concat_batches;
 use colfmt::format::parse_plain_type;
 use colfmt::table::CompactOptions;
 use colfmt::{Filter, Result};
-use colfmt_table::versioned::WriteMode;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::batch::Batch;
-use crate::dataset::{Dataset, Scan, choose};
+use crate::dataset::{Dataset, Scan};
 use crate::error::exception;
 use crate::import;
 use crate::search::{Index, IndexOptions, index};
@@ -37,11 +36,6 @@ impl From<Version> for colfmt::table::Version {
 
 fn or_latest(version: Option<Version>) -> colfmt::table::Version {
     version.map(Into::into).unwrap_or_default()
-}
-
-pub fn write_mode(name: &str) -> PyResult<WriteMode> {
-    use WriteMode::{Append, Create, Overwrite};
-    choose("mode", name, [("create", Create), ("append", Append), ("overwrite", Overwrite)])
 }
 
 type CommitSummary = (u64, u64, u64, u64);
@@ -154,7 +148,7 @@ impl Table {
     fn cast_column(&self, py: Python<'_>, column: &str, to: &Bound<'_, PyAny>) -> PyResult<u64> {
         let to = match to.extract::<&str>() {
             Ok(name) => parse_plain_type(name).map_err(exception)?,
-            Err(_) => import::data_type(to)?,
+            Err(_) => import::field(to)?.data_type().clone(),
         };
         run(py, || self.0.cast_column(column, &to))
     }

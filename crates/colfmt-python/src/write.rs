@@ -5,10 +5,8 @@ use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
 use colfmt::format::{Format, parse_delimiter};
-use colfmt::internal::StagedFolder;
-use colfmt::write::{Mode, parse_sort_key};
+use colfmt::write::{parse_sort_key, shared};
 use colfmt::{Error, Result, Writer};
-use colfmt_io::storage::Location;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -121,7 +119,7 @@ pub fn parse<T: FromStr<Err: Into<Error>>>(text: &str) -> PyResult<T> {
 /// A folder that other processes fill with Parquet files, and that appears on `commit`.
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct SharedFolder {
-    folder: Mutex<Option<StagedFolder>>,
+    folder: Mutex<Option<shared::SharedFolder>>,
     /// What the files' paths start with. A number of six digits follows.
     #[pyo3(get)]
     start: std::ffi::OsString,
@@ -135,19 +133,16 @@ impl SharedFolder {
     #[new]
     fn new(py: Python<'_>, path: PathBuf, overwrite: bool, storage: Pairs) -> PyResult<Self> {
         run(py, || {
-            let location = Location::new(path, &storage.into_iter().collect())?;
-            let placed = |error: Error| error.with_file(&location);
-            let mode = if overwrite { Mode::Overwrite } else { Mode::Create };
-            let mut folder =
-                StagedFolder::new(&location, mode, None, Vec::new()).map_err(placed)?;
-            let (start, ending) = folder.share()?;
-            Ok(Self { folder: Mutex::new(Some(folder)), start: start.into(), ending })
+            let options = colfmt::WriteOptions::new().overwrite(overwrite).storage_options(storage);
+            let folder = shared::SharedFolder::create(path, &options)?;
+            let (start, ending) = folder.file_pattern();
+            Ok(Self { start: start.into(), ending, folder: Mutex::new(Some(folder)) })
         })
     }
 
     fn commit(&self, py: Python<'_>) -> PyResult<()> {
         let ended = || Error::invalid("this write has already ended");
-        run(py, || self.take().ok_or_else(ended)?.commit().map(drop))
+        run(py, || self.take().ok_or_else(ended)?.commit())
     }
 
     fn abort(&self, py: Python<'_>) {
@@ -156,7 +151,7 @@ impl SharedFolder {
 }
 
 impl SharedFolder {
-    fn take(&self) -> Option<StagedFolder> {
+    fn take(&self) -> Option<shared::SharedFolder> {
         self.folder.try_lock().ok()?.take()
     }
 }

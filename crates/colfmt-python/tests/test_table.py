@@ -25,13 +25,13 @@ def as_pylance_reads(path):
 
 
 def test_rows_change_and_old_versions_stay(table, path):
-    assert table.append(pa.table({"id": [4]})) == colfmt.Change(2, 1, 0, 0)
-    assert table.delete("id < 3", dry_run=True) == colfmt.Change(2, 0, 0, 2)
-    assert table.delete("id = 1") == colfmt.Change(3, 0, 0, 1)
-    assert table.update("text = 'it''s'", "id = 2") == colfmt.Change(4, 0, 1, 0)
-    assert table.upsert(pa.table({"id": [3, 5], "text": ["x", "y"]}), on="id") == colfmt.Change(
-        5, 1, 1, 0
-    )
+    assert table.append(pa.table({"id": [4]})) == colfmt.CommitSummary(2, 1, 0, 0)
+    assert table.delete("id < 3", dry_run=True) == colfmt.CommitSummary(2, 0, 0, 2)
+    assert table.delete("id = 1") == colfmt.CommitSummary(3, 0, 0, 1)
+    assert table.update("text = 'it''s'", "id = 2") == colfmt.CommitSummary(4, 0, 1, 0)
+    assert table.upsert(
+        pa.table({"id": [3, 5], "text": ["x", "y"]}), on="id"
+    ) == colfmt.CommitSummary(5, 1, 1, 0)
     assert as_pylance_reads(path) == {"id": [2, 3, 4, 5], "text": ["it's", "x", None, "y"]}
     first = pickle.loads(pickle.dumps(colfmt.dataset(path, version=1)))
     assert (first.version, pa.table(first)["id"].to_pylist()) == (1, [1, 2, 3])
@@ -67,12 +67,14 @@ def test_a_change_that_cannot_follow_another_is_a_conflict(table):
 def test_history_and_upkeep(table, path):
     table.append(pa.table({"id": [4]}))
     assert (table.tag("start", 1), table.tags()) == (1, {"start": 1})
-    assert table.compact() == colfmt.Compaction(table.dataset().version, 2, 1, [], 0, [], [], [])
+    assert table.compact() == colfmt.CompactionSummary(
+        table.dataset().version, 2, 1, [], 0, [], [], []
+    )
     latest = table.restore("start")
     first, second, *_ = table.log()
     assert (first.tags, second.operation, second.row_change) == (["start"], "append", 1)
     assert abs(datetime.now(UTC) - second.time) < timedelta(hours=1)
-    assert table.cleanup("7d") == colfmt.Cleanup(0, 0, 0)
+    assert table.cleanup("7d") == colfmt.CleanupSummary(0, 0, 0)
     table.delete_tag("start")
     assert table.cleanup(timedelta(0)).versions_removed == latest - 1
     assert as_pylance_reads(path)["id"] == [1, 2, 3]

@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 use arrow_ord::ord::make_comparator;
 use arrow_schema::{FieldRef, SortOptions};
 
-/// What an [`FileSummary`] is to have beside its totals.
+/// What an inspection gives beside the totals. By default nothing.
 #[derive(Clone, Debug, Default)]
 pub struct SummaryOptions {
     /// The chunks of each row group.
@@ -18,6 +18,26 @@ pub struct SummaryOptions {
 }
 
 impl SummaryOptions {
+    /// Only the totals.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to list each row group or fragment, with its columns.
+    pub fn row_groups(self, is_wanted: bool) -> Self {
+        Self { chunks: is_wanted || self.pages, ..self }
+    }
+
+    /// Whether to list the pages in those too. Of Parquet, that reads each page's header.
+    pub fn pages(self, is_wanted: bool) -> Self {
+        Self { chunks: is_wanted || self.chunks, pages: is_wanted, ..self }
+    }
+
+    /// Only these columns; `a.b` is a field of a struct.
+    pub fn columns(self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { columns: paths.into_iter().map(Into::into).collect(), ..self }
+    }
+
     /// Whether the column at `path` was asked for, or lies within one that was.
     pub fn covers(&self, path: &str) -> bool {
         let is_above = |name: &String| {

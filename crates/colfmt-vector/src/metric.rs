@@ -29,6 +29,14 @@ pub fn metric_called(name: &str) -> Option<Metric> {
     all.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(name))
 }
 
+impl std::str::FromStr for Metric {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        metric_called(name).ok_or_else(|| format!("the metric is l2, cosine or dot, not {name:?}"))
+    }
+}
+
 /// Puts a vector in the form that indexes and queries have: of length one, for the cosine.
 /// It returns false if the vector has no finite distance to others.
 pub fn prepare(metric: Metric, vector: &mut [f32]) -> bool {

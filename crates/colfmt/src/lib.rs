@@ -16,6 +16,8 @@
 //! | --- | --- |
 //! | read | [`Dataset`], then a [`Scan`] with a [`Filter`]; [`OpenOptions`] for other settings |
 //! | write | [`Writer`], with [`WriteOptions`] |
+//! | read and write CSV, JSON Lines and Arrow IPC | the same, with the cargo features `text` and `ipc` |
+//! | inspect and verify | [`Dataset::inspect`], [`Dataset::verify`] |
 //! | change a Lance table | `Table`, with the cargo feature `lance` |
 //! | find the nearest vectors | `Search`, with the cargo feature `vector` |
 //! | shuffle for training | [`Loader`] |
@@ -24,8 +26,9 @@
 //! The modules hold the settings and results that go with these.
 
 pub mod dataset;
-mod examine;
+pub mod display;
 pub mod format;
+pub mod inspect;
 pub mod loader;
 pub mod scan;
 #[cfg(feature = "vector")]
@@ -68,21 +71,3 @@ pub use table::Table;
 #[doc(inline)]
 pub use write::{WriteOptions, Writer};
 pub use {arrow_array, arrow_buffer, arrow_schema};
-
-/// What the command and the Python package need. It changes without notice.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::dataset::retype;
-    pub use crate::examine::{Drift, Finding, InspectedColumn, Inspection, Verification};
-    pub use crate::scan::sieve::Sieve;
-    #[cfg(feature = "lance")]
-    pub use crate::table::given::{marked_batches, united_schema, widen_and_mark};
-    pub use crate::write::folder::StagedFolder;
-    #[cfg(feature = "lance")]
-    pub use crate::write::table::table_writer;
-    pub use colfmt_table::directory::hive::{
-        Partition, parse as parse_partition, prepend as prepend_keys,
-    };
-    pub use colfmt_table::directory::keys::{PartitionKey, value as partition_value};
-    pub use colfmt_table::directory::listing::{expand, outer_partitions};
-}

@@ -1,5 +1,7 @@
 //! Sizes and counts as people write them.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 
 use crate::{Error, Result};
@@ -10,9 +12,28 @@ pub fn parse_size(text: &str) -> Result<u64> {
     bytes.ok_or_else(|| Error::invalid("a size looks like 500MB or 1.5GiB, and is above 0"))
 }
 
+/// An age such as `30s`, `15m`, `12h`, `7d` or `4w`.
+pub fn parse_age(text: &str) -> Result<Duration> {
+    humantime::parse_duration(text)
+        .map_err(|error| Error::invalid(error).context(format!("the age {text:?}")))
+}
+
 /// A size in powers of 1,000, such as "1.50 kB".
 pub fn size(bytes: u64) -> String {
     format!("{:.2}", ByteSize(bytes).display().si())
+}
+
+/// A number with its noun, such as "1 row" or "6,001,215 rows".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// A number with commas between the thousands.
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
 }
 
 #[cfg(test)]

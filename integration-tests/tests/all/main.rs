@@ -9,6 +9,7 @@ mod damage;
 mod fixtures;
 mod folder_writes;
 mod folders;
+mod formats;
 mod lazy;
 mod limits;
 mod loader;

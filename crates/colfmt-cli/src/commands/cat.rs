@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
 use colfmt::format::Format as FileFormat;
-use colfmt::{Error, Result, WriteOptions, Writer};
+use colfmt::{Dataset, Error, Result, WriteOptions, Writer};
 use colfmt_ipc::Pipe;
 
 use crate::destination::CsvFlags;
@@ -65,16 +65,16 @@ impl Format {
         Ok(out)
     }
 
-    /// A table shows at `most` so many rows.
+    /// A table shows at most so many rows.
     pub fn print(
         self,
-        rows: &mut Rows,
+        rows: Rows,
         out: Pipe,
-        most: Option<usize>,
+        max_rows: Option<usize>,
         csv: &CsvFlags,
     ) -> Result<()> {
         let format = match self {
-            Self::Table => return print_table(rows, out, most),
+            Self::Table => return print_table(rows, out, max_rows),
             Self::Ipc => return print_ipc(rows, out),
             Self::Csv => FileFormat::Csv,
             Self::Tsv => FileFormat::Tsv,
@@ -103,36 +103,54 @@ impl Cat {
         if !is_csv {
             self.csv.refuse();
         }
+        let is_on_screen = std::io::stdout().is_terminal();
         let is_glance = self.format == Format::Table
-            && std::io::stdout().is_terminal()
+            && is_on_screen
             && self.query.limit.is_none()
             && self.query.rows.is_none();
         if is_glance {
             // One row more tells whether any are left out.
             self.query.limit = Some(ROWS_ON_A_SCREEN + 1);
         }
-        let source =
-            if is_csv { self.sources.open_for_csv(&mut self.csv) } else { self.sources.open() };
-        let rows = source.and_then(|source| self.query.run(source));
-        let mut rows = rows.inspect_err(|error| self.format.abort(&mut out, error))?;
-        if self.format != Format::Ipc && self.query.columns.is_empty() {
-            rows = rows.labelled();
-        }
-        let most = is_glance.then_some(ROWS_ON_A_SCREEN);
-        self.format.print(&mut rows, out, most, &self.csv)?;
+        let opened = self.open(is_on_screen).and_then(|dataset| {
+            let dataset = self.sources.accept(dataset, is_csv.then_some(&mut self.csv))?;
+            if self.format != Format::Ipc {
+                // With a limit, a pandas range index is a column, as text has no other place for it.
+                self.query.limit.get_or_insert(usize::MAX);
+            }
+            let scan = self.query.tune(self.query.scan(&dataset)?);
+            Ok((self.query.run(&scan)?, scan))
+        });
+        let (rows, scan) = opened.inspect_err(|error| self.format.abort(&mut out, error))?;
+        self.format.print(rows, out, is_glance.then_some(ROWS_ON_A_SCREEN), &self.csv)?;
         if self.explain {
-            rows.explain().lines().for_each(report);
+            scan.metrics().to_string().lines().for_each(report);
         }
         Ok(())
     }
+
+    /// A person who looks at the first rows of text does not wait for the types of all.
+    fn open(&self, is_on_screen: bool) -> Result<Dataset> {
+        if let Some(rows) = self.query.limit.filter(|_| is_on_screen && self.query.is_in_order())
+            && let Some(options) = self.sources.options_for_head(rows)
+        {
+            let head = self.sources.open_quietly(&options)?;
+            // A column that is asked for may first come further on.
+            if !head.format().is_text() || self.query.scan(&head)?.schema().is_ok() {
+                return Ok(head);
+            }
+        }
+        self.sources.open_quietly(&self.sources.options())
+    }
 }
 
-fn print_table(rows: &mut Rows, out: Pipe, most: Option<usize>) -> Result<()> {
-    let mut table = TableWriter::new(out, &rows.schema, screen_width());
-    let (mut shown, mut rest) = (0, Rest::Nothing);
-    for batch in &mut *rows {
+fn print_table(mut rows: Rows, out: Pipe, max_rows: Option<usize>) -> Result<()> {
+    let mut table = TableWriter::new(out, &rows.batches.schema(), screen_width());
+    let mut shown = 0;
+    let mut rest = Rest::Nothing;
+    for batch in &mut rows.batches {
         let batch = batch?;
-        let count = batch.num_rows().min(most.unwrap_or(usize::MAX) - shown);
+        let count = batch.num_rows().min(max_rows.unwrap_or(usize::MAX) - shown);
         table.write(&batch.slice(0, count))?;
         shown += count;
         if count < batch.num_rows() {
@@ -142,16 +160,16 @@ fn print_table(rows: &mut Rows, out: Pipe, most: Option<usize>) -> Result<()> {
     table.finish(rows.total.filter(|&total| total > shown as u64).map_or(rest, Rest::UpTo))
 }
 
-fn print_text(rows: &mut Rows, out: impl Write, options: WriteOptions) -> Result<()> {
-    let mut writer = Writer::new(out, rows.schema.clone(), options)?;
-    rows.try_for_each(|batch| writer.write(&batch?))?;
+fn print_text(mut rows: Rows, out: impl Write, options: WriteOptions) -> Result<()> {
+    let mut writer = Writer::new(out, rows.batches.schema(), options)?;
+    rows.batches.try_for_each(|batch| writer.write(&batch?))?;
     report_notes(&writer.finish()?.notes);
     Ok(())
 }
 
-fn print_ipc(rows: &mut Rows, out: Pipe) -> Result<()> {
-    let mut writer = colfmt_ipc::Writer::stream(out, rows.schema.clone())?;
-    match rows.try_for_each(|batch| writer.write(&batch?)) {
+fn print_ipc(mut rows: Rows, out: Pipe) -> Result<()> {
+    let mut writer = colfmt_ipc::Writer::stream(out, rows.batches.schema())?;
+    match rows.batches.try_for_each(|batch| writer.write(&batch?)) {
         Ok(()) => writer.finish().map(drop),
         Err(error) => {
             writer.abort(&error);

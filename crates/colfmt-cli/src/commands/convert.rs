@@ -2,19 +2,17 @@
 
 use std::path::Path;
 
-use arrow_schema::{Field, FieldRef, Fields};
 use clap::{Arg, Args};
-use colfmt::filter::Column;
+use colfmt::display::without_secrets;
 use colfmt::format::Format;
 use colfmt::units::size;
 use colfmt::write::WriteSummary;
-use colfmt::{Result, WriteOptions, Writer};
-use colfmt_common::url::without_secrets;
+use colfmt::{Dataset, OpenOptions, Result, WriteOptions, Writer};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::destination::Destination;
 use crate::flags::{set, spell};
-use crate::source::{Query, STANDARD_INPUT, Source, Sources};
+use crate::source::{Query, Sources};
 use crate::terminal::count;
 use crate::{report, report_notes, wrong_usage};
 
@@ -61,15 +59,10 @@ impl Convert {
             wrong_usage("DEST is missing, as in: colfmt convert old.parquet new.parquet");
         }
         let format = self.format(&path);
-        self.sources.is_frugal = self.destination.reorders();
-        let expected = self.expected_columns(&path);
-        let source = match format {
-            Format::Parquet => self.sources.open_beside(expected)?,
-            _ if format.is_csv() => self.sources.open_for_csv(&mut self.destination.csv)?,
-            _ => self.sources.open_for(expected)?,
-        };
-        let before = describe(&source);
-        let written = self.copy(source, &path, format)?;
+        let source = self.sources.open_quietly(&self.open_options(&path))?;
+        let source =
+            self.sources.accept(source, format.is_csv().then_some(&mut self.destination.csv))?;
+        let written = self.copy(&source, &path, format)?;
         report_notes(&written.notes);
         if !written.changed_columns.is_empty() {
             report(&format!(
@@ -82,7 +75,7 @@ impl Convert {
         if written.removed_files > 0 {
             after += &format!(", {} removed", count(written.removed_files, "old file"));
         }
-        report(&format!("from {before}"));
+        report(&format!("from {}", describe(&source)));
         report(&format!("to   {after}: {}", without_secrets(&path.to_string_lossy())));
         Ok(())
     }
@@ -103,31 +96,22 @@ impl Convert {
         }
     }
 
-    /// The types that text is read as, because the rows that stay in DEST have them.
-    fn expected_columns(&self, path: &Path) -> Fields {
-        // Whatever is wrong with DEST, the writer will say.
-        let open = || crate::limits::open_options().open(path).ok();
-        let Some(dataset) =
-            self.destination.mode.unwrap_or_default().keeps_rows().then(open).flatten()
-        else {
-            return Fields::empty();
-        };
-        // A column of text without values may only have got that type for want of any.
-        let is_typed = |field: &Field| {
-            let values = dataset.scan().filter(Column::named(field.name()).is_not_null());
-            !field.data_type().is_string() || values.limit(1).count().is_ok_and(|rows| rows > 0)
-        };
-        let renames = &self.destination.rename;
-        let as_read = |field: &FieldRef| match renames.iter().find(|(_, new)| new == field.name()) {
-            Some((old, _)) => Field::clone(field).with_name(old),
-            None => Field::clone(field),
-        };
-        let Ok(schema) = dataset.schema() else { return Fields::empty() };
-        let fields = schema.fields().iter();
-        fields.filter(|field| dataset.version().is_some() || is_typed(field)).map(as_read).collect()
+    fn open_options(&self, path: &Path) -> OpenOptions {
+        let mut options = self.sources.options();
+        if self.destination.reorders() {
+            options = options.cache_bytes(0);
+        }
+        // Text takes the types of the rows that stay. What is wrong with DEST, the writer will say.
+        if self.destination.mode.unwrap_or_default().keeps_rows()
+            && let Ok(old) = crate::limits::open_options().open(path)
+            && let Ok(typed) = options.clone().types_of(&old, &self.destination.rename)
+        {
+            return typed;
+        }
+        options
     }
 
-    fn copy(&mut self, source: Source, path: &Path, format: Format) -> Result<WriteSummary> {
+    fn copy(&mut self, source: &Dataset, path: &Path, format: Format) -> Result<WriteSummary> {
         let mut options = self.destination.options().format(format);
         options = set(options, self.query.threads.map(usize::from), WriteOptions::threads);
         let limit = self.query.limit.map(|rows| rows as u64);
@@ -136,17 +120,13 @@ impl Convert {
             self.query.limit = None;
             options = set(options, limit, WriteOptions::limit);
         }
-        let rows = match source {
-            Source::Dataset(dataset) => {
-                self.query.read(options.fit_scan(self.query.scan(&dataset)?)?)?
-            }
-            sequence => self.query.run(sequence)?,
-        };
-        let mut writer = Writer::create(path, rows.schema.clone(), options)?;
+        let scan = self.query.tune(options.fit_scan(self.query.scan(source)?)?);
+        let rows = self.query.run(&scan)?;
+        let mut writer = Writer::create(path, rows.batches.schema(), options)?;
         report_notes(&writer.take_notes());
         let read_limit = self.query.limit.map_or(u64::MAX, |rows| rows as u64);
         let progress = progress_bar(rows.total.map(|total| total.min(read_limit)));
-        for batch in rows {
+        for batch in rows.batches {
             let batch = batch?;
             writer.write(&batch)?;
             progress.inc(batch.num_rows() as u64);
@@ -156,21 +136,12 @@ impl Convert {
     }
 }
 
-fn describe(source: &Source) -> String {
-    let (rows, files): (_, Vec<&Path>) = match source {
-        Source::Dataset(dataset) => {
-            (dataset.known_num_rows(), dataset.files().map(Path::new).collect())
-        }
-        Source::Sequence(sequence)
-            if sequence.name == STANDARD_INPUT && sequence.files.len() == 1 =>
-        {
-            return STANDARD_INPUT.to_owned();
-        }
-        Source::Sequence(sequence) => {
-            (sequence.rows, sequence.files.iter().map(Path::new).collect())
-        }
-    };
-    summary(rows, files.len(), files.into_iter().map(local_size).sum())
+fn describe(source: &Dataset) -> String {
+    if source.files().eq(["standard input"]) {
+        return "standard input".to_owned();
+    }
+    let bytes = source.files().map(|file| local_size(file.as_ref())).sum();
+    summary(source.known_num_rows(), source.files().len(), bytes)
 }
 
 fn local_size(path: &Path) -> Option<u64> {

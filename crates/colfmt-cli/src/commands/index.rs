@@ -11,8 +11,8 @@ use colfmt::units::parse_size;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::search::parse_metric;
 use super::table::{Target, report_version};
+use crate::flags::set;
 use crate::terminal::{count, escape, grouped};
 
 const EXAMPLES: &str = "\
@@ -41,7 +41,7 @@ enum Verb {
         /// Which index [default: every vector index]
         name: Option<String>,
         #[command(flatten)]
-        means: Means,
+        resources: BuildResources,
     },
     /// Print each index, and how many rows it covers
     List {
@@ -70,9 +70,9 @@ struct Create {
     column: String,
     /// The type of index
     #[arg(long = "type", value_enum, default_value = "ivf-pq", value_name = "TYPE")]
-    kind: Kind,
+    kind: IndexKind,
     /// l2, cosine or dot [default: the column's metric so far, or else l2]
-    #[arg(long, value_parser = parse_metric)]
+    #[arg(long)]
     metric: Option<Metric>,
     /// Its name; the column's index of that name is replaced [default: COLUMN_idx]
     #[arg(long)]
@@ -81,11 +81,11 @@ struct Create {
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
     #[command(flatten)]
-    means: Means,
+    resources: BuildResources,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Kind {
+enum IndexKind {
     /// Small, and quick to build
     IvfPq,
     /// Slows less as the table grows
@@ -93,7 +93,7 @@ enum Kind {
 }
 
 #[derive(Args)]
-struct Means {
+struct BuildResources {
     /// About how much memory the build may take [default: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory_limit: Option<u64>,
@@ -106,7 +106,7 @@ impl IndexCommand {
     pub fn run(self) -> Result<()> {
         match self.verb {
             Verb::Create(create) => create.run(),
-            Verb::Extend { target, name, means } => extend(&target, name, &means),
+            Verb::Extend { target, name, resources } => extend(&target, name, &resources),
             Verb::List { target, json } => {
                 let line = if json { as_json } else { describe };
                 let lines = target.open()?.indexes()?.into_iter().map(|it| line(&it) + "\n");
@@ -123,20 +123,20 @@ impl IndexCommand {
 impl Create {
     fn run(self) -> Result<()> {
         let kind = match self.kind {
-            Kind::IvfPq => IndexType::IvfPq,
-            Kind::Hnsw => IndexType::Hnsw,
+            IndexKind::IvfPq => IndexType::IvfPq,
+            IndexKind::Hnsw => IndexType::Hnsw,
         };
-        let mut options = self.means.options().index_type(kind);
-        options = self.metric.into_iter().fold(options, IndexOptions::metric);
-        options = self.name.into_iter().fold(options, IndexOptions::name);
-        options = self.partitions.iter().map(|it| it.get()).fold(options, IndexOptions::partitions);
+        let mut options = self.resources.options().index_type(kind);
+        options = set(options, self.metric, IndexOptions::metric);
+        options = set(options, self.name, IndexOptions::name);
+        options = set(options, self.partitions.map(usize::from), IndexOptions::partitions);
         let index = self.target.open()?.create_index(&self.column, options)?;
         report_version(index.version, &describe(&index));
         Ok(())
     }
 }
 
-fn extend(target: &Target, name: Option<String>, means: &Means) -> Result<()> {
+fn extend(target: &Target, name: Option<String>, resources: &BuildResources) -> Result<()> {
     let table = target.open()?;
     let names: Vec<String> = match name {
         Some(name) => vec![name],
@@ -148,13 +148,13 @@ fn extend(target: &Target, name: Option<String>, means: &Means) -> Result<()> {
         crate::report("the table has no index that colfmt can extend");
     }
     for name in names {
-        let index = table.extend_index(&name, means.options())?;
+        let index = table.extend_index(&name, resources.options())?;
         report_version(index.version, &describe(&index));
     }
     Ok(())
 }
 
-impl Means {
+impl BuildResources {
     /// With a bar that is drawn only on a terminal, and goes when the options are dropped.
     fn options(&self) -> IndexOptions {
         let style = ProgressStyle::with_template("{msg:9} {wide_bar} {percent:>3}%, {elapsed}");
@@ -166,14 +166,11 @@ impl Means {
                 state.set_pos(done);
             });
             bar.set_message(stage.to_owned());
-            colfmt_common::interrupt::check_interrupt()
+            colfmt::interrupt::check_interrupt()
         });
-        let options = self
-            .memory_limit
-            .iter()
-            .map(|&it| it as usize)
-            .fold(options, IndexOptions::memory_limit);
-        self.threads.iter().map(|it| it.get()).fold(options, IndexOptions::threads)
+        let options =
+            set(options, self.memory_limit.map(|it| it as usize), IndexOptions::memory_limit);
+        set(options, self.threads.map(usize::from), IndexOptions::threads)
     }
 }
 

@@ -33,7 +33,7 @@ pub struct Schema {
 
 impl Schema {
     pub fn run(self) -> Result<()> {
-        let schema = self.sources.open()?.schema()?;
+        let schema = self.sources.open(&self.sources.options())?.schema()?;
         let text = if self.json { as_json(&schema)? } else { as_tree(&schema) };
         Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
     }

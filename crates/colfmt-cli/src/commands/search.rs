@@ -3,12 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use arrow_array::RecordBatchIterator;
 use clap::Args;
 use colfmt::search::Metric;
 use colfmt::{Error, Filter, Result};
-use colfmt_vector::metric_called;
 
 use super::cat::Format;
+use crate::flags::set;
 use crate::source::{Int96, Query, Rows, Stored};
 
 const EXAMPLES: &str = "\
@@ -45,7 +46,7 @@ pub struct Search {
     #[arg(long, short, value_name = "A,B.C")]
     columns: Vec<String>,
     /// l2, cosine or dot [default: that of the column's last index, or else l2]
-    #[arg(long, value_parser = parse_metric)]
+    #[arg(long)]
     metric: Option<Metric>,
     /// Measure every row, even those that an index covers
     #[arg(long)]
@@ -72,9 +73,10 @@ pub struct Search {
 
 impl Search {
     pub fn run(self) -> Result<()> {
-        let (format, mut out) = (self.format, self.format.stdout()?);
-        let mut rows = self.find().inspect_err(|error| format.abort(&mut out, error))?;
-        format.print(&mut rows, out, None, &Default::default())
+        let format = self.format;
+        let mut out = format.stdout()?;
+        let rows = self.find().inspect_err(|error| format.abort(&mut out, error))?;
+        format.print(rows, out, None, &Default::default())
     }
 
     fn find(self) -> Result<Rows> {
@@ -87,17 +89,21 @@ impl Search {
         };
         let filter = self.filter.as_deref().map(Filter::parse).transpose()?;
         let columns = Query { columns: self.columns, ..Query::default() }.column_names();
-        search = filter.into_iter().fold(search.k(self.k.get()).exact(self.exact), Search::filter);
-        search = columns.into_iter().fold(search, Search::columns);
-        search = self.metric.into_iter().fold(search, Search::metric);
-        let setters = [Search::probes, Search::refine, Search::ef, Search::threads];
-        for (count, set) in [self.probes, self.refine, self.ef, self.threads].iter().zip(setters) {
-            search = count.iter().map(|count| count.get()).fold(search, set);
-        }
+        search = set(search.k(self.k.get()).exact(self.exact), filter, Search::filter);
+        search = set(search, columns, Search::columns);
+        search = set(search, self.metric, Search::metric);
+        search = set(search, self.probes.map(usize::from), Search::probes);
+        search = set(search, self.refine.map(usize::from), Search::refine);
+        search = set(search, self.ef.map(usize::from), Search::ef);
+        search = set(search, self.threads.map(usize::from), Search::threads);
         if self.explain {
             crate::report(&search.explain()?);
         }
-        search.run().map(Rows::from)
+        let batch = search.run()?;
+        Ok(Rows {
+            batches: Box::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())),
+            total: None,
+        })
     }
 }
 
@@ -124,8 +130,4 @@ fn parse_vector(text: &str) -> Result<Box<[f32]>, String> {
         false => text.split_whitespace().collect(),
     };
     numbers.iter().map(|it| it.parse().map_err(|_| format!("{it:?} is not a number"))).collect()
-}
-
-pub(super) fn parse_metric(name: &str) -> Result<Metric, &'static str> {
-    metric_called(name).ok_or("give l2, cosine or dot")
 }

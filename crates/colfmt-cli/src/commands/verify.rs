@@ -5,11 +5,9 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::Args;
-use colfmt::internal::Verification;
+use colfmt::inspect::{Problem, Verification, problem_to_json};
 use colfmt::{Error, Result};
-use colfmt_scan::check::Problem;
 use indicatif::ProgressBar;
-use serde_json::json;
 
 use crate::source::Stored;
 use crate::terminal::{count, escape, escape_json, grouped};
@@ -44,8 +42,7 @@ impl Verify {
             Printer { out: colfmt_ipc::Pipe::stdout()?, is_json: self.json, problems: 0 };
         let progress = ProgressBar::new_spinner().with_message("verifying");
         progress.enable_steady_tick(Duration::from_millis(100));
-        let outcome = Verification::run(
-            &self.stored.options(),
+        let outcome = self.stored.options().verify_with(
             self.stored.input(),
             self.threads.map(usize::from),
             |problems, so_far| {
@@ -67,8 +64,8 @@ impl Verify {
                 Ok(())
             }
             (Ok(total), problems) => {
-                let (problems, total) = (count(problems, "problem"), describe(&total));
-                Err(Error::corrupt(format_args!("found {problems}; checked {total}")))
+                let problems = count(problems, "problem");
+                Err(Error::corrupt(format_args!("found {problems}; checked {}", describe(&total))))
             }
         }
     }
@@ -82,36 +79,25 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, Problem { fault, error }: &Problem) -> Result<()> {
+    fn print(&mut self, problem: &Problem) -> Result<()> {
         self.problems += 1;
         let text = if self.is_json {
-            let object = json!({
-                "kind": fault.name(),
-                "file": error.file(),
-                "row_group": error.row_group(),
-                "column": error.column(),
-                "page_offset": error.page_offset(),
-                "message": error.message(),
-            });
             let before = if self.problems == 1 { "{\"problems\":[" } else { "," };
-            format!("{before}\n{}", escape_json(&object.to_string()))
+            format!("{before}\n{}", escape_json(&problem_to_json(problem).to_string()))
         } else {
-            format!("{} [{}]\n", escape(&error.to_string()), fault.name())
+            format!(
+                "{} [{}]\n",
+                escape(&problem.error.describe(crate::flags::spell)),
+                problem.fault.name()
+            )
         };
         Ok(self.out.write_all(text.as_bytes())?)
     }
 
     fn finish(&mut self, total: &Verification) -> Result<()> {
         if self.is_json {
-            let totals = json!({
-                "ok": self.problems == 0,
-                "files": total.files,
-                "tables": total.tables,
-                "fragments": total.fragments,
-                "rows": total.rows,
-                "pages_with_checksum": total.pages_with_checksum,
-                "pages_without_checksum": total.pages_without_checksum,
-            });
+            let mut totals = total.to_json();
+            totals.as_object_mut().and_then(|totals| totals.remove("problems"));
             let before = if self.problems == 0 { "{\"problems\":[" } else { "\n" };
             writeln!(self.out, "{before}],{}", &totals.to_string()[1..])?;
         }
@@ -130,7 +116,7 @@ fn describe(total: &Verification) -> String {
 
 /// A clean result is worth less where nothing vouches for the bytes.
 fn checksum_note(total: &Verification) -> Option<String> {
-    let (with, without) = (total.pages_with_checksum, total.pages_without_checksum);
+    let Verification { pages_with_checksum: with, pages_without_checksum: without, .. } = *total;
     let lacking = match (with, without) {
         (_, 1..) => {
             format!("{} of {} have no checksum", grouped(without), count(with + without, "page"))

@@ -1,28 +1,20 @@
-//! What a command reads: a dataset, or batches that can be read only in order.
+//! The flags that say what a command reads.
 
-mod given;
-mod ipc;
-mod keys;
 mod query;
-mod retype;
 mod stored;
 mod text;
 
 use std::path::PathBuf;
 
-use arrow_array::RecordBatch;
-use arrow_schema::{Fields, SchemaRef, TimeUnit};
+use arrow_schema::TimeUnit;
 use clap::{Args, ValueEnum};
-use colfmt::format::Format;
 use colfmt::{Dataset, OpenOptions, Result};
-use colfmt_common::interrupt::check_interrupt;
-pub use ipc::STANDARD_INPUT;
 pub use query::{Query, Rows};
 pub use stored::Stored;
 
-use crate::signals;
-
-pub type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+use crate::destination::CsvFlags;
+use crate::flags::set;
+use crate::{limits, report_notes, signals};
 
 #[derive(Args)]
 pub struct Sources {
@@ -33,12 +25,9 @@ pub struct Sources {
     int96: Int96,
     /// Which version of a Lance table to read [default: the latest]
     #[arg(long, value_name = "N|TAG")]
-    pub version: Option<String>,
+    version: Option<String>,
     #[command(flatten)]
     text: text::TextFlags,
-    /// Whether memory is short, so that a dataset keeps no cache.
-    #[arg(skip)]
-    pub is_frugal: bool,
 }
 
 #[derive(Args)]
@@ -64,109 +53,40 @@ impl Int96 {
     }
 }
 
-pub enum Source {
-    Dataset(Dataset),
-    Sequence(Sequence),
-}
-
-/// Batches with no index and no statistics, such as those of an IPC stream or a CSV file.
-pub struct Sequence {
-    /// What errors call it.
-    pub name: String,
-    pub files: Vec<String>,
-    /// How many rows it has, if that is known.
-    pub rows: Option<u64>,
-    pub schema: SchemaRef,
-    /// The partition keys that are text, but compare with numbers.
-    pub numeric_keys: Vec<String>,
-    pub batches: BatchIterator,
-}
-
-impl Sequence {
-    fn name_of(files: &[String]) -> String {
-        match files {
-            [first, _, ..] => format!("{first} and {} more", files.len() - 1),
-            _ => files.concat(),
-        }
-    }
-}
-
 impl Sources {
-    /// Opens the source of CSV output, which takes over the flags that the source has no use for.
-    pub fn open_for_csv(&mut self, csv: &mut crate::destination::CsvFlags) -> Result<Source> {
-        self.text.is_output_csv = true;
-        let source = self.open()?;
-        if !self.text.has_read_csv.get() {
-            csv.out_delimiter = csv.out_delimiter.or(self.text.delimiter);
-            csv.out_decimal_mark = csv.out_decimal_mark.or(self.text.decimal_mark);
-        }
-        Ok(source)
+    pub fn options(&self) -> OpenOptions {
+        let options = self.int96.apply(limits::open_options()).types(self.text.types.clone());
+        let options = set(options, self.version.as_deref(), OpenOptions::version);
+        set(options, self.text.from, OpenOptions::format).text(self.text.options())
     }
 
-    pub fn open(&self) -> Result<Source> {
-        self.open_for(Fields::empty())
-    }
-
-    /// Text takes the types of these columns, where it has their names and they hold its values.
-    pub fn open_beside(&mut self, columns: Fields) -> Result<Source> {
-        self.text.may_widen = true;
-        self.open_for(columns)
-    }
-
-    /// Text takes the types of these columns, where it has their names.
-    pub fn open_for(&self, columns: Fields) -> Result<Source> {
-        Ok(match signals::before_output(|| self.open_now(columns))? {
-            Source::Sequence(mut sequence) => {
-                let batches = sequence.batches.map(|batch| check_interrupt().and(batch));
-                sequence.batches = Box::new(batches);
-                Source::Sequence(sequence)
-            }
-            dataset => dataset,
-        })
-    }
-
-    fn open_now(&self, columns: Fields) -> Result<Source> {
-        let sequence = if self.text.is_text(&self.paths) {
-            self.text.open(&self.paths, columns)?
-        } else if self.paths.iter().any(|path| ipc::is_ipc(path)) {
-            if !self.text.types.is_empty() {
-                return Err(colfmt::Error::invalid("--type is not for Arrow IPC"));
-            }
-            self.text.check_format(Format::ArrowStream)?;
-            let open = if self.text.marks_given { given::open_ipc } else { ipc::open };
-            open(&self.paths).map_err(text::advise)?
-        } else {
-            // Asked last, so that a folder of Parquet is not listed twice.
-            match self.text.check_format(Format::Parquet).and_then(|()| self.open_dataset()) {
-                Err(_) if self.paths.iter().any(|path| text::holds_text(path)) => {
-                    self.text.open(&self.paths, columns)?
-                }
-                dataset => return dataset.map(Source::Dataset).map_err(text::advise),
-            }
+    /// [`Self::options`] for a look at the first `rows`, unless the source could not be read again.
+    pub fn options_for_head(&self, rows: usize) -> Option<OpenOptions> {
+        let is_pipe = |path: &PathBuf| {
+            path.as_os_str() == "-" || path.exists() && !path.is_file() && !path.is_dir()
         };
-        if self.version.is_some() {
-            return Err(colfmt::Error::invalid("--version is for a Lance table"));
-        }
-        Ok(Source::Sequence(sequence))
+        let head = self.text.options().head(rows as u64);
+        (!self.paths.iter().any(is_pipe)).then(|| self.options().text(head))
     }
 
-    fn open_dataset(&self) -> Result<Dataset> {
-        let mut options = self.int96.apply(crate::limits::open_options());
-        if let Some(version) = &self.version {
-            options = options.version(version.as_str());
-        }
-        if self.is_frugal {
-            options = options.cache_bytes(0);
-        }
-        retype::options(options, &self.text.types).open(&self.paths[..])
+    pub fn open(&self, options: &OpenOptions) -> Result<Dataset> {
+        self.accept(self.open_quietly(options)?, None)
     }
-}
 
-impl Source {
-    pub fn schema(&self) -> Result<SchemaRef> {
-        match self {
-            Self::Dataset(dataset) => dataset.schema(),
-            Self::Sequence(sequence) => Ok(sequence.schema.clone()),
+    pub fn open_quietly(&self, options: &OpenOptions) -> Result<Dataset> {
+        signals::before_output(|| options.open(&self.paths[..]))
+    }
+
+    /// Prints the dataset's notes, and refuses the flags that its format has no use for. CSV
+    /// `output` takes over the delimiter and the decimal mark, unless the source is CSV too.
+    pub fn accept(&self, dataset: Dataset, output: Option<&mut CsvFlags>) -> Result<Dataset> {
+        let mut text = self.text.clone();
+        if let Some(output) = output.filter(|_| !dataset.format().is_csv()) {
+            output.out_delimiter = output.out_delimiter.or(text.delimiter.take());
+            output.out_decimal_mark = output.out_decimal_mark.or(text.decimal_mark.take());
         }
+        text.options().check_format(dataset.format())?;
+        report_notes(dataset.notes());
+        Ok(dataset)
     }
 }

@@ -18,10 +18,11 @@ pub struct Stored {
 
 impl Stored {
     pub fn options(&self) -> OpenOptions {
-        self.version
-            .as_deref()
-            .into_iter()
-            .fold(crate::limits::open_options(), OpenOptions::version)
+        crate::flags::set(
+            crate::limits::open_options(),
+            self.version.as_deref(),
+            OpenOptions::version,
+        )
     }
 
     pub fn input(&self) -> DatasetInput {

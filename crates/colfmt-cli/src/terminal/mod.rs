@@ -7,17 +7,17 @@ mod shell;
 mod table;
 #[cfg(test)]
 mod tests;
-mod types;
 
 use std::borrow::Cow;
 use std::io;
 
+pub use colfmt::display::{children, kind_name, type_name};
+pub use colfmt::units::{count, grouped};
 pub use grid::{Align, grid};
 pub use preview::preview;
 pub use screen::Screen;
 pub use shell::quote;
 pub use table::{Rest, TableWriter};
-pub use types::{children, kind_name, type_name};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const ELLIPSIS: char = '…';
@@ -76,17 +76,4 @@ pub fn fit(text: &str, width: usize) -> Cow<'_, str> {
     while start.width() >= width && start.pop().is_some() {}
     start.push(ELLIPSIS);
     start.into()
-}
-
-/// A number with its noun, such as "1 row" or "6,001,215 rows".
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
-
-/// A number with commas between the thousands.
-pub fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
-    }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{ELLIPSIS, count, escape, grouped};
-use crate::text::{Cell, push_hex};
+use colfmt::display::{Cell, push_hex};
 
 /// A longer list shows only its first `PREVIEW_ITEMS`, and how many more there are.
 const MAX_WHOLE_LIST_ITEMS: usize = 6;

@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::preview::preview;
 use super::{count, escape, fit, grouped, type_name};
-use crate::text::Cells;
+use colfmt::display::Cells;
 
 const ROWS_PER_PAGE: usize = 1000;
 const CELLS_PER_PAGE: usize = 100_000;

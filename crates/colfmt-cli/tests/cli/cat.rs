@@ -78,7 +78,7 @@ fn explain_goes_to_standard_error() {
 #[test]
 fn a_failure_exits_with_one_and_says_where_and_why() {
     let folder = Folder::with_sample(10);
-    folder.save_ipc("other.arrow", &sample(1).project(&[0]).unwrap());
+    folder.save_ipc("other.arrow", &arrow_array::record_batch!(("id", Boolean, [true])).unwrap());
     std::fs::write(folder.path().join("notes.txt"), "not a table at all").unwrap();
     for source in SOURCES {
         let message = folder.fail(1, &["cat", source, "--columns", "txet"]);

@@ -168,3 +168,55 @@ fn a_code_is_not_added_to_a_column_of_integers_unless_its_type_is_given() {
     folder.run(&words("table append t.lance b.csv --type zip=i64"));
     assert_eq!(folder.run(&words("cat t.lance -f csv")), "id,zip\n1,10115\n2,1067\n");
 }
+
+#[test]
+fn flags_may_stand_anywhere_among_the_paths() {
+    let folder = folder_with(&[("a.csv", "x\n3\n1\n"), ("b.csv", "x\n2\n")]);
+    folder.run(&words("convert --overwrite a.csv --sort x b.csv --type x=i8 out.parquet -n 2"));
+    assert_eq!(folder.run(&words("cat out.parquet -f csv out.parquet")), "x\n1\n2\n1\n2\n");
+    folder.run(&words("table create t.lance a.csv --null NA b.csv"));
+    folder.run(&words("table upsert --on x t.lance a.csv --type x=i64 b.csv"));
+    folder.run(&words("verify t.lance --json out.parquet"));
+}
+
+/// Standard output and standard error of a run whose output is a terminal.
+#[allow(unsafe_code)]
+fn run_on_terminal(folder: &Folder, line: &str) -> (String, String) {
+    use std::io::Read;
+    use std::os::fd::FromRawFd;
+    use std::ptr::null_mut;
+
+    let [mut screen, mut terminal] = [0; 2];
+    // SAFETY: the name and the settings may be null, and each new descriptor gets one owner.
+    let [mut screen, terminal] = unsafe {
+        assert_eq!(
+            libc::openpty(&mut screen, &mut terminal, null_mut(), null_mut(), null_mut()),
+            0
+        );
+        [screen, terminal].map(|descriptor| fs::File::from_raw_fd(descriptor))
+    };
+    let output =
+        folder.command(&words(line)).stdout(terminal.try_clone().unwrap()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    // Other tests' children may hold the terminal open, so a mark tells where the output ends.
+    std::io::Write::write_all(&mut &terminal, b"$").unwrap();
+    let bytes = std::io::BufReader::new(&mut screen).bytes().map(Result::unwrap);
+    let shown = bytes.take_while(|&byte| byte != b'$').collect();
+    (String::from_utf8(shown).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn only_a_terminal_gets_types_from_the_start_of_a_file() {
+    let text = "{\"x\":1}\n".repeat(20_000) + "{\"x\":0.5,\"late\":true}\n";
+    let folder = folder_with(&[("t.jsonl", &text)]);
+    let (shown, said) = run_on_terminal(&folder, "cat t.jsonl -n 1 -f csv");
+    assert_eq!(shown, "x\r\n1\r\n");
+    assert!(said.contains("types come from the start of the file"), "{said}");
+    assert_eq!(folder.run(&words("cat t.jsonl -n 1 -f csv")), "x,late\n1.0,\n");
+    for (flags, expected) in
+        [("-c x,late", "x,late\r\n1.0,\r\n"), ("-w x<1", "x,late\r\n0.5,true\r\n")]
+    {
+        let line = format!("cat t.jsonl -n 1 -f csv {flags}");
+        assert_eq!(run_on_terminal(&folder, &line), (expected.to_owned(), String::new()));
+    }
+}

@@ -18,10 +18,20 @@ from ._arrow import ArrowData
 from ._blob import Blob
 from ._dataset import Dataset, Metrics, Scan, dataset
 from ._index import IndexInfo
+from ._inspect import inspect, verify
 from ._ipc import read_ipc, write_ipc
 from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
-from ._table import Catalog, Change, Cleanup, Compaction, LogEntry, Table, catalog, table
+from ._table import (
+    Catalog,
+    CleanupSummary,
+    CommitSummary,
+    CompactionSummary,
+    Table,
+    VersionInfo,
+    catalog,
+    table,
+)
 from ._write import WriteSummary, write
 
 __all__ = [
@@ -30,26 +40,28 @@ __all__ = [
     "BatchStream",
     "Blob",
     "Catalog",
-    "Change",
-    "Cleanup",
-    "Compaction",
+    "CleanupSummary",
+    "CommitSummary",
+    "CompactionSummary",
     "ConflictError",
     "CorruptError",
     "DataWarning",
     "Dataset",
     "IndexInfo",
     "Loader",
-    "LogEntry",
     "Metrics",
     "Scan",
     "Schema",
     "Table",
+    "VersionInfo",
     "WriteSummary",
     "__version__",
     "catalog",
     "dataset",
+    "inspect",
     "read_ipc",
     "table",
+    "verify",
     "write",
     "write_ipc",
 ]

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from . import _native
 
 Place: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
 StorageOptions: TypeAlias = Mapping[str, str | int | Place | None] | None
 Limits: TypeAlias = Mapping[str, int] | None
 
@@ -35,6 +36,13 @@ def warn(notes: Iterable[str]) -> None:
 def as_list(names: str | Iterable[_Name]) -> list[Any]:
     """One name stands for a list of it, not for its letters."""
     return [names] if isinstance(names, str) else list(names)
+
+
+def as_sources(source: Source) -> list[Place | bytes]:
+    # Its lines would pass for a list of files.
+    if hasattr(source, "read"):
+        raise TypeError("a file object cannot be opened as a dataset; pass its path or its bytes")
+    return [source] if isinstance(source, str | bytes | os.PathLike) else list(source)
 
 
 def checked_storage(options: StorageOptions) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -25,15 +24,13 @@ from ._dataset import Dataset, Scan
 from ._index import IndexInfo, Metric, Progress, reporting
 from ._pickling import Picklable, Recipe
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class CommitSummary:
     """What a change of rows did. If it changed none, `version` is the one that was there.
 
     >>> table.delete("id < 3")
-    Change(version=2, rows_added=0, rows_updated=0, rows_deleted=2)
+    CommitSummary(version=2, rows_added=0, rows_updated=0, rows_deleted=2)
     """
 
     version: int
@@ -43,7 +40,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class LogEntry:
+class VersionInfo:
     """One version. `row_change` is unknown if the version before has been cleaned up.
 
     >>> [(entry.version, entry.operation, entry.rows) for entry in table.log()]
@@ -59,7 +56,7 @@ class LogEntry:
 
 
 @dataclass(frozen=True, slots=True)
-class Compaction:
+class CompactionSummary:
     """What `Table.compact` did, and what it left.
 
     `outdated_indexes` do not cover the moved rows, and `deleted_rows_kept` are still in the files.
@@ -82,7 +79,7 @@ class Compaction:
 
 
 @dataclass(frozen=True, slots=True)
-class Cleanup:
+class CleanupSummary:
     """What `Table.cleanup` removed.
 
     >>> change = table.append(posts)
@@ -143,22 +140,22 @@ class Table(Picklable):
         """A version or tag, by default the latest, for reading. Later changes do not show in it."""
         return Dataset(self._native.dataset(checked_version(version)))
 
-    def append(self, data: ArrowData, *, merge_schema: bool = False) -> Change:
+    def append(self, data: ArrowData, *, merge_schema: bool = False) -> CommitSummary:
         """Adds rows. Their columns are matched by name, and one that they lack is null.
 
         Values are converted exactly, but doubles are rounded into a column of float32 vectors.
         With `merge_schema`, the table gains the columns that only the new rows have.
         """
-        return Change(*self._native.append(as_stream(data), merge_schema))
+        return CommitSummary(*self._native.append(as_stream(data), merge_schema))
 
-    def overwrite(self, data: ArrowData, *, where: str | None = None) -> Change:
+    def overwrite(self, data: ArrowData, *, where: str | None = None) -> CommitSummary:
         """Makes a version that has only these rows and their columns. Older versions stay.
 
         With `where`, only the rows that match are replaced, and each new row must match too.
         """
-        return Change(*self._native.overwrite(as_stream(data), where))
+        return CommitSummary(*self._native.overwrite(as_stream(data), where))
 
-    def upsert(self, data: ArrowData, on: str | Sequence[str]) -> Change:
+    def upsert(self, data: ArrowData, on: str | Sequence[str]) -> CommitSummary:
         """Adds rows, each in place of those with the same values in the columns `on`.
 
         What `data` lacks keeps its value: a column, a field of a struct, a key of a dict, or a
@@ -167,21 +164,21 @@ class Table(Picklable):
         if isinstance(data, Dataset):
             data = data.scan()
         if isinstance(data, Scan):
-            return Change(*self._native.upsert_scan(data._native, as_list(on)))
-        return Change(*self._native.upsert(as_stream(data, mark_given=True), as_list(on)))
+            return CommitSummary(*self._native.upsert_scan(data._native, as_list(on)))
+        return CommitSummary(*self._native.upsert(as_stream(data, mark_given=True), as_list(on)))
 
-    def delete(self, filter: str, *, dry_run: bool = False) -> Change:
+    def delete(self, filter: str, *, dry_run: bool = False) -> CommitSummary:
         """Deletes the rows that match. A dry run only counts them."""
         if not dry_run:
-            return Change(*self._native.delete(filter))
+            return CommitSummary(*self._native.delete(filter))
         if not isinstance(filter, str):
             raise TypeError(f"a filter is SQL text, not {type(filter).__name__}")
         latest = self.dataset()
-        return Change(latest.version or 0, 0, 0, latest.scan(filter=filter).count())
+        return CommitSummary(latest.version or 0, 0, 0, latest.scan(filter=filter).count())
 
-    def update(self, set: str, filter: str) -> Change:
+    def update(self, set: str, filter: str) -> CommitSummary:
         """Applies assignments such as `score = 0, lang = 'en'` to the rows that match."""
-        return Change(*self._native.update(set, filter))
+        return CommitSummary(*self._native.update(set, filter))
 
     def add_columns(
         self,
@@ -231,9 +228,9 @@ class Table(Picklable):
             raise TypeError(f"expected an Arrow type or the name of one, not {type!r}")
         return self._native.cast_column(column, type)
 
-    def log(self) -> list[LogEntry]:
+    def log(self) -> list[VersionInfo]:
         """Every version that has not been cleaned up, the oldest first."""
-        return [LogEntry(*entry) for entry in self._native.log()]
+        return [VersionInfo(*entry) for entry in self._native.log()]
 
     def restore(self, version: int | str) -> int:
         """Makes a new version that equals an older one, and returns its number."""
@@ -251,7 +248,9 @@ class Table(Picklable):
         """Removes a tag."""
         self._native.delete_tag(name)
 
-    def compact(self, *, purge: bool = False, target_bytes: int | str | None = None) -> Compaction:
+    def compact(
+        self, *, purge: bool = False, target_bytes: int | str | None = None
+    ) -> CompactionSummary:
         """Merges small fragments, and rewrites those with many deleted rows or a dropped column.
 
         Vector indexes are then extended to the rows that have moved.
@@ -261,11 +260,13 @@ class Table(Picklable):
                 such rows. After `cleanup`, they are then in no file.
             target_bytes: The size at which a new fragment ends; by default `"512MiB"`.
         """
-        return Compaction(*self._native.compact(purge, checked_size("target_bytes", target_bytes)))
+        return CompactionSummary(
+            *self._native.compact(purge, checked_size("target_bytes", target_bytes))
+        )
 
     def cleanup(
         self, older_than: timedelta | str, *, grace: timedelta | str | None = None
-    ) -> Cleanup:
+    ) -> CleanupSummary:
         """Removes old versions and their files, except the latest and the tagged ones.
 
         Args:
@@ -273,7 +274,7 @@ class Table(Picklable):
             grace: How long the files of an unfinished write are kept; by default seven days. No
                 running write may be older.
         """
-        return Cleanup(
+        return CleanupSummary(
             *self._native.cleanup(_age(older_than), None if grace is None else _age(grace))
         )
 
@@ -378,8 +379,4 @@ def _options(storage_options: StorageOptions, limits: Limits) -> _native.OpenOpt
 
 
 def _age(age: timedelta | str) -> timedelta:
-    if not isinstance(age, str):
-        return age
-    if not re.fullmatch("[0-9]+[smhdw]", age):
-        raise ValueError(f"an age is a whole number and one of s, m, h, d and w, not {age!r}")
-    return timedelta(seconds=int(age[:-1]) * _SECONDS[age[-1]])
+    return _native.parse_age(age) if isinstance(age, str) else age

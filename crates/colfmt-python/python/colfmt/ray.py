@@ -16,9 +16,9 @@ import ray.data
 from ray.data.block import Block, BlockAccessor, BlockMetadata
 
 from . import _native
-from ._arguments import Place, StorageOptions, as_list, checked_storage, extension
+from ._arguments import Place, Source, StorageOptions, as_list, checked_storage, extension
 from ._arrow import as_stream
-from ._dataset import Dataset, Scan, Source, dataset
+from ._dataset import Dataset, Scan, dataset
 from ._pickling import Recipe, follow
 from ._write import refuse_options, write_options
 

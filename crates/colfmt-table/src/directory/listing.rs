@@ -4,10 +4,12 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use colfmt_common::format::Format;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::url::{split_url, without_secrets};
+use colfmt_io::Session;
 use colfmt_io::pattern::Pattern;
-use colfmt_io::storage::{Entry, Location, Storage};
+use colfmt_io::storage::{Entry, Location};
 use colfmt_scan::snapshot::Partition;
 
 use super::markers::MarkedListing;
@@ -79,8 +81,7 @@ pub fn enclosing_table(folder: &Location) -> Result<Option<(TableFormat, Locatio
 
 /// Whether it has one of Parquet's extensions.
 pub fn is_named_parquet(path: &str) -> bool {
-    let extension = Path::new(path).extension().unwrap_or_default();
-    ["parquet", "parq", "pq"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    Format::of_name(path) == Some(Format::Parquet)
 }
 
 /// Whether it is neither a README nor a marker. An empty `*.parquet` is a write that failed.
@@ -94,9 +95,8 @@ pub fn is_data(file: &Entry) -> bool {
 
 /// The data files, in name order, if `place` is a folder or a glob. A name is taken as it stands
 /// before it is taken as a glob.
-pub fn expand(place: &Path) -> Result<Option<Vec<Entry>>> {
-    let storage = Storage::new(Default::default());
-    let location = storage.locate(place)?;
+pub fn expand(place: &Path, session: &Session) -> Result<Option<Vec<Entry>>> {
+    let location = session.locate(place)?;
     if matches!(split_url(place), Some(("http" | "https", _))) || location.is_file()? {
         return Ok(None);
     }
@@ -106,7 +106,7 @@ pub fn expand(place: &Path) -> Result<Option<Vec<Entry>>> {
         return Ok(Some(files).filter(|files| !files.is_empty()));
     };
     let pattern = Pattern::new(glob).map_err(|error| error.with_file(&location))?;
-    match list(&storage.locate(folder)?, &pattern)? {
+    match list(&session.locate(folder)?, &pattern)? {
         files if files.is_empty() => {
             Err(Error::new(ErrorKind::NotFound, "no file has this name or matches it")
                 .with_file(location))

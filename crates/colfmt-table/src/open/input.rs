@@ -16,38 +16,48 @@ use colfmt_scan::snapshot::Partition;
 /// | --- | --- |
 /// | a string or a path | a file, a folder or a glob, on the local disk or at a URL |
 /// | the same, for a Lance table's folder | a version of that table |
+/// | `-` | text or Arrow IPC from standard input |
 /// | [`Bytes`] | a file in memory |
 /// | an `Arc` of a [`Source`] | a file that is read by your code |
 /// | a `Vec`, array or slice of those | all of them, in that order, with any repeats |
 #[derive(Clone)]
-pub struct DatasetInput(pub(super) Vec<Item>);
+pub struct DatasetInput(pub(super) Vec<InputItem>);
 
+/// One of the things that a [`DatasetInput`] lists.
 #[derive(Clone)]
-pub(super) enum Item {
+pub enum InputItem {
+    /// A path, a glob or a URL.
     Place(PathBuf),
+    /// A file in memory.
     Memory(Bytes),
+    /// A file that the caller reads.
     Source(Arc<dyn Source>),
 }
 
-impl Item {
+impl InputItem {
     fn place(&self) -> Option<&Path> {
         if let Self::Place(place) = self { Some(place) } else { None }
     }
 }
 
 impl DatasetInput {
+    /// What it lists, in order.
+    pub fn items(&self) -> &[InputItem] {
+        &self.0
+    }
+
     /// Whether reading any of it takes round trips over a network.
     pub fn is_remote(&self) -> bool {
         self.0.iter().any(|item| match item {
-            Item::Place(place) => colfmt_common::url::split_url(place).is_some(),
-            Item::Memory(_) => false,
-            Item::Source(source) => source.is_remote(),
+            InputItem::Place(place) => colfmt_common::url::split_url(place).is_some(),
+            InputItem::Memory(_) => false,
+            InputItem::Source(source) => source.is_remote(),
         })
     }
 
     /// For each item, the keys in which its place differs from the others'.
-    pub(super) fn outer_partitions(&self) -> Vec<Partition> {
-        let places = self.0.iter().filter_map(Item::place);
+    pub fn outer_partitions(&self) -> Vec<Partition> {
+        let places = self.0.iter().filter_map(InputItem::place);
         let mut found = outer_partitions(places).into_iter();
         self.0
             .iter()
@@ -56,11 +66,11 @@ impl DatasetInput {
     }
 
     /// What error messages call the dataset.
-    pub(super) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let first = match self.0.first() {
-            Some(Item::Place(place)) => shown(place),
-            Some(Item::Memory(file)) => file.name().to_owned(),
-            Some(Item::Source(source)) => source.name().to_owned(),
+            Some(InputItem::Place(place)) => shown(place),
+            Some(InputItem::Memory(file)) => file.name().to_owned(),
+            Some(InputItem::Source(source)) => source.name().to_owned(),
             None => return "an empty list".to_owned(),
         };
         match self.0.len() - 1 {
@@ -85,7 +95,7 @@ macro_rules! from_place {
     ($($place:ty),*) => {$(
         impl From<$place> for DatasetInput {
             fn from(place: $place) -> Self {
-                Self(vec![Item::Place(place.into())])
+                Self(vec![InputItem::Place(place.into())])
             }
         }
     )*};
@@ -94,19 +104,19 @@ from_place!(&str, String, &String, &Path, PathBuf, &PathBuf, &OsStr);
 
 impl From<Bytes> for DatasetInput {
     fn from(file: Bytes) -> Self {
-        Self(vec![Item::Memory(file)])
+        Self(vec![InputItem::Memory(file)])
     }
 }
 
 impl From<Arc<dyn Source>> for DatasetInput {
     fn from(source: Arc<dyn Source>) -> Self {
-        Self(vec![Item::Source(source)])
+        Self(vec![InputItem::Source(source)])
     }
 }
 
 impl<S: Source> From<Arc<S>> for DatasetInput {
     fn from(source: Arc<S>) -> Self {
-        Self(vec![Item::Source(source)])
+        Self(vec![InputItem::Source(source)])
     }
 }
 

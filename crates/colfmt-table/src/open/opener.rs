@@ -7,6 +7,7 @@ use arrow_schema::TimeUnit;
 use bytes::Bytes;
 use colfmt_arrow::ReadOptions;
 use colfmt_arrow::read::ParquetFile;
+use colfmt_common::format::Format;
 use colfmt_common::threads::default_threads;
 use colfmt_common::url::split_url;
 use colfmt_common::{Error, ErrorKind, Limits, Result};
@@ -19,7 +20,7 @@ use colfmt_lance::file::{FileFragment, FileReader};
 use colfmt_scan::fragment::Fragment;
 use colfmt_scan::snapshot::{FragmentEntry, Origin};
 
-use super::input::Item;
+use super::input::InputItem;
 use super::retype::Retyping;
 use crate::Version;
 use crate::directory::hive;
@@ -28,7 +29,6 @@ use crate::format::Table;
 
 /// Remote footers are fetched this many at a time.
 const REMOTE_OPENS: usize = 32;
-const LANCE: &str = ".lance";
 pub(super) const NO_VERSIONS: &str = "only one Lance table can be opened by version";
 
 /// How files and tables are opened.
@@ -66,11 +66,11 @@ impl Opener {
         Self { settings, counter: IoCounter::default() }
     }
 
-    pub(super) fn find_item(&self, item: Item) -> Result<Vec<Found>> {
+    pub(super) fn find_item(&self, item: InputItem) -> Result<Vec<Found>> {
         match item {
-            Item::Place(place) => self.find(&place),
-            Item::Memory(file) => Ok(vec![Found::Open(self.in_memory(file)?)]),
-            Item::Source(source) => {
+            InputItem::Place(place) => self.find(&place),
+            InputItem::Memory(file) => Ok(vec![Found::Open(self.in_memory(file)?)]),
+            InputItem::Source(source) => {
                 Ok(vec![Found::Open(FragmentEntry::new(self.parquet(source)?, Origin::Other))])
             }
         }
@@ -78,7 +78,7 @@ impl Opener {
 
     /// Opens a file that a folder or a glob has given.
     pub fn listed(&self, file: &Entry) -> Result<FragmentEntry> {
-        if file.name.ends_with(LANCE) {
+        if is_named_lance(&file.name) {
             let cause = "a Lance table is opened by naming its own folder";
             return Err(Error::invalid(cause).with_file(&file.location));
         }
@@ -106,12 +106,12 @@ impl Opener {
         // Each question to an object store takes a round trip, so its likely answer goes first.
         let may_be_table = match location.as_path() {
             Some(_) => is_folder,
-            None => listable && text.trim_end_matches('/').ends_with(LANCE),
+            None => listable && is_named_lance(text),
         };
         if may_be_table && let Some(table) = self.table(&location)? {
             return Ok(vec![Found::Table(table)]);
         }
-        if is_folder && text.trim_end_matches('/').ends_with(LANCE) {
+        if is_folder && is_named_lance(text) {
             let cause = "no version of a Lance table has been committed here";
             return Err(Error::new(ErrorKind::NotFound, cause).with_file(location));
         }
@@ -129,7 +129,7 @@ impl Opener {
         };
         if location.is_remote()
             && !may_be_table
-            && (files.is_empty() || files.iter().any(|file| file.name.ends_with(LANCE)))
+            && (files.is_empty() || files.iter().any(|file| is_named_lance(&file.name)))
             && let Some(table) = self.table(&location)?
         {
             return Ok(vec![Found::Table(table)]);
@@ -148,7 +148,7 @@ impl Opener {
     /// Reads the footer of a Parquet or Lance file.
     pub fn file(&self, location: &Location) -> Result<FragmentEntry> {
         let file = location.open()?;
-        let fragment = match file.name().ends_with(LANCE) {
+        let fragment = match is_named_lance(file.name()) {
             true => self.lance_file(file.clone())?,
             false => self.parquet(file.clone())?,
         };
@@ -186,6 +186,10 @@ impl Opener {
         #[cfg(not(feature = "lance"))]
         Err(crate::format::needs_lance(source.name()))
     }
+}
+
+fn is_named_lance(name: &str) -> bool {
+    Format::of_name(name) == Some(Format::Lance)
 }
 
 /// How many files are best opened at once.

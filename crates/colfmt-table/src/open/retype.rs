@@ -38,7 +38,7 @@ impl Retyping {
     }
 
     /// It fails if a path is in none of the `schemas`, and none of the `keys`.
-    pub(super) fn apply<'a>(
+    pub fn apply<'a>(
         &self,
         schemas: impl Iterator<Item = &'a mut SchemaRef>,
         keys: impl Iterator<Item = String>,

@@ -2,6 +2,7 @@
 
 use arrow_array::RecordBatch;
 use colfmt_common::Result;
+use colfmt_common::interrupt::check_interrupt;
 
 use super::place::Notes;
 
@@ -42,7 +43,8 @@ impl FirstPass {
 
     /// Counts the next `rows` of the latest file, or returns false if it has seen enough. That
     /// takes a full batch, so small inputs are always read whole.
-    pub fn take(&mut self, rows: usize, file: &str) -> bool {
+    pub fn take(&mut self, rows: usize, file: &str) -> Result<bool> {
+        check_interrupt()?;
         let has_full_batch = self.rows >= BATCH_ROWS as u64 || self.file_rows.last() > Some(&0);
         self.is_cut = has_full_batch && self.head.is_some_and(|head| self.rows >= head);
         if self.is_cut {
@@ -52,6 +54,6 @@ impl FirstPass {
             *in_file += rows as u64;
             self.rows += rows as u64;
         }
-        !self.is_cut
+        Ok(!self.is_cut)
     }
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "lance")]
 mod blobs;
+mod formats;
 mod options;
 pub(crate) mod saved;
 
@@ -20,6 +21,7 @@ pub use options::OpenOptions;
 use tracing::{Span, info_span};
 
 use crate::Result;
+use crate::format::BatchFiles;
 
 /// One or more files, open for reading as one table.
 ///
@@ -40,10 +42,28 @@ pub struct Dataset(pub(crate) Arc<DatasetState>);
 pub(crate) struct DatasetState {
     pub files: LazySnapshot,
     pub options: OpenOptions,
+    /// What it was opened from, if that was a list of places.
+    pub input: Option<DatasetInput>,
+    /// Its source, if that is text or Arrow IPC.
+    pub batch_files: Option<Arc<BatchFiles>>,
     /// The bytes and the requests of opening that some scan has counted as its own.
     counted: [AtomicU64; 2],
     #[cfg(feature = "vector")]
     pub indexes: colfmt_index::IndexCache,
+}
+
+impl DatasetState {
+    fn new(files: LazySnapshot, options: &OpenOptions) -> Self {
+        Self {
+            files,
+            options: options.clone(),
+            input: None,
+            batch_files: None,
+            counted: Default::default(),
+            #[cfg(feature = "vector")]
+            indexes: colfmt_index::IndexCache::new(options.index_cache_bytes),
+        }
+    }
 }
 
 impl Dataset {
@@ -61,13 +81,18 @@ impl Dataset {
     }
 
     pub(crate) fn new(files: LazySnapshot, options: &OpenOptions) -> Self {
-        Self(Arc::new(DatasetState {
-            files,
-            options: options.clone(),
-            counted: Default::default(),
-            #[cfg(feature = "vector")]
-            indexes: colfmt_index::IndexCache::new(options.index_cache_bytes),
-        }))
+        Self(Arc::new(DatasetState::new(files, options)))
+    }
+
+    pub(crate) fn of_batch_files(source: Arc<BatchFiles>, options: &OpenOptions) -> Result<Self> {
+        let mut snapshot = Snapshot::sequential(source.clone(), options.settings.limits)?;
+        snapshot.numeric_keys = source.numeric_keys();
+        let files =
+            LazySnapshot::of_snapshot(snapshot, Vec::new(), Opener::new(options.settings.clone()));
+        Ok(Self(Arc::new(DatasetState {
+            batch_files: Some(source),
+            ..DatasetState::new(files, options)
+        })))
     }
 
     pub(crate) fn of_snapshot(snapshot: Snapshot, options: &OpenOptions) -> Self {
@@ -134,15 +159,4 @@ impl fmt::Debug for Dataset {
             None => f.write_str(")"),
         }
     }
-}
-
-/// Gives these columns, fields and partition keys these types, by `cast`.
-#[doc(hidden)]
-pub fn retype(
-    mut options: OpenOptions,
-    types: std::collections::BTreeMap<String, arrow_schema::Field>,
-    cast: colfmt_common::conform::Cast,
-) -> OpenOptions {
-    options.settings.retyping = colfmt_table::open::Retyping { types, cast };
-    options
 }

@@ -6,10 +6,12 @@ use arrow_schema::TimeUnit;
 use colfmt_common::threads::unblock;
 use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::Version;
-use colfmt_table::open::{LazySnapshot, OpenSettings};
+use colfmt_table::open::OpenSettings;
 use tracing::info_span;
 
-use super::{BatchSource, Dataset, DatasetInput};
+use super::{BatchSource, Dataset, DatasetInput, DatasetState};
+use crate::format::FormatSettings;
+use crate::format::registry::{self, Opened};
 use crate::{Limits, Result, Session};
 
 /// Opens a [`Dataset`] with other than the default settings.
@@ -23,13 +25,18 @@ use crate::{Limits, Result, Session};
 #[must_use]
 pub struct OpenOptions {
     pub(crate) settings: OpenSettings,
+    pub(crate) formats: FormatSettings,
     pub(crate) index_cache_bytes: usize,
 }
 
 impl OpenOptions {
     /// The default settings.
     pub fn new() -> Self {
-        Self { settings: OpenSettings::default(), index_cache_bytes: u32::MAX as usize }
+        Self {
+            settings: OpenSettings::default(),
+            formats: FormatSettings::default(),
+            index_cache_bytes: u32::MAX as usize,
+        }
     }
 
     /// Shares the connections, the keys, the cache and the threads of `session`. It takes the
@@ -88,13 +95,18 @@ impl OpenOptions {
     }
 
     /// Finds the files, and reads their footers. Those of a partitioned folder are read later, as
-    /// far as scans need them.
+    /// far as scans need them. Text is read once, for its types.
     pub fn open(&self, input: impl Into<DatasetInput>) -> Result<Dataset> {
         let input = input.into();
         let span = info_span!("open", ?input);
-        let files =
-            self.settings.session.run(span, || LazySnapshot::open(input, self.settings.clone()))?;
-        Ok(Dataset::new(files, self))
+        let open = || registry::open(&input, &self.settings, &self.formats);
+        match self.settings.session.run(span, open)? {
+            Opened::Batches(files) => Dataset::of_batch_files(files, self),
+            Opened::Fragments(files) => Ok(Dataset(Arc::new(DatasetState {
+                input: Some(input),
+                ..DatasetState::new(*files, self)
+            }))),
+        }
     }
 
     /// A dataset of rows that can be read only in order. Its scans choose columns, filter and take

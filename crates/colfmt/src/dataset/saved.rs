@@ -60,6 +60,7 @@ struct SavedOptions {
     cache_bytes: usize,
     index_cache_bytes: usize,
     limits: [usize; 4],
+    has_stated_casts: bool,
     storage: StorageOptions,
 }
 
@@ -250,6 +251,7 @@ impl SavedOptions {
                 limits.nesting_depth,
                 limits.filter_depth,
             ],
+            has_stated_casts: options.formats.has_stated_casts,
             storage: session.storage().options().clone(),
         }
     }
@@ -262,7 +264,7 @@ impl SavedOptions {
         let limits = &mut options.settings.limits;
         [limits.footer_bytes, limits.page_bytes, limits.nesting_depth, limits.filter_depth] =
             self.limits;
-        options
+        if self.has_stated_casts { options.with_stated_casts() } else { options }
     }
 }
 

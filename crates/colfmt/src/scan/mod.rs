@@ -1,7 +1,6 @@
 //! A question put to a dataset: which columns, which rows, and in what form.
 
 mod saved;
-pub(crate) mod sieve;
 
 use std::fmt;
 use std::ops::Range;

@@ -95,6 +95,7 @@ impl Sorter {
 
     /// All rows in order. Equal ones stay in the order in which they came.
     pub fn finish(mut self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send> {
+        let _span = tracing::info_span!("sort", spilled_runs = self.spilled.len()).entered();
         if !self.spilled.is_empty() && !self.held.is_empty() {
             self.spill()?;
         }
@@ -156,6 +157,7 @@ impl Sorter {
     }
 
     fn write(&self, runs: Vec<Run>) -> Result<File> {
+        let _span = tracing::info_span!("spill", runs = runs.len()).entered();
         let write = || {
             let mut file = tempfile::tempfile_in(&self.folder)?;
             let sink = BufWriter::new(&file);

@@ -3,17 +3,38 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader, StructArray};
-use arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef};
-use colfmt_common::conform::conform;
-use colfmt_common::given::{add_given, marks_of_file, with_given};
-use colfmt_common::unite::unite_fields;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::{ArrowError, DataType, Field, Fields};
+use colfmt_common::given::{GIVEN, add_given, marks_of_file, with_given};
+use colfmt_scan::plan::{Columns, Plan};
 
-use crate::{Error, Result, Scan};
+use crate::{Dataset, Error, Result, Scan};
 
-/// The batches of `scan`. If a file lacks any of their fields, they have the column of marks.
-pub fn marked_batches(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> {
+impl Scan {
+    /// [`Self::batches`] for [`Table::upsert`](crate::Table::upsert), which then keeps the stored
+    /// value of whatever a file or a record of text leaves out. They may have one more column.
+    pub fn batches_for_upsert(&self) -> Result<Box<dyn RecordBatchReader + Send>> {
+        let state = &self.dataset().0;
+        let Some(files) = state.batch_files.as_ref().and_then(|files| files.marked()) else {
+            return marked_by_file(self);
+        };
+        let marked = Dataset::of_batch_files(Arc::new(files), &state.options)?;
+        let mut options = self.options()?.clone();
+        match &mut options.projection.columns {
+            Some(Columns::Named(names)) => names.push(GIVEN.to_owned()),
+            Some(Columns::Numbered(positions)) => {
+                positions.push(marked.schema()?.fields().len() - 1)
+            }
+            None => {}
+        }
+        let plan = Plan::new(marked.snapshot()?, &options)?;
+        let context = plan.context();
+        Ok(Box::new(plan.batches(&context)?))
+    }
+}
+
+/// If a file lacks any of the fields, the batches have the column of marks.
+fn marked_by_file(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> {
     let plan = scan.plan_all_files()?;
     let schema = plan.schema.clone();
     let stored = plan.snapshot.fragments.iter().map(|entry| {
@@ -45,20 +66,4 @@ pub fn marked_batches(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> 
         Ok(add_given(&batch, marks)?)
     };
     Ok(Box::new(RecordBatchIterator::new(plan.batches(&context)?.map(mark), with_given(&schema))))
-}
-
-/// The columns of streams that have these `schemas`, with the metadata of the first.
-pub fn united_schema(schemas: &[SchemaRef]) -> Result<SchemaRef> {
-    let unite = |known: Fields, schema: &SchemaRef| unite_fields(&known, schema.fields(), "");
-    let fields = schemas.iter().try_fold(Fields::empty(), unite)?;
-    let metadata = schemas.first().map(|first| first.metadata().clone()).unwrap_or_default();
-    Ok(Arc::new(Schema::new_with_metadata(fields, metadata)))
-}
-
-/// `batch` with all columns of `schema`, and with the column of marks.
-pub fn widen_and_mark(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let marks = marks_of_file(schema.fields(), batch.schema_ref().fields(), batch.num_rows())?;
-    let rows = Arc::new(StructArray::from(batch));
-    let rows = conform(&(rows as _), &DataType::Struct(schema.fields().clone()))?;
-    add_given(&rows.as_struct().into(), marks)
 }

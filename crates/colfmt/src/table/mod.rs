@@ -2,10 +2,11 @@
 
 mod catalog;
 mod columns;
-pub(crate) mod given;
+mod given;
 #[cfg(feature = "vector")]
 mod index;
 mod saved;
+mod shared;
 mod upkeep;
 
 use std::fmt;
@@ -24,7 +25,6 @@ pub use colfmt_table::versioned::{
     CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, VersionInfo,
 };
 use colfmt_table::versioned::{TableStore, WriteMode};
-use given::marked_batches;
 use tracing::info_span;
 
 use crate::{Dataset, Filter, OpenOptions, Result, Scan};
@@ -148,7 +148,7 @@ impl Table {
         rows: &Scan,
         on: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<CommitSummary> {
-        self.upsert(marked_batches(rows)?, on)
+        self.upsert(rows.batches_for_upsert()?, on)
     }
 
     /// Deletes the rows that match. No data file is written.

@@ -48,7 +48,7 @@ impl<W: Write> FileWriter<W> {
                 };
                 Self::Text(TextWriter::new(sink, &schema, options.for_text(format))?)
             }
-            _ => return Err(crate::format::lacks_feature(format)),
+            _ => return Err(crate::format::registry::lacks_feature(format)),
         }))
     }
 

@@ -3,15 +3,16 @@
 mod counted;
 mod destination;
 mod file;
-pub(crate) mod folder;
+mod folder;
 mod mode;
 mod options;
 mod order;
 mod partition;
 mod prepare;
+pub mod shared;
 mod summary;
 #[cfg(feature = "lance")]
-pub(crate) mod table;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -30,11 +31,17 @@ pub use mode::Mode;
 pub use options::WriteOptions;
 pub use order::parse_sort_key;
 pub use summary::WriteSummary;
+use tracing::{Span, info_span};
 
 use self::file::FileWriter;
 use self::folder::FolderWriter;
 use self::prepare::Preparer;
-use crate::{Error, ErrorKind, Hint, Note, Result};
+use crate::{Error, ErrorKind, Hint, Note, Result, Session};
+
+/// For rows that come in parts, each with a schema of its own, whose metadata must stay true.
+pub mod parts {
+    pub use colfmt_common::metadata::{check_crs, with_unseen_parts};
+}
 
 /// Writes record batches as Parquet, a Lance table, Arrow IPC, CSV or JSON Lines.
 ///
@@ -61,6 +68,8 @@ pub struct Writer<W: Write = std::fs::File> {
     format: Format,
     rows: u64,
     limit: u64,
+    session: Session,
+    span: Span,
 }
 
 enum Target<W: Write> {
@@ -92,11 +101,9 @@ impl Writer {
             options.settle(format, Some(path))?;
         }
         let preparer = Preparer::new(schema, format, &mut options, Some(path))?;
-        let location = Location::new(path, &options.storage)?;
-        let limit = options.limit.unwrap_or(u64::MAX);
-        let target = Target::create(&location, preparer.schema.clone(), format, options);
-        let target = target.map_err(|error| explain(error, Some(&location), format))?;
-        Ok(Self { preparer, target, location: Some(location), format, rows: 0, limit })
+        let location = options.session.locate(path)?;
+        let create = |schema, options| Target::create(&location, schema, format, options);
+        Self::start(preparer, Some(location.clone()), format, options, create)
     }
 }
 
@@ -109,10 +116,24 @@ impl<W: Write> Writer<W> {
         let format = options.format.unwrap_or(Format::Parquet);
         options.settle(format, None)?;
         let preparer = Preparer::new(schema, format, &mut options, None)?;
-        let target =
-            Target::Sink(FileWriter::new(sink, preparer.schema.clone(), format, &options)?);
+        let create =
+            |schema, options| FileWriter::new(sink, schema, format, &options).map(Target::Sink);
+        Self::start(preparer, None, format, options, create)
+    }
+
+    fn start(
+        preparer: Preparer,
+        location: Option<Location>,
+        format: Format,
+        options: WriteOptions,
+        create: impl FnOnce(SchemaRef, WriteOptions) -> Result<Target<W>>,
+    ) -> Result<Self> {
         let limit = options.limit.unwrap_or(u64::MAX);
-        Ok(Self { preparer, target, location: None, format, rows: 0, limit })
+        let session = options.session.clone();
+        let span = info_span!("write", %format, destination = ?location);
+        let target = session.run(span.clone(), || create(preparer.schema.clone(), options));
+        let target = target.map_err(|error| explain(error, location.as_ref(), format))?;
+        Ok(Self { preparer, target, location, format, rows: 0, limit, session, span })
     }
 
     /// What the user should know so far, such as that a memory limit is too low.
@@ -122,8 +143,9 @@ impl<W: Write> Writer<W> {
 
     /// Adds rows. Batches of any size give the same Parquet or text.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let ready = self.preparer.push(batch);
-        let written = ready.and_then(|ready| ready.map_or(Ok(()), |batch| self.encode(&batch)));
+        let written = self.session.clone().run(self.span.clone(), || {
+            self.preparer.push(batch)?.map_or(Ok(()), |ready| self.encode(&ready))
+        });
         written.map_err(|error| explain(error, self.location.as_ref(), self.format))
     }
 
@@ -136,7 +158,8 @@ impl<W: Write> Writer<W> {
     pub fn finish_with_progress(self, progress: impl FnMut(u64)) -> Result<WriteSummary> {
         let location = self.location.clone();
         let format = self.format;
-        self.complete(progress).map_err(|error| explain(error, location.as_ref(), format))
+        let summary = self.session.clone().run(self.span.clone(), || self.complete(progress));
+        summary.map_err(|error| explain(error, location.as_ref(), format))
     }
 
     fn complete(mut self, mut progress: impl FnMut(u64)) -> Result<WriteSummary> {
@@ -191,7 +214,7 @@ impl<W: Write> Target<W> {
     ) -> Result<Self> {
         if format == Format::Lance {
             #[cfg(not(feature = "lance"))]
-            return Err(crate::format::lacks_feature(format));
+            return Err(crate::format::registry::lacks_feature(format));
             #[cfg(feature = "lance")]
             return table::start(location, &schema, &options).map(Box::new).map(Self::Table);
         }

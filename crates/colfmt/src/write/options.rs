@@ -7,11 +7,11 @@ use arrow_schema::SortOptions;
 use colfmt_arrow::write::ParquetOptions;
 use colfmt_arrow::{Compression, Encoding, PageVersion, Profile};
 use colfmt_common::format::Format;
-use colfmt_io::storage::{IfExists, StorageOptions, add_storage_options};
+use colfmt_io::storage::IfExists;
 
 use super::Mode;
 use super::order::OrderOptions;
-use crate::Dataset;
+use crate::{Dataset, Session};
 
 /// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
 ///
@@ -50,7 +50,7 @@ pub struct WriteOptions {
     pub(crate) omits_index: bool,
     /// The files that the rows are read from, as far as that is known.
     pub(crate) sources: Vec<PathBuf>,
-    pub(crate) storage: StorageOptions,
+    pub(crate) session: Session,
 }
 
 impl WriteOptions {
@@ -200,12 +200,18 @@ impl WriteOptions {
         self
     }
 
+    /// Shares the connections, the keys and the threads of `session`. It takes the place of any
+    /// earlier [`Self::storage_options`].
+    pub fn session(self, session: &Session) -> Self {
+        Self { session: session.clone(), ..self }
+    }
+
     /// Adds settings of the object store, as [`crate::OpenOptions::storage_options`] does.
     pub fn storage_options(
         mut self,
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        add_storage_options(&mut self.storage, pairs);
+        self.session = self.session.storage_options(pairs);
         self
     }
 
@@ -235,8 +241,7 @@ impl fmt::Debug for WriteOptions {
             .field("mode", &self.mode)
             .field("format", &self.format)
             .field("order", &self.order)
-            // The values are secrets.
-            .field("storage_options", &self.storage.keys())
+            .field("session", &self.session)
             .finish()
     }
 }

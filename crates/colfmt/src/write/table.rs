@@ -8,17 +8,7 @@ use colfmt_table::Version;
 use colfmt_table::versioned::{TableStore, TableWriter, WriteMode};
 
 use super::{Mode, WriteOptions, WriteSummary};
-use crate::{Error, Limits, OpenOptions, Result};
-
-/// A writer of one process's share of a version, or of the version that the shares make.
-pub fn table_writer(
-    options: &OpenOptions,
-    place: &Path,
-    schema: &SchemaRef,
-    mode: WriteMode,
-) -> Result<TableWriter> {
-    crate::Table::at(place, options)?.store.writer(schema, mode)
-}
+use crate::{Error, Limits, Result};
 
 /// Whether the write is to change a table that is there, whatever its name.
 pub(super) fn is_meant(path: &Path, options: &WriteOptions) -> bool {
@@ -27,7 +17,7 @@ pub(super) fn is_meant(path: &Path, options: &WriteOptions) -> bool {
     matches!(options.mode, Mode::Append | Mode::Overwrite)
         && !options.has_folder_layout()
         // What is wrong with the place, the writer of Parquet will say.
-        && Location::new(path, &options.storage).and_then(is_table).unwrap_or(false)
+        && options.session.locate(path).and_then(is_table).unwrap_or(false)
 }
 
 pub(super) fn start(

@@ -157,7 +157,7 @@ fn rows_that_the_disk_cannot_hold_are_refused_before_any_is_read() {
     group.close().unwrap();
     let dataset = Dataset::open(Bytes::from(file.into_inner().unwrap())).unwrap();
     let refusal = dataset.loader().scratch(scratch.path()).build().unwrap_err();
-    assert_mentions(&refusal, &["MB are free", "shuffle=\"windows\"", "convert --shuffle"]);
+    assert_mentions(&refusal, &["MB are free", "`scratch`", "`shuffle(\"windows\")`"]);
     assert_eq!(entries(scratch.path()), 0);
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use colfmt::internal::Verification;
 use colfmt::{Error, OpenOptions};
 
 use super::*;
@@ -222,11 +221,6 @@ fn an_index_in_the_legacy_file_format_is_left_aside() {
     assert_eq!(plan(&table, |search| search), "by dot: 100 rows exactly");
     assert_finds(&table.dataset().unwrap(), |search| search, Metric::Dot, 0..100);
 
-    let mut problems = 0;
-    let verified =
-        Verification::run(&OpenOptions::new(), folder.path().into(), None, |found, _| {
-            problems += found.len();
-            Ok(())
-        });
-    assert_eq!((verified.unwrap().tables, problems), (1, 0));
+    let verified = OpenOptions::new().verify(folder.path()).unwrap();
+    assert_eq!((verified.tables, verified.problems.len()), (1, 0));
 }

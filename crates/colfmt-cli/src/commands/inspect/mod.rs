@@ -1,23 +1,17 @@
 //! `colfmt inspect`
 
-mod advice;
-mod json;
-mod mend;
+mod fix;
 mod text;
 
 use std::io::Write;
 
-use arrow_array::ArrayRef;
-use arrow_schema::{Field, Fields};
 use clap::Args;
-use colfmt::internal::Inspection;
+use colfmt::inspect::InspectOptions;
 use colfmt::{Error, Result};
-use colfmt_scan::summary::{Bounds, SummaryOptions};
 
 use crate::report_error;
 use crate::source::Stored;
-use crate::terminal::count;
-use crate::text::{Cell, Cells, push_text};
+use crate::terminal::{count, escape_json};
 
 /// So many unreadable files are named.
 const MAX_FAILURES: usize = 10;
@@ -33,7 +27,7 @@ Examples:
 
 Only metadata is read. To check the data, use colfmt verify.";
 
-/// Show what is in files, why they are large or slow, and what would mend that
+/// Show what is in files, why they are large or slow, and what would fix that
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Inspect {
@@ -58,13 +52,19 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(self) -> Result<()> {
-        let chunks = self.row_groups || self.pages;
-        let detail = SummaryOptions { chunks, pages: self.pages, columns: self.columns };
-        let found = Inspection::run(&self.stored.options(), self.stored.input(), &detail)?;
-        let advice = advice::advise(&found, &self.stored);
-        let text = match self.json {
-            true => json::render(&found, &advice, &detail),
-            false => text::render(&found, &advice, &detail, self.all, self.row_groups),
+        let options = InspectOptions::new().row_groups(self.row_groups).pages(self.pages);
+        let found =
+            self.stored.options().inspect(self.stored.input(), options.columns(self.columns))?;
+        let fixes: Vec<_> =
+            found.findings.iter().map(|it| fix::command(it, &found, &self.stored)).collect();
+        let text = if self.json {
+            let mut object = found.to_json();
+            for (position, fix) in fixes.iter().enumerate() {
+                object["findings"][position]["command"] = fix.whole().into();
+            }
+            escape_json(&format!("{object:#}\n"))
+        } else {
+            text::render(&found, &fixes, self.all, self.row_groups)
         };
         colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?;
         if found.failures.is_empty() {
@@ -74,20 +74,4 @@ impl Inspect {
         let files = count(found.failures.len() as u64, "file");
         Err(Error::corrupt(format_args!("left out {files}; colfmt verify lists all problems")))
     }
-}
-
-/// The lower and the upper bound as `show` gives them, if they are known.
-fn show_bounds<T>(bounds: &Bounds, show: impl Fn(Cell, &ArrayRef) -> T) -> Option<[T; 2]> {
-    let Bounds::Known([min, max]) = bounds else { return None };
-    let fields = Fields::from(vec![Field::new("", min.data_type().clone(), false); 2]);
-    let arrays = [min.clone(), max.clone()];
-    let cells = Cells::of_fields(&fields, &arrays).ok()?;
-    Some([0, 1].map(|side| show(cells[side].get(0), &arrays[side])))
-}
-
-/// The whole text of a value that is not nested.
-fn full_text(cell: Cell) -> String {
-    let mut text = Vec::new();
-    push_text(cell, &mut text);
-    String::from_utf8_lossy(&text).into_owned()
 }

@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 
-use colfmt::internal::{InspectedColumn, Inspection};
-use colfmt_scan::summary::{RowGroupSummary, StorageStats, SummaryOptions};
-use indicatif::DecimalBytes;
+use arrow_schema::Field;
+use colfmt::display::Cells;
+use colfmt::inspect::{
+    Bounds, InspectOptions, InspectedColumn, Inspection, RowGroupSummary, StorageStats,
+};
+use colfmt::units::size;
 
-use super::advice::Advice;
-use super::show_bounds;
+use super::fix::Command;
 use crate::terminal::Align::{Number, Text, Whole};
 use crate::terminal::{
     children, count, escape, fit, grid, grouped, kind_name, preview, screen_width, type_name,
@@ -22,11 +24,11 @@ const BAR_CELLS: u64 = 10;
 
 pub fn render(
     found: &Inspection,
-    advice: &[Advice],
-    detail: &SummaryOptions,
+    fixes: &[Command],
     all_columns: bool,
     row_groups: bool,
 ) -> String {
+    let detail = &found.options;
     let mut sections = vec![summary(found), columns(found, detail, all_columns)];
     for (name, groups) in found.details.iter().filter(|(_, groups)| !groups.is_empty()) {
         let is_table = found.tables.iter().any(|table| table.name == *name);
@@ -39,7 +41,7 @@ pub fn render(
         let tables: Vec<String> = tables.into_iter().flatten().collect();
         sections.push(format!("{}\n{}", escape(name), tables.join("\n")));
     }
-    sections.push(findings(advice));
+    sections.push(findings(found, fixes));
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
 }
@@ -59,8 +61,8 @@ fn summary(found: &Inspection) -> String {
         let fragments = count(table.fragments, "fragment");
         facts.push(("table", format!("{}, version {}, {fragments}", table.name, table.version)));
         facts.extend(table.indexes.iter().map(|index| {
-            let (name, column, covered) = (&index.name, &index.column, grouped(index.fragments));
-            ("index", format!("{name} on {column}, over {covered} of {fragments}"))
+            let covered = grouped(index.fragments);
+            ("index", format!("{} on {}, over {covered} of {fragments}", index.name, index.column))
         }));
     }
     let groups =
@@ -68,7 +70,8 @@ fn summary(found: &Inspection) -> String {
     let deleted =
         (found.deleted_rows > 0).then(|| format!(", and {} deleted", grouped(found.deleted_rows)));
     let rows: String = [Some(grouped(found.rows)), groups, deleted].into_iter().flatten().collect();
-    let (files, footers) = (count(found.files, "file"), size(found.footer_bytes));
+    let files = count(found.files, "file");
+    let footers = size(found.footer_bytes);
     facts.push(("rows", rows));
     facts.push(("size", format!("{} in {files}, with {footers} of footer", size(found.bytes))));
     facts.push(("folders", join(found.partition_keys.iter().map(|key| format!("{key}=…")))));
@@ -78,7 +81,7 @@ fn summary(found: &Inspection) -> String {
         .collect()
 }
 
-fn columns(found: &Inspection, detail: &SummaryOptions, all: bool) -> String {
+fn columns(found: &Inspection, detail: &InspectOptions, all: bool) -> String {
     let mut listed: Vec<_> = found.all_columns().filter(|(_, c)| detail.covers(&c.path)).collect();
     let total = found.columns.iter().map(InspectedColumn::bytes).fold(0, u64::saturating_add);
     let is_cut = !all && listed.len() > MAX_LINES;
@@ -89,7 +92,8 @@ fn columns(found: &Inspection, detail: &SummaryOptions, all: bool) -> String {
         let rest = listed.split_off(MAX_LISTED_COLUMNS.min(listed.len()));
         let bytes = rest.iter().map(|(_, column)| column.usage.bytes).fold(0, u64::saturating_add);
         if !rest.is_empty() {
-            let (rest, bytes) = (count(rest.len() as u64, "smaller column"), size(bytes));
+            let rest = count(rest.len() as u64, "smaller column");
+            let bytes = size(bytes);
             note =
                 format!("… and {rest} with {bytes}; --all lists them, and --columns picks some\n");
         }
@@ -104,8 +108,18 @@ fn columns(found: &Inspection, detail: &SummaryOptions, all: bool) -> String {
         indexes +=
             &join(on_it.map(|index| if index.kind.is_empty() { &index.name } else { &index.kind }));
         let bytes = column.bytes();
-        let (kind, bar) = (column_type(column), bar(bytes, total));
-        [name, kind, size(bytes), bar, ratio, encoding, nulls, min, max, indexes]
+        [
+            name,
+            column_type(column),
+            size(bytes),
+            bar(bytes, total),
+            ratio,
+            encoding,
+            nulls,
+            min,
+            max,
+            indexes,
+        ]
     };
     let headings = [
         ("column", Text),
@@ -140,7 +154,13 @@ fn column_type(column: &InspectedColumn) -> String {
 
 /// The ratio, the encodings, the nulls, the two bounds and the indexes.
 fn usage_cells(usage: &StorageStats) -> [String; 6] {
-    let [min, max] = show_bounds(&usage.bounds, |cell, _| preview(cell).0).unwrap_or_default();
+    let [min, max] = match &usage.bounds {
+        Bounds::Known(bounds) => bounds.each_ref().map(|bound| {
+            let field = Field::new("", bound.data_type().clone(), false);
+            Cells::new(&field, bound).map(|cells| preview(cells.get(0)).0).unwrap_or_default()
+        }),
+        _ => Default::default(),
+    };
     let encodings = join(usage.encodings.iter().chain(&usage.codecs));
     let indexes = [("page", usage.page_indexes), ("bloom", usage.bloom_filters)];
     let indexes = indexes.into_iter().filter(|&(_, chunks)| chunks > 0).map(|(name, chunks)| {
@@ -173,8 +193,18 @@ fn list_chunks(unit: &str, groups: &[RowGroupSummary]) -> String {
     let lines = groups.iter().flat_map(|group| {
         group.chunks.iter().map(|chunk| {
             let [ratio, encoding, nulls, min, max, indexes] = usage_cells(&chunk.usage);
-            let (number, bytes) = (group.number.to_string(), size(chunk.usage.bytes));
-            [number, chunk.column.clone(), bytes, ratio, encoding, nulls, min, max, indexes]
+            let bytes = size(chunk.usage.bytes);
+            [
+                group.number.to_string(),
+                chunk.column.clone(),
+                bytes,
+                ratio,
+                encoding,
+                nulls,
+                min,
+                max,
+                indexes,
+            ]
         })
     });
     let is_number = |heading: &str| [unit, "size", "ratio", "nulls"].contains(&heading);
@@ -207,18 +237,19 @@ fn list_pages(unit: &str, groups: &[RowGroupSummary]) -> String {
     grid(headings, lines, screen_width())
 }
 
-fn findings(advice: &[Advice]) -> String {
-    if advice.is_empty() {
+fn findings(found: &Inspection, fixes: &[Command]) -> String {
+    if fixes.is_empty() {
         return "No findings.\n".to_owned();
     }
-    let mut lines = vec![format!("{}:", count(advice.len() as u64, "finding"))];
-    for (at, each) in advice.iter().enumerate() {
+    let mut lines = vec![format!("{}:", count(fixes.len() as u64, "finding"))];
+    for (at, (finding, fix)) in found.findings.iter().zip(fixes).enumerate() {
+        let each = found.advice(finding);
         lines.push(format!("{}. {}", at + 1, each.message));
         lines.extend(each.examples.iter().map(|example| format!("     {example}")));
-        let same = advice[..at].iter().position(|earlier| earlier.mend == each.mend);
+        let same = fixes[..at].iter().position(|earlier| earlier == fix);
         lines.push(match same {
             Some(earlier) => format!("   The command of finding {} mends this too.", earlier + 1),
-            None => format!("   $ {}", each.mend.brief()),
+            None => format!("   $ {}", fix.brief()),
         });
     }
     lines.iter().map(|line| format!("{}\n", escape(line))).collect()
@@ -226,10 +257,6 @@ fn findings(advice: &[Advice]) -> String {
 
 fn join(items: impl Iterator<Item = impl AsRef<str>>) -> String {
     items.map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
-}
-
-fn size(bytes: u64) -> String {
-    DecimalBytes(bytes).to_string()
 }
 
 fn ratio(uncompressed: Option<u64>, stored: u64) -> String {

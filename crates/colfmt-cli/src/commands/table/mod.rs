@@ -8,12 +8,11 @@ mod versions;
 use std::path::PathBuf;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
-use arrow_schema::Fields;
 use clap::{Args, Subcommand};
-use colfmt::{Result, Table};
+use colfmt::{Dataset, Result, Table};
 
 use super::convert::progress_bar;
-use crate::source::{Query, Source, Sources};
+use crate::source::Sources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -103,24 +102,33 @@ struct Loading {
 }
 
 impl Loading {
-    /// The table, and rows for it. Text is read as the types that the table has.
+    /// The table, and rows for it.
     fn open(&self) -> Result<(Table, impl RecordBatchReader)> {
         let table = self.target.open()?;
-        let batches = self.batches(table.dataset()?.schema()?.fields().clone())?;
-        Ok((table, batches))
+        let source = self.source_for(&table)?;
+        Ok((table, with_progress(source.scan().batches()?, &source)))
     }
 
-    fn batches(&self, columns: Fields) -> Result<impl RecordBatchReader + use<>> {
-        with_progress(self.sources.open_for(columns)?)
+    /// Text is read as the types that the table has.
+    fn source_for(&self, table: &Table) -> Result<Dataset> {
+        self.sources.open(&self.sources.options().types_of(&table.dataset()?, &[])?)
+    }
+
+    /// The rows in their own types.
+    fn batches(&self) -> Result<impl RecordBatchReader + use<>> {
+        let source = self.sources.open(&self.sources.options())?;
+        Ok(with_progress(source.scan().batches()?, &source))
     }
 }
 
-fn with_progress(source: Source) -> Result<impl RecordBatchReader + use<>> {
-    let rows = Query::default().run(source)?;
-    let (schema, progress) = (rows.schema.clone(), progress_bar(rows.total));
-    let counted =
-        rows.map(move |batch| Ok(batch.inspect(|batch| progress.inc(batch.num_rows() as u64))?));
-    Ok(RecordBatchIterator::new(counted, schema))
+fn with_progress<R: RecordBatchReader>(
+    batches: R,
+    source: &Dataset,
+) -> impl RecordBatchReader + use<R> {
+    let schema = batches.schema();
+    let progress = progress_bar(source.known_num_rows());
+    let counted = batches.map(move |batch| batch.inspect(|it| progress.inc(it.num_rows() as u64)));
+    RecordBatchIterator::new(counted, schema)
 }
 
 pub(super) fn report_version(version: u64, what_happened: &str) {

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use arrow_schema::Fields;
 use clap::Args;
 use colfmt::table::CommitSummary;
 use colfmt::{Filter, Result};
@@ -11,7 +10,7 @@ use super::{Loading, Target, report_version, with_progress};
 use crate::terminal::count;
 
 pub fn create(loading: &Loading) -> Result<()> {
-    let batches = loading.batches(Fields::empty())?;
+    let batches = loading.batches()?;
     let table = crate::limits::open_options().create_table(&loading.target.table, batches)?;
     let rows = table.dataset_at(1)?.num_rows()?;
     report_version(1, &format!("{} added", count(rows, "row")));
@@ -55,8 +54,7 @@ impl Overwrite {
             return table.overwrite_where(batches, filter).map(report);
         }
         let table = self.loading.target.open()?;
-        let CommitSummary { version, rows_added, .. } =
-            table.overwrite(self.loading.batches(Fields::empty())?)?;
+        let CommitSummary { version, rows_added, .. } = table.overwrite(self.loading.batches()?)?;
         report_version(version, &format!("overwritten with {}", count(rows_added, "row")));
         Ok(())
     }
@@ -73,11 +71,12 @@ pub struct Upsert {
 }
 
 impl Upsert {
-    pub fn run(mut self) -> Result<()> {
+    pub fn run(self) -> Result<()> {
         let table = self.loading.target.open()?;
-        let source =
-            self.loading.sources.open_marked(table.dataset()?.schema()?.fields().clone())?;
-        table.upsert(with_progress(source)?, &self.on).map(report)
+        let source = self.loading.source_for(&table)?;
+        table
+            .upsert(with_progress(source.scan().batches_for_upsert()?, &source), &self.on)
+            .map(report)
     }
 }
 
@@ -102,7 +101,8 @@ pub struct Delete {
 
 impl Delete {
     pub fn run(self) -> Result<()> {
-        let (table, filter) = (self.target.open()?, Filter::parse(&self.matching.filter)?);
+        let table = self.target.open()?;
+        let filter = Filter::parse(&self.matching.filter)?;
         if !self.dry_run {
             return table.delete(filter).map(report);
         }

@@ -7,7 +7,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use clap::Args;
 use colfmt::Result;
 use colfmt::table::{CompactOptions, Version, VersionInfo};
-use colfmt::units::parse_size;
+use colfmt::units::{parse_age, parse_size};
 use serde_json::json;
 
 use super::{Target, report_version};
@@ -134,7 +134,7 @@ pub struct Compact {
 impl Compact {
     pub fn run(self) -> Result<()> {
         let options = CompactOptions::new().purge(self.purge);
-        let options = self.target_bytes.into_iter().fold(options, CompactOptions::target_bytes);
+        let options = crate::flags::set(options, self.target_bytes, CompactOptions::target_bytes);
         let done = self.target.open()?.compact_with(options)?;
         let [old, new] = [done.fragments_removed, done.fragments_added];
         match old {
@@ -172,10 +172,10 @@ pub struct Cleanup {
     #[command(flatten)]
     target: Target,
     /// How old a version must be: 30s, 15m, 12h, 7d, 4w
-    #[arg(long, value_parser = humantime::parse_duration, value_name = "AGE")]
+    #[arg(long, value_parser = parse_age, value_name = "AGE")]
     older_than: Duration,
     /// How long the files of an unfinished write are kept; no running write may be older
-    #[arg(long, value_parser = humantime::parse_duration, value_name = "AGE", default_value = "7d")]
+    #[arg(long, value_parser = parse_age, value_name = "AGE", default_value = "7d")]
     grace: Duration,
 }
 
@@ -183,7 +183,8 @@ impl Cleanup {
     pub fn run(self) -> Result<()> {
         let done = self.target.open()?.cleanup_with_grace(self.older_than, self.grace)?;
         let versions = count(done.versions_removed, "version");
-        let (files, bytes) = (count(done.files_removed, "file"), count(done.bytes_removed, "byte"));
+        let files = count(done.files_removed, "file");
+        let bytes = count(done.bytes_removed, "byte");
         crate::report(&format!("removed {versions} and {files} ({bytes})"));
         Ok(())
     }

@@ -123,8 +123,10 @@ impl CsvInference {
             for name in &rows.header.names[columns.len()..rows.seen.width] {
                 columns.push(self.position(name));
             }
-            let is_taken = |chunk: &Chunk| pass.take(chunk.lines.len(), file.name());
-            let Some(chunk) = chunk.filter(is_taken) else { break };
+            let Some(chunk) = chunk else { break };
+            if !pass.take(chunk.lines.len(), file.name())? {
+                break;
+            }
             for (index, &column) in columns.iter().enumerate() {
                 let (name, seen) = &mut self.columns[column];
                 let null_words = options.null_words(name);

@@ -45,7 +45,7 @@ pub fn import(
         }
         let mut records = Records::open(file, &options)?;
         while let Some(chunk) = records.next(BATCH_ROWS, BATCH_BYTES)?
-            && pass.take(chunk.lines.len(), file.name())
+            && pass.take(chunk.lines.len(), file.name())?
         {
             columns = infer_chunk(columns, &chunk, file.name(), &options)?;
         }

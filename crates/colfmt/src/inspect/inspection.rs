@@ -1,4 +1,4 @@
-//! Sums up the outlines of all files. Only what was asked for in detail is kept for each.
+//! Sums up the metadata of all files. Only what was asked for in detail is kept for each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use colfmt_scan::context::ScanContext;
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, SummaryOptions, TableSummary};
 
 use super::columns::{InspectedColumn, merge};
-use super::findings::{Finding, Symptoms};
+use super::findings::{FileStats, Finding};
 use crate::dataset::DatasetInput;
 use crate::{Error, OpenOptions, Result};
 use colfmt_table::directory::hive::Partition;
@@ -15,7 +15,10 @@ use colfmt_table::open::{Visited, visit};
 
 /// What the metadata of some files and tables says of them.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Inspection {
+    /// What was asked for.
+    pub options: SummaryOptions,
     /// The formats of the data files.
     pub formats: BTreeSet<String>,
     /// The programs that wrote them, each with its number of files or tables.
@@ -40,36 +43,45 @@ pub struct Inspection {
     pub columns: Vec<InspectedColumn>,
     /// The name and the row groups of each file, or fragments of each table, if chunks were asked for.
     pub details: Vec<(String, Vec<RowGroupSummary>)>,
-    /// What is worth mending.
+    /// What is worth fixing.
     pub findings: Vec<Finding>,
     /// Why some files are left out of all this.
     pub failures: Vec<Error>,
 }
 
-enum Outlined {
+enum Summarized {
     Table(TableSummary),
     Fragment(FileSummary),
     File(String, Partition, FileSummary),
 }
 
+impl OpenOptions {
+    /// Sums up the metadata of all of `input`. It fails only if nothing at all can be read.
+    pub fn inspect(
+        &self,
+        input: impl Into<DatasetInput>,
+        options: SummaryOptions,
+    ) -> Result<Inspection> {
+        let input = input.into();
+        let span = tracing::info_span!("inspect", ?input);
+        self.settings.session.run(span, || Inspection::run(self, input, &options))
+    }
+}
+
 impl Inspection {
-    /// Inspects all of `input`. It fails only if nothing at all can be read.
-    pub fn run(
-        options: &OpenOptions,
-        input: DatasetInput,
-        detail: &SummaryOptions,
-    ) -> Result<Self> {
-        let (mut this, mut symptoms) = (Self::default(), Symptoms::default());
-        let take = |outlines: Vec<Result<Outlined>>| {
-            for outlined in outlines {
-                match outlined {
-                    Ok(outlined) => this.add(outlined, &mut symptoms, detail),
+    fn run(options: &OpenOptions, input: DatasetInput, detail: &SummaryOptions) -> Result<Self> {
+        let mut this = Self { options: detail.clone(), ..Self::default() };
+        let mut stats = FileStats::default();
+        let take = |summaries: Vec<Result<Summarized>>| {
+            for summarized in summaries {
+                match summarized {
+                    Ok(summarized) => this.add(summarized, &mut stats, detail),
                     Err(error) => this.failures.push(error),
                 }
             }
             Ok(())
         };
-        visit(&options.settings, input, |met| summary(met?, detail), take)?;
+        visit(&options.settings, input, |visited| summary(visited?, detail), take)?;
         if let ([only], 0, []) = (&this.failures[..], this.files, &this.tables[..]) {
             return Err(only.clone());
         }
@@ -79,7 +91,7 @@ impl Inspection {
                 return Err(unknown_column(name, paths(), None));
             }
         }
-        this.findings = symptoms.diagnose(&this);
+        this.findings = stats.diagnose(&this.columns, this.row_groups, this.bytes, &this.tables);
         Ok(this)
     }
 
@@ -88,26 +100,26 @@ impl Inspection {
         self.columns.iter().flat_map(InspectedColumn::walk)
     }
 
-    fn add(&mut self, outlined: Outlined, symptoms: &mut Symptoms, detail: &SummaryOptions) {
-        match outlined {
-            Outlined::Table(mut table) => {
-                symptoms.sources += 1;
+    fn add(&mut self, summarized: Summarized, stats: &mut FileStats, detail: &SummaryOptions) {
+        match summarized {
+            Summarized::Table(mut table) => {
+                stats.sources += 1;
                 let columns = std::mem::take(&mut table.columns);
                 merge(&mut self.columns, columns, None, Some(&table.name));
                 self.add_writer(table.writer.clone());
                 self.details.extend(detail.chunks.then(|| (table.name.clone(), Vec::new())));
                 self.tables.push(table);
             }
-            Outlined::Fragment(summary) => self.add_outline(summary, None),
-            Outlined::File(name, partition, summary) => {
+            Summarized::Fragment(summary) => self.add_files(summary, None),
+            Summarized::File(name, partition, summary) => {
                 for (key, _) in &partition {
                     if !self.partition_keys.contains(key) {
                         self.partition_keys.push(key.clone());
                     }
                 }
-                symptoms.add(&name, partition, &summary);
+                stats.add(&name, partition, &summary);
                 self.details.extend(detail.chunks.then(|| (name.clone(), Vec::new())));
-                self.add_outline(summary, Some(&name));
+                self.add_files(summary, Some(&name));
             }
         }
     }
@@ -116,7 +128,7 @@ impl Inspection {
         writer.into_iter().for_each(|writer| *self.writers.entry(writer).or_default() += 1);
     }
 
-    fn add_outline(&mut self, summary: FileSummary, source: Option<&str>) {
+    fn add_files(&mut self, summary: FileSummary, source: Option<&str>) {
         self.formats.insert(summary.format);
         self.add_writer(summary.writer);
         self.files += summary.files;
@@ -134,14 +146,14 @@ impl Inspection {
     }
 }
 
-fn summary(met: Visited, detail: &SummaryOptions) -> Result<Outlined> {
-    let entry = match met {
-        Visited::Table(table) => return table.summary().map(Outlined::Table),
+fn summary(visited: Visited, detail: &SummaryOptions) -> Result<Summarized> {
+    let entry = match visited {
+        Visited::Table(table) => return table.summary().map(Summarized::Table),
         Visited::Fragment(entry) => entry,
     };
     let summary = entry.fragment.summary(detail, &ScanContext::new(Some(1)))?;
     Ok(match entry.table().is_some() {
-        true => Outlined::Fragment(summary),
-        false => Outlined::File(entry.fragment.name().to_owned(), entry.partition, summary),
+        true => Summarized::Fragment(summary),
+        false => Summarized::File(entry.fragment.name().to_owned(), entry.partition, summary),
     })
 }

@@ -14,9 +14,14 @@ const WINDOW: usize = 512;
 /// Each may hold a chunk that was requested ahead.
 const REMOTE_CHECKS: usize = 8;
 
-/// How much has been verified.
-#[derive(Clone, Copy, Debug, Default)]
+/// What has been verified, and what is wrong with it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Verification {
+    /// The problems, unless they were reported one by one.
+    pub problems: Vec<Problem>,
+    /// How many problems there are.
+    pub problem_count: u64,
     /// The files outside any table, those that could not be opened included.
     pub files: u64,
     /// The tables.
@@ -31,16 +36,41 @@ pub struct Verification {
     pub pages_without_checksum: u64,
 }
 
+impl OpenOptions {
+    /// Decodes all of `input`, and checks checksums, statistics, indexes and counts against the data.
+    pub fn verify(&self, input: impl Into<DatasetInput>) -> Result<Verification> {
+        let mut problems = Vec::new();
+        let total = self.verify_with(input, None, |more, _| {
+            problems.extend_from_slice(more);
+            Ok(())
+        })?;
+        Ok(Verification { problems, ..total })
+    }
+
+    /// [`Self::verify`] on so many `threads`, which keeps no problem. It tells `report` of each, in
+    /// the order of the files, with the totals so far.
+    pub fn verify_with(
+        &self,
+        input: impl Into<DatasetInput>,
+        threads: Option<usize>,
+        report: impl FnMut(&[Problem], &Verification) -> Result<()>,
+    ) -> Result<Verification> {
+        let input = input.into();
+        let span = tracing::info_span!("verify", ?input);
+        self.settings.session.run(span, || Verification::run(self, input, threads, report))
+    }
+}
+
 impl Verification {
-    /// Verifies all of `input`, and tells `report` each problem, in the order of the files.
-    pub fn run(
+    fn run(
         options: &OpenOptions,
         input: DatasetInput,
         threads: Option<usize>,
         mut report: impl FnMut(&[Problem], &Self) -> Result<()>,
     ) -> Result<Self> {
         let usual = if input.is_remote() { REMOTE_CHECKS } else { default_threads() };
-        let (threads, mut total) = (threads.unwrap_or(usual), Self::default());
+        let threads = threads.unwrap_or(usual);
+        let mut total = Verification::default();
         // Timestamps that nanoseconds do not reach are no fault of the file.
         let options = options.clone().int96_unit(arrow_schema::TimeUnit::Microsecond);
         visit(&options.settings, input, plan, |planned| {
@@ -51,6 +81,7 @@ impl Verification {
                 for checked in map_parallel(window, threads, |check| Ok(check()))? {
                     total.pages_with_checksum += checked.pages_with_checksum;
                     total.pages_without_checksum += checked.pages_without_checksum;
+                    total.problem_count += checked.problems.len() as u64;
                     report(&checked.problems, &total)?;
                 }
             }
@@ -67,12 +98,12 @@ impl Verification {
     }
 }
 
-fn plan(met: Result<Visited>) -> (Verification, Checks) {
+fn plan(visited: Result<Visited>) -> (Verification, Checks) {
     let known = |problems: Vec<Problem>| -> Checks {
         Box::new(std::iter::once(Box::new(move || problems.into_iter().collect()) as Check))
     };
     let none = Verification::default();
-    match met {
+    match visited {
         Err(error) => {
             (Verification { files: 1, ..none }, known(vec![Problem::new(ProblemKind::File, error)]))
         }
@@ -80,8 +111,8 @@ fn plan(met: Result<Visited>) -> (Verification, Checks) {
             (Verification { tables: 1, ..none }, known(table_problems(&table)))
         }
         Ok(Visited::Fragment(entry)) => {
-            let (rows, fragments) =
-                (entry.fragment.live_rows() as u64, entry.table().is_some().into());
+            let rows = entry.fragment.live_rows() as u64;
+            let fragments = entry.table().is_some().into();
             let counts = Verification { files: 1 - fragments, fragments, rows, ..none };
             (counts, entry.fragment.checks(ScanContext::new(Some(1))))
         }

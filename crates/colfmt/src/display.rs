@@ -1,6 +1,9 @@
-//! Short names for Arrow's types.
+//! Types, values and URLs as colfmt shows them to people.
 
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
+pub use colfmt_common::url::{without_any_secrets, without_secrets};
+#[cfg(feature = "text")]
+pub use colfmt_text::{Cell, Cells, Notation, push_hex, push_text};
 
 /// A field's type on one line, such as `list<struct<id: int64>>`, `float32[256]` or `uuid`.
 pub fn type_name(field: &Field) -> String {

@@ -59,7 +59,7 @@ impl InspectedColumn {
         }
     }
 
-    fn meet(&mut self, ColumnSummary { field, usage, .. }: &ColumnSummary, source: &str) {
+    fn add_source(&mut self, ColumnSummary { field, usage, .. }: &ColumnSummary, source: &str) {
         self.sources += 1;
         if matches!(usage.bounds, Bounds::Empty) && usage.nulls > Some(0) {
             return;
@@ -74,7 +74,10 @@ impl InspectedColumn {
         let [known, new] = [&self.field, field].map(|field| Fields::from([field.clone()]));
         match unite_fields(&known, &new, "") {
             Ok(united) => self.field = united[0].clone(),
-            Err(_) => (self.clashes, self.other) = (true, None),
+            Err(_) => {
+                self.clashes = true;
+                self.other = None;
+            }
         }
         self.other.get_or_insert_with(|| (source.to_owned(), field.clone()));
     }
@@ -95,7 +98,7 @@ pub(super) fn merge(
             known.len() - 1
         });
         let whole = &mut known[position];
-        source.into_iter().for_each(|source| whole.meet(&column, source));
+        source.into_iter().for_each(|source| whole.add_source(&column, source));
         whole.usage.add(&column.usage);
         if !column.members.is_empty() {
             merge(&mut whole.members, column.members, Some(&whole.path), source);

@@ -1,13 +1,12 @@
-//! The commands that mend findings. None of them replaces or deletes anything.
+//! The commands that fix findings. None of them replaces or deletes anything.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use arrow_schema::FieldRef;
-use colfmt::internal::{Drift, Finding, Inspection};
-use colfmt_common::url::without_secrets;
-use colfmt_scan::summary::TableSummary;
+use colfmt::display::without_secrets;
+use colfmt::inspect::{Drift, Finding, Inspection, TableSummary};
 
 use crate::source::Stored;
 use crate::terminal::quote;
@@ -29,7 +28,7 @@ pub struct Command {
 
 impl Command {
     /// With `flag` once for each of the `values` that a shell can pass.
-    pub fn with_each(mut self, flag: &str, values: impl Iterator<Item = String>) -> Self {
+    fn with_each(mut self, flag: &str, values: impl Iterator<Item = String>) -> Self {
         let values = values.filter(|value| !value.contains('\0'));
         self.rest.extend(values.flat_map(|value| flag_with(flag, value)));
         self
@@ -49,12 +48,25 @@ impl Command {
     }
 }
 
+pub fn command(finding: &Finding, found: &Inspection, stored: &Stored) -> Command {
+    match *finding {
+        Finding::SmallFragments { table }
+        | Finding::DeletedRows { table }
+        | Finding::DroppedColumns { table } => compact(&found.tables[table], stored),
+        // Only this command loses anything, so the other findings do not share it.
+        Finding::LargeFooterEntry { ref keys, .. } => {
+            rewrite(found, stored).with_each("--drop-metadata", keys.iter().cloned())
+        }
+        _ => rewrite(found, stored),
+    }
+}
+
 fn words<'a>(arguments: impl Iterator<Item = &'a OsString>) -> String {
     arguments.map(|argument| quote(argument)).collect::<Vec<_>>().join(" ")
 }
 
 /// Compacts the table; or copies it, if colfmt cannot commit to it or the version may be an old one.
-pub fn compact(table: &TableSummary, stored: &Stored) -> Command {
+fn compact(table: &TableSummary, stored: &Stored) -> Command {
     let path = match &stored.paths[..] {
         [only] => only,
         _ => Path::new(&table.name),
@@ -68,9 +80,9 @@ pub fn compact(table: &TableSummary, stored: &Stored) -> Command {
     Command { verb: "convert", sources, rest }
 }
 
-/// Writes all rows again, which mends every finding about Parquet's layout at once. It keeps the
+/// Writes all rows again, which fixes every finding about Parquet's layout at once. It keeps the
 /// partitions and the Bloom filters, and makes text or bytes of columns whose types clash.
-pub fn rewrite(found: &Inspection, stored: &Stored) -> Command {
+fn rewrite(found: &Inspection, stored: &Stored) -> Command {
     // In a folder of its own, the copy is out of reach of the glob that named the files.
     let is_folder =
         found.files > 1 || !found.partition_keys.is_empty() || is_glob(&stored.paths[0]);

@@ -1,18 +1,21 @@
-//! Findings in words, each with the command that mends it.
+//! Findings in words.
 
-use colfmt::internal::{Drift, Finding, Inspection};
 use colfmt_scan::summary::TableSummary;
-use indicatif::DecimalBytes;
 
-use super::mend::{self, Command};
-use crate::source::Stored;
-use crate::terminal::{count, fit, grouped, type_name};
+use super::findings::{Drift, Finding};
+use super::inspection::Inspection;
+use crate::display::type_name;
+use crate::units::{count, grouped, size};
 
 /// So many columns are named in a finding.
 const MAX_NAMED: usize = 5;
-const MAX_NAME_WIDTH: usize = 60;
+const MAX_NAME_CHARACTERS: usize = 60;
 
+/// A [`Finding`] for people.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Advice {
+    /// The finding's name, such as `tiny-row-groups`.
     pub kind: &'static str,
     /// What is the matter, and what that costs.
     pub message: String,
@@ -20,27 +23,22 @@ pub struct Advice {
     pub columns: Vec<String>,
     /// A line about each of the first of those.
     pub examples: Vec<String>,
-    pub mend: Command,
 }
 
-pub fn advise(found: &Inspection, stored: &Stored) -> Vec<Advice> {
-    let advice = |finding: &Finding| {
+impl Inspection {
+    /// One of its findings in words.
+    pub fn advice(&self, finding: &Finding) -> Advice {
         let (columns, examples) = name_columns(finding);
-        let mend = match *finding {
-            Finding::SmallFragments { table }
-            | Finding::DeletedRows { table }
-            | Finding::DroppedColumns { table } => mend::compact(&found.tables[table], stored),
-            // Only this command loses anything, so the other findings do not share it.
-            Finding::LargeFooterEntry { ref keys, .. } => {
-                mend::rewrite(found, stored).with_each("--drop-metadata", keys.iter().cloned())
-            }
-            _ => mend::rewrite(found, stored),
-        };
         let (kind, cost) = kind_and_cost(finding);
-        let message = format!("{}. {cost}.", describe(finding, found));
-        Advice { kind, message, columns, examples, mend }
-    };
-    found.findings.iter().map(advice).collect()
+        Advice { kind, message: format!("{}. {cost}.", describe(finding, self)), columns, examples }
+    }
+}
+
+fn shortened(name: &str) -> String {
+    match name.char_indices().nth(MAX_NAME_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
 }
 
 fn kind_and_cost(finding: &Finding) -> (&'static str, &'static str) {
@@ -86,23 +84,21 @@ fn describe(finding: &Finding, found: &Inspection) -> String {
             format!("Tiny row groups: {}, with {rows} on average", of_all(groups))
         }
         HugeRowGroups { groups, rows, bytes } => {
-            let (rows, bytes) = (count(rows, "row"), DecimalBytes(bytes));
-            format!("Huge row groups: {}, with up to {rows} and {bytes}", of_all(groups))
+            let rows = count(rows, "row");
+            format!("Huge row groups: {}, with up to {rows} and {}", of_all(groups), size(bytes))
         }
         OversizedFooter { files, ref file, bytes } => {
             let others = (files > 1).then(|| format!(" ({} have one)", count(files, "file")));
-            let (bytes, others) = (DecimalBytes(bytes), others.unwrap_or_default());
-            format!("Oversized footer: {bytes} in {file}{others}")
+            format!("Oversized footer: {} in {file}{}", size(bytes), others.unwrap_or_default())
         }
         LargeFooterEntry { ref file, ref key, bytes, .. } => {
-            let (key, bytes) = (fit(key, MAX_NAME_WIDTH), DecimalBytes(bytes));
-            format!("Large footer entry: \"{key}\" takes {bytes} in {file}")
+            format!("Large footer entry: \"{}\" takes {} in {file}", shortened(key), size(bytes))
         }
         CostlyDictionaries { ref columns } => {
             format!("A dictionary makes {} larger", count(columns.len() as u64, "column"))
         }
         NoPageIndex { chunks } => format!("No page index in {}", count(chunks, "column chunk")),
-        Uncompressed { bytes } => format!("No compression for {} of pages", DecimalBytes(bytes)),
+        Uncompressed { bytes } => format!("No compression for {} of pages", size(bytes)),
         SchemaDrift { .. } => "Schema drift: the files do not have the same columns".into(),
         SmallFragments { table } => {
             let TableSummary { small_fragments, fragments, .. } = found.tables[table];
@@ -123,10 +119,7 @@ fn name_columns(finding: &Finding) -> (Vec<String>, Vec<String>) {
     let (columns, remarks): (Vec<String>, Vec<String>) = match finding {
         Finding::CostlyDictionaries { columns } => (columns.iter())
             .map(|(path, excess)| {
-                (
-                    path.clone(),
-                    format!("{} over plain values, before compression", DecimalBytes(*excess)),
-                )
+                (path.clone(), format!("{} over plain values, before compression", size(*excess)))
             })
             .unzip(),
         Finding::SchemaDrift { columns } => {
@@ -135,7 +128,7 @@ fn name_columns(finding: &Finding) -> (Vec<String>, Vec<String>) {
         _ => Default::default(),
     };
     let lines = columns.iter().zip(remarks).take(MAX_NAMED);
-    let lines = lines.map(|(path, remark)| format!("{}: {remark}", fit(path, MAX_NAME_WIDTH)));
+    let lines = lines.map(|(path, remark)| format!("{}: {remark}", shortened(path)));
     let rest = columns.len().saturating_sub(MAX_NAMED) as u64;
     let examples = lines.chain((rest > 0).then(|| format!("and {} more", grouped(rest)))).collect();
     (columns, examples)
@@ -147,9 +140,9 @@ fn describe_drift(drift: &Drift) -> String {
             format!("only in {} of {}, such as {example}", grouped(*files), count(*all, "file"))
         }
         Drift::Retyped { examples, clash } => {
-            let [first, other] = examples.each_ref().map(|(file, field)| {
-                format!("{} in {file}", fit(&type_name(field), MAX_NAME_WIDTH))
-            });
+            let [first, other] = examples
+                .each_ref()
+                .map(|(file, field)| format!("{} in {file}", shortened(&type_name(field))));
             format!("{first}, but {other}{}", if *clash { "; no type holds both" } else { "" })
         }
     }

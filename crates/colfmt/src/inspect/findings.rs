@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use arrow_schema::FieldRef;
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, TableSummary};
 
-use super::{InspectedColumn, Inspection};
+use super::columns::InspectedColumn;
 use colfmt_table::directory::hive::Partition;
 
 /// A row group is tiny below both of these, and huge above either of those.
@@ -22,7 +22,7 @@ const LARGE_FOOTER_BYTES: u64 = 256 << 10;
 const NOTABLE_EXCESS_BYTES: u64 = 4 << 10;
 const NOTABLE_BYTES: u64 = 1 << 20;
 
-/// Something that is worth mending.
+/// Something that is worth fixing.
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the variants say what their fields are")]
 pub enum Finding {
@@ -42,7 +42,7 @@ pub enum Finding {
     Uncompressed { bytes: u64 },
     /// The files differ in these columns. Those that clash come first.
     SchemaDrift { columns: Vec<(String, Drift)> },
-    /// The table at this position of [`Inspection::tables`] has many small fragments.
+    /// The table at this position of [`tables`](super::Inspection::tables) has many small fragments.
     SmallFragments { table: usize },
     /// It stores many rows that are deleted.
     DeletedRows { table: usize },
@@ -62,7 +62,7 @@ pub enum Drift {
 
 /// What the findings need of each file, beyond the totals.
 #[derive(Default)]
-pub(super) struct Symptoms {
+pub(super) struct FileStats {
     /// The files and tables, each of which has a schema.
     pub sources: u64,
     partitions: HashSet<Partition>,
@@ -70,14 +70,14 @@ pub(super) struct Symptoms {
     tiny_rows: u64,
     huge_groups: u64,
     /// The bytes and rows of the largest of those.
-    hugest: (u64, u64),
+    largest_group: (u64, u64),
     oversized_footers: u64,
     largest_footer: (u64, String),
     largest_entry: Option<(u64, String, String)>,
     large_keys: BTreeSet<String>,
 }
 
-impl Symptoms {
+impl FileStats {
     pub fn add(&mut self, name: &str, partition: Partition, file: &FileSummary) {
         self.sources += 1;
         self.partitions.insert(partition);
@@ -107,26 +107,39 @@ impl Symptoms {
             self.tiny_rows += group.rows;
         } else if group.rows > HUGE_ROWS || group.bytes > HUGE_BYTES && group.rows > 1 {
             self.huge_groups += 1;
-            self.hugest = self.hugest.max((group.bytes, group.rows));
+            self.largest_group = self.largest_group.max((group.bytes, group.rows));
         }
     }
 
-    pub fn diagnose(self, all: &Inspection) -> Vec<Finding> {
-        let drift = schema_drift(all, self.sources);
-        let of_files = self.of_layout(all.row_groups).into_iter().chain(of_pages(all));
-        let of_tables = all.tables.iter().enumerate().flat_map(diagnose_table);
+    /// The findings of files with these `columns`, `row_groups` and `bytes`, and of these `tables`.
+    pub fn diagnose(
+        self,
+        columns: &[InspectedColumn],
+        row_groups: u64,
+        bytes: u64,
+        tables: &[TableSummary],
+    ) -> Vec<Finding> {
+        let drift = schema_drift(columns, self.sources);
+        let all: Vec<_> =
+            columns.iter().flat_map(InspectedColumn::walk).map(|(_, it)| it).collect();
+        let of_files = self.of_layout(row_groups).into_iter().chain(of_pages(&all, bytes));
+        let of_tables = tables.iter().enumerate().flat_map(diagnose_table);
         of_files.chain([drift]).chain(of_tables).flatten().collect()
     }
 
     fn of_layout(self, row_groups: u64) -> [Option<Finding>; 4] {
         // Each partition keeps a row group of its own, however few rows it has.
         let are_many = self.tiny_groups >= WORTH_MERGING * self.partitions.len().max(1) as u64;
-        let (groups, rows) = (self.tiny_groups, self.tiny_rows);
-        let tiny = (are_many && groups > row_groups / 2)
-            .then_some(Finding::TinyRowGroups { groups, rows });
-        let (groups, (bytes, rows)) = (self.huge_groups, self.hugest);
-        let huge = (groups > 0).then_some(Finding::HugeRowGroups { groups, rows, bytes });
-        let (files, (bytes, file)) = (self.oversized_footers, self.largest_footer);
+        let tiny = (are_many && self.tiny_groups > row_groups / 2)
+            .then_some(Finding::TinyRowGroups { groups: self.tiny_groups, rows: self.tiny_rows });
+        let (bytes, rows) = self.largest_group;
+        let huge = (self.huge_groups > 0).then_some(Finding::HugeRowGroups {
+            groups: self.huge_groups,
+            rows,
+            bytes,
+        });
+        let files = self.oversized_footers;
+        let (bytes, file) = self.largest_footer;
         let footer = (files > 0).then_some(Finding::OversizedFooter { files, file, bytes });
         let keys = self.large_keys;
         let entry = |(bytes, file, key)| Finding::LargeFooterEntry { file, key, bytes, keys };
@@ -134,28 +147,28 @@ impl Symptoms {
     }
 }
 
-fn of_pages(all: &Inspection) -> [Option<Finding>; 3] {
+fn of_pages(all: &[&InspectedColumn], all_bytes: u64) -> [Option<Finding>; 3] {
     let total = |count: fn(&InspectedColumn) -> u64| {
-        all.all_columns().map(|(_, column)| count(column)).fold(0, u64::saturating_add)
+        all.iter().map(|column| count(column)).fold(0, u64::saturating_add)
     };
     let chunks = total(|column| column.usage.lacking_page_indexes);
     let bytes = total(|column| column.usage.bytes_without_codec);
     [
         costly_dictionaries(all),
         (chunks > 0).then_some(Finding::NoPageIndex { chunks }),
-        (bytes > NOTABLE_BYTES.max(all.bytes / 2)).then_some(Finding::Uncompressed { bytes }),
+        (bytes > NOTABLE_BYTES.max(all_bytes / 2)).then_some(Finding::Uncompressed { bytes }),
     ]
 }
 
-fn schema_drift(all: &Inspection, sources: u64) -> Option<Finding> {
+fn schema_drift(all: &[InspectedColumn], sources: u64) -> Option<Finding> {
     let mut columns = Vec::new();
-    find_drifts(&all.columns, sources, &mut columns);
+    find_drifts(all, sources, &mut columns);
     columns.sort_by_key(|(_, drift)| !matches!(drift, Drift::Retyped { clash: true, .. }));
     (!columns.is_empty()).then_some(Finding::SchemaDrift { columns })
 }
 
-fn costly_dictionaries(all: &Inspection) -> Option<Finding> {
-    let costly = all.all_columns().filter_map(|(_, column)| {
+fn costly_dictionaries(all: &[&InspectedColumn]) -> Option<Finding> {
+    let costly = all.iter().filter_map(|column| {
         let excess = column.usage.dictionary_excess;
         let plain = column.usage.uncompressed_bytes?.saturating_sub(excess);
         (excess >= NOTABLE_EXCESS_BYTES.max(plain / 10)).then(|| (column.path.clone(), excess))
@@ -173,8 +186,9 @@ fn find_drifts(columns: &[InspectedColumn], all: u64, found: &mut Vec<(String, D
             found.push((column.path.clone(), Drift::Retyped { examples, clash: column.clashes }));
         }
         if column.sources < all {
-            let (files, example) = (column.sources, column.first.0.clone());
-            found.push((column.path.clone(), Drift::Absent { files, all, example }));
+            let example = column.first.0.clone();
+            found
+                .push((column.path.clone(), Drift::Absent { files: column.sources, all, example }));
         }
         if !column.clashes {
             find_drifts(&column.members, column.sources, found);

@@ -1,20 +1,15 @@
-//! `--type` for the columns and partition keys of Parquet and Lance.
+//! Casts for the types that a user states, among them to the text that CSV has for any value.
 
 use arrow_array::builder::LargeBinaryBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_schema::{DataType, Field};
-use colfmt::internal::retype;
-use colfmt::{Error, OpenOptions, Result};
 use colfmt_common::cast::cast_exact;
+use colfmt_text::{Cell, Cells, push_text};
 
-use crate::text::{Cell, Cells, push_text};
+use crate::{Error, Result};
 
-pub fn options(options: OpenOptions, types: &[(String, Field)]) -> OpenOptions {
-    retype(options, types.iter().cloned().collect(), convert)
-}
-
-fn convert(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+pub fn cast_with_text(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     match to {
         DataType::FixedSizeBinary(16) if array.data_type().is_string() => parse_uuids(array, to),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => print(array, to),
@@ -26,7 +21,8 @@ fn convert(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
 /// Values become the text that CSV has for them, except that bytes stay as they are in bytes.
 fn print(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     let field = Field::new("", array.data_type().clone(), true);
-    let (cells, mut text) = (Cells::new(&field, array)?, Vec::new());
+    let cells = Cells::new(&field, array)?;
+    let mut text = Vec::new();
     // Offsets that are too large are then an error of the cast.
     let mut values = LargeBinaryBuilder::new();
     for row in 0..array.len() {

@@ -1,0 +1,176 @@
+//! The settings that datasets and tables are opened with.
+
+use std::path::PathBuf;
+
+use arrow_schema::TimeUnit;
+use colfmt::Bytes;
+use colfmt::dataset::DatasetInput;
+use colfmt::format::{TextOptions, parse_delimiter, parse_encoding, parse_type};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::dataset::{Dataset, Pairs, choose, is_url};
+use crate::error::{exception, spell};
+use crate::stream::BatchStream;
+use crate::table::{Catalog, Table, Version};
+use crate::write::parse;
+use crate::{limits, signals};
+
+#[pyclass(module = "colfmt._native", frozen)]
+pub struct OpenOptions(pub colfmt::OpenOptions);
+
+#[pymethods]
+impl OpenOptions {
+    #[new]
+    #[pyo3(signature = (
+        storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None,
+        index_cache_bytes = None
+    ))]
+    fn new(
+        storage_options: Pairs,
+        version: Option<Version>,
+        int96_unit: Option<&str>,
+        cache_bytes: Option<usize>,
+        limits: Option<limits::Settings>,
+        index_cache_bytes: Option<usize>,
+    ) -> PyResult<Self> {
+        let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
+        options = options.limits(limits::parse(limits)?);
+        if let Some(version) = version {
+            options = options.version(version);
+        }
+        if let Some(unit) = int96_unit {
+            let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
+            options = options.int96_unit(choose("int96_unit", unit, units)?);
+        }
+        if let Some(bytes) = index_cache_bytes {
+            options = options.index_cache_bytes(bytes);
+        }
+        if let Some(bytes) = cache_bytes {
+            options = options.cache_bytes(bytes);
+        }
+        Ok(Self(options))
+    }
+
+    /// The dataset, and its notes. A type is a name, or has an Arrow schema.
+    fn open(
+        &self,
+        inputs: Vec<Bound<'_, PyAny>>,
+        format: Option<&str>,
+        types: &Bound<'_, PyDict>,
+        types_of: Option<&Dataset>,
+        text: &Bound<'_, PyDict>,
+    ) -> PyResult<(Dataset, Vec<String>)> {
+        let (input, may_block) = dataset_input(&inputs)?;
+        let text = text_options(text)?;
+        let mut options = self.0.clone().text(text.clone());
+        if let Some(name) = format {
+            options = options.format(parse(name)?);
+        }
+        for (path, given) in types {
+            let field = match given.extract() {
+                Ok(name) => parse_type(name).map_err(exception)?,
+                Err(_) => crate::import::field(&given)?,
+            };
+            options = options.types([(path.extract::<String>()?, field)]);
+        }
+        let may_block = may_block || types_of.is_some_and(|dataset| dataset.remote);
+        let types_of = types_of.map(|dataset| dataset.inner.clone());
+        let dataset = signals::read(types.py(), may_block, move || {
+            if let Some(destination) = types_of {
+                options = options.types_of(&destination, &[])?;
+            }
+            let dataset = options.open(input)?;
+            text.check_format(dataset.format()).map(|()| dataset)
+        })?;
+        let notes = dataset.notes().iter().map(|note| note.describe(spell)).collect();
+        Ok((dataset.into(), notes))
+    }
+
+    fn open_table(&self, py: Python<'_>, place: PathBuf) -> PyResult<Table> {
+        let options = self.0.clone();
+        let remote = is_url(&place.to_string_lossy());
+        signals::read(py, remote, move || options.open_table(place)).map(Table)
+    }
+
+    fn create_table(&self, py: Python<'_>, place: PathBuf, rows: &BatchStream) -> PyResult<Table> {
+        signals::run(py, || self.0.create_table(place, rows.for_writing())).map(Table)
+    }
+
+    /// One process's rows of a write that `commit_shares` completes.
+    fn write_share(
+        &self,
+        py: Python<'_>,
+        place: PathBuf,
+        mode: &str,
+        rows: &BatchStream,
+    ) -> PyResult<Vec<u8>> {
+        let mode = parse(mode)?;
+        signals::run(py, || self.0.write_table_share(place, mode, rows.for_writing()))
+    }
+
+    fn commit_shares(
+        &self,
+        place: PathBuf,
+        mode: &str,
+        schema: &Bound<'_, PyAny>,
+        shares: Vec<Vec<u8>>,
+    ) -> PyResult<()> {
+        let py = schema.py();
+        let mode = parse(mode)?;
+        let schema = crate::import::schema(schema)?;
+        signals::run(py, || self.0.commit_table_shares(place, mode, &schema, &shares).map(drop))
+    }
+
+    fn open_catalog(&self, py: Python<'_>, root: PathBuf) -> PyResult<Catalog> {
+        signals::run(py, || self.0.open_catalog(root)).map(Catalog)
+    }
+}
+
+/// The inputs, and whether reading them may wait for a network or a pipe.
+pub fn dataset_input(inputs: &[Bound<'_, PyAny>]) -> PyResult<(DatasetInput, bool)> {
+    let mut may_block = false;
+    let input = |input: &Bound<'_, PyAny>| -> PyResult<DatasetInput> {
+        if let Ok(file) = input.cast::<PyBytes>() {
+            return Ok(Bytes::from_owner(PyBackedBytes::from(file.clone())).into());
+        }
+        let place: PathBuf = input.extract()?;
+        let is_pipe = || place.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        may_block =
+            may_block || is_url(&place.to_string_lossy()) || place.as_os_str() == "-" || is_pipe();
+        Ok(place.into())
+    };
+    let input = inputs.iter().map(input).collect::<PyResult<_>>()?;
+    Ok((input, may_block))
+}
+
+fn text_options(given: &Bound<'_, PyDict>) -> PyResult<TextOptions> {
+    let mut options = TextOptions::new();
+    for (name, value) in given {
+        let text = value.to_string();
+        options = match name.extract()? {
+            "encoding" => options.encoding(parse_encoding(&text).map_err(exception)?),
+            "delimiter" => options.delimiter(parse_delimiter(&text).map_err(exception)?),
+            "quotes" => options.quotes(parse(&text)?),
+            "decimal_mark" => options.decimal_mark(parse(&text)?),
+            "header" => options.header(value.is_truthy()?),
+            "keep_empty_rows" => options.keep_empty_rows(value.is_truthy()?),
+            "skip_lines" => options.skip_lines(value.extract()?),
+            "max_record_size" => options.max_record_size(value.extract()?),
+            "ignore_lines" => {
+                value.extract::<Vec<u64>>()?.into_iter().fold(options, TextOptions::ignore_lines)
+            }
+            "date_format" => {
+                value.extract::<Vec<String>>()?.iter().fold(options, TextOptions::date_format)
+            }
+            "null" => value.extract::<Vec<String>>()?.iter().fold(options, TextOptions::null),
+            other => {
+                return Err(exception(colfmt::Error::invalid(format!(
+                    "there is no option {other:?}"
+                ))));
+            }
+        };
+    }
+    Ok(options)
+}

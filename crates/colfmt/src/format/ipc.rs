@@ -1,0 +1,208 @@
+//! Arrow IPC files, streams and pipes as a dataset's files, united by column name.
+
+use std::io::{self, Read};
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::{iter, thread};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray};
+use arrow_schema::{DataType, Fields, SchemaRef};
+use colfmt_common::conform::{Cast, conform_by};
+use colfmt_common::given::{add_given, marks_of_file};
+use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt, interrupted};
+use colfmt_common::metadata::{self, Labeller, RowChange};
+use colfmt_common::sync::lock;
+use colfmt_common::unite::unite_fields;
+use colfmt_io::sequential::read_in_order;
+use colfmt_io::storage::Location;
+use colfmt_ipc::{ReadOptions, Reader, widen_pipe};
+use colfmt_scan::snapshot::BatchIterator;
+use colfmt_table::open::OpenSettings;
+
+use super::batch_files::FileReader;
+use super::inputs::{Content, InputFile};
+use super::keys::Keys;
+use crate::{Error, Limits, Result};
+
+pub struct IpcFiles {
+    files: Vec<Arc<IpcFile>>,
+    schema: SchemaRef,
+    cast: Cast,
+}
+
+struct IpcFile {
+    name: String,
+    content: Content,
+    limits: Limits,
+    /// For a pipe: its reader if its schema has been read, and nothing once its rows have.
+    unread: Mutex<Option<Option<Reader>>>,
+}
+
+impl IpcFiles {
+    /// Reads the schemas. A pipe that is not first waits for its turn, since one producer may feed
+    /// them all, so it can add no column.
+    pub fn open(inputs: Vec<InputFile>, keys: &Keys, settings: &OpenSettings) -> Result<Self> {
+        let has_several = inputs.len() > 1;
+        let mut files = Vec::new();
+        let mut schemas = Vec::new();
+        for InputFile { name, mut content, .. } in inputs {
+            // Settled now, because the working directory may change.
+            if let Content::Stored(location) = &mut content
+                && !location.is_remote()
+            {
+                *location = Location::local(location.absolute()?);
+            }
+            let mut file =
+                IpcFile { name, content, limits: settings.limits, unread: Some(None).into() };
+            if files.is_empty() || !file.is_pipe() {
+                let reader = file.open()?;
+                let labeller = Labeller::when(&reader.schema(), |_| has_several);
+                schemas.push((file.name.clone(), labeller.schema().clone()));
+                file.unread = Some(file.is_pipe().then_some(reader)).into();
+            }
+            files.push(Arc::new(file));
+        }
+        let mut retyped: Vec<_> = schemas.iter().map(|(_, schema)| schema.clone()).collect();
+        settings.retyping.apply(retyped.iter_mut(), keys.names().cloned())?;
+        let mut fields = retyped.first().map_or_else(Fields::empty, |first| first.fields().clone());
+        for (schema, (name, _)) in retyped.iter().zip(&schemas) {
+            if *schema.fields() != fields {
+                fields =
+                    unite_fields(&fields, schema.fields(), "").map_err(|e| e.with_file(name))?;
+            }
+        }
+        let mut schema = metadata::merge(&schemas, fields)?;
+        if schemas.len() < files.len() {
+            schema = metadata::with_rows(&schema, RowChange::Added);
+        }
+        Ok(Self { files, schema: schema.into(), cast: settings.retyping.cast })
+    }
+}
+
+impl FileReader for IpcFiles {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn num_rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn batches(&self, position: usize, is_marked: bool) -> Result<BatchIterator> {
+        let file = &self.files[position];
+        let open = {
+            let file = file.clone();
+            let united = self.schema.clone();
+            let first = (self.files.len() > 1).then(|| self.files[0].name.clone());
+            move || file.batches(&united, first.as_deref())
+        };
+        let batches = if file.is_pipe() { in_background(open)? } else { open()? };
+        let Self { schema, cast, .. } = self;
+        let (schema, cast, name) = (schema.clone(), *cast, file.name.clone());
+        Ok(Box::new(batches.map(move |batch| {
+            widen(batch?, &schema, cast, is_marked).map_err(|error| error.with_file(&name))
+        })))
+    }
+}
+
+impl IpcFile {
+    fn is_pipe(&self) -> bool {
+        matches!(self.content, Content::Pipe(_) | Content::StandardInput)
+    }
+
+    fn open(&self) -> Result<Reader> {
+        let options = ReadOptions::new().limits(self.limits).name(&self.name);
+        let source = match &self.content {
+            Content::StandardInput => {
+                widen_pipe(&io::stdin());
+                return options.open_reader(io::stdin());
+            }
+            Content::Pipe(path) => return options.open(path),
+            Content::Stored(location) if let Some(path) = location.as_path() => {
+                return options.open(path);
+            }
+            Content::Stored(location) => location.open()?,
+            Content::Source(source) => source.clone(),
+        };
+        let bytes = read_in_order(source).map_err(|error| Error::from(error).with_file(&self.name));
+        options.open_reader(bytes?)
+    }
+
+    /// Its rows, which must fit the `united` schema. `first` names the first of several files.
+    fn batches(&self, united: &SchemaRef, first: Option<&str>) -> Result<BatchIterator> {
+        let unread = if self.is_pipe() { lock(&self.unread).take() } else { Some(None) };
+        let spent = || Error::invalid("a pipe can be read only once").with_file(&self.name);
+        let mut reader = unread.ok_or_else(spent)?.map_or_else(|| self.open(), Ok)?;
+        let labeller = Labeller::when(&reader.schema(), |_| first.is_some());
+        let own = labeller.schema();
+        let fits = match own.fields().iter().find(|it| united.index_of(it.name()).is_err()) {
+            Some(new) => {
+                Err(Error::invalid("the dataset was opened without it").with_column(new.name()))
+            }
+            None => first.map_or(Ok(()), |first| metadata::check_crs(own, united, first)),
+        };
+        fits.map_err(|error| error.with_file(&self.name))?;
+
+        // Two streams in one pipe must not pass for the first alone.
+        let is_input = matches!(self.content, Content::StandardInput);
+        let surplus =
+            Error::corrupt("more data follows the end of the stream").with_file(&self.name);
+        let has_more = move || is_input && io::stdin().read_exact(&mut [0]).is_ok();
+        let end = iter::once_with(move || has_more().then_some(Err(surplus))).flatten();
+        let batches = iter::from_fn(move || reader.next_batch().transpose());
+        Ok(Box::new(labeller.label_all(batches).chain(end)))
+    }
+}
+
+/// `batch` with the columns and types of `schema`, and perhaps with marks of those that it had.
+fn widen(
+    batch: RecordBatch,
+    schema: &SchemaRef,
+    cast: Cast,
+    is_marked: bool,
+) -> Result<RecordBatch> {
+    let own = batch.schema();
+    let rows = batch.num_rows();
+    let columns = if own.fields() == schema.fields() {
+        batch.into_parts().1
+    } else {
+        let all: ArrayRef = Arc::new(StructArray::from(batch));
+        conform_by(&all, &DataType::Struct(schema.fields().clone()), cast)?
+            .as_struct()
+            .columns()
+            .to_vec()
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
+    if is_marked {
+        add_given(&batch, marks_of_file(schema.fields(), own.fields(), rows)?)
+    } else {
+        Ok(batch)
+    }
+}
+
+/// Opens and reads what may wait for ever on another thread, which an interrupt leaves behind.
+fn in_background(
+    open: impl FnOnce() -> Result<BatchIterator> + Send + 'static,
+) -> Result<BatchIterator> {
+    let (sender, received) = sync_channel(0);
+    let send_all = move || match open() {
+        Ok(mut batches) => batches.try_for_each(|batch| sender.send(batch).ok()),
+        Err(error) => sender.send(Err(error)).ok(),
+    };
+    let mut thread = Some(thread::Builder::new().name("colfmt-input".into()).spawn(send_all)?);
+    Ok(Box::new(iter::from_fn(move || {
+        loop {
+            match check_interrupt().map(|()| received.recv_timeout(POLL_INTERVAL)) {
+                Ok(Ok(item)) => return Some(item),
+                Ok(Err(RecvTimeoutError::Timeout)) => {}
+                // A thread that has panicked must not pass for the end of the input.
+                Ok(Err(RecvTimeoutError::Disconnected)) => {
+                    return thread.take()?.join().is_err().then(|| Err(interrupted()));
+                }
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    })))
+}

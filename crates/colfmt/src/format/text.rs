@@ -1,0 +1,86 @@
+//! CSV, TSV and JSON Lines as a dataset's files.
+
+use std::fs::File;
+use std::io;
+
+use arrow_schema::SchemaRef;
+use colfmt_common::format::Format;
+use colfmt_io::sequential::spool;
+use colfmt_scan::snapshot::BatchIterator;
+use colfmt_table::open::OpenSettings;
+use colfmt_text::{Import, TextFile, TextOptions};
+
+use super::batch_files::FileReader;
+use super::inputs::{Content, InputFile};
+use super::keys::Keys;
+use super::settings::FormatSettings;
+use crate::{Error, Hint, Result};
+
+/// Reads the files once for their types, and says which format the first has.
+pub fn open(
+    files: Vec<InputFile>,
+    keys: &Keys,
+    open: &OpenSettings,
+    settings: &FormatSettings,
+) -> Result<(Import, Format)> {
+    let mut options = settings.text.clone().limits(open.limits).expect_types(&settings.expected);
+    for (path, field) in &open.retyping.types {
+        // No file need have a column for a key.
+        options = match keys.names().any(|key| key == path) {
+            true => options.expect_types(&vec![field.clone().with_name(path)].into()),
+            false => options.column_type(path, field.clone()),
+        };
+    }
+    let files: Vec<_> = files
+        .into_iter()
+        .map(|file| open_file(file, settings.format, &options))
+        .collect::<Result<_>>()?;
+    let format = files.first().map_or(Format::Csv, TextFile::format);
+    let import = if settings.may_widen { Import::open_fitting } else { Import::open };
+    Ok((import(files, options)?, format))
+}
+
+fn open_file(file: InputFile, stated: Option<Format>, options: &TextOptions) -> Result<TextFile> {
+    let InputFile { name, format, content, .. } = file;
+    // What text it is shows only once standard input is copied.
+    let format = if matches!(content, Content::StandardInput) { stated } else { format };
+    let format = format.filter(|format| format.is_text());
+    let source = match content {
+        Content::StandardInput => spool(name, io::stdin())?,
+        Content::Pipe(path) => {
+            let pipe = File::open(path).map_err(|error| Error::from(error).with_file(&name))?;
+            spool(name, pipe)?
+        }
+        _ if format.is_none() => {
+            let error =
+                Error::invalid("it is not named as CSV or JSON Lines, as other sources are");
+            return Err(error
+                .with_file(name)
+                .with_hint(Hint::new("if it is text, pass", "format")));
+        }
+        Content::Stored(location) => location.open()?,
+        Content::Source(source) => source,
+    };
+    match format {
+        Some(format) => Ok(TextFile::new(source, format)),
+        None => TextFile::detect(source, options),
+    }
+}
+
+impl FileReader for Import {
+    fn schema(&self) -> SchemaRef {
+        self.schema()
+    }
+
+    fn num_rows(&self) -> Option<u64> {
+        self.num_rows()
+    }
+
+    fn batches(&self, file: usize, is_marked: bool) -> Result<BatchIterator> {
+        Ok(if is_marked {
+            Box::new(self.marked_batches(file))
+        } else {
+            Box::new(self.batches(file))
+        })
+    }
+}
