@@ -88,9 +88,7 @@ pub fn map_parallel<T: Send, U: Send>(
     let first_failed = AtomicUsize::new(usize::MAX);
     let jobs = items.into_iter().zip(&mut outcomes).enumerate();
     for_each_parallel(jobs, threads, |(index, (item, outcome))| {
-        if index < first_failed.load(Relaxed)
-            && outcome.insert(check_interrupt().and_then(|()| work(item))).is_err()
-        {
+        if index < first_failed.load(Relaxed) && outcome.insert(work(item)).is_err() {
             first_failed.fetch_min(index, Relaxed);
         }
     });

@@ -47,8 +47,8 @@ impl Buckets {
             None => self.spill.insert((tempfile::tempfile()?, 0)),
         };
         for bucket in self.buckets.iter_mut().filter(|bucket| !bucket.addresses.is_empty()) {
-            let (addresses, codes) =
-                (std::mem::take(&mut bucket.addresses), std::mem::take(&mut bucket.codes));
+            let addresses = std::mem::take(&mut bucket.addresses);
+            let codes = std::mem::take(&mut bucket.codes);
             file.write_all(bytemuck::cast_slice(&addresses))?;
             file.write_all(&codes)?;
             bucket.runs.push((*end, addresses.len()));

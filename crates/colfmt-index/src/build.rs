@@ -16,10 +16,7 @@ use colfmt_io::cache::Cache;
 use colfmt_lance::file::Field;
 use colfmt_scan::selection::Selection;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
-use colfmt_vector::{
-    BUILD_EF, ExactSearch, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS, Metric, Model, Quantizer,
-    TrainingParams, prepare,
-};
+use colfmt_vector::{ExactSearch, GraphBuilder, Metric, Model, Quantizer, TrainingParams, prepare};
 
 use super::buckets::Buckets;
 use super::probe::{PROBE_QUERIES, RecallProbe};
@@ -27,7 +24,6 @@ use crate::column::VectorColumn;
 use crate::index::OpenIndex;
 use crate::listing::{ListedIndex, ListedSegment, MARGIN_HINT, rows_of};
 use crate::options::{IndexOptions, IndexType};
-use crate::segment::{stored_graph, stored_model};
 use colfmt_common::{Error, Result};
 
 /// k-means sees so many vectors for each centroid, and at least so many in all.
@@ -124,7 +120,8 @@ impl<'a> IndexBuilder<'a> {
 
     fn train(&self) -> Result<Option<Model>> {
         let IndexOptions { kind, memory_limit, .. } = *self.options;
-        let (rows, dimension) = (self.rows.count(), self.dimension);
+        let rows = self.rows.count();
+        let dimension = self.dimension;
         let room = (memory_limit / 2 / (4 * dimension)).max(256);
         let partitions = self.options.partitions.unwrap_or(match kind {
             IndexType::IvfPq => rows.isqrt().min(rows / MIN_PARTITION_ROWS).min(room / 8),
@@ -139,7 +136,8 @@ impl<'a> IndexBuilder<'a> {
         if sampled.is_empty() {
             return Ok(None);
         }
-        let (partitions, mut outcome) = (partitions.clamp(1, sampled.len()), Ok(()));
+        let partitions = partitions.clamp(1, sampled.len());
+        let mut outcome = Ok(());
         let training = TrainingParams {
             metric: self.metric,
             dimension,
@@ -155,7 +153,9 @@ impl<'a> IndexBuilder<'a> {
 
     /// About `wanted` vectors from all over the rows, or all that there are, and their rows.
     fn sample(&self, wanted: usize, seed: u64) -> Result<(Vec<f32>, Vec<u64>)> {
-        let (total, mut random, mut tried) = (self.rows.count(), Random::new(seed), wanted);
+        let total = self.rows.count();
+        let mut random = Random::new(seed);
+        let mut tried = wanted;
         loop {
             let ranks = Selection::from_rows(total, random.spread(tried.min(total), total));
             let mut vectors = Vec::with_capacity(wanted.min(total) * self.dimension);
@@ -180,7 +180,8 @@ impl<'a> IndexBuilder<'a> {
         rows: &Selection,
         mut take: impl FnMut(&[f32], &[u64], usize) -> Result<()>,
     ) -> Result<()> {
-        let (mut prepared, mut kept) = (Vec::new(), Vec::new());
+        let mut prepared = Vec::new();
+        let mut kept = Vec::new();
         let mut take_prepared = |vectors: &[f32], rows: &[u64]| {
             prepared.clear();
             kept.clear();
@@ -233,18 +234,17 @@ impl<'a> IndexBuilder<'a> {
         truth: Option<&mut ExactSearch>,
     ) -> Result<WrittenIndex> {
         let mut buckets = self.encode(model, truth)?;
-        let parameters = [LINKS_PER_NODE, BUILD_EF, MAX_LEVELS].map(|number| number as u32);
         let page_bytes = (self.options.memory_limit / 16).max(MIN_SHARE);
-        let mut writer =
-            VectorWriter::new(self.version, stored_model(model), parameters, page_bytes)?;
+        let mut writer = VectorWriter::new(self.version, model, page_bytes)?;
         let mut done = 0;
         for number in 0..model.partitions() {
             let (addresses, codes) = buckets.take(number)?;
-            let (mut graph, mut lengths) = (None, Vec::new());
+            let mut graph = None;
+            let mut lengths = Vec::new();
             match model.quantizer() {
                 Quantizer::Scalar(scalar) if !addresses.is_empty() => {
                     let (built, in_codes) = self.link(&codes, done)?.finish();
-                    graph = Some(stored_graph(built));
+                    graph = Some(built);
                     lengths = in_codes.into_iter().map(|it| it * scalar.step().powi(2)).collect();
                 }
                 _ => self.report("writing", done, self.rows.count())?,

@@ -35,7 +35,8 @@ pub(crate) struct VectorColumn {
 impl VectorColumn {
     pub fn find(snapshot: &Arc<Snapshot>, name: &str) -> Result<Self> {
         let schema = plan(snapshot, name, None)?.schema;
-        let (mut fields, mut path) = (&schema.fields()[..], Vec::new());
+        let mut fields = &schema.fields()[..];
+        let mut path = Vec::new();
         let (item, dimension) = loop {
             let [field] = fields else { break (&DataType::Null, None) };
             path.push(field.name().clone());
@@ -109,7 +110,8 @@ impl VectorColumn {
                 kept.push(row);
                 starts.push(lists.offsets[index]);
             }
-            let (values, first) = (as_f32(&lists.values), lists.offsets[0]);
+            let values = as_f32(&lists.values);
+            let first = lists.offsets[0];
             if lists.offsets.last() == Some(&(first + kept.len() * dimension)) {
                 take(&values[first..][..kept.len() * dimension], &kept)?;
             } else {
@@ -158,7 +160,8 @@ impl Lists {
 
     /// Zero for a list that is null or has a null.
     fn length(&self, index: usize) -> usize {
-        let (start, length) = (self.offsets[index], self.offsets[index + 1] - self.offsets[index]);
+        let start = self.offsets[index];
+        let length = self.offsets[index + 1] - self.offsets[index];
         let is_null = self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(index));
         let has_null = |nulls: &NullBuffer| nulls.slice(start, length).null_count() > 0;
         if is_null || self.null_values.as_ref().is_some_and(has_null) { 0 } else { length }

@@ -50,7 +50,8 @@ impl ListedIndex {
         let list = |entries: &[IndexMetadata]| {
             let details = entries.iter().map(|entry| version.vector_details(entry));
             let details: Vec<_> = details.collect::<Result<_>>()?;
-            let (first, vector) = (&entries[0], details[0].as_ref());
+            let first = &entries[0];
+            let vector = details[0].as_ref();
             let lance_type = vector.map_or(&first.details_type, |vector| &vector.kind);
             let is_uniform = entries.iter().zip(&details).all(|(entry, other)| {
                 let both = vector.zip(other.as_ref());

@@ -23,7 +23,8 @@ pub(super) struct RecallProbe<'a> {
 impl<'a> RecallProbe<'a> {
     /// A probe whose `queries` are the prepared vectors of `own_rows`.
     pub fn new(model: &Model, queries: &'a [f32], own_rows: &'a [u64]) -> Self {
-        let (metric, with_its_own) = (model.metric(), K + 1);
+        let metric = model.metric();
+        let with_its_own = K + 1;
         let truth = ExactSearch::new(metric, model.dimension(), queries, with_its_own);
         Self { truth, metric, queries, own_rows }
     }
@@ -52,7 +53,8 @@ impl<'a> RecallProbe<'a> {
 
     /// The share of the queries' nearest other rows that was found. One that is as near counts too.
     fn recall(&self, found: &[Vec<Neighbor>]) -> f64 {
-        let (mut hits, mut wanted) = (0, 0);
+        let mut hits = 0;
+        let mut wanted = 0;
         for (query, (found, &own)) in found.iter().zip(self.own_rows).enumerate() {
             let mut nearest = self.truth.nearest(query);
             nearest.retain(|neighbor| neighbor.row != own);

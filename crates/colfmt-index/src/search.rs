@@ -97,7 +97,8 @@ impl<'a> SearchPlan<'a> {
         let matching = Plan::new(snapshot, &options)?;
         let mut rest = matching.matching_rows(&matching.context())?;
         let indexed = index.and_then(|index| {
-            let (rows, all) = (rest.intersect(index.rows()), index.rows().count());
+            let rows = rest.intersect(index.rows());
+            let all = index.rows().count();
             let is_narrow =
                 rows.count() < all && rows.count() <= NARROW_ROWS.max(all / NARROW_SHARE);
             (!is_narrow && search.k < rows.count()).then_some((index, rows))
@@ -111,7 +112,8 @@ impl<'a> SearchPlan<'a> {
     /// The nearest rows, with their distances.
     pub fn run(self) -> Result<RecordBatch> {
         let Self { search, column, metric, dimension, ref queries, .. } = self;
-        let (k, threads) = (search.k, search.threads.unwrap_or_else(default_threads));
+        let k = search.k;
+        let threads = search.threads.unwrap_or_else(default_threads);
         let threads_for = |rows: usize| if rows < THREAD_WORTHY_ROWS { 1 } else { threads };
         let mut exact = ExactSearch::new(metric, dimension, queries, k);
         if !queries.is_empty() {
@@ -204,7 +206,8 @@ fn with_distances(
     found: &[Vec<Neighbor>],
     is_batch: bool,
 ) -> Result<RecordBatch> {
-    let (mut fields, mut columns) = (rows.schema_ref().fields().to_vec(), rows.columns().to_vec());
+    let mut fields = rows.schema_ref().fields().to_vec();
+    let mut columns = rows.columns().to_vec();
     let mut add = |name, values: ArrayRef| {
         fields.push(Field::new(name, values.data_type().clone(), false).into());
         columns.push(values);

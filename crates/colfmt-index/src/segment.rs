@@ -2,16 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::format::{StoredGraph, StoredModel, StoredPartition, StoredQuantizer, VectorReader};
+use crate::format::{StoredPartition, VectorReader};
 use colfmt_common::sync::lock;
 use colfmt_common::threads::map_parallel;
 use colfmt_io::cache::Cache;
 use colfmt_scan::fragment::Fragment;
 use colfmt_table::versioned::TableFragment;
-use colfmt_vector::{
-    DELETED_ROW, Graph, Metric, Model, Partition, ProductQuantizer, Quantizer, ScalarQuantizer,
-    metric_called,
-};
+use colfmt_vector::{DELETED_ROW, Model, Partition, Quantizer};
 
 use crate::column::VectorColumn;
 use crate::listing::{ListedIndex, ListedSegment};
@@ -35,9 +32,8 @@ impl Segment {
         let Some(dimension) = column.dimension else {
             return Err(column.refuse("only vectors of a fixed size can have an index"));
         };
-        let (files, stored) = VectorReader::open(version, &segment.entry, dimension, cache)?;
-        let model = model_from(stored, index.metric);
-        let model = model.map_err(|damage| Error::corrupt(damage).with_file(files.name()))?;
+        let (files, model) =
+            VectorReader::open(version, &segment.entry, dimension, index.metric, cache)?;
         let fragment = |&at: &usize| {
             (version.fragments()[at].clone(), column.snapshot.fragments[at].first_row as u64)
         };
@@ -71,9 +67,6 @@ impl Segment {
         let StoredPartition { addresses, codes, graph } = self.files.partition(number)?;
         let rows =
             addresses.into_iter().map(|address| self.row_at(address)).collect::<Result<_>>()?;
-        let graph = graph.map(|StoredGraph { entry, level_offsets, owners, offsets, links }| {
-            Graph { entry, level_offsets, owners, offsets, links }
-        });
         let damaged = |damage| Error::corrupt(format_args!("partition {number}: {damage}"));
         let partition = Arc::new(Partition::new(&self.model, rows, codes, graph).map_err(damaged)?);
         self.files.remember(number, partition.clone(), partition.bytes());
@@ -82,41 +75,12 @@ impl Segment {
 
     /// The dataset's number for a row. Its version never changes, so that can be kept.
     fn row_at(&self, address: u64) -> Result<u64> {
-        let (id, offset) = ((address >> 32) as u32, address as u32);
+        let id = (address >> 32) as u32;
+        let offset = address as u32;
         let Ok(at) = self.fragments.binary_search_by_key(&id, |(fragment, _)| fragment.id()) else {
             return Ok(DELETED_ROW);
         };
         let (fragment, first_row) = &self.fragments[at];
         Ok(fragment.live_rank(offset)?.map_or(DELETED_ROW, |rank| first_row + rank))
     }
-}
-
-fn model_from(stored: StoredModel, expected: Option<Metric>) -> Result<Model, &'static str> {
-    let StoredModel { metric, dimension, centroids, quantizer } = stored;
-    let metric = metric_called(&metric).filter(|&metric| Some(metric) == expected);
-    let metric = metric.ok_or("its metric is not the one that the manifest gives")?;
-    let quantizer = match quantizer {
-        StoredQuantizer::Product { bits, sub_vectors, codebook } => {
-            Quantizer::Product(ProductQuantizer::new(dimension, bits, sub_vectors, codebook)?)
-        }
-        StoredQuantizer::Scalar(low, high) => Quantizer::Scalar(ScalarQuantizer { low, high }),
-    };
-    Model::new(metric, dimension, centroids, quantizer)
-}
-
-pub(crate) fn stored_model(model: &Model) -> StoredModel {
-    let quantizer = match model.quantizer() {
-        Quantizer::Product(product) => {
-            let (bits, sub_vectors) = (product.bits(), product.sub_vectors());
-            StoredQuantizer::Product { bits, sub_vectors, codebook: product.codebook().to_vec() }
-        }
-        Quantizer::Scalar(scalar) => StoredQuantizer::Scalar(scalar.low, scalar.high),
-    };
-    let (metric, centroids) = (model.metric().to_string(), model.centroids().to_vec());
-    StoredModel { metric, dimension: model.dimension(), centroids, quantizer }
-}
-
-pub(crate) fn stored_graph(graph: Graph) -> StoredGraph {
-    let Graph { entry, level_offsets, owners, offsets, links } = graph;
-    StoredGraph { entry, level_offsets, owners, offsets, links }
 }

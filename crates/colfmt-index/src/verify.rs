@@ -39,7 +39,8 @@ fn errors(version: &TableVersion) -> Result<Vec<Error>> {
 
 fn check(index: &ListedIndex, listed: &ListedSegment, column: &VectorColumn) -> Result<Vec<Error>> {
     let segment = Segment::open(index, listed, column, &Arc::new(Cache::new(0)))?;
-    let (mut entered, mut repeated) = (RoaringTreemap::new(), RoaringTreemap::new());
+    let mut entered = RoaringTreemap::new();
+    let mut repeated = RoaringTreemap::new();
     for number in 0..segment.model.partitions() {
         for partition in segment.partitions(&[number], &Mutex::default())? {
             repeated.extend(partition.live_rows().filter(|&row| !entered.insert(row)));
@@ -47,7 +48,8 @@ fn check(index: &ListedIndex, listed: &ListedSegment, column: &VectorColumn) -> 
     }
     let mut absent = RoaringTreemap::new();
     if entered.len() < listed.rows as u64 {
-        let (metric, dimension) = (segment.model.metric(), segment.model.dimension());
+        let metric = segment.model.metric();
+        let dimension = segment.model.dimension();
         column.read(
             &rows_of(&column.snapshot, &listed.fragments),
             dimension,
@@ -63,7 +65,8 @@ fn check(index: &ListedIndex, listed: &ListedSegment, column: &VectorColumn) -> 
         )?;
     }
     let error = |(rows, fault): (RoaringTreemap, &str)| {
-        let (first, count) = (rows.min()?, rows.len());
+        let first = rows.min()?;
+        let count = rows.len();
         let cause = format_args!("it has {fault} for {count} of its rows, such as row {first}");
         Some(Error::corrupt(cause).with_file(segment.name()))
     };

@@ -34,7 +34,8 @@ impl MemoryBudget {
     /// The rest of `memory_limit` is for pages that are being decoded and for finished batches.
     /// Loads that follow each other get less, since the pool keeps blocks that only one could use.
     pub fn new(memory_limit: usize) -> Arc<Self> {
-        let (bytes, shared_bytes) = (memory_limit / 4 * 3, memory_limit / 2);
+        let bytes = memory_limit / 4 * 3;
+        let shared_bytes = memory_limit / 2;
         Arc::new(Self { bytes, shared_bytes, state: Mutex::default(), changed: Condvar::new() })
     }
 

@@ -192,7 +192,8 @@ impl Epochs {
             Shuffle::Full | Shuffle::None => Remainder::DealtToAll,
         };
         let OrderOptions { batch_size, world_size, .. } = self.options;
-        let (first_step, first_position) = (place.step, place.position);
+        let first_step = place.step;
+        let first_position = place.position;
         Schedule {
             rows: self.row_groups.rows,
             batch_size,

@@ -69,7 +69,8 @@ impl BatchQueue {
         let source = RunSource { loads, current: None, batch_size, run_bytes, promise };
         let source = Arc::new(Mutex::new(source));
         for _ in 0..gatherers {
-            let (source, schema) = (source.clone(), worker_plan.row_groups.schema.clone());
+            let source = source.clone();
+            let schema = worker_plan.row_groups.schema.clone();
             spawn("colfmt-gather", move || gather_runs(&source, &schema, batch_size))?;
         }
         let mut reader =

@@ -157,7 +157,8 @@ impl Loader {
         &mut self,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<ScanReader> {
-        let (place, rows) = (self.next_place(), self.epochs.rows() as u64);
+        let place = self.next_place();
+        let rows = self.epochs.rows() as u64;
         let mut report = |done| {
             progress(done as u64, rows);
             Ok(())

@@ -102,7 +102,8 @@ fn shared_dictionary(chunks: &[RecordBatch], column: usize) -> Option<ArrayRef> 
     let is_same = |[a, b]: &[RecordBatch; 2]| {
         let data =
             |chunk: &RecordBatch| chunk.column(column).as_any_dictionary().values().to_data();
-        let (a, b) = (data(a), data(b));
+        let a = data(a);
+        let b = data(b);
         a.ptr_eq(&b) || a == b
     };
     values(chunks.first()?).filter(|_| chunks.array_windows().all(is_same)).cloned()

@@ -32,7 +32,8 @@ impl Permutation {
             Self::Listed(order) => return order[position].into(),
             Self::Computed { rows, side, keys } => (*rows, *side, keys),
         };
-        let (mut high, mut low) = (position as u64 / side, position as u64 % side);
+        let mut high = position as u64 / side;
+        let mut low = position as u64 % side;
         loop {
             for key in keys {
                 let sum = high + Random::new(key ^ low).below(side as usize) as u64;

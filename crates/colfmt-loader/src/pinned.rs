@@ -9,7 +9,8 @@ use super::windows::{OrderOptions, Windows, WorkerId};
 
 /// A group of ids and of `bytes` a row, of which the first `wanted` rows are.
 fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek) -> RowGroup {
-    let (count, is_parquet) = (rows as u64, seek != Seek::Row);
+    let count = rows as u64;
+    let is_parquet = seek != Seek::Row;
     let leaf = |data_type, bytes: u64| LeafLayout {
         data_type,
         values: Some(count),
@@ -66,7 +67,8 @@ fn datasets_above_the_limit_keep_their_order() {
     ];
     let hashes = layouts.map(|(count, rows, bytes, data_type, seek)| {
         let group = |at: usize| group(rows, rows - rows / (at + 3), bytes, data_type.clone(), seek);
-        let (groups, mut digest) = ((0..count).map(group).collect::<Vec<_>>(), Digest::default());
+        let groups = (0..count).map(group).collect::<Vec<_>>();
+        let mut digest = Digest::default();
         let some =
             windows(&groups, options, WorkerId { rank: 2, worker: 1, workers: 2 }).step_by(2);
         some.take(2).flatten().flatten().for_each(|number| digest.number(number as u64));

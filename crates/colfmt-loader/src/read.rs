@@ -88,8 +88,8 @@ impl RowReader {
     }
 
     fn load_positions(&self, window: &Window, positions: Range<usize>) -> Result<DecodedRows> {
-        let (reservation, may_overflow) =
-            (self.budget.reservation(), positions.len() > self.batch_size);
+        let reservation = self.budget.reservation();
+        let may_overflow = positions.len() > self.batch_size;
         reservation.grow(window.rows * size_of::<u32>())?;
         let mut order = Pooled::<u32>::for_overwrite(window.rows)?;
         window.shuffle(&mut order);
@@ -114,11 +114,13 @@ impl RowReader {
     /// Loads `rows`, which count among all wanted rows. If they are more than a batch, it overflows
     /// where they do not fit the budget.
     pub fn load_rows(&self, rows: Vec<usize>) -> Result<DecodedRows> {
-        let (reservation, count) = (self.budget.reservation(), rows.len());
+        let reservation = self.budget.reservation();
+        let count = rows.len();
         reservation.grow(count * size_of::<u32>())?;
         let mut order = Pooled::<u32>::for_overwrite(count)?;
         let chosen = select(rows, self.row_groups.rows, &mut order);
-        let (mut tasks, mut start) = (Vec::new(), 0);
+        let mut tasks = Vec::new();
+        let mut start = 0;
         let share = count.div_ceil(self.context.threads());
         for group in &self.row_groups.groups {
             let own = chosen.slice(start..start + group.wanted.count());
@@ -149,7 +151,8 @@ impl RowReader {
     /// Joins the pieces of a group where that spares reading pages twice, and leaves no thread idle.
     fn tasks(&self, window: &Window) -> Vec<ReadTask> {
         let total: u128 = window.pieces.iter().map(RowSlice::weight).sum();
-        let (share, mut tasks) = (total / self.context.threads() as u128, Vec::<ReadTask>::new());
+        let share = total / self.context.threads() as u128;
+        let mut tasks = Vec::<ReadTask>::new();
         for piece in &window.pieces {
             let group = &self.row_groups.groups[piece.group];
             let joins = |last: &ReadTask| {
@@ -167,8 +170,8 @@ impl RowReader {
                 }
                 last => {
                     let start = last.map_or(0, |last| last.in_window.end);
-                    let (rows, in_window) =
-                        (vec![piece.rows.clone()], start..start + piece.rows.len());
+                    let rows = vec![piece.rows.clone()];
+                    let in_window = start..start + piece.rows.len();
                     tasks.push(ReadTask {
                         group: piece.group,
                         rows,
@@ -189,7 +192,8 @@ impl RowReader {
         reservation: &Reservation,
         may_overflow: bool,
     ) -> Result<Vec<RecordBatch>> {
-        let (plan, mut chunks) = (&self.row_groups.plan, Vec::new());
+        let plan = &self.row_groups.plan;
+        let mut chunks = Vec::new();
         let entry = &plan.snapshot.fragments[group.entry];
         if rows.is_none() {
             return Ok(chunks);
@@ -201,7 +205,9 @@ impl RowReader {
         let part = entry.fragment.clone().part(group.stored.clone(), self.context.clone());
         let mut readers = part.readers(&columns, rows)?;
         let chunk_bytes = CHUNK_BYTES.min(self.budget.bytes / 16).max(COLUMN_BYTES * columns.len());
-        let (mut left, mut longest, mut seen) = (rows.count(), usize::MAX, HashSet::new());
+        let mut left = rows.count();
+        let mut longest = usize::MAX;
+        let mut seen = HashSet::new();
         let mut length = (chunk_bytes / group.row_weight as usize).clamp(1, GROWTH);
         while left > 0 {
             length = length.min(left).min(longest);
@@ -262,7 +268,8 @@ fn renumber(rows: &mut [u32], total: usize) -> BooleanBuffer {
     let mut marks = BooleanBufferBuilder::new(total);
     marks.append_n(total, false);
     rows.iter().for_each(|&row| marks.set_bit(row as usize, true));
-    let (marks, mut count) = (marks.finish(), 0);
+    let marks = marks.finish();
+    let mut count = 0;
     let with_count = |word: u64| {
         count += word.count_ones();
         (word, count - word.count_ones())

@@ -77,8 +77,10 @@ impl Schedule {
     }
 
     pub fn batch(&self, step: usize, rank: usize) -> Range<usize> {
-        let (start, end) = (self.position(step), self.position(step + 1));
-        let (each, more) = ((end - start) / self.world_size, (end - start) % self.world_size);
+        let start = self.position(step);
+        let end = self.position(step + 1);
+        let each = (end - start) / self.world_size;
+        let more = (end - start) % self.world_size;
         let start_of = |rank: usize| start + rank * each + rank.min(more);
         start_of(rank)..start_of(rank + 1)
     }

@@ -70,7 +70,8 @@ impl State {
         // A run that began in windows, which were once the only order, goes on in them.
         let is_windows = self.shuffle == Shuffle::Windows;
         if self.shuffle != current.shuffle && !(is_windows && current.shuffle == Shuffle::Full) {
-            let (saved, now) = (self.shuffle, current.shuffle);
+            let saved = self.shuffle;
+            let now = current.shuffle;
             return Err(refusal(format_args!(
                 "the state was saved with shuffle {saved}, not {now}"
             )));

@@ -54,7 +54,8 @@ pub(crate) fn rows_per_cut(group: &RowGroupLayout, rows: usize) -> usize {
 }
 
 fn bytes_per_cut(leaf: &LeafLayout) -> u128 {
-    let (stored, dictionary) = (u128::from(leaf.stored_bytes), u128::from(leaf.dictionary_bytes));
+    let stored = u128::from(leaf.stored_bytes);
+    let dictionary = u128::from(leaf.dictionary_bytes);
     if leaf.seek == Seek::Row {
         return stored.min(BLOCK);
     }

@@ -63,7 +63,8 @@ impl WorkerId {
 
     /// The steps of the workers before it.
     fn steps_before(&self, steps: usize) -> usize {
-        let (each, left) = (steps / self.workers, steps % self.workers);
+        let each = steps / self.workers;
+        let left = steps % self.workers;
         self.rank * steps + self.worker * each + self.worker.min(left)
     }
 }
@@ -187,7 +188,8 @@ impl Windows {
 
         let random = random.branch(1).branch(worker_id.rank as u64).branch(worker_id.worker as u64);
         let lanes = deal(share, if count == 1 { 1 } else { sizes.lanes }, random.branch(0));
-        let (pending, batch_size) = (SliceQueue::default(), options.batch_size);
+        let pending = SliceQueue::default();
+        let batch_size = options.batch_size;
         Self { lanes, pending, batch_size, made: 0, count, random: random.branch(1) }
     }
 }

@@ -64,7 +64,8 @@ impl WorkerPlan {
     }
 
     fn read_windows(&self, reader: &mut RowReader, deliver: Deliver) -> Result<()> {
-        let (groups, batch_size) = (&self.row_groups.groups, self.options.batch_size);
+        let groups = &self.row_groups.groups;
+        let batch_size = self.options.batch_size;
         // It takes over the share of whichever worker's turn it was.
         let worker_id =
             WorkerId { worker: self.step(0) % self.worker_id.workers, ..self.worker_id };

@@ -57,7 +57,8 @@ pub struct Tensor {
 impl Tensor {
     /// pylance wants the floats to be of the column's own type, `item`.
     pub fn new(values: &[f32], width: usize, item: &DataType) -> Self {
-        let (shape, each) = (vec![(values.len() / width) as u32, width as u32], values.iter());
+        let shape = vec![(values.len() / width) as u32, width as u32];
+        let each = values.iter();
         let half = |value: &f32| f16::from_f32(*value).clamp(f16::MIN, f16::MAX).to_le_bytes();
         let (kind, data) = match item {
             DataType::Float16 => (1, each.flat_map(half).collect()),

@@ -19,6 +19,7 @@ mod write;
 
 pub use colfmt_table::versioned::vector_details::Hints;
 use colfmt_table::versioned::vector_details::{HEADER_KEY, Header, INDEX_FILE};
+use colfmt_vector::{Graph, Model, Quantizer};
 pub use read::VectorReader;
 pub use write::{VectorWriter, WrittenIndex};
 
@@ -40,39 +41,6 @@ const ADDRESSES: &str = "_rowid";
 const OWNERS: &str = "__vector_id";
 const LINKS: &str = "__neighbors";
 
-/// What an index has learnt of its vectors.
-pub struct StoredModel {
-    /// `l2`, `cosine` or `dot`.
-    pub metric: String,
-    /// The length of a vector.
-    pub dimension: usize,
-    /// One for each partition, end to end.
-    pub centroids: Vec<f32>,
-    /// How vectors become codes.
-    pub quantizer: StoredQuantizer,
-}
-
-impl StoredModel {
-    fn has_graphs(&self) -> bool {
-        matches!(self.quantizer, StoredQuantizer::Scalar(..))
-    }
-}
-
-/// The quantizer of an index, which also tells its kind.
-pub enum StoredQuantizer {
-    /// That of IVF_PQ.
-    Product {
-        /// The bits of a piece's code.
-        bits: u32,
-        /// How many pieces a vector is cut into.
-        sub_vectors: usize,
-        /// By piece, then code, then component.
-        codebook: Vec<f32>,
-    },
-    /// That of IVF_HNSW_SQ, with the values of the least and the greatest code.
-    Scalar(f64, f64),
-}
-
 /// The rows of one partition.
 pub struct StoredPartition {
     /// Each is `fragment << 32 | offset`.
@@ -80,21 +48,11 @@ pub struct StoredPartition {
     /// Row after row.
     pub codes: Vec<u8>,
     /// With scalar codes, unless there are no rows.
-    pub graph: Option<StoredGraph>,
+    pub graph: Option<Graph>,
 }
 
-/// The links between a partition's rows, which are named by their positions in it.
-pub struct StoredGraph {
-    /// Where a search starts.
-    pub entry: u32,
-    /// Where each level's lists start, and the last level's end.
-    pub level_offsets: Vec<usize>,
-    /// Whose each list is.
-    pub owners: Vec<u32>,
-    /// Where each list starts among the links, and the last one ends.
-    pub offsets: Vec<u32>,
-    /// The rows that are linked to.
-    pub links: Vec<u32>,
+fn has_graphs(model: &Model) -> bool {
+    matches!(model.quantizer(), Quantizer::Scalar(_))
 }
 
 fn codes_column(has_graphs: bool) -> &'static str {

@@ -11,6 +11,7 @@ use colfmt_io::cache::Cache;
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
+use colfmt_vector::{Metric, ProductQuantizer, ScalarQuantizer, metric_called};
 use serde::de::DeserializeOwned;
 
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
@@ -37,10 +38,12 @@ impl VectorReader {
         version: &TableVersion,
         index: &IndexMetadata,
         dimension: usize,
+        metric: Option<Metric>,
         cache: &Arc<Cache>,
-    ) -> Result<(Self, StoredModel)> {
+    ) -> Result<(Self, Model)> {
         let open = |name| IndexFile::open(version, index, name, cache.clone());
-        let (mut main, mut codes) = (open(INDEX_FILE)?, open(CODES_FILE)?);
+        let mut main = open(INDEX_FILE)?;
+        let mut codes = open(CODES_FILE)?;
         let centroids = main.find_partitions()?;
         codes.find_partitions()?;
         let count = codes.partitions.len();
@@ -53,12 +56,16 @@ impl VectorReader {
                 graphs.iter().map(Vec::len).chain([main.partitions.len()]).all(|n| n == count);
             ensure!(agree, "it does not have the {count} partitions of {CODES_FILE}");
             let centroids = required(centroids, "the tensor of centroids")?;
-            Ok((distance_type, centroids.values(count, dimension)?, graphs))
+            let metric = metric_called(&distance_type).filter(|&own| Some(own) == metric);
+            let wrong = || Error::corrupt("its metric is not the one that the manifest gives");
+            Ok((metric.ok_or_else(wrong)?, centroids.values(count, dimension)?, graphs))
         })?;
         let (quantizer, is_transposed) =
             codes.placed(|codes| codes.quantizer(graphs.is_some(), dimension))?;
         let reader = Self { codes, graphs: graphs.map(|graphs| (main, graphs)), is_transposed };
-        Ok((reader, StoredModel { metric, dimension, centroids, quantizer }))
+        let model = Model::new(metric, dimension, centroids, quantizer);
+        let model = model.map_err(|cause| Error::corrupt(cause).with_file(reader.name()))?;
+        Ok((reader, model))
     }
 
     /// Reads the partition with that number.
@@ -126,7 +133,8 @@ impl IndexFile {
     fn find_partitions(&mut self) -> Result<Option<Tensor>> {
         let (ranges, centroids) = self.placed(|this| {
             // Rows differ from each other, so they take some room, which bounds what they can claim.
-            let (rows, size) = (this.file.rows(), this.file.input().size());
+            let rows = this.file.rows();
+            let size = this.file.input().size();
             ensure!(rows as u64 / 8 <= size, "it claims {rows} rows in {size} bytes");
             let buffer =
                 this.file.global_buffer(this.json(PARTITIONS_KEY)?, &IoCounter::default())?;
@@ -138,16 +146,20 @@ impl IndexFile {
     }
 
     /// The quantizer, and whether its codes are transposed.
-    fn quantizer(&self, is_scalar: bool, dimension: usize) -> Result<(StoredQuantizer, bool)> {
+    fn quantizer(&self, is_scalar: bool, dimension: usize) -> Result<(Quantizer, bool)> {
         let texts: Vec<String> = self.json(QUANTIZER_KEY)?;
         let text = required(texts.first(), "the quantizer")?.as_bytes();
         if is_scalar {
             let ScalarMetadata { num_bits, bounds, .. } = from_json(text, QUANTIZER_KEY)?;
             ensure!(num_bits == 8, "its scalar codes have {num_bits} bits");
-            return Ok((StoredQuantizer::Scalar(bounds.start, bounds.end), false));
+            return Ok((
+                Quantizer::Scalar(ScalarQuantizer { low: bounds.start, high: bounds.end }),
+                false,
+            ));
         }
         let stored: ProductMetadata = from_json(text, QUANTIZER_KEY)?;
-        let (bits, sub_vectors) = (u32::from(stored.nbits), stored.num_sub_vectors);
+        let bits = u32::from(stored.nbits);
+        let sub_vectors = stored.num_sub_vectors;
         ensure!(bits <= 8, "its product codes have {bits} bits");
         let tensor = match stored.codebook_tensor.is_empty() {
             true => self.file.global_buffer(stored.codebook_position, &IoCounter::default())?,
@@ -155,13 +167,16 @@ impl IndexFile {
         };
         let codebook =
             parse::<Tensor>(&tensor[..], "the codebook")?.values(1 << bits, dimension)?;
-        Ok((StoredQuantizer::Product { bits, sub_vectors, codebook }, stored.transposed))
+        let product = ProductQuantizer::new(dimension, bits, sub_vectors, codebook);
+        Ok((Quantizer::Product(product.map_err(Error::corrupt)?), stored.transposed))
     }
 
-    fn graph(&self, number: usize, metadata: &str) -> Result<StoredGraph> {
+    fn graph(&self, number: usize, metadata: &str) -> Result<Graph> {
         let GraphMetadata { entry_point: entry, level_offsets, .. } =
             from_json(metadata.as_bytes(), GRAPHS_KEY)?;
-        let (mut owners, mut offsets, mut links) = (Vec::new(), vec![0], Vec::new());
+        let mut owners = Vec::new();
+        let mut offsets = vec![0];
+        let mut links = Vec::new();
         self.read(number, [OWNERS, LINKS], |[nodes, lists]| {
             owners.extend_from_slice(numbers::<UInt32Type>(nodes)?);
             let lists = lists.as_list_opt::<i32>().ok_or_else(wrong_type)?;
@@ -173,7 +188,7 @@ impl IndexFile {
             ensure!(links.len() <= u32::MAX as usize, "a graph has too many links");
             Ok(())
         })?;
-        Ok(StoredGraph { entry, level_offsets, owners, offsets, links })
+        Ok(Graph { entry, level_offsets, owners, offsets, links })
     }
 
     /// Gives `take` two columns of a partition, a batch at a time.
@@ -190,9 +205,11 @@ impl IndexFile {
         };
         let fields = [find(names[0])?, find(names[1])?];
         let wanted = fields.each_ref().map(|(stored, output)| WantedField { stored, output });
-        let (rows, context) = (&self.partitions[number], ScanContext::new(Some(1)));
+        let rows = &self.partitions[number];
+        let context = ScanContext::new(Some(1));
         ensure!(!rows.is_empty(), "partition {number} has no rows");
-        let (columns, all) = (Columns::of_file(self.file.clone()), Selection::all(rows.len()));
+        let columns = Columns::of_file(self.file.clone());
+        let all = Selection::all(rows.len());
         let mut readers = columns.readers(&wanted, rows.start, &all, &context)?;
         for start in rows.clone().step_by(BATCH_ROWS) {
             let count = BATCH_ROWS.min(rows.end - start);

@@ -9,6 +9,7 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, SchemaRef};
 use colfmt_common::{Error, Result};
+use colfmt_vector::{BUILD_EF, LINKS_PER_NODE, MAX_LEVELS};
 use prost::Message;
 use serde::Serialize;
 
@@ -18,10 +19,15 @@ use colfmt_lance::file::{FileVersion, FileWriter, Schema};
 use colfmt_table::versioned::vector_details::{DETAILS_TYPE, DetailsMessage, GraphParameters};
 use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
 
+const GRAPH: GraphParameters = GraphParameters {
+    m: LINKS_PER_NODE as u32,
+    ef_construction: BUILD_EF as u32,
+    max_level: MAX_LEVELS as u32,
+};
+
 /// Writes the files of one segment of an index.
-pub struct VectorWriter {
-    model: StoredModel,
-    parameters: GraphParameters,
+pub struct VectorWriter<'a> {
+    model: &'a Model,
     main: IndexFile,
     codes: IndexFile,
     /// For each partition, JSON about its graph, or nothing.
@@ -37,31 +43,22 @@ struct IndexFile {
     partitions: Partitions,
 }
 
-impl VectorWriter {
-    /// Starts an index of `version`. The numbers say how any graphs were built: the links of a new
-    /// node, the candidates for those, and the most levels. No page waits for more than `page_bytes`.
-    pub fn new(
-        version: &TableVersion,
-        model: StoredModel,
-        [m, ef_construction, max_level]: [u32; 3],
-        page_bytes: usize,
-    ) -> Result<Self> {
+impl<'a> VectorWriter<'a> {
+    /// Starts an index of `version`. No page waits for more than `page_bytes`.
+    pub fn new(version: &TableVersion, model: &'a Model, page_bytes: usize) -> Result<Self> {
         let list = |name, item| Field::new_list(name, Field::new_list_field(item, true), true);
-        let (main, code_bytes) = match model.quantizer {
-            StoredQuantizer::Product { bits, sub_vectors, .. } => (
-                vec![Field::new("__flat_marker", DataType::UInt64, false)],
-                sub_vectors * bits as usize / 8,
-            ),
-            StoredQuantizer::Scalar(..) => {
-                let owners = Field::new(OWNERS, DataType::UInt32, true);
-                let lists = [list(LINKS, DataType::UInt32), list("_distance", DataType::Float32)];
-                ([&[owners], &lists[..]].concat(), model.dimension)
-            }
+        let main = match model.quantizer() {
+            Quantizer::Product(_) => vec![Field::new("__flat_marker", DataType::UInt64, false)],
+            Quantizer::Scalar(_) => vec![
+                Field::new(OWNERS, DataType::UInt32, true),
+                list(LINKS, DataType::UInt32),
+                list("_distance", DataType::Float32),
+            ],
         };
-        let code = DataType::new_fixed_size_list(DataType::UInt8, code_bytes as i32, true);
+        let code = DataType::new_fixed_size_list(DataType::UInt8, model.code_bytes() as i32, true);
         let codes = vec![
             Field::new(ADDRESSES, DataType::UInt64, true),
-            Field::new(codes_column(model.has_graphs()), code, true),
+            Field::new(codes_column(has_graphs(model)), code, true),
         ];
         let mut pending = version.begin_index()?;
         // Each file names its own version, so a table of version 2.0 can have newer ones.
@@ -69,7 +66,6 @@ impl VectorWriter {
         Ok(Self {
             main: IndexFile::create(&mut pending, INDEX_FILE, main, file_version, page_bytes)?,
             codes: IndexFile::create(&mut pending, CODES_FILE, codes, file_version, page_bytes)?,
-            parameters: GraphParameters { m, ef_construction, max_level },
             graphs: Vec::new(),
             pending,
             model,
@@ -80,22 +76,26 @@ impl VectorWriter {
     pub fn write(&mut self, partition: StoredPartition, lengths: Vec<f32>) -> Result<()> {
         let StoredPartition { addresses, mut codes, graph } = partition;
         let rows = addresses.len();
-        if !self.model.has_graphs() {
+        if !has_graphs(self.model) {
             codes = transpose(&codes, rows);
         }
-        let (width, item) =
-            (codes.len() / rows.max(1), Field::new_list_field(DataType::UInt8, true));
+        let width = codes.len() / rows.max(1);
+        let item = Field::new_list_field(DataType::UInt8, true);
         let codes = Arc::new(UInt8Array::from(codes));
         let codes = FixedSizeListArray::try_new(item.into(), width as i32, codes, None)?;
         self.codes.add(rows, vec![Arc::new(UInt64Array::from(addresses)), Arc::new(codes)])?;
 
-        let Some(StoredGraph { entry, mut level_offsets, owners, offsets, links }) = graph else {
+        let Some(Graph { entry, mut level_offsets, owners, offsets, links }) = graph else {
             self.graphs.push(String::new());
             return self.main.add(0, Vec::new());
         };
-        let (rows, params) = (owners.len(), self.parameters);
-        level_offsets.resize(level_offsets.len().max(params.max_level as usize + 1), rows);
-        self.graphs.push(json(&GraphMetadata { entry_point: entry, params, level_offsets })?);
+        let rows = owners.len();
+        level_offsets.resize(level_offsets.len().max(MAX_LEVELS + 1), rows);
+        self.graphs.push(json(&GraphMetadata {
+            entry_point: entry,
+            params: GRAPH,
+            level_offsets,
+        })?);
         let sizes = offsets.windows(2).map(|list| (list[1] - list[0]) as usize);
         let offsets = OffsetBuffer::<i32>::try_from_lengths(sizes).map_err(Error::invalid)?;
         let list = |values: ArrayRef| -> Result<ArrayRef> {
@@ -109,44 +109,49 @@ impl VectorWriter {
 
     /// Completes the files, for a column whose floats are of the type `item`.
     pub fn finish(self, item: &DataType) -> Result<WrittenIndex> {
-        let Self { pending, model, parameters, mut main, mut codes, graphs } = self;
-        let (dimension, distance_type) = (model.dimension, model.metric.clone());
-        let quantizer = match model.quantizer {
-            StoredQuantizer::Product { bits, sub_vectors, ref codebook } => {
-                let tensor = Tensor::new(codebook, dimension, item).encode_to_vec();
-                json(&ProductMetadata {
+        let Self { pending, model, mut main, mut codes, graphs } = self;
+        let dimension = model.dimension();
+        let distance_type = model.metric().to_string();
+        let (quantizer, details) = match model.quantizer() {
+            Quantizer::Product(product) => {
+                let tensor = Tensor::new(product.codebook(), dimension, item).encode_to_vec();
+                let metadata = json(&ProductMetadata {
                     codebook_position: codes.writer.add_global_buffer(&tensor)?,
-                    nbits: bits as u8,
-                    num_sub_vectors: sub_vectors,
+                    nbits: product.bits() as u8,
+                    num_sub_vectors: product.sub_vectors(),
                     dimension,
                     codebook_tensor: Vec::new(),
                     transposed: true,
-                })?
+                })?;
+                (
+                    metadata,
+                    DetailsMessage::product(
+                        &distance_type,
+                        product.bits(),
+                        product.sub_vectors() as u32,
+                    ),
+                )
             }
-            StoredQuantizer::Scalar(low, high) => {
-                json(&ScalarMetadata { dim: dimension, num_bits: 8, bounds: low..high })?
+            Quantizer::Scalar(scalar) => {
+                let metadata =
+                    ScalarMetadata { dim: dimension, num_bits: 8, bounds: scalar.low..scalar.high };
+                (json(&metadata)?, DetailsMessage::graphs(&distance_type, GRAPH))
             }
         };
         codes.writer.set_metadata(QUANTIZER_KEY, json(&[quantizer])?);
         codes.writer.set_metadata("distance_type", distance_type.clone());
 
         let (kind, key) =
-            if model.has_graphs() { (IVF_HNSW_SQ, GRAPHS_KEY) } else { (IVF_PQ, "lance:flat") };
+            if has_graphs(model) { (IVF_HNSW_SQ, GRAPHS_KEY) } else { (IVF_PQ, "lance:flat") };
         main.writer.set_metadata(HEADER_KEY, json(&Header { kind: kind.into(), distance_type })?);
         main.writer.set_metadata(key, json(&graphs)?);
-        main.partitions.centroids = Some(Tensor::new(&model.centroids, dimension, item));
+        main.partitions.centroids = Some(Tensor::new(model.centroids(), dimension, item));
         let entry = IndexMetadata {
             id: pending.id(),
             details_type: DETAILS_TYPE.into(),
             format_version: 1,
             files: vec![codes.finish()?, main.finish()?],
             ..IndexMetadata::default()
-        };
-        let details = match model.quantizer {
-            StoredQuantizer::Product { bits, sub_vectors, .. } => {
-                DetailsMessage::product(&model.metric, bits, sub_vectors as u32)
-            }
-            StoredQuantizer::Scalar(..) => DetailsMessage::graphs(&model.metric, parameters),
         };
         Ok(WrittenIndex { entry, pending, details })
     }

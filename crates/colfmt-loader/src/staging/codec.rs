@@ -190,7 +190,8 @@ impl Decoder {
             _ => input.split_off(..count)?.iter().for_each(|&valid| self.nulls.append(valid != 0)),
         }
         let mut lengths = |offsets: &mut Vec<i64>| {
-            let (start, stored) = (*offsets.last()?, input.split_off(..count * LENGTH_BYTES)?);
+            let start = *offsets.last()?;
+            let stored = input.split_off(..count * LENGTH_BYTES)?;
             let mut end = start;
             for length in stored.as_chunks().0 {
                 end += i64::from(u32::from_ne_bytes(*length));

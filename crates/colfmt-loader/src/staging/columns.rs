@@ -72,8 +72,10 @@ impl Dictionaries {
         let Dictionary(key_type, _) = wanted else {
             return conform_by(staged, wanted, restore_leaf);
         };
-        let (pair, entries) = (staged.as_struct(), &self.0[column]);
-        let (keys, values) = (pair.column(0).as_primitive::<Int32Type>(), pair.column(1));
+        let pair = staged.as_struct();
+        let entries = &self.0[column];
+        let keys = pair.column(0).as_primitive::<Int32Type>();
+        let values = pair.column(1);
         if values.logical_null_count() == values.len() && entries.len() <= key_capacity(key_type) {
             return Ok(cast(&DictionaryArray::try_new(keys.clone(), entries.clone())?, wanted)?);
         }
@@ -86,7 +88,8 @@ impl Dictionaries {
 }
 
 fn stage_dictionary(column: &ArrayRef, entries: &mut ArrayRef) -> Result<ArrayRef> {
-    let (dictionary, value_type) = (column.as_any_dictionary(), entries.data_type().clone());
+    let dictionary = column.as_any_dictionary();
+    let value_type = entries.data_type().clone();
     let own = conform(dictionary.values(), &value_type)?;
     let mut keys = new_null_array(&Int32, column.len());
     let mut values = new_null_array(&value_type, column.len());

@@ -46,8 +46,11 @@ pub fn write(
     let mut rows = File::create(folder.join(ROWS))?;
     let mut ends = BufWriter::new(File::create(folder.join(ENDS))?);
     let mut dictionaries = Dictionaries::new(schema);
-    let (mut buffer, mut written, mut count) = (Vec::new(), 0, 0);
-    let (mut shortest, mut longest) = (usize::MAX, 0);
+    let mut buffer = Vec::new();
+    let mut written = 0;
+    let mut count = 0;
+    let mut shortest = usize::MAX;
+    let mut longest = 0;
     for batch in batches {
         let batch = batch?;
         let columns = dictionaries.stage(&batch)?;
@@ -104,7 +107,8 @@ enum Ends {
 impl StagedRows {
     /// It keeps the ends of the `count` rows in memory if they have at most `max_bytes`.
     pub fn open(folder: &Path, schema: &SchemaRef, count: usize, max_bytes: usize) -> Result<Self> {
-        let (rows, ends) = (File::open(folder.join(ROWS))?, File::open(folder.join(ENDS))?);
+        let rows = File::open(folder.join(ROWS))?;
+        let ends = File::open(folder.join(ENDS))?;
         let ends = match ends.metadata()?.len() {
             0 => Ends::Even,
             bytes if bytes <= max_bytes as u64 => Ends::InMemory(fs::read(folder.join(ENDS))?),

@@ -63,7 +63,8 @@ impl CopiedRows {
         reservation.grow(size + size_of_val(&places[..]))?;
 
         let mut bytes = Pooled::<u8>::for_overwrite(size)?;
-        let (mut stretches, mut rest) = (Vec::new(), &mut bytes[..]);
+        let mut stretches = Vec::new();
+        let mut rest = &mut bytes[..];
         for rows in ranges.chunk_by(|a, b| a.start / MAP_BYTES == b.start / MAP_BYTES) {
             let length = rows.iter().map(|row| (row.end - row.start) as usize).sum();
             stretches.extend(rest.split_off_mut(..length).map(|out| (rows, out)));

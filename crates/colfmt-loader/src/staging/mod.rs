@@ -131,8 +131,8 @@ impl Staging {
             return Ok(());
         }
         let disk = statvfs(&self.folder).map_err(io::Error::from)?;
-        let (free, needed) =
-            (disk.f_bavail.saturating_mul(disk.f_frsize), self.row_groups.weight());
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let needed = self.row_groups.weight();
         if needed <= free {
             return Ok(());
         }

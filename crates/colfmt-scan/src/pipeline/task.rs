@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use colfmt_common::Result;
+use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::map_parallel;
 use colfmt_expr::Predicate;
 
@@ -46,6 +47,7 @@ impl Task {
     pub fn matching_rows(&self, context: &Arc<ScanContext>) -> Result<Selection> {
         let Some(filter) = &self.filter else { return Ok(self.selection.clone()) };
         let select = |rows: Range<usize>| {
+            check_interrupt()?;
             let selected = self.selection.slice(rows.clone());
             if selected.is_none() {
                 return Ok(selected);

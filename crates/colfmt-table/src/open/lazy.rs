@@ -10,6 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow_schema::{Field, Schema};
 use colfmt_common::error::changed;
+use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::metadata::RangeIndex;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, ErrorKind, Result};
@@ -272,6 +273,7 @@ impl LazySnapshot {
     }
 
     fn open_input(&self, input: &Input) -> Result<(SchemaSource, Vec<FragmentEntry>)> {
+        check_interrupt()?;
         let (name, schema, entries) = match input {
             Input::Table(position) => {
                 let table = &self.tables[*position];
