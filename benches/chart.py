@@ -1,4 +1,4 @@
-"""Draws docs/speed.svg from the first table of docs/performance.md: python benches/chart.py"""
+"""Draws docs/speed.svg from the table of engines in docs/performance.md: python benches/chart.py"""
 
 from __future__ import annotations
 
