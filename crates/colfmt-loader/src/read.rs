@@ -126,10 +126,10 @@ impl RowReader {
             let own = chosen.slice(start..start + group.wanted.count());
             start += group.wanted.count();
             // Without an index, each thread would go through all pages before its own.
-            let max_batches =
+            let max_rows =
                 if group.seek == Seek::Pages { usize::MAX } else { share.max(group.rows_per_cut) };
-            let part = |first: usize| (group, own.window(first..first.saturating_add(max_batches)));
-            tasks.extend((0..own.count()).step_by(max_batches).map(part));
+            let part = |first: usize| (group, own.window(first..first.saturating_add(max_rows)));
+            tasks.extend((0..own.count()).step_by(max_rows).map(part));
         }
         let may_overflow = count > self.batch_size;
         let read = |(group, rows): (&RowGroup, Selection)| {
@@ -158,9 +158,9 @@ impl RowReader {
             let joins = |last: &ReadTask| {
                 let gap = piece.rows.start - last.rows.last().map_or(0, |rows| rows.end);
                 // Until its pages have been found once, each thread would go through them all.
-                let is_uncharted = group.seek == Seek::Pages && self.fitting_weight.is_none();
+                let is_unindexed = group.seek == Seek::Pages && self.fitting_weight.is_none();
                 let is_worth_a_cut = last.weight > share && piece.rows.len() > group.rows_per_cut;
-                is_uncharted || gap <= group.rows_per_cut && !is_worth_a_cut
+                is_unindexed || gap <= group.rows_per_cut && !is_worth_a_cut
             };
             match tasks.last_mut() {
                 Some(last) if last.group == piece.group && joins(last) => {
@@ -184,7 +184,7 @@ impl RowReader {
         tasks
     }
 
-    /// The `rows` of a group. If it `may_overflow`, it does once the lease is over the budget.
+    /// The `rows` of a group. If it `may_overflow`, it does once the reservation is over the budget.
     fn read(
         &self,
         group: &RowGroup,
