@@ -13,7 +13,7 @@ use crate::format::{Hints, StoredPartition, VectorWriter, WrittenIndex};
 use colfmt_common::random::Random;
 use colfmt_common::threads::default_threads;
 use colfmt_io::cache::Cache;
-use colfmt_lance::file::Field;
+use colfmt_lance::Field;
 use colfmt_scan::selection::Selection;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
 use colfmt_vector::{ExactSearch, GraphBuilder, Metric, Model, Quantizer, TrainingParams, prepare};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::format::{IVF_HNSW_SQ, IVF_PQ};
-use colfmt_lance::file::Field;
+use colfmt_lance::Field;
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};

@@ -150,7 +150,7 @@ impl Table {
         column: &str,
         rows: &colfmt_scan::selection::Selection,
         context: &Arc<colfmt_scan::context::ScanContext>,
-    ) -> Result<Vec<Option<colfmt_lance::file::Blob>>> {
+    ) -> Result<Vec<Option<colfmt_lance::Blob>>> {
         let Self::Lance(table) = self;
         table.fragments()[fragment].blobs(column, rows, context)
     }

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
 use super::*;
-use colfmt_lance::file::{Columns, FileReader, WantedField, parse, required};
+use colfmt_lance::{Columns, FileReader, WantedField, parse, required};
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
 
 /// The open files of one segment of an index.

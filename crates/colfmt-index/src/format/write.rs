@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
 use super::*;
-use colfmt_lance::file::{FileVersion, FileWriter, Schema};
+use colfmt_lance::{FileVersion, FileWriter, Schema};
 use colfmt_table::versioned::vector_details::{DETAILS_TYPE, DetailsMessage, GraphParameters};
 use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
 

@@ -16,7 +16,7 @@ use colfmt_io::storage::{Entry, Location};
 use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Session, Source};
 #[cfg(feature = "lance")]
-use colfmt_lance::file::{FileFragment, FileReader};
+use colfmt_lance::{FileFragment, FileReader};
 use colfmt_scan::fragment::Fragment;
 use colfmt_scan::snapshot::{FragmentEntry, Origin};
 

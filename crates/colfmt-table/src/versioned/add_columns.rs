@@ -19,7 +19,7 @@ use super::table_schema::TableSchema;
 use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
 use crate::version::Version;
-use colfmt_lance::file::{Field, FileVersion, Schema};
+use colfmt_lance::{Field, FileVersion, Schema};
 
 impl TableStore {
     /// Adds the columns of `source`, which has one row for each of the version that was `read`.

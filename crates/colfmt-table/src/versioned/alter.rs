@@ -7,7 +7,7 @@ use super::messages::{Operation, Project};
 use super::paths::{Paths, edit_all};
 use super::store::TableStore;
 use super::table_schema::check_column_name;
-use colfmt_lance::file::Field;
+use colfmt_lance::Field;
 
 impl TableStore {
     /// Drops columns, or fields of structs by dotted paths.

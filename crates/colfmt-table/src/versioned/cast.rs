@@ -13,7 +13,7 @@ use super::conform::conform;
 use super::messages::{Merge, Operation};
 use super::paths::Paths;
 use super::store::TableStore;
-use colfmt_lance::file::{Field, Schema};
+use colfmt_lance::{Field, Schema};
 
 impl TableStore {
     /// Gives a column, or a field of a struct, a type that holds all of its values.

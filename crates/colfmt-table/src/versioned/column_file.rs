@@ -16,7 +16,7 @@ use super::data_files::{DataWriter, FragmentWriter};
 use super::fragment::TableFragment;
 use super::messages::{DataFile, Fragment};
 use super::table_version::TableVersion;
-use colfmt_lance::file::{FileVersion, Schema};
+use colfmt_lance::{FileVersion, Schema};
 
 /// The files that have been written for one version after another.
 #[derive(Default)]

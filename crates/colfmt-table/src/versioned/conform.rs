@@ -14,7 +14,7 @@ use colfmt_common::conform::conform_by;
 use colfmt_common::keys::{are_narrow_keys, key_capacity, with_key_type};
 use colfmt_common::nesting::{list_item, retyped, value_type, with_item};
 use colfmt_common::{Error, Result};
-use colfmt_lance::file::Schema;
+use colfmt_lance::Schema;
 use foldhash::{HashMap, HashSet};
 
 use super::categories::if_too_many;

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
 use colfmt_common::category_order::CategoryOrder;
 use colfmt_common::{Error, Result, metadata};
-use colfmt_lance::file::Schema;
+use colfmt_lance::Schema;
 
 use super::conform::{batch_of, conform, is_unnamed_index, positions, round_vectors};
 use super::declared::stored_order;

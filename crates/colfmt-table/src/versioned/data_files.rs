@@ -12,7 +12,7 @@ use super::declared::DeclaredCategories;
 use super::messages::{DataFile, Fragment};
 use super::store::{DATA, NewFile};
 use super::table_version::TableVersion;
-use colfmt_lance::file::{FileVersion, FileWriter, Schema};
+use colfmt_lance::{FileVersion, FileWriter, Schema};
 
 /// A fragment ends at this many rows, as pylance's do, or at about this size.
 pub(super) const FRAGMENT_ROWS: u64 = 1 << 20;

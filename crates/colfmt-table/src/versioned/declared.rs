@@ -19,7 +19,7 @@ use super::categories::if_too_many;
 use super::conform::conform;
 use super::fragment::TableFragment;
 use super::table_version::TableVersion;
-use colfmt_lance::file::Schema;
+use colfmt_lance::Schema;
 
 /// Beyond this, the order of an unordered column is not worth a pass over it for every batch.
 const MAX_UNORDERED: usize = 1 << 16;

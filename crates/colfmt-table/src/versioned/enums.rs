@@ -12,7 +12,7 @@ use super::fragment::TableFragment;
 use super::messages::{Manifest, Operation};
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
-use colfmt_lance::file::{Field, Schema};
+use colfmt_lance::{Field, Schema};
 
 /// Lists in the fields of `next` the categories of the fragments that `operation` has added.
 pub(super) fn update(

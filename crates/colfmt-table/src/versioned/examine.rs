@@ -22,7 +22,7 @@ use super::messages::{DataFile, Fragment};
 use super::purge::has_dropped_columns;
 use super::store::{INDEXES, TableStore, inside};
 use super::table_version::TableVersion;
-use colfmt_lance::file::{Columns, Field};
+use colfmt_lance::{Columns, Field};
 
 impl TableVersion {
     /// What the manifest says beside the fragments' own outlines.

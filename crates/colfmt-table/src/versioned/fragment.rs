@@ -20,7 +20,7 @@ use super::deletions;
 use super::messages::{self, DataFile};
 use super::store::{TableStore, inside};
 use super::table_schema::TableSchema;
-use colfmt_lance::file::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
+use colfmt_lance::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
 
 /// Rows of a table that are stored together. Its files are opened when a column needs them.
 pub struct TableFragment {

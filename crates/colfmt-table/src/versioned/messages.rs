@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use prost::{Message, Oneof};
 
-pub(super) use colfmt_lance::file::FieldMessage as Field;
+pub(super) use colfmt_lance::FieldMessage as Field;
 
 /// One version of a table.
 #[derive(Clone, PartialEq, Message)]

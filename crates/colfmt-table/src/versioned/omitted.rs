@@ -5,7 +5,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use foldhash::HashMap;
 
-use colfmt_lance::file::Field;
+use colfmt_lance::Field;
 
 /// Whether the field is a struct whose own fields can be given or left out one by one.
 pub(super) fn has_members(field: &Field) -> bool {

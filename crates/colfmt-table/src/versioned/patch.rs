@@ -19,7 +19,7 @@ use super::messages::Fragment;
 use super::omitted::{OmittedValues, has_members};
 use super::rows::{Address, StagedRows};
 use super::table_version::TableVersion;
-use colfmt_lance::file::Field;
+use colfmt_lance::Field;
 
 /// A row of the source, and the row of the table that it replaces.
 pub(super) type RowMatch = (usize, Option<Address>);

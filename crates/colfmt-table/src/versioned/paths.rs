@@ -6,7 +6,7 @@ use colfmt_common::names::unknown_column;
 use colfmt_common::{Error, Result};
 use foldhash::HashMap;
 
-use colfmt_lance::file::Field;
+use colfmt_lance::Field;
 
 /// A field, and where it is.
 #[derive(Clone, Copy)]

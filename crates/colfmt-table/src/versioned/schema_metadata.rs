@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::messages::{Manifest, Operation};
 use super::table_version::TableVersion;
-use colfmt_lance::file::Schema;
+use colfmt_lance::Schema;
 
 /// Corrects the metadata that `next` has from `base`, after `operation`.
 pub(super) fn update(

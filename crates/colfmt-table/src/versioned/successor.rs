@@ -14,7 +14,7 @@ use super::messages::{DataFormat, Fragment, Index, Manifest, Operation, Timestam
 use super::metrics;
 use super::support::{CONFIG, DELETIONS, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
 use super::table_version::TableVersion;
-use colfmt_lance::file::FileVersion;
+use colfmt_lance::FileVersion;
 
 /// The next version's manifest and indexes.
 pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manifest, Vec<Index>)> {

@@ -10,7 +10,7 @@ use colfmt_scan::snapshot::{FragmentEntry, Origin, Snapshot};
 use foldhash::HashMap;
 
 use super::store::TableStore;
-use colfmt_lance::file::Schema;
+use colfmt_lance::Schema;
 
 /// What reading a fragment needs to know of its table.
 pub(super) struct TableSchema {

@@ -14,7 +14,7 @@ use super::support::{Access, check_flags};
 use super::table_schema::TableSchema;
 use super::{deletions, tags};
 use crate::version::Version;
-use colfmt_lance::file::{FileVersion, Schema};
+use colfmt_lance::{FileVersion, Schema};
 
 /// A version whose manifest has been read and checked. Cloning is cheap.
 #[derive(Clone)]

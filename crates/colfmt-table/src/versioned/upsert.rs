@@ -28,7 +28,7 @@ use super::store::TableStore;
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
 use super::write::{check_omitted, check_still_fits};
-use colfmt_lance::file::{Field, Schema};
+use colfmt_lance::{Field, Schema};
 
 impl TableStore {
     /// Writes the rows of `source`, each in place of the rows that have the same `key`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::cache::Cache;
 use colfmt_io::traffic::IoCounter;
-use colfmt_lance::file::{FileReader, parse, required};
+use colfmt_lance::{FileReader, parse, required};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 

@@ -17,7 +17,7 @@ use super::store::TableStore;
 use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
 use crate::version::Version;
-use colfmt_lance::file::{Field, FileVersion, Schema};
+use colfmt_lance::{Field, FileVersion, Schema};
 
 /// What writing does to the table that is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Large values, found now and read later.
 
 use colfmt_common::names::unknown_column;
-use colfmt_lance::file::Blob;
+use colfmt_lance::Blob;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Origin;

@@ -17,7 +17,7 @@ pub use catalog::Catalog;
 use colfmt_common::metadata::{Labeller, RangeIndex};
 #[cfg(feature = "vector")]
 pub use colfmt_index::{IndexInfo, IndexOptions, IndexType};
-pub use colfmt_lance::file::Blob;
+pub use colfmt_lance::Blob;
 pub use colfmt_table::Version;
 use colfmt_table::format;
 use colfmt_table::open::LazySnapshot;
