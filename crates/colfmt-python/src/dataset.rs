@@ -6,18 +6,17 @@ use std::sync::Arc;
 use colfmt::Filter;
 use colfmt::scan::Strings;
 use pyo3::buffer::PyUntypedBuffer;
-use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
 
+use crate::arguments::{choose, is_url, set};
 use crate::batch::{Batch, Schema};
+use crate::blob::Blob;
 use crate::error::exception;
 use crate::signals;
 use crate::stream::BatchStream;
-use crate::table::Blob;
-
-pub type Pairs = BTreeMap<String, String>;
 
 #[derive(FromPyObject)]
 enum Columns {
@@ -81,15 +80,9 @@ impl Dataset {
             let layouts = [("offsets", Strings::Offsets), ("view", Strings::View)];
             scan = scan.strings(choose("strings", layout, layouts)?);
         }
-        if let Some(rows) = limit {
-            scan = scan.limit(rows);
-        }
-        if let Some(rows) = batch_size {
-            scan = scan.batch_size(rows);
-        }
-        if let Some(count) = threads {
-            scan = scan.threads(count);
-        }
+        scan = set(scan, limit, colfmt::Scan::limit);
+        scan = set(scan, batch_size, colfmt::Scan::batch_size);
+        scan = set(scan, threads, colfmt::Scan::threads);
         Ok(Scan { inner: Arc::new(scan), remote: self.remote })
     }
 
@@ -208,21 +201,6 @@ pub type Reads = (u64, u64, BTreeMap<String, u64>, String);
 pub fn reads(metrics: &colfmt::scan::Metrics) -> Reads {
     let columns = metrics.columns().map(|name| (name.into(), metrics.column_bytes(name)));
     (metrics.bytes_read(), metrics.requests(), columns.collect(), metrics.to_string())
-}
-
-pub fn is_url(place: &str) -> bool {
-    place.contains("://")
-}
-
-/// The value that `given` names.
-pub fn choose<T, const N: usize>(
-    option: &str,
-    given: &str,
-    choices: [(&str, T); N],
-) -> PyResult<T> {
-    let names = choices.each_ref().map(|(name, _)| *name);
-    let refused = || PyValueError::new_err(format!("{option} is one of {names:?}, not {given:?}"));
-    choices.into_iter().find(|(name, _)| *name == given).map(|(_, value)| value).ok_or_else(refused)
 }
 
 pub fn row_numbers(rows: &Bound<'_, PyAny>) -> PyResult<Vec<u64>> {

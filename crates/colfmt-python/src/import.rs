@@ -12,9 +12,11 @@ use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use colfmt::write::parts::{check_crs, with_unseen_parts};
 use colfmt::{Error, Result};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyIterator;
 
 use crate::capsule::Capsule;
 use crate::error::exception;
@@ -44,7 +46,7 @@ struct ArrayHead {
 }
 
 /// The rows of an object with `__arrow_c_stream__` or `__arrow_c_array__`.
-pub fn rows(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
+fn rows(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
     if let Some(export) = data.getattr_opt("__arrow_c_stream__")? {
         let capsule: Capsule<'_> = export.call0()?.cast_into()?;
         let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
@@ -171,4 +173,39 @@ unsafe fn drop_buffers_of_nulls(array: *mut ArrayHead, data_type: &DataType) {
         // SAFETY: the array has so many children, of its fields' types.
         unsafe { drop_buffers_of_nulls(*array.children.add(position), child.data_type()) };
     }
+}
+
+/// The rows of anything with the Arrow PyCapsule interface.
+#[pyfunction]
+pub fn import_stream(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
+    match data.cast::<BatchStream>() {
+        // Not through C, where an error would lose its kind.
+        Ok(ours) => ours.get().unread(),
+        Err(_) => rows(data),
+    }
+}
+
+/// The rows of one such object after another, all of which have this schema.
+#[pyfunction]
+pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyResult<BatchStream> {
+    let schema = Arc::new(with_unseen_parts(&*self::schema(schema)?));
+    let expected = schema.clone();
+    let mut current = None::<BatchStream>;
+    let mut next = move || loop {
+        if let Some(batch) = current.as_ref().map_or(Ok(None), BatchStream::next_batch)? {
+            return Ok(Some(batch));
+        }
+        current = signals::call(|py| {
+            parts.bind(py).clone().next().map(|part| import_stream(&part?)).transpose()
+        })?;
+        let Some(part) = &current else { return Ok(None) };
+        if part.schema.fields() != expected.fields() {
+            return Err(Error::invalid(format_args!(
+                "the batches' columns changed from {expected} to {}",
+                part.schema
+            )));
+        }
+        check_crs(&part.schema, &expected, "the rows before")?;
+    };
+    Ok(BatchStream::new(schema, std::iter::from_fn(move || next().transpose())))
 }

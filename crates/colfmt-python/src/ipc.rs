@@ -12,12 +12,12 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::dataset::{Pairs, choose};
+use crate::arguments::{Pairs, choose, parse};
 use crate::file_object::{Method, Sink};
 use crate::limits::{self, Settings};
 use crate::signals::{self, run};
 use crate::stream::BatchStream;
-use crate::write::{drain, parse};
+use crate::write::drain;
 
 #[pyfunction]
 pub fn ipc_from_path(
@@ -55,7 +55,8 @@ pub fn ipc_from_buffer(
     if !buffer.is_c_contiguous() {
         return Err(PyValueError::new_err("the buffer is not contiguous"));
     }
-    let (options, bytes) = (read_options(limits)?, Bytes::from_owner(Exported(buffer)));
+    let options = read_options(limits)?;
+    let bytes = Bytes::from_owner(Exported(buffer));
     run(py, || options.open_bytes(bytes)).map(BatchStream::from_reader)
 }
 

@@ -3,7 +3,9 @@
 //! The package's interface, with its defaults and docstrings, is the Python code in `python/colfmt`.
 //! `_native.pyi` there describes what this module gives it.
 
+mod arguments;
 mod batch;
+mod blob;
 mod capsule;
 mod dataset;
 mod error;
@@ -37,19 +39,22 @@ mod _native {
     const __version__: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     use crate::{
+        arguments::{is_named_lance, parse_age, parse_size},
         batch::{Batch, Schema, batch_from_bytes},
+        blob::Blob,
         dataset::{Dataset, Scan, dataset_from_bytes, scan_from_bytes},
         error::{ConflictError, CorruptError},
+        import::{import_batches, import_stream},
         inspect::{inspect, verify},
         ipc::{
             ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path, ipc_to_pipe,
         },
-        loader::{Loader, Pass, parse_age, parse_size, random_split, row_bytes},
+        loader::{Loader, Pass, random_split, row_bytes},
         ndarrays::to_ndarrays,
         open::OpenOptions,
         search::{IndexOptions, search},
-        stream::{BatchStream, import_batches, import_stream},
-        table::{Blob, Catalog, Table, table_from_bytes},
+        stream::BatchStream,
+        table::{Catalog, Table, table_from_bytes},
         write::{SharedFolder, WriteOptions},
     };
 

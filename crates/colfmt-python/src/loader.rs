@@ -6,6 +6,7 @@ use colfmt::Filter;
 use colfmt::loader::{EpochPosition, Epochs, LoaderBuilder};
 use pyo3::prelude::*;
 
+use crate::arguments::set;
 use crate::batch::Schema;
 use crate::dataset::{Dataset, Reads, reads, row_numbers};
 use crate::error::exception;
@@ -64,9 +65,9 @@ impl Loader {
             .memory_limit(settings.memory_limit)
             .shuffle(settings.shuffle.parse().map_err(exception)?)
             .drop_last(settings.drop_last);
-        builder = settings.columns.into_iter().fold(builder, LoaderBuilder::columns);
-        builder = settings.threads.into_iter().fold(builder, LoaderBuilder::threads);
-        builder = settings.scratch.into_iter().fold(builder, LoaderBuilder::scratch);
+        builder = set(builder, settings.columns, LoaderBuilder::columns);
+        builder = set(builder, settings.threads, LoaderBuilder::threads);
+        builder = set(builder, settings.scratch, LoaderBuilder::scratch);
         if let Some(filter) = &settings.filter {
             builder = builder.filter(Filter::parse(filter).map_err(exception)?);
         }
@@ -162,14 +163,4 @@ pub fn row_bytes(rows: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
 
 fn as_bytes(rows: Vec<u64>) -> Vec<u8> {
     rows.into_iter().flat_map(u64::to_ne_bytes).collect()
-}
-
-#[pyfunction]
-pub fn parse_size(text: &str) -> PyResult<u64> {
-    colfmt::units::parse_size(text).map_err(exception)
-}
-
-#[pyfunction]
-pub fn parse_age(text: &str) -> PyResult<std::time::Duration> {
-    colfmt::units::parse_age(text).map_err(exception)
 }

@@ -145,7 +145,8 @@ impl<'py> Converter<'_, 'py> {
                 each(&|row| Ok(PyBytes::new(py, bytes.as_binary::<i64>().value(row)).into_any()))
             }
             number if number.is_decimal() => {
-                let (text, decimal) = (cast(array, &Utf8)?, py.import("decimal")?);
+                let text = cast(array, &Utf8)?;
+                let decimal = py.import("decimal")?;
                 each(&|row| decimal.call_method1("Decimal", (text.as_string::<i32>().value(row),)))
             }
             List(item) => each(&|row| list(item, &array.as_list::<i32>().value(row))),

@@ -10,11 +10,11 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::dataset::{Dataset, Pairs, choose, is_url};
+use crate::arguments::{Pairs, choose, is_url, parse, set};
+use crate::dataset::Dataset;
 use crate::error::{exception, spell};
 use crate::stream::BatchStream;
 use crate::table::{Catalog, Table, Version};
-use crate::write::parse;
 use crate::{limits, signals};
 
 #[pyclass(module = "colfmt._native", frozen)]
@@ -44,13 +44,8 @@ impl OpenOptions {
             let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
             options = options.int96_unit(choose("int96_unit", unit, units)?);
         }
-        if let Some(bytes) = index_cache_bytes {
-            options = options.index_cache_bytes(bytes);
-        }
-        if let Some(bytes) = cache_bytes {
-            options = options.cache_bytes(bytes);
-        }
-        Ok(Self(options))
+        options = set(options, index_cache_bytes, colfmt::OpenOptions::index_cache_bytes);
+        Ok(Self(set(options, cache_bytes, colfmt::OpenOptions::cache_bytes)))
     }
 
     /// The dataset, and its notes. A type is a name, or has an Arrow schema.

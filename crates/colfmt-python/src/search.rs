@@ -7,8 +7,9 @@ use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
+use crate::arguments::{choose, set};
 use crate::batch::Batch;
-use crate::dataset::{Dataset, choose};
+use crate::dataset::Dataset;
 use crate::error::exception;
 use crate::signals;
 
@@ -45,8 +46,8 @@ impl Queries {
     }
 }
 
-fn metric_called(name: &str) -> PyResult<Metric> {
-    choose("metric", name, [("l2", Metric::L2), ("cosine", Metric::Cosine), ("dot", Metric::Dot)])
+fn parse_metric(name: &str) -> PyResult<Metric> {
+    name.parse().map_err(pyo3::exceptions::PyValueError::new_err)
 }
 
 /// `counts` are the probes, refinement, ef and threads.
@@ -68,12 +69,12 @@ pub fn search(
         Queries::Batch(queries) => dataset.inner.search_batch(column, queries),
     };
     let filter = filter.map(Filter::parse).transpose().map_err(exception)?;
-    search = filter.into_iter().fold(search.k(k).exact(exact), Search::filter);
-    search = metric.map(metric_called).transpose()?.into_iter().fold(search, Search::metric);
-    search = columns.into_iter().fold(search, Search::columns);
+    search = set(search.k(k).exact(exact), filter, Search::filter);
+    search = set(search, metric.map(parse_metric).transpose()?, Search::metric);
+    search = set(search, columns, Search::columns);
     let setters = [Search::probes, Search::refine, Search::ef, Search::threads];
-    for (count, set) in counts.into_iter().zip(setters) {
-        search = count.into_iter().fold(search, set);
+    for (count, setter) in counts.into_iter().zip(setters) {
+        search = set(search, count, setter);
     }
     signals::read(query.py(), dataset.remote, move || search.run()).map(Batch)
 }
@@ -100,11 +101,11 @@ impl IndexOptions {
         use colfmt::table::IndexOptions as Options;
         let kind = choose("type", kind, [("ivf-pq", IndexType::IvfPq), ("hnsw", IndexType::Hnsw)])?;
         let mut options = Options::new().index_type(kind);
-        options = metric.map(metric_called).transpose()?.into_iter().fold(options, Options::metric);
-        options = name.into_iter().fold(options, Options::name);
-        options = partitions.into_iter().fold(options, Options::partitions);
-        options = memory_limit.into_iter().fold(options, Options::memory_limit);
-        options = threads.into_iter().fold(options, Options::threads);
+        options = set(options, metric.map(parse_metric).transpose()?, Options::metric);
+        options = set(options, name, Options::name);
+        options = set(options, partitions, Options::partitions);
+        options = set(options, memory_limit, Options::memory_limit);
+        options = set(options, threads, Options::threads);
         Ok(Self(options.progress(move |stage, done, total| {
             signals::check()?;
             let Some(report) = &progress else { return Ok(()) };

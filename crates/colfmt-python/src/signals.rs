@@ -84,7 +84,8 @@ pub fn wait_for<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
             self.0.unpark();
         }
     }
-    let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(thread::current()))));
+    let mut future = pin!(future);
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
     loop {
         if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return outcome;

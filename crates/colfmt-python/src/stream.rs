@@ -4,15 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
-use colfmt::write::parts::{check_crs, with_unseen_parts};
 use colfmt::{Error, Result};
 use pyo3::prelude::*;
-use pyo3::types::PyIterator;
 
 use crate::batch::{Batch, Schema};
 use crate::capsule::{self, Capsule};
 use crate::error::exception;
-use crate::{import, signals};
+use crate::signals;
 
 /// A writer gets at most so many rows at once, so that Ctrl-C is heard between them.
 const ROWS_AT_ONCE: usize = 1 << 17;
@@ -64,7 +62,8 @@ impl BatchStream {
 
     /// The rows for a writer. They end in an error if Ctrl-C came at any time before their end.
     pub fn for_writing(&self) -> impl RecordBatchReader + use<> {
-        let (stream, mut rest) = (self.clone(), None::<RecordBatch>);
+        let stream = self.clone();
+        let mut rest = None::<RecordBatch>;
         let mut next = move || -> Result<Option<RecordBatch>> {
             signals::check()?;
             let Some(batch) = rest.take().map_or_else(|| stream.next_batch(), |b| Ok(Some(b)))?
@@ -87,7 +86,7 @@ impl BatchStream {
         self.state.try_lock().map_err(busy)
     }
 
-    fn unread(&self) -> PyResult<Self> {
+    pub fn unread(&self) -> PyResult<Self> {
         match &*self.state().map_err(exception)? {
             State::Ended => Err(exception(Error::invalid("the stream has been read to its end"))),
             _ => Ok(self.clone()),
@@ -154,38 +153,4 @@ impl BatchStream {
         let stream = self.unread()?;
         capsule::export_stream(py, self.schema.clone(), move || stream.next_batch())
     }
-}
-
-/// The rows of anything with the Arrow PyCapsule interface.
-#[pyfunction]
-pub fn import_stream(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
-    match data.cast::<BatchStream>() {
-        // Not through C, where an error would lose its kind.
-        Ok(ours) => ours.get().unread(),
-        Err(_) => import::rows(data),
-    }
-}
-
-/// The rows of one such object after another, all of which have this schema.
-#[pyfunction]
-pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyResult<BatchStream> {
-    let schema = Arc::new(with_unseen_parts(&*import::schema(schema)?));
-    let (expected, mut current) = (schema.clone(), None::<BatchStream>);
-    let mut next = move || loop {
-        if let Some(batch) = current.as_ref().map_or(Ok(None), BatchStream::next_batch)? {
-            return Ok(Some(batch));
-        }
-        current = signals::call(|py| {
-            parts.bind(py).clone().next().map(|part| import_stream(&part?)).transpose()
-        })?;
-        let Some(part) = &current else { return Ok(None) };
-        if part.schema.fields() != expected.fields() {
-            return Err(Error::invalid(format_args!(
-                "the batches' columns changed from {expected} to {}",
-                part.schema
-            )));
-        }
-        check_crs(&part.schema, &expected, "the rows before")?;
-    };
-    Ok(BatchStream::new(schema, std::iter::from_fn(move || next().transpose())))
 }

@@ -9,8 +9,8 @@ use colfmt::format::parse_plain_type;
 use colfmt::table::CompactOptions;
 use colfmt::{Filter, Result};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
+use crate::arguments::set;
 use crate::batch::Batch;
 use crate::dataset::{Dataset, Scan};
 use crate::error::exception;
@@ -181,7 +181,7 @@ impl Table {
         target_bytes: Option<u64>,
     ) -> PyResult<CompactionSummary> {
         let options = CompactOptions::new().purge(purge);
-        let options = target_bytes.into_iter().fold(options, CompactOptions::target_bytes);
+        let options = set(options, target_bytes, CompactOptions::target_bytes);
         let done = run(py, || self.0.compact_with(options))?;
         Ok((
             done.version,
@@ -261,36 +261,5 @@ impl Catalog {
 
     fn drop_table(&self, py: Python<'_>, name: &str) -> PyResult<()> {
         run(py, || self.0.drop_table(name))
-    }
-}
-
-#[pyclass(module = "colfmt._native", frozen)]
-pub struct Blob {
-    pub inner: colfmt::table::Blob,
-    /// The number of its row in the dataset.
-    #[pyo3(get)]
-    pub row: u64,
-    pub remote: bool,
-}
-
-#[pymethods]
-impl Blob {
-    fn size(&self) -> u64 {
-        self.inner.size()
-    }
-
-    fn uri(&self) -> Option<&str> {
-        self.inner.uri()
-    }
-
-    fn read_range<'py>(
-        &self,
-        py: Python<'py>,
-        start: u64,
-        end: u64,
-    ) -> PyResult<Bound<'py, PyBytes>> {
-        let blob = self.inner.clone();
-        let bytes = signals::read(py, self.remote, move || blob.read_range(start..end))?;
-        Ok(PyBytes::new(py, &bytes))
     }
 }

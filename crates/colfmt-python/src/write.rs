@@ -1,7 +1,6 @@
 //! Writing files, folders and tables.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
 use colfmt::format::{Format, parse_delimiter};
@@ -11,7 +10,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::dataset::{Pairs, Scan};
+use crate::arguments::{Pairs, parse};
+use crate::dataset::Scan;
 use crate::error::{exception, spell};
 use crate::file_object::{Method, Sink};
 use crate::signals::run;
@@ -28,7 +28,7 @@ impl WriteOptions {
     #[new]
     fn new(given: &Bound<'_, PyDict>) -> PyResult<Self> {
         let apply = |options, (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
-            set(options, &name.to_string(), &value)
+            set_option(options, &name.to_string(), &value)
         };
         given.iter().try_fold(colfmt::WriteOptions::new(), apply).map(Self)
     }
@@ -62,7 +62,7 @@ pub fn drain<W: std::io::Write>(rows: &BatchStream, mut writer: Writer<W>) -> Re
     Ok(((done.rows, done.files, done.bytes, done.removed_files), notes))
 }
 
-fn set(
+fn set_option(
     mut options: colfmt::WriteOptions,
     name: &str,
     value: &Bound<'_, PyAny>,
@@ -110,10 +110,6 @@ fn set(
         }
         _ => return Err(PyTypeError::new_err(format!("there is no option {name:?}"))),
     })
-}
-
-pub fn parse<T: FromStr<Err: Into<Error>>>(text: &str) -> PyResult<T> {
-    text.parse().map_err(exception)
 }
 
 /// A folder that other processes fill with Parquet files, and that appears on `commit`.

@@ -74,7 +74,7 @@ def test_mistakes_are_named(shards):
         search("vector", [1, 2])
     with pytest.raises(ValueError, match="query 1 has NaN at position 3"):
         search("vector", [[1, 2, 3, 4], [1, 2, 3, np.nan]])
-    with pytest.raises(ValueError, match="metric is one of"):
+    with pytest.raises(ValueError, match="metric is l2, cosine or dot"):
         search("vector", [1, 2, 3, 4], metric="manhattan")
     with pytest.raises(ValueError, match="k must be at least 1"):
         search("vector", [1, 2, 3, 4], k=-1)

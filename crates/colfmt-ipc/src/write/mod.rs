@@ -30,12 +30,6 @@ pub enum Format {
     File,
 }
 
-/// The format of data that begins with `start`, for which six bytes are enough.
-pub fn detect_format(start: &[u8]) -> Option<Format> {
-    let stream = start.starts_with(&CONTINUATION).then_some(Format::Stream);
-    stream.or(start.starts_with(FILE_MAGIC).then_some(Format::File))
-}
-
 /// How each buffer is compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

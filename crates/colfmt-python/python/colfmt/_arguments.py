@@ -83,7 +83,3 @@ def checked_limits(limits: Limits) -> dict[str, int]:
     settings = dict(limits or {})
     at_least(0, **settings)
     return settings
-
-
-def extension(place: Place) -> str:
-    return os.path.splitext(os.fspath(place).rstrip("/"))[1].lower()

@@ -16,7 +16,7 @@ import ray.data
 from ray.data.block import Block, BlockAccessor, BlockMetadata
 
 from . import _native
-from ._arguments import Place, Source, StorageOptions, as_list, checked_storage, extension
+from ._arguments import Place, Source, StorageOptions, as_list, checked_storage
 from ._arrow import as_stream
 from ._dataset import Dataset, Scan, dataset
 from ._pickling import Recipe, follow
@@ -161,7 +161,7 @@ class _Datasink(ray.data.Datasink[Any]):
             raise ValueError(f"mode is create, append or overwrite, not {mode!r}")
         # Workers have another working directory.
         place = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
-        kind = _TableOutput if extension(place) == ".lance" else _FolderOutput
+        kind = _TableOutput if _native.is_named_lance(place) else _FolderOutput
         self._output = kind(place, mode, storage, parquet)
         self._schema: pa.Schema | None = None
 

@@ -15,7 +15,7 @@ use serde::de::IgnoredAny;
 
 use super::datetime::{ParsedDateTime, duration, ticks, time_of_day};
 use super::infer::ValueFormat;
-use super::number::{DecimalMark, Number, is_float_word};
+use super::number::{DecimalMark, Number, is_float_word, parse_boolean};
 use super::place::shown;
 use super::types::{JSON, UUID, is_text};
 use super::written_date::WrittenDate;
@@ -218,11 +218,6 @@ pub fn check_kept(text: &str, may_be_code: bool, data_type: &DataType) -> Result
         data_type.to_string().to_lowercase(),
     ));
     Err(error.with_hint(Hint::new("to store it as a number anyway, state that type with", "types")))
-}
-
-pub fn parse_boolean(text: &str) -> Option<bool> {
-    let is = |word| text.eq_ignore_ascii_case(word);
-    (is("true") || is("false")).then(|| is("true"))
 }
 
 /// In a column that is said to be of booleans, the other usual words count too.

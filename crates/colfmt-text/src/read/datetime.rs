@@ -112,10 +112,10 @@ pub fn days_since_1970(year: i64, month: u32, day: u32) -> Option<i128> {
     Some(i128::from(in_cycle.to_epoch_days()) + i128::from(year.div_euclid(400)) * 146_097)
 }
 
-fn two_digits(text: &str, most: i128) -> Option<(i128, &str)> {
+fn two_digits(text: &str, max: i128) -> Option<(i128, &str)> {
     let [tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] = *text.as_bytes() else { return None };
     let value = i128::from((tens - b'0') * 10 + (ones - b'0'));
-    (value <= most).then_some((value, &text[2..]))
+    (value <= max).then_some((value, &text[2..]))
 }
 
 /// `HH:MM[:SS[.fraction]]` in nanoseconds, and the rest. A leap second has no such count.

@@ -3,9 +3,8 @@
 use arrow_schema::{DataType, TimeUnit};
 use colfmt_common::{Error, Hint, Result};
 
-use super::column::parse_boolean;
 use super::datetime::{ParsedDateTime, ticks, time_of_day};
-use super::number::{DecimalMark, Number, is_amount, is_float_word};
+use super::number::{DecimalMark, Number, is_amount, is_float_word, parse_boolean};
 use super::number_stats::{MarkConflict, NumberStats, NumberStyle};
 use super::options::TextOptions;
 use super::place::{Notes, Place, shortened, shown};

@@ -257,3 +257,8 @@ impl<'a> Number<'a> {
         (written - leading - trailing, point + i64::from(self.exponent.unwrap_or(0)))
     }
 }
+
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    let is = |word| text.eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
+}

@@ -174,7 +174,8 @@ fn with_parameters(kind: &str, parameters: &[&str]) -> Option<DataType> {
             DataType::Timestamp(unit(name)?, Some((*zone).into()))
         }
         (_, [digits, scale]) => {
-            let (digits, scale) = (digits.parse().ok()?, scale.parse().ok()?);
+            let digits = digits.parse().ok()?;
+            let scale = scale.parse().ok()?;
             match kind {
                 "decimal32" => decimal::<Decimal32Type>(digits, scale)?,
                 "decimal64" => decimal::<Decimal64Type>(digits, scale)?,

@@ -12,20 +12,10 @@ use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Field, Fields};
 use colfmt_common::{Error, Result};
 
-use super::scalar;
+use super::scalar::{self, PushScalar};
+use super::time;
 
-/// Appends a row's value in ASCII that no format needs to escape, and says what it wrote.
-pub type PushScalar<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Notation + 'a>;
 type ByRow<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
-
-/// What a scalar's text is like.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Notation {
-    /// A finite number or a boolean, as JSON writes them.
-    Literal,
-    /// What JSON must put in quotes: a date, a UUID, a NaN.
-    Word,
-}
 
 /// An array, ready to have its values written one by one.
 pub struct Cells<'a> {
@@ -135,7 +125,9 @@ impl<'a> Cells<'a> {
 impl<'a> Values<'a> {
     fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
         use DataType::*;
-        if let Some(push) = scalar::writer(array, field.extension_type_name()) {
+        if let Some(push) =
+            scalar::writer(array, field.extension_type_name()).or_else(|| time::writer(array))
+        {
             return Ok(Self::Scalar(push));
         }
         let list = |item, items, range| Ok(Self::List(range, Box::new(Cells::new(item, items)?)));

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use arrow_schema::Schema;
 
-use super::cells::{Cell, Cells, Notation};
+use super::cells::{Cell, Cells};
 use super::formulas::{Formulas, needs_defusing};
 use super::json;
-use super::scalar::push_hex;
+use super::scalar::{Notation, push_hex};
 
 /// How CSV is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

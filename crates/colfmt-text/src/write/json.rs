@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::cells::{Cell, Cells, Notation};
-use super::scalar::push_hex;
+use super::cells::{Cell, Cells};
+use super::scalar::{Notation, push_hex};
 
 pub fn push_value(cell: Cell, out: &mut Vec<u8>) {
     match cell {

@@ -15,12 +15,12 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-pub use cells::{Cell, Cells, Notation};
+pub use cells::{Cell, Cells};
 use colfmt_common::{Hint, Note, Result};
 pub use compress::Compressor;
 pub use csv::{CsvStyle, push_text};
 pub use formulas::Formulas;
-pub use scalar::push_hex;
+pub use scalar::{Notation, push_hex};
 
 /// How much text is gathered for one write.
 const CHUNK_BYTES: usize = 128 << 10;

@@ -8,10 +8,19 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_schema::DataType;
 
-use super::cells::{Notation, PushScalar};
-use super::time;
+/// Appends a row's value in ASCII that no format needs to escape, and says what it wrote.
+pub type PushScalar<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Notation + 'a>;
 
-/// How to write the array's values, if they are scalars of a fixed size.
+/// What a scalar's text is like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notation {
+    /// A finite number or a boolean, as JSON writes them.
+    Literal,
+    /// What JSON must put in quotes: a date, a UUID, a NaN.
+    Word,
+}
+
+/// How to write the array's values, if they are of those types.
 pub fn writer<'a>(array: &'a dyn Array, extension: Option<&str>) -> Option<PushScalar<'a>> {
     use DataType::*;
     Some(match array.data_type() {
@@ -41,7 +50,7 @@ pub fn writer<'a>(array: &'a dyn Array, extension: Option<&str>) -> Option<PushS
         Decimal64(_, scale) => decimals::<Decimal64Type>(array, *scale),
         Decimal128(_, scale) => decimals::<Decimal128Type>(array, *scale),
         Decimal256(_, scale) => decimals::<Decimal256Type>(array, *scale),
-        _ => return time::writer(array),
+        _ => return None,
     })
 }
 

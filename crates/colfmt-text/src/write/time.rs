@@ -10,8 +10,7 @@ use arrow_buffer::{Buffer, ScalarBuffer};
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use chrono::{DateTime, Offset, TimeZone};
 
-use super::cells::{Notation, PushScalar};
-use super::scalar::{each, push_integer};
+use super::scalar::{Notation, PushScalar, each, push_integer};
 
 const SECONDS_A_DAY: i64 = 86_400;
 const NANOSECONDS_A_SECOND: i64 = 1_000_000_000;
@@ -192,7 +191,8 @@ fn push_sign(ticks: i64, unit: TimeUnit, out: &mut Vec<u8>) -> (u64, u64) {
     if ticks < 0 {
         out.push(b'-');
     }
-    let (ticks, rate) = (ticks.unsigned_abs(), ticks_a_second(unit) as u64);
+    let ticks = ticks.unsigned_abs();
+    let rate = ticks_a_second(unit) as u64;
     (ticks / rate, ticks % rate * (NANOSECONDS_A_SECOND as u64 / rate))
 }
 

@@ -98,8 +98,9 @@ impl FileReader for IpcFiles {
             move || file.batches(&united, first.as_deref())
         };
         let batches = if file.is_pipe() { in_background(open)? } else { open()? };
-        let Self { schema, cast, .. } = self;
-        let (schema, cast, name) = (schema.clone(), *cast, file.name.clone());
+        let schema = self.schema.clone();
+        let cast = self.cast;
+        let name = file.name.clone();
         Ok(Box::new(batches.map(move |batch| {
             widen(batch?, &schema, cast, is_marked).map_err(|error| error.with_file(&name))
         })))

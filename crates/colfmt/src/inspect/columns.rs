@@ -98,7 +98,9 @@ pub(super) fn merge(
             known.len() - 1
         });
         let whole = &mut known[position];
-        source.into_iter().for_each(|source| whole.add_source(&column, source));
+        if let Some(source) = source {
+            whole.add_source(&column, source);
+        }
         whole.usage.add(&column.usage);
         if !column.members.is_empty() {
             merge(&mut whole.members, column.members, Some(&whole.path), source);

@@ -125,7 +125,9 @@ impl Inspection {
     }
 
     fn add_writer(&mut self, writer: Option<String>) {
-        writer.into_iter().for_each(|writer| *self.writers.entry(writer).or_default() += 1);
+        if let Some(writer) = writer {
+            *self.writers.entry(writer).or_default() += 1;
+        }
     }
 
     fn add_files(&mut self, summary: FileSummary, source: Option<&str>) {

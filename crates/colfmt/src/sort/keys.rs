@@ -21,7 +21,8 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(schema: &Schema, keys: &[(String, SortOptions)]) -> Result<Self> {
-        let (mut paths, mut fields) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut fields = Vec::new();
         for (name, options) in keys {
             let all = schema.fields().iter().map(|field| field.name().as_str());
             let (path, data_type) =

@@ -64,7 +64,9 @@ impl Merge {
     }
 
     fn next_batch(&mut self) -> Result<RecordBatch> {
-        let (mut sources, mut picks, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut sources = Vec::new();
+        let mut picks = Vec::new();
+        let mut bytes = 0;
         check_interrupt()?;
         self.batches += 1;
         while let Some(mut least) = self.cursors.peek_mut() {

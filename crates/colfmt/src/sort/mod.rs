@@ -149,7 +149,8 @@ impl Sorter {
             // As a plain reader, so that the file is not mapped and counted as the process's memory.
             let options = colfmt_ipc::ReadOptions::default().name("a temporary file of the sort");
             let options = options.limits(unlimited());
-            let (mut reader, keys) = (options.open_reader(file)?, self.keys.clone());
+            let mut reader = options.open_reader(file)?;
+            let keys = self.keys.clone();
             let batches = iter::from_fn(move || reader.next_batch().transpose());
             Ok(Box::new(batches.map(move |batch| Block::new(batch?, &keys))) as Run)
         };

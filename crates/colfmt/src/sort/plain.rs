@@ -39,7 +39,8 @@ impl Plain {
     pub fn decode(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         for (index, field) in self.original.fields().iter().enumerate() {
             if self.categoricals.includes(field, true) && field != &self.schema.fields()[index] {
-                let (known, plain) = (&mut self.categories[index], self.schema.field(index));
+                let known = &mut self.categories[index];
+                let plain = self.schema.field(index);
                 let values =
                     cast(batch.column(index).as_any_dictionary().values(), plain.data_type())?;
                 if known.as_ref() != Some(&values) {

@@ -18,13 +18,13 @@ pub fn weights(batch: &RecordBatch) -> Vec<usize> {
 }
 
 /// Splits the rows into runs of at most this weight, or of one row.
-pub fn runs_of_weight(weights: &[usize], most: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn runs_of_weight(weights: &[usize], max: usize) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     iter::from_fn(move || {
         let mut total = *weights.get(start)?;
         let more = weights[start + 1..].iter().take_while(|&weight| {
             total += weight;
-            total <= most
+            total <= max
         });
         let run = start..start + 1 + more.count();
         start = run.end;
@@ -58,14 +58,16 @@ fn add(array: &dyn Array, weights: &mut [usize]) {
         &FixedSizeList(ref item, size) => match item.data_type().primitive_width() {
             Some(width) => each(&|_| width * size as usize),
             None => {
-                let (items, size) = (of_array(array.as_fixed_size_list().values()), size as usize);
+                let items = of_array(array.as_fixed_size_list().values());
+                let size = size as usize;
                 each(&|row| items[row * size..][..size].iter().sum());
             }
         },
         Struct(_) => array.as_struct().columns().iter().for_each(|field| add(field, weights)),
         Dictionary(..) if !array.as_any_dictionary().values().is_empty() => {
             let dictionary = array.as_any_dictionary();
-            let (keys, values) = (dictionary.normalized_keys(), of_array(dictionary.values()));
+            let keys = dictionary.normalized_keys();
+            let values = of_array(dictionary.values());
             each(&|row| values[keys[row]]);
         }
         &FixedSizeBinary(size) => each(&|_| size as usize),
@@ -88,7 +90,8 @@ fn viewed(views: &[u128]) -> impl Fn(usize) -> usize {
 }
 
 fn items<O: OffsetSizeTrait>(offsets: &[O], values: &dyn Array) -> impl Fn(usize) -> usize {
-    let (first, end) = (offsets[0].as_usize(), offsets[offsets.len() - 1].as_usize());
+    let first = offsets[0].as_usize();
+    let end = offsets[offsets.len() - 1].as_usize();
     let width = values.data_type().primitive_width();
     let items =
         if width.is_some() { Vec::new() } else { of_array(&values.slice(first, end - first)) };

@@ -117,15 +117,6 @@ fn text_codec(path: Option<&Path>, given: Option<Compression>) -> Result<Option<
     }
 }
 
-#[cfg(feature = "text")]
-#[derive(Clone, Debug, Default)]
-pub(crate) struct CsvOptions {
-    delimiter: Option<u8>,
-    decimal_mark: Option<DecimalMark>,
-    is_spreadsheet_safe: bool,
-    is_exact: bool,
-}
-
 /// How CSV and TSV are written.
 #[cfg(feature = "text")]
 impl WriteOptions {

@@ -10,7 +10,6 @@ use colfmt_common::format::Format;
 use colfmt_io::storage::IfExists;
 
 use super::Mode;
-use super::order::OrderOptions;
 use crate::{Dataset, Session};
 
 /// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
@@ -39,7 +38,7 @@ pub struct WriteOptions {
     pub(crate) order: OrderOptions,
     pub(crate) format: Option<Format>,
     #[cfg(feature = "text")]
-    pub(crate) csv: super::destination::CsvOptions,
+    pub(crate) csv: CsvOptions,
     /// The name of an option that is set, and that only Parquet or only CSV has.
     pub(crate) parquet_option: Option<&'static str>,
     pub(crate) csv_option: Option<&'static str>,
@@ -51,6 +50,25 @@ pub struct WriteOptions {
     /// The files that the rows are read from, as far as that is known.
     pub(crate) sources: Vec<PathBuf>,
     pub(crate) session: Session,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OrderOptions {
+    pub sort_by: Vec<(String, SortOptions)>,
+    pub seed: Option<u64>,
+    pub memory_limit: Option<usize>,
+    pub spill_to: Option<PathBuf>,
+    /// What is set aside for the program and its scan.
+    pub reserved: usize,
+}
+
+#[cfg(feature = "text")]
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CsvOptions {
+    pub delimiter: Option<u8>,
+    pub decimal_mark: Option<colfmt_text::DecimalMark>,
+    pub is_spreadsheet_safe: bool,
+    pub is_exact: bool,
 }
 
 impl WriteOptions {

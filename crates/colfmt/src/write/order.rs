@@ -3,12 +3,12 @@
 //! If the rows come from a scan, the program and the scan's pages come first. Half of the rest is
 //! for the rows, and half for the scan's batches and then for the output.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use arrow_schema::{SchemaRef, SortOptions};
 use colfmt_common::metadata::RangeIndex;
 
-use super::WriteOptions;
+use super::options::{OrderOptions, WriteOptions};
 use crate::sort::{Sorter, spill_folder};
 use crate::{Error, Hint, Note, Result, Scan};
 use colfmt_scan::plan::ScanProfile;
@@ -38,16 +38,6 @@ pub fn parse_sort_key(key: &str) -> (&str, SortOptions) {
         _ => (key, false),
     };
     (column, SortOptions::new(descending, false))
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct OrderOptions {
-    pub sort_by: Vec<(String, SortOptions)>,
-    pub seed: Option<u64>,
-    pub memory_limit: Option<usize>,
-    pub spill_to: Option<PathBuf>,
-    /// What is set aside for the program and its scan.
-    reserved: usize,
 }
 
 impl OrderOptions {

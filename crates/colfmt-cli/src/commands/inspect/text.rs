@@ -248,7 +248,7 @@ fn findings(found: &Inspection, fixes: &[Command]) -> String {
         lines.extend(each.examples.iter().map(|example| format!("     {example}")));
         let same = fixes[..at].iter().position(|earlier| earlier == fix);
         lines.push(match same {
-            Some(earlier) => format!("   The command of finding {} mends this too.", earlier + 1),
+            Some(earlier) => format!("   The command of finding {} fixes this too.", earlier + 1),
             None => format!("   $ {}", fix.brief()),
         });
     }

@@ -47,7 +47,8 @@ impl DecodeError {
         let ArrowError::JsonError(message) = &self.error else {
             return (String::new(), self.error.to_string());
         };
-        let (mut path, mut cause) = (Vec::new(), message.as_str());
+        let mut path = Vec::new();
+        let mut cause = message.as_str();
         while let Some((name, rest)) =
             cause.strip_prefix("whilst decoding field '").and_then(|rest| rest.split_once("': "))
         {

@@ -216,8 +216,8 @@ impl FieldStats {
         match element {
             TapeElement::StartObject(_) => JsonContent::Object(Members::default()),
             TapeElement::StartList(_) => {
-                let (path, stated) =
-                    (self.path.clone(), self.stated.as_ref().and_then(item).cloned());
+                let path = self.path.clone();
+                let stated = self.stated.as_ref().and_then(item).cloned();
                 JsonContent::List(Box::new(Self {
                     path,
                     stated,

@@ -200,7 +200,8 @@ fn remove_hidden(hidden: &Path) -> io::Result<()> {
 /// Removes the hidden files and folders of writers that were killed.
 fn remove_abandoned(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         if !name.to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(UNFINISHED))
         {
             continue;

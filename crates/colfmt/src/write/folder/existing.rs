@@ -183,7 +183,8 @@ fn unite_stored(dataset: &Dataset, new: &Schema, keys: &[String]) -> Result<Fiel
 }
 
 fn unite_key(dataset: &Dataset, new: &Field) -> Result<Field> {
-    let (schema, own) = (dataset.schema()?, value_type(new.data_type()));
+    let schema = dataset.schema()?;
+    let own = value_type(new.data_type());
     let known = schema.field_with_name(new.name()).map_or(own, Field::data_type);
     let members = &dataset.snapshot()?.fragments;
     let is_recorded = keys::recorded(members.iter().map(|entry| &**entry.fragment.schema()))

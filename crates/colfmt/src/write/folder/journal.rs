@@ -95,7 +95,8 @@ impl Journal {
 
     /// Waits for a sign of life. Its last heartbeat was `last` when it was looked at `since`.
     pub fn is_alive(&self, last: Option<SystemTime>, since: Instant) -> Result<bool> {
-        let (pending, alive) = (self.id.marker(Marker::Pending), self.id.marker(Marker::Alive));
+        let pending = self.id.marker(Marker::Pending);
+        let alive = self.id.marker(Marker::Alive);
         loop {
             let has_waited = since.elapsed() > MAX_SILENCE;
             let markers = self.root.files_starting_with(pending.trim_end_matches("pending"))?;
