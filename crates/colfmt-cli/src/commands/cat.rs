@@ -123,7 +123,10 @@ impl Cat {
         });
         let (rows, scan) = opened.inspect_err(|error| self.format.abort(&mut out, error))?;
         self.format.print(rows, out, is_glance.then_some(ROWS_ON_A_SCREEN), &self.csv)?;
-        if self.explain {
+        let format = scan.dataset().format();
+        if self.explain && (format.is_text() || format.is_ipc()) {
+            report(&format!("{format} has no index or statistics, so it was read in order"));
+        } else if self.explain {
             scan.metrics().to_string().lines().for_each(report);
         }
         Ok(())

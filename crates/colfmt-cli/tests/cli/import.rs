@@ -220,3 +220,9 @@ fn only_a_terminal_gets_types_from_the_start_of_a_file() {
         assert_eq!(run_on_terminal(&folder, &line), (expected.to_owned(), String::new()));
     }
 }
+
+#[test]
+fn text_has_no_pruning_to_explain() {
+    let said = folder_with(&[("t.csv", "x\n1\n")]).fail(0, &words("cat t.csv -w x=1 --explain"));
+    assert_eq!(said, "CSV has no index or statistics, so it was read in order\n");
+}

@@ -16,12 +16,13 @@ The examples of the classes use this file, and a table of the same rows:
 from ._arguments import DataWarning
 from ._arrow import ArrowData
 from ._blob import Blob
-from ._dataset import Dataset, Metrics, Scan, dataset
+from ._dataset import Dataset, Metrics, Scan
 from ._index import IndexInfo
 from ._inspect import inspect, verify
 from ._ipc import read_ipc, write_ipc
 from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
+from ._open import dataset
 from ._table import (
     Catalog,
     CleanupSummary,

@@ -4,12 +4,13 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from . import _native
 
 Place: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
+FileFormat: TypeAlias = Literal["parquet", "lance", "arrow", "arrows", "csv", "tsv", "jsonl"]
 StorageOptions: TypeAlias = Mapping[str, str | int | Place | None] | None
 Limits: TypeAlias = Mapping[str, int] | None
 

@@ -5,26 +5,18 @@ from __future__ import annotations
 import json
 import os
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias
 
 from . import _native
 from ._arguments import (
-    Limits,
     Place,
-    Source,
-    StorageOptions,
     as_list,
-    as_sources,
     at_least,
-    checked_limits,
     checked_size,
-    checked_storage,
-    checked_version,
-    warn,
 )
-from ._arrow import ArrowType, Rereadable
+from ._arrow import Rereadable
 from ._blob import Blob
 from ._index import Metric
 from ._native import Batch, BatchStream, Schema
@@ -39,92 +31,7 @@ if TYPE_CHECKING:
 
 Columns: TypeAlias = Sequence[str] | Sequence[int] | None
 Format: TypeAlias = Literal["arrow", "numpy"]
-FileFormat: TypeAlias = Literal["parquet", "lance", "arrow", "arrows", "csv", "tsv", "jsonl"]
 Strings: TypeAlias = Literal["offsets", "view"] | None
-
-
-def dataset(
-    source: Source,
-    version: int | str | None = None,
-    *,
-    storage_options: StorageOptions = None,
-    int96_unit: Literal["us", "ns"] | None = None,
-    cache_bytes: int | None = None,
-    limits: Limits = None,
-    index_cache_bytes: int | None = None,
-    format: FileFormat | None = None,
-    types: Mapping[str, str | ArrowType] | None = None,
-    types_of: Dataset | None = None,
-    encoding: str | None = None,
-    date_format: Sequence[str] = (),
-    skip_lines: int | None = None,
-    ignore_lines: int | Iterable[int] = (),
-    max_record_size: int | str | None = None,
-    delimiter: str | None = None,
-    quotes: Literal["double", "backslash", "none"] | None = None,
-    header: bool = True,
-    null: Sequence[str] = (),
-    decimal_mark: Literal["point", "comma"] | None = None,
-    keep_empty_rows: bool = False,
-) -> Dataset:
-    """Opens Parquet, a Lance table, Arrow IPC, CSV or JSON Lines for reading.
-
-    Text is read once now, for its types. Whatever is skipped, renamed or kept as text gives a
-    `DataWarning`, which names the argument that settles it.
-
-    Args:
-        source: A file, folder, glob or URL, a file's bytes, or a list of those, kept as given.
-        version: A Lance table's version or tag; by default the latest.
-        storage_options: Settings of the object store, such as `endpoint` and `region`.
-        int96_unit: The unit of Parquet's legacy timestamps.
-        cache_bytes: How much of its page tables and dictionaries the dataset keeps.
-        limits: Bounds on what a file or a filter may ask for: any of `footer_bytes`, `page_bytes`,
-            `nesting_depth` and `filter_depth`.
-        index_cache_bytes: How much of its vector indexes it keeps; by default 4 GiB.
-        format: The format of text or Arrow IPC whose name does not say it.
-        types: Types by column, field (`user.zip`) or partition key, in any format: a name such as
-            `string` or `f32[256]`, or a pyarrow type. `*` is all other columns.
-        types_of: The table or folder that the rows are for. Text takes the types of its columns.
-        encoding: The encoding of text without a byte-order mark; by default UTF-8.
-        date_format: Forms of dates that could be read in several ways, such as `%d/%m/%Y`.
-        skip_lines: How many lines come before the header or the first record.
-        ignore_lines: The lines, counted from 1, whose records are dropped.
-        max_record_size: The largest row or object; by default `128MiB`.
-        delimiter: CSV's delimiter; by default whichever of `,`, `;`, `|` and tab fits.
-        quotes: How CSV writes a quote inside quotes; by default `double`.
-        header: Whether CSV's first row has the names.
-        null: Words that mean no value in CSV: `NA`, or `price=NA` for one column.
-        decimal_mark: CSV's decimal mark.
-        keep_empty_rows: Whether a row of bare delimiters is a row of nulls.
-    """
-    at_least(0, cache_bytes=cache_bytes, index_cache_bytes=index_cache_bytes, skip_lines=skip_lines)
-    text = {
-        "encoding": encoding,
-        "date_format": as_list(date_format),
-        "skip_lines": skip_lines,
-        "ignore_lines": [ignore_lines] if isinstance(ignore_lines, int) else list(ignore_lines),
-        "max_record_size": checked_size("max_record_size", max_record_size),
-        "delimiter": delimiter,
-        "quotes": quotes,
-        "header": header,
-        "null": as_list(null),
-        "decimal_mark": decimal_mark,
-        "keep_empty_rows": keep_empty_rows,
-    }
-    storage = checked_storage(storage_options)
-    options = _native.OpenOptions(
-        storage,
-        checked_version(version),
-        int96_unit,
-        cache_bytes,
-        checked_limits(limits),
-        index_cache_bytes,
-    )
-    given = {name: value for name, value in text.items() if value is not None}
-    destination = None if types_of is None else types_of._native
-    native, notes = options.open(as_sources(source), format, dict(types or {}), destination, given)
-    warn(notes)
-    return Dataset(native)
 
 
 class Dataset(Rereadable, Picklable):

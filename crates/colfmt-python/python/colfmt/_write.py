@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import IO, Literal, NamedTuple
 
 from . import _native
-from ._arguments import Place, StorageOptions, as_list, at_least, checked_storage, warn
+from ._arguments import FileFormat, Place, StorageOptions, as_list, at_least, checked_storage, warn
 from ._arrow import ArrowData, as_stream
-from ._dataset import Dataset, FileFormat, Scan
+from ._dataset import Dataset, Scan
 
 _SIZES = ("row_group_bytes", "max_file_size", "memory_limit")
 _LISTS = ("bloom", "sorted_by", "sort_by", "partition_by", "drop_metadata")

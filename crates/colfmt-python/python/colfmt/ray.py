@@ -18,7 +18,8 @@ from ray.data.block import Block, BlockAccessor, BlockMetadata
 from . import _native
 from ._arguments import Place, Source, StorageOptions, as_list, checked_storage
 from ._arrow import as_stream
-from ._dataset import Dataset, Scan, dataset
+from ._dataset import Dataset, Scan
+from ._open import dataset
 from ._pickling import Recipe, follow
 from ._write import refuse_options, write_options
 
