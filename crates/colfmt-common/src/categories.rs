@@ -71,11 +71,8 @@ pub fn encode_categories(
 /// Plain `values` as a dictionary, in the order in which they first come.
 pub fn encode_dictionary(values: &ArrayRef, key_type: &DataType) -> Result<ArrayRef> {
     if values.data_type() == &DataType::Boolean {
-        return with_key_type(
-            values,
-            key_type,
-            &(Arc::new(BooleanArray::from(vec![false, true])) as _),
-        );
+        let entries: ArrayRef = Arc::new(BooleanArray::from(vec![false, true]));
+        return with_key_type(values, key_type, &entries);
     }
     let value_type = values.data_type();
     let retype = |array: &dyn Array, data_type: DataType| -> Result<ArrayRef> {

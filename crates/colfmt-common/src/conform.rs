@@ -23,22 +23,18 @@ pub fn readable(stored: &FieldRef, wanted: &DataType) -> FieldRef {
     let nearest = match (stored.data_type(), wanted) {
         (same, _) if same == wanted => return stored.clone(),
         (Struct(stored), Struct(wanted)) => Struct(readable_children(stored, wanted)),
-        (Map(entries, sorted), Map(wanted, _)) => match (entries.data_type(), wanted.data_type()) {
-            // Writers name a map's key and value as they like.
-            (Struct(pair), Struct(wanted)) => {
-                let pair = pair
-                    .iter()
-                    .zip(wanted)
-                    .map(|(stored, wanted)| readable(stored, wanted.data_type()));
-                Map(retyped(entries, Struct(pair.collect())), *sorted)
-            }
-            _ => return stored.clone(),
-        },
-        (from, to) => match list_item(from).zip(list_item(to)) {
-            Some((stored, wanted)) => with_item(from, readable(stored, wanted.data_type())),
-            None if differ_only_in_layout(from, to) => to.clone(),
-            None => return stored.clone(),
-        },
+        // Writers name a map's key and value as they like.
+        (Map(entries, sorted), Map(wanted, _))
+            if let (Struct(pair), Struct(wanted)) = (entries.data_type(), wanted.data_type()) =>
+        {
+            let pair = pair.iter().zip(wanted).map(|(own, other)| readable(own, other.data_type()));
+            Map(retyped(entries, Struct(pair.collect())), *sorted)
+        }
+        (from, to) if let Some((stored, wanted)) = list_item(from).zip(list_item(to)) => {
+            with_item(from, readable(stored, wanted.data_type()))
+        }
+        (from, to) if differ_only_in_layout(from, to) => to.clone(),
+        _ => return stored.clone(),
     };
     retyped(stored, nearest)
 }
@@ -156,10 +152,6 @@ fn conform_struct(
         None => nulls_of(field.data_type(), array.len()),
     };
     let children = fields.iter().zip(positions).map(child).collect::<Result<_>>()?;
-    Ok(StructArray::try_new_with_length(
-        fields.clone(),
-        children,
-        array.nulls().cloned(),
-        array.len(),
-    )?)
+    let nulls = array.nulls().cloned();
+    Ok(StructArray::try_new_with_length(fields.clone(), children, nulls, array.len())?)
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crate::sync::with_local;
 use crate::{Error, ErrorKind, Result};
 
 /// How often a thread that waits checks.
@@ -57,14 +58,7 @@ impl CancelToken {
     /// Calls `work`. The token covers its operations on all their threads, and also the scans that
     /// it starts and returns.
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Option<CancelToken>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0.take());
-            }
-        }
-        let _outer = Restore(CURRENT.replace(Some(self.clone())));
-        work()
+        with_local(&CURRENT, Some(self.clone()), work)
     }
 }
 

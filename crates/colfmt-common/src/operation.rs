@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use tracing::Span;
 
 use crate::interrupt::CancelToken;
+use crate::sync::with_local;
 
 thread_local! {
     static BUDGET: RefCell<ThreadBudget> = const { RefCell::new(ThreadBudget(None)) };
@@ -33,14 +34,7 @@ impl ThreadBudget {
 
     /// Calls `work`, whose operations draw on this budget, within `span`.
     pub fn run<T>(&self, span: &Span, work: impl FnOnce() -> T) -> T {
-        struct Restore(ThreadBudget);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                BUDGET.set(std::mem::take(&mut self.0));
-            }
-        }
-        let _outer = Restore(BUDGET.replace(self.clone()));
-        span.in_scope(work)
+        with_local(&BUDGET, self.clone(), || span.in_scope(work))
     }
 
     fn threads(&self) -> usize {

@@ -1,6 +1,8 @@
-//! Locks, as colfmt uses them.
+//! Locks and thread-local values, as colfmt uses them.
 
+use std::cell::RefCell;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::LocalKey;
 use std::time::Duration;
 
 /// Locks whether or not a holder panicked: that is reported by the scan that it ends.
@@ -26,6 +28,22 @@ pub fn wait_at_most<'a, T>(
 /// after a moment, because in a forked child the thread that held the lock does not exist.
 pub fn lock_briefly<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     (0..64).find_map(|_| mutex.try_lock().inspect_err(|_| std::thread::yield_now()).ok())
+}
+
+/// Calls `work` while the thread-local `key` holds `value`. The old one comes back on a panic too.
+pub fn with_local<V: Default, T>(
+    key: &'static LocalKey<RefCell<V>>,
+    value: V,
+    work: impl FnOnce() -> T,
+) -> T {
+    struct Restore<V: Default + 'static>(&'static LocalKey<RefCell<V>>, V);
+    impl<V: Default> Drop for Restore<V> {
+        fn drop(&mut self) {
+            self.0.set(std::mem::take(&mut self.1));
+        }
+    }
+    let _outer = Restore(key, key.replace(value));
+    work()
 }
 
 /// Lets a fixed number of threads compute at once.

@@ -113,20 +113,10 @@ fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
     let wider = if a.primitive_width() >= b.primitive_width() { a } else { b };
     Some(match (a, b) {
         _ if a == b => a.clone(),
-        _ if a.is_string() && b.is_string() => {
-            if [a, b].contains(&&LargeUtf8) {
-                LargeUtf8
-            } else {
-                Utf8
-            }
-        }
-        _ if a.is_binary() && b.is_binary() => {
-            if [a, b].contains(&&LargeBinary) {
-                LargeBinary
-            } else {
-                Binary
-            }
-        }
+        (LargeUtf8, other) | (other, LargeUtf8) if other.is_string() => LargeUtf8,
+        (LargeBinary, other) | (other, LargeBinary) if other.is_binary() => LargeBinary,
+        _ if a.is_string() && b.is_string() => Utf8,
+        _ if a.is_binary() && b.is_binary() => Binary,
         (Date32 | Date64, Date32 | Date64) => Date64,
         (Timestamp(a, zone), Timestamp(b, other)) if zone.is_some() == other.is_some() => {
             Timestamp(*a.max(b), zone.clone())

@@ -38,6 +38,15 @@ impl Input {
         streams.into_iter().zip(ranges).map(read).collect()
     }
 
+    /// The stream of a single plan.
+    pub fn stream(
+        self: &Arc<Self>,
+        plan: ReadPlan,
+        prefetcher: &Arc<Prefetcher>,
+    ) -> Result<ByteStream> {
+        Ok(self.streams(vec![plan], prefetcher)?.remove(0))
+    }
+
     /// One stream for each plan. From a remote source, the planned ranges are merged across the
     /// plans and start to arrive at once, as far as the scan's budget allows.
     pub fn streams(
@@ -53,8 +62,9 @@ impl Input {
             requests = prefetcher.schedule(self, &plans);
         }
         let mut requests = requests.into_iter();
-        let stream = |plan: ReadPlan| {
-            ByteStream::new(self.clone(), plan.counter, requests.next().unwrap_or_default())
+        let stream = |ReadPlan { counter, .. }| {
+            let requests = requests.next().unwrap_or_default();
+            ByteStream { input: self.clone(), counter, requests, held: None }
         };
         Ok(plans.into_iter().map(stream).collect())
     }
@@ -70,10 +80,6 @@ pub struct ByteStream {
 }
 
 impl ByteStream {
-    fn new(input: Arc<Input>, counter: IoCounter, requests: VecDeque<Arc<Request>>) -> Self {
-        Self { input, counter, requests, held: None }
-    }
-
     /// The bytes of `range`. The caller expects to want the bytes up to `until` next.
     pub fn read(&mut self, range: Range<u64>, until: u64) -> Result<Buffer> {
         let length = self.input.check(&range)?;

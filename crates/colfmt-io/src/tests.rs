@@ -84,7 +84,7 @@ fn total(ranges: &[Range<u64>]) -> u64 {
 
 fn stream(input: &Arc<Input>, range: Range<u64>, prefetcher: &Arc<Prefetcher>) -> ByteStream {
     let plan = ReadPlan { ranges: vec![range], counter: IoCounter::default() };
-    input.streams(vec![plan], prefetcher).unwrap().remove(0)
+    input.stream(plan, prefetcher).unwrap()
 }
 
 #[test]

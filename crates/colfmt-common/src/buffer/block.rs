@@ -44,6 +44,14 @@ fn class_of(bytes: usize) -> Option<(usize, usize)> {
     })
 }
 
+/// One of up to twice the size will do, or idle blocks would pile up in every class.
+fn take_idle(class: usize) -> Option<Allocation> {
+    let mut classes = IDLE[class..].iter().take(SIZES_PER_DOUBLING + 1);
+    let idle = classes.find_map(|idle| lock_briefly(idle)?.pop())?;
+    IDLE_BYTES.fetch_sub(idle.capacity(), Relaxed);
+    Some(idle)
+}
+
 struct Allocation {
     base: NonNull<u8>,
     layout: Layout,
@@ -142,18 +150,8 @@ impl Block {
 
     pub fn at_least(bytes: usize) -> Result<Self> {
         let class = class_of(bytes);
-        let reused = class
-            .and_then(|(class, _)| {
-                // One of up to twice the size will do, or idle blocks would pile up in every class.
-                IDLE[class..]
-                    .iter()
-                    .take(SIZES_PER_DOUBLING + 1)
-                    .find_map(|idle| lock_briefly(idle)?.pop())
-            })
-            .inspect(|reused| {
-                IDLE_BYTES.fetch_sub(reused.capacity(), Relaxed);
-            });
-        let allocation = reused
+        let allocation = class.and_then(|(class, _)| take_idle(class));
+        let allocation = allocation
             .or_else(|| Allocation::new(class.map_or(bytes, |(_, size)| size)))
             .ok_or_else(|| {
                 Error::new(ErrorKind::Limit, format_args!("there is no memory for {bytes} bytes"))

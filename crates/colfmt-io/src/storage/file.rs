@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use colfmt_common::error::changed;
+use colfmt_common::sync::with_local;
 use colfmt_common::{Error, Result};
 use rustix::process::{Resource, getrlimit};
 
@@ -28,18 +29,13 @@ thread_local! {
 /// Does `work`, and only then asks whether the files that it has read have changed. Otherwise that
 /// is asked after each read, which takes as long as a small read itself.
 pub fn with_one_check<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Restore(Option<Vec<Arc<OpenFile>>>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            UNCHECKED.set(self.0.take());
+    with_local(&UNCHECKED, Some(Vec::new()), || {
+        let outcome = work();
+        for kept in UNCHECKED.take().into_iter().flatten() {
+            kept.check().map_err(|error| Error::from(error).with_file(&kept.name))?;
         }
-    }
-    let _outer = Restore(UNCHECKED.replace(Some(Vec::new())));
-    let outcome = work();
-    for kept in UNCHECKED.take().into_iter().flatten() {
-        kept.check().map_err(|error| Error::from(error).with_file(&kept.name))?;
-    }
-    outcome
+        outcome
+    })
 }
 
 /// A file on a local disk. It is read rather than mapped, because a mapped file that someone

@@ -80,17 +80,14 @@ impl Bucket {
         if let Some(unknown) = options.keys().find(|key| !is_known(key)) {
             return Err(Error::invalid(format_args!("no store has an option {unknown:?}")));
         }
-        let store = PerProcess::new();
-        let creating_store = PerProcess::new();
-        let web = PerProcess::new();
         Ok(Self {
             url: format!("{scheme}://{name}"),
             service,
             options,
             retry,
-            store,
-            creating_store,
-            web,
+            store: PerProcess::new(),
+            creating_store: PerProcess::new(),
+            web: PerProcess::new(),
         })
     }
 
@@ -113,11 +110,10 @@ impl Bucket {
         let client = self.web.get(|| {
             let settings = gather(None, &self.options);
             checked(&settings, || {
-                let options = settings
-                    .iter()
-                    .fold(client_options(self.url.starts_with("http:")), |all, setting| {
-                        all.with_config(setting.key, &setting.value)
-                    });
+                let mut options = client_options(self.url.starts_with("http:"));
+                for setting in &settings {
+                    options = options.with_config(setting.key, &setting.value);
+                }
                 ReqwestConnector::default().connect(&options)
             })
         })?;
@@ -165,10 +161,9 @@ impl Bucket {
                 .into_iter()
                 .any(|(theirs, ours)| key == theirs && given(ours) && !given(theirs))
         };
-        gather(Some("AWS_"), &self.options)
-            .into_iter()
-            .filter(|setting| !stale(setting.key))
-            .collect()
+        let mut settings = gather(Some("AWS_"), &self.options);
+        settings.retain(|setting| !stale(setting.key));
+        settings
     }
 }
 

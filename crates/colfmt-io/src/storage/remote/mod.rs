@@ -66,9 +66,7 @@ impl Object {
         let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
         let options =
             PaginatedListOptions { delimiter: Some("/".into()), max_keys, ..Default::default() };
-        run(
-            async move { store.list_paginated(prefix.as_deref(), options).await.map_err(translate) },
-        )
+        ask(async move { store.list_paginated(prefix.as_deref(), options).await })
     }
 
     fn entries(&self, found: &ListResult) -> Vec<Entry> {
@@ -131,9 +129,7 @@ impl Backend for Object {
     fn list(&self) -> Result<Vec<Entry>> {
         let store = self.bucket.store()?;
         let path = self.path()?;
-        let found =
-            run(async move { store.list_with_delimiter(Some(&path)).await.map_err(translate) })?;
-        Ok(self.entries(&found))
+        Ok(self.entries(&ask(async move { store.list_with_delimiter(Some(&path)).await })?))
     }
 
     fn resolved(&self) -> io::Result<PathBuf> {
@@ -169,7 +165,7 @@ impl Backend for Object {
         let store = self.bucket.store()?;
         let path = self.path()?;
         let found: Vec<ObjectMeta> =
-            run(async move { store.list(Some(&path)).try_collect().await.map_err(translate) })?;
+            ask(async move { store.list(Some(&path)).try_collect().await })?;
         let entries = found.iter().filter_map(|file| self.entry(&file.location, Some(file)));
         let is_kept = |name: &str| {
             name.match_indices('/').all(|(slash, _)| keep(&name[..slash])) && keep(name)
@@ -218,6 +214,13 @@ impl Backend for Object {
     }
 }
 
+/// Waits for the answer to one request.
+fn ask<T: Send + 'static>(
+    request: impl Future<Output = object_store::Result<T>> + Send + 'static,
+) -> Result<T> {
+    run(async move { request.await.map_err(translate) })
+}
+
 fn if_present<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -240,19 +243,14 @@ fn translate(error: object_store::Error) -> Error {
         message = format!("{message}: {cause}");
     }
     let message = without_any_secrets(&message);
+    // A listing's failure has no kind.
+    let is_denied =
+        matches!(error, Theirs::PermissionDenied { .. } | Theirs::Unauthenticated { .. })
+            || ["403 Forbidden", "401 Unauthorized"].iter().any(|status| message.contains(status));
     match error {
         Theirs::NotFound { .. } => no_such_object(),
         Theirs::AlreadyExists { .. } | Theirs::Precondition { .. } => already_exists(),
-        Theirs::PermissionDenied { .. } | Theirs::Unauthenticated { .. } => {
-            io::Error::new(io::ErrorKind::PermissionDenied, message).into()
-        }
-        // A listing's failure has no kind.
-        _ if ["403 Forbidden", "401 Unauthorized"]
-            .iter()
-            .any(|status| message.contains(status)) =>
-        {
-            io::Error::new(io::ErrorKind::PermissionDenied, message).into()
-        }
+        _ if is_denied => io::Error::new(io::ErrorKind::PermissionDenied, message).into(),
         Theirs::NotSupported { .. } | Theirs::NotImplemented { .. } => Error::unsupported(message),
         _ => Error::new(ErrorKind::Io, message),
     }

@@ -68,11 +68,8 @@ pub(super) fn start<T: Send + 'static>(
     static RUNTIME: PerProcess<Runtime> = PerProcess::new();
     let runtime = RUNTIME.get(|| {
         let mut builder = Builder::new_multi_thread();
-        Ok(builder
-            .worker_threads(default_threads().min(8))
-            .thread_name("colfmt-network")
-            .enable_all()
-            .build()?)
+        builder.worker_threads(default_threads().min(8)).thread_name("colfmt-network");
+        Ok(builder.enable_all().build()?)
     })?;
     let (sender, outcome) = sync_channel(1);
     runtime.spawn(async move { drop(sender.send(work.await)) });

@@ -7,17 +7,18 @@ use std::time::SystemTime;
 
 use colfmt_common::sync::lock;
 use colfmt_common::{ErrorKind, Result};
+use futures_util::TryFutureExt;
 use object_store::client::{HttpError, HttpErrorKind};
 use object_store::multipart::PartId;
 use object_store::path::Path;
 use object_store::{
-    Attribute, Attributes, GetOptions, MultipartId, PutMode, PutMultipartOptions, PutOptions,
-    PutPayload,
+    Attribute, Attributes, GetOptions, MultipartId, ObjectStoreExt, PutMode, PutMultipartOptions,
+    PutOptions, PutPayload,
 };
 
 use super::bucket::{Service, Store};
 use super::runtime::{Pending, run, start};
-use super::{Object, if_present, translate};
+use super::{Object, ask, if_present, translate};
 use crate::storage::output::{Staged, already_exists};
 use crate::storage::{Backend, IfExists};
 
@@ -48,14 +49,13 @@ impl Upload {
     pub fn new(object: Object, if_exists: IfExists) -> Result<Self> {
         let process = std::process::id();
         let unique = RandomState::new().hash_one((process, SystemTime::now()));
+        let signature = (Attribute::Metadata("colfmtwrite".into()), format!("{unique:016x}"));
         Ok(Self {
             store: object.bucket.store()?,
             path: object.path()?,
             object,
             if_exists,
-            signature: [(Attribute::Metadata("colfmtwrite".into()), format!("{unique:016x}"))]
-                .into_iter()
-                .collect(),
+            signature: Attributes::from_iter([signature]),
             buffer: Vec::new(),
             id: None,
             sent: Vec::new(),
@@ -85,10 +85,7 @@ impl Upload {
         let path = self.path.clone();
         let options =
             PutMultipartOptions { attributes: self.signature.clone(), ..Default::default() };
-        let id =
-            run(
-                async move { store.create_multipart_opts(&path, options).await.map_err(translate) },
-            )?;
+        let id = ask(async move { store.create_multipart_opts(&path, options).await })?;
         Ok(self.id.insert(id).clone())
     }
 
@@ -99,10 +96,8 @@ impl Upload {
         let path = self.path.clone();
         let number = self.parts();
         let part = std::mem::take(&mut self.buffer).into();
-        let pending =
-            start(
-                async move { store.put_part(&path, &id, number, part).await.map_err(translate) },
-            )?;
+        let request = async move { store.put_part(&path, &id, number, part).await };
+        let pending = start(request.map_err(translate))?;
         lock(&self.in_flight).push_back(pending);
         Ok(())
     }
@@ -150,10 +145,7 @@ impl Upload {
         let path = self.path.clone();
         match self.if_exists {
             IfExists::Fail => run(put_new(store, path, content, self.signature.clone())),
-            IfExists::Replace => run(async move {
-                let outcome = store.put_opts(&path, content, PutOptions::default()).await;
-                outcome.map(drop).map_err(translate)
-            }),
+            IfExists::Replace => ask(async move { store.put(&path, content).await }).map(drop),
         }
     }
 }
@@ -245,6 +237,6 @@ impl Drop for Upload {
         lock(&self.in_flight).drain(..).for_each(|part| drop(part.wait()));
         let store = self.store.clone();
         let path = self.path.clone();
-        let _ = run(async move { store.abort_multipart(&path, &id).await.map_err(translate) });
+        let _ = ask(async move { store.abort_multipart(&path, &id).await });
     }
 }
