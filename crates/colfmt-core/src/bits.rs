@@ -146,6 +146,22 @@ impl Bitmap {
         &self.words
     }
 
+    /// Combines each word with that of `other`, which is as long. Two zeros must give a zero.
+    #[inline]
+    pub fn combine(mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Self {
+        let pairs = self.words.iter_mut().zip(&other.words);
+        pairs.for_each(|(ours, &theirs)| *ours = operation(*ours, theirs));
+        self
+    }
+
+    /// The bits that are set in both masks, where `None` stands for all.
+    pub fn both(left: Option<Self>, right: Option<Self>) -> Option<Self> {
+        match (left, right) {
+            (Some(left), Some(right)) => Some(left.combine(&right, |a, b| a & b)),
+            (left, right) => left.or(right),
+        }
+    }
+
     /// Gives up the words.
     pub fn into_words(self) -> Vec<u64> {
         self.words

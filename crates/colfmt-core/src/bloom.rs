@@ -7,8 +7,8 @@
 //! ```
 
 use crate::error::ensure;
-use crate::thrift::{Reader, WireType, required};
-use crate::{Error, Result, varint};
+use crate::thrift::{Reader, read_fields, required, write_struct};
+use crate::{Error, Result};
 
 const BLOCK_BYTES: usize = 32;
 /// What parquet-cpp and parquet-java read at most.
@@ -54,14 +54,12 @@ impl BloomFilter {
 
     /// Appends the header and the blocks.
     pub fn write(&self, out: &mut Vec<u8>) {
-        const NEXT_INT: u8 = 0x15;
-        // A struct field that holds a union's first member, which is an empty struct.
-        const FIRST_MEMBER: [u8; 4] = [0x1c, 0x1c, 0, 0];
         let bitset = self.blocks.as_flattened();
-        out.push(NEXT_INT);
-        varint::write_signed(bitset.len() as i64, out);
-        out.extend([FIRST_MEMBER; 3].as_flattened());
-        out.push(0);
+        write_struct(out, |header| {
+            header.value(1, bitset.len() as i32);
+            // The algorithm, the hash and the compression are unions that have one member each.
+            (2..=4).for_each(|id| header.nested(id, |union| union.marker(1)));
+        });
         out.extend(bitset);
     }
 }
@@ -82,12 +80,9 @@ impl BloomHeader {
         let mut reader = Reader::new(bytes);
         let mut size = None;
         let mut known = [false; 3];
-        reader.fields(|reader, id, wire_type| match (id, wire_type) {
-            (1, WireType::Int) => reader.int::<u32>().map(|bytes| size = Some(bytes as usize)),
-            (2..=4, WireType::Struct) => {
-                reader.union_member().map(|m| known[id as usize - 2] = m == 1)
-            }
-            _ => reader.skip(wire_type),
+        read_fields!(reader, {
+            (1, Int) => size = Some(reader.int::<u32>()? as usize),
+            (id @ 2..=4, Struct) => known[id as usize - 2] = reader.union_member()? == 1,
         })?;
         let size = required(size, "numBytes")?;
         ensure!(size > 0 && size % BLOCK_BYTES == 0, "a Bloom filter cannot have {size} bytes");

@@ -130,16 +130,14 @@ impl Levels {
     /// 1 of ours settles the matter. Bits below its lowest 1 play no part.
     fn compare(&self, level: u8) -> Bitmap {
         let lowest = level.trailing_zeros() as usize;
-        let mut words = self.planes[lowest].words().to_vec();
+        let mut reached = self.planes[lowest].clone();
         for (bit, plane) in self.planes.iter().enumerate().skip(lowest + 1) {
-            let pairs = words.iter_mut().zip(plane.words());
-            if level >> bit & 1 == 1 {
-                pairs.for_each(|(word, ours)| *word &= ours);
-            } else {
-                pairs.for_each(|(word, ours)| *word |= ours);
-            }
+            reached = match level >> bit & 1 {
+                1 => reached.combine(plane, |a, b| a & b),
+                _ => reached.combine(plane, |a, b| a | b),
+            };
         }
-        Bitmap::from_words(words, self.len)
+        reached
     }
 
     /// Appends the `len` levels of `other` from `start` on, or those of them at which `mask` is set.

@@ -83,12 +83,8 @@ pub fn check_filter_depth(depth: usize, limit: usize) -> Result<()> {
     if depth <= limit.min(MAX_FILTER_DEPTH) {
         return Ok(());
     }
-    Err(limit_error(
-        format_args!("the filter's depth is {depth},"),
-        "filter_depth",
-        limit,
-        MAX_FILTER_DEPTH,
-    ))
+    let finding = format_args!("the filter's depth is {depth},");
+    Err(limit_error(finding, "filter_depth", limit, MAX_FILTER_DEPTH))
 }
 
 /// The option is called `limits` in Rust, in Python and on the command line.
@@ -99,10 +95,8 @@ fn limit_error(finding: impl Display, name: &str, limit: usize, ceiling: usize) 
         false => ", which is as high as it goes",
     };
     let limit = limit.min(ceiling);
-    Error::new(
-        ErrorKind::Limit,
-        format_args!("{finding} over the `{name}` limit of {limit}{advice}"),
-    )
+    let message = format_args!("{finding} over the `{name}` limit of {limit}{advice}");
+    Error::new(ErrorKind::Limit, message)
 }
 
 #[cfg(test)]

@@ -90,14 +90,9 @@ fn compare_decimals(a: &[u8], b: &[u8]) -> Ordering {
     let length = a.len().max(b.len()) + 1;
     let widened = |number: &[u8], at: usize| match (at + number.len()).checked_sub(length) {
         Some(at) => i16::from(number[at]),
-        None if number.first().is_some_and(|&first| first >= 0x80) => {
-            if at == 0 {
-                -1
-            } else {
-                0xff
-            }
-        }
-        None => 0,
+        None if number.first().is_none_or(|&first| first < 0x80) => 0,
+        None if at == 0 => -1,
+        None => 0xff,
     };
     (0..length).map(|at| widened(a, at)).cmp((0..length).map(|at| widened(b, at)))
 }

@@ -1,7 +1,7 @@
 //! Every page of a column chunk, found from the headers alone.
 
 use arrow_buffer::Buffer;
-use colfmt_common::{Error, Result, ensure};
+use colfmt_common::{Result, ensure};
 use colfmt_core::metadata::{ColumnChunk, PageKind, TRAILER_BYTES};
 use colfmt_io::{ByteStream, ReadPlan};
 use colfmt_scan::context::ScanContext;
@@ -36,8 +36,7 @@ impl<'a> ChunkPages<'a> {
         );
         let ranges = Vec::from_iter((whole && start < end).then_some(range));
         let plan = ReadPlan { ranges, counter: context.traffic.metadata.clone() };
-        let stream = file.input.streams(vec![plan], context.prefetcher())?.pop();
-        let stream = stream.ok_or_else(|| Error::invalid("a plan got no stream"))?;
+        let stream = file.input.stream(plan, context.prefetcher())?;
         Ok(Self { file, stream, offset: start, start, end, levels_left: chunk.levels })
     }
 

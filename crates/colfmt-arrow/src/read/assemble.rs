@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StructArray};
 use arrow_schema::{DataType, FieldRef};
-use colfmt_common::nesting::item;
+use colfmt_common::nesting::{item, retyped};
 use colfmt_common::{Error, Result};
 use colfmt_core::bits::Bitmap;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Purpose};
@@ -47,6 +47,14 @@ enum FieldKind {
     List(Box<FieldPlan>),
 }
 
+/// Where a field lies within a request, and what it is read for.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    top: &'a FieldRef,
+    path: &'a str,
+    purpose: Purpose,
+}
+
 impl FieldPlan {
     /// Matches `request` with `column`, and adds the leaves that it needs to `leaves`.
     pub fn new(
@@ -54,26 +62,29 @@ impl FieldPlan {
         request: &ColumnRequest,
         leaves: &mut Vec<LeafPlan>,
     ) -> Result<Self> {
-        let path = column.field.name().clone();
-        Self::matching(column, &request.field, (&request.field, path, request.purpose), leaves)
+        let ColumnRequest { field: top, purpose, .. } = request;
+        let place = Place { top, path: column.field.name(), purpose: *purpose };
+        Self::matching(column, top, place, leaves)
     }
 
     fn matching(
         column: &Column,
         wanted: &FieldRef,
-        (top, path, purpose): (&FieldRef, String, Purpose),
+        place: Place,
         leaves: &mut Vec<LeafPlan>,
     ) -> Result<Self> {
         let mismatch = || {
             Error::invalid(format_args!("it cannot be read as {}", wanted.data_type()))
-                .with_column(&path)
+                .with_column(place.path)
         };
-        let has_categories = column.has_categories && purpose == Purpose::Output;
-        let leaf = |data_type| {
-            let index = column.leaves.start;
-            let column = top.clone();
-            let path = path.clone();
-            LeafPlan { index, column, path, data_type, purpose, has_categories, chunks: Vec::new() }
+        let leaf = |data_type| LeafPlan {
+            index: column.leaves.start,
+            column: place.top.clone(),
+            path: place.path.to_owned(),
+            data_type,
+            purpose: place.purpose,
+            has_categories: column.has_categories && place.purpose == Purpose::Output,
+            chunks: Vec::new(),
         };
         let first_leaf = leaves.len();
         let kind = match (&column.shape, wanted.data_type()) {
@@ -85,13 +96,12 @@ impl FieldPlan {
                 leaves.extend(fields.is_empty().then(|| leaf(DataType::Null)));
                 let mut stored = stored.iter();
                 let children = fields.iter().map(|field| {
-                    let child = stored
-                        .find(|child| child.field.name() == field.name())
-                        .ok_or_else(mismatch)?;
+                    let child = stored.find(|child| child.field.name() == field.name());
+                    let path = &format!("{}.{}", place.path, field.name());
                     Self::matching(
-                        child,
+                        child.ok_or_else(mismatch)?,
                         field,
-                        (top, format!("{path}.{}", field.name()), purpose),
+                        Place { path, ..place },
                         leaves,
                     )
                 });
@@ -99,24 +109,14 @@ impl FieldPlan {
             }
             (ColumnShape::List(element), data_type) => {
                 let field = item(data_type).ok_or_else(mismatch)?;
-                FieldKind::List(Box::new(Self::matching(
-                    element,
-                    field,
-                    (top, path, Purpose::Output),
-                    leaves,
-                )?))
+                let place = Place { purpose: Purpose::Output, ..place };
+                FieldKind::List(Box::new(Self::matching(element, field, place, leaves)?))
             }
             (ColumnShape::Struct(_), _) => return Err(mismatch()),
         };
-        let defined_at = column.defined_at;
-        let optional = column.optional;
-        Ok(Self {
-            field: wanted.clone(),
-            defined_at,
-            optional,
-            leaves: leaves.len() - first_leaf,
-            kind,
-        })
+        let Column { defined_at, optional, .. } = *column;
+        let leaves = leaves.len() - first_leaf;
+        Ok(Self { field: wanted.clone(), defined_at, optional, leaves, kind })
     }
 
     pub fn leaves(&self) -> usize {
@@ -153,17 +153,11 @@ impl FieldPlan {
                     arrays.push(child.build(own, depth, own_slots.as_ref().unwrap_or(slots))?);
                 }
                 // A leaf that a filter tests may come in another layout than was asked for.
+                let pairs = fields.iter().zip(&arrays);
                 let fields =
-                    fields.iter().zip(&arrays).map(|(field, array)| match array.data_type() {
-                        same if same == field.data_type() => field.clone(),
-                        other => Arc::new(field.as_ref().clone().with_data_type(other.clone())),
-                    });
-                let array = StructArray::try_new_with_length(
-                    fields.collect(),
-                    arrays,
-                    nulls(validity),
-                    slots.count,
-                );
+                    pairs.map(|(field, array)| retyped(field, array.data_type().clone())).collect();
+                let array =
+                    StructArray::try_new_with_length(fields, arrays, nulls(validity), slots.count);
                 Ok(Arc::new(array.map_err(inconsistent)?))
             }
             _ => leaves[0].finish(slots.count, validity, self.optional),
@@ -188,11 +182,7 @@ impl ColumnReader for Assembler {
         self.leaves.iter_mut().try_for_each(|leaf| leaf.read(rows))?;
         let slots = Slots::of(&self.leaves[0], Depth::default());
         let array = self.field_plan.build(&mut self.leaves, Depth::default(), &slots);
-        array.map_err(|error| {
-            self.leaves[0]
-                .pages
-                .locate_error_in_chunk(error)
-                .with_column(self.field_plan.field.name())
-        })
+        let name = self.field_plan.field.name();
+        array.map_err(|error| self.leaves[0].pages.locate_error_in_chunk(error).with_column(name))
     }
 }

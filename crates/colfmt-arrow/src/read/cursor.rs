@@ -89,19 +89,19 @@ impl ChunkCursor {
         let last = plan.selection.last().filter(|_| !is_remote);
         let read_ahead_end = last.map_or(usize::MAX, |last| last + 1);
         let range = plan.chunk.byte_range();
-        let (offset, end, page_starts) = (range.start, range.end, Vec::new());
+
         Self {
             plan,
-            offset,
+            offset: range.start,
             row: 0,
-            end,
+            end: range.end,
             entry_end: None,
             levels: Some(0),
             levels_since_jump: 0,
             dictionary: None,
             is_remote,
             read_ahead_end,
-            page_starts,
+            page_starts: Vec::new(),
         }
     }
 

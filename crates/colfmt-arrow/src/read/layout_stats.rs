@@ -1,7 +1,7 @@
 //! A file's layout, as its footer states it.
 
 use colfmt_common::{Error, Result};
-use colfmt_core::metadata::{ColumnChunk, PageCount, PageType};
+use colfmt_core::metadata::{ColumnChunk, Encoding};
 use colfmt_scan::fragment::ColumnRequest;
 use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
 
@@ -35,11 +35,7 @@ fn leaf_layout(
     rows: usize,
 ) -> LeafLayout {
     let leaf = &file.footer.schema.leaves()[plan.index];
-    let range = chunk.byte_range();
-    let data_pages = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
-    let count = |pages: &PageCount| u64::from(pages.count);
-    let with_indices = data_pages.clone().filter(|pages| pages.encoding.is_dictionary());
-    let pages = (data_pages.map(count).sum(), with_indices.map(count).sum());
+    let pages = (chunk.data_pages(|_| true), chunk.data_pages(Encoding::is_dictionary));
     let is_even = leaf.max_repetition == 0 || plan.levels_of_each_row(leaf, chunk, rows).is_some();
     LeafLayout {
         data_type: plan.data_type.clone(),
@@ -47,7 +43,7 @@ fn leaf_layout(
         stored_bytes: chunk.compressed_bytes,
         uncompressed_bytes: Some(chunk.uncompressed_bytes),
         string_bytes: chunk.unencoded_bytes,
-        dictionary_bytes: chunk.data_page_offset.clamp(range.start, range.end) - range.start,
+        dictionary_bytes: chunk.dictionary_bytes(),
         pages: (pages.0 > 0).then_some(pages),
         seek: match chunk.offset_index {
             Some(_) => Seek::Index,

@@ -11,7 +11,7 @@ use colfmt_scan::selection::{Selection, SelectionCursor, bits_of};
 
 use super::pages::{Page, PageReader};
 use super::plan::ChunkPlan;
-use super::values::{self, Values};
+use super::values::Values;
 
 /// A position in a page.
 struct PageCursor {
@@ -98,10 +98,8 @@ impl LeafReader {
     fn read_rows(&mut self, mut wanted: usize) -> Result<()> {
         self.values.expect(wanted)?;
         while wanted > 0 {
-            let row = self
-                .cursor
-                .seek()
-                .ok_or_else(|| Error::invalid("more rows were read than selected"))?;
+            let row = self.cursor.seek();
+            let row = row.ok_or_else(|| Error::invalid("more rows were read than selected"))?;
             let mut open = match self.open.take() {
                 Some(open) if row < open.row + open.rows_left() => open,
                 passed => {
@@ -161,9 +159,7 @@ impl LeafReader {
         // A page of nulls needs no dictionary, and may lack even its encoding's header.
         if count > 0 && self.values.has_storage() {
             if page.encoding.is_dictionary() {
-                let data_type =
-                    values::dictionary_type(&self.pages.plan.data_type, self.pages.plan.purpose);
-                self.values.set_dictionary(self.pages.dictionary(row, &data_type)?)?;
+                self.values.set_dictionary(self.pages.dictionary(row)?)?;
             }
             self.values.start_page(page.encoding, std::mem::take(&mut page.values), count)?;
         }

@@ -51,23 +51,14 @@ pub(super) fn build(
             if nulls.is_none() && !field.is_nullable() && values.null_count() > 0 {
                 values = make_array(without_nulls(values.to_data())?);
             }
-            let list = FixedSizeListArray::try_new_with_length(
-                field.clone(),
-                size,
-                values,
-                nulls,
-                list_slots.lists.count,
-            );
+            let len = list_slots.lists.count;
+            let list =
+                FixedSizeListArray::try_new_with_length(field.clone(), size, values, nulls, len);
             Arc::new(list.map_err(inconsistent)?)
         }
-        &DataType::Map(ref field, sorted) if values.as_struct_opt().is_some() => {
-            let map = MapArray::try_new(
-                field.clone(),
-                offsets(list_slots)?,
-                values.as_struct().clone(),
-                nulls,
-                sorted,
-            );
+        &DataType::Map(ref field, sorted) if let Some(entries) = values.as_struct_opt() => {
+            let offsets = offsets(list_slots)?;
+            let map = MapArray::try_new(field.clone(), offsets, entries.clone(), nulls, sorted);
             Arc::new(map.map_err(inconsistent)?)
         }
         other => return Err(Error::invalid(format_args!("a list cannot be read as {other}"))),

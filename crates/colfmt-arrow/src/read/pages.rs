@@ -129,11 +129,11 @@ impl PageReader {
         })
     }
 
-    /// The dictionary of the chunk that holds `row`, as an array of `data_type`.
-    pub fn dictionary(&mut self, row: usize, data_type: &DataType) -> Result<ArrayRef> {
+    /// The dictionary of the chunk that holds `row`.
+    pub fn dictionary(&mut self, row: usize) -> Result<ArrayRef> {
         self.with_cursor(row, |this, cursor| {
             let page_offset = this.current_offset;
-            let dictionary = this.load_dictionary(cursor, data_type)?;
+            let dictionary = this.load_dictionary(cursor)?;
             this.current_offset = page_offset;
             dictionary
                 .ok_or_else(|| Error::corrupt("the page has indices, but the chunk no dictionary"))
@@ -156,11 +156,8 @@ impl PageReader {
                 if let Some(cursor) = finished {
                     cursor.cache_page_starts(&self.file);
                 }
-                let plan = self
-                    .plan
-                    .chunks
-                    .pop()
-                    .ok_or_else(|| Error::invalid("a row was not planned"))?;
+                let plan = self.plan.chunks.pop();
+                let plan = plan.ok_or_else(|| Error::invalid("a row was not planned"))?;
                 (ChunkCursor::new(plan, self.file.input.is_remote()), true)
             }
         };
@@ -186,22 +183,18 @@ impl PageReader {
         }
         // Loaded now, while the stream is at it, rather than by going back.
         if cursor.plan.needs_dictionary() {
-            let data_type = values::dictionary_type(&self.plan.data_type, self.plan.purpose);
-            self.load_dictionary(cursor, &data_type)?;
+            self.load_dictionary(cursor)?;
         }
         Ok(())
     }
 
-    fn load_dictionary(
-        &mut self,
-        cursor: &mut ChunkCursor,
-        data_type: &DataType,
-    ) -> Result<Option<ArrayRef>> {
+    fn load_dictionary(&mut self, cursor: &mut ChunkCursor) -> Result<Option<ArrayRef>> {
         let chunk = cursor.plan.chunk.clone();
         let selection = &cursor.plan.selection;
         let start = chunk.byte_range().start;
         let sparse = selection.count() * SPARSE_SELECTION_RATIO < selection.total();
         let absent = cursor.plan.table.as_ref().is_some_and(|table| table.offset(0) == start);
+        let data_type = &values::dictionary_type(&self.plan.data_type, self.plan.purpose);
         if cursor.dictionary.is_some() || absent || *data_type == DataType::Null {
             return Ok(cursor.dictionary.clone());
         }

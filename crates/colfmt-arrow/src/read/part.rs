@@ -20,6 +20,8 @@ pub(crate) struct ParquetPart {
     /// The row groups that have rows.
     pub groups: Vec<PartRowGroup>,
     pub context: Arc<ScanContext>,
+    /// Counted in the file.
+    rows: Range<usize>,
     /// By row group and leaf.
     chunks: Mutex<HashMap<(usize, usize), Arc<ColumnChunk>>>,
     /// By leaf, and the bytes promised to them.
@@ -38,23 +40,16 @@ impl ParquetPart {
             rows: starts[index] - rows.start..starts[index + 1] - rows.start,
         };
         let groups = indices.map(group).filter(|group| !group.rows.is_empty()).collect();
-        Self::of_groups(file, groups, context)
-    }
 
-    fn of_groups(
-        file: Arc<ParquetFile>,
-        groups: Vec<PartRowGroup>,
-        context: Arc<ScanContext>,
-    ) -> Self {
         let (chunks, kept, has_used_index) = Default::default();
-        Self { file, groups, context, chunks, kept, may_use_index: true, has_used_index }
+        Self { file, groups, context, rows, chunks, kept, may_use_index: true, has_used_index }
     }
 
     /// The same part, but blind to offset indexes, if this one has used any.
     pub fn retry_without_index(&self) -> Option<Self> {
         self.has_used_index.load(Relaxed).then(|| Self {
             may_use_index: false,
-            ..Self::of_groups(self.file.clone(), self.groups.clone(), self.context.clone())
+            ..Self::new(self.file.clone(), self.rows.clone(), self.context.clone())
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef};
-use colfmt_core::metadata::{ColumnChunk, Leaf, PageType};
+use colfmt_core::metadata::{ColumnChunk, Encoding, Leaf};
 use colfmt_io::ReadPlan;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::Purpose;
@@ -60,7 +60,6 @@ impl LeafPlan {
     /// About how many places in the chunk a reader can start at, each for the price of one page.
     pub fn starting_points(&self, file: &ParquetFile, chunk: &ColumnChunk, rows: usize) -> u64 {
         let leaf = &file.footer.schema.leaves()[self.index];
-        let range = chunk.byte_range();
         let can_seek = chunk.offset_index.is_some()
             || leaf.max_repetition == 0
             || self.levels_of_each_row(leaf, chunk, rows).is_some();
@@ -68,15 +67,14 @@ impl LeafPlan {
         if !can_seek || matches!(self.data_type, DataType::Dictionary(..)) {
             return 1;
         }
-        let dictionary = chunk.data_page_offset.clamp(range.start, range.end) - range.start;
-        data_pages(chunk).min(chunk.compressed_bytes / dictionary.max(1)).max(1)
+        data_pages(chunk).min(chunk.compressed_bytes / chunk.dictionary_bytes().max(1)).max(1)
     }
 
     /// The bytes to request ahead: none from a disk, nor where an earlier reader `kept` the pages.
     pub fn reads(&self, file: &ParquetFile, context: &ScanContext, kept: bool) -> ReadPlan {
         let mut ranges = Vec::new();
         for plan in self.chunks.iter().filter(|_| file.input.is_remote() && !kept) {
-            let cached = file.has_dictionary(&plan.chunk);
+            let cached = file.cached_dictionary(&plan.chunk).is_some();
             ranges.extend(plan.dictionary_range().filter(|_| !cached && plan.needs_dictionary()));
             plan.data_ranges(&mut ranges);
         }
@@ -92,8 +90,7 @@ fn data_pages(chunk: &ColumnChunk) -> u64 {
     /// What an offset index takes for a page, at the most.
     const INDEX_ENTRY_BYTES: u64 = 16;
     const SMALL_PAGE_BYTES: u64 = 1024;
-    let counts = chunk.page_counts.iter().filter(|c| c.page_type != PageType::Dictionary);
-    let counted: u64 = counts.map(|count| u64::from(count.count)).sum();
+    let counted = chunk.data_pages(|_| true);
     let indexed = chunk.offset_index.as_ref().map_or(0, |index| index.end - index.start);
     counted.max(indexed / INDEX_ENTRY_BYTES).min(chunk.compressed_bytes / SMALL_PAGE_BYTES)
 }
@@ -109,10 +106,9 @@ impl ChunkPlan {
 
     /// About where the data pages start, or the dictionary if it is not known where that ends.
     pub fn data_start(&self) -> u64 {
-        let range = self.chunk.byte_range();
         match &self.table {
             Some(table) => table.offset(0),
-            None => self.chunk.data_page_offset.clamp(range.start, range.end),
+            None => self.chunk.byte_range().start + self.chunk.dictionary_bytes(),
         }
     }
 
@@ -125,10 +121,7 @@ impl ChunkPlan {
         let (Some(table), Some(row)) = (&self.table, self.selection.next_from(0)) else {
             return true;
         };
-        let counts = self.chunk.page_counts.iter();
-        let with_indices =
-            counts.filter(|c| c.page_type != PageType::Dictionary && c.encoding.is_dictionary());
-        let pages: u64 = with_indices.map(|count| u64::from(count.count)).sum();
+        let pages = self.chunk.data_pages(Encoding::is_dictionary);
         self.chunk.page_counts.is_empty() || (table.entry_of(row) as u64) < pages
     }
 
@@ -167,10 +160,6 @@ impl ParquetFile {
     /// The chunk's dictionary, if it is cached. It may have another layout than the caller's.
     pub(crate) fn cached_dictionary(&self, chunk: &ColumnChunk) -> Option<Arc<CachedDictionary>> {
         self.input.get_cached(chunk.byte_range().start)
-    }
-
-    fn has_dictionary(&self, chunk: &ColumnChunk) -> bool {
-        self.cached_dictionary(chunk).is_some()
     }
 
     /// Keeps the chunk's dictionary for later reads, within the dataset's budget.

@@ -27,17 +27,8 @@ pub(super) struct Slots {
 impl Slots {
     pub fn of(leaf: &LeafReader, depth: Depth) -> Self {
         let levels = leaf.definition.len();
-        let mask = match (
-            leaf.repetition.at_most(depth.repetition),
-            leaf.definition.at_least(depth.definition),
-        ) {
-            (Some(shallow), Some(defined)) => {
-                let mut words = shallow.into_words();
-                words.iter_mut().zip(defined.words()).for_each(|(word, defined)| *word &= defined);
-                Some(Bitmap::from_words(words, levels))
-            }
-            (shallow, defined) => shallow.or(defined),
-        };
+        let shallow = leaf.repetition.at_most(depth.repetition);
+        let mask = Bitmap::both(shallow, leaf.definition.at_least(depth.definition));
         Self { count: mask.as_ref().map_or(levels, |mask| count_ones(mask.bits())), mask, levels }
     }
 

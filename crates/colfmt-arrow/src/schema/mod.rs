@@ -7,7 +7,7 @@ mod stored;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{FieldRef, Metadata, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{Field, FieldRef, Metadata, Schema, SchemaRef, TimeUnit};
 use colfmt_common::categories::Categoricals;
 use colfmt_core::metadata::Footer;
 
@@ -34,6 +34,14 @@ pub struct Column {
     pub leaves: Range<usize>,
     /// What it is made of.
     pub shape: ColumnShape,
+}
+
+impl Column {
+    /// A column that adds no level of its own for null.
+    fn required(field: Field, defined_at: u8, leaves: Range<usize>, shape: ColumnShape) -> Self {
+        let field = field.into();
+        Self { field, defined_at, optional: false, has_categories: false, leaves, shape }
+    }
 }
 
 /// What a [`Column`] is made of.

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
-use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
+use arrow_schema::{DataType, Field, Fields, TimeUnit};
 use colfmt_common::nesting::list_item;
 use colfmt_core::metadata::{LogicalType, NodeKind, Repetition, SchemaNode};
 
@@ -52,15 +52,7 @@ impl Converter {
                 let element = self.single(node, false, element_hint(hint), level + 1);
                 let leaves = element.leaves.clone();
                 let (data_type, shape) = list(element, hint);
-                let field = field(node, data_type, false, hint).into();
-                Column {
-                    field,
-                    defined_at: level,
-                    optional: false,
-                    has_categories: false,
-                    leaves,
-                    shape,
-                }
+                Column::required(field(node, data_type, false, hint), level, leaves, shape)
             }
         }
     }
@@ -86,14 +78,10 @@ impl Converter {
             NodeKind::Group(children) => self.group(node, children, hint, defined_at),
         };
         let nullable = optional || data_type == DataType::Null;
-        let field = field(node, data_type, nullable, hint).into();
+        let field = field(node, data_type, nullable, hint);
         Column {
-            field,
-            defined_at,
             optional,
-            has_categories: false,
-            leaves: first_leaf..self.next_leaf,
-            shape,
+            ..Column::required(field, defined_at, first_leaf..self.next_leaf, shape)
         }
     }
 
@@ -152,16 +140,9 @@ impl Converter {
         let value = self.column(value, hints[1], level);
         let leaves = key.leaves.start..value.leaves.end;
         let (data_type, shape) = struct_type(vec![key, value]);
-        let field: FieldRef = field(entries, data_type, false, entries_hint).into();
-        let entries = Column {
-            field: field.clone(),
-            defined_at: level,
-            optional: false,
-            has_categories: false,
-            leaves,
-            shape,
-        };
-        (DataType::Map(field, sorted), ColumnShape::List(Box::new(entries)))
+        let field = field(entries, data_type, false, entries_hint);
+        let entries = Column::required(field, level, leaves, shape);
+        (DataType::Map(entries.field.clone(), sorted), ColumnShape::List(Box::new(entries)))
     }
 }
 

@@ -77,10 +77,8 @@ impl Order {
         match values.view() {
             View::Booleans(values) => {
                 let (all, any) = values.iter().fold((1, 0), |(all, any), v| (all & v, any | v));
-                Summary {
-                    bounds: (!values.is_empty()).then(|| [exact(&[all]), exact(&[any])]),
-                    nans: 0,
-                }
+                let bounds = (!values.is_empty()).then(|| [exact(&[all]), exact(&[any])]);
+                Summary { bounds, nans: 0 }
             }
             View::Narrow(values) => narrow(values, self),
             View::Wide(values) => wide(values, self),

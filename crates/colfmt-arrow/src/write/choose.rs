@@ -1,6 +1,7 @@
 //! Picks a chunk's encoding by trying the candidates on its first rows.
 
 use colfmt_common::Result;
+use colfmt_core::compression::Compressor;
 use colfmt_core::metadata::{Codec, Encoding, PhysicalType};
 
 use super::Profile;
@@ -83,10 +84,7 @@ fn best_direct(encoder: &mut PageEncoder, column: &Column) -> Result<(Encoding, 
     let (usual, alternative) = candidates(column, values.joined().len() / values.len().max(1));
     let mut size = |encoding| {
         let encoded = values.encode(encoding, &mut encoder.encoded);
-        encoder
-            .page_compressor
-            .compress(column, encoded)
-            .map(|stored| stored.unwrap_or(encoded).len() as f64)
+        stored_size(column, &mut encoder.compressor, encoded)
     };
     let usual_bytes = size(usual)?;
     if let Some((alternative, share)) = alternative {
@@ -96,6 +94,10 @@ fn best_direct(encoder: &mut PageEncoder, column: &Column) -> Result<(Encoding, 
         }
     }
     Ok((usual, usual_bytes))
+}
+
+fn stored_size(column: &Column, compressor: &mut Compressor, encoded: &[u8]) -> Result<f64> {
+    Ok(column.compress_if_smaller(compressor, encoded)?.unwrap_or(encoded).len() as f64)
 }
 
 /// The entries to expect in a chunk of `samples` times the sample, if a dictionary is better.
@@ -118,8 +120,7 @@ fn dictionary_if_smaller(
         return Ok(None);
     }
     let indices = encode_indices(&encoder.indices, seen, &mut encoder.encoded);
-    let index_bytes =
-        encoder.page_compressor.compress(column, indices)?.unwrap_or(indices).len() as f64;
+    let index_bytes = stored_size(column, &mut encoder.compressor, indices)?;
     let bits = |entries: f64| entries.log2().ceil().max(1.0);
     let bytes = index_bytes * bits(entries) / bits(seen as f64) + entry_bytes / samples.max(1.0);
     // A dictionary is worth some size, as filters test it in place of the rows. But probing a large

@@ -196,12 +196,8 @@ impl Job<'_> {
                 continue;
             };
             let before = builder.dictionary.entries.len();
-            encoder.data_page(
-                column,
-                rows,
-                (Some(&mut builder.dictionary), self.direct),
-                &mut out,
-            )?;
+            let indices = (Some(&mut builder.dictionary), self.direct);
+            encoder.data_page(column, rows, indices, &mut out)?;
             builder.check_fallback(column, before, encoder.indices.len());
         }
         Ok(out)
@@ -227,13 +223,11 @@ fn describe(column: &Column, dictionary_page: Option<Size>, pages: &[Page]) -> C
     let data = if column.version == PageVersion::V1 { PageType::Data } else { PageType::DataV2 };
     let mut counts = BTreeMap::<Encoding, u32>::new();
     pages.iter().for_each(|page| *counts.entry(page.encoding).or_default() += 1);
+    let data_counts =
+        counts.into_iter().map(|(encoding, count)| PageCount { page_type: data, encoding, count });
     let page_counts: Vec<_> = (dictionary_page.iter())
         .map(|_| PageCount { page_type: PageType::Dictionary, encoding: Encoding::Plain, count: 1 })
-        .chain(counts.into_iter().map(|(encoding, count)| PageCount {
-            page_type: data,
-            encoding,
-            count,
-        }))
+        .chain(data_counts)
         .collect();
     let mut encodings: Vec<_> = page_counts.iter().map(|pages| pages.encoding).collect();
     encodings.push(Encoding::Rle);
@@ -255,10 +249,7 @@ fn describe(column: &Column, dictionary_page: Option<Size>, pages: &[Page]) -> C
             null_count: Some(total(|page| page.nulls)),
             ..column.leaf_path.order.map(|order| statistics(order, pages)).unwrap_or_default()
         },
-        bloom_filter_offset: None,
-        bloom_filter_bytes: None,
-        offset_index: None,
-        column_index: None,
+        ..ColumnChunk::default()
     }
 }
 

@@ -92,11 +92,8 @@ pub fn resolve(
     let compressions = options.column_compressions.iter().map(|(name, _)| name);
     for name in encodings.chain(compressions).chain(&options.bloom_filters) {
         if !paths.iter().any(|leaf_path| covers(name, &leaf_path.path)) {
-            return Err(unknown_column(
-                name,
-                paths.iter().map(|leaf_path| leaf_path.path.as_str()),
-                None,
-            ));
+            let known = paths.iter().map(|leaf_path| leaf_path.path.as_str());
+            return Err(unknown_column(name, known, None));
         }
     }
     let column = |(leaf_path, &leaf)| Column::new(leaf_path, leaf, leaves.len(), options);

@@ -28,12 +28,10 @@ pub struct File<W> {
 
 impl<W: Write> File<W> {
     pub fn new(sink: W, footer: NewFooter) -> Self {
-        let buffer = MAGIC.to_vec();
-        let position = MAGIC.len() as u64;
         Self {
             sink,
-            buffer,
-            position,
+            buffer: MAGIC.to_vec(),
+            position: MAGIC.len() as u64,
             column_indexes: Vec::new(),
             offset_indexes: Vec::new(),
             footer,

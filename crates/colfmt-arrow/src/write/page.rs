@@ -53,7 +53,7 @@ pub struct PageEncoder {
     pub shredded: Shredded,
     pub indices: Vec<u32>,
     pub encoded: Vec<u8>,
-    pub page_compressor: PageCompressor,
+    pub compressor: Compressor,
     levels: Vec<u8>,
 }
 
@@ -92,9 +92,10 @@ impl PageEncoder {
             let kind =
                 PageKind::DataV1 { levels, encoding, repetition_encoding, definition_encoding };
             self.levels.extend_from_slice(encoded);
-            self.page_compressor.append_compressed(column, kind, &self.levels, &mut out.bytes)?
+            let stored = column.compress(&mut self.compressor, &self.levels)?;
+            append_page(kind, &[stored], self.levels.len(), &mut out.bytes)?
         } else {
-            let stored = self.page_compressor.compress(column, encoded)?;
+            let stored = column.compress_if_smaller(&mut self.compressor, encoded)?;
             let kind = PageKind::DataV2 {
                 levels,
                 nulls,
@@ -142,12 +143,8 @@ impl PageEncoder {
         out: &mut Pooled<u8>,
     ) -> Result<Size> {
         let kind = PageKind::Dictionary { values: entries.len(), encoding: Encoding::Plain };
-        self.page_compressor.append_compressed(
-            column,
-            kind,
-            entries.encode(Encoding::Plain, &mut self.encoded),
-            out,
-        )
+        let plain = entries.encode(Encoding::Plain, &mut self.encoded);
+        append_page(kind, &[column.compress(&mut self.compressor, plain)?], plain.len(), out)
     }
 }
 
@@ -178,43 +175,26 @@ fn summarise_entries(column: &Column, entries: &Values, indices: &[u32]) -> Opti
     Some(order.summarise_arrays(in_use, column.bound_bytes))
 }
 
-/// Compresses the bodies of pages.
-#[derive(Default)]
-pub struct PageCompressor {
-    compressor: Compressor,
-}
-
-impl PageCompressor {
+impl Column {
     /// The compressed bytes, if they are worth decompressing.
-    pub fn compress<'a>(
-        &'a mut self,
-        column: &Column,
+    pub fn compress_if_smaller<'a>(
+        &self,
+        compressor: &'a mut Compressor,
         bytes: &'a [u8],
     ) -> Result<Option<&'a [u8]>> {
-        if column.codec == Codec::Uncompressed || bytes.len() < 64 {
+        if self.codec == Codec::Uncompressed || bytes.len() < 64 {
             return Ok(None);
         }
-        let stored = self.compress_always(column, bytes)?;
-        Ok((stored.len() as f64 <= column.max_compressed_ratio * bytes.len() as f64)
+        let stored = self.compress(compressor, bytes)?;
+        Ok((stored.len() as f64 <= self.max_compressed_ratio * bytes.len() as f64)
             .then_some(stored))
     }
 
-    fn compress_always<'a>(&'a mut self, column: &Column, bytes: &'a [u8]) -> Result<&'a [u8]> {
+    fn compress<'a>(&self, compressor: &'a mut Compressor, bytes: &'a [u8]) -> Result<&'a [u8]> {
         let wanted = || check_interrupt().is_ok();
-        let stored = self.compressor.compress_while(column.codec, column.level, bytes, &wanted);
+        let stored = compressor.compress(self.codec, self.level, bytes, &wanted);
         check_interrupt()?;
         Ok(stored?)
-    }
-
-    /// Appends a page of a kind that is always compressed.
-    fn append_compressed(
-        &mut self,
-        column: &Column,
-        kind: PageKind,
-        body: &[u8],
-        out: &mut Pooled<u8>,
-    ) -> Result<Size> {
-        append_page(kind, &[self.compress_always(column, body)?], body.len(), out)
     }
 }
 

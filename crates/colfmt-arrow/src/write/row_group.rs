@@ -35,16 +35,12 @@ impl OpenGroup {
         expected_rows: usize,
     ) -> Result<Self> {
         let size = CHUNK_OVERHEAD_BYTES.min(block.size / columns.len().max(1));
-        let jobs = columns.iter().zip(categories).map(|job| (size, job));
-        let chunks = workers.run(
-            jobs,
-            || Ok(()),
-            |encoder, (column, categories)| {
-                let plan = choose(encoder, column, block, expected_rows);
-                let plan = plan.map_err(|error| error.with_column(&column.leaf_path.path))?;
-                Ok(OpenChunk::new(column, plan, categories.repeated()))
-            },
-        )?;
+        let jobs = columns.iter().zip(categories).map(|(column, history)| (size, column, history));
+        let open = |encoder: &mut _, column: &_, history: &CategoryHistory| {
+            let plan = choose(encoder, column, block, expected_rows)?;
+            Ok(OpenChunk::new(column, plan, history.repeated()))
+        };
+        let chunks = workers.run(jobs, || Ok(()), open)?;
         Ok(Self { rows: 0, bytes: 0, chunks })
     }
 
@@ -58,11 +54,9 @@ impl OpenGroup {
     ) -> Result<()> {
         let chunks = self.chunks.iter_mut().zip(columns).enumerate();
         let jobs = chunks.flat_map(|(leaf, (chunk, column))| chunk.jobs(leaf, column, block));
-        let parts = workers.run(jobs.map(|job| (job.size, job)), meanwhile, |encoder, job| {
-            let leaf = job.leaf;
-            let column = &columns[job.leaf];
-            let pages = job.run(encoder, column, block);
-            Ok((leaf, pages.map_err(|error| error.with_column(&column.leaf_path.path))?))
+        let jobs = jobs.map(|job| (job.size, &columns[job.leaf], job));
+        let parts = workers.run(jobs, meanwhile, |encoder, column, job| {
+            Ok((job.leaf, job.run(encoder, column, block)?))
         })?;
         parts.into_iter().for_each(|(leaf, pages)| self.chunks[leaf].append(pages));
         self.rows += block.rows;
@@ -72,18 +66,10 @@ impl OpenGroup {
     }
 
     pub fn finish(self, workers: &mut Workers, columns: &[Column]) -> Result<EncodedGroup> {
-        let jobs = (self.chunks.into_iter().zip(columns)).map(|(chunk, column)| {
-            (CHUNK_OVERHEAD_BYTES.min(chunk.bytes(column)), (chunk, column))
-        });
-        let chunks = workers.run(
-            jobs,
-            || Ok(()),
-            |encoder, (chunk, column)| {
-                chunk
-                    .finish(encoder, column)
-                    .map_err(|error| error.with_column(&column.leaf_path.path))
-            },
-        )?;
+        let jobs = (self.chunks.into_iter().zip(columns))
+            .map(|(chunk, column)| (CHUNK_OVERHEAD_BYTES.min(chunk.bytes(column)), column, chunk));
+        let chunks =
+            workers.run(jobs, || Ok(()), |encoder, column, chunk| chunk.finish(encoder, column))?;
         Ok(EncodedGroup { rows: self.rows, chunks })
     }
 }

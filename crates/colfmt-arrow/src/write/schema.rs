@@ -1,7 +1,9 @@
 //! An Arrow schema as a Parquet schema, and the path from a batch to each of its leaves.
 
+use std::collections::HashMap;
+
 use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
-use arrow_schema::{DataType, Field, Fields, Schema as ArrowSchema};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema as ArrowSchema};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use colfmt_common::categories::Categoricals;
 use colfmt_common::keys::are_narrow_keys;
@@ -50,21 +52,15 @@ pub fn key_values(schema: &ArrowSchema, key_overflows: &[usize]) -> Result<Vec<(
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect();
     pairs.sort();
-    let fields: Fields = schema
-        .fields()
-        .iter()
-        .enumerate()
-        .map(|(index, field)| readable(field, key_overflows.contains(&index)))
-        .collect();
-    let stored = ArrowSchema::new(fields)
-        .with_metadata(pairs.iter().cloned().collect::<std::collections::HashMap<_, _>>());
+    let field =
+        |(index, field): (usize, &FieldRef)| readable(field, key_overflows.contains(&index));
+    let fields: Fields = schema.fields().iter().enumerate().map(field).collect();
+    let stored = ArrowSchema::new(fields).with_metadata(HashMap::<_, _>::from_iter(pairs.clone()));
     let mut tracker = DictionaryTracker::new(false);
     let options = IpcWriteOptions::default();
-    let message = IpcDataGenerator::default().schema_to_bytes_with_dictionary_tracker(
-        &stored,
-        &mut tracker,
-        &options,
-    );
+    let generator = IpcDataGenerator::default();
+    let message =
+        generator.schema_to_bytes_with_dictionary_tracker(&stored, &mut tracker, &options);
     let mut framed = Vec::new();
     arrow_ipc::writer::write_message(&mut framed, message, &options)?;
     pairs.push((ARROW_SCHEMA_KEY.to_owned(), BASE64_STANDARD.encode(framed)));
@@ -97,7 +93,7 @@ struct SchemaConverter<'a> {
 
 impl<'a> SchemaConverter<'a> {
     fn members(&mut self, fields: &'a Fields) -> Result<Vec<SchemaNode>> {
-        let member = |(index, field): (usize, &'a arrow_schema::FieldRef)| {
+        let member = |(index, field): (usize, &'a FieldRef)| {
             self.names.push(field.name());
             let node = self.node(field, field.name(), index, field.is_nullable());
             let node = node.map_err(|error| error.with_column(self.names.join(".")));

@@ -37,11 +37,8 @@ impl SortOrderCheck {
             })?;
             let SortOptions { descending, nulls_first } = *options;
             sorted.declared.push(SortingColumn { leaf: leaf as i32, descending, nulls_first });
-            sorted.keys.push((
-                field,
-                *options,
-                columns[leaf].leaf_path.order == Some(Order::Float),
-            ));
+            let is_float = columns[leaf].leaf_path.order == Some(Order::Float);
+            sorted.keys.push((field, *options, is_float));
         }
         Ok(sorted)
     }

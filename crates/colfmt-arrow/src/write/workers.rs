@@ -4,11 +4,12 @@
 
 use std::sync::Mutex;
 
-use colfmt_common::Result;
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::sync::lock;
 use colfmt_common::threads::with_helpers;
+use colfmt_common::{Error, Result};
 
+use super::column::Column;
 use super::page::PageEncoder;
 
 /// The size for which another thread is worth starting.
@@ -29,16 +30,16 @@ impl Workers {
     }
 
     /// Does `work` on each of `jobs`, largest first, and returns the results in the jobs' order.
-    /// The calling thread does `meanwhile` before it joins in.
-    pub fn run<J: Send, R: Send>(
+    /// Each comes with its size and its column. The calling thread first does `meanwhile`.
+    pub fn run<'a, J: Send, R: Send>(
         &mut self,
-        jobs: impl Iterator<Item = (usize, J)>,
+        jobs: impl Iterator<Item = (usize, &'a Column, J)>,
         meanwhile: impl FnOnce() -> Result<()>,
-        work: impl Fn(&mut PageEncoder, J) -> Result<R> + Sync,
+        work: impl Fn(&mut PageEncoder, &Column, J) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let mut queue: Vec<_> = jobs.enumerate().collect();
-        queue.sort_by_key(|&(index, (size, _))| (size, std::cmp::Reverse(index)));
-        let size = queue.iter().fold(0, |all, (_, (size, _))| size.saturating_add(all));
+        queue.sort_by_key(|&(index, (size, ..))| (size, std::cmp::Reverse(index)));
+        let size = queue.iter().fold(0, |all, (_, (size, ..))| size.saturating_add(all));
         let threads = self.threads.min(queue.len()).min(size / MIN_BYTES_PER_THREAD).max(1);
         self.encoders.resize_with(threads.max(self.encoders.len()), PageEncoder::default);
         let encoders = Mutex::new(self.encoders.iter_mut());
@@ -46,8 +47,10 @@ impl Workers {
         let results = Mutex::new(Vec::new());
         let drain = || {
             let Some(encoder) = lock(&encoders).next() else { return };
-            for (index, (_, job)) in std::iter::from_fn(|| lock(&queue).pop()) {
-                let result = check_interrupt().and_then(|()| work(encoder, job));
+            for (index, (_, column, job)) in std::iter::from_fn(|| lock(&queue).pop()) {
+                let locate = |error: Error| error.with_column(&column.leaf_path.path);
+                let result =
+                    check_interrupt().and_then(|()| work(encoder, column, job).map_err(locate));
                 lock(&results).push((index, result));
             }
         };

@@ -17,18 +17,9 @@ pub struct Compressor {
 }
 
 impl Compressor {
-    /// Compresses `page`. Codecs without levels ignore `level`.
+    /// Compresses `page`. Codecs without levels ignore `level`. Brotli, which can take seconds,
+    /// fails once it is no longer `wanted`.
     pub fn compress<'a>(
-        &'a mut self,
-        codec: Codec,
-        level: i32,
-        page: &'a [u8],
-    ) -> Result<&'a [u8]> {
-        self.compress_while(codec, level, page, &|| true)
-    }
-
-    /// [`Self::compress`]. Brotli, which can take seconds, fails once it is no longer `wanted`.
-    pub fn compress_while<'a>(
         &'a mut self,
         codec: Codec,
         level: i32,

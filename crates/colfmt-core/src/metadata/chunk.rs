@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{Codec, Encoding, MAGIC, PageType};
-use crate::thrift::{Reader, WireType, required};
+use crate::thrift::{Reader, WireType, read_fields, required};
 use crate::{Error, Result};
 
 /// Bounds and counts, as stored. Bounds are PLAIN values, byte arrays without their length.
@@ -43,7 +43,7 @@ pub struct PageCount {
 }
 
 /// A `ColumnChunk` and its `ColumnMetaData`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ColumnChunk {
     /// How the pages are compressed.
     pub codec: Codec,
@@ -88,6 +88,18 @@ impl ColumnChunk {
         start..start.saturating_add(self.compressed_bytes)
     }
 
+    /// The size of the dictionary page, by the footer's word.
+    pub fn dictionary_bytes(&self) -> u64 {
+        let range = self.byte_range();
+        self.data_page_offset.clamp(range.start, range.end) - range.start
+    }
+
+    /// How many data pages have an encoding that `is_counted`; none if that is not stored.
+    pub fn data_pages(&self, is_counted: impl Fn(Encoding) -> bool) -> u64 {
+        let data = self.page_counts.iter().filter(|pages| pages.page_type != PageType::Dictionary);
+        data.filter(|pages| is_counted(pages.encoding)).map(|pages| u64::from(pages.count)).sum()
+    }
+
     /// Parses the chunk that starts at `position` of the footer.
     pub(super) fn read(footer: &Bytes, position: usize) -> Result<Self> {
         let (mut chunk, mut encrypted, mut elsewhere) = (None, false, false);
@@ -127,82 +139,54 @@ impl ColumnChunk {
 fn read_column_metadata(reader: &mut Reader, footer: &Bytes) -> Result<ColumnChunk> {
     let (mut codec, mut levels, mut compressed_bytes, mut data_page_offset) =
         (None, None, None, None);
-    let (mut encodings, mut page_counts) = (Vec::new(), Vec::new());
-    let (mut uncompressed_bytes, mut unencoded_bytes) = (None, None);
-    let (mut dictionary_page_offset, mut bloom_filter_offset, mut bloom_filter_bytes) =
-        (None, None, None);
-    let mut statistics = Statistics::default();
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (2, WireType::List) => {
-                encodings = reader.list(WireType::Int, |r| r.int().map(Encoding::from_code))?;
-            }
-            (4, WireType::Int) => codec = Some(Codec::from_code(reader.int()?)),
-            (5, WireType::Int) => levels = Some(reader.int()?),
-            (6, WireType::Int) => uncompressed_bytes = reader.optional_int()?,
-            (7, WireType::Int) => compressed_bytes = Some(reader.int()?),
-            (9, WireType::Int) => data_page_offset = Some(reader.int()?),
-            (11, WireType::Int) => dictionary_page_offset = reader.optional_int()?,
-            (12, WireType::Struct) => statistics = read_statistics(reader, footer)?,
-            (13, WireType::List) => page_counts = reader.list(WireType::Struct, read_page_count)?,
-            (14, WireType::Int) => bloom_filter_offset = reader.optional_int()?,
-            (15, WireType::Int) => bloom_filter_bytes = reader.optional_int()?,
-            (16, WireType::Struct) => {
-                reader.fields(|reader, id, wire_type| match (id, wire_type) {
-                    (1, WireType::Int) => {
-                        reader.optional_int().map(|bytes| unencoded_bytes = bytes)
-                    }
-                    _ => reader.skip(wire_type),
-                })?
-            }
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    let mut chunk = ColumnChunk::default();
+    let offset = |reader: &mut Reader| reader.optional_int().map(|at| at.filter(|&at| at > 0));
+    read_fields!(reader, {
+        (2, List) => chunk.encodings = reader.list(Int, |r| r.int().map(Encoding::from_code))?,
+        (4, Int) => codec = Some(Codec::from_code(reader.int()?)),
+        (5, Int) => levels = Some(reader.int()?),
+        (6, Int) => chunk.uncompressed_bytes = reader.optional_int()?.unwrap_or(0),
+        (7, Int) => compressed_bytes = Some(reader.int()?),
+        (9, Int) => data_page_offset = Some(reader.int()?),
+        (11, Int) => chunk.dictionary_page_offset = offset(reader)?,
+        (12, Struct) => chunk.statistics = read_statistics(reader, footer)?,
+        (13, List) => chunk.page_counts = reader.list(Struct, read_page_count)?,
+        (14, Int) => chunk.bloom_filter_offset = offset(reader)?,
+        (15, Int) => chunk.bloom_filter_bytes = reader.optional_int()?,
+        (16, Struct) => read_fields!(reader, {
+            (1, Int) => chunk.unencoded_bytes = reader.optional_int()?,
+        })?,
     })?;
     Ok(ColumnChunk {
         codec: required(codec, "codec")?,
-        encodings,
-        page_counts,
         levels: required(levels, "num_values")?,
         compressed_bytes: required(compressed_bytes, "total_compressed_size")?,
-        uncompressed_bytes: uncompressed_bytes.unwrap_or(0),
-        unencoded_bytes,
-        dictionary_page_offset: dictionary_page_offset.filter(|&offset| offset > 0),
         data_page_offset: required(data_page_offset, "data_page_offset")?,
-        statistics,
-        bloom_filter_offset: bloom_filter_offset.filter(|&offset| offset > 0),
-        bloom_filter_bytes,
-        offset_index: None,
-        column_index: None,
+        ..chunk
     })
 }
 
 fn read_statistics(reader: &mut Reader, footer: &Bytes) -> Result<Statistics> {
     let mut statistics = Statistics::default();
     let bound = |reader: &mut Reader| reader.binary().map(|bytes| Some(footer.slice_ref(bytes)));
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Binary) => statistics.legacy_max = bound(reader)?,
-            (2, WireType::Binary) => statistics.legacy_min = bound(reader)?,
-            (3, WireType::Int) => statistics.null_count = reader.optional_int()?,
-            (4, WireType::Int) => statistics.distinct_count = reader.optional_int()?,
-            (5, WireType::Binary) => statistics.max = bound(reader)?,
-            (6, WireType::Binary) => statistics.min = bound(reader)?,
-            (7, WireType::Bool(exact)) => statistics.max_is_exact = Some(exact),
-            (8, WireType::Bool(exact)) => statistics.min_is_exact = Some(exact),
-            (9, WireType::Int) => statistics.nan_count = reader.optional_int()?,
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Binary) => statistics.legacy_max = bound(reader)?,
+        (2, Binary) => statistics.legacy_min = bound(reader)?,
+        (3, Int) => statistics.null_count = reader.optional_int()?,
+        (4, Int) => statistics.distinct_count = reader.optional_int()?,
+        (5, Binary) => statistics.max = bound(reader)?,
+        (6, Binary) => statistics.min = bound(reader)?,
+        (7, Bool(exact)) => statistics.max_is_exact = Some(exact),
+        (8, Bool(exact)) => statistics.min_is_exact = Some(exact),
+        (9, Int) => statistics.nan_count = reader.optional_int()?,
     })?;
     Ok(statistics)
 }
 
 fn read_page_count(reader: &mut Reader) -> Result<PageCount> {
     let mut numbers = [None; 3];
-    reader.fields(|reader, id, wire_type| match (id, wire_type) {
-        (1..=3, WireType::Int) => reader.int::<i32>().map(|n| numbers[id as usize - 1] = Some(n)),
-        _ => reader.skip(wire_type),
+    read_fields!(reader, {
+        (id @ 1..=3, Int) => numbers[id as usize - 1] = Some(reader.int::<i32>()?),
     })?;
     Ok(PageCount {
         page_type: PageType::from_code(required(numbers[0], "page_type")?),

@@ -5,11 +5,11 @@ use std::fmt;
 /// Declares an enumeration with the specification's codes and names. A code from a later version
 /// becomes `Unknown`, so that it fails only the column that uses it.
 macro_rules! codes {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal $text:literal,)+ }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$mark:meta])* $variant:ident = $code:literal $text:literal,)+ }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum $name {
-            $(#[doc = concat!("`", $text, "`.")] $variant,)+
+            $(#[doc = concat!("`", $text, "`.")] $(#[$mark])* $variant,)+
             /// A code that this version does not know.
             Unknown(i32),
         }
@@ -67,7 +67,9 @@ impl Encoding {
 
 codes! {
     /// How the pages of a column chunk are compressed.
+    #[derive(Default)]
     Codec {
+        #[default]
         Uncompressed = 0 "UNCOMPRESSED",
         Snappy = 1 "SNAPPY",
         Gzip = 2 "GZIP",

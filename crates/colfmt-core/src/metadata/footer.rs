@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::{ColumnChunk, ColumnOrder, MAGIC, Schema};
 use crate::error::ensure;
 use crate::limits::check_limit;
-use crate::thrift::{Reader, WireType, required};
+use crate::thrift::{Reader, read_fields, required};
 use crate::{Error, Limits, Result};
 
 /// The bytes after the footer: its length and the magic.
@@ -77,28 +77,17 @@ impl Footer {
         let (mut schema, mut row_groups, mut created_by) = (None, None, None);
         let (mut key_values, mut column_orders, mut claimed_rows) = (Vec::new(), Vec::new(), 0);
         let mut reader = Reader::new(&bytes);
-        reader.fields(|reader, id, wire_type| {
-            match (id, wire_type) {
-                (2, WireType::List) => schema = Some(Schema::read(reader, limits)?),
-                (3, WireType::Int) => claimed_rows = reader.int()?,
-                (4, WireType::List) => {
-                    row_groups =
-                        Some(reader.list(WireType::Struct, |r| read_group(r, bytes.len()))?);
-                }
-                (5, WireType::List) => {
-                    key_values = reader.list(WireType::Struct, |r| read_key_value(r, &bytes))?;
-                }
-                (6, WireType::Binary) => {
-                    created_by = Some(String::from_utf8_lossy(reader.binary()?).into_owned());
-                }
-                (7, WireType::List) => {
-                    column_orders = reader.list(WireType::Struct, |reader| {
-                        Ok(ColumnOrder::from_code(reader.union_member()?.into()))
-                    })?;
-                }
-                _ => reader.skip(wire_type)?,
-            }
-            Ok(())
+        read_fields!(reader, {
+            (2, List) => schema = Some(Schema::read(reader, limits)?),
+            (3, Int) => claimed_rows = reader.int()?,
+            (4, List) => row_groups = Some(reader.list(Struct, |r| read_group(r, bytes.len()))?),
+            (5, List) => key_values = reader.list(Struct, |r| read_key_value(r, &bytes))?,
+            (6, Binary) => created_by = Some(reader.lossy_string()?),
+            (7, List) => {
+                column_orders = reader.list(Struct, |reader| {
+                    Ok(ColumnOrder::from_code(reader.union_member()?.into()))
+                })?;
+            },
         })?;
         let schema = required(schema, "schema")?;
         let row_groups = required(row_groups, "row_groups")?;
@@ -150,50 +139,34 @@ fn check_groups(groups: &[RowGroup], leaves: usize) -> Result<usize> {
 
 fn read_group(reader: &mut Reader, footer_bytes: usize) -> Result<RowGroup> {
     let (mut rows, mut chunk_positions, mut sorting_columns) = (None, Vec::new(), Vec::new());
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::List) => {
-                chunk_positions = reader.list(WireType::Struct, |reader| {
-                    let position = (footer_bytes - reader.remaining()) as u32;
-                    reader.skip(WireType::Struct).map(|()| position)
-                })?;
-            }
-            (3, WireType::Int) => rows = Some(reader.int()?),
-            (4, WireType::List) => {
-                sorting_columns = reader.list(WireType::Struct, read_sorting_column)?
-            }
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, List) => {
+            chunk_positions = reader.list(Struct, |reader| {
+                let position = (footer_bytes - reader.remaining()) as u32;
+                reader.skip(Struct).map(|()| position)
+            })?;
+        },
+        (3, Int) => rows = Some(reader.int()?),
+        (4, List) => sorting_columns = reader.list(Struct, read_sorting_column)?,
     })?;
     Ok(RowGroup { rows: required(rows, "num_rows")?, sorting_columns, chunk_positions })
 }
 
 fn read_sorting_column(reader: &mut Reader) -> Result<SortingColumn> {
     let mut column = SortingColumn::default();
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Int) => column.leaf = reader.int()?,
-            (2, WireType::Bool(value)) => column.descending = value,
-            (3, WireType::Bool(value)) => column.nulls_first = value,
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Int) => column.leaf = reader.int()?,
+        (2, Bool(value)) => column.descending = value,
+        (3, Bool(value)) => column.nulls_first = value,
     })?;
     Ok(column)
 }
 
 fn read_key_value(reader: &mut Reader, footer: &Bytes) -> Result<(String, Bytes)> {
     let (mut key, mut value) = (None, Bytes::new());
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Binary) => {
-                key = Some(String::from_utf8_lossy(reader.binary()?).into_owned())
-            }
-            (2, WireType::Binary) => value = footer.slice_ref(reader.binary()?),
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Binary) => key = Some(reader.lossy_string()?),
+        (2, Binary) => value = footer.slice_ref(reader.binary()?),
     })?;
     Ok((required(key, "key")?, value))
 }

@@ -1,7 +1,7 @@
 //! Logical types. The older converted types are folded into the same enumeration.
 
 use crate::Result;
-use crate::thrift::{Reader, WireType, required};
+use crate::thrift::{Reader, WireType, read_fields, required};
 
 /// The tick of a time or a timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,26 +125,18 @@ impl LogicalType {
 
 fn read_decimal(reader: &mut Reader) -> Result<LogicalType> {
     let (mut scale, mut precision) = (0, None);
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Int) => scale = reader.int()?,
-            (2, WireType::Int) => precision = Some(reader.int()?),
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Int) => scale = reader.int()?,
+        (2, Int) => precision = Some(reader.int()?),
     })?;
     Ok(LogicalType::Decimal { precision: required(precision, "precision")?, scale })
 }
 
 fn read_time_type(reader: &mut Reader) -> Result<Option<(bool, TimeUnit)>> {
     let (mut utc, mut unit) = (false, 0);
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Bool(value)) => utc = value,
-            (2, WireType::Struct) => unit = reader.union_member()?,
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Bool(value)) => utc = value,
+        (2, Struct) => unit = reader.union_member()?,
     })?;
     Ok(match unit {
         1 => Some((utc, TimeUnit::Millis)),
@@ -156,13 +148,9 @@ fn read_time_type(reader: &mut Reader) -> Result<Option<(bool, TimeUnit)>> {
 
 fn read_integer(reader: &mut Reader) -> Result<LogicalType> {
     let (mut bits, mut signed) = (None, None);
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Byte) => bits = Some(reader.byte()?),
-            (2, WireType::Bool(value)) => signed = Some(value),
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Byte) => bits = Some(reader.byte()?),
+        (2, Bool(value)) => signed = Some(value),
     })?;
     Ok(LogicalType::Integer {
         bits: required(bits, "bitWidth")?,
@@ -172,13 +160,9 @@ fn read_integer(reader: &mut Reader) -> Result<LogicalType> {
 
 fn read_geospatial(reader: &mut Reader) -> Result<(Option<String>, Option<i32>)> {
     let (mut crs, mut algorithm) = (None, None);
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Binary) => crs = Some(reader.string()?.to_owned()),
-            (2, WireType::Int) => algorithm = Some(reader.int()?),
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Binary) => crs = Some(reader.string()?.to_owned()),
+        (2, Int) => algorithm = Some(reader.int()?),
     })?;
     Ok((crs, algorithm))
 }

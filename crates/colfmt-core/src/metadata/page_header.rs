@@ -3,7 +3,7 @@
 use super::{Encoding, PageType};
 use crate::error::ensure;
 use crate::limits::check_limit;
-use crate::thrift::{Reader, WireType, required};
+use crate::thrift::{Reader, read_fields, required};
 use crate::{Error, Limits, Result};
 
 /// What a page holds, and how.
@@ -68,18 +68,14 @@ impl PageHeader {
             (None, None, None, None);
         let (mut v1, mut dictionary, mut v2) = (None, None, None);
         let mut reader = Reader::new(bytes);
-        reader.fields(|reader, id, kind| {
-            match (id, kind) {
-                (1, WireType::Int) => page_type = Some(PageType::from_code(reader.int()?)),
-                (2, WireType::Int) => uncompressed = Some(reader.int()?),
-                (3, WireType::Int) => compressed = Some(reader.int()?),
-                (4, WireType::Int) => checksum = Some(reader.int::<i64>()? as u32),
-                (5, WireType::Struct) => v1 = Some(HeaderFields::read(reader)?),
-                (7, WireType::Struct) => dictionary = Some(HeaderFields::read(reader)?),
-                (8, WireType::Struct) => v2 = Some(HeaderFields::read(reader)?),
-                _ => reader.skip(kind)?,
-            }
-            Ok(())
+        read_fields!(reader, {
+            (1, Int) => page_type = Some(PageType::from_code(reader.int()?)),
+            (2, Int) => uncompressed = Some(reader.int()?),
+            (3, Int) => compressed = Some(reader.int()?),
+            (4, Int) => checksum = Some(reader.int::<i64>()? as u32),
+            (5, Struct) => v1 = Some(HeaderFields::read(reader)?),
+            (7, Struct) => dictionary = Some(HeaderFields::read(reader)?),
+            (8, Struct) => v2 = Some(HeaderFields::read(reader)?),
         })?;
         let kind = match required(page_type, "type")? {
             PageType::Data => required(v1, "data_page_header")?.data_v1()?,
@@ -125,13 +121,9 @@ struct HeaderFields {
 impl HeaderFields {
     fn read(reader: &mut Reader) -> Result<Self> {
         let mut numbers = Self { by_id: [None; 7], compressed: true };
-        reader.fields(|reader, id, kind| {
-            match (id, kind) {
-                (1..=6, WireType::Int) => numbers.by_id[id as usize] = Some(reader.int()?),
-                (7, WireType::Bool(value)) => numbers.compressed = value,
-                _ => reader.skip(kind)?,
-            }
-            Ok(())
+        read_fields!(reader, {
+            (id @ 1..=6, Int) => numbers.by_id[id as usize] = Some(reader.int()?),
+            (7, Bool(value)) => numbers.compressed = value,
         })?;
         Ok(numbers)
     }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::Result;
 use crate::error::ensure;
-use crate::thrift::{Reader, WireType, required};
+use crate::thrift::{Reader, read_fields, required};
 
 /// One entry of an offset index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,25 +20,19 @@ pub struct PageLocation {
 /// Parses an `OffsetIndex`.
 pub fn read_offset_index(bytes: &[u8]) -> Result<Vec<PageLocation>> {
     let mut pages = None;
-    Reader::new(bytes).fields(|reader, id, wire_type| match (id, wire_type) {
-        (1, WireType::List) => {
-            reader.list(WireType::Struct, read_location).map(|list| pages = Some(list))
-        }
-        _ => reader.skip(wire_type),
+    let mut reader = Reader::new(bytes);
+    read_fields!(reader, {
+        (1, List) => pages = Some(reader.list(Struct, read_location)?),
     })?;
     required(pages, "page_locations")
 }
 
 fn read_location(reader: &mut Reader) -> Result<PageLocation> {
     let (mut offset, mut bytes, mut first_row) = (None, None, None);
-    reader.fields(|reader, id, wire_type| {
-        match (id, wire_type) {
-            (1, WireType::Int) => offset = Some(reader.int()?),
-            (2, WireType::Int) => bytes = Some(reader.int()?),
-            (3, WireType::Int) => first_row = Some(reader.int()?),
-            _ => reader.skip(wire_type)?,
-        }
-        Ok(())
+    read_fields!(reader, {
+        (1, Int) => offset = Some(reader.int()?),
+        (2, Int) => bytes = Some(reader.int()?),
+        (3, Int) => first_row = Some(reader.int()?),
     })?;
     Ok(PageLocation {
         offset: required(offset, "offset")?,
@@ -81,29 +75,20 @@ impl ColumnIndex {
     pub fn parse(bytes: &Bytes) -> Result<Self> {
         let mut index = Self::default();
         let bound = |reader: &mut Reader| reader.binary().map(|bound| bytes.slice_ref(bound));
-        Reader::new(bytes).fields(|reader, id, wire_type| {
-            match (id, wire_type) {
-                (1, WireType::List) => {
-                    index.null_pages = reader.list(WireType::Bool(true), |r| Ok(r.byte()? == 1))?;
+        let mut reader = Reader::new(bytes);
+        read_fields!(reader, {
+            (1, List) => index.null_pages = reader.list(Bool(true), |r| Ok(r.byte()? == 1))?,
+            (2, List) => index.min_values = reader.list(Binary, bound)?,
+            (3, List) => index.max_values = reader.list(Binary, bound)?,
+            (4, Int) => {
+                index.boundary_order = match reader.int::<i32>()? {
+                    1 => BoundaryOrder::Ascending,
+                    2 => BoundaryOrder::Descending,
+                    _ => BoundaryOrder::Unordered,
                 }
-                (2, WireType::List) => index.min_values = reader.list(WireType::Binary, bound)?,
-                (3, WireType::List) => index.max_values = reader.list(WireType::Binary, bound)?,
-                (4, WireType::Int) => {
-                    index.boundary_order = match reader.int::<i32>()? {
-                        1 => BoundaryOrder::Ascending,
-                        2 => BoundaryOrder::Descending,
-                        _ => BoundaryOrder::Unordered,
-                    }
-                }
-                (5, WireType::List) => {
-                    index.null_counts = Some(reader.list(WireType::Int, Reader::int)?)
-                }
-                (8, WireType::List) => {
-                    index.nan_counts = Some(reader.list(WireType::Int, Reader::int)?)
-                }
-                _ => reader.skip(wire_type)?,
-            }
-            Ok(())
+            },
+            (5, List) => index.null_counts = Some(reader.list(Int, Reader::int)?),
+            (8, List) => index.nan_counts = Some(reader.list(Int, Reader::int)?),
         })?;
         let pages = index.null_pages.len();
         let counts = [&index.null_counts, &index.nan_counts];

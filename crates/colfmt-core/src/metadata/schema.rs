@@ -3,7 +3,7 @@
 use super::{LogicalType, PhysicalType, Repetition};
 use crate::error::ensure;
 use crate::limits::{MAX_SCHEMA_DEPTH, check_limit, check_nesting};
-use crate::thrift::{Reader, WireType, required};
+use crate::thrift::{Reader, WireType, read_fields, required};
 use crate::{Error, Limits, Result};
 
 /// A field of the schema.
@@ -146,21 +146,17 @@ struct Element<'a> {
 impl<'a> Element<'a> {
     fn read(reader: &mut Reader<'a>) -> Result<Self> {
         let mut element = Self::default();
-        reader.fields(|reader, id, kind| {
-            match (id, kind) {
-                (1, WireType::Int) => element.physical_type = Some(reader.int()?),
-                (2, WireType::Int) => element.type_length = reader.int::<i32>()?.try_into().ok(),
-                (3, WireType::Int) => element.repetition = Some(reader.int()?),
-                (4, WireType::Binary) => element.name = Some(reader.string()?),
-                (5, WireType::Int) => element.children = reader.int()?,
-                (6, WireType::Int) => element.converted_type = Some(reader.int()?),
-                (7, WireType::Int) => element.scale = reader.int()?,
-                (8, WireType::Int) => element.precision = reader.int()?,
-                (9, WireType::Int) => element.field_id = Some(reader.int()?),
-                (10, WireType::Struct) => element.logical_type = Some(LogicalType::read(reader)?),
-                _ => reader.skip(kind)?,
-            }
-            Ok(())
+        read_fields!(reader, {
+            (1, Int) => element.physical_type = Some(reader.int()?),
+            (2, Int) => element.type_length = reader.int::<i32>()?.try_into().ok(),
+            (3, Int) => element.repetition = Some(reader.int()?),
+            (4, Binary) => element.name = Some(reader.string()?),
+            (5, Int) => element.children = reader.int()?,
+            (6, Int) => element.converted_type = Some(reader.int()?),
+            (7, Int) => element.scale = reader.int()?,
+            (8, Int) => element.precision = reader.int()?,
+            (9, Int) => element.field_id = Some(reader.int()?),
+            (10, Struct) => element.logical_type = Some(LogicalType::read(reader)?),
         })?;
         Ok(element)
     }

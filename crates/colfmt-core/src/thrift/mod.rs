@@ -9,5 +9,5 @@
 mod read;
 mod write;
 
-pub(crate) use read::{Reader, WireType, required};
+pub(crate) use read::{Reader, WireType, read_fields, required};
 pub(crate) use write::{StructWriter, write_struct};

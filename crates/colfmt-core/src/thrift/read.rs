@@ -57,6 +57,21 @@ pub(crate) fn required<T>(value: Option<T>, name: &str) -> Result<T> {
     value.ok_or_else(|| Error::corrupt(format_args!("the required field {name} is missing")))
 }
 
+/// Reads a struct, with an arm for each `(id, WireType)` that is wanted. Other fields are skipped.
+macro_rules! read_fields {
+    ($reader:ident, { $($field:pat => $read:expr,)+ }) => {
+        $reader.fields(|$reader, id, wire_type| {
+            use $crate::thrift::WireType::*;
+            match (id, wire_type) {
+                $($field => $read,)+
+                _ => $reader.skip(wire_type)?,
+            }
+            Ok(())
+        })
+    };
+}
+pub(crate) use read_fields;
+
 pub(crate) struct Reader<'a> {
     remaining: &'a [u8],
 }
@@ -102,6 +117,10 @@ impl<'a> Reader<'a> {
 
     pub fn string(&mut self) -> Result<&'a str> {
         str::from_utf8(self.binary()?).map_err(|_| Error::corrupt("a name is not UTF-8"))
+    }
+
+    pub fn lossy_string(&mut self) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.binary()?).into_owned())
     }
 
     /// Calls `field` with each field of a struct. It must read the value or [`Self::skip`] it.

@@ -31,12 +31,8 @@ impl BloomVerifier {
             let size = header.filter_bytes() as u64;
             let said = chunk.bloom_filter_bytes.unwrap_or(size);
             ensure!(said == size, "it has {size} bytes, but the footer says {said}");
-            Ok(Self {
-                header,
-                bytes: input.read(start..start + size, counter)?,
-                order,
-                missing: None,
-            })
+            let bytes = input.read(start..start + size, counter)?;
+            Ok(Self { header, bytes, order, missing: None })
         };
         read().map(Some).map_err(|error: Error| error.context("in the Bloom filter"))
     }

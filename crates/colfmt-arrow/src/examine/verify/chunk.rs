@@ -94,27 +94,25 @@ impl ChunkVerifier<'_> {
         self.is_whole &= decoded.is_some();
         let decoded = decoded.flatten();
         if let PageKind::DataV1 { .. } | PageKind::DataV2 { .. } = page.header.kind {
-            let observed = decoded.as_ref().map(|(observed, starts_row)| (observed, *starts_row));
-            self.index.check_page(page, first_row, observed, report);
+            self.index.check_page(page, first_row, decoded.as_ref(), report);
         }
-        let Some((observed, starts_row)) = decoded else { return };
+        let Some(observed) = decoded else { return };
         if let PageKind::DataV2 { nulls, rows, .. } = page.header.kind {
             let in_header = |error: Error| error.context("in the page's header");
             let nulls = observed.check_nulls(nulls as u64, self.leaf).map_err(in_header);
             report.record_in_page(ProblemKind::NullCount, page.offset, nulls);
-            let rows = check_page_rows(rows as u64, &observed, starts_row).map_err(in_header);
+            let rows = check_page_rows(rows as u64, &observed).map_err(in_header);
             report.record_in_page(ProblemKind::Count, page.offset, rows);
         }
         self.observed.add(&observed, self.leaf.order);
     }
 
-    /// `None` if the page is damaged. Otherwise what it holds, if it has any levels, and whether a
-    /// row starts with it.
+    /// `None` if the page is damaged. Otherwise what it holds, if it has any levels.
     fn decode(
         &mut self,
         page: &LocatedPage,
         report: &mut ProblemLog,
-    ) -> Option<Option<(ObservedStats, bool)>> {
+    ) -> Option<Option<ObservedStats>> {
         let offset = page.offset;
         let stored = report.record_in_page(ProblemKind::Page, offset, self.pages.stored(page))?;
         let checksum = page.header.verify(&stored).map_err(Error::from);
@@ -129,13 +127,8 @@ impl ChunkVerifier<'_> {
         {
             return None;
         }
-        let observed = report.record_in_page(
-            ProblemKind::Page,
-            offset,
-            self.observe_values(&opened, offset),
-        )?;
-        let starts_row = opened.levels.repetition.iter().next() == Some(0);
-        Some(Some((observed, starts_row)))
+        let observed = self.observe_values(&opened, offset);
+        report.record_in_page(ProblemKind::Page, offset, observed).map(Some)
     }
 
     fn observe_values(&mut self, page: &Page, offset: u64) -> Result<ObservedStats> {
@@ -156,9 +149,9 @@ impl ChunkVerifier<'_> {
     }
 }
 
-fn check_page_rows(claimed: u64, observed: &ObservedStats, starts_row: bool) -> Result<()> {
+fn check_page_rows(claimed: u64, observed: &ObservedStats) -> Result<()> {
     // Old Arrow C++ split rows across such pages, and there is no rule for counting those.
-    let rows = observed.rows;
+    let ObservedStats { rows, starts_row, .. } = *observed;
     ensure!(claimed == rows || !starts_row, "it counts {claimed} rows, but there are {rows}");
     Ok(())
 }
@@ -166,11 +159,8 @@ fn check_page_rows(claimed: u64, observed: &ObservedStats, starts_row: bool) -> 
 fn check_counts(chunk: &ColumnChunk, observed: &ObservedStats, rows: u64) -> Result<()> {
     let (claimed, levels) = (chunk.levels, observed.levels);
     ensure!(claimed == levels, "the footer says {claimed} values, but the pages have {levels}");
-    ensure!(
-        rows == observed.rows,
-        "the row group has {rows} rows, but the pages have {}",
-        observed.rows
-    );
+    let found = observed.rows;
+    ensure!(rows == found, "the row group has {rows} rows, but the pages have {found}");
     Ok(())
 }
 

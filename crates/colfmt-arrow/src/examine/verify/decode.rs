@@ -64,13 +64,8 @@ impl<'a> Decoder<'a> {
             return Ok(None);
         }
         ensure!(page.levels() as u64 <= self.levels, "the page has more values than its chunk");
-        let body = decompress_page(
-            &header,
-            self.codec,
-            &stored,
-            self.limits,
-            Pooled::<u8>::for_overwrite,
-        )?;
+        let allocate = Pooled::<u8>::for_overwrite;
+        let body = decompress_page(&header, self.codec, &stored, self.limits, allocate)?;
         let body = body.map_or(stored, Pooled::finish);
         if let PageKind::Dictionary { values, .. } = header.kind {
             ensure!(self.dictionary.is_none(), "the chunk has a second dictionary");

@@ -65,7 +65,7 @@ impl<'a> PageIndex<'a> {
         &mut self,
         page: &LocatedPage,
         first_row: Option<u64>,
-        observed: Option<(&ObservedStats, bool)>,
+        observed: Option<&ObservedStats>,
         report: &mut ProblemLog,
     ) {
         let location = self.locations.as_ref().and_then(|all| all.get(self.pages));
@@ -74,12 +74,12 @@ impl<'a> PageIndex<'a> {
             return;
         }
         if let Some(location) = location {
-            let starts_row = observed.is_none_or(|(_, starts_row)| starts_row);
+            let starts_row = observed.is_none_or(|observed| observed.starts_row);
             let outcome = check_location(location, page, first_row, starts_row);
             let outcome = outcome.map_err(|error| error.context(OFFSET_INDEX));
             report.record_in_page(ProblemKind::OffsetIndex, page.offset, outcome);
         }
-        if let (Some(index), Some((observed, _))) = (&self.columns, observed)
+        if let (Some(index), Some(observed)) = (&self.columns, observed)
             && self.pages < index.null_pages.len()
         {
             let outcome = check_entry(index, self.pages, observed, self.leaf);
@@ -141,11 +141,8 @@ fn check_entry(
             "the page is flagged as all null, but has {values} values"
         );
     } else if let Some(order) = leaf.order.filter(|_| leaf.trust.is_declared) {
-        observed.check_bounds(
-            [&index.min_values[page], &index.max_values[page]],
-            [false; 2],
-            order,
-        )?;
+        let bounds = [&index.min_values[page][..], &index.max_values[page]];
+        observed.check_bounds(bounds, [false; 2], order)?;
     }
     count(&index.null_counts).map_or(Ok(()), |nulls| observed.check_nulls(nulls, leaf))?;
     count(&index.nan_counts).map_or(Ok(()), |nans| observed.check_nans(nans, leaf))

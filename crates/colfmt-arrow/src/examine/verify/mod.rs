@@ -145,10 +145,8 @@ impl ProblemLog<'_> {
     }
 
     fn finish(self) {
-        for (fault, count) in
-            self.counts.into_iter().filter(|&(_, count)| count > MAX_PROBLEMS_PER_KIND)
-        {
-            let more = count - MAX_PROBLEMS_PER_KIND;
+        for (fault, count) in self.counts {
+            let more @ 1.. = count.saturating_sub(MAX_PROBLEMS_PER_KIND) else { continue };
             let error = Error::corrupt(format_args!("{more} more of this kind are not listed"));
             self.checked.problems.push(Problem { fault, error });
         }

@@ -17,6 +17,8 @@ pub(super) struct ObservedStats {
     pub rows: u64,
     pub values: u64,
     pub nans: u64,
+    /// Of a page: whether a row starts with it.
+    pub starts_row: bool,
     /// The nulls that are the leaf's own, and not those of a struct or a list around it.
     own_nulls: u64,
     /// The smallest and the largest value that is not NaN.
@@ -33,6 +35,7 @@ impl ObservedStats {
             levels: definition.len() as u64,
             rows: (definition.len() - count_from(repetition, 1)) as u64,
             values: page.values as u64,
+            starts_row: repetition.iter().next() == Some(0),
             own_nulls: (slots - page.values) as u64,
             ..Self::default()
         }

@@ -91,12 +91,9 @@ impl ValueBuilder for Fixed {
             (Decoder::Varying(decoder, spans), conversion) => {
                 let conversion = conversion.ok_or_else(no_page)?;
                 return for_each_block(decoder, spans, page, count, mask, |strings, spans| {
-                    let mut pairs = spans
-                        .iter()
-                        .zip(self.values.grow(spans.len() * width)?.chunks_exact_mut(width));
-                    pairs.try_for_each(|(span, out)| {
-                        conversion.apply_one(span.of(strings.source), out)
-                    })
+                    let slots = self.values.grow(spans.len() * width)?.chunks_exact_mut(width);
+                    let mut pairs = spans.iter().map(|span| span.of(strings.source)).zip(slots);
+                    pairs.try_for_each(|(stored, out)| conversion.apply_one(stored, out))
                 });
             }
         };
