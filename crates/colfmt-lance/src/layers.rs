@@ -24,25 +24,17 @@ pub struct Layer {
 
 impl Layer {
     /// By their numbers in a message, from 1 on.
-    const ALL: [Self; 6] = {
-        const fn layer(is_list: bool, nulls: bool, empties: bool) -> Layer {
-            Layer { is_list, nulls, empties }
-        }
-        [
-            layer(false, false, false),
-            layer(true, false, false),
-            layer(false, true, false),
-            layer(true, true, false),
-            layer(true, false, true),
-            layer(true, true, true),
-        ]
-    };
+    const ALL: [Self; 6] = [
+        Self { is_list: false, nulls: false, empties: false },
+        Self { is_list: true, nulls: false, empties: false },
+        Self { is_list: false, nulls: true, empties: false },
+        Self { is_list: true, nulls: true, empties: false },
+        Self { is_list: true, nulls: false, empties: true },
+        Self { is_list: true, nulls: true, empties: true },
+    ];
 
     fn number(self) -> i32 {
-        (1..)
-            .zip(Self::ALL)
-            .find_map(|(number, layer)| (layer == self).then_some(number))
-            .unwrap_or(0)
+        Self::ALL.iter().position(|&layer| layer == self).map_or(0, |index| index as i32 + 1)
     }
 }
 

@@ -144,12 +144,14 @@ pub fn choose(levels: &[u8], chunks: usize, allow_runs: bool) -> Codec {
     Codec::Bitpacked { word_bytes: 2, width: Some(width) }
 }
 
-/// Appends `levels` in a codec that [`choose`] gave, or flat.
-pub fn encode(codec: &Codec, levels: &[u8], out: &mut Vec<u8>) {
+/// `levels` in a codec that [`choose`] gave, or flat.
+pub fn encode(codec: &Codec, levels: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
     let levels: Vec<u16> = levels.iter().map(|&level| level.into()).collect();
     match codec {
-        Codec::Bitpacked { width: Some(width), .. } => bitpack::pack_all(&levels, *width, out),
-        Codec::RunLength { .. } => run_length::encode_block(&levels, out),
+        Codec::Bitpacked { width: Some(width), .. } => bitpack::pack_all(&levels, *width, &mut out),
+        Codec::RunLength { .. } => run_length::encode_block(&levels, &mut out),
         _ => out.extend_from_slice(bytemuck::cast_slice(&levels)),
     }
+    out
 }

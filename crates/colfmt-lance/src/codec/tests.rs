@@ -71,8 +71,7 @@ fn levels_come_back_from_every_codec_and_one_too_high_is_refused() {
         }
         plain.truncate(count);
         for codec in [levels::FLAT, levels::RUNS, levels::choose(&plain, 1, false)] {
-            let mut bytes = Vec::new();
-            levels::encode(&codec, &plain, &mut bytes);
+            let bytes = levels::encode(&codec, &plain);
             let decoded = levels::decode(&codec, &bytes, count, max, usize::MAX).unwrap();
             assert_eq!(decoded.iter().collect::<Vec<_>>(), plain, "{codec:?}");
             assert!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, LargeListArray, ListArray, MapArray, OffsetSizeTrait,
-    StructArray, make_array,
+    StructArray,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields};
@@ -23,13 +23,6 @@ pub fn mismatch() -> Error {
 #[cold]
 pub fn malformed(error: ArrowError) -> Error {
     Error::corrupt(error)
-}
-
-/// The dictionary array of these keys and entries.
-pub fn with_entries(keys: &dyn Array, entries: &dyn Array) -> Result<ArrayRef> {
-    let [key, entry] = [keys, entries].map(|array| Box::new(array.data_type().clone()));
-    let data = keys.to_data().into_builder().data_type(DataType::Dictionary(key, entry));
-    Ok(make_array(data.add_child_data(entries.to_data()).build().map_err(malformed)?))
 }
 
 /// Arrow's offsets for lists or strings that start at `starts`, which ascend, up to `end`.

@@ -271,16 +271,11 @@ impl BlobReader {
                 .map_err(|error| error.context("a blob this large is best read lazily"))?;
         }
         let places = blobs.iter().filter_map(stored).collect::<Vec<_>>();
-        let mut bytes = Pooled::new();
-        bytes.reserve(total)?;
+        let mut bytes = Pooled::with_capacity(total)?;
         for same_file in places.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)) {
             let ranges = same_file.iter().map(|(_, range)| range.clone()).filter(|r| !r.is_empty());
             let plan = ReadPlan { ranges: ranges.clone().collect(), counter: self.counter.clone() };
-            let mut stream = same_file[0]
-                .0
-                .streams(vec![plan], self.context.prefetcher())?
-                .pop()
-                .ok_or_else(mismatch)?;
+            let mut stream = same_file[0].0.stream(plan, self.context.prefetcher())?;
             for range in ranges {
                 stream.read_into(range.start, bytes.grow((range.end - range.start) as usize)?)?;
             }

@@ -4,7 +4,6 @@
 //! So a reader measures what it decodes, and expects as much of the rows that follow. Where those
 //! turn out far larger, it fails with an overflow, and the pipeline asks again for fewer.
 
-use arrow_array::ArrayRef;
 use colfmt_common::Result;
 use colfmt_common::error::overflow;
 use colfmt_scan::fragment::SizedArray;
@@ -13,14 +12,10 @@ use colfmt_scan::pipeline::BATCH_BYTES;
 /// What one array may take.
 #[derive(Clone, Copy)]
 pub struct Budget {
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Budget {
-    pub fn new(bytes: usize) -> Self {
-        Self { bytes }
-    }
-
     pub fn is_limited(self) -> bool {
         self.bytes < usize::MAX
     }
@@ -46,9 +41,4 @@ pub fn check_limit(bytes: usize, limit: usize) -> Result<()> {
 pub trait FieldReader: Send {
     /// Between one and `rows` rows, and all of them if the `budget` has no limit.
     fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray>;
-}
-
-/// Rows whose size was known before they were read.
-pub fn unmeasured(array: ArrayRef) -> SizedArray {
-    SizedArray { array, bytes: 0 }
 }

@@ -17,6 +17,7 @@ use super::decode::Dictionary;
 use super::entries::{Entries, Position};
 use super::values::Values;
 use crate::codec::{Codec, levels, little_endian, take_bytes, take_number};
+use crate::layers::Layers;
 use crate::proto::layouts::{ConstantLayout, OptionalCodec};
 
 pub struct Constant {
@@ -33,34 +34,31 @@ impl Constant {
             }
             (None, levels) => (None, levels),
         };
-        let layers = page.layers;
+        let Layers { max_repetition, max_definition, .. } = *page.layers;
         let rows = page.stored.rows.len();
+        // Levels are flat unless the message names a codec, and absent if their buffer is empty.
+        let decode = |coded: OptionalCodec, count: u64, bytes: &Buffer, max| {
+            let (codec, count) = match coded {
+                _ if bytes.is_empty() => return Ok(None),
+                Some(_) => (Codec::parse(coded)?, count as usize),
+                None => (levels::FLAT, bytes.len() / 2),
+            };
+            levels::decode(&codec, bytes, count, max, page.limit).map(Some)
+        };
         let (repetition, mut definition) = match levels {
             [] => (None, None),
             [repetition, definition] => (
-                decode(
-                    message.repetition,
-                    repetition,
-                    message.repetition_levels,
-                    layers.max_repetition,
-                    page.limit,
-                )?,
-                decode(
-                    message.definition,
-                    definition,
-                    message.definition_levels,
-                    layers.max_definition,
-                    page.limit,
-                )?,
+                decode(message.repetition, message.repetition_levels, repetition, max_repetition)?,
+                decode(message.definition, message.definition_levels, definition, max_definition)?,
             ),
             _ => return Err(Error::corrupt("a constant page has the wrong number of buffers")),
         };
         let count = repetition.as_ref().map_or(rows, Levels::len);
         if value.is_none() && definition.is_none() {
-            ensure!(layers.max_definition > 0, "a constant page has neither a value nor nulls");
+            ensure!(max_definition > 0, "a constant page has neither a value nor nulls");
             definition = Some(Levels::full(1, count));
         }
-        let entries = Entries::new(repetition, definition, count, layers)?;
+        let entries = Entries::new(repetition, definition, count, page.layers)?;
         let is_whole = entries.end.row == rows && !entries.continues_row();
         ensure!(is_whole, "the levels do not hold the page's {rows} rows");
         let empty = || Values::for_dictionary(page.data_type, 1, page.limit);
@@ -70,11 +68,8 @@ impl Constant {
 
     pub fn memory(&self) -> usize {
         let has_planes = self.entries.repetition.max() > 0 || self.entries.definition.max() > 1;
-        let levels = if has_planes {
-            self.entries.end.entry
-        } else {
-            self.entries.end.entry.min(1 << 23) / 8
-        };
+        let entries = self.entries.end.entry;
+        let levels = if has_planes { entries } else { entries.min(1 << 23) / 8 };
         levels + self.value.as_ref().map_or(0, Dictionary::memory)
     }
 
@@ -93,22 +88,6 @@ impl Constant {
             None => out.values.push_defaults(count),
         }
     }
-}
-
-/// Levels are flat unless the message names a codec, and absent if their buffer is empty.
-fn decode(
-    coded: OptionalCodec,
-    bytes: &Buffer,
-    count: u64,
-    max: u8,
-    limit: usize,
-) -> Result<Option<Levels>> {
-    let (codec, count) = match coded {
-        _ if bytes.is_empty() => return Ok(None),
-        Some(_) => (Codec::parse(coded)?, count as usize),
-        None => (levels::FLAT, bytes.len() / 2),
-    };
-    levels::decode(&codec, bytes, count, max, limit).map(Some)
 }
 
 fn split_value(mut bytes: &[u8]) -> Result<Vec<&[u8]>> {

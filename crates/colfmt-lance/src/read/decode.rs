@@ -66,11 +66,8 @@ pub fn chunk(codec: &Codec, part: ChunkValues, out: &mut Values) -> Result<()> {
             Values::List { size: ours, item_validity, items },
         ) if size == ours => {
             let count = part.count.checked_mul(*size).ok_or_else(mismatch)?;
-            let mut part = ChunkValues {
-                count,
-                wanted: part.wanted.start * size..part.wanted.end * size,
-                ..part
-            };
+            let wanted = part.wanted.start * size..part.wanted.end * size;
+            let mut part = ChunkValues { count, wanted, ..part };
             if *has_validity {
                 item_validity.bits().extend(part.bits()?);
                 part.buffers = &part.buffers[1..];
@@ -141,9 +138,8 @@ pub fn unpack_rows(
     count: usize,
     out: &mut Values,
 ) -> Result<()> {
-    let (Values::Struct(fields), stride) = (out, field_bytes.iter().sum::<usize>()) else {
-        return Err(mismatch());
-    };
+    let Values::Struct(fields) = out else { return Err(mismatch()) };
+    let stride: usize = field_bytes.iter().sum();
     if fields.len() != field_bytes.len() || field_bytes.contains(&0) || rows.len() != count * stride
     {
         return Err(mismatch());

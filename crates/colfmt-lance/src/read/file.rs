@@ -181,10 +181,8 @@ impl FileReader {
     /// A column's pages that have rows.
     pub(super) fn pages(&self, column: usize) -> Result<&[StoredPage]> {
         let (bytes, pages) = required(self.columns.get(column), "the column's metadata")?;
-        pages
-            .get_or_init(|| self.parse_pages(column, bytes.clone()))
-            .as_deref()
-            .map_err(Error::clone)
+        let pages = pages.get_or_init(|| self.parse_pages(column, bytes.clone()));
+        pages.as_deref().map_err(Error::clone)
     }
 
     /// The bytes that are in no page and no metadata: those of blobs, and some padding.

@@ -82,13 +82,8 @@ pub struct LeafReader {
 
 impl LeafReader {
     pub fn new(column: LeafColumn, visits: Vec<PageVisit>, stream: ByteStream) -> Self {
-        Self {
-            column,
-            dictionary_pages: Vec::new(),
-            visits: visits.into(),
-            stream,
-            cursor: Cursor::default(),
-        }
+        let visits = visits.into();
+        Self { column, dictionary_pages: Vec::new(), visits, stream, cursor: Cursor::default() }
     }
 
     /// Whether every row has the same size.

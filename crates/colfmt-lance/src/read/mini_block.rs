@@ -215,11 +215,8 @@ impl MiniBlock {
             *buffer = &chunk.bytes[place.clone()];
         }
         buffers[0] = chunk.inflated.as_deref().unwrap_or(buffers[0]);
-        let part = ChunkValues {
-            buffers: &buffers[..self.value_buffers],
-            count: chunk.entries.end.slot,
-            wanted,
-        };
+        let buffers = &buffers[..self.value_buffers];
+        let part = ChunkValues { buffers, count: chunk.entries.end.slot, wanted };
         match &self.dictionary {
             Some(entries) => {
                 entries.push(part.wanted.len(), |keys| decode::keys(&self.values, part, keys), out)

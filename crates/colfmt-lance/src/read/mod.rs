@@ -38,5 +38,4 @@ mod values;
 pub use blob::Blob;
 pub use columns::{Columns, WantedField};
 pub use file::FileReader;
-pub use fragment::FileFragment;
-pub use fragment::part_ranges;
+pub use fragment::{FileFragment, part_ranges};

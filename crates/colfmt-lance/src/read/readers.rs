@@ -8,14 +8,14 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_schema::{DataType, FieldRef};
 use colfmt_common::decoded::nulls_of;
-use colfmt_common::{Error, ErrorKind, Result, ensure};
+use colfmt_common::{Error, Result, ensure};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{ColumnReader, SizedArray};
 use colfmt_scan::selection::Selection;
 
 use super::arrays::mismatch;
 use super::blob::{self, Blob, BlobReader};
-use super::budget::{Budget, FieldReader, check_limit, unmeasured};
+use super::budget::{Budget, FieldReader, check_limit};
 use super::columns::{Columns, WantedField, locate_error};
 use super::file::FileReader;
 use super::leaf::{LeafColumn, LeafReader};
@@ -89,7 +89,7 @@ impl Columns {
             (Some(file), Some(last)) if last.end > file.rows() => {
                 let cause =
                     format_args!("it has {} rows, but row {} is wanted", file.rows(), last.end - 1);
-                Err(Error::new(ErrorKind::Corrupt, cause).with_file(file.name()))
+                Err(Error::corrupt(cause).with_file(file.name()))
             }
             _ => Ok(ranges),
         }
@@ -110,10 +110,8 @@ impl Columns {
             let mut tree =
                 TreeBuilder::new(self, context, context.traffic.column(&field.stored.name));
             let root = tree.node(field.stored, field.output.data_type());
-            roots.push((
-                root.map_err(|error| self.locate_error(error, field.stored))?,
-                tree.leaves.len(),
-            ));
+            let root = root.map_err(|error| self.locate_error(error, field.stored))?;
+            roots.push((root, tree.leaves.len()));
             leaves.append(&mut tree.leaves);
         }
         let mut roots = roots.into_iter();
@@ -122,7 +120,8 @@ impl Columns {
             let rows: Box<dyn FieldReader> = if is_old(field) {
                 Box::new(v2_0::Reader::new(self, *field, rows, context)?)
             } else if let Some((Some(root), count)) = roots.next() {
-                Box::new(Assembler::new(root, leaves.by_ref().take(count).collect()))
+                let leaves = leaves.by_ref().take(count).collect();
+                Box::new(Assembler { root, leaves, is_near_budget: true })
             } else {
                 Box::new(Absent(field.output.data_type().clone()))
             };
@@ -176,21 +175,12 @@ struct Assembler {
     is_near_budget: bool,
 }
 
-impl Assembler {
-    fn new(root: FieldNode, leaves: Vec<LeafReader>) -> Self {
-        Self { root, leaves, is_near_budget: true }
-    }
-
-    fn has_even_rows(&self) -> bool {
-        self.leaves.iter().all(LeafReader::has_even_rows)
-    }
-}
-
 impl FieldReader for Assembler {
     fn read(&mut self, rows: usize, budget: Budget) -> Result<SizedArray> {
         let batches = self.leaves.iter_mut().map(|leaf| leaf.start(rows, budget.limit(rows)));
         let mut batches: Vec<_> = batches.collect::<Result<_>>()?;
-        let is_gradual = self.is_near_budget && budget.is_limited() && !self.has_even_rows();
+        let has_even_rows = self.leaves.iter().all(LeafReader::has_even_rows);
+        let is_gradual = self.is_near_budget && budget.is_limited() && !has_even_rows;
         let mut end = if is_gradual { rows.min(1) } else { rows };
         let mut done = 0;
         let mut bytes = 0_usize;
@@ -218,7 +208,7 @@ struct Absent(DataType);
 
 impl FieldReader for Absent {
     fn read(&mut self, rows: usize, _: Budget) -> Result<SizedArray> {
-        nulls_of(&self.0, rows).map(unmeasured)
+        Ok(SizedArray { array: nulls_of(&self.0, rows)?, bytes: 0 })
     }
 }
 
@@ -237,13 +227,11 @@ impl ColumnReader for CheckedReader {
     }
 
     fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
-        let budget = Budget::new(bytes);
+        let budget = Budget { bytes };
         let fitting = self.last.map_or(rows, |(rows, bytes)| budget.rows_like(rows, bytes));
         let checked = self.rows.read(rows.min(fitting), budget).and_then(|read| {
-            ensure!(
-                self.field.is_nullable() || read.array.null_count() == 0,
-                "it has nulls but is not nullable"
-            );
+            let is_allowed = self.field.is_nullable() || read.array.null_count() == 0;
+            ensure!(is_allowed, "it has nulls but is not nullable");
             self.last = Some((read.array.len(), read.bytes));
             Ok(read)
         });

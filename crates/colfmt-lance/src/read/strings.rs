@@ -16,11 +16,11 @@ use arrow_schema::DataType;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::decoded::{check_decoded, validated_in_debug};
 use colfmt_common::error::overflow;
-use colfmt_common::keys::key_capacity;
+use colfmt_common::keys::{key_capacity, with_key_type};
 use colfmt_common::{Result, ensure};
 use colfmt_core::kernels::{self, CONCATENATE_SLACK, Span};
 
-use super::arrays::{mismatch, to_offsets, with_entries};
+use super::arrays::{mismatch, to_offsets};
 use crate::codec::fsst::SymbolTable;
 
 /// A view holds a string of up to this length itself.
@@ -315,7 +315,7 @@ impl Strings {
         let all = entries.grow_keys(dictionary, dictionary.spans.len())?;
         (0..).zip(all).for_each(|(index, key)| *key = index);
         kernels::check_indices(&self.keys, dictionary.spans.len())?;
-        let keys = arrow_cast::cast(&UInt32Array::new(self.keys.finish().into(), nulls), key)?;
-        with_entries(&keys, &entries.finish(plain, None)?)
+        let keys = UInt32Array::new(self.keys.finish().into(), nulls);
+        with_key_type(&keys, key, &entries.finish(plain, None)?)
     }
 }

@@ -63,7 +63,10 @@ impl Structure {
     pub fn end_page(&mut self, layers: &Layers) -> Result<()> {
         let Some((repetition, definition)) = self.pending.take() else { return Ok(()) };
         let slots_of = |codes: &Codes| {
-            combine(repetition.at_least(codes.repetition), definition.at_most(codes.max_visible))
+            Bitmap::both(
+                repetition.at_least(codes.repetition),
+                definition.at_most(codes.max_visible),
+            )
         };
         let ours = &layers.codes[layers.codes.len() - self.builders.len()..];
         let mut slots = ours.first().and_then(slots_of);
@@ -97,23 +100,6 @@ impl Structure {
     }
 }
 
-/// The entries in both masks, where `None` stands for all.
-fn combine(left: Option<Bitmap>, right: Option<Bitmap>) -> Option<Bitmap> {
-    match (left, right) {
-        (Some(left), Some(right)) => Some(merge(left, &right, |a, b| a & b)),
-        (left, right) => left.or(right),
-    }
-}
-
-fn merge(left: Bitmap, right: &Bitmap, operation: impl Fn(u64, u64) -> u64) -> Bitmap {
-    let mut words = left.into_words();
-    words
-        .iter_mut()
-        .zip(right.words())
-        .for_each(|(ours, &theirs)| *ours = operation(*ours, theirs));
-    Bitmap::from_words(words, right.len())
-}
-
 /// Of the entries that reach the layer, those at which neither it nor a struct around it is null;
 /// `None` if that is all of them.
 fn valid_entries(definition: &Levels, codes: &Codes) -> Option<Bitmap> {
@@ -124,6 +110,7 @@ fn valid_entries(definition: &Levels, codes: &Codes) -> Option<Bitmap> {
     if !codes.layer.empties {
         return Some(filled);
     }
-    let empty = combine(definition.at_least(codes.empty()), definition.at_most(codes.empty()))?;
-    Some(merge(filled, &empty, |a, b| a | b))
+    let empty =
+        Bitmap::both(definition.at_least(codes.empty()), definition.at_most(codes.empty()))?;
+    Some(filled.combine(&empty, |a, b| a | b))
 }

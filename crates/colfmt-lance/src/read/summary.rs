@@ -53,10 +53,8 @@ impl Field {
 
     /// The fields that a dotted path can name within it, and that are stored apart.
     pub fn members(&self) -> &[Field] {
-        self.with_items()
-            .last()
-            .filter(|item| !item.owns_column())
-            .map_or(&[], |item| &item.children)
+        let item = self.with_items().last().unwrap_or(self);
+        if item.owns_column() { &[] } else { &item.children }
     }
 }
 

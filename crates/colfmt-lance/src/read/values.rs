@@ -7,12 +7,13 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use colfmt_common::buffer::Pooled;
+use colfmt_common::categories::encode_dictionary;
 use colfmt_common::decoded::slot_bytes;
 use colfmt_common::{Error, Result};
 use colfmt_core::bits::{Bitmap, Bits};
 use colfmt_core::limits::check_limit;
 
-use super::arrays::{malformed, mismatch, with_entries};
+use super::arrays::{join_struct, malformed, mismatch};
 use super::strings::Strings;
 
 /// Values by the shape that their type has in memory.
@@ -59,15 +60,11 @@ impl Values {
                 Self::Strings(Box::new(Strings::new(expected, limit)))
             }
             Dictionary(_, values) => Self::new(values, expected, limit)?,
-            FixedSizeList(item, size) => Self::List {
-                size: *size as usize,
-                item_validity: Validity::default(),
-                items: Box::new(Self::new(
-                    item.data_type(),
-                    expected.saturating_mul(*size as usize),
-                    limit,
-                )?),
-            },
+            FixedSizeList(item, size) => {
+                let size = *size as usize;
+                let items = Self::new(item.data_type(), expected.saturating_mul(size), limit)?;
+                Self::List { size, item_validity: Validity::default(), items: Box::new(items) }
+            }
             Struct(fields) => {
                 let fields = fields.iter().map(|field| (field.name().clone(), field.data_type()));
                 let field = |(name, data_type)| Ok((name, Self::new(data_type, expected, limit)?));
@@ -178,9 +175,8 @@ impl Values {
         Ok(match (self, data_type) {
             (Self::Strings(strings), _) => strings.finish(data_type, nulls)?,
             // Arrow cannot cast booleans to a dictionary.
-            (Self::Bits(bits), DataType::Dictionary(key, _)) => {
-                let keys = arrow_cast::cast(&BooleanArray::new(to_buffer(bits), nulls), key)?;
-                with_entries(&keys, &BooleanArray::from(vec![false, true]))?
+            (bits @ Self::Bits(_), DataType::Dictionary(key, _)) => {
+                encode_dictionary(&bits.finish(&DataType::Boolean, nulls)?, key)?
             }
             (values, DataType::Dictionary(_, plain)) => {
                 arrow_cast::cast(&values.finish(plain, nulls)?, data_type)?
@@ -204,11 +200,9 @@ impl Values {
                 let column = |field: &arrow_schema::FieldRef| {
                     let (_, values) =
                         stored.find(|(name, _)| name == field.name()).ok_or_else(mismatch)?;
-                    values.finish(field.data_type(), nulls.clone())
+                    values.finish(field.data_type(), nulls.clone()).map(Some)
                 };
-                let columns = fields.iter().map(column).collect::<Result<_>>()?;
-                let rows = StructArray::try_new_with_length(fields.clone(), columns, nulls, len);
-                Arc::new(rows.map_err(malformed)?)
+                join_struct(fields, fields.iter().map(column).collect::<Result<_>>()?, nulls, len)?
             }
             _ => return Err(mismatch()),
         })

@@ -293,12 +293,8 @@ fn check_tree(messages: &[FieldMessage], limits: &Limits) -> Result<()> {
         let fresh = *id >= 0 && known.insert(*id, (depth, path)).is_none();
         ensure!(fresh, "the field {name:?} has the id {id}, which is negative or taken");
     }
-    Ok(check_limit(
-        "the size of the columns' paths",
-        all_paths,
-        "footer_bytes",
-        limits.footer_bytes,
-    )?)
+    let what = "the size of the columns' paths";
+    Ok(check_limit(what, all_paths, "footer_bytes", limits.footer_bytes)?)
 }
 
 /// Whether Arrow accepts it as the item of a map.

@@ -117,15 +117,11 @@ pub fn name(data_type: &DataType) -> Option<String> {
             format!("fixed_size_list:{BFLOAT16}:{size}")
         }
         DataType::FixedSizeList(item, size) => {
-            let fixed = |item: &DataType| {
-                use DataType::{Boolean, FixedSizeBinary, FixedSizeList};
-                item.is_primitive()
-                    || matches!(item, Boolean | FixedSizeBinary(_) | FixedSizeList(..))
-            };
-            format!(
-                "fixed_size_list:{}:{size}",
-                name(Some(item.data_type()).filter(|t| fixed(t))?)?
-            )
+            use DataType::{Boolean, FixedSizeBinary, FixedSizeList};
+            let item = item.data_type();
+            let is_fixed = item.is_primitive()
+                || matches!(item, Boolean | FixedSizeBinary(_) | FixedSizeList(..));
+            format!("fixed_size_list:{}:{size}", name(item).filter(|_| is_fixed)?)
         }
         DataType::Decimal32(precision, scale)
         | DataType::Decimal64(precision, scale)

@@ -9,7 +9,8 @@ use colfmt_common::Result;
 use foldhash::HashSet;
 
 use super::plain::normalize;
-use super::slots::{Slots, ValueLayout};
+use super::slots::Slots;
+use crate::codec::Codec;
 
 pub struct DeclaredCategories {
     pub entries: Slots,
@@ -19,8 +20,8 @@ pub struct DeclaredCategories {
 }
 
 impl DeclaredCategories {
-    pub fn new(value_layout: ValueLayout) -> Self {
-        Self { entries: Slots::new(value_layout), known: HashSet::default(), latest: None }
+    pub fn new(layout: Codec) -> Self {
+        Self { entries: Slots::new(layout), known: HashSet::default(), latest: None }
     }
 
     /// Adds the new entries of `array`'s dictionary, if it has one, for a column of the `stored` type.
@@ -29,14 +30,11 @@ impl DeclaredCategories {
             return Ok(());
         };
         let data = entries.to_data();
-        if self
-            .latest
-            .replace(data.clone())
-            .is_some_and(|latest| latest.ptr_eq(&data) || latest == data)
-        {
+        let before = self.latest.replace(data.clone());
+        if before.is_some_and(|before| before.ptr_eq(&data) || before == data) {
             return Ok(());
         }
-        let mut slots = Slots::new(self.entries.value_layout.clone());
+        let mut slots = Slots::new(self.entries.layout.clone());
         slots.extend(&normalize(entries, stored)?, entries.nulls())?;
         for (_, entry) in slots.values().enumerate().filter(|&(slot, _)| entries.is_valid(slot)) {
             if self.known.insert(entry.into()) {

@@ -10,7 +10,7 @@ use colfmt_common::keys::key_capacity;
 use foldhash::HashMap;
 
 use super::categories::DeclaredCategories;
-use super::slots::{Slots, ValueLayout};
+use super::slots::Slots;
 use crate::FileVersion;
 use crate::codec::bitpack::{self, BLOCK, ROW_BYTES, Word};
 use crate::codec::fsst::SymbolTable;
@@ -59,7 +59,7 @@ pub struct PageEncoding {
 
 impl PageEncoding {
     pub fn plain(slots: &Slots) -> Self {
-        let codec = slots.value_layout.plain_codec(&slots.item_nulls());
+        let codec = slots.plain_codec();
         Self { codec, compression: None, recoded: None, dictionary: None, is_wide: false }
     }
 
@@ -84,16 +84,16 @@ pub fn choose(
         };
     }
     let mut choice = PageEncoding::plain(slots);
-    let plain_size = match (&slots.value_layout, &choice.codec) {
-        (ValueLayout::Variable { offset_bytes }, _) => slots.bytes.len() + slots.len * offset_bytes,
-        (_, &Codec::Flat { bits: bits @ (32 | 64) })
+    let plain_size = match slots.layout {
+        Codec::Variable { offset_bytes, .. } => slots.bytes.len() + slots.len * offset_bytes,
+        Codec::Flat { bits: bits @ (32 | 64) }
             if options.is_float && options.compression.is_some() =>
         {
             (choice.codec, choice.compression) =
                 (Codec::Split { word_bytes: bits / 8 }, options.compression);
             return Ok(Some(choice));
         }
-        (_, &Codec::Flat { bits: 8.. }) if slots.bytes.len() < MIN_FULL_ZIP_BYTES * slots.len => {
+        Codec::Flat { bits: 8.. } if slots.bytes.len() < MIN_FULL_ZIP_BYTES * slots.len => {
             let size;
             (choice.codec, size) = smallest_for_words(slots);
             size
@@ -103,23 +103,21 @@ pub fn choose(
     if let Some(keyed) = dictionary_if_smaller(slots, nulls, plain_size)? {
         return Ok(Some(PageEncoding { compression: options.compression, ..keyed }));
     }
-    match &slots.value_layout {
-        ValueLayout::Variable { offset_bytes } => {
-            return strings(slots, *offset_bytes, options.compression).map(Some);
+    choice.is_wide = match slots.layout {
+        Codec::Variable { offset_bytes, .. } => {
+            return strings(slots, offset_bytes, options.compression).map(Some);
         }
-        ValueLayout::VariablePacked { .. } => choice.is_wide = true,
+        Codec::VariablePacked { .. } => true,
         // A zipped value has to fill whole bytes.
-        ValueLayout::Fixed { is_boolean: true, .. } => {
-            choice.is_wide = choice
-                .codec
-                .plain_bits()
-                .is_some_and(|bits| bits % 8 == 0 && bits / 8 >= MIN_FULL_ZIP_BYTES);
-        }
-        _ => choice.is_wide = slots.bytes.len() >= MIN_FULL_ZIP_BYTES * slots.len,
+        _ if slots.layout.has_booleans() => choice
+            .codec
+            .plain_bits()
+            .is_some_and(|bits| bits % 8 == 0 && bits / 8 >= MIN_FULL_ZIP_BYTES),
+        _ => slots.bytes.len() >= MIN_FULL_ZIP_BYTES * slots.len,
+    };
+    if let Codec::Flat { .. } | Codec::Bitpacked { .. } = choice.codec {
+        choice.compression = options.compression;
     }
-    choice.compression = options
-        .compression
-        .filter(|_| matches!(choice.codec, Codec::Flat { .. } | Codec::Bitpacked { .. }));
     Ok(Some(choice))
 }
 
@@ -174,8 +172,8 @@ fn keyed(
     max_entries: usize,
 ) -> Result<Option<PageEncoding>> {
     let key_bytes = key_type.primitive_width().unwrap_or(4);
-    let mut keys = Slots::new(ValueLayout::words(key_bytes));
-    let mut entries = Slots::new(slots.value_layout.clone());
+    let mut keys = Slots::new(Codec::Flat { bits: key_bytes * 8 });
+    let mut entries = Slots::new(slots.layout.clone());
     let (mut known, mut key) = (HashMap::<&[u8], u64>::default(), 0);
     for entry in first_entries.into_iter().flat_map(Slots::values) {
         known.insert(entry, entries.len as u64);
@@ -201,13 +199,8 @@ fn keyed(
     }
     keys.len = slots.len;
     let (codec, _) = smallest_for_words(&keys);
-    Ok(Some(PageEncoding {
-        codec,
-        compression: None,
-        recoded: Some(keys),
-        dictionary: Some(entries),
-        is_wide: false,
-    }))
+    let plain = PageEncoding::plain(&keys);
+    Ok(Some(PageEncoding { codec, recoded: Some(keys), dictionary: Some(entries), ..plain }))
 }
 
 fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Result<PageEncoding> {
@@ -252,7 +245,7 @@ fn recode(
     if plain >= slots.bytes.len() / 64 && !saves(plain, stored) {
         return Ok(None);
     }
-    let mut recoded = Slots::new(slots.value_layout.clone());
+    let mut recoded = Slots::new(slots.layout.clone());
     slots.values().try_for_each(|value| recoded.push(&[&compress(value)?]))?;
     Ok(Some(recoded).filter(|recoded| saves(slots.bytes.len(), recoded.bytes.len())))
 }

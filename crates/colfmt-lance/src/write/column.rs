@@ -1,6 +1,5 @@
 //! One column: takes a leaf's arrays in any layout, and writes a page whenever it is told to.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -13,12 +12,13 @@ use prost::Message;
 
 use super::categories::DeclaredCategories;
 use super::choose::PageOptions;
-use super::output::{EncodedPage, Output};
+use super::output::{AnyOutput, EncodedPage};
 use super::page::{self, Pending};
 use super::plain::{large_binary, normalize, without_dictionary, wrong_type};
 use super::raw_levels::{RawLevels, null_at};
-use super::slots::{Slots, ValueLayout};
+use super::slots::Slots;
 use crate::blob::{self, BlobKind};
+use crate::codec::Codec;
 use crate::codec::general::Scheme;
 use crate::layers::Layer;
 use crate::proto::container::{ColumnMetadata, Encoding, Page};
@@ -71,36 +71,30 @@ impl ColumnWriter {
             }
             other => (InputKind::Plain(other.clone()), other),
         };
-        let value_layout = ValueLayout::of(&stored)?;
-        let in_list = path.iter().any(|step| step.is_list);
-        if matches!(value_layout, ValueLayout::VariablePacked { .. }) && version < FileVersion::V2_2
-        {
+        let layout = Codec::plain(&stored)?;
+        if matches!(layout, Codec::VariablePacked { .. }) && version < FileVersion::V2_2 {
             return Err(Error::unsupported(
                 "blob structs, and packed strings or lists, need Lance file version 2.2",
             ));
         }
-        if in_list
-            && matches!(
-                (&input, &value_layout),
-                (InputKind::Blobs, _) | (InputKind::Packed(_), ValueLayout::Nothing)
-            )
+        if path.iter().any(|step| step.is_list)
+            && let (InputKind::Blobs, _) | (InputKind::Packed(_), Codec::AllNull) =
+                (&input, &layout)
         {
             return Err(Error::unsupported("Lance cannot store a list of such values"));
         }
-        let requested = path
-            .iter()
-            .rev()
-            .find_map(|step| step.field.metadata.get("lance-encoding:compression"));
+        let mut upwards = path.iter().rev().map(|step| &step.field.metadata);
+        let requested = upwards.find_map(|metadata| metadata.get("lance-encoding:compression"));
         let options = PageOptions {
             version,
             layers: declared_layers(path),
             compression: requested.and_then(|name| Scheme::from_name(name)),
             is_float: stored.is_floating(),
             key_type: if let DataType::Dictionary(key, _) = stored { Some(*key) } else { None },
-            categories: has_categories.then(|| DeclaredCategories::new(value_layout.clone())),
+            categories: has_categories.then(|| DeclaredCategories::new(layout.clone())),
             holds_blobs: matches!(input, InputKind::Blobs),
         };
-        let pending = Pending { raw_levels: RawLevels::rows(0), slots: Slots::new(value_layout) };
+        let pending = Pending::new(layout);
         Ok(Self { name, input, options, pending, pages: Vec::new(), rows: 0 })
     }
 
@@ -121,7 +115,7 @@ impl ColumnWriter {
         &mut self,
         array: &ArrayRef,
         mut raw_levels: RawLevels,
-        output: &mut Output<dyn Write + '_>,
+        output: &mut AnyOutput,
     ) -> Result<()> {
         let nulls = raw_levels.nulls();
         let slots = &mut self.pending.slots;
@@ -134,9 +128,8 @@ impl ColumnWriter {
                 let texts =
                     arrow_cast::cast(&normalize(array, &DataType::Utf8)?, &DataType::LargeUtf8)?;
                 let texts = texts.as_string::<i64>();
-                let stored = json::from_text(
-                    (0..texts.len()).map(|row| is_valid(row).then(|| texts.value(row))),
-                )?;
+                let rows = (0..texts.len()).map(|row| is_valid(row).then(|| texts.value(row)));
+                let stored = json::from_text(rows)?;
                 slots.extend(&(Arc::new(stored) as ArrayRef), nulls.as_ref())?;
             }
             InputKind::Packed(fields) if fields.is_empty() => {
@@ -170,11 +163,8 @@ impl ColumnWriter {
     }
 
     /// Writes what is pending, as one page if the format allows.
-    pub fn flush(&mut self, output: &mut Output<dyn Write + '_>) -> Result<()> {
-        let fresh = Pending {
-            raw_levels: RawLevels::rows(0),
-            slots: Slots::new(self.pending.slots.value_layout.clone()),
-        };
+    pub fn flush(&mut self, output: &mut AnyOutput) -> Result<()> {
+        let fresh = Pending::new(self.pending.slots.layout.clone());
         let pending = std::mem::replace(&mut self.pending, fresh);
         let mut write = |page: EncodedPage| {
             let places = page.buffers.iter().map(|buffer| output.buffer(buffer));
@@ -194,7 +184,7 @@ impl ColumnWriter {
             .map_err(|error| error.with_column(&self.name))
     }
 
-    pub fn finish(mut self, output: &mut Output<dyn Write + '_>) -> Result<ColumnMetadata> {
+    pub fn finish(mut self, output: &mut AnyOutput) -> Result<ColumnMetadata> {
         self.flush(output)?;
         // A message whose first field, "values", is present and empty.
         let encoding = Encoding::new("/lance.encodings.ColumnEncoding", vec![0x0a, 0x00]);
@@ -225,11 +215,11 @@ fn pack(
     let mut columns = Vec::new();
     for (field, column) in fields.iter().zip(rows.ok_or_else(|| wrong_type(array))?.columns()) {
         let column = normalize(&without_dictionary(column)?, field.data_type())?;
-        let mut slots = Slots::new(ValueLayout::of(field.data_type())?);
+        let mut slots = Slots::new(Codec::plain(field.data_type())?);
         slots.extend(&column, nulls)?;
         let is_masked =
             |own: &NullBuffer| own.null_count() == 0 || nulls.is_some_and(|all| all.contains(own));
-        if !column.nulls().is_none_or(is_masked) || slots.item_nulls().contains(&true) {
+        if !column.nulls().is_none_or(is_masked) || slots.has_null_items() {
             let cause = format_args!("a packed struct cannot hold the nulls of {:?}", field.name());
             return Err(Error::invalid(cause));
         }
@@ -239,7 +229,7 @@ fn pack(
     for row in 0..array.len() {
         bytes.clear();
         for column in &columns {
-            if let ValueLayout::Variable { offset_bytes } = column.value_layout {
+            if let Codec::Variable { offset_bytes, .. } = column.layout {
                 bytes.extend_from_slice(&column.value(row).len().to_le_bytes()[..offset_bytes]);
             }
             bytes.extend_from_slice(column.value(row));
@@ -250,7 +240,7 @@ fn pack(
 }
 
 /// Writes a blob at once, and returns its position and size.
-fn store_blob(blob: &[u8], output: &mut Output<dyn Write + '_>) -> Result<[u64; 2]> {
+fn store_blob(blob: &[u8], output: &mut AnyOutput) -> Result<[u64; 2]> {
     Ok(if blob.is_empty() { [0, 0] } else { [output.buffer(blob)?.start, blob.len() as u64] })
 }
 
@@ -259,7 +249,7 @@ fn describe_blobs(
     rows: &StructArray,
     is_valid: impl Fn(usize) -> bool,
     out: &mut Slots,
-    output: &mut Output<dyn Write + '_>,
+    output: &mut AnyOutput,
 ) -> Result<()> {
     let column = |name, data_type| match rows.column_by_name(name) {
         Some(column) => Ok(arrow_cast::cast(&normalize(column, &data_type)?, &data_type)?),
@@ -282,13 +272,8 @@ fn describe_blobs(
         };
         let no_side_file = [0; 4];
         let length = (uri.len() as u32).to_le_bytes();
-        out.push(&[
-            &[kind as u8],
-            bytemuck::cast_slice(&place),
-            &no_side_file,
-            &length,
-            uri.as_bytes(),
-        ])?;
+        let place = bytemuck::cast_slice(&place);
+        out.push(&[&[kind as u8], place, &no_side_file, &length, uri.as_bytes()])?;
     }
     Ok(())
 }

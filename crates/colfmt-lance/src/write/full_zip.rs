@@ -5,23 +5,22 @@ use colfmt_common::{Error, Result};
 use super::choose::PageEncoding;
 use super::output::EncodedPage;
 use super::page_levels::PageLevels;
-use super::slots::{Slots, ValueLayout};
+use super::slots::Slots;
 use crate::codec::{Codec, Extent};
 use crate::layers::{bits_for, control_bytes};
 use crate::proto::layouts::{FullZipLayout, LayoutKind};
 
 pub fn encode(slots: &Slots, choice: &PageEncoding, levels: &PageLevels) -> Result<EncodedPage> {
     // A lone boolean takes a byte here, just as it is held.
-    let codec = if let Codec::Flat { bits: 1 } = choice.codec {
-        &Codec::Flat { bits: 8 }
-    } else {
-        &choice.codec
+    let codec = match &choice.codec {
+        Codec::Flat { bits: 1 } => &Codec::Flat { bits: 8 },
+        other => other,
     };
     let is_as_held =
         !matches!(codec, Codec::List { .. }) || codec.plain_bits() == Some(slots.start(1) * 8);
-    let extent = match slots.value_layout {
-        ValueLayout::Variable { offset_bytes } => Extent::Prefixed(offset_bytes),
-        ValueLayout::VariablePacked { .. } => {
+    let extent = match slots.layout {
+        Codec::Variable { offset_bytes, .. } => Extent::Prefixed(offset_bytes),
+        Codec::VariablePacked { .. } => {
             Extent::Prefixed(if slots.bytes.len() >> 32 == 0 { 4 } else { 8 })
         }
         _ => Extent::Fixed(if is_as_held { slots.start(1) } else { rearranged(slots, 0).len() }),
@@ -70,10 +69,9 @@ fn zip(
             _ if definition > layers.max_visible_definition() => continue,
             Extent::Prefixed(_) if definition > 0 => {}
             Extent::Prefixed(width) => {
-                data.extend_from_slice(
-                    &fitted(slots.value(slot).len(), width)?.to_le_bytes()[..width],
-                );
-                data.extend_from_slice(slots.value(slot));
+                let value = slots.value(slot);
+                data.extend_from_slice(&fitted(value.len(), width)?.to_le_bytes()[..width]);
+                data.extend_from_slice(value);
             }
             Extent::Fixed(_) if is_as_held => data.extend_from_slice(slots.value(slot)),
             Extent::Fixed(_) => data.extend(rearranged(slots, slot)),

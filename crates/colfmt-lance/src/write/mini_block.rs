@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use colfmt_common::Result;
+use colfmt_core::encoding::byte_stream_split;
 
 use super::choose::PageEncoding;
 use super::output::EncodedPage;
 use super::page_levels::PageLevels;
-use super::slots::{Slots, ValueLayout};
+use super::slots::Slots;
 use crate::FileVersion;
 use crate::codec::bitpack::{self, BLOCK, Word};
 use crate::codec::general::{Compressor, Scheme};
@@ -40,7 +41,7 @@ pub fn encode(
     for chunk in &chunks {
         let coded = levels.stored().into_iter().flatten().zip(level_codecs.iter().flatten());
         let level_buffers: Vec<_> =
-            coded.map(|(all, codec)| encode_levels(codec, &all[chunk.entries.clone()])).collect();
+            coded.map(|(all, codec)| levels::encode(codec, &all[chunk.entries.clone()])).collect();
         let mut buffers = encode_values(slots, &choice.codec, chunk.slots.clone());
         if let Some(scheme) = choice.compression {
             buffers[0] = compressor.compress(scheme, &buffers[0])?;
@@ -92,8 +93,7 @@ fn cut(slots: &Slots, choice: &PageEncoding, levels: &PageLevels) -> Vec<Chunk> 
     while slot < slots.len {
         let end_of = |count: usize| slots.len.min(slot + count);
         let is_small = |&count: &usize| {
-            let offsets =
-                if slots.value_layout.width().is_none() { 4 * (end_of(count) - slot) } else { 0 };
+            let offsets = if slots.width.is_none() { 4 * (end_of(count) - slot) } else { 0 };
             slots.span(slot..end_of(count)).len() + offsets
                 <= CHUNK_BYTES << u8::from(choice.compression.is_some())
         };
@@ -145,12 +145,6 @@ fn compressed(codec: Codec, compression: Option<Scheme>) -> Codec {
     Codec::Compressed { scheme, inner: Box::new(codec) }
 }
 
-fn encode_levels(codec: &Codec, plain: &[u8]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    levels::encode(codec, plain, &mut bytes);
-    bytes
-}
-
 fn encode_values(all: &Slots, codec: &Codec, slots: Range<usize>) -> Vec<Vec<u8>> {
     fn packed<T: Word>(bytes: &[u8]) -> Vec<Vec<u8>> {
         let (words, mut out): (&[T], _) = (bytemuck::cast_slice(bytes), Vec::new());
@@ -167,22 +161,14 @@ fn encode_values(all: &Slots, codec: &Codec, slots: Range<usize>) -> Vec<Vec<u8>
         Codec::Bitpacked { word_bytes, .. } => with_word!(word_bytes, packed(bytes)),
         Codec::RunLength { word_bytes } => with_word!(word_bytes, runs(bytes)),
         Codec::Split { word_bytes } => {
-            vec![
-                (0..word_bytes)
-                    .flat_map(|byte| bytes[byte..].iter().step_by(word_bytes))
-                    .copied()
-                    .collect(),
-            ]
+            let mut streams = Vec::new();
+            byte_stream_split::encode(bytes, word_bytes, &mut streams);
+            vec![streams]
         }
         Codec::Variable { offset_bytes, .. } => {
             let mut out = Vec::new();
-            push_strings(
-                all,
-                slots.clone(),
-                (slots.len() + 1) * offset_bytes,
-                offset_bytes,
-                &mut out,
-            );
+            let base = (slots.len() + 1) * offset_bytes;
+            push_strings(all, slots, base, offset_bytes, &mut out);
             out.resize(out.len().next_multiple_of(offset_bytes), 0);
             vec![out]
         }
@@ -205,9 +191,9 @@ fn push_strings(
 }
 
 fn encode_dictionary(entries: &Slots, may_compress: bool) -> Result<(Codec, Vec<u8>)> {
-    let codec = entries.value_layout.plain_codec(&[]);
+    let codec = entries.layout.clone();
     let mut block = Vec::new();
-    if let ValueLayout::Variable { offset_bytes } = entries.value_layout {
+    if let Codec::Variable { offset_bytes, .. } = entries.layout {
         push_number(offset_bytes * 8, offset_bytes, &mut block);
         push_number((entries.len + 3) * offset_bytes, offset_bytes, &mut block);
         push_strings(entries, 0..entries.len, 0, offset_bytes, &mut block);

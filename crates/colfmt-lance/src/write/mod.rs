@@ -176,10 +176,8 @@ impl<W: Write> FileWriter<W> {
 
         let size = position(&end);
         let column_indices = (0..columns as i32).collect();
-        Ok((
-            self.output.finish(&end)?,
-            WrittenFile { rows, size, version, field_ids, column_indices },
-        ))
+        let written = WrittenFile { rows, size, version, field_ids, column_indices };
+        Ok((self.output.finish(&end)?, written))
     }
 }
 

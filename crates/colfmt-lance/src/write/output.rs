@@ -15,11 +15,13 @@ pub struct EncodedPage {
     pub rows: usize,
 }
 
-/// Ends in its sink, so that the columns can write to an `Output<dyn Write>`.
+/// Ends in its sink, so that the columns can write to an [`AnyOutput`].
 pub struct Output<W: ?Sized> {
     position: u64,
     sink: W,
 }
+
+pub type AnyOutput<'a> = Output<dyn Write + 'a>;
 
 impl<W: Write> Output<W> {
     pub fn new(sink: W) -> Self {

@@ -3,13 +3,13 @@
 use colfmt_common::keys::key_capacity;
 use colfmt_common::{Error, Result};
 
-use super::choose::{self, PageOptions};
+use super::choose::{self, PageEncoding, PageOptions};
 use super::output::EncodedPage;
 use super::page_levels::PageLevels;
 use super::raw_levels::RawLevels;
 use super::slots::Slots;
 use super::{full_zip, mini_block};
-use crate::codec::levels;
+use crate::codec::{Codec, levels};
 use crate::layers::Layer;
 use crate::proto::layouts::{BlobLayout, ConstantLayout, LayoutKind, PageLayout};
 use crate::{FileVersion, blob};
@@ -21,17 +21,19 @@ pub struct Pending {
 }
 
 impl Pending {
+    pub fn new(layout: Codec) -> Self {
+        Self { raw_levels: RawLevels::rows(0), slots: Slots::new(layout) }
+    }
+
     /// Two parts, unless it is a single row.
     fn halves(&self) -> Result<Option<[Self; 2]>> {
-        let RawLevels { continued, states, .. } = &self.raw_levels;
+        let RawLevels { continued, states, hidden, .. } = &self.raw_levels;
         let middle = continued.len().div_ceil(2);
         let starts_row = |&entry: &usize| continued[entry] == 0;
         let cut = (middle..continued.len()).find(starts_row).or((1..middle).rfind(starts_row));
         let Some(cut) = cut else { return Ok(None) };
-        let slot = states[..cut]
-            .iter()
-            .filter(|&&state| RawLevels::has_slot(state, self.raw_levels.hidden))
-            .count();
+        let slot =
+            states[..cut].iter().filter(|&&state| RawLevels::has_slot(state, *hidden)).count();
         let part = |entries: std::ops::Range<usize>, slots| {
             let (continued, states) =
                 (continued[entries.clone()].to_vec(), states[entries].to_vec());
@@ -84,11 +86,10 @@ pub fn encode(
                 halves.into_iter().try_for_each(|half| encode(half, options, write))
             }
             // Only chunks limit the entries of one row.
-            None if key_type.is_none() => write(full_zip::encode(
-                &pending.slots,
-                &choose::PageEncoding::plain(&pending.slots),
-                &levels,
-            )?),
+            None if key_type.is_none() => {
+                let plain = PageEncoding::plain(&pending.slots);
+                write(full_zip::encode(&pending.slots, &plain, &levels)?)
+            }
             None => Err(Error::unsupported("one row is too large for a page with a dictionary")),
         },
     }
@@ -102,19 +103,17 @@ fn all_null_page(levels: &PageLevels, version: FileVersion) -> EncodedPage {
         &mut layout;
     let described = [(repetition, repetition_levels), (definition, definition_levels)];
     // A column at the top has only one way to be null.
-    for (stored, (coded, count)) in
-        levels.stored().into_iter().zip(described).filter(|_| levels.layers.codes.len() > 1)
-    {
-        let mut buffer = Vec::new();
-        let mut codec = levels::FLAT;
-        if let Some(stored) = stored {
-            if version >= FileVersion::V2_2 {
+    if levels.layers.codes.len() > 1 {
+        for (stored, (coded, count)) in levels.stored().into_iter().zip(described) {
+            let mut codec = levels::FLAT;
+            if let Some(stored) = stored
+                && version >= FileVersion::V2_2
+            {
                 codec = levels::choose(stored, 1, true);
                 (*coded, *count) = (codec.to_message(), stored.len() as u64);
             }
-            levels::encode(&codec, stored, &mut buffer);
+            buffers.push(levels::encode(&codec, stored.unwrap_or_default()));
         }
-        buffers.push(buffer);
     }
     EncodedPage { layout: LayoutKind::Constant(layout), buffers, rows: levels.rows }
 }
@@ -137,14 +136,10 @@ fn blob_page(
         categories: None,
         ..*options
     };
-    encode(
-        Pending { raw_levels: RawLevels::rows(levels.rows), slots: descriptors },
-        &inner,
-        &mut |page| {
-            let descriptors = Some(Box::new(PageLayout { layout: Some(page.layout) }));
-            let layout =
-                LayoutKind::Blob(BlobLayout { descriptors, layers: levels.layers.numbers() });
-            write(EncodedPage { layout, ..page })
-        },
-    )
+    let pending = Pending { raw_levels: RawLevels::rows(levels.rows), slots: descriptors };
+    encode(pending, &inner, &mut |page| {
+        let descriptors = Some(Box::new(PageLayout { layout: Some(page.layout) }));
+        let layout = LayoutKind::Blob(BlobLayout { descriptors, layers: levels.layers.numbers() });
+        write(EncodedPage { layout, ..page })
+    })
 }

@@ -1,6 +1,5 @@
 //! Walks a field's arrays from the top down, and gives each leaf its levels and values.
 
-use std::io::Write;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
@@ -10,7 +9,7 @@ use colfmt_common::categories::Categoricals;
 use colfmt_common::{Error, Result};
 
 use super::column::{ColumnWriter, PathStep};
-use super::output::Output;
+use super::output::AnyOutput;
 use super::plain::{without_dictionary, wrong_type};
 use super::raw_levels::{RawLevels, empty_at, null_at};
 use crate::{Field, FileVersion};
@@ -57,18 +56,14 @@ impl FieldWriter {
         &mut self,
         array: &ArrayRef,
         page_bytes: usize,
-        output: &mut Output<dyn Write + '_>,
+        output: &mut AnyOutput,
     ) -> Result<()> {
         let mut done = 0;
         while done < array.len() {
             let rows = self.rows_per_step.min(array.len() - done);
             let before = self.pending_bytes();
-            self.root.shred(
-                &array.slice(done, rows),
-                RawLevels::rows(rows),
-                &mut self.columns,
-                output,
-            )?;
+            let step = array.slice(done, rows);
+            self.root.shred(&step, RawLevels::rows(rows), &mut self.columns, output)?;
             let row_bytes = (self.pending_bytes() - before).div_ceil(rows);
             self.rows_per_step =
                 (page_bytes / 8 / row_bytes.max(1)).clamp(1, self.rows_per_step.saturating_mul(8));
@@ -112,28 +107,20 @@ impl FieldShredder {
             _ => None,
         };
         let is_struct = matches!(data_type, DataType::Struct(_));
-        path.push(PathStep {
-            field,
-            is_list: !field.owns_column() && !is_struct && size.is_none(),
-            is_sized: size.is_some(),
-        });
+        let is_list = !field.owns_column() && !is_struct && size.is_none();
+        path.push(PathStep { field, is_list, is_sized: size.is_some() });
         let kind = if field.owns_column() {
             // A purge removes the unused ones of an unordered column only at the top.
             let has_categories = match field.to_arrow() {
                 top if depth == 0 => categoricals.includes(&top, true),
                 inner => inner.dict_is_ordered() == Some(true),
             };
-            columns.push(
-                ColumnWriter::new(name.clone(), field, path, version, has_categories)
-                    .map_err(|e| e.with_column(&name))?,
-            );
+            let column = ColumnWriter::new(name.clone(), field, path, version, has_categories);
+            columns.push(column.map_err(|error| error.with_column(&name))?);
             FieldKind::Leaf(columns.len() - 1)
         } else {
-            let children = field
-                .children
-                .iter()
-                .map(|child| Self::new(child, path, version, categoricals, columns));
-            let mut children: Vec<_> = children.collect::<Result<_>>()?;
+            let child = |child| Self::new(child, path, version, categoricals, columns);
+            let mut children: Vec<_> = field.children.iter().map(child).collect::<Result<_>>()?;
             if is_struct {
                 FieldKind::Struct(children)
             } else {
@@ -150,7 +137,7 @@ impl FieldShredder {
         array: &ArrayRef,
         raw_levels: RawLevels,
         columns: &mut [ColumnWriter],
-        output: &mut Output<dyn Write + '_>,
+        output: &mut AnyOutput,
     ) -> Result<()> {
         self.shred_field(array, raw_levels, columns, output)
             .map_err(|error| error.with_column(&self.name))
@@ -161,7 +148,7 @@ impl FieldShredder {
         array: &ArrayRef,
         mut raw_levels: RawLevels,
         columns: &mut [ColumnWriter],
-        output: &mut Output<dyn Write + '_>,
+        output: &mut AnyOutput,
     ) -> Result<()> {
         if let FieldKind::Leaf(column) = self.kind {
             columns[column].declare(array)?;
@@ -184,9 +171,8 @@ impl FieldShredder {
                 })
             }
             FieldKind::List(Some(size), item) => {
-                let lists = array
-                    .as_fixed_size_list_opt()
-                    .filter(|lists| lists.value_length() as usize == *size);
+                let lists = array.as_fixed_size_list_opt();
+                let lists = lists.filter(|lists| lists.value_length() as usize == *size);
                 let items = lists.ok_or_else(|| wrong_type(&array))?.values();
                 item.shred(items, raw_levels.repeat_each(*size), columns, output)
             }
@@ -236,10 +222,8 @@ fn gather(items: &ArrayRef, used: &[Range<usize>]) -> Result<ArrayRef> {
         [] => items.slice(0, 0),
         [all] => items.slice(all.start, all.len()),
         _ => {
-            let indices = UInt64Array::from_iter_values(
-                used.iter().cloned().flatten().map(|item| item as u64),
-            );
-            arrow_select::take::take(items, &indices, None)?
+            let indices = used.iter().cloned().flatten().map(|item| item as u64);
+            arrow_select::take::take(items, &UInt64Array::from_iter_values(indices), None)?
         }
     })
 }

@@ -5,76 +5,47 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, GenericByteArray, types::ByteArrayType};
 use arrow_buffer::{ArrowNativeType, NullBuffer};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef};
 use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Result};
 use colfmt_core::bits::Bitmap;
 
 use crate::codec::{Codec, Extent};
 
-/// How the values of a column are held.
-#[derive(Clone, Debug)]
-pub enum ValueLayout {
-    /// There are none: every slot is null.
-    Nothing,
-    /// Items of so many bytes, in fixed-size lists of these sizes, if any. A boolean takes a byte.
-    Fixed {
-        sizes: Vec<usize>,
-        item_bytes: usize,
-        is_boolean: bool,
-    },
-    Variable {
-        offset_bytes: usize,
-    },
-    Packed {
-        field_bytes: Vec<usize>,
-    },
-    VariablePacked {
-        fields: Vec<(Extent, Codec)>,
-    },
-}
-
-impl ValueLayout {
-    pub fn words(item_bytes: usize) -> Self {
-        Self::Fixed { sizes: Vec::new(), item_bytes, is_boolean: false }
-    }
-
-    pub fn of(data_type: &DataType) -> Result<Self> {
+impl Codec {
+    /// The codec that stores values of this type as they are, if no item of a list is null.
+    pub(super) fn plain(data_type: &DataType) -> Result<Self> {
         use DataType::*;
         let unsupported =
             || Error::unsupported(format_args!("Lance cannot store {data_type} in one column"));
         Ok(match data_type {
-            Null => Self::Nothing,
-            Struct(fields) if fields.is_empty() => Self::Nothing,
-            Boolean => Self::Fixed { sizes: Vec::new(), item_bytes: 1, is_boolean: true },
-            Utf8 | Binary => Self::Variable { offset_bytes: 4 },
-            LargeUtf8 | LargeBinary => Self::Variable { offset_bytes: 8 },
-            Dictionary(_, values) => Self::of(values)?,
-            FixedSizeBinary(width) => Self::words(*width as usize),
-            FixedSizeList(item, size) => {
-                let mut value_layout = Self::of(item.data_type())?;
-                let Self::Fixed { sizes, .. } = &mut value_layout else {
-                    return Err(unsupported());
-                };
-                sizes.insert(0, *size as usize);
-                value_layout
-            }
+            Null => Self::AllNull,
+            Struct(fields) if fields.is_empty() => Self::AllNull,
+            Boolean => Self::Flat { bits: 1 },
+            Utf8 | Binary => Self::Variable { offset_bytes: 4, symbols: None },
+            LargeUtf8 | LargeBinary => Self::Variable { offset_bytes: 8, symbols: None },
+            Dictionary(_, values) => Self::plain(values)?,
+            FixedSizeBinary(width) => Self::Flat { bits: *width as usize * 8 },
+            FixedSizeList(item, size) => match Self::plain(item.data_type())? {
+                items @ (Self::Flat { .. } | Self::List { .. }) => {
+                    Self::List { size: *size as usize, has_validity: false, items: Box::new(items) }
+                }
+                _ => return Err(unsupported()),
+            },
             Struct(fields) => {
-                let field = |field: &arrow_schema::FieldRef| match Self::of(field.data_type())? {
-                    Self::Variable { offset_bytes } => Ok((
-                        Extent::Prefixed(offset_bytes),
-                        Codec::Variable { offset_bytes, symbols: None },
-                    )),
-                    value_layout @ Self::Fixed { is_boolean: false, .. } => Ok((
-                        Extent::Fixed(value_layout.width().unwrap_or(0)),
-                        value_layout.plain_codec(&[]),
-                    )),
-                    _ => Err(unsupported()),
+                let field = |field: &FieldRef| {
+                    let codec = Self::plain(field.data_type())?;
+                    let extent = match (&codec, codec.plain_bits()) {
+                        (Self::Variable { offset_bytes, .. }, _) => Extent::Prefixed(*offset_bytes),
+                        (_, Some(bits)) if !codec.has_booleans() => Extent::Fixed(bits / 8),
+                        _ => return Err(unsupported()),
+                    };
+                    Ok((extent, codec))
                 };
                 let fields: Vec<_> = fields.iter().map(field).collect::<Result<_>>()?;
                 // pylance reads a list from a packed struct only if the field has its own codec.
                 let widths = fields.iter().map(|(_, codec)| match codec {
-                    Codec::Flat { bits } => Some(bits / 8),
+                    Self::Flat { bits } => Some(bits / 8),
                     _ => None,
                 });
                 match widths.collect() {
@@ -82,46 +53,27 @@ impl ValueLayout {
                     None => Self::VariablePacked { fields },
                 }
             }
-            other => Self::words(other.primitive_width().ok_or_else(unsupported)?),
+            other => Self::Flat { bits: other.primitive_width().ok_or_else(unsupported)? * 8 },
         })
     }
 
-    /// The bytes that a value is held in, if that is fixed.
-    pub fn width(&self) -> Option<usize> {
-        match self {
-            Self::Nothing => Some(0),
-            Self::Fixed { sizes, item_bytes, .. } => {
-                Some(sizes.iter().product::<usize>() * item_bytes)
-            }
-            Self::Packed { field_bytes } => Some(field_bytes.iter().sum()),
-            Self::Variable { .. } | Self::VariablePacked { .. } => None,
-        }
+    /// Of a fixed-size list, the codec of its innermost items; of anything else, itself.
+    fn innermost(&self) -> &Self {
+        if let Self::List { items, .. } = self { items.innermost() } else { self }
     }
 
-    /// The codec that stores values as they are. `has_nulls` is by dimension of a list.
-    pub fn plain_codec(&self, has_nulls: &[bool]) -> Codec {
-        match self.clone() {
-            Self::Nothing => Codec::AllNull,
-            Self::Fixed { sizes, item_bytes, is_boolean } => {
-                let item = Codec::Flat { bits: if is_boolean { 1 } else { item_bytes * 8 } };
-                sizes.into_iter().enumerate().rfold(item, |items, (depth, size)| {
-                    let has_validity = has_nulls.get(depth) == Some(&true);
-                    Codec::List { size, has_validity, items: Box::new(items) }
-                })
-            }
-            Self::Variable { offset_bytes } => Codec::Variable { offset_bytes, symbols: None },
-            Self::Packed { field_bytes } => Codec::Packed { field_bytes },
-            Self::VariablePacked { fields } => Codec::VariablePacked { fields },
-        }
+    pub(super) fn has_booleans(&self) -> bool {
+        matches!(self.innermost(), Self::Flat { bits: 1 })
     }
 }
 
-/// Values one after the other. A null is zeros, or has no bytes.
+/// Values one after the other. A null is zeros, or has no bytes. A boolean takes a byte.
 pub struct Slots {
-    pub value_layout: ValueLayout,
+    /// The [`Codec::plain`] of their type.
+    pub layout: Codec,
     pub len: usize,
     pub bytes: Pooled<u8>,
-    width: Option<usize>,
+    pub width: Option<usize>,
     /// Where each value ends, unless they have a width.
     ends: Vec<usize>,
     /// For each dimension of a fixed-size list: its items in a value, and which are valid, unless
@@ -130,19 +82,22 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn new(value_layout: ValueLayout) -> Self {
-        let sizes =
-            if let ValueLayout::Fixed { sizes, .. } = &value_layout { &sizes[..] } else { &[] };
-        let items = |depth: usize| (sizes[..=depth].iter().product(), None);
-        let item_validity = (0..sizes.len()).map(items).collect();
-        Self {
-            width: value_layout.width(),
-            value_layout,
-            len: 0,
-            bytes: Pooled::new(),
-            ends: Vec::new(),
-            item_validity,
+    pub fn new(layout: Codec) -> Self {
+        let mut item_validity = Vec::new();
+        let mut count = 1;
+        let mut item = &layout;
+        while let Codec::List { size, items, .. } = item {
+            count *= size;
+            item_validity.push((count, None));
+            item = items;
         }
+        let width = match item {
+            Codec::AllNull => Some(0),
+            Codec::Flat { bits } => Some(count * bits.div_ceil(8)),
+            Codec::Packed { field_bytes } => Some(field_bytes.iter().sum()),
+            _ => None,
+        };
+        Self { layout, len: 0, bytes: Pooled::new(), width, ends: Vec::new(), item_validity }
     }
 
     pub fn memory(&self) -> usize {
@@ -181,22 +136,31 @@ impl Slots {
         Ok(())
     }
 
-    /// Which dimensions of a list have null items.
-    pub fn item_nulls(&self) -> Vec<bool> {
-        self.item_validity.iter().map(|(_, validity)| validity.is_some()).collect()
+    pub fn has_null_items(&self) -> bool {
+        self.item_validity.iter().any(|(_, validity)| validity.is_some())
     }
 
-    /// The buffers that [`ValueLayout::plain_codec`] stores for `slots` of a fixed width.
+    /// The codec that stores them as they are, with a bitmap for each dimension that has nulls.
+    pub fn plain_codec(&self) -> Codec {
+        let mut codec = self.layout.clone();
+        let mut dimension = &mut codec;
+        for (_, validity) in &self.item_validity {
+            let Codec::List { has_validity, items, .. } = dimension else { break };
+            *has_validity = validity.is_some();
+            dimension = items;
+        }
+        codec
+    }
+
+    /// The buffers that [`Self::plain_codec`] stores for `slots` of a fixed width.
     pub fn plain_buffers(&self, slots: Range<usize>) -> Vec<Vec<u8>> {
         let packed =
             |bits: Bitmap| bytemuck::cast_slice(bits.words())[..bits.len().div_ceil(8)].to_vec();
         let mut buffers: Vec<_> =
             self.validity_of(&slots).filter_map(|(_, bits)| bits.map(packed)).collect();
-        buffers.push(match self.value_layout {
-            ValueLayout::Fixed { is_boolean: true, .. } => {
-                packed(self.span(slots).iter().map(|&b| b == 1).collect())
-            }
-            _ => self.span(slots).to_vec(),
+        buffers.push(match self.layout.has_booleans() {
+            true => packed(self.span(slots).iter().map(|&b| b == 1).collect()),
+            false => self.span(slots).to_vec(),
         });
         buffers
     }
@@ -214,7 +178,7 @@ impl Slots {
 
     /// A copy of some slots.
     pub fn slice(&self, slots: Range<usize>) -> Result<Self> {
-        let mut part = Self { len: slots.len(), ..Self::new(self.value_layout.clone()) };
+        let mut part = Self { len: slots.len(), ..Self::new(self.layout.clone()) };
         part.bytes.extend_from_slice(self.span(slots.clone()))?;
         let (ends, base) =
             (self.ends.get(slots.clone()).unwrap_or_default(), self.start(slots.start));
@@ -226,7 +190,7 @@ impl Slots {
     /// Adds `array`, which has a plain layout of this form. Its own nulls are among `nulls`.
     pub fn extend(&mut self, array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<()> {
         match array.data_type() {
-            _ if matches!(self.value_layout, ValueLayout::Nothing) => {}
+            _ if matches!(self.layout, Codec::AllNull) => {}
             DataType::Utf8 => self.extend_variable(array.as_string::<i32>(), nulls)?,
             DataType::LargeUtf8 => self.extend_variable(array.as_string::<i64>(), nulls)?,
             DataType::Binary => self.extend_variable(array.as_binary::<i32>(), nulls)?,
@@ -274,7 +238,8 @@ impl Slots {
                 (0..items.len()).for_each(|item| bits.push_word(items.is_valid(item).into(), 1));
             }
         }
-        let ValueLayout::Fixed { item_bytes: width, .. } = self.value_layout else { return Ok(()) };
+        let Codec::Flat { bits } = self.layout.innermost() else { return Ok(()) };
+        let width = bits.div_ceil(8);
         let out = self.bytes.grow(items.len() * width)?;
         match items.as_boolean_opt() {
             Some(flags) => {
@@ -282,9 +247,8 @@ impl Slots {
             }
             None => {
                 let data = items.to_data();
-                out.copy_from_slice(
-                    &data.buffers()[0][data.offset() * width..][..data.len() * width],
-                );
+                let values = &data.buffers()[0][data.offset() * width..];
+                out.copy_from_slice(&values[..data.len() * width]);
             }
         }
         if let Some(nulls) = nulls {

@@ -53,9 +53,8 @@ fn flat(encoding: &ArrayEncoding) -> Result<&Flat> {
 }
 
 fn scaled(rows: Rows, factor: usize) -> Vec<Range<usize>> {
-    rows.iter()
-        .map(|rows| rows.start.saturating_mul(factor)..rows.end.saturating_mul(factor))
-        .collect()
+    let scale = |row: usize| row.saturating_mul(factor);
+    rows.iter().map(|rows| scale(rows.start)..scale(rows.end)).collect()
 }
 
 fn count(rows: Rows) -> usize {
@@ -95,9 +94,8 @@ impl PageReader<'_> {
             (ArrayEncodingKind::Flat(flat), Values::Fixed { width, bytes })
                 if flat.bits == *width as u64 * 8 =>
             {
-                self.read(flat, &scaled(rows, *width))?
-                    .iter()
-                    .try_for_each(|part| bytes.extend_from_slice(part))?;
+                let parts = self.read(flat, &scaled(rows, *width))?;
+                parts.iter().try_for_each(|part| bytes.extend_from_slice(part))?;
             }
             (
                 ArrayEncodingKind::FixedSizeList(list),
@@ -166,8 +164,7 @@ impl PageReader<'_> {
             for group in stored[1..].chunks(64) {
                 let valid = group
                     .iter()
-                    .rev()
-                    .fold(0, |word, &end| word << 1 | u64::from(end < null_adjustment));
+                    .rfold(0, |word, &end| word << 1 | u64::from(end < null_adjustment));
                 validity.bits().push_word(valid, group.len());
             }
             let plain = |end: u64| end.checked_sub(null_adjustment).unwrap_or(end) as usize;
@@ -190,9 +187,8 @@ impl PageReader<'_> {
             self.bounds(inner(&binary.ends)?, binary.null_adjustment, rows, validity)?;
         let bytes: Vec<_> =
             all_bounds.iter().map(|bounds| bounds[0]..bounds[bounds.len() - 1]).collect();
-        for (mut bounds, part) in
-            all_bounds.into_iter().zip(self.read(flat(inner(&binary.bytes)?)?, &bytes)?)
-        {
+        let parts = self.read(flat(inner(&binary.bytes)?)?, &bytes)?;
+        for (mut bounds, part) in all_bounds.into_iter().zip(parts) {
             let first = bounds[0];
             bounds.iter_mut().for_each(|bound| *bound -= first);
             out.push_between(&bounds, &part, symbols)?;
@@ -261,10 +257,8 @@ impl PageReader<'_> {
         let widths: Vec<usize> = widths.collect::<Option<_>>().ok_or_else(mismatch)?;
         let flat = Flat { buffer: buffer.clone(), ..Flat::default() };
         let parts = self.read(&flat, &scaled(rows, widths.iter().sum()))?;
-        parts
-            .iter()
-            .zip(rows)
-            .try_for_each(|(part, rows)| decode::unpack_rows(&widths, part, rows.len(), out))
+        let mut pairs = parts.iter().zip(rows);
+        pairs.try_for_each(|(part, rows)| decode::unpack_rows(&widths, part, rows.len(), out))
     }
 
     /// Those `ranges` of a buffer's plain bytes.
@@ -275,31 +269,22 @@ impl PageReader<'_> {
             return Err(Error::unsupported("the page uses a buffer that is not its own"));
         }
         let place = self.stored.buffer(reference.index as usize)?;
-        let inflated =
-            match flat.compression.as_ref().map(|compression| compression.scheme.as_str()) {
-                None | Some("none") => None,
-                Some(name) => Some(self.inflate(name, place.clone())?),
-            };
+        let scheme = flat.compression.as_ref().map(|compression| compression.scheme.as_str());
+        let inflate = |name| self.inflate(name, place.clone());
+        let inflated = scheme.filter(|&name| name != "none").map(inflate).transpose()?;
         let size =
             inflated.as_ref().map_or((place.end - place.start) as usize, |plain| plain.0.len());
         // A range that is saturated at both ends looks empty, but does not pass this.
-        ensure!(
-            ranges.iter().all(|range| range.end <= size),
-            "a buffer of {size} bytes is too short"
-        );
+        let fits = ranges.iter().all(|range| range.end <= size);
+        ensure!(fits, "a buffer of {size} bytes is too short");
         if let Some(plain) = inflated {
-            return Ok(ranges
-                .iter()
-                .map(|range| plain.0.slice_with_length(range.start, range.len()))
-                .collect());
+            let slice = |range: &Range<usize>| plain.0.slice_with_length(range.start, range.len());
+            return Ok(ranges.iter().map(slice).collect());
         }
-        let with_file =
-            |range: &Range<usize>| place.start + range.start as u64..place.start + range.end as u64;
-        file.input.read_ranges(
-            &ranges.iter().map(with_file).collect::<Vec<_>>(),
-            counter,
-            context.prefetcher(),
-        )
+        let in_file = |at: usize| place.start + at as u64;
+        let ranges: Vec<_> =
+            ranges.iter().map(|range| in_file(range.start)..in_file(range.end)).collect();
+        file.input.read_ranges(&ranges, counter, context.prefetcher())
     }
 
     fn inflate(&self, name: &str, place: Range<u64>) -> Result<Arc<Inflated>> {
@@ -310,9 +295,8 @@ impl PageReader<'_> {
         let unknown = || Error::unsupported(format_args!("the compression {name:?} is not known"));
         let scheme = Scheme::from_name(name.as_bytes()).ok_or_else(unknown)?;
         let stored = file.input.read(place.clone(), counter)?;
-        let plain = Arc::new(Inflated(
-            general::decompress(scheme, &stored, file.limits.page_bytes)?.finish(),
-        ));
+        let plain = general::decompress(scheme, &stored, file.limits.page_bytes)?;
+        let plain = Arc::new(Inflated(plain.finish()));
         file.input.put_cached(place.start, plain.clone(), plain.0.len());
         Ok(plain)
     }
