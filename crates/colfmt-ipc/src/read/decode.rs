@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::Buffer;
 use arrow_ipc as fb;
+use arrow_ipc::reader::read_record_batch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use colfmt_common::{Error, Limits, Result, ensure};
 
@@ -106,12 +107,11 @@ impl Decoder {
         let header = fb::root_as_message(&header).map_err(Error::corrupt)?.header_as_record_batch();
         let header = header.ok_or_else(|| Error::corrupt("it is not a batch"))?;
         let read = |projection: Option<&[usize]>| {
-            let schema = schema.clone();
             let version = &fb::MetadataVersion::V5;
-            fb::reader::read_record_batch(
+            read_record_batch(
                 &body,
                 header,
-                schema,
+                schema.clone(),
                 &self.dictionaries,
                 projection,
                 version,

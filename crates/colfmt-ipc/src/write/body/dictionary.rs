@@ -129,10 +129,8 @@ impl Dictionaries {
     ) -> Result<ArrayRef> {
         let dictionary = &mut self.by_id[id];
         let is_first = dictionary.source.is_none();
-        let known = dictionary
-            .source
-            .take()
-            .filter(|known| known.values.to_data().ptr_eq(&values.to_data()));
+        let is_same = |known: &SourceDictionary| known.values.to_data().ptr_eq(&values.to_data());
+        let known = dictionary.source.take().filter(is_same);
         let is_new = known.is_none();
         let mut source = known.unwrap_or_else(|| SourceDictionary::new(values));
         let mut added = source.mark_used(keys, visible, dictionary.is_declared);
@@ -262,10 +260,8 @@ fn concat(pieces: &[ArrayRef]) -> Result<ArrayRef> {
     let pieces: Vec<&dyn Array> = pieces.iter().map(AsRef::as_ref).collect();
     arrow_select::concat::concat(&pieces).map_err(|error| {
         let advice = "an IPC file has one dictionary a column, so use a stream";
-        Error::new(
-            ErrorKind::Limit,
-            format_args!("the dictionaries do not fit one ({error}); {advice}"),
-        )
+        let message = format_args!("the dictionaries do not fit one ({error}); {advice}");
+        Error::new(ErrorKind::Limit, message)
     })
 }
 

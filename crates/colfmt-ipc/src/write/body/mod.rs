@@ -138,11 +138,8 @@ impl<'a> BodyBuilder<'a> {
 
     fn primitive(&mut self, array: &dyn Array, visible: Visible) -> Result<()> {
         let data_type = array.data_type();
-        self.fixed_width(
-            array,
-            data_type.primitive_width().ok_or_else(|| unknown(data_type))?,
-            visible,
-        );
+        let width = data_type.primitive_width().ok_or_else(|| unknown(data_type))?;
+        self.fixed_width(array, width, visible);
         Ok(())
     }
 
@@ -241,9 +238,8 @@ impl<'a> BodyBuilder<'a> {
             self.push(if used.iter().all(|range| range.start == 0) {
                 offsets.inner().clone()
             } else {
-                Buffer::from_vec(
-                    slots.clone().map(|(id, at)| (at - used[id].start) as i32).collect(),
-                )
+                let rebased = slots.clone().map(|(id, at)| (at - used[id].start) as i32);
+                Buffer::from_vec(rebased.collect())
             });
         } else {
             used.fill(0..array.len());
@@ -272,12 +268,8 @@ impl<'a> BodyBuilder<'a> {
         self.push(Buffer::default());
         self.push(Buffer::from_vec(rebased.map(R::Native::usize_as).collect()));
         let run = |slot| ends.get_physical_index(slot) - used.start;
-        let shown = visible.and_then(|rows| {
-            covered(
-                used.len(),
-                rows.valid_slices().map(|(start, end)| run(start)..run(end - 1) + 1),
-            )
-        });
+        let runs_of = |(start, end)| run(start)..run(end - 1) + 1;
+        let shown = visible.and_then(|rows| covered(used.len(), rows.valid_slices().map(runs_of)));
         self.part(array.values(), used, shown)
     }
 }
