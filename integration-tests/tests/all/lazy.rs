@@ -98,15 +98,20 @@ fn a_stored_column_prunes_by_its_folder_only_if_the_two_agree() {
         from_json(&[("id", "Int64"), ("day", "Int32")], &format!(r#"{{"id":{id},"day":{day}}}"#))
     };
     let alike = tempfile::tempdir().unwrap();
-    save(alike.path(), "day=1/a.parquet", "not Parquet");
-    save(alike.path(), "day=2/a.parquet", file(2, 2));
+    save(alike.path(), "day=1/00000000.parquet", "not Parquet");
+    save(alike.path(), "day=2/00000000.parquet", file(2, 2));
     assert_eq!(ids(&filtered(&alike, "day = 2")), [2]);
 
     let shifted = tempfile::tempdir().unwrap();
-    save(shifted.path(), "day=1/a.parquet", file(1, 2));
-    save(shifted.path(), "day=2/a.parquet", file(2, 3));
+    save(shifted.path(), "day=1/00000000.parquet", file(1, 2));
+    save(shifted.path(), "day=2/00000000.parquet", file(2, 3));
     assert_eq!(ids(&filtered(&shifted, "day = 2")), [1]);
     assert_eq!(ids(&filtered(&shifted, "day = 3")), [2]);
+
+    let late_rows = tempfile::tempdir().unwrap();
+    save(late_rows.path(), "day=1/20260101.parquet", file(1, 1));
+    save(late_rows.path(), "day=2/20260102.parquet", file(2, 1));
+    assert_eq!(ids(&filtered(&late_rows, "day = 1")), [1, 2]);
 }
 
 #[test]

@@ -26,8 +26,8 @@ use super::input::DatasetInput;
 use super::opener::{Found, NO_VERSIONS, OpenSettings, Opener, threads_for};
 use super::untyped::SchemaSource;
 use crate::Version;
-use crate::directory::hive;
 use crate::directory::keys::{self, PartitionKey};
+use crate::directory::{hive, split_name};
 use crate::format::Table;
 
 /// Files and tables that are read as one, and the snapshot of them all once it is known.
@@ -223,7 +223,9 @@ impl LazySnapshot {
         };
         for key in filter.columns() {
             let field = pruned.schema.field_with_name(key)?;
+            let is_stored = pruned.fragments.iter().any(|entry| stores(entry, key));
             if field.data_type() != sample.schema.field_with_name(key)?.data_type()
+                || is_stored && !files(&self.inputs).all(|file| is_named_by_partitioner(&file.name))
                 || !folders_agree(&pruned, field).unwrap_or(false)
             {
                 return Ok(None);
@@ -362,14 +364,23 @@ fn files(inputs: &[Input]) -> impl Iterator<Item = &File> {
         .filter_map(|input| if let Input::File(file) = input { Some(&**file) } else { None })
 }
 
-/// Whether each file that stores the column `key` has only its folder's value in it. Polars writes
-/// such files, and their statistics mostly tell.
+fn stores(entry: &FragmentEntry, key: &str) -> bool {
+    entry.fragment.schema().index_of(key).is_ok()
+        && entry.constants.iter().all(|(field, _)| field.name() != key)
+}
+
+/// Whether it is named as Polars (`00000000.parquet`) and DuckDB (`data_0.parquet`) name the files
+/// that they put in folders by a stored column. Other files may hold rows of other folders.
+fn is_named_by_partitioner(path: &str) -> bool {
+    let stem = split_name(path).1.strip_suffix(".parquet").unwrap_or_default();
+    stem.strip_prefix("data_").is_some_and(|number| number.parse::<u32>().is_ok())
+        || stem.len() == 8 && stem.starts_with('0') && u32::from_str_radix(stem, 16).is_ok()
+}
+
+/// Whether each file that stores the column `key` has only its folder's value in it. Statistics
+/// mostly tell.
 fn folders_agree(snapshot: &Arc<Snapshot>, key: &Field) -> Result<bool> {
-    for entry in &snapshot.fragments {
-        let is_constant = entry.constants.iter().any(|(field, _)| field.name() == key.name());
-        if is_constant || entry.fragment.schema().index_of(key.name()).is_err() {
-            continue;
-        }
+    for entry in snapshot.fragments.iter().filter(|entry| stores(entry, key.name())) {
         let value = keys::value(&entry.partition, key)?;
         let column = Column::named(key.name());
         let filter = match value.logical_null_count() {
