@@ -1,4 +1,4 @@
-//! Parquet's encodings of values, one to a folder.
+//! Parquet's encodings of values, one to a file.
 //!
 //! A decoder holds only its position, and is given the page's values at every call. All have the
 //! same verbs: `new`, `decode` into a slice, and `skip`. None reads past the page, and bytes left

@@ -1,7 +1,13 @@
-//! Reads `DELTA_BYTE_ARRAY` values.
+//! `DELTA_BYTE_ARRAY`: each value as the length of the prefix that it shares with the one before,
+//! and the rest.
+//!
+//! ```text
+//! values   "axis" "axle" "babble"
+//! page     DELTA_BINARY_PACKED(0, 2, 0) | DELTA_LENGTH_BYTE_ARRAY("axis", "le", "babble")
+//! ```
 
+use super::{BLOCK, ByteArrays, delta_binary_packed, delta_length_byte_array};
 use crate::Result;
-use crate::encoding::{BLOCK, delta_binary_packed, delta_length_byte_array};
 use crate::error::ensure;
 use crate::kernels::Span;
 
@@ -62,4 +68,22 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+/// Appends `values`.
+pub fn encode(values: ByteArrays, out: &mut Vec<u8>) {
+    let previous = std::iter::once(&[][..]).chain(values.iter());
+    let prefixes: Vec<i32> =
+        values.iter().zip(previous).map(|(a, b)| shared(a, b) as i32).collect();
+    let suffixes = values.iter().zip(&prefixes).map(|(value, &prefix)| &value[prefix as usize..]);
+    let lengths: Vec<i32> = suffixes.clone().map(|suffix| suffix.len() as i32).collect();
+    delta_binary_packed::encode_i32(&prefixes, out);
+    delta_binary_packed::encode_i32(&lengths, out);
+    suffixes.for_each(|suffix| out.extend_from_slice(suffix));
+}
+
+fn shared(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let whole = words.take_while(|(a, b)| a == b).count() * 8;
+    whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
 }

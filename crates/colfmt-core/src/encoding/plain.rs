@@ -1,8 +1,13 @@
-//! Reads `PLAIN` values.
+//! `PLAIN`: values back to back, little-endian. Booleans take one bit each.
+//!
+//! ```text
+//! fixed width   value | value | …
+//! BYTE_ARRAY    length (u32) | bytes | length | bytes | …
+//! ```
 
+use super::{ByteArrays, too_few_values};
 use crate::Result;
-use crate::encoding::too_few_values;
-use crate::kernels::{Span, prefetch};
+use crate::kernels::{Packable, Span, prefetch};
 
 /// The `count` values of `width` bytes from position `first` on, where they lie.
 #[inline]
@@ -47,5 +52,19 @@ impl ByteArrayDecoder {
         }
         self.position = at;
         if at > page.len() { Err(too_few_values()) } else { Ok(()) }
+    }
+}
+
+/// Appends booleans, given as 0 or 1. Values of a fixed width are stored as they lie in memory.
+pub fn encode_booleans(values: &[u8], out: &mut Vec<u8>) {
+    u8::pack(values, 1, out);
+}
+
+/// Appends each value behind its length.
+pub fn encode_byte_arrays(values: ByteArrays, out: &mut Vec<u8>) {
+    out.reserve(values.joined().len() + 4 * values.offsets.len());
+    for value in values.iter() {
+        out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+        out.extend_from_slice(value);
     }
 }

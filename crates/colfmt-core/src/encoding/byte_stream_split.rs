@@ -1,6 +1,25 @@
-//! Deals the bytes of each value out to the streams.
+//! `BYTE_STREAM_SPLIT`: one stream for each byte of the type, so that alike bytes are neighbours.
+//!
+//! ```text
+//! values   [a0 a1] [b0 b1] [c0 c1]
+//! page     a0 b0 c0 | a1 b1 c1
+//! ```
 
+use crate::error::ensure;
 use crate::kernels::Isa;
+use crate::{Result, kernels};
+
+/// Fills `out` with values of `width` bytes, from position `first` on, of the `count` in `page`.
+pub fn decode(page: &[u8], width: usize, count: usize, first: usize, out: &mut [u8]) -> Result<()> {
+    // Only the size tells where the streams start, so here no padding can be allowed.
+    let size = page.len();
+    ensure!(
+        count.checked_mul(width) == Some(size) && first * width + out.len() <= size,
+        "{size} bytes are not {count} split values of {width} bytes"
+    );
+    kernels::interleave(page, count, width, first, out);
+    Ok(())
+}
 
 /// Appends `values`, which lie one after the other and have `width` bytes each.
 pub fn encode(values: &[u8], width: usize, out: &mut Vec<u8>) {

@@ -1,7 +1,12 @@
-//! Reads `DELTA_LENGTH_BYTE_ARRAY` values.
+//! `DELTA_LENGTH_BYTE_ARRAY`: all the lengths, then all the bytes.
+//!
+//! ```text
+//! values   "Hello" "World" "Foobar"
+//! page     DELTA_BINARY_PACKED(5, 5, 6) | HelloWorldFoobar
+//! ```
 
+use super::{ByteArrays, delta_binary_packed, too_few_values};
 use crate::Result;
-use crate::encoding::{delta_binary_packed, too_few_values};
 use crate::kernels::Span;
 
 const BATCH_VALUES: usize = 512;
@@ -45,4 +50,11 @@ impl Decoder {
             .step_by(BATCH_VALUES)
             .try_for_each(|done| self.decode(page, &mut unused[..BATCH_VALUES.min(count - done)]))
     }
+}
+
+/// Appends `values`.
+pub fn encode(values: ByteArrays, out: &mut Vec<u8>) {
+    let lengths: Vec<i32> = values.offsets.windows(2).map(|w| (w[1] - w[0]) as i32).collect();
+    delta_binary_packed::encode_i32(&lengths, out);
+    out.extend_from_slice(values.joined());
 }
