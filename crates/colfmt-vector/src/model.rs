@@ -88,11 +88,8 @@ impl Model {
             Quantizer::Product(product) => product.sub_vector_panels(),
             Quantizer::Scalar(_) => Vec::new(),
         };
-        Encoder {
-            model: self,
-            partitions: Panels::new(&self.centroids, self.dimension),
-            sub_vectors,
-        }
+        let partitions = Panels::new(&self.centroids, self.dimension);
+        Encoder { model: self, partitions, sub_vectors }
     }
 
     /// What product codes stand for, of vectors in those partitions.

@@ -46,12 +46,8 @@ impl Partition {
             Quantizer::Product(product) => product.to_blocks(&codes),
             Quantizer::Scalar(_) => codes,
         };
-        Ok(Self {
-            live: rows.iter().filter(|&&row| row != DELETED_ROW).count(),
-            rows,
-            codes,
-            graph,
-        })
+        let live = rows.iter().filter(|&&row| row != DELETED_ROW).count();
+        Ok(Self { rows, live, codes, graph })
     }
 
     /// Its rows, without those that are [`DELETED_ROW`].

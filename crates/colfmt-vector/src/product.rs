@@ -109,13 +109,10 @@ impl ProductQuantizer {
 
     /// Sets the bits of `codes`, which start as zeros.
     pub(crate) fn encode(&self, panels: &[Panels], vectors: &[f32], codes: &mut [u8]) {
+        let dimension = self.sub_vectors * self.width;
         let mut nearest = vec![0; codes.len() / self.code_bytes()];
         for (sub_vector, panels) in panels.iter().enumerate() {
-            panels.assign(
-                &vectors[sub_vector * self.width..],
-                self.sub_vectors * self.width,
-                &mut nearest,
-            );
+            panels.assign(&vectors[sub_vector * self.width..], dimension, &mut nearest);
             let bit = sub_vector * self.bits as usize;
             for (code, nearest) in codes.chunks_exact_mut(self.code_bytes()).zip(&nearest) {
                 code[bit / 8] |= (nearest << (bit % 8)) as u8;

@@ -162,10 +162,9 @@ impl<E> IndexSearch<'_, E> {
         let bounds = self.bounds(room);
         let mut table = DistanceTable::default();
         for (segment, model) in self.models.iter().enumerate() {
-            let at_once = if let Quantizer::Product(_) = model.quantizer {
-                MAX_PARTITIONS_PER_LOAD
-            } else {
-                1
+            let at_once = match model.quantizer {
+                Quantizer::Product(_) => MAX_PARTITIONS_PER_LOAD,
+                Quantizer::Scalar(_) => 1,
             };
             let mut orders: Vec<_> =
                 queries.iter().map(|query| ProbeOrder::new(model, query)).collect();

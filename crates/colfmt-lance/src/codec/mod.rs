@@ -126,11 +126,9 @@ impl Codec {
             CodecKind::ByteStreamSplit(split) => {
                 Self::Split { word_bytes: word_bytes(flat_bits(split.inner)?)? }
             }
-            CodecKind::General(general) => Self::Compressed {
-                scheme: Scheme::from_number(
-                    required(general.compression, "a compression")?.scheme,
-                )?,
-                inner: Box::new(Self::parse(general.inner)?),
+            CodecKind::General(message::General { compression, inner }) => Self::Compressed {
+                scheme: Scheme::from_number(required(compression, "a compression")?.scheme)?,
+                inner: Box::new(Self::parse(inner)?),
             },
             CodecKind::FixedSizeList(list) => Self::List {
                 size: bounded(list.size)?,

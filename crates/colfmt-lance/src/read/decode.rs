@@ -280,21 +280,9 @@ impl Dictionary {
         }
         let mut keys = Pooled::for_overwrite(count)?;
         fill(&mut keys)?;
-        self.gather(&keys, out)
-    }
-
-    /// Adds the entries that have these keys.
-    pub fn push_keys(&self, keys: &[u32], out: &mut Values) -> Result<()> {
-        if let (Self::Strings(dictionary), Values::Strings(out)) = (self, &mut *out) {
-            return out.grow_keys(dictionary, keys.len()).map(|room| room.copy_from_slice(keys));
-        }
-        self.gather(keys, out)
-    }
-
-    fn gather(&self, keys: &[u32], out: &mut Values) -> Result<()> {
         match (self, out) {
             (Self::Bits(entries), Values::Bits(out)) => {
-                kernels::check_indices(keys, entries.len())?;
+                kernels::check_indices(&keys, entries.len())?;
                 keys.iter()
                     .for_each(|&key| out.push_word(entries.bits().word_at(key as usize) & 1, 1));
             }
@@ -302,7 +290,7 @@ impl Dictionary {
                 if width == ours =>
             {
                 let out = out.grow(keys.len().saturating_mul(*width))?;
-                kernels::gather_bytes(bytes, *width, keys, out)?;
+                kernels::gather_bytes(bytes, *width, &keys, out)?;
             }
             _ => return Err(mismatch()),
         }

@@ -141,11 +141,10 @@ impl FullZip {
             Spacing::Indexed { offset_bytes: width, .. } => {
                 let entry =
                     |block: &[u8], index: usize| little_endian(&block[index * width..][..width]);
-                (
-                    blocks[0].map_or(0, |block| entry(block, rows.start % INDEX_BLOCK_ROWS)),
-                    blocks[1]
-                        .map_or(size, |block| entry(block, (rows.end - 1) % INDEX_BLOCK_ROWS + 1)),
-                )
+                let last = (rows.end - 1) % INDEX_BLOCK_ROWS;
+                let start =
+                    blocks[0].map_or(0, |block| entry(block, rows.start % INDEX_BLOCK_ROWS));
+                (start, blocks[1].map_or(size, |block| entry(block, last + 1)))
             }
         };
         ensure!(start <= end && end <= size, "the row index is out of order");

@@ -110,7 +110,11 @@ impl Page {
             return Ok(None);
         };
         let mut entries = Values::new(stored, 0, usize::MAX)?;
-        dictionary.push_keys(&Vec::from_iter(0..dictionary.len() as u32), &mut entries)?;
+        let all = |keys: &mut [u32]| {
+            (0..).zip(keys).for_each(|(index, key)| *key = index);
+            Ok(())
+        };
+        dictionary.push(dictionary.len(), all, &mut entries)?;
         entries.finish(output, None).map(Some)
     }
 

@@ -220,17 +220,14 @@ impl FieldNode {
                 Ok((array.map_err(|error| column.locate_error(error, None))?, shapes))
             }
             Self::Struct(fields, children) => {
-                let mut arrays = Vec::new();
+                let mut arrays = vec![None; children.len()];
                 let mut shapes = None;
                 let mut len = 0;
-                for child in children {
-                    let read =
-                        child.as_mut().map(|child| child.finish(leaves, batches)).transpose()?;
-                    arrays.push(read.map(|(array, theirs)| {
-                        len = array.len();
-                        unite(&mut shapes, theirs);
-                        array
-                    }));
+                for (child, slot) in children.iter_mut().zip(&mut arrays) {
+                    let Some(child) = child else { continue };
+                    let (array, theirs) = child.finish(leaves, batches)?;
+                    len = slot.insert(array).len();
+                    unite(&mut shapes, theirs);
                 }
                 let mut shapes = shapes.unwrap_or_default();
                 let nulls = shapes.pop().and_then(|own| own.nulls);

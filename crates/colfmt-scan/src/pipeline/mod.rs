@@ -117,7 +117,7 @@ impl Pipeline {
                 shared.announce(schedule);
                 let batch = ready.map(|ready| ready?.into_batch(&shared.output.schema));
                 if let Some(Err(_)) = batch {
-                    self.stop();
+                    self.shared.update(Schedule::stop);
                 }
                 return Poll::Ready(batch);
             }
@@ -163,12 +163,6 @@ impl Pipeline {
             }
         }
     }
-
-    fn stop(&self) {
-        let mut schedule = lock(&self.shared.schedule);
-        schedule.stop();
-        self.shared.announce(schedule);
-    }
 }
 
 impl Iterator for Pipeline {
@@ -186,7 +180,7 @@ impl Iterator for Pipeline {
 impl Drop for Pipeline {
     fn drop(&mut self) {
         if self.process == std::process::id() {
-            self.stop();
+            self.shared.update(Schedule::stop);
         }
     }
 }
@@ -237,18 +231,14 @@ impl Shared {
             Step::Open => self.open_next(call_help),
             Step::Reopen { part, queued, limit } => {
                 let opened = open::open(&queued, limit, self.output.batch_rows, &self.context);
-                let mut schedule = lock(&self.schedule);
-                schedule.opened(part, opened, true);
-                self.announce(schedule);
+                self.update(|schedule| schedule.opened(part, opened, true));
             }
             Step::Decode { part, mut lane, rows } => {
                 let decoded = {
                     let _turn = self.context.turn();
                     with_one_check(|| lane.decode(rows))
                 };
-                let mut schedule = lock(&self.schedule);
-                schedule.decoded(part, lane, decoded);
-                self.announce(schedule);
+                self.update(|schedule| schedule.decoded(part, lane, decoded));
             }
         }
     }
@@ -271,10 +261,14 @@ impl Shared {
         if let Some(part) = next {
             let batch_rows = self.output.batch_rows;
             let opened = part.and_then(|part| open::open(&part, limit, batch_rows, &self.context));
-            let mut schedule = lock(&self.schedule);
-            schedule.opened(place, opened, false);
-            self.announce(schedule);
+            self.update(|schedule| schedule.opened(place, opened, false));
         }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Schedule)) {
+        let mut schedule = lock(&self.schedule);
+        change(&mut schedule);
+        self.announce(schedule);
     }
 
     /// Unlocks, and wakes whoever waits for the schedule to change.
@@ -294,9 +288,8 @@ struct PanicAlarm<'a>(&'a Shared);
 impl Drop for PanicAlarm<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let mut schedule = lock(&self.0.schedule);
-            schedule.fail(Error::new(ErrorKind::Io, "a thread of the scan stopped unexpectedly"));
-            self.0.announce(schedule);
+            let error = Error::new(ErrorKind::Io, "a thread of the scan stopped unexpectedly");
+            self.0.update(|schedule| schedule.fail(error));
         }
     }
 }

@@ -208,18 +208,21 @@ impl PageReader<'_> {
         ensure!(matches!(stored.bits, 8 | 16 | 32 | 64), "keys have {} bits", stored.bits);
         let width = stored.bits as usize / 8;
         for part in self.read(stored, &scaled(rows, width))? {
-            let mut keys = vec![0; part.len() / width];
-            with_word!(width, decode::narrow_keys(&part, &mut keys));
-            match &entries.validity {
-                Some(valid) => {
-                    kernels::check_indices(&keys, valid.len())?;
-                    let out = validity.bits();
-                    keys.iter()
-                        .for_each(|&key| out.push_word(valid.bits().word_at(key as usize) & 1, 1));
+            let fill = |keys: &mut [u32]| {
+                with_word!(width, decode::narrow_keys(&part, keys));
+                match &entries.validity {
+                    Some(valid) => {
+                        kernels::check_indices(keys, valid.len())?;
+                        let out = validity.bits();
+                        let valid = valid.bits();
+                        keys.iter()
+                            .for_each(|&key| out.push_word(valid.word_at(key as usize) & 1, 1));
+                    }
+                    None => validity.push_valid(keys.len()),
                 }
-                None => validity.push_valid(keys.len()),
-            }
-            entries.values.push_keys(&keys, out)?;
+                Ok(())
+            };
+            entries.values.push(part.len() / width, fill, out)?;
         }
         Ok(())
     }
