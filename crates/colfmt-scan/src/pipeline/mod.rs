@@ -230,7 +230,7 @@ impl Shared {
         match step {
             Step::Open => self.open_next(call_help),
             Step::Reopen { part, queued, limit } => {
-                let opened = open::open(&queued, limit, self.output.batch_rows, &self.context);
+                let opened = self.open(&queued, limit);
                 self.update(|schedule| schedule.opened(part, opened, true));
             }
             Step::Decode { part, mut lane, rows } => {
@@ -259,8 +259,7 @@ impl Shared {
             call_help(openers);
         }
         if let Some(part) = next {
-            let batch_rows = self.output.batch_rows;
-            let opened = part.and_then(|part| open::open(&part, limit, batch_rows, &self.context));
+            let opened = part.and_then(|part| self.open(&part, limit));
             self.update(|schedule| schedule.opened(place, opened, false));
         }
     }

@@ -1,15 +1,13 @@
 //! Opens a part: settles its rows, and deals its columns into lanes of about equal work.
 
-use std::sync::Arc;
-
 use colfmt_common::Result;
 use colfmt_io::storage::with_one_check;
 
+use super::Shared;
 use super::queue::QueuedPart;
 use super::sizes::Sizes;
 use crate::batches::ColumnBatches;
 use crate::cascade;
-use crate::context::ScanContext;
 use crate::fragment::{SizedArray, fallback};
 
 /// A step decodes several batches of a column while its page and dictionary are in the cache,
@@ -89,59 +87,52 @@ impl OpenPart {
     }
 }
 
-pub(super) fn open(
-    queued: &QueuedPart,
-    limit: Option<usize>,
-    batch_rows: usize,
-    context: &Arc<ScanContext>,
-) -> Result<OpenPart> {
-    let attempt = |queued: &_| with_one_check(|| try_open(queued, limit, batch_rows, context));
-    attempt(queued).or_else(|error| {
-        let part = fallback(&*queued.part, &error).ok_or(error)?;
-        attempt(&queued.rest_in(part, 0))
-    })
-}
+impl Shared {
+    pub(super) fn open(&self, queued: &QueuedPart, limit: Option<usize>) -> Result<OpenPart> {
+        let attempt = |queued: &_| with_one_check(|| self.try_open(queued, limit));
+        attempt(queued).or_else(|error| {
+            let part = fallback(&*queued.part, &error).ok_or(error)?;
+            attempt(&queued.rest_in(part, 0))
+        })
+    }
 
-fn try_open(
-    source: &QueuedPart,
-    limit: Option<usize>,
-    batch_rows: usize,
-    context: &Arc<ScanContext>,
-) -> Result<OpenPart> {
-    let QueuedPart { task, part, .. } = source;
-    let mut selection = source.selection.clone();
-    if let Some(filter) = &task.filter {
-        let remote = task.fragment.is_remote();
-        selection =
-            cascade::select(filter, part, remote, selection, &task.columns, limit, context)?;
-    }
-    if let Some(limit) = limit {
-        selection = selection.window(0..limit);
-    }
-    let wanted = if selection.is_none() { &[] } else { &*task.columns };
-    let sizes =
-        Sizes::new(wanted.iter().map(|c| part.decoded_bytes(c)).collect(), selection.total());
-    let (row_bytes, batch_rows) = (sizes.row, sizes.batch_rows(batch_rows));
-    let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MAX_BATCHES_IN_STEP);
+    fn try_open(&self, source: &QueuedPart, limit: Option<usize>) -> Result<OpenPart> {
+        let Self { context, output, .. } = self;
+        let QueuedPart { task, part, .. } = source;
+        let mut selection = source.selection.clone();
+        if let Some(filter) = &task.filter {
+            let remote = task.fragment.is_remote();
+            selection =
+                cascade::select(filter, part, remote, selection, &task.columns, limit, context)?;
+        }
+        if let Some(limit) = limit {
+            selection = selection.window(0..limit);
+        }
+        let wanted = if selection.is_none() { &[] } else { &*task.columns };
+        let sizes =
+            Sizes::new(wanted.iter().map(|c| part.decoded_bytes(c)).collect(), selection.total());
+        let (row_bytes, batch_rows) = (sizes.row, sizes.batch_rows(output.batch_rows));
+        let batches = (STEP_BYTES / row_bytes / batch_rows as u64).clamp(1, MAX_BATCHES_IN_STEP);
 
-    let mut lanes = Vec::new();
-    if !wanted.is_empty() {
-        let columns = ColumnBatches::plan(part, wanted, &selection)?;
-        let max_lanes =
-            if context.threads() == 1 { 1 } else { context.threads() * LANES_PER_THREAD };
-        lanes = deal(columns, &sizes, max_lanes, selection.count(), batch_rows);
+        let mut lanes = Vec::new();
+        if !wanted.is_empty() {
+            let columns = ColumnBatches::plan(part, wanted, &selection)?;
+            let max_lanes =
+                if context.threads() == 1 { 1 } else { context.threads() * LANES_PER_THREAD };
+            lanes = deal(columns, &sizes, max_lanes, selection.count(), batch_rows);
+        }
+        Ok(OpenPart {
+            rows: selection.count(),
+            columns: wanted.len(),
+            batch_rows,
+            step_rows: batch_rows * batches as usize,
+            row_bytes,
+            is_balanced: sizes.is_balanced(context.threads()),
+            is_worth_opening_early: task.filter.is_some() || task.fragment.is_remote(),
+            lanes,
+            source: source.clone(),
+        })
     }
-    Ok(OpenPart {
-        rows: selection.count(),
-        columns: wanted.len(),
-        batch_rows,
-        step_rows: batch_rows * batches as usize,
-        row_bytes,
-        is_balanced: sizes.is_balanced(context.threads()),
-        is_worth_opening_early: task.filter.is_some() || task.fragment.is_remote(),
-        lanes,
-        source: source.clone(),
-    })
 }
 
 /// Gives each column, the largest first, to the lane with the least so far.

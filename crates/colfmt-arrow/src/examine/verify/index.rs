@@ -82,11 +82,31 @@ impl<'a> PageIndex<'a> {
         if let (Some(index), Some(observed)) = (&self.columns, observed)
             && self.pages < index.null_pages.len()
         {
-            let outcome = check_entry(index, self.pages, observed, self.leaf);
+            let outcome = self.check_entry(index, observed);
             let outcome = outcome.map_err(|error| error.context(COLUMN_INDEX));
             report.record_in_page(ProblemKind::ColumnIndex, page.offset, outcome);
         }
         self.pages += 1;
+    }
+
+    fn check_entry(&self, index: &ColumnIndex, observed: &ObservedStats) -> Result<()> {
+        let Self { leaf, pages: page, .. } = *self;
+        let count = |counts: &Option<Vec<i64>>| u64::try_from(counts.as_ref()?[page]).ok();
+        if index.null_pages[page] {
+            // Some writers flag every page that has no bounds: one of NaNs, and with parquet-java one
+            // for which it kept no statistics, which it shows by a negative count.
+            let is_uncounted = index.null_counts.as_ref().is_some_and(|counts| counts[page] < 0);
+            let values = observed.values - observed.nans;
+            ensure!(
+                values == 0 || is_uncounted,
+                "the page is flagged as all null, but has {values} values"
+            );
+        } else if let Some(order) = leaf.order.filter(|_| leaf.trust.is_declared) {
+            let bounds = [&index.min_values[page][..], &index.max_values[page]];
+            observed.check_bounds(bounds, [false; 2], order)?;
+        }
+        count(&index.null_counts).map_or(Ok(()), |nulls| observed.check_nulls(nulls, leaf))?;
+        count(&index.nan_counts).map_or(Ok(()), |nans| observed.check_nans(nans, leaf))
     }
 
     /// Checks the indexes as wholes, once every page has been seen.
@@ -122,30 +142,6 @@ fn check_location(
     ensure!(starts_row, "the page is listed, but starts in the middle of a row");
     ensure!(row == first_row, "the page is listed at row {row}, but starts at row {first_row}");
     Ok(())
-}
-
-fn check_entry(
-    index: &ColumnIndex,
-    page: usize,
-    observed: &ObservedStats,
-    leaf: &LeafInfo,
-) -> Result<()> {
-    let count = |counts: &Option<Vec<i64>>| u64::try_from(counts.as_ref()?[page]).ok();
-    if index.null_pages[page] {
-        // Some writers flag every page that has no bounds: one of NaNs, and with parquet-java one
-        // for which it kept no statistics, which it shows by a negative count.
-        let is_uncounted = index.null_counts.as_ref().is_some_and(|counts| counts[page] < 0);
-        let values = observed.values - observed.nans;
-        ensure!(
-            values == 0 || is_uncounted,
-            "the page is flagged as all null, but has {values} values"
-        );
-    } else if let Some(order) = leaf.order.filter(|_| leaf.trust.is_declared) {
-        let bounds = [&index.min_values[page][..], &index.max_values[page]];
-        observed.check_bounds(bounds, [false; 2], order)?;
-    }
-    count(&index.null_counts).map_or(Ok(()), |nulls| observed.check_nulls(nulls, leaf))?;
-    count(&index.nan_counts).map_or(Ok(()), |nans| observed.check_nans(nans, leaf))
 }
 
 /// Readers search an index that calls itself ordered by bisection.
