@@ -4,7 +4,6 @@
 use std::sync::{Arc, Condvar, Mutex};
 
 use colfmt_common::sync::{lock, wait};
-
 use colfmt_common::{Error, Result};
 
 pub(crate) struct MemoryBudget {

@@ -20,8 +20,8 @@ use super::feed::BatchQueue;
 use super::row_groups::{Fingerprint, RowGroups};
 use super::schedule::{Remainder, Schedule};
 use super::staging::Staging;
-use super::state::{self, State, hex, refusal};
-use super::windows::{OrderOptions, WorkerId};
+use super::state::{self, State, hex, mismatch, refusal};
+use super::windows::WorkerId;
 use super::worker::WorkerPlan;
 
 /// With a window's other rows, a batch's are numbered in 32 bits.
@@ -82,10 +82,7 @@ impl EpochPosition {
 pub struct Epochs {
     pub(super) row_groups: Arc<RowGroups>,
     pub(super) fingerprint: Fingerprint,
-    pub(super) options: OrderOptions,
-    pub(super) shuffle: Shuffle,
-    pub(super) drop_last: bool,
-    pub(super) rank: usize,
+    pub(super) options: LoaderOptions,
     pub(super) threads: Option<usize>,
     pub(super) staging: Option<Staging>,
     /// Its passes run on the threads, and under the token, that it was built with.
@@ -113,19 +110,10 @@ impl Epochs {
     pub fn new(
         snapshot: &Arc<Snapshot>,
         scan: &ScanOptions,
-        settings: &LoaderOptions,
+        options: &LoaderOptions,
         is_guest: bool,
     ) -> Result<Self> {
-        let LoaderOptions {
-            batch_size,
-            shuffle,
-            seed,
-            drop_last,
-            rank,
-            world_size,
-            memory_limit,
-            ..
-        } = *settings;
+        let LoaderOptions { batch_size, shuffle, rank, world_size, memory_limit, .. } = *options;
         if !(1..=MAX_BATCH_SIZE).contains(&batch_size) {
             let cause =
                 format_args!("the batch size is from 1 to {MAX_BATCH_SIZE}, not {batch_size}");
@@ -141,21 +129,16 @@ impl Epochs {
         let (row_groups, fingerprint) = RowGroups::new(snapshot, scan, batch_size)?;
         let row_groups = Arc::new(row_groups);
         let stages = shuffle == Shuffle::Full && !row_groups.is_cheap_to_take(memory_limit);
-        let scratch = settings.scratch.as_deref();
+        let scratch = options.scratch.as_deref();
         let staging = stages.then(|| {
             Staging::new(row_groups.clone(), fingerprint, scratch, memory_limit, is_guest)
         });
-        let staging = staging.transpose()?;
-        let options = OrderOptions { seed, batch_size, world_size, memory_limit };
         Ok(Self {
+            staging: staging.transpose()?,
             row_groups,
             fingerprint,
-            options,
-            shuffle,
-            drop_last,
-            rank,
+            options: options.clone(),
             threads: scan.threads,
-            staging,
             operation: Operation::start(),
         })
     }
@@ -172,12 +155,12 @@ impl Epochs {
 
     /// Where the first pass starts.
     pub fn start(&self) -> EpochPosition {
-        EpochPosition::start_of(self.shuffle, 0)
+        EpochPosition::start_of(self.options.shuffle, 0)
     }
 
     /// The number after the rank's last step, in a pass from `place`.
     pub fn end(&self, place: EpochPosition) -> usize {
-        self.schedule(place).end_for(self.rank)
+        self.schedule(place).end_for(self.options.rank)
     }
 
     /// How many rows no rank gets in a pass from `place`.
@@ -187,21 +170,13 @@ impl Epochs {
 
     fn schedule(&self, place: EpochPosition) -> Schedule {
         let rest = match place.shuffle {
-            _ if self.drop_last => Remainder::Dropped,
+            _ if self.options.drop_last => Remainder::Dropped,
             Shuffle::Windows => Remainder::Dealt,
             Shuffle::Full | Shuffle::None => Remainder::DealtToAll,
         };
-        let OrderOptions { batch_size, world_size, .. } = self.options;
-        let first_step = place.step;
-        let first_position = place.position;
-        Schedule {
-            rows: self.row_groups.rows,
-            batch_size,
-            world_size,
-            rest,
-            first_step,
-            first_position,
-        }
+        let LoaderOptions { batch_size, world_size, .. } = self.options;
+        let EpochPosition { step: first_step, position: first_position, .. } = place;
+        Schedule { rows: self.rows(), batch_size, world_size, rest, first_step, first_position }
     }
 
     /// The place of `step` in a pass from `start` that so many `workers` make.
@@ -261,20 +236,16 @@ impl Epochs {
         let schedule = self.schedule(place);
         let is_within = (1..schedule.end()).contains(&place.step);
         if place.shuffle == Shuffle::Windows && is_within && place.workers != workers {
-            let saved = place.workers;
-            return Err(refusal(format_args!(
-                "the state was saved with num_workers {saved}, not {workers}"
-            )));
+            return Err(mismatch("num_workers", place.workers, workers));
         }
         let staged = self.staging_for(place).map(|staging| staging.rows(self.threads, progress));
         let worker_plan = WorkerPlan {
             row_groups: self.row_groups.clone(),
             staged: staged.transpose()?,
-            options: self.options,
-            shuffle: place.shuffle,
+            options: LoaderOptions { shuffle: place.shuffle, ..self.options.clone() },
             schedule,
             epoch: place.epoch,
-            worker_id: WorkerId { rank: self.rank, worker, workers },
+            worker_id: WorkerId { rank: self.options.rank, worker, workers },
         };
         let pass = Pass {
             batches: worker_plan.batches(),
@@ -292,7 +263,7 @@ impl Epochs {
     }
 
     fn state_at(&self, place: EpochPosition) -> Result<State> {
-        let OrderOptions { seed, batch_size, world_size, memory_limit } = self.options;
+        let LoaderOptions { seed, batch_size, world_size, memory_limit, .. } = self.options;
         let whole_steps = place.step.saturating_mul(self.schedule(place).step_rows());
         Ok(State {
             version: state::VERSION,

@@ -18,14 +18,14 @@ use colfmt_common::error::is_overflow;
 use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt};
 use colfmt_common::sync::lock;
 use colfmt_common::threads::spawn;
+use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_scan::context::ScanContext;
 
+use super::LoaderOptions;
 use super::budget::MemoryBudget;
 use super::load::LoadedRows;
 use super::read::RowReader;
-use super::windows::OrderOptions;
 use super::worker::WorkerPlan;
-use colfmt_common::{Error, ErrorKind, Result};
 
 /// Small batches are gathered together, up to about these sizes, and go out as slices.
 const RUN_BYTES: usize = 1 << 20;
@@ -53,7 +53,7 @@ impl BatchQueue {
         context: Arc<ScanContext>,
         consumed: Arc<AtomicUsize>,
     ) -> Result<Self> {
-        let OrderOptions { batch_size, memory_limit, .. } = worker_plan.options;
+        let LoaderOptions { batch_size, memory_limit, .. } = worker_plan.options;
         let gatherers = context.threads().min(MAX_GATHERERS);
         let budget = MemoryBudget::new(memory_limit);
         let ((send_load, loads), (promise, runs)) = (sync_channel(0), sync_channel(2 * gatherers));
@@ -76,9 +76,8 @@ impl BatchQueue {
         let mut reader =
             RowReader::new(worker_plan.row_groups.clone(), context, budget, batch_size);
         spawn("colfmt-loader", move || {
-            if let Err(error) =
-                worker_plan.read(&mut reader, &|load| send_load.send(Ok(load)).is_ok())
-            {
+            let deliver = |load| send_load.send(Ok(load)).is_ok();
+            if let Err(error) = worker_plan.read(&mut reader, &deliver) {
                 let _ = send_load.send(Err(error));
             }
         })?;

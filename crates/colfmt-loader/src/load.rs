@@ -6,11 +6,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, make_array};
 use arrow_schema::SchemaRef;
 use arrow_select::interleave::interleave;
+use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::conform::conform;
 
 use super::budget::Reservation;
-use colfmt_common::Result;
 
 /// The rows of some consecutive batches of one size, or of one shorter batch.
 pub(crate) trait LoadedRows: Send + Sync {

@@ -4,8 +4,9 @@ use arrow_schema::DataType;
 use colfmt_scan::layout_stats::{LeafLayout, RowGroupLayout, Seek};
 use colfmt_scan::selection::Selection;
 
+use super::LoaderOptions;
 use super::row_groups::{Digest, RowGroup};
-use super::windows::{OrderOptions, Windows, WorkerId};
+use super::windows::{Windows, WorkerId};
 
 /// A group of ids and of `bytes` a row, of which the first `wanted` rows are.
 fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek) -> RowGroup {
@@ -33,10 +34,10 @@ fn group(rows: usize, wanted: usize, bytes: u64, data_type: DataType, seek: Seek
 /// The group and the row of all that comes out of each window.
 fn windows(
     groups: &[RowGroup],
-    options: OrderOptions,
+    options: &LoaderOptions,
     worker_id: WorkerId,
 ) -> impl Iterator<Item = Vec<[usize; 2]>> {
-    Windows::new(groups, &options, 2, worker_id).map(|window| {
+    Windows::new(groups, options, 2, worker_id).map(|window| {
         let pieces = window.pieces.iter();
         let rows: Vec<_> = pieces.flat_map(|p| p.rows.clone().map(|row| [p.group, row])).collect();
         let mut order = vec![0; window.rows];
@@ -48,15 +49,27 @@ fn windows(
 #[test]
 fn a_small_dataset_keeps_its_order() {
     let groups = [4, 5].map(|rows| group(rows, rows, 10, DataType::Utf8, Seek::Headers));
-    let options = OrderOptions { seed: 7, batch_size: 2, world_size: 1, memory_limit: 512 << 20 };
+    let options = LoaderOptions {
+        seed: 7,
+        batch_size: 2,
+        world_size: 1,
+        memory_limit: 512 << 20,
+        ..Default::default()
+    };
     let order: Vec<_> =
-        windows(&groups, options, WorkerId { rank: 0, worker: 0, workers: 1 }).collect();
+        windows(&groups, &options, WorkerId { rank: 0, worker: 0, workers: 1 }).collect();
     assert_eq!(order, [[[1, 3], [1, 4], [0, 1], [0, 3], [1, 1], [0, 2], [1, 2], [1, 0]]]);
 }
 
 #[test]
 fn datasets_above_the_limit_keep_their_order() {
-    let options = OrderOptions { seed: 7, batch_size: 48, world_size: 3, memory_limit: 64 << 20 };
+    let options = LoaderOptions {
+        seed: 7,
+        batch_size: 48,
+        world_size: 3,
+        memory_limit: 64 << 20,
+        ..Default::default()
+    };
     let layouts = [
         (1, 4_000_000, 1000, DataType::FixedSizeBinary(1000), Seek::Headers),
         (5, 300_000, 2000, DataType::Binary, Seek::Pages),
@@ -70,7 +83,7 @@ fn datasets_above_the_limit_keep_their_order() {
         let groups = (0..count).map(group).collect::<Vec<_>>();
         let mut digest = Digest::default();
         let some =
-            windows(&groups, options, WorkerId { rank: 2, worker: 1, workers: 2 }).step_by(2);
+            windows(&groups, &options, WorkerId { rank: 2, worker: 1, workers: 2 }).step_by(2);
         some.take(2).flatten().flatten().for_each(|number| digest.number(number as u64));
         digest.finish()
     });

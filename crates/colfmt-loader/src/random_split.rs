@@ -1,9 +1,9 @@
 //! Sets of row numbers, as for training and validation.
 
 use colfmt_common::random::Random;
+use colfmt_common::{Error, Result};
 
 use super::permutation::Permutation;
-use colfmt_common::{Error, Result};
 
 /// No epoch has this number, so a split has nothing in common with a loader's order.
 const BRANCH: u64 = u64::MAX;

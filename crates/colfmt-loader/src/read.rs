@@ -13,6 +13,7 @@ use arrow_data::ArrayData;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::error::{is_overflow, overflow};
 use colfmt_common::threads::map_parallel;
+use colfmt_common::{Error, Result};
 use colfmt_io::storage::with_one_check;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::ColumnReader;
@@ -25,7 +26,6 @@ use super::load::{DecodedRows, LoadedRows};
 use super::row_groups::{RowGroup, RowGroups};
 use super::staging::{CopiedRows, StagedRows};
 use super::windows::{RowSlice, Window};
-use colfmt_common::{Error, Result};
 
 /// Rows are decoded in chunks of about this size, or of this much for each column.
 const CHUNK_BYTES: usize = 900 << 10;
@@ -102,9 +102,7 @@ impl RowReader {
                 let chosen = chosen.slice(task.in_window.start, task.in_window.len());
                 rows = rows.narrow(&Selection::from_mask(chosen));
             }
-            with_one_check(|| {
-                self.read(group, &group.wanted.narrow(&rows), &reservation, may_overflow)
-            })
+            with_one_check(|| self.read(group, &rows, &reservation, may_overflow))
         };
         let chunks =
             map_parallel(self.tasks(window), self.row_groups.readers(&self.context), read)?;
@@ -133,9 +131,7 @@ impl RowReader {
         }
         let may_overflow = count > self.batch_size;
         let read = |(group, rows): (&RowGroup, Selection)| {
-            with_one_check(|| {
-                self.read(group, &group.wanted.narrow(&rows), &reservation, may_overflow)
-            })
+            with_one_check(|| self.read(group, &rows, &reservation, may_overflow))
         };
         let chunks = map_parallel(tasks, self.row_groups.readers(&self.context), read)?;
         Ok(DecodedRows::new(chunks.into_iter().flatten().collect(), order, 0..count, reservation))
@@ -172,19 +168,15 @@ impl RowReader {
                     let start = last.map_or(0, |last| last.in_window.end);
                     let rows = vec![piece.rows.clone()];
                     let in_window = start..start + piece.rows.len();
-                    tasks.push(ReadTask {
-                        group: piece.group,
-                        rows,
-                        in_window,
-                        weight: piece.weight(),
-                    });
+                    let weight = piece.weight();
+                    tasks.push(ReadTask { group: piece.group, rows, in_window, weight });
                 }
             }
         }
         tasks
     }
 
-    /// The `rows` of a group. If it `may_overflow`, it does once the reservation is over the budget.
+    /// These of a group's wanted `rows`. If it `may_overflow`, it does once it is over the budget.
     fn read(
         &self,
         group: &RowGroup,
@@ -192,6 +184,7 @@ impl RowReader {
         reservation: &Reservation,
         may_overflow: bool,
     ) -> Result<Vec<RecordBatch>> {
+        let rows = &group.wanted.narrow(rows);
         let plan = &self.row_groups.plan;
         let mut chunks = Vec::new();
         let entry = &plan.snapshot.fragments[group.entry];

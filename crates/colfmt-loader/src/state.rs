@@ -2,10 +2,12 @@
 //!
 //! Version 1 knew only windows, and has neither `shuffle` nor `offset`.
 
+use std::fmt::Display;
+
+use colfmt_common::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Shuffle;
-use colfmt_common::{Error, Result};
 
 pub(crate) const VERSION: u64 = 2;
 
@@ -40,8 +42,12 @@ pub(crate) fn hex(hash: u64) -> String {
     format!("{hash:016x}")
 }
 
-pub(crate) fn refusal(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn refusal(cause: impl Display) -> Error {
     Error::invalid(cause).context("cannot resume")
+}
+
+pub(crate) fn mismatch<T: Display>(option: &str, saved: T, now: T) -> Error {
+    refusal(format_args!("the state was saved with {option} {saved}, not {now}"))
 }
 
 impl State {
@@ -70,11 +76,7 @@ impl State {
         // A run that began in windows, which were once the only order, goes on in them.
         let is_windows = self.shuffle == Shuffle::Windows;
         if self.shuffle != current.shuffle && !(is_windows && current.shuffle == Shuffle::Full) {
-            let saved = self.shuffle;
-            let now = current.shuffle;
-            return Err(refusal(format_args!(
-                "the state was saved with shuffle {saved}, not {now}"
-            )));
+            return Err(mismatch("shuffle", self.shuffle, current.shuffle));
         }
         let options = self.options().into_iter().zip(current.options());
         let shaping = match self.shuffle {
@@ -84,9 +86,7 @@ impl State {
         };
         for ((name, saved), (_, now)) in options.take(shaping) {
             if saved != now {
-                return Err(refusal(format_args!(
-                    "the state was saved with {name} {saved}, not {now}"
-                )));
+                return Err(mismatch(name, saved, now));
             }
         }
         let differences = [

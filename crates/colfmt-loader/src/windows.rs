@@ -18,6 +18,7 @@ use std::ops::Range;
 use colfmt_common::random::Random;
 use colfmt_scan::layout_stats::Seek;
 
+use super::LoaderOptions;
 use super::row_groups::RowGroup;
 
 /// A slice is to be worth this many times what its cut costs.
@@ -30,18 +31,9 @@ const MAX_PIECES: u128 = 1 << 20;
 /// Data this small, in fewer row groups than this for each of several shares, is cut at any cost.
 const SMALL: (u128, u128) = (16 << 20, 8);
 
-/// The options that the order depends on.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct OrderOptions {
-    pub seed: u64,
-    pub batch_size: usize,
-    pub world_size: usize,
-    pub memory_limit: usize,
-}
-
-impl OrderOptions {
+impl LoaderOptions {
     /// How many batches each rank gets of so many rows.
-    pub fn steps(&self, rows: usize) -> usize {
+    fn steps(&self, rows: usize) -> usize {
         rows / self.world_size / self.batch_size
     }
 }
@@ -170,7 +162,7 @@ pub(crate) struct Windows {
 impl Windows {
     pub fn new(
         groups: &[RowGroup],
-        options: &OrderOptions,
+        options: &LoaderOptions,
         epoch: u64,
         worker_id: WorkerId,
     ) -> Self {
@@ -220,7 +212,7 @@ impl Iterator for Windows {
 /// The rows that no share gets, counted among all wanted rows.
 pub(crate) fn leftover_rows(
     groups: &[RowGroup],
-    options: &OrderOptions,
+    options: &LoaderOptions,
     epoch: u64,
     workers: usize,
 ) -> Vec<usize> {
@@ -264,7 +256,7 @@ struct WindowSizes {
 }
 
 impl WindowSizes {
-    fn new(groups: &[RowGroup], options: &OrderOptions) -> Self {
+    fn new(groups: &[RowGroup], options: &LoaderOptions) -> Self {
         // This keeps a window's rows few enough to be numbered in 32 bits.
         let lightest = (options.memory_limit >> 30) as u64;
         let whole = groups.iter().enumerate().map(|(index, group)| RowSlice {

@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use colfmt_common::Result;
 use colfmt_common::error::is_overflow;
 use colfmt_common::random::Random;
 
-use super::Shuffle;
 use super::load::LoadedRows;
 use super::permutation::Permutation;
 use super::read::RowReader;
 use super::row_groups::RowGroups;
 use super::schedule::Schedule;
 use super::staging::StagedRows;
-use super::windows::{OrderOptions, Windows, WorkerId, leftover_rows};
-use colfmt_common::Result;
+use super::windows::{Windows, WorkerId, leftover_rows};
+use super::{LoaderOptions, Shuffle};
 
 /// What it takes to find a row and to put it in its place, while its load is read.
 const PLACE_BYTES: u64 = 32;
@@ -25,8 +25,7 @@ pub(crate) type Deliver<'a> = &'a dyn Fn(Arc<dyn LoadedRows>) -> bool;
 pub(crate) struct WorkerPlan {
     pub row_groups: Arc<RowGroups>,
     pub staged: Option<Arc<StagedRows>>,
-    pub options: OrderOptions,
-    pub shuffle: Shuffle,
+    pub options: LoaderOptions,
     pub schedule: Schedule,
     pub epoch: u64,
     pub worker_id: WorkerId,
@@ -52,7 +51,7 @@ impl WorkerPlan {
     }
 
     pub fn read(&self, reader: &mut RowReader, deliver: Deliver) -> Result<()> {
-        match self.shuffle {
+        match self.options.shuffle {
             Shuffle::Windows => self.read_windows(reader, deliver),
             Shuffle::None => self.read_by_position(0, &|position| position, reader, deliver),
             Shuffle::Full => {
@@ -126,7 +125,7 @@ impl WorkerPlan {
     }
 
     fn batches_in_a_load(&self) -> usize {
-        let OrderOptions { batch_size, memory_limit, .. } = self.options;
+        let LoaderOptions { batch_size, memory_limit, shuffle, .. } = self.options;
         // A staged load is no cheaper for being larger, so two fit side by side.
         let (row_bytes, share) = match &self.staged {
             Some(file) => (file.row_bytes as u64, 5),
@@ -136,7 +135,7 @@ impl WorkerPlan {
         let rows = (memory_limit as u64 / share / (row_bytes + PLACE_BYTES)).min(1 << 30);
         let max_batches = (rows as usize / batch_size).max(1);
         // Two loads are in memory at once, unless one is enough.
-        if self.batches() <= 2 * max_batches && self.shuffle == Shuffle::Full {
+        if self.batches() <= 2 * max_batches && shuffle == Shuffle::Full {
             2 * max_batches
         } else {
             max_batches

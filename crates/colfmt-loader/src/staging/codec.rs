@@ -22,10 +22,9 @@ use arrow_buffer::{
     BooleanBuffer, BooleanBufferBuilder, Buffer, MutableBuffer, NullBuffer, NullBufferBuilder,
 };
 use arrow_data::ArrayData;
-use arrow_schema::DataType;
+use arrow_schema::DataType::{self, *};
 use colfmt_common::error::overflow;
 use colfmt_common::nesting::item;
-
 use colfmt_common::{Error, Result};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
@@ -65,23 +64,21 @@ impl Encoder {
         };
         let bytes = |offsets| Source::Bytes { offsets, bytes: data.buffers()[1].clone() };
         let values = match array.data_type() {
-            DataType::Boolean => Source::Booleans(array.as_boolean().values().clone()),
-            DataType::Utf8 | DataType::Binary => bytes(offsets::<i32>(&data)?),
-            DataType::LargeUtf8 | DataType::LargeBinary => bytes(offsets::<i64>(&data)?),
-            DataType::List(_) => lists(offsets::<i32>(&data)?, array.as_list::<i32>().values())?,
-            DataType::LargeList(_) => {
-                lists(offsets::<i64>(&data)?, array.as_list::<i64>().values())?
-            }
-            DataType::Map(..) => lists(offsets::<i32>(&data)?, array.as_map().entries())?,
-            DataType::FixedSizeList(_, size) => {
+            Boolean => Source::Booleans(array.as_boolean().values().clone()),
+            Utf8 | Binary => bytes(offsets::<i32>(&data)?),
+            LargeUtf8 | LargeBinary => bytes(offsets::<i64>(&data)?),
+            List(_) => lists(offsets::<i32>(&data)?, array.as_list::<i32>().values())?,
+            LargeList(_) => lists(offsets::<i64>(&data)?, array.as_list::<i64>().values())?,
+            Map(..) => lists(offsets::<i32>(&data)?, array.as_map().entries())?,
+            FixedSizeList(_, size) => {
                 let items = Self::new(array.as_fixed_size_list().values())?;
                 Source::Children { children: vec![items], each: *size as usize }
             }
-            DataType::Struct(_) => {
+            Struct(_) => {
                 let children = array.as_struct().columns().iter().map(|child| Self::new(child));
                 Source::Children { children: children.collect::<Result<_>>()?, each: 1 }
             }
-            DataType::Null => Source::Children { children: Vec::new(), each: 1 },
+            Null => Source::Children { children: Vec::new(), each: 1 },
             other => {
                 let width = width(other)?;
                 Source::Fixed { bytes: data.buffers()[0].slice(data.offset() * width), width }
@@ -132,7 +129,7 @@ fn offsets<O: OffsetSizeTrait>(data: &ArrayData) -> Result<Vec<usize>> {
 
 fn width(data_type: &DataType) -> Result<usize> {
     match data_type {
-        DataType::FixedSizeBinary(width) => Ok(*width as usize),
+        FixedSizeBinary(width) => Ok(*width as usize),
         other => other
             .primitive_width()
             .ok_or_else(|| Error::unsupported(format!("{other} cannot be staged"))),
@@ -158,23 +155,22 @@ impl Decoder {
     /// `count` is how many values to make room for.
     pub fn new(data_type: &DataType, count: usize) -> Result<Self> {
         let values = match (data_type, item(data_type)) {
-            (DataType::Boolean, _) => Sink::Booleans(BooleanBufferBuilder::new(count)),
-            (
-                DataType::Utf8 | DataType::Binary | DataType::LargeUtf8 | DataType::LargeBinary,
-                _,
-            ) => Sink::Bytes { offsets: vec![0], bytes: MutableBuffer::new(0) },
-            (DataType::FixedSizeList(item, size), _) => {
+            (Boolean, _) => Sink::Booleans(BooleanBufferBuilder::new(count)),
+            (Utf8 | Binary | LargeUtf8 | LargeBinary, _) => {
+                Sink::Bytes { offsets: vec![0], bytes: MutableBuffer::new(0) }
+            }
+            (FixedSizeList(item, size), _) => {
                 let each = *size as usize;
                 Sink::Children { children: vec![Self::new(item.data_type(), count * each)?], each }
             }
             (_, Some(item)) => {
                 Sink::Lists { offsets: vec![0], items: Box::new(Self::new(item.data_type(), 0)?) }
             }
-            (DataType::Struct(fields), _) => {
+            (Struct(fields), _) => {
                 let children = fields.iter().map(|field| Self::new(field.data_type(), count));
                 Sink::Children { children: children.collect::<Result<_>>()?, each: 1 }
             }
-            (DataType::Null, _) => Sink::Children { children: Vec::new(), each: 1 },
+            (Null, _) => Sink::Children { children: Vec::new(), each: 1 },
             (other, _) => {
                 let width = width(other)?;
                 Sink::Fixed { bytes: MutableBuffer::new(count * width), width }
@@ -223,10 +219,7 @@ impl Decoder {
     }
 
     fn into_data(mut self) -> Result<ArrayData> {
-        let is_large = matches!(
-            self.data_type,
-            DataType::LargeUtf8 | DataType::LargeBinary | DataType::LargeList(_)
-        );
+        let is_large = matches!(self.data_type, LargeUtf8 | LargeBinary | LargeList(_));
         let narrowed = |offsets: Vec<i64>| match offsets.last().map(|&end| i32::try_from(end)) {
             _ if is_large => Ok(Buffer::from_vec(offsets)),
             Some(Err(_)) => Err(overflow("the values do not fit 32-bit offsets")),

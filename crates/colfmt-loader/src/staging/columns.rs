@@ -15,12 +15,12 @@ use arrow_cast::cast;
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{Field, FieldRef, Fields, Schema};
 use arrow_select::take::take;
+use arrow_select::zip::zip;
+use colfmt_common::Result;
 use colfmt_common::categories::{encode_categories, encode_dictionary};
 use colfmt_common::conform::{conform, conform_by};
 use colfmt_common::keys::key_capacity;
 use colfmt_common::nesting::{item, retyped, with_item};
-
-use colfmt_common::Result;
 
 const MAX_ENTRY_BYTES: usize = 8 << 20;
 
@@ -80,10 +80,7 @@ impl Dictionaries {
             return Ok(cast(&DictionaryArray::try_new(keys.clone(), entries.clone())?, wanted)?);
         }
         let is_listed: BooleanArray = keys.iter().map(|key| Some(key.is_some())).collect();
-        restore_leaf(
-            &arrow_select::zip::zip(&is_listed, &take(entries, keys, None)?, values)?,
-            wanted,
-        )
+        restore_leaf(&zip(&is_listed, &take(entries, keys, None)?, values)?, wanted)
     }
 }
 

@@ -15,10 +15,10 @@ use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
+use colfmt_common::{Error, Result};
 
 use super::codec::{Decoder, Encoder};
 use super::columns::{Dictionaries, staged_type};
-use colfmt_common::{Error, Result};
 
 const ROWS: &str = "rows";
 const ENDS: &str = "ends";

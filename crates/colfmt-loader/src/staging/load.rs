@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::error::overflow;
 use colfmt_common::threads::map_parallel;
@@ -22,7 +23,6 @@ use memmap2::{Advice, MmapOptions};
 use super::file::{HUGE_PAGE, StagedRows};
 use crate::budget::Reservation;
 use crate::load::LoadedRows;
-use colfmt_common::Result;
 
 const MAP_BYTES: u64 = 2 * HUGE_PAGE as u64;
 const MIN_MAPPED_ROWS: usize = 32;

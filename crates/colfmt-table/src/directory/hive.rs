@@ -5,10 +5,9 @@
 //! lang=__HIVE_DEFAULT_PARTITION__/b.parquet        lang null, year null
 //! ```
 
-use std::fmt::Write;
-
 use colfmt_common::url::percent_decode;
 pub use colfmt_scan::snapshot::Partition;
+use percent_encoding::percent_encode_byte;
 
 const NULL_MARKER: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -30,11 +29,12 @@ pub fn partition_folder(key: &str, value: Option<&str>) -> String {
     format!("{key}={value}")
 }
 
+/// Only ASCII is ever special. Other characters stay, though URLs would encode them.
 fn escape(text: &str, is_special: impl Fn(usize, char) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (position, character) in text.char_indices() {
         if character.is_ascii_control() || is_special(position, character) {
-            let _ = write!(escaped, "%{:02X}", u32::from(character));
+            escaped.push_str(percent_encode_byte(character as u8));
         } else {
             escaped.push(character);
         }

@@ -14,10 +14,10 @@ use arrow_schema::{Field, Schema, TimeUnit};
 use colfmt_common::cast::{cast_exact, check_plain_numbers};
 use colfmt_common::nesting::value_type;
 use colfmt_common::unite::unite_types;
+use colfmt_common::{Error, Result};
 use colfmt_expr::NUMERIC_TEXT;
 
 use super::hive::Partition;
-use colfmt_common::{Error, Result};
 
 /// The key of a footer's record of the keys' types.
 pub const TYPES_KEY: &str = "colfmt:partition_types";

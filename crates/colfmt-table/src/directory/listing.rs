@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use colfmt_common::format::Format;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::url::{split_url, without_secrets};
+use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::Session;
 use colfmt_io::pattern::Pattern;
 use colfmt_io::storage::{Entry, Location};
@@ -16,7 +17,6 @@ use super::markers::MarkedListing;
 use super::stable_listing::list_marked;
 use super::{hive, split_name};
 use crate::format::TableFormat;
-use colfmt_common::{Error, ErrorKind, Result};
 
 /// The data files in `folder` that match, in name order. No table may hold them.
 pub(crate) fn list(folder: &Location, pattern: &Pattern) -> Result<Vec<Entry>> {

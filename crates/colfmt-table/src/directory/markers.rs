@@ -12,11 +12,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use colfmt_common::{Error, Result};
 use colfmt_io::storage::{Entry, Location};
 use serde::{Deserialize, Serialize};
 
 use super::split_name;
-use colfmt_common::{Error, Result};
 
 /// What the name of every marker starts with.
 pub const PREFIX: &str = ".colfmt-";

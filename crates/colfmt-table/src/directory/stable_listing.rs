@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::storage::{Entry, Location};
 
 use super::markers::{MarkedListing, Marker, PREFIX, WriteId};
-use colfmt_common::{Error, ErrorKind, Result};
 
 /// A store gives so many names in one answer, which no write gets in between.
 const PAGE_FILES: usize = 1000;
@@ -75,14 +75,11 @@ fn with_markers_above(
     }
     for write in marked.writes.values_mut() {
         write.hidden.iter_mut().for_each(|file| drop(file.name.drain(..prefix_length)));
+        let depth = write.root.matches('/').count();
         write.other_root = match write.root.get(prefix_length..) {
             Some("") => None,
             Some(inside) => Some(folder.join(inside)),
-            None => roots
-                .iter()
-                .rev()
-                .nth(write.root.matches('/').count())
-                .map(|(root, _)| root.clone()),
+            None => roots.iter().nth_back(depth).map(|(root, _)| root.clone()),
         };
     }
     Ok(marked)

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow_schema::{Field, Schema, SchemaRef};
 use colfmt_common::metadata;
 use colfmt_common::unite::unite_fields;
+use colfmt_common::{Error, Result};
 
 use super::retype::Retyping;
 use super::untyped::{SchemaSource, erase_types};
 use crate::directory::keys::{self, PartitionKey};
-use colfmt_common::{Error, Result};
 
 pub(super) struct UnitedColumns {
     pub schema: SchemaRef,

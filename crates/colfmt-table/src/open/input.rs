@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-
-use crate::directory::listing::outer_partitions;
 use colfmt_io::Source;
 use colfmt_scan::snapshot::Partition;
+
+use crate::directory::listing::outer_partitions;
 
 /// What `Dataset::open` takes. There is rarely a need to name it.
 ///

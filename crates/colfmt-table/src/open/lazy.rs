@@ -119,13 +119,8 @@ impl LazySnapshot {
                 }
             };
             let outer_keys = hive::prepend(outer, &mut partition);
-            inputs.push(Input::File(Box::new(File {
-                name,
-                partition,
-                outer_keys,
-                listed,
-                opened,
-            })));
+            let file = File { name, partition, outer_keys, listed, opened };
+            inputs.push(Input::File(Box::new(file)));
         }
         let keys = PartitionKey::all(files(&inputs).map(|file| &file.partition));
         let this = Self { name, opener, inputs, tables, keys, threads, complete: OnceLock::new() };
@@ -337,9 +332,8 @@ impl Opener {
                 && let Some((_, field)) = schema.fields().find(key)
             {
                 let value = keys::value(&entry.partition, field);
-                entry
-                    .constants
-                    .push((field.clone(), value.map_err(|it| it.with_file(stored.name()))?));
+                let value = value.map_err(|error| error.with_file(stored.name()))?;
+                entry.constants.push((field.clone(), value));
             }
         }
         Ok(FragmentEntry { fragment: with_constants(stored, &entry.constants), ..entry })

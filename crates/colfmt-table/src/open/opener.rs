@@ -83,17 +83,14 @@ impl Opener {
             return Err(Error::invalid(cause).with_file(&file.location));
         }
         let partition = hive::parse(&file.name);
-        self.file(&file.location).map(|entry| FragmentEntry { partition, ..entry }).map_err(
-            |error| {
-                if error.kind() != ErrorKind::Corrupt || is_named_parquet(&file.name) {
-                    return error;
-                }
-                let advice =
-                    "move it away, or choose the data files with a glob such as **/*.parquet";
-                Error::corrupt(format_args!("{}; {advice}", error.message()))
-                    .with_file(&file.location)
-            },
-        )
+        let advice = "move it away, or choose the data files with a glob such as **/*.parquet";
+        match self.file(&file.location) {
+            Err(error) if error.kind() == ErrorKind::Corrupt && !is_named_parquet(&file.name) => {
+                let cause = format_args!("{}; {advice}", error.message());
+                Err(Error::corrupt(cause).with_file(&file.location))
+            }
+            entry => Ok(FragmentEntry { partition, ..entry? }),
+        }
     }
 
     /// A name is taken as it stands before it is taken as a glob.

@@ -10,9 +10,8 @@ use colfmt_common::conform::Cast;
 use colfmt_common::enums::outlives_cast;
 use colfmt_common::names::unknown_column;
 use colfmt_common::nesting::{item, retyped, with_item, without_extension};
-use colfmt_scan::summary::member_path;
-
 use colfmt_common::{Error, Result};
+use colfmt_scan::summary::member_path;
 
 /// Stands for every column that is not named, and has no field that is.
 const OTHER_COLUMNS: &str = "*";
@@ -43,48 +42,37 @@ impl Retyping {
         schemas: impl Iterator<Item = &'a mut SchemaRef>,
         keys: impl Iterator<Item = String>,
     ) -> Result<()> {
-        let mut paths: BTreeSet<String> = keys.chain([OTHER_COLUMNS.to_owned()]).collect();
+        let mut walk = Walk { retyping: self, seen: keys.collect() };
         for schema in schemas.filter(|_| !self.types.is_empty()) {
-            let fields = self.members(schema.fields(), None, &mut paths)?;
+            let fields = walk.members(schema.fields(), None)?;
             *schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
         }
-        match self.types.keys().find(|path| !paths.contains(*path)) {
-            Some(path) => Err(unknown_column(
-                path,
-                paths.iter().map(String::as_str).filter(|path| *path != OTHER_COLUMNS),
-                None,
-            )),
-            None => Ok(()),
-        }
+        let known = walk.seen.iter().map(String::as_str).filter(|path| *path != OTHER_COLUMNS);
+        let unknown = self.types.keys().find(|it| *it != OTHER_COLUMNS && !walk.seen.contains(*it));
+        unknown.map_or(Ok(()), |path| Err(unknown_column(path, known, None)))
     }
 
     fn stated(&self, path: &str, is_column: bool) -> Option<&Field> {
         let is_within =
             |named: &String| named.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
-        let others = self
-            .types
-            .get(OTHER_COLUMNS)
-            .filter(|_| is_column && !self.types.keys().any(is_within));
-        self.types.get(path).or(others)
+        let is_other = |_: &&Field| is_column && !self.types.keys().any(is_within);
+        self.types.get(path).or(self.types.get(OTHER_COLUMNS).filter(is_other))
+    }
+}
+
+/// A walk over the fields of some schemas.
+struct Walk<'a> {
+    retyping: &'a Retyping,
+    seen: BTreeSet<String>,
+}
+
+impl Walk<'_> {
+    fn members(&mut self, fields: &Fields, parent: Option<&str>) -> Result<Fields> {
+        fields.iter().map(|field| self.field(field, member_path(parent, field.name()))).collect()
     }
 
-    fn members(
-        &self,
-        fields: &Fields,
-        parent: Option<&str>,
-        seen: &mut BTreeSet<String>,
-    ) -> Result<Fields> {
-        let member = |field: &FieldRef| self.field(field, member_path(parent, field.name()), seen);
-        fields.iter().map(member).collect()
-    }
-
-    fn field(
-        &self,
-        field: &FieldRef,
-        path: String,
-        seen: &mut BTreeSet<String>,
-    ) -> Result<FieldRef> {
-        let changed = match self.stated(&path, path == *field.name()) {
+    fn field(&mut self, field: &FieldRef, path: String) -> Result<FieldRef> {
+        let changed = match self.retyping.stated(&path, path == *field.name()) {
             Some(wanted) => {
                 check_fields(field.data_type(), wanted.data_type())
                     .map_err(|e| e.with_column(&path))?;
@@ -98,26 +86,21 @@ impl Retyping {
                 metadata.extend(wanted.metadata().clone());
                 Arc::new(Field::clone(&plain).with_metadata(metadata))
             }
-            None => self.within(field, &path, seen)?,
+            None => self.within(field, &path)?,
         };
-        seen.insert(path);
+        self.seen.insert(path);
         Ok(changed)
     }
 
-    fn within(
-        &self,
-        field: &FieldRef,
-        path: &str,
-        seen: &mut BTreeSet<String>,
-    ) -> Result<FieldRef> {
+    fn within(&mut self, field: &FieldRef, path: &str) -> Result<FieldRef> {
         let changed = match (field.data_type(), item(field.data_type())) {
-            (Struct(fields), _) => Struct(self.members(fields, Some(path), seen)?),
+            (Struct(fields), _) => Struct(self.members(fields, Some(path))?),
             (map @ Map(..), Some(entries)) if let Struct(pair) = entries.data_type() => {
-                let half = |(half, name)| self.field(half, member_path(Some(path), name), seen);
+                let half = |(half, name)| self.field(half, member_path(Some(path), name));
                 let pair = pair.iter().zip(["key", "value"]).map(half).collect::<Result<_>>()?;
                 with_item(map, retyped(entries, Struct(pair)))
             }
-            (list, Some(item)) => with_item(list, self.within(item, path, seen)?),
+            (list, Some(item)) => with_item(list, self.within(item, path)?),
             (_, None) => return Ok(field.clone()),
         };
         Ok(retyped(field, changed))

@@ -1,13 +1,13 @@
 //! Changes that only write a manifest: dropping and renaming columns.
 
 use colfmt_common::{Error, Result};
+use colfmt_lance::Field;
 use foldhash::HashSet;
 
 use super::messages::{Operation, Project};
 use super::paths::{Paths, edit_all};
 use super::store::TableStore;
 use super::table_schema::check_column_name;
-use colfmt_lance::Field;
 
 impl TableStore {
     /// Drops columns, or fields of structs by dotted paths.

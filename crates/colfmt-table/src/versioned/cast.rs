@@ -6,14 +6,15 @@ use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Field as ArrowField, FieldRef};
 use colfmt_common::cast::{cast_exact, check_plain_numbers};
 use colfmt_common::enums::outlives_cast;
+use colfmt_common::nesting::{list_item, with_item};
 use colfmt_common::{Error, Result};
+use colfmt_lance::{Field, Schema};
 
 use super::column_file::ColumnFiles;
 use super::conform::conform;
 use super::messages::{Merge, Operation};
 use super::paths::Paths;
 use super::store::TableStore;
-use colfmt_lance::{Field, Schema};
 
 impl TableStore {
     /// Gives a column, or a field of a struct, a type that holds all of its values.
@@ -82,9 +83,7 @@ fn retyped(field: &Field, id: i32, to: &DataType) -> ArrowField {
         field.children.iter().map(|child| Arc::new(retyped(child, id, to))).collect();
     let data_type = match (arrow.data_type(), &children[..]) {
         (DataType::Struct(_), [_, ..]) => DataType::Struct(children.into()),
-        (DataType::List(_), [item]) => DataType::List(item.clone()),
-        (DataType::LargeList(_), [item]) => DataType::LargeList(item.clone()),
-        (DataType::FixedSizeList(_, size), [item]) => DataType::FixedSizeList(item.clone(), *size),
+        (list, [item]) if list_item(list).is_some() => with_item(list, item.clone()),
         (other, _) => other.clone(),
     };
     arrow.with_data_type(data_type)

@@ -45,11 +45,6 @@ impl CategoryCounter {
         }
         Ok(None)
     }
-
-    /// The same for a file that cannot end early, because its fragment has others.
-    pub fn admit(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.overflow(batch)?.map_or(Ok(()), |column| Err(too_many().with_column(column)))
-    }
 }
 
 /// Says what an overflow means for a table.
@@ -60,7 +55,7 @@ pub(super) fn if_too_many(error: Error) -> Error {
     error.column().map_or_else(too_many, |column| too_many().with_column(column))
 }
 
-fn too_many() -> Error {
+pub(super) fn too_many() -> Error {
     Error::invalid("one fragment would get more categories than their keys can count; widen those")
 }
 

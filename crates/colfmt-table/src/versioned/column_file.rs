@@ -6,17 +6,16 @@ use arrow_array::{ArrayRef, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_select::take::take_arrays;
 use colfmt_common::{Error, Result};
+use colfmt_lance::{FileVersion, Schema};
 use colfmt_scan::pipeline::DEFAULT_BATCH_ROWS;
 use foldhash::HashMap;
 
-use super::categories::CategoryCounter;
 use super::commit::PendingCommit;
 use super::conform::batch_of;
 use super::data_files::{DataWriter, FragmentWriter};
 use super::fragment::TableFragment;
 use super::messages::{DataFile, Fragment};
 use super::table_version::TableVersion;
-use colfmt_lance::{FileVersion, Schema};
 
 /// The files that have been written for one version after another.
 #[derive(Default)]
@@ -69,7 +68,6 @@ pub(super) fn columns_differ() -> Error {
 /// none, the value of a live row.
 pub(super) struct ColumnFile<'a> {
     writer: DataWriter,
-    categories: CategoryCounter,
     schema: &'a Schema,
     /// The rows that are given values.
     pub live: BooleanBuffer,
@@ -87,14 +85,7 @@ impl<'a> ColumnFile<'a> {
     ) -> Result<Self> {
         let live = fragment.live_selection()?.to_mask();
         let writer = DataWriter::new(pending, schema, version)?;
-        Ok(Self {
-            writer,
-            categories: CategoryCounter::default(),
-            schema,
-            live,
-            row: 0,
-            last: vec![],
-        })
+        Ok(Self { writer, schema, live, row: 0, last: Vec::new() })
     }
 
     pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
@@ -131,8 +122,7 @@ impl<'a> ColumnFile<'a> {
     fn push(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
         let batch = batch_of(self.schema, columns)?;
         self.row += batch.num_rows();
-        self.categories.admit(&batch)?;
-        self.writer.write(&batch)
+        self.writer.write_beside_others(&batch)
     }
 
     fn finish(mut self) -> Result<DataFile> {

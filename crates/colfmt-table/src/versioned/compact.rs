@@ -22,17 +22,17 @@ const MERGE_RATIO: u64 = 4;
 const TRIVIAL_BYTES: u64 = 1 << 20;
 
 /// The settings of a compaction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct CompactOptions {
     purge: bool,
-    target_bytes: u64,
+    target_bytes: Option<u64>,
 }
 
 impl CompactOptions {
     /// The default settings.
     pub fn new() -> Self {
-        Self { purge: false, target_bytes: TARGET_BYTES }
+        Self::default()
     }
 
     /// Whether to write again every fragment that has a deleted row, and to clear the indexes that
@@ -43,20 +43,14 @@ impl CompactOptions {
 
     /// The size at which a new fragment ends; by default 512 MiB. One of half that is left alone.
     pub fn target_bytes(self, bytes: u64) -> Self {
-        Self { target_bytes: bytes, ..self }
-    }
-}
-
-impl Default for CompactOptions {
-    fn default() -> Self {
-        Self::new()
+        Self { target_bytes: Some(bytes), ..self }
     }
 }
 
 impl TableStore {
     /// Compacts the latest version.
     pub fn compact(&self, options: &CompactOptions) -> Result<CompactionSummary> {
-        if options.target_bytes == 0 {
+        if options.target_bytes == Some(0) {
             return Err(Error::invalid("the target size must be above 0"));
         }
         let (base, pending) = self.begin()?;
@@ -67,7 +61,7 @@ impl TableStore {
         let chosen = choose(&base, options, &with_dead_categories)?;
         let (mut finder, mut rewrites, mut done) =
             <(RowFinder, RewriteCache, CompactionSummary)>::default();
-        rewrites.target_bytes = Some(options.target_bytes);
+        rewrites.target_bytes = options.target_bytes.or(Some(TARGET_BYTES));
         rewrites.declared = declared;
         let mut version = pending.commit(base.clone(), |latest, pending| {
             if options.purge && latest.schema().fields != base.schema().fields {
@@ -113,7 +107,8 @@ fn choose(
 ) -> Result<HashSet<u64>> {
     let (manifest, indexes) = (table.manifest(), table.indexes()?);
     let fields: HashSet<i32> = manifest.fields.iter().map(|field| field.id).collect();
-    let is_small = |fragment: &Fragment| is_small(fragment, options.target_bytes);
+    let target_bytes = options.target_bytes.unwrap_or(TARGET_BYTES);
+    let is_small = |fragment: &Fragment| is_small(fragment, target_bytes);
     let is_wasteful = |fragment: &Fragment| {
         let has_deletions = fragment.live_rows() < fragment.stored_rows;
         required.contains(&fragment.id)

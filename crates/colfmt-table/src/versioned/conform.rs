@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{
-    Array, ArrayRef, FixedSizeListArray, GenericListArray, RecordBatch, StructArray,
-};
+use arrow_array::{Array, ArrayRef, FixedSizeListArray, LargeListArray, RecordBatch, StructArray};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 use colfmt_common::cast::{cast_exact, cast_strict};
 use colfmt_common::conform::conform_by;
@@ -81,12 +79,8 @@ pub(super) fn round_vectors(array: &ArrayRef, target: &DataType) -> Result<Array
             let lists = cast_strict(array, &LargeList(from.clone()))?;
             let (item, offsets, values, nulls) = lists.as_list::<i64>().clone().into_parts();
             let values = round_vectors(&values, to.data_type())?;
-            Ok(Arc::new(GenericListArray::try_new(
-                holding(&item, &values),
-                offsets,
-                values,
-                nulls,
-            )?))
+            let item = holding(&item, &values);
+            Ok(Arc::new(LargeListArray::try_new(item, offsets, values, nulls)?))
         }
         _ => Ok(array.clone()),
     }

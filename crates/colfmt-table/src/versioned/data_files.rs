@@ -4,15 +4,15 @@ use std::io::BufWriter;
 
 use arrow_array::RecordBatch;
 use colfmt_common::Result;
+use colfmt_lance::{FileVersion, FileWriter, Schema};
 use uuid::Uuid;
 
-use super::categories::CategoryCounter;
+use super::categories::{CategoryCounter, too_many};
 use super::commit::PendingCommit;
 use super::declared::DeclaredCategories;
 use super::messages::{DataFile, Fragment};
 use super::store::{DATA, NewFile};
 use super::table_version::TableVersion;
-use colfmt_lance::{FileVersion, FileWriter, Schema};
 
 /// A fragment ends at this many rows, as pylance's do, or at about this size.
 pub(super) const FRAGMENT_ROWS: u64 = 1 << 20;
@@ -22,16 +22,22 @@ const FRAGMENT_BYTES: u64 = 8 << 30;
 pub(super) struct DataWriter {
     name: String,
     writer: FileWriter<BufWriter<NewFile>>,
+    categories: CategoryCounter,
 }
 
 impl DataWriter {
     pub fn new(pending: &mut PendingCommit, schema: &Schema, version: FileVersion) -> Result<Self> {
         let name = format!("{}.lance", Uuid::new_v4().simple());
         let file = BufWriter::new(pending.create(format!("{DATA}/{name}"))?);
-        Ok(Self { name, writer: FileWriter::new(file, schema.clone(), version)? })
+        let writer = FileWriter::new(file, schema.clone(), version)?;
+        Ok(Self { name, writer, categories: CategoryCounter::default() })
     }
 
-    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+    /// For a file that cannot end early, because its fragment has others.
+    pub fn write_beside_others(&mut self, batch: &RecordBatch) -> Result<()> {
+        if let Some(column) = self.categories.overflow(batch)? {
+            return Err(too_many().with_column(column));
+        }
         self.writer.write(batch)
     }
 
@@ -58,7 +64,6 @@ pub(super) struct FragmentWriter {
     current: Option<DataWriter>,
     pub pending_bytes: Option<usize>,
     max_bytes: u64,
-    categories: CategoryCounter,
     pub declared: DeclaredCategories,
     pub done: Vec<Fragment>,
 }
@@ -73,7 +78,6 @@ impl FragmentWriter {
             current: None,
             pending_bytes: None,
             max_bytes: FRAGMENT_BYTES,
-            categories: CategoryCounter::default(),
             declared: DeclaredCategories::default(),
             done: Vec::new(),
         })
@@ -103,10 +107,6 @@ impl FragmentWriter {
         };
         let mut start = 0;
         while start < batch.num_rows() {
-            if self.categories.overflow(batch)?.is_some() {
-                self.end_fragment()?;
-                continue;
-            }
             let file = match &mut self.current {
                 Some(file) => file,
                 none => {
@@ -115,9 +115,13 @@ impl FragmentWriter {
                     file
                 }
             };
+            if file.categories.overflow(batch)?.is_some() {
+                self.end_fragment()?;
+                continue;
+            }
             let room = (FRAGMENT_ROWS - file.writer.rows()) as usize;
             let rows = (batch.num_rows() - start).min(room).min(step);
-            file.write(&batch.slice(start, rows))?;
+            file.writer.write(&batch.slice(start, rows))?;
             start += rows;
             if file.writer.rows() == FRAGMENT_ROWS || file.writer.estimated_size() >= self.max_bytes
             {
@@ -133,7 +137,6 @@ impl FragmentWriter {
     }
 
     fn end_fragment(&mut self) -> Result<()> {
-        self.categories = CategoryCounter::default();
         if let Some(file) = self.current.take() {
             let stored_rows = file.writer.rows();
             self.done.push(Fragment { stored_rows, files: vec![file.finish()?], ..<_>::default() });

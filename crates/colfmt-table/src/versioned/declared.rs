@@ -12,6 +12,7 @@ use arrow_select::filter::filter;
 use colfmt_common::Result;
 use colfmt_common::categories::{Categoricals, encode_categories};
 use colfmt_common::category_order::CategoryOrder;
+use colfmt_lance::Schema;
 use colfmt_scan::selection::Selection;
 use foldhash::{HashMap, HashSet};
 
@@ -19,7 +20,6 @@ use super::categories::if_too_many;
 use super::conform::conform;
 use super::fragment::TableFragment;
 use super::table_version::TableVersion;
-use colfmt_lance::Schema;
 
 /// Beyond this, the order of an unordered column is not worth a pass over it for every batch.
 const MAX_UNORDERED: usize = 1 << 16;

@@ -6,13 +6,13 @@ use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use colfmt_common::Result;
 use colfmt_common::enums::{ENUM_KEYS, extend_enum};
+use colfmt_lance::{Field, Schema};
 use colfmt_scan::selection::Selection;
 
 use super::fragment::TableFragment;
 use super::messages::{Manifest, Operation};
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
-use colfmt_lance::{Field, Schema};
 
 /// Lists in the fields of `next` the categories of the fragments that `operation` has added.
 pub(super) fn update(

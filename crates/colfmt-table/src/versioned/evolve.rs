@@ -2,6 +2,7 @@
 
 use arrow_schema::{DataType, Fields, Schema as ArrowSchema};
 use colfmt_common::{Error, Result};
+use colfmt_lance::{Field, Schema};
 use foldhash::HashMap;
 
 use super::conflicts::conflict;
@@ -10,7 +11,6 @@ use super::messages::{Append, Fragment, Merge, Operation};
 use super::successor::number_fragments;
 use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
-use colfmt_lance::{Field, Schema};
 
 /// The columns of `table`, and after them those that only `source` has. These allow nulls.
 pub(super) fn with_new_fields(table: &TableVersion, source: &ArrowSchema) -> Result<Schema> {

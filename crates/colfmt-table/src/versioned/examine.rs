@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use colfmt_common::{Error, ErrorKind, Result, ensure};
 use colfmt_io::traffic::IoCounter;
+use colfmt_lance::{Columns, Field};
 use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::summary::{
@@ -22,7 +23,6 @@ use super::messages::{DataFile, Fragment};
 use super::purge::has_dropped_columns;
 use super::store::{INDEXES, TableStore, inside};
 use super::table_version::TableVersion;
-use colfmt_lance::{Columns, Field};
 
 impl TableVersion {
     /// What the manifest says beside the fragments' own outlines.
@@ -124,11 +124,8 @@ impl TableFragment {
     ) -> Result<FileSummary> {
         let mut columns = Columns::default();
         for file in &self.entry.files {
-            columns.add_file(
-                Arc::new(self.open_checked(file, counter)?),
-                &file.fields,
-                &file.columns,
-            )?;
+            let reader = self.open_checked(file, counter)?;
+            columns.add_file(Arc::new(reader), &file.fields, &file.columns)?;
         }
         let rows = self.entry.live_rows();
         let group = RowGroupSummary {
@@ -173,10 +170,8 @@ impl TableFragment {
         let (found, rows) = (reader.rows() as u64, self.entry.stored_rows);
         if found != rows {
             let cause = format_args!("it has {found} rows, but the manifest says {rows}");
-            return Err(Problem::new(
-                ProblemKind::Count,
-                Error::corrupt(cause).with_file(reader.name()),
-            ));
+            let error = Error::corrupt(cause).with_file(reader.name());
+            return Err(Problem::new(ProblemKind::Count, error));
         }
         let added = Columns::default().add_file(Arc::new(reader), &file.fields, &file.columns);
         wrong_size.and(added).map_err(with_file)

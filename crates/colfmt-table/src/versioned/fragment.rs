@@ -7,6 +7,7 @@ use arrow_schema::SchemaRef;
 use colfmt_common::sync::lock_briefly;
 use colfmt_common::{Error, Result, ensure};
 use colfmt_io::traffic::IoCounter;
+use colfmt_lance::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
 use colfmt_scan::check::Checks;
 use colfmt_scan::compose::WithDeletions;
 use colfmt_scan::context::ScanContext;
@@ -20,7 +21,6 @@ use super::deletions;
 use super::messages::{self, DataFile};
 use super::store::{TableStore, inside};
 use super::table_schema::TableSchema;
-use colfmt_lance::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
 
 /// Rows of a table that are stored together. Its files are opened when a column needs them.
 pub struct TableFragment {
@@ -77,10 +77,8 @@ impl TableFragment {
         context: &Arc<ScanContext>,
     ) -> Result<Vec<Option<Blob>>> {
         let position = self.table_schema.position(column)?;
-        let (stored, output) = (
-            &self.table_schema.schema.fields[position],
-            &self.table_schema.arrow.fields()[position],
-        );
+        let stored = &self.table_schema.schema.fields[position];
+        let output = &self.table_schema.arrow.fields()[position];
         let files = self.files_for(&[WantedField { stored, output }], &context.traffic.metadata);
         let blobs = files.and_then(|files| files.columns.blobs(stored, selection, context));
         blobs.map_err(|error| error.with_file(self.name()))

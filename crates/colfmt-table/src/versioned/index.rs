@@ -62,7 +62,7 @@ impl TableVersion {
     }
 
     /// Whether the row ids in its indexes are `fragment << 32 | offset` as of this version. They
-    /// are not with stable row ids, or after pylance has compacted and put off mending its indexes.
+    /// are not with stable row ids, or after pylance has compacted and put off remapping its indexes.
     pub fn indexes_hold_addresses(&self) -> Result<bool> {
         let is_deferred =
             self.file.indexes()?.iter().any(|index| index.name == "__lance_frag_reuse");

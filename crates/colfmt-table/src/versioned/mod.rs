@@ -61,7 +61,6 @@ pub use fragment::TableFragment;
 pub use history::VersionInfo;
 pub use index::IndexMetadata;
 pub use pending_index::PendingIndex;
-pub use store::NewFile;
-pub use store::TableStore;
+pub use store::{NewFile, TableStore};
 pub use table_version::TableVersion;
 pub use write::{TableWriter, WriteMode};

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use colfmt_common::Result;
+use colfmt_lance::Field;
 use colfmt_scan::plan::interleave_rows;
 use foldhash::HashMap;
 
@@ -19,7 +20,6 @@ use super::messages::Fragment;
 use super::omitted::{OmittedValues, has_members};
 use super::rows::{Address, StagedRows};
 use super::table_version::TableVersion;
-use colfmt_lance::Field;
 
 /// A row of the source, and the row of the table that it replaces.
 pub(super) type RowMatch = (usize, Option<Address>);

@@ -37,12 +37,10 @@ impl<'a> Paths<'a> {
                 inner = item;
             }
             if inner.logical_type == "struct" {
-                pending.extend(inner.children.iter().map(|field| {
-                    (
-                        format!("{path}.{}", field.name),
-                        FoundField { field, parent: Some(inner), ..found },
-                    )
-                }));
+                for field in &inner.children {
+                    let member = FoundField { field, parent: Some(inner), ..found };
+                    pending.push_back((format!("{path}.{}", field.name), member));
+                }
             }
             all.entry(path).or_insert(found);
         }

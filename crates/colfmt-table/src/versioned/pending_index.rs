@@ -16,11 +16,8 @@ use super::table_version::TableVersion;
 impl TableVersion {
     /// Starts an index of this version's rows.
     pub fn begin_index(&self) -> Result<PendingIndex> {
-        Ok(PendingIndex {
-            pending: PendingCommit::new(self)?,
-            base: self.clone(),
-            id: Uuid::new_v4(),
-        })
+        let pending = PendingCommit::new(self)?;
+        Ok(PendingIndex { pending, base: self.clone(), id: Uuid::new_v4() })
     }
 
     /// Makes a version without the index `name`, unless there is no such index.

@@ -3,11 +3,11 @@
 use arrow_schema::{Field, Fields};
 use colfmt_common::Result;
 use colfmt_common::metadata::{self, RowChange};
+use colfmt_lance::Schema;
 use foldhash::HashMap;
 
 use super::messages::{Manifest, Operation};
 use super::table_version::TableVersion;
-use colfmt_lance::Schema;
 
 /// Corrects the metadata that `next` has from `base`, after `operation`.
 pub(super) fn update(

@@ -7,6 +7,7 @@
 use std::time::SystemTime;
 
 use colfmt_common::{Error, ErrorKind, Result};
+use colfmt_lance::FileVersion;
 use foldhash::HashSet;
 
 use super::manifest::ManifestFile;
@@ -14,7 +15,6 @@ use super::messages::{DataFormat, Fragment, Index, Manifest, Operation, Timestam
 use super::metrics;
 use super::support::{CONFIG, DELETIONS, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
 use super::table_version::TableVersion;
-use colfmt_lance::FileVersion;
 
 /// The next version's manifest and indexes.
 pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manifest, Vec<Index>)> {
@@ -60,12 +60,8 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
     number_fragments(base.manifest(), &mut next, added)?;
     forget_dropped_fields(&mut next, &mut indexes);
     if !matches!(operation, Operation::Restore(_)) {
-        metrics::carry_over(
-            base,
-            &mut next,
-            &indexes,
-            !matches!(operation, Operation::Overwrite(_)),
-        );
+        let keeps_ids = !matches!(operation, Operation::Overwrite(_));
+        metrics::carry_over(base, &mut next, &indexes, keeps_ids);
     }
     super::enums::update(base, &mut next, operation)?;
     super::schema_metadata::update(base, &mut next, operation)?;

@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 use arrow_schema::SchemaRef;
 use colfmt_common::names::unknown_column;
 use colfmt_common::{Error, Result};
+use colfmt_lance::Schema;
 use colfmt_scan::fragment::Fragment;
 use colfmt_scan::snapshot::{FragmentEntry, Origin, Snapshot};
 use foldhash::HashMap;
 
 use super::store::TableStore;
-use colfmt_lance::Schema;
 
 /// What reading a fragment needs to know of its table.
 pub(super) struct TableSchema {

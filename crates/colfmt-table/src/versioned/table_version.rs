@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use colfmt_common::{Error, ErrorKind, Result, ensure};
+use colfmt_lance::{FileVersion, Schema};
 use colfmt_scan::snapshot::Snapshot;
 
 use super::fragment::TableFragment;
@@ -14,7 +15,6 @@ use super::support::{Access, check_flags};
 use super::table_schema::TableSchema;
 use super::{deletions, tags};
 use crate::version::Version;
-use colfmt_lance::{FileVersion, Schema};
 
 /// A version whose manifest has been read and checked. Cloning is cheap.
 #[derive(Clone)]

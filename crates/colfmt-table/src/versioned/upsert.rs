@@ -9,10 +9,10 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Fields};
 use colfmt_common::Result;
 use colfmt_common::given::GIVEN;
+use colfmt_lance::{Field, Schema};
 use colfmt_scan::selection::Selection;
 use foldhash::{HashMap, HashSet};
 
-use super::categories::CategoryCounter;
 use super::change::CommitSummary;
 use super::commit::PendingCommit;
 use super::conform::batch_of;
@@ -28,7 +28,6 @@ use super::store::TableStore;
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
 use super::write::{check_omitted, check_still_fits};
-use colfmt_lance::{Field, Schema};
 
 impl TableStore {
     /// Writes the rows of `source`, each in place of the rows that have the same `key`.
@@ -185,10 +184,8 @@ fn with_kept_columns(
     for fragment in &mut fragments {
         let own: Vec<_> = origins.by_ref().take(fragment.stored_rows as usize).collect();
         let mut file = DataWriter::new(pending, schema, table.file_version()?)?;
-        let mut categories = CategoryCounter::default();
         table.table_schema.gather(&old, columns, &own, |values, _| {
-            let batch = batch_of(schema, values)?;
-            categories.admit(&batch).and_then(|()| file.write(&batch))
+            file.write_beside_others(&batch_of(schema, values)?)
         })?;
         fragment.files.push(file.finish()?);
     }

@@ -3,6 +3,7 @@
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_common::{Error, ErrorKind, Result, metadata};
+use colfmt_lance::{Field, FileVersion, Schema};
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
@@ -17,7 +18,6 @@ use super::store::TableStore;
 use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
 use crate::version::Version;
-use colfmt_lance::{Field, FileVersion, Schema};
 
 /// What writing does to the table that is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

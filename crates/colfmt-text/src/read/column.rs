@@ -17,7 +17,7 @@ use super::datetime::{ParsedDateTime, duration, ticks, time_of_day};
 use super::infer::ValueFormat;
 use super::number::{DecimalMark, Number, is_float_word, parse_boolean};
 use super::place::shown;
-use super::types::{JSON, UUID, is_text};
+use super::types::{JSON, UUID};
 use super::written_date::WrittenDate;
 
 const IN_ISO_FORM: &str = "as in ISO 8601 (2024-01-31)";
@@ -48,7 +48,7 @@ impl<'a> TextColumn<'a> {
     pub fn build(&self, field: &Field) -> BuildResult {
         use DataType::*;
         match field.data_type() {
-            text if is_text(text) => self.strings(field),
+            text if text.is_string() => self.strings(field),
             Boolean => self.each::<BooleanArray, _>("true or false", truth).map(shared),
             Int8 => self.integers::<Int8Type>(),
             Int16 => self.integers::<Int16Type>(),

@@ -25,9 +25,8 @@ impl Import {
             let mut attempt = options.clone();
             attempt.expected.extend(others.clone());
             let converted = Self::open(files.clone(), attempt).and_then(|import| {
-                (0..files.len())
-                    .flat_map(|file| import.batches(file))
-                    .try_for_each(|it| it.map(drop))?;
+                let mut batches = (0..files.len()).flat_map(|file| import.batches(file));
+                batches.try_for_each(|batch| batch.map(drop))?;
                 Ok(import)
             });
             let Err(error) = &converted else { return converted };

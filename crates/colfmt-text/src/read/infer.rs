@@ -244,24 +244,17 @@ impl ValueStats {
     }
 
     fn exact_type(&self, traits: InputTraits) -> Result<DataType, TextReason<'_>> {
+        use ValueKind::*;
         let unit =
             if self.needs_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let data_type = match () {
-            () if self.kinds.is_empty() || self.numbers.are_codes() => {
-                return Ok(DataType::Utf8);
-            }
-            () if self.is_only(&[ValueKind::Boolean]) => DataType::Boolean,
-            () if self.is_only(&[ValueKind::Date]) => DataType::Date32,
-            () if self.is_only(&[ValueKind::TimeOfDay]) => DataType::Time64(unit),
-            () if self.is_only(&[ValueKind::Date, ValueKind::LocalTimestamp]) => {
-                self.timestamp(unit, None)?
-            }
-            () if self.is_only(&[ValueKind::TimestampWithOffset]) => {
-                self.timestamp(unit, Some("UTC"))?
-            }
-            () if self.is_only(&[ValueKind::Number, ValueKind::FloatWord])
-                && self.has(ValueKind::Number) =>
-            {
+            () if self.kinds.is_empty() || self.numbers.are_codes() => return Ok(DataType::Utf8),
+            () if self.is_only(&[Boolean]) => DataType::Boolean,
+            () if self.is_only(&[Date]) => DataType::Date32,
+            () if self.is_only(&[TimeOfDay]) => DataType::Time64(unit),
+            () if self.is_only(&[Date, LocalTimestamp]) => self.timestamp(unit, None)?,
+            () if self.is_only(&[TimestampWithOffset]) => self.timestamp(unit, Some("UTC"))?,
+            () if self.is_only(&[Number, FloatWord]) && self.has(Number) => {
                 self.number_type(traits)?
             }
             () => return self.odd_value(traits).map_or(Ok(DataType::Utf8), Err),
@@ -340,10 +333,9 @@ impl ValueStats {
             return None;
         }
         let first = |kind| self.kinds.iter().find(|seen| seen.kind == kind);
-        let odd = ([ValueKind::OtherDate, ValueKind::Amount, ValueKind::Text]
-            .into_iter()
-            .find_map(first))
-        .or_else(|| self.kinds.iter().find(|seen| seen.kind != usual.kind))?;
+        let odd =
+            [ValueKind::OtherDate, ValueKind::Amount, ValueKind::Text].into_iter().find_map(first);
+        let odd = odd.or_else(|| self.kinds.iter().find(|seen| seen.kind != usual.kind))?;
         let example = &odd.first;
         Some(match odd.kind {
             ValueKind::OtherDate => example.blamed_date(),

@@ -40,6 +40,8 @@ pub use types::{parse_plain_type, parse_type};
 
 use self::pass::{FirstPass, OpenFile, ReadBatch};
 
+type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
 /// Text files whose columns and types are known, united by column name.
 pub struct Import {
     schema: SchemaRef,
@@ -82,26 +84,16 @@ impl Import {
     }
 
     /// The rows of the file at this position. They end after an error.
-    pub fn batches(&self, file: usize) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+    pub fn batches(&self, file: usize) -> Batches {
         self.read(file, false)
     }
 
-    /// The same, with a last column that says [what each row gives](colfmt_common::given).
-    pub fn marked_batches(
-        &self,
-        file: usize,
-    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
-        self.read(file, true)
-    }
-
-    fn read(
-        &self,
-        file: usize,
-        is_marked: bool,
-    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+    /// The same, with a last column that says [what each row gives](colfmt_common::given) if that
+    /// `is_marked`.
+    pub fn read(&self, file: usize, is_marked: bool) -> Batches {
         let mut rows_left = self.file_rows.get(file).map_or(0, |&rows| rows as usize);
         let mut reader = (rows_left > 0).then(|| (self.open_file)(file, is_marked));
-        iter::from_fn(move || {
+        Box::new(iter::from_fn(move || {
             let next = |mut read: ReadBatch| Ok((read(rows_left)?, read));
             let (batch, read) = match reader.take()?.and_then(next) {
                 Ok((batch, read)) => (batch?, read),
@@ -110,6 +102,6 @@ impl Import {
             rows_left -= batch.num_rows();
             reader = (rows_left > 0).then_some(Ok(read));
             Some(Ok(batch))
-        })
+        }))
     }
 }

@@ -202,14 +202,8 @@ impl<'a> Number<'a> {
         if count <= DIGITS_OF_A_DOUBLE && point.abs() < 300 {
             return true;
         }
-        let Some(double) = self
-            .text
-            .parse()
-            .ok()
-            .filter(|double: &f64| double.is_normal() || double.is_subnormal())
-        else {
-            return false;
-        };
+        let is_in_range = |double: &f64| double.is_normal() || double.is_subnormal();
+        let Some(double) = self.text.parse().ok().filter(is_in_range) else { return false };
         let is_same = |printed: &str| {
             Number::parse(printed).is_some_and(|other| {
                 other.significance() == (count, point) && other.digits().eq(self.digits())

@@ -34,10 +34,6 @@ pub fn parse_plain_type(name: &str) -> Result<DataType> {
     }
 }
 
-pub fn is_text(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
-}
-
 pub fn unnamed(data_type: DataType) -> Field {
     Field::new_list_field(data_type, true)
 }

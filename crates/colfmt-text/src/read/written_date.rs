@@ -75,11 +75,8 @@ impl<'a> WrittenDate<'a> {
         let places = self.places.or(order.map(places_in))?;
         let days = self.days(places).filter(|_| self.parts[places[0]].len() == 4)?;
         let time = self.time.as_ref();
-        Some(ParsedDateTime::new(
-            days,
-            time.map(|time| time.nanoseconds),
-            time.and_then(|time| time.offset),
-        ))
+        let offset = time.and_then(|time| time.offset);
+        Some(ParsedDateTime::new(days, time.map(|time| time.nanoseconds), offset))
     }
 
     /// Each date format that reads it.

@@ -52,11 +52,9 @@ fn open_file(file: InputFile, stated: Option<Format>, options: &TextOptions) -> 
             spool(name, pipe)?
         }
         _ if format.is_none() => {
-            let error =
-                Error::invalid("it is not named as CSV or JSON Lines, as other sources are");
-            return Err(error
-                .with_file(name)
-                .with_hint(Hint::new("if it is text, pass", "format")));
+            let cause = "it is not named as CSV or JSON Lines, as other sources are";
+            let hint = Hint::new("if it is text, pass", "format");
+            return Err(Error::invalid(cause).with_file(name).with_hint(hint));
         }
         Content::Stored(location) => location.open()?,
         Content::Source(source) => source,
@@ -77,10 +75,6 @@ impl FileReader for Import {
     }
 
     fn batches(&self, file: usize, is_marked: bool) -> Result<BatchIterator> {
-        Ok(if is_marked {
-            Box::new(self.marked_batches(file))
-        } else {
-            Box::new(self.batches(file))
-        })
+        Ok(self.read(file, is_marked))
     }
 }

@@ -209,11 +209,8 @@ impl Sample {
                 "{} is skipped as a title, and line {} is the header",
                 title.shown, header.line
             );
-            notes.add(
-                Place { file, line: title.line },
-                message,
-                [Hint::new("if not, pass", "skip_lines")],
-            );
+            let hint = Hint::new("if not, pass", "skip_lines");
+            notes.add(Place { file, line: title.line }, message, [hint]);
         }
         let is_blank =
             |below: usize| self.rows.get(self.header + below).map(|row| row.record.reach == 0);

@@ -24,7 +24,7 @@ use super::json;
 use super::options::TextOptions;
 use super::pass::{FirstPass, OpenFile, ReadBatch, rows_in_a_batch};
 use super::place::{Notes, Place};
-use super::types::{fixed_size_of_all, is_text, unnamed};
+use super::types::{fixed_size_of_all, unnamed};
 
 /// What the first pass has found in all files so far.
 #[derive(Default)]
@@ -92,13 +92,8 @@ fn marks(
         (DataType::Struct(fields), None) => marks_of_file(fields, fields, rows)?,
         _ => Vec::new(),
     };
-    mark(
-        field.data_type(),
-        BooleanBuffer::collect_bool(rows, |row| {
-            source.is_some_and(|index| index < chunk.widths[row])
-        }),
-        inner,
-    )
+    let is_present = |row: usize| source.is_some_and(|index| index < chunk.widths[row]);
+    mark(field.data_type(), BooleanBuffer::collect_bool(rows, is_present), inner)
 }
 
 impl CsvInference {
@@ -196,22 +191,18 @@ impl CsvFile {
         self.columns.iter().enumerate().for_each(|(index, &column)| sources[column] = Some(index));
         Ok(Box::new(move |rows_left| {
             let Some(chunk) = rows.next(max_rows.min(rows_left))? else { return Ok(None) };
+            let columns = schema.fields().iter().zip(&sources);
             let arrays =
-                schema.fields().iter().zip(&sources).map(|(field, source)| match *source {
-                    Some(index) => self.array(
-                        &chunk,
-                        index,
-                        field,
-                        value_formats[self.columns[index]],
-                        &options,
-                    ),
-                    None => Ok(new_null_array(field.data_type(), chunk.lines.len())),
-                });
+                columns.clone().zip(&value_formats).map(
+                    |((field, source), format)| match *source {
+                        Some(index) => self.array(&chunk, index, field, *format, &options),
+                        None => Ok(new_null_array(field.data_type(), chunk.lines.len())),
+                    },
+                );
             let batch = RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?;
             if !is_marked {
                 return Ok(Some(batch));
             }
-            let columns = schema.fields().iter().zip(&sources);
             let marks = columns.map(|(field, &source)| marks(&chunk, source, field, &options));
             add_given(&batch, marks.collect::<Result<_>>()?).map(Some)
         }))
@@ -227,8 +218,8 @@ impl CsvFile {
     ) -> Result<ArrayRef> {
         let null_words = options.null_words(field.name());
         let data_type = field.data_type();
-        let can_be_empty =
-            (is_text(data_type) || data_type.is_binary()) && field.extension_type_name().is_none();
+        let can_be_empty = (data_type.is_string() || data_type.is_binary())
+            && field.extension_type_name().is_none();
         let values = chunk.column(index).map(|(text, is_quoted)| match text {
             _ if !can_be_empty => value(text, &null_words),
             "" if !(is_quoted && self.quotes_tell_empty_from_null) => None,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -138,40 +139,58 @@ struct Leaves {
 }
 
 impl DecoderFactory for Leaves {
-    fn make_default_decoder(
-        &self,
-        _: &DecoderContext,
-        field: &FieldRef,
-        _: bool,
-    ) -> Result<Option<Box<dyn ArrayDecoder>>, ArrowError> {
+    fn make_default_decoder(&self, _: &DecoderContext, field: &FieldRef, _: bool) -> MaybeDecoder {
+        if field.data_type().is_nested() {
+            return Ok(None);
+        }
         let value_format = self.value_formats.get(field);
-        let leaf = || {
-            Box::new(Leaf { field: field.clone(), value_format, options: self.options.clone() })
-                as _
-        };
-        Ok((!field.data_type().is_nested()).then(leaf))
+        let field = field.clone();
+        let options = self.options.clone();
+        Ok(Some(Box::new(Visitor::new(move |tape, positions| {
+            let is_json = field.extension_type_name() == Some(JSON);
+            let texts = positions.iter().map(|&at| match tape.get(at) {
+                TapeElement::Null => None,
+                _ if is_json => Some(tape::json(tape, at).into()),
+                _ => Some(tape::text(tape, at)),
+            });
+            let texts: Vec<Option<Cow<str>>> = texts.collect();
+            let values: Vec<_> = texts.iter().map(Option::as_deref).collect();
+            let date_formats = &options.date_formats;
+            let built = TextColumn { values: &values, value_format, date_formats }.build(&field);
+            built.map_err(|(_, message)| ArrowError::JsonError(message))
+        }))))
     }
 }
 
-struct Leaf {
-    field: FieldRef,
-    value_format: ValueFormat,
-    options: Arc<TextOptions>,
+type MaybeDecoder = Result<Option<Box<dyn ArrayDecoder>>, ArrowError>;
+type Decoded = Result<ArrayRef, ArrowError>;
+type Visit = dyn Fn(&Tape, &[u32]) -> Decoded + Send + Sync;
+
+/// A function of the parsed values at some positions, which arrow-json shows only to a decoder.
+/// As a factory, it takes the whole records.
+#[derive(Clone)]
+pub struct Visitor(Arc<Visit>);
+
+impl Visitor {
+    pub fn new(visit: impl Fn(&Tape, &[u32]) -> Decoded + Send + Sync + 'static) -> Self {
+        Self(Arc::new(visit))
+    }
 }
 
-impl ArrayDecoder for Leaf {
-    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
-        let is_json = self.field.extension_type_name() == Some(JSON);
-        let texts = positions.iter().map(|&at| match tape.get(at) {
-            TapeElement::Null => None,
-            _ if is_json => Some(tape::json(tape, at).into()),
-            _ => Some(tape::text(tape, at)),
-        });
-        let texts: Vec<Option<Cow<str>>> = texts.collect();
-        let values: Vec<_> = texts.iter().map(Option::as_deref).collect();
-        let date_formats = &self.options.date_formats;
-        let built = TextColumn { values: &values, value_format: self.value_format, date_formats }
-            .build(&self.field);
-        built.map_err(|(_, message)| ArrowError::JsonError(message))
+impl ArrayDecoder for Visitor {
+    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Decoded {
+        self.0(tape, positions)
+    }
+}
+
+impl DecoderFactory for Visitor {
+    fn make_default_decoder(&self, _: &DecoderContext, _: &FieldRef, _: bool) -> MaybeDecoder {
+        Ok(Some(Box::new(self.clone())))
+    }
+}
+
+impl fmt::Debug for Visitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Visitor")
     }
 }

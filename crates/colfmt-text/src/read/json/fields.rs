@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_json::reader::{Tape, TapeElement};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
+use colfmt_common::nesting::list_item;
 use colfmt_common::{Hint, Result};
 
 use super::decode::LeafFormats;
@@ -136,8 +137,7 @@ impl Members {
         self.positions.insert(key.to_owned(), self.all.len());
         let is_adopted =
             parent.map_or(record.options.adopted_type(key).is_some(), |parent| parent.is_adopted);
-        let field = FieldStats { path, stated, is_adopted, content: JsonContent::Nulls };
-        self.all.push((key.to_owned(), 0, field));
+        self.all.push((key.to_owned(), 0, FieldStats::new(path, stated, is_adopted)));
         Ok(self.all.len() - 1)
     }
 
@@ -164,6 +164,10 @@ impl Members {
 }
 
 impl FieldStats {
+    fn new(path: String, stated: Option<Field>, is_adopted: bool) -> Self {
+        Self { path, stated, is_adopted, content: JsonContent::Nulls }
+    }
+
     fn add(&mut self, record: &RecordContext, at: u32) -> Result<()> {
         let element = record.tape.get(at);
         if element == TapeElement::Null {
@@ -204,10 +208,8 @@ impl FieldStats {
         };
         if !fits {
             let value = shown(&text(record.tape, at));
-            self.keep_as_json(
-                record,
-                format!("{value} is of another JSON type than earlier values"),
-            );
+            let reason = format!("{value} is of another JSON type than earlier values");
+            self.keep_as_json(record, reason);
         }
         Ok(())
     }
@@ -216,14 +218,10 @@ impl FieldStats {
         match element {
             TapeElement::StartObject(_) => JsonContent::Object(Members::default()),
             TapeElement::StartList(_) => {
-                let path = self.path.clone();
-                let stated = self.stated.as_ref().and_then(item).cloned();
-                JsonContent::List(Box::new(Self {
-                    path,
-                    stated,
-                    content: JsonContent::Nulls,
-                    ..*self
-                }))
+                let item = self.stated.as_ref().and_then(|list| list_item(list.data_type()));
+                let stated = item.map(|item| Field::clone(item));
+                let items = Self::new(self.path.clone(), stated, self.is_adopted);
+                JsonContent::List(Box::new(items))
             }
             _ => JsonContent::Scalars(Box::default()),
         }
@@ -287,18 +285,9 @@ impl FieldStats {
     }
 }
 
-fn item(list: &Field) -> Option<&Field> {
-    match list.data_type() {
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            Some(item)
-        }
-        _ => None,
-    }
-}
-
 /// [`check_kept`] for a value, or the items of a list, of the table's type `stated`.
 fn check_numbers(record: &RecordContext, at: u32, stated: &Field) -> Result<()> {
-    match (record.tape.get(at), item(stated)) {
+    match (record.tape.get(at), list_item(stated.data_type())) {
         (TapeElement::StartList(end), Some(item)) => {
             inside(record.tape, at, end).try_for_each(|at| check_numbers(record, at, item))
         }
@@ -313,7 +302,9 @@ fn check_numbers(record: &RecordContext, at: u32, stated: &Field) -> Result<()> 
 }
 
 fn has_struct(field: &Field) -> bool {
-    matches!(field.data_type(), DataType::Struct(_)) || item(field).is_some_and(has_struct)
+    let data_type = field.data_type();
+    matches!(data_type, DataType::Struct(_))
+        || list_item(data_type).is_some_and(|it| has_struct(it))
 }
 
 /// Whether the value goes with those before it. Numbers go with the strings "NaN" and "Infinity".

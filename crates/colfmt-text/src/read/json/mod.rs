@@ -2,24 +2,23 @@
 
 mod decode;
 mod fields;
-mod given;
+mod presence;
 mod records;
 mod tape;
 
 use std::sync::{Arc, Mutex};
-use std::{fmt, mem};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, NullArray, RecordBatch};
-use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use arrow_array::{NullArray, RecordBatch};
+use arrow_json::reader::TapeElement;
+use arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef};
 use colfmt_common::given::add_given;
 use colfmt_common::sync::lock;
 use colfmt_common::{Error, Result};
 pub use decode::decode_cells;
-pub use given::marks_of_cells;
+pub use presence::marks_of_cells;
 
-use self::decode::{DecodeError, LeafFormats};
+use self::decode::{DecodeError, LeafFormats, Visitor};
 use self::fields::{FieldCount, Members, RecordContext, SchemaParts};
 use self::records::{Chunk, Records};
 use super::column::conversion_error;
@@ -38,7 +37,7 @@ pub fn import(
     options: Arc<TextOptions>,
     pass: &mut FirstPass,
 ) -> Result<(SchemaRef, OpenFile)> {
-    let mut columns = Columns::default();
+    let columns = Arc::new(Mutex::new(Columns::default()));
     for file in &files {
         if !pass.begin_file() {
             continue;
@@ -47,12 +46,13 @@ pub fn import(
         while let Some(chunk) = records.next(BATCH_ROWS, BATCH_BYTES)?
             && pass.take(chunk.lines.len(), file.name())?
         {
-            columns = infer_chunk(columns, &chunk, file.name(), &options)?;
+            infer_chunk(columns.clone(), &chunk, file.name(), options.clone())?;
         }
         if pass.file_rows.last() == Some(&0) && !pass.is_cut {
             pass.notes.add(file.name(), "it is empty", []);
         }
     }
+    let columns = lock(&columns);
     let paths = columns.members.paths();
     if paths.is_empty() {
         let cause = if pass.rows == 0 { "it is empty" } else { "its records are empty" };
@@ -93,7 +93,7 @@ fn second_pass(
             if !is_marked {
                 return Ok(Some(batch));
             }
-            add_given(&batch, given::marks(&chunk, batch.schema_ref().fields())?).map(Some)
+            add_given(&batch, presence::marks(&chunk, batch.schema_ref().fields())?).map(Some)
         }))
     })
 }
@@ -114,65 +114,26 @@ struct Columns {
     width: FieldCount,
 }
 
-/// Adds a chunk's records to what is known of the columns.
+/// Adds a chunk's records to what is known of the `columns`.
 fn infer_chunk(
-    columns: Columns,
+    columns: Arc<Mutex<Columns>>,
     chunk: &Chunk,
     file: &str,
-    options: &Arc<TextOptions>,
-) -> Result<Columns> {
-    let columns = Arc::new(Mutex::new(columns));
-    let decoder = InferenceDecoder {
-        columns: columns.clone(),
-        file: file.to_owned(),
-        lines: chunk.lines.clone(),
-        options: options.clone(),
-    };
-    decode::run(chunk, 0..chunk.lines.len(), &unnamed(DataType::Null), Arc::new(decoder))
-        .map_err(|failure| placed(failure, chunk, file))?;
-    Ok(mem::take(&mut *lock(&columns)))
-}
-
-/// arrow-json shows its parsed values only to a decoder, so this is one that builds nothing.
-#[derive(Clone)]
-struct InferenceDecoder {
-    columns: Arc<Mutex<Columns>>,
-    file: String,
-    lines: Vec<u64>,
     options: Arc<TextOptions>,
-}
-
-impl fmt::Debug for InferenceDecoder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Surveyor").field(&self.file).finish()
-    }
-}
-
-impl DecoderFactory for InferenceDecoder {
-    fn make_default_decoder(
-        &self,
-        _: &DecoderContext,
-        _: &FieldRef,
-        _: bool,
-    ) -> Result<Option<Box<dyn ArrayDecoder>>, ArrowError> {
-        Ok(Some(Box::new(self.clone())))
-    }
-}
-
-impl ArrayDecoder for InferenceDecoder {
-    fn decode(&mut self, tape: &Tape<'_>, records: &[u32]) -> Result<ArrayRef, ArrowError> {
-        let Columns { members, width } = &mut *lock(&self.columns);
-        for (&start, &line) in records.iter().zip(&self.lines) {
+) -> Result<()> {
+    let name = file.to_owned();
+    let lines = chunk.lines.clone();
+    let infer = Visitor::new(move |tape, records| {
+        let Columns { members, width } = &mut *lock(&columns);
+        for (&start, &line) in records.iter().zip(&lines) {
             if let TapeElement::StartObject(end) = tape.get(start) {
-                let place = Place { file: &self.file, line };
-                members.add(
-                    &RecordContext { tape, options: &self.options, place, width },
-                    start,
-                    end,
-                    None,
-                )?;
+                let place = Place { file: &name, line };
+                let record = RecordContext { tape, options: &options, place, width };
+                members.add(&record, start, end, None)?;
             }
         }
         Ok(Arc::new(NullArray::new(records.len())))
-    }
+    });
+    let nulls = decode::run(chunk, 0..chunk.lines.len(), &unnamed(DataType::Null), Arc::new(infer));
+    nulls.map(drop).map_err(|failure| placed(failure, chunk, file))
 }

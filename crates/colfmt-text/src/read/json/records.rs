@@ -166,10 +166,8 @@ pub fn nested_length(text: &str, max_depth: usize) -> Result<Option<usize>, Synt
                 true
             }
             b'{' if follows_value && matches!(text[start - 1], b'\n' | b'\r') => {
-                return Err(SyntaxError::new(
-                    0,
-                    "the record is not closed before the next one starts",
-                ));
+                let cause = "the record is not closed before the next one starts";
+                return Err(SyntaxError::new(0, cause));
             }
             _ if follows_value => {
                 return Err(SyntaxError::new(start, "a comma or a colon is missing"));
