@@ -38,7 +38,7 @@ impl Buckets {
             bucket.codes.extend_from_slice(code);
         }
         self.held_bytes += size_of_val(addresses) + codes.len();
-        if self.held_bytes > self.budget { self.write_out().map_err(blame) } else { Ok(()) }
+        if self.held_bytes > self.budget { self.write_out().map_err(in_spill_file) } else { Ok(()) }
     }
 
     fn write_out(&mut self) -> io::Result<()> {
@@ -61,7 +61,7 @@ impl Buckets {
     /// The addresses and the codes of a bucket, in the order in which they came.
     pub fn take(&mut self, number: usize) -> Result<(Vec<u64>, Vec<u8>)> {
         if self.spill.is_some() && self.held_bytes > 0 {
-            self.write_out().map_err(blame)?;
+            self.write_out().map_err(in_spill_file)?;
         }
         let Bucket { addresses, codes, runs } = std::mem::take(&mut self.buckets[number]);
         let Some((file, _)) = &self.spill else { return Ok((addresses, codes)) };
@@ -70,16 +70,16 @@ impl Buckets {
         let mut done = 0;
         for (start, rows) in runs {
             let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut addresses[done..][..rows]);
-            file.read_exact_at(bytes, start).map_err(blame)?;
+            file.read_exact_at(bytes, start).map_err(in_spill_file)?;
             let some = &mut codes[done * self.code_bytes..][..rows * self.code_bytes];
-            file.read_exact_at(some, start + bytes.len() as u64).map_err(blame)?;
+            file.read_exact_at(some, start + bytes.len() as u64).map_err(in_spill_file)?;
             done += rows;
         }
         Ok((addresses, codes))
     }
 }
 
-fn blame(error: io::Error) -> Error {
-    let store = std::env::temp_dir();
-    Error::from(error).context("the index's temporary file").with_file(store.display())
+fn in_spill_file(error: io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    Error::from(error).context("the index's temporary file").with_file(folder.display())
 }

@@ -9,9 +9,9 @@
 
 use std::sync::Arc;
 
-use crate::format::{Hints, StoredPartition, VectorWriter, WrittenIndex};
 use colfmt_common::random::Random;
 use colfmt_common::threads::default_threads;
+use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
 use colfmt_lance::Field;
 use colfmt_scan::selection::Selection;
@@ -21,10 +21,10 @@ use colfmt_vector::{ExactSearch, GraphBuilder, Metric, Model, Quantizer, Trainin
 use super::buckets::Buckets;
 use super::probe::{PROBE_QUERIES, RecallProbe};
 use crate::column::VectorColumn;
+use crate::format::{Hints, StoredPartition, VectorWriter, WrittenIndex};
 use crate::index::OpenIndex;
 use crate::listing::{ListedIndex, ListedSegment, MARGIN_HINT, rows_of};
 use crate::options::{IndexOptions, IndexType};
-use colfmt_common::{Error, Result};
 
 /// k-means sees so many vectors for each centroid, and at least so many in all.
 const SAMPLE_ROWS: (usize, usize) = (40, 8192);
@@ -68,7 +68,7 @@ impl<'a> IndexBuilder<'a> {
         version.begin_index()?;
         if !version.indexes_hold_addresses()? {
             let cause =
-                "pylance has put off mending its indexes, so colfmt could not use a new one";
+                "pylance has put off remapping its indexes, so colfmt could not use a new one";
             return Err(Error::unsupported(cause).with_file(version.store()));
         }
         let threads = options.threads.unwrap_or_else(default_threads);
@@ -138,12 +138,8 @@ impl<'a> IndexBuilder<'a> {
         }
         let partitions = partitions.clamp(1, sampled.len());
         let mut outcome = Ok(());
-        let training = TrainingParams {
-            metric: self.metric,
-            dimension,
-            partitions,
-            for_graphs: kind == IndexType::Hnsw,
-        };
+        let for_graphs = kind == IndexType::Hnsw;
+        let training = TrainingParams { metric: self.metric, dimension, partitions, for_graphs };
         let model = training.run(&sample, self.threads, |done, total| {
             outcome = self.report("training", done, total);
             outcome.is_ok()

@@ -8,14 +8,13 @@ use arrow_array::types::{Float16Type, Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
+use colfmt_common::{Error, Result};
 use colfmt_scan::plan::{Columns, Plan, ScanOptions};
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
 use colfmt_vector::ExactSearch;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
-
-use colfmt_common::{Error, Result};
 
 /// Each thread's share of a batch has about this many values, and so stays in its cache.
 const SHARE_VALUES: usize = 1 << 18;
@@ -49,13 +48,8 @@ impl VectorColumn {
                 _ => break (&DataType::Null, None),
             }
         };
-        let column = Self {
-            snapshot: snapshot.clone(),
-            name: name.to_owned(),
-            path,
-            item: item.clone(),
-            dimension,
-        };
+        let item = item.clone();
+        let column = Self { snapshot: snapshot.clone(), name: name.into(), path, item, dimension };
         if !column.item.is_floating() || dimension == Some(0) {
             let found = fields.first().map_or(&DataType::Null, |field| field.data_type());
             return Err(

@@ -4,17 +4,17 @@ use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use colfmt_common::threads::map_parallel;
+use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::cache::Cache;
 use colfmt_scan::selection::Selection;
 use colfmt_table::format::Table;
 use colfmt_table::open::LazySnapshot;
 use colfmt_table::versioned::TableVersion;
-use colfmt_vector::{ExactSearch, IndexSearch, Metric, Neighbor, SearchParams, metric_called};
+use colfmt_vector::{ExactSearch, IndexSearch, Metric, Neighbor, SearchParams};
 
 use crate::column::VectorColumn;
 use crate::listing::{self, ListedIndex};
 use crate::segment::Segment;
-use colfmt_common::{Error, ErrorKind, Result};
 
 /// The most queries that go through an index together.
 const GROUP_QUERIES: usize = 256;
@@ -29,9 +29,10 @@ pub struct IndexCache {
 type OpenCell = OnceLock<Option<Arc<OpenIndex>>>;
 
 impl IndexCache {
-    /// A cache that keeps at most so many `bytes` of partitions.
-    pub fn new(bytes: usize) -> Self {
-        Self { partitions: Arc::new(Cache::new(bytes)), indexes: OnceLock::new() }
+    /// A cache that keeps at most so many `bytes` of partitions; by default 4 GiB.
+    pub fn new(bytes: Option<usize>) -> Self {
+        let partitions = Arc::new(Cache::new(bytes.unwrap_or(u32::MAX as usize)));
+        Self { partitions, indexes: OnceLock::new() }
     }
 }
 
@@ -81,7 +82,7 @@ pub(crate) fn metric_of<'a>(
     column: &VectorColumn,
     tables: impl Iterator<Item = &'a TableVersion>,
 ) -> Result<Option<Metric>> {
-    let mut metrics = tables.filter_map(|table| metric_called(&table.metric(&column.path)?));
+    let mut metrics = tables.filter_map(|table| table.metric(&column.path)?.parse().ok());
     let first = metrics.next();
     match first.zip(metrics.find(|&other| Some(other) != first)) {
         Some((first, other)) => Err(column.refuse(format_args!(

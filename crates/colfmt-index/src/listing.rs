@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use crate::format::{IVF_HNSW_SQ, IVF_PQ};
+use colfmt_common::Result;
 use colfmt_lance::Field;
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
-use colfmt_vector::{Metric, metric_called};
+use colfmt_vector::Metric;
 
 use crate::column::VectorColumn;
-use colfmt_common::Result;
+use crate::format::{IVF_HNSW_SQ, IVF_PQ};
 
 /// The hint under which a build records the search margin that it found to be enough.
 pub(crate) const MARGIN_HINT: &str = "colfmt.patience";
@@ -69,7 +69,7 @@ impl ListedIndex {
                 path: path_to(&version.schema().fields, first.fields[0]).unwrap_or_default(),
                 lance_type: short_name(lance_type),
                 is_supported: is_known && is_uniform && holds_addresses,
-                metric: vector.and_then(|vector| metric_called(&vector.metric)),
+                metric: vector.and_then(|vector| vector.metric.parse().ok()),
                 search_margin: recorded.reduce(f32::max).unwrap_or(DEFAULT_MARGIN),
                 segments: assign_fragments(entries, version),
             };

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use colfmt_vector::Metric;
-
 use colfmt_common::Result;
+use colfmt_vector::Metric;
 
 /// The types of vector index, each in Lance's format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! Measures a new index's recall on some of its own rows, and finds the search margin that is enough.
 
+use colfmt_common::Result;
 use colfmt_vector::{ExactSearch, Metric, Model, Neighbor, SearchParams};
 
 use crate::column::VectorColumn;
 use crate::index::OpenIndex;
-use colfmt_common::Result;
 
 pub(super) const PROBE_QUERIES: usize = 200;
 const K: usize = 10;

@@ -7,6 +7,7 @@ use arrow_array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
 use arrow_schema::Field;
 use colfmt_common::metadata;
 use colfmt_common::threads::default_threads;
+use colfmt_common::{Error, Result};
 use colfmt_expr::Filter;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::plan::{Columns, Plan, ScanOptions};
@@ -17,7 +18,6 @@ use colfmt_vector::{ExactSearch, Metric, Neighbor, SearchParams, prepare};
 
 use crate::column::VectorColumn;
 use crate::index::{IndexCache, OpenIndex, choose};
-use colfmt_common::{Error, Result};
 
 const DISTANCE: &str = "_distance";
 const QUERY_INDEX: &str = "query_index";
@@ -89,11 +89,8 @@ impl<'a> SearchPlan<'a> {
         let dimension = column.dimension.or(search.queries.first().map(Vec::len)).unwrap_or(1);
         let queries = prepare_all(search, &column, metric, dimension)?;
 
-        let options = ScanOptions {
-            filter: search.filter.clone(),
-            threads: search.threads,
-            ..<_>::default()
-        };
+        let filter = search.filter.clone();
+        let options = ScanOptions { filter, threads: search.threads, ..ScanOptions::default() };
         let matching = Plan::new(snapshot, &options)?;
         let mut rest = matching.matching_rows(&matching.context())?;
         let indexed = index.and_then(|index| {
@@ -133,10 +130,8 @@ impl<'a> SearchPlan<'a> {
         }
         let found: Vec<_> = (0..search.queries.len()).map(|query| exact.nearest(query)).collect();
         let rows: Vec<u64> = found.iter().flatten().map(|neighbor| neighbor.row).collect();
-        let rows = self
-            .output
-            .take(&rows, &ScanContext::new(Some(threads_for(rows.len()))))?
-            .to_batch()?;
+        let context = ScanContext::new(Some(threads_for(rows.len())));
+        let rows = self.output.take(&rows, &context)?.to_batch()?;
         with_distances(&rows, &found, search.is_batch)
     }
 }

@@ -2,17 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::format::{StoredPartition, VectorReader};
 use colfmt_common::sync::lock;
 use colfmt_common::threads::map_parallel;
+use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
 use colfmt_scan::fragment::Fragment;
 use colfmt_table::versioned::TableFragment;
 use colfmt_vector::{DELETED_ROW, Model, Partition, Quantizer};
 
 use crate::column::VectorColumn;
+use crate::format::{StoredPartition, VectorReader};
 use crate::listing::{ListedIndex, ListedSegment};
-use colfmt_common::{Error, Result};
 
 pub(crate) struct Segment {
     pub model: Model,
@@ -52,12 +52,12 @@ impl Segment {
         numbers: &[usize],
         loading: &Mutex<()>,
     ) -> Result<Vec<Arc<Partition>>> {
-        if let Some(all) = numbers.iter().map(|&number| self.files.recall(number)).collect() {
+        if let Some(all) = numbers.iter().map(|&number| self.files.cached(number)).collect() {
             return Ok(all);
         }
         let _turn = matches!(self.model.quantizer(), Quantizer::Scalar(_)).then(|| lock(loading));
         let is_remote = self.fragments.iter().any(|(fragment, _)| fragment.is_remote());
-        let load = |number| self.files.recall(number).map_or_else(|| self.load(number), Ok);
+        let load = |number| self.files.cached(number).map_or_else(|| self.load(number), Ok);
         let loaded =
             map_parallel(numbers.to_vec(), if is_remote { numbers.len() } else { 1 }, load);
         loaded.map_err(|error| error.with_file(self.files.name()))
@@ -69,7 +69,7 @@ impl Segment {
             addresses.into_iter().map(|address| self.row_at(address)).collect::<Result<_>>()?;
         let damaged = |damage| Error::corrupt(format_args!("partition {number}: {damage}"));
         let partition = Arc::new(Partition::new(&self.model, rows, codes, graph).map_err(damaged)?);
-        self.files.remember(number, partition.clone(), partition.bytes());
+        self.files.cache(number, partition.clone(), partition.bytes());
         Ok(partition)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::cache::Cache;
 use colfmt_scan::check::{Problem, ProblemKind};
 use colfmt_table::versioned::TableVersion;
@@ -11,7 +12,6 @@ use roaring::RoaringTreemap;
 use crate::column::VectorColumn;
 use crate::listing::{ListedIndex, ListedSegment, rows_of};
 use crate::segment::Segment;
-use colfmt_common::{Error, ErrorKind, Result};
 
 /// What is wrong with those indexes of `version` that colfmt searches through.
 pub fn problems(version: &TableVersion) -> Vec<Problem> {
@@ -50,19 +50,15 @@ fn check(index: &ListedIndex, listed: &ListedSegment, column: &VectorColumn) -> 
     if entered.len() < listed.rows as u64 {
         let metric = segment.model.metric();
         let dimension = segment.model.dimension();
-        column.read(
-            &rows_of(&column.snapshot, &listed.fragments),
-            dimension,
-            1,
-            |vectors, rows| {
-                let all = vectors.chunks_exact(dimension).zip(rows);
-                let left_out = all.filter(|&(_, &row)| !entered.contains(row));
-                // A vector with no finite distance to others is rightly left out.
-                let wronged = left_out.filter(|(vector, _)| prepare(metric, &mut vector.to_vec()));
-                absent.extend(wronged.map(|(_, row)| row));
-                Ok(())
-            },
-        )?;
+        let covered = rows_of(&column.snapshot, &listed.fragments);
+        column.read(&covered, dimension, 1, |vectors, rows| {
+            let all = vectors.chunks_exact(dimension).zip(rows);
+            let left_out = all.filter(|&(_, &row)| !entered.contains(row));
+            // A vector with no finite distance to others is rightly left out.
+            let missing = left_out.filter(|(vector, _)| prepare(metric, &mut vector.to_vec()));
+            absent.extend(missing.map(|(_, row)| row));
+            Ok(())
+        })?;
     }
     let error = |(rows, fault): (RoaringTreemap, &str)| {
         let first = rows.min()?;
@@ -70,8 +66,6 @@ fn check(index: &ListedIndex, listed: &ListedSegment, column: &VectorColumn) -> 
         let cause = format_args!("it has {fault} for {count} of its rows, such as row {first}");
         Some(Error::corrupt(cause).with_file(segment.name()))
     };
-    Ok([(repeated, "several entries"), (absent, "no entry")]
-        .into_iter()
-        .filter_map(error)
-        .collect())
+    let faults = [(repeated, "several entries"), (absent, "no entry")];
+    Ok(faults.into_iter().filter_map(error).collect())
 }

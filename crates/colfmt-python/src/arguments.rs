@@ -26,15 +26,15 @@ pub fn is_url(place: &str) -> bool {
     place.contains("://")
 }
 
-/// The value that `given` names.
-pub fn choose<T, const N: usize>(
-    option: &str,
-    given: &str,
-    choices: [(&str, T); N],
-) -> PyResult<T> {
-    let names = choices.each_ref().map(|(name, _)| *name);
-    let refused = || PyValueError::new_err(format!("{option} is one of {names:?}, not {given:?}"));
-    choices.into_iter().find(|(name, _)| *name == given).map(|(_, value)| value).ok_or_else(refused)
+/// The value that `name` stands for.
+pub fn choose<T, const N: usize>(option: &str, name: &str, choices: [(&str, T); N]) -> PyResult<T> {
+    let names = choices.each_ref().map(|(known, _)| *known);
+    let refused = || PyValueError::new_err(format!("{option} is one of {names:?}, not {name:?}"));
+    choices
+        .into_iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, value)| value)
+        .ok_or_else(refused)
 }
 
 #[pyfunction]

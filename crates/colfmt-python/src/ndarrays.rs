@@ -4,7 +4,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType::{self, *};
-use arrow_schema::{Field, TimeUnit};
+use arrow_schema::Field;
+use colfmt::display::unit_name;
 use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -185,18 +186,12 @@ fn cast(array: &dyn Array, to: &DataType) -> PyResult<ArrayRef> {
 
 /// In the notation of the array interface.
 fn dtype(data_type: &DataType) -> Option<String> {
-    let name = |unit: &TimeUnit| match unit {
-        TimeUnit::Second => "s",
-        TimeUnit::Millisecond => "ms",
-        TimeUnit::Microsecond => "us",
-        TimeUnit::Nanosecond => "ns",
-    };
     Some(match data_type {
         Boolean => "|b1".into(),
         Date32 => "=M8[D]".into(),
         Date64 => "=M8[ms]".into(),
-        Timestamp(unit, _) => format!("=M8[{}]", name(unit)),
-        Duration(unit) | Time32(unit) | Time64(unit) => format!("=m8[{}]", name(unit)),
+        Timestamp(unit, _) => format!("=M8[{}]", unit_name(*unit)),
+        Duration(unit) | Time32(unit) | Time64(unit) => format!("=m8[{}]", unit_name(*unit)),
         other => return NumpyView::dtype(other),
     })
 }

@@ -6,6 +6,7 @@ use arrow_schema::TimeUnit;
 use colfmt::Bytes;
 use colfmt::dataset::DatasetInput;
 use colfmt::format::{TextOptions, parse_delimiter, parse_encoding, parse_type};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -37,9 +38,7 @@ impl OpenOptions {
     ) -> PyResult<Self> {
         let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
         options = options.limits(limits::parse(limits)?);
-        if let Some(version) = version {
-            options = options.version(version);
-        }
+        options = set(options, version, colfmt::OpenOptions::version);
         if let Some(unit) = int96_unit {
             let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
             options = options.int96_unit(choose("int96_unit", unit, units)?);
@@ -60,13 +59,11 @@ impl OpenOptions {
         let (input, may_block) = dataset_input(&inputs)?;
         let text = text_options(text)?;
         let mut options = self.0.clone().text(text.clone());
-        if let Some(name) = format {
-            options = options.format(parse(name)?);
-        }
-        for (path, given) in types {
-            let field = match given.extract() {
+        options = set(options, format.map(parse).transpose()?, colfmt::OpenOptions::format);
+        for (path, stated) in types {
+            let field = match stated.extract() {
                 Ok(name) => parse_type(name).map_err(exception)?,
-                Err(_) => crate::import::field(&given)?,
+                Err(_) => crate::import::field(&stated)?,
             };
             options = options.types([(path.extract::<String>()?, field)]);
         }
@@ -140,9 +137,9 @@ pub fn dataset_input(inputs: &[Bound<'_, PyAny>]) -> PyResult<(DatasetInput, boo
     Ok((input, may_block))
 }
 
-fn text_options(given: &Bound<'_, PyDict>) -> PyResult<TextOptions> {
+fn text_options(arguments: &Bound<'_, PyDict>) -> PyResult<TextOptions> {
     let mut options = TextOptions::new();
-    for (name, value) in given {
+    for (name, value) in arguments {
         let text = value.to_string();
         options = match name.extract()? {
             "encoding" => options.encoding(parse_encoding(&text).map_err(exception)?),
@@ -153,18 +150,12 @@ fn text_options(given: &Bound<'_, PyDict>) -> PyResult<TextOptions> {
             "keep_empty_rows" => options.keep_empty_rows(value.is_truthy()?),
             "skip_lines" => options.skip_lines(value.extract()?),
             "max_record_size" => options.max_record_size(value.extract()?),
-            "ignore_lines" => {
-                value.extract::<Vec<u64>>()?.into_iter().fold(options, TextOptions::ignore_lines)
-            }
+            "ignore_lines" => set(options, value.extract::<Vec<u64>>()?, TextOptions::ignore_lines),
             "date_format" => {
-                value.extract::<Vec<String>>()?.iter().fold(options, TextOptions::date_format)
+                set(options, value.extract::<Vec<String>>()?, TextOptions::date_format)
             }
-            "null" => value.extract::<Vec<String>>()?.iter().fold(options, TextOptions::null),
-            other => {
-                return Err(exception(colfmt::Error::invalid(format!(
-                    "there is no option {other:?}"
-                ))));
-            }
+            "null" => set(options, value.extract::<Vec<String>>()?, TextOptions::null),
+            other => return Err(PyValueError::new_err(format!("there is no option {other:?}"))),
         };
     }
     Ok(options)

@@ -26,11 +26,12 @@ pub struct WriteOptions(colfmt::WriteOptions);
 #[pymethods]
 impl WriteOptions {
     #[new]
-    fn new(given: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let apply = |options, (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
-            set_option(options, &name.to_string(), &value)
-        };
-        given.iter().try_fold(colfmt::WriteOptions::new(), apply).map(Self)
+    fn new(arguments: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let mut options = colfmt::WriteOptions::new();
+        for (name, value) in arguments {
+            options = set_option(options, &name.to_string(), &value)?;
+        }
+        Ok(Self(options))
     }
 
     fn to_path(&self, py: Python<'_>, rows: &BatchStream, path: PathBuf) -> PyResult<Counts> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use arrow_array::ArrayRef;
 use arrow_ord::ord::make_comparator;
 use arrow_schema::{FieldRef, SortOptions};
+use serde::Serialize;
 
 /// What an inspection gives beside the totals. By default nothing.
 #[derive(Clone, Debug, Default)]
@@ -115,7 +116,7 @@ pub struct ChunkSummary {
 }
 
 /// One page.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct PageSummary {
     /// Where it starts in its file, unless it has no bytes.
     pub offset: Option<u64>,
@@ -130,6 +131,7 @@ pub struct PageSummary {
     /// The same before compression.
     pub uncompressed_bytes: Option<u64>,
     /// Whether it has a checksum.
+    #[serde(rename = "checksum")]
     pub has_checksum: bool,
 }
 
@@ -254,11 +256,12 @@ pub struct TableSummary {
 }
 
 /// An index of a table, with all its segments.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct IndexSummary {
     /// What users call it.
     pub name: String,
     /// Its kind, such as `vector` or `btree`; empty if that was not recorded.
+    #[serde(rename = "lance_type")]
     pub kind: String,
     /// The dotted path of the column that it is on.
     pub column: String,

@@ -25,7 +25,7 @@ mod tests;
 
 pub use exact::ExactSearch;
 pub use graph::{BUILD_EF, Graph, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS};
-pub use metric::{Metric, metric_called, prepare};
+pub use metric::{Metric, prepare};
 pub use model::{Encoder, Model, Quantizer, TrainingParams};
 pub use nearest::Neighbor;
 pub use partition::{DELETED_ROW, Partition};

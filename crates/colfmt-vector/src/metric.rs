@@ -23,17 +23,14 @@ pub enum Metric {
     Dot,
 }
 
-/// The metric called `l2`, `cosine` or `dot`, in any case.
-pub fn metric_called(name: &str) -> Option<Metric> {
-    let all = [Metric::L2, Metric::Cosine, Metric::Dot];
-    all.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(name))
-}
-
+/// `l2`, `cosine` or `dot`, in any case.
 impl std::str::FromStr for Metric {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        metric_called(name).ok_or_else(|| format!("the metric is l2, cosine or dot, not {name:?}"))
+        let all = [Self::L2, Self::Cosine, Self::Dot];
+        let found = all.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(name));
+        found.ok_or_else(|| format!("the metric is l2, cosine or dot, not {name:?}"))
     }
 }
 

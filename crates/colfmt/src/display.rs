@@ -76,7 +76,8 @@ pub fn kind_name(data_type: &DataType) -> String {
     name.to_owned()
 }
 
-fn unit_name(unit: TimeUnit) -> &'static str {
+/// `s`, `ms`, `us` or `ns`.
+pub fn unit_name(unit: TimeUnit) -> &'static str {
     match unit {
         TimeUnit::Second => "s",
         TimeUnit::Millisecond => "ms",

@@ -9,15 +9,15 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use colfmt_common::{Error, Result, ensure};
 use colfmt_io::cache::Cache;
 use colfmt_io::traffic::IoCounter;
+use colfmt_lance::{Columns, FileReader, WantedField, parse, required};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::selection::Selection;
-use colfmt_vector::{Metric, ProductQuantizer, ScalarQuantizer, metric_called};
+use colfmt_table::versioned::{IndexMetadata, TableVersion};
+use colfmt_vector::{Metric, ProductQuantizer, ScalarQuantizer};
 use serde::de::DeserializeOwned;
 
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
 use super::*;
-use colfmt_lance::{Columns, FileReader, WantedField, parse, required};
-use colfmt_table::versioned::{IndexMetadata, TableVersion};
 
 /// The open files of one segment of an index.
 pub struct VectorReader {
@@ -41,7 +41,7 @@ impl VectorReader {
         metric: Option<Metric>,
         cache: &Arc<Cache>,
     ) -> Result<(Self, Model)> {
-        let open = |name| IndexFile::open(version, index, name, cache.clone());
+        let open = |name| version.index_reader(index, name, cache.clone()).map(IndexFile::new);
         let mut main = open(INDEX_FILE)?;
         let mut codes = open(CODES_FILE)?;
         let centroids = main.find_partitions()?;
@@ -56,7 +56,7 @@ impl VectorReader {
                 graphs.iter().map(Vec::len).chain([main.partitions.len()]).all(|n| n == count);
             ensure!(agree, "it does not have the {count} partitions of {CODES_FILE}");
             let centroids = required(centroids, "the tensor of centroids")?;
-            let metric = metric_called(&distance_type).filter(|&own| Some(own) == metric);
+            let metric = distance_type.parse().ok().filter(|&own| Some(own) == metric);
             let wrong = || Error::corrupt("its metric is not the one that the manifest gives");
             Ok((metric.ok_or_else(wrong)?, centroids.values(count, dimension)?, graphs))
         })?;
@@ -96,29 +96,23 @@ impl VectorReader {
     /// What error messages call the index.
     pub fn name(&self) -> &str {
         let name = self.codes.file.name();
-        name.rsplit_once('/').map_or(name, |(store, _)| store)
+        name.rsplit_once('/').map_or(name, |(folder, _)| folder)
     }
 
-    /// What was remembered of the partition with that number, if it is still kept.
-    pub fn recall<T: Send + Sync + 'static>(&self, number: usize) -> Option<Arc<T>> {
+    /// The partition with that number, if the cache still has it.
+    pub fn cached<T: Send + Sync + 'static>(&self, number: usize) -> Option<Arc<T>> {
         self.codes.file.input().get_private(number as u64)
     }
 
     /// Keeps a partition of that many `bytes`, as far as the cache's budget allows.
-    pub fn remember<T: Send + Sync + 'static>(&self, number: usize, value: Arc<T>, bytes: usize) {
+    pub fn cache<T: Send + Sync + 'static>(&self, number: usize, value: Arc<T>, bytes: usize) {
         self.codes.file.input().put_private(number as u64, value, bytes);
     }
 }
 
 impl IndexFile {
-    fn open(
-        version: &TableVersion,
-        index: &IndexMetadata,
-        name: &str,
-        cache: Arc<Cache>,
-    ) -> Result<Self> {
-        let file = version.index_reader(index, name, cache)?;
-        Ok(Self { file: Arc::new(file), partitions: Vec::new() })
+    fn new(file: FileReader) -> Self {
+        Self { file: Arc::new(file), partitions: Vec::new() }
     }
 
     fn placed<T>(&self, read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
@@ -152,10 +146,8 @@ impl IndexFile {
         if is_scalar {
             let ScalarMetadata { num_bits, bounds, .. } = from_json(text, QUANTIZER_KEY)?;
             ensure!(num_bits == 8, "its scalar codes have {num_bits} bits");
-            return Ok((
-                Quantizer::Scalar(ScalarQuantizer { low: bounds.start, high: bounds.end }),
-                false,
-            ));
+            let scalar = ScalarQuantizer { low: bounds.start, high: bounds.end };
+            return Ok((Quantizer::Scalar(scalar), false));
         }
         let stored: ProductMetadata = from_json(text, QUANTIZER_KEY)?;
         let bits = u32::from(stored.nbits);

@@ -9,15 +9,15 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, SchemaRef};
 use colfmt_common::{Error, Result};
+use colfmt_lance::{FileVersion, FileWriter, Schema};
+use colfmt_table::versioned::vector_details::{DETAILS_TYPE, DetailsMessage, GraphParameters};
+use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
 use colfmt_vector::{BUILD_EF, LINKS_PER_NODE, MAX_LEVELS};
 use prost::Message;
 use serde::Serialize;
 
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
 use super::*;
-use colfmt_lance::{FileVersion, FileWriter, Schema};
-use colfmt_table::versioned::vector_details::{DETAILS_TYPE, DetailsMessage, GraphParameters};
-use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
 
 const GRAPH: GraphParameters = GraphParameters {
     m: LINKS_PER_NODE as u32,
@@ -63,13 +63,16 @@ impl<'a> VectorWriter<'a> {
         let mut pending = version.begin_index()?;
         // Each file names its own version, so a table of version 2.0 can have newer ones.
         let file_version = version.file_version()?.max(FileVersion::V2_1);
-        Ok(Self {
-            main: IndexFile::create(&mut pending, INDEX_FILE, main, file_version, page_bytes)?,
-            codes: IndexFile::create(&mut pending, CODES_FILE, codes, file_version, page_bytes)?,
-            graphs: Vec::new(),
-            pending,
-            model,
-        })
+        let mut create = |name, fields| -> Result<IndexFile> {
+            let schema = Arc::new(arrow_schema::Schema::new(fields));
+            let file = pending.create_file(name)?;
+            let writer = FileWriter::new(file, Schema::from_arrow(&schema)?, file_version)?;
+            let writer = writer.with_page_bytes(page_bytes);
+            Ok(IndexFile { name, writer, schema, partitions: Partitions::default() })
+        };
+        let main = create(INDEX_FILE, main)?;
+        let codes = create(CODES_FILE, codes)?;
+        Ok(Self { model, main, codes, graphs: Vec::new(), pending })
     }
 
     /// Adds the next partition. `lengths` has a distance for each link of its graph.
@@ -91,11 +94,8 @@ impl<'a> VectorWriter<'a> {
         };
         let rows = owners.len();
         level_offsets.resize(level_offsets.len().max(MAX_LEVELS + 1), rows);
-        self.graphs.push(json(&GraphMetadata {
-            entry_point: entry,
-            params: GRAPH,
-            level_offsets,
-        })?);
+        let metadata = GraphMetadata { entry_point: entry, params: GRAPH, level_offsets };
+        self.graphs.push(json(&metadata)?);
         let sizes = offsets.windows(2).map(|list| (list[1] - list[0]) as usize);
         let offsets = OffsetBuffer::<i32>::try_from_lengths(sizes).map_err(Error::invalid)?;
         let list = |values: ArrayRef| -> Result<ArrayRef> {
@@ -123,14 +123,8 @@ impl<'a> VectorWriter<'a> {
                     codebook_tensor: Vec::new(),
                     transposed: true,
                 })?;
-                (
-                    metadata,
-                    DetailsMessage::product(
-                        &distance_type,
-                        product.bits(),
-                        product.sub_vectors() as u32,
-                    ),
-                )
+                let pieces = product.sub_vectors() as u32;
+                (metadata, DetailsMessage::product(&distance_type, product.bits(), pieces))
             }
             Quantizer::Scalar(scalar) => {
                 let metadata =
@@ -176,20 +170,6 @@ impl WrittenIndex {
 }
 
 impl IndexFile {
-    fn create(
-        pending: &mut PendingIndex,
-        name: &'static str,
-        fields: Vec<Field>,
-        version: FileVersion,
-        page_bytes: usize,
-    ) -> Result<Self> {
-        let schema = Arc::new(arrow_schema::Schema::new(fields));
-        let writer =
-            FileWriter::new(pending.create_file(name)?, Schema::from_arrow(&schema)?, version)?;
-        let writer = writer.with_page_bytes(page_bytes);
-        Ok(Self { name, writer, schema, partitions: Partitions::default() })
-    }
-
     fn add(&mut self, rows: usize, columns: Vec<ArrayRef>) -> Result<()> {
         self.partitions.push(self.writer.rows(), rows);
         for start in (0..rows).step_by(BATCH_ROWS) {

@@ -84,3 +84,11 @@ def checked_limits(limits: Limits) -> dict[str, int]:
     settings = dict(limits or {})
     at_least(0, **settings)
     return settings
+
+
+def open_options(
+    storage: StorageOptions, limits: Limits, version: int | str | None = None, **others: Any
+) -> _native.OpenOptions:
+    return _native.OpenOptions(
+        checked_storage(storage), checked_version(version), limits=checked_limits(limits), **others
+    )

@@ -5,16 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _native
-from ._arguments import (
-    Limits,
-    Source,
-    StorageOptions,
-    as_list,
-    as_sources,
-    checked_limits,
-    checked_storage,
-    checked_version,
-)
+from ._arguments import Limits, Source, StorageOptions, as_list, as_sources, open_options
 
 
 def inspect(
@@ -40,7 +31,7 @@ def inspect(
         storage_options: Settings of the object store.
         limits: As for `colfmt.dataset`.
     """
-    subject = _options(version, storage_options, limits), as_sources(source)
+    subject = open_options(storage_options, limits, version), as_sources(source)
     return dict(json.loads(_native.inspect(subject, as_list(columns), row_groups, pages)))
 
 
@@ -56,12 +47,5 @@ def verify(
     A file that is damaged or missing is a problem, not an exception. The arguments are those of
     `colfmt.dataset`.
     """
-    subject = _options(version, storage_options, limits), as_sources(source)
+    subject = open_options(storage_options, limits, version), as_sources(source)
     return dict(json.loads(_native.verify(subject)))
-
-
-def _options(
-    version: int | str | None, storage_options: StorageOptions, limits: Limits
-) -> _native.OpenOptions:
-    storage = checked_storage(storage_options)
-    return _native.OpenOptions(storage, checked_version(version), limits=checked_limits(limits))

@@ -35,12 +35,12 @@ class _Pass:
     """Whether its batches are taken before the training loop has asked for them."""
     number: int | None = None
     """Its number in the record, once it is there."""
-    given: int = 0
+    batches: int = 0
     is_exhausted: bool = False
     is_closed: bool = False
 
     def step(self) -> int:
-        return self.start.step + self.given * self.workers
+        return self.start.step + self.batches * self.workers
 
 
 class Loader:
@@ -219,9 +219,9 @@ class Loader:
         try:
             for batch in batches:
                 result = _native.to_ndarrays(batch, self._masks_nulls) if is_numpy else batch
-                own.given += 1
+                own.batches += 1
                 # A consumer that knows the length may never ask for more.
-                if own.given == count:
+                if own.batches == count:
                     passes.end_share(own.number, share, Share.FINISHED)
                 yield result
             own.is_exhausted = True

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from . import _native
 from ._arguments import (
     FileFormat,
     Limits,
@@ -12,10 +11,8 @@ from ._arguments import (
     as_list,
     as_sources,
     at_least,
-    checked_limits,
     checked_size,
-    checked_storage,
-    checked_version,
+    open_options,
     warn,
 )
 from ._arrow import ArrowType
@@ -90,17 +87,10 @@ def dataset(
         "decimal_mark": decimal_mark,
         "keep_empty_rows": keep_empty_rows,
     }
-    storage = checked_storage(storage_options)
-    options = _native.OpenOptions(
-        storage,
-        checked_version(version),
-        int96_unit,
-        cache_bytes,
-        checked_limits(limits),
-        index_cache_bytes,
-    )
-    given = {name: value for name, value in text.items() if value is not None}
+    caches = {"cache_bytes": cache_bytes, "index_cache_bytes": index_cache_bytes}
+    options = open_options(storage_options, limits, version, int96_unit=int96_unit, **caches)
+    text = {name: value for name, value in text.items() if value is not None}
     destination = None if types_of is None else types_of._native
-    native, notes = options.open(as_sources(source), format, dict(types or {}), destination, given)
+    native, notes = options.open(as_sources(source), format, dict(types or {}), destination, text)
     warn(notes)
     return Dataset(native)

@@ -101,44 +101,22 @@ def write(
             formula. Without this or `exact`, such text is an error.
         exact: Whether CSV gets such text as it is.
     """
-    given: dict[str, object] = {
-        "compression": compression,
-        "profile": profile,
-        "page_version": page_version,
-        "row_group_rows": row_group_rows,
-        "row_group_bytes": row_group_bytes,
-        "column_encoding": column_encoding,
-        "column_compression": column_compression,
-        "bloom": bloom,
-        "sorted_by": sorted_by,
-        "partition_by": partition_by,
-        "max_file_size": max_file_size,
-        "threads": threads,
-        "format": format,
-        "storage_options": checked_storage(storage_options),
-        "sort_by": sort_by,
-        "memory_limit": memory_limit,
-        "spill_to": spill_to,
-        "rename": rename,
-        "drop_metadata": drop_metadata,
-        "delimiter": delimiter,
-        "decimal_mark": decimal_mark,
-        "spreadsheet_safe": spreadsheet_safe,
-        "exact": exact,
-    }
+    arguments = dict(locals(), storage_options=checked_storage(storage_options))
+    # The other arguments are options of the writer, by the same names.
+    del arguments["data"], arguments["destination"], arguments["overwrite"], arguments["shuffle"]
     if overwrite and mode not in (None, "overwrite"):
         raise ValueError(f"overwrite=True contradicts mode={mode!r}")
-    given["mode"] = mode or ("overwrite" if overwrite else "create")
-    given["seed"] = _shuffle_seed(shuffle, seed)
-    if given["seed"] is None and not sort_by:
+    arguments["mode"] = mode or ("overwrite" if overwrite else "create")
+    arguments["seed"] = _shuffle_seed(shuffle, seed)
+    if arguments["seed"] is None and not sort_by:
         unused = {"memory_limit": memory_limit, "spill_to": spill_to}
         refuse_options(unused, "a write without shuffle=True or sort_by")
-    options = write_options(given)
+    options = write_options(arguments)
     if isinstance(data, Dataset | Scan):
         scan = data.scan() if isinstance(data, Dataset) else data
         options, fitted = options.fit_scan(scan._native)
         # Otherwise the caller's own scan runs, and has the metrics.
-        data = Scan(fitted) if sort_by or given["seed"] is not None else scan
+        data = Scan(fitted) if sort_by or arguments["seed"] is not None else scan
     if isinstance(destination, str | os.PathLike):
         counts, notes = options.to_path(as_stream(data), destination)
     else:
@@ -160,8 +138,8 @@ def _shuffle_seed(shuffle: bool | int, seed: int) -> int | None:
     return seed
 
 
-def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
-    options = {name: value for name, value in given.items() if value is not None}
+def write_options(arguments: Mapping[str, object]) -> _native.WriteOptions:
+    options = {name: value for name, value in arguments.items() if value is not None}
     for name, value in options.items():
         if type(value) is int and name != "seed":
             at_least(1, **{name: value})
@@ -174,7 +152,7 @@ def write_options(given: Mapping[str, object]) -> _native.WriteOptions:
     return _native.WriteOptions(options)
 
 
-def refuse_options(given: Mapping[str, object], output: str) -> None:
-    for name, value in given.items():
+def refuse_options(arguments: Mapping[str, object], output: str) -> None:
+    for name, value in arguments.items():
         if value is not None:
             raise ValueError(f"{output} has no option {name!r}")

@@ -15,28 +15,18 @@ use crate::format::registry::{self, Opened};
 use crate::{Limits, Result, Session};
 
 /// Opens a [`Dataset`] with other than the default settings.
-///
-/// ```
-/// let dataset = colfmt::OpenOptions::new().cache_bytes(32 << 20).open("samples/shards")?;
-/// # assert_eq!(dataset.num_rows()?, 10);
-/// # Ok::<(), colfmt::Error>(())
-/// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct OpenOptions {
     pub(crate) settings: OpenSettings,
     pub(crate) formats: FormatSettings,
-    pub(crate) index_cache_bytes: usize,
+    pub(crate) index_cache_bytes: Option<usize>,
 }
 
 impl OpenOptions {
     /// The default settings.
     pub fn new() -> Self {
-        Self {
-            settings: OpenSettings::default(),
-            formats: FormatSettings::default(),
-            index_cache_bytes: u32::MAX as usize,
-        }
+        Self::default()
     }
 
     /// Shares the connections, the keys, the cache and the threads of `session`. It takes the
@@ -74,7 +64,7 @@ impl OpenOptions {
 
     /// How much of its vector indexes the dataset keeps. The default is 4 GiB.
     pub fn index_cache_bytes(mut self, bytes: usize) -> Self {
-        self.index_cache_bytes = bytes;
+        self.index_cache_bytes = Some(bytes);
         self
     }
 
@@ -127,11 +117,5 @@ impl OpenOptions {
             dataset.snapshot()?;
             Ok(dataset)
         })
-    }
-}
-
-impl Default for OpenOptions {
-    fn default() -> Self {
-        Self::new()
     }
 }

@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Dataset, OpenOptions};
-use crate::{Error, Result};
+use crate::{Error, Limits, Result};
 
 const UNITS: [TimeUnit; 4] =
     [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
@@ -58,7 +58,7 @@ struct SavedTable {
 struct SavedOptions {
     int96_unit: Option<usize>,
     cache_bytes: usize,
-    index_cache_bytes: usize,
+    index_cache_bytes: Option<usize>,
     limits: [usize; 4],
     has_stated_casts: bool,
     storage: StorageOptions,
@@ -241,16 +241,12 @@ impl SavedLocation {
 impl SavedOptions {
     fn new(options: &OpenOptions) -> Self {
         let OpenSettings { session, int96_unit, limits, .. } = &options.settings;
+        let Limits { footer_bytes, page_bytes, nesting_depth, filter_depth, .. } = *limits;
         Self {
             int96_unit: UNITS.iter().position(|&unit| *int96_unit == Some(unit)),
             cache_bytes: session.cache().budget(),
             index_cache_bytes: options.index_cache_bytes,
-            limits: [
-                limits.footer_bytes,
-                limits.page_bytes,
-                limits.nesting_depth,
-                limits.filter_depth,
-            ],
+            limits: [footer_bytes, page_bytes, nesting_depth, filter_depth],
             has_stated_casts: options.formats.has_stated_casts,
             storage: session.storage().options().clone(),
         }

@@ -92,12 +92,8 @@ pub fn list(
                     for entry in entries {
                         let partition = hive::parse(&entry.name);
                         let format = Format::of_name(&entry.name);
-                        add(
-                            entry.location.to_string(),
-                            format,
-                            partition,
-                            Content::Stored(entry.location),
-                        );
+                        let name = entry.location.to_string();
+                        add(name, format, partition, Content::Stored(entry.location));
                     }
                     continue;
                 }

@@ -169,10 +169,8 @@ fn widen(
         batch.into_parts().1
     } else {
         let all: ArrayRef = Arc::new(StructArray::from(batch));
-        conform_by(&all, &DataType::Struct(schema.fields().clone()), cast)?
-            .as_struct()
-            .columns()
-            .to_vec()
+        let all = conform_by(&all, &DataType::Struct(schema.fields().clone()), cast)?;
+        all.as_struct().columns().to_vec()
     };
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;

@@ -87,10 +87,8 @@ fn open_batches(
 fn suggest_text(error: Error) -> Error {
     let may_be_text =
         |file: &str| file.to_ascii_lowercase().ends_with(".txt") || is_pipe(file.as_ref());
-    match error.io_error().is_none()
-        && error.hints().is_empty()
-        && error.file().is_some_and(may_be_text)
-    {
+    let is_unexplained = error.io_error().is_none() && error.hints().is_empty();
+    match is_unexplained && error.file().is_some_and(may_be_text) {
         true => error.with_hint(Hint::new("if it is CSV or JSON Lines, pass", "format")),
         false => error,
     }

@@ -1,6 +1,7 @@
 //! Findings in words.
 
 use colfmt_scan::summary::TableSummary;
+use serde::Serialize;
 
 use super::findings::{Drift, Finding};
 use super::inspection::Inspection;
@@ -12,7 +13,7 @@ const MAX_NAMED: usize = 5;
 const MAX_NAME_CHARACTERS: usize = 60;
 
 /// A [`Finding`] for people.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Advice {
     /// The finding's name, such as `tiny-row-groups`.

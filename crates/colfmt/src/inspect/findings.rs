@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use arrow_schema::FieldRef;
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, TableSummary};
+use colfmt_table::directory::hive::Partition;
 
 use super::columns::InspectedColumn;
-use colfmt_table::directory::hive::Partition;
 
 /// A row group is tiny below both of these, and huge above either of those.
 const TINY_ROWS: u64 = 10_000;
@@ -133,11 +133,8 @@ impl FileStats {
         let tiny = (are_many && self.tiny_groups > row_groups / 2)
             .then_some(Finding::TinyRowGroups { groups: self.tiny_groups, rows: self.tiny_rows });
         let (bytes, rows) = self.largest_group;
-        let huge = (self.huge_groups > 0).then_some(Finding::HugeRowGroups {
-            groups: self.huge_groups,
-            rows,
-            bytes,
-        });
+        let groups = self.huge_groups;
+        let huge = (groups > 0).then_some(Finding::HugeRowGroups { groups, rows, bytes });
         let files = self.oversized_footers;
         let (bytes, file) = self.largest_footer;
         let footer = (files > 0).then_some(Finding::OversizedFooter { files, file, bytes });

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use colfmt_common::names::unknown_column;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, SummaryOptions, TableSummary};
+use colfmt_table::directory::hive::Partition;
+use colfmt_table::open::{Visited, visit};
 
 use super::columns::{InspectedColumn, merge};
 use super::findings::{FileStats, Finding};
 use crate::dataset::DatasetInput;
 use crate::{Error, OpenOptions, Result};
-use colfmt_table::directory::hive::Partition;
-use colfmt_table::open::{Visited, visit};
 
 /// What the metadata of some files and tables says of them.
 #[derive(Debug, Default)]
@@ -64,24 +64,24 @@ impl OpenOptions {
     ) -> Result<Inspection> {
         let input = input.into();
         let span = tracing::info_span!("inspect", ?input);
-        self.settings.session.run(span, || Inspection::run(self, input, &options))
+        self.settings.session.run(span, || Inspection::run(self, input, options))
     }
 }
 
 impl Inspection {
-    fn run(options: &OpenOptions, input: DatasetInput, detail: &SummaryOptions) -> Result<Self> {
+    fn run(options: &OpenOptions, input: DatasetInput, detail: SummaryOptions) -> Result<Self> {
         let mut this = Self { options: detail.clone(), ..Self::default() };
         let mut stats = FileStats::default();
         let take = |summaries: Vec<Result<Summarized>>| {
             for summarized in summaries {
                 match summarized {
-                    Ok(summarized) => this.add(summarized, &mut stats, detail),
+                    Ok(summarized) => this.add(summarized, &mut stats),
                     Err(error) => this.failures.push(error),
                 }
             }
             Ok(())
         };
-        visit(&options.settings, input, |visited| summary(visited?, detail), take)?;
+        visit(&options.settings, input, |visited| summary(visited?, &detail), take)?;
         if let ([only], 0, []) = (&this.failures[..], this.files, &this.tables[..]) {
             return Err(only.clone());
         }
@@ -100,14 +100,14 @@ impl Inspection {
         self.columns.iter().flat_map(InspectedColumn::walk)
     }
 
-    fn add(&mut self, summarized: Summarized, stats: &mut FileStats, detail: &SummaryOptions) {
+    fn add(&mut self, summarized: Summarized, stats: &mut FileStats) {
         match summarized {
             Summarized::Table(mut table) => {
                 stats.sources += 1;
                 let columns = std::mem::take(&mut table.columns);
                 merge(&mut self.columns, columns, None, Some(&table.name));
                 self.add_writer(table.writer.clone());
-                self.details.extend(detail.chunks.then(|| (table.name.clone(), Vec::new())));
+                self.details.extend(self.options.chunks.then(|| (table.name.clone(), Vec::new())));
                 self.tables.push(table);
             }
             Summarized::Fragment(summary) => self.add_files(summary, None),
@@ -118,7 +118,7 @@ impl Inspection {
                     }
                 }
                 stats.add(&name, partition, &summary);
-                self.details.extend(detail.chunks.then(|| (name.clone(), Vec::new())));
+                self.details.extend(self.options.chunks.then(|| (name.clone(), Vec::new())));
                 self.add_files(summary, Some(&name));
             }
         }

@@ -4,12 +4,11 @@ use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field};
 use colfmt_scan::check::Problem;
 use colfmt_scan::summary::{
-    Bounds, ChunkSummary, PageSummary, RowGroupSummary, StorageStats, SummaryOptions, TableSummary,
+    Bounds, ChunkSummary, RowGroupSummary, StorageStats, SummaryOptions, TableSummary,
 };
 use colfmt_text::{Cells, push_text};
 use serde_json::{Value, json};
 
-use super::advice::Advice;
 use super::columns::InspectedColumn;
 use super::inspection::Inspection;
 use super::verification::Verification;
@@ -33,7 +32,7 @@ impl Inspection {
             "row_group_count": self.row_groups,
             "partition_keys": self.partition_keys,
             "columns": columns.map(column).collect::<Value>(),
-            "findings": self.findings.iter().map(|it| finding(&self.advice(it))).collect::<Value>(),
+            "findings": self.findings.iter().map(|it| self.advice(it)).collect::<Vec<_>>(),
             "unreadable": self.failures.iter().map(failure).collect::<Value>(),
         });
         if self.options.chunks {
@@ -75,28 +74,11 @@ pub fn problem_to_json(Problem { fault, error }: &Problem) -> Value {
 }
 
 fn table(table: &TableSummary) -> Value {
-    let indexes = table.indexes.iter().map(|index| {
-        json!({
-            "name": index.name,
-            "lance_type": index.kind,
-            "column": index.column,
-            "fragments": index.fragments,
-        })
-    });
     json!({
         "path": table.name,
         "version": table.version,
         "fragments": table.fragments,
-        "indexes": indexes.collect::<Value>(),
-    })
-}
-
-fn finding(advice: &Advice) -> Value {
-    json!({
-        "kind": advice.kind,
-        "message": advice.message,
-        "columns": advice.columns,
-        "examples": advice.examples,
+        "indexes": table.indexes,
     })
 }
 
@@ -150,7 +132,7 @@ fn group(file: &str, group: &RowGroupSummary, detail: &SummaryOptions) -> Value 
         let mut object = usage(&chunk.usage);
         object["path"] = chunk.column.as_str().into();
         if detail.pages {
-            object["pages"] = chunk.pages.iter().map(page).collect();
+            object["pages"] = json!(chunk.pages);
         }
         object
     };
@@ -165,17 +147,5 @@ fn group(file: &str, group: &RowGroupSummary, detail: &SummaryOptions) -> Value 
         "uncompressed_bytes": group.uncompressed_bytes,
         "sorted_by": keys.collect::<Value>(),
         "columns": group.chunks.iter().map(chunk).collect::<Value>(),
-    })
-}
-
-fn page(page: &PageSummary) -> Value {
-    json!({
-        "offset": page.offset,
-        "kind": page.kind,
-        "encoding": page.encoding,
-        "values": page.values,
-        "bytes": page.bytes,
-        "uncompressed_bytes": page.uncompressed_bytes,
-        "checksum": page.has_checksum,
     })
 }

@@ -60,15 +60,12 @@ impl Dataset {
             Some(input) => input.clone(),
             None => {
                 let tables = state.files.tables().iter().map(|table| Ok(table.identity()?.0));
-                tables
-                    .chain(state.files.file_places().into_iter().map(Ok))
-                    .collect::<Result<_>>()?
+                let files = state.files.file_places().into_iter().map(Ok);
+                tables.chain(files).collect::<Result<_>>()?
             }
         };
-        let options = state.options.clone();
-        Ok((
-            if let Some(version) = self.version() { options.version(version) } else { options },
-            input,
-        ))
+        let mut options = state.options.clone();
+        options.settings.version = self.version().map_or(options.settings.version, Into::into);
+        Ok((options, input))
     }
 }

@@ -3,11 +3,11 @@
 use colfmt_common::threads::{default_threads, map_parallel};
 use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
+use colfmt_table::format::Table;
+use colfmt_table::open::{Visited, visit};
 
 use crate::dataset::DatasetInput;
 use crate::{OpenOptions, Result};
-use colfmt_table::format::Table;
-use colfmt_table::open::{Visited, visit};
 
 /// So many checks are run before their problems are passed on.
 const WINDOW: usize = 512;
@@ -53,27 +53,16 @@ impl OpenOptions {
         &self,
         input: impl Into<DatasetInput>,
         threads: Option<usize>,
-        report: impl FnMut(&[Problem], &Verification) -> Result<()>,
+        mut report: impl FnMut(&[Problem], &Verification) -> Result<()>,
     ) -> Result<Verification> {
         let input = input.into();
         let span = tracing::info_span!("verify", ?input);
-        self.settings.session.run(span, || Verification::run(self, input, threads, report))
-    }
-}
-
-impl Verification {
-    fn run(
-        options: &OpenOptions,
-        input: DatasetInput,
-        threads: Option<usize>,
-        mut report: impl FnMut(&[Problem], &Self) -> Result<()>,
-    ) -> Result<Self> {
-        let usual = if input.is_remote() { REMOTE_CHECKS } else { default_threads() };
-        let threads = threads.unwrap_or(usual);
+        let threads = threads.or(input.is_remote().then_some(REMOTE_CHECKS));
         let mut total = Verification::default();
         // Timestamps that nanoseconds do not reach are no fault of the file.
-        let options = options.clone().int96_unit(arrow_schema::TimeUnit::Microsecond);
-        visit(&options.settings, input, plan, |planned| {
+        let options = self.clone().int96_unit(arrow_schema::TimeUnit::Microsecond);
+        let run_checks = |planned: Vec<(Verification, Checks)>| {
+            let threads = threads.unwrap_or_else(default_threads);
             planned.iter().for_each(|(more, _)| total.add(more));
             let mut checks = planned.into_iter().flat_map(|(_, checks)| checks).peekable();
             while checks.peek().is_some() {
@@ -86,10 +75,13 @@ impl Verification {
                 }
             }
             Ok(())
-        })?;
+        };
+        self.settings.session.run(span, || visit(&options.settings, input, plan, run_checks))?;
         Ok(total)
     }
+}
 
+impl Verification {
     fn add(&mut self, more: &Self) {
         self.files += more.files;
         self.tables += more.tables;

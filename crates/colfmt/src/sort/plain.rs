@@ -40,14 +40,10 @@ impl Plain {
         for (index, field) in self.original.fields().iter().enumerate() {
             if self.categoricals.includes(field, true) && field != &self.schema.fields()[index] {
                 let known = &mut self.categories[index];
-                let plain = self.schema.field(index);
-                let values =
-                    cast(batch.column(index).as_any_dictionary().values(), plain.data_type())?;
+                let plain = self.schema.field(index).data_type();
+                let values = cast(batch.column(index).as_any_dictionary().values(), plain)?;
                 if known.as_ref() != Some(&values) {
-                    let wide = DataType::Dictionary(
-                        DataType::Int64.into(),
-                        plain.data_type().clone().into(),
-                    );
+                    let wide = DataType::Dictionary(DataType::Int64.into(), plain.clone().into());
                     let all = cast(&after(known.as_ref(), &values)?, &wide)?;
                     *known = Some(all.as_any_dictionary().values().clone());
                 }

@@ -71,9 +71,8 @@ impl WriteOptions {
             Some(Compression::Lz4) => colfmt_ipc::Compression::Lz4,
             Some(zstd) if zstd == Compression::default() => colfmt_ipc::Compression::Zstd,
             Some(_) => {
-                return Err(Error::invalid(
-                    "Arrow IPC's compression is lz4 or zstd, without a level",
-                ));
+                let cause = "Arrow IPC's compression is lz4 or zstd, without a level";
+                return Err(Error::invalid(cause));
             }
         };
         let layout = match format {
@@ -102,14 +101,14 @@ impl WriteOptions {
     }
 }
 
-/// The codec that the name says, at any level that was `given`. A sink has no name.
-fn text_codec(path: Option<&Path>, given: Option<Compression>) -> Result<Option<Compression>> {
+/// The codec that the name says, at any level that was `stated`. A sink has no name.
+fn text_codec(path: Option<&Path>, stated: Option<Compression>) -> Result<Option<Compression>> {
     use Compression::{Gzip, Zstd};
-    match (path.map(|path| split_name(path).1), given) {
-        (Some(Some(FileCodec::Gzip)), None | Some(Gzip(_))) => Ok(given.or(Some(Gzip(6)))),
-        (Some(Some(FileCodec::Zstd)), None | Some(Zstd(_))) => Ok(Some(given.unwrap_or_default())),
+    match (path.map(|path| split_name(path).1), stated) {
+        (Some(Some(FileCodec::Gzip)), None | Some(Gzip(_))) => Ok(stated.or(Some(Gzip(6)))),
+        (Some(Some(FileCodec::Zstd)), None | Some(Zstd(_))) => Ok(Some(stated.unwrap_or_default())),
         (Some(None) | None, None | Some(Compression::None)) | (None, Some(Gzip(_) | Zstd(_))) => {
-            Ok(given)
+            Ok(stated)
         }
         _ => Err(Error::invalid(
             "text is compressed with gzip if its name ends in .gz, and with zstd if in .zst",

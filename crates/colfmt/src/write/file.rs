@@ -16,27 +16,22 @@ use crate::{Error, Note, Result};
 pub enum FileWriter<W: Write> {
     Parquet(Box<ParquetWriter<Counted<W>>>),
     #[cfg(feature = "ipc")]
-    Ipc(colfmt_ipc::Writer<Counted<W>>),
+    Ipc(Box<colfmt_ipc::Writer<Counted<W>>>),
     #[cfg(feature = "text")]
-    Text(TextWriter<Compressor<Counted<W>>>),
+    Text(Box<TextWriter<Compressor<Counted<W>>>>),
 }
 
 impl<W: Write> FileWriter<W> {
-    pub fn new(
-        sink: W,
-        schema: SchemaRef,
-        format: Format,
-        options: &WriteOptions,
-    ) -> Result<Box<Self>> {
+    pub fn new(sink: W, schema: SchemaRef, format: Format, options: &WriteOptions) -> Result<Self> {
         let sink = Counted::new(sink);
-        Ok(Box::new(match format {
+        Ok(match format {
             Format::Parquet => {
                 Self::Parquet(ParquetWriter::new(sink, schema, &options.parquet)?.into())
             }
             Format::Lance => return Err(Error::invalid("a Lance table needs a path, not a sink")),
             #[cfg(feature = "ipc")]
             _ if format.is_ipc() => {
-                Self::Ipc(colfmt_ipc::Writer::new(sink, schema, options.for_ipc(format)?)?)
+                Self::Ipc(colfmt_ipc::Writer::new(sink, schema, options.for_ipc(format)?)?.into())
             }
             #[cfg(feature = "text")]
             _ if format.is_text() => {
@@ -46,10 +41,10 @@ impl<W: Write> FileWriter<W> {
                     Some(Zstd(level)) => Compressor::zstd(sink, level)?,
                     _ => Compressor::None(sink),
                 };
-                Self::Text(TextWriter::new(sink, &schema, options.for_text(format))?)
+                Self::Text(TextWriter::new(sink, &schema, options.for_text(format))?.into())
             }
             _ => return Err(crate::format::registry::lacks_feature(format)),
-        }))
+        })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {

@@ -73,8 +73,8 @@ pub struct Writer<W: Write = std::fs::File> {
 }
 
 enum Target<W: Write> {
-    Sink(Box<FileWriter<W>>),
-    File(Box<FileWriter<AtomicOutput>>),
+    Sink(FileWriter<W>),
+    File(FileWriter<AtomicOutput>),
     Folder(Box<FolderWriter>),
     #[cfg(feature = "lance")]
     Table(Box<colfmt_table::versioned::TableWriter>),

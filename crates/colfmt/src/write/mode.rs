@@ -2,18 +2,11 @@
 
 use std::str::FromStr;
 
-use crate::{Error, Result};
 use colfmt_table::directory::markers::Scope;
 
+use crate::{Error, Result};
+
 /// What a [`Writer`](super::Writer) does if its destination exists.
-///
-/// ```
-/// use colfmt::write::Mode;
-///
-/// let daily = colfmt::WriteOptions::new().partition_by(["day"]).mode(Mode::OverwritePartitions);
-/// assert_eq!("append".parse::<Mode>()?, Mode::Append);
-/// # Ok::<(), colfmt::Error>(())
-/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mode {

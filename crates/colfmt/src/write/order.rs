@@ -7,11 +7,11 @@ use std::path::Path;
 
 use arrow_schema::{SchemaRef, SortOptions};
 use colfmt_common::metadata::RangeIndex;
+use colfmt_scan::plan::ScanProfile;
 
 use super::options::{OrderOptions, WriteOptions};
 use crate::sort::{Sorter, spill_folder};
 use crate::{Error, Hint, Note, Result, Scan};
-use colfmt_scan::plan::ScanProfile;
 
 const DEFAULT_MEMORY: usize = 1 << 30;
 /// With less, the sort would crawl.
@@ -92,11 +92,11 @@ impl WriteOptions {
         destination: Option<&Path>,
     ) -> Result<Option<Sorter>> {
         let order = &self.order;
-        let given =
+        let orders =
             [order.seed.is_some(), !order.sort_by.is_empty(), !self.parquet.sorted_by.is_empty()];
         let conflict =
             |cause, option| Err(Error::invalid(cause).with_hint(Hint::new("leave out", option)));
-        match given {
+        match orders {
             [false, false, _] => return Ok(None),
             [true, true, _] => return conflict("shuffled rows are not sorted", "sort_by"),
             [true, _, true] => return conflict("shuffled rows are not sorted", "sorted_by"),

@@ -11,10 +11,10 @@ use arrow_select::interleave::interleave_record_batch;
 use arrow_select::take::take_record_batch;
 use colfmt_arrow::write::has_categories;
 use colfmt_common::names::unknown_column;
-
-use crate::{Error, Result};
 use colfmt_table::directory::hive::partition_folder;
 use colfmt_table::directory::keys;
+
+use crate::{Error, Result};
 
 /// So much is gathered before it is dealt out, or scattered keys would give batches of a few rows.
 const GATHERED_BYTES: usize = 64 << 20;

@@ -32,7 +32,7 @@ pub struct Preparer {
 
 impl Preparer {
     pub fn new(
-        given: SchemaRef,
+        source: SchemaRef,
         format: Format,
         options: &mut WriteOptions,
         destination: Option<&Path>,
@@ -42,7 +42,7 @@ impl Preparer {
             None => options.order.is_wanted().then_some(RowChange::Reordered),
         };
         // A pandas range index belongs to the positions in one file that has its metadata.
-        let labeller = Labeller::when(&given, |_| match change.is_some() || format.is_text() {
+        let labeller = Labeller::when(&source, |_| match change.is_some() || format.is_text() {
             true => !options.omits_index,
             false => format == Format::Lance || options.is_folder(),
         });
@@ -57,12 +57,12 @@ impl Preparer {
                 notes.push(Note::new(format_args!("the metadata has no key {key:?} to drop"), []));
             }
         }
-        let schema = if schema == *given { given.clone() } else { Arc::new(schema) };
+        let schema = if schema == *source { source.clone() } else { Arc::new(schema) };
         let sorter = options.start_sorter(&schema, destination)?.map(Ok);
         let renames: HashMap<_, _> = options.renames.iter().cloned().collect();
         let is_checked = sorter.is_some() || !renames.is_empty() || format.is_text();
         let categories = CategoryOrder::new(&schema);
-        let expected = is_checked.then_some(given);
+        let expected = is_checked.then_some(source);
         Ok(Self { schema, notes, expected, labeller, renames, sorter, categories })
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::WriteOptions;
 use super::folder::StagedFolder;
-use crate::Result;
+use crate::{Error, Result};
 
 /// A folder that other processes fill with Parquet files. If it is dropped, they are removed.
 ///
@@ -35,9 +35,7 @@ impl SharedFolder {
     /// Starts it, with the mode and the storage options of `options`.
     pub fn create(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
         if options.mode.keeps_rows() {
-            return Err(crate::Error::invalid(
-                "a shared folder can only be created or overwritten",
-            ));
+            return Err(Error::invalid("a shared folder can only be created or overwritten"));
         }
         let location = options.session.locate(path)?;
         let folder = StagedFolder::new(&location, options.mode, None, Vec::new());

@@ -11,7 +11,7 @@ use crate::Note;
 /// assert_eq!((written.rows, written.files, written.bytes), (0, 1, bytes.len() as u64));
 /// # Ok::<(), colfmt::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WriteSummary {
     /// The rows.
@@ -30,13 +30,6 @@ pub struct WriteSummary {
 
 impl WriteSummary {
     pub(super) fn of_files(files: u64, bytes: u64) -> Self {
-        Self {
-            rows: 0,
-            files,
-            bytes,
-            removed_files: 0,
-            changed_columns: Vec::new(),
-            notes: Vec::new(),
-        }
+        Self { files, bytes, ..Self::default() }
     }
 }

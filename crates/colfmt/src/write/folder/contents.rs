@@ -8,9 +8,6 @@ use arrow_schema::{Schema, SchemaRef};
 use colfmt_common::threads::map_parallel;
 use colfmt_io::pattern::is_hidden;
 use colfmt_io::storage::{Entry, Location};
-use rustix::fs::{Access, access};
-
-use crate::{Error, OpenOptions, Result};
 use colfmt_table::directory::hive;
 use colfmt_table::directory::listing::{
     enclosing_table, is_data, is_named_parquet, list_outside_tables,
@@ -19,6 +16,9 @@ use colfmt_table::directory::markers::{FileStamp, MarkedWrite, WriteId};
 use colfmt_table::directory::split_name;
 use colfmt_table::format::TableFormat;
 use colfmt_table::open::{Opener, threads_for};
+use rustix::fs::{Access, access};
+
+use crate::{Error, OpenOptions, Result};
 
 /// Files in which other writers sum up a dataset.
 const SUMMARIES: [&str; 3] = ["_metadata", "_common_metadata", "_SUCCESS"];

@@ -15,13 +15,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use colfmt_io::lock::Lock;
 use colfmt_io::storage::{Entry, copy_access};
+use colfmt_table::directory::markers::PREFIX;
 
 use super::examples::Examples;
 use super::mirror::Mirror;
 use crate::{Error, Result};
-use colfmt_io::lock::Lock;
-use colfmt_table::directory::markers::PREFIX;
 
 pub const UNFINISHED: &str = ".tmp";
 const OWNER: &str = "owner";

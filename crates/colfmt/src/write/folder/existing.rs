@@ -13,13 +13,13 @@ use colfmt_common::nesting::value_type;
 use colfmt_common::unite::{pair_by_name, unite_fields, unite_types, widens_to};
 use colfmt_io::storage::Entry;
 use colfmt_scan::snapshot::Snapshot;
-
-use super::contents::common_keys;
-use crate::{Dataset, Error, Result};
 use colfmt_table::directory::hive::{self, partition_folder};
 use colfmt_table::directory::keys::{self, PartitionKey};
 use colfmt_table::directory::split_name;
 use colfmt_table::open::untyped::{SchemaSource, erase_types};
+
+use super::contents::common_keys;
+use crate::{Dataset, Error, Result};
 
 pub struct Existing {
     /// The columns that the new files get: the folder's, then any new ones, then the keys.
@@ -59,25 +59,18 @@ impl Existing {
         let spelling = |folder: &str| Ok((folder.to_owned(), respell(folder, &key_fields)?));
         let spellings = folders.into_iter().map(spelling).collect::<Result<_>>()?;
         fields.extend(key_fields.into_iter().map(Arc::new));
-        let both = [
-            ("the new rows".to_owned(), new.clone()),
-            ("the folder".to_owned(), dataset.schema()?),
-        ];
+        let old = dataset.schema()?;
+        let both = [("the new rows".into(), new.clone()), ("the folder".into(), old.clone())];
         let schema = Arc::new(metadata::merge(&both, fields)?);
         check_old_values(&dataset, &schema)?;
-        let old = dataset.schema()?;
         let is_changed = |field: &&FieldRef| {
             let known = old.field_with_name(field.name());
             !keys.contains(field.name())
                 && !known.is_ok_and(|known| widens_to(field.data_type(), known.data_type()))
         };
+        let changed = schema.fields().iter().filter(is_changed);
         Ok(Self {
-            changed: schema
-                .fields()
-                .iter()
-                .filter(is_changed)
-                .map(|field| field.name().clone())
-                .collect(),
+            changed: changed.map(|field| field.name().clone()).collect(),
             positions: pair_by_name(schema.fields(), new.fields()),
             schema,
             keys,
@@ -220,18 +213,14 @@ fn check_old_values(dataset: &Dataset, united: &Schema) -> Result<()> {
     {
         let Some(field) = united_at.map(|at| united.field(at)) else { continue };
         let from = old.field(position).data_type();
-        if from == field.data_type()
-            || field.data_type().is_string()
-            || field.data_type().is_integer()
-        {
+        let to = field.data_type();
+        if from == to || to.is_string() || to.is_integer() {
             continue;
         }
         for batch in dataset.scan().column_indices([position]).batches()? {
-            conform(batch?.column(0), field.data_type()).map_err(|error| {
-                error
-                    .context("the new rows would widen the folder's type")
-                    .with_column(field.name())
-            })?;
+            let cause = "the new rows would widen the folder's type";
+            let widened = conform(batch?.column(0), to);
+            widened.map_err(|error| error.context(cause).with_column(field.name()))?;
         }
     }
     Ok(())

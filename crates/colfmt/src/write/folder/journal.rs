@@ -10,9 +10,9 @@ use std::time::{Duration, Instant, SystemTime};
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::map_parallel;
 use colfmt_io::storage::{Entry, IfExists, Location};
+use colfmt_table::directory::markers::{Commit, FileStamp, MarkedWrite, Marker, WriteId};
 
 use crate::{Error, ErrorKind, Result};
-use colfmt_table::directory::markers::{Commit, FileStamp, MarkedWrite, Marker, WriteId};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A write without a heartbeat for so long is taken for dead.

@@ -18,6 +18,9 @@ use arrow_schema::SchemaRef;
 use arrow_select::take::take;
 use colfmt_arrow::write::{ParquetOptions, ParquetWriter, check_columns};
 use colfmt_io::storage::{AtomicOutput, Entry, Location};
+use colfmt_table::directory::hive::{self, Partition};
+use colfmt_table::directory::keys;
+use colfmt_table::directory::split_name;
 pub use contents::check_not_of_a_table;
 pub use staged::StagedFolder;
 
@@ -27,9 +30,6 @@ use super::counted::Counted;
 use super::partition::Partitioner;
 use super::{Mode, WriteOptions, WriteSummary};
 use crate::{Error, ErrorKind, Result};
-use colfmt_table::directory::hive::{self, Partition};
-use colfmt_table::directory::keys;
-use colfmt_table::directory::split_name;
 
 /// When all partitions together hold this many row groups' worth, the largest end theirs early.
 const BUFFERED_ROW_GROUPS: usize = 4;
@@ -64,9 +64,11 @@ struct Files {
     folder: StagedFolder,
 }
 
+type PartWriter = ParquetWriter<Counted<AtomicOutput>>;
+
 #[derive(Default)]
 struct Series {
-    open: Option<ParquetWriter<Counted<AtomicOutput>>>,
+    open: Option<PartWriter>,
     started: usize,
 }
 
@@ -110,16 +112,8 @@ impl FolderWriter {
             finished_bytes: 0,
             folder,
         };
-        Ok(Self {
-            schema,
-            mode,
-            keys,
-            outer: outer_partition(location)?,
-            existing,
-            partitioner,
-            files,
-            failure: None,
-        })
+        let outer = outer_partition(location)?;
+        Ok(Self { schema, mode, keys, outer, existing, partitioner, files, failure: None })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -257,11 +251,7 @@ impl Files {
         self.keep_within_memory()
     }
 
-    fn start(
-        &mut self,
-        folder: &str,
-        index: usize,
-    ) -> Result<ParquetWriter<Counted<AtomicOutput>>> {
+    fn start(&mut self, folder: &str, index: usize) -> Result<PartWriter> {
         let folder = self.spellings.get(folder).map_or(folder, String::as_str);
         let output = Counted::new(self.folder.create(folder, index)?);
         ParquetWriter::new(output, self.schema.clone(), &self.options).map(ParquetWriter::in_folder)

@@ -10,7 +10,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use arrow_schema::Schema;
 use colfmt_common::interrupt::check_before_commit;
+use colfmt_io::lock::Lock;
 use colfmt_io::storage::{AtomicOutput, Entry, IfExists, Location};
+use colfmt_table::directory::markers::{MarkedWrite, Scope, WriteId};
+use colfmt_table::directory::split_name;
 use rustix::fs::{Access, access};
 
 use super::contents::{Contents, check_one_dataset, check_removable, check_sources};
@@ -19,9 +22,6 @@ use super::examples::Examples;
 use super::journal::{Heartbeat, Journal};
 use crate::write::Mode;
 use crate::{Error, ErrorKind, Hint, Result};
-use colfmt_io::lock::Lock;
-use colfmt_table::directory::markers::{MarkedWrite, Scope, WriteId};
-use colfmt_table::directory::split_name;
 
 const FOLDER_LOCK: &str = ".colfmt-lock";
 /// Of two writes that commit at once, the later to start waits so long, or each aborts the other.
@@ -284,10 +284,8 @@ impl StagedFolder {
         for file in latecomers.iter().cloned().chain(pending) {
             match (change.check_latecomer)(&file) {
                 Err(error) if error.kind() == ErrorKind::InvalidInput => {
-                    return Err(conflict(&format!(
-                        "another writer has added {:?}: {error}",
-                        file.name
-                    )));
+                    let cause = format!("another writer has added {:?}: {error}", file.name);
+                    return Err(conflict(&cause));
                 }
                 // It may be gone again, or be half written.
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => {}
