@@ -183,12 +183,9 @@ impl CsvFlags {
     }
 }
 
-fn pair<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T)> {
+fn pair<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T)> {
     let pair = text.rsplit_once('=').filter(|(_, value)| !value.is_empty());
     let (column, value) =
         pair.ok_or_else(|| Error::invalid("it has no = with a value after it"))?;
-    Ok((
-        column.to_owned(),
-        value.parse().map_err(|error: T::Err| Error::invalid(error.to_string()))?,
-    ))
+    Ok((column.to_owned(), value.parse().map_err(Error::invalid)?))
 }

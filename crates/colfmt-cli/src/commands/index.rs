@@ -1,6 +1,5 @@
 //! `colfmt index`
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 
 use clap::{Args, Subcommand, ValueEnum};
@@ -13,7 +12,7 @@ use serde_json::json;
 
 use super::table::{Target, report_version};
 use crate::flags::set;
-use crate::terminal::{count, escape, grouped};
+use crate::terminal::{count, escape, escape_json, grouped, print};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -110,7 +109,7 @@ impl IndexCommand {
             Verb::List { target, json } => {
                 let line = if json { as_json } else { describe };
                 let lines = target.open()?.indexes()?.into_iter().map(|it| line(&it) + "\n");
-                Ok(colfmt_ipc::Pipe::stdout()?.write_all(lines.collect::<String>().as_bytes())?)
+                print(&lines.collect::<String>())
             }
             Verb::Drop { target, name } => {
                 report_version(target.open()?.drop_index(&name)?, &format!("dropped {name}"));
@@ -200,5 +199,5 @@ fn as_json(index: &IndexInfo) -> String {
         "rows_indexed": index.rows_indexed,
         "rows_unindexed": index.rows_unindexed,
     });
-    object.to_string()
+    escape_json(&object.to_string())
 }

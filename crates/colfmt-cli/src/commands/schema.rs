@@ -1,6 +1,6 @@
 //! `colfmt schema`
 
-use std::io::{self, Write};
+use std::io;
 
 use arrow_schema::{DataType, Field, Metadata};
 use clap::Args;
@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use unicode_width::UnicodeWidthStr;
 
 use crate::source::Sources;
-use crate::terminal::{children, escape, kind_name, type_name};
+use crate::terminal::{children, escape, escape_json, kind_name, print, type_name};
 
 /// A longer name does not push all the types to the right.
 const MAX_ALIGNED_NAME_WIDTH: usize = 40;
@@ -35,7 +35,7 @@ impl Schema {
     pub fn run(self) -> Result<()> {
         let schema = self.sources.open(&self.sources.options())?.schema()?;
         let text = if self.json { as_json(&schema)? } else { as_tree(&schema) };
-        Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
+        print(&text)
     }
 }
 
@@ -55,14 +55,12 @@ fn add_lines(field: &Field, depth: usize, lines: &mut Vec<(String, String)>) {
     let is_tree = field.extension_type_name().is_none() && has_members(field.data_type());
     let kind = if is_tree { kind_name(field.data_type()) } else { type_name(field) };
     let constraint = if field.is_nullable() { "" } else { " not null" };
-    lines.push((
-        "  ".repeat(depth) + &escape(field.name()),
-        escape(&kind).into_owned() + constraint,
-    ));
+    let name = "  ".repeat(depth) + &escape(field.name());
+    lines.push((name, escape(&kind).into_owned() + constraint));
     if is_tree {
-        children(field.data_type())
-            .into_iter()
-            .for_each(|child| add_lines(child, depth + 1, lines));
+        for child in children(field.data_type()) {
+            add_lines(child, depth + 1, lines);
+        }
     }
 }
 
@@ -105,7 +103,7 @@ impl<'a> JsonField<'a> {
 fn as_json(schema: &arrow_schema::Schema) -> io::Result<String> {
     let fields = schema.fields().iter().map(|field| JsonField::new(field)).collect();
     let schema = JsonSchema { fields, metadata: as_object(schema.metadata()) };
-    Ok(serde_json::to_string_pretty(&schema)? + "\n")
+    Ok(escape_json(&serde_json::to_string_pretty(&schema)?) + "\n")
 }
 
 fn as_object(metadata: &Metadata) -> Map<String, Value> {

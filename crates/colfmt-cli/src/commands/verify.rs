@@ -42,14 +42,12 @@ impl Verify {
             Printer { out: colfmt_ipc::Pipe::stdout()?, is_json: self.json, problems: 0 };
         let progress = ProgressBar::new_spinner().with_message("verifying");
         progress.enable_steady_tick(Duration::from_millis(100));
-        let outcome = self.stored.options().verify_with(
-            self.stored.input(),
-            self.threads.map(usize::from),
-            |problems, so_far| {
-                progress.set_message(describe(so_far));
-                problems.iter().try_for_each(|problem| progress.suspend(|| printer.print(problem)))
-            },
-        );
+        let show = |problems: &[Problem], so_far: &Verification| {
+            progress.set_message(describe(so_far));
+            problems.iter().try_for_each(|problem| progress.suspend(|| printer.print(problem)))
+        };
+        let threads = self.threads.map(usize::from);
+        let outcome = self.stored.options().verify_with(self.stored.input(), threads, show);
         progress.finish_and_clear();
         let total = outcome.and_then(|total| printer.finish(&total).map(|()| total));
         match (total, printer.problems) {
@@ -85,11 +83,8 @@ impl Printer {
             let before = if self.problems == 1 { "{\"problems\":[" } else { "," };
             format!("{before}\n{}", escape_json(&problem_to_json(problem).to_string()))
         } else {
-            format!(
-                "{} [{}]\n",
-                escape(&problem.error.describe(crate::flags::spell)),
-                problem.fault.name()
-            )
+            let error = problem.error.describe(crate::flags::spell);
+            format!("{} [{}]\n", escape(&error), problem.fault.name())
         };
         Ok(self.out.write_all(text.as_bytes())?)
     }

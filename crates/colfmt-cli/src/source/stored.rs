@@ -6,6 +6,8 @@ use clap::Args;
 use colfmt::OpenOptions;
 use colfmt::dataset::DatasetInput;
 
+use crate::{flags, limits};
+
 #[derive(Args)]
 pub struct Stored {
     /// Parquet or Lance files, folders, globs, Lance tables or URLs
@@ -18,11 +20,7 @@ pub struct Stored {
 
 impl Stored {
     pub fn options(&self) -> OpenOptions {
-        crate::flags::set(
-            crate::limits::open_options(),
-            self.version.as_deref(),
-            OpenOptions::version,
-        )
+        flags::set(limits::open_options(), self.version.as_deref(), OpenOptions::version)
     }
 
     pub fn input(&self) -> DatasetInput {

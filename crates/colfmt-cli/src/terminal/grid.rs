@@ -23,13 +23,14 @@ pub enum Align {
 
 /// The `rows` under their headings, escaped, and within `screen` as far as text can give way. A
 /// column that has nothing in it is left out.
-pub fn grid<const N: usize>(
-    headings: [(&str, Align); N],
-    rows: impl Iterator<Item = [String; N]>,
+pub fn grid(
+    headings: &[(&str, Align)],
+    rows: impl Iterator<Item = Vec<String>>,
     screen: Option<usize>,
 ) -> String {
     let rows: Vec<_> = rows.collect();
-    let shown: Vec<_> = (0..N).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect();
+    let is_filled = |&at: &usize| rows.iter().any(|row| !row[at].is_empty());
+    let shown: Vec<_> = (0..headings.len()).filter(is_filled).collect();
     let mut table = Table::new();
     table.load_style(NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     // Without a delimiter in the text, it is cut at any character and not between words.
@@ -37,7 +38,9 @@ pub fn grid<const N: usize>(
     if let Some(width) = screen.and_then(|width| u16::try_from(width).ok()) {
         table.set_width(width.saturating_add(GAP));
     }
-    for cells in [headings.map(|(heading, _)| heading.to_owned())].iter().chain(&rows) {
+    for cells in
+        [headings.iter().map(|(heading, _)| heading.to_string()).collect()].iter().chain(&rows)
+    {
         let mut row = Row::from(shown.iter().map(|&at| match headings[at].1 {
             Align::Text => fit(&escape(&cells[at]), MAX_TEXT_WIDTH).into_owned(),
             _ => escape(&cells[at]).into_owned(),

@@ -9,7 +9,7 @@ mod table;
 mod tests;
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Write};
 
 pub use colfmt::display::{children, kind_name, type_name};
 pub use colfmt::units::{count, grouped};
@@ -21,6 +21,11 @@ pub use table::{Rest, TableWriter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const ELLIPSIS: char = '…';
+
+/// Writes `text`, which is safe to print, to standard output.
+pub fn print(text: &str) -> colfmt::Result<()> {
+    Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
+}
 
 /// How many characters fit on a line: `COLUMNS`, or else the width of standard output's terminal.
 pub fn screen_width() -> Option<usize> {

@@ -116,7 +116,7 @@ fn a_grid_shortens_only_its_text_and_leaves_out_empty_columns() {
     ];
     let rows =
         [["a long name\nof a column", "", "1,234,567", "zstd, snappy"], ["id", "", "8", "lz4"]];
-    let at = |screen| grid(headings, rows.iter().map(|row| row.map(String::from)), screen);
+    let at = |screen| grid(&headings, rows.iter().map(|row| row.map(String::from).into()), screen);
     let expected = [
         "name               rows  codec",
         "a long name…  1,234,567  zstd, snappy",

@@ -29,3 +29,12 @@ fn json_has_the_children_and_the_metadata() {
     let rank = json!({"name": "rank", "type": "int64", "arrow_type": "Int64", "nullable": false});
     assert_eq!(schema["fields"][2]["children"][1], rank);
 }
+
+#[test]
+fn json_spells_out_what_would_command_a_terminal() {
+    let (folder, mut batch) = (Folder::new(), sample(1));
+    batch.schema_metadata_mut().insert("origin".to_owned(), "\u{9b}2J\u{202e}".to_owned());
+    folder.save_ipc("t.arrow", &batch);
+    let json = folder.run(&["schema", "t.arrow", "--json"]);
+    assert!(json.contains(r#""origin": "\u009b2J\u202e""#), "{json}");
+}

@@ -192,3 +192,16 @@ fn a_table_of_any_name_takes_rows() {
     folder.run(&["convert", "t.parquet", "plain", "--overwrite"]);
     assert_eq!(ids(), "id\n0\n1\n");
 }
+
+#[test]
+fn the_log_spells_out_what_would_command_a_terminal() {
+    let folder = with_table();
+    folder.run(&["table", "cast-column", "t.lance", "id", "int32"]);
+    let manifest = folder.path().join("t.lance/_versions/18446744073709551613.manifest");
+    let mut bytes = std::fs::read(&manifest).unwrap();
+    let label = bytes.windows(11).position(|it| it == b"cast column").unwrap();
+    bytes[label..][..4].copy_from_slice("\u{9b}2J".as_bytes());
+    std::fs::write(manifest, bytes).unwrap();
+    assert!(folder.run(&["table", "log", "t.lance"]).contains(r"\u{9b}2J column"));
+    assert!(folder.run(&["table", "log", "t.lance", "--json"]).contains(r"\u009b2J column"));
+}

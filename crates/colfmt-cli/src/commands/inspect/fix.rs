@@ -173,7 +173,7 @@ fn destination(source: &Path, extension: &str) -> OsString {
         let mut name =
             stem.map_or_else(OsString::new, |stem| [stem, OsStr::new("-")].into_iter().collect());
         let number = if attempt > 1 { format!("-{attempt}") } else { String::new() };
-        name.push(format!("mended{number}{extension}"));
+        name.push(format!("fixed{number}{extension}"));
         named.as_ref().map_or_else(|| name.clone().into(), |named| named.with_file_name(&name))
     };
     let free = (1..).map(candidate).find(|path| path.symlink_metadata().is_err());

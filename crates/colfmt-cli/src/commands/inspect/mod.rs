@@ -3,15 +3,13 @@
 mod fix;
 mod text;
 
-use std::io::Write;
-
 use clap::Args;
 use colfmt::inspect::InspectOptions;
 use colfmt::{Error, Result};
 
 use crate::report_error;
 use crate::source::Stored;
-use crate::terminal::{count, escape_json};
+use crate::terminal::{count, escape_json, print};
 
 /// So many unreadable files are named.
 const MAX_FAILURES: usize = 10;
@@ -54,7 +52,7 @@ impl Inspect {
     pub fn run(self) -> Result<()> {
         let options = InspectOptions::new().row_groups(self.row_groups).pages(self.pages);
         let found =
-            self.stored.options().inspect(self.stored.input(), options.columns(self.columns))?;
+            self.stored.options().inspect(self.stored.input(), options.columns(&self.columns))?;
         let fixes: Vec<_> =
             found.findings.iter().map(|it| fix::command(it, &found, &self.stored)).collect();
         let text = if self.json {
@@ -64,9 +62,9 @@ impl Inspect {
             }
             escape_json(&format!("{object:#}\n"))
         } else {
-            text::render(&found, &fixes, self.all, self.row_groups)
+            text::render(&found, &fixes, &self)
         };
-        colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?;
+        print(&text)?;
         if found.failures.is_empty() {
             return Ok(());
         }

@@ -4,13 +4,12 @@ use std::cmp::Reverse;
 
 use arrow_schema::Field;
 use colfmt::display::Cells;
-use colfmt::inspect::{
-    Bounds, InspectOptions, InspectedColumn, Inspection, RowGroupSummary, StorageStats,
-};
+use colfmt::inspect::{Bounds, InspectedColumn, Inspection, RowGroupSummary, StorageStats};
 use colfmt::units::size;
 
+use super::Inspect;
 use super::fix::Command;
-use crate::terminal::Align::{Number, Text, Whole};
+use crate::terminal::Align::{self, Number, Text, Whole};
 use crate::terminal::{
     children, count, escape, fit, grid, grouped, kind_name, preview, screen_width, type_name,
 };
@@ -21,15 +20,19 @@ const MAX_LISTED_COLUMNS: usize = 20;
 const MAX_WRITERS: usize = 3;
 const MAX_FACT_WIDTH: usize = 200;
 const BAR_CELLS: u64 = 10;
+const USAGE_HEADINGS: [(&str, Align); 6] = [
+    ("ratio", Number),
+    ("encoding", Text),
+    ("nulls", Number),
+    ("min", Text),
+    ("max", Text),
+    ("indexes", Text),
+];
 
-pub fn render(
-    found: &Inspection,
-    fixes: &[Command],
-    all_columns: bool,
-    row_groups: bool,
-) -> String {
+pub fn render(found: &Inspection, fixes: &[Command], flags: &Inspect) -> String {
+    let Inspect { all, row_groups, .. } = *flags;
     let detail = &found.options;
-    let mut sections = vec![summary(found), columns(found, detail, all_columns)];
+    let mut sections = vec![summary(found), columns(found, all)];
     for (name, groups) in found.details.iter().filter(|(_, groups)| !groups.is_empty()) {
         let is_table = found.tables.iter().any(|table| table.name == *name);
         let unit = if is_table { "fragment" } else { "row group" };
@@ -81,7 +84,8 @@ fn summary(found: &Inspection) -> String {
         .collect()
 }
 
-fn columns(found: &Inspection, detail: &InspectOptions, all: bool) -> String {
+fn columns(found: &Inspection, all: bool) -> String {
+    let detail = &found.options;
     let mut listed: Vec<_> = found.all_columns().filter(|(_, c)| detail.covers(&c.path)).collect();
     let total = found.columns.iter().map(InspectedColumn::bytes).fold(0, u64::saturating_add);
     let is_cut = !all && listed.len() > MAX_LINES;
@@ -102,38 +106,19 @@ fn columns(found: &Inspection, detail: &InspectOptions, all: bool) -> String {
     let line = |&(depth, column): &(usize, &InspectedColumn)| {
         let name =
             if is_tree { "  ".repeat(depth) + column.field.name() } else { column.path.clone() };
-        let [ratio, encoding, nulls, min, max, mut indexes] = usage_cells(&column.usage);
+        let mut usage = usage_cells(&column.usage);
+        let [.., indexes] = &mut usage;
         let on_it =
             found.tables.iter().flat_map(|t| &t.indexes).filter(|i| i.column == column.path);
-        indexes +=
+        *indexes +=
             &join(on_it.map(|index| if index.kind.is_empty() { &index.name } else { &index.kind }));
         let bytes = column.bytes();
-        [
-            name,
-            column_type(column),
-            size(bytes),
-            bar(bytes, total),
-            ratio,
-            encoding,
-            nulls,
-            min,
-            max,
-            indexes,
-        ]
+        let cells = [name, column_type(column), size(bytes), bar(bytes, total)];
+        cells.into_iter().chain(usage).collect()
     };
-    let headings = [
-        ("column", Text),
-        ("type", Text),
-        ("size", Number),
-        ("share", Whole),
-        ("ratio", Number),
-        ("encoding", Text),
-        ("nulls", Number),
-        ("min", Text),
-        ("max", Text),
-        ("indexes", Text),
-    ];
-    grid(headings, listed.iter().map(line), screen_width()) + &note
+    let headings = [("column", Text), ("type", Text), ("size", Number), ("share", Whole)];
+    grid(&[&headings[..], &USAGE_HEADINGS].concat(), listed.iter().map(line), screen_width())
+        + &note
 }
 
 /// The type without the members, which have lines of their own.
@@ -152,7 +137,7 @@ fn column_type(column: &InspectedColumn) -> String {
     kinds.join("<") + &">".repeat(kinds.len() - 1)
 }
 
-/// The ratio, the encodings, the nulls, the two bounds and the indexes.
+/// The cells under [`USAGE_HEADINGS`].
 fn usage_cells(usage: &StorageStats) -> [String; 6] {
     let [min, max] = match &usage.bounds {
         Bounds::Known(bounds) => bounds.each_ref().map(|bound| {
@@ -175,7 +160,7 @@ fn list_groups(unit: &str, groups: &[RowGroupSummary]) -> String {
         let keys = (group.sorted_by.iter())
             .map(|(path, descending)| format!("{path}{}", if *descending { ":desc" } else { "" }));
         let deleted = (group.deleted_rows > 0).then(|| grouped(group.deleted_rows));
-        [
+        vec![
             group.number.to_string(),
             grouped(group.rows),
             deleted.unwrap_or_default(),
@@ -186,38 +171,25 @@ fn list_groups(unit: &str, groups: &[RowGroupSummary]) -> String {
     };
     let headings = [unit, "rows", "deleted", "size", "ratio", "sorted by"]
         .map(|heading| (heading, if heading == "sorted by" { Text } else { Number }));
-    grid(headings, groups.iter().map(line), screen_width())
+    grid(&headings, groups.iter().map(line), screen_width())
 }
 
 fn list_chunks(unit: &str, groups: &[RowGroupSummary]) -> String {
     let lines = groups.iter().flat_map(|group| {
         group.chunks.iter().map(|chunk| {
-            let [ratio, encoding, nulls, min, max, indexes] = usage_cells(&chunk.usage);
-            let bytes = size(chunk.usage.bytes);
-            [
-                group.number.to_string(),
-                chunk.column.clone(),
-                bytes,
-                ratio,
-                encoding,
-                nulls,
-                min,
-                max,
-                indexes,
-            ]
+            let cells = [group.number.to_string(), chunk.column.clone(), size(chunk.usage.bytes)];
+            cells.into_iter().chain(usage_cells(&chunk.usage)).collect()
         })
     });
-    let is_number = |heading: &str| [unit, "size", "ratio", "nulls"].contains(&heading);
-    let headings = [unit, "column", "size", "ratio", "encoding", "nulls", "min", "max", "indexes"]
-        .map(|heading| (heading, if is_number(heading) { Number } else { Text }));
-    grid(headings, lines, screen_width())
+    let headings = [(unit, Number), ("column", Text), ("size", Number)];
+    grid(&[&headings[..], &USAGE_HEADINGS].concat(), lines, screen_width())
 }
 
 fn list_pages(unit: &str, groups: &[RowGroupSummary]) -> String {
     let chunks = groups.iter().flat_map(|group| group.chunks.iter().map(move |c| (group, c)));
     let lines = chunks.flat_map(|(group, chunk)| {
         chunk.pages.iter().map(|page| {
-            [
+            vec![
                 group.number.to_string(),
                 chunk.column.clone(),
                 page.offset.map(|offset| offset.to_string()).unwrap_or_default(),
@@ -234,7 +206,7 @@ fn list_pages(unit: &str, groups: &[RowGroupSummary]) -> String {
     let headings =
         [unit, "column", "at byte", "page", "encoding", "values", "size", "ratio", "checksum"]
             .map(|heading| (heading, if is_text(heading) { Text } else { Number }));
-    grid(headings, lines, screen_width())
+    grid(&headings, lines, screen_width())
 }
 
 fn findings(found: &Inspection, fixes: &[Command]) -> String {

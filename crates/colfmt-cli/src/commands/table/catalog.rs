@@ -1,13 +1,12 @@
 //! The verbs for a folder of tables.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 use colfmt::table::Catalog;
 use colfmt::{Error, Result};
 
-use crate::terminal::escape;
+use crate::terminal::{escape, print};
 
 /// Print the names of the tables in a folder
 #[derive(Args)]
@@ -21,7 +20,7 @@ impl List {
     pub fn run(self) -> Result<()> {
         let names = Catalog::open(&self.root)?.table_names()?;
         let text: String = names.iter().map(|name| format!("{}\n", escape(name))).collect();
-        Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
+        print(&text)
     }
 }
 

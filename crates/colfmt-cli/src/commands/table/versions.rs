@@ -1,6 +1,5 @@
 //! The verbs that show, name, restore and remove versions.
 
-use std::io::Write;
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -11,7 +10,7 @@ use colfmt::units::{parse_age, parse_size};
 use serde_json::json;
 
 use super::{Target, report_version};
-use crate::terminal::{count, escape, grouped};
+use crate::terminal::{count, escape, escape_json, grouped, print};
 
 /// Print each version's time, operation and rows
 #[derive(Args)]
@@ -27,7 +26,7 @@ impl Log {
     pub fn run(self) -> Result<()> {
         let log = self.target.open()?.log()?;
         let text = if self.json { log.iter().map(as_json).collect() } else { as_table(&log) };
-        Ok(colfmt_ipc::Pipe::stdout()?.write_all(text.as_bytes())?)
+        print(&text)
     }
 }
 
@@ -44,7 +43,7 @@ fn as_json(entry: &VersionInfo) -> String {
         "row_change": entry.row_change,
         "tags": entry.tags,
     });
-    format!("{object}\n")
+    escape_json(&format!("{object}\n"))
 }
 
 fn as_table(log: &[VersionInfo]) -> String {
@@ -58,7 +57,7 @@ fn as_table(log: &[VersionInfo]) -> String {
         [
             entry.version.to_string(),
             time(entry, SecondsFormat::Secs),
-            entry.operation.clone(),
+            escape(&entry.operation).into_owned(),
             grouped(entry.rows),
             entry.row_change.map(signed).unwrap_or_default(),
             escape(&entry.tags.join(", ")).into_owned(),

@@ -1,4 +1,4 @@
-//! Each finding, and that a shell which runs its command mends it.
+//! Each finding, and that a shell which runs its command fixes it.
 
 use arrow_array::{BinaryArray, Float64Array, Int32Array, NullArray};
 use parquet::file::metadata::KeyValue;
@@ -11,7 +11,7 @@ fn kinds(found: &Value) -> Vec<&str> {
 
 impl Folder {
     /// Runs the first finding's command, whose `result` must have the same rows and no findings.
-    fn assert_mended(&self, source: &[&str], expected: &[&str], result: &str) -> Value {
+    fn assert_fixed(&self, source: &[&str], expected: &[&str], result: &str) -> Value {
         let before = self.inspect(source);
         assert_eq!(kinds(&before), expected);
         let command = before["findings"][0]["command"].as_str().unwrap();
@@ -40,8 +40,8 @@ fn tiny_row_groups_are_merged_and_bloom_filters_kept() {
     folder.save_with("t.parquet", &sample(1000), |options| {
         in_groups(100)(options.set_column_bloom_filter_enabled("text".into(), true))
     });
-    fs::write(folder.path().join("t-mended.parquet"), "taken").unwrap();
-    let after = folder.assert_mended(&["t.parquet"], &["tiny-row-groups"], "t-mended-2.parquet");
+    fs::write(folder.path().join("t-fixed.parquet"), "taken").unwrap();
+    let after = folder.assert_fixed(&["t.parquet"], &["tiny-row-groups"], "t-fixed-2.parquet");
     assert_eq!([&after["row_group_count"], &after["columns"][1]["bloom_filters"]], [1, 1]);
 }
 
@@ -53,9 +53,9 @@ fn tiny_files_are_merged_within_their_partitions() {
     }
     assert_eq!(kinds(&folder.inspect(&["all"])), [] as [&str; 0]);
     (1..15).for_each(|file| folder.save(&format!("all/lang=fr/{file}.parquet"), &sample(10)));
-    let after = folder.assert_mended(&["all/"], &["tiny-row-groups"], "all-mended");
+    let after = folder.assert_fixed(&["all/"], &["tiny-row-groups"], "all-fixed");
     assert_eq!((&after["files"], &after["partition_keys"]), (&json!(4), &json!(["lang"])));
-    folder.assert_mended(&["all/lang=fr/*.parquet"], &["tiny-row-groups"], "mended");
+    folder.assert_fixed(&["all/lang=fr/*.parquet"], &["tiny-row-groups"], "fixed");
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_huge_row_group_is_split() {
         colfmt::Writer::create(folder.path().join("t.parquet"), nulls.schema(), options).unwrap();
     writer.write(&nulls).unwrap();
     writer.finish().unwrap();
-    folder.assert_mended(&["t.parquet"], &["huge-row-groups"], "t-mended.parquet");
+    folder.assert_fixed(&["t.parquet"], &["huge-row-groups"], "t-fixed.parquet");
 }
 
 #[test]
@@ -84,12 +84,12 @@ fn an_oversized_footer_shrinks() {
     let wide = batch((0..100).map(|column| (format!("c{column}"), integers(0..50))));
     folder.save_with("groups.parquet", &wide, in_groups(1));
     let expected = ["tiny-row-groups", "oversized-footer"];
-    folder.assert_mended(&["groups.parquet"], &expected, "groups-mended.parquet");
+    folder.assert_fixed(&["groups.parquet"], &expected, "groups-fixed.parquet");
     let long = Arc::new(StringArray::from(vec!["x".repeat(200_000)])) as ArrayRef;
     folder.save_with("bounds.parquet", &batch([("a", long)]), |options| {
         options.set_statistics_truncate_length(None)
     });
-    folder.assert_mended(&["bounds.parquet"], &["oversized-footer"], "bounds-mended.parquet");
+    folder.assert_fixed(&["bounds.parquet"], &["oversized-footer"], "bounds-fixed.parquet");
 }
 
 #[test]
@@ -101,9 +101,9 @@ fn a_large_footer_entry_is_dropped_and_the_others_are_kept() {
     // This one has each entry in its Arrow schema too.
     folder.run(&["convert", "t.parquet", "u.parquet"]);
     for stem in ["t", "u"] {
-        let (source, result) = (format!("{stem}.parquet"), format!("{stem}-mended.parquet"));
+        let (source, result) = (format!("{stem}.parquet"), format!("{stem}-fixed.parquet"));
         assert!(folder.run(&["inspect", &source]).contains("\"-my notes\" takes 300.00 kB"));
-        folder.assert_mended(&[&source], &["large-footer-entry"], &result);
+        folder.assert_fixed(&[&source], &["large-footer-entry"], &result);
         let schema = colfmt::Dataset::open(folder.path().join(result)).unwrap().schema().unwrap();
         assert!(schema.metadata().keys().eq(["origin"]));
     }
@@ -121,7 +121,7 @@ fn only_dictionaries_that_cost_more_than_they_save_are_dropped() {
         folder.inspect(&["t.parquet"])["findings"][0]["columns"],
         json!(["-it's $id", "code"])
     );
-    let after = folder.assert_mended(&["t.parquet"], &["costly-dictionary"], "t-mended.parquet");
+    let after = folder.assert_fixed(&["t.parquet"], &["costly-dictionary"], "t-fixed.parquet");
     assert_eq!(after["columns"][1]["encodings"], json!(["plain"]));
 }
 
@@ -131,7 +131,7 @@ fn a_page_index_is_added() {
     folder.save_with("t.parquet", &batch([("a", integers(0..20_000))]), |options| {
         options.set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true)
     });
-    folder.assert_mended(&["t.parquet"], &["no-page-index"], "t-mended.parquet");
+    folder.assert_fixed(&["t.parquet"], &["no-page-index"], "t-fixed.parquet");
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn uncompressed_pages_are_compressed() {
     let folder = Folder::new();
     let text = StringArray::from_iter_values((0..1200).map(|row| format!("{row:1000}")));
     folder.save("t.parquet", &batch([("a", Arc::new(text) as ArrayRef)]));
-    let after = folder.assert_mended(&["t.parquet"], &["uncompressed"], "t-mended.parquet");
+    let after = folder.assert_fixed(&["t.parquet"], &["uncompressed"], "t-fixed.parquet");
     assert!(after["bytes"].as_u64() < Some(100_000));
 }
 
@@ -156,7 +156,7 @@ fn drifting_schemas_are_united() {
         "text: only in 1 of 2 files, such as all/b.parquet",
     ];
     assert_eq!(folder.inspect(&["all"])["findings"][0]["examples"], json!(expected));
-    folder.assert_mended(&["all"], &["schema-drift"], "all-mended");
+    folder.assert_fixed(&["all"], &["schema-drift"], "all-fixed");
 }
 
 #[test]
@@ -174,12 +174,12 @@ fn types_that_clash_become_text_or_bytes() {
                     no type holds both";
     assert_eq!(finding["examples"][1], expected);
     folder.shell(finding["command"].as_str().unwrap());
-    assert_eq!(kinds(&folder.inspect(&["all-mended"])), [] as [&str; 0]);
+    assert_eq!(kinds(&folder.inspect(&["all-fixed"])), [] as [&str; 0]);
     let expected = [
         r#"{"id":"0","text":"726f772030","meta":{"source":"web","rank":0.0},"k":1}"#,
         r#"{"id":"{\"n\":7}","text":"ff","meta":{"source":null,"rank":0.5},"k":2}"#,
     ];
-    assert!(folder.run(&["cat", "all-mended", "-f", "jsonl"]).lines().eq(expected));
+    assert!(folder.run(&["cat", "all-fixed", "-f", "jsonl"]).lines().eq(expected));
 }
 
 #[test]
@@ -190,11 +190,7 @@ fn any_name_survives_the_shell() {
     {
         let name = format!("{stem}.parquet");
         folder.save_with(&name, &sample(8), in_groups(1));
-        folder.assert_mended(
-            &["--", &name],
-            &["tiny-row-groups"],
-            &format!("{stem}-mended.parquet"),
-        );
+        folder.assert_fixed(&["--", &name], &["tiny-row-groups"], &format!("{stem}-fixed.parquet"));
     }
 }
 
@@ -209,12 +205,12 @@ fn a_table_is_compacted() {
     ];
     for (kind, change, times) in changes {
         (0..times).for_each(|_| drop(folder.run(&[&["table"], change].concat())));
-        folder.assert_mended(&["my t.lance"], &[kind], "my t.lance");
+        folder.assert_fixed(&["my t.lance"], &[kind], "my t.lance");
     }
     // An old version cannot be compacted, so it is copied.
-    folder.assert_mended(
+    folder.assert_fixed(
         &["my t.lance", "--version", "4"],
         &["small-fragments"],
-        "my t-mended.lance",
+        "my t-fixed.lance",
     );
 }

@@ -97,7 +97,7 @@ fn a_url_is_inspected_with_one_request_and_its_signature_is_not_shown() {
     let text = folder.run(&["inspect", &url, "--row-groups"]);
     assert_eq!(server.take_bodies(), [256 << 10]);
     assert!(text.contains("200 in 10 row groups") && !text.contains("secret"), "{text}");
-    assert!(text.contains(&format!("convert {} mended.parquet", server.url("t.parquet"))));
+    assert!(text.contains(&format!("convert {} fixed.parquet", server.url("t.parquet"))));
     assert!(folder.problems(&[&url]).is_empty());
 }
 

@@ -12,14 +12,14 @@ fn count(mut file: Forgery, writer: &str, filter: &str) -> usize {
     folder.run(&["cat", "t.parquet", "--format", "jsonl", "--where", filter]).lines().count()
 }
 
-/// The `faulty` writers' files give the right `rows`. The `mended` one is believed, and so misleads.
-fn assert_ignored(lie: fn(&mut Forgery), faulty: &[&str], mended: &str, filter: &str, rows: usize) {
+/// The `faulty` writers' files give the right `rows`. The `fixed` one is believed, and so misleads.
+fn assert_ignored(lie: fn(&mut Forgery), faulty: &[&str], fixed: &str, filter: &str, rows: usize) {
     let mut file = Forgery::new();
     lie(&mut file);
     for writer in faulty {
         assert_eq!(count(file.clone(), writer, filter), rows, "{writer}");
     }
-    assert_ne!(count(file, mended, filter), rows, "{mended}");
+    assert_ne!(count(file, fixed, filter), rows, "{fixed}");
 }
 
 fn set_max(file: &mut Forgery, leaf: usize, max: &[u8]) {
@@ -51,8 +51,8 @@ fn false_null_counts_lose_no_row() {
     let faulty = ["parquet-cpp version 1.5.1-SNAPSHOT", PYARROW_10, "Polars", ARROW2];
     assert_ignored(none, &faulty, PYARROW_11, "text IS NULL", 30);
     let all = |file: &mut Forgery| file.chunk(TEXT).statistics.null_count = Some(300);
-    let mended = "DuckDB version v1.1.3 (build 1986445)";
-    assert_ignored(all, &["DuckDB", "Polars"], mended, "text IS NOT NULL", 270);
+    let fixed = "DuckDB version v1.1.3 (build 1986445)";
+    assert_ignored(all, &["DuckDB", "Polars"], fixed, "text IS NOT NULL", 270);
 }
 
 #[test]
@@ -63,8 +63,8 @@ fn page_bounds_that_were_cut_lose_no_row() {
         });
     };
     let faulty = ["github.com/segmentio/parquet-go", "hyparquet"];
-    let mended = "github.com/parquet-go/parquet-go version 0.25.1(build )";
-    assert_ignored(cut, &faulty, mended, "text = 'row 3' AND id < 7", 1);
+    let fixed = "github.com/parquet-go/parquet-go version 0.25.1(build )";
+    assert_ignored(cut, &faulty, fixed, "text = 'row 3' AND id < 7", 1);
 }
 
 #[test]
