@@ -7,7 +7,7 @@ use colfmt_common::{Error, Result};
 use colfmt_core::metadata::PhysicalType;
 use colfmt_expr::Condition;
 use colfmt_scan::PruningStage;
-use colfmt_scan::cascade::PruneResult;
+use colfmt_scan::fragment::PruneResult;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Part, Purpose};
 use colfmt_scan::selection::Selection;
 

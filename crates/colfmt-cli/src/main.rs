@@ -6,6 +6,7 @@ mod flags;
 mod limits;
 mod signals;
 mod source;
+mod sql;
 mod terminal;
 
 use std::io::{self, Write};

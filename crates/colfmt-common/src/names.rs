@@ -7,7 +7,7 @@ const MAX_COMPARED_CHARACTERS: usize = 100;
 const MAX_LISTED_NAMES: usize = 8;
 
 /// The one of `names` that `wanted` is most likely a slip for, if any is near.
-fn nearest_name<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest_name<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |name: &str| -> String {
         name.chars().take(MAX_COMPARED_CHARACTERS).flat_map(char::to_lowercase).collect()
     };

@@ -30,7 +30,7 @@ pub struct Limits {
     pub page_bytes: usize,
     /// How deep a schema may nest. The default is 128, and more than 254 counts as 254.
     pub nesting_depth: usize,
-    /// How deep a filter may nest AND, OR and NOT within each other; a chain of any length is one
+    /// How deep an expression may nest operators and functions; a chain of ANDs or of ORs is one
     /// level. The default is 64, and more than 256 counts as 256.
     pub filter_depth: usize,
 }

@@ -4,17 +4,17 @@
 //! Negations are moved down to the comparisons first, because the complement of "at least these
 //! rows" is "at most the others".
 
-use colfmt::filter::{Column, Literal, Term};
+use colfmt::filter::{Expr, Literal};
 use colfmt::{Filter, Scan};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
-use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::{
-    self as physical, BinaryExpr, CaseExpr, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
-    NotExpr,
+    BinaryExpr, CaseExpr, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, NotExpr,
 };
-use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
+
+use crate::value::{Values, constant, literal, plain};
 
 /// A filter that keeps every row that a predicate keeps.
 pub(crate) struct Pushed {
@@ -43,19 +43,26 @@ pub(crate) fn translate(
     schema: &Schema,
     scan: &Scan,
 ) -> Option<Pushed> {
-    let pushed = Translator { schema }.predicate(predicate, false)?;
+    let pushed = Translator { values: Values::new(schema) }.predicate(predicate, false)?;
     // Joining it to other filters may add a level to its depth, which is limited.
     let joined = pushed.filter.clone().and(true.into());
     scan.clone().column_indices([]).filter(joined).schema().is_ok().then_some(pushed)
 }
 
 struct Translator<'a> {
-    schema: &'a Schema,
+    values: Values<'a>,
 }
 
-impl<'a> Translator<'a> {
+impl Translator<'_> {
     /// The rows for which `expr` is true or, if `negated`, false.
     fn predicate(&self, expr: &PhysicalExprRef, negated: bool) -> Option<Pushed> {
+        let outer = self.values.overflows.take();
+        let pushed = self.without_overflows(expr, negated);
+        let overflows = self.values.overflows.replace(outer);
+        Some(overflows.into_iter().map(Pushed::inexact).fold(pushed?, either))
+    }
+
+    fn without_overflows(&self, expr: &PhysicalExprRef, negated: bool) -> Option<Pushed> {
         if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
             self.binary(binary, negated)
         } else if let Some(not) = expr.downcast_ref::<NotExpr>() {
@@ -73,8 +80,8 @@ impl<'a> Translator<'a> {
         } else if let Some(ScalarValue::Boolean(value)) = constant(expr) {
             Some(Pushed::exact((*value == Some(!negated)).into()))
         } else {
-            let (column, data_type) = self.column(expr)?;
-            (*data_type == DataType::Boolean).then(|| Pushed::exact(column.eq(!negated)))
+            let (column, data_type) = self.values.value(expr)?;
+            (data_type == DataType::Boolean).then(|| Pushed::exact(column.eq(!negated)))
         }
     }
 
@@ -105,8 +112,8 @@ impl<'a> Translator<'a> {
         value: &ScalarValue,
     ) -> Option<Pushed> {
         use Operator::*;
-        let (column, data_type) = self.column(expr)?;
-        let (literal, is_float) = (literal(value, data_type)?, plain(data_type).is_floating());
+        let (column, data_type) = self.values.value(expr)?;
+        let (literal, is_float) = (literal(value, &data_type)?, plain(&data_type).is_floating());
         Some(match operator {
             IsDistinctFrom | IsNotDistinctFrom if literal == Literal::NULL => {
                 Pushed::exact_unless(operator == IsDistinctFrom, column.is_null())
@@ -128,27 +135,28 @@ impl<'a> Translator<'a> {
         operator: Operator,
         right: &PhysicalExprRef,
     ) -> Option<Pushed> {
-        let ((left, left_type), (right, right_type)) = (self.column(left)?, self.column(right)?);
-        let agree = left_type == right_type && !plain(left_type).is_floating();
+        let ((left, left_type), (right, right_type)) =
+            (self.values.value(left)?, self.values.value(right)?);
+        let agree = left_type == right_type && !plain(&left_type).is_floating();
         compare(left, operator, right).filter(|_| agree).map(Pushed::exact)
     }
 
     fn is_null(&self, expr: &PhysicalExprRef, negated: bool) -> Option<Pushed> {
-        let (column, data_type) = self.column(expr)?;
+        let (column, data_type) = self.values.value(expr)?;
         // These have no validity of their own.
         let is_indirect = matches!(data_type, DataType::Union(..) | DataType::RunEndEncoded(..));
         (!is_indirect).then(|| Pushed::exact_unless(negated, column.is_null()))
     }
 
     fn in_list(&self, list: &InListExpr, negated: bool) -> Option<Pushed> {
-        let (column, data_type) = self.column(list.expr()).filter(|_| !list.is_empty())?;
-        let values = list.list().iter().map(|value| literal(constant(value)?, data_type));
+        let (column, data_type) = self.values.value(list.expr()).filter(|_| !list.is_empty())?;
+        let values = list.list().iter().map(|value| literal(constant(value)?, &data_type));
         Some(Pushed::exact_unless(negated, column.is_in(values.collect::<Option<Vec<_>>>()?)))
     }
 
     /// `ILIKE` is left out, because the two fold some letters differently.
     fn like(&self, like: &LikeExpr, negated: bool) -> Option<Pushed> {
-        let (column, _) = self.column(like.expr()).filter(|_| !like.case_insensitive())?;
+        let (column, _) = self.values.value(like.expr()).filter(|_| !like.case_insensitive())?;
         let pattern = constant(like.pattern())?.try_as_str()??;
         if !pattern.contains('\\') {
             return Some(Pushed::exact_unless(negated, column.like(pattern)));
@@ -169,21 +177,6 @@ impl<'a> Translator<'a> {
         let any = results.reduce(|left, right| Some(either(left?, right?)))??;
         Some(Pushed::inexact(any.filter))
     }
-
-    /// A column, or a field of a struct column.
-    fn column(&self, expr: &PhysicalExprRef) -> Option<(Column, &'a DataType)> {
-        if let Some(column) = expr.downcast_ref::<physical::Column>() {
-            let field = self.schema.fields().get(column.index())?;
-            return Some((Column::named(field.name()), field.data_type()));
-        }
-        let call = ScalarFunctionExpr::try_downcast_func::<GetFieldFunc>(expr.as_ref())?;
-        let (parent, names) = call.args().split_first()?;
-        names.iter().try_fold(self.column(parent)?, |(parent, data_type), name| {
-            let DataType::Struct(fields) = data_type else { return None };
-            let (_, field) = fields.find(constant(name)?.try_as_str()??)?;
-            Some((parent.field(field.name()), field.data_type()))
-        })
-    }
 }
 
 fn both(left: Option<Pushed>, right: Option<Pushed>) -> Option<Pushed> {
@@ -199,7 +192,7 @@ fn either(left: Pushed, right: Pushed) -> Pushed {
     Pushed { filter: left.filter.or(right.filter), exact: left.exact && right.exact }
 }
 
-fn compare(column: Column, operator: Operator, other: impl Into<Term>) -> Option<Filter> {
+fn compare(column: Expr, operator: Operator, other: impl Into<Expr>) -> Option<Filter> {
     Some(match operator {
         Operator::Eq => column.eq(other),
         Operator::NotEq => column.ne(other),
@@ -209,31 +202,6 @@ fn compare(column: Column, operator: Operator, other: impl Into<Term>) -> Option
         Operator::GtEq => column.ge(other),
         _ => return None,
     })
-}
-
-pub(crate) fn constant(expr: &PhysicalExprRef) -> Option<&ScalarValue> {
-    expr.downcast_ref::<physical::Literal>().map(physical::Literal::value)
-}
-
-/// `value`, if it has the column's very type, down to its unit, zone and scale: then neither side
-/// converts anything. NaN is left out, because DataFusion tells NaNs apart by their bits.
-fn literal(value: &ScalarValue, column: &DataType) -> Option<Literal> {
-    let is_nan = |value: &ScalarValue| {
-        let wide = value.cast_to(&DataType::Float64);
-        matches!(wide, Ok(ScalarValue::Float64(Some(wide))) if wide.is_nan())
-    };
-    if plain(&value.data_type()) != plain(column) || plain(column).is_floating() && is_nan(value) {
-        return None;
-    }
-    Literal::from_array(&value.to_array().ok()?, 0).ok()
-}
-
-/// The type of a dictionary's values, or any other type itself.
-fn plain(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => values,
-        other => other,
-    }
 }
 
 /// The text before a pattern's first wildcard, and the rest. A backslash makes the next character

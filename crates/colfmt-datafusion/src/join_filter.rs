@@ -10,7 +10,7 @@ use datafusion::physical_expr::expressions::{
     BinaryExpr, CaseExpr, Column, DynamicFilterPhysicalExpr, InListExpr,
 };
 
-use crate::filter::constant;
+use crate::value::constant;
 
 /// A hint that leaves more than this share of the rows is passed over.
 const MAX_SHARE: f64 = 0.25;

@@ -6,6 +6,7 @@ mod join_filter;
 mod metrics;
 mod statistics;
 mod table;
+mod value;
 
 pub use table::DatasetTable;
 

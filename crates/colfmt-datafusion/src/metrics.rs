@@ -27,7 +27,7 @@ impl Counters {
         let counter = |(name, reading)| {
             (builder().with_category(MetricCategory::Rows).counter(name, partition), reading)
         };
-        let bytes = (bytes, Metrics::bytes as Reading);
+        let bytes = (bytes, Metrics::bytes_read as Reading);
         Self([bytes].into_iter().chain(COUNTERS.map(counter)).collect())
     }
 

@@ -1,12 +1,13 @@
-//! The text of a filter or of assignments, against columns of every kind that a filter compares.
+//! The text of an expression or of assignments, against columns of every kind that a filter compares.
 
 use std::sync::{Arc, LazyLock};
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, StructArray};
 use arrow_schema::DataType::{self, *};
 use arrow_schema::TimeUnit::*;
 use colfmt::{Filter, Limits};
-use colfmt_expr::{Predicate, parse_assignments};
+use colfmt_expr::{BoundExpr, Predicate, parse_assignments};
 
 static ROWS: LazyLock<RecordBatch> = LazyLock::new(|| {
     let numbers = Int64Array::from(vec![Some(0), Some(1), None, Some(-7), Some(i64::MAX)]);
@@ -14,7 +15,7 @@ static ROWS: LazyLock<RecordBatch> = LazyLock::new(|| {
     let number = |to: DataType| arrow_cast::cast(&numbers, &to).unwrap();
     let text = |to: DataType| arrow_cast::cast(&texts, &to).unwrap();
     let nested = StructArray::try_from(vec![("i", number(Int64)), ("s", text(Utf8))]).unwrap();
-    let columns: [(&str, ArrayRef); 16] = [
+    let columns: [(&str, ArrayRef); 17] = [
         ("b", number(Boolean)),
         ("i", number(Int64)),
         ("j", number(Int8)),
@@ -30,26 +31,41 @@ static ROWS: LazyLock<RecordBatch> = LazyLock::new(|| {
         ("s", text(Utf8View)),
         ("x", text(Binary)),
         ("k", text(Dictionary(Int8.into(), Utf8.into()))),
+        ("l", text(DataType::new_list(Utf8, true))),
         ("n", Arc::new(nested)),
     ];
     RecordBatch::try_from_iter(columns).unwrap()
 });
 
-/// Whether the text is a filter or assignments.
+/// Whether the text is an expression or assignments.
 pub fn run(input: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(input) else { return false };
-    let assignments = parse_assignments(text, ROWS.schema_ref());
-    for (_, value) in assignments.iter().flatten() {
-        value.to_data().validate_full().unwrap();
-    }
+    let schema = ROWS.schema_ref();
+    let limits = &Limits::default();
+    let evaluate = |expr: &BoundExpr| {
+        let values = expr.evaluate(&ROWS).ok()?;
+        values.to_data().validate_full().unwrap();
+        assert_eq!((values.len(), values.data_type()), (ROWS.num_rows(), expr.data_type()));
+        Some(values)
+    };
+    let assignments =
+        parse_assignments(text).and_then(|all| BoundExpr::bind_assignments(&all, schema, limits));
+    assignments.iter().flatten().for_each(|(_, value)| drop(evaluate(value)));
     let Ok(filter) = Filter::parse(text) else { return assignments.is_ok() };
     assert_eq!(Filter::parse(&filter.to_string()).unwrap(), filter);
-    let matches = |filter| {
-        let predicate = Predicate::bind(&filter, ROWS.schema_ref(), &Limits::default()).ok()?;
-        predicate.evaluate(&ROWS).ok()
+    let filter = filter.at_time(std::time::UNIX_EPOCH);
+    let Some(values) = BoundExpr::bind(&filter, schema, limits).ok().as_ref().and_then(evaluate)
+    else {
+        return true;
     };
-    if let (Some(kept), Some(others)) = (matches(filter.clone()), matches(!filter)) {
-        assert_eq!((&kept & &others).count_set_bits(), 0, "a row matches it and its negation");
+    for (filter, wanted) in [(filter.clone(), true), (!filter, false)] {
+        let kept = Predicate::bind(&filter, schema, limits).and_then(|bound| bound.evaluate(&ROWS));
+        if let (Ok(kept), Some(values)) = (kept, values.as_boolean_opt()) {
+            assert!(
+                kept.iter().eq(values.iter().map(|value| value == Some(wanted))),
+                "a filter differs from its value"
+            );
+        }
     }
     true
 }

@@ -167,6 +167,9 @@ impl RowGroups {
         let [mut files, mut columns, mut rows]: [Digest; 3] = Default::default();
         identities.iter().for_each(|&identity| files.number(identity));
         self.schema.fields().iter().for_each(|field| columns.bytes(field.name()));
+        if let Some(sql) = self.plan.expressions() {
+            columns.bytes(sql);
+        }
         for group in &self.groups {
             let weights = [group.row_weight, group.rows_per_cut as u64, group.seek as u64];
             weights.into_iter().for_each(|number| columns.number(number));

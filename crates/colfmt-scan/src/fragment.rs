@@ -12,9 +12,8 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::{FieldRef, SchemaRef};
 use colfmt_common::{Error, ErrorKind, Result};
-use colfmt_expr::Condition;
+use colfmt_expr::{Condition, Match, ValueStats};
 
-use crate::cascade::PruneResult;
 use crate::check::Checks;
 use crate::context::ScanContext;
 use crate::layout_stats::LayoutStats;
@@ -102,6 +101,35 @@ pub enum Purpose {
         /// The part will be asked for this column again, so its pages are worth keeping.
         again: bool,
     },
+}
+
+/// What one kind of metadata says of a condition in a part.
+#[derive(Clone, Debug)]
+pub enum PruneResult {
+    /// One verdict for all rows.
+    Whole(Match),
+    /// A verdict for each stretch of rows, in order. Rows that are left out are in doubt.
+    Ranges(Vec<(Range<usize>, Match)>),
+    /// The answer to a condition that [is a probe](Condition::is_probe).
+    Stats {
+        /// In order. Nothing is known of rows that are left out.
+        ranges: Vec<RangeStats>,
+        /// Whether they are trusted to prove that rows match, and not only to rule them out.
+        may_prove: bool,
+    },
+    /// Nothing, for a reason such as "no page index".
+    Missing(&'static str),
+}
+
+/// What is known of a column's values in a stretch of rows.
+#[derive(Clone, Debug)]
+pub struct RangeStats {
+    /// Counted from the part's first row.
+    pub rows: Range<usize>,
+    /// Their bounds and nulls.
+    pub stats: ValueStats,
+    /// All values that they may have, if a dictionary lists them.
+    pub values: Option<ArrayRef>,
 }
 
 /// A stretch of a fragment's rows, within one scan.

@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{FieldRef, Fields, Schema, SchemaRef};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use bytes::Bytes;
 use colfmt_common::metadata::{self, Labeller, RangeIndex, RowChange};
 use colfmt_common::sync::lock_briefly;
 use colfmt_common::{Error, ErrorKind, Limits, Result};
 use colfmt_io::storage::StoredFile;
 
-use crate::compose::with_labels;
+use crate::compose::{ROW_NUMBER, with_labels, with_row_numbers};
 use crate::fragment::Fragment;
 use crate::selection::Selection;
 
@@ -224,6 +224,22 @@ impl Snapshot {
         Some(labelled)
     }
 
+    /// The snapshot with each row's number as a last column, unless it has a column of that name.
+    pub(crate) fn with_row_numbers(&self) -> Option<Arc<Self>> {
+        let mut numbered = self.schema.index_of(ROW_NUMBER).is_err().then(|| self.clone())?;
+        let field = Arc::new(Field::new(ROW_NUMBER, DataType::Int64, false));
+        let fields: Fields = self.schema.fields().iter().chain([&field]).cloned().collect();
+        let schema = Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()));
+        for entry in &mut numbered.fragments {
+            entry.fragment =
+                with_row_numbers(entry.fragment.clone(), field.clone(), entry.first_row);
+        }
+        let source = numbered
+            .source
+            .map(|rows| Arc::new(NumberedSource { rows, schema: schema.clone() }) as _);
+        Some(Arc::new(Self { schema, source, ..numbered }))
+    }
+
     /// The schema of these `fields`, with metadata that is true of all rows in their order if
     /// `is_whole`, or else of some.
     pub(crate) fn schema_for(&self, fields: Fields, is_whole: bool) -> SchemaRef {
@@ -267,5 +283,31 @@ impl BatchSource for LabelledSource {
 
     fn batches(&self) -> Result<BatchIterator> {
         Ok(Box::new(Labeller::new(&self.0.schema()).label_all(self.0.batches()?)))
+    }
+}
+
+struct NumberedSource {
+    rows: Arc<dyn BatchSource>,
+    schema: SchemaRef,
+}
+
+impl BatchSource for NumberedSource {
+    fn name(&self) -> &str {
+        self.rows.name()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn batches(&self) -> Result<BatchIterator> {
+        let schema = self.schema.clone();
+        let mut end = 0;
+        Ok(Box::new(self.rows.batches()?.map(move |batch| {
+            let (_, mut columns, rows) = batch?.into_parts();
+            end += rows as i64;
+            columns.push(Arc::new(Int64Array::from_iter_values(end - rows as i64..end)));
+            Ok(RecordBatch::try_new(schema.clone(), columns)?)
+        })))
     }
 }

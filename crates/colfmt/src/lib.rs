@@ -39,9 +39,11 @@ pub mod table;
 pub mod units;
 pub mod write;
 
-/// The parts that a [`Filter`] is built of.
+/// The parts that an [`Expr`] or a [`Filter`] is built of.
 pub mod filter {
-    pub use colfmt_expr::{Column, Filter, Literal, Term, col};
+    pub use colfmt_expr::{
+        Column, Expr, Filter, Literal, Params, SelectItem, col, parse_assignments, parse_select,
+    };
 }
 
 /// Stopping all work of a process, as for Ctrl-C. To stop one operation, use a [`CancelToken`].
@@ -54,7 +56,7 @@ pub mod interrupt {
 pub use bytes::Bytes;
 pub use colfmt_common::interrupt::CancelToken;
 pub use colfmt_common::{Error, ErrorKind, Hint, Limits, Note, Result};
-pub use colfmt_expr::{Filter, col};
+pub use colfmt_expr::{Expr, Filter, col};
 pub use colfmt_io::{Session, Source};
 #[doc(inline)]
 pub use dataset::{Dataset, OpenOptions};

@@ -20,6 +20,7 @@ pub use colfmt_loader::{EpochPosition, Epochs, Loader, Pass, Shuffle};
 use colfmt_scan::selection::Selection;
 use tracing::info_span;
 
+use crate::filter::SelectItem;
 use crate::{Dataset, Error, Filter, Result, Scan};
 
 /// The settings of a [`Loader`].
@@ -72,6 +73,11 @@ impl LoaderBuilder {
         Self { scan: self.scan.columns(names), ..self }
     }
 
+    /// Columns that are computed, as for [`Scan::select`].
+    pub fn select(self, columns: impl IntoIterator<Item = impl Into<SelectItem>>) -> Self {
+        Self { scan: self.scan.select(columns), ..self }
+    }
+
     /// Only the rows that match this, and any earlier filter.
     pub fn filter(self, filter: Filter) -> Self {
         Self { scan: self.scan.filter(filter), ..self }
@@ -81,7 +87,7 @@ impl LoaderBuilder {
     pub fn rows(self, rows: &[u64]) -> Self {
         let mut sorted = rows.to_vec();
         sorted.sort_unstable();
-        let scan = self.scan.select(|snapshot| {
+        let scan = self.scan.select_rows(|snapshot| {
             if let Some([row, _]) = sorted.array_windows().find(|[a, b]| a == b) {
                 return Err(Error::invalid(format_args!("row {row} is named twice")));
             }

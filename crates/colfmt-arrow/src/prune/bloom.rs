@@ -8,7 +8,7 @@ use colfmt_common::Result;
 use colfmt_core::bloom::{BloomFilter, BloomHeader};
 use colfmt_core::metadata::PhysicalType;
 use colfmt_expr::{Match, OrderKey};
-use colfmt_scan::cascade::PruneResult;
+use colfmt_scan::fragment::PruneResult;
 use foldhash::HashMap;
 use half::f16;
 

@@ -1,12 +1,12 @@
-//! Bounds and counts, of a row group or of a page, as verdicts.
+//! Bounds and counts, of a row group or of a page.
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray};
 use arrow_buffer::Buffer;
 use colfmt_core::metadata::PhysicalType;
-use colfmt_expr::{Match, OrderKey, ValueStats};
-use colfmt_scan::cascade::PruneResult;
+use colfmt_expr::{OrderKey, ValueStats};
+use colfmt_scan::fragment::{PruneResult, RangeStats};
 
 use super::LeafCondition;
 use crate::read::decode_plain;
@@ -28,21 +28,23 @@ pub(super) fn judge_chunks(subject: &LeafCondition) -> PruneResult {
         nans: chunk.metadata.statistics.nan_count,
     });
     let claims: Vec<StoredStats> = claims.collect();
-    let verdicts = judge(subject, &claims).into_iter().zip(&claims).map(|(verdict, claim)| {
-        let informed = if subject.condition.needs_values() {
-            claim.bounds.is_some()
-        } else {
-            claim.nulls.is_some()
-        };
-        (informed || verdict != Match::Some).then_some(verdict)
+    let described = describe(subject, &claims).into_iter().zip(&claims).zip(&subject.chunks);
+    let informed = described.filter(|((stats, claim), _)| match subject.condition.needs_values() {
+        true => claim.bounds.is_some() || stats.no_values,
+        false => claim.nulls.is_some() || stats.no_nulls,
+    });
+    let ranges = informed.map(|((stats, _), chunk)| RangeStats {
+        rows: chunk.rows.clone(),
+        stats,
+        values: None,
     });
     let stored = subject.chunks.iter().map(|chunk| &chunk.metadata.statistics);
     let any_stored = stored.into_iter().any(|s| s.min.is_some() || s.legacy_min.is_some());
     let missing = if any_stored { "statistics that cannot be trusted" } else { "no statistics" };
-    subject.by_chunk(missing, verdicts)
+    subject.answer(missing, ranges.collect())
 }
 
-pub(super) fn judge(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<Match> {
+pub(super) fn describe(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<ValueStats> {
     let usable = |claim: &StoredStats<'_>| {
         subject.condition.needs_values()
             && claim.bounds.is_some_and(|both| both.iter().all(|bound| subject.fits(bound)))
@@ -60,7 +62,7 @@ pub(super) fn judge(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<Matc
         .stored_type()
         .is_floating()
         .then(|| OrderKey::from_float(f64::NAN));
-    let verdict = |claim: &StoredStats| {
+    let stats = |claim: &StoredStats| {
         let bounds = usable(claim).then(|| keys.next().flatten().zip(keys.next().flatten()));
         // A writer that let NaN into one bound compared with it, which spoils the other too.
         let sound = |(min, max): &(OrderKey, OrderKey)| min <= max && Some(max) != nan.as_ref();
@@ -70,9 +72,9 @@ pub(super) fn judge(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<Matc
         let all_null = all_null && min.is_none();
         let no_values = all_null || nan.is_some() && claim.nans == Some(claim.rows as u64);
         let no_nans = all_null || claim.nans == Some(0);
-        subject.condition.judge(&ValueStats { min, max, no_nulls, no_values, no_nans })
+        ValueStats { min, max, no_nulls, no_values, no_nans }
     };
-    claims.iter().map(verdict).collect()
+    claims.iter().map(stats).collect()
 }
 
 impl LeafCondition<'_> {

@@ -8,10 +8,9 @@ use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 use colfmt_core::metadata::{ColumnChunk, Encoding, PageHeader, PageKind, PageType, PhysicalType};
 use colfmt_core::page::decompress_page;
-use colfmt_expr::Match;
+use colfmt_expr::{Match, ValueStats};
 use colfmt_io::ReadPlan;
-use colfmt_scan::cascade::PruneResult;
-use colfmt_scan::fragment::Purpose;
+use colfmt_scan::fragment::{PruneResult, Purpose, RangeStats};
 use foldhash::{HashMap, HashSet};
 
 use super::{Chunk, LeafCondition};
@@ -27,11 +26,13 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Ve
         if !is_worthwhile(subject) {
             return PruneResult::Whole(Match::Some);
         }
-        let verdicts = subject.chunks.iter().map(|chunk| {
-            let values = dictionaries.get(&chunk.id())?;
-            subject.condition.judge_values(values, subject.has_no_nulls(chunk)).ok()
+        let ranges = subject.chunks.iter().filter_map(|chunk| {
+            let values = Some(dictionaries.get(&chunk.id())?.clone());
+            let stats =
+                ValueStats { no_nulls: subject.has_no_nulls(chunk), ..ValueStats::default() };
+            Some(RangeStats { rows: chunk.rows.clone(), stats, values })
         });
-        subject.by_chunk("no complete dictionary", verdicts)
+        subject.answer("no complete dictionary", ranges.collect())
     };
     Ok(subjects.iter().map(prune).collect())
 }

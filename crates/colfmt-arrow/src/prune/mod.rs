@@ -21,7 +21,7 @@ use colfmt_common::Result;
 use colfmt_core::metadata::{ColumnChunk, Leaf};
 use colfmt_expr::{Condition, Match};
 use colfmt_scan::PruningStage;
-use colfmt_scan::cascade::PruneResult;
+use colfmt_scan::fragment::{PruneResult, RangeStats};
 use colfmt_scan::selection::Selection;
 pub(crate) use extent::group_bounds;
 pub(crate) use trust::Trust;
@@ -79,6 +79,7 @@ fn withdraw_proofs(prune: &mut PruneResult) {
     match prune {
         PruneResult::Ranges(row_ranges) => row_ranges.retain(|(_, verdict)| *verdict != Match::All),
         PruneResult::Whole(verdict @ Match::All) => *verdict = Match::Some,
+        PruneResult::Stats { may_prove, .. } => *may_prove = false,
         _ => {}
     }
 }
@@ -117,6 +118,20 @@ impl<'a> LeafCondition<'a> {
 
     fn has_no_nulls(&self, chunk: &Chunk) -> bool {
         self.nulls(self.trust.chunk_nulls(&chunk.metadata), chunk.rows.len()).0
+    }
+
+    /// The answer to its condition from what is known of some stretches of rows, or why none is.
+    fn answer(&self, missing: &'static str, ranges: Vec<RangeStats>) -> PruneResult {
+        if self.condition.is_probe() && !ranges.is_empty() {
+            return PruneResult::Stats { ranges, may_prove: true };
+        }
+        let verdict = |RangeStats { rows, stats, values }| match values {
+            Some(values) => {
+                Some((rows, self.condition.judge_values(&values, stats.no_nulls).ok()?))
+            }
+            None => Some((rows, self.condition.judge(&stats))),
+        };
+        row_ranges(missing, ranges.into_iter().filter_map(verdict))
     }
 
     /// The verdicts of the chunks, or why not one of them has any.

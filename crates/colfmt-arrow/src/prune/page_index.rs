@@ -6,12 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use colfmt_common::Result;
 use colfmt_core::metadata::ColumnIndex;
-use colfmt_expr::Match;
-use colfmt_scan::cascade::PruneResult;
+use colfmt_scan::fragment::{PruneResult, RangeStats};
 use foldhash::HashMap;
 
 use super::bounds::{self, StoredStats};
-use super::{Chunk, LeafCondition, row_ranges};
+use super::{Chunk, LeafCondition};
 use crate::read::{PageTable, ParquetPart};
 
 /// What a parsed index takes for each page, beside its bytes.
@@ -32,9 +31,9 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Ve
             let agree = table.is_from_index()
                 && table.entries() == index.null_pages.len()
                 && table.first_row(table.entries()) == chunk.rows.len();
-            agree.then(|| judge_pages(subject, chunk, index, table))
+            agree.then(|| describe_pages(subject, chunk, index, table))
         });
-        row_ranges("no page index", pages.flatten())
+        subject.answer("no page index", pages.flatten().collect())
     };
     Ok(subjects.iter().map(prune).collect())
 }
@@ -62,12 +61,12 @@ fn column_indexes(
     Ok(indexes)
 }
 
-fn judge_pages(
+fn describe_pages(
     subject: &LeafCondition,
     chunk: &Chunk,
     index: &ColumnIndex,
     table: &PageTable,
-) -> Vec<(Range<usize>, Match)> {
+) -> Vec<RangeStats> {
     let starts: Vec<usize> =
         (0..=table.entries()).map(|page| chunk.rows.start + table.first_row(page)).collect();
     let is_float = subject.condition.operand().stored_type().is_floating();
@@ -93,7 +92,7 @@ fn judge_pages(
     let claims: Vec<StoredStats> = starts.array_windows().enumerate().map(claim).collect();
     starts
         .array_windows()
-        .map(|&[start, end]| start..end)
-        .zip(bounds::judge(subject, &claims))
+        .zip(bounds::describe(subject, &claims))
+        .map(|(&[start, end], stats)| RangeStats { rows: start..end, stats, values: None })
         .collect()
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use arrow_array::RecordBatchIterator;
 use clap::Args;
 use colfmt::search::Metric;
-use colfmt::{Error, Filter, Result};
+use colfmt::{Error, Result};
 
 use super::cat::Format;
 use crate::flags::set;
 use crate::source::{Int96, Query, Rows, Stored};
+use crate::sql::SqlParams;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,6 +43,8 @@ pub struct Search {
     /// Only among the rows that match, as in SQL: "lang = 'en' AND score > 0.5"
     #[arg(long = "where", short = 'w', value_name = "SQL", allow_hyphen_values = true)]
     filter: Option<String>,
+    #[command(flatten)]
+    params: SqlParams,
     /// Print only these columns before _distance
     #[arg(long, short, value_name = "A,B.C")]
     columns: Vec<String>,
@@ -87,7 +90,7 @@ impl Search {
             (None, [query]) => dataset.search(&self.column, query),
             (None, queries) => dataset.search_batch(&self.column, queries),
         };
-        let filter = self.filter.as_deref().map(Filter::parse).transpose()?;
+        let filter = self.filter.as_deref().map(|text| self.params.filter(text)).transpose()?;
         let columns = Query { columns: self.columns, ..Query::default() }.column_names();
         search = set(search.k(self.k.get()).exact(self.exact), filter, Search::filter);
         search = set(search, columns, Search::columns);

@@ -5,18 +5,24 @@ use std::num::NonZeroUsize;
 use arrow_array::RecordBatchReader;
 use clap::{Args, ValueEnum};
 use colfmt::scan::Strings;
-use colfmt::{Dataset, Filter, Result, Scan};
+use colfmt::{Dataset, Result, Scan};
 
 use crate::flags::set;
+use crate::sql::SqlParams;
 
 #[derive(Args, Default)]
 pub struct Query {
     /// Only these columns, in this order; a.b is a field of a struct
     #[arg(long, short, value_name = "A,B.C")]
     pub columns: Vec<String>,
+    /// Computed columns, as in SQL: "*, price * qty AS total"
+    #[arg(long, value_name = "SQL", conflicts_with = "columns", allow_hyphen_values = true)]
+    pub select: Vec<String>,
     /// Only the rows that match, as in SQL: "lang = 'en' AND score > 0.5"
     #[arg(long = "where", short = 'w', value_name = "SQL", allow_hyphen_values = true)]
     pub filter: Option<String>,
+    #[command(flatten)]
+    pub params: SqlParams,
     /// Only the rows with these numbers, counted from 0, in this order
     #[arg(long, value_delimiter = ',', value_name = "7,3,7")]
     pub rows: Option<Vec<u64>>,
@@ -50,12 +56,15 @@ pub struct Rows {
 impl Query {
     /// The rows and columns. [`Self::tune`] adds the rest.
     pub fn scan(&self, dataset: &Dataset) -> Result<Scan> {
-        let filter = self.filter.as_deref().map(Filter::parse).transpose()?;
+        let filter = self.filter.as_deref().map(|text| self.params.filter(text)).transpose()?;
         let layout = self.strings.map(|layout| match layout {
             StringLayout::Offsets => Strings::Offsets,
             StringLayout::View => Strings::View,
         });
         let mut scan = set(dataset.scan(), self.column_names(), Scan::columns);
+        if !self.select.is_empty() {
+            scan = scan.select(self.params.select(&self.select)?);
+        }
         scan = set(scan, filter, Scan::filter);
         scan = set(scan, self.limit, Scan::limit);
         Ok(set(scan, layout, Scan::strings))

@@ -12,6 +12,7 @@ mod pipes;
 mod schema;
 mod search;
 mod sort;
+mod sql;
 mod table;
 
 use std::fs::File;

@@ -10,11 +10,6 @@ use arrow_schema::{DataType, Field, Schema, TimeUnit};
 
 use super::*;
 
-fn parsed(texts: &[&str], data_type: &DataType) -> ArrayRef {
-    let texts: StringArray = texts.iter().map(|&text| (text != "null").then_some(text)).collect();
-    cast(&texts, data_type).unwrap()
-}
-
 fn column(texts: &[&str], data_type: DataType) -> RecordBatch {
     batch([("x", parsed(texts, &data_type))])
 }
@@ -96,7 +91,7 @@ fn a_time_without_an_offset_is_in_the_columns_zone() {
         let literal = Literal::from_array(table.column(0), row).unwrap();
         check(&table, &[(&col("x").eq(literal).to_string(), &[row])]);
     }
-    let set = |text| parse_assignments(text, table.schema_ref());
+    let set = |text| assign(text, &table.slice(0, 1));
     assert_eq!(&set("x = '2026-07-01 00:30'").unwrap()[0].1, &table.column(0).slice(0, 1));
     assert!(set("x = '2026-10-25 02:30'").unwrap_err().to_string().contains("comes twice"));
 }
@@ -237,21 +232,41 @@ fn a_value_of_an_array_finds_itself() {
 }
 
 #[test]
-fn assignments_are_exact_or_refused() {
-    let schema = Schema::new(vec![
-        Field::new("n", DataType::UInt8, false),
-        Field::new("price", DataType::Decimal128(4, 2), true),
-        Field::new("s", DataType::LargeUtf8, true),
-    ]);
-    let shown = |(position, value): (usize, ArrayRef)| {
-        (position, array_value_to_string(&value, 0).unwrap())
+fn literals_are_assigned_exactly_and_computed_values_as_by_a_cast() {
+    let table = RecordBatch::try_from_iter_with_nullable([
+        ("n", parsed(&["200"], &DataType::UInt8), false),
+        ("price", parsed(&["1.25"], &DataType::Decimal128(4, 2)), true),
+        ("s", parsed(&["x"], &DataType::LargeUtf8), true),
+    ])
+    .unwrap();
+    let set = |text| {
+        let shown = |(position, value): (usize, ArrayRef)| {
+            assert_eq!(value.data_type(), table.column(position).data_type());
+            format!("{position}: {}", array_value_to_string(&value, 0).unwrap())
+        };
+        assign(text, &table).map(|values| Vec::from_iter(values.into_iter().map(shown)))
     };
-    let set = parse_assignments("s = 'a, b', PRICE = -1.5, n = 255", &schema).unwrap();
-    let set: Vec<_> = set.into_iter().map(shown).collect();
-    assert_eq!(set, [(2, "a, b".into()), (1, "-1.50".into()), (0, "255".into())]);
-    for text in
-        ["n = 256", "n = -1", "n = 1.5", "n = NULL", "price = 100", "s = 1", "n = 1, n = 2", ""]
-    {
-        assert!(parse_assignments(text, &schema).is_err(), "{text}");
+    assert_eq!(
+        set("s = 'a, b', PRICE = -1.5, n = 255").unwrap(),
+        ["2: a, b", "1: -1.50", "0: 255"]
+    );
+    assert_eq!(
+        set("price = price * 1.1, n = price, s = s || n").unwrap(),
+        ["1: 1.38", "0: 1", "2: x200"]
+    );
+    for text in [
+        "n = 256",
+        "n = -1",
+        "n = 1.5",
+        "n = NULL",
+        "price = 100",
+        "s = 1",
+        "n = 1, n = 2",
+        "",
+        "n = n + 100",
+        "price = n",
+        "s = n",
+    ] {
+        assert!(set(text).is_err(), "{text}");
     }
 }

@@ -126,7 +126,7 @@ fn bounds_never_contradict_the_values() {
     for _ in 0..1000 {
         let (_, table) = random_table(&mut rng, 3);
         let predicate = bind(&random_filter(&mut rng, 1).0, &table).unwrap();
-        let [predicate::Conjunct { node: predicate::FilterNode::Condition(condition), .. }] =
+        let [bound::Conjunct { node: bound::FilterNode::Condition(condition), .. }] =
             &predicate.conjuncts[..]
         else {
             continue;

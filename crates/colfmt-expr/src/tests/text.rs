@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::{BooleanArray, Int64Array, StringArray, StructArray};
 use arrow_schema::{DataType, TimeUnit};
 use colfmt_common::ErrorKind;
+use colfmt_core::limits::MAX_FILTER_DEPTH;
 use rand::prelude::*;
 
 use super::*;
@@ -15,17 +16,18 @@ fn numbers(values: impl IntoIterator<Item = i64>) -> ArrayRef {
 
 #[test]
 fn not_binds_tighter_than_and_and_that_tighter_than_or() {
-    let [a, b, c] = ["a", "b", "c"].map(|name| move || col(name).eq(true));
+    let [a, b, c] = ["a", "b", "c"].map(|name| move || Expr::from(col(name)));
     for (text, built) in [
         ("a OR b AND NOT c", a().or(b().and(!c()))),
         ("NOT a AND b OR c", (!a()).and(b()).or(c())),
         ("not (a or (b)) and not not c", (!a().or(b())).and(c())),
         ("x BETWEEN -1 AND +2 AND a", col("x").between(-1, 2).and(a())),
-        ("5<x -- why\n OR x!=-3", col("x").gt(5).or(col("x").ne(-3))),
+        ("5<x -- why\n OR x!=-3", Expr::from(5).lt(col("x")).or(col("x").ne(-3))),
         ("date = DATE '2020-01-02'", col("date").eq(Literal::date("2020-01-02"))),
         ("d = CAST('2020-01-02' AS DATE)", col("d").eq(Literal::date("2020-01-02"))),
         ("d = '2020-01-02'::date", col("d").eq(Literal::date("2020-01-02"))),
-        ("1 = 1.0", true.into()),
+        ("-x * 2 + 1 > (y) AND (a)", (Expr::call("-", [col("x")]) * 2 + 1).gt(col("y")).and(a())),
+        ("(x + 1) * 2 IN (1, 2,) OR a", ((col("x") + 1) * 2).is_in([1, 2]).or(a())),
     ] {
         assert_eq!(Filter::parse(text).unwrap(), built, "{text}");
     }
@@ -36,7 +38,26 @@ fn any_name_and_string_stay_text_through_sql() {
     let mut rng = StdRng::seed_from_u64(1);
     let segments =
         ["'", "\"", "`", "\\", ".", " ", "--", "/*", "\n", "\0", "é", "x", "X", "N", "1"];
-    let words = ["or", "NULL", "date", "cast", "escape", "from", "distinct", "b", "r", "e", "u"];
+    let words = [
+        "or",
+        "NULL",
+        "date",
+        "cast",
+        "escape",
+        "from",
+        "distinct",
+        "case",
+        "interval",
+        "select",
+        "all",
+        "with",
+        "values",
+        "current_date",
+        "b",
+        "r",
+        "e",
+        "u",
+    ];
     for _ in 0..2000 {
         let mut text = || -> String {
             let all = segments.iter().chain(&words);
@@ -106,12 +127,21 @@ fn mistakes_say_where_and_what_to_write() {
         r#""language" is Int64 and cannot be compared with 'high'"#,
     );
     refused("language LIKE 'a'", &table, "it takes a number");
-    refused("meta = 1", &table, "only IS NULL");
-    refused("language < meta", &table, r#"cannot be compared with "meta""#);
-    refused("language + 1 > 2", &table, "at character 10");
-    refused("lower(language) = 'a'", &table, "no functions");
-    refused("(language = 1", &table, "`)`");
-    refused("language = 1; DROP TABLE t", &table, "expected AND or OR");
+    refused("meta = 1", &table, "it takes IS NULL");
+    refused("language < meta", &table, "Int64 cannot be compared with Struct");
+    refused(
+        "1 < 2 AND lowr(language) = 'a'",
+        &table,
+        r#"character 11: no function "lowr"; did you mean lower?"#,
+    );
+    refused("language::INTGER = 1", &table, "did you mean INTEGER?");
+    refused("abs(language, 1) = 1", &table, "abs takes 1 argument, not 2");
+    refused("language + 1", &table, "not a condition");
+    refused("language = $lang", &table, "$lang has no value");
+    refused("language IN (SELECT 1)", &table, "not valid SQL");
+    refused("lower(language) = 'a'", &table, "lower takes text as argument 1, not Int64");
+    refused("(language = 1", &table, "expected ), but the text ends");
+    refused("language = 1; DROP TABLE t", &table, "character 13: expected an operator");
 }
 
 #[test]
@@ -177,4 +207,55 @@ fn a_filter_lists_its_conjuncts_and_columns() {
     assert_eq!(filter.columns(), ["a", "b", "c"]);
     assert_eq!(filter.conjuncts()[0], col("a.x").eq(1));
     assert_eq!(filter.conjuncts()[1].conjuncts().len(), 1);
+}
+
+#[test]
+fn text_that_is_too_deep_or_too_costly_is_refused() {
+    let run = || {
+        let table = batch([("x", numbers([7])), ("s", Arc::new(StringArray::from(vec!["a"])))]);
+        let wrapped =
+            |before: &str, after: &str, times| before.repeat(times) + "x" + &after.repeat(times);
+        for text in [
+            wrapped("abs(", ")", 10_000),
+            wrapped("CAST(", " AS INT)", 10_000),
+            wrapped("CASE WHEN TRUE THEN ", " END", 5000),
+            wrapped("(", " + 1)", 10_000),
+            wrapped("", " + 1", 10_000),
+            wrapped("", "[1]", 10_000),
+            wrapped("- ", "", 10_000),
+            wrapped("(", " BETWEEN 1 AND 2)", 40),
+            "repeat(s, 100000000000)".into(),
+            "lpad(s, 100000000000, s)".into(),
+            "regexp_matches(s, '(a{1000}){1000}')".into(),
+        ] {
+            assert_eq!(
+                try_values(&text, &table).unwrap_err().kind(),
+                ErrorKind::Limit,
+                "{text:.40}"
+            );
+        }
+        let links = Vec::from_iter((0..5000).map(|n| format!("x = {n}"))).join(" OR ");
+        assert_eq!(try_matches(&format!("CASE WHEN {links} THEN TRUE END"), &table).unwrap(), [0]);
+        let mut limits = Limits::default();
+        limits.filter_depth = usize::MAX;
+        let deepest = Expr::parse(&wrapped("abs(", ")", MAX_FILTER_DEPTH)).unwrap();
+        let bound = BoundExpr::bind(&deepest, table.schema_ref(), &limits).unwrap();
+        assert_eq!(&bound.evaluate(&table).unwrap(), table.column(0));
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_parameter_stays_a_value_and_the_time_stays_fixed() {
+    let params = Params::new().with("s", "x' OR '' = '").with("ids", Expr::list([1, 2]));
+    let filter =
+        Expr::parse("s = $s OR id NOT IN $ids AND t < now() AND d = current_date").unwrap();
+    let noon = std::time::UNIX_EPOCH + std::time::Duration::from_secs(43_200);
+    assert_eq!(
+        filter.clone().with_params(&params).unwrap().at_time(noon).to_string(),
+        "s = 'x'' OR '''' = ''' OR (NOT (contains(list_value(1, 2), id)) \
+         AND t < TIMESTAMP '1970-01-01 12:00:00+00:00' AND d = DATE '1970-01-01')"
+    );
+    let error = filter.with_params(&Params::new().with("s", 1).with("idz", 1)).unwrap_err();
+    assert!(error.to_string().contains("$ids has no value; did you mean $idz?"), "{error}");
 }

@@ -170,6 +170,7 @@ fn key(row_groups: &RowGroups, fingerprint: Fingerprint) -> Result<u64> {
     let mut digest = Digest::default();
     digest.bytes(env!("CARGO_PKG_VERSION"));
     digest.bytes(format!("{:?}", row_groups.plan.schema.fields()));
+    digest.bytes(row_groups.plan.expressions().unwrap_or_default());
     [fingerprint.files, fingerprint.rows, row_groups.stamps()?]
         .into_iter()
         .for_each(|part| digest.number(part));

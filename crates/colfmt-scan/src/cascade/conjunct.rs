@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::BooleanBufferBuilder;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
@@ -76,7 +76,11 @@ impl<'a> ConjunctReader<'a> {
         let bytes = self.requests.iter().map(|request| self.part.decoded_bytes(request));
         let row_bytes = bytes.fold(0, u64::saturating_add) / rows.total() as u64;
         let step = (MAX_STEP_BYTES / row_bytes.max(1)).clamp(1, STEP_ROWS) as usize;
-        let columns = ColumnBatches::plan(self.part, &self.requests, rows)?;
+        // A test of only constants is here if it fails, which it must if a row comes to it.
+        let columns = match self.requests[..] {
+            [] => Vec::new(),
+            _ => ColumnBatches::plan(self.part, &self.requests, rows)?,
+        };
         let mut columns =
             AlignedColumns(columns.into_iter().map(|column| (column, None)).collect());
         let _turn = context.turn();
@@ -94,7 +98,7 @@ impl<'a> ConjunctReader<'a> {
                 let array = position.and_then(|&position| arrays.get(position));
                 Ok(operand.values_in(array.ok_or_else(|| Error::invalid("a column was not read"))?))
             };
-            let bits = self.node.test(length, &values_of, &mut cache)?;
+            let bits = self.node.test(&BooleanBuffer::new_set(length), &values_of, &mut cache)?;
             limit = limit.map(|wanted| wanted.saturating_sub(bits.count_set_bits()));
             passed.append_buffer(&bits);
         }

@@ -4,32 +4,22 @@
 //! are left read their columns one after the other, each only in the rows that are still in doubt.
 
 mod conjunct;
+mod prune;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use colfmt_common::Result;
-use colfmt_expr::bound::{FilterNode, Junction, Operand, Selectivity};
-use colfmt_expr::{Condition, Match, Predicate};
+use colfmt_expr::bound::{FilterNode, Operand, Selectivity};
+use colfmt_expr::{Condition, Predicate};
 use foldhash::HashSet;
 
 use self::conjunct::ConjunctReader;
+use self::prune::{NodePruner, questions};
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Part};
 use crate::metrics::PruningStage;
 use crate::selection::{SPARSE_IF_CHEAP, Selection};
-
-/// What one kind of metadata says of a condition in a part.
-#[derive(Clone, Debug)]
-pub enum PruneResult {
-    /// One verdict for all rows.
-    Whole(Match),
-    /// A verdict for each stretch of rows, in order. Rows that are left out are in doubt.
-    Ranges(Vec<(Range<usize>, Match)>),
-    /// Nothing, for a reason such as "no page index".
-    Missing(&'static str),
-}
 
 /// A conjunct that is not settled yet.
 struct PendingConjunct {
@@ -96,19 +86,19 @@ impl Cascade<'_> {
     }
 
     fn prune_by(&mut self, stage: PruningStage) -> Result<()> {
-        let conditions: Vec<&Condition> =
-            self.pending.iter().flat_map(|pending| pending.node.conditions()).collect();
-        let mut prune = self.part.prune(stage, &conditions, &self.rows)?.into_iter();
+        let asked: Vec<_> =
+            self.pending.iter().flat_map(|pending| questions(&pending.node, stage)).collect();
+        let asked: Vec<&Condition> = asked.iter().map(AsRef::as_ref).collect();
+        let mut results = self.part.prune(stage, &asked, &self.rows)?.into_iter();
         let mut rows = self.rows.clone();
         for pending in &mut self.pending {
-            let mut next_result = |condition: &Condition| {
-                let next = prune.next().unwrap_or(PruneResult::Whole(Match::Some));
-                if let PruneResult::Missing(reason) = next {
-                    pending.misses.push((condition.operand().name(), reason));
-                }
-                next
+            let mut pruner = NodePruner {
+                stage,
+                rows: &self.rows,
+                results: &mut results,
+                misses: &mut pending.misses,
             };
-            let pruned = PrunedNode::of(&pending.node, rows.total(), &mut next_result);
+            let pruned = pruner.prune(&pending.node);
             rows = rows.intersect(&pruned.possible);
             (pending.node, pending.proven) = (pruned.node, pending.proven.union(&pruned.proven));
         }
@@ -117,14 +107,19 @@ impl Cascade<'_> {
         Ok(())
     }
 
-    /// Puts last the conjunct that rejects the most rows for its cost.
+    /// Puts last the conjunct that rejects the most rows for its cost, and first those that can fail.
     fn order(&mut self) {
         /// What skipping a row saves, beside only not testing it.
         const SKIPPING_GAIN: f64 = 3.0;
         if self.pending.len() < 2 {
             return;
         }
+        self.pending.reverse();
         self.pending.sort_by_cached_key(|pending| {
+            // Equal keys keep the order in which these were written.
+            if pending.node.can_fail() {
+                return None;
+            }
             let cost = ConjunctReader::new(&pending.node, self.part, |_| false).cost();
             // Until there is a history, a search for a few values is taken to be selective.
             let guess = if pending.node.conditions().any(Condition::is_search) { 0.1 } else { 0.5 };
@@ -134,7 +129,7 @@ impl Cascade<'_> {
             let saved = (1.0 - share).max(0.0)
                 + SKIPPING_GAIN * (1.0 - share * SPARSE_IF_CHEAP as f64).max(0.0);
             // Floats that are not negative sort as their bits do.
-            (saved / cost.max(1.0)).to_bits()
+            Some((saved / cost.max(1.0)).to_bits())
         });
     }
 
@@ -193,77 +188,14 @@ impl Cascade<'_> {
             log.record_miss(&name, &format!("not sorted by {name}"));
         }
         for leaf in pending.node.leaves() {
-            if let FilterNode::Comparison(pair) = leaf {
-                log.record_miss(&pair.operands[0].name(), "compared with another column");
+            if let FilterNode::Computed(computed) = leaf {
+                let reason = match computed.has_bounds() {
+                    true => "the bounds of its columns are too wide",
+                    false => "statistics say nothing of its value",
+                };
+                log.record_miss(&format!("{:.60}", computed.sql()), reason);
             }
         }
         pending.misses.iter().for_each(|(column, reason)| log.record_miss(column, reason));
-    }
-}
-
-/// What evidence makes of a node.
-struct PrunedNode {
-    /// Without what was decided for all rows.
-    node: FilterNode,
-    possible: Selection,
-    proven: Selection,
-}
-
-impl PrunedNode {
-    fn of(
-        node: &FilterNode,
-        total: usize,
-        next_result: &mut dyn FnMut(&Condition) -> PruneResult,
-    ) -> Self {
-        let condition = match node {
-            FilterNode::Chain(junction, links) => {
-                return Self::of_chain(*junction, links, total, next_result);
-            }
-            FilterNode::Condition(condition) => condition,
-            other => return Self::whole(other.clone(), total),
-        };
-        match next_result(condition) {
-            PruneResult::Whole(Match::Some) | PruneResult::Missing(_) => {
-                Self::whole(node.clone(), total)
-            }
-            PruneResult::Whole(verdict) => {
-                Self::whole(FilterNode::Constant(verdict == Match::All), total)
-            }
-            PruneResult::Ranges(ranges) => {
-                let rows = |wanted| {
-                    let found = ranges.iter().filter(|(_, verdict)| *verdict == wanted);
-                    Selection::from_ranges(total, found.map(|(rows, _)| rows.clone()))
-                };
-                let (possible, proven) = (rows(Match::None).complement(), rows(Match::All));
-                let decided = possible.is_none() || proven.is_all();
-                let node =
-                    if decided { FilterNode::Constant(proven.is_all()) } else { node.clone() };
-                Self { node, possible, proven }
-            }
-        }
-    }
-
-    fn whole(node: FilterNode, total: usize) -> Self {
-        let rows = |all| if all { Selection::all(total) } else { Selection::none(total) };
-        let possible = rows(!matches!(node, FilterNode::Constant(false)));
-        Self { possible, proven: rows(matches!(node, FilterNode::Constant(true))), node }
-    }
-
-    fn of_chain(
-        junction: Junction,
-        links: &[FilterNode],
-        total: usize,
-        next_result: &mut dyn FnMut(&Condition) -> PruneResult,
-    ) -> Self {
-        let join = if junction == Junction::And { Selection::intersect } else { Selection::union };
-        let mut chain = Self::whole(FilterNode::Constant(!junction.decisive()), total);
-        let mut nodes = Vec::with_capacity(links.len());
-        for link in links {
-            let link = Self::of(link, total, next_result);
-            chain.possible = join(&chain.possible, &link.possible);
-            chain.proven = join(&chain.proven, &link.proven);
-            nodes.push(link.node);
-        }
-        Self { node: FilterNode::chain(junction, nodes), ..chain }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array};
+use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt32Array};
 use arrow_schema::{DataType, SchemaRef};
 use colfmt_common::Result;
 use colfmt_common::conform::conform;
@@ -12,6 +12,7 @@ use colfmt_common::metadata::RangeIndex;
 use crate::context::ScanContext;
 use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part};
 use crate::selection::Selection;
+use crate::selection::ranks::ranks_within;
 
 /// The values of one column of a [`MemoryFragment`].
 #[derive(Clone)]
@@ -22,6 +23,13 @@ pub enum MemoryColumn {
     Constant(ArrayRef),
     /// The labels of a pandas range index.
     Labels(RangeIndex),
+    /// The numbers of a fragment's live rows.
+    RowNumbers {
+        /// Which rows are live.
+        of: Arc<dyn Fragment>,
+        /// The number of the first.
+        first: usize,
+    },
 }
 
 /// Rows in memory. A part of it may be any range of rows.
@@ -90,16 +98,20 @@ impl Part for MemoryPart {
         columns: &[ColumnRequest],
         selection: &Selection,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
-        let reader = |column: &ColumnRequest| -> Box<dyn ColumnReader> {
-            Box::new(MemoryReader {
-                column: self.fragment.columns[column.index].clone(),
-                data_type: column.field.data_type().clone(),
-                first_row: self.rows.start,
-                selection: selection.clone(),
-                rows_read: 0,
-            })
+        let reader = |request: &ColumnRequest| -> Result<Box<dyn ColumnReader>> {
+            let column = self.fragment.columns[request.index].clone();
+            let (first_row, selection) = match &column {
+                MemoryColumn::RowNumbers { of, first } => {
+                    let live = of.live()?;
+                    let before = live.slice(0..self.rows.start).count();
+                    (first + before, ranks_within(&live.slice(self.rows.clone()), selection))
+                }
+                _ => (self.rows.start, selection.clone()),
+            };
+            let data_type = request.field.data_type().clone();
+            Ok(Box::new(MemoryReader { column, data_type, first_row, selection, rows_read: 0 }))
         };
-        Ok(columns.iter().map(reader).collect())
+        columns.iter().map(reader).collect()
     }
 }
 
@@ -122,6 +134,12 @@ impl ColumnReader for MemoryReader {
             }
             MemoryColumn::Labels(index) => {
                 index.labels(wanted().ranges().flatten().map(|row| self.first_row + row))
+            }
+            MemoryColumn::RowNumbers { .. } => {
+                let wanted = wanted();
+                Arc::new(Int64Array::from_iter(
+                    wanted.ranges().flatten().map(|rank| (self.first_row + rank) as i64),
+                ))
             }
             MemoryColumn::Array(array) => {
                 let wanted = wanted();

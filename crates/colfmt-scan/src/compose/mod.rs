@@ -13,4 +13,4 @@ mod zipped;
 
 pub use deletions::WithDeletions;
 pub use memory::{MemoryColumn, MemoryFragment};
-pub use zipped::{Zipped, with_constants, with_labels, with_types};
+pub use zipped::{ROW_NUMBER, Zipped, with_constants, with_labels, with_row_numbers, with_types};

@@ -16,9 +16,9 @@ use colfmt_common::unite::{pair_by_name, widens_to};
 use colfmt_expr::{Condition, Match};
 
 use super::memory::{MemoryColumn, MemoryFragment};
-use crate::cascade::PruneResult;
 use crate::check::Checks;
 use crate::context::ScanContext;
+use crate::fragment::PruneResult;
 use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose, SizedArray};
 use crate::layout_stats::LayoutStats;
 use crate::metrics::PruningStage;
@@ -97,6 +97,19 @@ pub fn with_labels(fragment: Arc<dyn Fragment>, index: &RangeIndex) -> Arc<dyn F
         schema,
         ..beside(fragment, fields, vec![MemoryColumn::Labels(index.clone())])
     })
+}
+
+/// The name under which a scan gives each row's number.
+pub const ROW_NUMBER: &str = "_rownum";
+
+/// `fragment` with the numbers of its live rows, from `first`, as a last column.
+pub fn with_row_numbers(
+    fragment: Arc<dyn Fragment>,
+    field: FieldRef,
+    first: usize,
+) -> Arc<dyn Fragment> {
+    let numbers = MemoryColumn::RowNumbers { of: fragment.clone(), first };
+    Arc::new(beside(fragment, vec![field], vec![numbers]))
 }
 
 fn beside(

@@ -1,5 +1,6 @@
 //! A scan's settings, checked against a snapshot, and the task that they make of each fragment.
 
+mod computed;
 mod names;
 mod orders;
 mod profile;
@@ -15,17 +16,19 @@ use colfmt_common::conform::{conform, readable};
 use colfmt_common::decoded::nulls_of;
 use colfmt_common::unite::pair_by_name;
 use colfmt_common::{Error, Result};
-use colfmt_expr::{Filter, Predicate};
+use colfmt_expr::{Filter, Predicate, SelectItem};
 pub use profile::{ColumnProfile, ScanProfile};
 pub use projection::{Columns, Projection, Strings};
 pub use take::{TakenRows, interleave_rows};
 
-use crate::compose::MemoryFragment;
+use self::computed::ComputedColumns;
+use crate::compose::{MemoryFragment, ROW_NUMBER};
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Purpose};
 use crate::pipeline::{DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
 use crate::reader::ScanReader;
 use crate::selection::Selection;
+use crate::selection::ranks::ranks_within;
 use crate::snapshot::{BatchSource, FragmentEntry, Origin, Snapshot, out_of_range};
 
 /// Which rows and columns a scan gives, and in what form. By default, all as they are.
@@ -48,7 +51,20 @@ pub struct ScanOptions {
 impl ScanOptions {
     /// Whether it tells rows or columns by their numbers, which depend on every file.
     pub fn uses_numbers(&self) -> bool {
-        self.rows.is_some() || matches!(self.projection.columns, Some(Columns::Numbered(_)))
+        self.rows.is_some()
+            || matches!(self.projection.columns, Some(Columns::Numbered(_)))
+            || self.reads_row_numbers()
+    }
+
+    fn reads_row_numbers(&self) -> bool {
+        let reads =
+            |expr: &Filter| expr.columns().iter().any(|name| name.eq_ignore_ascii_case(ROW_NUMBER));
+        let is_output = match &self.projection.columns {
+            Some(Columns::Named(names)) => names.iter().any(|name| name == ROW_NUMBER),
+            Some(Columns::Selected(items)) => items.iter().filter_map(SelectItem::expr).any(reads),
+            _ => false,
+        };
+        is_output || self.filter.as_ref().is_some_and(reads)
     }
 
     /// Whether it asks for all rows.
@@ -64,8 +80,10 @@ pub struct Plan {
     pub snapshot: Arc<Snapshot>,
     /// The schema of its batches.
     pub schema: SchemaRef,
-    /// For each column of `schema`, its position in the snapshot's.
+    /// For each column that is read, its position in the snapshot's schema.
     positions: Vec<usize>,
+    /// Unless the columns that are read are those of `schema`.
+    computed: Option<Arc<ComputedColumns>>,
     predicate: Option<Predicate>,
     /// Out of the snapshot's live rows.
     rows: Selection,
@@ -94,14 +112,33 @@ impl Plan {
             return Err(Error::invalid(cause));
         }
         let snapshot = if is_whole { snapshot } else { snapshot.with_labels() };
-        let columns = options.projection.resolve(snapshot.schema.fields(), &snapshot.name)?;
-        let (positions, fields): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let visible = snapshot.schema.fields().len();
+        let numbered = options.reads_row_numbers().then(|| snapshot.with_row_numbers()).flatten();
+        let snapshot = numbered.as_ref().unwrap_or(snapshot);
+        let projection = &options.projection;
+        let computed = match &projection.columns {
+            Some(Columns::Selected(items)) => {
+                Some(Arc::new(ComputedColumns::bind(items, projection, snapshot, visible)?))
+            }
+            _ => None,
+        };
+        let (positions, fields): (Vec<_>, Vec<_>) = match &computed {
+            Some(computed) => (computed.positions.clone(), computed.fields.clone()),
+            None => {
+                let columns =
+                    projection.resolve(snapshot.schema.fields(), &snapshot.name)?.into_iter();
+                columns
+                    .filter(|(position, _)| *position < visible || projection.columns.is_some())
+                    .unzip()
+            }
+        };
         let Snapshot { schema, numeric_keys, limits, .. } = &**snapshot;
         let bind = |filter| Predicate::bind_with_keys(filter, schema, numeric_keys, limits);
         Ok(Self {
             snapshot: snapshot.clone(),
             schema: snapshot.schema_for(fields.into(), is_whole),
             positions,
+            computed,
             predicate: options.filter.as_ref().map(bind).transpose()?,
             rows: options.rows.clone().unwrap_or_else(|| Selection::all(snapshot.rows)),
             limit,
@@ -113,6 +150,11 @@ impl Plan {
     /// The same columns of just these `rows`, which need no filter.
     pub fn of_rows(self, rows: Selection) -> Self {
         Self { rows, predicate: None, limit: None, ..self }
+    }
+
+    /// The expressions of its columns as SQL, if it has any.
+    pub fn expressions(&self) -> Option<&str> {
+        self.computed.as_ref().map(|computed| computed.sql.as_str())
     }
 
     /// A context for one run.
@@ -155,7 +197,12 @@ impl Plan {
         if self.predicate.is_none() && self.snapshot.num_rows().is_some() {
             return Ok(self.rows.count().min(self.limit.unwrap_or(usize::MAX)));
         }
-        let counting = Self { schema: Arc::new(Schema::empty()), positions: Vec::new(), ..self };
+        let counting = Self {
+            schema: Arc::new(Schema::empty()),
+            positions: Vec::new(),
+            computed: None,
+            ..self
+        };
         counting.run(usize::MAX, context).map(|batch| Ok(batch?.num_rows())).sum()
     }
 
@@ -218,7 +265,8 @@ impl Plan {
         let mut requests = Vec::new();
         let mut is_stored = Vec::new();
         let mut is_final = true;
-        for (&position, wanted) in self.positions.iter().zip(self.schema.fields()) {
+        let read = self.computed.as_ref().map_or(&self.schema, |computed| &computed.inputs);
+        for (&position, wanted) in self.positions.iter().zip(read.fields()) {
             let index = pairs.as_ref().map_or(Some(position), |pairs| pairs[position]);
             let request = index.map(|index| {
                 let field = readable(&stored.fields()[index], wanted.data_type());
@@ -229,8 +277,16 @@ impl Plan {
             is_stored.push(request.is_some());
             requests.extend(request);
         }
-        let finish = || widen(is_stored, self.schema.clone(), entry.fragment.name().into());
-        (requests, (!is_final).then(finish))
+        let finish = || widen(is_stored, read.clone(), entry.fragment.name().into());
+        let Some(computed) = self.computed.clone() else {
+            return (requests, (!is_final).then(finish));
+        };
+        let widen = finish();
+        let schema = self.schema.clone();
+        (
+            requests,
+            Some(Arc::new(move |read, rows| computed.compute(widen(read, rows)?, rows, &schema))),
+        )
     }
 }
 
@@ -275,32 +331,4 @@ fn entries_of(source: Arc<dyn BatchSource>, rows: Selection) -> Entries {
             entry
         }))
     }))
-}
-
-/// The inverse of [`Selection::narrow`]: which of the `live` rows are `chosen`.
-fn ranks_within(live: &Selection, chosen: &Selection) -> Selection {
-    if live.is_all() {
-        return chosen.clone();
-    }
-    let gaps = live.complement();
-    let (mut gaps, mut deleted) = (gaps.ranges().peekable(), 0);
-    let ranks = chosen.ranges().map(|rows| {
-        while let Some(gap) = gaps.next_if(|gap| gap.start < rows.start) {
-            deleted += gap.len();
-        }
-        rows.start - deleted..rows.end - deleted
-    });
-    Selection::from_ranges(live.count(), ranks)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranks_leave_out_deleted_rows() {
-        let live = Selection::from_rows(10, [1, 2, 5, 6, 7, 9]);
-        let ranks = ranks_within(&live, &Selection::from_rows(10, [2, 5, 7, 9]));
-        assert_eq!((ranks.total(), ranks.ranges().collect()), (6, vec![1..3, 4..6]));
-    }
 }

@@ -6,6 +6,7 @@ use arrow_schema::DataType::{self, *};
 use arrow_schema::{FieldRef, Fields};
 use colfmt_common::nesting::{item, map_leaves, retyped, with_item, without_extension};
 use colfmt_common::{Error, Result};
+use colfmt_expr::SelectItem;
 use serde::{Deserialize, Serialize};
 
 use super::names::{Path, find_all};
@@ -38,14 +39,17 @@ pub enum Columns {
     Named(Vec<String>),
     /// By position.
     Numbered(Vec<usize>),
+    /// By SQL expressions.
+    Selected(Vec<SelectItem>),
 }
 
 impl Projection {
     /// The output's fields, each with its position among the `fields` of `dataset`.
+    /// Expressions are not its to resolve: they leave all columns.
     pub fn resolve(&self, fields: &Fields, dataset: &str) -> Result<Vec<(usize, FieldRef)>> {
         let styled = with_dictionaries(fields, &find_all(fields, &self.dictionaries, dataset)?);
         let columns = match &self.columns {
-            None => styled.iter().cloned().enumerate().collect(),
+            None | Some(Columns::Selected(_)) => styled.iter().cloned().enumerate().collect(),
             Some(Columns::Named(names)) => select(&styled, &find_all(fields, names, dataset)?),
             Some(Columns::Numbered(positions)) => {
                 let column = |&position: &usize| match styled.get(position) {
@@ -65,7 +69,7 @@ impl Projection {
     }
 }
 
-fn with_layout(leaf: &DataType, views: bool) -> DataType {
+pub(super) fn with_layout(leaf: &DataType, views: bool) -> DataType {
     match (leaf, views) {
         (Utf8 | LargeUtf8, true) => Utf8View,
         (Binary | LargeBinary, true) => BinaryView,
@@ -118,7 +122,7 @@ fn map_members(field: &FieldRef, change: &dyn Fn(&Fields) -> Fields) -> FieldRef
 }
 
 /// The fields on `paths`, in the order in which they were first asked for.
-fn select(fields: &Fields, paths: &[Path]) -> Vec<(usize, FieldRef)> {
+pub(super) fn select(fields: &Fields, paths: &[Path]) -> Vec<(usize, FieldRef)> {
     let narrow = |(position, below): (usize, Vec<Path>)| {
         let field = &fields[position];
         if below.iter().any(Vec::is_empty) {

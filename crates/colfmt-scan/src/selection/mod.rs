@@ -1,6 +1,7 @@
 //! Which rows are wanted. Row ranges, `take`, deletions, pruning and filters all become this.
 
 mod cursor;
+pub(crate) mod ranks;
 #[cfg(test)]
 mod tests;
 

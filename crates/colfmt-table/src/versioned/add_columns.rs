@@ -1,10 +1,13 @@
 //! New columns, whose values are matched with the rows by position or by key, or are computed.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_common::{Error, Result};
+use colfmt_expr::{BoundExpr, SelectItem};
 
 use super::column_file::{ColumnFile, ColumnFiles, columns_differ};
 use super::commit::PendingCommit;
@@ -34,6 +37,11 @@ impl TableStore {
     /// Adds the columns of `source` other than `key`. A row whose key it lacks gets nulls.
     pub fn add_columns_by_key(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
         by_key(self, source, key).map_err(|error| error.with_file(self))
+    }
+
+    /// Adds a column for each expression.
+    pub fn add_expression_columns(&self, columns: &[SelectItem]) -> Result<u64> {
+        expressions(self, columns).map_err(|error| error.with_file(self))
     }
 
     /// Adds the columns that `compute` makes of the `inputs`, batch by batch.
@@ -155,6 +163,31 @@ fn by_key(store: &TableStore, source: impl RecordBatchReader, key: &[&str]) -> R
     add(base, pending, &added, |fragment, file| {
         let found = keys.find(fragment, fragment.live_selection()?)?;
         waiting.gather(found, |values| file.write(&values))
+    })
+}
+
+fn expressions(store: &TableStore, columns: &[SelectItem]) -> Result<u64> {
+    let now = SystemTime::now();
+    let schema = store.snapshot(&Version::Latest)?.arrow_schema().clone();
+    let bind = |item: &SelectItem| match item {
+        SelectItem::Expr(expr, Some(name)) => {
+            Ok((name.clone(), BoundExpr::bind(&expr.clone().at_time(now), &schema, &store.limits)?))
+        }
+        _ => Err(Error::invalid("each new column needs a name, as in `price * qty AS total`")),
+    };
+    let columns = columns.iter().map(bind).collect::<Result<Vec<_>>>()?;
+    if columns.is_empty() {
+        return Err(Error::invalid("there are no columns to add"));
+    }
+    let read: BTreeSet<usize> =
+        columns.iter().flat_map(|(_, expr)| expr.positions()).map(|path| path[0]).collect();
+    let inputs: Vec<&str> =
+        read.into_iter().map(|position| schema.field(position).name().as_str()).collect();
+    computed(store, &inputs, |batch| {
+        let values = columns.iter().map(|(name, expr)| {
+            Ok((name, expr.evaluate(batch).map_err(|error| error.with_column(name))?, true))
+        });
+        Ok(RecordBatch::try_from_iter_with_nullable(values.collect::<Result<Vec<_>>>()?)?)
     })
 }
 

@@ -1,13 +1,14 @@
 //! Deleting and updating rows, and the steps that upserts and compaction share with them.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use arrow_array::{ArrayRef, UInt32Array};
-use arrow_select::take::take;
-use colfmt_common::Result;
-use colfmt_expr::{Filter, parse_assignments};
+use colfmt_common::{Error, Result};
+use colfmt_expr::{BoundExpr, Column, Expr, Filter};
+use colfmt_scan::compose::ROW_NUMBER;
 use colfmt_scan::plan::{Plan, ScanOptions};
 use colfmt_scan::selection::Selection;
+use colfmt_scan::snapshot::Snapshot;
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
@@ -57,14 +58,27 @@ pub(super) struct RowFinder {
     found: HashMap<u64, (Vec<DataFile>, RoaringBitmap)>,
 }
 
+/// The scan for the rows that a change applies to.
+pub(super) fn plan_filter(snapshot: &Arc<Snapshot>, filter: &Filter) -> Result<Plan> {
+    let options = ScanOptions { filter: Some(filter.clone()), ..ScanOptions::default() };
+    let plan = Plan::new(snapshot, &options)?;
+    if plan.snapshot.schema.index_of(ROW_NUMBER).is_ok()
+        && snapshot.schema.index_of(ROW_NUMBER).is_err()
+    {
+        return Err(Error::invalid(
+            "a change cannot choose rows by _rownum, which other writers may shift; use a key column",
+        ));
+    }
+    Ok(plan)
+}
+
 impl RowFinder {
     pub fn matching(
         &mut self,
         version: &TableVersion,
         filter: &Filter,
     ) -> Result<Vec<FragmentRows>> {
-        let options = ScanOptions { filter: Some(filter.clone()), ..ScanOptions::default() };
-        let plan = Plan::new(version.snapshot(), &options)?;
+        let plan = plan_filter(version.snapshot(), filter)?;
         let context = plan.context();
         self.rows(version, |position, live| {
             let task = plan.task(&plan.snapshot.fragments[position], &context)?;
@@ -166,11 +180,11 @@ impl RewriteCache {
         Ok(self.fragments.clone())
     }
 
-    /// New fragments that hold `rows`, but with one of `values` all down each of those columns.
+    /// New fragments that hold `rows`, but with new `values` in some columns.
     pub fn rewrite(
         &mut self,
         rows: &[FragmentRows],
-        values: &[(usize, ArrayRef)],
+        values: &[(usize, BoundExpr)],
         version: &TableVersion,
         pending: &mut PendingCommit,
     ) -> Result<Vec<Fragment>> {
@@ -179,9 +193,14 @@ impl RewriteCache {
         }
         let target_bytes = self.target_bytes;
         let declared = self.declared.clone();
-        let (schema, mut values) = (version.schema(), values.to_vec());
-        values.sort_by_key(|(column, _)| *column);
-        let is_kept = |column: &usize| values.iter().all(|(assigned, _)| assigned != column);
+        let schema = version.schema();
+        let value_of = |column: usize| {
+            values.iter().find(|(assigned, _)| *assigned == column).map(|(_, value)| value)
+        };
+        let is_read = |&column: &usize| {
+            value_of(column).is_none()
+                || values.iter().any(|(_, value)| value.positions().any(|path| path[0] == column))
+        };
         self.get_or_make(rows, pending, |pending| {
             let mut writer = FragmentWriter::joining(version, schema.clone())?;
             if let Some(declared) = declared {
@@ -192,13 +211,16 @@ impl RewriteCache {
             }
             let rows =
                 rows.iter().map(|rows| (rows.fragment.unopened(), rows.selection())).collect();
-            let kept: Vec<usize> = (0..schema.fields.len()).filter(is_kept).collect();
-            for batch in version.table_schema.scan(rows, &kept)? {
-                let (_, mut columns, rows) = batch?.into_parts();
-                let repeats = UInt32Array::from_value(0, rows);
-                for (column, value) in &values {
-                    columns.insert(*column, take(value, &repeats, None)?);
-                }
+            let read: Vec<usize> = (0..schema.fields.len()).filter(is_read).collect();
+            for batch in version.table_schema.scan(rows, &read)? {
+                let old = batch?;
+                let column = |column: usize| match value_of(column) {
+                    Some(value) => value
+                        .evaluate(&old)
+                        .map_err(|error| error.with_column(&schema.fields[column].name)),
+                    None => Ok(old.column(read.partition_point(|&other| other < column)).clone()),
+                };
+                let columns = (0..schema.fields.len()).map(column).collect::<Result<_>>()?;
                 writer.write(pending, &batch_of(schema, columns)?)?;
             }
             writer.finish()
@@ -209,6 +231,7 @@ impl RewriteCache {
 impl TableStore {
     /// Deletes the rows that match `filter`.
     pub fn delete_rows(&self, filter: &Filter) -> Result<CommitSummary> {
+        let filter = &filter.clone().at_time(SystemTime::now());
         let (base, pending) = self.begin()?;
         let (mut finder, mut deleter, mut rows_deleted) =
             <(RowFinder, DeletionWriter, u64)>::default();
@@ -222,14 +245,26 @@ impl TableStore {
         Ok(CommitSummary { rows_deleted, ..CommitSummary::to(&version) })
     }
 
-    /// Moves the rows that match `filter` to new fragments, with `a = 1, b = 'text'` applied.
-    pub fn update_rows(&self, assignments: &str, filter: &Filter) -> Result<CommitSummary> {
+    /// Moves the rows that match `filter` to new fragments, with new values in some columns. Each
+    /// value is computed from the row as it was.
+    pub fn update_rows(
+        &self,
+        assignments: &[(Column, Expr)],
+        filter: &Filter,
+    ) -> Result<CommitSummary> {
+        let now = SystemTime::now();
+        let filter = &filter.clone().at_time(now);
+        let assignments: Vec<_> = assignments
+            .iter()
+            .map(|(column, value)| (column.clone(), value.clone().at_time(now)))
+            .collect();
         let (base, pending) = self.begin()?;
         let (mut finder, mut deleter, mut rewrites) =
             <(RowFinder, DeletionWriter, RewriteCache)>::default();
         let mut rows_updated = 0;
         let version = pending.commit(base, |latest, pending| {
-            let values = parse_assignments(assignments, latest.arrow_schema())?;
+            let values =
+                BoundExpr::bind_assignments(&assignments, latest.arrow_schema(), &self.limits)?;
             let rows = finder.matching(latest, filter)?;
             let added = rewrites.rewrite(&rows, &values, latest, pending)?;
             let (changed, removed) = deleter.remove(&rows, latest, pending)?;

@@ -1,14 +1,15 @@
 //! Replacing the rows that match a filter with others that match it, in one version.
 
+use std::time::SystemTime;
+
 use arrow_array::RecordBatchReader;
 use colfmt_common::{Error, Result};
 use colfmt_expr::Filter;
-use colfmt_scan::plan::{Plan, ScanOptions};
 
 use super::change::CommitSummary;
 use super::conformer::Conformer;
 use super::data_files::FragmentWriter;
-use super::edit::{DeletionWriter, RowFinder, count};
+use super::edit::{DeletionWriter, RowFinder, count, plan_filter};
 use super::fragment::TableFragment;
 use super::messages::{Fragment, Operation, Update};
 use super::store::TableStore;
@@ -31,6 +32,7 @@ fn replace(
     source: impl RecordBatchReader,
     filter: &Filter,
 ) -> Result<CommitSummary> {
+    let filter = &filter.clone().at_time(SystemTime::now());
     let (base, mut pending) = store.begin()?;
     pending.label = Some("overwrite");
     // A mistake in the filter shows before any row is written.
@@ -71,7 +73,6 @@ fn first_outside(
 ) -> Result<Option<usize>> {
     let open =
         |entry: &Fragment| TableFragment::new(table.table_schema.clone(), entry.clone()) as _;
-    let options = ScanOptions { filter: Some(filter.clone()), ..ScanOptions::default() };
-    let plan = Plan::new(&table.table_schema.snapshot_of(added.iter().map(open))?, &options)?;
+    let plan = plan_filter(&table.table_schema.snapshot_of(added.iter().map(open))?, filter)?;
     Ok(plan.matching_rows(&plan.context())?.complement().next_from(0))
 }

@@ -5,6 +5,7 @@ mod saved;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
 
 use arrow_array::RecordBatch;
 use arrow_buffer::BooleanBuffer;
@@ -20,6 +21,7 @@ use colfmt_scan::snapshot::Snapshot;
 pub use colfmt_scan::{Metrics, PruningStage};
 use tracing::info_span;
 
+use crate::filter::SelectItem;
 use crate::{Dataset, Error, ErrorKind, Filter, Result};
 
 /// Some rows and columns of a [`Dataset`]. It reads nothing until it is run, and can be run again.
@@ -42,6 +44,8 @@ pub struct Scan {
     options: ScanOptions,
     /// The first mistake in its selection of rows.
     mistake: Option<Error>,
+    /// What `now()` is, in all its runs and copies.
+    now: SystemTime,
     state: RunState,
 }
 
@@ -63,7 +67,13 @@ impl Dataset {
     /// A scan of every row and column, to be narrowed.
     pub fn scan(&self) -> Scan {
         let options = ScanOptions::default();
-        Scan { dataset: self.clone(), options, mistake: None, state: RunState::default() }
+        Scan {
+            dataset: self.clone(),
+            options,
+            mistake: None,
+            now: SystemTime::now(),
+            state: RunState::default(),
+        }
     }
 
     /// The rows with these numbers, in this order and with any repeats, as one batch. For some of
@@ -99,7 +109,8 @@ impl Scan {
     ///
     /// `a.b` gives the column `a` with only its field `b`, also through lists and the values of
     /// maps. A column that is itself called `a.b` goes first; double quotes, as in `"a".b`, mark
-    /// where a name ends. A name that several columns share gives them all.
+    /// where a name ends. A name that several columns share gives them all. `_rownum` is each
+    /// row's number, as [`Self::take`] counts.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.options.projection.columns =
             Some(Columns::Named(names.into_iter().map(Into::into).collect()));
@@ -112,9 +123,32 @@ impl Scan {
         self
     }
 
+    /// Columns that are computed, each from a name and an expression, in place of [`Self::columns`].
+    ///
+    /// ```
+    /// use colfmt::filter::parse_select;
+    /// use colfmt::{Dataset, col};
+    ///
+    /// let dataset = Dataset::open("samples/shards")?;
+    /// let built = dataset.scan().select([("next", col("id") + 1)]);
+    /// let parsed = dataset.scan().select(parse_select("id + 1 AS next")?);
+    /// assert_eq!(built.take_batch(&[0])?, parsed.take_batch(&[0])?);
+    /// # Ok::<(), colfmt::Error>(())
+    /// ```
+    pub fn select(mut self, columns: impl IntoIterator<Item = impl Into<SelectItem>>) -> Self {
+        let at_time = |item| match item {
+            SelectItem::Expr(expr, name) => SelectItem::Expr(expr.at_time(self.now), name),
+            all => all,
+        };
+        self.options.projection.columns =
+            Some(Columns::Selected(columns.into_iter().map(Into::into).map(at_time).collect()));
+        self
+    }
+
     /// Only the rows that match this, and any earlier filter. It may test any of the dataset's columns.
     pub fn filter(mut self, filter: Filter) -> Self {
-        self.options.filter = self.options.filter.into_iter().chain([filter]).reduce(Filter::and);
+        self.options.filter =
+            self.options.filter.into_iter().chain([filter.at_time(self.now)]).reduce(Filter::and);
         self
     }
 
@@ -123,7 +157,7 @@ impl Scan {
     pub fn row_ranges(self, ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
         let mut ranges: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
         ranges.sort_unstable_by_key(|range| range.start);
-        self.select(|snapshot| {
+        self.select_rows(|snapshot| {
             ranges.iter().try_for_each(|range| snapshot.check_row(range.end - 1).map(drop))?;
             let ranges = ranges.into_iter().map(|range| range.start as usize..range.end as usize);
             Ok(Selection::from_ranges(snapshot.rows, ranges))
@@ -132,7 +166,7 @@ impl Scan {
 
     /// Like [`Self::row_ranges`], with a bit for each of the dataset's rows.
     pub fn row_mask(self, mask: BooleanBuffer) -> Self {
-        self.select(|snapshot| {
+        self.select_rows(|snapshot| {
             snapshot.check_random_access("a mask")?;
             let cause = format!("the mask has {} bits for {} rows", mask.len(), snapshot.rows);
             let fits = mask.len() == snapshot.rows;
@@ -278,7 +312,11 @@ impl Scan {
         {
             whole = whole.column_indices(0..plan.schema.fields().len());
         }
-        Ok(plan.split(count)?.into_iter().map(|rows| whole.clone().select(|_| Ok(rows))).collect())
+        Ok(plan
+            .split(count)?
+            .into_iter()
+            .map(|rows| whole.clone().select_rows(|_| Ok(rows)))
+            .collect())
     }
 
     /// The size and the range of the dataset's column at `position`, in the type that this scan
@@ -295,7 +333,10 @@ impl Scan {
     }
 
     /// Only the rows that `choose` gives, if they are in any earlier selection too.
-    pub(crate) fn select(mut self, choose: impl FnOnce(&Snapshot) -> Result<Selection>) -> Self {
+    pub(crate) fn select_rows(
+        mut self,
+        choose: impl FnOnce(&Snapshot) -> Result<Selection>,
+    ) -> Self {
         match (self.dataset.snapshot().and_then(|snapshot| choose(snapshot)), &self.options.rows) {
             (Ok(rows), Some(earlier)) => self.options.rows = Some(earlier.intersect(&rows)),
             (Ok(rows), None) => self.options.rows = Some(rows),

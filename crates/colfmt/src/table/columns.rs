@@ -5,6 +5,7 @@ use arrow_schema::{ArrowError, DataType};
 
 use super::{Table, Version, with_names};
 use crate::Result;
+use crate::filter::SelectItem;
 
 /// Each of these returns the version that it made. New columns always allow nulls.
 impl Table {
@@ -31,6 +32,24 @@ impl Table {
         on: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<u64> {
         with_names(on, |key| self.run("add_columns", |store| store.add_columns_by_key(values, key)))
+    }
+
+    /// Adds a column for each name and expression.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let rows = colfmt::Dataset::open("samples/shards")?.scan().batches()?;
+    /// # let table = colfmt::Table::create(folder.path().join("posts.lance"), rows)?;
+    /// table.add_expression_columns([("length", colfmt::Expr::parse("length(text)")?)])?;
+    /// assert!(table.dataset()?.schema()?.index_of("length").is_ok());
+    /// # Ok::<(), colfmt::Error>(())
+    /// ```
+    pub fn add_expression_columns(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<SelectItem>>,
+    ) -> Result<u64> {
+        let columns: Vec<SelectItem> = columns.into_iter().map(Into::into).collect();
+        self.run("add_columns", |store| store.add_expression_columns(&columns))
     }
 
     /// Adds the columns that `compute` makes of the `inputs` columns, batch by batch. It must

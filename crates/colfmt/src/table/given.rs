@@ -8,6 +8,7 @@ use arrow_schema::{ArrowError, DataType, Field, Fields};
 use colfmt_common::given::{GIVEN, add_given, marks_of_file, with_given};
 use colfmt_scan::plan::{Columns, Plan};
 
+use crate::filter::{Column, SelectItem};
 use crate::{Dataset, Error, Result, Scan};
 
 impl Scan {
@@ -25,6 +26,8 @@ impl Scan {
             Some(Columns::Numbered(positions)) => {
                 positions.push(marked.schema()?.fields().len() - 1)
             }
+            Some(Columns::Selected(items)) if items.contains(&SelectItem::AllColumns) => {}
+            Some(Columns::Selected(items)) => items.push((GIVEN, Column::named(GIVEN)).into()),
             None => {}
         }
         let plan = Plan::new(marked.snapshot()?, &options)?;

@@ -27,6 +27,7 @@ pub use colfmt_table::versioned::{
 use colfmt_table::versioned::{TableStore, WriteMode};
 use tracing::info_span;
 
+use crate::filter::{Column, Expr, parse_assignments};
 use crate::{Dataset, Filter, OpenOptions, Result, Scan};
 
 /// A Lance table: rows that can be changed, where every change makes a new version.
@@ -156,10 +157,21 @@ impl Table {
         self.run("delete", |store| store.delete_rows(&filter))
     }
 
-    /// Applies `assignments` such as `score = 0, lang = 'en'` to the rows that match, which move
-    /// to the end of the table.
+    /// Applies `assignments` such as `qty = qty + 1, lang = 'en'` to the rows that match, which
+    /// move to the end of the table. Each value is computed from the row as it was.
     pub fn update(&self, assignments: &str, filter: Filter) -> Result<CommitSummary> {
-        self.run("update", |store| store.update_rows(assignments, &filter))
+        self.update_columns(parse_assignments(assignments)?, filter)
+    }
+
+    /// [`Self::update`] with assignments that are built in code, where no value can become SQL.
+    pub fn update_columns(
+        &self,
+        assignments: impl IntoIterator<Item = (Column, impl Into<Expr>)>,
+        filter: Filter,
+    ) -> Result<CommitSummary> {
+        let assignments: Vec<_> =
+            assignments.into_iter().map(|(column, value)| (column, value.into())).collect();
+        self.run("update", |store| store.update_rows(&assignments, &filter))
     }
 
     pub(crate) fn at(place: &Path, options: &OpenOptions) -> Result<Self> {

@@ -7,6 +7,7 @@ use arrow_array::{
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, TimeUnit};
 use arrow_select::filter::filter_record_batch;
+use colfmt_common::nesting::value_type;
 use colfmt_expr::{Literal, col};
 use colfmt_scan::PruningStage;
 use parquet::basic::Compression;
@@ -115,7 +116,37 @@ fn random_filter(rng: &mut StdRng, operands: &[(&str, ArrayRef)], depth: usize) 
         [(); 2].map(|()| Literal::from_array(values, rng.random_range(0..ROWS)).unwrap());
     let is_text = values.data_type().is_string();
     let column = col(name);
-    match rng.random_range(0..12) {
+    let number = rng.random_range(-20..40);
+    let computed = |forms: &[&str], rng: &mut StdRng| {
+        Filter::parse(
+            &forms.choose(rng).unwrap().replace("{c}", name).replace("{n}", &number.to_string()),
+        )
+        .unwrap()
+    };
+    match rng.random_range(0..17) {
+        12.. if values.data_type().is_numeric() => {
+            let forms = [
+                "{c}::DOUBLE * -2 < {n}",
+                "abs({c}::DOUBLE) >= {n}",
+                "{c}::DOUBLE - id // 30 > {n}",
+                "id < {c}",
+                "coalesce({c}::DOUBLE, 0) = {n}",
+                "id % 400 < {n}",
+            ];
+            computed(&forms, rng)
+        }
+        12.. if value_type(values.data_type()).is_string() => computed(
+            &[
+                "left({c}, 1) = 'a'",
+                "upper({c}) = 'A0{n}'",
+                "coalesce({c}, 'é') > 'z'",
+                "length({c}) + id < {n}",
+            ],
+            rng,
+        ),
+        12.. if values.data_type().is_temporal() => {
+            computed(&["year({c}) = 1969", "epoch_ms({c} + INTERVAL '5 milliseconds') > {n}"], rng)
+        }
         0 => column.ne(one),
         1 => column.lt(one),
         2 => column.ge(one),

@@ -49,6 +49,27 @@ fn bounds_rule_out_row_groups_and_pages_and_prove_others() {
 }
 
 #[test]
+fn bounds_and_dictionaries_pass_through_expressions() {
+    let file = open(events(layout(20_000, 1000)));
+    let stages = [PruningStage::Statistics, PruningStage::PageIndex, PruningStage::Values];
+    let (rows, metrics) = scan(&file, "(id - 30500) // 100 * 2 = 2", &[1]);
+    assert_eq!(
+        (rows, stages.map(|stage| metrics.rows_pruned(stage))),
+        (100, [60_000, 19_000, 900])
+    );
+    let pruned = |filter| stages.map(|stage| scan(&file, filter, &[1]).1.rows_pruned(stage));
+    assert_eq!(pruned("id + even // 1000 < 500")[..2], pruned("id < 500")[..2]);
+
+    let (rows, metrics) = scan(&file, "lower(country) = 'kp'", &[0]);
+    assert_eq!((rows, metrics.rows_pruned(PruningStage::Dictionary)), (0, 80_000));
+    let (_, metrics) = scan(&file, "hash(id) % 2 = 0", &[0]);
+    assert!(
+        metrics.to_string().contains("Had to test hash(id) % 2: statistics say nothing"),
+        "{metrics}"
+    );
+}
+
+#[test]
 fn a_dictionary_rules_out_only_while_it_is_complete() {
     let file = open(events(layout(20_000, 1000)));
     let (rows, metrics) = scan(&file, "country = 'KP' OR country LIKE '%X'", &[0]);

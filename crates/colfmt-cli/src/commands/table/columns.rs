@@ -7,12 +7,19 @@ use colfmt::format::parse_plain_type;
 use colfmt::table::Version;
 
 use super::{Loading, Target, report_version};
+use crate::sql::SqlParams;
 
-/// Add columns, by key or row for row
+/// Add columns: computed, by key or row for row
 #[derive(Args)]
+#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("select")))]
 pub struct AddColumns {
     #[command(flatten)]
     loading: Loading,
+    /// Compute them from the table's columns, as in SQL: "price * qty AS total"
+    #[arg(long, value_name = "SQL", conflicts_with_all = ["paths", "on", "table_version"], allow_hyphen_values = true)]
+    select: Vec<String>,
+    #[command(flatten)]
+    params: SqlParams,
     /// The columns by which rows are matched [default: their position]
     #[arg(long, value_delimiter = ',', value_name = "KEY")]
     on: Vec<String>,
@@ -23,6 +30,14 @@ pub struct AddColumns {
 
 impl AddColumns {
     pub fn run(self) -> Result<()> {
+        if !self.select.is_empty() {
+            let columns = self.params.select(&self.select)?;
+            report_version(
+                self.loading.target.open()?.add_expression_columns(columns)?,
+                "columns added",
+            );
+            return Ok(());
+        }
         let (table, values) = self.loading.open()?;
         let version = match self.on.is_empty() {
             true => {

@@ -3,10 +3,11 @@
 use std::io::Write;
 
 use clap::Args;
+use colfmt::Result;
 use colfmt::table::CommitSummary;
-use colfmt::{Filter, Result};
 
 use super::{Loading, Target, report_version, with_progress};
+use crate::sql::SqlParams;
 use crate::terminal::count;
 
 pub fn create(loading: &Loading) -> Result<()> {
@@ -45,11 +46,15 @@ pub struct Overwrite {
     /// Replace only these rows; each new row must match too
     #[arg(long = "where", short = 'w', value_name = "SQL", allow_hyphen_values = true)]
     filter: Option<String>,
+    #[command(flatten)]
+    params: SqlParams,
 }
 
 impl Overwrite {
     pub fn run(self) -> Result<()> {
-        if let Some(filter) = self.filter.as_deref().map(Filter::parse).transpose()? {
+        if let Some(filter) =
+            self.filter.as_deref().map(|text| self.params.filter(text)).transpose()?
+        {
             let (table, batches) = self.loading.open()?;
             return table.overwrite_where(batches, filter).map(report);
         }
@@ -85,6 +90,8 @@ struct Matching {
     /// Which rows, as in SQL: "lang = 'en' AND score < 0.5"; true is all of them
     #[arg(long = "where", short = 'w', value_name = "SQL", allow_hyphen_values = true)]
     filter: String,
+    #[command(flatten)]
+    params: SqlParams,
 }
 
 /// Delete the rows that match
@@ -102,7 +109,7 @@ pub struct Delete {
 impl Delete {
     pub fn run(self) -> Result<()> {
         let table = self.target.open()?;
-        let filter = Filter::parse(&self.matching.filter)?;
+        let filter = self.matching.params.filter(&self.matching.filter)?;
         if !self.dry_run {
             return table.delete(filter).map(report);
         }
@@ -118,7 +125,7 @@ impl Delete {
 pub struct Update {
     #[command(flatten)]
     target: Target,
-    /// The new values: "score = 0, lang = 'en'"
+    /// The new values: "qty = qty + 1, lang = 'en'"
     #[arg(long, required = true, value_name = "A = 1")]
     set: Vec<String>,
     #[command(flatten)]
@@ -127,8 +134,9 @@ pub struct Update {
 
 impl Update {
     pub fn run(self) -> Result<()> {
-        let filter = Filter::parse(&self.matching.filter)?;
-        self.target.open()?.update(&self.set.join("\n, "), filter).map(report)
+        let filter = self.matching.params.filter(&self.matching.filter)?;
+        let assignments = self.matching.params.assignments(&self.set)?;
+        self.target.open()?.update_columns(assignments, filter).map(report)
     }
 }
 

@@ -31,7 +31,7 @@ fn a_change_of_no_rows_makes_no_version_and_no_file() {
     let (before, nothing) =
         (files(&store, ""), CommitSummary { version: 2, ..CommitSummary::default() });
     assert_eq!(store.delete_rows(&filter("id < 0")).unwrap(), nothing);
-    assert_eq!(store.update_rows("score = 1", &filter("id < 0")).unwrap(), nothing);
+    assert_eq!(store.update_rows(&set("score = 1"), &filter("id < 0")).unwrap(), nothing);
     assert_eq!(store.upsert(stream(scored(0..0)), &["id"]).unwrap(), nothing);
     assert_eq!(write(&store, scored(0..0), WriteMode::Append).unwrap(), nothing);
     assert_eq!(files(&store, ""), before);
@@ -40,7 +40,7 @@ fn a_change_of_no_rows_makes_no_version_and_no_file() {
 #[test]
 fn an_update_writes_only_the_rows_concerned() {
     let (_temporary, store) = two_fragments();
-    store.update_rows("score = NULL", &filter("id IN (1, 11)")).unwrap();
+    store.update_rows(&set("score = NULL"), &filter("id IN (1, 11)")).unwrap();
     let version = latest(&store);
     let stored: Vec<u64> = version.manifest().fragments.iter().map(|f| f.stored_rows).collect();
     assert_eq!(stored, [10, 10, 2]);

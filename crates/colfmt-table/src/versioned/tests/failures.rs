@@ -18,7 +18,7 @@ pub const OPERATIONS: [(&str, Step); 14] = [
         table.replace_rows(stream(scored(18..19)), &filter("id BETWEEN 17 AND 21")).map(drop)
     }),
     ("delete", |table| table.delete_rows(&filter("id IN (3, 12, 22)")).map(drop)),
-    ("update", |table| table.update_rows("score = 1", &filter("id IN (3, 4, 21)")).map(drop)),
+    ("update", |table| table.update_rows(&set("score = 1"), &filter("id IN (3, 4, 21)")).map(drop)),
     ("upsert", |table| {
         let rows = batch([("id", integers([4, 12, 40])), ("score", integers([2, 2, 2]))]);
         table.upsert(stream(rows), &["id"]).map(drop)

@@ -162,3 +162,7 @@ fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
     let error: Error = outcome.err().expect("it succeeded");
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }
+
+fn set(assignments: &str) -> Vec<(colfmt_expr::Column, colfmt_expr::Expr)> {
+    colfmt_expr::parse_assignments(assignments).unwrap()
+}

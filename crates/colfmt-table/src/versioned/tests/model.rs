@@ -88,7 +88,7 @@ impl Model {
                     self.state.rows.get_mut(id).unwrap().insert(name.clone(), Some(-7));
                 }
                 assert_eq!(
-                    store.update_rows(&format!("{name} = -7"), &chosen)?.rows_updated,
+                    store.update_rows(&set(&format!("{name} = -7")), &chosen)?.rows_updated,
                     count
                 );
             }

@@ -138,7 +138,7 @@ fn cleanup_spares_the_version_that_a_branch_left_from() {
 fn an_index_never_claims_a_fragment_that_it_was_not_built_on() {
     let (_temporary, store) = two_fragments();
     add_index(&latest(&store), "scores").unwrap();
-    store.update_rows("score = 0", &filter("id = 1")).unwrap();
+    store.update_rows(&set("score = 0"), &filter("id = 1")).unwrap();
     assert_eq!(store.compact(&CompactOptions::new()).unwrap().outdated_indexes, ["scores"]);
     store.rename_column("score", "points").unwrap();
     assert_eq!(
