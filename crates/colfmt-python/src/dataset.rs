@@ -16,13 +16,8 @@ use crate::batch::{Batch, Schema};
 use crate::blob::Blob;
 use crate::error::exception;
 use crate::signals;
+use crate::sql::{Columns, select_items};
 use crate::stream::BatchStream;
-
-#[derive(FromPyObject)]
-enum Columns {
-    Named(Vec<String>),
-    Numbered(Vec<usize>),
-}
 
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct Dataset {
@@ -71,6 +66,7 @@ impl Dataset {
         let mut scan = match (self.inner.scan().dictionaries(dictionaries), columns) {
             (scan, Some(Columns::Named(names))) => scan.columns(names),
             (scan, Some(Columns::Numbered(positions))) => scan.column_indices(positions),
+            (scan, Some(Columns::Computed(columns))) => scan.select(select_items(columns)?),
             (scan, None) => scan,
         };
         if let Some(filter) = filter {

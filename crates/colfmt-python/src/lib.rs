@@ -20,6 +20,7 @@ mod numpy;
 mod open;
 mod search;
 mod signals;
+mod sql;
 mod stream;
 mod table;
 mod tensor;
@@ -53,6 +54,7 @@ mod _native {
         ndarrays::to_ndarrays,
         open::OpenOptions,
         search::{IndexOptions, search},
+        sql::{SqlValues, expression_steps},
         stream::BatchStream,
         table::{Catalog, Table, table_from_bytes},
         write::{SharedFolder, WriteOptions},

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use colfmt::Filter;
 use colfmt::loader::{EpochPosition, Epochs, LoaderBuilder};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::arguments::set;
@@ -11,13 +12,14 @@ use crate::batch::Schema;
 use crate::dataset::{Dataset, Reads, reads, row_numbers};
 use crate::error::exception;
 use crate::signals;
+use crate::sql::{Columns, select_items};
 use crate::stream::BatchStream;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Settings<'py> {
     batch_size: usize,
-    columns: Option<Vec<String>>,
+    columns: Option<Columns>,
     filter: Option<String>,
     rows: Option<Bound<'py, PyAny>>,
     seed: u64,
@@ -65,7 +67,14 @@ impl Loader {
             .memory_limit(settings.memory_limit)
             .shuffle(settings.shuffle.parse().map_err(exception)?)
             .drop_last(settings.drop_last);
-        builder = set(builder, settings.columns, LoaderBuilder::columns);
+        builder = match settings.columns {
+            Some(Columns::Named(names)) => builder.columns(names),
+            Some(Columns::Computed(columns)) => builder.select(select_items(columns)?),
+            Some(Columns::Numbered(_)) => {
+                return Err(PyTypeError::new_err("a loader takes columns by name"));
+            }
+            None => builder,
+        };
         builder = set(builder, settings.threads, LoaderBuilder::threads);
         builder = set(builder, settings.scratch, LoaderBuilder::scratch);
         if let Some(filter) = &settings.filter {

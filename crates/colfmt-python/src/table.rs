@@ -17,6 +17,7 @@ use crate::error::exception;
 use crate::import;
 use crate::search::{Index, IndexOptions, index};
 use crate::signals::{self, run};
+use crate::sql::select_items;
 use crate::stream::BatchStream;
 
 #[derive(FromPyObject)]
@@ -120,6 +121,15 @@ impl Table {
             Some(key) => self.0.add_columns_on(values.for_writing(), key),
             None => self.0.add_columns_at(values.for_writing(), or_latest(version)),
         })
+    }
+
+    fn add_expression_columns(
+        &self,
+        py: Python<'_>,
+        columns: Vec<(String, String)>,
+    ) -> PyResult<u64> {
+        let columns = select_items(columns)?;
+        run(py, || self.0.add_expression_columns(columns))
     }
 
     fn add_computed_columns(

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import colfmt
+
 S3_SERVER = Path(__file__).parents[3] / "integration-tests" / "src" / "s3_server.py"
 
 
@@ -69,3 +71,16 @@ def s3():
             "access_key_id": "test",
             "secret_access_key": "test",
         }
+
+
+@pytest.fixture
+def scans(monkeypatch):
+    """Every scan that is made."""
+    made, scan = [], colfmt.Dataset.scan
+
+    def recording(*arguments, **options):
+        made.append(scan(*arguments, **options))
+        return made[-1]
+
+    monkeypatch.setattr(colfmt.Dataset, "scan", recording)
+    return made

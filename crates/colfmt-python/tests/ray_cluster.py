@@ -29,6 +29,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import ray
 from ray.cluster_utils import Cluster
+from ray.data.expressions import col
 
 import colfmt
 import colfmt.ray
@@ -63,6 +64,18 @@ def each_worker_reads_its_splits() -> None:
         data = data.materialize()
         assert data.num_blocks() == 3
         assert in_order(data) == expected
+
+
+def filter_is_pushed_down() -> None:
+    source = colfmt.ray.read("shards", filter="id < $end", params={"end": 200}, splits=2)
+    # SQL has nothing for the second part, which the tasks then test.
+    for expr, count in [
+        (col("id") + 1 > 150, 50),
+        ((col("id") >= 150) & (col("id").sign() < 0), 0),
+    ]:
+        data = source.filter(expr=expr).select_columns(["text"]).materialize()
+        assert "Filter" not in data.stats()
+        assert data.count() == count
 
 
 def select_columns_is_pushed_down() -> None:
@@ -121,6 +134,7 @@ def main() -> None:
             ray.data.DataContext.get_current().enable_progress_bars = False
             each_worker_reads_its_splits()
             select_columns_is_pushed_down()
+            filter_is_pushed_down()
             sinks_write_all_or_nothing()
             keys_reach_the_workers()
             # The workers stay in the folder that they started in.

@@ -1,9 +1,11 @@
+import contextlib
 import random
 from datetime import date, datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -59,6 +61,17 @@ def random_predicate(rng, depth):
         choices += [column.str.starts_with(value)] * 3
     if dtype.is_numeric():
         choices += [column > 0.1, column == 1, column < 2**40]
+    if dtype.is_integer():
+        choices += [column + value > 2, column * 2 < value, column % 3 == 1, column // 2 == -3]
+        choices += [(column - 1) * column >= 0, column.fill_null(value) == other]
+    if dtype == pl.String:
+        choices += [column.str.contains("%", literal=True), column.str.len_chars() == 1]
+    if dtype.is_temporal():
+        choices += [
+            column.dt.weekday() > 2,
+            column.dt.year() == 1969,
+            column.dt.truncate("1d") < value,
+        ]
     return rng.choice(choices)
 
 
@@ -67,6 +80,20 @@ def test_any_predicate_gives_polars_own_rows(frames):
     for _ in range(500):
         predicate = random_predicate(rng, rng.randrange(3))
         assert_frame_equal(ours.filter(predicate).collect(), theirs.filter(predicate).collect())
+
+
+def test_a_predicate_as_a_filter_gives_polars_own_rows_or_an_error(frames, tmp_path):
+    rng, theirs = random.Random(2), frames[0].with_row_index("id")
+    theirs.sink_parquet(tmp_path / "t.parquet")
+    dataset, translated = colfmt.dataset(tmp_path / "t.parquet"), 0
+    for _ in range(300):
+        predicate = random_predicate(rng, rng.randrange(3))
+        # It cannot be translated, or an integer overflows.
+        with contextlib.suppress(NotImplementedError, ValueError):
+            kept = pa.table(dataset.scan(["id"], predicate))["id"].to_pylist()
+            assert kept == theirs.filter(predicate).collect()["id"].to_list(), predicate
+            translated += 1
+    assert translated > 150
 
 
 @pytest.mark.parametrize(
@@ -91,24 +118,14 @@ def test_queries_give_polars_own_results(frames, query, engine):
     assert_frame_equal(query(ours).collect(engine=engine), query(theirs).collect())
 
 
-@pytest.fixture
-def scans(monkeypatch):
-    """Every scan that is made."""
-    made, scan = [], colfmt.Dataset.scan
-
-    def recording(*arguments, **options):
-        made.append(scan(*arguments, **options))
-        return made[-1]
-
-    monkeypatch.setattr(colfmt.Dataset, "scan", recording)
-    return made
-
-
 @pytest.mark.parametrize(
     "predicate",
     [
         pl.col("i").is_between(0, 1) | ~pl.col("flag"),
         pl.col("I") == 2**64 - 1,
+        (pl.col("i") - 1).is_between(0, 1),
+        pl.col("i") % 3 == 1,
+        pl.col("zoned").dt.date() == date(2024, 1, 1),
         pl.col("single") == 0.1,
         pl.col("double") > 1e-300,
         pl.col(ODD).is_in(["a'b", "é"]),
@@ -128,7 +145,9 @@ def test_the_scan_itself_applies_what_can_be_translated(frames, scans, predicate
 
 def test_columns_limits_and_part_of_a_predicate_are_pushed_down(shards, scans):
     lazy = colfmt.dataset(shards).to_polars()
-    assert len(lazy.filter(pl.col("id") < 10, pl.col("id") % 2 == 0).select("text").collect()) == 5
+    assert (
+        len(lazy.filter(pl.col("id") < 10, pl.col("id").xor(1) < 4).select("text").collect()) == 4
+    )
     assert (sorted(scans[-1].schema.names), scans[-1].count()) == (["id", "text"], 10)
     assert len(lazy.head(7).collect()) == scans[-1].count() == 7
 

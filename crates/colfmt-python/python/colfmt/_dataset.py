@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias
 
@@ -21,15 +21,16 @@ from ._blob import Blob
 from ._index import Metric
 from ._native import Batch, BatchStream, Schema
 from ._pickling import Picklable, Recipe
+from ._sql import Columns, Filter, Params, Sql
 
 if TYPE_CHECKING:
     import polars
+    import pyarrow.dataset
     from numpy.typing import NDArray
 
     from ._loader import Loader
     from ._torch import TorchDataset
 
-Columns: TypeAlias = Sequence[str] | Sequence[int] | None
 Format: TypeAlias = Literal["arrow", "numpy"]
 Strings: TypeAlias = Literal["offsets", "view"] | None
 
@@ -75,52 +76,62 @@ class Dataset(Rereadable, Picklable):
     def scan(
         self,
         columns: Columns = None,
-        filter: str | None = None,
+        filter: Filter | None = None,
         limit: int | None = None,
         batch_size: int | None = None,
         threads: int | None = None,
         strings: Strings = None,
         *,
         dictionaries: Sequence[str] = (),
+        params: Params = None,
     ) -> Scan:
         """Some of the rows and columns. Nothing is read until the scan is.
 
         Args:
-            columns: Names, such as `text` or `meta.source`, or positions; by default all.
-            filter: The text of an SQL `WHERE` clause.
+            columns: Names, such as `text` or `meta.source`, or positions; by default all. `_rownum`
+                is each row's number. A dict has the SQL of each column: `{"total": "price * qty"}`,
+                in which `"*": "*"` stands for all the dataset's.
+            filter: The text of an SQL `WHERE` clause, or a pyarrow or Polars expression.
             limit: The most rows in all.
             batch_size: The most rows in a batch; by default 8,192.
             threads: How many threads decode; by default one for each core.
             strings: The layout of strings and binary values. By default they have offsets, unless
                 their file declares views.
             dictionaries: Columns to give as dictionaries.
+            params: The value of each `$name` in the SQL.
         """
         at_least(0, limit=limit)
         at_least(1, batch_size=batch_size, threads=threads)
-        picked = None if columns is None else as_list(columns)
+        sql = Sql(params)
+        where = sql.optional_filter(filter, lambda: self)
         native = self._native.scan(
-            picked, filter, limit, batch_size, threads, strings, as_list(dictionaries)
+            sql.columns(columns), where, limit, batch_size, threads, strings, as_list(dictionaries)
         )
         # A mistake is raised here, rather than inside the library that reads the scan.
         native.schema()
         return Scan(native)
 
     def take(
-        self, rows: Iterable[SupportsIndex], columns: Columns = None, *, strings: Strings = None
+        self,
+        rows: Iterable[SupportsIndex],
+        columns: Columns = None,
+        *,
+        strings: Strings = None,
+        params: Params = None,
     ) -> Batch:
         """The rows with these numbers, in this order and with any repeats, as one batch.
 
         `rows` is a list, a range, an array or a tensor of integers. For more than one batch can
         hold, use `Scan.take`.
         """
-        picked = None if columns is None else as_list(columns)
+        picked = Sql(params).columns(columns)
         return self._native.scan(picked, None, None, None, None, strings, []).take_batch(rows)
 
     def loader(
         self,
         batch_size: int = 64,
-        columns: Sequence[str] | None = None,
-        filter: str | None = None,
+        columns: Sequence[str] | Mapping[str, str] | None = None,
+        filter: Filter | None = None,
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
@@ -133,6 +144,7 @@ class Dataset(Rereadable, Picklable):
         rows: Iterable[SupportsIndex] | None = None,
         scratch: Place | None = None,
         nulls: Literal["error", "mask"] = "error",
+        params: Params = None,
     ) -> Loader:
         """The rows in a seeded random order, in batches of one size, for training.
 
@@ -141,8 +153,8 @@ class Dataset(Rereadable, Picklable):
 
         Args:
             batch_size: The rows of every batch.
-            columns: Names, such as `text` or `meta.source`; by default all.
-            filter: The text of an SQL `WHERE` clause. Its rows are counted at once.
+            columns: Names, or a dict of names and SQL, as for `scan`; by default all.
+            filter: As for `scan`. Its rows are counted at once.
             seed: What the order is drawn from.
             rank: Which of the loaders that divide each epoch this is; by default 0, or the rank
                 in `torch.distributed`.
@@ -159,6 +171,7 @@ class Dataset(Rereadable, Picklable):
             rows: Only the rows with these numbers, as from `random_split`.
             scratch: The local folder for staging; by default `TMPDIR`, or `/var/tmp`.
             nulls: Whether a null number in a NumPy batch is an error, or masked.
+            params: The value of each `$name` in the SQL.
         """
         from . import _ranks
         from ._loader import Loader
@@ -172,10 +185,11 @@ class Dataset(Rereadable, Picklable):
             raise ValueError(f'format is "arrow" or "numpy", not {format!r}')
         masks_nulls = _masks_nulls(nulls)
         _ranks.check_world_size(world_size)
+        sql = Sql(params)
         settings = {
             "batch_size": batch_size,
-            "columns": None if columns is None else as_list(columns),
-            "filter": filter,
+            "columns": sql.columns(columns),
+            "filter": sql.optional_filter(filter, lambda: self),
             # A copy, which is the same when a worker reads it.
             "rows": None if rows is None else array("q", _native.row_numbers(rows)),
             "seed": seed,
@@ -207,7 +221,7 @@ class Dataset(Rereadable, Picklable):
         column: str,
         query: Iterable[Any],
         k: int = 10,
-        filter: str | None = None,
+        filter: Filter | None = None,
         metric: Metric | None = None,
         exact: bool = False,
         *,
@@ -216,6 +230,7 @@ class Dataset(Rereadable, Picklable):
         refine: int | None = None,
         ef: int | None = None,
         threads: int | None = None,
+        params: Params = None,
     ) -> Batch:
         """The `k` rows whose vectors are nearest to `query`, nearest first, with their `_distance`.
 
@@ -226,21 +241,24 @@ class Dataset(Rereadable, Picklable):
             query: A list or an array of numbers. Several of those, as in a matrix, are a batch:
                 their rows come query after query, with a `query_index`.
             k: How many rows to find for each query.
-            filter: The text of an SQL `WHERE` clause, which applies before the search.
+            filter: As for `scan`. It applies before the search.
             metric: By default that of the index, or else `l2`. Distances are squared for `l2`, and
                 one minus the similarity for `cosine` and `dot`.
             exact: Whether to measure every row, even those that an index covers.
-            columns: The columns to give beside `_distance`; by default all.
+            columns: The columns to give beside `_distance`; by default all. `_rownum` is each
+                row's number, for `take` and `blobs`.
             probes: How many of an index's partitions to search. By default this and the next two
                 follow the query, and go as far as nearer rows keep turning up.
             refine: How many times `k` of the index's candidates to measure exactly.
             ef: How many nodes a walk through an HNSW graph keeps in view.
             threads: How many threads work; by default one for each core.
+            params: The value of each `$name` in the filter.
         """
         at_least(1, k=k, probes=probes, refine=refine, ef=ef, threads=threads)
         picked = None if columns is None else as_list(columns)
         counts = (probes, refine, ef, threads)
-        return _native.search(self._native, column, query, k, filter, metric, exact, picked, counts)
+        where = Sql(params).optional_filter(filter, lambda: self)
+        return _native.search(self._native, column, query, k, where, metric, exact, picked, counts)
 
     def inspect(
         self, columns: Sequence[str] = (), *, row_groups: bool = False, pages: bool = False
@@ -278,6 +296,25 @@ class Dataset(Rereadable, Picklable):
         from ._polars import lazy_frame
 
         return lazy_frame(self)
+
+    def to_pyarrow_dataset(self) -> pyarrow.dataset.Dataset:
+        """A pyarrow `Dataset`, into which DuckDB and others push their columns and filters.
+
+        >>> import pyarrow.compute as pc
+        >>> colfmt.dataset("posts.parquet").to_pyarrow_dataset().count_rows(pc.field("id") > 1)
+        2
+        """
+        from ._pyarrow_dataset import PyArrowDataset
+
+        return PyArrowDataset(self)
+
+    def _accepts(self, filter: str) -> bool:
+        """Whether it can test a filter that was made for another library's view of its types."""
+        try:
+            self.scan([], filter)
+        except (ValueError, NotImplementedError):
+            return False
+        return True
 
     def __iter__(self) -> BatchStream:
         return iter(self.scan())

@@ -15,10 +15,14 @@ if TYPE_CHECKING:
     from ._dataset import Dataset
 
 
-def lazy_frame(dataset: Dataset) -> pl.LazyFrame:
+def schema_of(dataset: Dataset) -> pl.Schema:
     # By position, because a scan of some rows may add pandas' index to the columns.
     dataset_columns = list(range(len(dataset.schema.names)))
-    schema = pl.DataFrame(dataset.scan(dataset_columns, limit=0, strings="view")).schema
+    return pl.DataFrame(dataset.scan(dataset_columns, limit=0, strings="view")).schema
+
+
+def lazy_frame(dataset: Dataset) -> pl.LazyFrame:
+    schema = schema_of(dataset)
     return register_io_source(partial(_frames, dataset, schema), schema=schema, is_pure=True)
 
 
@@ -35,7 +39,7 @@ def _frames(
     places = {name: position for position, name in enumerate(schema)}
     scan = dataset.scan(
         [places[name] for name in (schema if columns is None else columns)],
-        " AND ".join(filter for filter in filters if _is_accepted(dataset, filter)) or None,
+        " AND ".join(filter for filter in filters if dataset._accepts(filter)) or None,
         limit,
         batch_size,
         strings="view",
@@ -44,12 +48,3 @@ def _frames(
         frame = pl.DataFrame(batch)
         # Our filter only spares reading; Polars has the last word.
         yield frame if predicate is None else frame.filter(predicate)
-
-
-def _is_accepted(dataset: Dataset, filter: str) -> bool:
-    """A column may have a type in its file that Polars changes and filters cannot compare."""
-    try:
-        dataset.scan([], filter)
-    except (ValueError, NotImplementedError):
-        return False
-    return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -23,6 +23,7 @@ from ._arrow import ArrowData, ArrowType, as_stream
 from ._dataset import Dataset, Scan
 from ._index import IndexInfo, Metric, Progress, reporting
 from ._pickling import Picklable, Recipe
+from ._sql import Filter, Params, Sql
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,12 +149,15 @@ class Table(Picklable):
         """
         return CommitSummary(*self._native.append(as_stream(data), merge_schema))
 
-    def overwrite(self, data: ArrowData, *, where: str | None = None) -> CommitSummary:
+    def overwrite(
+        self, data: ArrowData, *, where: Filter | None = None, params: Params = None
+    ) -> CommitSummary:
         """Makes a version that has only these rows and their columns. Older versions stay.
 
         With `where`, only the rows that match are replaced, and each new row must match too.
         """
-        return CommitSummary(*self._native.overwrite(as_stream(data), where))
+        filter = Sql(params).optional_filter(where, self.dataset)
+        return CommitSummary(*self._native.overwrite(as_stream(data), filter))
 
     def upsert(self, data: ArrowData, on: str | Sequence[str]) -> CommitSummary:
         """Adds rows, each in place of those with the same values in the columns `on`.
@@ -167,37 +171,51 @@ class Table(Picklable):
             return CommitSummary(*self._native.upsert_scan(data._native, as_list(on)))
         return CommitSummary(*self._native.upsert(as_stream(data, mark_given=True), as_list(on)))
 
-    def delete(self, filter: str, *, dry_run: bool = False) -> CommitSummary:
+    def delete(
+        self, filter: Filter, *, dry_run: bool = False, params: Params = None
+    ) -> CommitSummary:
         """Deletes the rows that match. A dry run only counts them."""
+        where = Sql(params).filter(filter, self.dataset)
         if not dry_run:
-            return CommitSummary(*self._native.delete(filter))
-        if not isinstance(filter, str):
-            raise TypeError(f"a filter is SQL text, not {type(filter).__name__}")
+            return CommitSummary(*self._native.delete(where))
         latest = self.dataset()
-        return CommitSummary(latest.version or 0, 0, 0, latest.scan(filter=filter).count())
+        return CommitSummary(latest.version or 0, 0, 0, latest.scan(filter=where).count())
 
-    def update(self, set: str, filter: str) -> CommitSummary:
-        """Applies assignments such as `score = 0, lang = 'en'` to the rows that match."""
-        return CommitSummary(*self._native.update(set, filter))
+    def update(self, set: str, filter: Filter, *, params: Params = None) -> CommitSummary:
+        """Applies assignments such as `qty = qty + 1, lang = $lang` to the rows that match.
+
+        Each value is computed from the row as it was. `params` has the value of each `$name`.
+        """
+        sql = Sql(params)
+        return CommitSummary(
+            *self._native.update(sql.assignments(set), sql.filter(filter, self.dataset))
+        )
 
     def add_columns(
         self,
-        data: ArrowData | Callable[[_native.Batch], ArrowData],
+        data: ArrowData | Mapping[str, str] | Callable[[_native.Batch], ArrowData],
         on: str | Sequence[str] | None = None,
         *,
         inputs: str | Sequence[str] | None = None,
         version: int | str | None = None,
+        params: Params = None,
     ) -> int:
         """Adds columns without touching the data files that exist, and returns the new version.
 
         Args:
             data: The new columns, with a row for each of the table's, in order. Or a function that
                 makes them from each batch of the table, with as many rows as it is given.
+                Or a dict with the SQL of each: `{"words": "length(text)"}`.
             on: Match the rows of `data` by these columns instead; a row without a match gets nulls.
             inputs: The columns that the function is given; by default all.
             version: The version whose rows `data` follows; by default the latest. Rows may have
                 been deleted since, but if any were added or moved, `ConflictError` is raised.
+            params: The value of each `$name` in the SQL.
         """
+        if isinstance(data, Mapping) and data and all(isinstance(v, str) for v in data.values()):
+            if (on, inputs, version) != (None, None, None):
+                raise TypeError("columns that SQL computes take no `on`, `inputs` or `version`")
+            return self._native.add_expression_columns(Sql(params).computed(data))
         if version is not None and (callable(data) or on is not None):
             raise TypeError("`version` is for columns that are matched by position")
         if not callable(data):

@@ -7,7 +7,7 @@ The tasks carry the storage options, with any keys among them.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -16,11 +16,13 @@ import ray.data
 from ray.data.block import Block, BlockAccessor, BlockMetadata
 
 from . import _native
-from ._arguments import Place, Source, StorageOptions, as_list, checked_storage
+from ._arguments import Place, Source, StorageOptions, checked_storage
 from ._arrow import as_stream
 from ._dataset import Dataset, Scan
 from ._open import dataset
 from ._pickling import Recipe, follow
+from ._pyarrow_dataset import plan, positions_for
+from ._sql import Filter, Params, Sql
 from ._write import refuse_options, write_options
 
 __all__ = ["read", "write"]
@@ -34,8 +36,9 @@ _SAMPLE_ROWS = 256
 def read(
     source: Dataset | Source,
     *,
-    columns: Sequence[str] | None = None,
-    filter: str | None = None,
+    columns: Sequence[str] | Mapping[str, str] | None = None,
+    filter: Filter | None = None,
+    params: Params = None,
     splits: int | None = None,
     **ray_options: Any,
 ) -> ray.data.Dataset:
@@ -44,12 +47,18 @@ def read(
     Args:
         source: A `Dataset`, or what `colfmt.dataset` opens.
         columns: As for `Dataset.scan`. A later `select_columns` narrows them further.
-        filter: The text of an SQL `WHERE` clause.
+        filter: As for `Dataset.scan`. A later `filter(expr=…)` is pushed down too.
+        params: The value of each `$name` in the SQL.
         splits: How many tasks read; by default Ray chooses.
         ray_options: For `ray.data.read_datasource`.
     """
+    opened = source if isinstance(source, Dataset) else dataset(source)
+    sql = Sql(params)
+    picked = dict(sql.computed(columns)) if isinstance(columns, Mapping) else sql.columns(columns)
     data: ray.data.Dataset = ray.data.read_datasource(
-        _Datasource(source, columns, filter), override_num_blocks=splits, **ray_options
+        _Datasource(opened, picked, sql.optional_filter(filter, lambda: opened)),
+        override_num_blocks=splits,
+        **ray_options,
     )
     return data
 
@@ -82,14 +91,19 @@ class _Datasource(ray.data.Datasource):
 
     def __init__(
         self,
-        source: Dataset | Source,
-        columns: Sequence[str] | None = None,
+        source: Dataset,
+        columns: list[str] | dict[str, str] | None = None,
         filter: str | None = None,
+        residual: Any = None,
     ) -> None:
+        """`residual` is a pyarrow expression that the tasks apply to what they read."""
         super().__init__()  # type: ignore[no-untyped-call]
-        self._dataset = source if isinstance(source, Dataset) else dataset(source)
-        self._columns, self._filter = None if columns is None else as_list(columns), filter
+        self._dataset = source
+        self._columns = columns
+        self._filter = filter
+        self._residual = residual
         self._projection_map = None
+        self._predicate_expr = None
         self._names = self._dataset.scan(self._columns, filter).schema.names
         self._row_bytes: float | None = None
 
@@ -111,7 +125,26 @@ class _Datasource(ray.data.Datasource):
             return self
         if unknown := [name for name in projection_map if name not in self._names]:
             raise ValueError(f"there is no column {unknown[0]!r} among {self._names}")
-        return _Datasource(self._dataset, list(projection_map), self._filter)
+        return _Datasource(self._dataset, list(projection_map), self._filter, self._residual)
+
+    def supports_predicate_pushdown(self) -> bool:
+        # The predicate names the columns that come out, which must be the dataset's own.
+        return self.supports_projection_pushdown() and set(self._names) <= set(
+            self._dataset.schema.names
+        )
+
+    def apply_predicate(self, predicate_expr: Any) -> _Datasource:
+        # Ray does not test the rows again, unless it gets this very source back.
+        expression = predicate_expr.to_pyarrow()
+        schema = pa.schema(self._dataset.scan(self._columns).schema)
+        sql, residual = plan(self._dataset, schema, expression)
+        if sql is None:
+            return self
+        if self._filter is not None:
+            sql = f"({self._filter}) AND {sql}"
+        if self._residual is not None:
+            residual = self._residual if residual is None else self._residual & residual
+        return _Datasource(self._dataset, self._names, sql, residual)
 
     def estimate_inmemory_data_size(self) -> int:
         return int(self._bytes_of_a_row() * self._dataset.num_rows)
@@ -121,14 +154,17 @@ class _Datasource(ray.data.Datasource):
     ) -> list[ray.data.ReadTask]:
         # Ray gives each task one core.
         scan = self._dataset.scan(self._columns, self._filter, threads=1)
+        schema = pa.schema(scan.split(1)[0].schema)
+        if self._residual is not None:
+            read = positions_for(pa.schema(self._dataset.schema), self._names, [self._residual])
+            scan = self._dataset.scan(read, self._filter, threads=1)
         count = max(1, min(parallelism, self._dataset.num_rows))
         shares, size = scan.split(count), self.estimate_inmemory_data_size() // count
-        schema = pa.schema(shares[0].schema)
         tasks = []
         for share in shares:
             rows = share.count() if self._filter is None else None
             known = BlockMetadata(num_rows=rows, size_bytes=size, input_files=None, exec_stats=None)
-            work = partial(_blocks, share._reduce(with_secrets=True))
+            work = partial(_blocks, share._reduce(with_secrets=True), self._residual, self._names)
             tasks.append(ray.data.ReadTask(work, known, schema, per_task_row_limit))
         return tasks
 
@@ -139,8 +175,12 @@ class _Datasource(ray.data.Datasource):
         return self._row_bytes
 
 
-def _blocks(share: Recipe) -> Iterator[pa.Table]:
-    scan: Scan = follow(share)
+def _blocks(share: Recipe, residual: Any, names: list[str]) -> Iterator[pa.Table]:
+    for table in _tables(follow(share)):
+        yield table if residual is None else table.filter(residual).select(names)
+
+
+def _tables(scan: Scan) -> Iterator[pa.Table]:
     batches: list[pa.RecordBatch] = []
     size = 0
     for batch in map(pa.record_batch, scan):
