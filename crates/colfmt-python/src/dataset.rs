@@ -123,6 +123,10 @@ impl Scan {
         signals::read(py, self.remote, move || scan.schema()).map(Schema)
     }
 
+    fn batches_for_upsert(&self, py: Python<'_>) -> PyResult<BatchStream> {
+        signals::run(py, || self.inner.batches_for_upsert().map(BatchStream::from_reader))
+    }
+
     fn batches(&self, py: Python<'_>) -> PyResult<BatchStream> {
         signals::run(py, || {
             if !self.remote {

@@ -6,7 +6,7 @@ use arrow_schema::TimeUnit;
 use colfmt::Bytes;
 use colfmt::dataset::DatasetInput;
 use colfmt::format::{TextOptions, parse_delimiter, parse_encoding, parse_type};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -63,7 +63,11 @@ impl OpenOptions {
         for (path, stated) in types {
             let field = match stated.extract() {
                 Ok(name) => parse_type(name).map_err(exception)?,
-                Err(_) => crate::import::field(&stated)?,
+                Err(_) if stated.hasattr("__arrow_c_schema__")? => crate::import::field(&stated)?,
+                Err(_) => {
+                    let expected = "an Arrow type or a name such as 'string'";
+                    return Err(PyTypeError::new_err(format!("{stated:?} is not {expected}")));
+                }
             };
             options = options.types([(path.extract::<String>()?, field)]);
         }

@@ -102,6 +102,11 @@ impl BatchStream {
         Schema(self.schema.clone())
     }
 
+    /// The same rows, to follow or precede those of a scan in one upsert.
+    fn _marked(&self) -> Self {
+        Self::from_reader(colfmt::table::with_marks(self.for_writing()))
+    }
+
     /// Stops the work behind it, and lets go of its source.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         let closed = State::Failed(Error::invalid("the stream has been closed"));

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 
 use crate::arguments::set;
 use crate::batch::Batch;
-use crate::dataset::{Dataset, Scan};
+use crate::dataset::Dataset;
 use crate::error::exception;
 use crate::import;
 use crate::search::{Index, IndexOptions, index};
@@ -82,15 +82,6 @@ impl Table {
             Some(filter) => self.0.overwrite_where(rows.for_writing(), Filter::parse(filter)?),
             None => self.0.overwrite(rows.for_writing()),
         })
-    }
-
-    fn upsert_scan(
-        &self,
-        py: Python<'_>,
-        rows: &Scan,
-        key: Vec<String>,
-    ) -> PyResult<CommitSummary> {
-        change(py, || self.0.upsert_scan(&rows.inner, key))
     }
 
     fn upsert(

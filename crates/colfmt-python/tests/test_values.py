@@ -204,3 +204,45 @@ for call in (lambda: colfmt.write([{"a": 1}], "t.parquet"), batch.to_pylist, lam
         print(error)
 """
     assert python(code, shards).stdout.read().count(b"pip install pyarrow") == 3
+
+
+def test_dicts_and_pairs_fill_a_map_column(tmp_path):
+    tags = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32()))
+    table = colfmt.Table.create(tmp_path / "t.lance", pa.table({"id": [0], "tags": tags}))
+    table.append([{"id": 1, "tags": {"z": 2, "y": None}}, {"id": 2}])
+    table.append({"id": [3, 4], "tags": [{}, None]})
+    rows = table.dataset().to_pylist()
+    assert [row["tags"] for row in rows] == [[("a", 1)], [("z", 2), ("y", None)], None, [], None]
+    table.upsert(rows, on="id")
+    table.upsert([{"id": 0}, {"id": 1, "tags": rows[1]["tags"]}], on="id")
+    assert sorted(table.dataset().to_pylist(), key=lambda row: row["id"]) == rows
+    with pytest.raises(ValueError, match="tags"):
+        table.append([{"id": 5, "tags": {"a": 1.5}}])
+
+
+def test_an_empty_list_is_no_rows_for_a_table(tmp_path):
+    table = colfmt.Table.create(tmp_path / "t.lance", {"id": [1, 2]})
+    assert table.append([]).rows_added == table.upsert([], on="id").rows_added == 0
+    assert table.overwrite([], where="id = 1").rows_deleted == 1
+    assert table.dataset().to_pylist() == [{"id": 2}]
+
+
+def test_an_upsert_of_several_parts_keeps_what_their_files_lack(tmp_path):
+    colfmt.write({"id": [1], "a": ["A"]}, tmp_path / "new/1.parquet")
+    colfmt.write({"id": [2], "b": ["B"]}, tmp_path / "new/2.parquet")
+    table = colfmt.Table.create(
+        tmp_path / "t.lance", {"id": [1, 2], "a": ["a"] * 2, "b": ["b"] * 2}
+    )
+    new = colfmt.dataset(tmp_path / "new")
+    further = pa.table({"id": [3], "a": ["x"], "b": [None]}, pa.schema(new.schema))
+    table.upsert([further, *new.scan().split(2)], on="id")
+    rows = [tuple(row.values()) for row in table.dataset().to_pylist()]
+    assert sorted(rows) == [(1, "A", "b"), (2, "a", "B"), (3, "x", None)]
+
+
+def test_arrow_files_that_change_after_opening_are_an_error(tmp_path):
+    colfmt.write({"id": [1]}, tmp_path / "a.arrow")
+    opened = colfmt.dataset(tmp_path / "a.arrow")
+    colfmt.write({"id": [7, 8]}, tmp_path / "a.arrow", overwrite=True)
+    with pytest.raises(OSError, match="changed since it was opened"):
+        opened.to_pylist()

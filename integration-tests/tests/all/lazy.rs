@@ -80,6 +80,55 @@ fn rows_and_columns_keep_their_numbers() {
 }
 
 #[test]
+fn shares_copies_and_takes_have_the_columns_of_their_scan() {
+    let folder = with_a_later_column();
+    let scan = filtered(&folder, "day = 1");
+    let schema = scan.schema().unwrap();
+    assert_eq!(schema.fields().len(), 2);
+    let mut copies = scan.split(1).unwrap();
+    copies.push(Scan::deserialize(&scan.serialize().unwrap()).unwrap());
+    for copy in copies {
+        assert_eq!((copy.schema().unwrap(), ids(&copy)), (schema.clone(), vec![1]));
+    }
+    let taken = scan.take_batch(&[0, 1, 2]).unwrap();
+    assert_eq!((taken.schema().fields(), taken.num_rows()), (schema.fields(), 1));
+}
+
+fn with_a_later_column() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let later = from_json(&[("id", "Int64"), ("new", "Int32")], r#"{"id":2,"new":5}"#);
+    save(folder.path(), "day=0/a.parquet", from_json(&[("id", "Int64")], r#"{"id":0}"#));
+    save(folder.path(), "day=1/a.parquet", from_json(&[("id", "Int64")], r#"{"id":1}"#));
+    save(folder.path(), "day=2/a.parquet", later);
+    folder
+}
+
+#[test]
+fn options_may_name_a_column_that_only_other_files_have() {
+    let folder = with_a_later_column();
+    let typed = OpenOptions::new().types([("new", colfmt::format::parse_type("f64").unwrap())]);
+    let scan = typed.open(folder.path()).unwrap().scan().filter("day = 1".parse().unwrap());
+    assert_eq!(types(&scan), ["Int64", "Float64", "Int64"]);
+
+    let sorted = WriteOptions::new().sort_by("new", Default::default());
+    for mut options in [sorted, WriteOptions::new().rename("new", "old")] {
+        let scan = options.fit_scan(filtered(&folder, "day = 1")).unwrap();
+        assert_eq!(types(&scan), ["Int64", "Int32", "Int64"]);
+    }
+}
+
+#[test]
+fn a_file_whose_path_lacks_the_key_is_not_ruled_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = r#"{"id":1,"day":1} {"id":2,"day":2}"#;
+    save(folder.path(), "history.parquet", from_json(&[("id", "Int64"), ("day", "Int64")], rows));
+    save(folder.path(), "day=2/a.parquet", from_json(&[("id", "Int64")], r#"{"id":3}"#));
+    save(folder.path(), "day=3/a.parquet", "not Parquet");
+    assert_eq!(ids(&filtered(&folder, "day = 1")), [1]);
+    assert_eq!(ids(&filtered(&folder, "day = 2")), [3, 2]);
+}
+
+#[test]
 fn a_key_has_its_recorded_type_though_its_values_look_like_another() {
     let folder = tempfile::tempdir().unwrap();
     let rows = r#"{"id":1,"zip":"9"} {"id":2,"zip":"10"} {"id":3,"zip":"80"}"#;

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from . import _hugging_face, _native
@@ -43,6 +43,9 @@ class Rereadable:
         """Reads the rows from their start, batch by batch."""
         raise NotImplementedError
 
+    def _for_upsert(self) -> _native.BatchStream:
+        raise NotImplementedError
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Reads the rows from their start, for another Arrow library."""
         return iter(self).__arrow_c_stream__(requested_schema)
@@ -56,14 +59,20 @@ class Rereadable:
         return iter(self).to_pylist()
 
 
-def as_stream(data: Any, *, mark_given: bool = False) -> _native.BatchStream:
-    """`mark_given` adds the column from which an upsert learns what each dict leaves out."""
+Destination: TypeAlias = Callable[[], Any] | None
+"""Opens the dataset that the rows are for. Python's values may need its schema."""
+
+
+def as_stream(
+    data: Any, destination: Destination = None, *, mark_given: bool = False
+) -> _native.BatchStream:
+    """`mark_given` adds the column from which an upsert learns what dicts and files leave out."""
     _hugging_face.refuse_splits(data)
     if isinstance(data, Mapping) and not _is_arrow(data):
         from ._values import from_columns
 
-        data = from_columns(data, mark_given)
-    return _as_stream(_without_false_index(data), mark_given)
+        data = from_columns(data, destination, mark_given)
+    return _as_stream(_without_false_index(data), destination, mark_given)
 
 
 def _is_arrow(data: object) -> bool:
@@ -94,11 +103,11 @@ def _with_stored_index(part: Any) -> Any:
     return part
 
 
-def _as_stream(data: Any, mark_given: bool) -> _native.BatchStream:
+def _as_stream(data: Any, destination: Destination, mark_given: bool) -> _native.BatchStream:
     if _hugging_face.is_dataset(data):
         data = _hugging_face.parts(data)
     if isinstance(data, Rereadable):
-        return iter(data)
+        return data._for_upsert() if mark_given else iter(data)
     if hasattr(data, "read_next_batch"):
         # Through C, pyarrow would flatten a generator's exception, even Ctrl-C's, into a message.
         return _native.import_batches(data.schema, iter(data))
@@ -106,14 +115,21 @@ def _as_stream(data: Any, mark_given: bool) -> _native.BatchStream:
         return _native.import_stream(data)
     items = iter(data)
     head = list(itertools.islice(items, 1))
+    if not head and destination:
+        return _as_stream(destination().scan(limit=0), None, False)
     if not head:
         raise ValueError("there are no batches or rows, so their columns are unknown")
+    known = data if isinstance(data, Sequence) else head
+    has_files = any(isinstance(part, Rereadable) for part in known)
     are_rows = isinstance(head[0], Mapping) and not _is_arrow(head[0])
     items = itertools.chain([head.pop()], items)
     if are_rows:
         from ._values import from_rows
 
-        return _native.import_stream(from_rows(items, mark_given))
-    parts = (_as_stream(_with_stored_index(part), mark_given) for part in items)
+        return _native.import_stream(from_rows(items, destination, mark_given))
+    parts = (_as_stream(_with_stored_index(part), destination, mark_given) for part in items)
+    if mark_given and has_files:
+        # All parts must have the same columns.
+        parts = (part._marked() for part in parts)
     first = next(parts)
     return _native.import_batches(first.schema, itertools.chain([first], parts))

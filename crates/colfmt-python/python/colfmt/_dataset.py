@@ -319,6 +319,9 @@ class Dataset(Rereadable, Picklable):
     def __iter__(self) -> BatchStream:
         return iter(self.scan())
 
+    def _for_upsert(self) -> BatchStream:
+        return self.scan()._for_upsert()
+
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
 
@@ -389,6 +392,9 @@ class Scan(Rereadable, Picklable):
 
     def __iter__(self) -> BatchStream:
         return self._native.batches()
+
+    def _for_upsert(self) -> BatchStream:
+        return self._native.batches_for_upsert()
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()

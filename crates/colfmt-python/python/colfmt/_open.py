@@ -90,6 +90,8 @@ def dataset(
     caches = {"cache_bytes": cache_bytes, "index_cache_bytes": index_cache_bytes}
     options = open_options(storage_options, limits, version, int96_unit=int96_unit, **caches)
     text = {name: value for name, value in text.items() if value is not None}
+    if not isinstance(types, Mapping | None):
+        raise TypeError(f"`types` is a dict from names to types, not {type(types).__name__}")
     destination = None if types_of is None else types_of._native
     native, notes = options.open(as_sources(source), format, dict(types or {}), destination, text)
     warn(notes)

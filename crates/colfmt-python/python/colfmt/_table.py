@@ -20,7 +20,7 @@ from ._arguments import (
     checked_version,
 )
 from ._arrow import ArrowData, ArrowType, as_stream
-from ._dataset import Dataset, Scan
+from ._dataset import Dataset
 from ._index import IndexInfo, Metric, Progress, reporting
 from ._pickling import Picklable, Recipe
 from ._sql import Filter, Params, Sql
@@ -147,7 +147,7 @@ class Table(Picklable):
         Values are converted exactly, but doubles are rounded into a column of float32 vectors.
         With `merge_schema`, the table gains the columns that only the new rows have.
         """
-        return CommitSummary(*self._native.append(as_stream(data), merge_schema))
+        return CommitSummary(*self._native.append(as_stream(data, self.dataset), merge_schema))
 
     def overwrite(
         self, data: ArrowData, *, where: Filter | None = None, params: Params = None
@@ -157,7 +157,8 @@ class Table(Picklable):
         With `where`, only the rows that match are replaced, and each new row must match too.
         """
         filter = Sql(params).optional_filter(where, self.dataset)
-        return CommitSummary(*self._native.overwrite(as_stream(data), filter))
+        rows = as_stream(data, None if where is None else self.dataset)
+        return CommitSummary(*self._native.overwrite(rows, filter))
 
     def upsert(self, data: ArrowData, on: str | Sequence[str]) -> CommitSummary:
         """Adds rows, each in place of those with the same values in the columns `on`.
@@ -165,11 +166,8 @@ class Table(Picklable):
         What `data` lacks keeps its value: a column, a field of a struct, a key of a dict, or a
         column of only some of a dataset's files.
         """
-        if isinstance(data, Dataset):
-            data = data.scan()
-        if isinstance(data, Scan):
-            return CommitSummary(*self._native.upsert_scan(data._native, as_list(on)))
-        return CommitSummary(*self._native.upsert(as_stream(data, mark_given=True), as_list(on)))
+        rows = as_stream(data, self.dataset, mark_given=True)
+        return CommitSummary(*self._native.upsert(rows, as_list(on)))
 
     def delete(
         self, filter: Filter, *, dry_run: bool = False, params: Params = None

@@ -1,5 +1,6 @@
 """Python's lists and dicts, and NumPy's arrays, as Arrow tables. pyarrow chooses the types."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from datetime import datetime
 from types import NoneType
 from typing import Any
 
+from ._arrow import Destination
 from ._optional import require
 
 pa = require("pyarrow", "writing Python's lists and dicts, or NumPy's arrays,")
@@ -15,9 +17,11 @@ pa = require("pyarrow", "writing Python's lists and dicts, or NumPy's arrays,")
 _GIVEN = "colfmt.given"
 
 
-def from_columns(columns: Mapping[Any, Any], mark_given: bool = False) -> Any:
+def from_columns(
+    columns: Mapping[Any, Any], destination: Destination = None, mark_given: bool = False
+) -> Any:
     """A table from a dict of columns."""
-    values, table = _convert(columns)
+    values, table = _convert(columns, destination)
     if not mark_given:
         return table
     # Only the dicts within a column can leave something out.
@@ -32,7 +36,7 @@ def from_columns(columns: Mapping[Any, Any], mark_given: bool = False) -> Any:
     return table.append_column(_GIVEN, _marks(rows, table.select(list(structs)).schema))
 
 
-def from_rows(dicts: Iterable[Any], mark_given: bool = False) -> Any:
+def from_rows(dicts: Iterable[Any], destination: Destination, mark_given: bool) -> Any:
     """A table with a column for each key that any of the dicts has."""
     rows = []
     for number, row in enumerate(dicts):
@@ -41,21 +45,24 @@ def from_rows(dicts: Iterable[Any], mark_given: bool = False) -> Any:
         # A generator may fill one dict again and again.
         rows.append(dict(row))
     names = dict.fromkeys(name for row in rows for name in row)
-    _, table = _convert({name: [row.get(name) for row in rows] for name in names})
+    _, table = _convert({name: [row.get(name) for row in rows] for name in names}, destination)
     return table.append_column(_GIVEN, _marks(rows, table.schema)) if mark_given else table
 
 
-def _convert(columns: Mapping[Any, Any]) -> tuple[dict[str, Any], Any]:
+def _convert(columns: Mapping[Any, Any], destination: Destination) -> tuple[dict[str, Any], Any]:
     """The columns as they were read, since some can be read only once, and their table."""
     if not columns:
         raise ValueError("the data has no columns")
+    fields = pa.schema(destination().schema) if destination else []
+    maps = {field.name for field in fields if pa.types.is_map(field.type)}
     values, arrays = {}, {}
     for name, column in columns.items():
         if not isinstance(name, str):
             raise TypeError(f"a column's name is text, not {name!r}")
         with _naming(name):
             values[name] = _collect(column)
-            arrays[name] = _array(values[name])
+            is_map = name in maps and isinstance(values[name], list)
+            arrays[name] = _maps(values[name]) if is_map else _array(values[name])
         first = next(iter(arrays))
         if len(arrays[name]) != len(arrays[first]):
             raise ValueError(
@@ -113,6 +120,16 @@ def _array(values: Any) -> Any:
     if values.ndim == 2:
         return vectors
     return pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(items.type, shape), vectors)
+
+
+def _maps(values: list[Any]) -> Any:
+    """From dicts or lists of pairs, which pyarrow alone would take for structs or lists."""
+    rows = [list(it.items() if isinstance(it, Mapping) else it or ()) for it in values]
+    pairs = list(itertools.chain.from_iterable(rows))
+    offsets = pa.array(itertools.accumulate(map(len, rows), initial=0), pa.int32())
+    keys, items = _array([key for key, _ in pairs]), _array([item for _, item in pairs])
+    mask = pa.array([it is None for it in values], pa.bool_())
+    return pa.MapArray.from_arrays(offsets, keys, items, mask=mask)
 
 
 def _check_unchanged(values: list[Any], data_type: Any) -> None:

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
 use colfmt_common::conform::{conform, readable};
 use colfmt_common::decoded::nulls_of;
+use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::unite::pair_by_name;
 use colfmt_common::{Error, Result};
 use colfmt_expr::{Filter, Predicate, SelectItem};
@@ -321,7 +322,9 @@ fn entries_of(source: Arc<dyn BatchSource>, rows: Selection) -> Entries {
         if missing.is_none() && !rows.is_all() {
             return None;
         }
-        let Some(batch) = batches.next() else {
+        // Batches without any of the rows reach nothing else that would hear an interrupt.
+        let Some(batch) = check_interrupt().map_or_else(|it| Some(Err(it)), |()| batches.next())
+        else {
             return missing.map(|row| Err(out_of_range(row as u64, source.name(), first_row)));
         };
         Some(batch.map(|batch| {

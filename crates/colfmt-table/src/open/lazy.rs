@@ -195,13 +195,27 @@ impl LazySnapshot {
     pub fn snapshot_for(&self, filter: &Filter) -> Result<Arc<Snapshot>> {
         let is_key = |name: &&str| self.keys.iter().any(|key| key.name == *name);
         let on_keys = filter.conjuncts().into_iter().filter(|it| it.columns().iter().all(is_key));
-        if self.complete.get().is_none()
-            && let Some(on_keys) = on_keys.reduce(Filter::and)
-            && let Some(pruned) = self.prune(&on_keys)?
-        {
-            return Ok(pruned);
+        let on_keys = on_keys.reduce(Filter::and).filter(|_| self.complete.get().is_none());
+        match on_keys.map_or(Ok(None), |on_keys| self.prune(&on_keys)) {
+            Ok(Some(pruned)) => Ok(pruned),
+            // A column that was given a type may be in another file.
+            Err(error) if error.kind() != ErrorKind::InvalidInput => Err(error),
+            _ => self.snapshot().cloned(),
         }
-        self.snapshot().cloned()
+    }
+
+    /// What [`Self::snapshot_for`] gave, with the numbers that its rows have among all files.
+    pub fn numbered(&self, pruned: &Snapshot) -> Result<Self> {
+        let all = self.snapshot()?;
+        let mut numbered = pruned.clone();
+        let mut rest = all.fragments.iter();
+        for entry in &mut numbered.fragments {
+            let same = rest.find(|it| it.fragment.name() == entry.fragment.name());
+            entry.first_row = same.ok_or_else(changed)?.first_row;
+        }
+        numbered.rows = all.rows;
+        numbered.unopened_files = 0;
+        Ok(Self::of_snapshot(numbered, Vec::new(), Opener::new(self.opener.settings.clone())))
     }
 
     /// The files that `filter` leaves, or one for its columns if it leaves none. `None` means that
@@ -244,8 +258,10 @@ impl LazySnapshot {
         for (input, file) in self.inputs.iter().zip(files(&self.inputs)) {
             let values = fields.iter().map(|field| keys::value(&file.partition, field));
             let values = values.collect::<Result<Vec<_>>>()?;
+            // A file whose path lacks a key may store it, with any values.
             let value_of = |name: &str| {
-                fields.iter().position(|field| field.name() == name).map(|at| values[at].clone())
+                let position = fields.iter().position(|field| field.name() == name);
+                position.filter(|_| has_key(&file.partition, name)).map(|at| values[at].clone())
             };
             if predicate.with_constants(value_of)?.constant() != Some(false) {
                 matching.push(input);
@@ -346,7 +362,7 @@ fn label(entry: &mut FragmentEntry, is_wanted: impl Fn(&str) -> bool) {
         && let Some(index) = RangeIndex::of(entry.fragment.schema())
         && index.rows() == entry.fragment.stored_rows()
         && is_wanted(index.column())
-        && entry.partition.iter().all(|(key, _)| key != index.column())
+        && !has_key(&entry.partition, index.column())
     {
         entry.fragment = with_labels(entry.fragment.clone(), &index);
     }
@@ -358,8 +374,14 @@ fn files(inputs: &[Input]) -> impl Iterator<Item = &File> {
         .filter_map(|input| if let Input::File(file) = input { Some(&**file) } else { None })
 }
 
+fn has_key(partition: &Partition, key: &str) -> bool {
+    partition.iter().any(|(name, _)| name == key)
+}
+
+/// Whether a file has a column of the same name as a key in its path.
 fn stores(entry: &FragmentEntry, key: &str) -> bool {
-    entry.fragment.schema().index_of(key).is_ok()
+    has_key(&entry.partition, key)
+        && entry.fragment.schema().index_of(key).is_ok()
         && entry.constants.iter().all(|(field, _)| field.name() != key)
 }
 

@@ -2,13 +2,14 @@
 
 use std::io::{self, Read};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{iter, thread};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray};
 use arrow_schema::{DataType, Fields, SchemaRef};
 use colfmt_common::conform::{Cast, conform_by};
+use colfmt_common::error::changed;
 use colfmt_common::given::{add_given, marks_of_file};
 use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt, interrupted};
 use colfmt_common::metadata::{self, Labeller, RowChange};
@@ -35,6 +36,8 @@ struct IpcFile {
     name: String,
     content: Content,
     limits: Limits,
+    /// Of a stored file, as it was when its schema was read.
+    version: OnceLock<String>,
     /// For a pipe: its reader if its schema has been read, and nothing once its rows have.
     unread: Mutex<Option<Option<Reader>>>,
 }
@@ -53,8 +56,8 @@ impl IpcFiles {
             {
                 *location = Location::local(location.absolute()?);
             }
-            let mut file =
-                IpcFile { name, content, limits: settings.limits, unread: Some(None).into() };
+            let (version, unread) = (OnceLock::new(), Some(None).into());
+            let mut file = IpcFile { name, content, limits: settings.limits, version, unread };
             if files.is_empty() || !file.is_pipe() {
                 let reader = file.open()?;
                 let labeller = Labeller::when(&reader.schema(), |_| has_several);
@@ -120,10 +123,17 @@ impl IpcFile {
                 return options.open_reader(io::stdin());
             }
             Content::Pipe(path) => return options.open(path),
-            Content::Stored(location) if let Some(path) = location.as_path() => {
-                return options.open(path);
+            Content::Stored(location) => {
+                let file = location.open()?;
+                let version = file.version()?;
+                if *self.version.get_or_init(|| version.clone()) != version {
+                    return Err(Error::from(changed()).with_file(&self.name));
+                }
+                if let Some(path) = location.as_path() {
+                    return options.open(path);
+                }
+                file
             }
-            Content::Stored(location) => location.open()?,
             Content::Source(source) => source.clone(),
         };
         let bytes = read_in_order(source).map_err(|error| Error::from(error).with_file(&self.name));

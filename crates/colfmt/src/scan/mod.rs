@@ -1,5 +1,6 @@
 //! A question put to a dataset: which columns, which rows, and in what form.
 
+mod pruned;
 mod saved;
 
 use std::fmt;
@@ -303,9 +304,9 @@ impl Scan {
     /// # Ok::<(), colfmt::Error>(())
     /// ```
     pub fn split(&self, count: usize) -> Result<Vec<Self>> {
-        let plan = self.plan_all_files()?;
+        let mut whole = self.numbered()?.into_owned();
+        let plan = whole.plan_all_files()?;
         // Every share has this scan's columns, whether or not it has all of the rows.
-        let mut whole = self.clone();
         let snapshot = self.dataset.snapshot()?;
         if self.options.projection.columns.is_none()
             && !Arc::ptr_eq(snapshot, snapshot.with_labels())
@@ -372,7 +373,8 @@ impl Scan {
     }
 
     fn plan_take(&self) -> Result<Plan> {
-        Plan::for_take(self.dataset.snapshot()?, self.options()?)
+        let scan = self.numbered()?;
+        Plan::for_take(scan.dataset.snapshot()?, scan.options()?)
     }
 
     fn run<T>(

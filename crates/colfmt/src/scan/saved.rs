@@ -25,13 +25,13 @@ impl Scan {
     /// The scan as bytes for [`Self::deserialize`], in this or another process. They are as
     /// those of [`Dataset::serialize`](crate::Dataset::serialize), for the files that it reads.
     pub fn serialize(&self) -> Result<Vec<u8>> {
-        self.save(Secrets::Withhold)
+        self.numbered()?.save(Secrets::Withhold)
     }
 
     /// [`Self::serialize`] with the keys of stores and the signatures in URLs, for a process that
     /// may have them.
     pub fn serialize_with_secrets(&self) -> Result<Vec<u8>> {
-        self.save(Secrets::Include)
+        self.numbered()?.save(Secrets::Include)
     }
 
     fn save(&self, secrets: Secrets) -> Result<Vec<u8>> {

@@ -36,9 +36,26 @@ impl Scan {
     }
 }
 
+/// `rows` with the further column that [`Scan::batches_for_upsert`] may have, so that the two can
+/// be chained. Unless they have it already, it says that they leave nothing out.
+pub fn with_marks(
+    rows: impl RecordBatchReader + Send + 'static,
+) -> Box<dyn RecordBatchReader + Send> {
+    if rows.schema().index_of(GIVEN).is_ok() {
+        return Box::new(rows);
+    }
+    let schema = with_given(&rows.schema());
+    let mark = |batch: Result<RecordBatch, ArrowError>| {
+        let batch = batch?;
+        let fields = batch.schema_ref().fields();
+        Ok(add_given(&batch, marks_of_file(fields, fields, batch.num_rows())?)?)
+    };
+    Box::new(RecordBatchIterator::new(rows.map(mark), schema))
+}
+
 /// If a file lacks any of the fields, the batches have the column of marks.
 fn marked_by_file(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> {
-    let plan = scan.plan_all_files()?;
+    let plan = scan.plan()?;
     let schema = plan.schema.clone();
     let stored = plan.snapshot.fragments.iter().map(|entry| {
         let keys =

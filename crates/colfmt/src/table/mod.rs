@@ -25,6 +25,7 @@ pub use colfmt_table::versioned::{
     CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, VersionInfo,
 };
 use colfmt_table::versioned::{TableStore, WriteMode};
+pub use given::with_marks;
 use tracing::info_span;
 
 use crate::filter::{Column, Expr, parse_assignments};

@@ -67,6 +67,7 @@ impl WriteOptions {
     /// Says that the rows will come from `scan`, which includes [`Self::source`]. For a sort or a
     /// shuffle, the memory limit then covers the scan too, and the scan that is returned keeps to it.
     pub fn fit_scan(&mut self, scan: Scan) -> Result<Scan> {
+        let scan = scan.having(self.named_columns())?;
         let dataset = scan.dataset();
         *self = std::mem::take(self).source(dataset);
         let schema = scan.schema()?;
@@ -82,6 +83,17 @@ impl WriteOptions {
         // Further threads decode ahead, and open further row groups.
         let is_tight = memory < DEFAULT_MEMORY / 2 || (memory as u64) < 4 * page_bytes;
         Ok(if is_tight { scan.threads(1) } else { scan })
+    }
+
+    fn named_columns(&self) -> impl Iterator<Item = &String> {
+        let parquet = &self.parquet;
+        let orders = self.order.sort_by.iter().chain(&parquet.sorted_by).map(|(name, _)| name);
+        let is_new = |name: &&String| self.renames.iter().any(|(_, new)| new == *name);
+        (orders.chain(&self.partition_by).chain(&parquet.bloom_filters))
+            .chain(parquet.column_encodings.iter().map(|(name, _)| name))
+            .chain(parquet.column_compressions.iter().map(|(name, _)| name))
+            .filter(move |name| !is_new(name))
+            .chain(self.renames.iter().map(|(old, _)| old))
     }
 
     /// The sorter that is asked for, if any. It takes half of the memory, and fits the other
