@@ -7,7 +7,8 @@ use colfmt_common::Result;
 use colfmt_vector::Metric;
 
 /// The types of vector index, each in Lance's format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum IndexType {
     /// Lance's `IVF_PQ`: many partitions of short codes. It is small, and quick to build.
@@ -15,15 +16,6 @@ pub enum IndexType {
     IvfPq,
     /// Lance's `IVF_HNSW_SQ`: graphs over a byte for each value. It slows less as a table grows.
     Hnsw,
-}
-
-impl fmt::Display for IndexType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::IvfPq => "ivf-pq",
-            Self::Hnsw => "hnsw",
-        })
-    }
 }
 
 type Progress = dyn Fn(&str, u64, u64) -> Result<()> + Send + Sync;

@@ -28,7 +28,6 @@ mod windows;
 mod worker;
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_schema::SchemaRef;
@@ -38,10 +37,14 @@ use colfmt_scan::reader::ScanReader;
 pub use epochs::{EpochPosition, Epochs, LoaderOptions, Pass};
 pub use random_split::random_split;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 /// The order of a [`Loader`]'s rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", parse_err_ty = Error, parse_err_fn = unknown_shuffle)]
 #[non_exhaustive]
 pub enum Shuffle {
     /// A uniformly random order, which depends only on the seed, the epoch and the number of rows.
@@ -54,26 +57,8 @@ pub enum Shuffle {
     None,
 }
 
-impl Shuffle {
-    const NAMES: [(Self, &str); 3] =
-        [(Self::Full, "full"), (Self::Windows, "windows"), (Self::None, "none")];
-}
-
-impl fmt::Display for Shuffle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize].1)
-    }
-}
-
-impl FromStr for Shuffle {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let found = Self::NAMES.into_iter().find(|(_, known)| *known == name);
-        let unknown =
-            || Error::invalid(format_args!("shuffle is full, windows or none, not {name:?}"));
-        found.map(|(shuffle, _)| shuffle).ok_or_else(unknown)
-    }
+fn unknown_shuffle(name: &str) -> Error {
+    Error::invalid(format_args!("shuffle is full, windows or none, not {name:?}"))
 }
 
 /// A dataset's rows in a seeded random order, in batches of one size, within a memory limit.

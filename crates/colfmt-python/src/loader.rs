@@ -7,7 +7,7 @@ use colfmt::loader::{EpochPosition, Epochs, LoaderBuilder};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-use crate::arguments::set;
+use crate::arguments::{parse, set};
 use crate::batch::Schema;
 use crate::dataset::{Dataset, Reads, reads, row_numbers};
 use crate::error::exception;
@@ -36,13 +36,7 @@ struct Settings<'py> {
 type Fields = (String, u64, usize, usize, usize);
 
 fn place((shuffle, epoch, step, position, workers): Fields) -> PyResult<EpochPosition> {
-    Ok(EpochPosition {
-        shuffle: shuffle.parse().map_err(exception)?,
-        epoch,
-        step,
-        position,
-        workers,
-    })
+    Ok(EpochPosition { shuffle: parse(&shuffle)?, epoch, step, position, workers })
 }
 
 fn fields(place: EpochPosition) -> Fields {
@@ -65,7 +59,7 @@ impl Loader {
             .seed(settings.seed)
             .rank(settings.rank, settings.world_size)
             .memory_limit(settings.memory_limit)
-            .shuffle(settings.shuffle.parse().map_err(exception)?)
+            .shuffle(parse(&settings.shuffle)?)
             .drop_last(settings.drop_last);
         builder = match settings.columns {
             Some(Columns::Named(names)) => builder.columns(names),

@@ -2,7 +2,6 @@
 //!
 //! A table's folder holds more files than are theirs now: only their metadata says which count.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,15 +18,19 @@ use crate::versioned::{TableStore, TableVersion};
 use colfmt_common::{Limits, Result};
 
 /// A kind of table. None is ever read as a plain folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum TableFormat {
     /// Delta Lake.
+    #[strum(to_string = "a Delta Lake table")]
     Delta,
     /// Apache Iceberg.
+    #[strum(to_string = "an Iceberg table")]
     Iceberg,
     /// Apache Hudi.
+    #[strum(to_string = "a Hudi table")]
     Hudi,
     /// Lance.
+    #[strum(to_string = "a Lance table")]
     Lance,
 }
 
@@ -64,17 +67,6 @@ impl TableFormat {
 fn is_iceberg_metadata(name: &str) -> bool {
     name.trim_end_matches(".gz").ends_with(".metadata.json")
         && name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
-}
-
-impl fmt::Display for TableFormat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Delta => "a Delta Lake table",
-            Self::Iceberg => "an Iceberg table",
-            Self::Hudi => "a Hudi table",
-            Self::Lance => "a Lance table",
-        })
-    }
 }
 
 /// One version of a table, with a variant for each format that this build reads.
@@ -165,7 +157,7 @@ impl Table {
 }
 
 #[cfg(not(feature = "lance"))]
-pub(crate) fn needs_lance(place: impl fmt::Display) -> colfmt_common::Error {
+pub(crate) fn needs_lance(place: impl std::fmt::Display) -> colfmt_common::Error {
     colfmt_common::Error::unsupported("reading Lance needs colfmt's `lance` feature")
         .with_file(place)
 }

@@ -245,15 +245,8 @@ class _FolderOutput:
     ) -> None:
         if mode == "append":
             raise ValueError("only a Lance table can be appended to")
-        refused: tuple[str, ...] = (
-            "partition_by",
-            "max_file_size",
-            "overwrite",
-            "seed",
-            "memory_limit",
-            "spill_to",
-        )
-        refused += ("sort_by", "format")
+        refused = ["partition_by", "max_file_size", "overwrite", "seed"]
+        refused += ["memory_limit", "spill_to", "sort_by", "format"]
         refuse_options({name: parquet.get(name) for name in refused}, "the Ray sink")
         # A task that is retried replaces its file.
         self._options = {"threads": 1, **parquet, "mode": "overwrite", "storage_options": storage}

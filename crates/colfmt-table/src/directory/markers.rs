@@ -38,8 +38,9 @@ pub enum Scope {
     Everything = b'c',
 }
 
-/// The kinds of marker.
-#[derive(Clone, Copy)]
+/// The kinds of marker, which are spelt as their files' extensions.
+#[derive(Clone, Copy, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Marker {
     /// The write has begun.
     Pending,
@@ -50,19 +51,10 @@ pub enum Marker {
 }
 
 impl Marker {
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Outcome => "outcome",
-            Self::Alive => "alive",
-        }
-    }
-
     /// The write and the kind of the marker at `path`, if it is one.
     pub fn parse(path: &str) -> Option<(WriteId, Self)> {
         let (id, extension) = split_name(path).1.strip_prefix(PREFIX)?.split_once('.')?;
-        let all = [Self::Pending, Self::Outcome, Self::Alive];
-        Some((WriteId::parse(id)?, all.into_iter().find(|one| one.extension() == extension)?))
+        Some((WriteId::parse(id)?, extension.parse().ok()?))
     }
 }
 
@@ -98,7 +90,7 @@ impl WriteId {
 
     /// The name of one of its markers.
     pub fn marker(&self, marker: Marker) -> String {
-        format!("{PREFIX}{}.{}", self.0, marker.extension())
+        format!("{PREFIX}{}.{marker}", self.0)
     }
 }
 

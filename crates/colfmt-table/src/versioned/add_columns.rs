@@ -8,6 +8,7 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_common::{Error, Result};
 use colfmt_expr::{BoundExpr, SelectItem};
+use colfmt_lance::{Field, FileVersion, Schema};
 
 use super::column_file::{ColumnFile, ColumnFiles, columns_differ};
 use super::commit::PendingCommit;
@@ -18,11 +19,9 @@ use super::keys::KeyIndex;
 use super::messages::{Merge, Operation};
 use super::rows::StagedRows;
 use super::store::TableStore;
-use super::table_schema::TableSchema;
-use super::table_schema::check_column_name;
+use super::table_schema::{TableSchema, check_column_name};
 use super::table_version::TableVersion;
 use crate::version::Version;
-use colfmt_lance::{Field, FileVersion, Schema};
 
 impl TableStore {
     /// Adds the columns of `source`, which has one row for each of the version that was `read`.

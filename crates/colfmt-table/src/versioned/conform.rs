@@ -120,26 +120,26 @@ fn written_type(source: &DataType, target: &DataType) -> Result<DataType> {
         {
             written_type(source, values)?
         }
-        (Struct(given), Struct(fields)) => {
-            let positions = positions(given, fields.iter().map(|field| field.name().as_str()))?;
+        (Struct(incoming), Struct(fields)) => {
+            let positions = positions(incoming, fields.iter().map(|field| field.name().as_str()))?;
             let child = |field: &FieldRef| {
                 let position = positions.get(field.name().as_str());
-                nullable(field, position.map_or(&Null, |&at| given[at].data_type()))
+                nullable(field, position.map_or(&Null, |&at| incoming[at].data_type()))
             };
             Struct(fields.iter().map(child).collect::<Result<_>>()?)
         }
         // Writers name a map's key and value as they please, so those go by position.
-        (Map(given, _), Map(entry, _))
-            if let (Struct(given), Struct(pair)) = (given.data_type(), entry.data_type()) =>
+        (Map(incoming, _), Map(entry, _))
+            if let (Struct(incoming), Struct(pair)) = (incoming.data_type(), entry.data_type()) =>
         {
-            let half = |(field, given): (&FieldRef, &FieldRef)| {
-                Ok(retyped(field, written_type(given.data_type(), field.data_type())?))
+            let half = |(field, incoming): (&FieldRef, &FieldRef)| {
+                Ok(retyped(field, written_type(incoming.data_type(), field.data_type())?))
             };
-            let pair = pair.iter().zip(given).map(half).collect::<Result<_>>()?;
+            let pair = pair.iter().zip(incoming).map(half).collect::<Result<_>>()?;
             Map(retyped(entry, Struct(pair)), false)
         }
         _ => match list_item(source).zip(list_item(target)) {
-            Some((given, item)) => with_item(target, nullable(item, given.data_type())?),
+            Some((incoming, item)) => with_item(target, nullable(item, incoming.data_type())?),
             None => target.clone(),
         },
     })

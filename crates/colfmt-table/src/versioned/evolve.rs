@@ -16,17 +16,17 @@ use super::table_version::TableVersion;
 pub(super) fn with_new_fields(table: &TableVersion, source: &ArrowSchema) -> Result<Schema> {
     let mut schema = table.schema().clone();
     let known = schema.fields.len();
-    let given = source.fields().iter().filter(|field| !is_unnamed_index(field.name()));
-    let given: Fields = given.cloned().collect();
-    add_fields(&mut schema.fields, &given, &mut table.manifest().next_field_id())?;
+    let incoming = source.fields().iter().filter(|field| !is_unnamed_index(field.name()));
+    let incoming: Fields = incoming.cloned().collect();
+    add_fields(&mut schema.fields, &incoming, &mut table.manifest().next_field_id())?;
     schema.fields[known..].iter().try_for_each(|field| check_column_name(&field.name))?;
     Ok(schema)
 }
 
-fn add_fields(stored: &mut Vec<Field>, given: &Fields, next_id: &mut i32) -> Result<()> {
+fn add_fields(stored: &mut Vec<Field>, incoming: &Fields, next_id: &mut i32) -> Result<()> {
     let positions: HashMap<_, usize> = stored.iter().map(|it| it.name.clone()).zip(0..).collect();
     let mut folded: HashMap<_, _> = positions.keys().map(|it| (it.to_lowercase(), it)).collect();
-    for field in given {
+    for field in incoming {
         match positions.get(field.name()) {
             Some(&position) => add_within(&mut stored[position], field.data_type(), next_id)?,
             None => {
@@ -44,8 +44,8 @@ fn add_fields(stored: &mut Vec<Field>, given: &Fields, next_id: &mut i32) -> Res
     Ok(())
 }
 
-fn add_within(stored: &mut Field, given: &DataType, next_id: &mut i32) -> Result<()> {
-    match given {
+fn add_within(stored: &mut Field, incoming: &DataType, next_id: &mut i32) -> Result<()> {
+    match incoming {
         _ if stored.owns_column() => Ok(()),
         DataType::Struct(fields) if stored.logical_type == "struct" => {
             add_fields(&mut stored.children, fields, next_id)

@@ -46,10 +46,10 @@ pub(super) fn write(
 ) -> Result<Vec<Fragment>> {
     let columns = &table.schema().fields;
     let staged = &source.table_schema.schema.fields;
-    let given: HashMap<i32, usize> = staged.iter().map(|field| field.id).zip(0..).collect();
+    let staged_at: HashMap<i32, usize> = staged.iter().map(|field| field.id).zip(0..).collect();
     let mut kept = Vec::new();
     for (position, field) in columns.iter().enumerate() {
-        let new = given.get(&field.id).map(|&at| &staged[at]);
+        let new = staged_at.get(&field.id).map(|&at| &staged[at]);
         if new.is_some_and(|new| !new.walk().map(|it| it.id).eq(field.walk().map(|it| it.id))) {
             return Err(conflict(format_args!("changed the column {:?}", field.name)));
         }
@@ -65,7 +65,7 @@ pub(super) fn write(
             let rows: Vec<_> = matches[done..][..count].iter().map(|&(row, _)| row).collect();
             let mut old = kept.iter().zip(old).peekable();
             let column = |(position, field): (usize, &Field)| {
-                let new = given.get(&field.id).map(|&at| new[at].slice(done - first, count));
+                let new = staged_at.get(&field.id).map(|&at| new[at].slice(done - first, count));
                 let old = old.next_if(|(at, _)| **at == position).map(|(_, values)| values);
                 match (new, old) {
                     (Some(new), Some(old)) => {

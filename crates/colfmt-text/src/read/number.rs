@@ -1,35 +1,30 @@
 //! Numbers as they are written, before any type has had the chance to round them.
 
 use std::borrow::Cow;
-use std::str::FromStr;
 
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 use colfmt_common::Error;
+use strum::EnumString;
 
 /// A double keeps any decimal of so many digits, and any integer up to 2^53.
 const DIGITS_OF_A_DOUBLE: usize = 15;
 const INTEGERS_OF_A_DOUBLE: u64 = 1 << 53;
 
 /// What stands before a number's fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[strum(parse_err_ty = Error, parse_err_fn = unknown_mark)]
 pub enum DecimalMark {
     /// `1,234.5`
+    #[strum(serialize = "point", serialize = ".")]
     Point,
     /// `1.234,5`
+    #[strum(serialize = "comma", serialize = ",")]
     Comma,
 }
 
-impl FromStr for DecimalMark {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        match name {
-            "point" | "." => Ok(Self::Point),
-            "comma" | "," => Ok(Self::Comma),
-            _ => Err(Error::invalid(format!("the decimal mark is point or comma, not {name:?}"))),
-        }
-    }
+fn unknown_mark(name: &str) -> Error {
+    Error::invalid(format!("the decimal mark is point or comma, not {name:?}"))
 }
 
 impl DecimalMark {

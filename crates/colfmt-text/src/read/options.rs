@@ -1,7 +1,6 @@
 //! What a user says about text where the text itself cannot.
 
 use std::collections::{BTreeMap, HashSet};
-use std::str::FromStr;
 
 use arrow_schema::{Field, Fields};
 use colfmt_common::format::Format;
@@ -9,6 +8,7 @@ use colfmt_common::names::unknown_column;
 use colfmt_common::{Error, Hint, Limits, Result};
 use colfmt_core::limits::check_limit;
 use encoding_rs::Encoding;
+use strum::EnumString;
 
 use super::number::DecimalMark;
 use super::types::readable;
@@ -210,7 +210,8 @@ fn null_word<'a>(null: &'a str, column: &str) -> Option<&'a str> {
 }
 
 /// How a quote is written inside a quoted field.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = Error, parse_err_fn = unknown_quotes)]
 pub enum Quotes {
     /// As `""`.
     #[default]
@@ -221,17 +222,8 @@ pub enum Quotes {
     None,
 }
 
-impl FromStr for Quotes {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "double" => Ok(Self::Double),
-            "backslash" => Ok(Self::Backslash),
-            "none" => Ok(Self::None),
-            _ => Err(Error::invalid(format!("quotes are double, backslash or none, not {name:?}"))),
-        }
-    }
+fn unknown_quotes(name: &str) -> Error {
+    Error::invalid(format!("quotes are double, backslash or none, not {name:?}"))
 }
 
 /// An encoding by one of its names in the WHATWG Encoding Standard.

@@ -7,6 +7,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_schema::DataType;
+use uuid::Uuid;
 
 /// Appends a row's value in ASCII that no format needs to escape, and says what it wrote.
 pub type PushScalar<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Notation + 'a>;
@@ -114,11 +115,8 @@ pub fn push_hex(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 fn push_uuid(bytes: &[u8], out: &mut Vec<u8>) -> Notation {
-    for group in [0..4, 4..6, 6..8, 8..10, 10..16] {
-        if group.start > 0 {
-            out.push(b'-');
-        }
-        push_hex(&bytes[group], out);
-    }
+    // The type has 16 bytes.
+    let id = Uuid::from_slice(bytes).unwrap_or_default().hyphenated();
+    out.extend_from_slice(id.encode_lower(&mut Uuid::encode_buffer()).as_bytes());
     Notation::Word
 }

@@ -1,13 +1,13 @@
 //! What a write does with the rows that are there.
 
-use std::str::FromStr;
-
 use colfmt_table::directory::markers::Scope;
+use strum::EnumString;
 
-use crate::{Error, Result};
+use crate::Error;
 
 /// What a [`Writer`](super::Writer) does if its destination exists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "kebab-case", parse_err_ty = Error, parse_err_fn = unknown_mode)]
 #[non_exhaustive]
 pub enum Mode {
     /// It fails.
@@ -36,18 +36,7 @@ impl Mode {
     }
 }
 
-impl FromStr for Mode {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "create" => Ok(Self::Create),
-            "overwrite" => Ok(Self::Overwrite),
-            "append" => Ok(Self::Append),
-            "overwrite-partitions" => Ok(Self::OverwritePartitions),
-            _ => Err(Error::invalid(format_args!(
-                "the mode is create, append, overwrite-partitions or overwrite, not {name:?}"
-            ))),
-        }
-    }
+fn unknown_mode(name: &str) -> Error {
+    let modes = "create, append, overwrite-partitions or overwrite";
+    Error::invalid(format_args!("the mode is {modes}, not {name:?}"))
 }

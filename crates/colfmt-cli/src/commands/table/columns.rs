@@ -30,21 +30,16 @@ pub struct AddColumns {
 
 impl AddColumns {
     pub fn run(self) -> Result<()> {
-        if !self.select.is_empty() {
+        let version = if !self.select.is_empty() {
             let columns = self.params.select(&self.select)?;
-            report_version(
-                self.loading.target.open()?.add_expression_columns(columns)?,
-                "columns added",
-            );
-            return Ok(());
-        }
-        let (table, values) = self.loading.open()?;
-        let version = match self.on.is_empty() {
-            true => {
-                let read = self.table_version.as_deref().map_or(Version::Latest, Version::from);
-                table.add_columns_at(values, read)?
+            self.loading.target.open()?.add_expression_columns(columns)?
+        } else {
+            let (table, values) = self.loading.open()?;
+            let read = self.table_version.as_deref().map_or(Version::Latest, Version::from);
+            match self.on.is_empty() {
+                true => table.add_columns_at(values, read)?,
+                false => table.add_columns_on(values, &self.on)?,
             }
-            false => table.add_columns_on(values, &self.on)?,
         };
         report_version(version, "columns added");
         Ok(())

@@ -1,14 +1,12 @@
 //! The verbs that change rows.
 
-use std::io::Write;
-
 use clap::Args;
 use colfmt::Result;
 use colfmt::table::CommitSummary;
 
 use super::{Loading, Target, report_version, with_progress};
 use crate::sql::SqlParams;
-use crate::terminal::count;
+use crate::terminal::{count, print};
 
 pub fn create(loading: &Loading) -> Result<()> {
     let batches = loading.batches()?;
@@ -52,9 +50,8 @@ pub struct Overwrite {
 
 impl Overwrite {
     pub fn run(self) -> Result<()> {
-        if let Some(filter) =
-            self.filter.as_deref().map(|text| self.params.filter(text)).transpose()?
-        {
+        if let Some(text) = &self.filter {
+            let filter = self.params.filter(text)?;
             let (table, batches) = self.loading.open()?;
             return table.overwrite_where(batches, filter).map(report);
         }
@@ -79,9 +76,8 @@ impl Upsert {
     pub fn run(self) -> Result<()> {
         let table = self.loading.target.open()?;
         let source = self.loading.source_for(&table)?;
-        table
-            .upsert(with_progress(source.scan().batches_for_upsert()?, &source), &self.on)
-            .map(report)
+        let batches = with_progress(source.scan().batches_for_upsert()?, &source);
+        table.upsert(batches, &self.on).map(report)
     }
 }
 
@@ -114,7 +110,7 @@ impl Delete {
             return table.delete(filter).map(report);
         }
         let rows = table.dataset()?.scan().filter(filter).count()?;
-        writeln!(colfmt_ipc::Pipe::stdout()?, "{rows}")?;
+        print(&format!("{rows}\n"))?;
         crate::report(&format!("{} would be deleted; nothing was changed", count(rows, "row")));
         Ok(())
     }
