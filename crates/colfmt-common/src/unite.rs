@@ -150,7 +150,7 @@ fn first_of_width(types: [DataType; 3], width: usize) -> Option<DataType> {
 }
 
 /// An exact number's digits before and after the point.
-fn digits(number: &DataType) -> Option<(i16, i8)> {
+pub fn digits(number: &DataType) -> Option<(i16, i8)> {
     Some(match *number {
         Int8 | UInt8 => (3, 0),
         Int16 | UInt16 => (5, 0),

@@ -11,7 +11,8 @@ use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Limits, Result};
 use colfmt_core::limits::check_filter_depth;
 
-use crate::binder::{Binder, describe};
+use crate::binder::Binder;
+use crate::binder::value_test::describe;
 use crate::functions::cast::convert;
 use crate::order::domain::Domain;
 use crate::syntax::column::Column;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use colfmt::Filter;
 use colfmt::scan::Strings;
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
@@ -14,9 +13,8 @@ use pyo3::types::{PyBool, PyInt};
 use crate::arguments::{choose, is_url, set};
 use crate::batch::{Batch, Schema};
 use crate::blob::Blob;
-use crate::error::exception;
 use crate::signals;
-use crate::sql::{Columns, select_items};
+use crate::sql::{Columns, Expression, select_items};
 use crate::stream::BatchStream;
 
 #[pyclass(module = "colfmt._native", frozen)]
@@ -56,7 +54,7 @@ impl Dataset {
     fn scan(
         &self,
         columns: Option<Columns>,
-        filter: Option<&str>,
+        filter: Option<Expression>,
         limit: Option<usize>,
         batch_size: Option<usize>,
         threads: Option<usize>,
@@ -66,11 +64,11 @@ impl Dataset {
         let mut scan = match (self.inner.scan().dictionaries(dictionaries), columns) {
             (scan, Some(Columns::Named(names))) => scan.columns(names),
             (scan, Some(Columns::Numbered(positions))) => scan.column_indices(positions),
-            (scan, Some(Columns::Computed(columns))) => scan.select(select_items(columns)?),
+            (scan, Some(Columns::Computed(columns))) => scan.select(select_items(columns)),
             (scan, None) => scan,
         };
         if let Some(filter) = filter {
-            scan = scan.filter(Filter::parse(filter).map_err(exception)?);
+            scan = scan.filter(filter.0);
         }
         if let Some(layout) = strings {
             let layouts = [("offsets", Strings::Offsets), ("view", Strings::View)];

@@ -54,7 +54,7 @@ mod _native {
         ndarrays::to_ndarrays,
         open::OpenOptions,
         search::{IndexOptions, search},
-        sql::{SqlValues, expression_steps},
+        sql::{Expression, SqlValues, expression_steps},
         stream::BatchStream,
         table::{Catalog, Table, table_from_bytes},
         write::{SharedFolder, WriteOptions},

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use colfmt::Filter;
 use colfmt::loader::{EpochPosition, Epochs, LoaderBuilder};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -12,7 +11,7 @@ use crate::batch::Schema;
 use crate::dataset::{Dataset, Reads, reads, row_numbers};
 use crate::error::exception;
 use crate::signals;
-use crate::sql::{Columns, select_items};
+use crate::sql::{Columns, Expression, select_items};
 use crate::stream::BatchStream;
 
 #[derive(FromPyObject)]
@@ -20,7 +19,7 @@ use crate::stream::BatchStream;
 struct Settings<'py> {
     batch_size: usize,
     columns: Option<Columns>,
-    filter: Option<String>,
+    filter: Option<Expression>,
     rows: Option<Bound<'py, PyAny>>,
     seed: u64,
     rank: usize,
@@ -63,7 +62,7 @@ impl Loader {
             .drop_last(settings.drop_last);
         builder = match settings.columns {
             Some(Columns::Named(names)) => builder.columns(names),
-            Some(Columns::Computed(columns)) => builder.select(select_items(columns)?),
+            Some(Columns::Computed(columns)) => builder.select(select_items(columns)),
             Some(Columns::Numbered(_)) => {
                 return Err(PyTypeError::new_err("a loader takes columns by name"));
             }
@@ -71,8 +70,8 @@ impl Loader {
         };
         builder = set(builder, settings.threads, LoaderBuilder::threads);
         builder = set(builder, settings.scratch, LoaderBuilder::scratch);
-        if let Some(filter) = &settings.filter {
-            builder = builder.filter(Filter::parse(filter).map_err(exception)?);
+        if let Some(filter) = settings.filter {
+            builder = builder.filter(filter.0);
         }
         if let Some(rows) = &settings.rows {
             builder = builder.rows(&row_numbers(rows)?);

@@ -1,8 +1,8 @@
 //! Vector search, and the settings of its indexes.
 
+use colfmt::Search;
 use colfmt::search::Metric;
 use colfmt::table::{IndexInfo, IndexType};
-use colfmt::{Filter, Search};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -10,8 +10,8 @@ use pyo3::prelude::*;
 use crate::arguments::{choose, set};
 use crate::batch::Batch;
 use crate::dataset::Dataset;
-use crate::error::exception;
 use crate::signals;
+use crate::sql::Expression;
 
 #[derive(FromPyObject)]
 enum Queries {
@@ -58,7 +58,7 @@ pub fn search(
     column: &str,
     query: &Bound<'_, PyAny>,
     k: usize,
-    filter: Option<&str>,
+    filter: Option<Expression>,
     metric: Option<&str>,
     exact: bool,
     columns: Option<Vec<String>>,
@@ -68,7 +68,7 @@ pub fn search(
         Queries::One(query) => dataset.inner.search(column, &query),
         Queries::Batch(queries) => dataset.inner.search_batch(column, queries),
     };
-    let filter = filter.map(Filter::parse).transpose().map_err(exception)?;
+    let filter = filter.map(|filter| filter.0);
     search = set(search.k(k).exact(exact), filter, Search::filter);
     search = set(search, metric.map(parse_metric).transpose()?, Search::metric);
     search = set(search, columns, Search::columns);

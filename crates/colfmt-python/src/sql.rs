@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use colfmt::Expr;
-use colfmt::filter::{Params, SelectItem, parse_assignments};
+use colfmt::filter::{Column, Params, SelectItem, parse_assignments};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -29,38 +29,57 @@ impl SqlValues {
         Ok(Self { params, now: SystemTime::now() })
     }
 
-    fn expression(&self, sql: &str) -> PyResult<String> {
-        Expr::parse(sql).and_then(|expr| self.fill(expr)).map_err(exception)
-    }
-
-    fn assignments(&self, sql: &str) -> PyResult<String> {
-        let fill = |(column, value)| Ok(format!("{column} = {}", self.fill(value)?));
-        let all = parse_assignments(sql)
-            .and_then(|all| all.into_iter().map(fill).collect::<Result<Vec<_>, _>>());
-        Ok(all.map_err(exception)?.join(", "))
+    fn expression(&self, sql: &str) -> PyResult<Expression> {
+        Expr::parse(sql).and_then(|expr| self.fill(expr)).map(Expression).map_err(exception)
     }
 }
 
 impl SqlValues {
-    fn fill(&self, expr: Expr) -> colfmt::Result<String> {
-        Ok(expr.with_params(&self.params)?.at_time(self.now).to_string())
+    fn fill(&self, expr: Expr) -> colfmt::Result<Expr> {
+        Ok(expr.with_params(&self.params)?.at_time(self.now))
+    }
+
+    pub fn assignments(&self, sql: &str) -> colfmt::Result<Vec<(Column, Expr)>> {
+        let fill = |(column, value)| Ok((column, self.fill(value)?));
+        parse_assignments(sql)?.into_iter().map(fill).collect()
     }
 }
+
+/// SQL that is parsed. It knows where its parts stood in the user's text, for errors.
+#[pyclass(module = "colfmt._native", frozen, from_py_object)]
+#[derive(Clone)]
+pub struct Expression(pub Expr);
+
+#[pymethods]
+impl Expression {
+    #[new]
+    fn new(sql: &str) -> PyResult<Self> {
+        Expr::parse(sql).map(Self).map_err(exception)
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (self.__str__(),)
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// Names, each with its expression, or with none for all columns.
+pub type ComputedColumns = Vec<(String, Option<Expression>)>;
 
 #[derive(FromPyObject)]
 pub enum Columns {
     Named(Vec<String>),
     Numbered(Vec<usize>),
-    /// Names, each with its SQL.
-    Computed(Vec<(String, String)>),
+    Computed(ComputedColumns),
 }
 
-pub fn select_items(columns: Vec<(String, String)>) -> PyResult<Vec<SelectItem>> {
-    let item = |(name, sql): (String, String)| match sql.as_str() {
-        "*" => Ok(SelectItem::AllColumns),
-        _ => Ok((name, Expr::parse(&sql).map_err(exception)?).into()),
-    };
-    columns.into_iter().map(item).collect()
+pub fn select_items(columns: ComputedColumns) -> impl Iterator<Item = SelectItem> {
+    columns
+        .into_iter()
+        .map(|(name, expr)| expr.map_or(SelectItem::AllColumns, |expr| (name, expr.0).into()))
 }
 
 /// The steps of a pyarrow expression's pickle. It is an IPC file whose schema has them as metadata,

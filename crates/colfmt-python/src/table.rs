@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use arrow_array::RecordBatch;
 use arrow_select::concat::concat_batches;
+use colfmt::Result;
 use colfmt::format::parse_plain_type;
 use colfmt::table::CompactOptions;
-use colfmt::{Filter, Result};
 use pyo3::prelude::*;
 
 use crate::arguments::set;
@@ -17,7 +17,7 @@ use crate::error::exception;
 use crate::import;
 use crate::search::{Index, IndexOptions, index};
 use crate::signals::{self, run};
-use crate::sql::select_items;
+use crate::sql::{ComputedColumns, Expression, SqlValues, select_items};
 use crate::stream::BatchStream;
 
 #[derive(FromPyObject)]
@@ -76,10 +76,10 @@ impl Table {
         &self,
         py: Python<'_>,
         rows: &BatchStream,
-        filter: Option<&str>,
+        filter: Option<Expression>,
     ) -> PyResult<CommitSummary> {
         change(py, || match filter {
-            Some(filter) => self.0.overwrite_where(rows.for_writing(), Filter::parse(filter)?),
+            Some(filter) => self.0.overwrite_where(rows.for_writing(), filter.0),
             None => self.0.overwrite(rows.for_writing()),
         })
     }
@@ -93,12 +93,18 @@ impl Table {
         change(py, || self.0.upsert(rows.for_writing(), key))
     }
 
-    fn delete(&self, py: Python<'_>, filter: &str) -> PyResult<CommitSummary> {
-        change(py, || self.0.delete(Filter::parse(filter)?))
+    fn delete(&self, py: Python<'_>, filter: Expression) -> PyResult<CommitSummary> {
+        change(py, || self.0.delete(filter.0))
     }
 
-    fn update(&self, py: Python<'_>, assignments: &str, filter: &str) -> PyResult<CommitSummary> {
-        change(py, || self.0.update(assignments, Filter::parse(filter)?))
+    fn update(
+        &self,
+        py: Python<'_>,
+        assignments: &str,
+        values: &SqlValues,
+        filter: Expression,
+    ) -> PyResult<CommitSummary> {
+        change(py, || self.0.update_columns(values.assignments(assignments)?, filter.0))
     }
 
     fn add_columns(
@@ -114,12 +120,8 @@ impl Table {
         })
     }
 
-    fn add_expression_columns(
-        &self,
-        py: Python<'_>,
-        columns: Vec<(String, String)>,
-    ) -> PyResult<u64> {
-        let columns = select_items(columns)?;
+    fn add_expression_columns(&self, py: Python<'_>, columns: ComputedColumns) -> PyResult<u64> {
+        let columns = select_items(columns);
         run(py, || self.0.add_expression_columns(columns))
     }
 

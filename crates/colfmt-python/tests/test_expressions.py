@@ -98,6 +98,8 @@ def test_parameters_may_be_arrays_and_scalars_of_other_libraries(mixed):
     assert dataset.scan(filter="$id::VARCHAR LIKE '0%1'", params={"id": UUID(int=1)}).count() == 300
     with pytest.raises(ValueError, match=r"\$ids has no value"):
         dataset.scan(filter="id IN $ids")
+    with pytest.raises(ValueError, match='character 13: no function "lowr"'):
+        dataset.scan(filter="id = $id OR lowr(s) = ''", params={"id": 123456789})
     with pytest.raises(TypeError, match="dict"):
         dataset.scan(filter="id = $id", params={"id": {}})
 

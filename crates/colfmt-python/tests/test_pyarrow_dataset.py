@@ -119,5 +119,7 @@ def test_it_has_the_methods_of_a_pyarrow_dataset(stored, tmp_path):
     assert few.sort_by([("id", "descending")]).to_table()["id"].to_pylist() == [4, 3, 2, 1, 0]
     ds.write_dataset(few, tmp_path / "copy", format="parquet")
     assert pq.read_table(tmp_path / "copy")["day"] == table["day"][:5]
+    with pytest.raises(OSError, match="its own scanner"):
+        ds.Scanner.from_dataset(few).to_table()
     with pytest.raises(NotImplementedError, match="to_pyarrow_dataset"):
         dataset.scan(filter=pc.sin(pc.field("double")) > 0)

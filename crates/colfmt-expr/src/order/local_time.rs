@@ -91,9 +91,10 @@ pub(crate) fn parse_time(text: &str) -> Option<i64> {
 
 /// Amounts with their units, and at the end perhaps a clock: `1 day 02:30:00`.
 pub(crate) fn parse_interval(text: &str) -> Option<IntervalMonthDayNano> {
-    let (amounts, last) = text.trim().rsplit_once(' ').unwrap_or(("", text.trim()));
+    let text = text.trim();
+    let (amounts, last) = text.rsplit_once(' ').unwrap_or(("", text));
     let Some((hours, rest)) = last.split_once(':') else {
-        let unit = if text.trim().parse::<f64>().is_ok() { " seconds" } else { "" };
+        let unit = if text.parse::<f64>().is_ok() { " seconds" } else { "" };
         return parse_interval_month_day_nano(&format!("{text}{unit}")).ok();
     };
     let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "0"));

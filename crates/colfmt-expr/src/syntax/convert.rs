@@ -314,6 +314,9 @@ impl Converter {
         }
         let amount = self.convert(&interval.value)?;
         let literal = match (amount.as_literal(), &interval.leading_field) {
+            (_, Some(ast::DateTimeField::Quarter)) => {
+                return Ok(amount * Literal::interval("3 months"));
+            }
             (Some(Literal(Value::Text(text))), None) => Literal::interval(text),
             (Some(Literal(Value::Text(text) | Value::Number(text))), Some(unit)) => {
                 Literal::interval(format!("{text} {unit}"))

@@ -3,6 +3,7 @@
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, IntervalUnit, TimeUnit};
 use colfmt_common::nesting::{list_item, value_type};
+use colfmt_common::unite;
 
 pub(crate) const INTERVAL: DataType = Interval(IntervalUnit::MonthDayNano);
 pub(crate) const TIMESTAMP: DataType = Timestamp(TimeUnit::Microsecond, None);
@@ -61,18 +62,7 @@ pub(crate) fn decimal(whole_digits: i32, scale: i8) -> DataType {
 
 /// The digits before and after the point that an integer or a decimal may have.
 pub(crate) fn digits(data_type: &DataType) -> Option<(i32, i8)> {
-    Some(match *data_type {
-        Int8 | UInt8 => (3, 0),
-        Int16 | UInt16 => (5, 0),
-        Int32 | UInt32 => (10, 0),
-        Int64 => (19, 0),
-        UInt64 => (20, 0),
-        Decimal32(precision, scale)
-        | Decimal64(precision, scale)
-        | Decimal128(precision, scale)
-        | Decimal256(precision, scale) => (i32::from(precision) - i32::from(scale), scale),
-        _ => return None,
-    })
+    unite::digits(data_type).map(|(whole, scale)| (whole.into(), scale))
 }
 
 /// Whether every value of `from` is a value of `to`, or for floats is near one.

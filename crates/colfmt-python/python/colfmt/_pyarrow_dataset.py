@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.fs
 
 from ._pyarrow_filter import Pushdown, column_names, push_down
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 # Each batch takes a trip through pyarrow's engine, and is one thread's work in DuckDB.
 _BATCH_ROWS = 1 << 16
+_NO_FILE = os.path.join(os.devnull, "read a colfmt dataset with its own scanner()")
 
 
 def plan(dataset: Dataset, schema: pa.Schema, filter: pc.Expression | None) -> Pushdown:
@@ -38,7 +41,7 @@ def positions_for(schema: pa.Schema, names: Iterable[str], expressions: Iterable
     return [at for at, name in enumerate(schema.names) if name in wanted or not is_known]
 
 
-class PyArrowDataset(ds.Dataset):  # type: ignore[misc]
+class PyArrowDataset(ds.UnionDataset):  # type: ignore[misc]
     """See `Dataset.to_pyarrow_dataset`. pyarrow's methods that read all go through `scanner`."""
 
     def __init__(self, dataset: Dataset, filter: pc.Expression | None = None) -> None:
@@ -47,6 +50,12 @@ class PyArrowDataset(ds.Dataset):  # type: ignore[misc]
         # By position, because a scan of some rows may add pandas' index to the columns.
         every_column = list(range(len(dataset.schema.names)))
         self._schema = pa.schema(dataset.scan(every_column, strings="offsets").schema)
+        # `Scanner.from_dataset` and the like go past the methods, to the C++ object. They crash
+        # without one and find no rows in an empty one, so this one has a file that cannot exist.
+        unreadable = ds.FileSystemDataset.from_paths(
+            [_NO_FILE], self._schema, ds.IpcFileFormat(), pyarrow.fs.LocalFileSystem()
+        )
+        super().__init__(self._schema, [unreadable])
 
     @property
     def schema(self) -> pa.Schema:

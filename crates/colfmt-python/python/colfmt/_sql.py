@@ -26,22 +26,23 @@ class Sql:
     def __init__(self, params: Params) -> None:
         if not isinstance(params, Mapping | None):
             raise TypeError("params is a dict, with a value for each $name")
-        self._values = _native.SqlValues({k: literal(v) for k, v in (params or {}).items()})
+        self.values = _native.SqlValues({k: literal(v) for k, v in (params or {}).items()})
 
-    def filter(self, filter: Filter, dataset: Callable[[], Dataset]) -> str:
+    def filter(self, filter: Filter, dataset: Callable[[], Dataset]) -> _native.Expression:
         """`dataset` gives the types for another library's expression."""
         if isinstance(filter, str):
-            return self._values.expression(filter)
+            return self.values.expression(filter)
         library = type(filter).__module__.partition(".")[0]
         try:
             if library == "pyarrow" and type(filter).__name__ == "Expression":
                 from ._pyarrow_filter import exact_filter
 
-                return exact_filter(filter, dataset().schema)
+                return _native.Expression(exact_filter(filter, dataset().schema))
             if library == "polars" and type(filter).__name__ == "Expr":
                 from . import _polars, _polars_filter
 
-                return _polars_filter.exact_filter(filter, _polars.schema_of(dataset()))
+                schema = _polars.schema_of(dataset())
+                return _native.Expression(_polars_filter.exact_filter(filter, schema))
         except Untranslatable:
             way = "to_polars()" if library == "polars" else "to_pyarrow_dataset()"
             raise NotImplementedError(
@@ -50,7 +51,9 @@ class Sql:
         kind = type(filter).__name__
         raise TypeError(f"a filter is SQL text, or a pyarrow or Polars expression, not {kind}")
 
-    def optional_filter(self, filter: Filter | None, dataset: Callable[[], Dataset]) -> str | None:
+    def optional_filter(
+        self, filter: Filter | None, dataset: Callable[[], Dataset]
+    ) -> _native.Expression | None:
         return None if filter is None else self.filter(filter, dataset)
 
     def columns(self, columns: Columns) -> list[Any] | None:
@@ -58,11 +61,8 @@ class Sql:
             return self.computed(columns)
         return None if columns is None else as_list(columns)
 
-    def computed(self, columns: Mapping[str, str]) -> list[tuple[str, str]]:
+    def computed(self, columns: Mapping[str, str]) -> list[tuple[str, _native.Expression | None]]:
         return [
-            (name, sql if sql == "*" else self._values.expression(sql))
+            (name, None if sql == "*" else self.values.expression(sql))
             for name, sql in columns.items()
         ]
-
-    def assignments(self, sql: str) -> str:
-        return self._values.assignments(sql)

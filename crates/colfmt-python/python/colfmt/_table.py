@@ -177,7 +177,7 @@ class Table(Picklable):
         if not dry_run:
             return CommitSummary(*self._native.delete(where))
         latest = self.dataset()
-        return CommitSummary(latest.version or 0, 0, 0, latest.scan(filter=where).count())
+        return CommitSummary(latest.version or 0, 0, 0, latest.scan(filter=str(where)).count())
 
     def update(self, set: str, filter: Filter, *, params: Params = None) -> CommitSummary:
         """Applies assignments such as `qty = qty + 1, lang = $lang` to the rows that match.
@@ -186,7 +186,7 @@ class Table(Picklable):
         """
         sql = Sql(params)
         return CommitSummary(
-            *self._native.update(sql.assignments(set), sql.filter(filter, self.dataset))
+            *self._native.update(set, sql.values, sql.filter(filter, self.dataset))
         )
 
     def add_columns(

@@ -54,9 +54,12 @@ def read(
     """
     opened = source if isinstance(source, Dataset) else dataset(source)
     sql = Sql(params)
-    picked = dict(sql.computed(columns)) if isinstance(columns, Mapping) else sql.columns(columns)
+    where = sql.optional_filter(filter, lambda: opened)
+    picked: Any = sql.columns(columns)
+    if isinstance(columns, Mapping):
+        picked = {name: "*" if expr is None else str(expr) for name, expr in picked}
     data: ray.data.Dataset = ray.data.read_datasource(
-        _Datasource(opened, picked, sql.optional_filter(filter, lambda: opened)),
+        _Datasource(opened, picked, None if where is None else str(where)),
         override_num_blocks=splits,
         **ray_options,
     )
