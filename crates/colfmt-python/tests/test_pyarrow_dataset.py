@@ -56,6 +56,9 @@ def random_filter(rng, depth):
     if name in ("i", "single", "double"):
         others = [pc.field("double"), pc.field("meta", "n"), 0.1, 1, pc.field("i") * 3 - 1]
         choices += [compare(column, other) for other in others]
+    if name == "i":
+        wrapped = pc.multiply(column, pa.scalar(2**30, kind))
+        choices += [compare(wrapped, 0), compare(pc.add(column, 1), wrapped)] * 2
     if name == ODD:
         choices += [pc.starts_with(column, "a%"), pc.utf8_lower(column) == "é"]
     if name in ("day", "zoned"):

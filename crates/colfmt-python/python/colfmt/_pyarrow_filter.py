@@ -1,4 +1,4 @@
-"""pyarrow's expressions as SQL that keeps exactly the same rows.
+"""pyarrow's expressions as SQL.
 
 An expression shows its parts only in its pickle. That has no stable form, so whatever is not
 recognised is left to pyarrow.
@@ -18,7 +18,7 @@ from ._literals import Untranslatable, literal, quoted_name
 
 _COMPARISONS = {"equal": "=", "less": "<", "less_equal": "<="}
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
-_ARITHMETIC = {"add_checked": "+", "subtract_checked": "-", "multiply_checked": "*"}
+_ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*"}
 _SEARCHES = {"starts_with": "starts_with", "ends_with": "ends_with", "match_substring": "contains"}
 _DATE_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
 
@@ -37,6 +37,8 @@ class _Value(NamedTuple):
     sql: str
     type: pa.DataType
     constant: pa.Scalar | None = None
+    # The rows in which pyarrow's integers may wrap around, and `sql` says nothing.
+    overflows: tuple[str, ...] = ()
 
 
 class Pushdown(NamedTuple):
@@ -58,7 +60,9 @@ def push_down(expression: pc.Expression, schema: pa.Schema) -> Pushdown:
     filters, is_exact = [], True
     for conjunct in _operands(_parse(expression), "and_kleene"):
         try:
-            filters.append(f"({_condition(conjunct, schema)})")
+            test = _condition(conjunct, schema)
+            filters.append(f"({' OR '.join([test.sql, *test.overflows])})")
+            is_exact &= not test.overflows
         except (Untranslatable, OverflowError, RecursionError):
             is_exact = False
     return Pushdown(" AND ".join(filters) or None, None if is_exact else expression)
@@ -137,11 +141,11 @@ def _family(kind: pa.DataType) -> str | None:
     return next((name for name, tests in tests.items() if any(test(kind) for test in tests)), None)
 
 
-def _condition(node: Any, schema: pa.Schema) -> str:
+def _condition(node: Any, schema: pa.Schema) -> _Value:
     value = _value(node, schema)
     if not pa.types.is_boolean(value.type):
         raise Untranslatable
-    return value.sql
+    return value
 
 
 def _value(node: Any, schema: pa.Schema) -> _Value:
@@ -151,17 +155,20 @@ def _value(node: Any, schema: pa.Schema) -> _Value:
         case pa.Scalar() if _family(node.type):
             return _Value(literal(node), node.type, node)
         case _Call("and_kleene" | "or_kleene" as name, _, _):
-            links = (f"({_condition(link, schema)})" for link in _operands(node, name))
-            return _Value((" AND " if name == "and_kleene" else " OR ").join(links), pa.bool_())
+            values = [_condition(link, schema) for link in _operands(node, name)]
+            word = " AND " if name == "and_kleene" else " OR "
+            result = _Value(f"({word.join(value.sql for value in values)})", pa.bool_())
         case _Call(name, arguments, options):
             values = [_value(argument, schema) for argument in arguments]
             test = _test(name, arguments, values, options)
-            return (
+            result = (
                 _function(name, values, options)
                 if test is None
                 else _Value(f"({test})", pa.bool_())
             )
-    raise Untranslatable
+        case _:
+            raise Untranslatable
+    return result._replace(overflows=tuple(rows for v in [*values, result] for rows in v.overflows))
 
 
 def _column(path: list[str], schema: pa.Schema) -> _Value:
@@ -260,14 +267,18 @@ def _function(name: str, values: list[_Value], options: Any) -> _Value:
     are_integers = all(
         types.is_integer(value.type) and value.type != pa.uint64() for value in values
     )
+    sign = _ARITHMETIC.get(name.removesuffix("_checked"))
     match name, values:
-        case _, [left, right] if name in _ARITHMETIC and are_integers:
-            return _Value(f"(({left.sql})::BIGINT {_ARITHMETIC[name]} {right.sql})", pa.int64())
+        case _, [left, right] if sign and are_integers and name in _ARITHMETIC:
+            return _wrapping(left, sign, right)
+        case _, [left, right] if sign and are_integers:
+            # Its type stays the narrowest that pyarrow may give it, for `_wrapping`.
+            return _Value(f"(({left.sql})::BIGINT {sign} {right.sql})", _narrowest(left, right))
         case "divide_checked", [left, right] if are_integers:
-            return _Value(f"(({left.sql})::BIGINT // {right.sql})", pa.int64())
-        case _, [left, right] if name in _ARITHMETIC and pa.float64() == left.type:
+            return _Value(f"(({left.sql})::BIGINT // {right.sql})", _narrowest(left, right))
+        case _, [left, right] if sign and pa.float64() == left.type:
             if types.is_integer(right.type) or types.is_float64(right.type):
-                return _Value(f"({left.sql} {_ARITHMETIC[name]} {right.sql})", pa.float64())
+                return _Value(f"({left.sql} {sign} {right.sql})", pa.float64())
         case _, [time] if name in _DATE_PARTS and _family(time.type) in ("instant", "local time"):
             return _Value(f"{name}({time.sql})", pa.int64())
         case "utf8_lower" | "utf8_upper", [text] if _family(text.type) == "text":
@@ -282,3 +293,17 @@ def _function(name: str, values: list[_Value], options: Any) -> _Value:
         case "cast", [value] if are_integers and options["to_type"].type == pa.int64():
             return _Value(value.sql, pa.int64())
     raise Untranslatable
+
+
+def _narrowest(*sides: _Value) -> pa.DataType:
+    """A constant may take the other side's type."""
+    return min(sides, key=lambda side: (side.constant is not None, side.type.bit_width)).type
+
+
+def _wrapping(left: _Value, sign: str, right: _Value) -> _Value:
+    """Arithmetic that is not checked, as Ray's is."""
+    kind = _narrowest(left, right)
+    least = -(2 ** (kind.bit_width - 1)) if pa.types.is_signed_integer(kind) else 0
+    exact = f"(({left.sql})::DECIMAL(19, 0) {sign} {right.sql})"
+    outside = f"{exact} NOT BETWEEN {least} AND {least + 2**kind.bit_width - 1}"
+    return _Value(f"TRY_CAST({exact} AS BIGINT)", kind, overflows=(outside,))
