@@ -13,8 +13,8 @@ from ._optional import require
 
 pa = require("pyarrow", "writing Python's lists and dicts, or NumPy's arrays,")
 
-# The column that tells an upsert which values each row gives. `given.rs` has its layout.
-_GIVEN = "colfmt.given"
+# The column that tells an upsert which values each row gives. See `presence.rs`.
+_PRESENCE = "colfmt.presence"
 
 
 def from_columns(
@@ -33,7 +33,7 @@ def from_columns(
     if not structs:
         return table
     rows = [dict(zip(structs, row, strict=True)) for row in zip(*structs.values(), strict=True)]
-    return table.append_column(_GIVEN, _marks(rows, table.select(list(structs)).schema))
+    return table.append_column(_PRESENCE, _marks(rows, table.select(list(structs)).schema))
 
 
 def from_rows(dicts: Iterable[Any], destination: Destination, mark_given: bool) -> Any:
@@ -46,7 +46,7 @@ def from_rows(dicts: Iterable[Any], destination: Destination, mark_given: bool) 
         rows.append(dict(row))
     names = dict.fromkeys(name for row in rows for name in row)
     _, table = _convert({name: [row.get(name) for row in rows] for name in names}, destination)
-    return table.append_column(_GIVEN, _marks(rows, table.schema)) if mark_given else table
+    return table.append_column(_PRESENCE, _marks(rows, table.schema)) if mark_given else table
 
 
 def _convert(columns: Mapping[Any, Any], destination: Destination) -> tuple[dict[str, Any], Any]:

@@ -30,64 +30,141 @@ impl TableStore {
         source: impl RecordBatchReader,
         read: &Version,
     ) -> Result<u64> {
-        by_position(self, source, read).map_err(|error| error.with_file(self))
+        let (base, pending) = self.begin()?;
+        if *read != Version::Latest && self.was_replaced()? {
+            return Err(conflict(DROPPED).context("open the table again"));
+        }
+        let read = if *read == Version::Latest { base.clone() } else { self.snapshot(read)? };
+        let moved = || conflict(format_args!("changed the rows of version {}", read.version()));
+        let has_rows = |fragment: &&Arc<TableFragment>| fragment.entry.live_rows() > 0;
+        let mut left = 0_usize;
+        for fragment in base.fragments().iter().filter(has_rows) {
+            let then = read.fragments().binary_search_by_key(&fragment.id(), |then| then.id());
+            if !has_same_places(&read.fragments()[then.map_err(|_| moved())?], fragment)? {
+                return Err(moved());
+            }
+            left += 1;
+        }
+        let schema = source.schema();
+        let mut source = CountedSource::new(source, read.rows());
+        if left == 0 {
+            source.finish()?;
+        }
+        let mut as_read = read.fragments().iter();
+        add(base, pending, &schema, |fragment, file| {
+            // All values are used up once the fragments that were there at first have theirs.
+            left = left.checked_sub(1).ok_or_else(moved)?;
+            let then = loop {
+                match as_read.next().ok_or_else(moved)? {
+                    then if then.id() == fragment.id() => break then,
+                    deleted => source.take(deleted.entry.live_rows(), |_| Ok(()))?,
+                }
+            };
+            file.live = then.live_selection()?.to_mask();
+            source.take(then.entry.live_rows(), |batch| file.write(batch.columns()))?;
+            if left == 0 { source.finish() } else { Ok(()) }
+        })
     }
 
     /// Adds the columns of `source` other than `key`. A row whose key it lacks gets nulls.
     pub fn add_columns_by_key(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
-        by_key(self, source, key).map_err(|error| error.with_file(self))
+        let (base, mut pending) = self.begin()?;
+        let schema = source.schema();
+        let mut keys = KeyIndex::new(key, &schema, &base.table_schema)?;
+        let is_new = |position: &usize| !key.contains(&schema.field(*position).name().as_str());
+        let new: Vec<usize> = (0..schema.fields().len()).filter(is_new).collect();
+        let added = Arc::new(schema.project(&new)?);
+
+        // The values wait in files of their own, so that only the keys need memory.
+        let table_schema = TableSchema::new(self, new_fields(&base, &added)?);
+        let mut writer = FragmentWriter::new(table_schema.schema.clone(), FileVersion::default())?;
+        for batch in source {
+            let batch = batch?;
+            writer.write(&mut pending, &batch.project(&new)?)?;
+            keys.insert(&batch)?;
+        }
+        let waiting = StagedRows::new(table_schema, writer.finish()?);
+        add(base, pending, &added, |fragment, file| {
+            let found = keys.find(fragment, fragment.live_selection()?)?;
+            waiting.gather(found, |values| file.write(&values))
+        })
     }
 
     /// Adds a column for each expression.
     pub fn add_expression_columns(&self, columns: &[SelectItem]) -> Result<u64> {
-        expressions(self, columns).map_err(|error| error.with_file(self))
+        let now = SystemTime::now();
+        let schema = self.snapshot(&Version::Latest)?.arrow_schema().clone();
+        let bind = |item: &SelectItem| match item {
+            SelectItem::Expr(expr, Some(name)) => Ok((
+                name.clone(),
+                BoundExpr::bind(&expr.clone().at_time(now), &schema, &self.limits)?,
+            )),
+            _ => Err(Error::invalid("each new column needs a name, as in `price * qty AS total`")),
+        };
+        let columns = columns.iter().map(bind).collect::<Result<Vec<_>>>()?;
+        if columns.is_empty() {
+            return Err(Error::invalid("there are no columns to add"));
+        }
+        let read: BTreeSet<usize> =
+            columns.iter().flat_map(|(_, expr)| expr.positions()).map(|path| path[0]).collect();
+        let inputs: Vec<&str> =
+            read.into_iter().map(|position| schema.field(position).name().as_str()).collect();
+        self.add_computed_columns(&inputs, |batch| {
+            let values = columns.iter().map(|(name, expr)| {
+                Ok((name, expr.evaluate(batch).map_err(|error| error.with_column(name))?, true))
+            });
+            Ok(RecordBatch::try_from_iter_with_nullable(values.collect::<Result<Vec<_>>>()?)?)
+        })
     }
 
     /// Adds the columns that `compute` makes of the `inputs`, batch by batch.
     pub fn add_computed_columns(
         &self,
         inputs: &[&str],
-        compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
+        mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
     ) -> Result<u64> {
-        computed(self, inputs, compute).map_err(|error| error.with_file(self))
-    }
-}
-
-fn by_position(store: &TableStore, source: impl RecordBatchReader, read: &Version) -> Result<u64> {
-    let (base, pending) = store.begin()?;
-    if *read != Version::Latest && store.was_replaced()? {
-        return Err(conflict(DROPPED).context("open the table again"));
-    }
-    let read = if *read == Version::Latest { base.clone() } else { store.snapshot(read)? };
-    let moved = || conflict(format_args!("changed the rows of version {}", read.version()));
-    let has_rows = |fragment: &&Arc<TableFragment>| fragment.entry.live_rows() > 0;
-    let mut left = 0_usize;
-    for fragment in base.fragments().iter().filter(has_rows) {
-        let then = read.fragments().binary_search_by_key(&fragment.id(), |then| then.id());
-        if !has_same_places(&read.fragments()[then.map_err(|_| moved())?], fragment)? {
-            return Err(moved());
-        }
-        left += 1;
-    }
-    let schema = source.schema();
-    let mut source = CountedSource::new(source, read.rows());
-    if left == 0 {
-        source.finish()?;
-    }
-    let mut as_read = read.fragments().iter();
-    add(base, pending, &schema, |fragment, file| {
-        // All values are used up once the fragments that were there at first have theirs.
-        left = left.checked_sub(1).ok_or_else(moved)?;
-        let then = loop {
-            match as_read.next().ok_or_else(moved)? {
-                then if then.id() == fragment.id() => break then,
-                deleted => source.take(deleted.entry.live_rows(), |_| Ok(()))?,
-            }
+        let (base, pending) = self.begin()?;
+        let positions = |table_schema: &TableSchema| -> Result<Vec<usize>> {
+            inputs.iter().map(|name| table_schema.position(name)).collect()
         };
-        file.live = then.live_selection()?.to_mask();
-        source.take(then.entry.live_rows(), |batch| file.write(batch.columns()))?;
-        if left == 0 { source.finish() } else { Ok(()) }
-    })
+        let mut first_names = None;
+        let mut results = |batch: &RecordBatch| {
+            let (result, rows) = (compute(batch)?, batch.num_rows());
+            let names: Vec<_> =
+                result.schema_ref().fields().iter().map(|f| f.name().clone()).collect();
+            if *first_names.get_or_insert_with(|| names.clone()) != names {
+                return Err(columns_differ());
+            }
+            if result.num_rows() != rows {
+                let cause = format!("{} rows were computed from {rows}", result.num_rows());
+                return Err(Error::invalid(cause));
+            }
+            Ok(result)
+        };
+        let scan = |fragment: &Arc<TableFragment>| {
+            let rows = vec![(fragment.unopened(), fragment.live_selection()?)];
+            fragment.table_schema.scan(rows, &positions(&fragment.table_schema)?)
+        };
+        // The first result says what the new columns are. It is kept, for it may have been costly.
+        let first_fragment =
+            base.fragments().iter().find(|fragment| fragment.entry.live_rows() > 0);
+        let mut first_scan = first_fragment.map(scan).transpose()?;
+        let first = match first_scan.as_mut().and_then(Iterator::next) {
+            Some(batch) => results(&batch?)?,
+            None => results(&RecordBatch::new_empty(Arc::new(
+                base.arrow_schema().project(&positions(&base.table_schema)?)?,
+            )))?,
+        };
+        let schema = first.schema();
+        let mut begun = first_scan.map(|rest| (first, rest));
+        add(base, pending, &schema, |fragment, file| {
+            let batches = match begun.take() {
+                Some((first, rest)) => file.write(first.columns()).map(|()| rest)?,
+                None => scan(fragment)?,
+            };
+            batches.into_iter().try_for_each(|batch| file.write(results(&batch?)?.columns()))
+        })
+    }
 }
 
 /// Whether each row that a fragment has `now` was in the same place `then`.
@@ -140,100 +217,6 @@ impl<R: RecordBatchReader> CountedSource<R> {
     fn mismatch(&self, how: &str) -> Error {
         Error::invalid(format_args!("the new columns have {how} than its {} rows", self.rows))
     }
-}
-
-fn by_key(store: &TableStore, source: impl RecordBatchReader, key: &[&str]) -> Result<u64> {
-    let (base, mut pending) = store.begin()?;
-    let schema = source.schema();
-    let mut keys = KeyIndex::new(key, &schema, &base.table_schema)?;
-    let is_new = |position: &usize| !key.contains(&schema.field(*position).name().as_str());
-    let new: Vec<usize> = (0..schema.fields().len()).filter(is_new).collect();
-    let added = Arc::new(schema.project(&new)?);
-
-    // The values wait in files of their own, so that only the keys need memory.
-    let table_schema = TableSchema::new(store, new_fields(&base, &added)?);
-    let mut writer = FragmentWriter::new(table_schema.schema.clone(), FileVersion::default())?;
-    for batch in source {
-        let batch = batch?;
-        writer.write(&mut pending, &batch.project(&new)?)?;
-        keys.insert(&batch)?;
-    }
-    let waiting = StagedRows::new(table_schema, writer.finish()?);
-    add(base, pending, &added, |fragment, file| {
-        let found = keys.find(fragment, fragment.live_selection()?)?;
-        waiting.gather(found, |values| file.write(&values))
-    })
-}
-
-fn expressions(store: &TableStore, columns: &[SelectItem]) -> Result<u64> {
-    let now = SystemTime::now();
-    let schema = store.snapshot(&Version::Latest)?.arrow_schema().clone();
-    let bind = |item: &SelectItem| match item {
-        SelectItem::Expr(expr, Some(name)) => {
-            Ok((name.clone(), BoundExpr::bind(&expr.clone().at_time(now), &schema, &store.limits)?))
-        }
-        _ => Err(Error::invalid("each new column needs a name, as in `price * qty AS total`")),
-    };
-    let columns = columns.iter().map(bind).collect::<Result<Vec<_>>>()?;
-    if columns.is_empty() {
-        return Err(Error::invalid("there are no columns to add"));
-    }
-    let read: BTreeSet<usize> =
-        columns.iter().flat_map(|(_, expr)| expr.positions()).map(|path| path[0]).collect();
-    let inputs: Vec<&str> =
-        read.into_iter().map(|position| schema.field(position).name().as_str()).collect();
-    computed(store, &inputs, |batch| {
-        let values = columns.iter().map(|(name, expr)| {
-            Ok((name, expr.evaluate(batch).map_err(|error| error.with_column(name))?, true))
-        });
-        Ok(RecordBatch::try_from_iter_with_nullable(values.collect::<Result<Vec<_>>>()?)?)
-    })
-}
-
-fn computed(
-    store: &TableStore,
-    inputs: &[&str],
-    mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
-) -> Result<u64> {
-    let (base, pending) = store.begin()?;
-    let positions = |table_schema: &TableSchema| -> Result<Vec<usize>> {
-        inputs.iter().map(|name| table_schema.position(name)).collect()
-    };
-    let mut first_names = None;
-    let mut results = |batch: &RecordBatch| {
-        let (result, rows) = (compute(batch)?, batch.num_rows());
-        let names: Vec<_> = result.schema_ref().fields().iter().map(|f| f.name().clone()).collect();
-        if *first_names.get_or_insert_with(|| names.clone()) != names {
-            return Err(columns_differ());
-        }
-        if result.num_rows() != rows {
-            let cause = format!("{} rows were computed from {rows}", result.num_rows());
-            return Err(Error::invalid(cause));
-        }
-        Ok(result)
-    };
-    let scan = |fragment: &Arc<TableFragment>| {
-        let rows = vec![(fragment.unopened(), fragment.live_selection()?)];
-        fragment.table_schema.scan(rows, &positions(&fragment.table_schema)?)
-    };
-    // The first result says what the new columns are. It is kept, for it may have been costly.
-    let first_fragment = base.fragments().iter().find(|fragment| fragment.entry.live_rows() > 0);
-    let mut first_scan = first_fragment.map(scan).transpose()?;
-    let first = match first_scan.as_mut().and_then(Iterator::next) {
-        Some(batch) => results(&batch?)?,
-        None => results(&RecordBatch::new_empty(Arc::new(
-            base.arrow_schema().project(&positions(&base.table_schema)?)?,
-        )))?,
-    };
-    let schema = first.schema();
-    let mut begun = first_scan.map(|rest| (first, rest));
-    add(base, pending, &schema, |fragment, file| {
-        let batches = match begun.take() {
-            Some((first, rest)) => file.write(first.columns()).map(|()| rest)?,
-            None => scan(fragment)?,
-        };
-        batches.into_iter().try_for_each(|batch| file.write(results(&batch?)?.columns()))
-    })
 }
 
 /// Commits the `added` columns. `fill` writes their values for a fragment's live rows.

@@ -23,45 +23,38 @@ impl TableStore {
         source: impl RecordBatchReader,
         filter: &Filter,
     ) -> Result<CommitSummary> {
-        replace(self, source, filter).map_err(|error| error.with_file(self))
-    }
-}
+        let filter = &filter.clone().at_time(SystemTime::now());
+        let (base, mut pending) = self.begin()?;
+        pending.label = Some("overwrite");
+        // A mistake in the filter shows before any row is written.
+        first_outside(&[], filter, &base)?;
+        let mut conformer = Conformer::new(&source.schema(), &base, base.schema())?;
+        check_omitted(base.schema(), conformer.schema())?;
+        let mut writer = FragmentWriter::joining(&base, conformer.schema().clone())?;
+        for batch in source {
+            writer.write(&mut pending, &conformer.conform(&batch?)?)?;
+        }
+        let added = writer.finish()?;
+        let rows_added = added.iter().map(|fragment| fragment.stored_rows).sum();
+        if let Some(row) = first_outside(&added, filter, &base)? {
+            return Err(Error::invalid(format_args!(
+                "row {row} of the new rows does not match {filter}, so another run would not replace it"
+            )));
+        }
 
-fn replace(
-    store: &TableStore,
-    source: impl RecordBatchReader,
-    filter: &Filter,
-) -> Result<CommitSummary> {
-    let filter = &filter.clone().at_time(SystemTime::now());
-    let (base, mut pending) = store.begin()?;
-    pending.label = Some("overwrite");
-    // A mistake in the filter shows before any row is written.
-    first_outside(&[], filter, &base)?;
-    let mut conformer = Conformer::new(&source.schema(), &base, base.schema())?;
-    check_omitted(base.schema(), conformer.schema())?;
-    let mut writer = FragmentWriter::joining(&base, conformer.schema().clone())?;
-    for batch in source {
-        writer.write(&mut pending, &conformer.conform(&batch?)?)?;
+        let fields = conformer.schema().to_messages();
+        let (mut finder, mut deleter, mut rows_deleted) =
+            <(RowFinder, DeletionWriter, u64)>::default();
+        let version = pending.commit(base, |latest, pending| {
+            check_still_fits(latest, &fields)?;
+            let rows = finder.matching(latest, filter)?;
+            let (changed, removed) = deleter.remove(&rows, latest, pending)?;
+            rows_deleted = count(&rows);
+            let update = Update { removed, changed, added: added.clone() };
+            Ok((rows_added + rows_deleted > 0).then_some(Operation::Update(update)))
+        })?;
+        Ok(CommitSummary { rows_added, rows_deleted, ..CommitSummary::to(&version) })
     }
-    let added = writer.finish()?;
-    let rows_added = added.iter().map(|fragment| fragment.stored_rows).sum();
-    if let Some(row) = first_outside(&added, filter, &base)? {
-        return Err(Error::invalid(format_args!(
-            "row {row} of the new rows does not match {filter}, so another run would not replace it"
-        )));
-    }
-
-    let fields = conformer.schema().to_messages();
-    let (mut finder, mut deleter, mut rows_deleted) = <(RowFinder, DeletionWriter, u64)>::default();
-    let version = pending.commit(base, |latest, pending| {
-        check_still_fits(latest, &fields)?;
-        let rows = finder.matching(latest, filter)?;
-        let (changed, removed) = deleter.remove(&rows, latest, pending)?;
-        rows_deleted = count(&rows);
-        let update = Update { removed, changed, added: added.clone() };
-        Ok((rows_added + rows_deleted > 0).then_some(Operation::Update(update)))
-    })?;
-    Ok(CommitSummary { rows_added, rows_deleted, ..CommitSummary::to(&version) })
 }
 
 /// The first row that does not match. The rows are tested as they were stored, and so just as a

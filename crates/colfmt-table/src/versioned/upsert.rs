@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Fields};
 use colfmt_common::Result;
-use colfmt_common::given::GIVEN;
+use colfmt_common::presence::PRESENCE;
 use colfmt_lance::{Field, Schema};
 use colfmt_scan::selection::Selection;
 use foldhash::{HashMap, HashSet};
@@ -32,7 +32,47 @@ use super::write::{check_omitted, check_still_fits};
 impl TableStore {
     /// Writes the rows of `source`, each in place of the rows that have the same `key`.
     pub fn upsert(&self, source: impl RecordBatchReader, key: &[&str]) -> Result<CommitSummary> {
-        upsert(self, source, key).map_err(|error| error.with_file(self))
+        let (base, mut pending) = self.begin()?;
+        let source = UpsertSource::read(source, key, &base, &mut pending)?;
+        let written: Vec<_> = source.rows.fragments.iter().map(|it| it.entry.clone()).collect();
+        let (mut finder, mut deleter, mut rewrites) =
+            <(RowFinder, DeletionWriter, RewriteCache)>::default();
+        let mut change = CommitSummary::default();
+        let version = pending.commit(base, |latest, pending| {
+            if written.is_empty() {
+                return Ok(None);
+            }
+            let rows = finder.rows(latest, |position, live| {
+                let found = source.keys.find(&latest.fragments()[position], live.clone())?;
+                let matches: BooleanBuffer = found.iter().map(Option::is_some).collect();
+                Ok(live.narrow(&Selection::from_mask(matches)))
+            })?;
+            let kept = omitted_columns(latest, &source.columns);
+            let matches = source.matches(&rows, !kept.0.is_empty())?;
+            change.rows_updated =
+                matches.iter().filter(|(_, origin)| origin.is_some()).count() as u64;
+            change.rows_added = matches.len() as u64 - change.rows_updated;
+            change.rows_deleted = count(&rows) - change.rows_updated;
+            if change.rows_added > 0 {
+                check_omitted(latest.schema(), &source.columns)?;
+            }
+            check_still_fits(
+                latest,
+                &[source.columns.to_messages(), kept.1.to_messages()].concat(),
+            )?;
+            let added = match source.is_final(&matches) {
+                true if rows.is_empty() || kept.0.is_empty() => written.clone(),
+                true => rewrites.get_or_make(&rows, pending, |pending| {
+                    with_kept_columns(&written, &kept, &rows, &matches, latest, pending)
+                })?,
+                false => rewrites.get_or_make(&rows, pending, |pending| {
+                    patch::write(&source.rows, &source.omitted, &matches, &rows, latest, pending)
+                })?,
+            };
+            let (changed, removed) = deleter.remove(&rows, latest, pending)?;
+            Ok(Some(Operation::Update(Update { removed, changed, added })))
+        })?;
+        Ok(CommitSummary { version: version.version(), ..change })
     }
 }
 
@@ -53,7 +93,7 @@ impl UpsertSource {
         pending: &mut PendingCommit,
     ) -> Result<Self> {
         let all = source.schema();
-        let marks_at = all.fields().iter().position(|field| field.name() == GIVEN);
+        let marks_at = all.fields().iter().position(|field| field.name() == PRESENCE);
         let own: Vec<usize> = (0..all.fields().len()).filter(|&at| Some(at) != marks_at).collect();
         let schema = Arc::new(all.project(&own)?);
         let mut conformer = Conformer::new(&schema, table, table.schema())?;
@@ -106,10 +146,10 @@ impl UpsertSource {
     }
 }
 
-/// Whether a struct among `given` lacks a field that the table's has.
-fn lacks_members(stored: &[Field], given: &Fields) -> bool {
-    let given: HashMap<_, _> = given.iter().map(|it| (it.name(), it.data_type())).collect();
-    stored.iter().any(|field| match given.get(&field.name) {
+/// Whether a struct among `incoming` lacks a field that the table's has.
+fn lacks_members(stored: &[Field], incoming: &Fields) -> bool {
+    let incoming: HashMap<_, _> = incoming.iter().map(|it| (it.name(), it.data_type())).collect();
+    stored.iter().any(|field| match incoming.get(&field.name) {
         Some(DataType::Struct(inner)) => {
             has_members(field) && lacks_members(&field.children, inner)
         }
@@ -117,55 +157,11 @@ fn lacks_members(stored: &[Field], given: &Fields) -> bool {
     })
 }
 
-fn upsert(
-    store: &TableStore,
-    source: impl RecordBatchReader,
-    key: &[&str],
-) -> Result<CommitSummary> {
-    let (base, mut pending) = store.begin()?;
-    let source = UpsertSource::read(source, key, &base, &mut pending)?;
-    let written: Vec<_> = source.rows.fragments.iter().map(|it| it.entry.clone()).collect();
-    let (mut finder, mut deleter, mut rewrites) =
-        <(RowFinder, DeletionWriter, RewriteCache)>::default();
-    let mut change = CommitSummary::default();
-    let version = pending.commit(base, |latest, pending| {
-        if written.is_empty() {
-            return Ok(None);
-        }
-        let rows = finder.rows(latest, |position, live| {
-            let found = source.keys.find(&latest.fragments()[position], live.clone())?;
-            let matches: BooleanBuffer = found.iter().map(Option::is_some).collect();
-            Ok(live.narrow(&Selection::from_mask(matches)))
-        })?;
-        let kept = omitted_columns(latest, &source.columns);
-        let matches = source.matches(&rows, !kept.0.is_empty())?;
-        change.rows_updated = matches.iter().filter(|(_, origin)| origin.is_some()).count() as u64;
-        change.rows_added = matches.len() as u64 - change.rows_updated;
-        change.rows_deleted = count(&rows) - change.rows_updated;
-        if change.rows_added > 0 {
-            check_omitted(latest.schema(), &source.columns)?;
-        }
-        check_still_fits(latest, &[source.columns.to_messages(), kept.1.to_messages()].concat())?;
-        let added = match source.is_final(&matches) {
-            true if rows.is_empty() || kept.0.is_empty() => written.clone(),
-            true => rewrites.get_or_make(&rows, pending, |pending| {
-                with_kept_columns(&written, &kept, &rows, &matches, latest, pending)
-            })?,
-            false => rewrites.get_or_make(&rows, pending, |pending| {
-                patch::write(&source.rows, &source.omitted, &matches, &rows, latest, pending)
-            })?,
-        };
-        let (changed, removed) = deleter.remove(&rows, latest, pending)?;
-        Ok(Some(Operation::Update(Update { removed, changed, added })))
-    })?;
-    Ok(CommitSummary { version: version.version(), ..change })
-}
-
-/// The positions and the fields of the table's columns that are not among `given`.
-fn omitted_columns(table: &TableVersion, given: &Schema) -> (Vec<usize>, Schema) {
+/// The positions and the fields of the table's columns that are not among `incoming`.
+fn omitted_columns(table: &TableVersion, incoming: &Schema) -> (Vec<usize>, Schema) {
     let columns = table.schema().fields.iter().cloned().enumerate();
-    let given: HashSet<i32> = given.fields.iter().map(|field| field.id).collect();
-    let (positions, fields) = columns.filter(|(_, field)| !given.contains(&field.id)).unzip();
+    let incoming: HashSet<i32> = incoming.fields.iter().map(|field| field.id).collect();
+    let (positions, fields) = columns.filter(|(_, field)| !incoming.contains(&field.id)).unzip();
     (positions, Schema { fields, metadata: table.schema().metadata.clone() })
 }
 

@@ -88,7 +88,7 @@ impl Import {
         self.read(file, false)
     }
 
-    /// The same, with a last column that says [what each row gives](colfmt_common::given) if that
+    /// The same, with a last column that says [what each row gives](colfmt_common::presence) if that
     /// `is_marked`.
     pub fn read(&self, file: usize, is_marked: bool) -> Batches {
         let mut rows_left = self.file_rows.get(file).map_or(0, |&rows| rows as usize);

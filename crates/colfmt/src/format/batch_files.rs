@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use colfmt_common::format::Format;
-use colfmt_common::given::with_given;
+use colfmt_common::presence::with_presence;
 use colfmt_scan::snapshot::{BatchIterator, BatchSource};
 
 use super::keys::Keys;
@@ -16,7 +16,7 @@ pub trait FileReader: Send + Sync {
 
     fn num_rows(&self) -> Option<u64>;
 
-    /// The rows of the file at this position, perhaps with a last column of [marks](colfmt_common::given).
+    /// The rows of the file at this position, perhaps with a last column of [marks](colfmt_common::presence).
     fn batches(&self, file: usize, is_marked: bool) -> Result<BatchIterator>;
 }
 
@@ -70,7 +70,7 @@ impl BatchSource for BatchFiles {
     }
 
     fn schema(&self) -> SchemaRef {
-        if self.is_marked { with_given(&self.keys.schema) } else { self.keys.schema.clone() }
+        if self.is_marked { with_presence(&self.keys.schema) } else { self.keys.schema.clone() }
     }
 
     fn num_rows(&self) -> Option<u64> {

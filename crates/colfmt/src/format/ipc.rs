@@ -10,9 +10,9 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray};
 use arrow_schema::{DataType, Fields, SchemaRef};
 use colfmt_common::conform::{Cast, conform_by};
 use colfmt_common::error::changed;
-use colfmt_common::given::{add_given, marks_of_file};
 use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt, interrupted};
 use colfmt_common::metadata::{self, Labeller, RowChange};
+use colfmt_common::presence::{add_presence, marks_of_file};
 use colfmt_common::sync::lock;
 use colfmt_common::unite::unite_fields;
 use colfmt_io::sequential::read_in_order;
@@ -185,7 +185,7 @@ fn widen(
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
     if is_marked {
-        add_given(&batch, marks_of_file(schema.fields(), own.fields(), rows)?)
+        add_presence(&batch, marks_of_file(schema.fields(), own.fields(), rows)?)
     } else {
         Ok(batch)
     }

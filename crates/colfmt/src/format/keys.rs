@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use arrow_select::take::take;
-use colfmt_common::given::{add_given, marks_of_file};
+use colfmt_common::presence::{add_presence, marks_of_file};
 use colfmt_table::directory::hive::Partition;
 use colfmt_table::directory::keys::{self, PartitionKey};
 
@@ -90,6 +90,6 @@ impl Keys {
         let added = Fields::from(&self.schema.fields()[self.own_columns..]);
         let present = partition.iter().map(|(key, _)| Field::new(key, DataType::Null, true));
         let of_keys = marks_of_file(&added, &present.collect(), rows)?;
-        add_given(&batch, [marks.as_struct().columns(), &of_keys].concat())
+        add_presence(&batch, [marks.as_struct().columns(), &of_keys].concat())
     }
 }

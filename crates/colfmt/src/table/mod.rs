@@ -2,9 +2,9 @@
 
 mod catalog;
 mod columns;
-mod given;
 #[cfg(feature = "vector")]
 mod index;
+mod presence;
 mod saved;
 mod shared;
 mod upkeep;
@@ -25,7 +25,7 @@ pub use colfmt_table::versioned::{
     CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, VersionInfo,
 };
 use colfmt_table::versioned::{TableStore, WriteMode};
-pub use given::with_marks;
+pub use presence::with_marks;
 use tracing::info_span;
 
 use crate::filter::{Column, Expr, parse_assignments};
@@ -181,10 +181,13 @@ impl Table {
         Ok(Self { store, options: options.clone() })
     }
 
-    /// Does `work` in the table's session.
+    /// Does `work` in the table's session. An error that names no file names the table.
     fn run<T>(&self, verb: &str, work: impl FnOnce(&TableStore) -> Result<T>) -> Result<T> {
         let span = info_span!("table", verb, table = %self.store);
-        self.options.settings.session.run(span, || work(&self.store))
+        self.options
+            .settings
+            .session
+            .run(span, || work(&self.store).map_err(|error| error.with_file(&self.store)))
     }
 
     /// `rows` with a named pandas range index as a column, unless they join rows without one.

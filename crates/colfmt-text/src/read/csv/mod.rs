@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use colfmt_common::given::{add_given, mark, marks_of_file};
+use colfmt_common::presence::{add_presence, mark, marks_of_file};
 use colfmt_common::{Error, Result};
 
 use self::layout::CsvLayout;
@@ -204,7 +204,7 @@ impl CsvFile {
                 return Ok(Some(batch));
             }
             let marks = columns.map(|(field, &source)| marks(&chunk, source, field, &options));
-            add_given(&batch, marks.collect::<Result<_>>()?).map(Some)
+            add_presence(&batch, marks.collect::<Result<_>>()?).map(Some)
         }))
     }
 

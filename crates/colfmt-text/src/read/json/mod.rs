@@ -12,7 +12,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{NullArray, RecordBatch};
 use arrow_json::reader::TapeElement;
 use arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef};
-use colfmt_common::given::add_given;
+use colfmt_common::presence::add_presence;
 use colfmt_common::sync::lock;
 use colfmt_common::{Error, Result};
 pub use decode::decode_cells;
@@ -93,7 +93,7 @@ fn second_pass(
             if !is_marked {
                 return Ok(Some(batch));
             }
-            add_given(&batch, presence::marks(&chunk, batch.schema_ref().fields())?).map(Some)
+            add_presence(&batch, presence::marks(&chunk, batch.schema_ref().fields())?).map(Some)
         }))
     })
 }

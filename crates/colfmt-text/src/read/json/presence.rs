@@ -9,7 +9,7 @@ use arrow_buffer::BooleanBuffer;
 use arrow_json::reader::{Tape, TapeElement};
 use arrow_schema::{DataType, Field, Fields};
 use colfmt_common::Result;
-use colfmt_common::given::{mark, shape};
+use colfmt_common::presence::{mark, shape};
 
 use super::decode::{self, Visitor};
 use super::records::Chunk;

@@ -4,7 +4,7 @@
 //! leave something out:
 //!
 //! ```text
-//! record                        id  meta          colfmt.given
+//! record                        id  meta          colfmt.presence
 //! {"id": 1, "meta": {"a": 5}}   1   {5, null}     {id: true, meta: {a: true, b: null}}
 //! {"id": 2, "meta": null}       2   null          {id: true, meta: {a: null, b: null}}
 //! {"id": 3}                     3   null          {id: true, meta: null}
@@ -20,7 +20,7 @@ use foldhash::HashMap;
 use crate::Result;
 
 /// The name of that column. No table has a column whose name has a dot.
-pub const GIVEN: &str = "colfmt.given";
+pub const PRESENCE: &str = "colfmt.presence";
 
 /// The fields that hold the marks of these.
 pub fn shape(fields: &Fields) -> Fields {
@@ -32,28 +32,28 @@ pub fn shape(fields: &Fields) -> Fields {
 }
 
 /// `schema` with that column.
-pub fn with_given(schema: &Schema) -> SchemaRef {
-    let given = Arc::new(Field::new_struct(GIVEN, shape(schema.fields()), true));
-    let fields: Fields = schema.fields().iter().cloned().chain([given]).collect();
+pub fn with_presence(schema: &Schema) -> SchemaRef {
+    let presence = Arc::new(Field::new_struct(PRESENCE, shape(schema.fields()), true));
+    let fields: Fields = schema.fields().iter().cloned().chain([presence]).collect();
     Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }
 
 /// `batch` with that column, which has these `marks` for its columns.
-pub fn add_given(batch: &RecordBatch, marks: Vec<ArrayRef>) -> Result<RecordBatch> {
+pub fn add_presence(batch: &RecordBatch, marks: Vec<ArrayRef>) -> Result<RecordBatch> {
     let all = BooleanBuffer::new_set(batch.num_rows());
-    let given = mark(&DataType::Struct(batch.schema_ref().fields().clone()), all, marks)?;
-    let columns = batch.columns().iter().cloned().chain([given]).collect();
-    Ok(RecordBatch::try_new(with_given(batch.schema_ref()), columns)?)
+    let presence = mark(&DataType::Struct(batch.schema_ref().fields().clone()), all, marks)?;
+    let columns = batch.columns().iter().cloned().chain([presence]).collect();
+    Ok(RecordBatch::try_new(with_presence(batch.schema_ref()), columns)?)
 }
 
-/// The marks of one field, from the rows that `give` it and, for a struct, those of its fields.
-pub fn mark(data_type: &DataType, give: BooleanBuffer, inner: Vec<ArrayRef>) -> Result<ArrayRef> {
-    let nulls = Some(NullBuffer::new(give.clone()));
+/// The marks of one field, from a `mask` of the rows that have it and, for a struct, its fields'.
+pub fn mark(data_type: &DataType, mask: BooleanBuffer, inner: Vec<ArrayRef>) -> Result<ArrayRef> {
+    let nulls = Some(NullBuffer::new(mask.clone()));
     Ok(match data_type {
         DataType::Struct(fields) => {
-            Arc::new(StructArray::try_new_with_length(shape(fields), inner, nulls, give.len())?)
+            Arc::new(StructArray::try_new_with_length(shape(fields), inner, nulls, mask.len())?)
         }
-        _ => Arc::new(BooleanArray::new(give, nulls)),
+        _ => Arc::new(BooleanArray::new(mask, nulls)),
     })
 }
 
@@ -67,8 +67,8 @@ pub fn marks_of_file(fields: &Fields, stored: &Fields, rows: usize) -> Result<Ve
             (DataType::Struct(all), _) => marks_of_file(all, all, rows)?,
             _ => Vec::new(),
         };
-        let give = if own.is_some() { BooleanBuffer::new_set } else { BooleanBuffer::new_unset };
-        mark(field.data_type(), give(rows), inner)
+        let present = if own.is_some() { BooleanBuffer::new_set } else { BooleanBuffer::new_unset };
+        mark(field.data_type(), present(rows), inner)
     };
     fields.iter().map(of_field).collect()
 }

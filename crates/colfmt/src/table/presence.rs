@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType, Field, Fields};
-use colfmt_common::given::{GIVEN, add_given, marks_of_file, with_given};
+use colfmt_common::presence::{PRESENCE, add_presence, marks_of_file, with_presence};
 use colfmt_scan::plan::{Columns, Plan};
 
 use crate::filter::{Column, SelectItem};
@@ -22,12 +22,14 @@ impl Scan {
         let marked = Dataset::of_batch_files(Arc::new(files), &state.options)?;
         let mut options = self.options()?.clone();
         match &mut options.projection.columns {
-            Some(Columns::Named(names)) => names.push(GIVEN.to_owned()),
+            Some(Columns::Named(names)) => names.push(PRESENCE.to_owned()),
             Some(Columns::Numbered(positions)) => {
                 positions.push(marked.schema()?.fields().len() - 1)
             }
             Some(Columns::Selected(items)) if items.contains(&SelectItem::AllColumns) => {}
-            Some(Columns::Selected(items)) => items.push((GIVEN, Column::named(GIVEN)).into()),
+            Some(Columns::Selected(items)) => {
+                items.push((PRESENCE, Column::named(PRESENCE)).into())
+            }
             None => {}
         }
         let plan = Plan::new(marked.snapshot()?, &options)?;
@@ -41,14 +43,14 @@ impl Scan {
 pub fn with_marks(
     rows: impl RecordBatchReader + Send + 'static,
 ) -> Box<dyn RecordBatchReader + Send> {
-    if rows.schema().index_of(GIVEN).is_ok() {
+    if rows.schema().index_of(PRESENCE).is_ok() {
         return Box::new(rows);
     }
-    let schema = with_given(&rows.schema());
+    let schema = with_presence(&rows.schema());
     let mark = |batch: Result<RecordBatch, ArrowError>| {
         let batch = batch?;
         let fields = batch.schema_ref().fields();
-        Ok(add_given(&batch, marks_of_file(fields, fields, batch.num_rows())?)?)
+        Ok(add_presence(&batch, marks_of_file(fields, fields, batch.num_rows())?)?)
     };
     Box::new(RecordBatchIterator::new(rows.map(mark), schema))
 }
@@ -83,7 +85,10 @@ fn marked_by_file(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> {
         *left = left.checked_sub(batch.num_rows()).ok_or_else(changed)?;
         let marks = marks_of_file(batch.schema_ref().fields(), stored, batch.num_rows())?;
         files.pop_front_if(|(left, _)| *left == 0);
-        Ok(add_given(&batch, marks)?)
+        Ok(add_presence(&batch, marks)?)
     };
-    Ok(Box::new(RecordBatchIterator::new(plan.batches(&context)?.map(mark), with_given(&schema))))
+    Ok(Box::new(RecordBatchIterator::new(
+        plan.batches(&context)?.map(mark),
+        with_presence(&schema),
+    )))
 }
