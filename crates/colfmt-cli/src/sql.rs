@@ -1,12 +1,15 @@
 //! SQL text from flags, and `--param`.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
 use colfmt::filter::{Column, Literal, Params, SelectItem, parse_assignments, parse_select};
 use colfmt::{Expr, Result};
 
 #[derive(Args, Default)]
 pub struct SqlParams {
-    /// The value of $NAME in the SQL; it takes the type of what it meets, and never becomes SQL
+    /// The value of $NAME in the SQL; it takes the type of what it meets, and never becomes SQL.
+    /// For a list, repeat NAME[]=VALUE
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parse_param)]
     values: Vec<(String, String)>,
 }
@@ -18,10 +21,18 @@ fn parse_param(text: &str) -> Result<(String, String), &'static str> {
 
 impl SqlParams {
     fn fill(&self, expr: Expr) -> Result<Expr> {
-        let add = |params: Params, (name, value): &(String, String)| {
-            params.with(name, Literal::untyped(value))
-        };
-        expr.with_params(&self.values.iter().fold(Params::new(), add))
+        let mut params = Params::new();
+        let mut lists = BTreeMap::<&str, Vec<Literal>>::new();
+        for (name, value) in &self.values {
+            match name.strip_suffix("[]") {
+                Some(name) => lists.entry(name).or_default().push(Literal::untyped(value)),
+                None => params = params.with(name, Literal::untyped(value)),
+            }
+        }
+        for (name, items) in lists {
+            params = params.with(name, Expr::list(items));
+        }
+        expr.with_params(&params)
     }
 
     pub fn filter(&self, text: &str) -> Result<Expr> {

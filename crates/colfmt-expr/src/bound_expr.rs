@@ -1,7 +1,6 @@
 //! An expression that is bound to a schema, for computing a column.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
@@ -15,6 +14,7 @@ use crate::binder::Binder;
 use crate::binder::value_test::describe;
 use crate::functions::cast::convert;
 use crate::order::domain::Domain;
+use crate::order::local_time::zone_of;
 use crate::syntax::column::Column;
 use crate::syntax::expr::Expr;
 use crate::typed::arrays::{broadcast, check_result_size};
@@ -38,7 +38,8 @@ impl BoundExpr {
     pub fn bind(expr: &Expr, schema: &Schema, limits: &Limits) -> Result<Self> {
         check_filter_depth(expr.depth, limits.filter_depth)?;
         let mut binder = Binder::new(schema.fields(), &[]);
-        let typed = binder.value(&expr.clone().at_time(SystemTime::now()))?;
+        let expr = expr.with_clock_for(schema.fields())?;
+        let typed = binder.value(&expr)?;
         let data_type = match typed.as_input().filter(|_| expr.as_column().is_some()) {
             Some(input) => binder.inputs[input].bound_type.clone(),
             None => output_type(&typed.data_type),
@@ -88,6 +89,10 @@ impl BoundExpr {
             )));
         }
         let expr = match data_type {
+            // The exact conversion in `evaluate` refuses a time that the zone skips or has twice.
+            DataType::Timestamp(unit, Some(_)) if zone_of(own).is_none() => {
+                convert(&bound.expr, &DataType::Timestamp(unit, None))?
+            }
             _ if bound.data_type == data_type => bound.expr,
             DataType::Duration(_) => convert(&bound.expr, &data_type)?,
             _ => convert(&bound.expr, &canonical(&data_type))?,

@@ -41,7 +41,7 @@ pub struct SearchOptions {
     /// How many rows to find for each query.
     pub k: usize,
     /// The columns of the result; by default, all.
-    pub columns: Option<Vec<String>>,
+    pub columns: Option<Columns>,
     /// What the rows must match.
     pub filter: Option<Filter>,
     /// By default, that of the column's index.
@@ -150,10 +150,9 @@ impl fmt::Display for SearchPlan<'_> {
 fn output(search: &SearchOptions, snapshot: &Arc<Snapshot>) -> Result<Plan> {
     let mut options = ScanOptions::default();
     let is_added = |name: &str| name == DISTANCE || search.is_batch && name == QUERY_INDEX;
-    if let Some(names) = &search.columns {
-        let is_read = |name: &&String| !is_added(name) || snapshot.schema.index_of(name).is_ok();
-        options.projection.columns =
-            Some(Columns::Named(names.iter().filter(is_read).cloned().collect()));
+    options.projection.columns = search.columns.clone();
+    if let Some(Columns::Named(names)) = &mut options.projection.columns {
+        names.retain(|name| !is_added(name) || snapshot.schema.index_of(name).is_ok());
     }
     let plan = Plan::for_take(snapshot, &options)?;
     match plan.schema.fields().iter().find(|field| is_added(field.name())) {

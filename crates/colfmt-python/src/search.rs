@@ -11,7 +11,7 @@ use crate::arguments::{choose, set};
 use crate::batch::Batch;
 use crate::dataset::Dataset;
 use crate::signals;
-use crate::sql::Expression;
+use crate::sql::{Columns, Expression, select_items};
 
 #[derive(FromPyObject)]
 enum Queries {
@@ -61,7 +61,7 @@ pub fn search(
     filter: Option<Expression>,
     metric: Option<&str>,
     exact: bool,
-    columns: Option<Vec<String>>,
+    columns: Option<Columns>,
     counts: [Option<usize>; 4],
 ) -> PyResult<Batch> {
     let mut search = match Queries::of(query)? {
@@ -71,7 +71,14 @@ pub fn search(
     let filter = filter.map(|filter| filter.0);
     search = set(search.k(k).exact(exact), filter, Search::filter);
     search = set(search, metric.map(parse_metric).transpose()?, Search::metric);
-    search = set(search, columns, Search::columns);
+    search = match columns {
+        Some(Columns::Named(names)) => search.columns(names),
+        Some(Columns::Computed(columns)) => search.select(select_items(columns)),
+        Some(Columns::Numbered(_)) => {
+            return Err(PyTypeError::new_err("a search takes columns by name"));
+        }
+        None => search,
+    };
     let setters = [Search::probes, Search::refine, Search::ef, Search::threads];
     for (count, setter) in counts.into_iter().zip(setters) {
         search = set(search, count, setter);

@@ -8,7 +8,10 @@ from uuid import UUID
 
 import duckdb
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -100,7 +103,7 @@ def test_parameters_may_be_arrays_and_scalars_of_other_libraries(mixed):
         dataset.scan(filter="id IN $ids")
     with pytest.raises(ValueError, match='character 13: no function "lowr"'):
         dataset.scan(filter="id = $id OR lowr(s) = ''", params={"id": 123456789})
-    with pytest.raises(TypeError, match="dict"):
+    with pytest.raises(TypeError, match=r"\$id.*dict"):
         dataset.scan(filter="id = $id", params={"id": {}})
 
 
@@ -152,3 +155,53 @@ def test_a_change_computes_from_the_old_row_or_changes_nothing(tmp_path):
     assert table.dataset().version == version
     expected = {"a": [100, 2], "b": [None, 11], "sum": [None, 13], "note": ["it's"] * 2}
     assert pa.table(table.dataset()).to_pydict() == expected
+
+
+@pytest.mark.parametrize("kind", [pa.time64("ns"), pa.timestamp("ns"), pa.duration("ns")], ids=str)
+def test_nanoseconds_are_kept(tmp_path, kind):
+    ticks = pa.array([1000, 1001, 8 * 10**13 + 1]).cast(kind)
+    table = colfmt.Table.create(tmp_path / "t.lance", pa.table({"id": [0, 1, 2], "v": ticks}))
+    dataset, one = table.dataset(), ticks[1:2]
+    scans = [dataset.scan(["id"], pc.field("v") == ticks[1])]
+    for values in [one, list(one), pa.ListArray.from_arrays([0, 1], one)[0], pl.Series(one)]:
+        scans.append(dataset.scan(["id"], "v IN $v", params={"v": values}))
+    assert [pa.table(scan)["id"].to_pylist() for scan in scans] == [[1]] * 5
+    if pa.types.is_duration(kind):
+        table.update("v = v * 1001 / 1001", "true")
+        assert pa.table(table.dataset())["v"].combine_chunks() == ticks
+
+
+@pytest.mark.parametrize(
+    ("value", "sql"),
+    [
+        (-timedelta(hours=1), "INTERVAL '-1 hour'"),
+        (pd.Timedelta(hours=-25, nanoseconds=-1), "INTERVAL '-1 day -1 hour -1 nanosecond'"),
+        (np.timedelta64(200_000, "D"), "INTERVAL 200000 DAY"),
+        (np.datetime64("2024-03"), "DATE '2024-03-01'"),
+        (np.longdouble(1.5), "1.5"),
+        (pd.NA, "NULL"),
+        (pd.Series([1, None], dtype="Int64"), "[1, NULL]"),
+        (pd.Series(["a", None], dtype="str"), "['a', NULL]"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_parameter_means_what_its_library_says(shards, value, sql):
+    batch = colfmt.dataset(shards).take([0], {"a": "$v", "b": sql}, params={"v": value})
+    [row] = pa.table(batch).to_pylist()
+    assert row["a"] == row["b"]
+
+
+def test_a_null_in_a_list_parameter_makes_not_in_unknown(shards):
+    for sql in ["id NOT IN $x", "id NOT IN ($x)", "NOT id = ANY($x)"]:
+        assert colfmt.dataset(shards).scan(filter=sql, params={"x": [1, None]}).count() == 0
+
+
+def test_a_search_computes_columns(shards):
+    hits = colfmt.dataset(shards).search("vector", [0, 0, 0, 1], columns={"a": "id", "b": "id + 1"})
+    assert [hit["b"] - hit["a"] for hit in hits.to_pylist()] == [1] * 10
+
+
+def test_an_interval_is_refused_as_a_new_column_with_a_way_out(tmp_path):
+    table = colfmt.Table.create(tmp_path / "t.lance", {"t": [datetime(2024, 1, 1)]})
+    with pytest.raises(NotImplementedError, match="epoch"):
+        table.add_columns({"span": "t - t"})

@@ -1,6 +1,6 @@
 import contextlib
 import random
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -155,3 +155,16 @@ def test_columns_limits_and_part_of_a_predicate_are_pushed_down(shards, scans):
 def test_a_literal_of_another_type_is_left_to_polars():
     schema = pl.Schema({"a": pl.Int64})
     assert implied_filters(pl.col("a") > pl.lit(0.5, pl.Float64), schema) == []
+
+
+def test_a_filter_rounds_as_polars_does(tmp_path):
+    ticks = pl.Series([-1001, -1, 0, 1000, 1001, 2000])
+    frame = pl.DataFrame({"id": range(6), "big": ticks + 2**53})
+    frame = frame.with_columns(ns=ticks.cast(pl.Datetime("ns")), ms=ticks.cast(pl.Datetime("ms")))
+    frame.write_parquet(tmp_path / "t.parquet")
+    times = [datetime(1970, 1, 1) + timedelta(microseconds=n) for n in (-1, 0, 1, -500, 500)]
+    pairs = [("big", 2.0**53 + 1000), *((name, time) for name in ("ns", "ms") for time in times)]
+    for name, value in pairs:
+        for predicate in [pl.col(name) == value, pl.col(name) < value]:
+            kept = colfmt.dataset(tmp_path / "t.parquet").scan(["id"], predicate)
+            assert pa.table(kept)["id"].to_pylist() == frame.filter(predicate)["id"].to_list()

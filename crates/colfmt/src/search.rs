@@ -1,13 +1,16 @@
 //! The rows whose vectors are nearest to a query.
 
 use std::fmt;
+use std::time::SystemTime;
 
 use arrow_array::RecordBatch;
 use colfmt_common::threads::unblock;
 use colfmt_index::{SearchOptions, SearchPlan};
+use colfmt_scan::plan::Columns;
 pub use colfmt_vector::Metric;
 use tracing::info_span;
 
+use crate::filter::SelectItem;
 use crate::{Dataset, Filter, Result};
 
 /// A search for the nearest rows of a [`Dataset`]. It reads nothing until it is run.
@@ -78,7 +81,16 @@ impl Search {
 
     /// Only these columns before `_distance`, named as for [`Scan::columns`](crate::Scan::columns).
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options.columns = Some(names.into_iter().map(Into::into).collect());
+        self.options.columns = Some(Columns::Named(names.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Computed columns before `_distance`, as for [`Scan::select`](crate::Scan::select).
+    pub fn select(mut self, columns: impl IntoIterator<Item = impl Into<SelectItem>>) -> Self {
+        let now = SystemTime::now();
+        self.options.columns = Some(Columns::Selected(
+            columns.into_iter().map(|item| item.into().at_time(now)).collect(),
+        ));
         self
     }
 

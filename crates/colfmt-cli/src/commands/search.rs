@@ -48,6 +48,9 @@ pub struct Search {
     /// Print only these columns before _distance
     #[arg(long, short, value_name = "A,B.C")]
     columns: Vec<String>,
+    /// Computed columns before _distance, as in SQL: "id, length(text) AS size"
+    #[arg(long, value_name = "SQL", conflicts_with = "columns", allow_hyphen_values = true)]
+    select: Vec<String>,
     /// l2, cosine or dot [default: that of the column's last index, or else l2]
     #[arg(long)]
     metric: Option<Metric>,
@@ -94,6 +97,9 @@ impl Search {
         let columns = Query { columns: self.columns, ..Query::default() }.column_names();
         search = set(search.k(self.k.get()).exact(self.exact), filter, Search::filter);
         search = set(search, columns, Search::columns);
+        if !self.select.is_empty() {
+            search = search.select(self.params.select(&self.select)?);
+        }
         search = set(search, self.metric, Search::metric);
         search = set(search, self.probes.map(usize::from), Search::probes);
         search = set(search, self.refine.map(usize::from), Search::refine);

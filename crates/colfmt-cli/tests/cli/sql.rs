@@ -51,3 +51,14 @@ fn parameters_stay_values_in_reads_and_changes() {
     assert_eq!(rows, "id,text,size\n1,row 1,17\n3,01,14\n");
     assert!(folder.fail(1, &["cat", "t.lance", "-w", "id = $id"]).contains("$id has no value"));
 }
+
+#[test]
+fn a_list_parameter_is_given_item_by_item() {
+    let folder = Folder::with_sample(5);
+    let query = ["cat", "t.parquet", "-c", "id", "-f", "csv", "-w", "id IN $k"];
+    assert_eq!(
+        folder.run(&[&query[..], &["--param", "k[]=1", "--param", "k[]=03"]].concat()),
+        "id\n1\n3\n"
+    );
+    assert!(folder.fail(1, &[&query[..], &["--param", "k=1,3"]].concat()).contains("NAME[]=VALUE"));
+}

@@ -13,12 +13,12 @@ use self::value_test::{Test, describe};
 use crate::functions::args::{Args, is_text_literal};
 use crate::functions::from_text::typed_literal;
 use crate::functions::table::find_function;
-use crate::functions::{cast, compare, text};
+use crate::functions::{cast, compare, list, text};
 use crate::order::domain::Domain;
 use crate::order::local_time::zone_of;
 use crate::order::range::KeyRange;
 use crate::syntax::column::Column;
-use crate::syntax::expr::{Comparison, Expr, Junction, LikeOptions, Op, Position};
+use crate::syntax::expr::{Comparison, Expr, IN_FUNCTION, Junction, LikeOptions, Op, Position};
 use crate::syntax::literal::Literal;
 use crate::syntax::params::Params;
 use crate::typed::names::Scope;
@@ -100,7 +100,9 @@ impl<'a> Binder<'a> {
             bind(&Args { name, values }).map_err(here)
         };
         Ok(Bound::Value(match &expr.op {
-            Op::Literal(literal) => typed_literal(literal).map_err(here)?,
+            Op::Literal(literal) | Op::ColumnOrClock(_, literal) => {
+                typed_literal(literal).map_err(here)?
+            }
             Op::Column(column) => self.input(column, ColumnUse::Values)?,
             Op::Parameter(name) => return Err(Params::new().missing(name, expr.position)),
             Op::TooDeep => return Err(Error::invalid("the expression is nested too deeply")),
@@ -138,6 +140,12 @@ impl<'a> Binder<'a> {
             Op::Cast { to, is_try } => {
                 call(self, "CAST", &|args| explicit_cast(&args.values[0], to, *is_try))?
             }
+            Op::Call(name) if name == IN_FUNCTION && expr.args.len() == 2 => match &expr.args[1] {
+                list if list.is_list() => {
+                    return self.membership(&expr.args[0], list.args.iter().collect());
+                }
+                _ => call(self, "IN", &list::is_in)?,
+            },
             Op::Call(name) => {
                 let function = find_function(name, expr.args.len()).map_err(here)?;
                 return self.function(expr, name, function);
@@ -327,6 +335,9 @@ fn as_literal_for(constant: &TypedExpr, data_type: &DataType) -> Option<Literal>
 
 /// A timestamp that has a zone keeps it.
 fn explicit_cast(value: &TypedExpr, to: &DataType, is_try: bool) -> Result<TypedExpr> {
+    if value.data_type == DataType::Utf8View && *to == DataType::BinaryView {
+        return Ok(cast::unescape(value, is_try));
+    }
     let to = match (to, zone_of(&value.data_type)) {
         (DataType::Timestamp(unit, Some(_)), Some(own)) => {
             DataType::Timestamp(*unit, Some(own.into()))

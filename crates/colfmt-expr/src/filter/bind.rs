@@ -1,7 +1,6 @@
 //! Turns a filter into conditions on columns, and tests of computed values.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow_schema::Schema;
 use colfmt_common::{Limits, Result};
@@ -34,7 +33,7 @@ impl Predicate {
         limits: &Limits,
     ) -> Result<Self> {
         check_filter_depth(filter.depth, limits.filter_depth)?;
-        let filter = filter.clone().at_time(SystemTime::now());
+        let filter = filter.with_clock_for(schema.fields())?;
         let mut binder = Binder::new(schema.fields(), numeric_keys);
         Self::new(bind(&mut binder, &filter, false)?.finish(&binder)).for_schema(schema)
     }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, ListArray};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, ListArray};
 use arrow_buffer::IntervalMonthDayNano;
 use arrow_schema::DataType::{self, *};
 use arrow_schema::TimeUnit;
@@ -123,6 +123,25 @@ pub(crate) fn cast(expr: &TypedExpr, to: &DataType, is_try: bool) -> Result<Type
     };
     // Some kernels make only the first step.
     then(kernel.apply([expr.clone()]))
+}
+
+/// `CAST(text AS BLOB)`, in which `\x41` is one byte.
+pub(crate) fn unescape(text: &TypedExpr, is_try: bool) -> TypedExpr {
+    let bytes = |text: &str| {
+        let mut parts = text.split('\\');
+        let mut bytes = parts.next()?.as_bytes().to_vec();
+        for part in parts {
+            let (digits, rest) = part.strip_prefix('x')?.split_at_checked(2)?;
+            bytes.extend(hex::decode(digits).ok()?.into_iter().chain(rest.bytes()));
+        }
+        Some(bytes)
+    };
+    let kernel = Kernel::new(BinaryView, move |args, _| {
+        Ok(Arc::new(BinaryViewArray::from_iter(
+            args[0].as_string_view().iter().map(|text| bytes(text?)),
+        )))
+    });
+    if is_try { kernel } else { or_refuse(kernel) }.apply([text.clone()])
 }
 
 fn refusal(from: &DataType, to: &DataType) -> Error {

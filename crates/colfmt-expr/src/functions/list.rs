@@ -218,6 +218,17 @@ pub(super) fn contains(args: &Args) -> Result<TypedExpr> {
     Ok(kernel.lenient().apply(list_and_needle(args.name, list, &args.values[1])?))
 }
 
+/// `value IN list`, for a list or a map that is not written out.
+pub(crate) fn is_in(args: &Args) -> Result<TypedExpr> {
+    if !matches!(args.data_type(1), DataType::List(_) | DataType::Map(..) | DataType::Null) {
+        return Err(Error::invalid(
+            "IN needs a list, and this is one value; give a list (on a command line, repeat \
+             NAME[]=VALUE), or compare with `=`",
+        ));
+    }
+    contains(&Args { name: args.name, values: args.values.iter().rev().cloned().collect() })
+}
+
 pub(super) fn position(args: &Args) -> Result<TypedExpr> {
     let kernel = Kernel::new(DataType::Int64, |args, _| {
         let lists = args[0].as_list();
@@ -323,17 +334,27 @@ pub(super) fn to_string(args: &Args) -> Result<TypedExpr> {
         let lists = args[0].as_list();
         let texts = lists.values().as_string_view();
         let columns = Columns::new(args);
-        build_text(row_count(args), any_null(args), |row, out| {
-            for (index, item) in items(lists, row).filter(|&item| texts.is_valid(item)).enumerate()
-            {
-                out.extend([
-                    if index > 0 { columns.row(row).text(1) } else { "" },
-                    texts.value(item),
-                ]);
-                check_result_size(out.len())?;
-            }
-            Ok(())
-        })
+        // As in DuckDB, a list of only nulls gives null, though an empty one does not.
+        let has_text = |row| {
+            items(lists, row).is_empty() || items(lists, row).any(|item| texts.is_valid(item))
+        };
+        let has_text: NullBuffer = (0..row_count(args)).map(has_text).collect();
+        build_text(
+            row_count(args),
+            NullBuffer::union(any_null(args).as_ref(), Some(&has_text)),
+            |row, out| {
+                for (index, item) in
+                    items(lists, row).filter(|&item| texts.is_valid(item)).enumerate()
+                {
+                    out.extend([
+                        if index > 0 { columns.row(row).text(1) } else { "" },
+                        texts.value(item),
+                    ]);
+                    check_result_size(out.len())?;
+                }
+                Ok(())
+            },
+        )
     });
     Ok(kernel.apply([convert(&args.list(0)?, &list_of(&DataType::Utf8View))?, args.text(1)?]))
 }

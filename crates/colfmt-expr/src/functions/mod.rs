@@ -7,7 +7,7 @@ pub(crate) mod cast;
 pub(crate) mod compare;
 pub(crate) mod from_text;
 mod hash;
-mod list;
+pub(crate) mod list;
 mod math;
 mod regex;
 pub(crate) mod table;

@@ -2,6 +2,7 @@
 
 use arrow_buffer::IntervalMonthDayNano as Span;
 use arrow_schema::DataType::{self, *};
+use arrow_schema::TimeUnit;
 use chrono::Months;
 use colfmt_common::Result;
 use num_traits::cast;
@@ -71,10 +72,9 @@ pub(super) fn on_times(args: &Args, operator: Operator) -> Result<Option<TypedEx
             .or_overflow("+")
             .apply([args.any(0)?, signed_span()?]),
         (Interval(_), Multiply | Divide, number) if number.is_numeric() => {
-            let kernel = match operator {
-                Multiply => Kernel::binary(INTERVAL, |span, by: f64| scale(span, |part| part * by)),
-                _ => Kernel::binary(INTERVAL, |span, by: f64| scale(span, |part| part / by)),
-            };
+            let is_fine = args.values[0].data_type == Duration(TimeUnit::Nanosecond);
+            let kernel =
+                Kernel::binary(INTERVAL, move |span, by| scale(span, operator, by, is_fine));
             kernel.or_overflow(args.name).apply([args.any(0)?, args.double(1)?])
         }
         (Interval(_) | Time64(_), Add, Date32) | (Interval(_), Add, Timestamp(..) | Time64(_)) => {
@@ -104,19 +104,28 @@ pub(super) fn negate(span: TypedExpr) -> TypedExpr {
 }
 
 /// The fraction of a month goes to the days, at 30 to a month, and that of a day to the time.
-fn scale(span: Span, op: impl Fn(f64) -> f64) -> Option<Span> {
+/// The time stays in whole microseconds, as in DuckDB, unless it was finer or its type `is_fine`.
+fn scale(span: Span, operator: Operator, by: f64, is_fine: bool) -> Option<Span> {
+    let op = |part: f64| if operator == Multiply { part * by } else { part / by };
     let to_micros = |days: f64| (days * 1e6).round() / 1e6;
     let months = op(span.months.into());
     let days = op(span.days.into());
     let from_months = to_micros(months.fract() * 30.0);
     let seconds = to_micros((days.fract() + from_months.fract()) * DAY_SECONDS as f64);
     let whole_days = (seconds / DAY_SECONDS as f64).trunc();
-    let micros =
-        op(span.nanoseconds as f64 / 1e3) + (seconds - whole_days * DAY_SECONDS as f64) * 1e6;
+    let tick = if is_fine || span.nanoseconds % 1000 != 0 { 1 } else { 1000 };
+    let ticks = span.nanoseconds / tick;
+    // A float has too few digits for a long span, so a whole factor is applied exactly.
+    let (exact, rest) = match cast::<f64, i64>(by).filter(|_| by.fract() == 0.0) {
+        Some(by) if operator == Multiply => (ticks.checked_mul(by)?, 0.0),
+        Some(by) => (ticks.checked_div(by)?, op((ticks % by) as f64)),
+        None => (0, op(ticks as f64)),
+    };
+    let rest = rest + (seconds - whole_days * DAY_SECONDS as f64) * 1e9 / tick as f64;
     Some(Span::new(
         cast(months)?,
         cast(days.trunc() + from_months.trunc() + whole_days)?,
-        cast::<f64, i64>(micros.round_ties_even())?.checked_mul(1000)?,
+        exact.checked_add(cast(rest.round_ties_even())?)?.checked_mul(tick)?,
     ))
 }
 

@@ -84,6 +84,10 @@ fn with_defaults(mut parsed: Parsed) -> Option<chrono::NaiveDateTime> {
     if parsed.year_mod_100().is_none() && parsed.isoyear().is_none() {
         parsed.set_year(1900).ok();
     }
+    // chrono's century ends a year later than DuckDB's.
+    if parsed.year_mod_100() == Some(69) {
+        parsed.set_year_div_100(19).ok();
+    }
     if parsed.ordinal().is_none() && parsed.isoweek().is_none() {
         parsed.set_month(1).ok();
         parsed.set_day(1).ok();

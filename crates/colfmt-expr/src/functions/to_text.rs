@@ -114,7 +114,11 @@ fn write_clock(nanos: u64, out: &mut String) -> fmt::Result {
 pub(super) fn write_offset(seconds: i64, out: &mut String) -> fmt::Result {
     let minutes = seconds.abs() / 60;
     write!(out, "{}{:02}", if seconds < 0 { '-' } else { '+' }, minutes / 60)?;
-    if minutes % 60 == 0 { Ok(()) } else { write!(out, ":{:02}", minutes % 60) }
+    match (minutes % 60, seconds.abs() % 60) {
+        (0, 0) => Ok(()),
+        (minutes, 0) => write!(out, ":{minutes:02}"),
+        (minutes, seconds) => write!(out, ":{minutes:02}:{seconds:02}"),
+    }
 }
 
 fn write_interval(span: IntervalMonthDayNano, out: &mut String) -> fmt::Result {

@@ -6,9 +6,9 @@ use colfmt_core::limits::{MAX_FILTER_DEPTH, check_filter_depth};
 use sqlparser::ast::{self, AccessExpr, BinaryOperator, Subscript, UnaryOperator};
 use sqlparser::tokenizer::Span;
 
-use super::column::{Column, Name};
+use super::column::{Column, Name, col};
 use super::dialect::{IN_LIST, NOT_IN_LIST, is_reserved};
-use super::expr::{Comparison, Expr, Junction, LikeOptions, Op, Position};
+use super::expr::{Comparison, Expr, IN_FUNCTION, Junction, LikeOptions, Op, Position};
 use super::literal::{Literal, LiteralType, Value};
 use super::type_names::data_type_named;
 
@@ -70,11 +70,11 @@ impl Converter {
             Sql::Value(value) => at(value.span, plain_value(&value.value)?),
             Sql::TypedString(typed) => {
                 let text = at(typed.value.span, plain_value(&typed.value.value)?);
-                cast(text, &typed.data_type, false)?
+                cast(text, &typed.data_type, None)?
             }
             Sql::Interval(interval) => self.interval(interval)?,
             Sql::Cast { kind, expr, data_type, format: None } => {
-                cast(self.convert(expr)?, data_type, *kind == ast::CastKind::TryCast)?
+                cast(self.convert(expr)?, data_type, Some(kind))?
             }
             Sql::UnaryOp { op, expr } => unary(op, self.convert(expr)?)?,
             Sql::BinaryOp { left, op, right } => self.binary(left, op, right)?,
@@ -88,7 +88,7 @@ impl Converter {
             Sql::IsNotDistinctFrom(a, b) => !self.convert(a)?.is_distinct_from(self.convert(b)?),
             Sql::InList { expr, list, negated } => self.in_list(expr, list)?.negated_if(*negated),
             Sql::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => {
-                Expr::call("list_contains", self.all([&**right, left])?)
+                Expr::call(IN_FUNCTION, self.all([&**left, right])?)
             }
             Sql::Between { expr, negated, low, high } => {
                 let expr = self.convert(expr)?;
@@ -166,7 +166,7 @@ impl Converter {
             PGRegexNotMatch => !Expr::call("regexp_matches", [left, right]),
             AtArrow => Expr::call("list_has_all", [left, right]),
             ArrowAt => Expr::call("list_has_all", [right, left]),
-            Custom(word) => Expr::call("contains", [right, left]).negated_if(word == NOT_IN_LIST),
+            Custom(word) => Expr::call(IN_FUNCTION, [left, right]).negated_if(word == NOT_IN_LIST),
             _ => {
                 return Err(Position::locate(
                     left.position,
@@ -270,8 +270,13 @@ impl Converter {
                 "position",
                 [ast::Expr::BinaryOp { left, op: BinaryOperator::Custom(word), right }],
             ) if word == IN_LIST => Expr::call("strpos", self.all([&**right, left])?),
-            ("current_date", _) => Expr::call("today", self.all(args)?),
-            ("current_timestamp", _) => Expr::call("now", self.all(args)?),
+            ("current_date", []) => Expr::call("today", self.all(args)?),
+            ("current_timestamp", []) => Expr::call("now", self.all(args)?),
+            ("current_date" | "current_timestamp", [ast::Expr::TypedString(_)]) => {
+                let time =
+                    self.convert(args[0])?.as_literal().cloned().ok_or_else(|| misplaced(name))?;
+                Expr::new(Op::ColumnOrClock(col(&name.value), time), [])
+            }
             _ if is_reserved(&name.value) => return Err(misplaced(name)),
             (name, _) => Expr::call(name, self.all(args)?),
         };
@@ -392,11 +397,20 @@ fn unary(op: &UnaryOperator, mut operand: Expr) -> Result<Expr> {
 }
 
 /// A string with the word of a literal's type is that literal, which has no unit or zone yet.
-fn cast(mut operand: Expr, sql_type: &ast::DataType, is_try: bool) -> Result<Expr> {
+fn cast(
+    mut operand: Expr,
+    sql_type: &ast::DataType,
+    syntax: Option<&ast::CastKind>,
+) -> Result<Expr> {
+    let is_try = syntax == Some(&ast::CastKind::TryCast);
     let name = sql_type.to_string().to_uppercase();
     let word = name.strip_suffix(" TIME ZONE").and_then(|name| name.split(' ').next());
     let known = LiteralType::WORDS.iter().find(|(its, _)| *its == word.unwrap_or(&name));
-    if let (Op::Literal(Literal(value)), Some((_, kind)), false) = (&mut operand.op, known, is_try)
+    // A cast to this type drops an offset, where the literal `TIMESTAMP '…'` keeps it.
+    let drops_offset =
+        syntax.is_some() && matches!(data_type_named(&name), Ok(DataType::Timestamp(_, None)));
+    if let (Op::Literal(Literal(value)), Some((_, kind)), false) =
+        (&mut operand.op, known, is_try || drops_offset)
         && let Value::Text(text) = value
     {
         *value = Value::Typed(*kind, std::mem::take(text));

@@ -9,21 +9,8 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 /// Words that name a column only in quotes. Others, such as `date`, are told apart by their place.
-const RESERVED: [&str; 13] = [
-    "AND",
-    "OR",
-    "NOT",
-    "IS",
-    "IN",
-    "BETWEEN",
-    "LIKE",
-    "ILIKE",
-    "NULL",
-    "TRUE",
-    "FALSE",
-    "CURRENT_DATE",
-    "CURRENT_TIMESTAMP",
-];
+const RESERVED: [&str; 11] =
+    ["AND", "OR", "NOT", "IS", "IN", "BETWEEN", "LIKE", "ILIKE", "NULL", "TRUE", "FALSE"];
 
 /// The operators that stand for `IN` and `NOT IN` before a list value, as in `id IN $ids`.
 pub(super) const IN_LIST: &str = "IN";
@@ -175,6 +162,18 @@ pub(super) fn prepare(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
                 let operator = if is_negated { NOT_IN_LIST } else { IN_LIST };
                 current.token = Token::CustomBinaryOperator(operator.into());
             }
+            (Token::Word(word), _)
+                if is_null_test(word)
+                    && prepared.last().is_some_and(|last| ends_operand(&last.token)) =>
+            {
+                let words = if word.keyword == NOTNULL { "IS NOT NULL" } else { "IS NULL" };
+                prepared.extend(
+                    words
+                        .split(' ')
+                        .map(|word| TokenWithSpan::new(Token::make_keyword(word), current.span)),
+                );
+                continue;
+            }
             (Token::Word(word), _) => {
                 let is_name = match word.keyword {
                     SELECT | VALUES | TABLE | INSERT | UPDATE | DELETE | MERGE | UNNEST => true,
@@ -192,6 +191,30 @@ pub(super) fn prepare(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         prepared.push(current);
     }
     prepared
+}
+
+fn is_null_test(word: &Word) -> bool {
+    word.quote_style.is_none()
+        && ["ISNULL", "NOTNULL"].iter().any(|test| word.value.eq_ignore_ascii_case(test))
+}
+
+/// Whether an operator comes next, and not a name.
+fn ends_operand(token: &Token) -> bool {
+    use Keyword::*;
+    match token {
+        Token::Word(word) => !matches!(
+            word.keyword,
+            AND | OR | NOT | BETWEEN | LIKE | ILIKE | CASE | WHEN | THEN | ELSE | AS | FROM | FOR
+        ),
+        _ => matches!(
+            token,
+            Token::RParen
+                | Token::RBracket
+                | Token::Number(..)
+                | Token::SingleQuotedString(_)
+                | Token::Placeholder(_)
+        ),
+    }
 }
 
 pub(super) fn keyword(token: &Token) -> Keyword {

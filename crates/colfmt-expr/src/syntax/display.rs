@@ -16,6 +16,7 @@ impl Display for Expr {
         match &self.op {
             Op::Literal(literal) => literal.fmt(f),
             Op::Column(column) => column.fmt(f),
+            Op::ColumnOrClock(column, time) => write!(f, "{column}({time})"),
             Op::Parameter(name) => write!(f, "${name}"),
             Op::Compare(comparison) => write!(f, "{} {comparison} {}", operand(0), operand(1)),
             Op::In => {
@@ -88,7 +89,11 @@ struct Operand<'a>(&'a Expr);
 impl Display for Operand<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let is_closed = match &self.0.op {
-            Op::Literal(_) | Op::Parameter(_) | Op::Case | Op::Cast { .. } => true,
+            Op::Literal(_)
+            | Op::ColumnOrClock(..)
+            | Op::Parameter(_)
+            | Op::Case
+            | Op::Cast { .. } => true,
             // `case - 1` would start a CASE.
             Op::Column(column) => !column.path[0].text.eq_ignore_ascii_case("case"),
             Op::Call(_) => !self.0.is_operator(),

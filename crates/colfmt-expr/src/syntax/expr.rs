@@ -43,10 +43,16 @@ pub struct Expr {
 /// ```
 pub type Filter = Expr;
 
+/// The call that stands for `value IN list`, where the list has no brackets: `id IN $ids`.
+pub(crate) const IN_FUNCTION: &str = "_in";
+
 #[derive(Clone, PartialEq)]
 pub(crate) enum Op {
     Literal(Literal),
     Column(Column),
+    /// `current_date` or `current_timestamp` with its time fixed: the column of that name if there is
+    /// one, and otherwise the literal.
+    ColumnOrClock(Column, Literal),
     Parameter(String),
     Compare(Comparison),
     /// The first argument is looked for among the others.
@@ -185,7 +191,7 @@ impl Expr {
     /// The column that it is, if it is nothing more.
     pub fn as_column(&self) -> Option<&Column> {
         match &self.op {
-            Op::Column(column) => Some(column),
+            Op::Column(column) | Op::ColumnOrClock(column, _) => Some(column),
             _ => None,
         }
     }

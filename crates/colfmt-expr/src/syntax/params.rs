@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use arrow_schema::Fields;
 use chrono::DateTime;
 use colfmt_common::names::nearest_name;
 use colfmt_common::{Error, Result};
 
+use super::column::Name;
 use super::expr::{Expr, Op, Position};
 use super::literal::Literal;
 
@@ -65,7 +67,7 @@ impl Expr {
         matches!(&self.op, Op::Call(name) if name == "list_value")
     }
 
-    /// Replaces `now()` and `current_date` with their values at `now`, in UTC.
+    /// Fixes `now()` and `current_date` at their values at `now`, in UTC.
     #[must_use]
     pub fn at_time(self, now: SystemTime) -> Self {
         if !self.nodes().any(|node| node.clock_function().is_some()) {
@@ -74,13 +76,28 @@ impl Expr {
         let micros = now.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64);
         let now = DateTime::from_timestamp_micros(micros).unwrap_or_default().naive_utc();
         let fixed = self.clone().rewrite(&mut |expr| {
-            Ok(match expr.clock_function() {
-                Some("now") => Literal::timestamp(format!("{now}+00:00")).into(),
-                Some(_) => Literal::date(now.date().to_string()).into(),
-                None => expr,
-            })
+            let time = match expr.clock_function() {
+                Some("now") => Literal::timestamp(format!("{now}+00:00")),
+                Some(_) => Literal::date(now.date().to_string()),
+                None => return Ok(expr),
+            };
+            let op = match expr.op {
+                Op::Column(column) => Op::ColumnOrClock(column, time),
+                _ => Op::Literal(time),
+            };
+            Ok(Self { op, ..expr })
         });
         fixed.unwrap_or(self)
+    }
+
+    /// The expression with no clock left in it, for a schema that has these `fields`.
+    pub(crate) fn with_clock_for(&self, fields: &Fields) -> Result<Self> {
+        self.clone().at_time(SystemTime::now()).rewrite(&mut |expr| {
+            let Op::ColumnOrClock(column, time) = expr.op else { return Ok(expr) };
+            let is_column =
+                fields.iter().any(|field| field.name().eq_ignore_ascii_case(&column.path[0].text));
+            Ok(Self { op: if is_column { Op::Column(column) } else { Op::Literal(time) }, ..expr })
+        })
     }
 
     fn clock_function(&self) -> Option<&str> {
@@ -88,6 +105,15 @@ impl Expr {
             Op::Call(name) if self.args.is_empty() && (name == "now" || name == "today") => {
                 Some(name)
             }
+            Op::Column(column) => match &column.path[..] {
+                [Name { text, exact: false }] if text.eq_ignore_ascii_case("current_date") => {
+                    Some("today")
+                }
+                [Name { text, exact: false }] if text.eq_ignore_ascii_case("current_timestamp") => {
+                    Some("now")
+                }
+                _ => None,
+            },
             _ => None,
         }
     }

@@ -4,6 +4,7 @@
 //! thousands of those one inside the other, which a parser that recurses cannot follow.
 
 use std::str::FromStr;
+use std::time::SystemTime;
 
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_core::limits::{MAX_FILTER_DEPTH, check_filter_depth};
@@ -41,6 +42,15 @@ impl SelectItem {
         match self {
             Self::AllColumns => None,
             Self::Expr(expr, _) => Some(expr),
+        }
+    }
+
+    /// The item with [its time fixed](Expr::at_time).
+    #[must_use]
+    pub fn at_time(self, now: SystemTime) -> Self {
+        match self {
+            Self::AllColumns => self,
+            Self::Expr(expr, name) => Self::Expr(expr.at_time(now), name),
         }
     }
 

@@ -37,6 +37,13 @@ fn functions_give_what_duckdb_does() {
         round(x * 0.14, 1) + round(0.35e0, 1) => 0.7 | NaN | null
         epoch_ms(d + INTERVAL '1500 microseconds') % 10 => 2 | -9 | null
         (t - TIMESTAMP '2026-03-01')::VARCHAR => 238 days 02:30:00 | 28 days 00:30:00 | null
+        d < current_date AND (d ISNULL) <> (i NOTNULL) => true | true | null
+        i NOT IN [0, NULL] => null | false | null
+        '2024-01-05 23:00:00-05'::TIMESTAMP::DATE - d => -26 | 19728 | null
+        year(strptime('69', '%y')) + i => 1962 | 1969 | null
+        octet_length(('\x41' || s)::BLOB) => 10 | 3 | null
+        array_to_string([i], '-') => -7 | 0 | null
+        right((t - INTERVAL 200 YEAR)::VARCHAR, 9) => +00:53:28 | +00:53:28 | null
         floor(m) => 1 | -3 | null
         round(i, -1) => -10 | 0 | null
         TRY_CAST(x AS INTEGER) => 2 | null | null
@@ -79,6 +86,7 @@ fn functions_give_what_duckdb_does() {
 fn a_failure_shows_the_value() {
     for (text, naming) in [
         ("i * 2147483647", "-7 * 2147483647 overflows Int32"),
+        ("s IN '12,13'", "IN needs a list"),
         ("14 % i", "division by zero in 14 % 0"),
         ("s::INTEGER", "cannot cast 'naïve ß' to INTEGER"),
         ("x::BIGINT", "cannot cast NaN to BIGINT"),

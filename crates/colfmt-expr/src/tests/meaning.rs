@@ -94,6 +94,11 @@ fn a_time_without_an_offset_is_in_the_columns_zone() {
     let set = |text| assign(text, &table.slice(0, 1));
     assert_eq!(&set("x = '2026-07-01 00:30'").unwrap()[0].1, &table.column(0).slice(0, 1));
     assert!(set("x = '2026-10-25 02:30'").unwrap_err().to_string().contains("comes twice"));
+    assert_eq!(&set("x = day + INTERVAL 30 MINUTE").unwrap()[0].1, &table.column(0).slice(0, 1));
+    for unclear in ["x = DATE '2026-10-25' + TIME '02:30'", "x = DATE '2026-03-29' + TIME '02:30'"]
+    {
+        assert!(set(unclear).unwrap_err().to_string().contains("T02:30"), "{unclear}");
+    }
 }
 
 #[test]

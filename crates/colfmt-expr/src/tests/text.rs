@@ -253,9 +253,30 @@ fn a_parameter_stays_a_value_and_the_time_stays_fixed() {
     let noon = std::time::UNIX_EPOCH + std::time::Duration::from_secs(43_200);
     assert_eq!(
         filter.clone().with_params(&params).unwrap().at_time(noon).to_string(),
-        "s = 'x'' OR '''' = ''' OR (NOT (contains(list_value(1, 2), id)) \
-         AND t < TIMESTAMP '1970-01-01 12:00:00+00:00' AND d = DATE '1970-01-01')"
+        "s = 'x'' OR '''' = ''' OR (NOT (_in(id, list_value(1, 2))) \
+         AND t < TIMESTAMP '1970-01-01 12:00:00+00:00' AND d = current_date(DATE '1970-01-01'))"
     );
     let error = filter.with_params(&Params::new().with("s", 1).with("idz", 1)).unwrap_err();
     assert!(error.to_string().contains("$ids has no value; did you mean $idz?"), "{error}");
+}
+
+#[test]
+fn any_keyword_that_is_not_reserved_names_a_column_or_a_field() {
+    let words = sqlparser::keywords::ALL_KEYWORDS.iter().chain(&[
+        "ISNULL",
+        "CURRENT_DATE",
+        "CURRENT_TIMESTAMP",
+    ]);
+    for word in words.filter(|word| col(word).to_string() == **word) {
+        let name = word.to_lowercase();
+        let inner = StructArray::try_from(vec![(name.as_str(), numbers([1, 2]))]).unwrap();
+        let table = batch([(&name, numbers([1, 2])), ("st", Arc::new(inner))]);
+        let text = format!(
+            "{word} > 1 AND 2 = {word} AND {word} IN (2) AND st.{word} BETWEEN {word} AND {word}"
+        );
+        check(&table, &[(&text, &[1])]);
+        let fixed = Expr::parse(&text).unwrap().at_time(std::time::UNIX_EPOCH);
+        check(&table, &[(&fixed.to_string(), &[1])]);
+        assert_eq!(assign(&format!("{word} = {word}"), &table).unwrap(), [(0, numbers([1, 2]))]);
+    }
 }

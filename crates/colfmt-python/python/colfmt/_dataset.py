@@ -225,7 +225,7 @@ class Dataset(Rereadable, Picklable):
         metric: Metric | None = None,
         exact: bool = False,
         *,
-        columns: Sequence[str] | None = None,
+        columns: Sequence[str] | Mapping[str, str] | None = None,
         probes: int | None = None,
         refine: int | None = None,
         ef: int | None = None,
@@ -255,9 +255,10 @@ class Dataset(Rereadable, Picklable):
             params: The value of each `$name` in the filter.
         """
         at_least(1, k=k, probes=probes, refine=refine, ef=ef, threads=threads)
-        picked = None if columns is None else as_list(columns)
+        sql = Sql(params)
+        picked = sql.columns(columns)
         counts = (probes, refine, ef, threads)
-        where = Sql(params).optional_filter(filter, lambda: self)
+        where = sql.optional_filter(filter, lambda: self)
         return _native.search(self._native, column, query, k, where, metric, exact, picked, counts)
 
     def inspect(

@@ -9,6 +9,8 @@ from typing import Any
 from uuid import UUID
 
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_NANOS = {unit: 10 ** (9 - digits) for unit, digits in _DIGITS.items()}
+_NANOS |= {"m": 60 * 10**9, "h": 3600 * 10**9, "D": 86_400 * 10**9, "W": 604_800 * 10**9}
 
 
 class Untranslatable(Exception):
@@ -53,32 +55,77 @@ def literal(value: Any) -> str:
         case time():
             return "TIME " + _quoted(value.isoformat())
         case timedelta():
-            nanos = (value.seconds * 10**6 + value.microseconds) * 1000
-            nanos += int(getattr(value, "nanoseconds", 0))
-            return f"INTERVAL '{value.days} days {nanos} nanoseconds'"
-    return _of_library(value)
-
-
-def _of_library(value: Any) -> str:
-    """A scalar or an array of NumPy, pyarrow, pandas or Polars."""
-    kind = type(value).__name__
-    if kind in ("datetime64", "timedelta64") and value != value:
+            micros = (value.days * 86_400 + value.seconds) * 10**6 + value.microseconds
+            return _interval(micros * 1000 + int(getattr(value, "nanoseconds", 0)))
+    library = type(value).__module__.partition(".")[0]
+    if type(value).__name__ in ("NAType", "MaskedConstant"):
         return "NULL"
-    if kind == "datetime64":
-        return "TIMESTAMP " + _quoted(
-            str(value.astype("datetime64[ns]" if "ns" in str(value.dtype) else "datetime64[us]"))
-        )
-    if kind == "timedelta64":
-        return f"INTERVAL '{value.astype('timedelta64[ns]').astype('int64')} nanoseconds'"
-    if kind == "TimestampScalar" and value.is_valid:
-        return timestamp_literal(value.value, value.type.unit, value.type.tz is not None)
-    if hasattr(value, "as_py"):
-        return literal(value.as_py())
-    if getattr(value, "ndim", None) == 0:
-        return literal(value.item())
+    if library == "pyarrow" and hasattr(value, "as_py"):
+        return _of_pyarrow(value)
+    if library == "numpy" and getattr(value, "ndim", None) == 0:
+        return _of_numpy(value[()])
+    if library == "pandas" and getattr(value, "ndim", None) == 1:
+        # pandas also marks a missing value with NaN.
+        value = [None if gap else item for item, gap in zip(value, value.isna(), strict=True)]
+    elif library == "polars" and hasattr(value, "dtype") and value.dtype.is_temporal():
+        value = value.to_arrow()  # Its own items would have no nanoseconds.
     if isinstance(value, Iterable) and not isinstance(value, Mapping):
         return f"[{', '.join(map(literal, value))}]"
-    raise TypeError(f"SQL has no value of the type {kind}")
+    raise TypeError(f"SQL has no value of the type {type(value).__name__}")
+
+
+def _interval(nanos: int) -> str:
+    """Its parts have one sign, since a day is not always 24 hours."""
+    days, rest = divmod(abs(nanos), _NANOS["D"])
+    sign = -1 if nanos < 0 else 1
+    return f"INTERVAL '{sign * days} days {sign * rest} nanoseconds'"
+
+
+def _of_pyarrow(scalar: Any) -> str:
+    """Python's own times have no nanoseconds, so those go by their ticks."""
+    match type(scalar).__name__:
+        case _ if not scalar.is_valid:
+            return "NULL"
+        case "TimestampScalar":
+            return timestamp_literal(scalar.value, scalar.type.unit, scalar.type.tz is not None)
+        case "DurationScalar":
+            return _interval(scalar.value * _NANOS[scalar.type.unit])
+        case "Time64Scalar":
+            seconds, nanos = divmod(scalar.value * _NANOS[scalar.type.unit], 10**9)
+            return (
+                f"TIME '{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{nanos:09}'"
+            )
+        case "DictionaryScalar":
+            return literal(scalar.value)
+        case kind if "List" in kind:
+            return literal(scalar.values)
+    return literal(scalar.as_py())
+
+
+def _of_numpy(scalar: Any) -> str:
+    import numpy
+
+    if not hasattr(scalar, "dtype"):
+        return literal(scalar)
+    if scalar.dtype.kind == "f":
+        return literal(float(scalar))
+    if scalar.dtype.kind == "c":
+        raise TypeError("SQL has no complex numbers")
+    if scalar.dtype.kind not in "mM":
+        return literal(scalar.item())
+    if numpy.isnat(scalar):
+        return "NULL"
+    # NumPy's conversions between units wrap around.
+    unit, multiple = numpy.datetime_data(scalar.dtype)
+    count = int(scalar.view("int64")) * multiple
+    if unit in ("Y", "M"):
+        months = count * 12 if unit == "Y" else count
+        day = f"DATE '{1970 + months // 12:04}-{months % 12 + 1:02}-01'"
+        return f"INTERVAL '{months} months'" if scalar.dtype.kind == "m" else day
+    if unit not in _NANOS:
+        raise TypeError(f"SQL has no time in the unit {unit}")
+    nanos = count * _NANOS[unit]
+    return _interval(nanos) if scalar.dtype.kind == "m" else timestamp_literal(nanos, "ns", False)
 
 
 def timestamp_literal(ticks: int, unit: str, has_zone: bool) -> str:

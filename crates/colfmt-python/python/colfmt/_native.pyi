@@ -165,7 +165,7 @@ def search(
     filter: Expression | None,
     metric: str | None,
     exact: bool,
-    columns: list[str] | None,
+    columns: list[str] | _ComputedColumns | None,
     counts: tuple[int | None, int | None, int | None, int | None],
 ) -> Batch: ...
 

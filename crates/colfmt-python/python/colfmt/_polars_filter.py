@@ -155,6 +155,7 @@ class _Translator:
         return None
 
     def _compare(self, left: _Value, sign: str, right: _Value) -> str:
+        left, right = _as_compared(left, right), _as_compared(right, left)
         if not (self._takes(left, right) or self._takes(right, left)):
             raise Untranslatable
         return f"{left.sql} {sign} {right.sql}"
@@ -167,11 +168,10 @@ class _Translator:
         ):
             return False
         if its is int or its is float:
-            return bool(own.is_float() or own.is_integer() or (its is int and own.is_decimal()))
+            return bool(own.is_float() or (its is int and own.is_numeric()))
         if own == pl.Datetime and its == pl.Datetime:
             is_same_kind = (own.time_zone is None) == (its.time_zone is None)
-            is_literal = self._is_exact and other.constant is not None
-            return is_same_kind and (own.time_unit == its.time_unit or is_literal)
+            return is_same_kind and own.time_unit == its.time_unit
         return bool(
             own == its
             or (own.is_integer() and its.is_integer())
@@ -210,6 +210,20 @@ class _Translator:
             if operator == "FloorDivide":
                 return _Value(f"({number} // {by} - ({number} % {by} < 0)::INTEGER)", dtype)
         raise Untranslatable
+
+
+def _as_compared(value: _Value, other: _Value) -> _Value:
+    """`value`, rounded as Polars does before it compares the two."""
+    own, its = value.dtype, other.dtype
+    if its is float and own not in (int, float) and own.is_integer():
+        return _Value(f"{value.sql}::DOUBLE", pl.Float64)
+    if isinstance(own, pl.Datetime) and isinstance(its, pl.Datetime):
+        units = list(_UNITS.values())
+        if units.index(its.time_unit) < units.index(own.time_unit):
+            part = "millisecond" if its.time_unit == "ms" else "microsecond"
+            coarser = pl.Datetime(its.time_unit, own.time_zone)
+            return _Value(f"date_trunc('{part}', {value.sql})", coarser)
+    return value
 
 
 def _is_float(dtype: Any) -> bool:

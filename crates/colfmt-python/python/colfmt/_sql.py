@@ -26,7 +26,7 @@ class Sql:
     def __init__(self, params: Params) -> None:
         if not isinstance(params, Mapping | None):
             raise TypeError("params is a dict, with a value for each $name")
-        self.values = _native.SqlValues({k: literal(v) for k, v in (params or {}).items()})
+        self.values = _native.SqlValues({k: _parameter(k, v) for k, v in (params or {}).items()})
 
     def filter(self, filter: Filter, dataset: Callable[[], Dataset]) -> _native.Expression:
         """`dataset` gives the types for another library's expression."""
@@ -66,3 +66,12 @@ class Sql:
             (name, None if sql == "*" else self.values.expression(sql))
             for name, sql in columns.items()
         ]
+
+
+def _parameter(name: str, value: Any) -> str:
+    try:
+        return literal(value)
+    except TypeError as error:
+        raise TypeError(f"the parameter ${name}: {error}") from None
+    except OverflowError as error:
+        raise ValueError(f"the parameter ${name} is out of range: {error}") from None

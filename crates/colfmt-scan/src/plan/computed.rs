@@ -7,7 +7,7 @@ use arrow_schema::{Field, FieldRef, Fields, Schema, SchemaRef};
 use colfmt_common::conform::conform;
 use colfmt_common::nesting::{map_leaves, retyped};
 use colfmt_common::{Error, Result};
-use colfmt_expr::{BoundExpr, SelectItem};
+use colfmt_expr::{BoundExpr, Column, SelectItem};
 use foldhash::{HashMap, HashSet};
 
 use super::projection::{Projection, select, with_layout};
@@ -49,7 +49,10 @@ impl ComputedColumns {
             };
             let bound = BoundExpr::bind(expr, &snapshot.schema, &snapshot.limits)?;
             let own_name = expr.as_column().and(bound.column_name());
-            let name = name.as_deref().or(own_name).map_or_else(|| expr.to_string(), str::to_owned);
+            let name = name.as_deref().or(own_name).map_or_else(
+                || expr.as_column().map_or_else(|| expr.to_string(), Column::dotted),
+                str::to_owned,
+            );
             let position = bound
                 .positions()
                 .next()

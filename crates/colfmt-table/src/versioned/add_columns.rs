@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{Schema as ArrowSchema, SchemaRef};
+use arrow_schema::{DataType, Schema as ArrowSchema, SchemaRef};
 use colfmt_common::{Error, Result};
 use colfmt_expr::{BoundExpr, SelectItem};
 use colfmt_lance::{Field, FileVersion, Schema};
@@ -104,6 +104,13 @@ impl TableStore {
         let columns = columns.iter().map(bind).collect::<Result<Vec<_>>>()?;
         if columns.is_empty() {
             return Err(Error::invalid("there are no columns to add"));
+        }
+        if let Some((name, _)) =
+            columns.iter().find(|(_, expr)| matches!(expr.data_type(), DataType::Interval(_)))
+        {
+            let cause =
+                "a Lance table cannot hold an interval; store its seconds, as in epoch(b - a)";
+            return Err(Error::unsupported(cause).with_column(name));
         }
         let read: BTreeSet<usize> =
             columns.iter().flat_map(|(_, expr)| expr.positions()).map(|path| path[0]).collect();

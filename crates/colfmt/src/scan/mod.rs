@@ -137,12 +137,8 @@ impl Scan {
     /// # Ok::<(), colfmt::Error>(())
     /// ```
     pub fn select(mut self, columns: impl IntoIterator<Item = impl Into<SelectItem>>) -> Self {
-        let at_time = |item| match item {
-            SelectItem::Expr(expr, name) => SelectItem::Expr(expr.at_time(self.now), name),
-            all => all,
-        };
-        self.options.projection.columns =
-            Some(Columns::Selected(columns.into_iter().map(Into::into).map(at_time).collect()));
+        let items = columns.into_iter().map(|item| item.into().at_time(self.now));
+        self.options.projection.columns = Some(Columns::Selected(items.collect()));
         self
     }
 
