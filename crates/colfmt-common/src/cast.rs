@@ -1,9 +1,11 @@
 //! Casts that keep every value, or fail and show one that would change.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::timezone::Tz;
-use arrow_array::types::{Float64Type, TimestampSecondType};
-use arrow_array::{Array, ArrayRef, make_array};
+use arrow_array::types::{Float16Type, Float32Type, Float64Type, TimestampSecondType};
+use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, make_array};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_ord::ord::make_comparator;
@@ -104,6 +106,11 @@ pub fn check_plain_numbers(array: &dyn Array, to: &DataType) -> Result<()> {
     }
 }
 
+/// Whether both hold the same kind of value, such as text, numbers or times of day.
+pub fn are_of_one_family(a: &DataType, b: &DataType) -> bool {
+    TypeFamily::of(a).zip(TypeFamily::of(b)).is_some_and(|(a, b)| a == b)
+}
+
 /// Whether no value needs to be looked at.
 fn is_always_lossless(from: &DataType, to: &DataType) -> bool {
     let (narrow, wide) = (from.primitive_width(), to.primitive_width());
@@ -122,6 +129,26 @@ fn is_always_lossless(from: &DataType, to: &DataType) -> bool {
 /// Arrow's cast, which fails where it would make a null. Unlike [`cast_exact`], it may round.
 pub fn cast_strict(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+/// Keys whose bytes compare as filters do: the zeros are equal, and so are all NaNs, which are
+/// above every number.
+pub fn with_canonical_floats(array: ArrayRef) -> ArrayRef {
+    fn canonical<T: ArrowPrimitiveType>(array: &ArrayRef) -> ArrayRef {
+        // The greatest value in the total order is a NaN.
+        let nan = T::Native::MAX_TOTAL_ORDER;
+        let is_nan = |value: T::Native| value.partial_cmp(&value).is_none();
+        let floats = array.as_primitive::<T>();
+        Arc::new(
+            floats.unary::<_, T>(|v| if is_nan(v) { nan } else { v.add_wrapping(T::Native::ZERO) }),
+        )
+    }
+    match array.data_type() {
+        Float16 => canonical::<Float16Type>(&array),
+        Float32 => canonical::<Float32Type>(&array),
+        Float64 => canonical::<Float64Type>(&array),
+        _ => array,
+    }
 }
 
 /// The values, and the first row that is none or was rounded.

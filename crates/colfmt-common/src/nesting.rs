@@ -20,6 +20,17 @@ pub fn list_item(list: &DataType) -> Option<&FieldRef> {
     item(list).filter(|_| !matches!(list, Map(..)))
 }
 
+/// The fields directly inside a type, in the order of their arrays. A dictionary has its values'.
+pub fn children(data_type: &DataType) -> Vec<&Field> {
+    match data_type {
+        Struct(fields) => fields.iter().map(AsRef::as_ref).collect(),
+        Union(fields, _) => fields.iter().map(|(_, field)| field.as_ref()).collect(),
+        RunEndEncoded(ends, values) => vec![ends, values],
+        Dictionary(_, values) => children(values),
+        other => item(other).into_iter().map(AsRef::as_ref).collect(),
+    }
+}
+
 /// The type of the values behind dictionaries and runs, or any other type itself.
 pub fn value_type(data_type: &DataType) -> &DataType {
     match data_type {

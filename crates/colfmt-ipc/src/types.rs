@@ -3,37 +3,9 @@
 use arrow_array::types::{
     Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType,
 };
-use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use arrow_schema::{DataType, Schema, TimeUnit};
+use colfmt_common::nesting::children;
 use colfmt_common::{Error, ErrorKind, Result};
-
-/// The fields directly inside a type, in the order of their arrays. A dictionary has its values'.
-pub fn children(data_type: &DataType) -> Vec<&Field> {
-    use DataType::*;
-    match data_type {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => vec![item],
-        FixedSizeList(item, _) | Map(item, _) => vec![item],
-        Struct(fields) => fields.iter().map(AsRef::as_ref).collect(),
-        Union(fields, _) => fields.iter().map(|(_, field)| field.as_ref()).collect(),
-        RunEndEncoded(ends, values) => vec![ends, values],
-        Dictionary(_, values) => children(values),
-        _ => Vec::new(),
-    }
-}
-
-/// Whether arrays of one type can be sent as the other: only the names of items may differ.
-pub fn is_same(a: &DataType, b: &DataType) -> bool {
-    a.equals_datatype(b) && has_same_names(a, b, true)
-}
-
-fn has_same_names(a: &DataType, b: &DataType, structs_count: bool) -> bool {
-    let names_count = structs_count && matches!(a, DataType::Struct(_));
-    // Writers name a map's key and value as they like.
-    let below = !matches!(a, DataType::Map(..));
-    children(a).into_iter().zip(children(b)).all(|(a, b)| {
-        (!names_count || a.name() == b.name())
-            && has_same_names(a.data_type(), b.data_type(), below)
-    })
-}
 
 /// How many dictionaries a type is or holds.
 pub fn count_dictionaries(data_type: &DataType) -> usize {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, Fields, TimeUnit};
-use colfmt_common::nesting::list_item;
+use colfmt_common::nesting::{list_item, with_item};
 use colfmt_core::metadata::{LogicalType, NodeKind, Repetition, SchemaNode};
 
 use super::{Column, ColumnShape, FIELD_ID_KEY, leaf_type, stored};
@@ -172,11 +172,8 @@ fn element_hint(list: Option<&Field>) -> Option<&Field> {
 fn list(element: Column, hint: Option<&Field>) -> (DataType, ColumnShape) {
     let field = element.field.clone();
     let data_type = match hint.map(Field::data_type) {
-        Some(DataType::LargeList(_)) => DataType::LargeList(field),
-        Some(DataType::ListView(_)) => DataType::ListView(field),
-        Some(DataType::LargeListView(_)) => DataType::LargeListView(field),
-        Some(&DataType::FixedSizeList(_, size @ 0..)) => DataType::FixedSizeList(field, size),
-        _ => DataType::List(field),
+        None | Some(DataType::Map(..) | DataType::FixedSizeList(_, ..0)) => DataType::List(field),
+        Some(hinted) => with_item(hinted, field),
     };
     (data_type, ColumnShape::List(Box::new(element)))
 }

@@ -1,5 +1,7 @@
 //! Copies the live elements of a flat array into their physical type.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, GenericByteArray, GenericByteViewArray};
@@ -212,14 +214,15 @@ fn intervals(array: &dyn Array, unit: IntervalUnit, live: &Live, out: &mut Value
 
 fn arrays<T: ByteArrayType>(array: &GenericByteArray<T>, live: &Live, out: &mut Values) -> bool {
     let (offsets, data) = (array.value_offsets(), array.value_data());
-    let all = super::size::span(offsets, live.range.clone());
+    let span = |rows: Range<usize>| offsets[rows.start].as_usize()..offsets[rows.end].as_usize();
+    let all = span(live.range.clone());
     let nothing_hides_in_nulls = live.mask.as_ref().is_none_or(|mask| {
         let nulls = !mask;
         let ends = &offsets[live.range.start..];
         bits_of(&nulls).ones().all(|at| ends[at] == ends[at + 1])
     });
     if !nothing_hides_in_nulls {
-        live.for_each(|at| out.push_array(&data[super::size::span(offsets, at..at + 1)]));
+        live.for_each(|at| out.push_array(&data[span(at..at + 1)]));
         return true;
     }
     let shift = out.bytes.len().wrapping_sub(all.start);

@@ -1,10 +1,10 @@
-//! Arrays whose elements point into another array: dictionaries, runs and list views.
+//! Arrays whose elements point into another array: dictionaries and runs.
 
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int16Type, Int32Type, Int64Type, RunEndIndexType, UInt64Type};
-use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait, UInt64Array};
+use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 use colfmt_common::Result;
@@ -33,13 +33,4 @@ fn runs<R: RunEndIndexType>(array: &dyn Array, range: Range<usize>) -> (&ArrayRe
         run as u64
     });
     (array.values(), UInt64Array::from_iter_values(indices))
-}
-
-/// The items of list `index`; none if it is null.
-pub fn viewed<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>, index: usize) -> Range<usize> {
-    if lists.is_null(index) {
-        return 0..0;
-    }
-    let start = lists.offsets()[index].as_usize();
-    start..start + lists.sizes()[index].as_usize()
 }

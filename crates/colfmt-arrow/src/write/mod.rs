@@ -10,7 +10,6 @@
 
 mod bounds;
 mod categories;
-mod check;
 mod choose;
 mod chunk;
 mod column;
@@ -38,7 +37,6 @@ mod writer;
 
 pub(crate) use bounds::Order;
 pub use categories::has_categories;
-pub use check::check_columns;
 pub use options::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
 pub use standalone::{WriteOptions, Writer};
 pub use writer::ParquetWriter;

@@ -16,10 +16,10 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, UInt64Array};
+use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use arrow_schema::DataType;
 use arrow_select::take::take;
+use colfmt_common::lists::{Lists, Offsets};
 use colfmt_common::{Error, Result};
 use colfmt_core::bits::Bitmap;
 use colfmt_core::kernels::{extract_bits, raise_levels};
@@ -27,11 +27,10 @@ use colfmt_scan::selection::bits_of;
 
 use super::column::Column;
 use super::gather::gather;
-use super::indirect::{targets, viewed};
+use super::indirect::targets;
 use super::live::Live;
 use super::pending::RowBlock;
 use super::schema::PathStep;
-use super::size::span;
 use super::values::Values;
 
 /// The levels and values of some rows of one leaf.
@@ -87,35 +86,17 @@ impl Shredded {
         let live = self.drop_nulls(array, live, steps[0].nullable, depth.definition)?;
         let depth = Depth { definition: depth.definition + u8::from(steps[0].nullable), ..depth };
         let below = &steps[1..];
+        if let Some(rows) = array.as_struct_opt() {
+            return self.field(rows.column(below[0].index), live, below, depth);
+        }
         let taken;
-        let (items, live): (&dyn Array, _) = match array.data_type() {
-            DataType::Struct(_) => {
-                return self.field(array.as_struct().column(below[0].index), live, below, depth);
-            }
-            DataType::List(_) => {
-                let lists = array.as_list::<i32>();
-                (lists.values(), self.measure(&live, |at| span(lists.offsets(), at)))
-            }
-            DataType::LargeList(_) => {
-                let lists = array.as_list::<i64>();
-                (lists.values(), self.measure(&live, |at| span(lists.offsets(), at)))
-            }
-            DataType::Map(..) => {
-                let maps = array.as_map();
-                (maps.entries(), self.measure(&live, |at| span(maps.offsets(), at)))
-            }
-            &DataType::FixedSizeList(_, size) => {
-                let items = |at: Range<usize>| at.start * size as usize..at.end * size as usize;
-                (array.as_fixed_size_list().values(), self.measure(&live, items))
-            }
-            DataType::ListView(_) | DataType::LargeListView(_) => {
-                taken = match array.as_list_view_opt::<i32>() {
-                    Some(lists) => self.take_items(lists, &live)?,
-                    None => self.take_items(array.as_list_view::<i64>(), &live)?,
-                };
+        let (items, live): (&dyn Array, _) = match Lists::of(array) {
+            Some(Lists::Adjacent(items, offsets)) => (items, self.measure(&live, offsets)),
+            Some(views) => {
+                taken = self.take_items(views, &live)?;
                 (&taken, Live::all(0..taken.len()))
             }
-            _ => return gather(array, &live, &mut self.values),
+            None => return gather(array, &live, &mut self.values),
         };
         let depth = self.repeat(live.range.len(), depth);
         self.field(items, live, below, depth)
@@ -154,10 +135,10 @@ impl Shredded {
     }
 
     /// Notes the lengths of the live lists, and returns their items.
-    fn measure(&mut self, live: &Live, items: impl Fn(Range<usize>) -> Range<usize>) -> Live {
+    fn measure(&mut self, live: &Live, offsets: Offsets) -> Live {
         self.lengths.clear();
-        let range = items(live.range.clone());
-        let length = |at: usize| items(at..at + 1).len();
+        let range = offsets.span(live.range.clone());
+        let length = move |at: usize| offsets.span(at..at + 1).len();
         let Some(mask) = &live.mask else {
             self.lengths.extend(live.range.clone().map(length));
             return Live::all(range);
@@ -172,18 +153,14 @@ impl Shredded {
     }
 
     /// Notes the lengths of the live lists, and lines their items up.
-    fn take_items<O: OffsetSizeTrait>(
-        &mut self,
-        lists: &GenericListViewArray<O>,
-        live: &Live,
-    ) -> Result<arrow_array::ArrayRef> {
+    fn take_items(&mut self, lists: Lists, live: &Live) -> Result<ArrayRef> {
         self.lengths.clear();
         let mut indices = Vec::new();
         live.for_each(|at| {
-            self.lengths.push(viewed(lists, at).len());
-            indices.extend(viewed(lists, at).map(|item| item as u64));
+            self.lengths.push(lists.span_of(at).len());
+            indices.extend(lists.span_of(at).map(|item| item as u64));
         });
-        Ok(take(lists.values(), &UInt64Array::from(indices), None)?)
+        Ok(take(lists.items(), &UInt64Array::from(indices), None)?)
     }
 
     /// Repeats each live level for the items of its list, of which there are at most `items`.

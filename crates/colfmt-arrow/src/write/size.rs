@@ -5,10 +5,11 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, RecordBatch};
+use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
+use colfmt_common::lists::{Lists, Offsets};
 
-use super::indirect::{targets, viewed};
+use super::indirect::targets;
 use super::schema::PathStep;
 
 /// What a byte array takes beside its bytes.
@@ -45,13 +46,11 @@ fn sum(weights: impl Iterator<Item = usize>) -> usize {
 /// Follows `steps` into nested arrays, or without them all children.
 fn plain_size(array: &dyn Array, range: Range<usize>, steps: Option<&[PathStep]>) -> usize {
     let count = range.len();
+    if let Some(offsets) = Offsets::of_bytes(array) {
+        return LENGTH_PREFIX_BYTES * count + offsets.span(range).len();
+    }
     let below = steps.and_then(|steps| steps.get(1..));
-    let lists = |items: &dyn Array, range| plain_size(items, range, below).saturating_add(count);
     match array.data_type() {
-        DataType::Utf8 => arrays(array.as_string::<i32>().offsets(), range),
-        DataType::LargeUtf8 => arrays(array.as_string::<i64>().offsets(), range),
-        DataType::Binary => arrays(array.as_binary::<i32>().offsets(), range),
-        DataType::LargeBinary => arrays(array.as_binary::<i64>().offsets(), range),
         DataType::Utf8View => views(&array.as_string_view().views()[range]),
         DataType::BinaryView => views(&array.as_binary_view().views()[range]),
         &DataType::FixedSizeBinary(width) => count * width as usize,
@@ -61,46 +60,20 @@ fn plain_size(array: &dyn Array, range: Range<usize>, steps: Option<&[PathStep]>
                 sum(children.iter().map(|child| plain_size(child, range.clone(), None)))
             }
         },
-        DataType::List(_) => {
-            let array = array.as_list::<i32>();
-            lists(array.values(), span(array.offsets(), range))
+        _ if let Some(lists) = Lists::of(array) => {
+            let of_items = |span| plain_size(lists.items(), span, below);
+            count.saturating_add(match lists {
+                Lists::Adjacent(_, offsets) => of_items(offsets.span(range)),
+                Lists::Views(_) => sum(range.map(|row| of_items(lists.span_of(row)))),
+            })
         }
-        DataType::LargeList(_) => {
-            let array = array.as_list::<i64>();
-            lists(array.values(), span(array.offsets(), range))
-        }
-        DataType::Map(..) => lists(array.as_map().entries(), span(array.as_map().offsets(), range)),
-        &DataType::FixedSizeList(_, size) => {
-            let items = range.start * size as usize..range.end * size as usize;
-            lists(array.as_fixed_size_list().values(), items)
-        }
-        DataType::ListView(_) => list_views(array.as_list_view::<i32>(), range, below),
-        DataType::LargeListView(_) => list_views(array.as_list_view::<i64>(), range, below),
         DataType::Dictionary(..) | DataType::RunEndEncoded(..) => indirect(array, range, steps),
         other => count * other.primitive_width().unwrap_or(1),
     }
 }
 
-/// The items or bytes of the elements in `range`.
-pub fn span<O: OffsetSizeTrait>(offsets: &[O], range: Range<usize>) -> Range<usize> {
-    offsets[range.start].as_usize()..offsets[range.end].as_usize()
-}
-
-fn arrays<O: OffsetSizeTrait>(offsets: &[O], range: Range<usize>) -> usize {
-    LENGTH_PREFIX_BYTES * range.len() + span(offsets, range).len()
-}
-
 fn views(views: &[u128]) -> usize {
     views.iter().map(|&view| LENGTH_PREFIX_BYTES + view as u32 as usize).sum()
-}
-
-fn list_views<O: OffsetSizeTrait>(
-    lists: &GenericListViewArray<O>,
-    range: Range<usize>,
-    steps: Option<&[PathStep]>,
-) -> usize {
-    sum(range
-        .map(|index| plain_size(lists.values(), viewed(lists, index), steps).saturating_add(1)))
 }
 
 fn indirect(array: &dyn Array, range: Range<usize>, steps: Option<&[PathStep]>) -> usize {

@@ -5,12 +5,12 @@ use std::io::Write;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_common::category_order::CategoryOrder;
+use colfmt_common::check::check_columns;
 use colfmt_common::threads::default_threads;
 use colfmt_common::{Error, Result, metadata};
 use colfmt_core::metadata::NewFooter;
 
 use super::categories::{CategoryHistory, has_categories};
-use super::check::check_columns;
 use super::column::{self, Column};
 use super::file::File;
 use super::pending::PendingRows;

@@ -10,13 +10,13 @@ use arrow_data::BufferSpec;
 use arrow_ipc as fb;
 use arrow_schema::{DataType, Schema, UnionMode};
 use colfmt_common::buffer::Pooled;
+use colfmt_common::nesting::children;
 use colfmt_common::{Error, Limits, Result, ensure};
 use colfmt_core::limits::check_limit;
 
 use super::header::size;
 use super::input::append;
 use crate::framing::{ALIGNMENT, BodyLayout};
-use crate::types::children;
 
 /// The longest array that no bytes vouch for, such as one of nulls. The format advises this bound.
 const MAX_VALUES_WITHOUT_BYTES: usize = i32::MAX as usize;

@@ -8,12 +8,13 @@ use arrow_buffer::Buffer;
 use arrow_ipc as fb;
 use arrow_ipc::reader::read_record_batch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use colfmt_common::nesting::children;
 use colfmt_common::{Error, Limits, Result, ensure};
 
 use super::body::{self, Decompressor};
 use super::header::size;
 use crate::framing::{Batch, Header};
-use crate::types::{check_extensible, children};
+use crate::types::check_extensible;
 
 pub struct Decoder {
     schema: SchemaRef,

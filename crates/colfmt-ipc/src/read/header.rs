@@ -5,10 +5,11 @@ use std::fmt::Display;
 use arrow_ipc as fb;
 use arrow_schema::{DataType, Schema};
 use colfmt_common::flatbuffer::default_options;
+use colfmt_common::nesting::children;
 use colfmt_common::{Error, ErrorKind, Limits, Result, ensure};
 use colfmt_core::limits::{MAX_SCHEMA_DEPTH, check_nesting, too_deeply_nested};
 
-use crate::types::{check_schema, children};
+use crate::types::check_schema;
 
 /// Calls one of arrow-ipc's `root_as_…_with_opts`. A macro, since no function can name its options.
 macro_rules! verify {

@@ -11,13 +11,14 @@ use arrow_array::RecordBatch;
 use arrow_ipc as fb;
 use arrow_schema::{Schema, SchemaRef};
 use colfmt_common::category_order::CategoryOrder;
+use colfmt_common::check::check_columns;
 use colfmt_common::{Error, ErrorKind, Result};
 
 use self::body::{Body, BodyBuilder, Dictionaries, DictionaryMessage};
 use self::compress::Compressor;
 use self::sink::Sink;
 use crate::framing::{Batch, CONTINUATION, FILE_MAGIC, Header, encode_footer};
-use crate::types::{check_schema, is_same};
+use crate::types::check_schema;
 
 /// The two layouts of Arrow IPC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -234,16 +235,11 @@ pub fn abort_stream(mut sink: impl Write, reason: impl Display) -> Result<()> {
     Ok(sink.flush()?)
 }
 
+/// Arrays are sent as they are, so what may be null must match too.
 fn check_batch(schema: &Schema, batch: &RecordBatch) -> Result<()> {
-    let (wanted, given) = (schema.fields(), batch.schema_ref().fields());
-    if wanted.len() != given.len() {
-        let (wanted, given) = (wanted.len(), given.len());
-        return Err(Error::invalid(format_args!("the batch has {given} columns, not {wanted}")));
-    }
-    for ((wanted, given), column) in wanted.iter().zip(given).zip(batch.columns()) {
-        let problem = if wanted.name() != given.name() {
-            format!("the batch has {:?} in its place", given.name())
-        } else if !is_same(wanted.data_type(), column.data_type()) {
+    check_columns(schema, batch)?;
+    for (wanted, column) in schema.fields().iter().zip(batch.columns()) {
+        let problem = if !wanted.data_type().equals_datatype(column.data_type()) {
             format!("it is {} in the batch, not {}", column.data_type(), wanted.data_type())
         } else if !wanted.is_nullable() && column.null_count() > 0 {
             "the batch has nulls, which the schema forbids".to_owned()

@@ -48,10 +48,8 @@ pub struct WrittenFile {
     pub size: u64,
     /// Its version.
     pub version: FileVersion,
-    /// The fields that have a column.
+    /// The field of each column.
     pub field_ids: Vec<i32>,
-    /// The column of each.
-    pub column_indices: Vec<i32>,
 }
 
 /// Writes one data file.
@@ -175,8 +173,7 @@ impl<W: Write> FileWriter<W> {
             .write(&mut end);
 
         let size = position(&end);
-        let column_indices = (0..columns as i32).collect();
-        let written = WrittenFile { rows, size, version, field_ids, column_indices };
+        let written = WrittenFile { rows, size, version, field_ids };
         Ok((self.output.finish(&end)?, written))
     }
 }

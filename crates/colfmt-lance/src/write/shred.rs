@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait, UInt64Array};
+use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_schema::DataType;
 use colfmt_common::categories::Categoricals;
+use colfmt_common::lists::Lists;
 use colfmt_common::{Error, Result};
 
 use super::column::{ColumnWriter, PathStep};
@@ -177,47 +178,16 @@ impl FieldShredder {
                 item.shred(items, raw_levels.repeat_each(*size), columns, output)
             }
             FieldKind::List(None, item) => {
-                let (spans, items) = list_spans(&array).ok_or_else(|| wrong_type(&array))?;
+                let lists = Lists::of(&array).ok_or_else(|| wrong_type(&array))?;
+                let spans: Vec<_> = (0..array.len()).map(|row| lists.span_of(row)).collect();
                 let (raw_levels, used) = raw_levels.enter_lists(&spans, empty_at(self.depth));
-                item.shred(&gather(&items, &used)?, raw_levels, columns, output)
+                item.shred(&gather(lists.items(), &used)?, raw_levels, columns, output)
             }
         }
     }
 }
 
-/// Where each list lies among the items, and the items.
-fn list_spans(array: &ArrayRef) -> Option<(Vec<Range<usize>>, ArrayRef)> {
-    fn between<O: OffsetSizeTrait>(offsets: &[O]) -> Vec<Range<usize>> {
-        offsets.windows(2).map(|pair| pair[0].as_usize()..pair[1].as_usize()).collect()
-    }
-    fn viewed<O: OffsetSizeTrait>(
-        lists: &GenericListViewArray<O>,
-    ) -> (Vec<Range<usize>>, ArrayRef) {
-        let span = |(start, size): (&O, &O)| start.as_usize()..start.as_usize() + size.as_usize();
-        (lists.offsets().iter().zip(lists.sizes()).map(span).collect(), lists.values().clone())
-    }
-    Some(match array.data_type() {
-        DataType::List(_) => {
-            (between(array.as_list::<i32>().offsets()), array.as_list::<i32>().values().clone())
-        }
-        DataType::LargeList(_) => {
-            (between(array.as_list::<i64>().offsets()), array.as_list::<i64>().values().clone())
-        }
-        DataType::Map(..) => (
-            between(array.as_map().offsets()),
-            std::sync::Arc::new(array.as_map().entries().clone()),
-        ),
-        DataType::ListView(_) => viewed(array.as_list_view::<i32>()),
-        DataType::LargeListView(_) => viewed(array.as_list_view::<i64>()),
-        DataType::FixedSizeList(_, size) => {
-            let span = |row| row * *size as usize..(row + 1) * *size as usize;
-            ((0..array.len()).map(span).collect(), array.as_fixed_size_list().values().clone())
-        }
-        _ => return None,
-    })
-}
-
-fn gather(items: &ArrayRef, used: &[Range<usize>]) -> Result<ArrayRef> {
+fn gather(items: &dyn Array, used: &[Range<usize>]) -> Result<ArrayRef> {
     Ok(match used {
         [] => items.slice(0, 0),
         [all] => items.slice(all.start, all.len()),

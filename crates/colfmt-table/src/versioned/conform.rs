@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, LargeListArray, RecordBatch, StructArray};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
-use colfmt_common::cast::{cast_exact, cast_strict};
+use colfmt_common::cast::{are_of_one_family, cast_exact, cast_strict};
 use colfmt_common::conform::conform_by;
 use colfmt_common::keys::{are_narrow_keys, key_capacity, with_key_type};
 use colfmt_common::nesting::{list_item, retyped, value_type, with_item};
@@ -149,30 +149,15 @@ pub(super) fn holding(field: &FieldRef, values: &ArrayRef) -> FieldRef {
     Arc::new(field.as_ref().clone().with_data_type(values.data_type().clone()).with_nullable(true))
 }
 
-/// Types between which a table converts. It is stricter than [`cast_exact`], which also parses text.
-#[derive(PartialEq)]
-enum Family {
-    Text,
-    Bytes,
-    Number,
-    Date,
-    Time,
-    Duration,
-    Timestamp { zoned: bool },
-}
-
-fn family(data_type: &DataType) -> Option<Family> {
+/// Whether a table converts between them. It is stricter than [`cast_exact`], which also parses
+/// text, and takes booleans for numbers and dates for timestamps.
+fn is_convertible(source: &DataType, target: &DataType) -> bool {
     use DataType::*;
-    Some(match data_type {
-        Utf8 | LargeUtf8 | Utf8View => Family::Text,
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Family::Bytes,
-        Date32 | Date64 => Family::Date,
-        Time32(_) | Time64(_) => Family::Time,
-        Duration(_) => Family::Duration,
-        Timestamp(_, zone) => Family::Timestamp { zoned: zone.is_some() },
-        _ if data_type.is_numeric() => Family::Number,
-        _ => return None,
-    })
+    match (source, target) {
+        (Boolean | Interval(_), _) | (_, Boolean) => false,
+        (Date32 | Date64, Timestamp(..)) | (Timestamp(..), Date32 | Date64) => false,
+        _ => are_of_one_family(source, target),
+    }
 }
 
 fn conform_leaf(array: &dyn Array, target: &DataType) -> Result<ArrayRef> {
@@ -196,7 +181,7 @@ fn conform_leaf(array: &dyn Array, target: &DataType) -> Result<ArrayRef> {
         (RunEndEncoded(_, values), _) => return decoded(values.data_type()),
         _ => {}
     }
-    if family(source).is_none() || family(source) != family(target) {
+    if !is_convertible(source, target) {
         return Err(Error::invalid(format_args!("the table has {target}, the new rows {source}")));
     }
     let lossy = |_| Error::invalid(format_args!("a {source} value does not fit {target} exactly"));

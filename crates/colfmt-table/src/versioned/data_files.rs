@@ -47,8 +47,8 @@ impl DataWriter {
         let (major_version, minor_version) = written.version.numbers();
         Ok(DataFile {
             path: self.name,
+            columns: (0..written.field_ids.len() as i32).collect(),
             fields: written.field_ids,
-            columns: written.column_indices,
             major_version,
             minor_version,
             size: written.size,

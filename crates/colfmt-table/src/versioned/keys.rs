@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float16Type, Float32Type, Float64Type};
-use arrow_array::{ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_cast::display::array_value_to_string;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, SchemaRef};
+use colfmt_common::cast::with_canonical_floats;
 use colfmt_common::{Error, Result};
 use colfmt_scan::selection::Selection;
 use foldhash::HashMap;
@@ -108,24 +107,5 @@ impl KeyIndex {
             columns.push(with_canonical_floats(array));
         }
         Ok((columns, nulls))
-    }
-}
-
-/// As in filters, -0.0 equals 0.0 and all NaNs are equal.
-fn with_canonical_floats(array: ArrayRef) -> ArrayRef {
-    fn canonical<T: ArrowPrimitiveType>(array: &ArrayRef) -> ArrayRef {
-        // The greatest value in the total order is a NaN.
-        let nan = T::Native::MAX_TOTAL_ORDER;
-        let is_nan = |value: T::Native| value.partial_cmp(&value).is_none();
-        let floats = array.as_primitive::<T>();
-        Arc::new(
-            floats.unary::<_, T>(|v| if is_nan(v) { nan } else { v.add_wrapping(T::Native::ZERO) }),
-        )
-    }
-    match array.data_type() {
-        DataType::Float16 => canonical::<Float16Type>(&array),
-        DataType::Float32 => canonical::<Float32Type>(&array),
-        DataType::Float64 => canonical::<Float64Type>(&array),
-        _ => array,
     }
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::RunEndIndexType;
 use arrow_array::{
-    Array, ArrayAccessor, ArrayRef, GenericListViewArray, OffsetSizeTrait, RunArray,
-    downcast_dictionary_array, downcast_run_array,
+    Array, ArrayAccessor, ArrayRef, RunArray, downcast_dictionary_array, downcast_run_array,
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Field, Fields};
+use colfmt_common::lists::Lists;
+use colfmt_common::nesting::list_item;
 use colfmt_common::{Error, Result};
 
 use super::scalar::{self, PushScalar};
@@ -31,9 +32,9 @@ enum Values<'a> {
     Text(ByRow<'a, &'a str>),
     Json(ByRow<'a, &'a str>),
     Bytes(ByRow<'a, &'a [u8]>),
-    List(ByRow<'a, Range<usize>>, Box<Cells<'a>>),
+    List(Lists<'a>, Box<Cells<'a>>),
     Struct(Vec<Cells<'a>>),
-    Map(ByRow<'a, Range<usize>>, Box<[Cells<'a>; 2]>),
+    Map(Lists<'a>, Box<[Cells<'a>; 2]>),
     /// Each row is some row of one of these arrays: dictionaries, runs and unions.
     Indirect(ByRow<'a, (usize, usize)>, Vec<Cells<'a>>),
 }
@@ -100,10 +101,10 @@ impl<'a> Cells<'a> {
             Values::Text(text) => Cell::Text(text(row)),
             Values::Json(text) => Cell::Json(text(row)),
             Values::Bytes(bytes) => Cell::Bytes(bytes(row)),
-            Values::List(range, items) => Cell::List(items, range(row)),
+            Values::List(lists, items) => Cell::List(items, lists.span_of(row)),
             Values::Struct(fields) => Cell::Struct(fields, row),
-            Values::Map(range, pair) => {
-                Cell::Map { keys: &pair[0], values: &pair[1], entries: range(row) }
+            Values::Map(maps, pair) => {
+                Cell::Map { keys: &pair[0], values: &pair[1], entries: maps.span_of(row) }
             }
             Values::Indirect(find, arrays) => {
                 let (array, row) = find(row);
@@ -130,7 +131,6 @@ impl<'a> Values<'a> {
         {
             return Ok(Self::Scalar(push));
         }
-        let list = |item, items, range| Ok(Self::List(range, Box::new(Cells::new(item, items)?)));
         match array.data_type() {
             Null => Ok(Self::Null),
             Utf8 => Ok(Self::Text(by_row(array.as_string::<i32>()))),
@@ -140,29 +140,17 @@ impl<'a> Values<'a> {
             LargeBinary => Ok(Self::Bytes(by_row(array.as_binary::<i64>()))),
             BinaryView => Ok(Self::Bytes(by_row(array.as_binary_view()))),
             FixedSizeBinary(_) => Ok(Self::Bytes(by_row(array.as_fixed_size_binary()))),
-            List(item) => {
-                let lists = array.as_list::<i32>();
-                list(item, lists.values(), between(lists.offsets()))
-            }
-            LargeList(item) => {
-                let lists = array.as_list::<i64>();
-                list(item, lists.values(), between(lists.offsets()))
-            }
-            ListView(item) => list_view(item, array.as_list_view::<i32>()),
-            LargeListView(item) => list_view(item, array.as_list_view::<i64>()),
-            FixedSizeList(item, size) => {
-                let size = *size as usize;
-                let range = Box::new(move |row| row * size..(row + 1) * size);
-                list(item, array.as_fixed_size_list().values(), range)
+            list if let Some((item, lists)) = list_item(list).zip(Lists::of(array)) => {
+                Ok(Self::List(lists, Box::new(Cells::new(item, lists.items())?)))
             }
             Struct(fields) => {
                 Cells::of_fields(fields, array.as_struct().columns()).map(Self::Struct)
             }
-            Map(..) => {
+            Map(..) if let Some(entries) = Lists::of(array) => {
                 let maps = array.as_map();
                 let (key, value) = maps.entries_fields();
                 let pair = [Cells::new(key, maps.keys())?, Cells::new(value, maps.values())?];
-                Ok(Self::Map(between(maps.offsets()), Box::new(pair)))
+                Ok(Self::Map(entries, Box::new(pair)))
             }
             _ => Self::indirect(field, array),
         }
@@ -200,21 +188,6 @@ impl<'a> Values<'a> {
 
 fn by_row<'a, A: ArrayAccessor + 'a>(array: A) -> ByRow<'a, A::Item> {
     Box::new(move |row| array.value(row))
-}
-
-fn between<O: OffsetSizeTrait>(offsets: &[O]) -> ByRow<'_, Range<usize>> {
-    Box::new(|row| offsets[row].as_usize()..offsets[row + 1].as_usize())
-}
-
-fn list_view<'a, O: OffsetSizeTrait>(
-    item: &'a Field,
-    lists: &'a GenericListViewArray<O>,
-) -> Result<Values<'a>> {
-    let range = |row| {
-        let start = lists.value_offset(row).as_usize();
-        start..start + lists.value_size(row).as_usize()
-    };
-    Ok(Values::List(Box::new(range), Box::new(Cells::new(item, lists.values())?)))
 }
 
 fn runs<'a, R: RunEndIndexType>(values: &'a Field, array: &'a RunArray<R>) -> Result<Values<'a>> {

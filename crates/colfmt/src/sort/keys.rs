@@ -1,14 +1,12 @@
 //! The values that rows are sorted by, as bytes that compare in the same way.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{DataType, Fields, Schema, SortOptions};
 use arrow_select::nullif::nullif;
 use arrow_select::take::take_record_batch;
+use colfmt_common::cast::with_canonical_floats;
 use colfmt_common::names::unknown_column;
 
 use crate::{Error, Result};
@@ -31,7 +29,6 @@ impl Keys {
                 let cause = "rows cannot be sorted by a list, a map or a whole struct";
                 return Err(Error::invalid(cause).with_column(name));
             }
-            let data_type = if data_type.is_floating() { &DataType::Float64 } else { data_type };
             fields.push(SortField::new_with_options(data_type.clone(), *options));
             paths.push(path);
         }
@@ -77,11 +74,5 @@ fn key(column: &ArrayRef, inner: &[usize]) -> Result<ArrayRef> {
             None => Ok(field),
         };
     }
-    if !column.data_type().is_floating() {
-        return Ok(column.clone());
-    }
-    // As in filters, the zeros are equal, and so are all NaNs, which are above every number.
-    let canonical = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value + 0.0 };
-    let doubles = arrow_cast::cast(column, &DataType::Float64)?;
-    Ok(Arc::new(doubles.as_primitive::<Float64Type>().unary::<_, Float64Type>(canonical)))
+    Ok(with_canonical_floats(column.clone()))
 }

@@ -4,15 +4,15 @@
 //! batches together may be more than their keys can count.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
-use arrow_select::concat::concat;
 use arrow_select::take::take_record_batch;
 use colfmt_common::cast::cast_strict;
-use colfmt_common::categories::Categoricals;
+use colfmt_common::categories::{Categoricals, encode_categories};
 use colfmt_common::nesting::map_leaves;
 
 use crate::Result;
@@ -41,16 +41,15 @@ impl Plain {
             if self.categoricals.includes(field, true) && field != &self.schema.fields()[index] {
                 let known = &mut self.categories[index];
                 let plain = self.schema.field(index).data_type();
-                let values = cast(batch.column(index).as_any_dictionary().values(), plain)?;
+                let values = cast_strict(batch.column(index).as_any_dictionary().values(), plain)?;
                 if known.as_ref() != Some(&values) {
-                    let wide = DataType::Dictionary(DataType::Int64.into(), plain.clone().into());
-                    let all = cast(&after(known.as_ref(), &values)?, &wide)?;
+                    let all = encode_categories(known.as_slice(), &values, &DataType::Int64)?;
                     *known = Some(all.as_any_dictionary().values().clone());
                 }
             }
         }
         let columns = batch.columns().iter().zip(self.schema.fields());
-        let columns = columns.map(|(column, field)| cast(column, field.data_type()));
+        let columns = columns.map(|(column, field)| cast_strict(column, field.data_type()));
         Ok(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?)
     }
 
@@ -95,21 +94,10 @@ fn is_packable(values: &DataType) -> bool {
 }
 
 fn encode(column: &ArrayRef, field: &FieldRef, categories: Option<&ArrayRef>) -> Result<ArrayRef> {
-    // A dictionary lists its values as they first come, so the categories go first.
-    let in_order = categories.and_then(|known| {
-        let all = cast(&after(Some(known), column).ok()?, field.data_type()).ok()?;
-        Some(all.slice(known.len(), column.len()))
-    });
-    in_order.map_or_else(|| cast(column, field.data_type()), Ok)
-}
-
-fn after(first: Option<&ArrayRef>, second: &ArrayRef) -> Result<ArrayRef> {
-    Ok(concat(&first.into_iter().chain([second]).map(AsRef::as_ref).collect::<Vec<_>>())?)
-}
-
-fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    if array.data_type() == to {
-        return Ok(array.clone());
+    match (field.data_type(), categories) {
+        (keyed @ DataType::Dictionary(keys, _), Some(known)) => {
+            cast_strict(&encode_categories(slice::from_ref(known), column, keys)?, keyed)
+        }
+        (original, _) => cast_strict(column, original),
     }
-    cast_strict(array, to)
 }

@@ -126,14 +126,21 @@ fn dictionaries_may_together_outgrow_their_keys() {
 
 #[test]
 fn an_ordered_dictionary_keeps_its_categories() {
-    let categories: ArrayRef = Arc::new(StringArray::from(vec!["low", "unused", "high"]));
-    let key = DictionaryArray::new(Int8Array::from(vec![0, 2, 0]), categories.clone());
-    let field = Field::new("key", key.data_type().clone(), true).with_dict_is_ordered(true);
-    let batch =
-        RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![Arc::new(key)]).unwrap();
-    let found = sorted(&[batch], &["key"], 1 << 20);
-    let key = found[0]["key"].as_dictionary::<Int8Type>();
-    assert_eq!((key.values(), &key.keys().values()[..]), (&categories, &[2, 0, 0][..]));
+    let levels = ["low", "unused", "high"].to_vec();
+    let all: [ArrayRef; 3] = [
+        Arc::new(StringArray::from(levels.clone())),
+        Arc::new(StringViewArray::from(levels)),
+        Arc::new(Float64Array::from(vec![2.5, 9.0, -1.0])),
+    ];
+    for categories in all {
+        let key = DictionaryArray::new(Int8Array::from(vec![0, 2, 0]), categories.clone());
+        let field = Field::new("key", key.data_type().clone(), true).with_dict_is_ordered(true);
+        let batch =
+            RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![Arc::new(key)]).unwrap();
+        let found = sorted(&[batch], &["key"], 1 << 20);
+        let key = found[0]["key"].as_dictionary::<Int8Type>();
+        assert_eq!((key.values(), &key.keys().values()[..]), (&categories, &[2, 0, 0][..]));
+    }
 }
 
 #[test]

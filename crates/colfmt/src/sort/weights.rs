@@ -5,8 +5,9 @@ use std::iter;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, OffsetSizeTrait, RecordBatch};
+use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
+use colfmt_common::lists::{Lists, Offsets};
 
 /// For a row's place in a merge, and for the offsets of a value of any length.
 const BOOKKEEPING: usize = 8;
@@ -44,25 +45,14 @@ fn add(array: &dyn Array, weights: &mut [usize]) {
         weights.iter_mut().enumerate().for_each(|(row, total)| *total += weight(row));
     };
     match array.data_type() {
-        Utf8 => each(&bytes(array.as_string::<i32>().offsets())),
-        LargeUtf8 => each(&bytes(array.as_string::<i64>().offsets())),
-        Binary => each(&bytes(array.as_binary::<i32>().offsets())),
-        LargeBinary => each(&bytes(array.as_binary::<i64>().offsets())),
+        _ if let Some(offsets) = Offsets::of_bytes(array) => {
+            each(&|row| BOOKKEEPING + offsets.span(row..row + 1).len());
+        }
         Utf8View => each(&viewed(array.as_string_view().views())),
         BinaryView => each(&viewed(array.as_binary_view().views())),
-        List(_) => each(&items(array.as_list::<i32>().offsets(), array.as_list::<i32>().values())),
-        LargeList(_) => {
-            each(&items(array.as_list::<i64>().offsets(), array.as_list::<i64>().values()))
+        _ if let Some(Lists::Adjacent(items, offsets)) = Lists::of(array) => {
+            each(&lists(items, offsets, array.len()));
         }
-        Map(..) => each(&items(array.as_map().offsets(), array.as_map().entries())),
-        &FixedSizeList(ref item, size) => match item.data_type().primitive_width() {
-            Some(width) => each(&|_| width * size as usize),
-            None => {
-                let items = of_array(array.as_fixed_size_list().values());
-                let size = size as usize;
-                each(&|row| items[row * size..][..size].iter().sum());
-            }
-        },
         Struct(_) => array.as_struct().columns().iter().for_each(|field| add(field, weights)),
         Dictionary(..) if !array.as_any_dictionary().values().is_empty() => {
             let dictionary = array.as_any_dictionary();
@@ -80,24 +70,22 @@ fn add(array: &dyn Array, weights: &mut [usize]) {
     }
 }
 
-fn bytes<O: OffsetSizeTrait>(offsets: &[O]) -> impl Fn(usize) -> usize {
-    |row| BOOKKEEPING + (offsets[row + 1] - offsets[row]).as_usize()
-}
-
 /// A view starts with its value's length.
 fn viewed(views: &[u128]) -> impl Fn(usize) -> usize {
     |row| BOOKKEEPING + views[row] as u32 as usize
 }
 
-fn items<O: OffsetSizeTrait>(offsets: &[O], values: &dyn Array) -> impl Fn(usize) -> usize {
-    let first = offsets[0].as_usize();
-    let end = offsets[offsets.len() - 1].as_usize();
-    let width = values.data_type().primitive_width();
-    let items =
-        if width.is_some() { Vec::new() } else { of_array(&values.slice(first, end - first)) };
+fn lists(items: &dyn Array, offsets: Offsets, rows: usize) -> impl Fn(usize) -> usize {
+    let own = if let Offsets::Fixed(_) = offsets { 0 } else { BOOKKEEPING };
+    let used = offsets.span(0..rows);
+    let width = items.data_type().primitive_width();
+    let weights =
+        if width.is_some() { Vec::new() } else { of_array(&items.slice(used.start, used.len())) };
     move |row| {
-        let range = offsets[row].as_usize() - first..offsets[row + 1].as_usize() - first;
-        BOOKKEEPING
-            + width.map_or_else(|| items[range.clone()].iter().sum(), |width| width * range.len())
+        let span = offsets.span(row..row + 1);
+        own + match width {
+            Some(width) => width * span.len(),
+            None => weights[span.start - used.start..][..span.len()].iter().sum(),
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, FieldRef, Fields, Schema, SchemaRef};
-use colfmt_arrow::write::check_columns;
 use colfmt_common::category_order::CategoryOrder;
+use colfmt_common::check::check_columns;
 use colfmt_common::format::Format;
 use colfmt_common::metadata::{Labeller, RowChange, with_names, with_rows};
 use colfmt_common::names::unknown_column;

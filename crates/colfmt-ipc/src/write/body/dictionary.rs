@@ -19,13 +19,14 @@ use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, Field, Schema};
 use colfmt_common::categories::Categoricals;
 use colfmt_common::keys::key_capacity;
+use colfmt_common::nesting::children;
 use colfmt_common::{Error, ErrorKind, Result};
 use foldhash::HashMap;
 
 use super::blank::is_visible;
 use super::{Body, BodyBuilder, Visible};
 use crate::Format;
-use crate::types::{children, count_dictionaries};
+use crate::types::count_dictionaries;
 
 const UNSENT: usize = usize::MAX;
 /// A stream keeps so many entries for later batches, or as many as a batch has rows.
