@@ -48,6 +48,6 @@ pub fn parse_age(text: &str) -> PyResult<std::time::Duration> {
 }
 
 #[pyfunction]
-pub fn is_named_lance(place: PathBuf) -> bool {
-    Format::of_name(place) == Some(Format::Lance)
+pub fn is_named(place: PathBuf, format: &str) -> PyResult<bool> {
+    Ok(Format::of_name(place) == Some(parse(format)?))
 }

@@ -12,12 +12,14 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arguments::{Pairs, choose, parse};
+use crate::arguments::choose;
 use crate::file_object::{Method, Sink};
 use crate::limits::{self, Settings};
 use crate::signals::{self, run};
 use crate::stream::BatchStream;
-use crate::write::drain;
+
+/// Whether it is the file format, and the name of the codec.
+type Layout = (bool, String);
 
 #[pyfunction]
 pub fn ipc_from_path(
@@ -72,29 +74,10 @@ pub fn ipc_from_file(
 }
 
 #[pyfunction]
-pub fn ipc_to_path(
-    py: Python<'_>,
-    rows: &BatchStream,
-    layout: (Option<String>, String),
-    path: PathBuf,
-    overwrite: bool,
-    storage_options: Pairs,
-) -> PyResult<()> {
-    use colfmt::format::Format::{self, ArrowFile, ArrowStream};
-    let format = match layout.0 {
-        Some(name) => choose("format", &name, [("stream", ArrowStream), ("file", ArrowFile)])?,
-        None => Format::of_name(&path).filter(|it| it.is_ipc()).unwrap_or(ArrowStream),
-    };
-    let options = colfmt::WriteOptions::new().format(format).compression(parse(&layout.1)?);
-    let options = options.overwrite(overwrite).storage_options(storage_options);
-    run(py, || drain(rows, colfmt::Writer::create(path, rows.schema.clone(), options)?).map(drop))
-}
-
-#[pyfunction]
 pub fn ipc_to_file(
     py: Python<'_>,
     rows: &BatchStream,
-    layout: (String, String),
+    layout: Layout,
     write: Py<PyAny>,
     flush: Option<Py<PyAny>>,
 ) -> PyResult<()> {
@@ -106,7 +89,7 @@ pub fn ipc_to_file(
 pub fn ipc_to_pipe(
     py: Python<'_>,
     rows: &BatchStream,
-    layout: (String, String),
+    layout: Layout,
     descriptor: RawFd,
 ) -> PyResult<()> {
     let options = write_options(&layout)?;
@@ -137,11 +120,11 @@ fn read_options(limits: Settings) -> PyResult<ReadOptions> {
     Ok(ReadOptions::default().limits(limits::parse(Some(limits))?))
 }
 
-fn write_options((format, compression): &(String, String)) -> PyResult<WriteOptions> {
-    let formats = [("stream", Format::Stream), ("file", Format::File)];
+fn write_options((is_file, compression): &Layout) -> PyResult<WriteOptions> {
+    let format = if *is_file { Format::File } else { Format::Stream };
     let codecs =
         [("none", Compression::None), ("lz4", Compression::Lz4), ("zstd", Compression::Zstd)];
-    let options = WriteOptions::default().format(choose("format", format, formats)?);
+    let options = WriteOptions::default().format(format);
     Ok(options.compression(choose("compression", compression, codecs)?))
 }
 

@@ -40,16 +40,14 @@ mod _native {
     const __version__: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     use crate::{
-        arguments::{is_named_lance, parse_age, parse_size},
+        arguments::{is_named, parse_age, parse_size},
         batch::{Batch, Schema, batch_from_bytes},
         blob::Blob,
         dataset::{Dataset, Scan, dataset_from_bytes, scan_from_bytes},
         error::{ConflictError, CorruptError},
         import::{import_batches, import_stream},
         inspect::{inspect, verify},
-        ipc::{
-            ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_path, ipc_to_pipe,
-        },
+        ipc::{ipc_from_buffer, ipc_from_file, ipc_from_path, ipc_to_file, ipc_to_pipe},
         loader::{Loader, Pass, random_split, row_bytes},
         ndarrays::to_ndarrays,
         open::OpenOptions,

@@ -54,7 +54,7 @@ impl WriteOptions {
     }
 }
 
-pub fn drain<W: std::io::Write>(rows: &BatchStream, mut writer: Writer<W>) -> Result<Counts> {
+fn drain<W: std::io::Write>(rows: &BatchStream, mut writer: Writer<W>) -> Result<Counts> {
     for batch in rows.for_writing() {
         writer.write(&batch?)?;
     }

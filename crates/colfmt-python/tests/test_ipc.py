@@ -34,6 +34,24 @@ def test_both_formats_go_to_and_from_pyarrow(rows, format, compression):
     assert pa.table(colfmt.read_ipc(io.BytesIO(theirs.getvalue()))) == rows
 
 
+@pytest.mark.parametrize(
+    ("name", "format", "written"),
+    [
+        ("t.feather", None, "file"),
+        ("t.parquet", None, "stream"),
+        ("t.arrow", "stream", "stream"),
+        ("t.arrows", "file", "file"),
+    ],
+)
+def test_a_path_gets_the_stated_format_or_that_of_its_name(rows, tmp_path, name, format, written):
+    colfmt.write_ipc(rows, tmp_path / name, format=format, compression="lz4")
+    assert getattr(pa.ipc, f"open_{written}")((tmp_path / name).read_bytes()).read_all() == rows
+    with pytest.raises(FileExistsError):
+        colfmt.write_ipc(rows, tmp_path / name, format=format)
+    with pytest.raises(ValueError, match="not 'csv'"):
+        colfmt.write_ipc(rows, tmp_path / name, format="csv", overwrite=True)
+
+
 def test_a_unix_socket(rows):
     left, right = socket.socketpair()
     with left, right, ThreadPoolExecutor() as pool:

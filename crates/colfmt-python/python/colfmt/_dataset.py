@@ -20,7 +20,7 @@ from ._arrow import Rereadable
 from ._blob import Blob
 from ._index import Metric
 from ._native import Batch, BatchStream, Schema
-from ._pickling import Picklable, Recipe
+from ._pickling import Handle, Recipe
 from ._sql import Columns, Filter, Params, Sql
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ Format: TypeAlias = Literal["arrow", "numpy"]
 Strings: TypeAlias = Literal["offsets", "view"] | None
 
 
-class Dataset(Rereadable, Picklable):
+class Dataset(Rereadable, Handle[_native.Dataset]):
     """Files that are read as one table; see `colfmt.dataset`.
 
     Any number of threads may read it at once. Its pickle names the files, or holds those that were
@@ -46,12 +46,7 @@ class Dataset(Rereadable, Picklable):
     {'id': [3, 1, 3]}
     """
 
-    __slots__ = ("_native",)
-
-    def __init__(self, native: _native.Dataset) -> None:
-        self._native = native
-        if native.is_remote():
-            self._share_keys_with_workers()
+    __slots__ = ()
 
     @property
     def schema(self) -> Schema:
@@ -329,9 +324,6 @@ class Dataset(Rereadable, Picklable):
     def _reduce(self, with_secrets: bool) -> Recipe:
         return _restore_dataset, (self._native.to_bytes(with_secrets),)
 
-    def __repr__(self) -> str:
-        return repr(self._native)
-
 
 @dataclass(frozen=True, slots=True)
 class Metrics:
@@ -352,7 +344,7 @@ class Metrics:
         return self.explanation
 
 
-class Scan(Rereadable, Picklable):
+class Scan(Rereadable, Handle[_native.Scan]):
     """Some rows and columns of a dataset; see `Dataset.scan`.
 
     Iterate over it, or hand it to pyarrow, Polars or DuckDB, as often as you like.
@@ -362,12 +354,7 @@ class Scan(Rereadable, Picklable):
     {'id': [1, 3]}
     """
 
-    __slots__ = ("_native",)
-
-    def __init__(self, native: _native.Scan) -> None:
-        self._native = native
-        if native.is_remote():
-            self._share_keys_with_workers()
+    __slots__ = ()
 
     @property
     def schema(self) -> Schema:
@@ -402,9 +389,6 @@ class Scan(Rereadable, Picklable):
 
     def _reduce(self, with_secrets: bool) -> Recipe:
         return _restore_scan, (self._native.to_bytes(with_secrets), self._native.is_remote())
-
-    def __repr__(self) -> str:
-        return repr(self._native)
 
 
 def _restore_dataset(saved: bytes) -> Dataset:

@@ -9,8 +9,9 @@ import weakref
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._arguments import Limits, Place, StorageOptions, checked_limits, checked_storage
+from ._arguments import Limits, Place, StorageOptions, checked_limits
 from ._arrow import ArrowData, as_stream
+from ._write import write
 
 if TYPE_CHECKING:
     from socket import socket
@@ -71,18 +72,28 @@ def write_ipc(
         overwrite: Whether to replace a file at the path.
         storage_options: Settings of the object store.
     """
-    rows, codec = as_stream(data), compression or "none"
+    if format not in (None, "stream", "file"):
+        raise ValueError(f'format is "stream" or "file", not {format!r}')
+    rows = as_stream(data)
+    layout = (format == "file", compression or "none")
     if not isinstance(destination, str | os.PathLike):
-        _send(rows, (format or "stream", codec), destination)
+        _send(rows, layout, destination)
     elif _is_pipe(destination):
         with open(destination, "wb", buffering=0) as pipe:
-            _send(rows, (format or "stream", codec), pipe)
+            _send(rows, layout, pipe)
     else:
-        layout = (format, codec)
-        _native.ipc_to_path(rows, layout, destination, overwrite, checked_storage(storage_options))
+        is_file = format == "file" if format else _native.is_named(destination, "arrow")
+        write(
+            rows,
+            destination,
+            compression or "none",
+            overwrite=overwrite,
+            format="arrow" if is_file else "arrows",
+            storage_options=storage_options,
+        )
 
 
-def _send(rows: _native.BatchStream, layout: tuple[str, str], sink: Any) -> None:
+def _send(rows: _native.BatchStream, layout: tuple[bool, str], sink: Any) -> None:
     _refuse_text(sink)
     # Another kind of file may change the bytes on their way to its descriptor, as gzip's does.
     raw = sink.raw if type(sink) is io.BufferedWriter else sink
@@ -90,8 +101,8 @@ def _send(rows: _native.BatchStream, layout: tuple[str, str], sink: Any) -> None
         sink.flush()
         _native.ipc_to_pipe(rows, layout, raw.fileno())
     else:
-        write = sink.write if hasattr(sink, "write") else sink.send
-        _native.ipc_to_file(rows, layout, write, getattr(sink, "flush", None))
+        transfer = sink.write if hasattr(sink, "write") else sink.send
+        _native.ipc_to_file(rows, layout, transfer, getattr(sink, "flush", None))
 
 
 class _NamedPipe:

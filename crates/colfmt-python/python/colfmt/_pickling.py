@@ -1,25 +1,34 @@
 """Pickles. A plain one may be stored or logged, so only those for workers hold a store's keys."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from . import _native
 
 Recipe: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]
 """A function, and the arguments from which it makes the object again."""
 
+_Native = TypeVar("_Native", _native.Dataset, _native.Scan, _native.Table)
 
-class Picklable:
-    """What is opened again where its pickle is loaded."""
 
-    __slots__ = ()
+class Handle(Generic[_Native]):
+    """A dataset, a scan or a table, which is opened again where its pickle is loaded."""
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _Native) -> None:
+        self._native: _Native = native
+        if native.is_remote():
+            # The import takes milliseconds, which a program that reads local files need not spend.
+            from multiprocessing.reduction import ForkingPickler
+
+            ForkingPickler.register(type(self), _with_secrets)
+
+    def __repr__(self) -> str:
+        return repr(self._native)
 
     def _reduce(self, with_secrets: bool) -> Recipe:
         raise NotImplementedError
-
-    def _share_keys_with_workers(self) -> None:
-        # The import takes milliseconds, which a program that reads local files need not spend.
-        from multiprocessing.reduction import ForkingPickler
-
-        ForkingPickler.register(type(self), _with_secrets)
 
     def __reduce__(self) -> Recipe:
         return self._reduce(with_secrets=False)
@@ -31,7 +40,7 @@ class Picklable:
         return self.__copy__()
 
 
-def _with_secrets(value: Picklable) -> Recipe:
+def _with_secrets(value: Handle[Any]) -> Recipe:
     return value._reduce(with_secrets=True)
 
 

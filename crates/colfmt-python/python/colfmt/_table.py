@@ -14,15 +14,14 @@ from ._arguments import (
     StorageOptions,
     as_list,
     at_least,
-    checked_limits,
     checked_size,
-    checked_storage,
     checked_version,
+    open_options,
 )
 from ._arrow import ArrowData, ArrowType, as_stream
 from ._dataset import Dataset
 from ._index import IndexInfo, Metric, Progress, reporting
-from ._pickling import Picklable, Recipe
+from ._pickling import Handle, Recipe
 from ._sql import Filter, Params, Sql
 
 
@@ -95,17 +94,17 @@ class CleanupSummary:
 
 def table(path: Place, *, storage_options: StorageOptions = None, limits: Limits = None) -> Table:
     """Opens a Lance table for changes. `Table.create` and `colfmt.write` make one."""
-    return Table(_options(storage_options, limits).open_table(path))
+    return Table(open_options(storage_options, limits).open_table(path))
 
 
 def catalog(
     root: Place, *, storage_options: StorageOptions = None, limits: Limits = None
 ) -> Catalog:
     """Opens a folder of tables, which is made with its first table."""
-    return Catalog(_options(storage_options, limits).open_catalog(root))
+    return Catalog(open_options(storage_options, limits).open_catalog(root))
 
 
-class Table(Picklable):
+class Table(Handle[_native.Table]):
     """A Lance table, in which every change makes a new version; see `colfmt.table`.
 
     Each operation starts from the latest version, and commits whole or not at all. One that cannot
@@ -119,12 +118,7 @@ class Table(Picklable):
     (6, 3)
     """
 
-    __slots__ = ("_native",)
-
-    def __init__(self, native: _native.Table) -> None:
-        self._native = native
-        if native.is_remote():
-            self._share_keys_with_workers()
+    __slots__ = ()
 
     @staticmethod
     def create(
@@ -135,7 +129,7 @@ class Table(Picklable):
         limits: Limits = None,
     ) -> Table:
         """Makes a table whose first version has these rows, or raises `FileExistsError`."""
-        return Table(_options(storage_options, limits).create_table(path, as_stream(data)))
+        return Table(open_options(storage_options, limits).create_table(path, as_stream(data)))
 
     def dataset(self, version: int | str | None = None) -> Dataset:
         """A version or tag, by default the latest, for reading. Later changes do not show in it."""
@@ -351,9 +345,6 @@ class Table(Picklable):
     def _reduce(self, with_secrets: bool) -> Recipe:
         return _restore_table, (self._native.to_bytes(with_secrets),)
 
-    def __repr__(self) -> str:
-        return repr(self._native)
-
 
 class Catalog:
     """A folder in which the table `posts` is the folder `posts.lance`; see `colfmt.catalog`.
@@ -388,10 +379,6 @@ class Catalog:
 
 def _restore_table(saved: bytes) -> Table:
     return Table(_native.table_from_bytes(saved))
-
-
-def _options(storage_options: StorageOptions, limits: Limits) -> _native.OpenOptions:
-    return _native.OpenOptions(checked_storage(storage_options), limits=checked_limits(limits))
 
 
 def _age(age: timedelta | str) -> timedelta:

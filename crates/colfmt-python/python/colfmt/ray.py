@@ -205,7 +205,7 @@ class _Datasink(ray.data.Datasink[Any]):
             raise ValueError(f"mode is create, append or overwrite, not {mode!r}")
         # Workers have another working directory.
         place = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
-        kind = _TableOutput if _native.is_named_lance(place) else _FolderOutput
+        kind = _TableOutput if _native.is_named(place, "lance") else _FolderOutput
         self._output = kind(place, mode, storage, parquet)
         self._schema: pa.Schema | None = None
 
