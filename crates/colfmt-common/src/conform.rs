@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, MapArray, StructArray, make_array};
+use arrow_array::{
+    Array, ArrayRef, MapArray, RecordBatch, RecordBatchOptions, StructArray, make_array,
+};
 use arrow_schema::DataType::{self, *};
-use arrow_schema::{Field, FieldRef, Fields};
+use arrow_schema::{Field, FieldRef, Fields, SchemaRef};
 
 use crate::cast::{cast_exact, cast_strict};
 use crate::decoded::nulls_of;
@@ -139,6 +141,31 @@ pub fn conform_by(array: &ArrayRef, wanted: &DataType, to_leaf: Cast) -> Result<
         }
         _ => to_leaf(array, wanted),
     }
+}
+
+/// `batch` in the columns of `schema`, which are matched by name. Those that it lacks are null.
+pub fn conform_batch(
+    batch: &RecordBatch,
+    schema: &SchemaRef,
+    to_leaf: Cast,
+) -> Result<RecordBatch> {
+    let own = batch.schema_ref().fields();
+    let column = |(field, position): (&FieldRef, Option<usize>)| {
+        let array = match position {
+            Some(position) => conform_by(batch.column(position), field.data_type(), to_leaf),
+            None => nulls_of(field.data_type(), batch.num_rows()),
+        };
+        array.map_err(|error| error.with_column(field.name()))
+    };
+    let columns = match own == schema.fields() {
+        true => batch.columns().to_vec(),
+        false => {
+            let paired = schema.fields().iter().zip(pair_by_name(schema.fields(), own));
+            paired.map(column).collect::<Result<_>>()?
+        }
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
 fn conform_struct(

@@ -24,6 +24,7 @@ pub mod random;
 pub mod sync;
 pub mod threads;
 pub mod unite;
+pub mod units;
 pub mod url;
 
 pub use colfmt_core::Limits;

@@ -1,4 +1,4 @@
-//! The error for an unknown column, with the name that was probably meant.
+//! Names in messages: the one that was probably meant, and the start of a long one.
 
 use crate::Error;
 
@@ -42,4 +42,12 @@ pub fn unknown_column<'a>(
     };
     let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
     Error::invalid(format_args!("no column {wanted:?}{place}{advice}"))
+}
+
+/// The first `characters` of `text`, with an ellipsis if it has more.
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }

@@ -9,14 +9,14 @@ use colfmt_common::operation::ThreadBudget;
 use tracing::Span;
 
 use crate::cache::Cache;
-use crate::storage::{Location, Storage, StorageOptions, add_storage_options};
+use crate::storage::{Location, Storage, StorageOptions};
 
 /// Connections to stores with their keys, a cache of metadata and a budget of threads. Clones
 /// share all of these, also after a fork.
 ///
 /// A program that names no session gets a new one with each `OpenOptions`, on the process's one
 /// default budget of threads.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Session {
     threads: ThreadBudget,
@@ -27,8 +27,7 @@ pub struct Session {
 impl Session {
     /// The default settings.
     pub fn new() -> Self {
-        let storage = Arc::new(Storage::new(StorageOptions::new()));
-        Self { threads: ThreadBudget::default(), cache: Arc::default(), storage }
+        Self::default()
     }
 
     /// How many threads its operations keep busy together; by default, one for each core. Every
@@ -48,9 +47,12 @@ impl Session {
         self,
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        let mut options = self.storage.options().clone();
-        add_storage_options(&mut options, pairs);
-        Self { storage: Arc::new(Storage::new(options)), ..self }
+        let mut storage = Storage::default();
+        storage.options.clone_from(&self.storage.options);
+        for (name, value) in pairs {
+            storage.options.insert(name.into().to_lowercase(), value.into());
+        }
+        Self { storage: Arc::new(storage), ..self }
     }
 
     /// Calls `work` within `span`. The operations that it starts draw on this session's threads.
@@ -58,9 +60,9 @@ impl Session {
         self.threads.run(&span, work)
     }
 
-    /// The place at a path or a URL, on this session's connections.
+    /// The place at a path, or at a URL: `file`, `s3`, `gs`, `az`, `http` or `https`. It does no I/O.
     pub fn locate(&self, place: impl AsRef<Path>) -> Result<Location> {
-        self.storage.locate(place)
+        self.storage.locate(place.as_ref())
     }
 
     /// Its cache.
@@ -68,15 +70,9 @@ impl Session {
         &self.cache
     }
 
-    /// Its stores.
-    pub fn storage(&self) -> &Storage {
-        &self.storage
-    }
-}
-
-impl Default for Session {
-    fn default() -> Self {
-        Self::new()
+    /// The settings of its stores.
+    pub fn storage_settings(&self) -> &StorageOptions {
+        &self.storage.options
     }
 }
 
@@ -85,7 +81,7 @@ impl fmt::Debug for Session {
         f.debug_struct("Session")
             .field("cache_bytes", &self.cache.budget())
             // The values are secrets.
-            .field("storage_options", &self.storage.options().keys())
+            .field("storage_options", &self.storage.options.keys())
             .finish_non_exhaustive()
     }
 }

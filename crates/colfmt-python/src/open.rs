@@ -126,18 +126,14 @@ impl OpenOptions {
 
 /// The inputs, and whether reading them may wait for a network or a pipe.
 pub fn dataset_input(inputs: &[Bound<'_, PyAny>]) -> PyResult<(DatasetInput, bool)> {
-    let mut may_block = false;
     let input = |input: &Bound<'_, PyAny>| -> PyResult<DatasetInput> {
-        if let Ok(file) = input.cast::<PyBytes>() {
-            return Ok(Bytes::from_owner(PyBackedBytes::from(file.clone())).into());
+        match input.cast::<PyBytes>() {
+            Ok(file) => Ok(Bytes::from_owner(PyBackedBytes::from(file.clone())).into()),
+            Err(_) => Ok(input.extract::<PathBuf>()?.into()),
         }
-        let place: PathBuf = input.extract()?;
-        let is_pipe = || place.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-        may_block =
-            may_block || is_url(&place.to_string_lossy()) || place.as_os_str() == "-" || is_pipe();
-        Ok(place.into())
     };
-    let input = inputs.iter().map(input).collect::<PyResult<_>>()?;
+    let input: DatasetInput = inputs.iter().map(input).collect::<PyResult<_>>()?;
+    let may_block = input.is_remote() || input.has_pipe();
     Ok((input, may_block))
 }
 

@@ -46,8 +46,9 @@ impl Problem {
     }
 }
 
-/// The kinds of [`Problem`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The kinds of [`Problem`]. Each displays as reports call it, such as `null-count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum ProblemKind {
     /// A file is not there.
     Missing,
@@ -79,27 +80,4 @@ pub enum ProblemKind {
     VectorIndex,
     /// The data may be sound, but could not be read: for a limit, a feature or a failure of I/O.
     Unchecked,
-}
-
-impl ProblemKind {
-    /// What reports call it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Missing => "missing",
-            Self::File => "file",
-            Self::Checksum => "checksum",
-            Self::Page => "page",
-            Self::Value => "value",
-            Self::Count => "count",
-            Self::Statistics => "statistics",
-            Self::NullCount => "null-count",
-            Self::ColumnIndex => "column-index",
-            Self::OffsetIndex => "offset-index",
-            Self::BloomFilter => "bloom-filter",
-            Self::SortOrder => "sort-order",
-            Self::Deletions => "deletions",
-            Self::VectorIndex => "vector-index",
-            Self::Unchecked => "unchecked",
-        }
-    }
 }

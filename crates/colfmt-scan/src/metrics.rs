@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Mutex;
 
+use bytesize::ByteSize;
 use colfmt_common::sync::lock;
+use colfmt_common::units::count;
 use colfmt_io::traffic::{IoCounter, Traffic};
 
 /// A step at which a filter rules rows out. They come in this order, the cheapest first.
@@ -13,34 +15,27 @@ use colfmt_io::traffic::{IoCounter, Traffic};
 /// # use colfmt_scan::PruningStage;
 /// assert_eq!(PruningStage::PageIndex.to_string(), "page index");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[non_exhaustive]
 pub enum PruningStage {
     /// The values in a file's path, and the columns that it lacks.
+    #[strum(to_string = "partition values")]
     Partition,
     /// The bounds and null counts of a row group.
+    #[strum(to_string = "statistics")]
     Statistics,
     /// The Bloom filters of a row group.
+    #[strum(to_string = "Bloom filters")]
     BloomFilter,
     /// The dictionaries of a row group.
+    #[strum(to_string = "dictionaries")]
     Dictionary,
     /// The bounds and null counts of each page.
+    #[strum(to_string = "page index")]
     PageIndex,
     /// The values of the filter's columns.
+    #[strum(to_string = "column values")]
     Values,
-}
-
-impl Display for PruningStage {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Partition => "partition values",
-            Self::Statistics => "statistics",
-            Self::BloomFilter => "Bloom filters",
-            Self::Dictionary => "dictionaries",
-            Self::PageIndex => "page index",
-            Self::Values => "column values",
-        })
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -147,11 +142,6 @@ impl Metrics {
         self.columns.get(column).map_or(0, |reads| reads.bytes)
     }
 
-    /// The reads made for a top-level column. One that serves several counts for the first.
-    pub fn column_requests(&self, column: &str) -> u64 {
-        self.columns.get(column).map_or(0, |reads| reads.requests)
-    }
-
     /// The files that were ruled out at [`PruningStage::Partition`]. Their rows are not counted.
     pub fn files_pruned(&self) -> u64 {
         self.pruning.stages.get(&PruningStage::Partition).map_or(0, |pruned| pruned.wholes)
@@ -218,18 +208,6 @@ fn printable(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-fn count(number: u64, noun: &str) -> String {
-    let mut digits = number.to_string();
-    for position in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(position, ',');
-    }
-    format!("{digits} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 fn size(bytes: u64) -> String {
-    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
-    match units.into_iter().find(|(unit, _)| bytes as f64 >= *unit) {
-        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit),
-        None => format!("{bytes} B"),
-    }
+    ByteSize(bytes).display().si().to_string()
 }

@@ -1,6 +1,7 @@
 //! Types, values and URLs as colfmt shows them to people.
 
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
+use colfmt_common::nesting::item;
 pub use colfmt_common::url::{without_any_secrets, without_secrets};
 #[cfg(feature = "text")]
 pub use colfmt_text::{Cell, Cells, Notation, push_hex, push_text};
@@ -35,11 +36,8 @@ pub fn children(data_type: &DataType) -> Vec<&Field> {
         Union(members, _) => members.iter().map(|(_, member)| &**member).collect(),
         Map(entries, _) => children(entries.data_type()),
         Dictionary(_, values) => children(values),
-        List(item) | LargeList(item) | FixedSizeList(item, _) | RunEndEncoded(_, item) => {
-            vec![item]
-        }
-        ListView(item) | LargeListView(item) => vec![item],
-        _ => Vec::new(),
+        RunEndEncoded(_, values) => vec![values],
+        other => item(other).map(AsRef::as_ref).into_iter().collect(),
     }
 }
 

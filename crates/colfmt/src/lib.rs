@@ -36,7 +36,6 @@ pub mod search;
 mod sort;
 #[cfg(feature = "lance")]
 pub mod table;
-pub mod units;
 pub mod write;
 
 /// The parts that an [`Expr`] or a [`Filter`] is built of.
@@ -44,6 +43,11 @@ pub mod filter {
     pub use colfmt_expr::{
         Column, Expr, Filter, Literal, Params, SelectItem, col, parse_assignments, parse_select,
     };
+}
+
+/// Sizes and counts as people write them.
+pub mod units {
+    pub use colfmt_common::units::{count, grouped, parse_age, parse_size, size};
 }
 
 /// Stopping all work of a process, as for Ctrl-C. To stop one operation, use a [`CancelToken`].

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use arrow_array::{RecordBatch, record_batch};
 use colfmt::write::{Mode, WriteSummary};
-use colfmt::{Dataset, ErrorKind, OpenOptions, Result, WriteOptions, Writer};
+use colfmt::{Dataset, ErrorKind, OpenOptions, Result, Session, WriteOptions, Writer};
 use colfmt_integration_tests::S3Bucket;
 use colfmt_io::storage::{IfExists, Location};
 use tempfile::TempDir;
@@ -38,7 +38,7 @@ impl Folder {
     }
 
     fn at(&self, name: &str) -> Location {
-        Location::new(&self.url, &self.storage).unwrap().join(name)
+        Session::new().storage_options(&self.storage).locate(&self.url).unwrap().join(name)
     }
 
     fn put(&self, name: &str, content: &[u8]) {

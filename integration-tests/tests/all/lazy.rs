@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, WriteOptions, Writer};
+use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, Session, WriteOptions, Writer};
 use colfmt_integration_tests::S3Bucket;
-use colfmt_io::storage::{IfExists, Location};
+use colfmt_io::storage::IfExists;
 
 use crate::shards::*;
 
@@ -16,7 +16,8 @@ fn filtered(folder: &tempfile::TempDir, filter: &str) -> Scan {
 #[test]
 fn one_day_of_many_on_s3_takes_few_requests() {
     let bucket = S3Bucket::create();
-    let root = Location::new(bucket.url("lake/events"), &bucket.options()).unwrap();
+    let root =
+        Session::new().storage_options(bucket.options()).locate(bucket.url("lake/events")).unwrap();
     for day in 0..40 {
         let file = root.join(&format!("day={day}/part.parquet"));
         file.write(&numbered(day..day + 1, 1), IfExists::Fail).unwrap();

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, WriteOptions, Writer, col};
+use colfmt::{Dataset, ErrorKind, OpenOptions, Scan, Session, WriteOptions, Writer, col};
 use colfmt_integration_tests::S3Bucket;
 use colfmt_io::storage::{IfExists, Location};
 
@@ -13,7 +13,7 @@ const LARGE: usize = 9 << 20;
 
 fn bucket() -> (S3Bucket, Location, OpenOptions) {
     let bucket = S3Bucket::create();
-    let root = Location::new(bucket.url(""), &bucket.options()).unwrap();
+    let root = Session::new().storage_options(bucket.options()).locate(bucket.url("")).unwrap();
     let options = OpenOptions::new().storage_options(bucket.options());
     (bucket, root, options)
 }

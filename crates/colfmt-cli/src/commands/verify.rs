@@ -84,7 +84,7 @@ impl Printer {
             format!("{before}\n{}", escape_json(&problem_to_json(problem).to_string()))
         } else {
             let error = problem.error.describe(crate::flags::spell);
-            format!("{} [{}]\n", escape(&error), problem.fault.name())
+            format!("{} [{}]\n", escape(&error), problem.fault)
         };
         Ok(self.out.write_all(text.as_bytes())?)
     }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use arrow_schema::TimeUnit;
 use clap::{Args, ValueEnum};
+use colfmt::dataset::DatasetInput;
 use colfmt::{Dataset, OpenOptions, Result};
 pub use query::{Query, Rows};
 pub use stored::Stored;
@@ -62,11 +63,8 @@ impl Sources {
 
     /// [`Self::options`] for a look at the first `rows`, unless the source could not be read again.
     pub fn options_for_head(&self, rows: usize) -> Option<OpenOptions> {
-        let is_pipe = |path: &PathBuf| {
-            path.as_os_str() == "-" || path.exists() && !path.is_file() && !path.is_dir()
-        };
         let head = self.text.options().head(rows as u64);
-        (!self.paths.iter().any(is_pipe)).then(|| self.options().text(head))
+        (!DatasetInput::from(&self.paths[..]).has_pipe()).then(|| self.options().text(head))
     }
 
     pub fn open(&self, options: &OpenOptions) -> Result<Dataset> {

@@ -32,14 +32,6 @@ use crate::Source;
 /// Keys, endpoints and other settings of an object store, by `object_store`'s names for them.
 pub type StorageOptions = BTreeMap<String, String>;
 
-/// Adds `pairs`, each in place of an earlier setting of that name in any case.
-pub fn add_storage_options(
-    options: &mut StorageOptions,
-    pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-) {
-    options.extend(pairs.into_iter().map(|(key, value)| (key.into().to_lowercase(), value.into())));
-}
-
 /// A file or folder, which need not exist. Cloning is cheap, and shares the store's connections.
 #[derive(Clone)]
 pub struct Location(Arc<dyn Backend>);
@@ -94,30 +86,16 @@ trait Backend: Display + Send + Sync {
 }
 
 /// Makes locations that share their connections, bucket by bucket.
-pub struct Storage {
-    options: StorageOptions,
+#[derive(Default)]
+pub(crate) struct Storage {
+    /// Their names are in lower case. They go before the settings of the environment.
+    pub options: StorageOptions,
     #[cfg(feature = "object-store")]
     buckets: std::sync::Mutex<BTreeMap<String, Arc<remote::Bucket>>>,
 }
 
 impl Storage {
-    /// Storage with these settings, which go before those of the environment.
-    pub fn new(options: StorageOptions) -> Self {
-        Self {
-            options,
-            #[cfg(feature = "object-store")]
-            buckets: Default::default(),
-        }
-    }
-
-    /// Its settings.
-    pub fn options(&self) -> &StorageOptions {
-        &self.options
-    }
-
-    /// See [`Location::new`].
-    pub fn locate(&self, place: impl AsRef<Path>) -> Result<Location> {
-        let place = place.as_ref();
+    pub fn locate(&self, place: &Path) -> Result<Location> {
         match split_url(place) {
             None => Ok(Location::local(place)),
             Some(("file", path)) => Ok(Location::local(percent_decode(path))),
@@ -142,11 +120,6 @@ impl Storage {
 }
 
 impl Location {
-    /// A path, or a URL: `file`, `s3`, `gs`, `az`, `http` or `https`. It does no I/O.
-    pub fn new(place: impl AsRef<Path>, options: &StorageOptions) -> Result<Self> {
-        Storage::new(options.clone()).locate(place)
-    }
-
     /// A path on the local disk.
     pub fn local(path: impl Into<PathBuf>) -> Self {
         Self(Arc::new(disk::Disk(path.into())))
@@ -162,7 +135,7 @@ impl Location {
         self.as_path().is_none()
     }
 
-    /// What [`Self::new`] takes to find this place from any working directory.
+    /// The path or URL that finds this place from any working directory.
     pub fn absolute(&self) -> Result<PathBuf> {
         self.with_location(self.0.absolute().map_err(Error::from))
     }

@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use colfmt_common::ErrorKind;
 
 use super::*;
+use crate::Session;
 
 fn names(entries: Result<Vec<Entry>>) -> Vec<String> {
     entries.unwrap().into_iter().map(|entry| entry.name).collect()
@@ -105,13 +106,13 @@ fn a_file_that_is_overwritten_in_place_is_an_error() {
 
 #[test]
 fn file_urls_are_paths() {
-    let location = Location::new("file:///data/a%20b%/%zz", &StorageOptions::new()).unwrap();
+    let location = Session::new().locate("file:///data/a%20b%/%zz").unwrap();
     assert_eq!(location.as_path(), Some(Path::new("/data/a b%/%zz")));
 }
 
 #[test]
 fn a_later_option_replaces_an_earlier_one_in_any_case() {
-    let mut options = StorageOptions::new();
-    add_storage_options(&mut options, [("region", "earlier"), ("REGION", "later")]);
+    let session = Session::new().storage_options([("region", "earlier"), ("REGION", "later")]);
+    let options = session.storage_settings().clone();
     assert_eq!(Vec::from_iter(options), [("region".into(), "later".into())]);
 }

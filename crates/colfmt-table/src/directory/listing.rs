@@ -101,18 +101,20 @@ pub fn expand(place: &Path, session: &Session) -> Result<Option<Vec<Entry>>> {
         return Ok(None);
     }
     let files = list(&location, &Pattern::default())?;
-    let Some((folder, glob)) = place.to_str().and_then(Pattern::split).filter(|_| files.is_empty())
-    else {
-        return Ok(Some(files).filter(|files| !files.is_empty()));
-    };
+    if files.is_empty() { list_glob(place, session) } else { Ok(Some(files)) }
+}
+
+/// The data files that `place` matches, if it is a glob. It is an error if there are none.
+pub(crate) fn list_glob(place: &Path, session: &Session) -> Result<Option<Vec<Entry>>> {
+    let Some((folder, glob)) = place.to_str().and_then(Pattern::split) else { return Ok(None) };
+    let location = session.locate(place)?;
     let pattern = Pattern::new(glob).map_err(|error| error.with_file(&location))?;
-    match list(&session.locate(folder)?, &pattern)? {
-        files if files.is_empty() => {
-            Err(Error::new(ErrorKind::NotFound, "no file has this name or matches it")
-                .with_file(location))
-        }
-        files => Ok(Some(files)),
+    let files = list(&session.locate(folder)?, &pattern)?;
+    if files.is_empty() {
+        let cause = "no file has this name or matches it";
+        return Err(Error::new(ErrorKind::NotFound, cause).with_file(location));
     }
+    Ok(Some(files))
 }
 
 /// For each of `places`, the keys of its folders below the deepest one that holds them all. So the

@@ -55,6 +55,11 @@ impl DatasetInput {
         })
     }
 
+    /// Whether any of it can be read only once, and may wait for its producer.
+    pub fn has_pipe(&self) -> bool {
+        self.0.iter().filter_map(InputItem::place).any(|it| is_standard_input(it) || is_pipe(it))
+    }
+
     /// For each item, the keys in which its place differs from the others'.
     pub fn outer_partitions(&self) -> Vec<Partition> {
         let places = self.0.iter().filter_map(InputItem::place);
@@ -78,6 +83,16 @@ impl DatasetInput {
             others => format!("{first} and {others} more"),
         }
     }
+}
+
+/// Whether it is `-`.
+pub fn is_standard_input(place: &Path) -> bool {
+    place.as_os_str() == "-"
+}
+
+/// Whether it is a named pipe or a device.
+pub fn is_pipe(place: &Path) -> bool {
+    place.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 /// A web address is shown without its query, which may hold a signature.

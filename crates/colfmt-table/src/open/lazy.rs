@@ -90,6 +90,11 @@ impl LazySnapshot {
         Self { name, opener, inputs: Vec::new(), tables, keys: Vec::new(), threads: 1, complete }
     }
 
+    /// The same, of no table.
+    pub fn without_tables(snapshot: Snapshot, settings: &OpenSettings) -> Self {
+        Self::of_snapshot(snapshot, Vec::new(), Opener::new(settings.clone()))
+    }
+
     /// Each of `found` comes with the keys of the folders above the place that it was found by.
     fn new(
         name: String,
@@ -215,7 +220,7 @@ impl LazySnapshot {
         }
         numbered.rows = all.rows;
         numbered.unopened_files = 0;
-        Ok(Self::of_snapshot(numbered, Vec::new(), Opener::new(self.opener.settings.clone())))
+        Ok(Self::without_tables(numbered, &self.opener.settings))
     }
 
     /// The files that `filter` leaves, or one for its columns if it leaves none. `None` means that

@@ -8,7 +8,7 @@ mod retype;
 pub mod untyped;
 mod visit;
 
-pub use input::{DatasetInput, InputItem};
+pub use input::{DatasetInput, InputItem, is_pipe, is_standard_input};
 pub use lazy::LazySnapshot;
 pub use opener::{OpenSettings, Opener, threads_for};
 pub use retype::Retyping;

@@ -24,7 +24,7 @@ use super::input::InputItem;
 use super::retype::Retyping;
 use crate::Version;
 use crate::directory::hive;
-use crate::directory::listing::{is_named_parquet, list};
+use crate::directory::listing::{is_named_parquet, list, list_glob};
 use crate::format::Table;
 
 /// Remote footers are fetched this many at a time.
@@ -131,13 +131,9 @@ impl Opener {
         {
             return Ok(vec![Found::Table(table)]);
         }
-        if let Some((folder, glob)) = Pattern::split(text).filter(|_| files.is_empty()) {
-            let pattern = Pattern::new(glob).map_err(|error| error.with_file(text))?;
-            files = list(&self.settings.session.locate(folder)?, &pattern)?;
-            absent = Error::new(ErrorKind::NotFound, "no file has this name or matches it");
-        }
         if files.is_empty() {
-            return Err(absent.with_file(location));
+            let matched = list_glob(place, &self.settings.session)?;
+            files = matched.ok_or_else(|| absent.with_file(location))?;
         }
         Ok(files.into_iter().map(Found::Listed).collect())
     }

@@ -4,6 +4,7 @@ use arrow_array::timezone::Tz;
 use arrow_schema::TimeUnit;
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate, Offset, TimeZone, Timelike};
+use colfmt_common::units::per_second;
 
 use super::number::{Number, split_digits};
 
@@ -87,12 +88,7 @@ impl ParsedDateTime {
 
 /// The count of `unit`, if it is whole and fits.
 pub fn ticks(nanoseconds: i128, unit: TimeUnit) -> Option<i64> {
-    let tick = match unit {
-        TimeUnit::Second => SECOND,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    };
+    let tick = i128::from(1_000_000_000 / per_second(unit));
     (nanoseconds / tick).try_into().ok().filter(|_| nanoseconds % tick == 0)
 }
 

@@ -1,13 +1,14 @@
 //! What a column's values have been so far, and the type that holds all of them exactly.
 
 use arrow_schema::{DataType, TimeUnit};
+use colfmt_common::names::shortened;
 use colfmt_common::{Error, Hint, Result};
 
 use super::datetime::{ParsedDateTime, ticks, time_of_day};
 use super::number::{DecimalMark, Number, is_amount, is_float_word, parse_boolean};
 use super::number_stats::{MarkConflict, NumberStats, NumberStyle};
 use super::options::TextOptions;
-use super::place::{Notes, Place, shortened, shown};
+use super::place::{Notes, Place, shown};
 use super::written_date::{DayOrder, DayOrders, WrittenDate};
 
 /// More than any date has.

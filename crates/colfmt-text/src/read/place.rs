@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use colfmt_common::names::shortened;
 use colfmt_common::{Error, Hint, Note};
 
 /// More notes than these would hide the rows on a screen.
@@ -59,11 +60,4 @@ impl Notes {
 /// The start of a value, in quotes.
 pub fn shown(text: &str) -> String {
     format!("{:?}", shortened(text, SHOWN_CHARACTERS))
-}
-
-pub fn shortened(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

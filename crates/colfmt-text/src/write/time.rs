@@ -9,6 +9,7 @@ use arrow_array::types::*;
 use arrow_buffer::{Buffer, ScalarBuffer};
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use chrono::{DateTime, Offset, TimeZone};
+use colfmt_common::units::per_second;
 
 use super::scalar::{Notation, PushScalar, each, push_integer};
 
@@ -87,17 +88,8 @@ impl Zone {
     }
 }
 
-fn ticks_a_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => NANOSECONDS_A_SECOND,
-    }
-}
-
 fn push_timestamp(ticks: i64, unit: TimeUnit, zone: Option<&Zone>, out: &mut Vec<u8>) {
-    let rate = ticks_a_second(unit);
+    let rate = per_second(unit);
     let seconds = ticks.div_euclid(rate);
     let nanoseconds = ticks.rem_euclid(rate) * (NANOSECONDS_A_SECOND / rate);
     let offset = zone.map(|zone| zone.offset_at(seconds));
@@ -192,7 +184,7 @@ fn push_sign(ticks: i64, unit: TimeUnit, out: &mut Vec<u8>) -> (u64, u64) {
         out.push(b'-');
     }
     let ticks = ticks.unsigned_abs();
-    let rate = ticks_a_second(unit) as u64;
+    let rate = per_second(unit) as u64;
     (ticks / rate, ticks % rate * (NANOSECONDS_A_SECOND as u64 / rate))
 }
 

@@ -91,7 +91,7 @@ impl Dataset {
     pub fn format(&self) -> Format {
         let named = self.files().next().and_then(Format::of_name);
         match &self.0.batch_files {
-            Some(files) => files.format,
+            Some(files) => files.rows.format,
             None if self.version().is_some() || named == Some(Format::Lance) => Format::Lance,
             None => Format::Parquet,
         }
@@ -100,6 +100,6 @@ impl Dataset {
     /// What was skipped, renamed or kept as text in CSV or JSON Lines, each with the option that
     /// would change that.
     pub fn notes(&self) -> &[Note] {
-        self.0.batch_files.as_ref().map_or(&[], |files| &files.notes)
+        self.0.batch_files.as_ref().map_or(&[], |files| &files.rows.notes)
     }
 }

@@ -16,7 +16,7 @@ use colfmt_io::traffic::IoCounter;
 use colfmt_scan::snapshot::Snapshot;
 pub use colfmt_scan::snapshot::{BatchIterator, BatchSource};
 pub use colfmt_table::open::DatasetInput;
-use colfmt_table::open::{LazySnapshot, Opener};
+use colfmt_table::open::LazySnapshot;
 pub use options::OpenOptions;
 use tracing::{Span, info_span};
 
@@ -84,20 +84,21 @@ impl Dataset {
         Self(Arc::new(DatasetState::new(files, options)))
     }
 
-    pub(crate) fn of_batch_files(source: Arc<BatchFiles>, options: &OpenOptions) -> Result<Self> {
-        let mut snapshot = Snapshot::sequential(source.clone(), options.settings.limits)?;
-        snapshot.numeric_keys = source.numeric_keys();
-        let files =
-            LazySnapshot::of_snapshot(snapshot, Vec::new(), Opener::new(options.settings.clone()));
-        Ok(Self(Arc::new(DatasetState {
-            batch_files: Some(source),
-            ..DatasetState::new(files, options)
-        })))
+    pub(crate) fn of_input(
+        files: LazySnapshot,
+        input: DatasetInput,
+        options: &OpenOptions,
+    ) -> Self {
+        Self(Arc::new(DatasetState { input: Some(input), ..DatasetState::new(files, options) }))
     }
 
-    pub(crate) fn of_snapshot(snapshot: Snapshot, options: &OpenOptions) -> Self {
-        let opener = Opener::new(options.settings.clone());
-        Self::new(LazySnapshot::of_snapshot(snapshot, Vec::new(), opener), options)
+    pub(crate) fn of_batch_files(source: BatchFiles, options: &OpenOptions) -> Result<Self> {
+        let source = Arc::new(source);
+        let mut snapshot = Snapshot::sequential(source.clone(), options.settings.limits)?;
+        snapshot.numeric_keys = source.numeric_keys();
+        let state =
+            DatasetState::new(LazySnapshot::without_tables(snapshot, &options.settings), options);
+        Ok(Self(Arc::new(DatasetState { batch_files: Some(source), ..state })))
     }
 
     /// The files that a folder has given, for a look at their schemas.

@@ -6,12 +6,11 @@ use arrow_schema::TimeUnit;
 use colfmt_common::threads::unblock;
 use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::Version;
-use colfmt_table::open::OpenSettings;
+use colfmt_table::open::{LazySnapshot, OpenSettings};
 use tracing::info_span;
 
-use super::{BatchSource, Dataset, DatasetInput, DatasetState};
-use crate::format::FormatSettings;
-use crate::format::registry::{self, Opened};
+use super::{BatchSource, Dataset, DatasetInput};
+use crate::format::{FormatSettings, registry};
 use crate::{Limits, Result, Session};
 
 /// Opens a [`Dataset`] with other than the default settings.
@@ -89,20 +88,14 @@ impl OpenOptions {
     pub fn open(&self, input: impl Into<DatasetInput>) -> Result<Dataset> {
         let input = input.into();
         let span = info_span!("open", ?input);
-        let open = || registry::open(&input, &self.settings, &self.formats);
-        match self.settings.session.run(span, open)? {
-            Opened::Batches(files) => Dataset::of_batch_files(files, self),
-            Opened::Fragments(files) => Ok(Dataset(Arc::new(DatasetState {
-                input: Some(input),
-                ..DatasetState::new(*files, self)
-            }))),
-        }
+        self.settings.session.run(span, || registry::open(input, self))
     }
 
     /// A dataset of rows that can be read only in order. Its scans choose columns, filter and take
     /// rows as any others do.
     pub fn open_batches(&self, source: Arc<dyn BatchSource>) -> Result<Dataset> {
-        Ok(Dataset::of_snapshot(Snapshot::sequential(source, self.settings.limits)?, self))
+        let snapshot = Snapshot::sequential(source, self.settings.limits)?;
+        Ok(Dataset::new(LazySnapshot::without_tables(snapshot, &self.settings), self))
     }
 
     /// [`Dataset::open_async`] with these settings.

@@ -248,7 +248,7 @@ impl SavedOptions {
             index_cache_bytes: options.index_cache_bytes,
             limits: [footer_bytes, page_bytes, nesting_depth, filter_depth],
             has_stated_casts: options.formats.has_stated_casts,
-            storage: session.storage().options().clone(),
+            storage: session.storage_settings().clone(),
         }
     }
 

@@ -11,40 +11,32 @@ use super::keys::Keys;
 use crate::{Note, Result};
 
 /// The rows of some files of one format, all with the same columns.
-pub trait FileReader: Send + Sync {
-    fn schema(&self) -> SchemaRef;
-
-    fn num_rows(&self) -> Option<u64>;
-
-    /// The rows of the file at this position, perhaps with a last column of [marks](colfmt_common::presence).
-    fn batches(&self, file: usize, is_marked: bool) -> Result<BatchIterator>;
+pub struct FileRows {
+    pub format: Format,
+    pub notes: Vec<Note>,
+    pub(super) schema: SchemaRef,
+    pub(super) num_rows: Option<u64>,
+    /// Reads the file at a position, perhaps with a last column of [marks](colfmt_common::presence).
+    pub(super) read: Box<dyn Fn(usize, bool) -> Result<BatchIterator> + Send + Sync>,
 }
 
 #[derive(Clone)]
 pub struct BatchFiles {
-    pub format: Format,
-    pub notes: Vec<Note>,
+    pub rows: Arc<FileRows>,
     name: String,
     files: Vec<String>,
-    reader: Arc<dyn FileReader>,
     keys: Arc<Keys>,
     is_marked: bool,
 }
 
 impl BatchFiles {
-    pub(super) fn new(
-        files: Vec<String>,
-        format: Format,
-        notes: Vec<Note>,
-        reader: Arc<dyn FileReader>,
-        keys: Keys,
-    ) -> Self {
+    pub(super) fn new(files: Vec<String>, rows: FileRows, keys: Keys) -> Self {
         let name = match &files[..] {
             [first, _, ..] => format!("{first} and {} more", files.len() - 1),
             _ => files.concat(),
         };
-        let keys = Arc::new(keys.after(&reader.schema()));
-        Self { format, notes, name, files, reader, keys, is_marked: false }
+        let keys = Arc::new(keys.after(&rows.schema));
+        Self { rows: Arc::new(rows), name, files, keys, is_marked: false }
     }
 
     /// The partition keys that are text, but compare with numbers.
@@ -55,7 +47,7 @@ impl BatchFiles {
     /// The same rows with the column of marks, if they may leave out different things.
     #[cfg(feature = "lance")]
     pub fn marked(&self) -> Option<Self> {
-        (self.format.is_text() || self.files.len() > 1)
+        (self.rows.format.is_text() || self.files.len() > 1)
             .then(|| Self { is_marked: true, ..self.clone() })
     }
 }
@@ -74,15 +66,15 @@ impl BatchSource for BatchFiles {
     }
 
     fn num_rows(&self) -> Option<u64> {
-        self.reader.num_rows()
+        self.rows.num_rows
     }
 
     /// Only one file is open at a time.
     fn batches(&self) -> Result<BatchIterator> {
-        let Self { reader, keys, is_marked, .. } = self.clone();
+        let Self { rows, keys, is_marked, .. } = self.clone();
         Ok(Box::new((0..self.files.len()).flat_map(move |file| {
             let keys = keys.clone();
-            let batches = reader.batches(file, is_marked);
+            let batches = (rows.read)(file, is_marked);
             let batches = batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
             batches.map(move |batch| keys.add_to(batch?, file, is_marked))
         })))

@@ -10,7 +10,7 @@ use colfmt_io::storage::Location;
 use colfmt_io::{Session, Source};
 use colfmt_table::directory::hive::{self, Partition};
 use colfmt_table::directory::listing::expand;
-use colfmt_table::open::{DatasetInput, InputItem};
+use colfmt_table::open::{DatasetInput, InputItem, is_pipe, is_standard_input};
 
 use crate::{Error, Result};
 
@@ -109,12 +109,4 @@ pub fn list(
         add(name, format, Partition::new(), content);
     }
     Ok(files)
-}
-
-fn is_standard_input(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-pub fn is_pipe(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }

@@ -5,11 +5,11 @@ use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{iter, thread};
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray};
-use arrow_schema::{DataType, Fields, SchemaRef};
-use colfmt_common::conform::{Cast, conform_by};
+use arrow_array::RecordBatch;
+use arrow_schema::{Fields, SchemaRef};
+use colfmt_common::conform::{Cast, conform_batch};
 use colfmt_common::error::changed;
+use colfmt_common::format::Format;
 use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt, interrupted};
 use colfmt_common::metadata::{self, Labeller, RowChange};
 use colfmt_common::presence::{add_presence, marks_of_file};
@@ -21,16 +21,10 @@ use colfmt_ipc::{ReadOptions, Reader, widen_pipe};
 use colfmt_scan::snapshot::BatchIterator;
 use colfmt_table::open::OpenSettings;
 
-use super::batch_files::FileReader;
+use super::batch_files::FileRows;
 use super::inputs::{Content, InputFile};
 use super::keys::Keys;
 use crate::{Error, Limits, Result};
-
-pub struct IpcFiles {
-    files: Vec<Arc<IpcFile>>,
-    schema: SchemaRef,
-    cast: Cast,
-}
 
 struct IpcFile {
     name: String,
@@ -42,72 +36,55 @@ struct IpcFile {
     unread: Mutex<Option<Option<Reader>>>,
 }
 
-impl IpcFiles {
-    /// Reads the schemas. A pipe that is not first waits for its turn, since one producer may feed
-    /// them all, so it can add no column.
-    pub fn open(inputs: Vec<InputFile>, keys: &Keys, settings: &OpenSettings) -> Result<Self> {
-        let has_several = inputs.len() > 1;
-        let mut files = Vec::new();
-        let mut schemas = Vec::new();
-        for InputFile { name, mut content, .. } in inputs {
-            // Settled now, because the working directory may change.
-            if let Content::Stored(location) = &mut content
-                && !location.is_remote()
-            {
-                *location = Location::local(location.absolute()?);
-            }
-            let (version, unread) = (OnceLock::new(), Some(None).into());
-            let mut file = IpcFile { name, content, limits: settings.limits, version, unread };
-            if files.is_empty() || !file.is_pipe() {
-                let reader = file.open()?;
-                let labeller = Labeller::when(&reader.schema(), |_| has_several);
-                schemas.push((file.name.clone(), labeller.schema().clone()));
-                file.unread = Some(file.is_pipe().then_some(reader)).into();
-            }
-            files.push(Arc::new(file));
+/// Reads the schemas. A pipe that is not first waits for its turn, since one producer may feed
+/// them all, so it can add no column.
+pub fn open(inputs: Vec<InputFile>, keys: &Keys, settings: &OpenSettings) -> Result<FileRows> {
+    let format = inputs.iter().filter_map(|file| file.format).find(|format| format.is_ipc());
+    let first = (inputs.len() > 1).then(|| inputs[0].name.clone());
+    let mut files = Vec::new();
+    let mut schemas = Vec::new();
+    for InputFile { name, mut content, .. } in inputs {
+        // Settled now, because the working directory may change.
+        if let Content::Stored(location) = &mut content
+            && !location.is_remote()
+        {
+            *location = Location::local(location.absolute()?);
         }
-        let mut retyped: Vec<_> = schemas.iter().map(|(_, schema)| schema.clone()).collect();
-        settings.retyping.apply(retyped.iter_mut(), keys.names().cloned())?;
-        let mut fields = retyped.first().map_or_else(Fields::empty, |first| first.fields().clone());
-        for (schema, (name, _)) in retyped.iter().zip(&schemas) {
-            if *schema.fields() != fields {
-                fields =
-                    unite_fields(&fields, schema.fields(), "").map_err(|e| e.with_file(name))?;
-            }
+        let (version, unread) = (OnceLock::new(), Some(None).into());
+        let mut file = IpcFile { name, content, limits: settings.limits, version, unread };
+        if files.is_empty() || !file.is_pipe() {
+            let reader = file.open()?;
+            let labeller = Labeller::when(&reader.schema(), |_| first.is_some());
+            schemas.push((file.name.clone(), labeller.schema().clone()));
+            file.unread = Some(file.is_pipe().then_some(reader)).into();
         }
-        let mut schema = metadata::merge(&schemas, fields)?;
-        if schemas.len() < files.len() {
-            schema = metadata::with_rows(&schema, RowChange::Added);
+        files.push(Arc::new(file));
+    }
+    let mut retyped: Vec<_> = schemas.iter().map(|(_, schema)| schema.clone()).collect();
+    settings.retyping.apply(retyped.iter_mut(), keys.names().cloned())?;
+    let mut fields = retyped.first().map_or_else(Fields::empty, |first| first.fields().clone());
+    for (schema, (name, _)) in retyped.iter().zip(&schemas) {
+        if *schema.fields() != fields {
+            fields = unite_fields(&fields, schema.fields(), "").map_err(|e| e.with_file(name))?;
         }
-        Ok(Self { files, schema: schema.into(), cast: settings.retyping.cast })
     }
-}
-
-impl FileReader for IpcFiles {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+    let mut schema = metadata::merge(&schemas, fields)?;
+    if schemas.len() < files.len() {
+        schema = metadata::with_rows(&schema, RowChange::Added);
     }
-
-    fn num_rows(&self) -> Option<u64> {
-        None
-    }
-
-    fn batches(&self, position: usize, is_marked: bool) -> Result<BatchIterator> {
-        let file = &self.files[position];
-        let open = {
-            let file = file.clone();
-            let united = self.schema.clone();
-            let first = (self.files.len() > 1).then(|| self.files[0].name.clone());
-            move || file.batches(&united, first.as_deref())
-        };
-        let batches = if file.is_pipe() { in_background(open)? } else { open()? };
-        let schema = self.schema.clone();
-        let cast = self.cast;
-        let name = file.name.clone();
+    let schema = Arc::new(schema);
+    let united = schema.clone();
+    let cast = settings.retyping.cast;
+    let read = Box::new(move |position: usize, is_marked| -> Result<BatchIterator> {
+        let file = files[position].clone();
+        let batches = file.clone().start(united.clone(), first.clone())?;
+        let united = united.clone();
         Ok(Box::new(batches.map(move |batch| {
-            widen(batch?, &schema, cast, is_marked).map_err(|error| error.with_file(&name))
+            widen(&batch?, &united, cast, is_marked).map_err(|error| error.with_file(&file.name))
         })))
-    }
+    });
+    let format = format.unwrap_or(Format::ArrowStream);
+    Ok(FileRows { format, notes: Vec::new(), schema, num_rows: None, read })
 }
 
 impl IpcFile {
@@ -140,6 +117,13 @@ impl IpcFile {
         options.open_reader(bytes?)
     }
 
+    /// [`Self::batches`], on another thread if they may wait for ever.
+    fn start(self: Arc<Self>, united: SchemaRef, first: Option<String>) -> Result<BatchIterator> {
+        let is_pipe = self.is_pipe();
+        let open = move || self.batches(&united, first.as_deref());
+        if is_pipe { in_background(open) } else { open() }
+    }
+
     /// Its rows, which must fit the `united` schema. `first` names the first of several files.
     fn batches(&self, united: &SchemaRef, first: Option<&str>) -> Result<BatchIterator> {
         let unread = if self.is_pipe() { lock(&self.unread).take() } else { Some(None) };
@@ -168,27 +152,17 @@ impl IpcFile {
 
 /// `batch` with the columns and types of `schema`, and perhaps with marks of those that it had.
 fn widen(
-    batch: RecordBatch,
+    batch: &RecordBatch,
     schema: &SchemaRef,
     cast: Cast,
     is_marked: bool,
 ) -> Result<RecordBatch> {
-    let own = batch.schema();
-    let rows = batch.num_rows();
-    let columns = if own.fields() == schema.fields() {
-        batch.into_parts().1
-    } else {
-        let all: ArrayRef = Arc::new(StructArray::from(batch));
-        let all = conform_by(&all, &DataType::Struct(schema.fields().clone()), cast)?;
-        all.as_struct().columns().to_vec()
-    };
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
-    if is_marked {
-        add_presence(&batch, marks_of_file(schema.fields(), own.fields(), rows)?)
-    } else {
-        Ok(batch)
+    let widened = conform_batch(batch, schema, cast)?;
+    if !is_marked {
+        return Ok(widened);
     }
+    let own = batch.schema_ref().fields();
+    add_presence(&widened, marks_of_file(schema.fields(), own, batch.num_rows())?)
 }
 
 /// Opens and reads what may wait for ever on another thread, which an interrupt leaves behind.

@@ -3,29 +3,19 @@
 //! Parquet and Lance are read by byte range, as fragments. Text and Arrow IPC are read in order, as
 //! a batch source.
 
-use std::sync::Arc;
-
 use colfmt_common::format::Format;
 use colfmt_table::Version;
-use colfmt_table::open::{DatasetInput, LazySnapshot, OpenSettings};
+use colfmt_table::open::{DatasetInput, LazySnapshot, OpenSettings, is_pipe};
 
 use super::batch_files::BatchFiles;
-use super::inputs::{self, InputFile, is_pipe};
+use super::inputs::{self, InputFile};
 use super::keys::Keys;
 use super::settings::FormatSettings;
-use crate::{Error, ErrorKind, Hint, Result};
+use crate::{Dataset, Error, ErrorKind, Hint, OpenOptions, Result};
 
-pub enum Opened {
-    Fragments(Box<LazySnapshot>),
-    Batches(Arc<BatchFiles>),
-}
-
-pub fn open(
-    input: &DatasetInput,
-    open: &OpenSettings,
-    settings: &FormatSettings,
-) -> Result<Opened> {
-    let list = || inputs::list(input, &open.session, settings.format);
+pub fn open(input: DatasetInput, options: &OpenOptions) -> Result<Dataset> {
+    let OpenOptions { settings: open, formats: settings, .. } = options;
+    let list = || inputs::list(&input, &open.session, settings.format);
     let is_sequential = |format: Format| format.is_text() || format.is_ipc();
     let files = match settings.format {
         Some(format) if is_sequential(format) => list()?,
@@ -45,7 +35,7 @@ pub fn open(
                     .map_or_else(|error| error.kind() == ErrorKind::Corrupt, is_misread);
             match may_be_other.then(list).and_then(Result::ok) {
                 Some(files) if !files.is_empty() && files.iter().all(is_read) => files,
-                _ => return opened.map(Box::new).map(Opened::Fragments).map_err(suggest_text),
+                _ => return Ok(Dataset::of_input(opened.map_err(suggest_text)?, input, options)),
             }
         }
     };
@@ -54,7 +44,7 @@ pub fn open(
         return Err(error.with_hint(Hint::new("leave out", "version")));
     }
     let files = open_batches(files, open, settings).map_err(suggest_text)?;
-    Ok(Opened::Batches(Arc::new(files)))
+    Dataset::of_batch_files(files, options)
 }
 
 #[cfg_attr(not(all(feature = "ipc", feature = "text")), allow(unused_variables))]
@@ -66,21 +56,15 @@ fn open_batches(
     let partitions = files.iter().map(|file| file.partition.clone()).collect();
     let keys = Keys::new(partitions, &open.retyping.types, &settings.expected)?;
     let names = files.iter().map(|file| file.name.clone()).collect();
-    let formats = files.iter().filter_map(|file| file.format);
-    match formats.clone().find(|it| it.is_text()).unwrap_or(Format::ArrowStream) {
+    let text = files.iter().filter_map(|file| file.format).find(|format| format.is_text());
+    let rows = match text.unwrap_or(Format::ArrowStream) {
         #[cfg(feature = "text")]
-        format if format.is_text() => {
-            let (import, format) = super::text::open(files, &keys, open, settings)?;
-            Ok(BatchFiles::new(names, format, import.notes().to_vec(), Arc::new(import), keys))
-        }
+        format if format.is_text() => super::text::open(files, &keys, open, settings),
         #[cfg(feature = "ipc")]
-        format if format.is_ipc() => {
-            let format = formats.clone().find(|it| it.is_ipc()).unwrap_or(format);
-            let reader = super::ipc::IpcFiles::open(files, &keys, open)?;
-            Ok(BatchFiles::new(names, format, Vec::new(), Arc::new(reader), keys))
-        }
+        format if format.is_ipc() => super::ipc::open(files, &keys, open),
         format => Err(lacks_feature(format)),
-    }
+    };
+    Ok(BatchFiles::new(names, rows?, keys))
 }
 
 /// Adds what to do about a file or a pipe that was not taken for text, but may be.

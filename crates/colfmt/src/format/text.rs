@@ -3,26 +3,24 @@
 use std::fs::File;
 use std::io;
 
-use arrow_schema::SchemaRef;
 use colfmt_common::format::Format;
 use colfmt_io::sequential::spool;
-use colfmt_scan::snapshot::BatchIterator;
 use colfmt_table::open::OpenSettings;
 use colfmt_text::{Import, TextFile, TextOptions};
 
-use super::batch_files::FileReader;
+use super::batch_files::FileRows;
 use super::inputs::{Content, InputFile};
 use super::keys::Keys;
 use super::settings::FormatSettings;
 use crate::{Error, Hint, Result};
 
-/// Reads the files once for their types, and says which format the first has.
+/// Reads the files once for their types.
 pub fn open(
     files: Vec<InputFile>,
     keys: &Keys,
     open: &OpenSettings,
     settings: &FormatSettings,
-) -> Result<(Import, Format)> {
+) -> Result<FileRows> {
     let mut options = settings.text.clone().limits(open.limits).expect_types(&settings.expected);
     for (path, field) in &open.retyping.types {
         // No file need have a column for a key.
@@ -37,7 +35,14 @@ pub fn open(
         .collect::<Result<_>>()?;
     let format = files.first().map_or(Format::Csv, TextFile::format);
     let import = if settings.may_widen { Import::open_fitting } else { Import::open };
-    Ok((import(files, options)?, format))
+    let import = import(files, options)?;
+    Ok(FileRows {
+        format,
+        notes: import.notes().to_vec(),
+        schema: import.schema(),
+        num_rows: import.num_rows(),
+        read: Box::new(move |file, is_marked| Ok(import.read(file, is_marked))),
+    })
 }
 
 fn open_file(file: InputFile, stated: Option<Format>, options: &TextOptions) -> Result<TextFile> {
@@ -62,19 +67,5 @@ fn open_file(file: InputFile, stated: Option<Format>, options: &TextOptions) -> 
     match format {
         Some(format) => Ok(TextFile::new(source, format)),
         None => TextFile::detect(source, options),
-    }
-}
-
-impl FileReader for Import {
-    fn schema(&self) -> SchemaRef {
-        self.schema()
-    }
-
-    fn num_rows(&self) -> Option<u64> {
-        self.num_rows()
-    }
-
-    fn batches(&self, file: usize, is_marked: bool) -> Result<BatchIterator> {
-        Ok(self.read(file, is_marked))
     }
 }

@@ -1,13 +1,16 @@
 //! What makes files large or slow. Each limit lies well clear of what colfmt itself writes, so
 //! that writing the rows again ends the finding.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use arrow_schema::FieldRef;
+use colfmt_common::names::shortened;
+use colfmt_common::units::{count, grouped, size};
 use colfmt_scan::summary::{FileSummary, RowGroupSummary, TableSummary};
 use colfmt_table::directory::hive::Partition;
+use serde::Serialize;
 
-use super::columns::InspectedColumn;
+use super::drift::schema_drift;
+use super::inspection::Inspection;
 
 /// A row group is tiny below both of these, and huge above either of those.
 const TINY_ROWS: u64 = 10_000;
@@ -21,43 +24,61 @@ const LARGE_FOOTER_BYTES: u64 = 256 << 10;
 /// Less than this is not worth a word.
 const NOTABLE_EXCESS_BYTES: u64 = 4 << 10;
 const NOTABLE_BYTES: u64 = 1 << 20;
+/// So many columns are named in a finding.
+const MAX_NAMED: usize = 5;
+pub(super) const MAX_NAME_CHARACTERS: usize = 60;
 
 /// Something that is worth fixing.
-#[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "the variants say what their fields are")]
-pub enum Finding {
-    /// So many row groups are tiny, and have so many rows together.
-    TinyRowGroups { groups: u64, rows: u64 },
-    /// So many are huge. The largest has that many rows and bytes.
-    HugeRowGroups { groups: u64, rows: u64, bytes: u64 },
-    /// So many files have a footer that could be far smaller. The largest is that of `file`.
-    OversizedFooter { files: u64, file: String, bytes: u64 },
-    /// One free-form entry is much of a large footer. It is the largest of those with these `keys`.
-    LargeFooterEntry { file: String, key: String, bytes: u64, keys: BTreeSet<String> },
-    /// These columns are larger for their dictionaries, each by so many bytes; the worst first.
-    CostlyDictionaries { columns: Vec<(String, u64)> },
-    /// So many long chunks have no page index.
-    NoPageIndex { chunks: u64 },
-    /// So many bytes of pages have no codec.
-    Uncompressed { bytes: u64 },
-    /// The files differ in these columns. Those that clash come first.
-    SchemaDrift { columns: Vec<(String, Drift)> },
-    /// The table at this position of [`tables`](super::Inspection::tables) has many small fragments.
-    SmallFragments { table: usize },
-    /// It stores many rows that are deleted.
-    DeletedRows { table: usize },
-    /// It stores columns that were dropped.
-    DroppedColumns { table: usize },
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Its name, such as `tiny-row-groups`.
+    pub kind: &'static str,
+    /// What is the matter, and what that costs.
+    pub message: String,
+    /// The columns that it is about, the worst first.
+    pub columns: Vec<String>,
+    /// A line about each of the first of those.
+    pub examples: Vec<String>,
+    /// What ends it.
+    #[serde(skip)]
+    pub remedy: Remedy,
 }
 
-/// How files differ in a column.
+/// What ends a [`Finding`].
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "the variants say what their fields are")]
-pub enum Drift {
-    /// Only `files` of `all` have it, such as `example`.
-    Absent { files: u64, all: u64, example: String },
-    /// It has these types in these two files. If they `clash`, no type holds both.
-    Retyped { examples: [(String, FieldRef); 2], clash: bool },
+#[non_exhaustive]
+pub enum Remedy {
+    /// Writing the rows again.
+    Rewrite,
+    /// The same, with plain values in the finding's columns.
+    EncodePlain,
+    /// The same, where the columns that no type unites get the types of these names.
+    Retype(BTreeMap<String, &'static str>),
+    /// The same, without these keys of the metadata.
+    DropMetadata(BTreeSet<String>),
+    /// Compacting the table at this position of [`Inspection::tables`].
+    Compact(usize),
+}
+
+impl Finding {
+    pub(super) fn new(kind: &'static str, matter: &str, cost: &str) -> Self {
+        let message = format!("{matter}. {cost}.");
+        Self { kind, message, columns: Vec::new(), examples: Vec::new(), remedy: Remedy::Rewrite }
+    }
+
+    /// The same, about these columns, each with a remark.
+    pub(super) fn about<'a>(mut self, columns: impl Iterator<Item = (&'a str, String)>) -> Self {
+        for (path, remark) in columns {
+            if self.columns.len() < MAX_NAMED {
+                self.examples.push(format!("{}: {remark}", shortened(path, MAX_NAME_CHARACTERS)));
+            }
+            self.columns.push(path.to_owned());
+        }
+        let rest = self.columns.len().saturating_sub(MAX_NAMED) as u64;
+        self.examples.extend((rest > 0).then(|| format!("and {} more", grouped(rest))));
+        self
+    }
 }
 
 /// What the findings need of each file, beyond the totals.
@@ -111,92 +132,122 @@ impl FileStats {
         }
     }
 
-    /// The findings of files with these `columns`, `row_groups` and `bytes`, and of these `tables`.
-    pub fn diagnose(
-        self,
-        columns: &[InspectedColumn],
-        row_groups: u64,
-        bytes: u64,
-        tables: &[TableSummary],
-    ) -> Vec<Finding> {
-        let drift = schema_drift(columns, self.sources);
-        let all: Vec<_> =
-            columns.iter().flat_map(InspectedColumn::walk).map(|(_, it)| it).collect();
-        let of_files = self.of_layout(row_groups).into_iter().chain(of_pages(&all, bytes));
-        let of_tables = tables.iter().enumerate().flat_map(diagnose_table);
-        of_files.chain([drift]).chain(of_tables).flatten().collect()
+    /// The findings of the files that `found` sums up.
+    pub fn diagnose(self, found: &Inspection) -> Vec<Finding> {
+        let of_files = [
+            self.tiny_row_groups(found.row_groups),
+            self.huge_row_groups(found.row_groups),
+            self.oversized_footer(),
+            self.large_footer_entry(),
+            costly_dictionaries(found),
+            no_page_index(found),
+            uncompressed(found),
+            schema_drift(&found.columns, self.sources),
+        ];
+        let of_tables = found.tables.iter().enumerate().flat_map(|(position, table)| {
+            let findings = [small_fragments(table), deleted_rows(table), dropped_columns(table)];
+            findings.map(|it| Some(Finding { remedy: Remedy::Compact(position), ..it? }))
+        });
+        of_files.into_iter().chain(of_tables).flatten().collect()
     }
 
-    fn of_layout(self, row_groups: u64) -> [Option<Finding>; 4] {
+    fn tiny_row_groups(&self, all: u64) -> Option<Finding> {
+        let groups = self.tiny_groups;
         // Each partition keeps a row group of its own, however few rows it has.
-        let are_many = self.tiny_groups >= WORTH_MERGING * self.partitions.len().max(1) as u64;
-        let tiny = (are_many && self.tiny_groups > row_groups / 2)
-            .then_some(Finding::TinyRowGroups { groups: self.tiny_groups, rows: self.tiny_rows });
-        let (bytes, rows) = self.largest_group;
+        let are_many = groups >= WORTH_MERGING * self.partitions.len().max(1) as u64;
+        let rows = count(self.tiny_rows.checked_div(groups)?, "row");
+        let matter = format!("Tiny row groups: {}, with {rows} on average", share(groups, all));
+        let cost = "Each costs reads and metadata of its own, and compresses badly";
+        (are_many && groups > all / 2).then(|| Finding::new("tiny-row-groups", &matter, cost))
+    }
+
+    fn huge_row_groups(&self, all: u64) -> Option<Finding> {
         let groups = self.huge_groups;
-        let huge = (groups > 0).then_some(Finding::HugeRowGroups { groups, rows, bytes });
-        let files = self.oversized_footers;
-        let (bytes, file) = self.largest_footer;
-        let footer = (files > 0).then_some(Finding::OversizedFooter { files, file, bytes });
-        let keys = self.large_keys;
-        let entry = |(bytes, file, key)| Finding::LargeFooterEntry { file, key, bytes, keys };
-        [tiny, huge, footer, self.largest_entry.map(entry)]
+        let (bytes, rows) = self.largest_group;
+        let largest = format!("{} and {}", count(rows, "row"), size(bytes));
+        let matter = format!("Huge row groups: {}, with up to {largest}", share(groups, all));
+        let cost = "Most readers hold one whole, and cannot share it among threads";
+        (groups > 0).then(|| Finding::new("huge-row-groups", &matter, cost))
+    }
+
+    fn oversized_footer(&self) -> Option<Finding> {
+        let others = match self.oversized_footers {
+            0 => return None,
+            1 => String::new(),
+            files => format!(" ({} have one)", count(files, "file")),
+        };
+        let (bytes, file) = &self.largest_footer;
+        let matter = format!("Oversized footer: {} in {file}{others}", size(*bytes));
+        let cost = "Every reader fetches and parses it first; \
+                    fewer row groups or shorter bounds would at least halve it";
+        Some(Finding::new("oversized-footer", &matter, cost))
+    }
+
+    fn large_footer_entry(&self) -> Option<Finding> {
+        let (bytes, file, key) = self.largest_entry.as_ref()?;
+        let key = shortened(key, MAX_NAME_CHARACTERS);
+        let matter = format!("Large footer entry: \"{key}\" takes {} in {file}", size(*bytes));
+        let cost = "Every reader fetches it first; drop it if none needs it";
+        let remedy = Remedy::DropMetadata(self.large_keys.clone());
+        Some(Finding { remedy, ..Finding::new("large-footer-entry", &matter, cost) })
     }
 }
 
-fn of_pages(all: &[&InspectedColumn], all_bytes: u64) -> [Option<Finding>; 3] {
-    let total = |count: fn(&InspectedColumn) -> u64| {
-        all.iter().map(|column| count(column)).fold(0, u64::saturating_add)
-    };
-    let chunks = total(|column| column.usage.lacking_page_indexes);
-    let bytes = total(|column| column.usage.bytes_without_codec);
-    [
-        costly_dictionaries(all),
-        (chunks > 0).then_some(Finding::NoPageIndex { chunks }),
-        (bytes > NOTABLE_BYTES.max(all_bytes / 2)).then_some(Finding::Uncompressed { bytes }),
-    ]
+fn share(groups: u64, all: u64) -> String {
+    format!("{} of {}", grouped(groups), count(all, "row group"))
 }
 
-fn schema_drift(all: &[InspectedColumn], sources: u64) -> Option<Finding> {
-    let mut columns = Vec::new();
-    find_drifts(all, sources, &mut columns);
-    columns.sort_by_key(|(_, drift)| !matches!(drift, Drift::Retyped { clash: true, .. }));
-    (!columns.is_empty()).then_some(Finding::SchemaDrift { columns })
-}
-
-fn costly_dictionaries(all: &[&InspectedColumn]) -> Option<Finding> {
-    let costly = all.iter().filter_map(|column| {
+fn costly_dictionaries(found: &Inspection) -> Option<Finding> {
+    let costly = found.all_columns().filter_map(|(_, column)| {
         let excess = column.usage.dictionary_excess;
         let plain = column.usage.uncompressed_bytes?.saturating_sub(excess);
-        (excess >= NOTABLE_EXCESS_BYTES.max(plain / 10)).then(|| (column.path.clone(), excess))
+        (excess >= NOTABLE_EXCESS_BYTES.max(plain / 10)).then_some((&*column.path, excess))
     });
     let mut columns: Vec<_> = costly.collect();
     columns.sort_by_key(|&(_, excess)| std::cmp::Reverse(excess));
-    (!columns.is_empty()).then_some(Finding::CostlyDictionaries { columns })
+    let remarks = columns.iter().map(|&(path, excess)| {
+        (path, format!("{} over plain values, before compression", size(excess)))
+    });
+    let matter = format!("A dictionary makes {} larger", count(columns.len() as u64, "column"));
+    let cost = "Too few values repeat, so the indices only add to them";
+    let finding = Finding::new("costly-dictionary", &matter, cost).about(remarks);
+    (!columns.is_empty()).then_some(Finding { remedy: Remedy::EncodePlain, ..finding })
 }
 
-/// `all` is how many sources have the parent of `columns`.
-fn find_drifts(columns: &[InspectedColumn], all: u64, found: &mut Vec<(String, Drift)>) {
-    for column in columns {
-        if let Some(other) = &column.other {
-            let examples = [column.first.clone(), other.clone()];
-            found.push((column.path.clone(), Drift::Retyped { examples, clash: column.clashes }));
-        }
-        if column.sources < all {
-            let example = column.first.0.clone();
-            found
-                .push((column.path.clone(), Drift::Absent { files: column.sources, all, example }));
-        }
-        if !column.clashes {
-            find_drifts(&column.members, column.sources, found);
-        }
-    }
+fn no_page_index(found: &Inspection) -> Option<Finding> {
+    let chunks = found.all_columns().map(|(_, column)| column.usage.lacking_page_indexes);
+    let chunks = chunks.fold(0, u64::saturating_add);
+    let matter = format!("No page index in {}", count(chunks, "column chunk"));
+    let cost = "Filters and reads by row cannot skip to the pages that they need";
+    (chunks > 0).then(|| Finding::new("no-page-index", &matter, cost))
 }
 
-fn diagnose_table((table, summary): (usize, &TableSummary)) -> [Option<Finding>; 3] {
-    [
-        (summary.small_fragments >= WORTH_MERGING).then_some(Finding::SmallFragments { table }),
-        (summary.reclaimable_rows > 0).then_some(Finding::DeletedRows { table }),
-        (summary.fragments_with_dropped_columns > 0).then_some(Finding::DroppedColumns { table }),
-    ]
+fn uncompressed(found: &Inspection) -> Option<Finding> {
+    let bytes = found.all_columns().map(|(_, column)| column.usage.bytes_without_codec);
+    let bytes = bytes.fold(0, u64::saturating_add);
+    let is_notable = bytes > NOTABLE_BYTES.max(found.bytes / 2);
+    let matter = format!("No compression for {} of pages", size(bytes));
+    let cost = "They may take far more room than they need";
+    is_notable.then(|| Finding::new("uncompressed", &matter, cost))
+}
+
+fn small_fragments(table: &TableSummary) -> Option<Finding> {
+    let small = table.small_fragments;
+    let matter = format!("Small fragments: {} of {}", grouped(small), grouped(table.fragments));
+    let cost = "Each is a file to open";
+    (small >= WORTH_MERGING).then(|| Finding::new("small-fragments", &matter, cost))
+}
+
+fn deleted_rows(table: &TableSummary) -> Option<Finding> {
+    let rows = count(table.reclaimable_rows, "row");
+    let matter =
+        format!("Deleted rows: {rows} still stored, in fragments that have lost over a tenth");
+    let cost = "They take room, and scans must skip them";
+    (table.reclaimable_rows > 0).then(|| Finding::new("deleted-rows", &matter, cost))
+}
+
+fn dropped_columns(table: &TableSummary) -> Option<Finding> {
+    let fragments = table.fragments_with_dropped_columns;
+    let matter = format!("Dropped columns: still stored in {}", count(fragments, "fragment"));
+    (fragments > 0).then(|| Finding::new("dropped-columns", &matter, "They take room"))
 }

@@ -91,7 +91,7 @@ impl Inspection {
                 return Err(unknown_column(name, paths(), None));
             }
         }
-        this.findings = stats.diagnose(&this.columns, this.row_groups, this.bytes, &this.tables);
+        this.findings = stats.diagnose(&this);
         Ok(this)
     }
 

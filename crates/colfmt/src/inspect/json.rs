@@ -32,7 +32,7 @@ impl Inspection {
             "row_group_count": self.row_groups,
             "partition_keys": self.partition_keys,
             "columns": columns.map(column).collect::<Value>(),
-            "findings": self.findings.iter().map(|it| self.advice(it)).collect::<Vec<_>>(),
+            "findings": self.findings,
             "unreadable": self.failures.iter().map(failure).collect::<Value>(),
         });
         if self.options.chunks {
@@ -64,7 +64,7 @@ impl Verification {
 /// A problem as [`Verification::to_json`] has it.
 pub fn problem_to_json(Problem { fault, error }: &Problem) -> Value {
     json!({
-        "kind": fault.name(),
+        "kind": fault.to_string(),
         "file": error.file(),
         "row_group": error.row_group(),
         "column": error.column(),

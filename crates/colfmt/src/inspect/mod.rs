@@ -12,22 +12,21 @@
 //! # Ok::<(), colfmt::Error>(())
 //! ```
 
-mod advice;
 mod columns;
+mod drift;
 mod findings;
 mod inspection;
 #[cfg(feature = "text")]
 mod json;
 mod verification;
 
-pub use advice::Advice;
 pub use colfmt_scan::check::{Problem, ProblemKind};
 pub use colfmt_scan::summary::{
     Bounds, ChunkSummary, IndexSummary, PageSummary, RowGroupSummary, StorageStats,
     SummaryOptions as InspectOptions, TableSummary,
 };
 pub use columns::InspectedColumn;
-pub use findings::{Drift, Finding};
+pub use findings::{Finding, Remedy};
 pub use inspection::Inspection;
 #[cfg(feature = "text")]
 pub use json::problem_to_json;

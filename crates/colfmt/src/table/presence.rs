@@ -1,7 +1,6 @@
 //! Rows of several files for an upsert, with marks of the columns that each file has.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType, Field, Fields};
@@ -19,7 +18,7 @@ impl Scan {
         let Some(files) = state.batch_files.as_ref().and_then(|files| files.marked()) else {
             return marked_by_file(self);
         };
-        let marked = Dataset::of_batch_files(Arc::new(files), &state.options)?;
+        let marked = Dataset::of_batch_files(files, &state.options)?;
         let mut options = self.options()?.clone();
         match &mut options.projection.columns {
             Some(Columns::Named(names)) => names.push(PRESENCE.to_owned()),

@@ -141,12 +141,7 @@ fn resize(mut bytes: impl Iterator<Item = u8>, out: &mut [u8]) -> Result<()> {
 fn int96([nanoseconds @ .., a, b, c, d]: [u8; 12], unit: TimeUnit) -> Result<i64> {
     let days = i64::from(i32::from_le_bytes([a, b, c, d])) - UNIX_EPOCH_DAY;
     let nanoseconds = i64::from_le_bytes(nanoseconds);
-    let per_second: i64 = match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    };
+    let per_second = colfmt_common::units::per_second(unit);
     let ticks = i128::from(days * DAY_SECONDS) * i128::from(per_second)
         + i128::from(nanoseconds.div_euclid(1_000_000_000 / per_second));
     // Spark's sum overflows for its latest years, and the same overflow here undoes that.

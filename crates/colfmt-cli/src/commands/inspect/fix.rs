@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use arrow_schema::FieldRef;
 use colfmt::display::without_secrets;
-use colfmt::inspect::{Drift, Finding, Inspection, TableSummary};
+use colfmt::inspect::{Finding, Inspection, Remedy, TableSummary};
 
 use crate::source::Stored;
 use crate::terminal::quote;
@@ -49,12 +48,10 @@ impl Command {
 }
 
 pub fn command(finding: &Finding, found: &Inspection, stored: &Stored) -> Command {
-    match *finding {
-        Finding::SmallFragments { table }
-        | Finding::DeletedRows { table }
-        | Finding::DroppedColumns { table } => compact(&found.tables[table], stored),
+    match &finding.remedy {
+        Remedy::Compact(table) => compact(&found.tables[*table], stored),
         // Only this command loses anything, so the other findings do not share it.
-        Finding::LargeFooterEntry { ref keys, .. } => {
+        Remedy::DropMetadata(keys) => {
             rewrite(found, stored).with_each("--drop-metadata", keys.iter().cloned())
         }
         _ => rewrite(found, stored),
@@ -90,7 +87,15 @@ fn rewrite(found: &Inspection, stored: &Stored) -> Command {
     if is_folder {
         rest.extend(["--max-file-size", "1GB"].map(OsString::from));
     }
-    let clashes = clashes(found);
+    let mut clashes = &BTreeMap::new();
+    let mut costly: &[String] = &[];
+    for finding in &found.findings {
+        match &finding.remedy {
+            Remedy::Retype(types) => clashes = types,
+            Remedy::EncodePlain => costly = &finding.columns,
+            _ => {}
+        }
+    }
     // A column that becomes text no longer has its fields, nor suits its encoding.
     let is_kept = |path: &str| {
         let above = path.match_indices('.').map(|(dot, _)| &path[..dot]);
@@ -103,33 +108,13 @@ fn rewrite(found: &Inspection, stored: &Stored) -> Command {
     if filtered.len() <= MAX_FILTERS {
         rest.extend(list_flag("--bloom", filtered.into_iter()));
     }
-    for finding in &found.findings {
-        if let Finding::CostlyDictionaries { columns } = finding
-            && columns.len() <= MAX_ENCODINGS
-        {
-            let choices = (columns.iter().filter(|(path, _)| is_kept(path)))
-                .map(|(path, _)| format!("{path}=plain"));
-            rest.extend(list_flag("--column-encoding", choices));
-        }
+    if costly.len() <= MAX_ENCODINGS {
+        let choices = costly.iter().filter(|path| is_kept(path));
+        rest.extend(list_flag("--column-encoding", choices.map(|path| format!("{path}=plain"))));
     }
     let sources = stored.paths.iter().map(|path| argument(path)).collect();
     let types = clashes.iter().map(|(path, name)| format!("{path}={name}"));
     Command { verb: "convert", sources, rest }.with_each("--type", types)
-}
-
-/// The columns for which no type holds the values of all files, each with the one to give it.
-fn clashes(found: &Inspection) -> BTreeMap<&str, &'static str> {
-    let drifts = found.findings.iter().flat_map(|finding| match finding {
-        Finding::SchemaDrift { columns } => &columns[..],
-        _ => &[],
-    });
-    let is_bytes = |field: &FieldRef| field.data_type().is_binary();
-    let clashing = drifts.filter_map(|(path, drift)| {
-        let Drift::Retyped { examples, clash: true } = drift else { return None };
-        let has_bytes = examples.iter().any(|(_, field)| is_bytes(field));
-        Some((path.as_str(), if has_bytes { "binary" } else { "string" }))
-    });
-    clashing.collect()
 }
 
 /// The flag with those `items` that it can take, unless there are none.

@@ -215,9 +215,8 @@ fn findings(found: &Inspection, fixes: &[Command]) -> String {
     }
     let mut lines = vec![format!("{}:", count(fixes.len() as u64, "finding"))];
     for (at, (finding, fix)) in found.findings.iter().zip(fixes).enumerate() {
-        let each = found.advice(finding);
-        lines.push(format!("{}. {}", at + 1, each.message));
-        lines.extend(each.examples.iter().map(|example| format!("     {example}")));
+        lines.push(format!("{}. {}", at + 1, finding.message));
+        lines.extend(finding.examples.iter().map(|example| format!("     {example}")));
         let same = fixes[..at].iter().position(|earlier| earlier == fix);
         lines.push(match same {
             Some(earlier) => format!("   The command of finding {} fixes this too.", earlier + 1),

@@ -10,7 +10,7 @@ use colfmt::units::{parse_age, parse_size};
 use serde_json::json;
 
 use super::{Target, report_version};
-use crate::terminal::{count, escape, escape_json, grouped, print};
+use crate::terminal::{Align, count, escape_json, grid, grouped, print};
 
 /// Print each version's time, operation and rows
 #[derive(Args)]
@@ -51,26 +51,20 @@ fn as_table(log: &[VersionInfo]) -> String {
         let sign = ["-", "", "+"][(change.signum() + 1) as usize];
         format!("{sign}{}", grouped(change.unsigned_abs()))
     };
-    let mut lines =
-        vec![["version", "time", "operation", "rows", "change", "tags"].map(String::from)];
-    lines.extend(log.iter().map(|entry| {
-        [
+    let line = |entry: &VersionInfo| {
+        vec![
             entry.version.to_string(),
             time(entry, SecondsFormat::Secs),
-            escape(&entry.operation).into_owned(),
+            entry.operation.clone(),
             grouped(entry.rows),
             entry.row_change.map(signed).unwrap_or_default(),
-            escape(&entry.tags.join(", ")).into_owned(),
+            entry.tags.join(", "),
         ]
-    }));
-    let widest = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
-    let [a, b, c, d, e] = std::array::from_fn(widest);
-    let line = |[version, time, operation, rows, change, tags]: &[String; 6]| {
-        let line =
-            format!("{version:>a$}  {time:b$}  {operation:c$}  {rows:>d$}  {change:>e$}  {tags}");
-        format!("{}\n", line.trim_end())
     };
-    lines.iter().map(line).collect()
+    let is_number = |heading: &str| ["version", "rows", "change"].contains(&heading);
+    let headings = ["version", "time", "operation", "rows", "change", "tags"]
+        .map(|heading| (heading, if is_number(heading) { Align::Number } else { Align::Whole }));
+    grid(&headings, log.iter().map(line), None)
 }
 
 /// Make a new version that equals an older one

@@ -70,8 +70,7 @@ impl Bucket {
                  keys go in the environment or the storage options, not in the URL",
             ));
         }
-        let mut options: StorageOptions =
-            options.iter().map(|(key, value)| (key.to_lowercase(), value.clone())).collect();
+        let mut options = options.clone();
         let mut retry = RetryConfig::default();
         if let Some(count) = options.remove(MAX_RETRIES_OPTION) {
             retry.max_retries =

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use colfmt_common::names::shortened;
 use colfmt_common::{Error, Hint, Result};
 
 use super::header::Header;
@@ -9,7 +10,7 @@ use super::layout::CsvLayout;
 use super::record::{Chunk, Record, Tokenizer};
 use crate::read::options::TextOptions;
 use crate::read::pass::BATCH_BYTES;
-use crate::read::place::{Notes, Place, shortened};
+use crate::read::place::{Notes, Place};
 use crate::read::window::{Window, line_breaks};
 
 const LISTED_CHARACTERS: usize = 160;

@@ -10,13 +10,14 @@ use arrow_array::ArrayRef;
 use arrow_json::ReaderBuilder;
 use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
 use arrow_schema::{ArrowError, Field, FieldRef};
+use colfmt_common::names::shortened;
 
 use super::records::{Chunk, nested_length};
 use super::tape;
 use crate::read::column::{BadValue, TextColumn};
 use crate::read::infer::ValueFormat;
 use crate::read::options::TextOptions;
-use crate::read::place::{shortened, shown};
+use crate::read::place::shown;
 use crate::read::types::JSON;
 
 /// arrow-json's messages quote whole values.

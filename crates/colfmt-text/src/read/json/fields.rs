@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_json::reader::{Tape, TapeElement};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
+use colfmt_common::names::shortened;
 use colfmt_common::nesting::list_item;
 use colfmt_common::{Hint, Result};
 
@@ -14,7 +15,7 @@ use super::tape::{inside, members, text};
 use crate::read::column::check_kept;
 use crate::read::infer::{InputTraits, ValueKind, ValueStats};
 use crate::read::options::TextOptions;
-use crate::read::place::{Notes, Place, shortened, shown};
+use crate::read::place::{Notes, Place, shown};
 use crate::read::types::{JSON, extension, unnamed};
 
 /// An object with more keys than these is a map from names or ids, not a struct.

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use colfmt_common::cast::cast_exact;
-use colfmt_common::conform::{align, conform, conform_by};
-use colfmt_common::decoded::nulls_of;
+use colfmt_common::conform::{align, conform, conform_batch};
 use colfmt_common::metadata;
 use colfmt_common::nesting::value_type;
 use colfmt_common::unite::{pair_by_name, unite_fields, unite_types, widens_to};
@@ -27,8 +26,6 @@ pub struct Existing {
     pub keys: Vec<String>,
     /// The columns that are new to the folder, or get a wider type.
     pub changed: Vec<String>,
-    /// For each column of `schema`, its position in the new rows.
-    positions: Vec<Option<usize>>,
     /// Files without rows, which stood for the schema while the dataset had no partition.
     pub placeholders: HashSet<String>,
     /// For each folder that is there, the name that colfmt gives its values.
@@ -71,7 +68,6 @@ impl Existing {
         let changed = schema.fields().iter().filter(is_changed);
         Ok(Self {
             changed: changed.map(|field| field.name().clone()).collect(),
-            positions: pair_by_name(schema.fields(), new.fields()),
             schema,
             keys,
             placeholders: placeholders.into_iter().map(|(file, _)| file.name.clone()).collect(),
@@ -81,15 +77,7 @@ impl Existing {
 
     /// The new rows, in the columns of [`Self::schema`].
     pub fn fit(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let column = |(field, position): (&FieldRef, &Option<usize>)| {
-            let array = match position {
-                Some(position) => conform_by(batch.column(*position), field.data_type(), widen),
-                None => nulls_of(field.data_type(), batch.num_rows()),
-            };
-            array.map_err(|error| error.with_column(field.name()))
-        };
-        let columns = self.schema.fields().iter().zip(&self.positions).map(column);
-        Ok(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?)
+        conform_batch(batch, &self.schema, widen)
     }
 
     /// For each partition that is there, by colfmt's name for it, the name that it has.

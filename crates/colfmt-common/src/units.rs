@@ -1,7 +1,8 @@
-//! Sizes and counts as people write them.
+//! Sizes and counts as people write them, and units of time.
 
 use std::time::Duration;
 
+use arrow_schema::TimeUnit;
 use bytesize::ByteSize;
 
 use crate::{Error, Result};
@@ -33,6 +34,17 @@ pub fn grouped(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),
         thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
+/// How many of `unit` make a second.
+#[inline]
+pub fn per_second(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => 1_000_000_000,
     }
 }
 
