@@ -43,13 +43,7 @@ pub fn open(inputs: Vec<InputFile>, keys: &Keys, settings: &OpenSettings) -> Res
     let first = (inputs.len() > 1).then(|| inputs[0].name.clone());
     let mut files = Vec::new();
     let mut schemas = Vec::new();
-    for InputFile { name, mut content, .. } in inputs {
-        // Settled now, because the working directory may change.
-        if let Content::Stored(location) = &mut content
-            && !location.is_remote()
-        {
-            *location = Location::local(location.absolute()?);
-        }
+    for InputFile { name, content, .. } in inputs {
         let (version, unread) = (OnceLock::new(), Some(None).into());
         let mut file = IpcFile { name, content, limits: settings.limits, version, unread };
         if files.is_empty() || !file.is_pipe() {
@@ -57,6 +51,12 @@ pub fn open(inputs: Vec<InputFile>, keys: &Keys, settings: &OpenSettings) -> Res
             let labeller = Labeller::when(&reader.schema(), |_| first.is_some());
             schemas.push((file.name.clone(), labeller.schema().clone()));
             file.unread = Some(file.is_pipe().then_some(reader)).into();
+        }
+        // The working directory may change. Until here, errors show the path as it was given.
+        if let Content::Stored(location) = &mut file.content
+            && !location.is_remote()
+        {
+            *location = Location::local(location.absolute()?);
         }
         files.push(Arc::new(file));
     }
