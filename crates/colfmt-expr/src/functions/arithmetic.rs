@@ -5,13 +5,14 @@ use arrow_buffer::ArrowNativeType;
 use arrow_schema::DECIMAL128_MAX_PRECISION;
 use arrow_schema::DataType::{self, *};
 use colfmt_common::{Error, Result};
-use num_traits::Float;
+use num_traits::{CheckedRem, Float, PrimInt, WrappingAdd, WrappingSub};
 use strength_reduce::StrengthReducedU64;
 
 use super::args::{Args, unified_type};
 use super::cast::convert;
 use crate::order::domain::{OrderKey, keys};
 use crate::order::matcher::natives;
+use crate::typed::arrays::map;
 use crate::typed::node::{Kernel, TypedExpr};
 use crate::typed::types::{HUGE_INTEGER, decimal, digits};
 
@@ -81,11 +82,16 @@ fn on_floats<F: ArrowNativeType + Float>(to: DataType, operator: Operator) -> Ke
 
 fn on_integers<N>(to: DataType, operator: Operator) -> Kernel
 where
-    N: ArrowNativeType + num_traits::PrimInt + num_traits::CheckedRem,
+    N: ArrowNativeType + PrimInt + CheckedRem + WrappingAdd + WrappingSub,
 {
     match operator {
-        Operator::Add => Kernel::binary(to, |a: N, b: N| a.checked_add(&b)),
-        Operator::Subtract => Kernel::binary(to, |a: N, b: N| a.checked_sub(&b)),
+        // Unlike `checked_add` and `checked_sub`, these run in vectors.
+        Operator::Add => Kernel::binary(to, |a: N, b: N| {
+            Some(a.wrapping_add(&b)).filter(|&sum| (sum < a) == (b < N::zero()))
+        }),
+        Operator::Subtract => Kernel::binary(to, |a: N, b: N| {
+            Some(a.wrapping_sub(&b)).filter(|&rest| (rest > a) == (b < N::zero()))
+        }),
         Operator::Multiply => Kernel::binary(to, |a: N, b: N| a.checked_mul(&b)),
         Operator::Divide | Operator::IntegerDivide => {
             Kernel::binary(to, |a: N, b: N| a.checked_div(&b))
@@ -118,7 +124,7 @@ fn by_constant(operator: Operator, divisor: &TypedExpr) -> Option<Kernel> {
             })
         };
     }
-    Some(match (operator, &to) {
+    let kernel = match (operator, &to) {
         (Operator::IntegerDivide, Int32) => signed!(i32, /),
         (Operator::IntegerDivide, Int64) => signed!(i64, /),
         (Operator::IntegerDivide, UInt64) => Kernel::unary(to, move |a: u64| Some(a / by)),
@@ -126,7 +132,51 @@ fn by_constant(operator: Operator, divisor: &TypedExpr) -> Option<Kernel> {
         (Operator::Remainder, Int64) => signed!(i64, %),
         (Operator::Remainder, UInt64) => Kernel::unary(to, move |a: u64| Some(a % by)),
         _ => return None,
+    };
+    Some(match (SmallDivisor::new(by.get()), &kernel.data_type) {
+        (Some(small), Int32) => small.where_possible::<i32>(operator, kernel),
+        (Some(small), Int64) => small.where_possible::<i64>(operator, kernel),
+        _ => kernel,
     })
+}
+
+/// Divides numbers below 2³¹ with one multiplication of 32 bits, which vectors have (Granlund and
+/// Montgomery, "Division by invariant integers using multiplication", theorem 4.2).
+#[derive(Clone, Copy)]
+struct SmallDivisor {
+    divisor: u32,
+    multiplier: u32,
+    shift: u32,
+}
+
+impl SmallDivisor {
+    fn new(divisor: u64) -> Option<Self> {
+        let divisor = u32::try_from(divisor).ok().filter(|&divisor| divisor < 1 << 31)?;
+        let shift = 31 + divisor.next_power_of_two().ilog2();
+        let multiplier = (1_u64 << shift).div_ceil(divisor.into()).try_into().ok()?;
+        Some(Self { divisor, multiplier, shift })
+    }
+
+    /// `general` takes the batches that have a larger or a negative number.
+    fn where_possible<N>(self, operator: Operator, general: Kernel) -> Kernel
+    where
+        N: ArrowNativeType + PrimInt,
+    {
+        let Self { divisor, multiplier, shift } = self;
+        let narrow = |n: N| u64::from(n.as_usize() as u32);
+        let quotient = move |n: N| (narrow(n) * u64::from(multiplier)) >> shift;
+        let remainder = move |n: N| narrow(n) - u64::from(quotient(n) as u32) * u64::from(divisor);
+        Kernel::new(general.data_type.clone(), move |args, to| {
+            let bits = natives::<N>(&args[0]).iter().fold(N::zero(), |bits, &n| bits | n);
+            match (bits >> 31 == N::zero(), operator) {
+                (false, _) => general.run(args),
+                (_, Operator::Remainder) => {
+                    map(&args[0], to, |n| Some(N::usize_as(remainder(n) as usize)))
+                }
+                _ => map(&args[0], to, |n| Some(N::usize_as(quotient(n) as usize))),
+            }
+        })
+    }
 }
 
 fn on_decimals(name: &str, operator: Operator, sides: &[TypedExpr; 2]) -> Result<TypedExpr> {
@@ -215,4 +265,54 @@ pub(super) fn bitwise(args: &Args) -> Result<TypedExpr> {
         _ => Kernel::binary(to.clone(), |a: N, b: N| Some(a ^ b)),
     });
     Ok(kernel.apply(sides))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{Int8Array, Int64Array, UInt8Array};
+
+    use super::*;
+
+    #[test]
+    fn small_divisors_are_exact_around_their_multiples() {
+        let max = i64::from(i32::MAX);
+        let powers = (1..31).flat_map(|bits| [-1, 0, 1].map(|step| (1_i64 << bits) + step));
+        for divisor in (1..200).chain(powers).chain([max]) {
+            let last = max - max % divisor;
+            let small = vec![0, divisor - 1, divisor, last - 1, last, max];
+            let by = TypedExpr::constant(Arc::new(Int64Array::from(vec![divisor])));
+            for values in [small, vec![max + 1, 7], vec![-divisor - 1, 7]] {
+                let args: [ArrayRef; 1] = [Arc::new(Int64Array::from(values.clone()))];
+                let run = |operator| by_constant(operator, &by).unwrap().run(&args).unwrap();
+                let quotients: Vec<_> = values.iter().map(|n| n / divisor).collect();
+                let remainders: Vec<_> = values.iter().map(|n| n % divisor).collect();
+                assert_eq!(natives::<i64>(&run(Operator::IntegerDivide))[..], quotients);
+                assert_eq!(natives::<i64>(&run(Operator::Remainder))[..], remainders);
+            }
+        }
+    }
+
+    #[test]
+    fn sums_and_differences_overflow_as_the_checked_ones_do() {
+        macro_rules! check {
+            ($native:ty, $array:ty, $to:expr, $operator:expr, $checked:ident) => {
+                let all = <$native>::MIN..=<$native>::MAX;
+                for b in all.clone() {
+                    let args: [ArrayRef; 2] = [
+                        Arc::new(<$array>::from_iter_values(all.clone())),
+                        Arc::new(<$array>::from(vec![b])),
+                    ];
+                    let found = on_integers::<$native>($to, $operator).run(&args).unwrap();
+                    let expected: $array = all.clone().map(|a| a.$checked(b)).collect();
+                    assert_eq!(*found, *(Arc::new(expected) as ArrayRef));
+                }
+            };
+        }
+        check!(i8, Int8Array, Int8, Operator::Add, checked_add);
+        check!(i8, Int8Array, Int8, Operator::Subtract, checked_sub);
+        check!(u8, UInt8Array, UInt8, Operator::Add, checked_add);
+        check!(u8, UInt8Array, UInt8, Operator::Subtract, checked_sub);
+    }
 }

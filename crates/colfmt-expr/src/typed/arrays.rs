@@ -6,6 +6,7 @@ use arrow_cast::display::array_value_to_string;
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use colfmt_common::{Error, Result};
+use colfmt_core::kernels::{Isa, gather};
 
 use crate::order::matcher::natives;
 
@@ -79,14 +80,36 @@ pub(crate) fn map2<A: ArrowNativeType, B: ArrowNativeType, O: ArrowNativeType>(
 }
 
 /// Null slots are computed like the others, so that the loop has no branch.
-#[inline]
-fn collect<O: Default>(results: impl Iterator<Item = Option<O>>) -> (Vec<O>, bool) {
-    let mut is_complete = true;
-    let values = results.map(|result| {
-        is_complete &= result.is_some();
-        result.unwrap_or_default()
-    });
-    (values.collect(), is_complete)
+#[inline(always)]
+fn collect<O: ArrowNativeType>(
+    results: impl ExactSizeIterator<Item = Option<O>>,
+) -> (Vec<O>, bool) {
+    let mut values = vec![O::default(); results.len()];
+    let is_complete = Isa::detect().run(
+        #[inline(always)]
+        |_| {
+            let mut is_complete = true;
+            for (value, result) in values.iter_mut().zip(results) {
+                is_complete &= result.is_some();
+                *value = result.unwrap_or_default();
+            }
+            is_complete
+        },
+    );
+    (values, is_complete)
+}
+
+/// The entry of each key.
+pub(crate) fn look_up(entries: &ArrayRef, keys: &dyn Array) -> Result<ArrayRef> {
+    let is_plain = entries.null_count() == 0 && keys.null_count() == 0;
+    match (entries.data_type().primitive_width(), keys.data_type().primitive_width()) {
+        (Some(8), Some(4)) if is_plain => {
+            let mut values = vec![0_u64; keys.len()];
+            gather(&natives(entries), &natives(keys), &mut values)?;
+            primitive(values, None, entries.data_type())
+        }
+        _ => Ok(arrow_select::take::take(entries, keys, None)?),
+    }
 }
 
 /// The first row that is null in `result`, though none of its arguments is.

@@ -17,7 +17,7 @@ use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::{Error, Result};
 use foldhash::HashMap;
 
-use super::arrays::{broadcast, slot};
+use super::arrays::{broadcast, look_up, slot};
 use super::node::{Node, TypedExpr};
 use crate::order::kernels::uniform;
 use crate::syntax::expr::Junction;
@@ -136,7 +136,7 @@ impl TypedExpr {
         else {
             return Ok(None);
         };
-        let result = arrow_select::take::take(entries, array.keys(), None)?;
+        let result = look_up(entries, array.keys())?;
         Ok(Some(match array.keys().nulls() {
             Some(valid) if on_null.logical_null_count() == 0 => {
                 let has_key = BooleanArray::from(valid.inner().clone());
