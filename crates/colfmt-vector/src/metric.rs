@@ -1,17 +1,17 @@
 //! The distances between vectors.
 
-use std::fmt;
-
 use crate::kernels::{dot, squared_l2};
 
-/// How far apart two vectors are. Under each, less is nearer.
+/// How far apart two vectors are. Under each, less is nearer. Its name parses in any case.
 ///
 /// ```
 /// # use colfmt_vector::Metric;
 /// assert_eq!(Metric::Cosine.to_string(), "cosine");
 /// assert_eq!(Metric::default(), Metric::L2);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_metric)]
 #[non_exhaustive]
 pub enum Metric {
     /// The square of the Euclidean distance.
@@ -23,15 +23,8 @@ pub enum Metric {
     Dot,
 }
 
-/// `l2`, `cosine` or `dot`, in any case.
-impl std::str::FromStr for Metric {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let all = [Self::L2, Self::Cosine, Self::Dot];
-        let found = all.into_iter().find(|metric| metric.to_string().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| format!("the metric is l2, cosine or dot, not {name:?}"))
-    }
+fn unknown_metric(name: &str) -> String {
+    format!("the metric is l2, cosine or dot, not {name:?}")
 }
 
 /// Puts a vector in the form that indexes and queries have: of length one, for the cosine.
@@ -61,14 +54,4 @@ impl Metric {
 fn inverse_length(vector: &[f32]) -> f32 {
     let squared = dot(vector, vector);
     if squared.is_normal() { squared.sqrt().recip() } else { f32::NAN }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::L2 => "l2",
-            Self::Cosine => "cosine",
-            Self::Dot => "dot",
-        })
-    }
 }

@@ -112,7 +112,8 @@ pub enum Repetition {
 }
 
 /// How a leaf's values are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum PhysicalType {
     /// One bit.
     Boolean,
@@ -129,6 +130,7 @@ pub enum PhysicalType {
     /// Any number of bytes.
     ByteArray,
     /// This many bytes.
+    #[strum(to_string = "FIXED_LEN_BYTE_ARRAY({0})")]
     FixedLenByteArray(usize),
 }
 
@@ -142,20 +144,5 @@ impl PhysicalType {
             Self::Int96 => Some(12),
             Self::FixedLenByteArray(width) => Some(width),
         }
-    }
-}
-
-impl fmt::Display for PhysicalType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Boolean => "BOOLEAN",
-            Self::Int32 => "INT32",
-            Self::Int64 => "INT64",
-            Self::Int96 => "INT96",
-            Self::Float => "FLOAT",
-            Self::Double => "DOUBLE",
-            Self::ByteArray => "BYTE_ARRAY",
-            Self::FixedLenByteArray(width) => return write!(f, "FIXED_LEN_BYTE_ARRAY({width})"),
-        })
     }
 }
