@@ -1,5 +1,6 @@
 //! Query a [`colfmt::Dataset`] with DataFusion, by registering it as a [`DatasetTable`].
 
+mod estimate;
 mod exec;
 mod filter;
 mod join_filter;

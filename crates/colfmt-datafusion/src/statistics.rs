@@ -3,19 +3,14 @@
 //! Row counts are exact, so that `count(*)` reads nothing. Bounds are only ever estimates: writers
 //! may widen them, and the row that had one may be deleted.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use colfmt::Scan;
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::config::ConfigOptions;
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision::{self, Absent, Exact, Inexact};
 use datafusion::common::{ColumnStatistics, Result, ScalarValue, Statistics};
-use datafusion::physical_expr::PhysicalExprRef;
-use datafusion::physical_plan::filter::FilterExecBuilder;
-use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
-use crate::exec::ColfmtExec;
 use crate::external;
 
 /// The statistics of a table's columns, each gathered when a query first uses it.
@@ -84,28 +79,6 @@ fn extremes(files: &[ArrayRef]) -> Option<[ScalarValue; 2]> {
         }
     }
     extremes
-}
-
-/// What is left of the `stored` rows after a filter and a limit.
-///
-/// A filter that is pushed down leaves the plan, and its estimate would go with it. The estimate
-/// is DataFusion's own, so that joins are ordered as they would be with the filter in the plan.
-pub(crate) fn narrow(
-    stored: Statistics,
-    schema: Schema,
-    filter: Option<PhysicalExprRef>,
-    limit: Option<usize>,
-    config: &ConfigOptions,
-) -> Result<Statistics> {
-    let Some(filter) = filter else { return stored.with_fetch(limit, 0, 1) };
-    let input = Arc::new(ColfmtExec::without_partitions(Arc::new(schema), stored.clone()));
-    let filter = FilterExecBuilder::new(filter, input)
-        .with_default_selectivity(config.optimizer.default_filter_selectivity.get())
-        .build();
-    // Interval arithmetic fails on some types and values, which must not fail the query.
-    let estimate =
-        filter.and_then(|filter| StatisticsContext::new().compute(&filter, &StatisticsArgs::new()));
-    estimate.map_or(stored, Arc::unwrap_or_clone).to_inexact().with_fetch(limit, 0, 1)
 }
 
 pub(crate) fn of_first_columns(mut statistics: Statistics, count: usize) -> Statistics {

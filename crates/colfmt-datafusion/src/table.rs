@@ -17,6 +17,7 @@ use datafusion::physical_expr::{PhysicalExprRef, conjunction_opt, create_physica
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 
+use crate::estimate::narrow;
 use crate::exec::{ColfmtExec, Request};
 use crate::filter::{Pushed, translate};
 use crate::statistics::{self, Profiles};
@@ -161,7 +162,7 @@ impl TableProvider for DatasetTable {
         let planning = SpawnedTask::spawn_blocking(move || {
             let (schema, stored) = (table.project(&columns)?, profiles.statistics(&columns)?);
             let bytes = stored.total_byte_size.get_value().copied().unwrap_or(0);
-            let statistics = statistics::narrow(stored, schema, exact, limit, &config)?;
+            let statistics = narrow(stored, schema, exact, limit, &config)?;
             let request = Request {
                 scan,
                 filter: translated.into_iter().reduce(Filter::and),

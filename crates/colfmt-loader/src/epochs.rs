@@ -1,7 +1,7 @@
 //! A loader without a memory of its own: any pass, from any place. Python's loader is built on it,
 //! because there the place is shared between processes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -15,7 +15,6 @@ use colfmt_scan::reader::ScanReader;
 use colfmt_scan::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
-use super::Shuffle;
 use super::feed::BatchQueue;
 use super::row_groups::{Fingerprint, RowGroups};
 use super::schedule::{Remainder, Schedule};
@@ -23,38 +22,10 @@ use super::staging::Staging;
 use super::state::{self, State, hex, mismatch, refusal};
 use super::windows::WorkerId;
 use super::worker::WorkerPlan;
+use super::{LoaderOptions, Shuffle};
 
 /// With a window's other rows, a batch's are numbered in 32 bits.
 const MAX_BATCH_SIZE: usize = 1 << 30;
-
-/// A loader's settings, beside those of its scan. `colfmt::loader::LoaderBuilder` describes each.
-#[derive(Clone, Debug)]
-#[expect(missing_docs)]
-pub struct LoaderOptions {
-    pub batch_size: usize,
-    pub shuffle: Shuffle,
-    pub seed: u64,
-    pub drop_last: bool,
-    pub rank: usize,
-    pub world_size: usize,
-    pub memory_limit: usize,
-    pub scratch: Option<PathBuf>,
-}
-
-impl Default for LoaderOptions {
-    fn default() -> Self {
-        Self {
-            batch_size: 64,
-            shuffle: Shuffle::Full,
-            seed: 0,
-            drop_last: true,
-            rank: 0,
-            world_size: 1,
-            memory_limit: 512 << 20,
-            scratch: None,
-        }
-    }
-}
 
 /// Where a pass starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

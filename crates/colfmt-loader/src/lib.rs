@@ -14,6 +14,7 @@ mod budget;
 mod epochs;
 mod feed;
 mod load;
+mod options;
 mod permutation;
 #[cfg(test)]
 mod pinned;
@@ -34,7 +35,8 @@ use arrow_schema::SchemaRef;
 use colfmt_common::{Error, Result};
 use colfmt_scan::Metrics;
 use colfmt_scan::reader::ScanReader;
-pub use epochs::{EpochPosition, Epochs, LoaderOptions, Pass};
+pub use epochs::{EpochPosition, Epochs, Pass};
+pub use options::LoaderOptions;
 pub use random_split::random_split;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};

@@ -3,6 +3,7 @@
 #[cfg(feature = "lance")]
 mod blobs;
 mod formats;
+mod open;
 mod options;
 pub(crate) mod saved;
 

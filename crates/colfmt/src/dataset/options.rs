@@ -10,7 +10,7 @@ use colfmt_table::open::{LazySnapshot, OpenSettings};
 use tracing::info_span;
 
 use super::{BatchSource, Dataset, DatasetInput};
-use crate::format::{FormatSettings, registry};
+use crate::format::FormatSettings;
 use crate::{Limits, Result, Session};
 
 /// Opens a [`Dataset`] with other than the default settings.
@@ -88,7 +88,7 @@ impl OpenOptions {
     pub fn open(&self, input: impl Into<DatasetInput>) -> Result<Dataset> {
         let input = input.into();
         let span = info_span!("open", ?input);
-        self.settings.session.run(span, || registry::open(input, self))
+        self.settings.session.run(span, || self.open_by_format(input))
     }
 
     /// A dataset of rows that can be read only in order. Its scans choose columns, filter and take

@@ -12,7 +12,7 @@
 mod batch_files;
 #[cfg(feature = "text")]
 mod cast;
-mod inputs;
+pub(crate) mod inputs;
 #[cfg(feature = "ipc")]
 mod ipc;
 mod keys;

@@ -4,7 +4,7 @@ use colfmt_common::names::shortened;
 use colfmt_common::units::{count, grouped};
 
 use super::columns::InspectedColumn;
-use super::findings::{Finding, MAX_NAME_CHARACTERS, Remedy};
+use super::finding::{Finding, MAX_NAME_CHARACTERS, Remedy};
 use crate::display::type_name;
 
 /// One way in which files differ in a column.

@@ -13,11 +13,13 @@
 //! ```
 
 mod columns;
+mod diagnosis;
 mod drift;
-mod findings;
+mod finding;
 mod inspection;
 #[cfg(feature = "text")]
 mod json;
+mod summarize;
 mod verification;
 
 pub use colfmt_scan::check::{Problem, ProblemKind};
@@ -26,7 +28,7 @@ pub use colfmt_scan::summary::{
     SummaryOptions as InspectOptions, TableSummary,
 };
 pub use columns::InspectedColumn;
-pub use findings::{Finding, Remedy};
+pub use finding::{Finding, Remedy};
 pub use inspection::Inspection;
 #[cfg(feature = "text")]
 pub use json::problem_to_json;
