@@ -214,6 +214,7 @@ def test_dicts_and_pairs_fill_a_map_column(tmp_path):
     rows = table.dataset().to_pylist()
     assert [row["tags"] for row in rows] == [[("a", 1)], [("z", 2), ("y", None)], None, [], None]
     table.upsert(rows, on="id")
+    table.upsert([{"id": 2, "tags": None}], on="id")
     table.upsert([{"id": 0}, {"id": 1, "tags": rows[1]["tags"]}], on="id")
     assert sorted(table.dataset().to_pylist(), key=lambda row: row["id"]) == rows
     with pytest.raises(ValueError, match="tags"):

@@ -64,15 +64,15 @@ Destination: TypeAlias = Callable[[], Any] | None
 
 
 def as_stream(
-    data: Any, destination: Destination = None, *, mark_given: bool = False
+    data: Any, destination: Destination = None, *, mark_presence: bool = False
 ) -> _native.BatchStream:
-    """`mark_given` adds the column from which an upsert learns what dicts and files leave out."""
+    """`mark_presence` adds the column that tells an upsert what dicts and files leave out."""
     _hugging_face.refuse_splits(data)
     if isinstance(data, Mapping) and not _is_arrow(data):
         from ._values import from_columns
 
-        data = from_columns(data, destination, mark_given)
-    return _as_stream(_without_false_index(data), destination, mark_given)
+        data = from_columns(data, destination, mark_presence)
+    return _as_stream(_without_false_index(data), destination, mark_presence)
 
 
 def _is_arrow(data: object) -> bool:
@@ -103,11 +103,11 @@ def _with_stored_index(part: Any) -> Any:
     return part
 
 
-def _as_stream(data: Any, destination: Destination, mark_given: bool) -> _native.BatchStream:
+def _as_stream(data: Any, destination: Destination, mark_presence: bool) -> _native.BatchStream:
     if _hugging_face.is_dataset(data):
         data = _hugging_face.parts(data)
     if isinstance(data, Rereadable):
-        return data._for_upsert() if mark_given else iter(data)
+        return data._for_upsert() if mark_presence else iter(data)
     if hasattr(data, "read_next_batch"):
         # Through C, pyarrow would flatten a generator's exception, even Ctrl-C's, into a message.
         return _native.import_batches(data.schema, iter(data))
@@ -126,9 +126,9 @@ def _as_stream(data: Any, destination: Destination, mark_given: bool) -> _native
     if are_rows:
         from ._values import from_rows
 
-        return _native.import_stream(from_rows(items, destination, mark_given))
-    parts = (_as_stream(_with_stored_index(part), destination, mark_given) for part in items)
-    if mark_given and has_files:
+        return _native.import_stream(from_rows(items, destination, mark_presence))
+    parts = (_as_stream(_with_stored_index(part), destination, mark_presence) for part in items)
+    if mark_presence and has_files:
         # All parts must have the same columns.
         parts = (part._marked() for part in parts)
     first = next(parts)

@@ -160,7 +160,7 @@ class Table(Handle[_native.Table]):
         What `data` lacks keeps its value: a column, a field of a struct, a key of a dict, or a
         column of only some of a dataset's files.
         """
-        rows = as_stream(data, self.dataset, mark_given=True)
+        rows = as_stream(data, self.dataset, mark_presence=True)
         return CommitSummary(*self._native.upsert(rows, as_list(on)))
 
     def delete(

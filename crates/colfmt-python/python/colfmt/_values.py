@@ -1,5 +1,6 @@
 """Python's lists and dicts, and NumPy's arrays, as Arrow tables. pyarrow chooses the types."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Set
@@ -18,11 +19,11 @@ _PRESENCE = "colfmt.presence"
 
 
 def from_columns(
-    columns: Mapping[Any, Any], destination: Destination = None, mark_given: bool = False
+    columns: Mapping[Any, Any], destination: Destination = None, mark_presence: bool = False
 ) -> Any:
     """A table from a dict of columns."""
     values, table = _convert(columns, destination)
-    if not mark_given:
+    if not mark_presence:
         return table
     # Only the dicts within a column can leave something out.
     structs = {
@@ -36,7 +37,7 @@ def from_columns(
     return table.append_column(_PRESENCE, _marks(rows, table.select(list(structs)).schema))
 
 
-def from_rows(dicts: Iterable[Any], destination: Destination, mark_given: bool) -> Any:
+def from_rows(dicts: Iterable[Any], destination: Destination, mark_presence: bool) -> Any:
     """A table with a column for each key that any of the dicts has."""
     rows = []
     for number, row in enumerate(dicts):
@@ -46,22 +47,22 @@ def from_rows(dicts: Iterable[Any], destination: Destination, mark_given: bool) 
         rows.append(dict(row))
     names = dict.fromkeys(name for row in rows for name in row)
     _, table = _convert({name: [row.get(name) for row in rows] for name in names}, destination)
-    return table.append_column(_PRESENCE, _marks(rows, table.schema)) if mark_given else table
+    return table.append_column(_PRESENCE, _marks(rows, table.schema)) if mark_presence else table
 
 
 def _convert(columns: Mapping[Any, Any], destination: Destination) -> tuple[dict[str, Any], Any]:
     """The columns as they were read, since some can be read only once, and their table."""
     if not columns:
         raise ValueError("the data has no columns")
-    fields = pa.schema(destination().schema) if destination else []
-    maps = {field.name for field in fields if pa.types.is_map(field.type)}
+    # To open the table costs requests, which columns of plain values can do without.
+    maps = functools.cache(lambda: _map_columns(destination))
     values, arrays = {}, {}
     for name, column in columns.items():
         if not isinstance(name, str):
             raise TypeError(f"a column's name is text, not {name!r}")
         with _naming(name):
             values[name] = _collect(column)
-            is_map = name in maps and isinstance(values[name], list)
+            is_map = _may_hold_maps(values[name]) and name in maps()
             arrays[name] = _maps(values[name]) if is_map else _array(values[name])
         first = next(iter(arrays))
         if len(arrays[name]) != len(arrays[first]):
@@ -120,6 +121,16 @@ def _array(values: Any) -> Any:
     if values.ndim == 2:
         return vectors
     return pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(items.type, shape), vectors)
+
+
+def _may_hold_maps(values: Any) -> bool:
+    plain = {NoneType, bool, int, float, str, bytes, datetime}
+    return isinstance(values, list) and not set(map(type, values)) <= plain
+
+
+def _map_columns(destination: Destination) -> set[str]:
+    fields = pa.schema(destination().schema) if destination else []
+    return {field.name for field in fields if pa.types.is_map(field.type)}
 
 
 def _maps(values: list[Any]) -> Any:
