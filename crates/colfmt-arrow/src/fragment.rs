@@ -18,6 +18,13 @@ use crate::read::{ParquetFile, ParquetPart, layout_stats};
 const MAX_MERGED_ROWS: usize = 16 << 10;
 const MAX_MERGED_BYTES: u64 = 16 << 20;
 
+impl ParquetFile {
+    /// Whether any file of so many rows and bytes is read as one part.
+    pub fn is_one_part(rows: usize, bytes: u64) -> bool {
+        rows <= MAX_MERGED_ROWS && bytes <= MAX_MERGED_BYTES
+    }
+}
+
 impl Fragment for ParquetFile {
     fn name(&self) -> &str {
         self.input.name()

@@ -43,7 +43,7 @@ pub(crate) fn choose(
     asked: Option<Metric>,
     is_wanted: bool,
 ) -> Result<(Metric, Option<Arc<OpenIndex>>)> {
-    let tables = || dataset.tables().iter().map(|Table::Lance(table)| table);
+    let tables = || dataset.tables().iter().filter_map(Table::lance);
     let or_own = |known: Option<Metric>| {
         known.map_or_else(|| metric_of(column, tables()), |it| Ok(Some(it)))
     };

@@ -51,6 +51,26 @@ pub trait Fragment: Send + Sync + 'static {
         None
     }
 
+    /// The one value that a top-level column has in all rows, if that is known without I/O.
+    fn constant(&self, _column: usize) -> Option<ArrayRef> {
+        None
+    }
+
+    /// What is known of each condition in all of its rows without I/O, or nothing at all.
+    fn prune(&self, _conditions: &[&Condition]) -> Vec<PruneResult> {
+        Vec::new()
+    }
+
+    /// False while it knows only what its table says of it. Even estimates then take I/O.
+    fn is_open(&self) -> bool {
+        true
+    }
+
+    /// Reads ahead what [`Self::part_ranges`] would have to, so that several fragments can at once.
+    fn prepare(&self, _context: &ScanContext) -> Result<()> {
+        Ok(())
+    }
+
     /// What its metadata states about the layout of `columns`.
     fn layout_stats(
         &self,

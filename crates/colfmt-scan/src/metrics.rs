@@ -21,6 +21,9 @@ pub enum PruningStage {
     /// The values in a file's path, and the columns that it lacks.
     #[strum(to_string = "partition values")]
     Partition,
+    /// The bounds and null counts that a table has recorded for a file.
+    #[strum(to_string = "file statistics")]
+    FileStatistics,
     /// The bounds and null counts of a row group.
     #[strum(to_string = "statistics")]
     Statistics,
@@ -41,7 +44,7 @@ pub enum PruningStage {
 #[derive(Clone, Copy, Debug, Default)]
 struct Pruned {
     rows: u64,
-    /// Files for [`PruningStage::Partition`], and otherwise row groups.
+    /// Files for the stages before [`PruningStage::Statistics`], and otherwise row groups.
     wholes: u64,
 }
 
@@ -142,9 +145,9 @@ impl Metrics {
         self.columns.get(column).map_or(0, |reads| reads.bytes)
     }
 
-    /// The files that were ruled out at [`PruningStage::Partition`]. Their rows are not counted.
+    /// The files that were ruled out by partition values or file statistics. Their rows are not counted.
     pub fn files_pruned(&self) -> u64 {
-        self.pruning.stages.get(&PruningStage::Partition).map_or(0, |pruned| pruned.wholes)
+        self.pruning.stages.range(..PruningStage::Statistics).map(|(_, pruned)| pruned.wholes).sum()
     }
 
     /// The rows that were ruled out at `stage`.
@@ -179,7 +182,9 @@ impl Metrics {
         }
         for (stage, &Pruned { rows, wholes }) in &self.pruning.stages {
             let amount = match (stage, rows, wholes) {
-                (PruningStage::Partition, ..) => count(wholes, "file"),
+                (PruningStage::Partition | PruningStage::FileStatistics, ..) => {
+                    count(wholes, "file")
+                }
                 (_, 0, _) => "nothing".to_owned(),
                 (_, _, 0) => count(rows, "row"),
                 _ => format!("{}, ending {}", count(rows, "row"), count(wholes, "row group")),

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use arrow_array::ArrayRef;
 use arrow_ord::ord::make_comparator;
-use arrow_schema::{FieldRef, SortOptions};
+use arrow_schema::{DataType, FieldRef, SortOptions};
+use colfmt_common::nesting::list_item;
 use serde::Serialize;
 
 /// What an inspection gives beside the totals. By default nothing.
@@ -83,6 +84,22 @@ pub struct ColumnSummary {
     pub usage: StorageStats,
     /// The fields within it.
     pub members: Vec<ColumnSummary>,
+}
+
+impl ColumnSummary {
+    /// A column with nothing stored.
+    pub fn empty(field: &FieldRef) -> Self {
+        let mut data_type = field.data_type();
+        while let Some(item) = list_item(data_type) {
+            data_type = item.data_type();
+        }
+        let members = match data_type {
+            DataType::Struct(fields) => fields.iter().map(Self::empty).collect(),
+            DataType::Map(entries, _) => Self::empty(entries).members,
+            _ => Vec::new(),
+        };
+        Self { field: field.clone(), usage: StorageStats::default(), members }
+    }
 }
 
 /// A row group or a fragment.

@@ -12,6 +12,7 @@ use colfmt_scan::snapshot::{FragmentEntry, Origin, Snapshot};
 use colfmt_scan::summary::TableSummary;
 
 use crate::Version;
+use crate::data_file::FileTable;
 #[cfg(feature = "lance")]
 use crate::versioned::{TableStore, TableVersion};
 
@@ -75,6 +76,8 @@ pub enum Table {
     /// Of a Lance table.
     #[cfg(feature = "lance")]
     Lance(TableVersion),
+    /// Of a table whose metadata lists Parquet files.
+    Files(Arc<FileTable>),
 }
 
 impl Table {
@@ -94,11 +97,27 @@ impl Table {
         TableFormat::by_child(root, "_versions")?.map_or(Ok(None), |_| Err(needs_lance(root)))
     }
 
+    /// The version, if it is of a Lance table.
+    #[cfg(feature = "lance")]
+    pub fn lance(&self) -> Option<&TableVersion> {
+        if let Self::Lance(table) = self { Some(table) } else { None }
+    }
+
+    /// Its schema and its list of files, if it is a Delta Lake or an Iceberg table.
+    pub fn files(&self) -> Option<&Arc<FileTable>> {
+        match self {
+            #[cfg(feature = "lance")]
+            Self::Lance(_) => None,
+            Self::Files(table) => Some(table),
+        }
+    }
+
     /// Its schema and its fragments.
     pub fn snapshot(&self) -> &Arc<Snapshot> {
-        match *self {
+        match self {
             #[cfg(feature = "lance")]
-            Self::Lance(ref table) => table.snapshot(),
+            Self::Lance(table) => table.snapshot(),
+            Self::Files(table) => table.snapshot(),
         }
     }
 
@@ -112,25 +131,28 @@ impl Table {
 
     /// Its number.
     pub fn version(&self) -> u64 {
-        match *self {
+        match self {
             #[cfg(feature = "lance")]
-            Self::Lance(ref table) => table.version(),
+            Self::Lance(table) => table.version(),
+            Self::Files(table) => table.identity.version,
         }
     }
 
     /// Its absolute place, and text that tells it from a table that was there before.
     pub fn identity(&self) -> Result<(PathBuf, String)> {
-        match *self {
+        match self {
             #[cfg(feature = "lance")]
-            Self::Lance(ref table) => Ok((table.store().root().absolute()?, table.stamp())),
+            Self::Lance(table) => Ok((table.store().root().absolute()?, table.stamp())),
+            Self::Files(table) => Ok((table.identity.place.clone(), table.identity.stamp.clone())),
         }
     }
 
     /// What its metadata says beside its fragments.
     pub fn summary(&self) -> Result<TableSummary> {
-        match *self {
+        match self {
             #[cfg(feature = "lance")]
-            Self::Lance(ref table) => table.summary(),
+            Self::Lance(table) => table.summary(),
+            Self::Files(table) => Ok(table.summary()),
         }
     }
 
@@ -143,15 +165,17 @@ impl Table {
         rows: &colfmt_scan::selection::Selection,
         context: &Arc<colfmt_scan::context::ScanContext>,
     ) -> Result<Vec<Option<colfmt_lance::Blob>>> {
-        let Self::Lance(table) = self;
+        let no_blobs = || colfmt_common::Error::invalid("it holds no blobs").with_column(column);
+        let table = self.lance().ok_or_else(no_blobs)?;
         table.fragments()[fragment].blobs(column, rows, context)
     }
 
     /// What is wrong with it outside its fragments.
     pub fn problems(&self) -> Vec<Problem> {
-        match *self {
+        match self {
             #[cfg(feature = "lance")]
-            Self::Lance(ref table) => table.problems(),
+            Self::Lance(table) => table.problems(),
+            Self::Files(table) => table.problems(),
         }
     }
 }

@@ -3,12 +3,14 @@
 //! ```text
 //! format      which kind of table a folder is, and a version of one
 //! directory   a plain folder: its files, its Hive partitions and the markers of its writes
+//! data_file   a Parquet file that a table's metadata lists, and a table of such files
 //! versioned   a Lance table: manifests, commits and edits
 //! open        finds what some paths name, and unites it into one snapshot
 //! ```
 //!
 //! Use it through the `colfmt` crate.
 
+pub mod data_file;
 pub mod directory;
 pub mod format;
 pub mod open;

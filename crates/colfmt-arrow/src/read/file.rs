@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{Fields, Schema, SchemaRef};
 use bytes::Bytes;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Limits, Result, ensure};
@@ -51,6 +51,15 @@ impl ParquetFile {
             group_starts,
             schema,
         })
+    }
+
+    /// The same file under other names. The `fields` differ from its own, at any depth, only in
+    /// names, metadata, time zones and being nullable.
+    #[must_use]
+    pub fn with_fields(mut self, fields: Fields) -> Self {
+        self.columns.iter_mut().zip(&fields).for_each(|(column, field)| column.set_field(field));
+        self.schema = Arc::new(Schema::new(fields));
+        self
     }
 
     /// The footer.

@@ -7,14 +7,15 @@ mod stored;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{Field, FieldRef, Metadata, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, Metadata, Schema, SchemaRef, TimeUnit};
 use colfmt_common::categories::Categoricals;
+use colfmt_common::nesting::item;
 use colfmt_core::metadata::Footer;
 
 /// The footer key under which the Arrow schema is stored.
 pub(crate) const ARROW_SCHEMA_KEY: &str = "ARROW:schema";
 /// The field metadata key that holds a Parquet field id.
-pub(crate) const FIELD_ID_KEY: &str = "PARQUET:field_id";
+pub const FIELD_ID_KEY: &str = "PARQUET:field_id";
 /// GeoArrow's names for Parquet's edge interpolation algorithms, by their codes.
 pub(crate) const EDGES: [&str; 5] = ["spherical", "vincenty", "thomas", "andoyer", "karney"];
 
@@ -41,6 +42,20 @@ impl Column {
     fn required(field: Field, defined_at: u8, leaves: Range<usize>, shape: ColumnShape) -> Self {
         let field = field.into();
         Self { field, defined_at, optional: false, has_categories: false, leaves, shape }
+    }
+
+    /// Gives it and all columns within it the fields of `field`, which has the same shape.
+    pub(crate) fn set_field(&mut self, field: &FieldRef) {
+        match (&mut self.shape, field.data_type()) {
+            (ColumnShape::Struct(columns), DataType::Struct(fields)) => {
+                columns.iter_mut().zip(fields).for_each(|(column, field)| column.set_field(field));
+            }
+            (ColumnShape::List(column), list) if let Some(item) = item(list) => {
+                column.set_field(item);
+            }
+            _ => {}
+        }
+        self.field = field.clone();
     }
 }
 

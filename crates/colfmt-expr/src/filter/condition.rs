@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{AnyDictionaryArray, Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
+use arrow_schema::Schema;
 use colfmt_common::Result;
 use foldhash::HashMap;
 
@@ -65,6 +66,14 @@ impl Condition {
             positions[0] = position;
         }
         Self { operand: Arc::new(operand), ..self.clone() }
+    }
+
+    /// The same condition for a fragment with this schema, as [`Predicate::for_schema`] makes it.
+    ///
+    /// [`Predicate::for_schema`]: crate::Predicate::for_schema
+    #[must_use]
+    pub fn for_schema(&self, schema: &Schema) -> Self {
+        Self { operand: Arc::new(self.operand.within(schema.fields())), ..self.clone() }
     }
 
     /// Whether it depends on more than which rows are null.

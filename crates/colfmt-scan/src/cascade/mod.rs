@@ -17,7 +17,7 @@ use foldhash::HashSet;
 use self::conjunct::ConjunctReader;
 use self::prune::{NodePruner, questions};
 use crate::context::ScanContext;
-use crate::fragment::{ColumnRequest, Part};
+use crate::fragment::{ColumnRequest, Fragment, Part};
 use crate::metrics::PruningStage;
 use crate::selection::{SPARSE_IF_CHEAP, Selection};
 
@@ -37,6 +37,25 @@ struct Cascade<'a> {
     remote: bool,
     rows: Selection,
     pending: Vec<PendingConjunct>,
+}
+
+/// Whether what is known of `fragment` without I/O leaves it no matching row.
+pub(crate) fn rules_out(predicate: &Predicate, fragment: &dyn Fragment) -> bool {
+    let stage = PruningStage::FileStatistics;
+    predicate.conjuncts().iter().any(|conjunct| {
+        let asked = questions(&conjunct.node, stage);
+        let results = fragment.prune(&Vec::from_iter(asked.iter().map(AsRef::as_ref)));
+        if results.is_empty() {
+            return false;
+        }
+        let mut pruner = NodePruner {
+            stage,
+            rows: &Selection::all(fragment.stored_rows()),
+            results: &mut results.into_iter(),
+            misses: &mut Vec::new(),
+        };
+        pruner.prune(&conjunct.node).possible.is_none()
+    })
 }
 
 /// Those of a part's `rows` that match, or at least the first `limit` of them. `outputs` are

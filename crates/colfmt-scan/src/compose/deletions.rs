@@ -6,10 +6,11 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use colfmt_common::Result;
+use colfmt_expr::Condition;
 
 use crate::check::Checks;
 use crate::context::ScanContext;
-use crate::fragment::{ColumnRequest, Fragment, Part};
+use crate::fragment::{ColumnRequest, Fragment, Part, PruneResult};
 use crate::layout_stats::LayoutStats;
 use crate::selection::Selection;
 use crate::summary::{FileSummary, SummaryOptions};
@@ -53,6 +54,22 @@ impl<F: Fn() -> Result<Selection> + Send + Sync + 'static> Fragment for WithDele
         self.stored.bounds(column)
     }
 
+    fn constant(&self, column: usize) -> Option<ArrayRef> {
+        self.stored.constant(column)
+    }
+
+    fn prune(&self, conditions: &[&Condition]) -> Vec<PruneResult> {
+        self.stored.prune(conditions)
+    }
+
+    fn is_open(&self) -> bool {
+        self.stored.is_open()
+    }
+
+    fn prepare(&self, context: &ScanContext) -> Result<()> {
+        self.stored.prepare(context)
+    }
+
     fn layout_stats(
         &self,
         columns: &[ColumnRequest],
@@ -70,7 +87,19 @@ impl<F: Fn() -> Result<Selection> + Send + Sync + 'static> Fragment for WithDele
     }
 
     fn summary(&self, options: &SummaryOptions, context: &ScanContext) -> Result<FileSummary> {
-        self.stored.summary(options, context)
+        let mut summary = self.stored.summary(options, context)?;
+        // A Parquet file does not know which of its rows are deleted.
+        if summary.groups.iter().map(|group| group.rows).sum::<u64>() > self.live_rows as u64 {
+            let live = self.live()?;
+            let mut end = 0;
+            for group in &mut summary.groups {
+                let stored = group.rows + group.deleted_rows;
+                end += stored as usize;
+                group.rows = live.slice(end - stored as usize..end).count() as u64;
+                group.deleted_rows = stored - group.rows;
+            }
+        }
+        Ok(summary)
     }
 
     fn checks(self: Arc<Self>, context: Arc<ScanContext>) -> Checks {

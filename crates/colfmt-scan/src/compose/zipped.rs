@@ -74,6 +74,34 @@ impl Zipped {
         let own = columns.iter().filter(|column| self.sources[column.index].0 == fragment);
         own.map(|column| self.request(column).1).collect()
     }
+
+    /// Puts each condition to the fragment that has its column, which `ask` gets the position of.
+    fn ask_each(
+        &self,
+        conditions: &[&Condition],
+        ask: impl Fn(usize, &[&Condition]) -> Result<Vec<PruneResult>>,
+    ) -> Result<Vec<PruneResult>> {
+        let mut results = vec![PruneResult::Whole(Match::Some); conditions.len()];
+        let mut by_fragment = vec![(Vec::new(), Vec::new()); self.fragments.len()];
+        for (position, condition) in conditions.iter().enumerate() {
+            let Some((&column, below)) = condition.operand().positions().split_first() else {
+                continue;
+            };
+            let fields = [&self.schema.fields()[column], self.stored_field(column)];
+            if type_at(fields[0], below) != type_at(fields[1], below) {
+                results[position] = PruneResult::Missing("it is cast to another type");
+                continue;
+            }
+            let (fragment, index) = self.sources[column];
+            by_fragment[fragment].0.push(position);
+            by_fragment[fragment].1.push(condition.with_column(index));
+        }
+        for (fragment, (positions, own)) in by_fragment.into_iter().enumerate() {
+            let found = ask(fragment, &Vec::from_iter(&own))?;
+            positions.into_iter().zip(found).for_each(|(position, it)| results[position] = it);
+        }
+        Ok(results)
+    }
 }
 
 /// `fragment` with more columns, each of which has one value in all rows.
@@ -175,6 +203,24 @@ impl Fragment for Zipped {
         self.fragments[fragment].bounds(index).filter(|_| !self.is_cast(column))
     }
 
+    fn constant(&self, column: usize) -> Option<ArrayRef> {
+        let (fragment, index) = self.sources[column];
+        self.fragments[fragment].constant(index).filter(|_| !self.is_cast(column))
+    }
+
+    fn prune(&self, conditions: &[&Condition]) -> Vec<PruneResult> {
+        let ask = |fragment: usize, own: &[&Condition]| Ok(self.fragments[fragment].prune(own));
+        self.ask_each(conditions, ask).unwrap_or_default()
+    }
+
+    fn is_open(&self) -> bool {
+        self.fragments.iter().all(|fragment| fragment.is_open())
+    }
+
+    fn prepare(&self, context: &ScanContext) -> Result<()> {
+        self.fragments[0].prepare(context)
+    }
+
     fn layout_stats(
         &self,
         columns: &[ColumnRequest],
@@ -229,26 +275,7 @@ impl Part for ZippedPart {
         conditions: &[&Condition],
         rows: &Selection,
     ) -> Result<Vec<PruneResult>> {
-        let mut results = vec![PruneResult::Whole(Match::Some); conditions.len()];
-        let mut by_part = vec![(Vec::new(), Vec::new()); self.parts.len()];
-        for (position, condition) in conditions.iter().enumerate() {
-            let Some((&column, below)) = condition.operand().positions().split_first() else {
-                continue;
-            };
-            let fields = [&self.zipped.schema.fields()[column], self.zipped.stored_field(column)];
-            if type_at(fields[0], below) != type_at(fields[1], below) {
-                results[position] = PruneResult::Missing("it is cast to another type");
-                continue;
-            }
-            let (part, index) = self.zipped.sources[column];
-            by_part[part].0.push(position);
-            by_part[part].1.push(condition.with_column(index));
-        }
-        for (part, (positions, own)) in self.parts.iter().zip(by_part) {
-            let found = part.prune(stage, &Vec::from_iter(&own), rows)?;
-            positions.into_iter().zip(found).for_each(|(position, it)| results[position] = it);
-        }
-        Ok(results)
+        self.zipped.ask_each(conditions, |part, own| self.parts[part].prune(stage, own, rows))
     }
 
     fn without_index(&self) -> Option<Arc<dyn Part>> {

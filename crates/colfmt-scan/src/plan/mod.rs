@@ -7,6 +7,7 @@ mod profile;
 mod projection;
 mod split;
 mod take;
+mod tasks;
 
 use std::iter;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use self::computed::ComputedColumns;
 use crate::compose::{MemoryFragment, ROW_NUMBER};
 use crate::context::ScanContext;
 use crate::fragment::{ColumnRequest, Purpose};
-use crate::pipeline::{DEFAULT_BATCH_ROWS, Finish, Output, Pipeline, Task};
+use crate::pipeline::{DEFAULT_BATCH_ROWS, Finish, Output, Pipeline};
 use crate::reader::ScanReader;
 use crate::selection::Selection;
 use crate::selection::ranks::ranks_within;
@@ -188,9 +189,7 @@ impl Plan {
             let tasks = entries.map(move |entry| self.task(&entry?, &shared));
             return Pipeline::new(tasks.filter_map(Result::transpose), output, context.clone());
         }
-        let positions = 0..self.snapshot.fragments.len();
-        let tasks = positions.map(move |at| self.task(&self.snapshot.fragments[at], &shared));
-        Pipeline::new(tasks.filter_map(Result::transpose), output, context.clone())
+        Pipeline::new(tasks::Tasks::new(self, shared), output, context.clone())
     }
 
     /// How many rows it gives. It reads only what the filter needs.
@@ -214,47 +213,18 @@ impl Plan {
         if self.predicate.is_none() {
             return Ok(within_limit(&self.rows));
         }
+        let found = self.map_tasks(context, |task| {
+            Ok(ranks_within(&task.fragment.live()?, &task.matching_rows(context)?))
+        })?;
         let mut pieces = Vec::new();
         let mut end = 0;
-        for entry in &self.snapshot.fragments {
-            let Some(task) = self.task(entry, context)? else { continue };
-            let matching = ranks_within(&entry.fragment.live()?, &task.matching_rows(context)?);
+        for (entry, matching) in self.snapshot.fragments.iter().zip(found) {
+            let Some(matching) = matching else { continue };
             pieces.extend([Selection::none(entry.first_row - end), matching]);
             end = entry.rows().end;
         }
         pieces.push(Selection::none(self.rows.total() - end));
         Ok(within_limit(&Selection::concat(&pieces)))
-    }
-
-    /// What is asked of a fragment, unless it has none of the rows.
-    pub fn task(&self, entry: &FragmentEntry, context: &ScanContext) -> Result<Option<Task>> {
-        if !entry.has_any(&self.rows) {
-            return Ok(None);
-        }
-        let fragment = &entry.fragment;
-        let value_of = |name: &str| {
-            let constant = entry.constants.iter().find(|(field, _)| field.name() == name);
-            constant.map(|(_, value)| value.clone())
-        };
-        let make = || {
-            let specialize =
-                |all: &Predicate| all.with_constants(value_of)?.for_schema(fragment.schema());
-            let filter = self.predicate.as_ref().map(specialize).transpose()?;
-            if filter.as_ref().and_then(Predicate::constant) == Some(false) {
-                context.pruning.skipped_file();
-                return Ok(None);
-            }
-            entry.file().map_or(Ok(()), |file| file.check_unchanged())?;
-            let (columns, finish) = self.columns_for(entry);
-            Ok(Some(Task {
-                fragment: fragment.clone(),
-                selection: fragment.live()?.narrow(&self.rows.slice(entry.rows())),
-                filter: filter.filter(|filter| filter.constant().is_none()),
-                columns: columns.into(),
-                finish,
-            }))
-        };
-        make().map_err(|error: Error| error.with_file(fragment.name()))
     }
 
     /// What to read of a fragment, and what then makes the scan's columns of that.

@@ -6,6 +6,7 @@ use colfmt_common::conform::conform;
 use colfmt_common::nesting::item;
 
 use super::Plan;
+use crate::snapshot::FragmentEntry;
 
 /// Most writers end a page at 1 MiB, and a reader holds it as stored and as decompressed.
 const LEAF_BYTES: u64 = 2 << 20;
@@ -26,20 +27,28 @@ impl ColumnProfile {
     pub fn new(plan: &Plan) -> Self {
         let context = plan.context();
         let data_type = plan.schema.field(0).data_type();
+        let stored = |entry| plan.columns_for(entry).0.pop();
+        let bounds = |entry: &FragmentEntry| {
+            let column = plan.columns_for(entry).0.pop()?;
+            conform(&entry.fragment.bounds(column.index)?, data_type).ok()
+        };
         let mut bytes = 0_u64;
-        let mut bounds = Vec::new();
-        for entry in &plan.snapshot.fragments {
+        let mut unmeasured =
+            plan.snapshot.fragments.iter().map(|it| it.rows().len()).sum::<usize>();
+        let mut measured = 0;
+        for entry in sample(plan) {
             let fragment = &entry.fragment;
-            let stored = plan.columns_for(entry).0.pop();
-            let own = stored.as_ref().and_then(|column| fragment.bounds(column.index));
-            bounds.push(own.and_then(|own| conform(&own, data_type).ok()));
-            let Some(column) = stored else { continue };
+            measured += entry.rows().len();
+            unmeasured -= entry.rows().len();
+            let Some(column) = stored(entry) else { continue };
             for rows in fragment.part_ranges() {
                 let part = fragment.clone().part(rows, context.clone());
                 bytes = bytes.saturating_add(part.decoded_bytes(&column));
             }
         }
-        Self { bytes, bounds: bounds.into_iter().collect() }
+        let guessed = bytes as f64 / measured.max(1) as f64 * unmeasured as f64;
+        let bounds = plan.snapshot.fragments.iter().map(bounds).collect();
+        Self { bytes: bytes.saturating_add(guessed as u64), bounds }
     }
 }
 
@@ -60,7 +69,7 @@ impl ScanProfile {
         if plan.snapshot.source.is_some() {
             most.page_bytes = SOURCE_BYTES;
         }
-        for entry in &plan.snapshot.fragments {
+        for entry in sample(plan) {
             let (columns, _) = plan.columns_for(entry);
             for rows in entry.fragment.part_ranges() {
                 let count = rows.len().max(1) as u64;
@@ -78,6 +87,13 @@ impl ScanProfile {
         }
         most
     }
+}
+
+/// The fragments that are open, or else the one with most rows, which is opened to stand for all.
+fn sample(plan: &Plan) -> Vec<&FragmentEntry> {
+    let all = plan.snapshot.fragments.iter();
+    let open: Vec<_> = all.clone().filter(|entry| entry.fragment.is_open()).collect();
+    if open.is_empty() { Vec::from_iter(all.max_by_key(|it| it.rows().len())) } else { open }
 }
 
 fn leaves(data_type: &DataType) -> u64 {

@@ -44,14 +44,10 @@ impl Plan {
 /// The parts that have selected rows, but for those of files that the filter rules out.
 fn units(plan: &Plan) -> Result<Vec<WorkUnit>> {
     let context = plan.context();
-    let mut units = Vec::new();
-    let mut rank = 0;
-    let mut work_before = 0.0;
-    for entry in &plan.snapshot.fragments {
-        let Some(task) = plan.task(entry, &context)? else {
-            rank += plan.rows.slice(entry.rows()).count();
-            continue;
-        };
+    // Estimates from a table's metadata would do, but every process must come to the same cuts,
+    // whichever files it has opened before.
+    let parts = plan.map_tasks(&context, |task| {
+        let mut parts = Vec::new();
         for rows in task.fragment.part_ranges() {
             let selected: Selection = task.selection.slice(rows.clone());
             if selected.is_none() {
@@ -61,8 +57,21 @@ fn units(plan: &Plan) -> Result<Vec<WorkUnit>> {
             let bytes: f64 =
                 task.columns.iter().map(|column| part.decoded_bytes(column) as f64).sum();
             let work = (1.0 + bytes / rows.len() as f64) * selected.count() as f64;
-            units.push(WorkUnit { ranks: rank..rank + selected.count(), work_before, work });
-            rank += selected.count();
+            parts.push((selected.count(), work));
+        }
+        Ok(parts)
+    })?;
+    let mut units = Vec::new();
+    let mut rank = 0;
+    let mut work_before = 0.0;
+    for (entry, parts) in plan.snapshot.fragments.iter().zip(parts) {
+        let Some(parts) = parts else {
+            rank += plan.rows.slice(entry.rows()).count();
+            continue;
+        };
+        for (rows, work) in parts {
+            units.push(WorkUnit { ranks: rank..rank + rows, work_before, work });
+            rank += rows;
             work_before += work;
         }
     }

@@ -29,7 +29,7 @@ use crate::format::Table;
 
 /// Remote footers are fetched this many at a time.
 const REMOTE_OPENS: usize = 32;
-pub(super) const NO_VERSIONS: &str = "only one Lance table can be opened by version";
+pub(super) const NO_VERSIONS: &str = "only one table can be opened by version";
 
 /// How files and tables are opened.
 #[derive(Clone, Debug, Default)]

@@ -115,8 +115,7 @@ fn table_problems(table: &Table) -> Vec<Problem> {
     let problems = table.problems();
     #[cfg(feature = "vector")]
     let problems = {
-        let Table::Lance(version) = table;
-        let mut of_indexes = colfmt_index::verify::problems(version);
+        let mut of_indexes = table.lance().map(colfmt_index::verify::problems).unwrap_or_default();
         // A file that is missing or cut short cannot be read either.
         of_indexes
             .retain(|new| problems.iter().all(|known| known.error.file() != new.error.file()));
