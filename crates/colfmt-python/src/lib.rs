@@ -4,6 +4,7 @@
 //! `_native.pyi` there describes what this module gives it.
 
 mod arguments;
+mod backfill;
 mod batch;
 mod blob;
 mod capsule;
@@ -41,6 +42,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arguments::{is_named, parse_age, parse_size},
+        backfill::BackfillOptions,
         batch::{Batch, Schema, batch_from_bytes},
         blob::Blob,
         dataset::{Dataset, Scan, dataset_from_bytes, scan_from_bytes},

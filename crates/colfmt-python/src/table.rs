@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use arrow_array::RecordBatch;
-use arrow_select::concat::concat_batches;
 use colfmt::Result;
 use colfmt::format::parse_plain_type;
 use colfmt::table::CompactOptions;
 use pyo3::prelude::*;
 
 use crate::arguments::set;
-use crate::batch::Batch;
+use crate::backfill::{BackfillOptions, compute, compute_column};
 use crate::dataset::Dataset;
 use crate::error::exception;
 use crate::import;
@@ -120,24 +119,46 @@ impl Table {
         })
     }
 
-    fn add_expression_columns(&self, py: Python<'_>, columns: ComputedColumns) -> PyResult<u64> {
+    fn add_expression_columns(
+        &self,
+        py: Python<'_>,
+        columns: ComputedColumns,
+        how: &BackfillOptions,
+    ) -> PyResult<u64> {
         let columns = select_items(columns);
-        run(py, || self.0.add_expression_columns(columns))
+        run(py, || self.0.backfill(how.0.clone()).add_expression_columns(columns))
     }
 
     fn add_computed_columns(
         &self,
         py: Python<'_>,
         inputs: Vec<String>,
-        compute: Py<PyAny>,
+        function: Py<PyAny>,
+        how: &BackfillOptions,
     ) -> PyResult<u64> {
-        let compute = |batch: &RecordBatch| {
-            let made: Py<BatchStream> =
-                signals::call(|py| Ok(compute.call1(py, (Batch(batch.clone()),))?.extract(py)?))?;
-            let batches = made.get().for_writing().collect::<Result<Vec<_>, _>>()?;
-            concat_batches(&made.get().schema, &batches)
-        };
-        run(py, || self.0.add_computed_columns(inputs, compute))
+        run(py, || self.0.backfill(how.0.clone()).add_columns(inputs, |it| compute(&function, it)))
+    }
+
+    fn fill_column(
+        &self,
+        py: Python<'_>,
+        column: &str,
+        inputs: Vec<String>,
+        function: Py<PyAny>,
+        how: &BackfillOptions,
+    ) -> PyResult<CommitSummary> {
+        let values = |batch: &RecordBatch| compute_column(&function, batch, column);
+        change(py, || self.0.backfill(how.0.clone()).fill_column(column, inputs, values))
+    }
+
+    fn fill_column_by_expression(
+        &self,
+        py: Python<'_>,
+        column: &str,
+        value: Expression,
+        how: &BackfillOptions,
+    ) -> PyResult<CommitSummary> {
+        change(py, || self.0.backfill(how.0.clone()).fill_column_by_expression(column, &value.0))
     }
 
     fn drop_columns(&self, py: Python<'_>, columns: Vec<String>) -> PyResult<u64> {

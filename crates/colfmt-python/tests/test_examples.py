@@ -28,6 +28,11 @@ def test_the_examples_run(python):
     assert python(code_in(BEFORE_TORCH)).wait() == 0
 
 
+@pytest.mark.parametrize("page", ["backfill.md"])
+def test_the_examples_of_other_pages_run(python, page):
+    assert python(code_in((HERE.parents[2] / "docs" / page).read_text())).wait() == 0
+
+
 def test_the_recipes_run(python, tmp_path):
     # test_torch.py runs the last one.
     recipes, _ = (HERE.parents[2] / "docs" / "recipes.md").read_text().split("## A training run")

@@ -205,3 +205,11 @@ fn the_log_spells_out_what_would_command_a_terminal() {
     assert!(folder.run(&["table", "log", "t.lance"]).contains(r"\u{9b}2J column"));
     assert!(folder.run(&["table", "log", "t.lance", "--json"]).contains(r"\u009b2J column"));
 }
+
+#[test]
+fn fill_column_computes_only_the_nulls() {
+    let folder = with_table();
+    folder.run(&["table", "add-columns", "t.lance", "--select", "nullif(id % 2, 0) AS odd"]);
+    folder.run(&["table", "fill-column", "t.lance", "odd", "-id - $k", "--param", "k=10"]);
+    assert_eq!(csv(&folder, "odd", &[]), "-10 1 -12 1 -14");
+}

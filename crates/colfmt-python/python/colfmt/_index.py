@@ -39,7 +39,8 @@ class IndexInfo:
 def reporting(progress: Progress) -> Iterator[Report | None]:
     """The function that is to hear of progress. A bar is wiped afterwards."""
     if progress is None:
-        progress = sys.stderr is not None and sys.stderr.isatty()
+        is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+        progress = is_notebook or (sys.stderr is not None and sys.stderr.isatty())
     if not isinstance(progress, bool):
         yield progress
         return

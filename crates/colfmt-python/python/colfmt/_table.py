@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from . import _native
 from ._arguments import (
@@ -19,6 +19,7 @@ from ._arguments import (
     open_options,
 )
 from ._arrow import ArrowData, ArrowType, as_stream
+from ._backfill import backfill, one_column
 from ._dataset import Dataset
 from ._index import IndexInfo, Metric, Progress, reporting
 from ._pickling import Handle, Recipe
@@ -191,6 +192,9 @@ class Table(Handle[_native.Table]):
         inputs: str | Sequence[str] | None = None,
         version: int | str | None = None,
         params: Params = None,
+        batch_size: int | None = None,
+        resume: bool | str = True,
+        progress: Progress = None,
     ) -> int:
         """Adds columns without touching the data files that exist, and returns the new version.
 
@@ -203,22 +207,64 @@ class Table(Handle[_native.Table]):
             version: The version whose rows `data` follows; by default the latest. Rows may have
                 been deleted since, but if any were added or moved, `ConflictError` is raised.
             params: The value of each `$name` in the SQL.
+            batch_size: How many rows the function is given at a time.
+            resume: A run that fails or is killed keeps its results. By default, the same function
+                goes on from there, after one batch has shown that it gives the same. `False`
+                restarts. A name, such as `"model-2"`, uses what was kept under it, unchecked.
+            progress: As in `create_index`; it counts rows.
         """
         if isinstance(data, Mapping) and data and all(isinstance(v, str) for v in data.values()):
             if (on, inputs, version) != (None, None, None):
                 raise TypeError("columns that SQL computes take no `on`, `inputs` or `version`")
-            return self._native.add_expression_columns(Sql(params).computed(data))
+            with backfill(None, batch_size, False, progress) as how:
+                return self._native.add_expression_columns(Sql(params).computed(data), how)
         if version is not None and (callable(data) or on is not None):
             raise TypeError("`version` is for columns that are matched by position")
         if not callable(data):
-            if inputs is not None:
-                raise TypeError("`inputs` is for a function that computes the columns")
+            if (inputs, batch_size, resume) != (None, None, True):
+                raise TypeError("`inputs`, `batch_size` and `resume` are for a function")
             key = None if on is None else as_list(on)
             return self._native.add_columns(as_stream(data), key, checked_version(version))
         if on is not None:
             raise TypeError("computed columns are not matched by a key; did you mean `inputs`?")
         names = self.dataset().schema.names if inputs is None else as_list(inputs)
-        return self._native.add_computed_columns(names, lambda batch: as_stream(data(batch)))
+        with backfill(data, batch_size, resume, progress) as how:
+            return self._native.add_computed_columns(names, lambda it: as_stream(data(it)), how)
+
+    def fill_column(
+        self,
+        name: str,
+        value: str | Callable[[_native.Batch], Any],
+        *,
+        inputs: str | Sequence[str] | None = None,
+        params: Params = None,
+        batch_size: int | None = None,
+        resume: bool | str = True,
+        progress: Progress = None,
+    ) -> CommitSummary:
+        """Computes a column in the rows where it is null, such as those that were appended since.
+
+        `value` is SQL, or a function that is given batches of only those rows. It returns the
+        values, or a table or dict that has the column. `inputs` are by default all other columns.
+        The options are `add_columns`'s.
+        """
+        if isinstance(value, str):
+            if inputs is not None:
+                raise TypeError("`inputs` is for a function")
+            expression = Sql(params).values.expression(value)
+            with backfill(None, batch_size, False, progress) as how:
+                return CommitSummary(*self._native.fill_column_by_expression(name, expression, how))
+        if not callable(value):
+            raise TypeError(f"the value is SQL text or a function, not {type(value).__name__}")
+        latest = self.dataset()
+        others = [other for other in latest.schema.names if other != name]
+        names = others if inputs is None else as_list(inputs)
+
+        def compute(batch: _native.Batch) -> _native.BatchStream:
+            return one_column(name, value(batch), lambda: latest)
+
+        with backfill(value, batch_size, resume, progress) as how:
+            return CommitSummary(*self._native.fill_column(name, names, compute, how))
 
     def drop_columns(self, columns: str | Sequence[str]) -> int:
         """Drops columns, or fields of structs as `a.b`, and returns the new version."""

@@ -1,16 +1,13 @@
-//! New columns, whose values are matched with the rows by position or by key, or are computed.
+//! New columns, whose values are matched with the rows by position or by key.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{DataType, Schema as ArrowSchema, SchemaRef};
+use arrow_schema::{Schema as ArrowSchema, SchemaRef};
 use colfmt_common::{Error, Result};
-use colfmt_expr::{BoundExpr, SelectItem};
 use colfmt_lance::{Field, FileVersion, Schema};
 
-use super::column_file::{ColumnFile, ColumnFiles, columns_differ};
+use super::column_file::{ColumnFile, ColumnFiles, RowCursor};
 use super::commit::PendingCommit;
 use super::conflicts::{DROPPED, conflict};
 use super::data_files::FragmentWriter;
@@ -89,89 +86,6 @@ impl TableStore {
             waiting.gather(found, |values| file.write(&values))
         })
     }
-
-    /// Adds a column for each expression.
-    pub fn add_expression_columns(&self, columns: &[SelectItem]) -> Result<u64> {
-        let now = SystemTime::now();
-        let schema = self.snapshot(&Version::Latest)?.arrow_schema().clone();
-        let bind = |item: &SelectItem| match item {
-            SelectItem::Expr(expr, Some(name)) => Ok((
-                name.clone(),
-                BoundExpr::bind(&expr.clone().at_time(now), &schema, &self.limits)?,
-            )),
-            _ => Err(Error::invalid("each new column needs a name, as in `price * qty AS total`")),
-        };
-        let columns = columns.iter().map(bind).collect::<Result<Vec<_>>>()?;
-        if columns.is_empty() {
-            return Err(Error::invalid("there are no columns to add"));
-        }
-        if let Some((name, _)) =
-            columns.iter().find(|(_, expr)| matches!(expr.data_type(), DataType::Interval(_)))
-        {
-            let cause =
-                "a Lance table cannot hold an interval; store its seconds, as in epoch(b - a)";
-            return Err(Error::unsupported(cause).with_column(name));
-        }
-        let read: BTreeSet<usize> =
-            columns.iter().flat_map(|(_, expr)| expr.positions()).map(|path| path[0]).collect();
-        let inputs: Vec<&str> =
-            read.into_iter().map(|position| schema.field(position).name().as_str()).collect();
-        self.add_computed_columns(&inputs, |batch| {
-            let values = columns.iter().map(|(name, expr)| {
-                Ok((name, expr.evaluate(batch).map_err(|error| error.with_column(name))?, true))
-            });
-            Ok(RecordBatch::try_from_iter_with_nullable(values.collect::<Result<Vec<_>>>()?)?)
-        })
-    }
-
-    /// Adds the columns that `compute` makes of the `inputs`, batch by batch.
-    pub fn add_computed_columns(
-        &self,
-        inputs: &[&str],
-        mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
-    ) -> Result<u64> {
-        let (base, pending) = self.begin()?;
-        let positions = |table_schema: &TableSchema| -> Result<Vec<usize>> {
-            inputs.iter().map(|name| table_schema.position(name)).collect()
-        };
-        let mut first_names = None;
-        let mut results = |batch: &RecordBatch| {
-            let (result, rows) = (compute(batch)?, batch.num_rows());
-            let names: Vec<_> =
-                result.schema_ref().fields().iter().map(|f| f.name().clone()).collect();
-            if *first_names.get_or_insert_with(|| names.clone()) != names {
-                return Err(columns_differ());
-            }
-            if result.num_rows() != rows {
-                let cause = format!("{} rows were computed from {rows}", result.num_rows());
-                return Err(Error::invalid(cause));
-            }
-            Ok(result)
-        };
-        let scan = |fragment: &Arc<TableFragment>| {
-            let rows = vec![(fragment.unopened(), fragment.live_selection()?)];
-            fragment.table_schema.scan(rows, &positions(&fragment.table_schema)?)
-        };
-        // The first result says what the new columns are. It is kept, for it may have been costly.
-        let first_fragment =
-            base.fragments().iter().find(|fragment| fragment.entry.live_rows() > 0);
-        let mut first_scan = first_fragment.map(scan).transpose()?;
-        let first = match first_scan.as_mut().and_then(Iterator::next) {
-            Some(batch) => results(&batch?)?,
-            None => results(&RecordBatch::new_empty(Arc::new(
-                base.arrow_schema().project(&positions(&base.table_schema)?)?,
-            )))?,
-        };
-        let schema = first.schema();
-        let mut begun = first_scan.map(|rest| (first, rest));
-        add(base, pending, &schema, |fragment, file| {
-            let batches = match begun.take() {
-                Some((first, rest)) => file.write(first.columns()).map(|()| rest)?,
-                None => scan(fragment)?,
-            };
-            batches.into_iter().try_for_each(|batch| file.write(results(&batch?)?.columns()))
-        })
-    }
 }
 
 /// Whether each row that a fragment has `now` was in the same place `then`.
@@ -181,44 +95,26 @@ fn has_same_places(then: &TableFragment, now: &TableFragment) -> Result<bool> {
 }
 
 /// A source that must have just so many rows.
-struct CountedSource<R> {
-    source: R,
-    pending: RecordBatch,
+struct CountedSource<'a> {
+    source: RowCursor<'a>,
     rows: u64,
     taken: u64,
 }
 
-impl<R: RecordBatchReader> CountedSource<R> {
-    fn new(source: R, rows: u64) -> Self {
-        Self { pending: RecordBatch::new_empty(source.schema()), source, rows, taken: 0 }
-    }
-
-    fn has_more(&mut self) -> Result<bool> {
-        while self.pending.num_rows() == 0 {
-            let Some(batch) = self.source.next() else { return Ok(false) };
-            self.pending = batch?;
-        }
-        Ok(true)
+impl<'a> CountedSource<'a> {
+    fn new(source: impl RecordBatchReader + 'a, rows: u64) -> Self {
+        Self { source: RowCursor::new(source.map(|batch| Ok(batch?))), rows, taken: 0 }
     }
 
     /// Calls `each` with the next `rows`, some at a time.
-    fn take(&mut self, rows: u64, mut each: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
-        let end = self.taken + rows;
-        while self.taken < end {
-            if !self.has_more()? {
-                return Err(self.mismatch("fewer"));
-            }
-            let count = self.pending.num_rows().min((end - self.taken) as usize);
-            each(self.pending.slice(0, count))?;
-            self.pending = self.pending.slice(count, self.pending.num_rows() - count);
-            self.taken += count as u64;
-        }
-        Ok(())
+    fn take(&mut self, rows: u64, each: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        self.taken += rows;
+        if self.source.take(rows, each)? < rows { Err(self.mismatch("fewer")) } else { Ok(()) }
     }
 
     fn finish(&mut self) -> Result<()> {
         self.take(self.rows - self.taken, |_| Ok(()))?;
-        if self.has_more()? { Err(self.mismatch("more")) } else { Ok(()) }
+        if self.source.next(1)?.is_some() { Err(self.mismatch("more")) } else { Ok(()) }
     }
 
     fn mismatch(&self, how: &str) -> Error {
@@ -227,7 +123,7 @@ impl<R: RecordBatchReader> CountedSource<R> {
 }
 
 /// Commits the `added` columns. `fill` writes their values for a fragment's live rows.
-fn add(
+pub(super) fn add(
     base: TableVersion,
     pending: PendingCommit,
     added: &SchemaRef,

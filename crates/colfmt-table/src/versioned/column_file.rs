@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, UInt32Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_select::take::take_arrays;
 use colfmt_common::{Error, Result};
@@ -77,7 +77,7 @@ pub(super) struct ColumnFile<'a> {
 }
 
 impl<'a> ColumnFile<'a> {
-    fn new(
+    pub fn new(
         pending: &mut PendingCommit,
         schema: &'a Schema,
         version: FileVersion,
@@ -125,11 +125,54 @@ impl<'a> ColumnFile<'a> {
         self.writer.write_beside_others(&batch)
     }
 
-    fn finish(mut self) -> Result<DataFile> {
+    pub fn finish(mut self) -> Result<DataFile> {
         let pick = (!self.allows_nulls()).then_some(0);
         while let rows @ 1.. = DEFAULT_BATCH_ROWS.min(self.live.len() - self.row) {
             self.push(take_arrays(&self.last, &UInt32Array::from(vec![pick; rows]), None)?)?;
         }
         self.writer.finish()
+    }
+}
+
+/// Hands out the rows of some batches in other portions.
+pub(super) struct RowCursor<'a> {
+    batches: Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>,
+    rest: Option<RecordBatch>,
+}
+
+impl<'a> RowCursor<'a> {
+    pub fn new(batches: impl Iterator<Item = Result<RecordBatch>> + 'a) -> Self {
+        Self { batches: Box::new(batches.fuse()), rest: None }
+    }
+
+    /// At least one row and at most `limit`, unless none is left.
+    pub fn next(&mut self, limit: usize) -> Result<Option<RecordBatch>> {
+        while let Some(batch) = self.rest.take().map(Ok).or_else(|| self.batches.next()) {
+            let batch = batch?;
+            let rows = batch.num_rows();
+            if rows > limit {
+                self.rest = Some(batch.slice(limit, rows - limit));
+                return Ok(Some(batch.slice(0, limit)));
+            } else if rows > 0 {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Calls `each` with the next `rows`, some at a time, and says how many there were.
+    pub fn take(
+        &mut self,
+        rows: u64,
+        mut each: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<u64> {
+        let mut taken = 0;
+        while taken < rows
+            && let Some(batch) = self.next(usize::try_from(rows - taken).unwrap_or(usize::MAX))?
+        {
+            taken += batch.num_rows() as u64;
+            each(batch)?;
+        }
+        Ok(taken)
     }
 }

@@ -15,7 +15,7 @@ use super::conflicts::{ConflictChecker, DROPPED, conflict, is_unchanged};
 use super::manifest::ManifestFile;
 use super::messages::{Operation, Transaction};
 use super::store::{
-    DATA, INDEXES, NewFile, TRANSACTIONS, TableStore, VERSIONS, Versions, if_found,
+    BACKFILL, DATA, INDEXES, NewFile, TRANSACTIONS, TableStore, VERSIONS, Versions, if_found,
 };
 use super::successor;
 use super::table_version::TableVersion;
@@ -214,11 +214,11 @@ pub(super) fn is_among(path: &str, needed: &HashSet<String>) -> bool {
         || folders.any(|above| needed.contains(above) || needed.contains(&format!("{above}.lance")))
 }
 
-/// Removes the folder of an index or of a data file's blobs, once its last file is gone.
+/// Removes the folder of an index, a backfill or a data file's blobs, once its last file is gone.
 pub(super) fn prune_parent(store: &TableStore, path: &str) {
     let parents = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
     let owned = |parent: &&str| {
-        parent.split_once('/').is_some_and(|(top, _)| [DATA, INDEXES].contains(&top))
+        parent.split_once('/').is_some_and(|(top, _)| [BACKFILL, DATA, INDEXES].contains(&top))
     };
     parents.take_while(owned).for_each(|parent| store.prune(parent));
 }

@@ -269,7 +269,8 @@ impl TableStore {
             let added = rewrites.rewrite(&rows, &values, latest, pending)?;
             let (changed, removed) = deleter.remove(&rows, latest, pending)?;
             rows_updated = count(&rows);
-            Ok((rows_updated > 0).then_some(Operation::Update(Update { removed, changed, added })))
+            let update = Update { removed, changed, added, ..Update::default() };
+            Ok((rows_updated > 0).then_some(Operation::Update(update)))
         })?;
         Ok(CommitSummary { rows_updated, ..CommitSummary::to(&version) })
     }

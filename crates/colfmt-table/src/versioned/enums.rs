@@ -14,7 +14,7 @@ use super::messages::{Manifest, Operation};
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
 
-/// Lists in the fields of `next` the categories of the fragments that `operation` has added.
+/// Lists in the fields of `next` the categories of the fragments that `operation` has added or filled.
 pub(super) fn update(
     base: &TableVersion,
     next: &mut Manifest,
@@ -30,7 +30,11 @@ pub(super) fn update(
     let mut schema = Schema::from_messages(&next.fields, Default::default(), &base.store().limits)?;
     let table_schema = TableSchema::new(base.store(), schema.clone());
     let added = next.fragments.iter().filter(|entry| base.manifest().fragment(entry.id).is_none());
-    for entry in added {
+    let filled = match operation {
+        Operation::Update(update) if !update.fields_modified.is_empty() => &update.changed[..],
+        _ => &[],
+    };
+    for entry in added.chain(filled) {
         let fragment = TableFragment::new(table_schema.clone(), entry.clone());
         for (column, field) in schema.fields.iter_mut().enumerate().filter(|(_, it)| has_enum(it)) {
             let rows = vec![(fragment.unopened(), Selection::all(entry.stored_rows as usize))];

@@ -297,7 +297,10 @@ pub(super) struct Restore {
     pub version: u64,
 }
 
-/// Rows that were deleted, and written again into new fragments.
+/// The mode of an [`Update`] that gives fragments new files for some columns.
+pub(super) const REWRITE_COLUMNS: i32 = 1;
+
+/// Rows that were deleted and written again into new fragments, or new values in place.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Update {
     #[prost(uint64, repeated, tag = "1")]
@@ -306,6 +309,11 @@ pub(super) struct Update {
     pub changed: Vec<Fragment>,
     #[prost(message, repeated, tag = "3")]
     pub added: Vec<Fragment>,
+    /// The fields that have new values in the `changed` fragments.
+    #[prost(uint32, repeated, tag = "4")]
+    pub fields_modified: Vec<u32>,
+    #[prost(int32, tag = "7")]
+    pub mode: i32,
 }
 
 /// Dropped or renamed columns.

@@ -8,6 +8,7 @@
 
 mod add_columns;
 mod alter;
+mod backfill;
 mod cast;
 mod categories;
 mod change;
@@ -54,6 +55,7 @@ mod upsert;
 pub mod vector_details;
 mod write;
 
+pub use backfill::{BackfillOptions, Resume};
 pub use change::{CommitSummary, CompactionSummary};
 pub use cleanup::CleanupSummary;
 pub use compact::CompactOptions;

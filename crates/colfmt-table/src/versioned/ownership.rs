@@ -5,10 +5,10 @@ use std::path::Path;
 use colfmt_common::{Error, ErrorKind, Result};
 use uuid::Uuid;
 
-use super::store::{DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, VERSIONS};
+use super::store::{BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, VERSIONS};
 
 /// The folders in which a write puts its files.
-pub(super) const WRITTEN: [&str; 5] = [DATA, DELETIONS, INDEXES, TRANSACTIONS, VERSIONS];
+pub(super) const WRITTEN: [&str; 6] = [BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, VERSIONS];
 /// Where pylance keeps a table's branches, each with manifests of its own.
 const TREE: &str = "tree/";
 
@@ -21,6 +21,7 @@ pub(super) fn is_written_by_lance(path: &str) -> bool {
     match path.split('/').collect::<Vec<_>>()[..] {
         [DATA, name] => is_named(name, &[".lance"]),
         [DATA, _, name] => name.ends_with(".blob"),
+        [BACKFILL, _, name] => is_named(name, &[".arrows"]),
         [DELETIONS, name] => is_named(name, &[".arrow", ".bin"]),
         [TRANSACTIONS, name] => is_named(name, &[".txn"]),
         [VERSIONS, name] => is_named(name, &[]),

@@ -50,7 +50,7 @@ impl TableStore {
             let rows = finder.matching(latest, filter)?;
             let (changed, removed) = deleter.remove(&rows, latest, pending)?;
             rows_deleted = count(&rows);
-            let update = Update { removed, changed, added: added.clone() };
+            let update = Update { removed, changed, added: added.clone(), ..Update::default() };
             Ok((rows_added + rows_deleted > 0).then_some(Operation::Update(update)))
         })?;
         Ok(CommitSummary { rows_added, rows_deleted, ..CommitSummary::to(&version) })

@@ -5,6 +5,7 @@
 //! _transactions/<read version>-<uuid>.txn
 //! _deletions/<fragment>-<read version>-<id>.bin or .arrow
 //! _indices/<uuid>/…
+//! _backfill/<name>/…                          results of a function, until they are committed
 //! _refs/tags/<name>.json
 //! data/<name>.lance, and data/<name>/… for its large blobs
 //! ```
@@ -25,6 +26,7 @@ use colfmt_io::{Session, Source};
 pub(super) const VERSIONS: &str = "_versions";
 pub(super) const TRANSACTIONS: &str = "_transactions";
 pub(super) const DELETIONS: &str = "_deletions";
+pub(super) const BACKFILL: &str = "_backfill";
 pub(super) const INDEXES: &str = "_indices";
 pub(super) const TAGS: &str = "_refs/tags";
 pub(super) const BRANCHES: &str = "_refs/branches";

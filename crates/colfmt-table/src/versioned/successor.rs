@@ -9,9 +9,13 @@ use std::time::SystemTime;
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_lance::FileVersion;
 use foldhash::HashSet;
+use roaring::RoaringBitmap;
 
+use super::deletions::{decode_bitmap, encode_bitmap};
 use super::manifest::ManifestFile;
-use super::messages::{DataFormat, Fragment, Index, Manifest, Operation, Timestamp, Writer};
+use super::messages::{
+    DataFormat, Fragment, Index, Manifest, Operation, Timestamp, Update, Writer,
+};
 use super::metrics;
 use super::support::{CONFIG, DELETIONS, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
 use super::table_version::TableVersion;
@@ -26,6 +30,7 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
         Operation::Update(update) => {
             replace(&mut next, &update.changed, &update.removed);
             added.clone_from(&update.added);
+            uncover(&mut indexes, update)?;
         }
         Operation::Rewrite(rewrite) => {
             for group in &rewrite.groups {
@@ -78,6 +83,16 @@ fn replace(manifest: &mut Manifest, changed: &[Fragment], removed: &[u64]) {
     }
     let removed: HashSet<u64> = removed.iter().copied().collect();
     fragments.retain(|fragment| !removed.contains(&fragment.id));
+}
+
+/// Takes the fragments that have new values for an index out of its bitmap.
+fn uncover(indexes: &mut [Index], update: &Update) -> Result<()> {
+    let is_modified = |id: &i32| update.fields_modified.contains(&(*id as u32));
+    for index in indexes.iter_mut().filter(|index| index.fields.iter().any(is_modified)) {
+        let changed: RoaringBitmap = update.changed.iter().map(|it| it.id as u32).collect();
+        index.fragments = encode_bitmap(&(decode_bitmap(&index.fragments)? - changed))?;
+    }
+    Ok(())
 }
 
 fn restored(base: &TableVersion, version: u64) -> Result<(Manifest, Vec<Index>)> {

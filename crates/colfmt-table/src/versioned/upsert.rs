@@ -70,7 +70,7 @@ impl TableStore {
                 })?,
             };
             let (changed, removed) = deleter.remove(&rows, latest, pending)?;
-            Ok(Some(Operation::Update(Update { removed, changed, added })))
+            Ok(Some(Operation::Update(Update { removed, changed, added, ..Update::default() })))
         })?;
         Ok(CommitSummary { version: version.version(), ..change })
     }

@@ -3,7 +3,7 @@
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType};
 
-use super::{Table, Version, with_names};
+use super::{BackfillOptions, Table, Version, with_names};
 use crate::Result;
 use crate::filter::SelectItem;
 
@@ -48,12 +48,12 @@ impl Table {
         &self,
         columns: impl IntoIterator<Item = impl Into<SelectItem>>,
     ) -> Result<u64> {
-        let columns: Vec<SelectItem> = columns.into_iter().map(Into::into).collect();
-        self.run("add_columns", |store| store.add_expression_columns(&columns))
+        self.backfill(BackfillOptions::new()).add_expression_columns(columns)
     }
 
     /// Adds the columns that `compute` makes of the `inputs` columns, batch by batch. It must
     /// return as many rows as it is given, and may see a row twice if another writer moves it.
+    /// For a slow function, see [`Self::backfill`].
     ///
     /// ```
     /// use std::sync::Arc;
@@ -75,13 +75,9 @@ impl Table {
     pub fn add_computed_columns(
         &self,
         inputs: impl IntoIterator<Item = impl Into<String>>,
-        mut compute: impl FnMut(&RecordBatch) -> Result<RecordBatch, ArrowError>,
+        compute: impl FnMut(&RecordBatch) -> Result<RecordBatch, ArrowError>,
     ) -> Result<u64> {
-        with_names(inputs, |inputs| {
-            self.run("add_columns", |store| {
-                store.add_computed_columns(inputs, |batch| Ok(compute(batch)?))
-            })
-        })
+        self.backfill(BackfillOptions::new()).add_columns(inputs, compute)
     }
 
     /// Drops columns, or fields of structs as `a.b`, and any index on them.

@@ -1,5 +1,6 @@
 //! Versioned Lance tables, and what their operations report.
 
+mod backfill;
 mod catalog;
 mod columns;
 #[cfg(feature = "vector")]
@@ -13,6 +14,7 @@ use std::fmt;
 use std::path::Path;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
+pub use backfill::Backfill;
 pub use catalog::Catalog;
 use colfmt_common::metadata::{Labeller, RangeIndex};
 #[cfg(feature = "vector")]
@@ -22,7 +24,8 @@ pub use colfmt_table::Version;
 use colfmt_table::format;
 use colfmt_table::open::LazySnapshot;
 pub use colfmt_table::versioned::{
-    CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, VersionInfo,
+    BackfillOptions, CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, Resume,
+    VersionInfo,
 };
 use colfmt_table::versioned::{TableStore, WriteMode};
 pub use presence::with_marks;

@@ -4,10 +4,12 @@ use arrow_schema::DataType;
 use clap::Args;
 use colfmt::Result;
 use colfmt::format::parse_plain_type;
-use colfmt::table::Version;
+use colfmt::table::{BackfillOptions, Version};
 
 use super::{Loading, Target, report_version};
+use crate::commands::convert::progress_bar;
 use crate::sql::SqlParams;
+use crate::terminal::count;
 
 /// Add columns: computed, by key or row for row
 #[derive(Args)]
@@ -32,7 +34,7 @@ impl AddColumns {
     pub fn run(self) -> Result<()> {
         let version = if !self.select.is_empty() {
             let columns = self.params.select(&self.select)?;
-            self.loading.target.open()?.add_expression_columns(columns)?
+            self.loading.target.open()?.backfill(with_bar()).add_expression_columns(columns)?
         } else {
             let (table, values) = self.loading.open()?;
             let read = self.table_version.as_deref().map_or(Version::Latest, Version::from);
@@ -44,6 +46,39 @@ impl AddColumns {
         report_version(version, "columns added");
         Ok(())
     }
+}
+
+/// Compute a column's values in the rows where it is null
+#[derive(Args)]
+pub struct FillColumn {
+    #[command(flatten)]
+    target: Target,
+    /// Its name
+    column: String,
+    /// The value, as in SQL: "length(text)"
+    #[arg(value_name = "SQL", allow_hyphen_values = true)]
+    value: String,
+    #[command(flatten)]
+    params: SqlParams,
+}
+
+impl FillColumn {
+    pub fn run(self) -> Result<()> {
+        let value = self.params.filter(&self.value)?;
+        let table = self.target.open()?;
+        let done = table.backfill(with_bar()).fill_column_by_expression(&self.column, &value)?;
+        report_version(done.version, &format!("filled {}", count(done.rows_updated, "row")));
+        Ok(())
+    }
+}
+
+/// The bar goes when the options are dropped.
+fn with_bar() -> BackfillOptions {
+    let bar = std::sync::OnceLock::new();
+    BackfillOptions::new().progress(move |done, total| {
+        bar.get_or_init(|| progress_bar(Some(total))).set_position(done);
+        Ok(())
+    })
 }
 
 /// Drop columns; their bytes stay until compact and cleanup

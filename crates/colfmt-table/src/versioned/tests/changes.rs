@@ -165,7 +165,7 @@ fn a_fragment_ends_at_its_most_rows() {
 fn computed_columns_that_change_places_are_refused() {
     let (_temporary, store) = two_fragments();
     let mut names = ["low", "high"];
-    let outcome = store.add_computed_columns(&["id"], |rows| {
+    let outcome = store.add_computed_columns(&["id"], &<_>::default(), |rows| {
         names.reverse();
         Ok(batch(names.map(|name| (name, rows["id"].clone()))))
     });

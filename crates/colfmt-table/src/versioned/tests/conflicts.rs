@@ -81,7 +81,7 @@ fn an_append_conflicts_with_what_would_change_its_meaning() {
                 table.drop_columns(&["score"])?;
                 table.compact(&CompactOptions::new())?;
                 let other = |rows: &RecordBatch| Ok(batch([("other", rows["id"].clone())]));
-                table.add_computed_columns(&["id"], other).map(drop)
+                table.add_computed_columns(&["id"], &<_>::default(), other).map(drop)
             },
             "replaced a column",
         ),
@@ -152,7 +152,11 @@ fn columns_by_position_follow_the_version_that_was_read() {
     };
     let (_temporary, store) = two_fragments();
     store.delete_rows(&filter("id < 10 OR id = 13")).unwrap();
-    store.add_computed_columns(&["id"], |rows| Ok(batch([("x", rows["id"].clone())]))).unwrap();
+    store
+        .add_computed_columns(&["id"], &<_>::default(), |rows| {
+            Ok(batch([("x", rows["id"].clone())]))
+        })
+        .unwrap();
     add(&store).unwrap();
     assert_eq!(column(&latest(&store), "twin"), column(&latest(&store), "id"));
 

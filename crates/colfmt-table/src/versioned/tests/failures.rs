@@ -29,7 +29,7 @@ pub const OPERATIONS: [(&str, Step); 14] = [
     }),
     ("add computed", |table| {
         let copy = |rows: &RecordBatch| Ok(batch([("copy", rows["id"].clone())]));
-        table.add_computed_columns(&["id"], copy).map(drop)
+        table.add_computed_columns(&["id"], &<_>::default(), copy).map(drop)
     }),
     ("compact", |table| table.compact(&CompactOptions::new()).map(drop)),
     ("index", |table| add_index(&table.snapshot(&Version::Latest)?, "scores").map(drop)),

@@ -133,7 +133,7 @@ impl Model {
                     .rows
                     .iter_mut()
                     .for_each(|(id, row)| _ = row.insert(name.clone(), Some(-id)));
-                store.add_computed_columns(&["id"], |rows| {
+                store.add_computed_columns(&["id"], &<_>::default(), |rows| {
                     let ids = rows["id"].as_primitive::<Int64Type>().values();
                     Ok(batch([(name.as_str(), integers(ids.iter().map(|id| -id)))]))
                 })
