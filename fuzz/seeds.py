@@ -188,6 +188,22 @@ def packed(table: Path) -> bytes:
     return b"".join(f"<FILE>{f.relative_to(table)}\n".encode() + f.read_bytes() for f in files)
 
 
+def linked(colfmt: str, folder: Path) -> Iterator[bytes]:
+    """A linked table for each kind of column, with a deleted row, and with a deleted file."""
+    for index, table in enumerate(lance_tables()):
+        home = folder / f"linked{index}"
+        rows = table.append_column("id", pa.array(range(len(table))))
+        shards = [home / "shards" / f"part={part}" / "a.parquet" for part in range(2)]
+        for shard in shards:
+            shard.parent.mkdir(parents=True)
+            pq.write_table(rows, shard)
+        path = home / "t.lance"
+        subprocess.run([colfmt, "table", "link", path, home / "shards"], check=True)
+        subprocess.run([colfmt, "table", "delete", path, "-w", "part = 0 OR id = 0"], check=True)
+        files = (f"<FILE>{it.relative_to(home)}\n".encode() + it.read_bytes() for it in shards)
+        yield packed(path) + b"".join(files)
+
+
 def indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
     """Tables with a vector index by colfmt or by pylance. An odd dimension gets 8-bit codes."""
 
@@ -228,7 +244,11 @@ def main() -> None:
             "codecs": codecs(colfmt, path),
             "filter": (SEEDS / "filters.txt").read_bytes().splitlines(),
             "ipc": ipc(),
-            "lance": [*lance_files(colfmt, Path(scratch)), *indexed(colfmt, Path(scratch))],
+            "lance": [
+                seed
+                for make in (lance_files, indexed, linked)
+                for seed in make(colfmt, Path(scratch))
+            ],
             "parquet": parquet(colfmt, path),
             "text": texts(),
         }.items():

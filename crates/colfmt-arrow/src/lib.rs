@@ -14,6 +14,7 @@ pub mod write;
 pub use bytes::Bytes;
 pub use colfmt_common::{Error, ErrorKind, Limits, Result};
 pub use colfmt_io::Source;
+pub use prune::FieldStats;
 pub use read::{ReadOptions, Reader};
 pub use write::{Compression, Encoding, PageVersion, Profile, WriteOptions, Writer};
 pub use {arrow_array, arrow_schema};

@@ -3,17 +3,21 @@
 //! ```text
 //! table   <FILE> path, a line feed, content <FILE> path, a line feed, content …
 //! ```
+//!
+//! A path that starts with `shards/` is of a file that the table links, and lies beside it.
 
 use std::fs;
 use std::path::Path;
 
 use arrow_schema::DataType;
+use colfmt::table::RefreshOptions;
 use colfmt::{Result, Table};
 
 use crate::reading::{MAX_ROWS, assert_placed, choice, options, read, validate};
 
 pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
 const FOLDERS: [&str; 4] = ["_versions", "_deletions", "_refs/tags", "data"];
+const SOURCE: &str = "shards";
 const MAX_DIMENSIONS: i32 = 1000;
 
 /// Whether its first rows were read, and its indexes searched.
@@ -24,12 +28,23 @@ pub fn run(input: &[u8]) -> bool {
         fs::write(&root, input).unwrap();
         return read(&root, choice);
     }
-    unpack(input, &root);
+    if !unpack(input, &root) {
+        return false;
+    }
     let searched = options().open_table(&root).and_then(|table| {
         drop(table.log().inspect_err(assert_placed));
         search(&table)
     });
-    read(&root, choice) && searched.is_ok()
+    let is_read = read(&root, choice) && searched.is_ok();
+    is_read && (!root.with_file_name(SOURCE).exists() || refresh(&root, choice))
+}
+
+/// A refresh reads what a table remembers of its source. That is named, since the stored one could
+/// be any folder.
+fn refresh(root: &Path, choice: usize) -> bool {
+    let settings = RefreshOptions::new().sources([root.with_file_name(SOURCE)]).force(true);
+    let refreshed = options().open_table(root).and_then(|table| table.refresh_with(settings));
+    refreshed.inspect_err(assert_placed).is_ok() && read(root, choice)
 }
 
 /// Searches through each vector index, with so little in view that a graph is walked.
@@ -48,7 +63,8 @@ fn search(table: &Table) -> Result<()> {
     Ok(())
 }
 
-fn unpack(mut rest: &[u8], root: &Path) {
+/// It refuses a manifest that may hold a URL, from which a linked file would be fetched.
+fn unpack(mut rest: &[u8], root: &Path) -> bool {
     fs::create_dir(root).unwrap();
     while let Some(tail) = rest.strip_prefix(SEPARATOR) {
         let end = tail.windows(SEPARATOR.len()).position(|window| window == SEPARATOR);
@@ -57,22 +73,30 @@ fn unpack(mut rest: &[u8], root: &Path) {
         let mut parts = file.splitn(2, |&byte| byte == b'\n');
         if let (Some((folder, name)), Some(content)) = (parts.next().and_then(place), parts.next())
         {
-            fs::create_dir_all(root.join(folder)).unwrap();
-            fs::write(root.join(folder).join(name), content).unwrap();
+            let ends_scheme = |it: &[u8]| it[0].is_ascii_alphanumeric() && it.ends_with(b":/");
+            if folder == "_versions" && content.windows(3).any(ends_scheme) {
+                return false;
+            }
+            let is_source = folder.starts_with(SOURCE);
+            let folder = if is_source { root.with_file_name(folder) } else { root.join(folder) };
+            if fs::create_dir_all(&folder).and(fs::write(folder.join(name), content)).is_err() {
+                return false;
+            }
         }
     }
+    true
 }
 
 /// Only a plain name in one of a table's folders is written.
 fn place(path: &[u8]) -> Option<(&str, &str)> {
     let (folder, name) = str::from_utf8(path).ok()?.rsplit_once('/')?;
-    let is_known =
-        FOLDERS.contains(&folder) || folder.strip_prefix("_indices/").is_some_and(is_plain);
+    let is_in = |parent| folder.strip_prefix(parent).is_some_and(is_plain);
+    let is_known = FOLDERS.contains(&folder) || is_in("_indices/") || is_in("shards/");
     (is_known && is_plain(name)).then_some((folder, name))
 }
 
 fn is_plain(name: &str) -> bool {
     name.len() < 100
-        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
         && name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'/')
 }

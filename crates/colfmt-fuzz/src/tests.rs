@@ -15,7 +15,7 @@ fn in_repository(path: &str) -> PathBuf {
 }
 
 /// Every seed must be accepted, and of their mutations some but not all.
-fn assert_survives_mutations(run: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
+fn assert_survives_mutations(run: impl Fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
     for (number, seed) in seeds.iter().enumerate() {
         assert!(run(seed), "seed {number} is refused");
     }
@@ -67,6 +67,19 @@ fn an_indexed_lance_table_withstands_mutations() {
     let folders = ["_versions", "_deletions", "data", "_indices"].map(|name| packed(&table, name));
     assert!(!lance::run(&folders[..3].concat()), "the indexes are not read");
     assert_survives_mutations(lance::run, &[folders.concat()], 150);
+}
+
+#[test]
+fn a_linked_table_withstands_mutations_of_its_manifest() {
+    let fixture = in_repository("integration-tests/fixtures/0.2.0/linked");
+    let table = fixture.join("t.lance");
+    let files = [packed(&table, "_deletions"), packed(&table, "data"), packed(&fixture, "shards")];
+    let path = format!("_versions/{}.manifest", u64::MAX - 5);
+    let manifest = fs::read(table.join(&path)).unwrap();
+    let run = |manifest: &[u8]| {
+        lance::run(&[&files.concat(), lance::SEPARATOR, path.as_bytes(), b"\n", manifest].concat())
+    };
+    assert_survives_mutations(run, &[manifest], 300);
 }
 
 #[test]

@@ -47,7 +47,7 @@ impl OpenOptions {
         Ok(Self(set(options, cache_bytes, colfmt::OpenOptions::cache_bytes)))
     }
 
-    /// The dataset, and its notes. A type is a name, or has an Arrow schema.
+    /// The dataset, and its notes.
     fn open(
         &self,
         inputs: Vec<Bound<'_, PyAny>>,
@@ -60,17 +60,7 @@ impl OpenOptions {
         let text = text_options(text)?;
         let mut options = self.0.clone().text(text.clone());
         options = set(options, format.map(parse).transpose()?, colfmt::OpenOptions::format);
-        for (path, stated) in types {
-            let field = match stated.extract() {
-                Ok(name) => parse_type(name).map_err(exception)?,
-                Err(_) if stated.hasattr("__arrow_c_schema__")? => crate::import::field(&stated)?,
-                Err(_) => {
-                    let expected = "an Arrow type or a name such as 'string'";
-                    return Err(PyTypeError::new_err(format!("{stated:?} is not {expected}")));
-                }
-            };
-            options = options.types([(path.extract::<String>()?, field)]);
-        }
+        options = with_types(options, types)?;
         let may_block = may_block || types_of.is_some_and(|dataset| dataset.remote);
         let types_of = types_of.map(|dataset| dataset.inner.clone());
         let dataset = signals::read(types.py(), may_block, move || {
@@ -92,6 +82,17 @@ impl OpenOptions {
 
     fn create_table(&self, py: Python<'_>, place: PathBuf, rows: &BatchStream) -> PyResult<Table> {
         signals::run(py, || self.0.create_table(place, rows.for_writing())).map(Table)
+    }
+
+    fn link_table(
+        &self,
+        place: PathBuf,
+        sources: Vec<Bound<'_, PyAny>>,
+        types: &Bound<'_, PyDict>,
+    ) -> PyResult<Table> {
+        let (sources, _) = dataset_input(&sources)?;
+        let options = with_types(self.0.clone(), types)?;
+        signals::run(types.py(), || options.link_table(place, sources)).map(Table)
     }
 
     /// One process's rows of a write that `commit_shares` completes.
@@ -122,6 +123,25 @@ impl OpenOptions {
     fn open_catalog(&self, py: Python<'_>, root: PathBuf) -> PyResult<Catalog> {
         signals::run(py, || self.0.open_catalog(root)).map(Catalog)
     }
+}
+
+/// A type is a name, or has an Arrow schema.
+fn with_types(
+    mut options: colfmt::OpenOptions,
+    types: &Bound<'_, PyDict>,
+) -> PyResult<colfmt::OpenOptions> {
+    for (path, stated) in types {
+        let field = match stated.extract() {
+            Ok(name) => parse_type(name).map_err(exception)?,
+            Err(_) if stated.hasattr("__arrow_c_schema__")? => crate::import::field(&stated)?,
+            Err(_) => {
+                let expected = "an Arrow type or a name such as 'string'";
+                return Err(PyTypeError::new_err(format!("{stated:?} is not {expected}")));
+            }
+        };
+        options = options.types([(path.extract::<String>()?, field)]);
+    }
+    Ok(options)
 }
 
 /// The inputs, and whether reading them may wait for a network or a pipe.

@@ -1,12 +1,13 @@
 //! Lance tables and catalogs. What they report goes out as tuples, which Python names.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use arrow_array::RecordBatch;
 use colfmt::Result;
 use colfmt::format::parse_plain_type;
-use colfmt::table::CompactOptions;
+use colfmt::table::{CompactOptions, RefreshOptions};
 use pyo3::prelude::*;
 
 use crate::arguments::set;
@@ -40,7 +41,8 @@ fn or_latest(version: Option<Version>) -> colfmt::table::Version {
 
 type CommitSummary = (u64, u64, u64, u64);
 type Names = Vec<String>;
-type CompactionSummary = (u64, u64, u64, Names, u64, Names, Names, Names);
+type CompactionSummary = (u64, u64, u64, Names, u64, Names, Names, Names, u64);
+type RefreshSummary = (u64, u64, u64, u64, u64, Names, Names, Names);
 type VersionInfo = (u64, SystemTime, String, u64, Option<i64>, Vec<String>);
 
 fn change(
@@ -216,7 +218,32 @@ impl Table {
             done.dropped_indexes,
             done.kept_by_tags,
             done.kept_by_branches,
+            done.linked_files,
         ))
+    }
+
+    fn refresh(
+        &self,
+        py: Python<'_>,
+        sources: Vec<PathBuf>,
+        force: bool,
+    ) -> PyResult<RefreshSummary> {
+        let options = RefreshOptions::new().sources(sources).force(force);
+        let done = run(py, || self.0.refresh_with(options))?;
+        Ok((
+            done.version,
+            done.files_added,
+            done.files_removed,
+            done.rows_added,
+            done.rows_removed,
+            done.columns_added,
+            done.columns_removed,
+            done.columns_changed,
+        ))
+    }
+
+    fn materialize(&self, py: Python<'_>) -> PyResult<(u64, u64, u64)> {
+        run(py, || self.0.materialize()).map(|it| (it.version, it.files_copied, it.rows_copied))
     }
 
     fn cleanup(

@@ -68,7 +68,7 @@ def test_history_and_upkeep(table, path):
     table.append(pa.table({"id": [4]}))
     assert (table.tag("start", 1), table.tags()) == (1, {"start": 1})
     assert table.compact() == colfmt.CompactionSummary(
-        table.dataset().version, 2, 1, [], 0, [], [], []
+        table.dataset().version, 2, 1, [], 0, [], [], [], linked_files=0
     )
     latest = table.restore("start")
     first, second, *_ = table.log()

@@ -5,6 +5,7 @@
 //! ```text
 //! cargo test -p colfmt-integration-tests write_the_fixtures -- --ignored
 //! cargo test -p colfmt-integration-tests write_the_loaders_states -- --ignored
+//! cargo test -p colfmt-integration-tests write_the_linked_fixture -- --ignored
 //! ```
 //!
 //! So what `rows` gives must never change.
@@ -22,6 +23,7 @@ use colfmt::write::{Compression, Encoding, Profile};
 use colfmt::{Dataset, OpenOptions, Table, WriteOptions, Writer, col};
 
 const ROWS: i64 = 300;
+const LINKED: &str = "0.2.0/linked";
 
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
@@ -242,5 +244,53 @@ fn the_table_of_every_release_can_be_changed() {
         table.delete(col("id").lt(5)).unwrap();
         table.compact().unwrap();
         assert_holds(&table.dataset().unwrap(), &rows(5..ROWS));
+    }
+}
+
+/// The rows of one file of the linked table, whose partition is its `number`.
+fn linked_rows(number: i64) -> RecordBatch {
+    rows(number * 20..number * 20 + 20).project(&[0, 2, 3, 5, 6, 9]).unwrap()
+}
+
+#[test]
+#[ignore = "run once, for the release that brought the format"]
+fn write_the_linked_fixture() {
+    let folder = root().join(LINKED);
+    for number in 0..3 {
+        let (path, rows) = (format!("shards/part={number}/a.parquet"), linked_rows(number));
+        let mut writer = Writer::create(folder.join(path), rows.schema(), <_>::default()).unwrap();
+        writer.write(&rows).unwrap();
+        writer.finish().unwrap();
+    }
+    let table = Table::link(folder.join("t.lance"), folder.join("shards")).unwrap();
+    table.delete(col("id").lt(25)).unwrap();
+    table.rename_column("meta.day", "date").unwrap();
+    table.drop_columns(["text"]).unwrap();
+    table.add_expression_columns([("text", colfmt::Expr::parse("id * 2").unwrap())]).unwrap();
+}
+
+#[test]
+fn a_linked_table_holds_its_values_its_bounds_and_its_memory() {
+    let (fixture, copy) = (root().join(LINKED), tempfile::tempdir().unwrap());
+    for file in colfmt_io::storage::Location::local(&fixture).list_files(|_| true).unwrap() {
+        crate::shards::save(copy.path(), &file.name, file.location.read().unwrap());
+    }
+    let table = Table::open(copy.path().join("t.lance")).unwrap();
+    let read = |scan: colfmt::Scan| crate::shards::json(scan.batches().unwrap());
+    let shards = Dataset::open(copy.path().join("shards")).unwrap();
+    assert_eq!(read(table.dataset_at(1).unwrap().scan()), read(shards.scan()));
+    assert_eq!(table.refresh().unwrap().version, 5);
+    let latest = table.dataset().unwrap();
+    assert_eq!(crate::shards::ids(&latest.scan()), Vec::from_iter(25..60));
+
+    std::fs::remove_dir_all(copy.path().join("shards/part=1")).unwrap();
+    for (filter, rows) in [
+        ("id > 57", 2),
+        ("price > 48", 1),
+        ("meta.date > '1970-01-01'", 8),
+        ("part = 2 AND text = 118", 1),
+    ] {
+        let scan = table.dataset().unwrap().scan().filter(filter.parse().unwrap());
+        assert_eq!(scan.count().unwrap(), rows, "{filter}");
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray};
 use arrow_buffer::Buffer;
+use arrow_schema::DataType;
 use colfmt_core::metadata::PhysicalType;
 use colfmt_expr::{OrderKey, ValueStats};
 use colfmt_scan::fragment::{PruneResult, RangeStats};
@@ -80,43 +81,57 @@ pub(super) fn describe(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<V
 impl LeafCondition<'_> {
     /// Whether bounds are compared as bytes. Then they may be cut short, even within a character.
     pub(super) fn has_byte_order(&self) -> bool {
-        let is_bytes = matches!(
-            self.leaf.physical_type,
-            PhysicalType::ByteArray | PhysicalType::FixedLenByteArray(_)
-        );
-        is_bytes && !self.condition.operand().stored_type().is_primitive()
+        has_byte_order(self.leaf.physical_type, self.condition.operand().stored_type())
     }
 
     fn fits(&self, bound: &[u8]) -> bool {
-        match self.leaf.physical_type {
-            _ if self.has_byte_order() => true,
-            PhysicalType::Boolean => matches!(bound, [0 | 1]),
-            PhysicalType::ByteArray => !bound.is_empty(),
-            fixed => fixed.width() == Some(bound.len()),
-        }
+        fits(self.leaf.physical_type, self.condition.operand().stored_type(), bound)
     }
 
     /// The keys of `bounds`, or none at all if they cannot be decoded.
     fn keys(&self, bounds: &[&[u8]]) -> Vec<Option<OrderKey>> {
-        let physical = self.leaf.physical_type;
-        let array: Option<ArrayRef> = match physical {
-            _ if bounds.is_empty() => None,
-            _ if self.has_byte_order() => Some(Arc::new(BinaryArray::from_iter_values(bounds))),
-            PhysicalType::Boolean => Some(Arc::new(
-                bounds.iter().map(|&bound| Some(bound == [1])).collect::<BooleanArray>(),
-            )),
-            _ => {
-                let mut page = Vec::new();
-                for bound in bounds {
-                    if physical == PhysicalType::ByteArray {
-                        page.extend((bound.len() as u32).to_le_bytes());
-                    }
-                    page.extend(*bound);
-                }
-                let data_type = self.condition.operand().stored_type();
-                decode_plain(physical, data_type, Buffer::from_vec(page), bounds.len()).ok()
-            }
-        };
+        let array = decode(self.leaf.physical_type, self.condition.operand().stored_type(), bounds);
         array.map(|array| self.condition.keys(&array)).unwrap_or_default()
+    }
+}
+
+fn has_byte_order(physical: PhysicalType, data_type: &DataType) -> bool {
+    matches!(physical, PhysicalType::ByteArray | PhysicalType::FixedLenByteArray(_))
+        && !data_type.is_primitive()
+}
+
+fn fits(physical: PhysicalType, data_type: &DataType, bound: &[u8]) -> bool {
+    match physical {
+        _ if has_byte_order(physical, data_type) => true,
+        PhysicalType::Boolean => matches!(bound, [0 | 1]),
+        PhysicalType::ByteArray => !bound.is_empty(),
+        fixed => fixed.width() == Some(bound.len()),
+    }
+}
+
+/// Stored `bounds` as values of `data_type`, or as bytes if they are compared so.
+pub(super) fn decode(
+    physical: PhysicalType,
+    data_type: &DataType,
+    bounds: &[&[u8]],
+) -> Option<ArrayRef> {
+    match physical {
+        _ if bounds.is_empty() || !bounds.iter().all(|it| fits(physical, data_type, it)) => None,
+        _ if has_byte_order(physical, data_type) => {
+            Some(Arc::new(BinaryArray::from_iter_values(bounds)))
+        }
+        PhysicalType::Boolean => {
+            Some(Arc::new(bounds.iter().map(|&it| Some(it == [1])).collect::<BooleanArray>()))
+        }
+        _ => {
+            let mut page = Vec::new();
+            for bound in bounds {
+                if physical == PhysicalType::ByteArray {
+                    page.extend((bound.len() as u32).to_le_bytes());
+                }
+                page.extend(*bound);
+            }
+            decode_plain(physical, data_type, Buffer::from_vec(page), bounds.len()).ok()
+        }
     }
 }

@@ -8,6 +8,7 @@ mod bounds;
 mod dictionary;
 mod extent;
 mod faults;
+mod file_stats;
 mod page_index;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use colfmt_scan::PruningStage;
 use colfmt_scan::fragment::{PruneResult, RangeStats};
 use colfmt_scan::selection::Selection;
 pub(crate) use extent::group_bounds;
+pub use file_stats::FieldStats;
 pub(crate) use trust::Trust;
 
 use crate::read::{ParquetFile, ParquetPart};

@@ -12,6 +12,7 @@ use colfmt::dataset::DatasetInput;
 use colfmt::{Dataset, OpenOptions, Result};
 pub use query::{Query, Rows};
 pub use stored::Stored;
+pub use text::typed_column;
 
 use crate::destination::CsvFlags;
 use crate::flags::set;

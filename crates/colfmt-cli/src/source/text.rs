@@ -74,7 +74,7 @@ impl TextFlags {
     }
 }
 
-fn typed_column(text: &str) -> Result<(String, Field)> {
+pub fn typed_column(text: &str) -> Result<(String, Field)> {
     let (column, name) = text.rsplit_once('=').ok_or_else(|| Error::invalid("it has no ="))?;
     Ok((column.to_owned(), parse_type(name)?))
 }

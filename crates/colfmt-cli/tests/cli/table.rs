@@ -213,3 +213,32 @@ fn fill_column_computes_only_the_nulls() {
     folder.run(&["table", "fill-column", "t.lance", "odd", "-id - $k", "--param", "k=10"]);
     assert_eq!(csv(&folder, "odd", &[]), "-10 1 -12 1 -14");
 }
+
+#[test]
+fn a_linked_table_says_what_a_refresh_does_or_would_lose() {
+    let folder = Folder::new();
+    let said = |arguments: &[&str]| {
+        let output = folder.attempt(&[&["table"], arguments].concat());
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    folder.save_parquet("a.parquet", &sample(3));
+    assert!(said(&["link", "t.lance", "*.parquet"]).contains("linked 1 file with 3 rows"));
+    said(&["delete", "t.lance", "--where", "id = 1"]);
+    folder.save_parquet("b.parquet", &sample(5).slice(3, 2));
+    assert!(said(&["refresh", "t.lance"]).contains("version 3: 1 file and 2 rows came in"));
+    assert_eq!(csv(&folder, "id", &[]), "0 2 3 4");
+    assert!(said(&["compact", "t.lance"]).contains("left 2 linked files alone"));
+
+    folder.save_parquet("a.parquet", &sample(2));
+    let refusal =
+        String::from_utf8(folder.attempt(&["table", "refresh", "t.lance"]).stderr).unwrap();
+    assert!(
+        refusal.contains("a.parquet was rewritten") && refusal.contains("--force"),
+        "{refusal}"
+    );
+    said(&["refresh", "t.lance", "--force"]);
+    assert!(said(&["materialize", "t.lance"]).contains("copied 4 rows of 2 files"));
+    assert_eq!(csv(&folder, "id", &[]), "3 4 0 1");
+    assert!(folder.run(&["table", "log", "t.lance"]).contains("materialize"));
+}

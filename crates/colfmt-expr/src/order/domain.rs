@@ -25,6 +25,11 @@ impl OrderKey {
         Self::Number(float_rank(value).into())
     }
 
+    /// The key of each value; `None` for a null, and for a type without an order.
+    pub fn of_values(values: &dyn Array) -> Vec<Option<Self>> {
+        keys(values)
+    }
+
     /// The float that has this key. Zero also stands for -0.0, and NaN for every NaN.
     pub fn to_float(&self) -> Option<f64> {
         let Self::Number(rank) = self else { return None };

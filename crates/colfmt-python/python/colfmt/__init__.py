@@ -20,6 +20,7 @@ from ._dataset import Dataset, Metrics, Scan
 from ._index import IndexInfo
 from ._inspect import inspect, verify
 from ._ipc import read_ipc, write_ipc
+from ._link import MaterializeSummary, RefreshSummary
 from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
 from ._open import dataset
@@ -50,7 +51,9 @@ __all__ = [
     "Dataset",
     "IndexInfo",
     "Loader",
+    "MaterializeSummary",
     "Metrics",
+    "RefreshSummary",
     "Scan",
     "Schema",
     "Table",

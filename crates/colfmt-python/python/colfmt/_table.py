@@ -11,8 +11,10 @@ from . import _native
 from ._arguments import (
     Limits,
     Place,
+    Source,
     StorageOptions,
     as_list,
+    as_sources,
     at_least,
     checked_size,
     checked_version,
@@ -22,6 +24,7 @@ from ._arrow import ArrowData, ArrowType, as_stream
 from ._backfill import backfill, one_column
 from ._dataset import Dataset
 from ._index import IndexInfo, Metric, Progress, reporting
+from ._link import MaterializeSummary, RefreshSummary
 from ._pickling import Handle, Recipe
 from ._sql import Filter, Params, Sql
 
@@ -62,6 +65,7 @@ class CompactionSummary:
 
     `outdated_indexes` do not cover the moved rows, and `deleted_rows_kept` are still in the files.
     A purge names the indexes that it dropped, and the tags and branches that may keep deleted rows.
+    `linked_files` are left as they are.
 
     >>> change = table.append(posts)
     >>> done = table.compact()
@@ -77,6 +81,7 @@ class CompactionSummary:
     dropped_indexes: list[str]
     kept_by_tags: list[str]
     kept_by_branches: list[str]
+    linked_files: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +136,42 @@ class Table(Handle[_native.Table]):
     ) -> Table:
         """Makes a table whose first version has these rows, or raises `FileExistsError`."""
         return Table(open_options(storage_options, limits).create_table(path, as_stream(data)))
+
+    @staticmethod
+    def link(
+        path: Place,
+        source: Source,
+        *,
+        version: int | str | None = None,
+        types: Mapping[str, str | ArrowType] | None = None,
+        int96_unit: Literal["us", "ns"] | None = None,
+        storage_options: StorageOptions = None,
+        limits: Limits = None,
+    ) -> Table:
+        """Makes a table of the rows of `source`, without copying or ever changing its files.
+
+        `source` is a Parquet file, folder, glob or URL, or a list of those; or a Delta Lake or
+        Iceberg table, of which `version` chooses one. The options are those of `colfmt.dataset`.
+        """
+        options = open_options(storage_options, limits, version, int96_unit=int96_unit)
+        return Table(options.link_table(path, as_sources(source), dict(types or {})))
+
+    def refresh(self, source: Source | None = None, *, force: bool = False) -> RefreshSummary:
+        """Makes a version of a linked table that has its source's new files, and not the gone ones.
+
+        The deletions and added columns of the other files stay. If the source has rewritten a file
+        that has any, it raises `ValueError` and says what would be lost.
+
+        Args:
+            source: Where the source is now, or an Iceberg table's current state.
+            force: Go on in spite of such losses, or although a source has no files.
+        """
+        sources = [] if source is None else as_sources(source)
+        return RefreshSummary(*self._native.refresh(sources, force))
+
+    def materialize(self) -> MaterializeSummary:
+        """Copies the linked rows in. The table then needs no source, and pylance reads it."""
+        return MaterializeSummary(*self._native.materialize())
 
     def dataset(self, version: int | str | None = None) -> Dataset:
         """A version or tag, by default the latest, for reading. Later changes do not show in it."""

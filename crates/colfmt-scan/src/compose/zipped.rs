@@ -50,6 +50,15 @@ impl Zipped {
         Self { fragments, schema, sources, cast: cast_exact }
     }
 
+    /// Of `fragments` that all have the same columns, each column from the one that is chosen for it.
+    pub fn choosing(
+        fragments: Vec<Arc<dyn Fragment>>,
+        choices: impl Iterator<Item = usize>,
+    ) -> Self {
+        let schema = fragments[0].schema().clone();
+        Self { fragments, schema, sources: choices.zip(0..).collect(), cast: cast_exact }
+    }
+
     fn stored_field(&self, column: usize) -> &FieldRef {
         let (fragment, index) = self.sources[column];
         &self.fragments[fragment].schema().fields()[index]

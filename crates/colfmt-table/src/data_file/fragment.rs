@@ -4,17 +4,18 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::{ArrayRef, new_null_array};
-use arrow_schema::{DataType, Field, SchemaRef, TimeUnit};
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use colfmt_arrow::ReadOptions;
 use colfmt_arrow::read::ParquetFile;
 use colfmt_common::conform::readable;
+use colfmt_common::metadata::RangeIndex;
 use colfmt_common::{Error, ErrorKind, Limits, Result};
 use colfmt_expr::{Condition, Match};
 use colfmt_io::Session;
 use colfmt_io::storage::Location;
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
-use colfmt_scan::compose::with_constants;
+use colfmt_scan::compose::{MemoryColumn, MemoryFragment, Zipped, with_constants};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{ColumnRequest, Fragment, Part, PruneResult, Purpose};
 use colfmt_scan::layout_stats::LayoutStats;
@@ -34,6 +35,8 @@ pub struct DataFileReader {
     pub columns: Vec<MappedField>,
     /// Whether a name also finds a field that differs from it in case.
     pub ignores_case: bool,
+    /// Whether a file's named pandas range index counts as one of its columns, as in a folder.
+    pub has_labels: bool,
     /// The unit of INT96 timestamps, if not the one that suits the writer.
     pub int96_unit: Option<TimeUnit>,
     /// It holds the cache.
@@ -51,6 +54,7 @@ impl DataFileReader {
             columns: schema.fields().iter().map(MappedField::by_name).collect(),
             schema,
             ignores_case: false,
+            has_labels: false,
             int96_unit: None,
             session: session.clone(),
             limits,
@@ -78,6 +82,15 @@ impl DataFileReader {
             ErrorKind::Corrupt => self.lost(ErrorKind::Corrupt, error.message(), location),
             _ => error,
         })
+    }
+
+    /// The columns of `file`, and the range index that is the last of them, if any.
+    pub(super) fn stored_fields(&self, file: &ParquetFile) -> (Fields, Option<RangeIndex>) {
+        let index = self.has_labels.then(|| RangeIndex::of(file.schema())).flatten();
+        let index = index.filter(|index| index.rows() == file.stored_rows());
+        let labels =
+            index.iter().map(|it| Arc::new(Field::new(it.column(), DataType::Int64, true)));
+        (file.schema().fields().iter().cloned().chain(labels).collect(), index)
     }
 
     fn lost(&self, kind: ErrorKind, cause: &str, location: &Location) -> Error {
@@ -156,7 +169,8 @@ impl DataFileFragment {
     fn map_columns(&self, file: ParquetFile) -> OpenFile {
         let DataFileReader { columns, ignores_case, .. } = &*self.reader;
         let renamer = Renamer { ignores_case: *ignores_case };
-        let (fields, stored) = renamer.rename(file.schema().fields(), columns);
+        let (fields, index) = self.reader.stored_fields(&file);
+        let (fields, stored) = renamer.rename(&fields, columns);
         let stored_columns = fields.len();
         let mut constants = Vec::new();
         let mut place = |(column, stored): (usize, Option<usize>)| {
@@ -173,7 +187,7 @@ impl DataFileFragment {
             stored_columns + constants.len() - 1
         };
         let positions = stored.into_iter().enumerate().map(&mut place).collect();
-        let fragment = with_constants(Arc::new(file.with_fields(fields)), &constants);
+        let fragment = with_constants(renamed(file, &fields, index), &constants);
         OpenFile { fragment, positions, stored_columns }
     }
 
@@ -182,6 +196,20 @@ impl DataFileFragment {
     fn is_one_part(&self) -> bool {
         ParquetFile::is_one_part(self.file.rows, self.file.size)
     }
+}
+
+/// `file` with the names of `fields`, which end in the labels of its range `index`, if it has one.
+fn renamed(file: ParquetFile, fields: &Fields, index: Option<RangeIndex>) -> Arc<dyn Fragment> {
+    let (own, label) = fields.split_at(file.columns().len());
+    let file = Arc::new(file.with_fields(own.into()));
+    let Some(index) = index else { return file };
+    let labels = MemoryFragment {
+        name: file.name().to_owned(),
+        schema: Arc::new(Schema::new(label)),
+        columns: vec![MemoryColumn::Labels(index)],
+        rows: file.stored_rows(),
+    };
+    Arc::new(Zipped::new(file, vec![Arc::new(labels)]))
 }
 
 impl Fragment for DataFileFragment {

@@ -106,7 +106,7 @@ impl Renamer {
         (fields.map(|(new, old)| new.unwrap_or_else(|| dropped(old))).collect(), positions)
     }
 
-    fn pair(self, stored: &Fields, wanted: &[MappedField]) -> Vec<Option<usize>> {
+    pub fn pair(self, stored: &Fields, wanted: &[MappedField]) -> Vec<Option<usize>> {
         let id_of = |field: &FieldRef| field.metadata().get(FIELD_ID_KEY)?.parse::<i32>().ok();
         let mut ids: HashMap<i32, usize> =
             stored.iter().enumerate().filter_map(|(at, field)| Some((id_of(field)?, at))).collect();

@@ -9,6 +9,7 @@
 //! ```
 
 mod defaults;
+mod footer;
 mod fragment;
 mod mapping;
 mod part;

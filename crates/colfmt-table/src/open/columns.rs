@@ -11,7 +11,7 @@ use super::retype::Retyping;
 use super::untyped::{SchemaSource, erase_types};
 use crate::directory::keys::{self, PartitionKey};
 
-pub(super) struct UnitedColumns {
+pub(crate) struct UnitedColumns {
     pub schema: SchemaRef,
     /// The partition keys that are text, but whose values are all numbers.
     pub numeric_keys: Vec<String>,

@@ -13,3 +13,5 @@ pub use lazy::LazySnapshot;
 pub use opener::{OpenSettings, Opener, threads_for};
 pub use retype::Retyping;
 pub use visit::{Visited, visit};
+#[cfg(feature = "lance")]
+pub(crate) use {columns::UnitedColumns, opener::Found};

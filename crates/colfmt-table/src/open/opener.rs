@@ -54,7 +54,7 @@ pub struct Opener {
     pub counter: IoCounter,
 }
 
-pub(super) enum Found {
+pub(crate) enum Found {
     Open(FragmentEntry),
     Table(Table),
     Listed(Entry),
@@ -94,7 +94,7 @@ impl Opener {
     }
 
     /// A name is taken as it stands before it is taken as a glob.
-    fn find(&self, place: &Path) -> Result<Vec<Found>> {
+    pub(crate) fn find(&self, place: &Path) -> Result<Vec<Found>> {
         let location = self.settings.session.locate(place)?;
         let text = place.to_str().unwrap_or_default();
         let listable = !matches!(split_url(place), Some(("http" | "https", _)));

@@ -36,6 +36,16 @@ impl Retyping {
         self.types.get(name).or_else(|| self.types.get(OTHER_COLUMNS)).map(Field::data_type)
     }
 
+    /// Whether it gives a type to the `column`, or to a field within it.
+    pub fn states(&self, column: &str) -> bool {
+        self.of_key(column).is_some() || self.names_within(column)
+    }
+
+    fn names_within(&self, path: &str) -> bool {
+        let mut rests = self.types.keys().filter_map(|named| named.strip_prefix(path));
+        rests.any(|rest| rest.starts_with('.'))
+    }
+
     /// It fails if a path is in none of the `schemas`, and none of the `keys`.
     pub fn apply<'a>(
         &self,
@@ -53,9 +63,7 @@ impl Retyping {
     }
 
     fn stated(&self, path: &str, is_column: bool) -> Option<&Field> {
-        let is_within =
-            |named: &String| named.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
-        let is_other = |_: &&Field| is_column && !self.types.keys().any(is_within);
+        let is_other = |_: &&Field| is_column && !self.names_within(path);
         self.types.get(path).or(self.types.get(OTHER_COLUMNS).filter(is_other))
     }
 }

@@ -91,7 +91,8 @@ impl TableStore {
 /// Whether each row that a fragment has `now` was in the same place `then`.
 fn has_same_places(then: &TableFragment, now: &TableFragment) -> Result<bool> {
     let shares_a_file = now.entry.files.iter().any(|file| then.entry.files.contains(file));
-    Ok(shares_a_file && then.deleted()?.is_subset(now.deleted()?))
+    // A linked fragment's id stands for its file, also once that has been copied in.
+    Ok((shares_a_file || then.entry.link.is_some()) && then.deleted()?.is_subset(now.deleted()?))
 }
 
 /// A source that must have just so many rows.

@@ -12,7 +12,9 @@ use colfmt_lance::{Field, Schema};
 
 use super::column_file::ColumnFiles;
 use super::conform::conform;
-use super::messages::{Merge, Operation};
+use super::fragment::TableFragment;
+use super::link::holds_all;
+use super::messages::{Fragment, Merge, Operation};
 use super::paths::Paths;
 use super::store::TableStore;
 
@@ -38,11 +40,20 @@ impl TableStore {
             convert(&new_empty_array(old.to_arrow().data_type()))?;
 
             let written = Schema { fields: vec![new.clone()], ..Schema::default() };
-            let fragments = files.attach(latest, &written, pending, |fragment, file| {
+            let values_of = |fragment: &Arc<TableFragment>| {
                 let rows = vec![(fragment.unopened(), fragment.live_selection()?)];
-                let mut batches = latest.table_schema.scan(rows, &[found.column])?;
-                batches.try_for_each(|batch| file.write(&[convert(batch?.column(0))?]))
-            })?;
+                let batches = latest.table_schema.scan(rows, &[found.column]);
+                batches.map(|batches| batches.map(|batch| convert(batch?.column(0))))
+            };
+            let is_on_read = is_done_on_read(old.to_arrow().data_type(), &to);
+            let needs_copy = |it: &Fragment| !is_on_read || it.link.is_none() || it.holds(old);
+            for fragment in latest.fragments().iter().filter(|it| !needs_copy(&it.entry)) {
+                values_of(fragment)?.try_for_each(|values| values.map(drop))?;
+            }
+            let fragments =
+                files.attach_where(latest, &written, pending, needs_copy, |fragment, file| {
+                    values_of(fragment)?.try_for_each(|values| file.write(&[values?]))
+                })?;
             let mut schema = latest.schema().clone();
             schema.fields[found.column] = new;
             Ok(Some(Operation::Merge(Merge {
@@ -57,7 +68,14 @@ impl TableStore {
     }
 }
 
-fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+/// Whether a linked file needs no copy, since reading it as the new type gives the same values.
+fn is_done_on_read(from: &DataType, to: &DataType) -> bool {
+    let items = list_item(from).zip(list_item(to));
+    holds_all(from, to)
+        || items.is_some_and(|(from, to)| holds_all(from.data_type(), to.data_type()))
+}
+
+pub(super) fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     check_plain_numbers(values, to)?;
     let from = values.data_type();
     match to.is_nested() && (from.is_nested() || from.is_null()) {

@@ -42,4 +42,6 @@ pub struct CompactionSummary {
     pub kept_by_tags: Vec<String>,
     /// After a purge: the same for pylance's branches.
     pub kept_by_branches: Vec<String>,
+    /// The linked files, which a compaction leaves as they are.
+    pub linked_files: u64,
 }

@@ -34,6 +34,18 @@ impl ColumnFiles {
         latest: &TableVersion,
         schema: &Schema,
         pending: &mut PendingCommit,
+        fill: impl FnMut(&Arc<TableFragment>, &mut ColumnFile) -> Result<()>,
+    ) -> Result<Vec<Fragment>> {
+        self.attach_where(latest, schema, pending, |_| true, fill)
+    }
+
+    /// [`Self::attach`], where only the fragments that `need` a file get one.
+    pub fn attach_where(
+        &mut self,
+        latest: &TableVersion,
+        schema: &Schema,
+        pending: &mut PendingCommit,
+        need: impl Fn(&Fragment) -> bool,
         mut fill: impl FnMut(&Arc<TableFragment>, &mut ColumnFile) -> Result<()>,
     ) -> Result<Vec<Fragment>> {
         let version = latest.file_version()?;
@@ -46,7 +58,7 @@ impl ColumnFiles {
         let mut fragments = Vec::new();
         for fragment in latest.fragments() {
             let mut entry = fragment.entry.clone();
-            if entry.live_rows() > 0 {
+            if entry.live_rows() > 0 && need(&entry) {
                 if self.written.get(&entry.id).is_none_or(|(beside, _)| *beside != entry.files) {
                     let mut file = ColumnFile::new(pending, schema, version, fragment)?;
                     fill(fragment, &mut file)?;

@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use colfmt_common::threads::map_parallel;
 use colfmt_common::{ErrorKind, Result};
 use foldhash::HashSet;
 use prost::Message;
@@ -23,6 +24,7 @@ use crate::version::Version;
 
 const MAX_ATTEMPTS: u32 = 200;
 const MAX_REWRITES: u32 = 20;
+const WRITES_AT_ONCE: usize = 16;
 /// The property of a transaction that holds its [`PendingCommit::label`].
 pub(super) const LABEL: &str = "colfmt.operation";
 
@@ -31,6 +33,8 @@ pub(super) struct PendingCommit {
     pub store: TableStore,
     /// What the log is to call the change, if the name of its operation would mislead.
     pub label: Option<&'static str>,
+    /// Whether the table is linked. It may then lie in its source's folder.
+    pub is_linked: bool,
     paths: Vec<String>,
     rewrites: u32,
     /// Whether the table's folder is of this change's making.
@@ -55,7 +59,8 @@ impl PendingCommit {
         base.file.check_writable()?;
         let store = base.store().clone();
         let is_first = store.root().as_path().is_some_and(|root| !root.exists());
-        Ok(Self { store, label: None, paths: Vec::new(), rewrites: 0, is_first })
+        let is_linked = base.manifest().link.is_some();
+        Ok(Self { store, label: None, is_linked, paths: Vec::new(), rewrites: 0, is_first })
     }
 
     pub fn create(&mut self, path: String) -> Result<NewFile> {
@@ -66,6 +71,14 @@ impl PendingCommit {
     pub fn write(&mut self, path: String, content: &[u8]) -> Result<()> {
         self.paths.push(path.clone());
         self.store.write(&path, content)
+    }
+
+    /// [`Self::write`] of several files at once, since each mostly waits for the storage.
+    pub fn write_all(&mut self, files: Vec<(String, Vec<u8>)>) -> Result<()> {
+        self.paths.extend(files.iter().map(|(path, _)| path.clone()));
+        let threads = self.store.at_once(WRITES_AT_ONCE);
+        map_parallel(files, threads, |(path, content)| self.store.write(&path, &content))?;
+        Ok(())
     }
 
     /// Ends the pending commit, but keeps its files for another's commit.
@@ -112,7 +125,7 @@ impl PendingCommit {
                 transaction.operation.clone_from(&operation);
                 transaction.properties.extend(self.label.map(|label| (LABEL.into(), label.into())));
                 let path = format!("{TRANSACTIONS}/{}", transaction.file_name());
-                self.write(path, &transaction.encode_to_vec())?;
+                self.write(path, &transaction.to_stored().encode_to_vec())?;
             }
             let versions = self.store.versions()?;
             if let Some(latest) = conflicts.catch_up(&base, &versions, wanted)? {
@@ -142,7 +155,7 @@ impl PendingCommit {
         let (mut manifest, indexes) = successor::build(base, operation)?;
         manifest.transaction_file = transaction.file_name();
         let (version, path) = (manifest.version, versions.path(manifest.version));
-        let bytes = ManifestFile::encode(manifest, indexes, transaction)?;
+        let bytes = ManifestFile::encode(manifest, indexes, &transaction.to_stored())?;
         let file = ManifestFile::parse(bytes.clone(), self.store.name(&path).to_string())?;
         let needed: HashSet<String> = file.paths()?.into_iter().collect();
         let next = TableVersion::new(&self.store, file)?;
@@ -224,6 +237,23 @@ pub(super) fn prune_parent(store: &TableStore, path: &str) {
 }
 
 impl Transaction {
+    /// Without what only the manifest needs to say of linked files, which would triple its size.
+    fn to_stored(&self) -> Self {
+        let mut stored = self.clone();
+        let fragments = match &mut stored.operation {
+            Some(Operation::Delete(delete)) => &mut delete.changed,
+            Some(Operation::Update(update)) => &mut update.changed,
+            Some(Operation::Merge(merge)) => &mut merge.fragments,
+            Some(Operation::Relink(relink)) => {
+                **relink = Default::default();
+                return stored;
+            }
+            _ => return stored,
+        };
+        fragments.iter_mut().for_each(|fragment| fragment.link = None);
+        stored
+    }
+
     fn file_name(&self) -> String {
         format!("{}-{}.txn", self.read_version, self.uuid)
     }

@@ -10,6 +10,7 @@ use super::data_files::FRAGMENT_ROWS;
 use super::declared::DeclaredCategories;
 use super::edit::{RewriteCache, RowFinder};
 use super::index::IndexMetadata;
+use super::link;
 use super::messages::{Fragment, Operation, Rewrite, RewriteGroup};
 use super::purge::{self, has_dropped_columns};
 use super::store::TableStore;
@@ -54,6 +55,9 @@ impl TableStore {
             return Err(Error::invalid("the target size must be above 0"));
         }
         let (base, pending) = self.begin()?;
+        if options.purge {
+            link::check_purge(&base)?;
+        }
         let purged = options.purge.then(|| DeclaredCategories::purged(&base)).transpose()?;
         let (declared, with_dead_categories) = purged.unzip();
         let with_dead_categories = with_dead_categories.unwrap_or_default();
@@ -67,9 +71,12 @@ impl TableStore {
             if options.purge && latest.schema().fields != base.schema().fields {
                 return Err(conflict("changed the columns"));
             }
-            let rows = finder.rows(latest, |position, live| {
-                let is_chosen = chosen.contains(&latest.fragments()[position].entry.id);
-                Ok(if is_chosen { live } else { Selection::none(live.total()) })
+            let rows = finder.rows(latest, |position| {
+                let fragment = &latest.fragments()[position];
+                match chosen.contains(&fragment.entry.id) {
+                    true => fragment.live_selection(),
+                    false => Ok(Selection::none(0)),
+                }
             })?;
             let old = latest.manifest().fragments.iter().filter(|old| chosen.contains(&old.id));
             let old: Vec<Fragment> = old.cloned().collect();
@@ -91,6 +98,7 @@ impl TableStore {
         done.outdated_indexes.dedup();
         let fragments = version.manifest().fragments.iter();
         done.deleted_rows_kept = fragments.map(|it| it.stored_rows - it.live_rows()).sum();
+        done.linked_files = version.manifest().linked_fragments().count() as u64;
         Ok(CompactionSummary { version: version.version(), ..done })
     }
 }
@@ -116,8 +124,9 @@ fn choose(
             || has_deletions && (options.purge || fragment.bytes() <= TRIVIAL_BYTES)
             || has_dropped_columns(fragment, &fields)
     };
-    let (mut chosen, mut small): (Vec<_>, Vec<_>) =
-        manifest.fragments.iter().partition(|fragment| is_wasteful(fragment));
+    // Only `materialize` copies linked rows, which would then no longer follow their source.
+    let own = manifest.fragments.iter().filter(|fragment| fragment.link.is_none());
+    let (mut chosen, mut small): (Vec<_>, Vec<_>) = own.partition(|fragment| is_wasteful(fragment));
     // A purge cannot tell why an index's fragment is gone, and would clear the index.
     let must_stay = |it: &Fragment| options.purge && indexes.iter().any(|index| covers(index, it));
     small.retain(|fragment| is_small(fragment) && !must_stay(fragment));

@@ -27,7 +27,9 @@ pub(super) struct DataWriter {
 
 impl DataWriter {
     pub fn new(pending: &mut PendingCommit, schema: &Schema, version: FileVersion) -> Result<Self> {
-        let name = format!("{}.lance", Uuid::new_v4().simple());
+        // Readers of a folder pass over such names, as they do over a table's other folders.
+        let prefix = if pending.is_linked { "_" } else { "" };
+        let name = format!("{prefix}{}.lance", Uuid::new_v4().simple());
         let file = BufWriter::new(pending.create(format!("{DATA}/{name}"))?);
         let writer = FileWriter::new(file, schema.clone(), version)?;
         Ok(Self { name, writer, categories: CategoryCounter::default() })

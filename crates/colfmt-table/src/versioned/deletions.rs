@@ -11,16 +11,45 @@ use colfmt_common::{Error, Limits, Result, ensure};
 use colfmt_scan::selection::Selection;
 use roaring::RoaringBitmap;
 
-use super::messages::Fragment;
+use super::commit::random;
+use super::messages::{DeletionFile, Fragment};
 use super::store::TableStore;
 
-pub(super) const BITMAP_FORMAT: i32 = 1;
+const BITMAP_FORMAT: i32 = 1;
+
+/// Deletion files that are still to be written, each with its path.
+#[derive(Default)]
+pub(super) struct NewDeletions(pub Vec<(String, Vec<u8>)>);
+
+impl NewDeletions {
+    /// Adds a file of the `deleted` rows, if there are any.
+    pub fn add(
+        &mut self,
+        fragment: u64,
+        read_version: u64,
+        deleted: &RoaringBitmap,
+    ) -> Result<Option<DeletionFile>> {
+        let rows @ 1.. = deleted.len() else { return Ok(None) };
+        let file =
+            DeletionFile { format: BITMAP_FORMAT, read_version, id: random(), rows, base: None };
+        self.0.push((file.path(fragment)?, encode_bitmap(deleted)?));
+        Ok(Some(file))
+    }
+}
 
 /// The deleted rows, which lie within the fragment and are as many as the manifest says.
 pub(super) fn read(store: &TableStore, fragment: &Fragment) -> Result<RoaringBitmap> {
-    let (Some(file), Some(path)) = (fragment.deletions, fragment.deletion_path()?) else {
-        return Ok(RoaringBitmap::new());
-    };
+    read_file(store, fragment, fragment.deletions)
+}
+
+/// The rows that `file` lists of `fragment`.
+pub(super) fn read_file(
+    store: &TableStore,
+    fragment: &Fragment,
+    file: Option<DeletionFile>,
+) -> Result<RoaringBitmap> {
+    let Some(file) = file else { return Ok(RoaringBitmap::new()) };
+    let path = file.path(fragment.id)?;
     let read = || {
         let (bytes, rows) = (store.read(&path)?, fragment.stored_rows);
         let deleted = match file.format {

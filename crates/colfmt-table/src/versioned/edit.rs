@@ -3,9 +3,12 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
 use colfmt_expr::{BoundExpr, Column, Expr, Filter};
 use colfmt_scan::compose::ROW_NUMBER;
+use colfmt_scan::fragment::Fragment as _;
 use colfmt_scan::plan::{Plan, ScanOptions};
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
@@ -13,16 +16,17 @@ use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
 use super::change::CommitSummary;
-use super::commit::{PendingCommit, random};
+use super::commit::PendingCommit;
 use super::conform::batch_of;
 use super::data_files::FragmentWriter;
 use super::declared::DeclaredCategories;
-use super::deletions::{BITMAP_FORMAT, encode_bitmap, to_offsets, to_selection};
+use super::deletions::{NewDeletions, to_offsets, to_selection};
 use super::fragment::TableFragment;
 use super::messages::{DataFile, Delete, DeletionFile, Fragment, Operation, Update};
 use super::store::TableStore;
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
+use crate::open::threads_for;
 
 /// Some live rows of a fragment.
 #[derive(Clone)]
@@ -80,30 +84,39 @@ impl RowFinder {
     ) -> Result<Vec<FragmentRows>> {
         let plan = plan_filter(version.snapshot(), filter)?;
         let context = plan.context();
-        self.rows(version, |position, live| {
+        self.rows(version, |position| {
             let task = plan.task(&plan.snapshot.fragments[position], &context)?;
-            task.map_or(Ok(Selection::none(live.total())), |task| task.matching_rows(&context))
+            task.map_or(Ok(Selection::none(0)), |task| task.matching_rows(&context))
         })
     }
 
-    /// `find` narrows the live rows of the fragment at a position to those that are wanted.
+    /// `find` gives the live rows that are wanted of the fragment at a position.
     pub fn rows(
         &mut self,
         version: &TableVersion,
-        mut find: impl FnMut(usize, Selection) -> Result<Selection>,
+        find: impl Fn(usize) -> Result<Selection> + Sync,
     ) -> Result<Vec<FragmentRows>> {
         let before = self.table_schema.replace(version.table_schema.clone());
         if before.is_some_and(|before| before.schema.fields != version.schema().fields) {
             self.found.clear();
         }
+        let fragments = version.fragments();
+        let is_remote = fragments.first().is_some_and(|first| first.is_remote());
+        let threads = version.store().at_once(threads_for(is_remote));
+        let offsets = map_parallel((0..fragments.len()).collect(), threads, |position| {
+            check_interrupt()?;
+            let fragment = &fragments[position];
+            Ok(match self.found.get(&fragment.entry.id) {
+                Some((files, found)) if *files == fragment.entry.files => match found.is_empty() {
+                    true => RoaringBitmap::new(),
+                    false => found - fragment.deleted()?,
+                },
+                _ => to_offsets(&find(position)?),
+            })
+        })?;
         let mut rows = Vec::new();
-        for (position, fragment) in version.fragments().iter().enumerate() {
+        for (fragment, offsets) in fragments.iter().zip(offsets) {
             let entry = &fragment.entry;
-            let offsets = match self.found.get(&entry.id) {
-                Some((files, found)) if *files == entry.files && found.is_empty() => continue,
-                Some((files, found)) if *files == entry.files => found - fragment.deleted()?,
-                _ => to_offsets(&find(position, fragment.live_selection()?)?),
-            };
             self.found.insert(entry.id, (entry.files.clone(), offsets.clone()));
             if !offsets.is_empty() {
                 rows.push(FragmentRows { fragment: fragment.clone(), offsets });
@@ -126,6 +139,7 @@ impl DeletionWriter {
         pending: &mut PendingCommit,
     ) -> Result<(Vec<Fragment>, Vec<u64>)> {
         let (mut changed, mut removed) = (Vec::new(), Vec::new());
+        let mut files = NewDeletions::default();
         for FragmentRows { fragment, offsets } in rows {
             let (deleted, mut entry) = (fragment.deleted()? | offsets, fragment.entry.clone());
             if deleted.len() == entry.stored_rows {
@@ -135,21 +149,13 @@ impl DeletionWriter {
             match self.0.get(&entry.id) {
                 Some((written, file)) if *written == deleted => entry.deletions = *file,
                 _ => {
-                    entry.deletions = Some(DeletionFile {
-                        format: BITMAP_FORMAT,
-                        read_version: version.version(),
-                        id: random(),
-                        rows: deleted.len(),
-                        base: None,
-                    });
-                    if let Some(path) = entry.deletion_path()? {
-                        pending.write(path, &encode_bitmap(&deleted)?)?;
-                    }
+                    entry.deletions = files.add(entry.id, version.version(), &deleted)?;
                     self.0.insert(entry.id, (deleted, entry.deletions));
                 }
             }
             changed.push(entry);
         }
+        pending.write_all(files.0)?;
         Ok((changed, removed))
     }
 }

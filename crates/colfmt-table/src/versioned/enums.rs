@@ -22,13 +22,14 @@ pub(super) fn update(
 ) -> Result<()> {
     let is_enum = |field: &Field| ENUM_KEYS.iter().any(|key| field.metadata.contains_key(*key));
     let has_enum = |column: &Field| column.walk().any(is_enum);
-    if !matches!(operation, Operation::Append(_) | Operation::Update(_) | Operation::Merge(_))
+    use Operation::{Append, Merge, Relink, Update};
+    if !matches!(operation, Append(_) | Update(_) | Merge(_) | Relink(_))
         || !base.schema().fields.iter().any(has_enum)
     {
         return Ok(());
     }
     let mut schema = Schema::from_messages(&next.fields, Default::default(), &base.store().limits)?;
-    let table_schema = TableSchema::new(base.store(), schema.clone());
+    let table_schema = TableSchema::linked(base.store(), schema.clone(), next.link.as_ref());
     let added = next.fragments.iter().filter(|entry| base.manifest().fragment(entry.id).is_none());
     let filled = match operation {
         Operation::Update(update) if !update.fields_modified.is_empty() => &update.changed[..],

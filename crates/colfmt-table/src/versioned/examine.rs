@@ -27,19 +27,19 @@ use super::table_version::TableVersion;
 impl TableVersion {
     /// What the manifest says beside the fragments' own outlines.
     pub fn summary(&self) -> Result<TableSummary> {
-        let fragments = &self.manifest().fragments;
+        // A compaction leaves linked fragments as they are.
+        let own = self.manifest().fragments.iter().filter(|fragment| fragment.link.is_none());
         let fields: HashSet<i32> = self.manifest().fields.iter().map(|field| field.id).collect();
-        let count = |test: &dyn Fn(&Fragment) -> bool| {
-            fragments.iter().filter(|fragment| test(fragment)).count() as u64
-        };
-        let wasteful = fragments.iter().filter(|fragment| has_many_deletions(fragment));
+        let count =
+            |test: &dyn Fn(&Fragment) -> bool| own.clone().filter(|it| test(it)).count() as u64;
+        let wasteful = own.clone().filter(|fragment| has_many_deletions(fragment));
         Ok(TableSummary {
             name: self.store().to_string(),
             version: self.version(),
             writer: self.writer(),
             columns: self.schema().fields.iter().map(empty_column).collect(),
             indexes: self.summarize_indexes()?,
-            fragments: fragments.len() as u64,
+            fragments: self.fragments().len() as u64,
             small_fragments: count(&|fragment| is_small(fragment, TARGET_BYTES)),
             reclaimable_rows: wasteful.map(|f| f.stored_rows - f.live_rows()).sum(),
             fragments_with_dropped_columns: count(&|f| has_dropped_columns(f, &fields)),
@@ -116,6 +116,12 @@ fn check_size(store: &TableStore, path: &str, recorded: u64) -> Result<()> {
     check().map_err(|error: Error| error.with_file(store.name(path)))
 }
 
+/// The `problems` that are known already, and then the `rest`.
+fn after(problems: Vec<Problem>, rest: Checks) -> Checks {
+    let first: Check = Box::new(move || problems.into_iter().collect());
+    Box::new(std::iter::once(first).chain(rest))
+}
+
 impl TableFragment {
     pub(super) fn summarize_files(
         &self,
@@ -140,9 +146,19 @@ impl TableFragment {
     /// Checks the deletions and each file now, and leaves the columns of the sound files to decode.
     pub(super) fn check_files(&self, context: Arc<ScanContext>) -> Checks {
         let this = self.unopened();
-        let deletions = super::deletions::read(&self.table_schema.store, &self.entry).err();
-        let mut problems =
-            Vec::from_iter(deletions.map(|e| Problem::new(ProblemKind::Deletions, e)));
+        let of_source = self.entry.link.as_ref().and_then(|link| link.source_deletions);
+        let of_source = of_source.filter(|&file| Some(file) != self.entry.deletions);
+        let read = |file| super::deletions::read_file(&self.table_schema.store, &self.entry, file);
+        let errors = [self.entry.deletions, of_source].into_iter().filter_map(|it| read(it).err());
+        let mut problems = Vec::from_iter(errors.map(|e| Problem::new(ProblemKind::Deletions, e)));
+        match this.linked() {
+            Ok(None) => {}
+            Ok(Some(linked)) => return after(problems, linked.all.clone().checks(context)),
+            Err(error) => {
+                problems.push(Problem::new(ProblemKind::File, error));
+                return after(problems, Box::new(std::iter::empty()));
+            }
+        }
         let (mut lost, mut held) = (HashSet::<i32>::default(), HashSet::<i32>::default());
         for file in &self.entry.files {
             held.extend(&file.fields);
@@ -154,9 +170,7 @@ impl TableFragment {
         let is_in = |ids: &HashSet<i32>, field: &Field| field.walk().any(|f| ids.contains(&f.id));
         let fields = self.table_schema.schema.fields.iter().enumerate();
         let sound = fields.filter(|(_, field)| is_in(&held, field) && !is_in(&lost, field));
-        let decoding = decoding_checks(this, sound.map(|(index, _)| index).collect(), context);
-        let first: Check = Box::new(move || problems.into_iter().collect());
-        Box::new(std::iter::once(first).chain(decoding))
+        after(problems, decoding_checks(this, sound.map(|(index, _)| index).collect(), context))
     }
 
     fn check_file(&self, file: &DataFile, counter: &IoCounter) -> Result<(), Problem> {

@@ -3,21 +3,26 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use colfmt_common::sync::lock_briefly;
+use colfmt_common::url::split_url;
 use colfmt_common::{Error, Result, ensure};
+use colfmt_expr::Condition;
 use colfmt_io::traffic::IoCounter;
-use colfmt_lance::{Blob, Columns, Field, FileReader, WantedField, part_ranges};
+use colfmt_lance::{Blob, Columns, FileReader, WantedField, part_ranges};
 use colfmt_scan::check::Checks;
 use colfmt_scan::compose::WithDeletions;
 use colfmt_scan::context::ScanContext;
-use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part};
+use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Fragment, Part, PruneResult};
 use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::selection::Selection;
 use colfmt_scan::summary::{FileSummary, SummaryOptions};
 use roaring::RoaringBitmap;
 
 use super::deletions;
+use super::link::LinkedRows;
+use super::link_messages::LinkedFile;
 use super::messages::{self, DataFile};
 use super::store::{TableStore, inside};
 use super::table_schema::TableSchema;
@@ -29,6 +34,7 @@ pub struct TableFragment {
     name: OnceLock<String>,
     deleted: OnceLock<(RoaringBitmap, Selection)>,
     open: Mutex<Arc<OpenFiles>>,
+    linked: OnceLock<LinkedRows>,
 }
 
 #[derive(Clone, Default)]
@@ -40,8 +46,23 @@ struct OpenFiles {
 
 impl TableFragment {
     pub(super) fn new(table_schema: Arc<TableSchema>, entry: messages::Fragment) -> Arc<Self> {
-        let (name, deleted, open) = Default::default();
-        Arc::new(Self { entry, table_schema, name, deleted, open })
+        let (name, deleted, open, linked) = Default::default();
+        Arc::new(Self { entry, table_schema, name, deleted, open, linked })
+    }
+
+    /// Its files, if one of them is linked. It is then read through those.
+    pub(super) fn linked(&self) -> Result<Option<&LinkedRows>> {
+        let Some(file) = &self.entry.link else { return Ok(None) };
+        if let Some(known) = self.linked.get() {
+            return Ok(Some(known));
+        }
+        let rows = LinkedRows::new(self, file)?;
+        Ok(Some(self.linked.get_or_init(|| rows)))
+    }
+
+    /// For what cannot fail. A failure shows when the fragment is prepared or read.
+    fn linked_rows(&self) -> Option<&Arc<dyn Fragment>> {
+        self.linked().ok().flatten().map(|linked| &linked.all)
     }
 
     /// The same rows, for one pass: the files that it opens are closed when it is dropped.
@@ -78,6 +99,10 @@ impl TableFragment {
     ) -> Result<Vec<Option<Blob>>> {
         let position = self.table_schema.position(column)?;
         let stored = &self.table_schema.schema.fields[position];
+        if self.entry.link.is_some() && !self.entry.holds(stored) {
+            let cause = "a linked file has no blobs; scan the column, or `materialize` the table";
+            return Err(Error::unsupported(cause).with_column(column).with_file(self.name()));
+        }
         let output = &self.table_schema.arrow.fields()[position];
         let files = self.files_for(&[WantedField { stored, output }], &context.traffic.metadata);
         let blobs = files.and_then(|files| files.columns.blobs(stored, selection, context));
@@ -114,16 +139,15 @@ impl TableFragment {
 
     /// The open files, among which are those that hold `fields`.
     fn files_for(&self, fields: &[WantedField], counter: &IoCounter) -> Result<Arc<OpenFiles>> {
+        self.linked()?;
         // The lock is not held while files are opened: a child process could never take it.
         let mut open = lock_briefly(&self.open).map(|open| open.clone()).unwrap_or_default();
-        let holds =
-            |file: &DataFile, field: &Field| field.walk().any(|f| file.fields.contains(&f.id));
         for (position, file) in self.entry.files.iter().enumerate() {
             let is_last_chance =
                 open.positions.is_empty() && position + 1 == self.entry.files.len();
             // Even nulls are only made up for a number of rows that a file bears out.
             if open.positions.contains(&position)
-                || !(is_last_chance || fields.iter().any(|field| holds(file, field.stored)))
+                || !(is_last_chance || fields.iter().any(|field| file.holds(field.stored)))
             {
                 continue;
             }
@@ -160,6 +184,9 @@ pub(super) fn open_file(
 
 impl Fragment for TableFragment {
     fn name(&self) -> &str {
+        if let Some(linked) = self.linked_rows() {
+            return linked.name();
+        }
         self.name.get_or_init(|| format!("{}, fragment {}", self.table_schema.store, self.entry.id))
     }
 
@@ -168,11 +195,33 @@ impl Fragment for TableFragment {
     }
 
     fn is_remote(&self) -> bool {
+        let is_linked_by_url = |file: &LinkedFile| split_url(file.path.as_ref()).is_some();
         self.table_schema.store.root().is_remote()
+            || self.entry.link.as_deref().is_some_and(is_linked_by_url)
     }
 
     fn stored_rows(&self) -> usize {
         self.entry.stored_rows as usize
+    }
+
+    fn bounds(&self, column: usize) -> Option<ArrayRef> {
+        self.linked_rows()?.bounds(column)
+    }
+
+    fn constant(&self, column: usize) -> Option<ArrayRef> {
+        self.linked_rows()?.constant(column)
+    }
+
+    fn prune(&self, conditions: &[&Condition]) -> Vec<PruneResult> {
+        self.linked_rows().map_or_else(Vec::new, |linked| linked.prune(conditions))
+    }
+
+    fn is_open(&self) -> bool {
+        self.entry.link.is_none() || self.linked.get().is_some_and(|linked| linked.all.is_open())
+    }
+
+    fn prepare(&self, context: &ScanContext) -> Result<()> {
+        self.linked()?.map_or(Ok(()), |linked| linked.all.prepare(context))
     }
 
     fn layout_stats(
@@ -180,6 +229,9 @@ impl Fragment for TableFragment {
         columns: &[ColumnRequest],
         context: &ScanContext,
     ) -> Result<LayoutStats> {
+        if let Some(linked) = self.linked()? {
+            return linked.layout_stats(columns, context);
+        }
         let fields = WantedField::all_of(&self.table_schema.schema, columns);
         let files = self.files_for(&fields, &context.traffic.metadata)?;
         let groups = vec![files.columns.layout_stats(&fields, self.stored_rows())?];
@@ -189,14 +241,23 @@ impl Fragment for TableFragment {
     }
 
     fn part_ranges(&self) -> Vec<Range<usize>> {
-        part_ranges(self.stored_rows(), self.bytes())
+        match self.linked_rows() {
+            Some(linked) => linked.part_ranges(),
+            None => part_ranges(self.stored_rows(), self.bytes()),
+        }
     }
 
     fn part(self: Arc<Self>, rows: Range<usize>, context: Arc<ScanContext>) -> Arc<dyn Part> {
+        if let Some(linked) = self.linked_rows() {
+            return linked.clone().part(rows, context);
+        }
         Arc::new(FragmentPart { fragment: self, rows, context, failure: OnceLock::new() })
     }
 
     fn summary(&self, detail: &SummaryOptions, context: &ScanContext) -> Result<FileSummary> {
+        if let Some(linked) = self.linked()? {
+            return linked.summary(detail, context);
+        }
         self.summarize_files(detail, &context.traffic.metadata)
             .map_err(|e| e.with_file(self.name()))
     }

@@ -11,10 +11,12 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use colfmt_common::{Error, ErrorKind, Result, ensure};
+use colfmt_lance::Field;
 use prost::Message;
 
 use super::messages::{
-    DataFile, Fragment, Index, IndexSection, Manifest, Operation, Timestamp, Transaction,
+    DataFile, DeletionFile, Fragment, Index, IndexSection, Manifest, Operation, Timestamp,
+    Transaction,
 };
 use super::store::{
     DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, Versions, if_found, inside,
@@ -138,12 +140,14 @@ impl ManifestFile {
         self.placed(check())
     }
 
-    /// The paths of the files that this version needs, and of its indexes' folders.
+    /// The paths of the table's own files that this version needs, and of its indexes' folders.
     pub fn paths(&self) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         for fragment in &self.manifest.fragments {
             paths.extend(fragment.files.iter().map(DataFile::full_path));
-            paths.extend(fragment.deletion_path().transpose());
+            let of_source = fragment.link.as_ref().and_then(|link| link.source_deletions);
+            let deletions = fragment.deletions.into_iter().chain(of_source);
+            paths.extend(deletions.map(|file| file.path(fragment.id)));
         }
         paths
             .extend(self.indexes()?.iter().map(|index| Ok(format!("{INDEXES}/{}", index.uuid()?))));
@@ -158,9 +162,9 @@ impl ManifestFile {
     }
 
     fn message<M: Message + Default>(&self, position: u64) -> Result<M> {
-        self.placed(
-            self.section(position).and_then(|bytes| M::decode(bytes).map_err(Error::corrupt)),
-        )
+        // Fields of bytes then share the file's memory.
+        let decode = |section| M::decode(self.bytes.slice_ref(section)).map_err(Error::corrupt);
+        self.placed(self.section(position).and_then(decode))
     }
 
     fn section(&self, position: u64) -> Result<&[u8]> {
@@ -201,7 +205,12 @@ impl Manifest {
     pub fn next_field_id(&self) -> i32 {
         let in_files = self.fragments.iter().flat_map(|f| &f.files).flat_map(|file| &file.fields);
         let ids = self.fields.iter().map(|field| &field.id).chain(in_files);
-        ids.chain(&self.max_field_id).fold(0, |next, id| next.max(id.saturating_add(1)))
+        let first = self.link.as_ref().map_or(0, |link| link.next_field_id.max(0));
+        ids.chain(&self.max_field_id).fold(first, |next, id| next.max(id.saturating_add(1)))
+    }
+
+    pub fn linked_fragments(&self) -> impl Iterator<Item = &Fragment> {
+        self.fragments.iter().filter(|fragment| fragment.link.is_some())
     }
 }
 
@@ -212,18 +221,30 @@ impl Fragment {
 
     /// The size of its data files, as far as that is recorded.
     pub fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.size).fold(0, u64::saturating_add)
+        let linked = self.link.as_ref().map_or(0, |link| link.size);
+        self.files.iter().map(|file| file.size).fold(linked, u64::saturating_add)
+    }
+
+    /// Whether one of its Lance files has anything of `column`.
+    pub fn holds(&self, column: &Field) -> bool {
+        self.files.iter().any(|file| file.holds(column))
     }
 
     pub fn deletion_path(&self) -> Result<Option<String>> {
-        let Some(file) = self.deletions else { return Ok(None) };
-        ensure!(file.base.is_none(), "a deletion file lies outside the table");
-        let extension = match file.format {
+        self.deletions.map(|file| file.path(self.id)).transpose()
+    }
+}
+
+impl DeletionFile {
+    /// Its path from the table's root.
+    pub fn path(&self, fragment: u64) -> Result<String> {
+        ensure!(self.base.is_none(), "a deletion file lies outside the table");
+        let extension = match self.format {
             0 => "arrow",
             1 => "bin",
             other => return Err(Error::unsupported(format!("deletion files of type {other}"))),
         };
-        Ok(Some(format!("{DELETIONS}/{}-{}-{}.{extension}", self.id, file.read_version, file.id)))
+        Ok(format!("{DELETIONS}/{fragment}-{}-{}.{extension}", self.read_version, self.id))
     }
 }
 
@@ -232,6 +253,10 @@ impl DataFile {
     pub fn full_path(&self) -> Result<String> {
         ensure!(self.base.is_none(), "the data file {:?} lies outside the table", self.path);
         inside(DATA, &self.path)
+    }
+
+    pub fn holds(&self, column: &Field) -> bool {
+        column.walk().any(|field| self.fields.contains(&field.id))
     }
 }
 
@@ -259,6 +284,7 @@ impl Operation {
             Self::Project(_) => "alter columns",
             Self::UpdateConfig(_) => "configure",
             Self::ReplaceData(_) => "replace data",
+            Self::Relink(_) => "refresh",
         }
     }
 }

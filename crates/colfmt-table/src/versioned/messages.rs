@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 use prost::{Message, Oneof};
 
+use super::link_messages::{Link, LinkedFile, Relink};
+
 pub(super) use colfmt_lance::FieldMessage as Field;
 
 /// One version of a table.
@@ -49,6 +51,8 @@ pub(super) struct Manifest {
     /// Set in tables that never hand out a field id twice.
     #[prost(int32, optional, tag = "24")]
     pub max_field_id: Option<i32>,
+    #[prost(message, optional, tag = "1000")]
+    pub link: Option<Link>,
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -87,6 +91,9 @@ pub(super) struct Fragment {
     /// Deleted rows included.
     #[prost(uint64, tag = "4")]
     pub stored_rows: u64,
+    /// It gives the source's columns, unless one of `files` holds them.
+    #[prost(message, optional, boxed, tag = "1000")]
+    pub link: Option<Box<LinkedFile>>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -190,7 +197,7 @@ pub(super) struct Transaction {
     /// Absent if it is of a kind that colfmt does not know.
     #[prost(
         oneof = "Operation",
-        tags = "100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111"
+        tags = "100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 1000"
     )]
     pub operation: Option<Operation>,
 }
@@ -221,6 +228,8 @@ pub(super) enum Operation {
     UpdateConfig(OpaqueMessage),
     #[prost(message, tag = "111")]
     ReplaceData(OpaqueMessage),
+    #[prost(message, tag = "1000")]
+    Relink(Box<Relink>),
 }
 
 /// An operation that only other writers make, and whose effect the manifest shows.

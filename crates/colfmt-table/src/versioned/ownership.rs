@@ -6,6 +6,7 @@ use colfmt_common::{Error, ErrorKind, Result};
 use uuid::Uuid;
 
 use super::store::{BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, VERSIONS};
+use crate::directory::listing::is_named_parquet;
 
 /// The folders in which a write puts its files.
 pub(super) const WRITTEN: [&str; 6] = [BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, VERSIONS];
@@ -87,13 +88,18 @@ impl TableStore {
         Ok(exists && self.other_data()?.is_none())
     }
 
-    /// Deletes the table and its folder, unless another table lies inside.
+    /// Deletes the table and its folder, unless another table or a Parquet file lies inside.
     pub fn destroy(&self) -> Result<()> {
         let files = self.own_files("")?;
         let paths = files.iter().map(|file| file.name.trim_start_matches('/'));
         let mut inner = paths.filter(|path| !path.starts_with(TREE) && path.ends_with(".manifest"));
         if let Some((inner, _)) = inner.find_map(|path| path.split_once(&format!("/{VERSIONS}/"))) {
             let cause = format_args!("it holds another table, {inner:?}; drop or move that first");
+            return Err(Error::invalid(cause).with_file(self));
+        }
+        if let Some(file) = files.iter().find(|file| is_named_parquet(&file.name)) {
+            let name = file.name.trim_start_matches('/');
+            let cause = format_args!("it holds {name:?}, which a table may link; move that first");
             return Err(Error::invalid(cause).with_file(self));
         }
         // Oldest first: if this is cut short, the table is at its last version or is gone.

@@ -6,7 +6,7 @@ use colfmt_common::metadata::{self, RowChange};
 use colfmt_lance::Schema;
 use foldhash::HashMap;
 
-use super::messages::{Manifest, Operation};
+use super::messages::{Fragment, Manifest, Operation};
 use super::table_version::TableVersion;
 
 /// Corrects the metadata that `next` has from `base`, after `operation`.
@@ -27,6 +27,7 @@ pub(super) fn update(
             Some(RowChange::Added)
         }
         Operation::Merge(_) | Operation::Project(_) => None,
+        Operation::Relink(_) if has_same_rows(base.manifest(), next) => None,
         Operation::Rewrite(_) => Some(RowChange::Reordered),
         Operation::Delete(_) => Some(RowChange::Subset),
         _ => Some(RowChange::Added),
@@ -50,4 +51,9 @@ pub(super) fn update(
         };
     }
     Ok(())
+}
+
+fn has_same_rows(before: &Manifest, after: &Manifest) -> bool {
+    let rows = |fragment: &Fragment| (fragment.id, fragment.deletions);
+    before.fragments.iter().map(rows).eq(after.fragments.iter().map(rows))
 }

@@ -42,6 +42,8 @@ pub struct TableStore {
     root: Location,
     pub(super) limits: Limits,
     pub(super) cache: Arc<Cache>,
+    /// For linked files, which may be in another store.
+    pub(super) session: Session,
     /// A version that the table had when it was opened, and the hash of its manifest.
     opened: Option<(u64, u64)>,
     /// Runs before and after each call to storage, and may fail it.
@@ -86,6 +88,7 @@ impl TableStore {
             root,
             limits,
             cache,
+            session: Session::default(),
             opened: None,
             #[cfg(test)]
             hook: None,
@@ -94,7 +97,8 @@ impl TableStore {
 
     /// The table at `root`, wherever the working directory is by when its files are opened.
     pub fn at(root: &Location, session: &Session, limits: Limits) -> Result<Self> {
-        Ok(Self::new(session.locate(root.absolute()?)?, limits, session.cache().clone()))
+        let store = Self::new(session.locate(root.absolute()?)?, limits, session.cache().clone());
+        Ok(Self { session: session.clone(), ..store })
     }
 
     /// The folder itself.
@@ -246,6 +250,16 @@ impl TableStore {
     /// Removes a folder if it is empty. Only a disk has those.
     pub(super) fn prune(&self, path: &str) {
         let _ = self.root.join(path).as_path().map(std::fs::remove_dir);
+    }
+
+    /// How many `threads` may call the storage at once.
+    pub(super) fn at_once(&self, threads: usize) -> usize {
+        // A test's hook counts on the order of the calls.
+        #[cfg(test)]
+        if self.hook.is_some() {
+            return 1;
+        }
+        threads
     }
 
     pub(super) fn call<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -17,7 +17,7 @@ use super::messages::{
     DataFormat, Fragment, Index, Manifest, Operation, Timestamp, Update, Writer,
 };
 use super::metrics;
-use super::support::{CONFIG, DELETIONS, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
+use super::support::{CONFIG, DELETIONS, LINKED_FILES, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
 use super::table_version::TableVersion;
 
 /// The next version's manifest and indexes.
@@ -42,15 +42,24 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
         Operation::Overwrite(overwrite) => {
             next.fields.clone_from(&overwrite.fields);
             next.schema_metadata.clone_from(&overwrite.schema_metadata);
-            let version = FileVersion::default().to_string();
-            next.data_format = Some(DataFormat { name: "lance".into(), version });
+            next.data_format = Some(default_format());
             next.fragments.clear();
+            next.link = None;
             indexes.clear();
             added.clone_from(&overwrite.fragments);
         }
         Operation::Merge(merge) => {
             next.fields.clone_from(&merge.fields);
             next.fragments.clone_from(&merge.fragments);
+        }
+        Operation::Relink(relink) => {
+            if next.version == 0 {
+                next.schema_metadata.clone_from(&relink.schema_metadata);
+                next.data_format = Some(default_format());
+            }
+            next.fields.clone_from(&relink.fields);
+            next.fragments.clone_from(&relink.fragments);
+            next.link.clone_from(&relink.link);
         }
         Operation::Project(project) => next.fields.clone_from(&project.fields),
         Operation::CreateIndex(change) => {
@@ -68,10 +77,15 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
         let keeps_ids = !matches!(operation, Operation::Overwrite(_));
         metrics::carry_over(base, &mut next, &indexes, keeps_ids);
     }
+    super::link::carry_over(base, &mut next, operation)?;
     super::enums::update(base, &mut next, operation)?;
     super::schema_metadata::update(base, &mut next, operation)?;
     stamp(base.manifest(), &mut next)?;
     Ok((next, indexes))
+}
+
+fn default_format() -> DataFormat {
+    DataFormat { name: "lance".into(), version: FileVersion::default().to_string() }
 }
 
 fn replace(manifest: &mut Manifest, changed: &[Fragment], removed: &[u64]) {
@@ -151,10 +165,12 @@ fn stamp(base: &Manifest, next: &mut Manifest) -> Result<()> {
     next.writer_flags &= !CONFIG;
     next.writer_flags |= if next.config.is_empty() { 0 } else { CONFIG };
     let has_deletions = next.fragments.iter().any(|fragment| fragment.deletions.is_some());
+    let has_links = next.linked_fragments().next().is_some();
     for (flags, before) in
         [(&mut next.reader_flags, base.reader_flags), (&mut next.writer_flags, base.writer_flags)]
     {
-        *flags &= !DELETIONS;
+        *flags &= !(DELETIONS | LINKED_FILES);
+        *flags |= if has_links { LINKED_FILES } else { 0 };
         *flags |= if has_deletions { DELETIONS } else { 0 };
         *flags |= before & (MIXED_FILE_VERSIONS | UNIQUE_FIELD_IDS);
     }

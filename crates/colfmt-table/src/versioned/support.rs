@@ -8,6 +8,8 @@ pub(super) const STABLE_ROW_IDS: u64 = 1 << 1;
 pub(super) const CONFIG: u64 = 1 << 3;
 pub(super) const MIXED_FILE_VERSIONS: u64 = 1 << 8;
 pub(super) const UNIQUE_FIELD_IDS: u64 = 1 << 15;
+/// colfmt's own. Lance hands its flags out from the lowest bit up.
+pub(super) const LINKED_FILES: u64 = 1 << 62;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Access {
@@ -40,7 +42,7 @@ const FEATURES: [(&str, Access); 18] = [
 
 /// Refuses the first of `flags` under which colfmt lacks the `wanted` access.
 pub(super) fn check_flags(flags: u64, wanted: Access) -> Result<()> {
-    for bit in (0..u64::BITS as usize).filter(|bit| flags >> bit & 1 == 1) {
+    for bit in (0..u64::BITS as usize).filter(|bit| (flags & !LINKED_FILES) >> bit & 1 == 1) {
         let (name, access) = FEATURES.get(bit).unwrap_or(&("an unknown feature", Access::None));
         if *access < wanted {
             let verb = if wanted == Access::Write { "write" } else { "read" };
@@ -66,6 +68,7 @@ pub(super) const MANIFEST: KnownMessage = KnownMessage {
         (1, &KnownMessage::flat("a column", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 15])),
         (2, &FRAGMENT),
         (15, &KnownMessage::flat("the data format", &[1, 2])),
+        (1000, &LINK),
     ],
 };
 
@@ -75,6 +78,17 @@ const FRAGMENT: KnownMessage = KnownMessage {
     nested: &[
         (2, &KnownMessage::flat("a data file", &[1, 2, 3, 4, 5, 6])),
         (3, &KnownMessage::flat("a deletion file", &[1, 2, 3, 4])),
+        (1000, &KnownMessage::flat("a linked file", &[1, 2, 3, 4, 5, 6, 7])),
+    ],
+};
+
+const LINK: KnownMessage = KnownMessage {
+    name: "the link",
+    plain: &[2, 5, 6, 7, 8],
+    nested: &[
+        (1, &KnownMessage::flat("a source", &[1, 2])),
+        (3, &KnownMessage::flat("a source's column", &[1, 2, 3, 4, 5, 6, 7, 8])),
+        (4, &KnownMessage::flat("a released file", &[1, 2, 3, 4])),
     ],
 };
 

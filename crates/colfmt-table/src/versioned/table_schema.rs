@@ -10,6 +10,8 @@ use colfmt_scan::fragment::Fragment;
 use colfmt_scan::snapshot::{FragmentEntry, Origin, Snapshot};
 use foldhash::HashMap;
 
+use super::link::LinkedColumns;
+use super::link_messages::Link;
 use super::store::TableStore;
 
 /// What reading a fragment needs to know of its table.
@@ -17,13 +19,20 @@ pub(super) struct TableSchema {
     pub store: TableStore,
     pub schema: Schema,
     pub arrow: SchemaRef,
+    pub link: Option<LinkedColumns>,
     positions: OnceLock<HashMap<String, usize>>,
 }
 
 impl TableSchema {
     pub fn new(store: &TableStore, schema: Schema) -> Arc<Self> {
+        Self::linked(store, schema, None)
+    }
+
+    /// For fragments of which some may have files of this `link`.
+    pub fn linked(store: &TableStore, schema: Schema, link: Option<&Link>) -> Arc<Self> {
         let arrow = Arc::new(schema.to_arrow());
-        Arc::new(Self { store: store.clone(), arrow, schema, positions: OnceLock::new() })
+        let link = link.map(LinkedColumns::new);
+        Arc::new(Self { store: store.clone(), arrow, schema, link, positions: OnceLock::new() })
     }
 
     /// The rows of some `fragments` that have this schema.

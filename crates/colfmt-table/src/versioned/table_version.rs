@@ -11,7 +11,7 @@ use super::fragment::TableFragment;
 use super::manifest::ManifestFile;
 use super::messages::{Fragment, Manifest};
 use super::store::{TableStore, Versions, if_found};
-use super::support::{Access, check_flags};
+use super::support::{Access, LINKED_FILES, check_flags};
 use super::table_schema::TableSchema;
 use super::{deletions, tags};
 use crate::version::Version;
@@ -94,7 +94,8 @@ impl TableVersion {
 
     pub(super) fn new(store: &TableStore, mut file: ManifestFile) -> Result<Self> {
         let schema = check(store, &mut file.manifest);
-        let table_schema = TableSchema::new(store, file.placed(schema)?);
+        let table_schema =
+            TableSchema::linked(store, file.placed(schema)?, file.manifest.link.as_ref());
         let open = |entry: &Fragment| TableFragment::new(table_schema.clone(), entry.clone());
         let fragments: Arc<[_]> = file.manifest.fragments.iter().map(open).collect();
         let snapshot =
@@ -167,6 +168,9 @@ fn check(store: &TableStore, manifest: &mut Manifest) -> Result<Schema> {
     }
     let ascending = manifest.fragments.is_sorted_by(|a, b| a.id < b.id);
     ensure!(ascending, "the ids of its fragments do not ascend");
+    if manifest.reader_flags & LINKED_FILES != 0 || manifest.linked_fragments().next().is_some() {
+        ensure!(manifest.link.is_some(), "it has linked files, but does not say of what source");
+    }
     for fragment in &mut manifest.fragments {
         let id = fragment.id;
         check_fragment(store, fragment).map_err(|error| error.context(format!("fragment {id}")))?;

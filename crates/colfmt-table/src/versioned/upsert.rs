@@ -42,8 +42,10 @@ impl TableStore {
             if written.is_empty() {
                 return Ok(None);
             }
-            let rows = finder.rows(latest, |position, live| {
-                let found = source.keys.find(&latest.fragments()[position], live.clone())?;
+            let rows = finder.rows(latest, |position| {
+                let fragment = &latest.fragments()[position];
+                let live = fragment.live_selection()?;
+                let found = source.keys.find(fragment, live.clone())?;
                 let matches: BooleanBuffer = found.iter().map(Option::is_some).collect();
                 Ok(live.narrow(&Selection::from_mask(matches)))
             })?;

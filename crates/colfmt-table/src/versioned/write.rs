@@ -161,7 +161,7 @@ impl TableWriter {
     }
 }
 
-fn already_exists() -> Error {
+pub(super) fn already_exists() -> Error {
     Error::new(ErrorKind::AlreadyExists, "the table already exists")
 }
 

@@ -5,6 +5,7 @@ mod catalog;
 mod columns;
 #[cfg(feature = "vector")]
 mod index;
+mod link;
 mod presence;
 mod saved;
 mod shared;
@@ -24,8 +25,8 @@ pub use colfmt_table::Version;
 use colfmt_table::format;
 use colfmt_table::open::LazySnapshot;
 pub use colfmt_table::versioned::{
-    BackfillOptions, CleanupSummary, CommitSummary, CompactOptions, CompactionSummary, Resume,
-    VersionInfo,
+    BackfillOptions, CleanupSummary, CommitSummary, CompactOptions, CompactionSummary,
+    MaterializeSummary, RefreshOptions, RefreshSummary, Resume, VersionInfo,
 };
 use colfmt_table::versioned::{TableStore, WriteMode};
 pub use presence::with_marks;

@@ -37,7 +37,7 @@ impl Table {
     }
 
     /// Merges small fragments, and writes again those that have many deleted rows or a dropped
-    /// column. Their rows keep their order, but come after all others.
+    /// column. Their rows keep their order, but come after all others. Linked files stay as they are.
     ///
     /// With the `vector` feature, each vector index that covered some of them is then extended,
     /// in a version of its own.

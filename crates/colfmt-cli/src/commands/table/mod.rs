@@ -2,6 +2,7 @@
 
 mod catalog;
 mod columns;
+mod link;
 mod rows;
 mod versions;
 
@@ -17,6 +18,7 @@ use crate::source::Sources;
 const EXAMPLES: &str = "\
 Examples:
   colfmt table create posts.lance shards/
+  colfmt table link linked.lance shards/ && colfmt table refresh linked.lance
   colfmt table append posts.lance today.parquet
   colfmt table overwrite posts.lance today.parquet --where \"day = '2026-03-02'\"
   colfmt table upsert posts.lance corrections.parquet --on id
@@ -38,6 +40,9 @@ pub struct TableCommand {
 enum Verb {
     /// Make a new table
     Create(Loading),
+    Link(link::Link),
+    Refresh(link::Refresh),
+    Materialize(link::Materialize),
     Append(rows::Append),
     Overwrite(rows::Overwrite),
     Upsert(rows::Upsert),
@@ -61,6 +66,9 @@ impl TableCommand {
     pub fn run(self) -> Result<()> {
         match self.verb {
             Verb::Create(loading) => rows::create(&loading),
+            Verb::Link(verb) => verb.run(),
+            Verb::Refresh(verb) => verb.run(),
+            Verb::Materialize(verb) => verb.run(),
             Verb::Append(verb) => verb.run(),
             Verb::Overwrite(verb) => verb.run(),
             Verb::Upsert(verb) => verb.run(),

@@ -134,7 +134,10 @@ impl Compact {
             0 => crate::report(&format!("nothing to compact in version {}", done.version)),
             _ => report_version(done.version, &format!("{} became {new}", count(old, "fragment"))),
         }
-        if done.deleted_rows_kept > 0 {
+        if done.linked_files > 0 {
+            let files = count(done.linked_files, "linked file");
+            crate::report(&format!("left {files} alone; `table materialize` copies their rows in"));
+        } else if done.deleted_rows_kept > 0 {
             let rows = count(done.deleted_rows_kept, "deleted row");
             crate::report(&format!("the files still hold {rows}; --purge removes them all"));
         }

@@ -7,7 +7,12 @@ use super::failures::{OPERATIONS, Step, hooked};
 use super::*;
 
 /// Runs `ours`, and at its point number `at` the whole of `theirs`. `None` if it has fewer points.
-fn interleave(store: &TableStore, ours: Step, theirs: Step, at: usize) -> Option<[Result<()>; 2]> {
+pub fn interleave(
+    store: &TableStore,
+    ours: Step,
+    theirs: Step,
+    at: usize,
+) -> Option<[Result<()>; 2]> {
     let (rival, outcome) = (store.clone(), Arc::new(Mutex::new(None)));
     let noted = outcome.clone();
     let (hooked, _) = hooked(store, move |point| {

@@ -5,6 +5,8 @@ mod changes;
 mod conflicts;
 mod damage;
 mod failures;
+mod linked;
+mod linked_model;
 mod model;
 mod ownership;
 mod upkeep;
