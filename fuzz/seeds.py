@@ -243,6 +243,7 @@ def main() -> None:
         for target, seeds in {
             "codecs": codecs(colfmt, path),
             "filter": (SEEDS / "filters.txt").read_bytes().splitlines(),
+            "iceberg": [(SEEDS / "iceberg.bin").read_bytes()],
             "ipc": ipc(),
             "lance": [
                 seed

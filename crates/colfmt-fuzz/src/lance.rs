@@ -16,7 +16,7 @@ use colfmt::{Result, Table};
 use crate::reading::{MAX_ROWS, assert_placed, choice, options, read, validate};
 
 pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
-const FOLDERS: [&str; 4] = ["_versions", "_deletions", "_refs/tags", "data"];
+const FOLDERS: [&str; 5] = ["_versions", "_deletions", "_refs/tags", "data", "metadata"];
 const SOURCE: &str = "shards";
 const MAX_DIMENSIONS: i32 = 1000;
 
@@ -64,7 +64,7 @@ fn search(table: &Table) -> Result<()> {
 }
 
 /// It refuses a manifest that may hold a URL, from which a linked file would be fetched.
-fn unpack(mut rest: &[u8], root: &Path) -> bool {
+pub(crate) fn unpack(mut rest: &[u8], root: &Path) -> bool {
     fs::create_dir(root).unwrap();
     while let Some(tail) = rest.strip_prefix(SEPARATOR) {
         let end = tail.windows(SEPARATOR.len()).position(|window| window == SEPARATOR);

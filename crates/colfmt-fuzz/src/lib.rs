@@ -6,6 +6,7 @@
 
 pub mod codecs;
 pub mod filter;
+pub mod iceberg;
 pub mod ipc;
 pub mod lance;
 pub mod parquet;

@@ -83,6 +83,11 @@ fn a_linked_table_withstands_mutations_of_its_manifest() {
 }
 
 #[test]
+fn an_iceberg_table_withstands_mutations() {
+    assert_survives_mutations(iceberg::run, &[include_bytes!("../seeds/iceberg.bin").into()], 400);
+}
+
+#[test]
 fn ipc_withstands_mutations() {
     let planets = Dataset::open(in_repository("samples/planets.parquet")).unwrap();
     let mut writer = colfmt_ipc::Writer::stream(Vec::new(), planets.schema().unwrap()).unwrap();

@@ -2,7 +2,7 @@
 //!
 //! A table's folder holds more files than are theirs now: only their metadata says which count.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use colfmt_io::Session;
@@ -13,6 +13,8 @@ use colfmt_scan::summary::TableSummary;
 
 use crate::Version;
 use crate::data_file::FileTable;
+#[cfg(feature = "iceberg")]
+use crate::iceberg::{self, IcebergTable};
 #[cfg(feature = "lance")]
 use crate::versioned::{TableStore, TableVersion};
 
@@ -56,7 +58,7 @@ impl TableFormat {
         };
         // These two are names that any folder might have.
         let is_metadata: fn(&Entry) -> bool = match format {
-            Self::Iceberg => |file| is_iceberg_metadata(&file.name),
+            Self::Iceberg => |file| is_of_iceberg(&file.name),
             Self::Lance => |file| file.name.ends_with(".manifest"),
             Self::Delta | Self::Hudi => return Ok(Some(format)),
         };
@@ -64,10 +66,25 @@ impl TableFormat {
     }
 }
 
-/// `v3.metadata.json` or `00003-<uuid>.metadata.json`, with `.gz` before or after.
-fn is_iceberg_metadata(name: &str) -> bool {
-    name.trim_end_matches(".gz").ends_with(".metadata.json")
-        && name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+/// The `v3` of `v3.metadata.json`, if `name` ends as an Iceberg metadata file does. It may have
+/// `.gz` before or after that ending.
+pub(crate) fn iceberg_metadata_stem(name: &str) -> Option<&str> {
+    Some(name.trim_end_matches(".gz").strip_suffix(".metadata.json")?.trim_end_matches(".gz"))
+}
+
+/// Whether only an Iceberg table has such a file in its metadata folder: `v3.metadata.json`,
+/// `00003-<uuid>.metadata.json`, or a manifest list.
+pub(crate) fn is_of_iceberg(name: &str) -> bool {
+    let is_numbered = name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+    iceberg_metadata_stem(name).is_some() && is_numbered
+        || name.starts_with("snap-") && name.ends_with(".avro")
+}
+
+/// Whether the file at `place` stands for a whole table, as Iceberg's metadata file does.
+pub fn is_table_file(place: &Path) -> bool {
+    let name = place.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let is_in_metadata_folder = place.parent().is_some_and(|folder| folder.ends_with("metadata"));
+    iceberg_metadata_stem(name).is_some() && (is_in_metadata_folder || is_of_iceberg(name))
 }
 
 /// One version of a table, with a variant for each format that this build reads.
@@ -81,8 +98,9 @@ pub enum Table {
 }
 
 impl Table {
-    /// That `version` of the table at `root`, if there is a table.
-    #[cfg_attr(not(feature = "lance"), expect(unused_variables))]
+    /// That `version` of the table at `root`, if there is a table. That is its folder, or a
+    /// [table file](is_table_file).
+    #[cfg_attr(not(any(feature = "iceberg", feature = "lance")), expect(unused_variables))]
     pub fn open(
         root: &Location,
         version: &Version,
@@ -90,11 +108,48 @@ impl Table {
         limits: Limits,
     ) -> Result<Option<Self>> {
         #[cfg(feature = "lance")]
-        return Ok(TableStore::at(root, session, limits)?
-            .snapshot_if_table(version)?
-            .map(Self::Lance));
+        if !is_table_file(&root.absolute()?)
+            && let Some(table) =
+                TableStore::at(root, session, limits)?.snapshot_if_table(version)?
+        {
+            return Ok(Some(Self::Lance(table)));
+        }
+        #[cfg(feature = "iceberg")]
+        if let Some(table) = IcebergTable::find(root, session, limits)? {
+            return Ok(Some(Self::Files(Arc::new(table.open(version)?))));
+        }
+        #[cfg(not(feature = "iceberg"))]
+        if is_table_file(&root.absolute()?) {
+            let cause = "reading Iceberg needs colfmt's `iceberg` feature";
+            return Err(colfmt_common::Error::unsupported(cause).with_file(root));
+        }
         #[cfg(not(feature = "lance"))]
-        TableFormat::by_child(root, "_versions")?.map_or(Ok(None), |_| Err(needs_lance(root)))
+        if TableFormat::by_child(root, "_versions")?.is_some() {
+            return Err(needs_lance(root));
+        }
+        Ok(None)
+    }
+
+    /// The `version` of the table at `root` whose [identity](Self::identity) had this `stamp`, if
+    /// it is still there.
+    pub fn reopen(
+        root: &Location,
+        version: u64,
+        stamp: &str,
+        session: &Session,
+        limits: Limits,
+    ) -> Result<Option<Self>> {
+        // Its number alone does not say which schema an Iceberg snapshot was read with.
+        #[cfg(feature = "iceberg")]
+        if stamp.starts_with(iceberg::STAMP_PREFIX)
+            && let Some(table) = IcebergTable::find(root, session, limits)?
+        {
+            return Ok(table.reopen(version, stamp)?.map(|table| Self::Files(Arc::new(table))));
+        }
+        match Self::open(root, &version.into(), session, limits)? {
+            Some(table) if table.identity()?.1 == stamp => Ok(Some(table)),
+            _ => Ok(None),
+        }
     }
 
     /// The version, if it is of a Lance table.

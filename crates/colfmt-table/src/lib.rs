@@ -4,6 +4,7 @@
 //! format      which kind of table a folder is, and a version of one
 //! directory   a plain folder: its files, its Hive partitions and the markers of its writes
 //! data_file   a Parquet file that a table's metadata lists, and a table of such files
+//! iceberg     an Iceberg table, for reading
 //! versioned   a Lance table: manifests, commits and edits
 //! open        finds what some paths name, and unites it into one snapshot
 //! ```
@@ -13,6 +14,8 @@
 pub mod data_file;
 pub mod directory;
 pub mod format;
+#[cfg(feature = "iceberg")]
+mod iceberg;
 pub mod open;
 mod version;
 #[cfg(feature = "lance")]

@@ -118,7 +118,11 @@ fn a_table_of_another_format_is_refused_from_above_and_from_within() {
         std::os::unix::fs::symlink(at("t/data"), at("_link")).unwrap();
         for place in ["", "t", "t/data/k=1", "t/data/*/*.parquet", "*/data/**/*.parquet", "_link"] {
             let error = Dataset::open(at(place)).unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::Unsupported, "{place}");
+            let kind = match (format, place) {
+                ("Iceberg", "t") => ErrorKind::InvalidInput,
+                _ => ErrorKind::Unsupported,
+            };
+            assert_eq!(error.kind(), kind, "{place}");
             assert_mentions(&error, &[format]);
         }
         assert_eq!(ids_at([at("t/data/k=1/a.parquet"), at("*/b.parquet"), at("u")]), [0, 1, 1]);

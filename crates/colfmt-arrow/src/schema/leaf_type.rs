@@ -115,7 +115,8 @@ pub(super) fn extension(
     })
 }
 
-fn geoarrow_metadata(crs: Option<&str>, edges: Option<&str>) -> String {
+/// The metadata of the extension type `geoarrow.wkb`.
+pub fn geoarrow_metadata(crs: Option<&str>, edges: Option<&str>) -> String {
     use serde_json::{Map, Value};
     // Without a CRS, Parquet means longitude and latitude, where GeoArrow would mean "unknown".
     let crs = crs.filter(|crs| !crs.is_empty()).unwrap_or("OGC:CRS84");

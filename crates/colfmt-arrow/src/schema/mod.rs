@@ -11,6 +11,7 @@ use arrow_schema::{DataType, Field, FieldRef, Metadata, Schema, SchemaRef, TimeU
 use colfmt_common::categories::Categoricals;
 use colfmt_common::nesting::item;
 use colfmt_core::metadata::Footer;
+pub use leaf_type::geoarrow_metadata;
 
 /// The footer key under which the Arrow schema is stored.
 pub(crate) const ARROW_SCHEMA_KEY: &str = "ARROW:schema";

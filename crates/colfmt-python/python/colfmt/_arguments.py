@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from . import _native
+from ._iceberg import IcebergTable
 
 Place: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Place | bytes | Iterable[Place | bytes]
+Source: TypeAlias = Place | bytes | Iterable[Place | bytes] | IcebergTable
 FileFormat: TypeAlias = Literal["parquet", "lance", "arrow", "arrows", "csv", "tsv", "jsonl"]
 StorageOptions: TypeAlias = Mapping[str, str | int | Place | None] | None
 Limits: TypeAlias = Mapping[str, int] | None
@@ -40,6 +41,8 @@ def as_list(names: str | Iterable[_Name]) -> list[Any]:
 
 
 def as_sources(source: Source) -> list[Place | bytes]:
+    if isinstance(source, IcebergTable):
+        return [source.metadata_location]
     # Its lines would pass for a list of files.
     if hasattr(source, "read"):
         raise TypeError("a file object cannot be opened as a dataset; pass its path or its bytes")

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _native
 from ._arguments import Limits, Source, StorageOptions, as_list, as_sources, open_options
+from ._iceberg import with_settings_of
 
 
 def inspect(
@@ -31,6 +32,7 @@ def inspect(
         storage_options: Settings of the object store.
         limits: As for `colfmt.dataset`.
     """
+    storage_options = with_settings_of(source, storage_options)
     subject = open_options(storage_options, limits, version), as_sources(source)
     return dict(json.loads(_native.inspect(subject, as_list(columns), row_groups, pages)))
 
@@ -47,5 +49,6 @@ def verify(
     A file that is damaged or missing is a problem, not an exception. The arguments are those of
     `colfmt.dataset`.
     """
+    storage_options = with_settings_of(source, storage_options)
     subject = open_options(storage_options, limits, version), as_sources(source)
     return dict(json.loads(_native.verify(subject)))

@@ -17,6 +17,7 @@ from ._arguments import (
 )
 from ._arrow import ArrowType
 from ._dataset import Dataset
+from ._iceberg import with_settings_of
 
 
 def dataset(
@@ -50,6 +51,7 @@ def dataset(
 
     Args:
         source: A file, folder, glob or URL, a file's bytes, or a list of those, kept as given.
+            Or a PyIceberg table, which brings its catalog's `storage_options`.
         version: A Lance table's version or tag; by default the latest.
         storage_options: Settings of the object store, such as `endpoint` and `region`.
         int96_unit: The unit of Parquet's legacy timestamps.
@@ -88,6 +90,7 @@ def dataset(
         "keep_empty_rows": keep_empty_rows,
     }
     caches = {"cache_bytes": cache_bytes, "index_cache_bytes": index_cache_bytes}
+    storage_options = with_settings_of(source, storage_options)
     options = open_options(storage_options, limits, version, int96_unit=int96_unit, **caches)
     text = {name: value for name, value in text.items() if value is not None}
     if not isinstance(types, Mapping | None):

@@ -23,6 +23,7 @@ from ._arguments import (
 from ._arrow import ArrowData, ArrowType, as_stream
 from ._backfill import backfill, one_column
 from ._dataset import Dataset
+from ._iceberg import with_settings_of
 from ._index import IndexInfo, Metric, Progress, reporting
 from ._link import MaterializeSummary, RefreshSummary
 from ._pickling import Handle, Recipe
@@ -153,6 +154,7 @@ class Table(Handle[_native.Table]):
         `source` is a Parquet file, folder, glob or URL, or a list of those; or a Delta Lake or
         Iceberg table, of which `version` chooses one. The options are those of `colfmt.dataset`.
         """
+        storage_options = with_settings_of(source, storage_options)
         options = open_options(storage_options, limits, version, int96_unit=int96_unit)
         return Table(options.link_table(path, as_sources(source), dict(types or {})))
 

@@ -25,7 +25,7 @@ use super::retype::Retyping;
 use crate::Version;
 use crate::directory::hive;
 use crate::directory::listing::{is_named_parquet, list, list_glob};
-use crate::format::Table;
+use crate::format::{Table, is_table_file};
 
 /// Remote footers are fetched this many at a time.
 const REMOTE_OPENS: usize = 32;
@@ -102,6 +102,7 @@ impl Opener {
         let mut absent = Error::new(ErrorKind::NotFound, "the folder holds no data files");
         // Each question to an object store takes a round trip, so its likely answer goes first.
         let may_be_table = match location.as_path() {
+            _ if is_table_file(place) => true,
             Some(_) => is_folder,
             None => listable && is_named_lance(text),
         };
@@ -122,7 +123,15 @@ impl Opener {
         let mut files = if text.is_empty() && !is_folder {
             Vec::new()
         } else {
-            list(&location, &Pattern::default())?
+            match list(&location, &Pattern::default()) {
+                // In a store, only the listing shows that the folder is a table.
+                Err(refusal)
+                    if location.is_remote() && refusal.kind() == ErrorKind::Unsupported =>
+                {
+                    return Ok(vec![Found::Table(self.table(&location)?.ok_or(refusal)?)]);
+                }
+                files => files?,
+            }
         };
         if location.is_remote()
             && !may_be_table

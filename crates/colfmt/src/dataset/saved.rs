@@ -309,10 +309,8 @@ impl SavedTable {
 
     fn open(&self, OpenSettings { session, limits, .. }: &OpenSettings) -> Result<Table> {
         let root = session.locate(self.place.path())?;
-        match Table::open(&root, &self.version.into(), session, *limits)? {
-            Some(table) if table.identity()?.1 == self.stamp => Ok(table),
-            _ => Err(Error::from(changed()).with_file(root)),
-        }
+        let table = Table::reopen(&root, self.version, &self.stamp, session, *limits)?;
+        table.ok_or_else(|| Error::from(changed()).with_file(root))
     }
 }
 

@@ -10,6 +10,7 @@ use colfmt_io::storage::Location;
 use colfmt_io::{Session, Source};
 use colfmt_table::directory::hive::{self, Partition};
 use colfmt_table::directory::listing::expand;
+use colfmt_table::format::is_table_file;
 use colfmt_table::open::{DatasetInput, InputItem, is_pipe, is_standard_input};
 
 use crate::{Error, Result};
@@ -43,6 +44,7 @@ pub fn format_of(item: &InputItem) -> Option<Format> {
             let start = if input.is_terminal() { &[] } else { input.fill_buf().unwrap_or(&[]) };
             Some(Format::of_partial_content(start).map_or(Format::Csv, |_| Format::ArrowStream))
         }
+        InputItem::Place(path) if is_table_file(path) => Some(Format::Parquet),
         InputItem::Place(path) => match Format::of_name(path) {
             Some(named @ (Format::Parquet | Format::Lance)) => Some(named),
             _ if path.is_dir() => None,
