@@ -1,6 +1,7 @@
 """A slow function's work outlasts a failure, and never mixes with another's."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -235,3 +236,20 @@ def test_fill_takes_plain_values_for_structs_and_categories(path):
     table.fill_column("kind", lambda batch: ["b"])
     table.fill_column("at", lambda batch: [{"x": 7}])
     assert columns(table) == {"id": [0, 1], "kind": ["a", "b"], "at": [{"x": 7}, {"x": 1}]}
+
+
+def test_ctrl_c_keeps_the_finished_batches(table):
+    model, chain = Model(), None
+    for _ in range(5000):  # Deeper than a fingerprint can follow.
+        chain = [chain]
+
+    def function(batch):
+        if chain and len(model.seen) == 30:
+            model.seen.append(None)
+            signal.raise_signal(signal.SIGINT)
+        return model(batch)
+
+    with pytest.raises(KeyboardInterrupt):
+        table.add_columns(function, batch_size=10)
+    table.add_columns(function, batch_size=10)
+    assert model.seen[31:] == [*range(10), *range(30, 150)]

@@ -285,5 +285,6 @@ def test_a_link_follows_commits_and_keeps_its_own_column(table, tmp_path):
     assert linked.fill_column("twice", twice).rows_updated == 1
     rows = [tuple(row.items()) for row in linked.dataset().to_pylist()]
     assert rows == [
-        (("id", id), ("label", label), ("twice", id * 2)) for id, label in [(1, "a"), (3, "a"), (4, "b")]
+        (("id", id), ("label", label), ("twice", id * 2))
+        for id, label in [(1, "a"), (3, "a"), (4, "b")]
     ]

@@ -22,6 +22,7 @@ from ._index import Progress, reporting
 
 _PLAIN = (type(None), int, float, complex, str, bytes, range, Enum, PurePath, Decimal)
 _TIMES = (date, time, timedelta)
+_MAX_DEPTH = 100
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 # A function may change its own variables, such as a count of calls. This leads from its
 # fingerprint after a failed run to the one before.
@@ -84,14 +85,14 @@ class _Describer:
         yield from self.value(function)
         yield from self.value(getattr(owner, "__dict__", None))
 
-    def value(self, value: Any) -> Iterator[str]:
+    def value(self, value: Any, depth: int = 0) -> Iterator[str]:
         if isinstance(value, _PLAIN + _TIMES):
             yield repr(value)
         elif id(value) not in self._seen or isinstance(value, tuple | frozenset):
             self._seen[id(value)] = value
             yield type(value).__qualname__
-            for part in self._parts(value):
-                yield from self.value(part)
+            for part in self._parts(value) if depth < _MAX_DEPTH else ():
+                yield from self.value(part, depth + 1)
             yield "end"
 
     def _parts(self, value: Any) -> list[Any]:
