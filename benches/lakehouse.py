@@ -1,4 +1,4 @@
-"""Linked tables against their folders and against delta-rs (Linux).
+"""Linked tables against their folders and delta-rs, and how they and Delta tables grow (Linux).
 
 pip install crates/colfmt-python deltalake && python benches/lakehouse.py [--scale 0.01]
 
@@ -142,15 +142,23 @@ def opening(shards: Path, older: str) -> None:
     report("open that link / read their footers", opened, footers, "at most 0.1")
 
 
-def growth(few: Path, many: Path) -> None:
-    statements = {
-        "link": "colfmt.Table.link(table, source)",
-        "open": "colfmt.dataset(table).num_rows",
-        "filter": "colfmt.dataset(table).scan(filter='id = 7').count()",
-        "scan": "for _ in colfmt.dataset(table).scan(): pass",
-        "refresh": "colfmt.table(table).refresh()",
-        "append": "colfmt.table(table).append(colfmt.dataset(table).scan(limit=1))",
-    }
+LINKED_STATEMENTS = {
+    "link": "colfmt.Table.link(table, source)",
+    "open": "colfmt.dataset(table).num_rows",
+    "filter": "colfmt.dataset(table).scan(filter='id = 7').count()",
+    "scan": "for _ in colfmt.dataset(table).scan(): pass",
+    "refresh": "colfmt.table(table).refresh()",
+    "append": "colfmt.table(table).append(colfmt.dataset(table).scan(limit=1))",
+}
+DELTA_STATEMENTS = {
+    "Delta open": "colfmt.dataset(source).num_rows",
+    "Delta filter": "colfmt.dataset(source).scan(filter='id = 7').count()",
+    "Delta scan": "for _ in colfmt.dataset(source).scan(): pass",
+    "Delta append": "colfmt.write(colfmt.dataset(source).scan(limit=1), source, mode='append')",
+}
+
+
+def growth(few: Path, many: Path, statements: dict[str, str]) -> None:
     for name, statement in statements.items():
         small, large = (measure(statement, shards) for shards in (few, many))
         report(f"{name}, time: ten times the files", large[0], small[0], "about 10 or less")
@@ -175,7 +183,11 @@ def main() -> None:
             for files in (1000, 2000, 10_000)
         )
         opening(some, arguments.older)
-        growth(few, many)
+        growth(few, many, LINKED_STATEMENTS)
+        for shards in (few, many):
+            deltalake.convert_to_deltalake(shards)
+            deltalake.DeltaTable(shards).create_checkpoint()
+        growth(few, many, DELTA_STATEMENTS)
 
 
 if __name__ == "__main__":

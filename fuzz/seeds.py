@@ -226,6 +226,16 @@ def indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
     yield packed(path)
 
 
+def delta() -> Iterator[bytes]:
+    """A commit with a deletion vector, and a checkpoint, as `fuzz_delta` takes them."""
+    repository = Path(__file__).parents[1]
+    data = b"<FILE>data/a.parquet\n" + (repository / "samples/planets.parquet").read_bytes()
+    yield data + b"<FILE>_delta_log/%020d.json\n" % 0 + (SEEDS / "delta.jsonl").read_bytes()
+    table = repository / "integration-tests/fixtures/0.2.0/events.delta"
+    for file in table.glob("_delta_log/*.parquet"):
+        yield f"<FILE>{file.relative_to(table)}\n".encode() + file.read_bytes()
+
+
 def texts() -> Iterator[bytes]:
     """Each text after each byte that chooses flags, and in UTF-16."""
     for line in (SEEDS / "texts.txt").read_text().splitlines():
@@ -242,6 +252,7 @@ def main() -> None:
         path = Path(scratch, "t.parquet")
         for target, seeds in {
             "codecs": codecs(colfmt, path),
+            "delta": delta(),
             "filter": (SEEDS / "filters.txt").read_bytes().splitlines(),
             "iceberg": [(SEEDS / "iceberg.bin").read_bytes()],
             "ipc": ipc(),

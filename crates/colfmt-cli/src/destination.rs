@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
-use colfmt::format::{DecimalMark, parse_delimiter};
+use colfmt::format::{DecimalMark, Format, parse_delimiter};
 use colfmt::units::parse_size;
 use colfmt::write::{Compression, Encoding, Mode, PageVersion, Profile, parse_sort_key};
 use colfmt::{Error, Result, WriteOptions};
@@ -14,14 +14,17 @@ use crate::flags::set;
 
 #[derive(Args)]
 pub struct Destination {
+    /// DEST's format, in place of the one that its name says; delta makes a Delta Lake table
+    #[arg(long)]
+    pub format: Option<Format>,
     /// Give a column another name; --sort and the flags of the output take the new one
     #[arg(long, value_name = "OLD=NEW", value_parser = pair::<String>)]
     pub rename: Vec<(String, String)>,
-    /// If DEST exists: append adds the rows to a folder or a Lance table, overwrite-partitions
+    /// If DEST exists: append adds the rows to a folder or a table, overwrite-partitions
     /// replaces the partitions that they have, and overwrite replaces all [default: create]
     #[arg(long)]
     pub mode: Option<Mode>,
-    /// Short for --mode overwrite; a Lance table keeps its older versions
+    /// Short for --mode overwrite; a table keeps its older versions
     #[arg(long, conflicts_with = "mode")]
     overwrite: bool,
     /// none, snappy, lz4, zstd, gzip or brotli, with a level as in zstd:9 [default: zstd for
@@ -46,6 +49,7 @@ impl Destination {
 
     pub fn options(&self) -> WriteOptions {
         let mut options = WriteOptions::new().overwrite(self.overwrite);
+        options = set(options, self.format, WriteOptions::format);
         options = set(options, self.mode, WriteOptions::mode);
         options = set(options, self.compression, WriteOptions::compression);
         options = set(options, &self.drop_metadata, WriteOptions::drop_metadata);

@@ -23,6 +23,8 @@ pub enum Format {
     Parquet,
     /// `.lance`
     Lance,
+    /// A Delta Lake table, whose name may end in `.delta`.
+    Delta,
     /// Arrow IPC's file format: `.arrow`, `.feather` or `.ipc`
     ArrowFile,
     /// Arrow IPC's stream format: `.arrows`
@@ -51,6 +53,11 @@ impl Format {
     pub fn of_partial_content(start: &[u8]) -> Option<Self> {
         let is_begun = |magic: &[u8]| magic.iter().zip(start).all(|(a, b)| a == b);
         MAGIC.iter().find(|(magic, _)| is_begun(magic)).map(|&(_, format)| format)
+    }
+
+    /// Whether it is a folder that has versions.
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Lance | Self::Delta)
     }
 
     /// Whether it is CSV or TSV.
@@ -84,13 +91,14 @@ impl FromStr for Format {
         match name {
             "parquet" | "parq" | "pq" => Ok(Self::Parquet),
             "lance" => Ok(Self::Lance),
+            "delta" => Ok(Self::Delta),
             "arrow" | "feather" | "ipc" => Ok(Self::ArrowFile),
             "arrows" => Ok(Self::ArrowStream),
             "csv" => Ok(Self::Csv),
             "tsv" | "tab" => Ok(Self::Tsv),
             "jsonl" | "ndjson" | "json" => Ok(Self::JsonLines),
             _ => Err(Error::invalid(format_args!(
-                "the format is parquet, lance, arrow, arrows, csv, tsv or jsonl, not {name:?}"
+                "the format is parquet, lance, delta, arrow, arrows, csv, tsv or jsonl, not {name:?}"
             ))),
         }
     }
@@ -101,6 +109,7 @@ impl fmt::Display for Format {
         f.write_str(match self {
             Self::Parquet => "Parquet",
             Self::Lance => "Lance",
+            Self::Delta => "Delta Lake",
             Self::ArrowFile | Self::ArrowStream => "Arrow IPC",
             Self::Csv => "CSV",
             Self::Tsv => "TSV",

@@ -16,7 +16,15 @@ use colfmt::{Result, Table};
 use crate::reading::{MAX_ROWS, assert_placed, choice, options, read, validate};
 
 pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
-const FOLDERS: [&str; 5] = ["_versions", "_deletions", "_refs/tags", "data", "metadata"];
+const FOLDERS: [&str; 7] = [
+    "_versions",
+    "_deletions",
+    "_refs/tags",
+    "data",
+    "metadata",
+    "_delta_log",
+    "_delta_log/_sidecars",
+];
 const SOURCE: &str = "shards";
 const MAX_DIMENSIONS: i32 = 1000;
 

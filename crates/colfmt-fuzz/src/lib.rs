@@ -5,6 +5,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a target reports a fault")]
 
 pub mod codecs;
+pub mod delta;
 pub mod filter;
 pub mod iceberg;
 pub mod ipc;

@@ -18,7 +18,8 @@ pub fn limits() -> Limits {
 }
 
 pub fn options() -> OpenOptions {
-    OpenOptions::new().limits(limits())
+    // A table may name any URL. With an option that no store has, each is refused unasked.
+    OpenOptions::new().limits(limits()).storage_options([("no_store", "")])
 }
 
 pub fn validate(batch: &RecordBatch) {

@@ -88,6 +88,19 @@ fn an_iceberg_table_withstands_mutations() {
 }
 
 #[test]
+fn a_delta_table_withstands_mutations() {
+    let file =
+        |name: &str, content: &[u8]| [lance::SEPARATOR, name.as_bytes(), b"\n", content].concat();
+    let stored = |path: &str| fs::read(in_repository(path)).unwrap();
+    let commit =
+        file(&format!("_delta_log/{:020}.json", 0), include_bytes!("../seeds/delta.jsonl"));
+    let data = file("data/a.parquet", &stored("samples/planets.parquet"));
+    let name = format!("_delta_log/{:020}.checkpoint.parquet", 10);
+    let checkpoint = file(&name, &stored(&format!("{FIXTURES}/../0.2.0/events.delta/{name}")));
+    assert_survives_mutations(delta::run, &[[data, commit].concat(), checkpoint], 600);
+}
+
+#[test]
 fn ipc_withstands_mutations() {
     let planets = Dataset::open(in_repository("samples/planets.parquet")).unwrap();
     let mut writer = colfmt_ipc::Writer::stream(Vec::new(), planets.schema().unwrap()).unwrap();

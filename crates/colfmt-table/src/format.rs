@@ -5,6 +5,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(feature = "delta")]
+use colfmt_common::format::Format;
 use colfmt_io::Session;
 use colfmt_io::storage::{Entry, Location};
 use colfmt_scan::check::Problem;
@@ -13,6 +15,8 @@ use colfmt_scan::summary::TableSummary;
 
 use crate::Version;
 use crate::data_file::FileTable;
+#[cfg(feature = "delta")]
+use crate::delta::DeltaStore;
 #[cfg(feature = "iceberg")]
 use crate::iceberg::{self, IcebergTable};
 #[cfg(feature = "lance")]
@@ -87,6 +91,14 @@ pub fn is_table_file(place: &Path) -> bool {
     iceberg_metadata_stem(name).is_some() && (is_in_metadata_folder || is_of_iceberg(name))
 }
 
+/// Where its name says otherwise, a store is spared the question.
+#[cfg(feature = "delta")]
+fn may_be_delta(root: &Location) -> Result<bool> {
+    let place = root.absolute()?;
+    let is_lance = root.is_remote() && Format::of_name(&place) == Some(Format::Lance);
+    Ok(!is_lance && !is_table_file(&place))
+}
+
 /// One version of a table, with a variant for each format that this build reads.
 #[derive(Clone)]
 pub enum Table {
@@ -100,13 +112,23 @@ pub enum Table {
 impl Table {
     /// That `version` of the table at `root`, if there is a table. That is its folder, or a
     /// [table file](is_table_file).
-    #[cfg_attr(not(any(feature = "iceberg", feature = "lance")), expect(unused_variables))]
+    #[cfg_attr(
+        not(any(feature = "delta", feature = "iceberg", feature = "lance")),
+        expect(unused_variables)
+    )]
     pub fn open(
         root: &Location,
         version: &Version,
         session: &Session,
         limits: Limits,
     ) -> Result<Option<Self>> {
+        // It goes first, since it may also keep metadata for Iceberg, which lags behind.
+        #[cfg(feature = "delta")]
+        if may_be_delta(root)?
+            && let Some(table) = DeltaStore::new(root, session, limits)?.open(version)?
+        {
+            return Ok(Some(Self::Files(Arc::new(table))));
+        }
         #[cfg(feature = "lance")]
         if !is_table_file(&root.absolute()?)
             && let Some(table) =

@@ -7,7 +7,7 @@ pub enum Version {
     /// The newest.
     #[default]
     Latest,
-    /// The one with this number. The first is 1.
+    /// The one with this number. The first is 1 in Lance, and 0 in Delta Lake.
     Number(u64),
     /// The one that has this tag. Digits that are no tag are a number.
     Tag(String),

@@ -120,6 +120,7 @@ fn a_table_of_another_format_is_refused_from_above_and_from_within() {
             let error = Dataset::open(at(place)).unwrap_err();
             let kind = match (format, place) {
                 ("Iceberg", "t") => ErrorKind::InvalidInput,
+                ("Delta", "t") => ErrorKind::Corrupt,
                 _ => ErrorKind::Unsupported,
             };
             assert_eq!(error.kind(), kind, "{place}");

@@ -6,6 +6,7 @@ mod batch_sources;
 mod columns;
 mod combinators;
 mod damage;
+mod delta;
 mod fixtures;
 mod folder_writes;
 mod folders;

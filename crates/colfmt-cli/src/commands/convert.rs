@@ -28,9 +28,10 @@ Examples:
   colfmt convert shards/ en.arrow --columns id,text --where \"lang = 'en'\"
   colfmt convert events.parquet by-day/ --partition-by day --max-file-size 500MB
   colfmt convert today.csv by-day/ --partition-by day --mode overwrite-partitions
+  colfmt convert events.parquet events/ --format delta --partition-by day
   python produce.py | colfmt convert - out.parquet --compression zstd:9 --bloom id";
 
-/// Write rows as Parquet, Lance, Arrow IPC, CSV or JSON Lines
+/// Write rows as Parquet, Lance, Delta Lake, Arrow IPC, CSV or JSON Lines
 #[derive(Args)]
 #[command(after_help = EXAMPLES, override_usage = "colfmt convert [OPTIONS] <PATH>... <DEST>")]
 #[command(mut_arg("paths", with_destination))]
@@ -82,7 +83,7 @@ impl Convert {
 
     /// The format to write. It exits if the flags do not fit that.
     fn format(&self, path: &Path) -> Format {
-        if !Format::of_name(path).is_some_and(Format::is_csv) {
+        if !self.destination.format.or_else(|| Format::of_name(path)).is_some_and(Format::is_csv) {
             self.destination.csv.refuse();
         }
         match self.destination.options().format_for(path) {
@@ -90,7 +91,7 @@ impl Convert {
             Ok(None) => wrong_usage(
                 "DEST must end in .parquet, .lance, .arrow, .arrows, .csv, .tsv or .jsonl, the last three \
                  perhaps with .gz or .zst; a folder needs --partition-by, --max-file-size, --mode append or \
-                 --mode overwrite-partitions; for standard output, use colfmt cat",
+                 --mode overwrite-partitions; a Delta Lake table needs --format delta; for standard output, use colfmt cat",
             ),
             Err(error) => wrong_usage(&error.describe(spell)),
         }

@@ -102,7 +102,7 @@ impl Printer {
 
 fn describe(total: &Verification) -> String {
     let files = (total.files > 0).then(|| count(total.files, "file"));
-    let tables = (total.tables > 0).then(|| {
+    let tables = (total.lance_tables > 0).then(|| {
         format!("{} of {}", count(total.tables, "table"), count(total.fragments, "fragment"))
     });
     let parts: Vec<String> = files.into_iter().chain(tables).collect();

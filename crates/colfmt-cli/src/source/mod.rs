@@ -20,12 +20,12 @@ use crate::{limits, report_notes, signals};
 
 #[derive(Args)]
 pub struct Sources {
-    /// Files, folders, globs, Lance tables or URLs; - reads IPC, CSV or JSON Lines from standard input
+    /// Files, folders, globs, tables or URLs; - reads IPC, CSV or JSON Lines from standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     int96: Int96,
-    /// Which version of a Lance table to read [default: the latest]
+    /// Which version of a table to read [default: the latest]
     #[arg(long, value_name = "N|TAG")]
     version: Option<String>,
     #[command(flatten)]

@@ -10,10 +10,10 @@ use crate::{flags, limits};
 
 #[derive(Args)]
 pub struct Stored {
-    /// Parquet or Lance files, folders, globs, Lance tables or URLs
+    /// Parquet or Lance files, folders, globs, tables or URLs
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Which version of a Lance table [default: the latest]
+    /// Which version of a table [default: the latest]
     #[arg(long, value_name = "N|TAG")]
     pub version: Option<String>,
 }

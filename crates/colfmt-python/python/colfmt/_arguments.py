@@ -11,7 +11,9 @@ from ._iceberg import IcebergTable
 
 Place: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Place | bytes | Iterable[Place | bytes] | IcebergTable
-FileFormat: TypeAlias = Literal["parquet", "lance", "arrow", "arrows", "csv", "tsv", "jsonl"]
+FileFormat: TypeAlias = Literal[
+    "parquet", "lance", "delta", "arrow", "arrows", "csv", "tsv", "jsonl"
+]
 StorageOptions: TypeAlias = Mapping[str, str | int | Place | None] | None
 Limits: TypeAlias = Mapping[str, int] | None
 
@@ -71,7 +73,7 @@ def at_least(least: int, **numbers: int | None) -> None:
 
 def checked_version(version: int | str | None) -> int | str | None:
     if not isinstance(version, str):
-        at_least(1, version=version)
+        at_least(0, version=version)
     return version
 
 

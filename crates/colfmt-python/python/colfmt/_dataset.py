@@ -65,7 +65,7 @@ class Dataset(Rereadable, Handle[_native.Dataset]):
 
     @property
     def version(self) -> int | None:
-        """The number of the version, if this is one Lance table."""
+        """The number of the version, if this is one table."""
         return self._native.version()
 
     def scan(

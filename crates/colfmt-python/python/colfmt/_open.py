@@ -44,7 +44,7 @@ def dataset(
     decimal_mark: Literal["point", "comma"] | None = None,
     keep_empty_rows: bool = False,
 ) -> Dataset:
-    """Opens Parquet, a Lance table, Arrow IPC, CSV or JSON Lines for reading.
+    """Opens Parquet, a table, Arrow IPC, CSV or JSON Lines for reading.
 
     Text is read once now, for its types. Whatever is skipped, renamed or kept as text gives a
     `DataWarning`, which names the argument that settles it.
@@ -52,7 +52,7 @@ def dataset(
     Args:
         source: A file, folder, glob or URL, a file's bytes, or a list of those, kept as given.
             Or a PyIceberg table, which brings its catalog's `storage_options`.
-        version: A Lance table's version or tag; by default the latest.
+        version: A table's version, or a Lance table's tag; by default the latest.
         storage_options: Settings of the object store, such as `endpoint` and `region`.
         int96_unit: The unit of Parquet's legacy timestamps.
         cache_bytes: How much of its page tables and dictionaries the dataset keeps.

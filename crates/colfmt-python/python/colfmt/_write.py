@@ -67,8 +67,8 @@ def write(
             With pyarrow, also a dict of lists or NumPy arrays, a list of dicts, or a Hugging Face
             dataset.
         destination: A path or URL, or an open binary file. The name says the format: `.lance`,
-            `.arrow`, `.arrows`, `.csv`, `.tsv` or `.jsonl`, the last three perhaps with `.gz` or
-            `.zst`. Any other gets Parquet.
+            `.delta`, `.arrow`, `.arrows`, `.csv`, `.tsv` or `.jsonl`, the last three perhaps with
+            `.gz` or `.zst`. Any other gets Parquet, unless a table is there.
         compression: `none`, `snappy`, `lz4`, `zstd`, `gzip` or `brotli`, with a level as in
             `zstd:9`. Parquet's default is `zstd`.
         profile: What Parquet is laid out for; by default `compatible`.
@@ -76,7 +76,7 @@ def write(
         mode: What to do if the destination exists. `create`, the default, fails. `append` adds the
             rows to a folder or a table. `overwrite-partitions` replaces the partitions that the
             rows have. `overwrite` replaces all rows; a table keeps its older versions.
-        format: The format, in place of the one that the name says.
+        format: The format, in place of the one that the name says. `delta` is Delta Lake.
         storage_options: Settings of the object store.
         page_version: The kind of data page.
         row_group_rows: The most rows in a row group.

@@ -18,6 +18,7 @@ use colfmt_scan::fragment::{
 };
 use colfmt_scan::selection::Selection;
 
+use super::MappedField;
 use super::defaults::with_defaults;
 use super::fragment::{DataFileFragment, OpenFile};
 use super::mapping::path_at;
@@ -134,6 +135,14 @@ impl Part for DataFilePart {
         selection: &Selection,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
         let (file, part) = self.open()?;
+        for ColumnRequest { index, .. } in columns {
+            let MappedField { field, default, .. } = &self.fragment.reader.columns[*index];
+            let is_null = !file.is_stored(*index) && default.is_none();
+            if is_null && !field.is_nullable() && self.fragment.constant(*index).is_none() {
+                let error = Error::corrupt("the table allows no null in it, but the file lacks it");
+                return Err(error.with_column(field.name()).with_file(self.fragment.name()));
+            }
+        }
         let requests: Vec<_> = columns.iter().map(|column| file.request(column)).collect();
         let readers = part.readers(&requests, selection)?.into_iter().zip(&requests).zip(columns);
         let conforming = |((stored, request), column): ((_, &ColumnRequest), &ColumnRequest)| {

@@ -178,6 +178,15 @@ fn deleted_rows_are_left_out_and_must_be_as_many_as_the_table_says() {
 }
 
 #[test]
+fn a_file_that_lacks_a_required_column_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = store(&folder.path().join("a.parquet"), &numbers("id", 0..5));
+    let reader = reader_of(Schema::new(vec![Field::new("other", DataType::Int64, false)]));
+    let error = scan(&table_of(reader, vec![(file, None)]), "true").unwrap_err();
+    assert!(error.file().unwrap().ends_with("a.parquet") && error.column() == Some("other"));
+}
+
+#[test]
 fn a_table_on_disk_names_files_by_path_or_url() {
     let root = Location::local("/data/t");
     for (path, place) in [

@@ -22,9 +22,17 @@ use crate::format::TableFormat;
 pub(crate) fn list(folder: &Location, pattern: &Pattern) -> Result<Vec<Entry>> {
     let is_wanted = |file: &Entry| pattern.matches(&file.name) && is_data(file);
     let refusal = |format, root: &Location| {
+        let treatment = match format {
+            TableFormat::Delta if !cfg!(feature = "delta") => "needs colfmt's `delta` feature",
+            TableFormat::Iceberg if !cfg!(feature = "iceberg") => {
+                "needs colfmt's `iceberg` feature"
+            }
+            TableFormat::Hudi => "colfmt does not read",
+            _ => "is read by naming its own folder",
+        };
         let cause = format_args!(
-            "this is {format}, which colfmt does not read: its folder also holds deleted and \
-             uncommitted rows; to read single files, name each"
+            "this is {format}, which {treatment}: its files also hold deleted and uncommitted \
+             rows; to read single files, name each"
         );
         // A Lance table's files are refused one by one, which tells a store's table from a folder.
         (format != TableFormat::Lance).then(|| Error::unsupported(cause).with_file(root))
@@ -42,6 +50,10 @@ pub fn list_outside_tables(
     is_wanted: &dyn Fn(&Entry) -> bool,
     refusal: &dyn Fn(TableFormat, &Location) -> Option<Error>,
 ) -> Result<MarkedListing> {
+    // Asked first, since all files of a large table in a store take many requests to list.
+    if let Some(error) = nearest_table(folder, true)?.and_then(|(it, root)| refusal(it, &root)) {
+        return Err(error);
+    }
     let metadata_folders = RefCell::new(BTreeSet::new());
     let mut marked = list_marked(folder, &|path| {
         if TableFormat::is_metadata_folder(split_name(path).1) {
@@ -59,16 +71,26 @@ pub fn list_outside_tables(
             refusal(format, &root).map_or(Ok(()), Err)?;
         }
     }
-    let above = enclosing_table(folder)?;
-    above.and_then(|(format, root)| refusal(format, &root)).map_or(Ok(marked), Err)
+    Ok(marked)
 }
 
 /// The table that `folder` lies inside, and its root.
 pub fn enclosing_table(folder: &Location) -> Result<Option<(TableFormat, Location)>> {
-    let above = folder.ancestors()?;
+    nearest_table(folder, false)
+}
+
+/// [`enclosing_table`]. Meanwhile, it can ask a store whether `folder` itself is a Delta Lake table
+/// that is old enough to have a checkpoint.
+fn nearest_table(folder: &Location, or_own: bool) -> Result<Option<(TableFormat, Location)>> {
+    let own = (or_own && folder.is_remote()).then_some(None);
+    let above: Vec<_> = own.into_iter().chain(folder.ancestors()?.into_iter().map(Some)).collect();
     let names = TableFormat::ALL.map(|(_, name)| name);
     let threads = if folder.is_remote() { above.len() } else { 1 };
     let found = map_parallel(above, threads, |root| {
+        let Some(root) = root else {
+            let is_delta = folder.join("_delta_log/_last_checkpoint").is_file().unwrap_or(false);
+            return Ok(is_delta.then(|| (TableFormat::Delta, folder.clone())));
+        };
         for name in root.folders_among(&names)? {
             if let Some(format) = TableFormat::by_child(&root, name)? {
                 return Ok(Some((format, root)));

@@ -120,26 +120,22 @@ impl Opener {
                 outcome => return Ok(vec![Found::Open(outcome?)]),
             }
         }
-        let mut files = if text.is_empty() && !is_folder {
-            Vec::new()
-        } else {
-            match list(&location, &Pattern::default()) {
-                // In a store, only the listing shows that the folder is a table.
-                Err(refusal)
-                    if location.is_remote() && refusal.kind() == ErrorKind::Unsupported =>
-                {
-                    return Ok(vec![Found::Table(self.table(&location)?.ok_or(refusal)?)]);
-                }
-                files => files?,
-            }
+        let listed = match text.is_empty() && !is_folder {
+            true => Ok(Vec::new()),
+            false => list(&location, &Pattern::default()),
+        };
+        let hints_at_table = match &listed {
+            Ok(files) => files.is_empty() || files.iter().any(|file| is_named_lance(&file.name)),
+            Err(refusal) => refusal.kind() == ErrorKind::Unsupported,
         };
         if location.is_remote()
             && !may_be_table
-            && (files.is_empty() || files.iter().any(|file| is_named_lance(&file.name)))
+            && hints_at_table
             && let Some(table) = self.table(&location)?
         {
             return Ok(vec![Found::Table(table)]);
         }
+        let mut files = listed?;
         if files.is_empty() {
             let matched = list_glob(place, &self.settings.session)?;
             files = matched.ok_or_else(|| absent.with_file(location))?;

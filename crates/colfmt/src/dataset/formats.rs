@@ -2,6 +2,7 @@
 
 use arrow_schema::Field;
 use colfmt_common::format::Format;
+use colfmt_table::format::TableFormat;
 
 use super::{Dataset, OpenOptions};
 use crate::Note;
@@ -92,6 +93,12 @@ impl Dataset {
         let named = self.files().next().and_then(Format::of_name);
         match &self.0.batch_files {
             Some(files) => files.rows.format,
+            None if let Some(table) = self.0.files.only_table().and_then(|it| it.files()) => {
+                match table.identity.format {
+                    TableFormat::Delta => Format::Delta,
+                    _ => Format::Parquet,
+                }
+            }
             None if self.version().is_some() || named == Some(Format::Lance) => Format::Lance,
             None => Format::Parquet,
         }

@@ -42,7 +42,7 @@ impl OpenOptions {
             }
         };
         if open.version != Version::Latest {
-            let error = Error::invalid("only a Lance table has versions").with_file(input.name());
+            let error = Error::invalid("only a table has versions").with_file(input.name());
             return Err(error.with_hint(Hint::new("leave out", "version")));
         }
         let files = open_batches(files, open, settings).map_err(suggest_text)?;

@@ -32,6 +32,7 @@ pub fn open_batches(
 pub fn lacks_feature(format: Format) -> Error {
     let feature = match format {
         Format::Lance => "lance",
+        Format::Delta => "delta",
         _ if format.is_ipc() => "ipc",
         _ => "text",
     };

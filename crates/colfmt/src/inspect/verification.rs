@@ -26,7 +26,9 @@ pub struct Verification {
     pub files: u64,
     /// The tables.
     pub tables: u64,
-    /// Their fragments.
+    /// Those of them that are Lance tables, whose own files have no checksums.
+    pub lance_tables: u64,
+    /// The fragments of all tables.
     pub fragments: u64,
     /// The rows that the metadata claims, less deleted ones.
     pub rows: u64,
@@ -85,6 +87,7 @@ impl Verification {
     fn add(&mut self, more: &Self) {
         self.files += more.files;
         self.tables += more.tables;
+        self.lance_tables += more.lance_tables;
         self.fragments += more.fragments;
         self.rows = self.rows.saturating_add(more.rows);
     }
@@ -100,7 +103,8 @@ fn plan(visited: Result<Visited>) -> (Verification, Checks) {
             (Verification { files: 1, ..none }, known(vec![Problem::new(ProblemKind::File, error)]))
         }
         Ok(Visited::Table(table)) => {
-            (Verification { tables: 1, ..none }, known(table_problems(&table)))
+            let lance_tables = table.files().is_none().into();
+            (Verification { tables: 1, lance_tables, ..none }, known(table_problems(&table)))
         }
         Ok(Visited::Fragment(entry)) => {
             let rows = entry.fragment.live_rows() as u64;

@@ -29,6 +29,12 @@ impl WriteOptions {
             let cause = "readers of .json expect one document; for JSON Lines, name it .jsonl";
             return Err(Error::invalid(cause).with_file(path.display()));
         }
+        #[cfg(feature = "delta")]
+        if named.is_none_or(|named| named == Format::Parquet && self.is_folder())
+            && super::delta::is_meant(path, self)
+        {
+            return Ok(Some(Format::Delta));
+        }
         #[cfg(feature = "lance")]
         if named.is_none_or(|named| named == Format::Parquet && self.is_folder())
             && super::table::is_meant(path, self)
@@ -42,7 +48,7 @@ impl WriteOptions {
     pub(super) fn settle(&mut self, format: Format, path: Option<&Path>) -> Result<()> {
         let has_codec = self.parquet.compression.is_some();
         let unused = [
-            self.parquet_option.filter(|_| format != Format::Parquet),
+            self.parquet_option.filter(|_| !matches!(format, Format::Parquet | Format::Delta)),
             self.csv_option.filter(|_| !format.is_csv()),
             (format == Format::Lance && has_codec).then_some("compression"),
         ];
@@ -50,8 +56,8 @@ impl WriteOptions {
             let cause = format_args!("the output is {format}");
             return Err(Error::invalid(cause).with_hint(Hint::new("leave out", option)));
         }
-        if self.mode.keeps_rows() && !matches!(format, Format::Parquet | Format::Lance) {
-            let cause = "only a folder of Parquet or a Lance table can keep its old rows";
+        if self.mode.keeps_rows() && format != Format::Parquet && !format.is_table() {
+            let cause = "only a folder of Parquet or a table can keep its old rows";
             return Err(Error::invalid(cause).with_hint(Hint::new("leave out", "mode")));
         }
         #[cfg(feature = "ipc")]

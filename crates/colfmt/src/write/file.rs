@@ -28,7 +28,9 @@ impl<W: Write> FileWriter<W> {
             Format::Parquet => {
                 Self::Parquet(ParquetWriter::new(sink, schema, &options.parquet)?.into())
             }
-            Format::Lance => return Err(Error::invalid("a Lance table needs a path, not a sink")),
+            _ if format.is_table() => {
+                return Err(Error::invalid(format!("a {format} table needs a path, not a sink")));
+            }
             #[cfg(feature = "ipc")]
             _ if format.is_ipc() => {
                 Self::Ipc(colfmt_ipc::Writer::new(sink, schema, options.for_ipc(format)?)?.into())

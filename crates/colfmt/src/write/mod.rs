@@ -1,8 +1,11 @@
-//! Record batches into a file, a folder of Parquet files, or a Lance table.
+//! Record batches into a file, a folder of Parquet files, or a table.
 
 mod counted;
+#[cfg(feature = "delta")]
+mod delta;
 mod destination;
 mod file;
+mod files;
 mod folder;
 mod mode;
 mod options;
@@ -43,7 +46,7 @@ pub mod parts {
     pub use colfmt_common::metadata::{check_crs, with_unseen_parts};
 }
 
-/// Writes record batches as Parquet, a Lance table, Arrow IPC, CSV or JSON Lines.
+/// Writes record batches as Parquet, a Lance or Delta Lake table, Arrow IPC, CSV or JSON Lines.
 ///
 /// What is written to a path or URL appears only when [`finish`](Self::finish) succeeds. After an
 /// error, or if the writer is dropped or its process killed, the old file is still there, or none.
@@ -76,6 +79,8 @@ enum Target<W: Write> {
     Sink(FileWriter<W>),
     File(FileWriter<AtomicOutput>),
     Folder(Box<FolderWriter>),
+    #[cfg(feature = "delta")]
+    Delta(Box<delta::DeltaWriter>),
     #[cfg(feature = "lance")]
     Table(Box<colfmt_table::versioned::TableWriter>),
 }
@@ -88,6 +93,9 @@ impl Writer {
     /// A name that ends in `.lance` starts a Lance table, on which Parquet's options have no
     /// effect. Overwriting one adds a version, and keeps the older ones. A table that exists can be
     /// appended to or overwritten under any name.
+    ///
+    /// [`Format::Delta`] starts a Delta Lake table. Any mode but [`Mode::Create`] commits to one that
+    /// exists, and keeps its columns and its older versions.
     ///
     /// It refuses a type that the format cannot hold, and an option that names no column.
     pub fn create(
@@ -183,6 +191,8 @@ impl<W: Write> Writer<W> {
                 WriteSummary::of_files(1, file.commit()?)
             }
             Target::Folder(writer) => writer.finish()?,
+            #[cfg(feature = "delta")]
+            Target::Delta(writer) => writer.finish()?,
             #[cfg(feature = "lance")]
             Target::Table(writer) => table::finish(*writer)?,
         };
@@ -197,6 +207,8 @@ impl<W: Write> Writer<W> {
             Target::Sink(writer) => writer.write(batch)?,
             Target::File(writer) => writer.write(batch)?,
             Target::Folder(writer) => writer.write(batch)?,
+            #[cfg(feature = "delta")]
+            Target::Delta(writer) => writer.write(batch)?,
             #[cfg(feature = "lance")]
             Target::Table(writer) => writer.write(batch)?,
         }
@@ -218,6 +230,14 @@ impl<W: Write> Target<W> {
             #[cfg(feature = "lance")]
             return table::start(location, &schema, &options).map(Box::new).map(Self::Table);
         }
+        if format == Format::Delta {
+            #[cfg(not(feature = "delta"))]
+            return Err(crate::format::registry::lacks_feature(format));
+            #[cfg(feature = "delta")]
+            return delta::DeltaWriter::new(location, schema, options)
+                .map(Box::new)
+                .map(Self::Delta);
+        }
         if options.is_folder() {
             let schema = Arc::new(metadata::with_rows(&schema, RowChange::Subset));
             return FolderWriter::new(location, schema, options).map(Box::new).map(Self::Folder);
@@ -235,7 +255,7 @@ impl<W: Write> Target<W> {
 fn explain(mut error: Error, location: Option<&Location>, format: Format) -> Error {
     let Some(location) = location else { return error };
     if error.kind() == ErrorKind::AlreadyExists && error.hints().is_empty() {
-        if format == Format::Lance {
+        if format.is_table() {
             error = error.with_hint(Hint::new("to add the rows, pass", "mode").value("append"));
         }
         error = error.with_hint(Hint::new("to replace it, pass", "overwrite").value(true));

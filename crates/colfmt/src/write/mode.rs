@@ -13,11 +13,11 @@ pub enum Mode {
     /// It fails.
     #[default]
     Create,
-    /// It replaces all rows. A Lance table keeps its older versions.
+    /// It replaces all rows. A table keeps its older versions.
     Overwrite,
-    /// It adds the rows to a folder or a Lance table.
+    /// It adds the rows to a folder or a table.
     Append,
-    /// It replaces those partitions of a folder that the new rows have.
+    /// It replaces those partitions of a folder or a Delta Lake table that the new rows have.
     OverwritePartitions,
 }
 

@@ -44,7 +44,7 @@ impl Preparer {
         // A pandas range index belongs to the positions in one file that has its metadata.
         let labeller = Labeller::when(&source, |_| match change.is_some() || format.is_text() {
             true => !options.omits_index,
-            false => format == Format::Lance || options.is_folder(),
+            false => format.is_table() || options.is_folder(),
         });
         let mut schema = renamed(labeller.schema(), &options.renames)?;
         if let Some(change) = change {

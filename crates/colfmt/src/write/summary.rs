@@ -20,7 +20,7 @@ pub struct WriteSummary {
     pub files: u64,
     /// The size of all files.
     pub bytes: u64,
-    /// The old data files that were removed from a folder.
+    /// The old data files that were removed from a folder, or have left a Delta Lake table.
     pub removed_files: u64,
     /// The columns that an append has added to a folder, or given a wider type.
     pub changed_columns: Vec<String>,

@@ -8,15 +8,13 @@ mod journal;
 mod mirror;
 mod staged;
 
-use std::collections::{HashMap, HashSet};
-use std::io;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 use arrow_select::take::take;
-use colfmt_arrow::write::{ParquetOptions, ParquetWriter};
 use colfmt_common::check::check_columns;
 use colfmt_io::storage::{AtomicOutput, Entry, Location};
 use colfmt_table::directory::hive::{self, Partition};
@@ -27,13 +25,11 @@ pub use staged::StagedFolder;
 
 use self::existing::{Existing, check_beside};
 use self::staged::FolderChange;
-use super::counted::Counted;
+use super::files::{FileMaker, Files, check_options};
 use super::partition::Partitioner;
 use super::{Mode, WriteOptions, WriteSummary};
 use crate::{Error, ErrorKind, Result};
 
-/// When all partitions together hold this many row groups' worth, the largest end theirs early.
-const BUFFERED_ROW_GROUPS: usize = 4;
 const MAX_RESTARTS: usize = 20;
 
 pub struct FolderWriter {
@@ -46,51 +42,17 @@ pub struct FolderWriter {
     /// The dataset that the rows join, if old rows stay.
     existing: Option<Existing>,
     partitioner: Option<Partitioner>,
-    files: Files,
+    files: Files<StagedFolder>,
     failure: Option<Error>,
-}
-
-/// The files of all partitions. Only the one that is being written to holds a descriptor.
-struct Files {
-    schema: SchemaRef,
-    options: ParquetOptions,
-    max_bytes: Option<u64>,
-    partitions: Vec<Series>,
-    /// The names that other tools have given partitions, by colfmt's names for them.
-    spellings: HashMap<String, String>,
-    buffered_bytes: usize,
-    finished: u64,
-    finished_bytes: u64,
-    // Last, so that it is removed after the files in it.
-    folder: StagedFolder,
-}
-
-type PartWriter = ParquetWriter<Counted<AtomicOutput>>;
-
-#[derive(Default)]
-struct Series {
-    open: Option<PartWriter>,
-    started: usize,
-}
-
-impl Series {
-    fn buffered_bytes(&self) -> usize {
-        self.open.as_ref().map_or(0, ParquetWriter::buffered_bytes)
-    }
 }
 
 impl FolderWriter {
     pub fn new(location: &Location, schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        let WriteOptions {
-            mut parquet, partition_by: mut keys, max_file_size, mode, sources, ..
-        } = options;
-        if max_file_size == Some(0) {
-            return Err(Error::invalid("the limit on a file's size must be above 0"));
-        }
-        // The files start later, but a wrong type or option is refused now.
-        ParquetWriter::new(io::sink(), schema.clone(), &parquet)?;
+        let WriteOptions { mode, ref sources, .. } = options;
+        let mut keys = options.partition_by.clone();
+        check_options(&schema, &options)?;
         (!keys.is_empty()).then(|| Partitioner::new(&schema, &keys)).transpose()?;
-        let (folder, existing) = start(location, mode, &schema, &keys, &sources)?;
+        let (folder, existing) = start(location, mode, &schema, &keys, sources)?;
         existing.iter().for_each(|existing| keys.clone_from(&existing.keys));
         if mode == Mode::OverwritePartitions && keys.is_empty() {
             return Err(Error::invalid("partitions can only be replaced where there are keys"));
@@ -98,21 +60,9 @@ impl FolderWriter {
         let written = existing.as_ref().map_or(&schema, |existing| &existing.schema);
         let partitioner =
             (!keys.is_empty()).then(|| Partitioner::new(written, &keys)).transpose()?;
-        parquet.column_encodings.retain(|(name, _)| !keys.contains(name));
-        parquet.column_compressions.retain(|(name, _)| !keys.contains(name));
-        parquet.bloom_filters.retain(|name| !keys.contains(name));
-        parquet.sorted_by.retain(|(name, _)| !keys.contains(name));
-        let files = Files {
-            schema: partitioner.as_ref().map_or(written, |keyed| &keyed.file_schema).clone(),
-            options: parquet,
-            max_bytes: max_file_size,
-            partitions: Vec::new(),
-            spellings: existing.as_ref().map(Existing::folders).unwrap_or_default(),
-            buffered_bytes: 0,
-            finished: 0,
-            finished_bytes: 0,
-            folder,
-        };
+        let stored = partitioner.as_ref().map_or(written, |keyed| &keyed.file_schema).clone();
+        let mut files = Files::new(folder, stored, &keys, &options);
+        files.spellings = existing.as_ref().map(Existing::folders).unwrap_or_default();
         let outer = outer_partition(location)?;
         Ok(Self { schema, mode, keys, outer, existing, partitioner, files, failure: None })
     }
@@ -128,15 +78,7 @@ impl FolderWriter {
     fn route(&mut self, batch: &RecordBatch) -> Result<()> {
         check_outer(&self.outer, batch)?;
         let fitted = self.existing.as_ref().map(|existing| existing.fit(batch)).transpose()?;
-        let batch = fitted.as_ref().unwrap_or(batch);
-        let Some(partitioner) = &mut self.partitioner else {
-            return self.files.write(0, "", batch);
-        };
-        partitioner.gather(batch)?;
-        if partitioner.is_full() {
-            partitioner.deal(|number, folder, rows| self.files.write(number, folder, rows))?;
-        }
-        Ok(())
+        self.files.route(fitted.as_ref().unwrap_or(batch), self.partitioner.as_mut())
     }
 
     /// The rows are left for the caller to count.
@@ -144,19 +86,18 @@ impl FolderWriter {
         let mut files = self.failure.map_or(Ok(self.files), Err)?;
         let mut partitions = HashSet::new();
         if let Some(mut partitioner) = self.partitioner {
-            partitioner.deal(|number, folder, rows| files.write(number, folder, rows))?;
+            files.drain(&mut partitioner)?;
             partitions.extend(partitioner.folders);
         }
-        if !self.mode.keeps_rows() && files.partitions.iter().all(|series| series.started == 0) {
+        if !self.mode.keeps_rows() && files.is_empty() {
             // Without a file, the folder would have no schema.
             let mut schema = Arc::unwrap_or_clone(self.schema);
             if !self.keys.is_empty() {
                 schema.metadata.insert(keys::NAMES_KEY, serde_json::json!(self.keys).to_string());
             }
-            files.schema = Arc::new(schema);
-            files.partitions = vec![Series { open: Some(files.start("", 0)?), started: 1 }];
+            files.start_empty(Arc::new(schema))?;
         }
-        (0..files.partitions.len()).try_for_each(|number| files.end(number))?;
+        files.end_all()?;
 
         let replaces = |path: &str| match (&self.existing, self.mode) {
             (_, Mode::Create | Mode::Overwrite) => true,
@@ -174,6 +115,12 @@ impl FolderWriter {
             changed_columns: changed.unwrap_or_default(),
             ..WriteSummary::of_files(files.finished, files.finished_bytes)
         })
+    }
+}
+
+impl FileMaker for StagedFolder {
+    fn create(&mut self, folder: &str, index: usize) -> Result<AtomicOutput> {
+        Self::create(self, folder, index)
     }
 }
 
@@ -220,66 +167,4 @@ fn check_outer(outer: &Partition, batch: &RecordBatch) -> Result<()> {
         }
     }
     Ok(())
-}
-
-impl Files {
-    fn write(&mut self, number: usize, folder: &str, batch: &RecordBatch) -> Result<()> {
-        self.partitions.resize_with(self.partitions.len().max(number + 1), Series::default);
-        self.buffered_bytes -= self.partitions[number].buffered_bytes();
-        let mut rest = batch.clone();
-        while rest.num_rows() > 0 {
-            let mut writer = match self.partitions[number].open.take() {
-                Some(writer) => writer,
-                None => {
-                    self.partitions[number].started += 1;
-                    self.start(folder, self.partitions[number].started - 1)?
-                }
-            };
-            let taken = match self.max_bytes {
-                Some(limit) => writer.write_within(&rest, limit)?,
-                None => writer.write(&rest).map(|()| rest.num_rows())?,
-            };
-            if self.partitions.len() > 1 {
-                writer.release_buffers().sink.release_descriptor();
-            }
-            self.partitions[number].open = Some(writer);
-            rest = rest.slice(taken, rest.num_rows() - taken);
-            if rest.num_rows() > 0 {
-                self.end(number)?;
-            }
-        }
-        self.buffered_bytes += self.partitions[number].buffered_bytes();
-        self.keep_within_memory()
-    }
-
-    fn start(&mut self, folder: &str, index: usize) -> Result<PartWriter> {
-        let folder = self.spellings.get(folder).map_or(folder, String::as_str);
-        let output = Counted::new(self.folder.create(folder, index)?);
-        ParquetWriter::new(output, self.schema.clone(), &self.options).map(ParquetWriter::in_folder)
-    }
-
-    fn end(&mut self, number: usize) -> Result<()> {
-        if let Some(writer) = self.partitions[number].open.take() {
-            self.finished_bytes += writer.finish()?.commit()?;
-            self.finished += 1;
-        }
-        Ok(())
-    }
-
-    fn keep_within_memory(&mut self) -> Result<()> {
-        let budget = self.options.group_bytes().saturating_mul(BUFFERED_ROW_GROUPS);
-        if self.buffered_bytes <= budget {
-            return Ok(());
-        }
-        let mut writers: Vec<_> = self.partitions.iter_mut().flat_map(|s| &mut s.open).collect();
-        writers.sort_by_key(|writer| writer.buffered_bytes());
-        while self.buffered_bytes > budget / 2
-            && let Some(largest) = writers.pop()
-        {
-            self.buffered_bytes -= largest.buffered_bytes();
-            largest.flush()?;
-            largest.release_buffers().sink.release_descriptor();
-        }
-        Ok(())
-    }
 }
