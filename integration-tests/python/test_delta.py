@@ -125,6 +125,21 @@ def test_statistics_lose_no_row(tmp_path, write):
         ours(path)
 
 
+def test_statistics_that_a_checkpoint_holds_as_structs_rule_files_out(tmp_path):
+    as_structs = {
+        "delta.checkpoint.writeStatsAsJson": "false",
+        "delta.checkpoint.writeStatsAsStruct": "true",
+    }
+    write_deltalake(tmp_path, rows(0, 5), configuration=as_structs)
+    [first] = tmp_path.glob("*.parquet")
+    write_deltalake(tmp_path, rows(5, 5), mode="append")
+    DeltaTable(tmp_path).create_checkpoint()
+    [checkpoint] = tmp_path.glob("_delta_log/*.parquet")
+    assert not any(add and add.get("stats") for add in pq.read_table(checkpoint)["add"].to_pylist())
+    first.unlink()
+    assert ours(tmp_path, "id > 4") == rows(5, 5).to_pylist()
+
+
 def test_a_nan_is_not_hidden_by_statistics(tmp_path):
     colfmt.write({"id": [1, 2], "x": [1.0, float("nan")]}, tmp_path, format="delta")
     [add] = actions(tmp_path, 0, "add")
