@@ -192,7 +192,7 @@ fn a_cut_manifest_spoils_only_its_version() {
     File::options().write(true).open(latest).unwrap().set_len(50).unwrap();
     assert_eq!(texts(&folder.problems(&["t.lance"]), "kind"), ["file"]);
     assert!(folder.problems(&["t.lance", "--version", "3"]).is_empty());
-    assert!(folder.fail(1, &["verify", "rows.parquet", "--version", "3"]).contains("Lance table"));
+    assert!(folder.fail(1, &["verify", "rows.parquet", "--version", "3"]).contains("one table"));
 }
 
 #[test]
