@@ -8,14 +8,14 @@ use std::sync::Arc;
 use arrow_array::timezone::Tz;
 use arrow_array::types::*;
 use arrow_array::*;
-use arrow_buffer::i256;
+use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, i256};
 use arrow_schema::{DataType, Field, TimeUnit};
 use colfmt_common::{Error, Hint};
 use serde::de::IgnoredAny;
 
-use super::datetime::{ParsedDateTime, duration, ticks, time_of_day};
+use super::datetime::{ParsedDateTime, duration, plain_date, ticks, time_of_day};
 use super::infer::ValueFormat;
-use super::number::{DecimalMark, Number, is_float_word, parse_boolean};
+use super::number::{DecimalMark, Number, ShortNumber, is_float_word, parse_boolean};
 use super::place::shown;
 use super::types::{JSON, UUID};
 use super::written_date::WrittenDate;
@@ -26,7 +26,7 @@ const IN_ISO_FORM: &str = "as in ISO 8601 (2024-01-31)";
 pub type BadValue = (usize, String);
 type BuildResult = Result<ArrayRef, BadValue>;
 
-/// The error for the message of a [`BadValue`], which arrow-json passes on only as text.
+/// The error for the message of a [`BadValue`].
 pub fn conversion_error(message: &str) -> Error {
     match message.ends_with(IN_ISO_FORM) {
         true => {
@@ -60,7 +60,11 @@ impl<'a> TextColumn<'a> {
             UInt64 => self.integers::<UInt64Type>(),
             Float16 => self.floats::<Float16Type>(|value| value.is_finite()),
             Float32 => self.floats::<Float32Type>(f32::is_finite),
-            Float64 => self.floats::<Float64Type>(f64::is_finite),
+            Float64 => self.numbers::<Float64Type>(
+                Float64,
+                |it| Some(it.double()),
+                |text| float(text, f64::is_finite),
+            ),
             &Decimal32(digits, scale) => self.decimals::<Decimal32Type>(digits, scale, narrow),
             &Decimal64(digits, scale) => self.decimals::<Decimal64Type>(digits, scale, narrow),
             &Decimal128(digits, scale) => self.decimals::<Decimal128Type>(digits, scale, narrow),
@@ -77,7 +81,7 @@ impl<'a> TextColumn<'a> {
             ParsedDateTime::parse(text, self.date_formats).or_else(as_written)
         };
         let counts = |expected: &str, count: &dyn Fn(&'a str) -> Option<i64>| {
-            let counts: Int64Array = self.each(expected, count)?;
+            let counts = self.primitives::<Int64Type>(expected, count)?;
             let data = match data_type.primitive_width() {
                 Some(4) => counts.unary::<_, Int32Type>(|count| count as i32).into_data(),
                 _ => counts.into_data(),
@@ -96,7 +100,8 @@ impl<'a> TextColumn<'a> {
         };
         match data_type {
             Date32 => counts(&format!("a date {IN_ISO_FORM}"), &|text| {
-                datetime(text)?.days().map(i64::from)
+                let plain = plain_date(text).filter(|_| self.date_formats.is_empty());
+                plain.or_else(|| datetime(text)?.days()).map(i64::from)
             }),
             Date64 => counts("a date", &|text| ticks(datetime(text)?.in_zone(None)?, Millisecond)),
             Timestamp(unit, zone) => {
@@ -122,41 +127,76 @@ impl<'a> TextColumn<'a> {
         expected: &str,
         parse: impl Fn(&'a str) -> Option<T>,
     ) -> Result<A, BadValue> {
-        let mut parsed = Vec::with_capacity(self.values.len());
-        for (row, value) in self.values.iter().enumerate() {
-            let bad_value = |text| (row, format!("{} is not {expected}", shown(text)));
-            parsed.push(value.map(|text| parse(text).ok_or_else(|| bad_value(text))).transpose()?);
+        let parsed = self.values.iter().enumerate().map(|(row, value)| {
+            value.map(|text| parse(text).ok_or_else(|| bad_value(row, text, expected))).transpose()
+        });
+        Ok(parsed.collect::<Result<Vec<_>, _>>()?.into_iter().collect())
+    }
+
+    /// As [`Self::each`], but straight into the array's buffer.
+    fn primitives<T: ArrowPrimitiveType>(
+        &self,
+        expected: &str,
+        parse: impl Fn(&'a str) -> Option<T::Native>,
+    ) -> Result<PrimitiveArray<T>, BadValue> {
+        let mut parsed = vec![T::Native::default(); self.values.len()];
+        for (row, (slot, value)) in parsed.iter_mut().zip(self.values).enumerate() {
+            if let Some(text) = value {
+                *slot = parse(text).ok_or_else(|| bad_value(row, text, expected))?;
+            }
         }
-        Ok(parsed.into_iter().collect())
+        Ok(PrimitiveArray::new(parsed.into(), self.nulls()))
+    }
+
+    fn nulls(&self) -> Option<NullBuffer> {
+        self.values.contains(&None).then(|| self.values.iter().map(Option::is_some).collect())
+    }
+
+    fn string_array<O: OffsetSizeTrait>(&self) -> BuildResult {
+        let texts = self.values.iter().map(|value| value.unwrap_or_default());
+        let offsets = OffsetBuffer::<O>::from_lengths(texts.clone().map(str::len));
+        let mut bytes = Vec::with_capacity(offsets[self.values.len()].as_usize());
+        texts.for_each(|text| bytes.extend_from_slice(text.as_bytes()));
+        let array = GenericStringArray::try_new(offsets, Buffer::from_vec(bytes), self.nulls());
+        array.map(shared).map_err(|error| (0, error.to_string()))
     }
 
     fn strings(&self, field: &Field) -> BuildResult {
         if field.extension_type_name() == Some(JSON) {
             self.each::<Vec<_>, _>("JSON", |text| serde_json::from_str::<IgnoredAny>(text).ok())?;
         }
-        Ok(match field.data_type() {
-            DataType::LargeUtf8 => shared(LargeStringArray::from_iter(self.values)),
-            DataType::Utf8View => shared(StringViewArray::from_iter(self.values.iter().copied())),
-            _ => shared(StringArray::from_iter(self.values)),
-        })
+        match field.data_type() {
+            DataType::LargeUtf8 => self.string_array::<i64>(),
+            DataType::Utf8View => {
+                Ok(shared(StringViewArray::from_iter(self.values.iter().copied())))
+            }
+            _ => self.string_array::<i32>(),
+        }
     }
 
     fn plain(&self, text: &'a str) -> Option<Cow<'a, str>> {
         DecimalMark::normalize(self.value_format.decimal_mark, text)
     }
 
+    /// `parse` takes whatever `convert` gives nothing for.
     fn numbers<T: ArrowPrimitiveType>(
         &self,
         data_type: DataType,
+        convert: impl Fn(ShortNumber) -> Option<T::Native>,
         parse: impl Fn(&str) -> Option<T::Native>,
     ) -> BuildResult {
         let expected = format!("a number that {} holds", data_type.to_string().to_lowercase());
-        let numbers: PrimitiveArray<T> = self.each(&expected, |text| parse(&self.plain(text)?))?;
+        let has_points = self.value_format.decimal_mark != Some(DecimalMark::Comma);
+        let numbers = self.primitives::<T>(&expected, |text| {
+            let short = ShortNumber::parse(text).filter(|it| has_points || it.places == 0);
+            short.and_then(&convert).or_else(|| parse(&self.plain(text)?))
+        })?;
         Ok(shared(numbers.with_data_type(data_type)))
     }
 
     fn integers<T: ArrowPrimitiveType<Native: FromStr + TryFrom<i128>>>(&self) -> BuildResult {
-        self.numbers::<T>(T::DATA_TYPE, |text| {
+        let convert = |number: ShortNumber| i128::from(number.integer()?).try_into().ok();
+        self.numbers::<T>(T::DATA_TYPE, convert, |text| {
             text.parse().ok().or_else(|| narrow(Number::parse(text)?.scaled(0)?))
         })
     }
@@ -165,9 +205,7 @@ impl<'a> TextColumn<'a> {
         &self,
         is_finite: fn(T::Native) -> bool,
     ) -> BuildResult {
-        self.numbers::<T>(T::DATA_TYPE, |text| {
-            text.parse().ok().filter(|&float| is_finite(float) || is_float_word(text))
-        })
+        self.numbers::<T>(T::DATA_TYPE, |_| None, |text| float(text, is_finite))
     }
 
     fn decimals<T: DecimalType>(
@@ -176,10 +214,14 @@ impl<'a> TextColumn<'a> {
         scale: i8,
         narrow: fn(i256) -> Option<T::Native>,
     ) -> BuildResult {
-        self.numbers::<T>(T::TYPE_CONSTRUCTOR(digits, scale), |text| {
-            let value = narrow(Number::parse(text)?.scaled(scale)?)?;
-            T::is_valid_decimal_precision(value, digits).then_some(value)
-        })
+        self.numbers::<T>(
+            T::TYPE_CONSTRUCTOR(digits, scale),
+            |_| None,
+            |text| {
+                let value = narrow(Number::parse(text)?.scaled(scale)?)?;
+                T::is_valid_decimal_precision(value, digits).then_some(value)
+            },
+        )
     }
 
     fn bytes(&self, field: &Field) -> BuildResult {
@@ -227,6 +269,15 @@ fn truth(text: &str) -> Option<bool> {
         "0" | "f" | "n" | "no" => Some(false),
         _ => None,
     })
+}
+
+fn float<T: FromStr + Copy>(text: &str, is_finite: fn(T) -> bool) -> Option<T> {
+    text.parse().ok().filter(|&float| is_finite(float) || is_float_word(text))
+}
+
+#[cold]
+fn bad_value(row: usize, text: &str, expected: &str) -> BadValue {
+    (row, format!("{} is not {expected}", shown(text)))
 }
 
 fn shared(array: impl Array + 'static) -> ArrayRef {

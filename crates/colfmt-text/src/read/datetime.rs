@@ -86,9 +86,24 @@ impl ParsedDateTime {
     }
 }
 
+/// The days since 1970 of exactly `YYYY-MM-DD`, which most dates are.
+#[inline(always)]
+pub fn plain_date(text: &str) -> Option<i32> {
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text.as_bytes() else { return None };
+    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| byte.wrapping_sub(b'0'));
+    let pair = |at: usize| u32::from(digits[at]) * 10 + u32::from(digits[at + 1]);
+    let date = NaiveDate::from_ymd_opt((pair(0) * 100 + pair(2)).cast_signed(), pair(4), pair(6));
+    Some(date.filter(|_| digits.iter().all(|&digit| digit < 10))?.to_epoch_days())
+}
+
 /// The count of `unit`, if it is whole and fits.
 pub fn ticks(nanoseconds: i128, unit: TimeUnit) -> Option<i64> {
-    let tick = i128::from(1_000_000_000 / per_second(unit));
+    let tick = 1_000_000_000 / per_second(unit);
+    // Dividing 128 bits takes several times as long.
+    if let Ok(narrow) = i64::try_from(nanoseconds) {
+        return (narrow % tick == 0).then_some(narrow / tick);
+    }
+    let tick = i128::from(tick);
     (nanoseconds / tick).try_into().ok().filter(|_| nanoseconds % tick == 0)
 }
 

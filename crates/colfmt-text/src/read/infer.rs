@@ -4,12 +4,12 @@ use arrow_schema::{DataType, TimeUnit};
 use colfmt_common::names::shortened;
 use colfmt_common::{Error, Hint, Result};
 
-use super::datetime::{ParsedDateTime, ticks, time_of_day};
-use super::number::{DecimalMark, Number, is_amount, is_float_word, parse_boolean};
+use super::datetime::{ParsedDateTime, plain_date, ticks, time_of_day};
+use super::number::{DecimalMark, Number, ShortNumber, is_amount, is_float_word, parse_boolean};
 use super::number_stats::{MarkConflict, NumberStats, NumberStyle};
 use super::options::TextOptions;
 use super::place::{Notes, Place, shown};
-use super::written_date::{DayOrder, DayOrders, WrittenDate};
+use super::written_date::{DayOrder, DayOrders, WrittenDate, may_be_date};
 
 /// More than any date has.
 const EXAMPLE_CHARACTERS: usize = 64;
@@ -41,6 +41,7 @@ struct Example {
 }
 
 impl Example {
+    #[cold]
     fn new(text: &str, Place { file, line }: Place) -> Self {
         Self { text: shortened(text, EXAMPLE_CHARACTERS), file: file.to_owned(), line }
     }
@@ -109,7 +110,37 @@ pub struct ValueStats {
 
 impl ValueStats {
     /// Adds a CSV field, which may be of any kind.
+    #[inline(always)]
     pub fn add_field(&mut self, text: &str, options: &TextOptions, place: Place) {
+        let kind = if let Some(kind) = self.classify_usual_string(text, options) {
+            kind
+        } else if options.decimal_mark.is_none()
+            && ShortNumber::parse(text).is_some_and(|number| self.numbers.add_short_field(number))
+        {
+            ValueKind::Number
+        } else {
+            return self.add_any_field(text, options, place);
+        };
+        self.count(kind, text, place);
+    }
+
+    /// Tells most words and dates at a glance. They are the same in CSV and in JSON.
+    #[inline(always)]
+    fn classify_usual_string(&mut self, text: &str, options: &TextOptions) -> Option<ValueKind> {
+        if !options.date_formats.is_empty() {
+            None
+        } else if text.as_bytes().first()?.is_ascii_alphabetic() {
+            let is_word = is_float_word(text) || parse_boolean(text).is_some();
+            (!is_word && !may_be_date(text)).then_some(ValueKind::Text)
+        } else {
+            let day = ParsedDateTime::new(plain_date(text)?.into(), None, None).nanoseconds;
+            self.earliest = self.earliest.min(day);
+            self.latest = self.latest.max(day);
+            Some(ValueKind::Date)
+        }
+    }
+
+    fn add_any_field(&mut self, text: &str, options: &TextOptions, place: Place) {
         if text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) {
             return match parse_boolean(text) {
                 Some(_) => self.count(ValueKind::Boolean, text, place),
@@ -133,12 +164,19 @@ impl ValueStats {
 
     /// Adds a JSON string, which is never taken for a number.
     pub fn add_string(&mut self, text: &str, options: &TextOptions, place: Place) {
-        let kind = self.classify_string(text, options, place);
+        let kind = self.classify_usual_string(text, options);
+        let kind = kind.unwrap_or_else(|| self.classify_string(text, options, place));
         self.count(kind, text, place);
     }
 
     /// Adds a JSON number, or returns false if `text` is none.
+    #[inline]
     pub fn add_number(&mut self, text: &str, place: Place) -> bool {
+        if let Some(number) = ShortNumber::parse(text) {
+            self.numbers.add_short_json(number);
+            self.count(ValueKind::Number, text, place);
+            return true;
+        }
         match Number::parse(text) {
             Some(number) if !number.is_code() => self.numbers.add_json(&number),
             _ if is_float_word(text) => self.has_bare_word = true,
@@ -148,6 +186,7 @@ impl ValueStats {
         true
     }
 
+    #[inline(always)]
     pub fn count(&mut self, kind: ValueKind, text: &str, place: Place) {
         match self.kinds.iter_mut().find(|seen| seen.kind == kind) {
             Some(seen) => seen.count += 1,
@@ -184,7 +223,7 @@ impl ValueStats {
     fn add_datetime(&mut self, datetime: ParsedDateTime) -> ValueKind {
         self.earliest = self.earliest.min(datetime.nanoseconds);
         self.latest = self.latest.max(datetime.nanoseconds);
-        self.needs_nanoseconds |= datetime.nanoseconds % 1000 != 0;
+        self.needs_nanoseconds |= !datetime.nanoseconds.unsigned_abs().is_multiple_of(1000);
         match datetime {
             ParsedDateTime { has_offset: true, .. } => ValueKind::TimestampWithOffset,
             ParsedDateTime { has_time: false, .. } if datetime.days().is_some() => ValueKind::Date,

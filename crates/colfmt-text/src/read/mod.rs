@@ -5,9 +5,9 @@
 //!       -> first pass: statistics that give a type; second pass: arrays
 //! ```
 //!
-//! csv-core and arrow-json take records apart. Arrow's inference and conversions are not used,
-//! because both round.
+//! Arrow's inference and conversions are not used, because both round.
 
+mod chunks;
 mod column;
 mod csv;
 mod datetime;
@@ -29,7 +29,6 @@ mod written_date;
 use std::iter;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_common::{Error, Note, Result};
 pub use file::TextFile;
@@ -38,9 +37,7 @@ pub use options::{Quotes, TextOptions, parse_delimiter, parse_encoding};
 pub use place::shown;
 pub use types::{parse_plain_type, parse_type};
 
-use self::pass::{FirstPass, OpenFile, ReadBatch};
-
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+use self::pass::{Batches, FirstPass, OpenFile};
 
 /// Text files whose columns and types are known, united by column name.
 pub struct Import {
@@ -91,17 +88,10 @@ impl Import {
     /// The same, with a last column that says [what each row gives](colfmt_common::presence) if that
     /// `is_marked`.
     pub fn read(&self, file: usize, is_marked: bool) -> Batches {
-        let mut rows_left = self.file_rows.get(file).map_or(0, |&rows| rows as usize);
-        let mut reader = (rows_left > 0).then(|| (self.open_file)(file, is_marked));
-        Box::new(iter::from_fn(move || {
-            let next = |mut read: ReadBatch| Ok((read(rows_left)?, read));
-            let (batch, read) = match reader.take()?.and_then(next) {
-                Ok((batch, read)) => (batch?, read),
-                Err(error) => return Some(Err(error)),
-            };
-            rows_left -= batch.num_rows();
-            reader = (rows_left > 0).then_some(Ok(read));
-            Some(Ok(batch))
-        }))
+        match self.file_rows.get(file).map_or(0, |&rows| rows as usize) {
+            0 => Box::new(iter::empty()),
+            rows => (self.open_file)(file, rows, is_marked)
+                .unwrap_or_else(|error| Box::new(iter::once(Err(error)))),
+        }
     }
 }

@@ -99,6 +99,73 @@ pub fn is_float_word(text: &str) -> bool {
     matches!(word, "NaN" | "nan" | "NAN" | "inf" | "Inf" | "INF" | "Infinity" | "infinity")
 }
 
+/// A number as most are: `[-] whole [. fraction]`, with no zero in front that a code would have, and
+/// so few digits that a double keeps them.
+#[derive(Clone, Copy)]
+pub struct ShortNumber {
+    is_negative: bool,
+    /// Without the point.
+    digits: u64,
+    /// How many are before the point, but for a lone zero.
+    pub whole_digits: u8,
+    /// How many are written after the point.
+    pub places: u8,
+}
+
+impl ShortNumber {
+    #[inline(always)]
+    pub fn parse(text: &str) -> Option<Self> {
+        let unsigned = text.as_bytes().strip_prefix(b"-");
+        let bytes = unsigned.unwrap_or(text.as_bytes());
+        if bytes.len() > DIGITS_OF_A_DOUBLE {
+            return None;
+        }
+        let mut digits = 0;
+        let mut whole = bytes.len();
+        for (at, &byte) in bytes.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
+                b'.' if whole == bytes.len() && at + 1 < bytes.len() => whole = at,
+                _ => return None,
+            }
+        }
+        let has_zero = *bytes.first()? == b'0';
+        let is_negative = unsigned.is_some();
+        // No integer type has a negative zero.
+        let is_usual = whole > 0 && !(has_zero && whole > 1) && !(is_negative && digits == 0);
+        let places = (bytes.len() - whole).saturating_sub(1) as u8;
+        let whole_digits = (whole as u8).saturating_sub(u8::from(has_zero));
+        is_usual.then_some(Self { is_negative, digits, whole_digits, places })
+    }
+
+    #[inline(always)]
+    pub fn integer(self) -> Option<i64> {
+        let magnitude = self.digits.cast_signed();
+        (self.places == 0).then_some(if self.is_negative { -magnitude } else { magnitude })
+    }
+
+    /// The nearest double. Both operands are exact, so the division rounds only once.
+    #[inline(always)]
+    pub fn double(self) -> f64 {
+        const POWERS: [f64; 16] =
+            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+        let magnitude = self.digits.cast_signed() as f64 / POWERS[usize::from(self.places % 16)];
+        if self.is_negative { -magnitude } else { magnitude }
+    }
+
+    /// The places without the zeros at their end.
+    pub fn significant_places(self) -> u8 {
+        let is_zero = |&last: &u8| self.digits.is_multiple_of(10_u64.pow(last.into()));
+        self.places - (1..=self.places).take_while(is_zero).count() as u8
+    }
+
+    /// As [`Number::may_have_thousands`].
+    #[inline(always)]
+    pub fn may_have_thousands(self) -> bool {
+        self.places == 3 && (1..=3).contains(&self.whole_digits)
+    }
+}
+
 /// `[+-] whole [. fraction] [e exponent]`
 pub struct Number<'a> {
     text: &'a str,

@@ -9,9 +9,9 @@
 
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType};
 
-use super::number::{DecimalMark, Number};
+use super::number::{DecimalMark, Number, ShortNumber};
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct NumberStats {
     /// The numbers without any mark, which read alike under both.
     plain: NumberRange,
@@ -31,7 +31,7 @@ pub struct NumberStats {
 }
 
 /// What a type must hold.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct NumberRange {
     /// Of the integers, and zero.
     least: i128,
@@ -77,8 +77,34 @@ impl NumberStats {
         }
     }
 
+    /// Does what [`Self::add_field`] does without a stated mark, unless it returns false.
+    #[inline(always)]
+    pub fn add_short_field(&mut self, number: ShortNumber) -> bool {
+        const COMMA: usize = DecimalMark::Comma as usize;
+        if number.places == 0 {
+            self.plain.add_short(number);
+            return true;
+        }
+        if !number.may_have_thousands() {
+            self.has_decimal_point = true;
+            self.is_ruled_out[COMMA] = true;
+        } else if self.is_ruled_out[COMMA] {
+            self.has_doubtful_point = true;
+            self.do_readings_differ = true;
+        } else {
+            return false;
+        }
+        self.marked[DecimalMark::Point as usize].add_short(number);
+        true
+    }
+
     pub fn add_json(&mut self, number: &Number) {
         self.plain.add(number);
+    }
+
+    #[inline(always)]
+    pub fn add_short_json(&mut self, number: ShortNumber) {
+        self.plain.add_short(number);
     }
 
     fn add_plain(&mut self, number: &Number, measure: impl FnOnce(&mut Self)) -> NumberStyle {
@@ -194,6 +220,22 @@ impl NumberRange {
         self.outgrows_double = self.outgrows_double || !number.survives_as_double();
     }
 
+    #[inline(always)]
+    fn add_short(&mut self, number: ShortNumber) {
+        match number.integer().map(i128::from) {
+            Some(integer) if (self.least..=self.greatest).contains(&integer) => {}
+            Some(integer) => {
+                self.least = self.least.min(integer);
+                self.greatest = self.greatest.max(integer);
+            }
+            None => self.has_fraction = true,
+        }
+        self.whole_digits = self.whole_digits.max(number.whole_digits.into());
+        if u64::from(number.places) > self.places {
+            self.places = self.places.max(number.significant_places().into());
+        }
+    }
+
     fn with(self, other: Self) -> Self {
         Self {
             least: self.least.min(other.least),
@@ -203,5 +245,36 @@ impl NumberRange {
             whole_digits: self.whole_digits.max(other.whole_digits),
             places: self.places.max(other.places),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_short_number_counts_and_converts_as_any_other() {
+        let mut random = StdRng::seed_from_u64(1);
+        let mut compared = 0;
+        for _ in 0..10_000 {
+            let [mut quick, mut general] = <[NumberStats; 2]>::default();
+            for _ in 0..3 {
+                let length = random.random_range(0..9) * random.random_range(1..3);
+                let characters = b"-..0000123456789".choose_iter(&mut random).unwrap();
+                let text: String = characters.take(length).map(|&byte| char::from(byte)).collect();
+                let Some(number) = ShortNumber::parse(&text) else { continue };
+                assert_eq!(number.integer(), text.parse().ok(), "{text}");
+                assert_eq!(number.double().to_bits(), text.parse::<f64>().unwrap().to_bits());
+                if !quick.add_short_field(number) {
+                    quick.add_field(&text, None);
+                }
+                assert!(general.add_field(&text, None) == Some(NumberStyle::Plain), "{text}");
+                assert_eq!(quick, general, "{text}");
+                compared += 1;
+            }
+        }
+        assert!(compared > 5000, "{compared}");
     }
 }

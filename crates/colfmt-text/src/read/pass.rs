@@ -4,6 +4,7 @@ use arrow_array::RecordBatch;
 use colfmt_common::Result;
 use colfmt_common::interrupt::check_interrupt;
 
+use super::chunks::{ChunkSource, Chunks};
 use super::place::Notes;
 
 /// A batch holds about so much text, or so many rows.
@@ -12,10 +13,30 @@ pub const BATCH_ROWS: usize = 8192;
 /// A wide file has fewer rows in a batch.
 pub const BATCH_CELLS: usize = 1 << 20;
 
-/// Reads at most so many of a file's next rows.
-pub type ReadBatch = Box<dyn FnMut(usize) -> Result<Option<RecordBatch>> + Send>;
-/// Starts the second pass over the file at a position, with or without the column of marks.
-pub type OpenFile = Box<dyn Fn(usize, bool) -> Result<ReadBatch> + Send + Sync>;
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+/// Starts the second pass over so many rows of the file at a position, with or without the column
+/// of marks.
+pub type OpenFile = Box<dyn Fn(usize, usize, bool) -> Result<Batches> + Send + Sync>;
+
+/// The first `rows` of `source`, in batches of up to `max_rows`, which end after an error. `convert`
+/// makes one of the current chunk, and moves on to one of the size that it is given.
+pub fn read_batches<S: ChunkSource + 'static>(
+    source: S,
+    mut rows: usize,
+    max_rows: usize,
+    convert: impl Fn(&mut Chunks<S>, usize) -> Result<RecordBatch> + Send + 'static,
+) -> Batches {
+    let mut chunks = Some(Chunks::new(source, max_rows.min(rows)));
+    Box::new(std::iter::from_fn(move || {
+        let mut own = chunks.take()?;
+        let batch = own.rows().and_then(|count| {
+            rows -= count;
+            (count > 0).then(|| convert(&mut own, max_rows.min(rows))).transpose()
+        });
+        chunks = matches!(batch, Ok(Some(_))).then_some(own);
+        batch.transpose()
+    }))
+}
 
 pub fn rows_in_a_batch(cells_in_a_row: usize) -> usize {
     (BATCH_CELLS / cells_in_a_row).clamp(1, BATCH_ROWS)

@@ -36,12 +36,24 @@ impl SyntaxError {
     }
 }
 
+/// What some text has turned out to be.
+pub trait Piece {
+    /// How many line breaks that `text` has.
+    fn line_breaks(&self, text: &str) -> u64 {
+        line_breaks(text.as_bytes())
+    }
+}
+
+impl Piece for () {}
+
 pub struct Window {
     pub file: String,
     /// The line of the next record.
     pub line: u64,
     source: Box<dyn Read + Send>,
     decoder: Decoder,
+    /// The latest bytes as they were read.
+    raw: Vec<u8>,
     text: String,
     start: usize,
     beyond: Beyond,
@@ -64,6 +76,7 @@ impl Window {
             line: 1,
             source,
             decoder: options.encoding.unwrap_or(UTF_8).new_decoder(),
+            raw: Vec::new(),
             text: String::new(),
             start: 0,
             beyond: Beyond::More,
@@ -83,7 +96,7 @@ impl Window {
     }
 
     /// The next text that `find` marks off, with its first line. It must not end inside a CRLF.
-    pub fn next<T>(
+    pub fn next<T: Piece>(
         &mut self,
         mut find: impl FnMut(&str, bool) -> Scanned<T>,
     ) -> Result<Option<(u64, &str, T)>> {
@@ -95,7 +108,7 @@ impl Window {
         self.check_size(length)?;
         let line = self.line;
         let piece = &self.text[self.start..][..length];
-        self.line += line_breaks(piece.as_bytes());
+        self.line += what.line_breaks(piece);
         self.start += length;
         Ok(Some((line, piece, what)))
     }
@@ -112,14 +125,17 @@ impl Window {
         Place { file: &self.file, line: self.line + line_breaks(before) }
     }
 
+    #[inline]
     fn check_size(&self, record_bytes: usize) -> Result<()> {
-        if record_bytes <= self.max_record_bytes {
-            return Ok(());
-        }
+        if record_bytes <= self.max_record_bytes { Ok(()) } else { Err(self.too_long()) }
+    }
+
+    #[cold]
+    fn too_long(&self) -> Error {
         let cause = format_args!("the record is over the limit of {} bytes", self.max_record_bytes);
         let advice = "unless a quote or a bracket is left open, pass a larger";
         let error = Error::new(ErrorKind::Limit, cause).with_file(self.place(0));
-        Err(error.with_hint(Hint::new(advice, "max_record_size")))
+        error.with_hint(Hint::new(advice, "max_record_size"))
     }
 
     /// At least doubles the text, so that searching a long record again and again takes linear time.
@@ -133,14 +149,16 @@ impl Window {
         }
         self.check_size(self.text.len())?;
         let wanted = STEP_BYTES.max(self.text.len());
-        let mut raw = Vec::with_capacity(wanted);
-        let read = self.source.by_ref().take(wanted as u64).read_to_end(&mut raw);
+        let raw = &mut self.raw;
+        raw.clear();
+        raw.reserve(wanted);
+        let read = self.source.by_ref().take(wanted as u64).read_to_end(raw);
         read.map_err(|error| Error::from(error).with_file(&self.file))?;
         let is_last = raw.len() < wanted;
         let room = self.decoder.max_utf8_buffer_length_without_replacement(raw.len());
         self.text.reserve(room.unwrap_or(0));
         let (result, _) =
-            self.decoder.decode_to_string_without_replacement(&raw, &mut self.text, is_last);
+            self.decoder.decode_to_string_without_replacement(raw, &mut self.text, is_last);
         self.beyond = match result {
             DecoderResult::InputEmpty if is_last => Beyond::Nothing,
             DecoderResult::InputEmpty => Beyond::More,

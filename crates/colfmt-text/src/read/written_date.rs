@@ -42,9 +42,7 @@ struct Time<'a> {
 
 impl<'a> WrittenDate<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        // Most text ends here: a date has a digit no later than after `September, `.
-        text.bytes().take(12).find(u8::is_ascii_digit)?;
-        let (first, rest) = part(text)?;
+        let (first, rest) = part(text).filter(|_| may_be_date(text))?;
         let (first_gap, rest) = prefix(rest, &[". ", ", ", "/", ".", "-", " "])?;
         let (second, rest) = part(rest)?;
         let (second_gap, rest) = prefix(rest, &[". ", ", ", "/", ".", "-", " "])?;
@@ -107,6 +105,16 @@ impl<'a> WrittenDate<'a> {
         });
         let time = self.time.as_ref().map(Time::format).unwrap_or_default();
         [first, self.gaps[0], second, self.gaps[1], third, &time].concat()
+    }
+}
+
+/// A quick test, which most text fails: a date has a digit no later than after `September, `.
+#[inline(always)]
+pub fn may_be_date(text: &str) -> bool {
+    match text.as_bytes().first_chunk::<12>() {
+        Some(start) => start.iter().fold(false, |any, byte| any | byte.is_ascii_digit()),
+        // It also ends with one, unless it has a time.
+        None => text.bytes().next_back().is_some_and(|last| last.is_ascii_digit()),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use colfmt_common::{Hint, Result};
 
+use super::chunk::Chunk;
 use super::layout::CsvLayout;
 use super::record::Tokenizer;
 use crate::read::datetime::ParsedDateTime;
@@ -31,16 +32,14 @@ impl Header {
 
     pub fn read(window: &mut Window, layout: CsvLayout, notes: &mut Notes) -> Result<Self> {
         let mut header = Self::absent(layout.width);
-        let mut tokenizer = Tokenizer::new(layout.dialect, layout.width);
-        if let Some((line, text, record)) =
-            window.next(|text, is_all| tokenizer.scan(text, is_all))?
-        {
-            tokenizer.keep(line, record);
-            header.text = Some(text.trim_end().to_owned());
-            header.named = record.text_reach;
-            header.is_all_quoted = record.quoted_fields >= record.reach;
-        }
-        let Some(chunk) = tokenizer.take_chunk()? else { return Ok(header) };
+        let mut tokenizer = Tokenizer::new(layout.dialect);
+        let mut chunk = Chunk::new(layout.width);
+        let found = window.next(|text, is_all| tokenizer.scan(text, is_all, &mut chunk))?;
+        let Some((line, text, record)) = found else { return Ok(header) };
+        chunk.keep(line, record);
+        header.text = Some(text.trim_end().to_owned());
+        header.named = record.text_reach;
+        header.is_all_quoted = record.quoted_fields >= record.reach;
         let cells = (0..layout.width).flat_map(|index| chunk.column(index));
         let written: Vec<_> =
             cells.map(|(name, is_quoted)| if is_quoted { name } else { name.trim() }).collect();

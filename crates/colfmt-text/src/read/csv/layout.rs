@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use colfmt_common::format::Format;
 use colfmt_common::{Hint, Result};
 
+use super::chunk::Chunk;
 use super::record::{Dialect, Record, Tokenizer};
 use crate::read::options::TextOptions;
 use crate::read::place::{Notes, Place, shown};
-use crate::read::window::{Window, line_breaks};
+use crate::read::window::Window;
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
 const SAMPLE_RECORDS: usize = 200;
@@ -67,8 +68,9 @@ impl CsvLayout {
 
 /// Reads a file in which no header was found to its end, which also finds a quote that is at fault.
 fn check_blank(window: &mut Window, dialect: Dialect) -> Result<()> {
-    let mut tokenizer = Tokenizer::new(dialect, 0);
-    while let Some((line, _, record)) = window.next(|text, is_all| tokenizer.scan(text, is_all))? {
+    let mut tokenizer = Tokenizer::new(dialect);
+    let mut scan = |text: &str, is_all| tokenizer.scan_any(text, is_all, &mut Chunk::new(0));
+    while let Some((line, _, record)) = window.next(&mut scan)? {
         if record.text_reach > 0 {
             return Err(Place { file: &window.file, line }
                 .error("no header was found")
@@ -145,11 +147,11 @@ impl Sample {
         mut line: u64,
         options: &TextOptions,
     ) -> Self {
-        let mut tokenizer = Tokenizer::new(dialect, 0);
+        let mut tokenizer = Tokenizer::new(dialect);
         let mut rows = Vec::<Row>::new();
         let mut is_misquoted = false;
         while !text.is_empty() && rows.len() < SAMPLE_RECORDS {
-            let found = tokenizer.scan(text, is_all);
+            let found = tokenizer.scan_any(text, is_all, &mut Chunk::new(0));
             is_misquoted = found.is_err();
             let Ok(Some((length, record))) = found else { break };
             let (raw, rest) = text.split_at(length);
@@ -162,7 +164,7 @@ impl Sample {
                 rows.push(Row { record, line, shown: shown(title), initial, is_name });
             }
             text = rest;
-            line += line_breaks(raw.as_bytes());
+            line += record.line_breaks;
         }
         let is_enough = is_all || rows.len() > 1;
         let mut sample = Self { dialect, rows, header: 0, is_misquoted, is_enough };

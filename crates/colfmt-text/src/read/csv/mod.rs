@@ -1,8 +1,10 @@
 //! CSV and TSV files into batches.
 
+mod chunk;
 mod header;
 mod layout;
 mod record;
+mod regular;
 mod rows;
 
 use std::collections::HashMap;
@@ -10,19 +12,20 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_buffer::BooleanBuffer;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use colfmt_common::presence::{add_presence, mark, marks_of_file};
 use colfmt_common::{Error, Result};
 
+use self::chunk::Chunk;
 use self::layout::CsvLayout;
-use self::record::Chunk;
 use self::rows::Rows;
+use super::chunks::Chunks;
 use super::column::{TextColumn, check_kept, conversion_error};
 use super::file::TextFile;
 use super::infer::{InputTraits, ValueFormat, ValueStats};
 use super::json;
 use super::options::TextOptions;
-use super::pass::{FirstPass, OpenFile, ReadBatch, rows_in_a_batch};
+use super::pass::{Batches, FirstPass, OpenFile, read_batches, rows_in_a_batch};
 use super::place::{Notes, Place};
 use super::types::{fixed_size_of_all, unnamed};
 
@@ -63,16 +66,20 @@ pub fn import(
     let formats: Vec<_> =
         columns.iter().map(|(_, seen)| seen.value_format(options.decimal_mark)).collect();
     let own_schema = schema.clone();
-    let open = move |file, is_marked| {
+    let open = move |file, rows, is_marked| {
         let file = files[&file].clone();
-        file.reader(own_schema.clone(), formats.clone(), options.clone(), is_marked)
+        file.reader(own_schema.clone(), formats.clone(), options.clone(), rows, is_marked)
     };
     Ok((schema, Box::new(open)))
 }
 
 /// The text without the spaces around it, unless it stands for no value.
+#[inline(always)]
 fn value<'a>(text: &'a str, null_words: &[&str]) -> Option<&'a str> {
-    Some(text.trim()).filter(|text| !text.is_empty() && !null_words.contains(text))
+    let ends = [text.bytes().next(), text.bytes().next_back()];
+    let is_bare = ends.iter().all(|end| end.is_some_and(|byte| byte.is_ascii_graphic()));
+    Some(if is_bare { text } else { text.trim() })
+        .filter(|text| !text.is_empty() && !null_words.contains(text))
 }
 
 /// What the rows give of `field`, which is the file's column `source`. An empty field gives a null.
@@ -87,13 +94,37 @@ fn marks(
         (DataType::Struct(fields), Some(index)) => {
             let null_words = options.null_words(field.name());
             let cells = chunk.column(index).map(|(text, _)| value(text, &null_words));
-            json::marks_of_cells(&cells.collect::<Vec<_>>(), fields)?
+            json::marks_of_cells(&cells.collect::<Vec<_>>(), fields, options)?
         }
         (DataType::Struct(fields), None) => marks_of_file(fields, fields, rows)?,
         _ => Vec::new(),
     };
     let is_present = |row: usize| source.is_some_and(|index| index < chunk.widths[row]);
     mark(field.data_type(), BooleanBuffer::collect_bool(rows, is_present), inner)
+}
+
+/// Adds the values of the file's column at `index` to those that were `seen` under its `name`.
+fn add_values(
+    seen: &mut ValueStats,
+    chunk: &Chunk,
+    index: usize,
+    name: &str,
+    file: &str,
+    options: &TextOptions,
+) -> Result<()> {
+    let null_words = options.null_words(name);
+    let adopted = options.adopted_type(name).map(Field::data_type);
+    let adopted_number = adopted.filter(|data_type| data_type.is_numeric());
+    for ((text, _), &line) in chunk.column(index).zip(&chunk.lines) {
+        let Some(text) = value(text, &null_words) else { continue };
+        let place = Place { file, line };
+        seen.add_field(text, options, place);
+        if let Some(data_type) = adopted_number {
+            let checked = check_kept(text, true, data_type);
+            checked.map_err(|error| error.with_file(place).with_column(name))?;
+        }
+    }
+    Ok(())
 }
 
 impl CsvInference {
@@ -111,33 +142,25 @@ impl CsvInference {
         };
         let place = Place { file: file.name(), line: layout.line };
         options.check_width(layout.width, 0).map_err(|error| error.with_file(place))?;
-        let mut rows = Rows::new(window, layout, options.clone(), &mut pass.notes)?;
+        let max_rows = rows_in_a_batch(layout.width);
+        let rows = Rows::new(window, layout, options.clone(), &mut pass.notes)?;
+        let mut chunks = Chunks::new(rows, max_rows);
         let mut columns = Vec::new();
         loop {
-            let chunk = rows.next(rows_in_a_batch(layout.width))?;
-            for name in &rows.header.names[columns.len()..rows.seen.width] {
+            let count = chunks.rows()?;
+            for name in &chunks.source.header.names[columns.len()..chunks.source.seen.width] {
                 columns.push(self.position(name));
             }
-            let Some(chunk) = chunk else { break };
-            if !pass.take(chunk.lines.len(), file.name())? {
+            if count == 0 || !pass.take(count, file.name())? {
                 break;
             }
-            for (index, &column) in columns.iter().enumerate() {
-                let (name, seen) = &mut self.columns[column];
-                let null_words = options.null_words(name);
-                let adopted = options.adopted_type(name).map(Field::data_type);
-                let adopted_number = adopted.filter(|data_type| data_type.is_numeric());
-                for ((text, _), &line) in chunk.column(index).zip(&chunk.lines) {
-                    let Some(text) = value(text, &null_words) else { continue };
-                    let place = Place { file: file.name(), line };
-                    seen.add_field(text, options, place);
-                    if let Some(data_type) = adopted_number {
-                        let checked = check_kept(text, true, data_type);
-                        checked.map_err(|error| error.with_file(place).with_column(&*name))?;
-                    }
-                }
-            }
+            let mut all: Vec<_> = self.columns.iter_mut().map(Some).collect();
+            let jobs = columns.iter().filter_map(|&column| all[column].take()).enumerate();
+            chunks.map(jobs, max_rows, |chunk, (index, (name, seen))| {
+                add_values(seen, chunk, index, name, file.name(), options)
+            })?;
         }
+        let rows = chunks.source;
         rows.report(&mut pass.notes);
         let quotes_tell_empty_from_null = rows.seen.has_unquoted;
         let file = CsvFile { file, layout, columns, quotes_tell_empty_from_null };
@@ -181,30 +204,31 @@ impl CsvFile {
         schema: SchemaRef,
         value_formats: Vec<ValueFormat>,
         options: Arc<TextOptions>,
+        row_count: usize,
         is_marked: bool,
-    ) -> Result<ReadBatch> {
+    ) -> Result<Batches> {
         let mut window = self.file.open(&options)?;
         window.skip_to(self.layout.line)?;
-        let mut rows = Rows::new(window, self.layout, options.clone(), &mut Notes::default())?;
+        let rows = Rows::new(window, self.layout, options.clone(), &mut Notes::default())?;
         let max_rows = rows_in_a_batch(fixed_size_of_all(schema.fields()).max(self.layout.width));
         let mut sources = vec![None; schema.fields().len()];
         self.columns.iter().enumerate().for_each(|(index, &column)| sources[column] = Some(index));
-        Ok(Box::new(move |rows_left| {
-            let Some(chunk) = rows.next(max_rows.min(rows_left))? else { return Ok(None) };
-            let columns = schema.fields().iter().zip(&sources);
-            let arrays =
-                columns.clone().zip(&value_formats).map(
-                    |((field, source), format)| match *source {
-                        Some(index) => self.array(&chunk, index, field, *format, &options),
-                        None => Ok(new_null_array(field.data_type(), chunk.lines.len())),
-                    },
-                );
-            let batch = RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?;
-            if !is_marked {
-                return Ok(Some(batch));
+        Ok(read_batches(rows, row_count, max_rows, move |chunks, next_rows| {
+            let jobs = schema.fields().iter().zip(&sources).zip(&value_formats);
+            let built = chunks.map(jobs, next_rows, |chunk, ((field, &source), &format)| {
+                let array = match source {
+                    Some(index) => self.array(chunk, index, field, format, &options)?,
+                    None => new_null_array(field.data_type(), chunk.lines.len()),
+                };
+                Ok((array, is_marked.then(|| marks(chunk, source, field, &options)).transpose()?))
+            });
+            let (arrays, marks): (_, Vec<_>) = built?.into_iter().unzip();
+            let batch = RecordBatch::try_new(schema.clone(), arrays)?;
+            if is_marked {
+                add_presence(&batch, marks.into_iter().flatten().collect())
+            } else {
+                Ok(batch)
             }
-            let marks = columns.map(|(field, &source)| marks(&chunk, source, field, &options));
-            add_presence(&batch, marks.collect::<Result<_>>()?).map(Some)
         }))
     }
 
@@ -212,9 +236,9 @@ impl CsvFile {
         &self,
         chunk: &Chunk,
         index: usize,
-        field: &Field,
+        field: &FieldRef,
         value_format: ValueFormat,
-        options: &Arc<TextOptions>,
+        options: &TextOptions,
     ) -> Result<ArrayRef> {
         let null_words = options.null_words(field.name());
         let data_type = field.data_type();
@@ -223,6 +247,7 @@ impl CsvFile {
         let values = chunk.column(index).map(|(text, is_quoted)| match text {
             _ if !can_be_empty => value(text, &null_words),
             "" if !(is_quoted && self.quotes_tell_empty_from_null) => None,
+            _ if null_words.is_empty() => Some(text),
             _ => Some(text).filter(|text| !null_words.contains(&text.trim())),
         });
         let values: Vec<_> = values.collect();

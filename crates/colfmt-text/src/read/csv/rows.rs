@@ -5,9 +5,11 @@ use std::sync::Arc;
 use colfmt_common::names::shortened;
 use colfmt_common::{Error, Hint, Result};
 
+use super::chunk::Chunk;
 use super::header::Header;
 use super::layout::CsvLayout;
-use super::record::{Chunk, Record, Tokenizer};
+use super::record::{Record, Tokenizer};
+use crate::read::chunks::{Chunk as _, ChunkSource};
 use crate::read::options::TextOptions;
 use crate::read::pass::BATCH_BYTES;
 use crate::read::place::{Notes, Place};
@@ -68,40 +70,8 @@ impl Rows {
             has_unquoted: !header.is_all_quoted,
             ..RowStats::default()
         };
-        let tokenizer = Tokenizer::new(layout.dialect, layout.width);
+        let tokenizer = Tokenizer::new(layout.dialect);
         Ok(Self { window, header, seen, layout, tokenizer, options })
-    }
-
-    pub fn next(&mut self, max_rows: usize) -> Result<Option<Chunk>> {
-        let CsvLayout { dialect, width, .. } = self.layout;
-        while self.tokenizer.is_below(max_rows, BATCH_BYTES) {
-            let found = self.window.next(|text, is_all| self.tokenizer.scan(text, is_all))?;
-            let Some((line, text, record)) = found else { break };
-            if self.options.ignore_lines.contains(&line) {
-                continue;
-            }
-            if record.reach == 0 {
-                // Only in a file of one column can a blank line be meant as a row.
-                match (record.fields > 1, width == 1) {
-                    (false, false) => continue,
-                    _ if self.options.keep_empty_rows => {}
-                    (true, _) => {
-                        self.seen.empty.add(line, 1);
-                        continue;
-                    }
-                    (false, true) => {
-                        self.seen.blank.add(line, 1);
-                        continue;
-                    }
-                }
-            }
-            self.seen.add(line, text.trim_end(), record, &self.header, dialect.delimiter);
-            if record.text_reach > width {
-                return Err(self.too_wide(line, record));
-            }
-            self.tokenizer.keep(line, record);
-        }
-        self.tokenizer.take_chunk()
     }
 
     fn too_wide(&self, line: u64, record: Record) -> Error {
@@ -145,6 +115,44 @@ impl Rows {
     }
 }
 
+impl ChunkSource for Rows {
+    type Chunk = Chunk;
+
+    fn fill(&mut self, chunk: &mut Chunk, max_rows: usize) -> Result<()> {
+        let CsvLayout { dialect, width, .. } = self.layout;
+        chunk.reset(width);
+        while chunk.rows() < max_rows && chunk.bytes() < BATCH_BYTES {
+            let found =
+                self.window.next(|text, is_all| self.tokenizer.scan(text, is_all, chunk))?;
+            let Some((line, text, record)) = found else { break };
+            if self.options.ignore_lines.contains(&line) {
+                continue;
+            }
+            if record.reach == 0 {
+                // Only in a file of one column can a blank line be meant as a row.
+                match (record.fields > 1, width == 1) {
+                    (false, false) => continue,
+                    _ if self.options.keep_empty_rows => {}
+                    (true, _) => {
+                        self.seen.empty.add(line, 1);
+                        continue;
+                    }
+                    (false, true) => {
+                        self.seen.blank.add(line, 1);
+                        continue;
+                    }
+                }
+            }
+            self.seen.add(line, text.trim_end(), record, &self.header, dialect.delimiter);
+            if record.text_reach > width {
+                return Err(self.too_wide(line, record));
+            }
+            chunk.keep(line, record);
+        }
+        Ok(())
+    }
+}
+
 impl RowStats {
     fn add(&mut self, line: u64, text: &str, record: Record, header: &Header, delimiter: u8) {
         self.rows += 1;
@@ -174,10 +182,11 @@ impl RowStats {
 
 fn is_total(text: &str, delimiter: u8) -> bool {
     let text = text.trim_start_matches([char::from(delimiter), '"', ' ']).as_bytes();
-    ["total", "totals", "grand total", "sum"].iter().any(|word| {
-        text.split_at_checked(word.len()).is_some_and(|(start, rest)| {
-            start.eq_ignore_ascii_case(word.as_bytes())
-                && rest.first().is_none_or(|&next| next == delimiter || b"\":".contains(&next))
+    text.first().is_some_and(u8::is_ascii_alphabetic)
+        && ["total", "totals", "grand total", "sum"].iter().any(|word| {
+            text.split_at_checked(word.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(word.as_bytes())
+                    && rest.first().is_none_or(|&next| next == delimiter || b"\":".contains(&next))
+            })
         })
-    })
 }

@@ -1,30 +1,24 @@
-//! Runs arrow-json over a chunk. It assembles the lists and structs, and the leaves are made here.
+//! The values at some positions of a tape into an array, a column at a time.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fmt;
-use std::ops::Range;
+use std::fmt::Display;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
-use arrow_json::ReaderBuilder;
-use arrow_json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
-use arrow_schema::{ArrowError, Field, FieldRef};
-use colfmt_common::names::shortened;
+use arrow_array::{
+    ArrayRef, FixedSizeListArray, GenericListArray, MapArray, OffsetSizeTrait, StructArray,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{ArrowError, DataType, FieldRef, Fields};
 
-use super::records::{Chunk, nested_length};
-use super::tape;
+use super::parse::parse;
+use super::tape::{ABSENT, Element, Tape};
 use crate::read::column::{BadValue, TextColumn};
 use crate::read::infer::ValueFormat;
 use crate::read::options::TextOptions;
 use crate::read::place::shown;
 use crate::read::types::JSON;
 
-/// arrow-json's messages quote whole values.
-const MESSAGE_CHARACTERS: usize = 200;
-
-/// How the leaves of a record are written. arrow-json tells a decoder its field but not its path,
-/// so they go by the addresses of the fields.
+/// How the leaves of a record are written, by the addresses of their fields.
 #[derive(Clone, Debug, Default)]
 pub struct LeafFormats(HashMap<usize, ValueFormat>);
 
@@ -38,160 +32,201 @@ impl LeafFormats {
     }
 }
 
+/// A value that does not fit its type.
 pub struct DecodeError {
     pub row: usize,
-    pub error: ArrowError,
+    /// Dotted, and perhaps empty.
+    pub path: String,
+    pub cause: String,
 }
 
-impl DecodeError {
-    /// The dotted path of the field, which may be empty, and the cause.
-    pub fn explain(&self) -> (String, String) {
-        let ArrowError::JsonError(message) = &self.error else {
-            return (String::new(), self.error.to_string());
-        };
-        let mut path = Vec::new();
-        let mut cause = message.as_str();
-        while let Some((name, rest)) =
-            cause.strip_prefix("whilst decoding field '").and_then(|rest| rest.split_once("': "))
-        {
-            path.push(name);
-            cause = rest;
-        }
-        (path.join("."), shortened(cause, MESSAGE_CHARACTERS))
+type Decoded<T = ArrayRef> = Result<T, DecodeError>;
+
+pub struct Decoder<'a> {
+    pub tape: &'a Tape,
+    pub value_formats: &'a LeafFormats,
+    pub options: &'a TextOptions,
+}
+
+impl Decoder<'_> {
+    /// The objects or nulls at `positions`.
+    pub fn structs(&self, fields: &Fields, positions: &[u32]) -> Decoded<StructArray> {
+        let nulls = self.nulls(positions, "an object", |it| matches!(it, Element::Object(_)))?;
+        let members = self.members(fields, positions)?;
+        let columns = fields.iter().zip(members).map(|(field, positions)| {
+            self.array(field, &positions).map_err(|error| {
+                let dot = if error.path.is_empty() { "" } else { "." };
+                DecodeError { path: format!("{}{dot}{}", field.name(), error.path), ..error }
+            })
+        });
+        let columns = columns.collect::<Decoded<_>>()?;
+        StructArray::try_new_with_length(fields.clone(), columns, nulls, positions.len())
+            .map_err(|error| self.error(ABSENT, error))
     }
-}
 
-/// These rows as an array of `field`'s type. A failure that is not in the syntax has the first row.
-pub fn run(
-    chunk: &Chunk,
-    rows: Range<usize>,
-    field: &Field,
-    factory: Arc<dyn DecoderFactory>,
-) -> Result<ArrayRef, DecodeError> {
-    let first = |error| DecodeError { row: rows.start, error };
-    let mut decoder = ReaderBuilder::new_with_field(field.clone())
-        .with_batch_size(rows.len())
-        .with_strict_mode(true)
-        .with_allow_non_finite_floats(true)
-        .with_decoder_factory(factory)
-        .build_decoder()
-        .map_err(first)?;
-    for row in rows.clone() {
-        let error = match decoder.decode(chunk.value(row).as_bytes()) {
-            Ok(_) if !decoder.has_partial_record() && decoder.len() == row - rows.start + 1 => {
-                continue;
+    /// For each of `fields`, the position of its value in each of the objects at `positions`.
+    pub fn members(&self, fields: &Fields, positions: &[u32]) -> Decoded<Vec<Vec<u32>>> {
+        let numbers: HashMap<_, usize> = fields.iter().map(|it| &it.name()[..]).zip(0..).collect();
+        let mut members = vec![vec![ABSENT; positions.len()]; fields.len()];
+        for (row, &object) in positions.iter().enumerate() {
+            let mut number = 0;
+            for (key, at) in self.tape.members(object) {
+                // Keys mostly come in the same order.
+                if fields.get(number).is_none_or(|field| field.name() != key) {
+                    let unknown =
+                        || self.error(at, format_args!("its type has no key {}", shown(key)));
+                    number = *numbers.get(key).ok_or_else(unknown)?;
+                }
+                if std::mem::replace(&mut members[number][row], at) != ABSENT {
+                    return Err(self.error(at, format_args!("the key {} comes twice", shown(key))));
+                }
+                number += 1;
             }
-            Ok(_) => ArrowError::JsonError("the brackets do not match".to_owned()),
-            Err(error) => error,
-        };
-        return Err(DecodeError { row, error });
+        }
+        Ok(members)
     }
-    let batch = decoder.flush().map_err(first)?;
-    Ok(batch
-        .map_or_else(|| arrow_array::new_empty_array(field.data_type()), |b| b.column(0).clone()))
+
+    fn array(&self, field: &FieldRef, positions: &[u32]) -> Decoded {
+        match field.data_type() {
+            DataType::Struct(fields) => Ok(Arc::new(self.structs(fields, positions)?)),
+            DataType::List(item) => self.lists::<i32>(item, positions),
+            DataType::LargeList(item) => self.lists::<i64>(item, positions),
+            DataType::FixedSizeList(item, size) => self.fixed_size_lists(item, *size, positions),
+            DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
+                self.maps(entries, pair, positions)
+            }
+            _ => self.leaves(field, positions),
+        }
+    }
+
+    fn lists<O: OffsetSizeTrait>(&self, item: &FieldRef, positions: &[u32]) -> Decoded {
+        let nulls = self.nulls(positions, "[", |it| matches!(it, Element::List(_)))?;
+        let (offsets, items) = self.contents(positions, 1);
+        let items = self.array(item, &items)?;
+        self.shared(GenericListArray::<O>::try_new(item.clone(), offsets, items, nulls))
+    }
+
+    fn fixed_size_lists(&self, item: &FieldRef, size: i32, positions: &[u32]) -> Decoded {
+        let nulls = self.nulls(positions, "[", |it| matches!(it, Element::List(_)))?;
+        let mut items = Vec::new();
+        for &list in positions {
+            let start = items.len();
+            items.extend(self.tape.inside(list));
+            let count = items.len() - start;
+            if count != size as usize && self.tape.get(list) != Element::Null {
+                return Err(self.error(list, format_args!("expected {size} items, not {count}")));
+            }
+            items.resize(start + size as usize, ABSENT);
+        }
+        let items = self.array(item, &items)?;
+        self.shared(FixedSizeListArray::try_new(item.clone(), size, items, nulls))
+    }
+
+    fn maps(&self, entries: &FieldRef, pair: &Fields, positions: &[u32]) -> Decoded {
+        let nulls = self.nulls(positions, "an object", |it| matches!(it, Element::Object(_)))?;
+        let (offsets, inside) = self.contents(positions, 2);
+        let columns = pair.iter().enumerate().map(|(side, field)| {
+            self.array(field, &Vec::from_iter(inside.iter().skip(side).step_by(2).copied()))
+        });
+        let pairs = StructArray::try_new(pair.clone(), columns.collect::<Decoded<_>>()?, None);
+        self.shared(
+            pairs.and_then(|it| MapArray::try_new(entries.clone(), offsets, it, nulls, false)),
+        )
+    }
+
+    /// What is inside the values at `positions`, with offsets that count in steps of `step`.
+    fn contents<O: OffsetSizeTrait>(
+        &self,
+        positions: &[u32],
+        step: usize,
+    ) -> (OffsetBuffer<O>, Vec<u32>) {
+        let mut inside = Vec::new();
+        let ends = positions.iter().map(|&at| {
+            inside.extend(self.tape.inside(at));
+            O::usize_as(inside.len() / step)
+        });
+        let offsets = std::iter::once(O::zero()).chain(ends).collect();
+        (OffsetBuffer::new(offsets), inside)
+    }
+
+    fn leaves(&self, field: &FieldRef, positions: &[u32]) -> Decoded {
+        let tape = self.tape;
+        let is_json = field.extension_type_name() == Some(JSON);
+        let mut printed = Vec::new();
+        let texts = positions.iter().enumerate().map(|(row, &at)| match tape.get(at) {
+            Element::Null => None,
+            Element::String(text) | Element::Number(text) if !is_json => Some(tape.string(text)),
+            Element::True => Some("true"),
+            Element::False => Some("false"),
+            _ => {
+                printed.push((row, tape.json(at)));
+                None
+            }
+        });
+        let mut values: Vec<_> = texts.collect();
+        printed.iter().for_each(|(row, json)| values[*row] = Some(json));
+        let value_format = self.value_formats.get(field);
+        TextColumn { values: &values, value_format, date_formats: &self.options.date_formats }
+            .build(field)
+            .map_err(|(row, cause)| self.error(positions.get(row).map_or(ABSENT, |at| *at), cause))
+    }
+
+    /// Which of the values are null. All others must be what is `expected`.
+    fn nulls(
+        &self,
+        positions: &[u32],
+        expected: &str,
+        is_expected: impl Fn(Element) -> bool,
+    ) -> Decoded<Option<NullBuffer>> {
+        let is_other = |at: &&u32| !is_expected(self.tape.get(**at));
+        if !positions.iter().any(|at| is_other(&at)) {
+            return Ok(None);
+        }
+        let is_valid = |at: &u32| self.tape.get(*at) != Element::Null;
+        match positions.iter().filter(is_other).find(|at| is_valid(at)) {
+            Some(&at) => {
+                let found = shown(&self.tape.text(at));
+                Err(self.error(at, format_args!("expected {expected}, not {found}")))
+            }
+            None => Ok(Some(positions.iter().map(is_valid).collect())),
+        }
+    }
+
+    fn shared(&self, array: Result<impl arrow_array::Array + 'static, ArrowError>) -> Decoded {
+        array.map(|array| Arc::new(array) as _).map_err(|error| self.error(ABSENT, error))
+    }
+
+    #[cold]
+    fn error(&self, at: u32, cause: impl Display) -> DecodeError {
+        DecodeError { row: self.tape.row_of(at), path: String::new(), cause: cause.to_string() }
+    }
 }
 
-/// The chunk as an array of `field`'s type.
-pub fn decode(
-    chunk: &Chunk,
-    field: &Field,
-    value_formats: &LeafFormats,
-    options: &Arc<TextOptions>,
-) -> Result<ArrayRef, DecodeError> {
-    let leaves =
-        Arc::new(Leaves { value_formats: value_formats.clone(), options: options.clone() });
-    let attempt = |rows| run(chunk, rows, field, leaves.clone());
-    let count = chunk.lines.len();
-    attempt(0..count).map_err(|failure| {
-        // Arrays are built by column, so only rows on their own tell which is at fault.
-        (0..count).find_map(|row| attempt(row..row + 1).err()).unwrap_or(failure)
-    })
+/// CSV fields that hold JSON lists or objects, with a record for each.
+pub fn parse_cells(cells: &[Option<&str>], options: &TextOptions) -> Result<Tape, BadValue> {
+    let mut tape = Tape::default();
+    for (row, &cell) in cells.iter().enumerate() {
+        tape.records.push(cell.map_or(ABSENT, |_| tape.end()));
+        let Some(text) = cell else { continue };
+        let is_nested = text.starts_with(['[', '{']);
+        let length = is_nested.then(|| parse(text, options.limits.nesting_depth, &mut tape));
+        let length = length.transpose().map_err(|fault| (row, fault.error.to_string()))?;
+        if length.flatten() != Some(text.len()) {
+            return Err((row, format!("{} is not a JSON list or object", shown(text))));
+        }
+    }
+    Ok(tape)
 }
 
 /// CSV fields that hold JSON, as an array of `field`'s nested type.
 pub fn decode_cells(
     cells: &[Option<&str>],
-    field: &Field,
-    options: &Arc<TextOptions>,
+    field: &FieldRef,
+    options: &TextOptions,
 ) -> Result<ArrayRef, BadValue> {
-    let mut chunk = Chunk::default();
-    for (row, cell) in cells.iter().enumerate() {
-        if let Some(text) = cell {
-            let length = nested_length(text, options.limits.nesting_depth);
-            let length = length.map_err(|fault| (row, fault.error.to_string()))?;
-            if length != Some(text.len()) || !text.starts_with(['[', '{']) {
-                return Err((row, format!("{} is not a JSON list or object", shown(text))));
-            }
-        }
-        chunk.push(cell.unwrap_or("null"), 0);
-    }
-    decode(&chunk, field, &LeafFormats::default(), options).map_err(|failure| {
-        match failure.explain() {
-            (path, cause) if path.is_empty() => (failure.row, cause),
-            (path, cause) => (failure.row, format!("field {path}: {cause}")),
-        }
+    let tape = &parse_cells(cells, options)?;
+    let decoder = Decoder { tape, value_formats: &LeafFormats::default(), options };
+    decoder.array(field, &tape.records).map_err(|DecodeError { row, path, cause }| {
+        (row, if path.is_empty() { cause } else { format!("field {path}: {cause}") })
     })
-}
-
-#[derive(Debug)]
-struct Leaves {
-    value_formats: LeafFormats,
-    options: Arc<TextOptions>,
-}
-
-impl DecoderFactory for Leaves {
-    fn make_default_decoder(&self, _: &DecoderContext, field: &FieldRef, _: bool) -> MaybeDecoder {
-        if field.data_type().is_nested() {
-            return Ok(None);
-        }
-        let value_format = self.value_formats.get(field);
-        let field = field.clone();
-        let options = self.options.clone();
-        Ok(Some(Box::new(Visitor::new(move |tape, positions| {
-            let is_json = field.extension_type_name() == Some(JSON);
-            let texts = positions.iter().map(|&at| match tape.get(at) {
-                TapeElement::Null => None,
-                _ if is_json => Some(tape::json(tape, at).into()),
-                _ => Some(tape::text(tape, at)),
-            });
-            let texts: Vec<Option<Cow<str>>> = texts.collect();
-            let values: Vec<_> = texts.iter().map(Option::as_deref).collect();
-            let date_formats = &options.date_formats;
-            let built = TextColumn { values: &values, value_format, date_formats }.build(&field);
-            built.map_err(|(_, message)| ArrowError::JsonError(message))
-        }))))
-    }
-}
-
-type MaybeDecoder = Result<Option<Box<dyn ArrayDecoder>>, ArrowError>;
-type Decoded = Result<ArrayRef, ArrowError>;
-type Visit = dyn Fn(&Tape, &[u32]) -> Decoded + Send + Sync;
-
-/// A function of the parsed values at some positions, which arrow-json shows only to a decoder.
-/// As a factory, it takes the whole records.
-#[derive(Clone)]
-pub struct Visitor(Arc<Visit>);
-
-impl Visitor {
-    pub fn new(visit: impl Fn(&Tape, &[u32]) -> Decoded + Send + Sync + 'static) -> Self {
-        Self(Arc::new(visit))
-    }
-}
-
-impl ArrayDecoder for Visitor {
-    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Decoded {
-        self.0(tape, positions)
-    }
-}
-
-impl DecoderFactory for Visitor {
-    fn make_default_decoder(&self, _: &DecoderContext, _: &FieldRef, _: bool) -> MaybeDecoder {
-        Ok(Some(Box::new(self.clone())))
-    }
-}
-
-impl fmt::Debug for Visitor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Visitor")
-    }
 }

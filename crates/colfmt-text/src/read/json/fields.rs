@@ -4,14 +4,13 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_json::reader::{Tape, TapeElement};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 use colfmt_common::names::shortened;
 use colfmt_common::nesting::list_item;
 use colfmt_common::{Hint, Result};
 
 use super::decode::LeafFormats;
-use super::tape::{inside, members, text};
+use super::tape::{Element, Tape};
 use crate::read::column::check_kept;
 use crate::read::infer::{InputTraits, ValueKind, ValueStats};
 use crate::read::options::TextOptions;
@@ -65,7 +64,7 @@ pub struct SchemaParts<'a> {
 
 /// A record that is being looked at.
 pub struct RecordContext<'a> {
-    pub tape: &'a Tape<'a>,
+    pub tape: &'a Tape,
     pub options: &'a TextOptions,
     pub place: Place<'a>,
     pub width: &'a FieldCount,
@@ -89,12 +88,11 @@ impl Members {
         &mut self,
         record: &RecordContext,
         start: u32,
-        end: u32,
         parent: Option<Parent>,
     ) -> Result<()> {
         self.objects += 1;
         let mut position = 0;
-        for (key, at) in members(record.tape, start, end) {
+        for (key, at) in record.tape.members(start) {
             // Keys mostly come in the same order.
             if self.all.get(position).is_none_or(|(expected, ..)| expected != key) {
                 position = self.position(key, parent, record)?;
@@ -171,13 +169,13 @@ impl FieldStats {
 
     fn add(&mut self, record: &RecordContext, at: u32) -> Result<()> {
         let element = record.tape.get(at);
-        if element == TapeElement::Null {
+        if element == Element::Null {
             return Ok(());
         }
         // A stated type needs no evidence, but a struct would lose one of two equal keys, and a
         // date may have the day or the month first.
         if let Some(stated) = self.stated.as_ref().filter(|stated| !has_struct(stated))
-            && !(stated.data_type().is_temporal() && matches!(element, TapeElement::String(_)))
+            && !(stated.data_type().is_temporal() && matches!(element, Element::String(_)))
         {
             let checked = if self.is_adopted { check_numbers(record, at, stated) } else { Ok(()) };
             return checked.map_err(|error| error.with_file(record.place).with_column(&self.path));
@@ -187,16 +185,16 @@ impl FieldStats {
         }
         let fits = match (&mut self.content, element) {
             (JsonContent::Json(..), _) => true,
-            (JsonContent::List(items), TapeElement::StartList(end)) => {
-                return inside(record.tape, at, end).try_for_each(|item| items.add(record, item));
+            (JsonContent::List(items), Element::List(_)) => {
+                return record.tape.inside(at).try_for_each(|item| items.add(record, item));
             }
-            (JsonContent::Object(members), TapeElement::StartObject(end)) => {
+            (JsonContent::Object(members), Element::Object(_)) => {
                 let parent = Parent {
                     path: &self.path,
                     stated: self.stated.as_ref(),
                     is_adopted: self.is_adopted,
                 };
-                members.add(record, at, end, Some(parent))?;
+                members.add(record, at, Some(parent))?;
                 if members.all.len() > MAX_KEYS {
                     self.keep_as_json(record, format!("its objects have over {MAX_KEYS} keys"));
                 }
@@ -208,17 +206,17 @@ impl FieldStats {
             _ => false,
         };
         if !fits {
-            let value = shown(&text(record.tape, at));
+            let value = shown(&record.tape.text(at));
             let reason = format!("{value} is of another JSON type than earlier values");
             self.keep_as_json(record, reason);
         }
         Ok(())
     }
 
-    fn first_content(&self, element: TapeElement) -> JsonContent {
+    fn first_content(&self, element: Element) -> JsonContent {
         match element {
-            TapeElement::StartObject(_) => JsonContent::Object(Members::default()),
-            TapeElement::StartList(_) => {
+            Element::Object(_) => JsonContent::Object(Members::default()),
+            Element::List(_) => {
                 let item = self.stated.as_ref().and_then(|list| list_item(list.data_type()));
                 let stated = item.map(|item| Field::clone(item));
                 let items = Self::new(self.path.clone(), stated, self.is_adopted);
@@ -289,14 +287,14 @@ impl FieldStats {
 /// [`check_kept`] for a value, or the items of a list, of the table's type `stated`.
 fn check_numbers(record: &RecordContext, at: u32, stated: &Field) -> Result<()> {
     match (record.tape.get(at), list_item(stated.data_type())) {
-        (TapeElement::StartList(end), Some(item)) => {
-            inside(record.tape, at, end).try_for_each(|at| check_numbers(record, at, item))
+        (Element::List(_), Some(item)) => {
+            record.tape.inside(at).try_for_each(|at| check_numbers(record, at, item))
         }
-        (element @ (TapeElement::String(text) | TapeElement::Number(text)), None)
+        (element @ (Element::String(text) | Element::Number(text)), None)
             if stated.data_type().is_numeric() =>
         {
-            let may_be_code = matches!(element, TapeElement::String(_));
-            check_kept(record.tape.get_string(text), may_be_code, stated.data_type())
+            let may_be_code = matches!(element, Element::String(_));
+            check_kept(record.tape.string(text), may_be_code, stated.data_type())
         }
         _ => Ok(()),
     }
@@ -309,13 +307,13 @@ fn has_struct(field: &Field) -> bool {
 }
 
 /// Whether the value goes with those before it. Numbers go with the strings "NaN" and "Infinity".
-fn add_scalar(seen: &mut ValueStats, record: &RecordContext, element: TapeElement) -> Result<bool> {
+fn add_scalar(seen: &mut ValueStats, record: &RecordContext, element: Element) -> Result<bool> {
     let RecordContext { tape, options, place, .. } = *record;
     match element {
-        TapeElement::True | TapeElement::False => seen.count(ValueKind::Boolean, "", place),
-        TapeElement::String(text) => seen.add_string(tape.get_string(text), options, place),
-        TapeElement::Number(text) => {
-            let text = tape.get_string(text);
+        Element::True | Element::False => seen.count(ValueKind::Boolean, "", place),
+        Element::String(text) => seen.add_string(tape.string(text), options, place),
+        Element::Number(text) => {
+            let text = tape.string(text);
             if !seen.add_number(text, place) {
                 return Err(place.error(format_args!("{} is not a JSON number", shown(text))));
             }

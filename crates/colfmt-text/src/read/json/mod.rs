@@ -2,31 +2,31 @@
 
 mod decode;
 mod fields;
+mod parse;
 mod presence;
 mod records;
 mod tape;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{NullArray, RecordBatch};
-use arrow_json::reader::TapeElement;
-use arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Fields, Schema, SchemaRef};
 use colfmt_common::presence::add_presence;
-use colfmt_common::sync::lock;
 use colfmt_common::{Error, Result};
 pub use decode::decode_cells;
 pub use presence::marks_of_cells;
 
-use self::decode::{DecodeError, LeafFormats, Visitor};
+use self::decode::{DecodeError, Decoder, LeafFormats};
 use self::fields::{FieldCount, Members, RecordContext, SchemaParts};
-use self::records::{Chunk, Records};
+use self::records::Records;
+use self::tape::Tape;
+use super::chunks::Chunks;
 use super::column::conversion_error;
 use super::file::TextFile;
 use super::options::TextOptions;
-use super::pass::{BATCH_BYTES, BATCH_ROWS, FirstPass, OpenFile, rows_in_a_batch};
+use super::pass::{BATCH_BYTES, BATCH_ROWS, FirstPass, OpenFile, read_batches, rows_in_a_batch};
 use super::place::Place;
-use super::types::{fixed_size_of_all, unnamed, widest_item};
+use super::types::{fixed_size_of_all, widest_item};
 
 /// An item of a few bytes takes room in every field of its struct, so a list of wide structs gets
 /// less text in a batch: so much, divided by the count of their fields.
@@ -37,22 +37,22 @@ pub fn import(
     options: Arc<TextOptions>,
     pass: &mut FirstPass,
 ) -> Result<(SchemaRef, OpenFile)> {
-    let columns = Arc::new(Mutex::new(Columns::default()));
+    let mut columns = Columns::default();
     for file in &files {
         if !pass.begin_file() {
             continue;
         }
-        let mut records = Records::open(file, &options)?;
-        while let Some(chunk) = records.next(BATCH_ROWS, BATCH_BYTES)?
-            && pass.take(chunk.lines.len(), file.name())?
+        let mut chunks = Chunks::new(Records::open(file, &options, BATCH_BYTES)?, BATCH_ROWS);
+        while let rows @ 1.. = chunks.rows()?
+            && pass.take(rows, file.name())?
         {
-            infer_chunk(columns.clone(), &chunk, file.name(), options.clone())?;
+            chunks
+                .map([&mut columns], BATCH_ROWS, |tape, it| it.add(tape, file.name(), &options))?;
         }
         if pass.file_rows.last() == Some(&0) && !pass.is_cut {
             pass.notes.add(file.name(), "it is empty", []);
         }
     }
-    let columns = lock(&columns);
     let paths = columns.members.paths();
     if paths.is_empty() {
         let cause = if pass.rows == 0 { "it is empty" } else { "its records are empty" };
@@ -74,36 +74,34 @@ fn second_pass(
     formats: LeafFormats,
     options: Arc<TextOptions>,
 ) -> OpenFile {
-    let record = Field::new_struct("", fields.clone(), false);
     let max_rows = rows_in_a_batch(fixed_size_of_all(fields));
-    let max_bytes = (BATCH_BYTES_BY_FIELDS / widest_item(record.data_type())).clamp(1, BATCH_BYTES);
-    Box::new(move |file, is_marked| {
-        let mut records = Records::open(&files[file], &options)?;
+    let widest = widest_item(&DataType::Struct(fields.clone()));
+    let max_bytes = (BATCH_BYTES_BY_FIELDS / widest).clamp(1, BATCH_BYTES);
+    let shared = Arc::new((fields.clone(), formats));
+    Box::new(move |file, rows, is_marked| {
+        let records = Records::open(&files[file], &options, max_bytes)?;
         let name = files[file].name().to_owned();
-        let record = record.clone();
-        let formats = formats.clone();
+        let shared = shared.clone();
         let options = options.clone();
-        Ok(Box::new(move |rows_left| {
-            let Some(chunk) = records.next(max_rows.min(rows_left), max_bytes)? else {
-                return Ok(None);
-            };
-            let array = decode::decode(&chunk, &record, &formats, &options);
-            let array = array.map_err(|failure| placed(failure, &chunk, &name))?;
-            let batch = RecordBatch::from(array.as_struct());
-            if !is_marked {
-                return Ok(Some(batch));
+        let convert = move |tape: &Tape, ()| {
+            let (fields, value_formats) = &*shared;
+            let decoder = Decoder { tape, value_formats, options: &options };
+            let array = decoder.structs(fields, &tape.records);
+            let batch = RecordBatch::from(array.map_err(|error| placed(error, tape, &name))?);
+            if is_marked {
+                add_presence(&batch, decoder.marks(fields, &tape.records)?)
+            } else {
+                Ok(batch)
             }
-            add_presence(&batch, presence::marks(&chunk, batch.schema_ref().fields())?).map(Some)
+        };
+        Ok(read_batches(records, rows, max_rows, move |chunks, next_rows| {
+            Ok(chunks.map([()], next_rows, &convert)?.swap_remove(0))
         }))
     })
 }
 
-fn placed(failure: DecodeError, chunk: &Chunk, file: &str) -> Error {
-    if let ArrowError::ExternalError(_) = failure.error {
-        return failure.error.into();
-    }
-    let (path, cause) = failure.explain();
-    let error = conversion_error(&cause).with_file(Place { file, line: chunk.lines[failure.row] });
+fn placed(DecodeError { row, path, cause }: DecodeError, tape: &Tape, file: &str) -> Error {
+    let error = conversion_error(&cause).with_file(Place { file, line: tape.lines[row] });
     if path.is_empty() { error } else { error.with_column(path) }
 }
 
@@ -114,26 +112,11 @@ struct Columns {
     width: FieldCount,
 }
 
-/// Adds a chunk's records to what is known of the `columns`.
-fn infer_chunk(
-    columns: Arc<Mutex<Columns>>,
-    chunk: &Chunk,
-    file: &str,
-    options: Arc<TextOptions>,
-) -> Result<()> {
-    let name = file.to_owned();
-    let lines = chunk.lines.clone();
-    let infer = Visitor::new(move |tape, records| {
-        let Columns { members, width } = &mut *lock(&columns);
-        for (&start, &line) in records.iter().zip(&lines) {
-            if let TapeElement::StartObject(end) = tape.get(start) {
-                let place = Place { file: &name, line };
-                let record = RecordContext { tape, options: &options, place, width };
-                members.add(&record, start, end, None)?;
-            }
-        }
-        Ok(Arc::new(NullArray::new(records.len())))
-    });
-    let nulls = decode::run(chunk, 0..chunk.lines.len(), &unnamed(DataType::Null), Arc::new(infer));
-    nulls.map(drop).map_err(|failure| placed(failure, chunk, file))
+impl Columns {
+    fn add(&mut self, tape: &Tape, file: &str, options: &TextOptions) -> Result<()> {
+        tape.records.iter().zip(&tape.lines).try_for_each(|(&at, &line)| {
+            let place = Place { file, line };
+            self.members.add(&RecordContext { tape, options, place, width: &self.width }, at, None)
+        })
+    }
 }

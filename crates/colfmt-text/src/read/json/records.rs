@@ -1,60 +1,15 @@
-//! Finds where each JSON record ends, and checks what arrow-json lets pass.
-//!
-//! Records are objects, one after another or in a list, on any number of lines each.
-//!
-//! serde_json's stream of raw values cannot do this. It refuses `NaN` and `Infinity`, which Python
-//! writes, and trailing commas; and it skips over any depth of nesting, which must be bounded here.
+//! Finds the records of a JSON file: objects, one after another or in a list, on any number of
+//! lines each.
 
 use colfmt_common::{Hint, Result};
-use colfmt_core::limits::check_nesting;
-use memchr::{memchr3, memmem};
 
+use super::parse::parse;
+use super::tape::Tape;
+use crate::read::chunks::{Chunk, ChunkSource};
 use crate::read::file::TextFile;
 use crate::read::options::TextOptions;
 use crate::read::place::{Place, shown};
-use crate::read::window::{Scanned, SyntaxError, Window, rest_of_line};
-
-/// Whole values, each with white space after it.
-#[derive(Default)]
-pub struct Chunk {
-    text: String,
-    ends: Vec<usize>,
-    /// Where each starts in its file.
-    pub lines: Vec<u64>,
-}
-
-impl Chunk {
-    /// Writes out escaped surrogate pairs, because arrow-json 60 turns those from U+20000 to
-    /// U+2FFFF, and of every second plane above, into other characters.
-    pub fn push(&mut self, value: &str, line: u64) {
-        let mut copied = 0;
-        let has_escapes = memchr::memchr(b'\\', value.as_bytes()).is_some();
-        for at in
-            has_escapes.then(|| memmem::find_iter(value.as_bytes(), b"\\u")).into_iter().flatten()
-        {
-            if let Some(character) = surrogate_pair(value, at).filter(|_| at >= copied) {
-                self.text.push_str(&value[copied..at]);
-                self.text.push(character);
-                copied = at + r"\ud800\udc00".len();
-            }
-        }
-        self.text.push_str(&value[copied..]);
-        self.text.push('\n');
-        self.ends.push(self.text.len());
-        self.lines.push(line);
-    }
-
-    pub fn value(&self, row: usize) -> &str {
-        &self.text[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
-    }
-}
-
-fn surrogate_pair(text: &str, at: usize) -> Option<char> {
-    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let high = unit(at).filter(|unit| (0xd800..0xdc00).contains(unit))?;
-    let is_escape = text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
-    char::decode_utf16([high, unit(at + 6)?]).next()?.ok().filter(|_| is_escape)
-}
+use crate::read::window::{Piece, Scanned, SyntaxError, Window, rest_of_line};
 
 enum Token {
     Gap,
@@ -63,36 +18,53 @@ enum Token {
     Object,
 }
 
+impl Piece for Token {}
+
 pub struct Records {
     window: Window,
     /// The line of the `[` of the list that the records are in.
     list: Option<u64>,
     max_depth: usize,
+    /// A chunk has about so much text at most.
+    max_bytes: usize,
     ignored_lines: Vec<u64>,
 }
 
 impl Records {
-    pub fn open(file: &TextFile, options: &TextOptions) -> Result<Self> {
+    pub fn open(file: &TextFile, options: &TextOptions, max_bytes: usize) -> Result<Self> {
         let mut window = file.open(options)?;
         window.skip_to(options.skip_lines.unwrap_or(0).saturating_add(1))?;
         let ignored_lines = options.ignore_lines.clone();
-        Ok(Self { window, list: None, max_depth: options.limits.nesting_depth, ignored_lines })
+        let max_depth = options.limits.nesting_depth;
+        Ok(Self { window, list: None, max_depth, max_bytes, ignored_lines })
     }
+}
 
-    pub fn next(&mut self, max_rows: usize, max_bytes: usize) -> Result<Option<Chunk>> {
-        let mut chunk = Chunk::default();
-        while chunk.lines.len() < max_rows && chunk.text.len() < max_bytes {
+impl ChunkSource for Records {
+    type Chunk = Tape;
+
+    fn fill(&mut self, tape: &mut Tape, max_rows: usize) -> Result<()> {
+        tape.clear();
+        while tape.rows() < max_rows && tape.bytes() < self.max_bytes {
             let is_in_list = self.list.is_some();
             let is_ignored = self.ignored_lines.contains(&self.window.line);
-            let find = |text: &str, is_all| match scan(text, is_all, is_in_list, self.max_depth) {
-                found if is_ignored => ignore(found, text, is_all),
-                found => found,
+            let position = tape.end();
+            let find = |text: &str, is_all| {
+                let scan = |tape: &mut _| scan(text, is_all, is_in_list, self.max_depth, tape);
+                if is_ignored {
+                    ignore(scan(&mut Tape::default()), text, is_all)
+                } else {
+                    scan(tape)
+                }
             };
             match (self.window.next(find)?, self.list) {
                 (Some((_, _, Token::Gap)), _) => {}
                 (Some((line, _, Token::ListStart)), _) => self.list = Some(line),
                 (Some((_, _, Token::ListEnd)), _) => self.list = None,
-                (Some((line, text, Token::Object)), _) => chunk.push(text, line),
+                (Some((line, _, Token::Object)), _) => {
+                    tape.records.push(position);
+                    tape.lines.push(line);
+                }
                 (None, None) => break,
                 (None, Some(line)) => {
                     let place = Place { file: &self.window.file, line };
@@ -100,7 +72,7 @@ impl Records {
                 }
             }
         }
-        Ok(Some(chunk).filter(|chunk| !chunk.lines.is_empty()))
+        Ok(())
     }
 }
 
@@ -117,7 +89,13 @@ fn ignore(found: Scanned<Token>, text: &str, is_all: bool) -> Scanned<Token> {
     }
 }
 
-fn scan(text: &str, is_all: bool, is_in_list: bool, max_depth: usize) -> Scanned<Token> {
+fn scan(
+    text: &str,
+    is_all: bool,
+    is_in_list: bool,
+    max_depth: usize,
+    tape: &mut Tape,
+) -> Scanned<Token> {
     // Files that were joined have a byte-order mark at each seam.
     let gap = text.len() - text.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
     let token = |length, token| Ok(Some((length, token)));
@@ -126,7 +104,7 @@ fn scan(text: &str, is_all: bool, is_in_list: bool, max_depth: usize) -> Scanned
         _ if gap > 0 => token(gap, Token::Gap),
         [b'[', ..] if !is_in_list => token(1, Token::ListStart),
         [b']', ..] if is_in_list => token(1, Token::ListEnd),
-        [b'{', ..] => match nested_length(text, max_depth)? {
+        [b'{', ..] => match parse(text, max_depth, tape)? {
             Some(length) => token(length, Token::Object),
             None if is_all => {
                 Err(SyntaxError::new(0, "the record is never closed; it may be cut short"))
@@ -142,80 +120,4 @@ fn scan(text: &str, is_all: bool, is_in_list: bool, max_depth: usize) -> Scanned
             Err(SyntaxError::new(0, cause).with_hint(Hint::new("to drop it, pass", "ignore_lines")))
         }
     }
-}
-
-/// The length of the object or list that `text` starts with, if its end is there.
-///
-/// arrow-json reads `[1,,2]` and `[1 2]` as `[1,2]`, so commas are checked here.
-pub fn nested_length(text: &str, max_depth: usize) -> Result<Option<usize>, SyntaxError> {
-    let text = text.as_bytes();
-    let mut at = 0;
-    let mut depth = 0_usize;
-    let mut follows_value = false;
-    while let Some(&byte) = text.get(at) {
-        let start = at;
-        at += 1;
-        follows_value = match byte {
-            b' ' | b'\t' | b'\r' | b'\n' => continue,
-            b',' | b':' if follows_value => false,
-            b',' => return Err(SyntaxError::new(start, "a value is missing before ','")),
-            b':' => return Err(SyntaxError::new(start, "a value is missing before ':'")),
-            b'}' | b']' if depth <= levels(byte) => return Ok(Some(at)),
-            b'}' | b']' => {
-                depth -= levels(byte);
-                true
-            }
-            b'{' if follows_value && matches!(text[start - 1], b'\n' | b'\r') => {
-                let cause = "the record is not closed before the next one starts";
-                return Err(SyntaxError::new(0, cause));
-            }
-            _ if follows_value => {
-                return Err(SyntaxError::new(start, "a comma or a colon is missing"));
-            }
-            b'{' | b'[' => {
-                depth += levels(byte);
-                check_nesting(depth, max_depth)
-                    .map_err(|e| SyntaxError { at: start, error: e.into() })?;
-                false
-            }
-            b'"' => {
-                let Some(end) = after_string(text, at)? else { break };
-                at = end;
-                true
-            }
-            _ => {
-                at = after_word(text, start)?;
-                true
-            }
-        };
-    }
-    Ok(None)
-}
-
-/// A list takes two levels, as it does in Parquet, so what is imported can be read under the same limit.
-fn levels(bracket: u8) -> usize {
-    if matches!(bracket, b'[' | b']') { 2 } else { 1 }
-}
-
-fn after_word(text: &[u8], start: usize) -> Result<usize, SyntaxError> {
-    let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-    match text[start..].iter().take_while(is_in_word).count() {
-        0 => Err(SyntaxError::new(
-            start,
-            "this is not JSON, whose keys and text are in double quotes",
-        )),
-        length => Ok(start + length),
-    }
-}
-
-fn after_string(text: &[u8], mut at: usize) -> Result<Option<usize>, SyntaxError> {
-    while let Some(length) = text.get(at..).and_then(|rest| memchr3(b'"', b'\\', b'\n', rest)) {
-        at += length;
-        match text[at] {
-            b'"' => return Ok(Some(at + 1)),
-            b'\\' => at += 2,
-            _ => return Err(SyntaxError::new(at, "the line ends inside a string")),
-        }
-    }
-    Ok(None)
 }

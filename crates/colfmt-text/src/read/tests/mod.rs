@@ -4,6 +4,7 @@ mod json;
 mod round_trip;
 mod values;
 
+use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 
 use colfmt_io::sequential::spool;
