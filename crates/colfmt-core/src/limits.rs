@@ -69,6 +69,7 @@ pub fn check_limit(what: &str, amount: usize, name: &str, limit: usize) -> Resul
 }
 
 /// Refuses a schema that has a field at `depth`, where the top-level fields are at 1.
+#[inline]
 pub fn check_nesting(depth: usize, limit: usize) -> Result<()> {
     if depth > limit.min(MAX_SCHEMA_DEPTH) { Err(too_deeply_nested(limit)) } else { Ok(()) }
 }

@@ -113,10 +113,10 @@ impl Isa {
     }
 }
 
-/// Asks for the cache line of `bytes[at]`, which need not be in bounds.
+/// Asks for the cache line of `values[at]`, which need not be in bounds.
 #[inline(always)]
-pub fn prefetch(bytes: &[u8], at: usize) {
-    let _place = bytes.as_ptr().wrapping_add(at);
+pub fn prefetch<T>(values: &[T], at: usize) {
+    let _place = values.as_ptr().wrapping_add(at);
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
     unsafe {

@@ -86,14 +86,29 @@ impl ParsedDateTime {
     }
 }
 
-/// The days since 1970 of exactly `YYYY-MM-DD`, which most dates are.
+/// The days since 1970 of exactly `YYYY-MM-DD`, which most dates are. chrono takes four times as long.
 #[inline(always)]
 pub fn plain_date(text: &str) -> Option<i32> {
+    const DAYS_BEFORE_1970: i32 = 719_528;
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text.as_bytes() else { return None };
-    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| byte.wrapping_sub(b'0'));
-    let pair = |at: usize| u32::from(digits[at]) * 10 + u32::from(digits[at + 1]);
-    let date = NaiveDate::from_ymd_opt((pair(0) * 100 + pair(2)).cast_signed(), pair(4), pair(6));
-    Some(date.filter(|_| digits.iter().all(|&digit| digit < 10))?.to_epoch_days())
+    let digit = |byte: u8| u32::from(byte.wrapping_sub(b'0'));
+    let pair =
+        |tens, ones| (digit(tens).max(digit(ones)) < 10).then(|| digit(tens) * 10 + digit(ones));
+    let year = pair(y0, y1)? * 100 + pair(y2, y3)?;
+    let month = pair(m0, m1)? as usize;
+    let day = pair(d0, d1)?.checked_sub(1)?;
+    let days = days_after_months(year, month.checked_sub(1).filter(|&months| months < 12)?) + day;
+    let is_in_month = day < 28 || days < days_after_months(year, month);
+    is_in_month.then_some(days.cast_signed() - DAYS_BEFORE_1970)
+}
+
+/// The days from the start of the year 0 to the end of so many `months` of `year`.
+#[inline(always)]
+fn days_after_months(year: u32, months: usize) -> u32 {
+    const DAYS: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    let februaries = year + u32::from(months >= 2);
+    let leap_days = februaries.div_ceil(4) - februaries.div_ceil(100) + februaries.div_ceil(400);
+    year * 365 + leap_days + DAYS[months]
 }
 
 /// The count of `unit`, if it is whole and fits.
@@ -159,4 +174,22 @@ pub fn offset_seconds(text: &str) -> Option<i128> {
     };
     let sign = if text.starts_with('-') { -1 } else { 1 };
     rest.is_empty().then_some(sign * (hours * 60 + minutes) * 60)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_date_is_what_chrono_makes_of_it() {
+        for year in [0, 1, 4, 100, 400, 1900, 1969, 1970, 2000, 2023, 2024, 2100, 9999] {
+            for (month, day) in (0..15).flat_map(|month| (0..34).map(move |day| (month, day))) {
+                let expected =
+                    NaiveDate::from_ymd_opt(year, month, day).map(|it| it.to_epoch_days());
+                let text = format!("{year:04}-{month:02}-{day:02}");
+                assert_eq!(plain_date(&text), expected, "{text}");
+            }
+        }
+        assert_eq!(["2024-0:-01", "+024-01-01", "2024/01/01"].map(plain_date), [None; 3]);
+    }
 }

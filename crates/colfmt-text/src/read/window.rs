@@ -3,7 +3,7 @@
 //! It calls encoding_rs itself, because `encoding_rs_io` replaces malformed bytes without an error.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{self, Read};
 
 use colfmt_common::{Error, ErrorKind, Hint, Result};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
@@ -149,11 +149,9 @@ impl Window {
         }
         self.check_size(self.text.len())?;
         let wanted = STEP_BYTES.max(self.text.len());
-        let raw = &mut self.raw;
-        raw.clear();
-        raw.reserve(wanted);
-        let read = self.source.by_ref().take(wanted as u64).read_to_end(raw);
-        read.map_err(|error| Error::from(error).with_file(&self.file))?;
+        self.raw.resize(wanted, 0);
+        let read = read_up_to(&mut self.source, &mut self.raw);
+        let raw = &self.raw[..read.map_err(|error| Error::from(error).with_file(&self.file))?];
         let is_last = raw.len() < wanted;
         let room = self.decoder.max_utf8_buffer_length_without_replacement(raw.len());
         self.text.reserve(room.unwrap_or(0));
@@ -166,6 +164,18 @@ impl Window {
         };
         Ok(())
     }
+}
+
+/// Fills `out` as far as `source` goes. `read_to_end` would ask for small pieces, which a buffered
+/// source copies once more.
+fn read_up_to(source: &mut impl Read, out: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < out.len()
+        && let count @ 1.. = source.read(&mut out[filled..])?
+    {
+        filled += count;
+    }
+    Ok(filled)
 }
 
 /// The length of the first line with its end, if it is known to be whole.

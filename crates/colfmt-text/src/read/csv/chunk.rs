@@ -1,7 +1,11 @@
 //! The fields of some CSV records.
 
+use colfmt_core::kernels::prefetch;
+
 use super::record::Record;
 use crate::read::chunks;
+
+const ROWS_AHEAD: usize = 12;
 
 /// Where a field's value is in the text of its chunk, which is a few MiB and one record. A record
 /// has at most 1 GiB, and is there at most twice.
@@ -72,8 +76,16 @@ impl Chunk {
 
     /// The text of each field of a column, and whether it was in quotes.
     pub fn column(&self, index: usize) -> impl ExactSizeIterator<Item = (&str, bool)> {
-        let rows = self.cells[..self.lines.len() * self.width].chunks_exact(self.width);
-        rows.map(move |row| row[index].read(&self.text))
+        let Self { width, text, cells, .. } = self;
+        (0..self.lines.len()).map(move |row| {
+            // Each row's cell and text are in cache lines of their own, which no prefetcher finds.
+            let at = row * width + index;
+            prefetch(cells, at + 2 * ROWS_AHEAD * width);
+            if let Some(later) = cells.get(at + ROWS_AHEAD * width) {
+                prefetch(text.as_bytes(), later.start as usize);
+            }
+            cells[at].read(text)
+        })
     }
 }
 

@@ -73,28 +73,31 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
     let mut record = Record::default();
     let mut has_doubled_quotes = false;
     let mut start = 0;
+    chunk.cells.resize(first + chunk.width, Cell::default());
+    let mut cells = chunk.cells[first..].iter_mut();
     let length = loop {
+        let cell = cells.next()?;
         let (mut end, mut byte) = marks.next()?;
         if byte == b'"' && end == start {
             (end, byte) = after_quotes(&mut marks, &mut record, &mut has_doubled_quotes)?;
-            chunk.cells.push(Cell::new(base + start + 1, end - start - 2, true));
+            *cell = Cell::new(base + start + 1, end - start - 2, true);
             record.quoted_fields += 1;
         } else {
-            chunk.cells.push(Cell::new(base + start, end - start, false));
+            *cell = Cell::new(base + start, end - start, false);
         }
         match byte {
-            _ if byte == delimiter && chunk.cells.len() - first < chunk.width => start = end + 1,
+            _ if byte == delimiter => start = end + 1,
             b'\n' => break end + 1,
             b'\r' if text.as_bytes().get(end + 1) == Some(&b'\n') => break end + 2,
             _ => return None,
         }
     };
+    record.fields = chunk.width - cells.len();
     chunk.text.push_str(&text[..length]);
     if has_doubled_quotes {
         unescape(chunk, first);
     }
     record.line_breaks += 1;
-    record.fields = chunk.cells.len() - first;
     for (index, cell) in chunk.cells[first..].iter().enumerate().rev() {
         let (value, is_quoted) = cell.read(&chunk.text);
         if is_quoted || !value.trim_ascii().is_empty() {
