@@ -1,14 +1,16 @@
 //! The values that rows are sorted by, as bytes that compare in the same way.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{DataType, Fields, Schema, SortOptions};
+use arrow_select::concat::concat_batches;
 use arrow_select::nullif::nullif;
 use arrow_select::take::take_record_batch;
 use colfmt_common::cast::with_canonical_floats;
 use colfmt_common::names::unknown_column;
 
+use super::radix::stable_order;
 use crate::{Error, Result};
 
 pub struct Keys {
@@ -43,13 +45,13 @@ impl Keys {
         Ok(self.converter.convert_columns(&columns.collect::<Result<Vec<_>>>()?)?)
     }
 
-    /// A copy of the batch, in order.
-    pub fn sort(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    /// A copy of the rows of `batches`, of which there is at least one, in order.
+    pub fn sort(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
+        // Two quick copies take less time than picking each value from its own batch.
+        let batch = &concat_batches(batches[0].schema_ref(), batches)?;
         let keys = self.of(batch)?;
-        let mut order: Vec<_> = keys.iter().zip(0_u64..).collect();
-        order.sort_unstable();
-        let order = UInt64Array::from_iter_values(order.into_iter().map(|(_, row)| row));
-        Ok(take_record_batch(batch, &order)?)
+        let order = stable_order(&Vec::from_iter(keys.iter().map(|key| key.data())));
+        Ok(take_record_batch(batch, &UInt32Array::from(order))?)
     }
 }
 

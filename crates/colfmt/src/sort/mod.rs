@@ -1,12 +1,13 @@
 //! A stable sort, or a shuffle, of more rows than memory holds.
 //!
-//! Each batch is sorted as it comes. When the batches fill the memory, they are merged into a run
-//! on disk. Runs are merged [`FAN_IN`] at a time, as digits carry in counting, so few files are open
+//! Rows are sorted in blocks that fit the processor's cache. When the blocks fill the memory, they
+//! are merged into a run on disk. Runs are merged [`FAN_IN`] at a time, as digits carry in counting, so few files are open
 //! and a row is written again only each time that the data grows by that factor.
 
 mod keys;
 mod merge;
 mod plain;
+mod radix;
 mod random_keys;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use std::{env, iter, mem};
 use arrow_array::RecordBatch;
 use arrow_schema::{SchemaRef, SortOptions};
 use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::threads::{default_threads, map_parallel};
 use colfmt_common::url::split_url;
 
 use self::keys::Keys;
@@ -31,6 +33,8 @@ use self::weights::{runs_of_weight, weights};
 use crate::{Error, Limits, Result};
 
 const FAN_IN: usize = 32;
+/// Each holds a few blocks, which together must stay a small part of the memory.
+const MAX_THREADS: usize = 8;
 
 /// Takes batches, and gives their rows back in order, with the same schema.
 pub struct Sorter {
@@ -39,6 +43,11 @@ pub struct Sorter {
     random_keys: Option<RandomKeys>,
     memory: usize,
     folder: PathBuf,
+    threads: usize,
+    /// The batches of the next blocks, which wait until there is a block for each thread.
+    unsorted: Vec<Vec<RecordBatch>>,
+    /// The size of the last of those.
+    unsorted_bytes: usize,
     held: Vec<Block>,
     held_bytes: usize,
     /// Oldest first, each with how many merges of runs its rows have been through.
@@ -62,6 +71,9 @@ impl Sorter {
             random_keys: None,
             memory,
             folder,
+            threads: default_threads().min(MAX_THREADS),
+            unsorted: Vec::new(),
+            unsorted_bytes: 0,
             held: Vec::new(),
             held_bytes: 0,
             spilled: Vec::new(),
@@ -75,7 +87,7 @@ impl Sorter {
         Ok(Self { random_keys: Some(RandomKeys::new(seed)), ..sorter })
     }
 
-    /// Adds rows. They are copied, so nothing that `batch` points to stays in memory.
+    /// Adds rows. They are soon copied, so nothing that `batch` points to stays in memory.
     pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let keyed = self.random_keys.as_mut().map(|keys| keys.prepend(batch)).transpose()?;
         let batch = keyed.as_ref().unwrap_or(batch);
@@ -83,19 +95,40 @@ impl Sorter {
         for rows in runs_of_weight(&weights(batch), max_bytes) {
             check_interrupt()?;
             let piece = self.plain.decode(&batch.slice(rows.start, rows.len()))?;
-            let block = Block::new(self.keys.sort(&piece)?, &self.keys)?;
-            self.held_bytes += block.bytes();
-            self.held.push(block);
-            if self.held_bytes >= self.memory {
-                self.spill()?;
-            }
+            self.add(piece)?;
         }
         Ok(())
+    }
+
+    fn add(&mut self, piece: RecordBatch) -> Result<()> {
+        let bytes = piece.get_array_memory_size();
+        let has_room = self.unsorted_bytes + bytes <= self.block_bytes();
+        if let Some(block) = self.unsorted.last_mut().filter(|_| has_room) {
+            block.push(piece);
+            self.unsorted_bytes += bytes;
+            return Ok(());
+        }
+        if self.unsorted.len() >= self.threads {
+            self.sort_unsorted()?;
+        }
+        self.unsorted.push(vec![piece]);
+        self.unsorted_bytes = bytes;
+        // A large piece, or one that points into a large batch, must not wait.
+        if bytes > self.block_bytes() { self.sort_unsorted() } else { Ok(()) }
+    }
+
+    fn sort_unsorted(&mut self) -> Result<()> {
+        let sort = |batches: Vec<_>| Block::new(self.keys.sort(&batches)?, &self.keys);
+        let blocks = map_parallel(mem::take(&mut self.unsorted), self.threads, sort)?;
+        self.held_bytes += blocks.iter().map(Block::bytes).sum::<usize>();
+        self.held.extend(blocks);
+        if self.held_bytes >= self.memory { self.spill() } else { Ok(()) }
     }
 
     /// All rows in order. Equal ones stay in the order in which they came.
     pub fn finish(mut self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send> {
         let _span = tracing::info_span!("sort", spilled_runs = self.spilled.len()).entered();
+        self.sort_unsorted()?;
         if !self.spilled.is_empty() && !self.held.is_empty() {
             self.spill()?;
         }
@@ -104,7 +137,7 @@ impl Sorter {
         }
         let mut runs = self.take_spilled(0)?;
         runs.extend(self.take_held());
-        let merge = Merge::new(runs, self.block_bytes())?;
+        let merge = self.merge(runs)?;
         Ok(merge.flat_map(move |batch| match batch.and_then(|batch| self.plain.encode(&batch)) {
             Ok(batches) if self.random_keys.is_some() => {
                 batches.into_iter().map(random_keys::without_key).map(Ok).collect()
@@ -117,6 +150,10 @@ impl Sorter {
     /// A merge holds up to two blocks of each run, and their keys may be as large again.
     fn block_bytes(&self) -> usize {
         (self.memory / (4 * FAN_IN)).min(4 << 20)
+    }
+
+    fn merge(&self, runs: Vec<Run>) -> Result<Merge> {
+        Merge::new(runs, self.keys.clone(), self.block_bytes(), self.threads)
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -163,7 +200,7 @@ impl Sorter {
             let mut file = tempfile::tempfile_in(&self.folder)?;
             let sink = BufWriter::new(&file);
             let mut writer = colfmt_ipc::Writer::stream(sink, self.plain.schema.clone())?;
-            Merge::new(runs, self.block_bytes())?.try_for_each(|batch| writer.write(&batch?))?;
+            self.merge(runs)?.try_for_each(|batch| writer.write(&batch?))?;
             writer.finish()?.into_inner().map_err(|error| error.into_error())?;
             file.rewind()?;
             Ok(file)
