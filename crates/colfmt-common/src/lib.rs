@@ -20,6 +20,7 @@ pub mod names;
 pub mod nesting;
 pub mod operation;
 pub mod presence;
+pub mod process;
 pub mod random;
 pub mod sync;
 pub mod threads;

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use tracing::Span;
 
 use crate::interrupt::CancelToken;
+use crate::process::process_id;
 use crate::sync::with_local;
 
 thread_local! {
@@ -48,7 +49,7 @@ impl ThreadBudget {
     }
 
     fn count(&self, change: i32) {
-        let process = u64::from(std::process::id()) << 32;
+        let process = u64::from(process_id()) << 32;
         let changed = |old| Some(process | u64::from(busy_here(old).saturating_add_signed(change)));
         let _ = self.busy().fetch_update(Relaxed, Relaxed, changed);
     }
@@ -56,7 +57,7 @@ impl ThreadBudget {
 
 /// A forked child has none of its parent's threads.
 fn busy_here(state: u64) -> u32 {
-    if state >> 32 == u64::from(std::process::id()) { state as u32 } else { 0 }
+    if state >> 32 == u64::from(process_id()) { state as u32 } else { 0 }
 }
 
 fn cores() -> usize {

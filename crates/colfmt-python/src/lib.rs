@@ -3,6 +3,7 @@
 //! The package's interface, with its defaults and docstrings, is the Python code in `python/colfmt`.
 //! `_native.pyi` there describes what this module gives it.
 
+mod allocator;
 mod arguments;
 mod backfill;
 mod batch;
@@ -28,11 +29,6 @@ mod tensor;
 mod write;
 
 use pyo3::prelude::*;
-
-/// Results are kept, so a scan takes fresh memory all the time; mimalloc has it in huge pages. It
-/// holds its locks across a fork.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 mod _native {

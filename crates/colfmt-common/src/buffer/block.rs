@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
 
+use super::pages::{advise_huge_pages, populate};
 use crate::sync::lock_briefly;
 use crate::{Error, ErrorKind, Result};
 
@@ -73,9 +74,13 @@ impl Allocation {
         let base =
             unsafe { if is_unzeroed { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
         let mut allocation = Self { base: NonNull::new(base)?, layout };
-        advise_huge_pages(allocation.base, bytes);
+        // SAFETY: the allocation has so many bytes, and nothing else refers to them.
+        let memory = unsafe { std::slice::from_raw_parts_mut(base.cast(), layout.size()) };
         if is_unzeroed {
+            populate(memory);
             allocation.freeze();
+        } else {
+            advise_huge_pages(memory);
         }
         Some(allocation)
     }
@@ -114,20 +119,6 @@ impl Drop for Allocation {
         unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
     }
 }
-
-#[cfg(all(target_os = "linux", not(miri)))]
-fn advise_huge_pages(base: NonNull<u8>, bytes: usize) {
-    const HUGE_PAGE_BYTES: usize = 2 << 20;
-    let lead = base.addr().get().wrapping_neg() % HUGE_PAGE_BYTES;
-    let length = bytes.saturating_sub(lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    if length > 0 {
-        // SAFETY: the range lies in the allocation, and this advice changes no content.
-        unsafe { libc::madvise(base.add(lead).as_ptr().cast(), length, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(any(not(target_os = "linux"), miri))]
-fn advise_huge_pages(_: NonNull<u8>, _: usize) {}
 
 /// Initialised bytes of unspecified value, aligned for any Arrow type.
 pub(super) struct Block {

@@ -1,6 +1,8 @@
 //! Buffers that are neither zero-filled nor faulted in again for every batch.
 
 mod block;
+mod pages;
 mod pooled;
 
+pub use pages::in_huge_pages;
 pub use pooled::Pooled;

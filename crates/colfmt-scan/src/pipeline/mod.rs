@@ -23,6 +23,7 @@ use std::task::{Context, Poll, Waker};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt};
+use colfmt_common::process::process_id;
 use colfmt_common::sync::{lock, wait, wait_at_most};
 use colfmt_common::threads::{BUDGET_POLL_INTERVAL, spawn};
 use colfmt_common::{Error, ErrorKind, Result};
@@ -72,7 +73,7 @@ impl Pipeline {
         let schedule = Mutex::new(Schedule::new(context.threads(), output.limit));
         let parts = Mutex::new(PartQueue::new(Box::new(tasks), context.clone(), output.batch_rows));
         let shared = Arc::new(Shared { output, context, parts, schedule, changed: Condvar::new() });
-        Self { shared, workers: 0, openers: 0, process: std::process::id() }
+        Self { shared, workers: 0, openers: 0, process: process_id() }
     }
 
     /// The batches' schema.
@@ -100,7 +101,7 @@ impl Pipeline {
         shared: &Shared,
         waker: Option<&Waker>,
     ) -> Poll<Option<Result<RecordBatch>>> {
-        if self.process != std::process::id() {
+        if self.process != process_id() {
             let cause = "this scan was started before a fork; start it again in the child";
             return Poll::Ready(Some(Err(Error::invalid(cause))));
         }
@@ -122,7 +123,8 @@ impl Pipeline {
                 return Poll::Ready(batch);
             }
             // A part that has left makes room for another, though it gave no batch.
-            if schedule.finished_parts() > finished || schedule.awaits_retry() {
+            let has_room = schedule.finished_parts() > finished || schedule.awaits_retry();
+            if has_room && schedule.sleepers > 0 {
                 shared.changed.notify_all();
             }
             if let Some(waker) = waker {
@@ -179,7 +181,7 @@ impl Iterator for Pipeline {
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        if self.process == std::process::id() {
+        if self.process == process_id() {
             self.shared.update(Schedule::stop);
         }
     }
