@@ -10,14 +10,14 @@ use colfmt_scan::selection::Selection;
 use colfmt_table::format::Table;
 use colfmt_table::open::LazySnapshot;
 use colfmt_table::versioned::TableVersion;
-use colfmt_vector::{ExactSearch, IndexSearch, Metric, Neighbor, SearchParams};
+use colfmt_vector::{IndexSearch, Metric, Neighbor, SearchParams};
 
 use crate::column::VectorColumn;
 use crate::listing::{self, ListedIndex};
 use crate::segment::Segment;
 
 /// The most queries that go through an index together.
-const GROUP_QUERIES: usize = 256;
+const GROUP_QUERIES: usize = 1024;
 
 /// What a dataset keeps of its indexes.
 pub struct IndexCache {
@@ -29,7 +29,7 @@ pub struct IndexCache {
 type OpenCell = OnceLock<Option<Arc<OpenIndex>>>;
 
 impl IndexCache {
-    /// A cache that keeps at most so many `bytes` of partitions; by default 4 GiB.
+    /// A cache that keeps at most so many `bytes` of partitions and vectors; by default 4 GiB.
     pub fn new(bytes: Option<usize>) -> Self {
         let partitions = Arc::new(Cache::new(bytes.unwrap_or(u32::MAX as usize)));
         Self { partitions, indexes: OnceLock::new() }
@@ -150,15 +150,11 @@ impl OpenIndex {
     ) -> T {
         let mask = (rows.count() < self.rows.count()).then(|| rows.to_mask());
         let allowed = mask.map(|mask| move |row: u64| mask.value(row as usize));
-        let measure = |some: &[u64], exact: &mut ExactSearch| {
-            let some = Selection::from_rows(rows.total(), some.iter().map(|&row| row as usize));
-            column.measure(&some, exact, 1)
-        };
         let loading = Mutex::new(());
         run(&IndexSearch {
             models: &self.segments.iter().map(|segment| &segment.model).collect::<Vec<_>>(),
             load: &|segment, numbers| self.segments[segment].partitions(numbers, &loading),
-            measure: &measure,
+            measure: &|rows, exact| self.segments[0].measure(column, rows, exact),
             allowed: allowed.as_ref().map(|allowed| allowed as _),
             k,
             params,

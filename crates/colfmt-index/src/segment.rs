@@ -7,8 +7,9 @@ use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
 use colfmt_scan::fragment::Fragment;
+use colfmt_scan::selection::Selection;
 use colfmt_table::versioned::TableFragment;
-use colfmt_vector::{DELETED_ROW, Model, Partition, Quantizer};
+use colfmt_vector::{DELETED_ROW, ExactSearch, Model, Partition, Quantizer};
 
 use crate::column::VectorColumn;
 use crate::format::{StoredPartition, VectorReader};
@@ -61,6 +62,30 @@ impl Segment {
         let loaded =
             map_parallel(numbers.to_vec(), if is_remote { numbers.len() } else { 1 }, load);
         loaded.map_err(|error| error.with_file(self.files.name()))
+    }
+
+    /// Offers the vectors of `rows`, which ascend, to a search. Reading a few takes longer than
+    /// the rest of a query, so they are cached beside the partitions.
+    pub fn measure(
+        &self,
+        column: &VectorColumn,
+        rows: &[u64],
+        exact: &mut ExactSearch,
+    ) -> Result<()> {
+        let cached = self.files.all_cached::<Box<[f32]>>(rows);
+        let each = || rows.iter().copied().zip(&cached);
+        exact.offer_each(each().filter_map(|(row, vector)| Some((row, &vector.as_ref()?[..]))));
+        let missing = each().filter(|(_, vector)| vector.is_none()).map(|(row, _)| row as usize);
+        let missing = Selection::from_rows(column.snapshot.rows, missing);
+        let dimension = exact.dimension();
+        column.read(&missing, dimension, 1, |vectors, rows| {
+            exact.offer(vectors, rows, 1);
+            for (vector, &row) in vectors.chunks_exact(dimension).zip(rows) {
+                let kept = Arc::new(Box::<[f32]>::from(vector));
+                self.files.cache(row as usize, kept, size_of_val(vector));
+            }
+            Ok(())
+        })
     }
 
     fn load(&self, number: usize) -> Result<Arc<Partition>> {

@@ -45,6 +45,14 @@ struct CacheState {
     bytes: usize,
 }
 
+impl CacheState {
+    fn get<T: Send + Sync + 'static>(&mut self, key: CacheKey) -> Option<Arc<T>> {
+        let entry = self.entries.get_mut(&key)?;
+        entry.used = true;
+        entry.value.clone().downcast().ok()
+    }
+}
+
 struct CacheEntry {
     value: Arc<dyn Any + Send + Sync>,
     bytes: usize,
@@ -66,10 +74,16 @@ impl Cache {
     }
 
     pub(crate) fn get<T: Send + Sync + 'static>(&self, key: CacheKey) -> Option<Arc<T>> {
-        let mut state = lock_briefly(&self.state)?;
-        let entry = state.entries.get_mut(&key)?;
-        entry.used = true;
-        entry.value.clone().downcast().ok()
+        lock_briefly(&self.state)?.get(key)
+    }
+
+    /// The value of each key, under one lock.
+    pub(crate) fn get_all<T: Send + Sync + 'static>(
+        &self,
+        keys: impl Iterator<Item = CacheKey>,
+    ) -> Vec<Option<Arc<T>>> {
+        let mut state = lock_briefly(&self.state);
+        keys.map(|key| state.as_mut()?.get(key)).collect()
     }
 
     pub(crate) fn insert(&self, key: CacheKey, value: Arc<dyn Any + Send + Sync>, bytes: usize) {

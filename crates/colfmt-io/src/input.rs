@@ -93,6 +93,11 @@ impl Input {
         self.cache.get(CacheKey::new::<T>(self.handle, key))
     }
 
+    /// [`Self::get_private`] for each of `keys`.
+    pub fn get_all_private<T: Send + Sync + 'static>(&self, keys: &[u64]) -> Vec<Option<Arc<T>>> {
+        self.cache.get_all(keys.iter().map(|&key| CacheKey::new::<T>(self.handle, key)))
+    }
+
     /// Caches a value for this input alone, such as one that depends on a table's version.
     pub fn put_private<T: Send + Sync + 'static>(&self, key: u64, value: Arc<T>, bytes: usize) {
         self.cache.insert(CacheKey::new::<T>(self.handle, key), value, bytes);

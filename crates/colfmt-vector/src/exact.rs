@@ -3,7 +3,7 @@
 use colfmt_common::threads::for_each_parallel;
 
 use crate::Metric;
-use crate::kernels::{LANES, Lanes, dot, score_rows};
+use crate::kernels::{LANES, Lanes, dot, prefetch, score_rows};
 use crate::nearest::{Neighbor, TopK};
 
 /// Fewer queries than this are not worth a panel.
@@ -43,6 +43,16 @@ impl<'a> ExactSearch<'a> {
                 (0..group.found.len()).for_each(|query| group.measure(query, vector, row));
             }
         });
+    }
+
+    /// As [`Self::offer`], for a few rows whose vectors lie apart.
+    pub fn offer_each<'v>(&mut self, rows: impl Iterator<Item = (u64, &'v [f32])> + Clone) {
+        rows.clone().for_each(|(_, vector)| prefetch(bytemuck::cast_slice(vector)));
+        let Self { metric, dimension, queries, .. } = *self;
+        let mut group = QueryGroup { metric, dimension, queries, found: &mut self.found };
+        for (row, vector) in rows {
+            (0..group.found.len()).for_each(|query| group.measure(query, vector, row));
+        }
     }
 
     /// Adds rows whose distances from that query were measured elsewhere.

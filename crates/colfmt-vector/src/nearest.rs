@@ -12,13 +12,29 @@ pub struct Neighbor {
     pub row: u64,
 }
 
+impl Neighbor {
+    /// A number that sorts as it does, and compares without a branch.
+    #[inline]
+    fn key(&self) -> i128 {
+        i128::from(flip(self.distance.to_bits().cast_signed())) << 64 | i128::from(self.row)
+    }
+}
+
+/// Reverses the order of negative floats' bits. It is its own inverse.
+#[inline]
+pub fn flip(bits: i32) -> i32 {
+    bits ^ (bits >> 31 & i32::MAX)
+}
+
 impl Ord for Neighbor {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.distance.total_cmp(&other.distance).then(self.row.cmp(&other.row))
+        self.key().cmp(&other.key())
     }
 }
 
 impl PartialOrd for Neighbor {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
@@ -69,7 +85,10 @@ impl<T: Ord + Copy> TopK<T> {
 
 /// The rows that seem nearest by their codes.
 pub struct Shortlist {
-    pub candidates: TopK<Neighbor>,
+    /// In no order. The worse half is dropped whenever there are twice as many as there is room for,
+    /// which takes less time than a heap.
+    candidates: Vec<Neighbor>,
+    room: usize,
     /// The first few of them, each with the rank of the probe that found it.
     top_k: TopK<(Neighbor, usize)>,
     probe: usize,
@@ -80,9 +99,30 @@ pub struct Shortlist {
 }
 
 impl Shortlist {
-    pub fn new(top_k: usize, candidates: usize, held_out: Option<u64>) -> Self {
-        let (top_k, candidates) = (TopK::new(top_k), TopK::new(candidates));
-        Self { candidates, top_k, probe: 0, held_out, bound: f32::MAX }
+    pub fn new(top_k: usize, room: usize, held_out: Option<u64>) -> Self {
+        let candidates = Vec::with_capacity(room.min(256) * 2);
+        Self { candidates, room, top_k: TopK::new(top_k), probe: 0, held_out, bound: f32::MAX }
+    }
+
+    /// The best `count` candidates, as far as it has room for them, nearest first.
+    pub fn best(&mut self, count: usize) -> &[Neighbor] {
+        let count = count.min(self.room).min(self.candidates.len());
+        if count < self.candidates.len() {
+            self.candidates.select_nth_unstable_by_key(count, Neighbor::key);
+        }
+        self.candidates[..count].sort_unstable_by_key(Neighbor::key);
+        &self.candidates[..count]
+    }
+
+    /// Whether it may have left out a row for lack of room.
+    pub fn is_full(&self) -> bool {
+        self.candidates.len() >= self.room
+    }
+
+    fn drop_worse_half(&mut self) {
+        let (_, last, _) = self.candidates.select_nth_unstable_by_key(self.room - 1, Neighbor::key);
+        self.bound = last.distance;
+        self.candidates.truncate(self.room);
     }
 
     pub fn for_probe(&mut self, rank: usize) -> &mut Self {
@@ -94,13 +134,13 @@ impl Shortlist {
     #[inline]
     pub fn offer(&mut self, distance: f32, row: u64) -> bool {
         let neighbor = Neighbor { distance, row };
-        if !(distance <= self.bound
-            && self.held_out != Some(row)
-            && self.candidates.offer(neighbor))
-        {
+        if !(distance <= self.bound && self.held_out != Some(row)) {
             return false;
         }
-        self.bound = self.candidates.last().map_or(f32::MAX, |last| last.distance);
+        self.candidates.push(neighbor);
+        if self.candidates.len() / 2 >= self.room {
+            self.drop_worse_half();
+        }
         self.top_k.offer((neighbor, self.probe))
     }
 

@@ -1,8 +1,10 @@
 //! An IVF partition: the row ids and codes that belong to one centroid.
 
+use colfmt_common::buffer::in_huge_pages;
+
 use crate::InvalidIndex;
 use crate::graph::{BeamSearch, Graph, SearchBounds, Visit};
-use crate::kernels::BLOCK_ROWS;
+use crate::kernels::{BLOCK_ROWS, at_most};
 use crate::model::{Model, Quantizer};
 use crate::nearest::Shortlist;
 use crate::product::{DistanceTable, ProductQuantizer};
@@ -44,10 +46,10 @@ impl Partition {
         graph.iter().try_for_each(|graph| graph.check(rows.len()))?;
         let codes = match &model.quantizer {
             Quantizer::Product(product) => product.to_blocks(&codes),
-            Quantizer::Scalar(_) => codes,
+            Quantizer::Scalar(_) => in_huge_pages(codes),
         };
         let live = rows.iter().filter(|&&row| row != DELETED_ROW).count();
-        Ok(Self { rows, live, codes, graph })
+        Ok(Self { rows, live, codes, graph: graph.map(Graph::for_walking) })
     }
 
     /// Its rows, without those that are [`DELETED_ROW`].
@@ -75,10 +77,12 @@ impl Partition {
         let blocks = self.codes.chunks_exact(product.code_bytes() * BLOCK_ROWS);
         for (block, rows) in blocks.zip(self.rows.chunks(BLOCK_ROWS)) {
             let estimates = product.estimate(table, block);
-            for (&estimate, row) in estimates.iter().zip(rows) {
-                if estimate <= shortlist.bound && is_allowed(allowed, *row) {
-                    shortlist.offer(estimate, *row);
+            let mut near = at_most(&estimates, shortlist.bound);
+            while let Some(&row) = rows.get(near.trailing_zeros() as usize) {
+                if is_allowed(allowed, row) {
+                    shortlist.offer(estimates[near.trailing_zeros() as usize], row);
                 }
+                near &= near - 1;
             }
             minimum = minimum
                 .map(|minimum| estimates[..rows.len()].iter().copied().fold(minimum, f32::min));

@@ -139,7 +139,7 @@ impl ProductQuantizer {
         fill_table(&self.panels, shape, query, &mut table.lines);
         if self.bits == 4 {
             table.narrow.resize(self.sub_vectors, [0; LANES]);
-            (table.base, table.step) = narrow_table(&table.lines, &mut table.narrow);
+            (table.base, table.step) = narrow_table(&mut table.lines, &mut table.narrow);
         }
     }
 

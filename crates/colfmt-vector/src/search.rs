@@ -11,12 +11,12 @@
 //! the rows of the probed ones were.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use crate::Metric;
 use crate::exact::ExactSearch;
-use crate::graph::SearchBounds;
+use crate::graph::{ScoredNode, SearchBounds};
 use crate::kernels::{dot, squared_l2};
 use crate::model::{Model, Quantizer};
 use crate::nearest::{Neighbor, Shortlist};
@@ -74,7 +74,7 @@ impl<E> IndexSearch<'_, E> {
         let Some(model) = self.models.first() else { return Ok(Vec::new()) };
         let shortlists = self.shortlists(queries, held_out, self.room_for(self.first_depth()))?;
         let each = queries.chunks_exact(model.dimension).zip(shortlists);
-        each.map(|(query, shortlist)| self.refine(model, query, &shortlist)).collect()
+        each.map(|(query, shortlist)| self.refine(model, query, shortlist)).collect()
     }
 
     fn top_k(&self) -> usize {
@@ -103,23 +103,24 @@ impl<E> IndexSearch<'_, E> {
         &self,
         model: &Model,
         query: &[f32],
-        shortlist: &Shortlist,
+        mut shortlist: Shortlist,
     ) -> Result<Vec<Neighbor>, E> {
         let mut exact = ExactSearch::new(model.metric, model.dimension, query, self.top_k());
         let mut depth = self.first_depth();
-        let mut measured = BTreeSet::new();
+        let mut measured = Vec::new();
         let mut room = self.room_for(depth);
-        let mut candidates = shortlist.candidates.sorted();
         loop {
-            let within = &candidates[..depth.min(candidates.len())];
+            let within = shortlist.best(depth);
             let mut rows: Vec<u64> = within.iter().map(|candidate| candidate.row).collect();
-            rows.retain(|&row| measured.insert(row));
             rows.sort_unstable();
+            rows.dedup();
+            rows.retain(|row| measured.binary_search(row).is_err());
             (self.measure)(&rows, &mut exact)?;
 
             let mut nearest = exact.nearest(0);
-            let found: BTreeSet<u64> = nearest.iter().map(|neighbor| neighbor.row).collect();
-            let deepest = within.iter().rposition(|candidate| found.contains(&candidate.row));
+            let mut found: Vec<u64> = nearest.iter().map(|neighbor| neighbor.row).collect();
+            found.sort_unstable();
+            let deepest = within.iter().rposition(|it| found.binary_search(&it.row).is_ok());
             let wanted =
                 self.depth_for(deepest.map_or(0, |at| (at + 1).saturating_sub(found.len())));
             if self.params.refine.is_some() || wanted <= depth {
@@ -128,11 +129,11 @@ impl<E> IndexSearch<'_, E> {
             }
             // A little more than is wanted often spares another round of reads.
             depth = wanted.saturating_add(wanted / 4);
-            if depth > room && candidates.len() == room {
+            measured.append(&mut rows);
+            measured.sort_unstable();
+            if depth > room && shortlist.is_full() {
                 room = self.room_for(depth);
-                candidates = self.shortlists(query, shortlist.held_out.as_slice(), room)?[0]
-                    .candidates
-                    .sorted();
+                shortlist = self.shortlists(query, shortlist.held_out.as_slice(), room)?.remove(0);
             }
         }
     }
@@ -228,7 +229,7 @@ struct Probe {
 
 /// The partitions of a segment, in the order in which one query searches them.
 struct ProbeOrder {
-    remaining: BinaryHeap<Reverse<Neighbor>>,
+    remaining: BinaryHeap<Reverse<ScoredNode>>,
     /// The distances to the centroids of those that have been probed.
     probed: Vec<f32>,
     /// Under a filter, the least that a row's estimate less its centroid's distance has been.
@@ -237,10 +238,10 @@ struct ProbeOrder {
 
 impl ProbeOrder {
     fn new(model: &Model, query: &[f32]) -> Self {
-        let measure = |(centroid, row)| {
+        let measure = |(centroid, number)| {
             let is_dot = model.metric == Metric::Dot;
             let distance = if is_dot { -dot(query, centroid) } else { squared_l2(query, centroid) };
-            Reverse(Neighbor { distance, row })
+            Reverse(ScoredNode::new(distance, number))
         };
         let centroids = model.centroids.chunks_exact(model.dimension).zip(0..);
         Self { remaining: centroids.map(measure).collect(), probed: Vec::new(), min_offset: None }
@@ -274,10 +275,10 @@ impl ProbeOrder {
         let horizon = kth_distance.zip(offset).map_or(f32::MIN, |(last, offset)| last - offset);
         while let Some(&Reverse(next)) = self.remaining.peek()
             && let rank = self.probed.len()
-            && (rank < wanted || rank < twice && next.distance < horizon)
+            && (rank < wanted || rank < twice && next.distance() < horizon)
         {
-            out.push(Probe { partition: next.row as usize, query, rank });
-            self.probed.push(next.distance);
+            out.push(Probe { partition: next.id() as usize, query, rank });
+            self.probed.push(next.distance());
             self.remaining.pop();
         }
     }

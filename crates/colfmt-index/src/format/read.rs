@@ -104,9 +104,14 @@ impl VectorReader {
         self.codes.file.input().get_private(number as u64)
     }
 
-    /// Keeps a partition of that many `bytes`, as far as the cache's budget allows.
+    /// Keeps a partition, or a vector, of that many `bytes`, as far as the cache's budget allows.
     pub fn cache<T: Send + Sync + 'static>(&self, number: usize, value: Arc<T>, bytes: usize) {
         self.codes.file.input().put_private(number as u64, value, bytes);
+    }
+
+    /// What [`Self::cache`] has kept under each of `numbers`.
+    pub fn all_cached<T: Send + Sync + 'static>(&self, numbers: &[u64]) -> Vec<Option<Arc<T>>> {
+        self.codes.file.input().get_all_private(numbers)
     }
 }
 

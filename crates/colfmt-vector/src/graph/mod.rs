@@ -4,8 +4,10 @@ mod build;
 mod walk;
 
 pub use build::{BUILD_EF, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS};
-use walk::ScoredNode;
+pub(crate) use walk::ScoredNode;
 pub use walk::{BeamSearch, SearchBounds, Visit};
+
+use colfmt_common::buffer::in_huge_pages;
 
 use crate::InvalidIndex;
 
@@ -44,10 +46,16 @@ impl Graph {
         Ok(())
     }
 
+    /// The same graph, in memory that suits a walk.
+    pub(crate) fn for_walking(self) -> Self {
+        Self { links: in_huge_pages(self.links), ..self }
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         4 * (self.owners.len() + self.offsets.len() + self.links.len())
     }
 
+    #[inline]
     fn links_of(&self, level: usize, node: u32) -> &[u32] {
         let (first, end) = (self.level_offsets[level], self.level_offsets[level + 1]);
         let list = match level {

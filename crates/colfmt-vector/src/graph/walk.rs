@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::kernels::prefetch;
-use crate::nearest::TopK;
+use crate::nearest::{TopK, flip};
 
 /// A distance above a node's number, in one word that sorts as the distance does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,12 +25,6 @@ impl ScoredNode {
     pub fn distance(self) -> f32 {
         f32::from_bits(flip((self.0 >> 32) as i32) as u32)
     }
-}
-
-/// Reverses the order of negative floats' bits. It is its own inverse.
-#[inline]
-fn flip(bits: i32) -> i32 {
-    bits ^ (bits >> 31 & i32::MAX)
 }
 
 /// When a walk ends.

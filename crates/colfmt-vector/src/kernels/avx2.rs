@@ -203,6 +203,18 @@ fn score_tile(
 
 #[target_feature(enable = "avx2,fma")]
 pub fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut [Lanes]) {
+    match shape {
+        // What colfmt builds for most vectors. With constants, its loops are unrolled.
+        TableShape { width: 2, repeats: 1, is_dot: false } => {
+            fill_lines(panels, TableShape { width: 2, repeats: 1, is_dot: false }, query, out);
+        }
+        _ => fill_lines(panels, shape, query, out),
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn fill_lines(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut [Lanes]) {
     let mut lines = panels.chunks_exact(shape.width).zip(out);
     for sub_vector in query.chunks_exact(shape.width) {
         for (panel, out) in lines.by_ref().take(shape.repeats) {
@@ -221,23 +233,22 @@ pub fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut 
 }
 
 #[target_feature(enable = "avx2,fma")]
-pub fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
-    let lowered = |line| {
+pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
+    let mut base = _mm256_setzero_ps();
+    let mut span = _mm256_setzero_ps();
+    for line in &mut *table {
         let [low, high] = halves(line);
         let minimum = minimum(_mm256_min_ps(low, high));
-        (minimum, _mm256_sub_ps(low, minimum), _mm256_sub_ps(high, minimum))
-    };
-    let (mut base, mut span) = (_mm256_setzero_ps(), _mm256_setzero_ps());
-    for line in table {
-        let (minimum, low, high) = lowered(line);
-        (base, span) =
-            (_mm256_add_ps(base, minimum), _mm256_max_ps(span, _mm256_max_ps(low, high)));
+        let lowered = [_mm256_sub_ps(low, minimum), _mm256_sub_ps(high, minimum)];
+        *line = joined(lowered);
+        base = _mm256_add_ps(base, minimum);
+        span = _mm256_max_ps(span, _mm256_max_ps(lowered[0], lowered[1]));
     }
     let span = _mm256_cvtss_f32(reduce(span, |a, b| _mm256_max_ps(a, b)));
     let step = (span / NARROW_MAX).max(f32::MIN_POSITIVE);
     let round = |entries| _mm256_cvtps_epi32(_mm256_mul_ps(entries, _mm256_set1_ps(step.recip())));
     for (line, out) in table.iter().zip(out) {
-        let (_, low, high) = lowered(line);
+        let [low, high] = halves(line);
         let shorts = _mm256_packs_epi32(round(low), round(high));
         let shorts = _mm256_permute4x64_epi64::<0b11_01_10_00>(shorts);
         let packed =
@@ -271,6 +282,16 @@ pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; B
         }
     }
     sums
+}
+
+#[target_feature(enable = "avx2,fma")]
+pub fn at_most(estimates: &[f32; BLOCK_ROWS], bound: f32) -> u32 {
+    let mut bits = 0;
+    for eight in estimates.as_chunks().0.iter().rev() {
+        let are_within = _mm256_cmp_ps::<_CMP_LE_OQ>(floats(eight), _mm256_set1_ps(bound));
+        bits = bits << 8 | _mm256_movemask_ps(are_within).cast_unsigned();
+    }
+    bits
 }
 
 #[inline]

@@ -54,10 +54,12 @@ dispatch! {
     /// squared or else as negated dot products. Each sub-vector has `repeats` panels.
     fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut [Lanes]);
     /// Rounds a table to seven bits. A sum of one entry from each line is `base + step * sum`, and
-    /// these two are returned.
-    fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32);
+    /// these two are returned. `table` is overwritten.
+    fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32);
     /// For each row of a block of 4-bit codes, the sum of its entries in a narrowed table.
     fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; BLOCK_ROWS];
+    /// A bit for each estimate, which is set if that is no greater than `bound`.
+    fn at_most(estimates: &[f32; BLOCK_ROWS], bound: f32) -> u32;
     /// Asks for memory that will soon be read.
     fn prefetch(bytes: &[u8]);
 }

@@ -71,7 +71,7 @@ pub fn fill_table(panels: &[Lanes], shape: TableShape, query: &[f32], out: &mut 
     }
 }
 
-pub fn narrow_table(table: &[Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
+pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) {
     let minimum = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
     let maximum = |line: &Lanes| line.iter().copied().fold(f32::NEG_INFINITY, f32::max);
     let span = table.iter().map(|line| maximum(line) - minimum(line)).fold(0.0, f32::max);
@@ -93,6 +93,10 @@ pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; B
         }
     }
     sums
+}
+
+pub fn at_most(estimates: &[f32; BLOCK_ROWS], bound: f32) -> u32 {
+    estimates.iter().rfold(0, |bits, &estimate| bits << 1 | u32::from(estimate <= bound))
 }
 
 pub fn prefetch(_: &[u8]) {}

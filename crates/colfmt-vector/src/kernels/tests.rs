@@ -135,7 +135,7 @@ fn a_narrowed_table_is_within_half_a_step() {
     let minimum = |line: &Lanes| line.iter().copied().fold(f32::INFINITY, f32::min);
     for kernel in [narrow_table, plain::narrow_table] {
         let mut narrow = vec![[0; LANES]; table.len()];
-        let (base, step) = kernel(&table, &mut narrow);
+        let (base, step) = kernel(&mut table.clone(), &mut narrow);
         assert_close(base, table.iter().map(|line| f64::from(minimum(line))).sum(), 10.0);
         assert_eq!(narrow.as_flattened().iter().max(), Some(&127));
         for (line, narrow) in table.iter().zip(narrow) {
@@ -157,4 +157,13 @@ fn nibbles_add_up_past_sixteen_bits() {
     }
     let table = [from_fn(|code| code as u8), from_fn(|code| 2 * code as u8)];
     assert_eq!(sum_nibbles(&[[0x53; BLOCK_ROWS]], &table), [3 + 2 * 5; BLOCK_ROWS]);
+}
+
+#[test]
+fn estimates_within_a_bound_are_marked() {
+    let mut estimates: [f32; BLOCK_ROWS] = std::array::from_fn(|row| (row % 3) as f32);
+    estimates[1] = f32::NAN;
+    for kernel in [at_most, plain::at_most] {
+        assert_eq!(kernel(&estimates, 1.0), 0b11011011_01101101_10110110_11011001);
+    }
 }
