@@ -37,11 +37,14 @@ impl Pattern {
 
     /// Whether `path` or something in it may match.
     pub fn leads_to_match(&self, path: &str) -> bool {
-        self.states_after(path).contains(&true)
+        if self.0.is_empty() { self.matches(path) } else { self.states_after(path).contains(&true) }
     }
 
     /// Whether the file at `path` matches, or lies in a folder that does.
     pub fn matches(&self, path: &str) -> bool {
+        if self.0.is_empty() {
+            return !path.split('/').any(is_hidden);
+        }
         self.states_after(path).last() == Some(&true)
     }
 

@@ -1,8 +1,10 @@
 //! Locations on the local disk.
 
+use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -86,34 +88,21 @@ impl Backend for Disk {
     }
 
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
-        let root = or_here(&self.0);
-        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
-        let is_kept = |path: &Path| keep(&relative(path).to_string_lossy());
-        let walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
         let mut files = Vec::new();
-        for found in walk.filter_entry(|found| is_kept(found.path())) {
-            let path = match found {
-                Ok(found) => found.into_path(),
-                Err(error) => {
-                    let path = error.path().unwrap_or(root).to_owned();
-                    // Broken links, and links to a folder above, are no reason to stop.
-                    let is_harmless = error.loop_ancestor().is_some()
-                        || if path == root {
-                            if_present(fs::metadata(root))?.is_none()
-                        } else {
-                            !path.exists() || !is_kept(&path)
-                        };
-                    if !is_harmless {
-                        return Err(Error::from(io::Error::from(error)).with_file(path.display()));
-                    }
-                    path
-                }
-            };
-            if path != root && is_kept(&path) {
-                files.extend(self.entry(&relative(&path))?.filter(|entry| !entry.is_folder));
-            }
-        }
+        self.walk(keep, |relative| {
+            files.extend(self.entry(relative)?.filter(|entry| !entry.is_folder));
+            Ok(())
+        })?;
         Ok(files)
+    }
+
+    fn list_names(&self, keep: &dyn Fn(&str) -> bool) -> Result<Option<Vec<String>>> {
+        let mut names = Vec::new();
+        self.walk(keep, |relative| {
+            names.push(relative.to_string_lossy().into_owned());
+            Ok(())
+        })?;
+        Ok(Some(names))
     }
 
     fn create(&self, if_exists: IfExists) -> Result<Box<dyn Staged>> {
@@ -155,6 +144,40 @@ impl Backend for Disk {
 }
 
 impl Disk {
+    /// Visits the relative path of each file that `keep` leads to, and of each broken link.
+    fn walk(
+        &self,
+        keep: &dyn Fn(&str) -> bool,
+        mut visit: impl FnMut(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let root = or_here(&self.0);
+        let is_kept = |path: &Path| keep(&relative_to(root, path).to_string_lossy());
+        let walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
+        for found in walk.filter_entry(|found| is_kept(found.path())) {
+            match found {
+                Ok(found) if found.file_type().is_dir() => {}
+                Ok(found) => visit(relative_to(root, found.path()))?,
+                Err(error) => {
+                    let path = error.path().unwrap_or(root).to_owned();
+                    // Broken links, and links to a folder above, are no reason to stop.
+                    let is_harmless = error.loop_ancestor().is_some()
+                        || if path == root {
+                            if_present(fs::metadata(root))?.is_none()
+                        } else {
+                            !path.exists() || !is_kept(&path)
+                        };
+                    if !is_harmless {
+                        return Err(Error::from(io::Error::from(error)).with_file(path.display()));
+                    }
+                    if path != root && !path.is_dir() && is_kept(&path) {
+                        visit(relative_to(root, &path))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// A broken link has an entry, so that reading it fails. A file deleted meanwhile has none.
     fn entry(&self, relative: &Path) -> Result<Option<Entry>> {
         let path = self.0.join(relative);
@@ -224,6 +247,12 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
         }
         outcome => outcome,
     }
+}
+
+/// For a `path` that was made by joining to `root`. `Path::strip_prefix` would parse both.
+fn relative_to<'a>(root: &Path, path: &'a Path) -> &'a Path {
+    let rest = path.as_os_str().as_bytes().get(root.as_os_str().len()..).unwrap_or_default();
+    Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
 }
 
 fn folder_of(absolute: &Path) -> &Path {

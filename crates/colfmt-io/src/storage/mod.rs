@@ -79,6 +79,9 @@ trait Backend: Display + Send + Sync {
     fn first_entries(&self) -> Result<Option<Vec<Entry>>>;
     fn is_folder(&self) -> Result<bool>;
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
+    fn list_names(&self, _keep: &dyn Fn(&str) -> bool) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
     fn create(&self, if_exists: IfExists) -> Result<Box<dyn output::Staged>>;
     fn create_folder(&self) -> Result<()>;
     fn delete(&self) -> Result<()>;
@@ -169,6 +172,11 @@ impl Location {
     /// the [`Entry::name`] of each file and of each folder on the way to it, and must pass all.
     pub fn list_files(&self, keep: impl Fn(&str) -> bool) -> Result<Vec<Entry>> {
         self.with_location(self.0.list_files(&keep)).map(by_name)
+    }
+
+    /// The names that [`Self::list_files`] would give, in any order, where those alone cost less.
+    pub fn list_names(&self, keep: impl Fn(&str) -> bool) -> Result<Option<Vec<String>>> {
+        self.with_location(self.0.list_names(&keep))
     }
 
     /// The files directly in this folder whose names start so. A folder that may not be looked
@@ -267,6 +275,6 @@ fn is_denied(error: &Error) -> bool {
 }
 
 fn by_name(mut entries: Vec<Entry>) -> Vec<Entry> {
-    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     entries
 }

@@ -109,10 +109,10 @@ pub fn is_named_parquet(path: &str) -> bool {
 /// Whether it is neither a README nor a marker. An empty `*.parquet` is a write that failed.
 pub fn is_data(file: &Entry) -> bool {
     let name = split_name(&file.name).1;
-    let lower = name.to_ascii_lowercase();
-    let (stem, extension) = lower.split_once('.').unwrap_or((&lower, ""));
-    let is_readme = stem == "readme" && !extension.contains("csv") && !extension.contains("json");
-    is_named_parquet(name) || (file.size > 0 && !is_readme)
+    let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
+    let has = |word: &str| extension.to_ascii_lowercase().contains(word);
+    let is_readme = stem.eq_ignore_ascii_case("readme") && !has("csv") && !has("json");
+    (file.size > 0 && !is_readme) || is_named_parquet(name)
 }
 
 /// The data files, in name order, if `place` is a folder or a glob. A name is taken as it stands

@@ -17,9 +17,13 @@ const MAX_LISTINGS: usize = 12;
 /// meanwhile are taken as they come.
 pub fn list_marked(folder: &Location, keep: &dyn Fn(&str) -> bool) -> Result<MarkedListing> {
     let roots = possible_roots(folder)?;
-    let mut before: Option<HashSet<String>> = None;
+    let keep = |path: &str| Marker::parse(path).is_some() || keep(path);
+    // Names will do for the first listing, unless a marker may hide some.
+    let names = if roots.is_empty() { folder.list_names(keep)? } else { None };
+    let names = names.filter(|names| names.iter().all(|name| Marker::parse(name).is_none()));
+    let mut before: Option<HashSet<String>> = names.map(HashSet::from_iter);
     for _ in 0..MAX_LISTINGS {
-        let files = folder.list_files(|path| Marker::parse(path).is_some() || keep(path))?;
+        let files = folder.list_files(keep)?;
         let is_one_answer = folder.is_remote() && roots.is_empty() && files.len() < PAGE_FILES;
         let now = match with_markers_above(folder, files, &roots) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,

@@ -259,17 +259,21 @@ impl LazySnapshot {
         let predicate = Predicate::bind_with_keys(filter, schema, &numeric, limits)?;
         let fields = filter.columns().into_iter().map(|key| schema.field_with_name(key));
         let fields = fields.collect::<Result<Vec<_>, _>>()?;
-        let mut matching = Vec::new();
-        for (input, file) in self.inputs.iter().zip(files(&self.inputs)) {
-            let values = fields.iter().map(|field| keys::value(&file.partition, field));
+        let may_match = |partition: &Partition| -> Result<bool> {
+            let values = fields.iter().map(|field| keys::value(partition, field));
             let values = values.collect::<Result<Vec<_>>>()?;
             // A file whose path lacks a key may store it, with any values.
             let value_of = |name: &str| {
                 let position = fields.iter().position(|field| field.name() == name);
-                position.filter(|_| has_key(&file.partition, name)).map(|at| values[at].clone())
+                position.filter(|_| has_key(partition, name)).map(|at| values[at].clone())
             };
-            if predicate.with_constants(value_of)?.constant() != Some(false) {
-                matching.push(input);
+            Ok(predicate.with_constants(value_of)?.constant() != Some(false))
+        };
+        let all: Vec<_> = self.inputs.iter().zip(files(&self.inputs)).collect();
+        let mut matching = Vec::new();
+        for folder in all.chunk_by(|(_, a), (_, b)| a.partition == b.partition) {
+            if may_match(&folder[0].1.partition)? {
+                matching.extend(folder.iter().map(|&(input, _)| input));
             }
         }
         Ok(matching)
