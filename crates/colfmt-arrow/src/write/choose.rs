@@ -96,8 +96,11 @@ fn best_direct(encoder: &mut PageEncoder, column: &Column) -> Result<(Encoding, 
     Ok((usual, usual_bytes))
 }
 
+/// In the `scan` profile, a compressed page counts as the plain size that it is preferred to.
 fn stored_size(column: &Column, compressor: &mut Compressor, encoded: &[u8]) -> Result<f64> {
-    Ok(column.compress_if_smaller(compressor, encoded)?.unwrap_or(encoded).len() as f64)
+    let ratio = if column.profile == Profile::Scan { column.max_compressed_ratio } else { 1.0 };
+    let compressed = column.compress_if_smaller(compressor, encoded)?;
+    Ok(compressed.map_or(encoded.len() as f64, |stored| stored.len() as f64 / ratio))
 }
 
 /// The entries to expect in a chunk of `samples` times the sample, if a dictionary is better.

@@ -52,8 +52,12 @@ impl Column {
             version: options.page_version.unwrap_or(usual_version),
             codec,
             level,
-            // Decompressing a small page takes several times as long as reading it.
-            max_compressed_ratio: if random_access && compression.is_none() { 0.25 } else { 0.97 },
+            // Decompressing takes several times as long as reading, the more so for a small page.
+            max_compressed_ratio: match (profile, compression) {
+                (Profile::RandomAccess, None) => 0.25,
+                (Profile::Scan, None) => 0.8,
+                _ => 0.97,
+            },
             encoding,
             bloom_filter: leaf.physical_type != PhysicalType::Boolean
                 && options.bloom_filters.iter().any(|name| covers(name, &leaf_path.path)),
