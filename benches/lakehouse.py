@@ -1,6 +1,6 @@
 """Linked tables against their folders and delta-rs, and how they and Delta tables grow (Linux).
 
-pip install crates/colfmt-python deltalake && python benches/lakehouse.py [--scale 0.01]
+pip install crates/colfmt-python && python benches/lakehouse.py [--scale 0.01]
 
 Linking and opening are held against reading every footer, which is how a folder without partitions
 opens. `--older PYTHON` takes that time from another interpreter, which has an older colfmt.

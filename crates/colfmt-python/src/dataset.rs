@@ -10,7 +10,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
 
-use crate::arguments::{choose, is_url, set};
+use crate::arguments::{choose, set};
 use crate::batch::{Batch, Schema};
 use crate::blob::Blob;
 use crate::signals;
@@ -25,7 +25,7 @@ pub struct Dataset {
 
 impl From<colfmt::Dataset> for Dataset {
     fn from(inner: colfmt::Dataset) -> Self {
-        let remote = inner.files().any(is_url);
+        let remote = inner.is_remote();
         Self { inner, remote }
     }
 }

@@ -44,6 +44,15 @@ def test_a_plain_pickle_holds_no_secret_and_says_what_it_lacks(dataset):
                 pickle.loads(saved)
 
 
+def test_a_table_on_disk_needs_the_keys_of_the_files_that_it_links(dataset, options, tmp_path):
+    table = colfmt.Table.link(tmp_path / "t.lance", URL, storage_options=options)
+    for source in [table, table.dataset(), table.dataset().scan(["id"])]:
+        with pytest.raises(PermissionError, match="without access_key_id"):
+            pickle.loads(pickle.dumps(source))
+    for source in [table, table.dataset()]:
+        assert SECRET.encode() in bytes(ForkingPickler.dumps(source))
+
+
 def test_the_receiver_of_a_pickle_uses_its_environment(dataset, monkeypatch):
     saved = pickle.dumps(dataset.scan(filter="id < 5"))
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "other")

@@ -224,6 +224,15 @@ impl Table {
         }
     }
 
+    /// The URLs of the sources that it links in other stores than its own.
+    pub fn source_urls(&self) -> Vec<String> {
+        match self {
+            #[cfg(feature = "lance")]
+            Self::Lance(table) => table.source_urls(),
+            Self::Files(_) => Vec::new(),
+        }
+    }
+
     /// What its metadata says beside its fragments.
     pub fn summary(&self) -> Result<TableSummary> {
         match self {

@@ -1,12 +1,13 @@
 //! An open Parquet file.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use arrow_schema::{Fields, Schema, SchemaRef};
+use arrow_schema::{Fields, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Limits, Result, ensure};
-use colfmt_core::metadata::{Footer, MAGIC, TRAILER_BYTES, footer_length};
+use colfmt_core::metadata::{self, Footer, MAGIC, TRAILER_BYTES, footer_length};
 use colfmt_io::cache::Cache;
 use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Input, Source};
@@ -38,7 +39,7 @@ impl ParquetFile {
             Input::open(source, (options.int96_unit, options.limits), cache, counter)?;
         let footer = read_footer(&input, &tail, &options.limits, counter);
         let footer = footer.map_err(|error| error.with_file(input.name()))?;
-        let (schema, columns) = schema::convert(&footer, options.int96_unit);
+        let (schema, columns) = convert_schema(&footer, options.int96_unit);
         let mut group_starts = vec![0];
         for group in &footer.row_groups {
             group_starts.push(group.rows + group_starts[group_starts.len() - 1]);
@@ -76,6 +77,36 @@ impl ParquetFile {
     pub fn columns(&self) -> &[Column] {
         &self.columns
     }
+}
+
+/// A thread keeps its last footer up to this size.
+const MAX_KEPT_FOOTER: usize = 64 << 10;
+
+/// An Arrow schema with its columns, and all that they were made of.
+struct Converted {
+    stored: (metadata::Schema, Vec<(String, Bytes)>, Option<TimeUnit>),
+    arrow: (SchemaRef, Vec<Column>),
+}
+
+thread_local! {
+    static LAST_SCHEMA: RefCell<Option<Converted>> = const { RefCell::new(None) };
+}
+
+/// The files of a dataset mostly have one schema, and converting it is much of opening a file.
+fn convert_schema(footer: &Footer, int96_unit: Option<TimeUnit>) -> (SchemaRef, Vec<Column>) {
+    LAST_SCHEMA.with_borrow_mut(|last| {
+        if let Some(Converted { stored: (fields, values, unit), arrow }) = last
+            && (&*fields, &*values, *unit) == (&footer.schema, &footer.key_values, int96_unit)
+        {
+            return arrow.clone();
+        }
+        let arrow = schema::convert(footer, int96_unit);
+        *last = (footer.size() <= MAX_KEPT_FOOTER).then(|| Converted {
+            stored: (footer.schema.clone(), footer.key_values.clone(), int96_unit),
+            arrow: arrow.clone(),
+        });
+        arrow
+    })
 }
 
 fn read_footer(

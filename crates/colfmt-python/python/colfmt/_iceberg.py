@@ -1,7 +1,7 @@
 """A PyIceberg table as the place of its metadata file, and the settings of its store."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 # By URL scheme, each setting of PyIceberg with ours. Of two for the same, the later one counts.
 _S3 = {
@@ -50,6 +50,14 @@ class IcebergTable(Protocol):
     metadata_location: str
     metadata: Any
     io: Any
+
+
+def reloaded(table: Any) -> IcebergTable | None:
+    """What its catalog has now, unless it was opened without one."""
+    try:
+        return cast(IcebergTable, table.catalog.load_table(table.name()))
+    except NotImplementedError:
+        return None
 
 
 def with_settings_of(source: object, given: Mapping[str, Any] | None) -> Mapping[str, Any] | None:

@@ -23,7 +23,7 @@ from ._arguments import (
 from ._arrow import ArrowData, ArrowType, as_stream
 from ._backfill import backfill, one_column
 from ._dataset import Dataset
-from ._iceberg import with_settings_of
+from ._iceberg import IcebergTable, reloaded, with_settings_of
 from ._index import IndexInfo, Metric, Progress, reporting
 from ._link import MaterializeSummary, RefreshSummary
 from ._pickling import Handle, Recipe
@@ -125,7 +125,11 @@ class Table(Handle[_native.Table]):
     (6, 3)
     """
 
-    __slots__ = ()
+    __slots__ = ("_iceberg",)
+
+    def __init__(self, native: _native.Table, iceberg: IcebergTable | None = None) -> None:
+        super().__init__(native)
+        self._iceberg = iceberg
 
     @staticmethod
     def create(
@@ -156,7 +160,8 @@ class Table(Handle[_native.Table]):
         """
         storage_options = with_settings_of(source, storage_options)
         options = open_options(storage_options, limits, version, int96_unit=int96_unit)
-        return Table(options.link_table(path, as_sources(source), dict(types or {})))
+        linked = options.link_table(path, as_sources(source), dict(types or {}))
+        return Table(linked, source if isinstance(source, IcebergTable) else None)
 
     def refresh(self, source: Source | None = None, *, force: bool = False) -> RefreshSummary:
         """Makes a version of a linked table that has its source's new files, and not the gone ones.
@@ -165,9 +170,14 @@ class Table(Handle[_native.Table]):
         that has any, it raises `ValueError` and says what would be lost.
 
         Args:
-            source: Where the source is now, or an Iceberg table's current state.
+            source: Where the source is now, or an Iceberg table's current state. If this handle
+                was given a PyIceberg table, it asks that table's catalog by default.
             force: Go on in spite of such losses, or although a source has no files.
         """
+        if source is not None:
+            self._iceberg = source if isinstance(source, IcebergTable) else None
+        elif self._iceberg is not None:
+            source = reloaded(self._iceberg)
         sources = [] if source is None else as_sources(source)
         return RefreshSummary(*self._native.refresh(sources, force))
 

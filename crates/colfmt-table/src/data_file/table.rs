@@ -24,8 +24,6 @@ use crate::open::threads_for;
 pub struct ListedFile {
     /// The file.
     pub file: DataFile,
-    /// Text that is the same for the files of one partition.
-    pub partition: Arc<str>,
     /// Those of its rows that no longer count.
     pub deleted: Option<DeletedRows>,
 }

@@ -53,7 +53,7 @@ fn table_of(reader: DataFileReader, files: Vec<(DataFile, Option<DeletedRows>)>)
         stamp: String::new(),
         writer: None,
     };
-    let listed = |(file, deleted)| ListedFile { file, partition: "".into(), deleted };
+    let listed = |(file, deleted)| ListedFile { file, deleted };
     FileTable::new(identity, Arc::new(reader), files.into_iter().map(listed).collect()).unwrap()
 }
 

@@ -143,7 +143,7 @@ impl DeltaStore {
             stats: add.stats.map(|json| Arc::new(JsonStats(json)) as _),
             footer_hash: None,
         };
-        Ok(ListedFile { file, partition: partition.key.clone(), deleted })
+        Ok(ListedFile { file, deleted })
     }
 
     /// The file that the log names by a URI, which may be relative to `folder`.

@@ -35,6 +35,8 @@ use colfmt_io::storage::Location;
 use self::manifest::{Content, Entry, ManifestFile};
 use self::metadata::{Snapshot, TableMetadata};
 use self::places::Places;
+#[cfg(feature = "lance")]
+pub(crate) use self::places::check_is_newest;
 use self::schema::{SchemaMapper, StructType};
 use crate::Version;
 use crate::data_file::{
@@ -159,7 +161,7 @@ impl IcebergTable {
             deletes::Resolver { table: self, mapper, places: &places }.run(&data, &deletes)?;
         let list = |(entry, deleted): (&Entry, _)| {
             let file = data_file(entry, reader, &places)?;
-            Ok(ListedFile { file, partition: entry.partition.key.clone(), deleted })
+            Ok(ListedFile { file, deleted })
         };
         data.iter().zip(deleted).map(list).collect()
     }

@@ -26,11 +26,7 @@ pub(super) fn current_metadata(root: &Location) -> Result<Option<Location>> {
         return Ok(None);
     }
     let advice = || {
-        let number = |stem: &str| {
-            stem.trim_start_matches('v').split('-').next().and_then(|it| it.parse::<u64>().ok())
-        };
-        let newest = stems.iter().max_by_key(|(stem, file)| (number(stem), file.modified));
-        let newest = newest.map_or_else(String::new, |(_, file)| file.location.to_string());
+        let newest = newest(&files).map_or_else(String::new, |file| file.location.to_string());
         format!("open it through its catalog, or name a metadata file; the newest is {newest}")
     };
     let Some(hint) = files.iter().find(|file| file.name == HINT) else {
@@ -56,6 +52,34 @@ pub(super) fn current_metadata(root: &Location) -> Result<Option<Location>> {
         let cause = format!("the Iceberg table has no metadata file for the hint {text:?}");
         Error::new(ErrorKind::NotFound, format_args!("{cause}; {}", advice())).with_file(root)
     })
+}
+
+/// The number that a metadata file's name starts with.
+fn number(name: &str) -> Option<u64> {
+    iceberg_metadata_stem(name)?.trim_start_matches('v').split('-').next()?.parse().ok()
+}
+
+fn newest(files: &[Entry]) -> Option<&Entry> {
+    let metadata = files.iter().filter(|file| iceberg_metadata_stem(&file.name).is_some());
+    metadata.max_by_key(|file| (number(&file.name), file.modified))
+}
+
+/// Refuses a metadata `file` that has a later one beside it, which may or may not be committed.
+#[cfg(feature = "lance")]
+pub(crate) fn check_is_newest(file: &Location, session: &Session) -> Result<()> {
+    let path = file.absolute()?;
+    let name = path.file_name().and_then(|name| name.to_str());
+    let Some((folder, own)) = path.parent().zip(name.and_then(number)) else { return Ok(()) };
+    let files = session.locate(folder)?.list()?;
+    let Some(later) = newest(&files).filter(|it| number(&it.name) > Some(own)) else {
+        return Ok(());
+    };
+    let cause = format_args!(
+        "the Iceberg table has later metadata files, and only its catalog knows which was committed; \
+         pass the catalog's table or its current metadata file as the source; the newest is {}",
+        later.location
+    );
+    Err(Error::invalid(cause).with_file(file))
 }
 
 /// Turns recorded paths into locations.

@@ -239,19 +239,20 @@ pub(super) fn prune_parent(store: &TableStore, path: &str) {
 impl Transaction {
     /// Without what only the manifest needs to say of linked files, which would triple its size.
     fn to_stored(&self) -> Self {
-        let mut stored = self.clone();
-        let fragments = match &mut stored.operation {
-            Some(Operation::Delete(delete)) => &mut delete.changed,
+        let Self { read_version, uuid, properties, operation } = self;
+        let mut operation = match operation {
+            Some(Operation::Relink(_)) => Some(Operation::Relink(Box::default())),
+            other => other.clone(),
+        };
+        let fragments = match &mut operation {
+            Some(Operation::Delete(delete)) => &mut delete.changed[..],
             Some(Operation::Update(update)) => &mut update.changed,
             Some(Operation::Merge(merge)) => &mut merge.fragments,
-            Some(Operation::Relink(relink)) => {
-                **relink = Default::default();
-                return stored;
-            }
-            _ => return stored,
+            _ => &mut [],
         };
         fragments.iter_mut().for_each(|fragment| fragment.link = None);
-        stored
+        let (uuid, properties) = (uuid.clone(), properties.clone());
+        Self { read_version: *read_version, uuid, properties, operation }
     }
 
     fn file_name(&self) -> String {

@@ -91,7 +91,7 @@ impl TableStore {
             Ok(is_needed.then_some(Operation::Rewrite(Rewrite { groups })))
         })?;
         if options.purge {
-            version = purge::clear_indexes(version, &mut done)?;
+            version = link::forget_paths(purge::clear_indexes(version, &mut done)?)?;
             purge::find_keepers(&base, &with_dead_categories, &mut done)?;
         }
         done.outdated_indexes.sort();

@@ -1,6 +1,6 @@
 //! A table's fragment as the scan pipeline sees it: its data files, and apart from those its deletions.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::ArrayRef;
@@ -23,18 +23,37 @@ use roaring::RoaringBitmap;
 use super::deletions;
 use super::link::LinkedRows;
 use super::link_messages::LinkedFile;
+use super::manifest::ManifestFile;
 use super::messages::{self, DataFile};
 use super::store::{TableStore, inside};
 use super::table_schema::TableSchema;
 
 /// Rows of a table that are stored together. Its files are opened when a column needs them.
 pub struct TableFragment {
-    pub(super) entry: messages::Fragment,
+    pub(super) entry: Entry,
     pub(super) table_schema: Arc<TableSchema>,
     name: OnceLock<String>,
-    deleted: OnceLock<(RoaringBitmap, Selection)>,
-    open: Mutex<Arc<OpenFiles>>,
+    deleted: OnceLock<Box<(RoaringBitmap, Selection)>>,
+    open: Mutex<Option<Arc<OpenFiles>>>,
     linked: OnceLock<LinkedRows>,
+}
+
+/// What a manifest says of a fragment. Opening a table of many would otherwise be mostly copying.
+pub(super) enum Entry {
+    /// At this position.
+    Listed(Arc<ManifestFile>, usize),
+    Own(Box<messages::Fragment>),
+}
+
+impl Deref for Entry {
+    type Target = messages::Fragment;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Listed(file, position) => &file.manifest.fragments[*position],
+            Self::Own(entry) => entry,
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -46,6 +65,10 @@ struct OpenFiles {
 
 impl TableFragment {
     pub(super) fn new(table_schema: Arc<TableSchema>, entry: messages::Fragment) -> Arc<Self> {
+        Self::of(table_schema, Entry::Own(entry.into()))
+    }
+
+    pub(super) fn of(table_schema: Arc<TableSchema>, entry: Entry) -> Arc<Self> {
         let (name, deleted, open, linked) = Default::default();
         Arc::new(Self { entry, table_schema, name, deleted, open, linked })
     }
@@ -73,6 +96,9 @@ impl TableFragment {
     /// Its live rows. As a [`Fragment`] itself, it has the deleted ones too.
     pub(super) fn without_deleted(self: &Arc<Self>) -> Arc<dyn Fragment> {
         let fragment = self.clone();
+        if self.entry.deletions.is_none() {
+            return fragment;
+        }
         Arc::new(WithDeletions {
             stored: self.clone(),
             live_rows: self.entry.live_rows() as usize,
@@ -134,14 +160,14 @@ impl TableFragment {
         let mut live = RoaringBitmap::new();
         live.insert_range(0..self.entry.stored_rows as u32);
         let live = deletions::to_selection(&(live - &deleted), self.stored_rows());
-        Ok(self.deleted.get_or_init(|| (deleted, live)))
+        Ok(self.deleted.get_or_init(|| Box::new((deleted, live))))
     }
 
     /// The open files, among which are those that hold `fields`.
     fn files_for(&self, fields: &[WantedField], counter: &IoCounter) -> Result<Arc<OpenFiles>> {
         self.linked()?;
         // The lock is not held while files are opened: a child process could never take it.
-        let mut open = lock_briefly(&self.open).map(|open| open.clone()).unwrap_or_default();
+        let mut open = lock_briefly(&self.open).and_then(|open| open.clone()).unwrap_or_default();
         for (position, file) in self.entry.files.iter().enumerate() {
             let is_last_chance =
                 open.positions.is_empty() && position + 1 == self.entry.files.len();
@@ -156,7 +182,7 @@ impl TableFragment {
             more.columns.add_file(Arc::new(reader), &file.fields, &file.columns)?;
             more.positions.push(position);
             if let Some(mut kept) = lock_briefly(&self.open) {
-                *kept = open.clone();
+                *kept = Some(open.clone());
             }
         }
         Ok(open)

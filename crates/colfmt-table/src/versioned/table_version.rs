@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use colfmt_common::url::split_url;
 use colfmt_common::{Error, ErrorKind, Result, ensure};
 use colfmt_lance::{FileVersion, Schema};
 use colfmt_scan::snapshot::Snapshot;
 
-use super::fragment::TableFragment;
+use super::fragment::{Entry, TableFragment};
 use super::manifest::ManifestFile;
 use super::messages::{Fragment, Manifest};
 use super::store::{TableStore, Versions, if_found};
@@ -96,11 +97,12 @@ impl TableVersion {
         let schema = check(store, &mut file.manifest);
         let table_schema =
             TableSchema::linked(store, file.placed(schema)?, file.manifest.link.as_ref());
-        let open = |entry: &Fragment| TableFragment::new(table_schema.clone(), entry.clone());
-        let fragments: Arc<[_]> = file.manifest.fragments.iter().map(open).collect();
+        let file = Arc::new(file);
+        let open = |at| TableFragment::of(table_schema.clone(), Entry::Listed(file.clone(), at));
+        let fragments: Arc<[_]> = (0..file.manifest.fragments.len()).map(open).collect();
         let snapshot =
             table_schema.snapshot_of(fragments.iter().map(TableFragment::without_deleted))?;
-        Ok(Self { file: Arc::new(file), table_schema, fragments, snapshot })
+        Ok(Self { file, table_schema, fragments, snapshot })
     }
 
     /// Its live rows, for a scan.
@@ -153,6 +155,15 @@ impl TableVersion {
     pub fn file_version(&self) -> Result<FileVersion> {
         let name = self.manifest().data_format.as_ref().map_or("0.1", |format| &format.version);
         self.file.placed(FileVersion::from_name(name))
+    }
+
+    /// The URLs of its sources, if it links files in another store than its own.
+    pub fn source_urls(&self) -> Vec<String> {
+        let sources = self.manifest().link.iter().flat_map(|link| &link.sources);
+        sources
+            .map(|it| it.path.clone())
+            .filter(|path| split_url(path.as_ref()).is_some())
+            .collect()
     }
 
     pub(super) fn manifest(&self) -> &Manifest {

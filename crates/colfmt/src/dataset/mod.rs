@@ -124,6 +124,14 @@ impl Dataset {
         self.0.files.file_names().into_iter()
     }
 
+    /// Whether any of its files is in an object store or on a web server.
+    pub fn is_remote(&self) -> bool {
+        match self.0.files.known_snapshot().filter(|all| all.source.is_none()) {
+            Some(all) => all.fragments.iter().any(|entry| entry.fragment.is_remote()),
+            None => self.files().any(|name| colfmt_common::url::split_url(name.as_ref()).is_some()),
+        }
+    }
+
     /// The number of the version, if this is one table.
     pub fn version(&self) -> Option<u64> {
         self.0.files.only_table().map(|table| table.version())

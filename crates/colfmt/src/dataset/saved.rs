@@ -52,6 +52,8 @@ struct SavedTable {
     version: u64,
     stamp: String,
     first_row: usize,
+    /// The URLs of its sources in other stores, which need keys too.
+    linked: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,7 +134,8 @@ impl SavedDataset {
 
     pub fn open(mut self) -> Result<Dataset> {
         let withheld = std::mem::take(&mut self.withheld);
-        let schemes = schemes(self.urls());
+        let mut schemes = schemes(self.urls());
+        schemes.extend(self::schemes(self.tables.iter_mut().flat_map(|table| &mut table.linked)));
         open_without(&withheld, &schemes, &self.name.clone(), || self.open_files())
     }
 
@@ -215,6 +218,8 @@ pub(crate) struct SavedLocation {
     place: SavedPlace,
     options: SavedOptions,
     withheld: Vec<String>,
+    /// As in [`SavedTable`].
+    pub linked: Vec<String>,
 }
 
 #[cfg(feature = "lance")]
@@ -227,11 +232,11 @@ impl SavedLocation {
             withheld = withhold_secrets(&mut options.storage);
             withheld.extend(withhold_signatures(place.url().into_iter()));
         }
-        Self { place, options, withheld }
+        Self { place, options, withheld, linked: Vec::new() }
     }
 
     pub fn open<T>(mut self, open: impl FnOnce(&OpenOptions, PathBuf) -> Result<T>) -> Result<T> {
-        let schemes = schemes(self.place.url().into_iter());
+        let schemes = schemes(self.place.url().into_iter().chain(&mut self.linked));
         let place = self.place.path();
         let name = without_secrets(&place.to_string_lossy());
         open_without(&self.withheld, &schemes, &name, || open(&self.options.restore(), place))
@@ -304,7 +309,14 @@ impl SavedTable {
         let (place, stamp) = table.identity()?;
         let first = snapshot.fragments.iter().find(|entry| entry.table() == Some(position));
         let first_row = first.map_or(0, |entry| entry.first_row);
-        Ok(Self { place: SavedPlace::new(place), version: table.version(), stamp, first_row })
+        let linked = table.source_urls();
+        Ok(Self {
+            place: SavedPlace::new(place),
+            version: table.version(),
+            stamp,
+            first_row,
+            linked,
+        })
     }
 
     fn open(&self, OpenSettings { session, limits, .. }: &OpenSettings) -> Result<Table> {

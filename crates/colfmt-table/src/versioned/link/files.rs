@@ -6,6 +6,8 @@
 
 use std::sync::Arc;
 
+use colfmt_common::error::changed;
+use colfmt_common::sync::lock;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::traffic::IoCounter;
@@ -16,6 +18,7 @@ use super::losses::{Arrivals, Edits, with_force_hint};
 use super::places::{Places, below};
 use super::survey::{SourceFile, Survey};
 use super::{bounds, release};
+use crate::data_file::footer_hash;
 use crate::open::threads_for;
 use crate::versioned::deletions::{self, NewDeletions, decode_bitmap};
 use crate::versioned::fragment::TableFragment;
@@ -31,6 +34,8 @@ struct Arrival<'a> {
     own: RoaringBitmap,
     /// Its added columns.
     files: Vec<DataFile>,
+    /// Whether the source lacked it at the last refresh. If not, it has undone some deletions.
+    is_new: bool,
 }
 
 /// A file that went, or rows of one, which the source may have written again elsewhere.
@@ -94,11 +99,20 @@ impl<'a> FileFollower<'a> {
                 None => self.done.fragments.push(fragment.entry.clone()),
             }
         }
-        for released in self.table.manifest().link.iter().flat_map(|link| &link.released) {
-            self.follow_released(released)?;
+        let link = self.table.manifest().link.as_ref();
+        let released = link.map_or(&[][..], |link| &link.released);
+        let mut found: Vec<_> = released.iter().map(|it| self.claim(&it.file)).collect();
+        self.claim_unnamed(released, &mut found);
+        for (released, found) in released.iter().zip(found) {
+            self.follow_released(released, found)?;
         }
         let new = self.survey.files.iter().filter(|file| !self.listed[&*file.path].1);
-        self.arrivals.extend(new.map(|file| Arrival { file, own: <_>::default(), files: vec![] }));
+        self.arrivals.extend(new.map(|file| Arrival {
+            file,
+            own: <_>::default(),
+            files: vec![],
+            is_new: true,
+        }));
         self.add_arrivals(next)?;
         Ok(self.done)
     }
@@ -111,6 +125,20 @@ impl<'a> FileFollower<'a> {
             (is_same && !std::mem::replace(is_known, true)).then_some(*file)
         };
         claim(&known.path).or_else(|| claim(&moved(self.table, self.link, &known.path)?))
+    }
+
+    /// Finds the files whose paths a purge has removed, among those that nothing else has claimed.
+    fn claim_unnamed(&mut self, released: &[ReleasedFile], found: &mut [Option<&'a SourceFile>]) {
+        let mut unclaimed = HashMap::<_, Vec<_>>::default();
+        for file in self.survey.files.iter().rev().filter(|file| !self.listed[&*file.path].1) {
+            unclaimed.entry((file.size, file.footer_hash)).or_default().push(file);
+        }
+        for (ReleasedFile { file: known, .. }, found) in released.iter().zip(found) {
+            if known.path.is_empty() {
+                *found = unclaimed.get_mut(&(known.size, known.footer_hash)).and_then(Vec::pop);
+                self.listed.extend(found.map(|file| (&*file.path, (file, true))));
+            }
+        }
     }
 
     /// `known` as the source has it now.
@@ -128,7 +156,7 @@ impl<'a> FileFollower<'a> {
     }
 
     fn follow_linked(&mut self, fragment: &Arc<TableFragment>, known: &LinkedFile) -> Result<()> {
-        let entry = &fragment.entry;
+        let entry = &*fragment.entry;
         let found = self.claim(known);
         let mut link = found.map_or_else(|| known.clone(), |file| self.updated(known, file));
         let is_untouched = known.source_deletions.is_none() && known.shared_deletions == 0;
@@ -160,7 +188,7 @@ impl<'a> FileFollower<'a> {
             let mut files = entry.files.clone();
             files.retain(|file| !fields.clone().any(|field| file.holds(field)));
             self.done.files_removed += 1;
-            self.arrivals.push(Arrival { file, own, files });
+            self.arrivals.push(Arrival { file, own, files, is_new: false });
             return Ok(());
         }
         let mut entry = entry.clone();
@@ -171,10 +199,14 @@ impl<'a> FileFollower<'a> {
         Ok(())
     }
 
-    fn follow_released(&mut self, released: &ReleasedFile) -> Result<()> {
+    fn follow_released(
+        &mut self,
+        released: &ReleasedFile,
+        found: Option<&'a SourceFile>,
+    ) -> Result<()> {
         let ReleasedFile { file: known, is_copied, is_gone, .. } = released;
         let own = decode_bitmap(&released.excluded)?;
-        let Some(file) = self.claim(known) else {
+        let Some(file) = found else {
             let edits = Edits { deleted_rows: own.len(), is_copied: *is_copied, ..<_>::default() };
             if !self.depart(known, edits, !is_gone) {
                 self.done.released.push(ReleasedFile { is_gone: true, ..released.clone() });
@@ -185,10 +217,11 @@ impl<'a> FileFollower<'a> {
             let cause = "the table remembers more rows of it than it has";
             return Err(Error::corrupt(cause).with_file(&file.location));
         }
-        let mut link = self.updated(known, file);
+        let mut link =
+            if known.path.is_empty() { known.clone() } else { self.updated(known, file) };
         self.note_shared(&mut link, &own, file, *is_copied);
         if own.union_len(&file.deleted) < file.rows {
-            self.arrivals.push(Arrival { file, own, files: Vec::new() });
+            self.arrivals.push(Arrival { file, own, files: Vec::new(), is_new: *is_gone });
         } else {
             self.done.released.push(ReleasedFile {
                 file: link,
@@ -267,15 +300,18 @@ impl<'a> FileFollower<'a> {
         let mut arrivals = std::mem::take(&mut self.arrivals);
         arrivals.retain(|it| it.own.union_len(&it.file.deleted) < it.file.rows);
         let reader = next.link_reader()?;
-        let threads = threads_for(arrivals.iter().any(|it| it.file.opened.is_none()));
+        let threads = threads_for(arrivals.iter().any(|it| it.file.location.is_remote()));
         let links = map_parallel(arrivals.iter().map(|it| it.file).collect(), threads, |file| {
-            let opened = match &file.opened {
-                Some(opened) => opened.clone(),
+            // Taken, so that the files are also closed side by side.
+            let opened = match lock(&file.opened).take() {
+                Some(opened) => opened,
                 None => Arc::new(reader.files.open(&file.location, &IoCounter::default())?),
             };
+            if footer_hash(&opened) != file.footer_hash {
+                return Err(Error::from(changed()).with_file(&file.location));
+            }
             let bounds = bounds::encode(&reader.files, &next.schema, &opened);
-            let link = self.updated(&LinkedFile { bounds, ..LinkedFile::default() }, file);
-            Ok(link)
+            Ok(self.updated(&LinkedFile { bounds, ..LinkedFile::default() }, file))
         })?;
         let mut checked = HashSet::default();
         for (link, Arrival { file, .. }) in links.iter().zip(&arrivals) {
@@ -283,13 +319,13 @@ impl<'a> FileFollower<'a> {
                 reader.constants(&link.partition).map_err(|it| it.with_file(&file.location))?;
             }
         }
-        self.find_losses(&links);
+        self.find_losses(&links, &arrivals);
 
         let manifest = self.table.manifest();
         let highest = manifest.max_fragment_id.map(u64::from);
         let highest = highest.max(manifest.fragments.last().map(|last| last.id));
         let ids = highest.map_or(0, |highest| highest + 1)..;
-        for ((Arrival { file, own, files }, mut link), id) in
+        for ((Arrival { file, own, files, .. }, mut link), id) in
             arrivals.into_iter().zip(links).zip(ids)
         {
             let mut entry = Fragment { id, files, stored_rows: file.rows, ..Fragment::default() };
@@ -301,14 +337,22 @@ impl<'a> FileFollower<'a> {
         Ok(())
     }
 
-    fn find_losses(&mut self, new: &[LinkedFile]) {
+    fn find_losses(&mut self, links: &[LinkedFile], arrivals: &[Arrival]) {
         if self.departures.is_empty() {
             return;
         }
-        let mut arrivals = Arrivals::new(self.link, new.iter());
+        let new = links.iter().zip(arrivals).filter(|(_, it)| it.is_new).map(|(link, _)| link);
+        let mut new = Arrivals::new(self.link, new);
+        // Undoing an update removes its file, and brings the old rows back in theirs.
+        let mut all = Arrivals::new(self.link, links.iter());
         for Departure { file, edits, is_replaced, went_now } in &self.departures {
+            let arrivals = if self.listed.contains_key(&*file.path) { &mut new } else { &mut all };
             if *is_replaced || *went_now && arrivals.may_replace(file) {
-                self.done.losses.push(edits.describe(&self.places.show(&file.path)));
+                let name = match &*file.path {
+                    "" => "a file whose name was purged".to_owned(),
+                    path => self.places.show(path),
+                };
+                self.done.losses.push(edits.describe(&name));
             }
         }
     }

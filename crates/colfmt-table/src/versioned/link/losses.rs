@@ -9,6 +9,7 @@ use bytes::Bytes;
 use colfmt_common::{Error, Hint};
 use foldhash::{HashMap, HashSet};
 
+use super::survey::DELTA;
 use crate::directory::hive;
 use crate::versioned::link_messages::{Link, LinkedFile};
 
@@ -22,6 +23,8 @@ type Keys = BTreeMap<String, Option<Bytes>>;
 pub(super) struct Arrivals<'a> {
     /// Of the source's columns, by id.
     names: HashMap<i32, &'a str>,
+    /// Whether every key is recorded, so that the names of folders mean nothing.
+    has_all_keys: bool,
     partitions: HashSet<Keys>,
     /// By the keys of a file that went: the values that each of `partitions` has for those.
     projections: HashMap<Vec<String>, Projections>,
@@ -33,23 +36,20 @@ type Projections = HashMap<Vec<String>, HashSet<Vec<Option<Bytes>>>>;
 impl<'a> Arrivals<'a> {
     pub fn new<'b>(link: &'a Link, files: impl Iterator<Item = &'b LinkedFile>) -> Self {
         let names = link.columns.iter().map(|column| (column.id, &*column.name)).collect();
-        let mut this = Self { names, partitions: <_>::default(), projections: <_>::default() };
+        let (partitions, projections) = Default::default();
+        let mut this = Self { names, has_all_keys: link.format == DELTA, partitions, projections };
         this.partitions = files.map(|file| this.keys(file)).collect();
         this
     }
 
-    /// A file that has its keys as columns, as Polars and Iceberg write it, has them in its path too.
+    /// Only its path has the keys that a file stores as columns, and Iceberg's hidden ones.
     fn keys(&self, file: &LinkedFile) -> Keys {
-        if file.partition.is_empty() {
-            let folders = hive::parse(&file.path).into_iter();
-            return folders.map(|(key, text)| (key, text.map(Bytes::from))).collect();
-        }
-        let values = file.partition.iter();
-        values
-            .filter_map(|value| {
-                Some(((*self.names.get(&value.column)?).into(), value.text.clone()))
-            })
-            .collect()
+        let folders = if self.has_all_keys { Vec::new() } else { hive::parse(&file.path) };
+        let folders = folders.into_iter().map(|(key, text)| (key, text.map(Bytes::from)));
+        let recorded = file.partition.iter().filter_map(|value| {
+            Some(((*self.names.get(&value.column)?).into(), value.text.clone()))
+        });
+        folders.chain(recorded).collect()
     }
 
     /// Whether a new file may have rows of `file`: no key that both have tells them apart. So it

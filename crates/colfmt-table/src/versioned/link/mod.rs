@@ -16,14 +16,16 @@ mod losses;
 mod mapping;
 mod materialize;
 mod places;
+mod purge;
 mod read;
 mod refresh;
 mod survey;
 
-use colfmt_common::{Error, Result};
+use colfmt_common::Result;
 use colfmt_lance::Schema;
 pub(super) use columns::holds_all;
 pub use materialize::MaterializeSummary;
+pub(super) use purge::{check_purge, forget_paths};
 pub(super) use read::{LinkedColumns, LinkedRows};
 pub use refresh::{RefreshOptions, RefreshSummary};
 use roaring::RoaringBitmap;
@@ -72,25 +74,4 @@ fn release(file: &LinkedFile, mut excluded: RoaringBitmap) -> Result<ReleasedFil
         excluded: encode_bitmap(&excluded)?.into(),
         ..ReleasedFile::default()
     })
-}
-
-/// Refuses a purge that would have to change a linked file.
-pub(super) fn check_purge(table: &TableVersion) -> Result<()> {
-    let manifest = table.manifest();
-    let with_deletions = manifest.fragments.iter().filter(|fragment| fragment.deletions.is_some());
-    let released = manifest.link.iter().flat_map(|link| &link.released);
-    let mut holders = with_deletions
-        .filter_map(|fragment| fragment.link.as_deref())
-        .chain(released.filter(|it| !it.is_copied && !it.is_gone).map(|it| &it.file));
-    let Some(first) = holders.next() else { return Ok(()) };
-    let others = match holders.count() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    Err(Error::invalid(format_args!(
-        "it cannot be purged: deleted rows are in the linked file {}{others}, and colfmt never \
-         changes a linked file; `materialize` the table and purge it, then remove the source's \
-         files yourself",
-        places::Places::new(table.store())?.show(&first.path)
-    )))
 }

@@ -134,7 +134,7 @@ pub(in crate::versioned) struct LinkedRows {
 impl LinkedRows {
     /// It opens no file.
     pub fn new(of: &TableFragment, file: &LinkedFile) -> Result<Self> {
-        let (table, entry) = (&of.table_schema, &of.entry);
+        let (table, entry) = (&of.table_schema, &*of.entry);
         let parquet = table.link_reader()?.fragment(file, of.stored_rows())?;
         if entry.files.is_empty() {
             return Ok(Self { all: parquet, added: None });

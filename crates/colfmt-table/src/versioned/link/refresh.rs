@@ -101,7 +101,13 @@ impl TableStore {
     /// Makes a version that follows the table's sources, unless the latest does.
     pub fn refresh(&self, options: &RefreshOptions) -> Result<RefreshSummary> {
         let (base, pending) = self.begin()?;
-        let digits = link_of(&base)?.int96_digits;
+        let link = link_of(&base)?;
+        #[cfg(feature = "iceberg")]
+        if let ([source], []) = (&link.sources[..], &options.sources[..]) {
+            let place = Places::new(self)?.locate(&source.path)?;
+            crate::iceberg::check_is_newest(&place, &self.session)?;
+        }
+        let digits = link.int96_digits;
         let settings = OpenSettings {
             session: self.session.clone(),
             limits: self.limits,

@@ -1,6 +1,6 @@
 //! What a table's sources have now: their columns, and their files with a hash of each footer.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow_schema::{DataType, Field, SchemaRef, TimeUnit};
 use bytes::Bytes;
@@ -29,8 +29,10 @@ use crate::versioned::deletions::to_offsets;
 use crate::versioned::link_messages::{Link, Source};
 use crate::versioned::table_version::TableVersion;
 
-/// The [`Link::format`] of files and folders.
+/// The values of [`Link::format`].
 pub(super) const PARQUET: &str = "parquet";
+pub(super) const DELTA: &str = "delta";
+const ICEBERG: &str = "iceberg";
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -55,8 +57,8 @@ pub(super) struct SourceFile {
     pub partition: Vec<(String, Option<Bytes>)>,
     /// The rows that the source has deleted.
     pub deleted: RoaringBitmap,
-    /// Unless the table knew its footer.
-    pub opened: Option<Arc<ParquetFile>>,
+    /// Its footer, unless the table knew that, until its bounds are taken.
+    pub opened: Mutex<Option<Arc<ParquetFile>>>,
 }
 
 enum Listing {
@@ -208,7 +210,7 @@ impl Surveyor<'_> {
         let released = self.link().into_iter().flat_map(|link| &link.released).map(|it| &it.file);
         let known: HashMap<_, _> =
             released.chain(linked).map(|it| ((&*it.path, it.size), it.footer_hash)).collect();
-        let describe = |ListedFile { file, deleted, .. }: &ListedFile| {
+        let describe = |ListedFile { file, deleted }: &ListedFile| {
             let (location, size, rows) = (file.location.clone(), file.size, file.rows as u64);
             let path = self.places.path_of(&location)?;
             let mut found = match known.get(&(&*path, size)) {
@@ -252,7 +254,7 @@ impl Surveyor<'_> {
         let mut schema = schema.clone();
         self.opener.settings.retyping.apply([&mut schema].into_iter(), [].into_iter())?;
         Ok(Survey {
-            format: if table.identity.format == TableFormat::Delta { "delta" } else { "iceberg" },
+            format: if table.identity.format == TableFormat::Delta { DELTA } else { ICEBERG },
             columns: Some((schema, columns.clone())),
             ignores_case: *ignores_case,
             int96_unit: *int96_unit,
@@ -282,7 +284,7 @@ impl Surveyor<'_> {
             rows,
             partition: Vec::new(),
             deleted: RoaringBitmap::new(),
-            opened: Some(opened.clone()),
+            opened: Some(opened.clone()).into(),
         };
         Ok((file, opened))
     }

@@ -211,6 +211,27 @@ fn a_compaction_leaves_linked_files_and_a_purge_refuses_their_deleted_rows() {
 }
 
 #[test]
+fn a_purge_leaves_no_path_of_deleted_rows_and_a_refresh_still_knows_their_file() {
+    let (_temporary, store) = scratch();
+    save(&store, "user=ann-secret/a.parquet", &scored(0..5));
+    save(&store, "user=bob/a.parquet", &scored(5..9));
+    link(&store);
+    delete(&store, "id < 5");
+    store.materialize().unwrap();
+    let purged = store.compact(&CompactOptions::new().purge(true)).unwrap().version;
+    assert_eq!(refresh(&store).unwrap().version, purged);
+    save(&store, "user=cy/a.parquet", &scored(9..10));
+    assert_eq!(refresh(&store).unwrap().rows_added, 1);
+    store.cleanup(Duration::ZERO, Duration::ZERO).unwrap();
+    for path in files(&store, "") {
+        let content = std::fs::read(root(&store).join(&path)).unwrap();
+        assert!(!String::from_utf8_lossy(&content).contains("ann-secret"), "{path}");
+    }
+    save(&store, "user=ann-secret/a.parquet", &scored(0..4));
+    assert_fails(refresh(&store), ErrorKind::InvalidInput, "name was purged");
+}
+
+#[test]
 fn no_linked_file_lies_where_a_drop_would_remove_it() {
     let (_temporary, store) = scratch();
     save(&store, "../t.lance/.a.parquet", &scored(0..1));
@@ -230,7 +251,9 @@ fn a_refresh_or_a_materialization_and_another_writer_act_one_after_the_other() {
     fn prepared() -> (TempDir, TableStore) {
         let (temporary, store) = two_files();
         save(&store, "c.parquet", &scored(60..63));
-        (70..72).for_each(|id| drop(write(&store, scored(id..id + 1), WriteMode::Append).unwrap()));
+        for id in 70..72 {
+            write(&store, scored(id..id + 1), WriteMode::Append).unwrap();
+        }
         (temporary, store)
     }
     fn in_series(steps: [Step; 2]) -> Option<Content> {
@@ -274,7 +297,9 @@ fn a_refresh_minds_what_others_did_after_it_looked_at_the_source() {
     save(&store, "c.parquet", &scored(20..22));
     let add: Step = |table| {
         save(table, "c.parquet", &scored(20..21));
-        table.delete_rows(&filter("id = 20")).map(drop)
+        let deleted = table.delete_rows(&filter("id = 20"));
+        save(table, "c.parquet", &scored(20..22));
+        deleted.map(drop)
     };
     let [outcome, rival] = interleave(&store, ours, add, 8).unwrap();
     rival.unwrap();
