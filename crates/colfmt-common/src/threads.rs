@@ -17,13 +17,20 @@ use crate::sync::lock;
 /// How often a helper looks for room in the thread budget.
 pub const BUDGET_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
+/// As much as a main thread has, since helpers do the same work on the same deeply nested types.
+const STACK_BYTES: usize = 8 << 20;
+
+fn builder(name: &str) -> thread::Builder {
+    thread::Builder::new().name(name.into()).stack_size(STACK_BYTES)
+}
+
 /// Starts a thread that is part of this thread's operation.
 pub fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<thread::JoinHandle<T>> {
     let operation = Operation::start();
-    thread::Builder::new().name(name.into()).spawn(move || operation.run(work))
+    builder(name).spawn(move || operation.run(work))
 }
 
 /// Calls `own` on this thread, and meanwhile `help` on up to `threads - 1` others. Those may never
@@ -45,7 +52,7 @@ pub fn with_helpers<T>(threads: usize, help: impl Fn() + Sync, own: impl FnOnce(
             let (is_working, working) = mpsc::channel::<()>();
             let spawn = move |_| {
                 let is_working = is_working.clone();
-                thread::Builder::new().name("colfmt-work".into()).spawn_scoped(scope, move || {
+                builder("colfmt-work").spawn_scoped(scope, move || {
                     operation.run(help);
                     drop(is_working);
                 })
