@@ -1,9 +1,12 @@
-"""The Python package beside Polars, pyarrow, DuckDB, DataFusion and pylance (Linux).
+"""colfmt beside other engines, as rows for docs/performance.md (Linux).
 
-python benches/engines.py FOLDER [scan filter take tuned lance write] [--layout L] [--fresh]
+python benches/engines.py FOLDER [KIND ...]
 
-FOLDER holds the Parquet files of docs/performance.md; `cargo bench` leaves such files in
-target/bench-files. Each engine has a process of its own on the same cores, and they take turns.
+FOLDER holds the Parquet files of docs/performance.md. Those that it lacks are made there, and their
+other layouts in target/bench-layouts. Each engine has a process of its own on the same cores, and
+they take turns. Importing and sorting run the command: $COLFMT, or else target/release/colfmt.
+
+The first table goes to docs/performance.md, from where `chart.py` draws it. Times are milliseconds.
 """
 
 from __future__ import annotations
@@ -14,73 +17,25 @@ import math
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 
-import pyarrow.parquet as pq
-from engine_layouts import LAYOUTS, rewritten
+from engine_layouts import LAYOUTS
+from engine_races import KINDS, Files, Tasks
 from engine_tasks import Task
 
 # A peer that takes this many times as long as another in its second run is not run again.
 HOPELESS = 1.6
-GROUPS = ["scan", "filter", "take", "tuned", "lance", "write"]
-SCANNED = [
-    "lineitem_snappy",
-    "lineitem_zstd",
-    "lineitem_none",
-    "events_snappy",
-    "events_delta",
-    "nested_snappy",
-    "text_zstd",
-    "embeddings_snappy",
-    "wide_snappy",
-]
-TAKEN = ["events_snappy", "nested_snappy", "text_zstd", "embeddings_snappy"]
-WRITTEN = ["lineitem_snappy", "events_snappy", "nested_snappy", "text_zstd"]
-Q6 = (
-    "l_shipdate >= DATE '1994-01-01' AND l_shipdate < DATE '1995-01-01'"
-    " AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24"
-)
-QUERIES = [
-    ("TPC-H Q6", "lineitem_snappy", ["l_extendedprice", "l_discount"], Q6),
-    ("two strings", "lineitem_snappy", None, "l_shipmode = 'AIR' AND l_returnflag = 'R'"),
-    ("one user", "events_snappy", None, "user_id = 777 AND country = 'KR'"),
-    ("a range of ids", "events_snappy", None, "id BETWEEN 4000000 AND 4010000"),
-]
-
-Race = tuple[str, dict[str, Task]]
-# Gives the path of a table in some layout, or else in the one that was asked for.
-Files = Callable[[str, str | None], str]
-
-
-def races(group: str, files: Files, wanted: Callable[[str], bool]) -> Iterator[Race]:
-    def alike(task: Task, peers: str) -> dict[str, Task]:
-        return dict.fromkeys(["colfmt", *peers.split()], task)
-
-    if group == "filter":
-        for title, name, columns, where in QUERIES:
-            if wanted(title):
-                task = Task("read", files(name, None), columns, where)
-                yield title, alike(task, "polars duckdb datafusion")
-        return
-    for name in filter(wanted, {"scan": SCANNED, "write": WRITTEN}.get(group, TAKEN)):
-        path = files(name, {"tuned": "random-access", "lance": "lance"}.get(group))
-        if group == "scan":
-            names = pq.read_schema(path).names
-            task = Task("read", path, names[::400] if len(names) > 400 else None)
-            yield name, alike(task, "polars pyarrow duckdb datafusion")
-        elif group == "write":
-            yield name, alike(Task("write", path), "polars pyarrow duckdb")
-        elif group == "take":
-            yield name, alike(Task("take", path), "polars pyarrow")
-        elif group == "tuned":
-            theirs = Task("take", files(name, "lance"))
-            yield name, {"colfmt": Task("take", path), "pylance": theirs}
-        else:
-            for kind in ["read", "take"]:
-                yield f"{name} {kind}", alike(Task(kind, path), "pylance")
+NAMES = {
+    "polars": "Polars",
+    "duckdb": "DuckDB",
+    "datafusion": "DataFusion",
+    "vortex": "Vortex",
+    "faiss": "FAISS",
+}
+CORES = {1: "one core", 2: "two cores"}
 
 
 class Contestant:
@@ -105,7 +60,9 @@ class Contestant:
             self.process.stdout.readline()
         for _ in range(1 if fresh else 2):
             print(file=self.process.stdin, flush=True)
-            seconds, rows = self.process.stdout.readline().split()
+            if not (answer := self.process.stdout.readline()):
+                sys.exit(f"{self.command[-1]} failed at {self.command[-2]}")
+            seconds, rows = answer.split()
         self.best, self.rows = min(self.best, float(seconds)), int(rows)
         if fresh:
             self.stop()
@@ -122,7 +79,7 @@ def warm(path: Path) -> None:
         file.read_bytes()
 
 
-def run(tasks: dict[str, Task], cores: int, turns: int, fresh: bool) -> dict[str, float]:
+def run(tasks: Tasks, cores: int, turns: int, fresh: bool) -> dict[str, float]:
     """Each engine's best time."""
     for path in {task.path for task in tasks.values()}:
         warm(Path(path))
@@ -132,7 +89,7 @@ def run(tasks: dict[str, Task], cores: int, turns: int, fresh: bool) -> dict[str
         for contestant in [ours, *peers]:
             contestant.take_turn(fresh)
         fastest = min(peer.best for peer in peers)
-        peers = [peer for peer in peers if peer.best <= fastest * HOPELESS]
+        peers = [peer for peer in peers if fresh or peer.best <= fastest * HOPELESS]
     for contestant in everyone.values():
         contestant.stop()
     rows = {engine: contestant.rows for engine, contestant in everyone.items()}
@@ -141,36 +98,69 @@ def run(tasks: dict[str, Task], cores: int, turns: int, fresh: bool) -> dict[str
     return {engine: contestant.best for engine, contestant in everyone.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Races the Python package against other engines.")
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.{1 if seconds < 0.02 else 0}f}"
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("folder", type=Path)
-    parser.add_argument("groups", nargs="*", help=", ".join(GROUPS))
+    parser.add_argument("kinds", nargs="*", help=f"{', '.join(KINDS)}; all by default")
     parser.add_argument("--only", nargs="+", default=[""], help="the races with such a word")
     parser.add_argument("--peers", nargs="+", help="leaves the other peers out")
     parser.add_argument("--layout", choices=LAYOUTS, help="rewrites the files first")
     parser.add_argument("--fresh", action="store_true", help="time a process's first run")
+    parser.add_argument("--scale", type=float, default=1, help="of the tables that are made")
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
+    if unknown := set(options.kinds) - set(KINDS):
+        parser.error(f"no such kind: {', '.join(unknown)}")
+    return options
 
-    def files(name: str, layout: str | None) -> str:
-        path, layout = options.folder / f"{name}.parquet", layout or options.layout
-        return str(rewritten(path, layout) if layout else path)
 
-    if unknown := set(options.groups) - set(GROUPS):
-        parser.error(f"no such group: {', '.join(unknown)}")
-    for group in options.groups or GROUPS:
-        ratios = []
-        for title, tasks in races(group, files, lambda t: any(w in t for w in options.only)):
+def main() -> None:
+    options = parse_options()
+    files = Files(options.folder, options.scale, options.layout)
+    columns = [
+        (f"colfmt, {CORES.get(n, f'{n} cores')}", "Fastest peer", "Ratio") for n in options.cores
+    ]
+    print_header("Work", "Data", *chain(*columns))
+    ratios: dict[str, list[float]] = {}
+    for kind in map(KINDS.__getitem__, options.kinds or KINDS):
+        for title, race in kind.races.items():
+            if not any(word in title for word in options.only):
+                continue
+            tasks = race(files)
             tasks = {e: t for e, t in tasks.items() if e in ["colfmt", *(options.peers or tasks)]}
+            if len(tasks) < 2:
+                continue
+            cells = ["" if kind.title in ratios else kind.title, title]
             for cores in options.cores:
-                times = run(tasks, cores, options.turns, options.fresh)
-                ours, peer = times.pop("colfmt"), min(times, key=times.__getitem__)
-                ratios.append(times[peer] / ours)
-                cells = f"colfmt {ours * 1e3:7.1f}  {peer:>10} {times[peer] * 1e3:7.1f}"
-                print(f"{group:7}{title:24}{cores} cores  {cells}  {ratios[-1]:5.2f}", flush=True)
-        if ratios:
-            print(f"{group}: geometric mean {geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
+                times = run(tasks, cores, options.turns, options.fresh or kind.fresh)
+                ours = times.pop("colfmt")
+                peer = min(times, key=times.__getitem__)
+                ratio = times[peer] / ours
+                ratios.setdefault(kind.title, []).append(ratio)
+                theirs = f"{NAMES.get(peer, peer)} {milliseconds(times[peer])}"
+                cells += [milliseconds(ours), theirs, f"**{ratio:.2f}**"]
+            print_row(*cells)
+    print()
+    print_header("Kind of work", "Geometric mean", "Worst", "Best")
+    for title, found in ratios.items():
+        print_row(
+            title, f"**{geometric_mean(found):.1f}**", f"{min(found):.1f}", f"{max(found):.1f}"
+        )
 
 
 if __name__ == "__main__":

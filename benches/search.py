@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import faiss
 import lance
 import numpy as np
-import pyarrow as pa
+from tables import embeddings, vector_table
 
 import colfmt
 
@@ -43,15 +43,6 @@ class Point(NamedTuple):
     rate: float
 
 
-def embeddings(rows: int, width: int, seed: int) -> np.ndarray:
-    """Unit vectors near a mixture in 24 dimensions: real ones have a low intrinsic dimension."""
-    space, draw = np.random.default_rng(4), np.random.default_rng(seed)
-    centres, lift = space.normal(size=(200, 24)), space.normal(size=(24, width))
-    points = centres[draw.integers(0, 200, rows)] + draw.normal(size=(rows, 24))
-    points = (points @ lift + 0.5 * draw.normal(size=(rows, width))).astype(np.float32)
-    return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True))
-
-
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
@@ -59,9 +50,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def write_table(path: Path, vectors: np.ndarray) -> Any:
-    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
-    rows = pa.table({"id": np.arange(len(vectors)), "vector": column})
-    return lance.write_dataset(rows, path, mode="overwrite")
+    return lance.write_dataset(vector_table(vectors), path, mode="overwrite")
 
 
 def ladders(name: str, steps: list[int], other: str, values: list[int]) -> list[list[Settings]]:
