@@ -1,24 +1,24 @@
-//! Chooses, at run time, between a kernel's AVX2 form and its portable twin.
+//! Chooses, at run time, between a kernel's SIMD form and its portable twin.
 
 #![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-/// Proof that the processor has AVX2, BMI1, BMI2, LZCNT and POPCNT.
+/// Proof that the processor has AVX2, BMI1, BMI2, LZCNT and POPCNT, or else NEON.
 #[derive(Clone, Copy, Debug)]
-pub struct Avx2(());
+pub struct Simd(());
 
 /// The instruction set that a kernel is running with.
 #[derive(Clone, Copy, Debug)]
 pub struct Isa {
-    avx2: Option<Avx2>,
+    simd: Option<Simd>,
     /// Before Zen 3, AMD's `pext` and `pdep` take hundreds of cycles.
     fast_pext: bool,
 }
 
 impl Isa {
     /// What every processor has.
-    pub const PORTABLE: Self = Self { avx2: None, fast_pext: false };
+    pub const PORTABLE: Self = Self { simd: None, fast_pext: false };
 
     /// The best that this processor has. In a debug build, setting `COLFMT_PORTABLE` pins the
     /// portable kernels, so that every test can be run on them. Miri always gets those.
@@ -30,13 +30,13 @@ impl Isa {
             level = if is_pinned() { 1 } else { probe() };
             LEVEL.store(level, Relaxed);
         }
-        Self { avx2: (level >= 2).then_some(Avx2(())), fast_pext: level >= 3 }
+        Self { simd: (level >= 2).then_some(Simd(())), fast_pext: level >= 3 }
     }
 
-    /// The proof that AVX2 may be used, if it may.
+    /// The proof that AVX2 or NEON may be used, if it may.
     #[inline(always)]
-    pub fn avx2(self) -> Option<Avx2> {
-        self.avx2
+    pub fn simd(self) -> Option<Simd> {
+        self.simd
     }
 
     /// Whether [`Self::extract`] and [`Self::deposit`] are single instructions.
@@ -50,31 +50,24 @@ impl Isa {
     #[inline(always)]
     pub fn run<R>(self, kernel: impl FnOnce(Self) -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        if self.avx2.is_some() {
+        if self.simd.is_some() {
             #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
             fn with_avx2<R>(fast_pext: bool, kernel: impl FnOnce(Isa) -> R) -> R {
-                kernel(Isa { avx2: Some(Avx2(())), fast_pext })
+                kernel(Isa { simd: Some(Simd(())), fast_pext })
             }
-            // SAFETY: an `Avx2` exists only where these features were detected.
+            // SAFETY: a `Simd` exists only where these features were detected.
             return unsafe { with_avx2(self.fast_pext, kernel) };
         }
-        kernel(Self::PORTABLE)
+        // On Arm, all code is compiled with NEON.
+        kernel(if cfg!(target_arch = "aarch64") { self } else { Self::PORTABLE })
     }
 
     /// One bit for each of 64 bytes that are 0 or 1.
     #[inline(always)]
     pub fn flag_bits(self, flags: &[u8; 64]) -> u64 {
-        #[cfg(target_arch = "x86_64")]
-        if self.avx2.is_some() {
-            use std::arch::x86_64::*;
-            // SAFETY: an `Avx2` exists only where it was detected, and each load is half of `flags`.
-            let [low, high] = unsafe {
-                let halves = flags.as_ptr().cast::<__m256i>();
-                let low = _mm256_slli_epi16::<7>(_mm256_loadu_si256(halves));
-                let high = _mm256_slli_epi16::<7>(_mm256_loadu_si256(halves.add(1)));
-                [_mm256_movemask_epi8(low), _mm256_movemask_epi8(high)]
-            };
-            return u64::from(low.cast_unsigned()) | u64::from(high.cast_unsigned()) << 32;
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if let Some(proof) = self.simd {
+            return super::arch::flag_bits(proof, flags);
         }
         // The product gathers the low bit of each of eight bytes in its top byte.
         const GATHER: u64 = 0x0102_0408_1020_4080;
@@ -122,6 +115,11 @@ pub fn prefetch<T>(values: &[T], at: usize) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast());
     }
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch of any address is harmless.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) _place, options(nostack, readonly, preserves_flags));
+    }
 }
 
 #[cold]
@@ -146,5 +144,5 @@ fn probe() -> u8 {
 
 #[cfg(not(target_arch = "x86_64"))]
 fn probe() -> u8 {
-    1
+    if cfg!(all(target_arch = "aarch64", target_feature = "neon")) { 2 } else { 1 }
 }

@@ -1,5 +1,9 @@
-//! The inner loops. Each runs with AVX2 where the processor has it, and has a portable twin.
+//! The inner loops. Each runs with AVX2 or NEON where there is one, and has a portable twin.
 
+#[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod arch;
 mod dispatch;
 mod interleave;
 mod masks;
@@ -11,7 +15,7 @@ mod spans;
 mod tests;
 mod unpack;
 
-pub use dispatch::{Avx2, Isa, prefetch};
+pub use dispatch::{Isa, Simd, prefetch};
 pub use interleave::interleave;
 pub use masks::{count_ones, deposit_bits, extract_bits, ranks, select_one};
 pub use pack::{Packable, bits_for};

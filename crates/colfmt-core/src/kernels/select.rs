@@ -45,12 +45,12 @@ pub(super) fn compress_with<T: Pod>(isa: Isa, values: &mut [T], mask: Bits) -> u
             let mut kept = 0;
             for start in (0..mask.len()).step_by(64) {
                 let word = mask.word_at(start);
-                #[cfg(target_arch = "x86_64")]
-                if let Some(proof) = _isa.avx2()
+                #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+                if let Some(proof) = _isa.simd()
                     && matches!(size_of::<T>(), 4 | 8)
                     && let Some(front) = values.get_mut(..start + 64)
                 {
-                    kept = avx2::compress_word(proof, front, kept, word);
+                    kept = simd::compress_word(proof, front, kept, word);
                     continue;
                 }
                 for bit in ones(word) {
@@ -88,12 +88,12 @@ pub(super) fn expand_with<T: Pod>(isa: Isa, slots: &mut [T], validity: &[u64]) {
                     slots.copy_within(dense..dense + 64, start);
                     continue;
                 }
-                #[cfg(target_arch = "x86_64")]
-                if let Some(proof) = isa.avx2()
+                #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+                if let Some(proof) = isa.simd()
                     && matches!(size_of::<T>(), 4 | 8)
                     && end == start + 64
                 {
-                    avx2::expand_word(proof, &mut slots[..end], dense + count, word);
+                    simd::expand_word(proof, &mut slots[..end], dense + count, word);
                     continue;
                 }
                 staging[..count].copy_from_slice(&slots[dense..dense + count]);
@@ -179,13 +179,12 @@ pub fn expand_bytes(slots: &mut [u8], width: usize, validity: &[u64]) {
     });
 }
 
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod simd {
     use bytemuck::Pod;
 
-    use crate::kernels::Avx2;
+    use crate::kernels::Simd;
+    use crate::kernels::arch::permute;
 
     /// For each mask of `8 / SPAN` values that take `SPAN` lanes each: the lane that every lane
     /// comes from, or -1 for a null.
@@ -224,7 +223,12 @@ mod avx2 {
     /// Moves those of the last 64 `values`, of 4 or 8 bytes, at which `word` is set to the position
     /// `kept`. Returns where they end.
     #[inline(always)]
-    pub fn compress_word<T: Pod>(_: Avx2, values: &mut [T], mut kept: usize, word: u64) -> usize {
+    pub fn compress_word<T: Pod>(
+        proof: Simd,
+        values: &mut [T],
+        mut kept: usize,
+        word: u64,
+    ) -> usize {
         let lanes = 32 / size_of::<T>();
         let table = &KEPT_LANES[size_of::<T>() / 8];
         assert!(matches!(size_of::<T>(), 4 | 8) && values.len() >= 64);
@@ -232,13 +236,12 @@ mod avx2 {
         assert!(kept <= start);
         for group in 0..64 / lanes {
             let mask = (word >> (group * lanes)) as usize & ((1 << lanes) - 1);
-            // SAFETY: the caller holds the proof of AVX2. By the assertion, a group is stored no
-            // later than where it was loaded, which is within `values`.
+            // SAFETY: by the assertion, a group is stored no later than where it was loaded, which
+            // is within `values`.
             unsafe {
-                let order = _mm256_cvtepi8_epi32(_mm_loadl_epi64(table[mask].as_ptr().cast()));
-                let group = _mm256_loadu_si256(values.as_ptr().add(start + group * lanes).cast());
-                let packed = _mm256_permutevar8x32_epi32(group, order);
-                _mm256_storeu_si256(values.as_mut_ptr().add(kept).cast(), packed);
+                let group = values.as_ptr().add(start + group * lanes).cast::<[u8; 32]>().read();
+                let packed = permute::<false>(proof, group, &table[mask]);
+                values.as_mut_ptr().add(kept).cast::<[u8; 32]>().write(packed);
             }
             kept += mask.count_ones() as usize;
         }
@@ -247,7 +250,7 @@ mod avx2 {
 
     /// Fills the last 64 of `slots`, for a `T` of 4 or 8 bytes, from the values before `dense`.
     #[inline(always)]
-    pub fn expand_word<T: Pod>(_: Avx2, slots: &mut [T], mut dense: usize, word: u64) {
+    pub fn expand_word<T: Pod>(proof: Simd, slots: &mut [T], mut dense: usize, word: u64) {
         let lanes = 32 / size_of::<T>();
         let table = &SOURCES[size_of::<T>() / 8];
         assert!(matches!(size_of::<T>(), 4 | 8) && slots.len() >= 64);
@@ -257,14 +260,12 @@ mod avx2 {
         for group in (0..64 / lanes).rev() {
             let mask = (word >> (group * lanes)) as usize & ((1 << lanes) - 1);
             dense -= mask.count_ones() as usize;
-            // SAFETY: the caller holds the proof of AVX2. By the assertion, a group's values start
-            // no later than its slots, and those end within `slots`.
+            // SAFETY: by the assertion, a group's values start no later than its slots, and those
+            // end within `slots`.
             unsafe {
-                let sources = _mm256_cvtepi8_epi32(_mm_loadl_epi64(table[mask].as_ptr().cast()));
-                let values = _mm256_loadu_si256(slots.as_ptr().add(dense).cast());
-                let placed = _mm256_permutevar8x32_epi32(values, sources);
-                let zeroed = _mm256_andnot_si256(_mm256_srai_epi32::<31>(sources), placed);
-                _mm256_storeu_si256(slots.as_mut_ptr().add(start + group * lanes).cast(), zeroed);
+                let values = slots.as_ptr().add(dense).cast::<[u8; 32]>().read();
+                let placed = permute::<true>(proof, values, &table[mask]);
+                slots.as_mut_ptr().add(start + group * lanes).cast::<[u8; 32]>().write(placed);
             }
         }
     }

@@ -32,10 +32,10 @@ fn the_portable_kernels_can_be_pinned() {
     #[cfg(target_arch = "x86_64")]
     let capable = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
     #[cfg(not(target_arch = "x86_64"))]
-    let capable = false;
+    let capable = cfg!(target_arch = "aarch64");
     let is_asked_for = cfg!(debug_assertions) && std::env::var_os("COLFMT_PORTABLE").is_some();
     let pinned = cfg!(miri) || is_asked_for;
-    assert_eq!(Isa::detect().avx2().is_some(), capable && !pinned);
+    assert_eq!(Isa::detect().simd().is_some(), capable && !pinned);
 }
 
 #[test]

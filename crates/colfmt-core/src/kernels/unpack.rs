@@ -1,6 +1,6 @@
 //! Unpacks numbers of any bit width, least significant bit first.
 //!
-//! Eight values take exactly `width` bytes. With AVX2, a byte shuffle puts the four bytes around
+//! Eight values take exactly `width` bytes. With SIMD, a byte shuffle puts the four bytes around
 //! each value into its lane, and a shift and a mask finish it. Both come from a table by width.
 
 #![allow(unsafe_code)]
@@ -31,22 +31,21 @@ pub fn unpack(isa: Isa, bytes: &[u8], width: usize, first: usize, out: &mut [u32
     let (head, body) = out.split_at_mut((first.wrapping_neg() % 8).min(out.len()));
     one_by_one(first, head);
     let first = first + head.len();
-    let done = match isa.avx2() {
-        #[cfg(target_arch = "x86_64")]
-        Some(proof) if width <= avx2::MAX_WIDTH => {
+    let done = match isa.simd() {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        Some(proof) if width <= simd::MAX_WIDTH => {
             let bytes = bytes.get(first / 8 * width..).unwrap_or_default();
-            avx2::unpack_groups(proof, bytes, width, body.as_chunks_mut().0) * 8
+            simd::unpack_groups(proof, bytes, width, body.as_chunks_mut().0) * 8
         }
         _ => 0,
     };
     one_by_one(first + done, &mut body[done..]);
 }
 
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-
-    use crate::kernels::Avx2;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod simd {
+    use crate::kernels::Simd;
+    use crate::kernels::arch::unpack_group;
 
     /// A wider value may straddle five bytes.
     pub const MAX_WIDTH: usize = 25;
@@ -67,24 +66,20 @@ mod avx2 {
 
     /// Unpacks groups of eight for as long as whole loads stay within `bytes`; returns how many.
     #[inline(always)]
-    pub fn unpack_groups(_: Avx2, bytes: &[u8], width: usize, out: &mut [[u32; 8]]) -> usize {
+    pub fn unpack_groups(proof: Simd, bytes: &[u8], width: usize, out: &mut [[u32; 8]]) -> usize {
         let (shuffle, shifts) = &LAYOUTS[width];
         let mut groups = out.len();
         if groups * width + 32 > bytes.len() {
             groups = bytes.len().saturating_sub(32) / width.max(1);
         }
-        // SAFETY: the caller holds the proof of AVX2. A group's loads end within 32 bytes of its
-        // start, which `groups` keeps inside `bytes`, and each store fills one element of `out`.
-        unsafe {
-            let shuffle = _mm256_loadu_si256(shuffle.as_ptr().cast());
-            let shifts = _mm256_loadu_si256(shifts.as_ptr().cast());
-            let mask = _mm256_set1_epi32((1 << width) - 1);
-            for (index, group) in out[..groups].iter_mut().enumerate() {
+        for (index, group) in out[..groups].iter_mut().enumerate() {
+            // SAFETY: both halves end within 32 bytes of the group's start, which `groups` keeps
+            // inside `bytes`.
+            let halves = unsafe {
                 let low = bytes.as_ptr().add(index * width);
-                let halves = _mm256_loadu2_m128i(low.add(width / 2).cast(), low.cast());
-                let lanes = _mm256_srlv_epi32(_mm256_shuffle_epi8(halves, shuffle), shifts);
-                _mm256_storeu_si256(group.as_mut_ptr().cast(), _mm256_and_si256(lanes, mask));
-            }
+                [&*low.cast(), &*low.add(width / 2).cast()]
+            };
+            *group = unpack_group(proof, halves, shuffle, shifts, (1 << width) - 1);
         }
         groups
     }

@@ -10,7 +10,7 @@ use super::bitpack::ROW_BYTES;
 #[inline]
 pub fn transpose(isa: Isa, row: &[u8; ROW_BYTES]) -> [u64; 16] {
     #[cfg(target_arch = "x86_64")]
-    if isa.avx2().is_some() {
+    if isa.simd().is_some() {
         // SAFETY: the processor has AVX2.
         return unsafe { with_avx2(row) };
     }

@@ -1,4 +1,5 @@
-//! The inner loops. Each has a form for AVX2 with FMA, chosen at run time, and a plain twin.
+//! The inner loops. Each has forms for AVX2 with FMA and for NEON, chosen at run time, and a plain
+//! twin.
 //!
 //! In a debug build, setting `COLFMT_PORTABLE` pins the plain ones.
 
@@ -6,6 +7,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod plain;
 #[cfg(test)]
 mod tests;
@@ -28,6 +31,12 @@ macro_rules! dispatch {
             if has_avx2() {
                 // SAFETY: the processor has the features that the kernel was compiled for.
                 return unsafe { avx2::$name($($argument),*) };
+            }
+            #[cfg(target_arch = "aarch64")]
+            if cfg!(target_feature = "neon") && !is_pinned() {
+                // SAFETY: the whole program is compiled for NEON.
+                #[allow(unused_unsafe, reason = "some of these kernels need no feature")]
+                return unsafe { neon::$name($($argument),*) };
             }
             plain::$name($($argument),*)
         }
@@ -76,7 +85,13 @@ pub struct TableShape {
 #[inline]
 fn has_avx2() -> bool {
     use std::arch::is_x86_feature_detected as has;
+    !is_pinned() && has!("avx2") && has!("fma")
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline]
+fn is_pinned() -> bool {
     static PINNED: std::sync::LazyLock<bool> =
         std::sync::LazyLock::new(|| std::env::var_os("COLFMT_PORTABLE").is_some());
-    !(cfg!(debug_assertions) && *PINNED) && has!("avx2") && has!("fma")
+    cfg!(debug_assertions) && *PINNED
 }

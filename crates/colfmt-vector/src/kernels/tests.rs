@@ -92,6 +92,18 @@ fn the_least_lane_is_found_for_every_row() {
 }
 
 #[test]
+fn a_lane_that_is_not_a_number_is_never_the_least() {
+    let mut biases = [1.0; LANES];
+    (biases[2], biases[11]) = (f32::NAN, 0.5);
+    let panels = [[2.0; LANES], [0.0; LANES], biases, [0.0; LANES]];
+    for kernel in [argmin_lanes, plain::argmin_lanes] {
+        let mut found = [u32::MAX; 2];
+        kernel(&panels, 1, &[3.0, f32::NAN], 1, &mut found);
+        assert_eq!(found, [LANES as u32 + 11, 0]);
+    }
+}
+
+#[test]
 fn rows_are_scored_in_every_lane() {
     let random = &mut Random::new(6);
     let (panel, rows) = (lanes(random, 1 + 5), uniform(random, 13 * 5));
@@ -165,5 +177,8 @@ fn estimates_within_a_bound_are_marked() {
     estimates[1] = f32::NAN;
     for kernel in [at_most, plain::at_most] {
         assert_eq!(kernel(&estimates, 1.0), 0b11011011_01101101_10110110_11011001);
+    }
+    for estimates in uniform(&mut Random::new(7), 50 * BLOCK_ROWS).as_chunks().0 {
+        assert_eq!(at_most(estimates, estimates[9]), plain::at_most(estimates, estimates[9]));
     }
 }
