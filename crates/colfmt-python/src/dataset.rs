@@ -126,7 +126,7 @@ impl Scan {
     }
 
     fn batches(&self, py: Python<'_>) -> PyResult<BatchStream> {
-        signals::run(py, || {
+        let mut batches = signals::run(py, || {
             if !self.remote {
                 return self.inner.batches().map(BatchStream::from_reader);
             }
@@ -135,7 +135,9 @@ impl Scan {
             let schema = stream.schema();
             let next = move || signals::wait_for(stream.next_batch()).transpose();
             Ok(BatchStream::new(schema, std::iter::from_fn(next)))
-        })
+        })?;
+        batches.dataset = Some(self.inner.dataset().clone());
+        Ok(batches)
     }
 
     fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<BatchStream> {

@@ -23,6 +23,8 @@ const ROWS_AT_ONCE: usize = 1 << 17;
 #[derive(Clone)]
 pub struct BatchStream {
     pub schema: SchemaRef,
+    /// What it scans, whose files a write of it must not remove.
+    pub dataset: Option<colfmt::Dataset>,
     state: Arc<Mutex<State>>,
 }
 
@@ -38,7 +40,7 @@ impl BatchStream {
         schema: SchemaRef,
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { schema, state: Arc::new(Mutex::new(State::Open(Box::new(batches)))) }
+        Self { schema, dataset: None, state: Arc::new(Mutex::new(State::Open(Box::new(batches)))) }
     }
 
     pub fn from_reader(reader: impl RecordBatchReader + Send + 'static) -> Self {

@@ -227,8 +227,9 @@ impl Table {
         py: Python<'_>,
         sources: Vec<PathBuf>,
         force: bool,
+        touched: bool,
     ) -> PyResult<RefreshSummary> {
-        let options = RefreshOptions::new().sources(sources).force(force);
+        let options = RefreshOptions::new().sources(sources).force(force).touched(touched);
         let done = run(py, || self.0.refresh_with(options))?;
         Ok((
             done.version,

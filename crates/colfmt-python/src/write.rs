@@ -46,6 +46,15 @@ impl WriteOptions {
         run(py, || drain(rows, Writer::new(sink, rows.schema.clone(), self.0.clone())?))
     }
 
+    /// These options, for a write that takes some of its rows from a scan or its stream.
+    fn reading(&self, rows: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let dataset = match rows.cast::<Scan>() {
+            Ok(scan) => Some(scan.get().inner.dataset()),
+            Err(_) => rows.cast::<BatchStream>()?.get().dataset.as_ref(),
+        };
+        Ok(Self(dataset.into_iter().fold(self.0.clone(), colfmt::WriteOptions::source)))
+    }
+
     /// These options and `scan`, fitted to each other.
     fn fit_scan(&self, py: Python<'_>, scan: &Scan) -> PyResult<(Self, Scan)> {
         let mut options = self.0.clone();

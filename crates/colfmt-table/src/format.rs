@@ -224,6 +224,17 @@ impl Table {
         }
     }
 
+    /// The Parquet files that it lists or links.
+    pub fn parquet_files(&self) -> Result<Vec<Location>> {
+        match self {
+            #[cfg(feature = "lance")]
+            Self::Lance(table) => table.linked_files(),
+            Self::Files(table) => {
+                Ok(table.files.iter().map(|it| it.file.location.clone()).collect())
+            }
+        }
+    }
+
     /// The URLs of the sources that it links in other stores than its own.
     pub fn source_urls(&self) -> Vec<String> {
         match self {

@@ -279,7 +279,7 @@ fn a_linked_table_holds_its_values_its_bounds_and_its_memory() {
     let read = |scan: colfmt::Scan| crate::shards::json(scan.batches().unwrap());
     let shards = Dataset::open(copy.path().join("shards")).unwrap();
     assert_eq!(read(table.dataset_at(1).unwrap().scan()), read(shards.scan()));
-    assert_eq!(table.refresh().unwrap().version, 5);
+    assert_eq!(table.refresh().unwrap().rows_added, 0);
     let latest = table.dataset().unwrap();
     assert_eq!(crate::shards::ids(&latest.scan()), Vec::from_iter(25..60));
 

@@ -163,7 +163,9 @@ class Table(Handle[_native.Table]):
         linked = options.link_table(path, as_sources(source), dict(types or {}))
         return Table(linked, source if isinstance(source, IcebergTable) else None)
 
-    def refresh(self, source: Source | None = None, *, force: bool = False) -> RefreshSummary:
+    def refresh(
+        self, source: Source | None = None, *, force: bool = False, touched: bool = False
+    ) -> RefreshSummary:
         """Makes a version of a linked table that has its source's new files, and not the gone ones.
 
         The deletions and added columns of the other files stay. If the source has rewritten a file
@@ -173,13 +175,15 @@ class Table(Handle[_native.Table]):
             source: Where the source is now, or an Iceberg table's current state. If this handle
                 was given a PyIceberg table, it asks that table's catalog by default.
             force: Go on in spite of such losses, or although a source has no files.
+            touched: Files that have a new time were only touched, copied or restored, so they keep
+                their deletions and added columns.
         """
         if source is not None:
             self._iceberg = source if isinstance(source, IcebergTable) else None
         elif self._iceberg is not None:
             source = reloaded(self._iceberg)
         sources = [] if source is None else as_sources(source)
-        return RefreshSummary(*self._native.refresh(sources, force))
+        return RefreshSummary(*self._native.refresh(sources, force, touched))
 
     def materialize(self) -> MaterializeSummary:
         """Copies the linked rows in. The table then needs no source, and pylance reads it."""

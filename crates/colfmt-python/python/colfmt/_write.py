@@ -117,6 +117,16 @@ def write(
         options, fitted = options.fit_scan(scan._native)
         # Otherwise the caller's own scan runs, and has the metrics.
         data = Scan(fitted) if sort_by or arguments["seed"] is not None else scan
+    else:
+        for part in data if isinstance(data, list | tuple) else [data]:
+            if isinstance(part, Dataset | Scan):
+                options = options.reading(
+                    (part.scan() if isinstance(part, Dataset) else part)._native
+                )
+            elif isinstance(part, _native.BatchStream):
+                options = options.reading(part)
+            elif isinstance(part, dict):
+                break  # These are rows, and may be many.
     if isinstance(destination, str | os.PathLike):
         counts, notes = options.to_path(as_stream(data), destination)
     else:

@@ -12,7 +12,7 @@ use colfmt_common::metadata::RangeIndex;
 use colfmt_common::{Error, ErrorKind, Limits, Result};
 use colfmt_expr::{Condition, Match};
 use colfmt_io::Session;
-use colfmt_io::storage::Location;
+use colfmt_io::storage::{Location, StoredFile};
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::compose::{MemoryColumn, MemoryFragment, Zipped, with_constants};
@@ -20,11 +20,10 @@ use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{ColumnRequest, Fragment, Part, PruneResult, Purpose};
 use colfmt_scan::layout_stats::LayoutStats;
 use colfmt_scan::summary::{FileSummary, SummaryOptions};
-use twox_hash::XxHash64;
 
 use super::mapping::{Renamer, path_at};
 use super::part::DataFilePart;
-use super::{ColumnStats, DataFile, MappedField, stats};
+use super::{ColumnStats, DataFile, Fingerprint, MappedField, stats};
 
 /// How the files of one table are read.
 #[derive(Clone)]
@@ -70,12 +69,33 @@ impl DataFileReader {
 
     /// Reads the footer of the file at `location`.
     pub fn open(&self, location: &Location, counter: &IoCounter) -> Result<ParquetFile> {
+        Ok(self.open_stored(location, counter)?.0)
+    }
+
+    /// [`Self::open`], with the file's fingerprint. That costs less if it is still the `known` one.
+    pub fn identify(
+        &self,
+        location: &Location,
+        known: Option<Fingerprint>,
+        counter: &IoCounter,
+    ) -> Result<(ParquetFile, Fingerprint)> {
+        let (file, source) = self.open_stored(location, counter)?;
+        let fingerprint = Fingerprint::of(&file, &*source, location, known, counter)?;
+        Ok((file, fingerprint))
+    }
+
+    fn open_stored(
+        &self,
+        location: &Location,
+        counter: &IoCounter,
+    ) -> Result<(ParquetFile, Arc<dyn StoredFile>)> {
         let mut options = ReadOptions::default().limits(self.limits);
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(unit);
         }
         let opened = location.open().and_then(|source| {
-            ParquetFile::open(source, &options, self.session.cache().clone(), counter)
+            let cache = self.session.cache().clone();
+            Ok((ParquetFile::open(source.clone(), &options, cache, counter)?, source))
         });
         opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => self.lost(ErrorKind::NotFound, "the file is gone", location),
@@ -96,11 +116,6 @@ impl DataFileReader {
     fn lost(&self, kind: ErrorKind, cause: &str, location: &Location) -> Error {
         Error::new(kind, format_args!("{cause}; {}", self.advice)).with_file(location)
     }
-}
-
-/// The XXH64, with the seed 0, of a file's Thrift metadata: its footer less the last eight bytes.
-pub fn footer_hash(file: &ParquetFile) -> u64 {
-    XxHash64::oneshot(0, file.footer().bytes())
 }
 
 pub(super) struct DataFileFragment {
@@ -144,22 +159,28 @@ impl DataFileFragment {
         if let Some(known) = self.opened.get() {
             return Ok(known);
         }
-        let file = self.reader.open(&self.file.location, counter)?;
-        self.check(&file)?;
+        let (file, source) = self.reader.open_stored(&self.file.location, counter)?;
+        let identify =
+            |known| Fingerprint::of(&file, &*source, &self.file.location, Some(known), counter);
+        self.check(&file, self.file.fingerprint.map(identify).transpose()?)?;
         let opened = self.map_columns(file);
         Ok(self.opened.get_or_init(|| opened))
     }
 
-    fn check(&self, found: &ParquetFile) -> Result<()> {
-        let DataFile { location, size, rows, footer_hash: hash, .. } = &self.file;
-        let difference = match hash {
+    fn check(&self, found: &ParquetFile, hashes: Option<Fingerprint>) -> Result<()> {
+        let DataFile { location, size, rows, fingerprint, .. } = &self.file;
+        let difference = match fingerprint.zip(hashes) {
             _ if found.stored_rows() != *rows => {
                 format!("it has {} rows, not {rows}", found.stored_rows())
             }
             Some(_) if found.input().size() != *size => {
                 format!("it has {} bytes, not {size}", found.input().size())
             }
-            Some(hash) if footer_hash(found) != *hash => "it has another footer".to_owned(),
+            Some((old, new)) if old.footer != new.footer => "it has another footer".to_owned(),
+            Some((old, new)) if old.data != new.data => "it has other values".to_owned(),
+            Some((old, new)) if new.is_written_again(&old, *size) => {
+                "it was written again, or only touched, since it was linked".to_owned()
+            }
             _ => return Ok(()),
         };
         let cause = format!("the file has changed: {difference}");

@@ -9,6 +9,7 @@
 //! ```
 
 mod defaults;
+mod fingerprint;
 mod footer;
 mod fragment;
 mod mapping;
@@ -24,7 +25,8 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::FieldRef;
 use colfmt_io::storage::Location;
-pub use fragment::{DataFileReader, footer_hash};
+pub use fingerprint::Fingerprint;
+pub use fragment::DataFileReader;
 pub use mapping::MappedField;
 pub use place::resolve_path;
 pub use stats::{ColumnStats, FileStats};
@@ -44,6 +46,6 @@ pub struct DataFile {
     pub constants: Vec<(FieldRef, ArrayRef)>,
     /// What is known of its values.
     pub stats: Option<Arc<dyn FileStats>>,
-    /// Its [`footer_hash`]. If that is known, a file with another footer or size is not read.
-    pub footer_hash: Option<u64>,
+    /// If this is known, a file with other hashes or another size is not read.
+    pub fingerprint: Option<Fingerprint>,
 }

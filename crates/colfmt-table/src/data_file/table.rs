@@ -91,6 +91,8 @@ pub struct TableIdentity {
     pub format: TableFormat,
     /// What error messages call it.
     pub name: String,
+    /// The id that it has for itself, and keeps in all versions. It is empty if it has none.
+    pub id: String,
     /// The absolute path or URL that opens it again.
     pub place: PathBuf,
     /// The number that opens this version there.

@@ -36,7 +36,7 @@ fn store(path: &Path, batch: &RecordBatch) -> DataFile {
         rows: batch.num_rows(),
         constants: Vec::new(),
         stats: None,
-        footer_hash: None,
+        fingerprint: None,
     }
 }
 
@@ -46,6 +46,7 @@ fn reader_of(schema: Schema) -> DataFileReader {
 
 fn table_of(reader: DataFileReader, files: Vec<(DataFile, Option<DeletedRows>)>) -> FileTable {
     let identity = TableIdentity {
+        id: String::new(),
         format: TableFormat::Delta,
         name: "t".into(),
         place: "t".into(),
@@ -135,7 +136,7 @@ fn a_file_is_opened_only_if_its_constants_and_bounds_leave_it() {
         rows: 5,
         constants: vec![(key, Arc::new(StringArray::from(vec!["a"])))],
         stats: Some(Arc::new(stats)),
-        footer_hash: None,
+        fingerprint: None,
     };
     let table = table_of(reader_of(schema), vec![(file, None)]);
     for filter in ["upper(key) = 'B'", "x < 1", "x IS NULL", "x = 3 OR key = 'b'", "x + 1 < 0"] {
@@ -154,8 +155,8 @@ fn another_file_of_the_same_size_is_not_read() {
     let path = folder.path().join("a.parquet");
     let mut file = store(&path, &numbers("id", 0..5));
     let reader = reader_of(Schema::clone(&numbers("id", 0..0).schema()));
-    let opened = reader.open(&file.location, &IoCounter::default()).unwrap();
-    file.footer_hash = Some(footer_hash(&opened));
+    let (_, fingerprint) = reader.identify(&file.location, None, &IoCounter::default()).unwrap();
+    file.fingerprint = Some(fingerprint);
     assert_eq!(store(&path, &numbers("id", 1..6)).size, file.size);
     let error = scan(&table_of(reader, vec![(file, None)]), "true").unwrap_err();
     assert!(error.message().starts_with("the file has changed: it has another footer"), "{error}");

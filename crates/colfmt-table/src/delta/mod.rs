@@ -118,6 +118,7 @@ impl DeltaStore {
             name: self.name.clone(),
             place: self.root.absolute()?,
             version,
+            id: metadata.id.clone(),
             stamp: metadata.id,
             writer,
         };
@@ -141,7 +142,7 @@ impl DeltaStore {
             rows,
             constants: partition.constants.clone(),
             stats: add.stats.map(|json| Arc::new(JsonStats(json)) as _),
-            footer_hash: None,
+            fingerprint: None,
         };
         Ok(ListedFile { file, deleted })
     }

@@ -111,6 +111,7 @@ impl IcebergTable {
             name: self.place.to_string(),
             place: self.place.absolute()?,
             version: snapshot.map_or(0, |snapshot| snapshot.snapshot_id as u64),
+            id: self.metadata.table_uuid.clone().unwrap_or_default(),
             stamp: self.stamp(snapshot, schema),
             writer: snapshot.and_then(Snapshot::writer),
         };
@@ -185,7 +186,7 @@ fn data_file(entry: &Entry, reader: &DataFileReader, places: &Places) -> Result<
         size: entry.size,
         rows: entry.rows,
         stats: Some(entry.stats.clone()),
-        footer_hash: None,
+        fingerprint: None,
     })
 }
 

@@ -31,6 +31,12 @@ pub(super) struct Link {
     /// Whether a column's name also finds one that differs from it in case.
     #[prost(bool, tag = "8")]
     pub ignores_case: bool,
+    /// The id that a Delta Lake or Iceberg source has for itself.
+    #[prost(string, tag = "9")]
+    pub table_id: String,
+    /// The version of a Delta Lake source that `refreshed` followed.
+    #[prost(uint64, optional, tag = "10")]
+    pub delta_version: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -89,6 +95,17 @@ pub(super) struct LinkedFile {
     /// How many rows both have deleted.
     #[prost(uint64, tag = "7")]
     pub shared_deletions: u64,
+    #[prost(fixed64, tag = "8")]
+    pub data_hash: u64,
+    /// While the file has this, `data_hash` need not be checked.
+    #[prost(fixed64, tag = "9")]
+    pub stamp: u64,
+    /// A hash of the absolute path at which it had that stamp, if its source may write it again.
+    #[prost(fixed64, optional, tag = "10")]
+    pub place: Option<u64>,
+    /// A hash of the `partition` that a purge has removed.
+    #[prost(fixed64, optional, tag = "11")]
+    pub purged_partition: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -125,7 +142,6 @@ pub(super) struct FieldBounds {
 /// A file that no fragment reads any more, and whose rows must not all come in again.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct ReleasedFile {
-    /// Without its bounds, which may be values of deleted rows.
     #[prost(message, required, tag = "1")]
     pub file: LinkedFile,
     /// A Roaring bitmap of the rows that the table has deleted, updated or copied.
@@ -137,6 +153,9 @@ pub(super) struct ReleasedFile {
     /// Whether the source lacked it at the last refresh.
     #[prost(bool, tag = "4")]
     pub is_gone: bool,
+    /// Whether a forced refresh has since taken in files that may have its rows.
+    #[prost(bool, tag = "5")]
+    pub is_superseded: bool,
 }
 
 /// Linking, refreshing or materializing: the table as it is afterwards.

@@ -78,17 +78,17 @@ const FRAGMENT: KnownMessage = KnownMessage {
     nested: &[
         (2, &KnownMessage::flat("a data file", &[1, 2, 3, 4, 5, 6])),
         (3, &KnownMessage::flat("a deletion file", &[1, 2, 3, 4])),
-        (1000, &KnownMessage::flat("a linked file", &[1, 2, 3, 4, 5, 6, 7])),
+        (1000, &KnownMessage::flat("a linked file", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11])),
     ],
 };
 
 const LINK: KnownMessage = KnownMessage {
     name: "the link",
-    plain: &[2, 5, 6, 7, 8],
+    plain: &[2, 5, 6, 7, 8, 9, 10],
     nested: &[
         (1, &KnownMessage::flat("a source", &[1, 2])),
         (3, &KnownMessage::flat("a source's column", &[1, 2, 3, 4, 5, 6, 7, 8])),
-        (4, &KnownMessage::flat("a released file", &[1, 2, 3, 4])),
+        (4, &KnownMessage::flat("a released file", &[1, 2, 3, 4, 5])),
     ],
 };
 

@@ -13,6 +13,7 @@ mod order;
 mod partition;
 mod prepare;
 pub mod shared;
+mod sources;
 mod summary;
 #[cfg(feature = "lance")]
 mod table;
@@ -244,6 +245,7 @@ impl<W: Write> Target<W> {
         }
         if options.mode == Mode::Overwrite {
             folder::check_not_of_a_table(location)?;
+            options.sources.check_unneeded([location])?;
         }
         location.create_parent()?;
         let file = location.create(options.if_exists())?;

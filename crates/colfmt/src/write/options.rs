@@ -10,6 +10,7 @@ use colfmt_common::format::Format;
 use colfmt_io::storage::IfExists;
 
 use super::Mode;
+use super::sources::Sources;
 use crate::{Dataset, Session};
 
 /// How a [`Writer`](super::Writer) writes. The defaults need no tuning.
@@ -47,8 +48,7 @@ pub struct WriteOptions {
     pub(crate) limit: Option<u64>,
     /// Whether the rows are chosen columns, to which a pandas range index is not added.
     pub(crate) omits_index: bool,
-    /// The files that the rows are read from, as far as that is known.
-    pub(crate) sources: Vec<PathBuf>,
+    pub(super) sources: Sources,
     pub(crate) session: Session,
 }
 
@@ -206,9 +206,11 @@ impl WriteOptions {
     }
 
     /// Says that the rows come from `dataset`. If that is only a part of the folder that they
-    /// replace, the write is refused, since it would delete the rest.
+    /// replace, the write is refused, since it would delete the rest. So is one that would
+    /// replace a file which a table in `dataset` links or lists.
     pub fn source(mut self, dataset: &Dataset) -> Self {
-        self.sources.extend(dataset.0.files.file_places());
+        self.sources.files.extend(dataset.0.files.file_places());
+        self.sources.tables.extend_from_slice(dataset.0.files.tables());
         self
     }
 

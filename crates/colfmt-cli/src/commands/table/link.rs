@@ -52,11 +52,15 @@ pub struct Refresh {
     /// Go on although deletions or added values are lost, or a source has no files
     #[arg(long)]
     force: bool,
+    /// Files with a new time were only touched, copied or restored: keep what the table has of them
+    #[arg(long)]
+    touched: bool,
 }
 
 impl Refresh {
     pub fn run(self) -> Result<()> {
-        let options = RefreshOptions::new().sources(self.sources).force(self.force);
+        let options =
+            RefreshOptions::new().sources(self.sources).force(self.force).touched(self.touched);
         let done = self.target.open()?.refresh_with(options)?;
         match changes(&done)[..] {
             [] => crate::report(&format!(

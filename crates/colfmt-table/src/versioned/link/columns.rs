@@ -51,6 +51,36 @@ fn follow_cast(column: &mut SourceColumn, old: &Field, new: &Field) {
     }
 }
 
+/// Gives the `known` columns the ids of their namesakes in another table, in which their own ids
+/// may stand for other columns.
+pub(super) fn adopt_ids<'a>(
+    known: &mut [SourceColumn],
+    incoming: impl Iterator<Item = (&'a Field, &'a SourceColumn)>,
+) {
+    let incoming: HashMap<_, _> = incoming.map(|it| (&it.1.name, it)).collect();
+    for column in known {
+        match incoming.get(&column.name) {
+            Some((field, now)) => adopt_id(column, field, now),
+            None => {
+                column.parquet_id = None;
+                column.parquet_names.clear();
+            }
+        }
+    }
+}
+
+fn adopt_id(column: &mut SourceColumn, field: &Field, now: &SourceColumn) {
+    column.parquet_id = now.parquet_id;
+    column.parquet_names.clone_from(&now.parquet_names);
+    let children = field.children.iter().zip(&now.children);
+    if has_members(field) {
+        return adopt_ids(&mut column.children, children);
+    }
+    for (child, (field, now)) in column.children.iter_mut().zip(children) {
+        adopt_id(child, field, now);
+    }
+}
+
 /// Follows the source in two steps: first names and members, then types.
 pub(super) struct ColumnFollower {
     pub next_id: i32,

@@ -1,11 +1,12 @@
 //! Makes a table's fragments follow the files of its source.
 //!
-//! A file is the same as long as its path, its size and its footer are. Of its rows, those are
-//! deleted that the table has deleted or that the source has. The two are kept apart, because only
-//! the table's are lost with the file, and only the source's can be undone there.
+//! Of a file's rows, those are deleted that the table has deleted or that the source has. The two
+//! are kept apart, because only the table's are lost with the file, and only the source's can be
+//! undone there.
 
 use std::sync::Arc;
 
+use colfmt_arrow::read::ParquetFile;
 use colfmt_common::error::changed;
 use colfmt_common::sync::lock;
 use colfmt_common::threads::map_parallel;
@@ -14,15 +15,19 @@ use colfmt_io::traffic::IoCounter;
 use foldhash::{HashMap, HashSet};
 use roaring::RoaringBitmap;
 
-use super::losses::{Arrivals, Edits, with_force_hint};
+use super::identity::{moved, pair};
+use super::losses::{Arrivals, Departure, Edits, with_force_hint};
 use super::places::{Places, below};
-use super::survey::{SourceFile, Survey};
+use super::read::LinkReader;
+use super::survey::{PARQUET, SourceFile, Survey};
+use super::updates::updated_in_delta;
 use super::{bounds, release};
-use crate::data_file::footer_hash;
+use crate::data_file::{DataFileReader, Fingerprint};
+use crate::directory::split_name;
 use crate::open::threads_for;
 use crate::versioned::deletions::{self, NewDeletions, decode_bitmap};
 use crate::versioned::fragment::TableFragment;
-use crate::versioned::link_messages::{Link, LinkedFile, PartitionValue, ReleasedFile};
+use crate::versioned::link_messages::{Link, LinkedFile, ReleasedFile};
 use crate::versioned::messages::{DataFile, Fragment};
 use crate::versioned::table_schema::TableSchema;
 use crate::versioned::table_version::TableVersion;
@@ -38,16 +43,6 @@ struct Arrival<'a> {
     is_new: bool,
 }
 
-/// A file that went, or rows of one, which the source may have written again elsewhere.
-struct Departure {
-    file: LinkedFile,
-    edits: Edits,
-    /// Whether the source has another file at its path.
-    is_replaced: bool,
-    /// Whether new files in its partition mean that it was rewritten.
-    went_now: bool,
-}
-
 /// The fragments and the released files of the next version.
 #[derive(Default)]
 pub(super) struct FollowedFiles {
@@ -59,6 +54,8 @@ pub(super) struct FollowedFiles {
     pub rows_added: u64,
     /// In words, for each rewritten file that the table had edited.
     pub losses: Vec<String>,
+    /// Whether one of those has the size and the hashes of a new file, so may only have been touched.
+    pub has_look_alike: bool,
     /// Why a source is missing that has files of the table.
     pub unreachable: Option<Error>,
 }
@@ -69,8 +66,8 @@ pub(super) struct FileFollower<'a> {
     link: &'a Link,
     survey: &'a Survey,
     places: &'a Places,
-    /// The source's files by path, and whether the table knows each.
-    listed: HashMap<&'a str, (&'a SourceFile, bool)>,
+    /// The paths of the source's files.
+    listed: HashSet<&'a str>,
     /// Of the source's columns, by name.
     ids: HashMap<&'a str, i32>,
     arrivals: Vec<Arrival<'a>>,
@@ -85,28 +82,31 @@ impl<'a> FileFollower<'a> {
         survey: &'a Survey,
         places: &'a Places,
     ) -> Self {
-        let listed = survey.files.iter().map(|file| (&*file.path, (file, false))).collect();
+        let listed = survey.files.iter().map(|file| &*file.path).collect();
         let ids = link.columns.iter().map(|column| (&*column.name, column.id)).collect();
         let (arrivals, departures, done) = Default::default();
         Self { table, link, survey, places, listed, ids, arrivals, departures, done }
     }
 
-    /// `next` has the next version's columns.
-    pub fn follow(mut self, next: &TableSchema) -> Result<FollowedFiles> {
-        for fragment in self.table.fragments() {
+    /// `next` has the next version's columns. If files were only `touched`, their times mean nothing.
+    pub fn follow(mut self, next: &TableSchema, touched: bool) -> Result<FollowedFiles> {
+        let (table, files) = (self.table, &self.survey.files);
+        let released = table.manifest().link.as_ref().map_or(&[][..], |link| &link.released);
+        let linked = table.manifest().fragments.iter().filter_map(|it| it.link.as_deref());
+        let known: Vec<_> = linked.chain(released.iter().map(|it| &it.file)).collect();
+        let paired = pair(&known, files, &self.ids, touched, |path| moved(table, self.link, path));
+        let mut found = paired.iter().map(|at| at.map(|at| &files[at]));
+        for fragment in table.fragments() {
             match &fragment.entry.link {
-                Some(known) => self.follow_linked(fragment, known)?,
+                Some(known) => self.follow_linked(fragment, known, found.next().flatten())?,
                 None => self.done.fragments.push(fragment.entry.clone()),
             }
         }
-        let link = self.table.manifest().link.as_ref();
-        let released = link.map_or(&[][..], |link| &link.released);
-        let mut found: Vec<_> = released.iter().map(|it| self.claim(&it.file)).collect();
-        self.claim_unnamed(released, &mut found);
         for (released, found) in released.iter().zip(found) {
             self.follow_released(released, found)?;
         }
-        let new = self.survey.files.iter().filter(|file| !self.listed[&*file.path].1);
+        let paired: HashSet<usize> = paired.into_iter().flatten().collect();
+        let new = (0..files.len()).filter(|at| !paired.contains(at)).map(|at| &files[at]);
         self.arrivals.extend(new.map(|file| Arrival {
             file,
             own: <_>::default(),
@@ -117,47 +117,24 @@ impl<'a> FileFollower<'a> {
         Ok(self.done)
     }
 
-    /// The source's file that is `known`: at its path, or where its source has moved to.
-    fn claim(&mut self, known: &LinkedFile) -> Option<&'a SourceFile> {
-        let mut claim = |path: &str| {
-            let (file, is_known) = self.listed.get_mut(path)?;
-            let is_same = (file.size, file.footer_hash) == (known.size, known.footer_hash);
-            (is_same && !std::mem::replace(is_known, true)).then_some(*file)
-        };
-        claim(&known.path).or_else(|| claim(&moved(self.table, self.link, &known.path)?))
-    }
-
-    /// Finds the files whose paths a purge has removed, among those that nothing else has claimed.
-    fn claim_unnamed(&mut self, released: &[ReleasedFile], found: &mut [Option<&'a SourceFile>]) {
-        let mut unclaimed = HashMap::<_, Vec<_>>::default();
-        for file in self.survey.files.iter().rev().filter(|file| !self.listed[&*file.path].1) {
-            unclaimed.entry((file.size, file.footer_hash)).or_default().push(file);
-        }
-        for (ReleasedFile { file: known, .. }, found) in released.iter().zip(found) {
-            if known.path.is_empty() {
-                *found = unclaimed.get_mut(&(known.size, known.footer_hash)).and_then(Vec::pop);
-                self.listed.extend(found.map(|file| (&*file.path, (file, true))));
-            }
-        }
-    }
-
     /// `known` as the source has it now.
     fn updated(&self, known: &LinkedFile, file: &SourceFile) -> LinkedFile {
-        let value = |(name, text): &(String, Option<_>)| {
-            Some(PartitionValue { column: *self.ids.get(&**name)?, text: text.clone() })
-        };
+        let partition = file.partition_values(&self.ids);
         LinkedFile {
             path: file.path.clone(),
-            size: file.size,
-            footer_hash: file.footer_hash,
-            partition: file.partition.iter().filter_map(value).collect(),
-            ..known.clone()
+            partition,
+            purged_partition: None,
+            ..known.restamped(file)
         }
     }
 
-    fn follow_linked(&mut self, fragment: &Arc<TableFragment>, known: &LinkedFile) -> Result<()> {
+    fn follow_linked(
+        &mut self,
+        fragment: &Arc<TableFragment>,
+        known: &LinkedFile,
+        found: Option<&'a SourceFile>,
+    ) -> Result<()> {
         let entry = &*fragment.entry;
-        let found = self.claim(known);
         let mut link = found.map_or_else(|| known.clone(), |file| self.updated(known, file));
         let is_untouched = known.source_deletions.is_none() && known.shared_deletions == 0;
         if is_untouched && found.is_some_and(|file| file.deleted.is_empty()) {
@@ -208,6 +185,8 @@ impl<'a> FileFollower<'a> {
         let own = decode_bitmap(&released.excluded)?;
         let Some(file) = found else {
             let edits = Edits { deleted_rows: own.len(), is_copied: *is_copied, ..<_>::default() };
+            let is_settled = released.is_superseded && !self.listed.contains(&*known.path);
+            let edits = if is_settled { Edits::default() } else { edits };
             if !self.depart(known, edits, !is_gone) {
                 self.done.released.push(ReleasedFile { is_gone: true, ..released.clone() });
             }
@@ -218,7 +197,7 @@ impl<'a> FileFollower<'a> {
             return Err(Error::corrupt(cause).with_file(&file.location));
         }
         let mut link =
-            if known.path.is_empty() { known.clone() } else { self.updated(known, file) };
+            if known.path.is_empty() { known.restamped(file) } else { self.updated(known, file) };
         self.note_shared(&mut link, &own, file, *is_copied);
         if own.union_len(&file.deleted) < file.rows {
             self.arrivals.push(Arrival { file, own, files: Vec::new(), is_new: *is_gone });
@@ -226,6 +205,7 @@ impl<'a> FileFollower<'a> {
             self.done.released.push(ReleasedFile {
                 file: link,
                 is_gone: false,
+                is_superseded: false,
                 ..released.clone()
             });
         }
@@ -235,7 +215,7 @@ impl<'a> FileFollower<'a> {
     /// Notes a file that the source lacks, and returns whether another has taken its path.
     fn depart(&mut self, known: &LinkedFile, edits: Edits, went_now: bool) -> bool {
         let path = moved(self.table, self.link, &known.path).unwrap_or_else(|| known.path.clone());
-        let is_replaced = self.listed.contains_key(&*path);
+        let is_replaced = self.listed.contains(&*path);
         // A file that was named by itself may go like any other, unless it was the last.
         let is_in = |source: &str| {
             below(&path, source).is_some_and(|rest| !rest.is_empty())
@@ -273,7 +253,7 @@ impl<'a> FileFollower<'a> {
 
     /// A file with no rows to exclude needs no record: if it comes back, it is as good as new.
     fn remember(&mut self, link: &LinkedFile, own: RoaringBitmap, is_gone: bool) -> Result<()> {
-        let is_replaced = is_gone && self.listed.contains_key(&*link.path);
+        let is_replaced = is_gone && self.listed.contains(&*link.path);
         if !own.is_empty() && !is_replaced {
             self.done.released.push(ReleasedFile { is_gone, ..release(link, own)? });
         }
@@ -302,16 +282,23 @@ impl<'a> FileFollower<'a> {
         let reader = next.link_reader()?;
         let threads = threads_for(arrivals.iter().any(|it| it.file.location.is_remote()));
         let links = map_parallel(arrivals.iter().map(|it| it.file).collect(), threads, |file| {
+            let Fingerprint { footer, data, stamp, place } = file.fingerprint;
             // Taken, so that the files are also closed side by side.
             let opened = match lock(&file.opened).take() {
                 Some(opened) => opened,
-                None => Arc::new(reader.files.open(&file.location, &IoCounter::default())?),
+                None => reopen(file, &reader.files)?,
             };
-            if footer_hash(&opened) != file.footer_hash {
-                return Err(Error::from(changed()).with_file(&file.location));
-            }
-            let bounds = bounds::encode(&reader.files, &next.schema, &opened);
-            Ok(self.updated(&LinkedFile { bounds, ..LinkedFile::default() }, file))
+            Ok(LinkedFile {
+                path: file.path.clone(),
+                size: file.size,
+                footer_hash: footer,
+                data_hash: data,
+                stamp,
+                place,
+                partition: file.partition_values(&self.ids),
+                bounds: bounds::encode(&reader.files, &next.schema, &opened),
+                ..LinkedFile::default()
+            })
         })?;
         let mut checked = HashSet::default();
         for (link, Arrival { file, .. }) in links.iter().zip(&arrivals) {
@@ -319,7 +306,7 @@ impl<'a> FileFollower<'a> {
                 reader.constants(&link.partition).map_err(|it| it.with_file(&file.location))?;
             }
         }
-        self.find_losses(&links, &arrivals);
+        self.find_losses(&links, &arrivals, reader)?;
 
         let manifest = self.table.manifest();
         let highest = manifest.max_fragment_id.map(u64::from);
@@ -337,31 +324,69 @@ impl<'a> FileFollower<'a> {
         Ok(())
     }
 
-    fn find_losses(&mut self, links: &[LinkedFile], arrivals: &[Arrival]) {
+    fn find_losses(
+        &mut self,
+        links: &[LinkedFile],
+        arrivals: &[Arrival],
+        reader: &LinkReader,
+    ) -> Result<()> {
         if self.departures.is_empty() {
-            return;
+            return Ok(());
         }
         let new = links.iter().zip(arrivals).filter(|(_, it)| it.is_new).map(|(link, _)| link);
-        let mut new = Arrivals::new(self.link, new);
+        let mut new = Arrivals::new(self.link, new.collect(), reader);
         // Undoing an update removes its file, and brings the old rows back in theirs.
-        let mut all = Arrivals::new(self.link, links.iter());
+        let mut all = Arrivals::new(self.link, links.iter().collect(), reader);
+        let linked = self.done.fragments.iter().filter_map(|it| it.link.as_deref());
+        let released = self.done.released.iter().filter(|it| !it.is_gone).map(|it| &it.file);
+        let mut staying = Arrivals::new(self.link, linked.chain(released).collect(), reader);
+        let updated = self.updated_in_delta()?;
+        let mut superseded = HashSet::default();
         for Departure { file, edits, is_replaced, went_now } in &self.departures {
-            let arrivals = if self.listed.contains_key(&*file.path) { &mut new } else { &mut all };
-            if *is_replaced || *went_now && arrivals.may_replace(file) {
+            let arrivals = if self.listed.contains(&*file.path) { &mut new } else { &mut all };
+            let is_rewritten = match &updated {
+                _ if *is_replaced || arrivals.has_copy(file) => true,
+                _ if !went_now => arrivals.may_restore(file, &mut staying),
+                _ if arrivals.may_replace(file) => true,
+                _ if self.link.format == PARQUET => false,
+                Some(updated) => !arrivals.is_empty() && updated.contains(split_name(&file.path).1),
+                None => arrivals.overlaps(file),
+            };
+            if is_rewritten {
                 let name = match &*file.path {
                     "" => "a file whose name was purged".to_owned(),
                     path => self.places.show(path),
                 };
+                self.done.has_look_alike |= arrivals.has_twin(file);
                 self.done.losses.push(edits.describe(&name));
+                superseded.insert((&file.path, file.content()));
             }
+        }
+        for it in self.done.released.iter_mut().filter(|it| it.is_gone) {
+            it.is_superseded |= superseded.contains(&(&it.file.path, it.file.content()));
+        }
+        Ok(())
+    }
+
+    /// The names of the files that a Delta Lake source has updated since the last refresh, if its
+    /// log tells.
+    fn updated_in_delta(&self) -> Result<Option<HashSet<String>>> {
+        let is_same_table = self.link.table_id == self.survey.table_id;
+        match (self.link.delta_version, self.survey.delta_version, &self.link.sources[..]) {
+            (Some(before), Some(now), [source]) if before < now && is_same_table => {
+                updated_in_delta(&self.places.locate(&source.path)?, before + 1..=now)
+            }
+            _ => Ok(None),
         }
     }
 }
 
-/// Where the file at `path` is, if `next` has its source in another place than `table` has.
-fn moved(table: &TableVersion, next: &Link, path: &str) -> Option<String> {
-    let before = &table.manifest().link.as_ref()?.sources;
-    let mut pairs = before.iter().zip(&next.sources).filter(|(old, new)| old.path != new.path);
-    let rebased = pairs.find_map(|(old, new)| Some([&new.path, below(path, &old.path)?].concat()));
-    rebased.filter(|_| before.len() == next.sources.len())
+/// Opens a file that the survey knew without reading it.
+fn reopen(file: &SourceFile, reader: &DataFileReader) -> Result<Arc<ParquetFile>> {
+    let known = file.fingerprint;
+    let (opened, found) = reader.identify(&file.location, Some(known), &IoCounter::default())?;
+    if (found.footer, found.data) != (known.footer, known.data) {
+        return Err(Error::from(changed()).with_file(&file.location));
+    }
+    Ok(Arc::new(opened))
 }

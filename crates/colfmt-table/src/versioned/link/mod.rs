@@ -3,6 +3,7 @@
 //! ```text
 //! survey        what the source has now
 //! columns       follows its columns
+//! identity      which of its files the table knows
 //! files         follows its files, and finds what that would lose
 //! refresh       `link` and `refresh`, which commit those
 //! materialize   copies the linked rows in
@@ -12,6 +13,7 @@
 mod bounds;
 mod columns;
 mod files;
+mod identity;
 mod losses;
 mod mapping;
 mod materialize;
@@ -20,8 +22,10 @@ mod purge;
 mod read;
 mod refresh;
 mod survey;
+mod updates;
 
 use colfmt_common::Result;
+use colfmt_io::storage::Location;
 use colfmt_lance::Schema;
 pub(super) use columns::holds_all;
 pub use materialize::MaterializeSummary;
@@ -35,6 +39,18 @@ use super::link_messages::{LinkedFile, ReleasedFile};
 use super::messages::{Delete, Fragment, Manifest, Operation, Update};
 use super::store::TableStore;
 use super::table_version::TableVersion;
+
+impl TableVersion {
+    /// The files that it links, and those that it has released, which older versions link.
+    pub fn linked_files(&self) -> Result<Vec<Location>> {
+        let Some(link) = &self.manifest().link else { return Ok(Vec::new()) };
+        let linked = self.manifest().fragments.iter().filter_map(|it| it.link.as_deref());
+        let released = link.released.iter().filter(|it| !it.is_gone).map(|it| &it.file);
+        let places = places::Places::new(self.store())?;
+        let named = linked.chain(released).filter(|file| !file.path.is_empty());
+        named.map(|file| places.locate(&file.path)).collect()
+    }
+}
 
 /// Keeps the link of `next` true through an `operation` that knows nothing of it.
 pub(super) fn carry_over(
@@ -70,7 +86,7 @@ fn release_whole(store: &TableStore, fragment: &Fragment) -> Result<Option<Relea
 fn release(file: &LinkedFile, mut excluded: RoaringBitmap) -> Result<ReleasedFile> {
     excluded.optimize();
     Ok(ReleasedFile {
-        file: LinkedFile { bounds: <_>::default(), source_deletions: None, ..file.clone() },
+        file: LinkedFile { source_deletions: None, ..file.clone() },
         excluded: encode_bitmap(&excluded)?.into(),
         ..ReleasedFile::default()
     })

@@ -29,7 +29,7 @@ pub(in crate::versioned) fn check_purge(table: &TableVersion) -> Result<()> {
     )))
 }
 
-/// Makes a version that knows released files only by their footers. A path such as
+/// Makes a version that knows released files only by hashes. A path such as
 /// `user=ann/a.parquet` holds a value of the deleted rows.
 pub(in crate::versioned) fn forget_paths(base: TableVersion) -> Result<TableVersion> {
     let mut pending = PendingCommit::new(&base)?;
@@ -38,6 +38,8 @@ pub(in crate::versioned) fn forget_paths(base: TableVersion) -> Result<TableVers
         let manifest = latest.manifest();
         let mut link = manifest.link.clone();
         for released in link.iter_mut().flat_map(|link| &mut link.released) {
+            released.file.purged_partition = Some(released.file.partition_hash());
+            released.file.bounds.clear();
             released.file.path.clear();
             released.file.partition.clear();
         }

@@ -51,6 +51,7 @@ impl LinkedColumns {
         let link = Link {
             sources: Vec::new(),
             released: Vec::new(),
+            table_id: String::new(),
             format: link.format.clone(),
             columns: link.columns.clone(),
             ..*link
@@ -111,14 +112,18 @@ impl LinkReader {
         partition.iter().filter_map(constant).collect()
     }
 
+    pub fn bounds(&self, file: &LinkedFile) -> StoredBounds {
+        StoredBounds::new(file.bounds.clone(), self.ids.clone())
+    }
+
     fn fragment(&self, file: &LinkedFile, rows: usize) -> Result<Arc<dyn Fragment>> {
         Ok(self.files.fragment(DataFile {
             location: self.places.locate(&file.path)?,
             size: file.size,
             rows,
             constants: self.constants(&file.partition)?,
-            stats: Some(Arc::new(StoredBounds::new(file.bounds.clone(), self.ids.clone()))),
-            footer_hash: Some(file.footer_hash),
+            stats: Some(Arc::new(self.bounds(file))),
+            fingerprint: Some(file.fingerprint()),
         }))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use colfmt_common::{Error, Result, metadata};
 use colfmt_lance::Schema;
 
-use super::columns::ColumnFollower;
+use super::columns::{ColumnFollower, adopt_ids};
 use super::files::FileFollower;
 use super::losses::refusal;
 use super::mapping::to_stored;
@@ -31,6 +31,7 @@ use crate::versioned::write::already_exists;
 #[must_use]
 pub struct RefreshOptions {
     force: bool,
+    touched: bool,
     sources: Vec<PathBuf>,
 }
 
@@ -43,6 +44,12 @@ impl RefreshOptions {
     /// Whether to go on although deletions or added values are lost, or a source has no files.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
+    }
+
+    /// Whether files that have a new time were only touched, copied or restored. Those that have
+    /// their old size and hashes then keep their deletions and added columns.
+    pub fn touched(self, touched: bool) -> Self {
+        Self { touched, ..self }
     }
 
     /// The sources to follow from now on: where the old ones have moved to, or an Iceberg table's
@@ -184,7 +191,8 @@ impl Refresh<'_> {
         link.next_field_id = columns.next_id;
         let next = TableSchema::linked(store, schema, Some(&link));
 
-        let mut files = FileFollower::new(table, &link, survey, places).follow(&next)?;
+        let mut files =
+            FileFollower::new(table, &link, survey, places).follow(&next, options.touched)?;
         for (path, field) in &columns.removed {
             let loss = format!(
                 "the source has dropped {path:?}, so the table's own values of it would be lost"
@@ -195,9 +203,12 @@ impl Refresh<'_> {
             _ if options.force => {}
             Some(error) => return Err(error),
             None if files.losses.is_empty() => {}
-            None => return Err(refusal(&files.losses)),
+            None => return Err(refusal(&files.losses, files.has_look_alike)),
         }
         link.released = files.released;
+        if survey.columns.is_some() {
+            link.table_id.clone_from(&survey.table_id);
+        }
         let renamed = TableSchema::new(store, renamed);
         for position in retyped {
             self.copy_retyped(&mut files.fragments, &renamed, &next, position, pending)?;
@@ -224,6 +235,7 @@ impl Refresh<'_> {
             return Ok((None, summary));
         }
         link.refreshed = table.version() + 1;
+        link.delta_version = survey.delta_version;
         let schema_metadata = next.schema.metadata.clone();
         Ok((Some(Relink { fragments, fields, schema_metadata, link: Some(link) }), summary))
     }
@@ -264,6 +276,9 @@ impl Refresh<'_> {
             let mut column = to_stored(&field, mapped)?;
             column.is_cast = self.settings.retyping.states(&field.name);
             incoming.push((field, column));
+        }
+        if link.table_id != survey.table_id {
+            adopt_ids(&mut link.columns, incoming.iter().map(|(field, column)| (field, column)));
         }
         follower.follow_members(&mut schema.fields, &mut link.columns, incoming, "")?;
         if schema.fields.is_empty() {

@@ -1,4 +1,4 @@
-//! What a table's sources have now: their columns, and their files with a hash of each footer.
+//! What a table's sources have now: their columns, and their files with a fingerprint of each.
 
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +18,7 @@ use roaring::RoaringBitmap;
 use super::bounds::partition_text;
 use super::places::Places;
 use crate::Version;
-use crate::data_file::{DataFileReader, FileTable, ListedFile, MappedField, footer_hash};
+use crate::data_file::{DataFileReader, FileTable, Fingerprint, ListedFile, MappedField};
 use crate::directory::hive::{self, Partition};
 use crate::directory::keys::PartitionKey;
 use crate::directory::listing::{is_named_parquet, list, outer_partitions};
@@ -26,7 +26,7 @@ use crate::format::TableFormat;
 use crate::open::untyped::SchemaSource;
 use crate::open::{Found, OpenSettings, Opener, Retyping, UnitedColumns, threads_for};
 use crate::versioned::deletions::to_offsets;
-use crate::versioned::link_messages::{Link, Source};
+use crate::versioned::link_messages::{Link, LinkedFile, Source};
 use crate::versioned::table_version::TableVersion;
 
 /// The values of [`Link::format`].
@@ -39,6 +39,10 @@ pub(super) struct Survey {
     pub format: &'static str,
     /// `None` if no source has a file.
     pub columns: Option<(SchemaRef, Vec<MappedField>)>,
+    /// Empty for a folder.
+    pub table_id: String,
+    /// The version, if the source is a Delta Lake table.
+    pub delta_version: Option<u64>,
     pub ignores_case: bool,
     pub int96_unit: Option<TimeUnit>,
     /// Each once, and only those that have rows.
@@ -51,7 +55,7 @@ pub(super) struct SourceFile {
     pub path: String,
     pub location: Location,
     pub size: u64,
-    pub footer_hash: u64,
+    pub fingerprint: Fingerprint,
     pub rows: u64,
     /// By the source's name for the column.
     pub partition: Vec<(String, Option<Bytes>)>,
@@ -146,6 +150,13 @@ impl Surveyor<'_> {
         self.table.manifest().link.as_ref()
     }
 
+    /// The files that the table links or has released, by path.
+    fn known(&self) -> HashMap<&str, &LinkedFile> {
+        let linked = self.table.manifest().fragments.iter().filter_map(|it| it.link.as_deref());
+        let released = self.link().into_iter().flat_map(|link| &link.released).map(|it| &it.file);
+        released.chain(linked).map(|it| (&*it.path, it)).collect()
+    }
+
     /// Every footer is read, since nothing else shows for sure that a file is as it was.
     fn of_files(&self, mut listed: Vec<(Location, Partition)>, threads: usize) -> Result<Survey> {
         let OpenSettings { session, limits, int96_unit, .. } = &self.opener.settings;
@@ -154,11 +165,12 @@ impl Surveyor<'_> {
             advice: "only whole Parquet files can be linked".to_owned(),
             ..DataFileReader::new(Arc::new(arrow_schema::Schema::empty()), session, *limits)
         };
+        let known = self.known();
         let mut seen = HashSet::default();
         listed.retain(|(location, _)| seen.insert(location.to_string()));
         let keys = PartitionKey::all(listed.iter().map(|(_, partition)| partition));
         let opened = map_parallel(listed, threads, |(location, partition)| {
-            let (mut file, opened) = self.open(&reader, location)?;
+            let (mut file, opened) = self.open(&reader, location, &known)?;
             let mut schema = opened.schema().clone();
             if let Some(index) = RangeIndex::of(&schema)
                 && index.rows() == opened.stored_rows()
@@ -206,29 +218,28 @@ impl Surveyor<'_> {
 
     /// Only the footers of new files are read, since such a table never changes a file.
     fn of_table(&self, table: &FileTable) -> Result<Survey> {
-        let linked = self.table.manifest().fragments.iter().filter_map(|it| it.link.as_deref());
-        let released = self.link().into_iter().flat_map(|link| &link.released).map(|it| &it.file);
-        let known: HashMap<_, _> =
-            released.chain(linked).map(|it| ((&*it.path, it.size), it.footer_hash)).collect();
+        let known = self.known();
         let describe = |ListedFile { file, deleted }: &ListedFile| {
             let (location, size, rows) = (file.location.clone(), file.size, file.rows as u64);
             let path = self.places.path_of(&location)?;
-            let mut found = match known.get(&(&*path, size)) {
-                Some(&footer_hash) => {
+            let mut found = match known.get(&*path).filter(|known| known.size == size) {
+                Some(known) => {
+                    let fingerprint = known.fingerprint();
                     let (partition, deleted, opened) = Default::default();
                     SourceFile {
                         path,
                         location,
                         size,
-                        footer_hash,
+                        fingerprint,
                         rows,
                         partition,
                         deleted,
                         opened,
                     }
                 }
-                None => self.open(&table.reader, location)?.0,
+                None => self.open(&table.reader, location, &known)?.0,
             };
+            found.fingerprint.place = None;
             ensure!(found.rows == rows, "it has {} rows, but its table says {rows}", found.rows);
             for (field, value) in &file.constants {
                 let text = partition_text(value).map_err(|error| error.with_column(field.name()));
@@ -256,6 +267,9 @@ impl Surveyor<'_> {
         Ok(Survey {
             format: if table.identity.format == TableFormat::Delta { DELTA } else { ICEBERG },
             columns: Some((schema, columns.clone())),
+            table_id: table.identity.id.clone(),
+            delta_version: (table.identity.format == TableFormat::Delta)
+                .then_some(table.identity.version),
             ignores_case: *ignores_case,
             int96_unit: *int96_unit,
             files,
@@ -267,10 +281,13 @@ impl Surveyor<'_> {
         &self,
         reader: &DataFileReader,
         location: Location,
+        known: &HashMap<&str, &LinkedFile>,
     ) -> Result<(SourceFile, Arc<ParquetFile>)> {
         check_interrupt()?;
         let path = self.places.path_of(&location)?;
-        let opened = Arc::new(reader.open(&location, &self.opener.counter)?);
+        let known = known.get(&*path).map(|known| known.fingerprint());
+        let (opened, fingerprint) = reader.identify(&location, known, &self.opener.counter)?;
+        let opened = Arc::new(opened);
         let rows = opened.stored_rows() as u64;
         if rows > u32::MAX.into() {
             let cause = "a linked file can have at most 4,294,967,295 rows";
@@ -280,7 +297,7 @@ impl Surveyor<'_> {
             path,
             location,
             size: opened.input().size(),
-            footer_hash: footer_hash(&opened),
+            fingerprint,
             rows,
             partition: Vec::new(),
             deleted: RoaringBitmap::new(),

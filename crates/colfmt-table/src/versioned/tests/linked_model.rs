@@ -29,6 +29,8 @@ struct Model {
     rows: Content,
     /// The files that the source had at the last refresh.
     listed: BTreeSet<File>,
+    /// The files that went with excluded rows, and for which no refresh was forced yet.
+    missed: BTreeSet<File>,
     /// The ids that the table has deleted, updated or copied, and so must not come in again.
     excluded: BTreeSet<i64>,
     /// Whether it has the column `extra`, and the files that have values of it.
@@ -60,7 +62,15 @@ impl Model {
         let appears_in = |file: File| {
             new.iter().any(|&it| part(it) == part(file) && !self.linked_ids(it).is_empty())
         };
-        let needs_force = gone.iter().any(|&file| is_edited(file) && appears_in(file));
+        let stays = |it: File| self.listed.contains(&it) || self.linked_ids(it).is_empty();
+        let is_emptied = |file: File| !source.iter().any(|&it| part(it) == part(file) && stays(it));
+        let (restored, mut missed): (BTreeSet<File>, _) = (self.missed.difference(source))
+            .partition(|&&file| appears_in(file) && is_emptied(file));
+        let needs_force =
+            !restored.is_empty() || gone.iter().any(|&file| is_edited(file) && appears_in(file));
+        let has_excluded = |file: File| self.linked_ids(file).len() < ROWS as usize;
+        missed.extend(gone.iter().filter(|&&file| has_excluded(file) && !appears_in(file)));
+        self.missed = missed;
         for file in gone {
             self.linked_ids(file).iter().for_each(|id| _ = self.rows.remove(id));
             self.with_extra.iter_mut().for_each(|files| _ = files.remove(&file));

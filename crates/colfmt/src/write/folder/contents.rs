@@ -1,6 +1,7 @@
 //! What a destination holds, and whether that is one dataset that a write may change.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -18,7 +19,10 @@ use colfmt_table::format::TableFormat;
 use colfmt_table::open::{Opener, threads_for};
 use rustix::fs::{Access, access};
 
+use crate::write::sources::Sources;
 use crate::{Error, OpenOptions, Result};
+
+const LANCE_VERSIONS: &str = "_versions";
 
 /// Files in which other writers sum up a dataset.
 const SUMMARIES: [&str; 3] = ["_metadata", "_common_metadata", "_SUCCESS"];
@@ -29,13 +33,19 @@ pub struct Contents {
     /// Summaries and checksums of those.
     sidecars: Vec<Entry>,
     pub writes: BTreeMap<WriteId, MarkedWrite>,
+    /// The folders in it that may be linked tables, none of whose files a reader would take.
+    inner_tables: BTreeSet<String>,
 }
 
 impl Contents {
     /// It fails if `folder` is a table, holds one or lies in one.
     pub fn list(folder: &Location) -> Result<Self> {
+        let inner_tables = RefCell::new(BTreeSet::new());
         let keep = |path: &str| {
-            let name = split_name(path).1;
+            let (parent, name) = split_name(path);
+            if name == LANCE_VERSIONS {
+                inner_tables.borrow_mut().insert(parent.to_owned());
+            }
             !is_hidden(name) || is_sidecar(name)
         };
         let refusal = |format, root: &Location| Some(of_a_table(format, root));
@@ -43,7 +53,27 @@ impl Contents {
         let (sidecars, mut data): (Vec<_>, Vec<_>) =
             marked.files.into_iter().partition(|file| is_sidecar(split_name(&file.name).1));
         data.retain(is_data);
-        Ok(Self { data, sidecars, writes: marked.writes })
+        Ok(Self { data, sidecars, writes: marked.writes, inner_tables: inner_tables.into_inner() })
+    }
+
+    /// Fails if the `removed` files of `folder` may be those of a table that lies in it, or are
+    /// those of one that the rows come from.
+    pub(super) fn check_unneeded(
+        &self,
+        folder: &Location,
+        removed: &[Entry],
+        sources: &Sources,
+    ) -> Result<()> {
+        for path in self.inner_tables.iter().filter(|_| !removed.is_empty()) {
+            let root = folder.join(path.trim_end_matches('/'));
+            if TableFormat::by_child(&root, LANCE_VERSIONS)?.is_some() {
+                return Err(Error::invalid(format_args!(
+                    "the folder is left as it is: it holds the table {root}, which may link the \
+                     files that would be replaced; write to another folder"
+                )));
+            }
+        }
+        sources.check_unneeded(removed.iter().map(|file| &file.location))
     }
 
     /// The sidecars that are false once files are added and `removed` are gone.

@@ -9,7 +9,6 @@ mod mirror;
 mod staged;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, UInt32Array};
@@ -27,6 +26,7 @@ use self::existing::{Existing, check_beside};
 use self::staged::FolderChange;
 use super::files::{FileMaker, Files, check_options};
 use super::partition::Partitioner;
+use super::sources::Sources;
 use super::{Mode, WriteOptions, WriteSummary};
 use crate::{Error, ErrorKind, Result};
 
@@ -130,10 +130,10 @@ fn start(
     mode: Mode,
     schema: &SchemaRef,
     keys: &[String],
-    sources: &[PathBuf],
+    sources: &Sources,
 ) -> Result<(StagedFolder, Option<Existing>)> {
     let attempt = || {
-        let folder = StagedFolder::new(location, mode, Some(schema), sources.to_vec())?;
+        let folder = StagedFolder::new(location, mode, Some(schema), sources.clone())?;
         let joins = mode.keeps_rows() && !folder.old.data.is_empty();
         let existing = joins.then(|| Existing::new(&folder.old.data, schema, keys)).transpose()?;
         Ok((folder, existing))

@@ -21,6 +21,7 @@ use super::disk::{Staging, UNFINISHED, remove_empty_folders};
 use super::examples::Examples;
 use super::journal::{Heartbeat, Journal};
 use crate::write::Mode;
+use crate::write::sources::Sources;
 use crate::{Error, ErrorKind, Hint, Result};
 
 const FOLDER_LOCK: &str = ".colfmt-lock";
@@ -34,7 +35,7 @@ pub struct StagedFolder {
     /// What the folder held at the start.
     pub(super) old: Contents,
     started: Instant,
-    sources: Vec<PathBuf>,
+    sources: Sources,
     /// The folder of each new file, and its number there.
     new: Vec<(String, usize)>,
     /// `None` in a store, where files are written in place.
@@ -54,12 +55,12 @@ pub(super) struct FolderChange<'a> {
 }
 
 impl StagedFolder {
-    /// Starts a write of rows that have this `schema`, and are read from the files `sources`.
-    pub fn new(
+    /// Starts a write of rows that have this `schema`, and are read from `sources`.
+    pub(in crate::write) fn new(
         destination: &Location,
         mode: Mode,
         schema: Option<&Schema>,
-        sources: Vec<PathBuf>,
+        sources: Sources,
     ) -> Result<Self> {
         if destination.is_file()? {
             return Err(Error::invalid("this is a file, but the output is a folder"));
@@ -79,7 +80,8 @@ impl StagedFolder {
             Mode::Create if !old.data.is_empty() => return Err(not_empty()),
             Mode::Overwrite => {
                 check_one_dataset(&old.data, schema)?;
-                check_sources(&old.data, &sources)?;
+                old.check_unneeded(destination, &old.data, &sources)?;
+                check_sources(&old.data, &sources.files)?;
             }
             Mode::Create => {}
             Mode::Append | Mode::OverwritePartitions => check_one_dataset(&old.data, None)?,
@@ -297,7 +299,8 @@ impl StagedFolder {
             |file: &&Entry| (change.replaces)(&file.name) && !gone.contains(&*file.name);
         let removed: Vec<Entry> = self.old.data.iter().filter(is_removed).cloned().collect();
         if self.mode == Mode::OverwritePartitions {
-            check_sources(&removed, &self.sources)?;
+            self.old.check_unneeded(&self.journal.root, &removed, &self.sources)?;
+            check_sources(&removed, &self.sources.files)?;
         }
         check_removable(&self.journal.root, &removed).map(|()| removed)
     }
