@@ -243,8 +243,19 @@ impl Table {
         ))
     }
 
-    fn materialize(&self, py: Python<'_>) -> PyResult<(u64, u64, u64)> {
-        run(py, || self.0.materialize()).map(|it| (it.version, it.files_copied, it.rows_copied))
+    fn materialize(
+        &self,
+        py: Python<'_>,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<(u64, u64, u64)> {
+        let report = |done, total| match &progress {
+            Some(report) => {
+                signals::call(|py| report.call1(py, ("copying", done, total)).map(drop))
+            }
+            None => Ok(()),
+        };
+        let done = run(py, || self.0.materialize_with_progress(report))?;
+        Ok((done.version, done.files_copied, done.rows_copied))
     }
 
     fn cleanup(

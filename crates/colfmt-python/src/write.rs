@@ -46,13 +46,17 @@ impl WriteOptions {
         run(py, || drain(rows, Writer::new(sink, rows.schema.clone(), self.0.clone())?))
     }
 
-    /// These options, for a write that takes some of its rows from a scan or its stream.
-    fn reading(&self, rows: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let dataset = match rows.cast::<Scan>() {
-            Ok(scan) => Some(scan.get().inner.dataset()),
-            Err(_) => rows.cast::<BatchStream>()?.get().dataset.as_ref(),
-        };
-        Ok(Self(dataset.into_iter().fold(self.0.clone(), colfmt::WriteOptions::source)))
+    /// These options, for a write that takes rows from these scans or their streams.
+    fn reading(&self, parts: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+        let mut options = self.0.clone();
+        for part in &parts {
+            let dataset = match part.cast::<Scan>() {
+                Ok(scan) => Some(scan.get().inner.dataset()),
+                Err(_) => part.cast::<BatchStream>()?.get().dataset.as_ref(),
+            };
+            options = dataset.into_iter().fold(options, colfmt::WriteOptions::source);
+        }
+        Ok(Self(options))
     }
 
     /// These options and `scan`, fitted to each other.

@@ -208,3 +208,9 @@ def test_purged_files_are_told_from_equal_ones_of_other_partitions():
     save("s/day=0/a.parquet", id=[7])
     table.refresh()
     assert rows("day") == [(0,), (1,)]
+
+
+def test_materialize_reports_its_progress():
+    reports = []
+    linked_partitions().materialize(progress=lambda *report: reports.append(report))
+    assert reports == [("copying", 1, 3), ("copying", 3, 3)]

@@ -185,9 +185,13 @@ class Table(Handle[_native.Table]):
         sources = [] if source is None else as_sources(source)
         return RefreshSummary(*self._native.refresh(sources, force, touched))
 
-    def materialize(self) -> MaterializeSummary:
-        """Copies the linked rows in. The table then needs no source, and pylance reads it."""
-        return MaterializeSummary(*self._native.materialize())
+    def materialize(self, *, progress: Progress = None) -> MaterializeSummary:
+        """Copies the linked rows in. The table then needs no source, and pylance reads it.
+
+        `progress` is as for `add_columns`.
+        """
+        with reporting(progress) as report:
+            return MaterializeSummary(*self._native.materialize(report))
 
     def dataset(self, version: int | str | None = None) -> Dataset:
         """A version or tag, by default the latest, for reading. Later changes do not show in it."""

@@ -118,21 +118,26 @@ def write(
         # Otherwise the caller's own scan runs, and has the metrics.
         data = Scan(fitted) if sort_by or arguments["seed"] is not None else scan
     else:
-        for part in data if isinstance(data, list | tuple) else [data]:
-            if isinstance(part, Dataset | Scan):
-                options = options.reading(
-                    (part.scan() if isinstance(part, Dataset) else part)._native
-                )
-            elif isinstance(part, _native.BatchStream):
-                options = options.reading(part)
-            elif isinstance(part, dict):
-                break  # These are rows, and may be many.
+        options = options.reading(_scans_in(data))
     if isinstance(destination, str | os.PathLike):
         counts, notes = options.to_path(as_stream(data), destination)
     else:
         counts, notes = options.to_file(as_stream(data), destination.write)
     warn(notes)
     return WriteSummary(*counts)
+
+
+def _scans_in(data: ArrowData) -> list[_native.Scan | _native.BatchStream]:
+    """The parts of `data` whose files are known."""
+    scans: list[_native.Scan | _native.BatchStream] = []
+    for part in data if isinstance(data, list | tuple) else [data]:
+        if isinstance(part, dict):
+            break  # These are rows, and may be many.
+        if isinstance(part, Dataset | Scan):
+            scans.append((part.scan() if isinstance(part, Dataset) else part)._native)
+        elif isinstance(part, _native.BatchStream):
+            scans.append(part)
+    return scans
 
 
 def _shuffle_seed(shuffle: bool | int, seed: int) -> int | None:

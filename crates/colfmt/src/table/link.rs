@@ -71,4 +71,13 @@ impl Table {
     pub fn materialize(&self) -> Result<MaterializeSummary> {
         self.run("materialize", |store| store.materialize())
     }
+
+    /// [`Self::materialize`], which tells `progress` how many rows are copied, and of how many. An
+    /// error from that ends it, and leaves the table as it was.
+    pub fn materialize_with_progress(
+        &self,
+        progress: impl FnMut(u64, u64) -> Result<()>,
+    ) -> Result<MaterializeSummary> {
+        self.run("materialize", |store| store.materialize_with_progress(progress))
+    }
 }

@@ -8,6 +8,7 @@ use colfmt::table::{RefreshOptions, RefreshSummary};
 use colfmt::{OpenOptions, Result};
 
 use super::{Target, report_version};
+use crate::commands::convert::progress_bar;
 use crate::flags::set;
 use crate::source::{Int96, typed_column};
 use crate::terminal::count;
@@ -104,7 +105,11 @@ pub struct Materialize {
 
 impl Materialize {
     pub fn run(self) -> Result<()> {
-        let done = self.target.open()?.materialize()?;
+        let mut bar = None;
+        let done = self.target.open()?.materialize_with_progress(move |done, total| {
+            bar.get_or_insert_with(|| progress_bar(Some(total))).set_position(done);
+            Ok(())
+        })?;
         let (rows, files) = (count(done.rows_copied, "row"), count(done.files_copied, "file"));
         match done.files_copied {
             0 => crate::report(&format!("version {} has no linked files", done.version)),

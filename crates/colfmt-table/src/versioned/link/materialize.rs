@@ -34,6 +34,15 @@ pub struct MaterializeSummary {
 impl TableStore {
     /// Makes a version that needs no linked file.
     pub fn materialize(&self) -> Result<MaterializeSummary> {
+        self.materialize_with_progress(|_, _| Ok(()))
+    }
+
+    /// [`Self::materialize`], which tells `progress` how many rows are copied, and of how many. An
+    /// error from that ends it.
+    pub fn materialize_with_progress(
+        &self,
+        mut progress: impl FnMut(u64, u64) -> Result<()>,
+    ) -> Result<MaterializeSummary> {
         let (base, mut pending) = self.begin()?;
         pending.label = Some("materialize");
         let mut columns = base.schema().clone();
@@ -51,10 +60,13 @@ impl TableStore {
             }
             columns.fields.iter().try_for_each(|field| check_column_name(&field.name))?;
             let mut fragments = manifest.fragments.clone();
+            let total = manifest.linked_fragments().map(|entry| entry.live_rows()).sum();
             for (entry, fragment) in fragments.iter_mut().zip(latest.fragments()) {
                 let Some(released) = release_whole(self, entry)? else { continue };
                 if copies.get(&entry.id).is_none_or(|(beside, _)| *beside != entry.files) {
-                    let copy = copy_linked(fragment, &link, latest.file_version()?, pending)?;
+                    let mut report = |rows| progress(done.rows_copied + rows, total);
+                    let version = latest.file_version()?;
+                    let copy = copy_linked(fragment, &link, version, pending, &mut report)?;
                     copies.insert(entry.id, (entry.files.clone(), copy));
                 }
                 entry.files.extend(copies.get(&entry.id).and_then(|(_, copy)| copy.clone()));
@@ -79,6 +91,7 @@ fn copy_linked(
     link: &Link,
     version: FileVersion,
     pending: &mut PendingCommit,
+    progress: &mut dyn FnMut(u64) -> Result<()>,
 ) -> Result<Option<DataFile>> {
     let all = &fragment.table_schema.schema.fields;
     let linked: HashSet<i32> = link.columns.iter().map(|column| column.field).collect();
@@ -93,22 +106,25 @@ fn copy_linked(
     }
     let fields = positions.iter().map(|&position| all[position].clone()).collect();
     let schema = Schema { fields, ..Schema::default() };
-    copy_columns(fragment, &positions, &schema, version, pending).map(Some)
+    copy_columns(fragment, &positions, &schema, version, pending, progress).map(Some)
 }
 
 /// A file of `schema` for `fragment`, with the values of the columns at these `positions`.
+/// `progress` hears how many rows it has.
 pub(super) fn copy_columns(
     fragment: &Arc<TableFragment>,
     positions: &[usize],
     schema: &Schema,
     version: FileVersion,
     pending: &mut PendingCommit,
+    progress: &mut dyn FnMut(u64) -> Result<()>,
 ) -> Result<DataFile> {
     let types = schema.to_arrow();
     let mut file = ColumnFile::new(pending, schema, version, fragment)?;
     let rows = vec![(fragment.unopened(), fragment.live_selection()?)];
+    let mut copied = 0;
     for batch in fragment.table_schema.scan(rows, positions)? {
-        let (_, mut columns, _) = batch?.into_parts();
+        let (_, mut columns, rows) = batch?.into_parts();
         for (values, field) in columns.iter_mut().zip(types.fields()) {
             if values.data_type() != field.data_type() {
                 *values =
@@ -116,6 +132,8 @@ pub(super) fn copy_columns(
             }
         }
         file.write(&columns)?;
+        copied += rows as u64;
+        progress(copied)?;
     }
     file.finish()
 }

@@ -307,7 +307,8 @@ impl Refresh<'_> {
             let own = Fragment { link: None, deletions, ..entry.clone() };
             let fragment = TableFragment::new(before.clone(), own);
             let version = self.table.file_version()?;
-            let copy = copy_columns(&fragment, &[position], &schema, version, pending);
+            let copy =
+                copy_columns(&fragment, &[position], &schema, version, pending, &mut |_| Ok(()));
             entry.files.push(copy.map_err(|it| it.context("the source has changed its type"))?);
         }
         Ok(())
