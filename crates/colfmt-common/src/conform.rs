@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{
-    Array, ArrayRef, MapArray, RecordBatch, RecordBatchOptions, StructArray, make_array,
+    Array, ArrayRef, FixedSizeListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray,
+    make_array,
 };
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{Field, FieldRef, Fields, SchemaRef};
@@ -113,7 +115,8 @@ pub fn conform(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
     conform_by(array, wanted, cast_exact)
 }
 
-/// [`conform`], where `to_leaf` makes the values of each of the leaves of `wanted`.
+/// [`conform`], where `to_leaf` makes the values of each of the leaves of `wanted`. Only the
+/// doubles of a vector are not left to it: they are [rounded](is_rounded).
 pub fn conform_by(array: &ArrayRef, wanted: &DataType, to_leaf: Cast) -> Result<ArrayRef> {
     match (array.data_type(), wanted) {
         (same, _) if same == wanted => Ok(array.clone()),
@@ -129,6 +132,10 @@ pub fn conform_by(array: &ArrayRef, wanted: &DataType, to_leaf: Cast) -> Result<
             let nulls = map.nulls().cloned();
             Ok(Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *sorted)?))
         }
+        (from, FixedSizeList(item, size)) if is_rounded(from, wanted) => {
+            let doubles = FixedSizeList(Arc::new(Field::new_list_field(Float64, true)), *size);
+            round_doubles(cast_strict(array, &doubles)?.as_fixed_size_list(), item)
+        }
         (from, _) if let Some(field) = list_item(from).and(list_item(wanted)) => {
             let lists = array.to_data();
             let items = lists.child_data().iter().map(|items| {
@@ -141,6 +148,31 @@ pub fn conform_by(array: &ArrayRef, wanted: &DataType, to_leaf: Cast) -> Result<
         }
         _ => to_leaf(array, wanted),
     }
+}
+
+/// Whether lists of doubles become vectors of 32-bit floats. That rounds them, since Python and
+/// pandas make doubles of every embedding.
+pub fn is_rounded(from: &DataType, to: &DataType) -> bool {
+    list_item(from).is_some_and(|item| *item.data_type() == Float64) && is_float_vector(to)
+}
+
+/// Whether it is a vector of 32-bit floats.
+pub fn is_float_vector(data_type: &DataType) -> bool {
+    matches!(data_type, FixedSizeList(item, _) if *item.data_type() == Float32)
+}
+
+fn round_doubles(vectors: &FixedSizeListArray, item: &FieldRef) -> Result<ArrayRef> {
+    let (_, size, values, nulls) = vectors.clone().into_parts();
+    let doubles = values.as_primitive::<Float64Type>();
+    for (position, &double) in doubles.values().iter().enumerate() {
+        let overflows = double.is_finite() && (double as f32).is_infinite();
+        if overflows && doubles.is_valid(position) && vectors.is_valid(position / size as usize) {
+            return Err(Error::invalid(format_args!("{double:e} is beyond the range of Float32")));
+        }
+    }
+    let floats = Arc::new(doubles.unary::<_, Float32Type>(|double| double as f32));
+    let rows = vectors.len();
+    Ok(Arc::new(FixedSizeListArray::try_new_with_length(item.clone(), size, floats, nulls, rows)?))
 }
 
 /// `batch` in the columns of `schema`, which are matched by name. Those that it lacks are null.

@@ -1,10 +1,12 @@
 //! The keys of Arrow dictionaries.
 
 use arrow_array::{Array, ArrayRef, make_array};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef, Fields, Schema};
 
 use crate::Result;
 use crate::cast::cast_strict;
+use crate::metadata::with_fields;
+use crate::nesting::{has_list, map_leaves};
 
 /// A dictionary of `values`, whose `keys` are cast to `key_type`.
 pub fn with_key_type(keys: &dyn Array, key_type: &DataType, values: &ArrayRef) -> Result<ArrayRef> {
@@ -23,6 +25,23 @@ pub fn key_capacity(keys: &DataType) -> usize {
 /// Whether keys of this type have fewer than 32 bits, so that a column may well outgrow them.
 pub fn are_narrow_keys(keys: &DataType) -> bool {
     key_capacity(keys) <= 1 << 16
+}
+
+/// Widens the keys of dictionaries that could not tell the values of so many `rows` apart.
+pub fn widen_keys(schema: &Schema, rows: usize) -> Schema {
+    let widened = |field: &FieldRef| {
+        let values = if has_list(field.data_type()) { usize::MAX } else { rows };
+        map_leaves(field, &|leaf| match leaf {
+            DataType::Dictionary(keys, entries)
+                if are_narrow_keys(keys) && values >= key_capacity(keys) =>
+            {
+                DataType::Dictionary(Box::new(DataType::Int32), entries.clone())
+            }
+            other => other.clone(),
+        })
+    };
+    let fields: Fields = schema.fields().iter().map(widened).collect();
+    with_fields(schema, fields)
 }
 
 #[cfg(test)]

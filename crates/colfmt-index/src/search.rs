@@ -131,7 +131,7 @@ impl<'a> SearchPlan<'a> {
         let found: Vec<_> = (0..search.queries.len()).map(|query| exact.nearest(query)).collect();
         let rows: Vec<u64> = found.iter().flatten().map(|neighbor| neighbor.row).collect();
         let context = ScanContext::new(Some(threads_for(rows.len())));
-        let rows = self.output.take(&rows, &context)?.to_batch()?;
+        let rows = self.output.take(&rows, &context)?.into_widened_batch()?;
         with_distances(&rows, &found, search.is_batch)
     }
 }

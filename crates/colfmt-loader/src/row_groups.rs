@@ -4,10 +4,9 @@ use std::hash::Hasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
-use colfmt_common::keys::{are_narrow_keys, key_capacity};
+use arrow_schema::{Schema, SchemaRef};
+use colfmt_common::keys::widen_keys;
 use colfmt_common::metadata::{self, RowChange};
-use colfmt_common::nesting::{has_list, map_leaves};
 use colfmt_common::threads::map_parallel;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
@@ -182,21 +181,8 @@ impl RowGroups {
     }
 }
 
-/// Widens the keys of dictionaries that could not tell the values of so many rows apart.
 fn with_keys_for(rows: usize, schema: &Schema) -> SchemaRef {
-    let widened = |field: &FieldRef| {
-        let values = if has_list(field.data_type()) { usize::MAX } else { rows };
-        map_leaves(field, &|leaf| match leaf {
-            DataType::Dictionary(keys, entries)
-                if are_narrow_keys(keys) && values >= key_capacity(keys) =>
-            {
-                DataType::Dictionary(Box::new(DataType::Int32), entries.clone())
-            }
-            other => other.clone(),
-        })
-    };
-    let fields: Fields = schema.fields().iter().map(widened).collect();
-    Arc::new(metadata::with_rows(&metadata::with_fields(schema, fields), RowChange::Subset))
+    Arc::new(metadata::with_rows(&widen_keys(schema, rows), RowChange::Subset))
 }
 
 fn readers(is_remote: bool, context: &ScanContext) -> usize {

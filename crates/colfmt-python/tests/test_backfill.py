@@ -4,7 +4,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pyarrow as pa
@@ -28,18 +30,20 @@ def table(path):
 
 
 class Model:
-    """Its slots hide its state from the fingerprint, as a library's object does."""
-
-    __slots__ = ("factor", "fails_at", "seen")
+    """It keeps its state in a library's object, which the fingerprint does not look into."""
 
     def __init__(self, factor=2, fails_at=None):
-        self.factor, self.fails_at, self.seen = factor, fails_at, []
+        self.state = ModuleType("library")
+        vars(self.state).update(factor=factor, fails_at=fails_at, seen=[])
+
+    def __getattr__(self, name):
+        return getattr(self.state, name)
 
     def __call__(self, batch):
         values = batch.to_numpy("x")
         if self.fails_at in values:
             raise MemoryError
-        self.seen += values.tolist()
+        self.seen.extend(values.tolist())
         return {"y": values * self.factor}
 
 
@@ -253,3 +257,65 @@ def test_ctrl_c_keeps_the_finished_batches(table):
         table.add_columns(function, batch_size=10)
     table.add_columns(function, batch_size=10)
     assert model.seen[31:] == [*range(10), *range(30, 150)]
+
+
+class Slotted:
+    __slots__ = ("__limit", "unset")
+
+    def __init__(self, limit):
+        self.__limit = limit
+
+    @property
+    def limit(self):
+        return self.__limit
+
+
+class Inheriting(Slotted):
+    pass
+
+
+class Listed(list):
+    def __init__(self, limit):
+        self.limit = limit
+
+
+@dataclass
+class WithoutFields:
+    def __init__(self, limit):
+        self.limit = limit
+
+
+@pytest.mark.parametrize("kind", [Slotted, Inheriting, Listed, WithoutFields])
+def test_every_attribute_of_an_own_object_tells_runs_apart(table, kind):
+    def over(settings):
+        def function(batch):
+            values = batch.to_numpy("x")
+            return (
+                1 / 0 if settings.limit == 40 and 120 in values else {"y": values > settings.limit}
+            )
+
+        return function
+
+    with pytest.raises(ZeroDivisionError):
+        table.add_columns(over(kind(40)), batch_size=10)
+    table.add_columns(over(kind(60)), batch_size=10)
+    assert sum(columns(table)["y"]) == 89
+
+
+@pytest.mark.parametrize("is_compacted_first", [False, True])
+def test_a_purge_removes_the_results_of_deleted_rows(path, table, is_compacted_first):
+    fail(table.add_columns)
+    table.delete("id = 103")
+    if is_compacted_first:
+        table.compact(target_bytes=1)
+    table.compact(purge=True, target_bytes=1)
+    kept = [pa.ipc.open_stream(file).read_all()["y"] for file in path.glob("_backfill/*/*")]
+    assert sorted(value.as_py() for values in kept for value in values) == list(range(0, 200, 2))
+
+
+def test_a_first_batch_of_nones_is_named_as_the_cause(table):
+    def function(batch):
+        return {"y": [None if x < 10 else "text" for x in batch.to_numpy("x")]}
+
+    with pytest.raises(ValueError, match=r"first batch gave it the type Null; .* Arrow arrays"):
+        table.add_columns(function, batch_size=10)

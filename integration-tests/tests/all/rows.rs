@@ -79,7 +79,7 @@ fn a_row_out_of_range_is_an_error_that_gives_the_count() {
 }
 
 #[test]
-fn rows_that_overflow_one_batch_come_in_several() {
+fn rows_that_overflow_their_keys_get_wider_ones_or_come_in_several_batches() {
     let file = |first: u64| {
         let names: Vec<String> = (first..first + 100).map(|row| row.to_string()).collect();
         let names: DictionaryArray<Int8Type> = names.iter().map(String::as_str).collect();
@@ -87,7 +87,9 @@ fn rows_that_overflow_one_batch_come_in_several() {
     };
     let (dataset, rows) =
         (Dataset::open([file(0), file(100)]).unwrap(), Vec::from_iter((0..200).rev()));
-    assert_eq!(dataset.take(&rows).unwrap_err().kind(), ErrorKind::Limit);
+    let whole = dataset.take(&rows).unwrap();
+    assert_eq!(whole["n"].data_type().to_string(), "Dictionary(Int32, Utf8)");
+    assert_eq!(whole.num_rows(), 200);
     let expected: Vec<_> = rows.iter().map(|row| format!(r#"{{"n":"{row}"}}"#)).collect();
     assert_eq!(json(dataset.scan().take(&rows).unwrap()), expected.join(" "));
 }

@@ -74,7 +74,8 @@ impl Convert {
         }
         let mut after = summary(Some(written.rows), written.files as usize, Some(written.bytes));
         if written.removed_files > 0 {
-            after += &format!(", {} removed", count(written.removed_files, "old file"));
+            let fate = if format == Format::Delta { "left to older versions" } else { "removed" };
+            after += &format!(", {} {fate}", count(written.removed_files, "old file"));
         }
         report(&format!("from {}", describe(&source)));
         report(&format!("to   {after}: {}", without_secrets(&path.to_string_lossy())));

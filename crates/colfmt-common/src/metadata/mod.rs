@@ -21,7 +21,7 @@ mod tests;
 use arrow_schema::{DataType, Field, Fields, Metadata, Schema, SchemaRef};
 use foldhash::HashMap;
 pub use geo::check_crs;
-pub use range_index::{Labeller, RangeIndex};
+pub use range_index::{Labeller, RangeIndex, is_unnamed_index};
 use serde_json::Value;
 
 use crate::Result;

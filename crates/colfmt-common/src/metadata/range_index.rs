@@ -13,6 +13,12 @@ use crate::{Error, Result};
 /// pandas' own name for an index that cannot be stored under its name.
 const SPARE_COLUMN: &str = "__index_level_0__";
 
+/// Whether pandas gives this name to an index that has none. A table that lacks it leaves it out.
+pub fn is_unnamed_index(name: &str) -> bool {
+    let level = name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));
+    level.is_some_and(|level| level.parse::<usize>().is_ok())
+}
+
 /// A range index with a name. One without only numbers the rows.
 #[derive(Clone, Debug, Deserialize)]
 pub struct RangeIndex {

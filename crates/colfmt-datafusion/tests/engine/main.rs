@@ -5,6 +5,7 @@
 mod filters;
 mod plans;
 mod runtime;
+mod tables;
 mod tpch;
 
 use std::sync::Arc;

@@ -5,6 +5,7 @@ import hashlib
 import re
 import sys
 import sysconfig
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -12,7 +13,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from . import _native
@@ -83,7 +84,7 @@ class _Describer:
         """Also the attributes of a callable object, or of a method's, whoever wrote its class."""
         owner = function.__self__ if isinstance(function, MethodType) else function
         yield from self.value(function)
-        yield from self.value(getattr(owner, "__dict__", None))
+        yield from self.value(_attributes(owner))
 
     def value(self, value: Any, depth: int = 0) -> Iterator[str]:
         if isinstance(value, _PLAIN + _TIMES):
@@ -91,13 +92,13 @@ class _Describer:
         elif id(value) not in self._seen or isinstance(value, tuple | frozenset):
             self._seen[id(value)] = value
             yield type(value).__qualname__
-            for part in self._parts(value) if depth < _MAX_DEPTH else ():
+            for part in [*self._parts(value), *_own_parts(value)] if depth < _MAX_DEPTH else ():
                 yield from self.value(part, depth + 1)
             yield "end"
 
     def _parts(self, value: Any) -> list[Any]:
         match value:
-            case list() | tuple():
+            case list() | tuple() | deque():
                 return list(value)
             case dict():
                 return list(value.items())
@@ -111,6 +112,10 @@ class _Describer:
                 return [value.__func__, value.__self__]
             case staticmethod() | classmethod():
                 return [value.__func__]
+            case property():
+                return [value.fget]
+            case functools.cached_property():
+                return [value.func]
             case CodeType():
                 return [value.co_code, value.co_consts, value.co_names]
             case FunctionType():
@@ -127,15 +132,30 @@ class _Describer:
             ]
         if is_dataclass(value):
             return [type(value), *(getattr(value, it.name, None) for it in fields(value))]
-        kind = type(value)
-        if _is_own(kind) or kind.__name__ in ("Namespace", "SimpleNamespace"):
-            return [kind, getattr(value, "__dict__", None)]
         # A built-in function has a name, and one that a library has decorated wraps the user's.
         return (
             [getattr(value, "__name__", None), getattr(value, "__wrapped__", None)]
-            if callable(value)
+            if callable(value) and not _is_own(type(value))
             else []
         )
+
+
+def _own_parts(value: object) -> list[Any]:
+    """The class and the attributes of an object of the user's, whatever that class extends."""
+    kind = type(value)
+    is_own = _is_own(kind) or kind.__name__ in ("Namespace", "SimpleNamespace")
+    return [kind, _attributes(value)] if is_own and not isinstance(value, type) else []
+
+
+def _attributes(value: object) -> list[Any]:
+    slots = {
+        name: getattr(value, name, None)
+        for kind in type(value).__mro__
+        if "__slots__" in vars(kind)
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType)
+    }
+    return [getattr(value, "__dict__", None), slots]
 
 
 def _function_parts(function: FunctionType) -> list[Any]:

@@ -6,7 +6,10 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, SchemaRef};
 use arrow_select::interleave::interleave;
 use colfmt_common::Result;
+use colfmt_common::cast::cast_exact;
 use colfmt_common::categories::{Categoricals, gather_categories};
+use colfmt_common::conform::conform_batch;
+use colfmt_common::keys::widen_keys;
 
 use super::{Plan, ScanOptions};
 use crate::compose::MemoryFragment;
@@ -91,6 +94,21 @@ impl TakenRows {
     /// The rows as one batch. It is an error if they do not fit one.
     pub fn to_batch(&self) -> Result<RecordBatch> {
         self.gather(&self.places)
+    }
+
+    /// [`Self::to_batch`], where dictionaries get 32-bit keys if their own overflow.
+    pub fn into_widened_batch(mut self) -> Result<RecordBatch> {
+        self.to_batch().or_else(|error| {
+            let schema = Arc::new(widen_keys(&self.schema, self.places.len()));
+            if schema.fields() == self.schema.fields() {
+                return Err(error);
+            }
+            for batch in &mut self.batches {
+                *batch = conform_batch(batch, &schema, cast_exact)?;
+            }
+            self.schema = schema;
+            self.to_batch()
+        })
     }
 
     /// The rows in batches of at most `max_rows`, or of fewer where that many do not fit one.

@@ -10,6 +10,7 @@
 
 mod defaults;
 mod fingerprint;
+mod fit;
 mod footer;
 mod fragment;
 mod mapping;

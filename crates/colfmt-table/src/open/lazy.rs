@@ -290,6 +290,11 @@ impl LazySnapshot {
         let entries = entries.into_iter().flatten().map(fit).collect::<Result<_>>()?;
         let mut snapshot = Snapshot::new(self.name.clone(), columns.schema, entries, *limits)?;
         snapshot.numeric_keys = columns.numeric_keys;
+        let of_tables = self.tables.iter().flat_map(|table| &table.snapshot().numeric_keys);
+        let is_text = |key: &&String| {
+            snapshot.schema.field_with_name(key).is_ok_and(|field| field.data_type().is_string())
+        };
+        snapshot.numeric_keys.extend(of_tables.filter(is_text).cloned());
         snapshot.unopened_files = unopened_files;
         Ok(Arc::new(snapshot))
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Field as ArrowField, FieldRef};
 use colfmt_common::cast::{cast_exact, check_plain_numbers};
+use colfmt_common::conform::{is_float_vector, is_rounded};
 use colfmt_common::enums::outlives_cast;
-use colfmt_common::nesting::{list_item, with_item};
+use colfmt_common::nesting::{children, list_item, with_item};
 use colfmt_common::{Error, Result};
 use colfmt_lance::{Field, Schema};
 
@@ -71,8 +72,16 @@ impl TableStore {
 /// Whether a linked file needs no copy, since reading it as the new type gives the same values.
 fn is_done_on_read(from: &DataType, to: &DataType) -> bool {
     let items = list_item(from).zip(list_item(to));
-    holds_all(from, to)
-        || items.is_some_and(|(from, to)| holds_all(from.data_type(), to.data_type()))
+    let is_same = holds_all(from, to)
+        || is_rounded(from, to)
+        || items.is_some_and(|(from, to)| holds_all(from.data_type(), to.data_type()));
+    // The file may have doubles there, which only that type rounds.
+    is_same && !has_float_vector(from)
+}
+
+fn has_float_vector(data_type: &DataType) -> bool {
+    is_float_vector(data_type)
+        || children(data_type).into_iter().any(|child| has_float_vector(child.data_type()))
 }
 
 pub(super) fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

@@ -4,6 +4,7 @@ use colfmt_common::{Error, Result};
 use colfmt_scan::selection::Selection;
 use foldhash::HashSet;
 
+use super::backfill::purge_results;
 use super::change::CompactionSummary;
 use super::conflicts::conflict;
 use super::data_files::FRAGMENT_ROWS;
@@ -92,6 +93,7 @@ impl TableStore {
         })?;
         if options.purge {
             version = link::forget_paths(purge::clear_indexes(version, &mut done)?)?;
+            purge_results(&version)?;
             purge::find_keepers(&base, &with_dead_categories, &mut done)?;
         }
         done.outdated_indexes.sort();

@@ -4,8 +4,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, FixedSizeListArray, LargeListArray, RecordBatch, StructArray};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 use colfmt_common::cast::{are_of_one_family, cast_exact, cast_strict};
 use colfmt_common::conform::conform_by;
@@ -16,12 +15,6 @@ use colfmt_lance::Schema;
 use foldhash::{HashMap, HashSet};
 
 use super::categories::if_too_many;
-
-/// Whether pandas gives this name to an index that has none. A table that lacks it leaves it out.
-pub(super) fn is_unnamed_index(name: &str) -> bool {
-    let level = name.strip_prefix("__index_level_").and_then(|rest| rest.strip_suffix("__"));
-    level.is_some_and(|level| level.parse::<usize>().is_ok())
-}
 
 /// A batch for the file writer, which itself refuses nulls where `schema` allows none.
 pub(super) fn batch_of(schema: &Schema, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
@@ -47,56 +40,6 @@ pub(super) fn positions<'a, 'b>(
         }
     }
     Ok(positions)
-}
-
-/// `array` with its doubles rounded wherever `target` has a vector of 32-bit floats.
-pub(super) fn round_vectors(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
-    use DataType::*;
-    match (array.data_type(), target) {
-        (source, _) if source == target => Ok(array.clone()),
-        (Struct(_), Struct(wanted)) => {
-            let (fields, children, nulls) = array.as_struct().clone().into_parts();
-            let wanted: HashMap<_, _> = wanted.iter().map(|it| (it.name(), it)).collect();
-            let rounded = fields.iter().zip(children).map(|(field, child)| {
-                let child = match wanted.get(field.name()) {
-                    Some(wanted) => round_vectors(&child, wanted.data_type())?,
-                    None => child,
-                };
-                Ok((holding(field, &child), child))
-            });
-            let (fields, children): (Vec<_>, _) = rounded.collect::<Result<_>>()?;
-            let rows = array.len();
-            Ok(Arc::new(StructArray::try_new_with_length(fields.into(), children, nulls, rows)?))
-        }
-        (List(from) | LargeList(from) | FixedSizeList(from, _), FixedSizeList(to, size))
-            if from.data_type() == &Float64 && to.data_type() == &Float32 =>
-        {
-            let item = Arc::new(Field::new_list_field(Float64, true));
-            let vectors = cast_strict(array, &FixedSizeList(item, *size))?;
-            round_doubles(vectors.as_fixed_size_list(), to)
-        }
-        (List(from) | LargeList(from), List(to) | LargeList(to)) if to.data_type().is_nested() => {
-            let lists = cast_strict(array, &LargeList(from.clone()))?;
-            let (item, offsets, values, nulls) = lists.as_list::<i64>().clone().into_parts();
-            let values = round_vectors(&values, to.data_type())?;
-            let item = holding(&item, &values);
-            Ok(Arc::new(LargeListArray::try_new(item, offsets, values, nulls)?))
-        }
-        _ => Ok(array.clone()),
-    }
-}
-
-fn round_doubles(vectors: &FixedSizeListArray, item: &FieldRef) -> Result<ArrayRef> {
-    let (_, size, values, nulls) = vectors.clone().into_parts();
-    let doubles = values.as_primitive::<Float64Type>();
-    for (position, &double) in doubles.values().iter().enumerate() {
-        let overflows = double.is_finite() && (double as f32).is_infinite();
-        if overflows && doubles.is_valid(position) && vectors.is_valid(position / size as usize) {
-            return Err(Error::invalid(format_args!("{double:e} is beyond the range of Float32")));
-        }
-    }
-    let floats: ArrayRef = Arc::new(doubles.unary::<_, Float32Type>(|double| double as f32));
-    Ok(Arc::new(FixedSizeListArray::try_new(holding(item, &floats), size, floats, nulls)?))
 }
 
 /// The same values in the `target` type, up to the names of items and what may be null.

@@ -6,7 +6,7 @@ use colfmt_common::category_order::CategoryOrder;
 use colfmt_common::{Error, Result, metadata};
 use colfmt_lance::Schema;
 
-use super::conform::{batch_of, conform, is_unnamed_index, positions, round_vectors};
+use super::conform::{batch_of, conform, positions};
 use super::declared::stored_order;
 use super::table_version::TableVersion;
 
@@ -24,7 +24,7 @@ impl Conformer {
     pub fn new(source: &SchemaRef, base: &TableVersion, table: &Schema) -> Result<Self> {
         metadata::check_crs(source, &table.to_arrow(), "the table")?;
         let unnamed = source.fields().iter().map(|field| field.name().as_str());
-        let unnamed = unnamed.filter(|name| is_unnamed_index(name));
+        let unnamed = unnamed.filter(|name| metadata::is_unnamed_index(name));
         let wanted = table.fields.iter().map(|field| field.name.as_str());
         let positions = positions(source.fields(), wanted.chain(unnamed))?;
         let (mut fields, mut sources) = (Vec::new(), Vec::new());
@@ -68,8 +68,7 @@ impl Conformer {
         let columns = self.sources.iter().map(|(position, target)| {
             let column = batch.column(*position);
             let Some(target) = target else { return Ok(column.clone()) };
-            let conformed = round_vectors(column, target).and_then(|it| conform(&it, target));
-            conformed.map_err(|error| error.with_column(&self.names[*position]))
+            conform(column, target).map_err(|error| error.with_column(&self.names[*position]))
         });
         batch_of(&self.schema, columns.collect::<Result<_>>()?)
     }

@@ -1,12 +1,12 @@
 //! Appends whose rows have columns, or fields of structs, that the table is to gain.
 
 use arrow_schema::{DataType, Fields, Schema as ArrowSchema};
+use colfmt_common::metadata::is_unnamed_index;
 use colfmt_common::{Error, Result};
 use colfmt_lance::{Field, Schema};
 use foldhash::HashMap;
 
 use super::conflicts::conflict;
-use super::conform::is_unnamed_index;
 use super::messages::{Append, Fragment, Merge, Operation};
 use super::successor::number_fragments;
 use super::table_schema::check_column_name;

@@ -73,6 +73,9 @@ pub(super) struct SourceColumn {
     /// Whether the user chose the field's type, so that it does not follow the source's.
     #[prost(bool, tag = "8")]
     pub is_cast: bool,
+    /// Whether it is a partition key of text whose values are all numbers, such as `01`.
+    #[prost(bool, tag = "9")]
+    pub is_numeric_key: bool,
 }
 
 /// The Parquet file that has a fragment's rows.

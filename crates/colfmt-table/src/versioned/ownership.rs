@@ -6,7 +6,8 @@ use colfmt_common::{Error, ErrorKind, Result};
 use uuid::Uuid;
 
 use super::store::{BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, VERSIONS};
-use crate::directory::listing::is_named_parquet;
+use crate::directory::listing::{enclosing_table, is_named_parquet};
+use crate::format::TableFormat;
 
 /// The folders in which a write puts its files.
 pub(super) const WRITTEN: [&str; 6] = [BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, VERSIONS];
@@ -67,8 +68,17 @@ impl TableStore {
         Ok(None)
     }
 
-    /// Refuses to start a table among other data, which a cleanup or a drop would then delete.
+    /// Refuses to start a table among other data, which a cleanup or a drop would then delete, or
+    /// where another table's upkeep would delete it.
     pub(super) fn check_vacant(&self) -> Result<()> {
+        if let Some((format, root)) = enclosing_table(self.root())?
+            && format != TableFormat::Lance
+        {
+            return Err(Error::invalid(format_args!(
+                "it would lie inside {format}, {root}, whose upkeep removes files that it does not \
+                 list; put it beside that"
+            )));
+        }
         match self.other_data()? {
             // Another writer has just made the table, and the commit will find that out.
             Some(_) if self.is_table()? => Ok(()),

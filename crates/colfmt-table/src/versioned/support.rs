@@ -87,7 +87,7 @@ const LINK: KnownMessage = KnownMessage {
     plain: &[2, 5, 6, 7, 8, 9, 10],
     nested: &[
         (1, &KnownMessage::flat("a source", &[1, 2])),
-        (3, &KnownMessage::flat("a source's column", &[1, 2, 3, 4, 5, 6, 7, 8])),
+        (3, &KnownMessage::flat("a source's column", &[1, 2, 3, 4, 5, 6, 7, 8, 9])),
         (4, &KnownMessage::flat("a released file", &[1, 2, 3, 4, 5])),
     ],
 };

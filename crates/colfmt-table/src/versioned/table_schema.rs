@@ -20,6 +20,7 @@ pub(super) struct TableSchema {
     pub schema: Schema,
     pub arrow: SchemaRef,
     pub link: Option<LinkedColumns>,
+    numeric_keys: Vec<String>,
     positions: OnceLock<HashMap<String, usize>>,
 }
 
@@ -31,8 +32,21 @@ impl TableSchema {
     /// For fragments of which some may have files of this `link`.
     pub fn linked(store: &TableStore, schema: Schema, link: Option<&Link>) -> Arc<Self> {
         let arrow = Arc::new(schema.to_arrow());
+        let keys = link.iter().flat_map(|link| &link.columns).filter(|it| it.is_numeric_key);
+        let numeric_keys = keys
+            .filter_map(|key| schema.fields.iter().find(|field| field.id == key.field))
+            .filter(|field| field.to_arrow().data_type().is_string())
+            .map(|field| field.name.clone())
+            .collect();
         let link = link.map(LinkedColumns::new);
-        Arc::new(Self { store: store.clone(), arrow, schema, link, positions: OnceLock::new() })
+        Arc::new(Self {
+            store: store.clone(),
+            arrow,
+            schema,
+            link,
+            numeric_keys,
+            positions: OnceLock::new(),
+        })
     }
 
     /// The rows of some `fragments` that have this schema.
@@ -43,7 +57,10 @@ impl TableSchema {
         let entries =
             fragments.zip(0..).map(|(it, at)| FragmentEntry::new(it, Origin::Table(0, at)));
         let name = self.store.to_string();
-        Ok(Arc::new(Snapshot::new(name, self.arrow.clone(), entries.collect(), self.store.limits)?))
+        let mut snapshot =
+            Snapshot::new(name, self.arrow.clone(), entries.collect(), self.store.limits)?;
+        snapshot.numeric_keys.clone_from(&self.numeric_keys);
+        Ok(Arc::new(snapshot))
     }
 
     /// The position of the top-level column `name`, if there is one.

@@ -274,10 +274,11 @@ impl Scan {
         })
     }
 
-    /// [`Self::take`] as one batch. It is an error if the rows do not fit one.
+    /// [`Self::take`] as one batch. It is an error if the rows do not fit one. Dictionaries get
+    /// 32-bit keys if their own overflow.
     pub fn take_batch(&self, rows: &[u64]) -> Result<RecordBatch> {
         let taken = self.run("take", Self::plan_take, |plan, context| plan.take(rows, context))?;
-        taken.to_batch().map_err(|error| {
+        taken.into_widened_batch().map_err(|error| {
             let cause = format_args!(
                 "these rows do not fit one batch ({error}); `scan().take(…)` gives several"
             );

@@ -70,6 +70,7 @@ pub struct Writer<W: Write = std::fs::File> {
     /// What errors call the output.
     location: Option<Location>,
     format: Format,
+    mode: Mode,
     rows: u64,
     limit: u64,
     session: Session,
@@ -138,11 +139,12 @@ impl<W: Write> Writer<W> {
         create: impl FnOnce(SchemaRef, WriteOptions) -> Result<Target<W>>,
     ) -> Result<Self> {
         let limit = options.limit.unwrap_or(u64::MAX);
+        let mode = options.mode;
         let session = options.session.clone();
         let span = info_span!("write", %format, destination = ?location);
         let target = session.run(span.clone(), || create(preparer.schema.clone(), options));
-        let target = target.map_err(|error| explain(error, location.as_ref(), format))?;
-        Ok(Self { preparer, target, location, format, rows: 0, limit, session, span })
+        let target = target.map_err(|error| explain(error, location.as_ref(), format, mode))?;
+        Ok(Self { preparer, target, location, format, mode, rows: 0, limit, session, span })
     }
 
     /// What the user should know so far, such as that a memory limit is too low.
@@ -155,7 +157,7 @@ impl<W: Write> Writer<W> {
         let written = self.session.clone().run(self.span.clone(), || {
             self.preparer.push(batch)?.map_or(Ok(()), |ready| self.encode(&ready))
         });
-        written.map_err(|error| explain(error, self.location.as_ref(), self.format))
+        written.map_err(|error| explain(error, self.location.as_ref(), self.format, self.mode))
     }
 
     /// Completes the output, and makes it durable and visible.
@@ -166,9 +168,9 @@ impl<W: Write> Writer<W> {
     /// [`Self::finish`], which tells `progress` how many rows of a sort or a shuffle are written.
     pub fn finish_with_progress(self, progress: impl FnMut(u64)) -> Result<WriteSummary> {
         let location = self.location.clone();
-        let format = self.format;
+        let Self { format, mode, .. } = self;
         let summary = self.session.clone().run(self.span.clone(), || self.complete(progress));
-        summary.map_err(|error| explain(error, location.as_ref(), format))
+        summary.map_err(|error| explain(error, location.as_ref(), format, mode))
     }
 
     fn complete(mut self, mut progress: impl FnMut(u64)) -> Result<WriteSummary> {
@@ -254,10 +256,13 @@ impl<W: Write> Target<W> {
 }
 
 /// Adds the place, and what to do about an output that exists.
-fn explain(mut error: Error, location: Option<&Location>, format: Format) -> Error {
+fn explain(mut error: Error, location: Option<&Location>, format: Format, mode: Mode) -> Error {
     let Some(location) = location else { return error };
-    if error.kind() == ErrorKind::AlreadyExists && error.hints().is_empty() {
-        if format.is_table() {
+    if error.kind() == ErrorKind::AlreadyExists
+        && error.hints().is_empty()
+        && mode != Mode::Overwrite
+    {
+        if format.is_table() && mode != Mode::Append {
             error = error.with_hint(Hint::new("to add the rows, pass", "mode").value("append"));
         }
         error = error.with_hint(Hint::new("to replace it, pass", "overwrite").value(true));

@@ -9,6 +9,7 @@ use arrow_schema::{Field, FieldRef, Fields, Schema, SchemaRef};
 use colfmt_arrow::schema::FIELD_ID_KEY;
 use colfmt_common::cast::{are_of_one_family, cast_exact, cast_strict};
 use colfmt_common::conform::conform_batch;
+use colfmt_common::metadata::is_unnamed_index;
 use colfmt_common::names::unknown_column;
 use colfmt_common::nesting::{children, item, list_item, retyped, value_type, with_item};
 use colfmt_common::{Error, Result};
@@ -38,7 +39,10 @@ impl Layout {
                 format_args!("has a default for {name:?}, unless the rows have that column");
             return Err(cannot("write", reason));
         }
-        check_members(incoming.fields(), table.arrow.fields())?;
+        let is_left_out =
+            |name: &str| is_unnamed_index(name) && table.arrow.index_of(name).is_err();
+        let given = incoming.fields().iter().filter(|field| !is_left_out(field.name()));
+        check_members(&given.cloned().collect(), table.arrow.fields())?;
         let mut columns = table.with_ids.clone();
         // Files never have a void column.
         columns.retain(|column| !column.field.data_type().is_null());

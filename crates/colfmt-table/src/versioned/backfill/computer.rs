@@ -12,17 +12,15 @@ use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::{Error, Result};
 use colfmt_lance::Field;
 use foldhash::HashSet;
-use prost::Message;
 use roaring::RoaringBitmap;
 use twox_hash::XxHash64;
 
-use super::kept::{KeptResults, Results};
+use super::kept::{KeptResults, Results, source_of};
 use super::{BackfillOptions, Resume};
 use crate::versioned::column_file::{RowCursor, columns_differ};
-use crate::versioned::conform::{conform, round_vectors};
+use crate::versioned::conform::conform;
 use crate::versioned::deletions::{to_offsets, to_selection};
 use crate::versioned::fragment::TableFragment;
-use crate::versioned::messages::Fragment;
 use crate::versioned::table_schema::TableSchema;
 use crate::versioned::table_version::TableVersion;
 
@@ -37,6 +35,7 @@ pub(super) struct Computer<'a> {
     kept: KeptResults,
     /// The columns of all results, once they are known.
     schema: Option<SchemaRef>,
+    is_filling: bool,
     done: u64,
     total: u64,
 }
@@ -56,9 +55,12 @@ impl<'a> Computer<'a> {
         let filled_id = filled.map_or(-1, |field| field.id).to_string();
         let job = [&[filled_id.as_str()], inputs].concat().join("\0");
         let name = options.resume.as_ref().map(|(name, _)| name.as_str());
-        let kept = KeptResults::open(table.store(), name, XxHash64::oneshot(0, job.as_bytes()))?;
+        let kept =
+            KeptResults::open(table.store(), name, XxHash64::oneshot(0, job.as_bytes()), inputs)?;
         let schema = filled.map(|field| Arc::new(Schema::new(vec![field.to_arrow()])));
-        let computer = Self { inputs, options, function, kept, schema, done: 0, total: 0 };
+        let is_filling = filled.is_some();
+        let computer =
+            Self { inputs, options, function, kept, schema, is_filling, done: 0, total: 0 };
         computer.positions(&table.table_schema)?;
         Ok(computer)
     }
@@ -86,7 +88,7 @@ impl<'a> Computer<'a> {
     fn check_earlier_runs(&mut self, fragments: &[Arc<TableFragment>]) -> Result<()> {
         let mut checked = HashSet::default();
         for fragment in fragments {
-            for piece in self.kept.pieces(self.source(fragment)?) {
+            for piece in self.kept.pieces(source_of(fragment, self.inputs)?) {
                 if checked.contains(&piece.run) {
                     continue;
                 }
@@ -115,7 +117,7 @@ impl<'a> Computer<'a> {
     pub fn schema(&mut self, table: &TableVersion) -> Result<SchemaRef> {
         let first = table.fragments().iter().find(|fragment| fragment.entry.live_rows() > 0);
         if let (None, Some(fragment)) = (&self.schema, first) {
-            let source = self.source(fragment)?;
+            let source = source_of(fragment, self.inputs)?;
             let pieces = self.kept.pieces(source);
             let kept = pieces.first().map(|piece| self.kept.read(piece)).transpose()?;
             match kept.as_ref().and_then(|batches| batches.first()) {
@@ -144,7 +146,7 @@ impl<'a> Computer<'a> {
         emit: Emit,
     ) -> Result<()> {
         let mut next = 0;
-        for piece in self.kept.pieces(self.source(fragment)?) {
+        for piece in self.kept.pieces(source_of(fragment, self.inputs)?) {
             for results in self.kept.read(&piece)? {
                 let Some(results) = narrowed(results, wanted)? else { continue };
                 let (first, last) = (results.first(), results.last());
@@ -172,7 +174,7 @@ impl<'a> Computer<'a> {
         if wanted.is_empty() {
             return Ok(());
         }
-        let source = self.source(fragment)?;
+        let source = source_of(fragment, self.inputs)?;
         let mut rows = self.scan(fragment, wanted)?;
         let mut offsets = wanted.iter();
         while offsets.len() > 0 {
@@ -221,11 +223,18 @@ impl<'a> Computer<'a> {
             return Err(columns_differ());
         }
         let columns = values.columns().iter().zip(schema.fields()).map(|(column, field)| {
-            let rounded = round_vectors(column, field.data_type());
-            let conformed = rounded.and_then(|it| conform(&it, field.data_type()));
+            let conformed = conform(column, field.data_type());
             // That leaves the choice of a dictionary to the file writer, but batches need one type.
             let conformed = conformed.and_then(|it| Ok(arrow_cast::cast(&it, field.data_type())?));
-            conformed.map_err(|error| error.with_column(field.name()))
+            let explain = |error: Error| match self.is_filling {
+                true => error,
+                false => error.context(format_args!(
+                    "the first batch gave it the type {}; to choose another, return Arrow arrays \
+                     of that type, and do not resume",
+                    field.data_type()
+                )),
+            };
+            conformed.map_err(|error| explain(error).with_column(field.name()))
         });
         Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
     }
@@ -246,22 +255,6 @@ impl<'a> Computer<'a> {
         let rows = to_selection(wanted, fragment.entry.stored_rows as usize);
         let columns = self.positions(&fragment.table_schema)?;
         Ok(RowCursor::new(fragment.table_schema.scan(vec![(fragment.unopened(), rows)], &columns)?))
-    }
-
-    /// A hash of all that determines the input values in `fragment`.
-    fn source(&self, fragment: &TableFragment) -> Result<u64> {
-        let columns = &fragment.table_schema.schema.fields;
-        let fields = self.positions(&fragment.table_schema)?.into_iter();
-        let fields = fields.map(|position| columns[position].clone()).collect();
-        let fields = colfmt_lance::Schema { fields, ..<_>::default() }.to_messages();
-        let mut entry = Fragment { deletions: None, ..fragment.entry.clone() };
-        for file in &mut entry.files {
-            file.fields.retain(|id| fields.iter().any(|field| field.id == *id));
-        }
-        entry.files.retain(|file| !file.fields.is_empty());
-        let mut bytes = entry.encode_to_vec();
-        bytes.extend(fields.iter().flat_map(Message::encode_length_delimited_to_vec));
-        Ok(XxHash64::oneshot(0, &bytes))
     }
 }
 

@@ -17,13 +17,20 @@ use std::time::Duration;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{RecordBatch, UInt32Array};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use colfmt_common::{Error, Result, ensure};
 use colfmt_io::storage::IfExists;
 use foldhash::HashMap;
+use prost::Message;
+use twox_hash::XxHash64;
 
 use crate::versioned::commit::random;
+use crate::versioned::fragment::TableFragment;
+use crate::versioned::messages::Fragment;
 use crate::versioned::store::{BACKFILL, TableStore, if_found};
+
+/// In the metadata of the offsets: the input columns' names, each followed by a zero byte.
+const INPUTS_KEY: &str = "colfmt:inputs";
 
 /// Results are saved once they took a tenth of the run so far, but within these times.
 const MIN_UNSAVED_TIME: Duration = Duration::from_millis(200);
@@ -56,6 +63,8 @@ pub(super) struct KeptResults {
     /// Without one, nothing is saved.
     folder: Option<String>,
     job: u64,
+    /// The first column of each file.
+    offsets: FieldRef,
     run: u64,
     /// By source.
     pieces: HashMap<u64, Vec<Piece>>,
@@ -67,11 +76,15 @@ pub(super) struct KeptResults {
 }
 
 impl KeptResults {
-    pub fn open(store: &TableStore, name: Option<&str>, job: u64) -> Result<Self> {
+    pub fn open(store: &TableStore, name: Option<&str>, job: u64, inputs: &[&str]) -> Result<Self> {
+        let mut offsets = Field::new("_rowoffset", DataType::UInt32, false);
+        let names: String = inputs.iter().flat_map(|name| [*name, "\0"]).collect();
+        offsets.metadata_mut().insert(INPUTS_KEY, names);
         let mut kept = Self {
             store: store.clone(),
             folder: name.map(folder_of).transpose()?,
             job,
+            offsets: Arc::new(offsets),
             run: random(),
             pieces: HashMap::default(),
             unsaved_sources: Vec::new(),
@@ -92,10 +105,7 @@ impl KeptResults {
     fn list(&self) -> Result<Vec<Piece>> {
         let Some(folder) = &self.folder else { return Ok(Vec::new()) };
         let parse = |name: &str| {
-            let numbers = name.strip_suffix(".arrows")?.split('-');
-            let numbers: Option<Vec<_>> =
-                numbers.map(|it| u64::from_str_radix(it, 16).ok()).collect();
-            let [job, source, first, run] = numbers?[..] else { return None };
+            let [job, source, first, run] = parse_name(name)?;
             let piece = Piece { source, first: first.try_into().ok()?, run, unsaved: Vec::new() };
             (job == self.job).then_some(piece)
         };
@@ -168,7 +178,7 @@ impl KeptResults {
             for source in self.unsaved_sources.clone() {
                 let mut pieces = self.pieces.remove(&source).unwrap_or_default();
                 for piece in pieces.iter_mut().filter(|piece| !piece.unsaved.is_empty()) {
-                    let bytes = encode(&std::mem::take(&mut piece.unsaved))?;
+                    let bytes = encode(&self.offsets, &std::mem::take(&mut piece.unsaved))?;
                     let file = self.store.name(&self.path(piece));
                     self.store.call(|| file.write(&bytes, IfExists::Replace))?;
                 }
@@ -199,6 +209,41 @@ impl KeptResults {
     }
 }
 
+/// A hash of all that determines the values of the `inputs` in `fragment`.
+pub(super) fn source_of(fragment: &TableFragment, inputs: &[&str]) -> Result<u64> {
+    let columns = &fragment.table_schema.schema.fields;
+    let fields =
+        inputs.iter().map(|name| Ok(columns[fragment.table_schema.position(name)?].clone()));
+    let fields = fields.collect::<Result<_>>()?;
+    let fields = colfmt_lance::Schema { fields, ..<_>::default() }.to_messages();
+    let mut entry = Fragment { deletions: None, ..fragment.entry.clone() };
+    for file in &mut entry.files {
+        file.fields.retain(|id| fields.iter().any(|field| field.id == *id));
+    }
+    entry.files.retain(|file| !file.fields.is_empty());
+    let mut bytes = entry.encode_to_vec();
+    bytes.extend(fields.iter().flat_map(Message::encode_length_delimited_to_vec));
+    Ok(XxHash64::oneshot(0, &bytes))
+}
+
+/// The job, the source, the first offset and the run in a file's name.
+pub(super) fn parse_name(name: &str) -> Option<[u64; 4]> {
+    let numbers = name.strip_suffix(".arrows")?.split('-');
+    let numbers: Option<Vec<_>> = numbers.map(|it| u64::from_str_radix(it, 16).ok()).collect();
+    numbers?.try_into().ok()
+}
+
+/// The input columns that the file at `path` names, unless it is gone or damaged.
+pub(super) fn read_inputs(store: &TableStore, path: &str) -> Result<Option<Vec<String>>> {
+    let decode = |bytes| {
+        let options = colfmt_ipc::ReadOptions::new().limits(store.limits);
+        let schema = options.open_bytes(bytes).ok()?.next()?.ok()?.schema();
+        let names = schema.fields().first()?.metadata().get(INPUTS_KEY)?;
+        Some(names.split_terminator('\0').map(str::to_owned).collect())
+    };
+    Ok(if_found(store.call(|| store.name(path).read()))?.and_then(decode))
+}
+
 fn folder_of(name: &str) -> Result<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     if !(1..=200).contains(&name.len()) || name.starts_with('.') || !name.bytes().all(is_plain) {
@@ -210,9 +255,8 @@ fn folder_of(name: &str) -> Result<String> {
     Ok(format!("{BACKFILL}/{name}"))
 }
 
-fn encode(batches: &[Results]) -> Result<Vec<u8>> {
-    let offset = Arc::new(Field::new("_rowoffset", DataType::UInt32, false));
-    let fields = [&[offset][..], batches[0].values.schema_ref().fields()].concat();
+fn encode(offsets: &FieldRef, batches: &[Results]) -> Result<Vec<u8>> {
+    let fields = [std::slice::from_ref(offsets), batches[0].values.schema_ref().fields()].concat();
     let schema = Arc::new(Schema::new(fields));
     let mut writer = colfmt_ipc::Writer::stream(Vec::new(), schema.clone())?;
     for Results { offsets, values } in batches {

@@ -4,11 +4,13 @@
 //! computer   calls the function, batch by batch, for the rows that have no kept result
 //! kept       results that outlast a failed run
 //! fill       new values for the nulls of a column that exists
+//! purge      removes the kept results of deleted rows
 //! ```
 
 mod computer;
 mod fill;
 mod kept;
+mod purge;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -21,6 +23,7 @@ use colfmt_common::{Error, Result};
 use colfmt_expr::{BoundExpr, SelectItem};
 
 use self::computer::Computer;
+pub(super) use self::purge::purge_results;
 use super::add_columns::add;
 use super::deletions::to_offsets;
 use super::fragment::TableFragment;

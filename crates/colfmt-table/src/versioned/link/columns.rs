@@ -126,6 +126,7 @@ impl ColumnFollower {
             let field = positions.get(&column.field).map(|&position| &mut fields[position]);
             let former_name = std::mem::replace(&mut column.name, now.name.clone());
             column.parquet_id = now.parquet_id;
+            column.is_numeric_key = now.is_numeric_key;
             column.parquet_names.clone_from(&now.parquet_names);
             column.default.clone_from(&now.default);
             let Some(field) = field else { continue };

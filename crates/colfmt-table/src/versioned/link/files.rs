@@ -288,6 +288,7 @@ impl<'a> FileFollower<'a> {
                 Some(opened) => opened,
                 None => reopen(file, &reader.files)?,
             };
+            reader.files.check_bounds(&opened).map_err(|it| it.with_file(&file.location))?;
             Ok(LinkedFile {
                 path: file.path.clone(),
                 size: file.size,

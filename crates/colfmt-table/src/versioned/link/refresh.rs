@@ -14,8 +14,6 @@ use super::materialize::copy_columns;
 use super::places::Places;
 use super::read::INT96_UNITS;
 use super::survey::{PARQUET, Survey, Surveyor};
-use crate::directory::listing::enclosing_table;
-use crate::format::TableFormat;
 use crate::open::{OpenSettings, Opener};
 use crate::versioned::commit::PendingCommit;
 use crate::versioned::fragment::TableFragment;
@@ -91,14 +89,6 @@ impl TableStore {
             return Err(already_exists());
         }
         self.check_vacant()?;
-        if let Some((format, root)) = enclosing_table(self.root())?
-            && format != TableFormat::Lance
-        {
-            return Err(Error::invalid(format_args!(
-                "it would lie inside {format}, {root}, whose upkeep removes files that it does not \
-                 list; put it beside that"
-            )));
-        }
         let base = TableVersion::empty(self)?;
         let mut pending = PendingCommit::new(&base)?;
         pending.label = Some("link");
@@ -275,6 +265,7 @@ impl Refresh<'_> {
         for (field, mapped) in source.fields.into_iter().zip(mapped) {
             let mut column = to_stored(&field, mapped)?;
             column.is_cast = self.settings.retyping.states(&field.name);
+            column.is_numeric_key = survey.numeric_keys.contains(&field.name);
             incoming.push((field, column));
         }
         if link.table_id != survey.table_id {

@@ -39,6 +39,7 @@ pub(super) struct Survey {
     pub format: &'static str,
     /// `None` if no source has a file.
     pub columns: Option<(SchemaRef, Vec<MappedField>)>,
+    pub numeric_keys: Vec<String>,
     /// Empty for a folder.
     pub table_id: String,
     /// The version, if the source is a Delta Lake table.
@@ -187,10 +188,18 @@ impl Surveyor<'_> {
         let (mut files, schemas): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
         files.retain(|file| file.rows > 0);
         let retyping = self.stated_types(&schemas, &keys);
-        let schema = UnitedColumns::new(schemas, &keys, &retyping, threads)?.schema;
+        let UnitedColumns { schema, numeric_keys } =
+            UnitedColumns::new(schemas, &keys, &retyping, threads)?;
         let mapped = schema.fields().iter().map(MappedField::by_name).collect();
         let columns = Some((schema, mapped));
-        Ok(Survey { format: PARQUET, columns, files, int96_unit: *int96_unit, ..Survey::default() })
+        Ok(Survey {
+            format: PARQUET,
+            columns,
+            numeric_keys,
+            files,
+            int96_unit: *int96_unit,
+            ..Survey::default()
+        })
     }
 
     /// The user's types. Beside those, a partition key keeps the type that it has in the table for
@@ -267,6 +276,7 @@ impl Surveyor<'_> {
         Ok(Survey {
             format: if table.identity.format == TableFormat::Delta { DELTA } else { ICEBERG },
             columns: Some((schema, columns.clone())),
+            numeric_keys: Vec::new(),
             table_id: table.identity.id.clone(),
             delta_version: (table.identity.format == TableFormat::Delta)
                 .then_some(table.identity.version),
