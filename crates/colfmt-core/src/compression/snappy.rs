@@ -31,6 +31,9 @@ const MARGIN_BYTES: usize = 128;
 /// No byte of the input stands for more than this many of the output.
 pub(super) const MAX_EXPANSION_RATIO: usize = 22;
 
+/// A copy from no further back than this may be part of a run of [`rising_numbers`].
+const WORD_BYTES: u32 = 8;
+
 /// What each tag means as a copy. Literals and far copies have the offset 0, which is never valid.
 struct CopyTable {
     /// The bits of the next two bytes that belong to the offset.
@@ -54,7 +57,11 @@ static COPY_TABLE: CopyTable = {
             _ => (0, 0, 64),
         };
         (copies.mask[tag], copies.high[tag], copies.length[tag]) = (mask, high, length as usize);
-        copies.min_offset[tag] = if length <= 16 { length } else { u32::MAX };
+        copies.min_offset[tag] = match length {
+            ..=WORD_BYTES => WORD_BYTES + 1,
+            ..=16 => length,
+            _ => u32::MAX,
+        };
         tag += 1;
     }
     copies
@@ -112,7 +119,7 @@ fn short_elements(
 /// # Safety
 ///
 /// Whenever a round starts before `stop`, [`MARGIN_BYTES`] bytes from `at` and from `written` must be in
-/// bounds. It reads at most 66 of the input, and writes at most 124.
+/// bounds. It reads at most 72 of the input, and writes at most 124.
 #[inline(always)]
 unsafe fn rounds(
     mut at: *const u8,
@@ -149,6 +156,13 @@ unsafe fn rounds(
             } else {
                 cold_path();
                 match (offset as usize, COPY_TABLE.length[tag]) {
+                    (width, length) if width >= length && offset <= WORD_BYTES => {
+                        ptr::copy(source, target, 8);
+                        let next = at.add(1 + (tag & 3));
+                        (at, written) = rising_numbers(next, stop, out, written + length, width);
+                        tag = usize::from(*at);
+                        continue;
+                    }
                     (offset, length) if offset >= length => ptr::copy(source, target, 64),
                     (8.., length) => (0..length.div_ceil(8))
                         .for_each(|n| ptr::copy(source.add(n * 8), target.add(n * 8), 8)),
@@ -161,6 +175,49 @@ unsafe fn rounds(
         }
     }
     (at, written)
+}
+
+/// Decodes a run of values of this `width` that differ only in their low bytes, as ids and times do.
+///
+/// ```text
+/// stream   04 b8 0d  09 08 | 04 b9 0d  09 08 | …    a literal of 2 bytes, and 6 from 8 back
+/// ```
+///
+/// Each such copy would wait for the two writes before it. Here the high bytes stay in a register.
+///
+/// # Safety
+///
+/// As for [`rounds`], and 8 bytes from `at` and from `written - width` must be in bounds.
+#[inline(never)]
+unsafe fn rising_numbers(
+    mut at: *const u8,
+    stop: *const u8,
+    out: *mut u8,
+    mut written: usize,
+    width: usize,
+) -> (*const u8, usize) {
+    const MIN_COPY_BYTES: usize = 4;
+    // SAFETY: by the caller's margins. A value is a round, which reads and writes 8 bytes.
+    unsafe {
+        let word = |at: *const u8| u64::from_le_bytes(at.cast::<[u8; 8]>().read());
+        let tag = usize::from(*at);
+        let literal = (tag >> 2) + 1;
+        if tag & 3 != 0 || literal + MIN_COPY_BYTES > width {
+            return (at, written);
+        }
+        let copy = (1 | (width - literal - MIN_COPY_BYTES) << 2 | width << 8) as u64;
+        let tags = tag as u64 | copy << (8 * (1 + literal));
+        let tags_mask = 0xff | 0xffff << (8 * (1 + literal));
+        let low_mask = (1 << (8 * literal)) - 1;
+        let high = word(out.add(written - width)) & !low_mask;
+        while word(at) & tags_mask == tags && at < stop {
+            let value = high | word(at) >> 8 & low_mask;
+            out.add(written).cast::<[u8; 8]>().write(value.to_le_bytes());
+            written += width;
+            at = at.add(literal + 3);
+        }
+        (at, written)
+    }
 }
 
 /// Decodes the element at `read`, with every check.

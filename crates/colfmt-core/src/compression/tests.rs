@@ -87,12 +87,22 @@ fn the_most_compressible_data_is_within_the_expansion_bound() {
     assert!(check_expansion(Codec::Snappy, 100, 1 << 30).is_err());
 }
 
+/// Little-endian numbers of one width, which grow by small steps.
+fn rising(rng: &mut StdRng, len: usize) -> Vec<u8> {
+    let width = rng.random_range(4..=8);
+    let max_step = 1 << rng.random_range(0..28);
+    let first: u64 = rng.random();
+    let step = |value: &u64| Some(value.wrapping_add(rng.random_range(0..=max_step)));
+    let values = std::iter::successors(Some(first), step);
+    values.flat_map(|value| value.to_le_bytes().into_iter().take(width)).take(len).collect()
+}
+
 #[test]
 fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
     let mut rng = StdRng::seed_from_u64(2);
     for round in 0..if cfg!(miri) { 12 } else { 3000 } {
         let len = rng.random_range(1..1500);
-        let data = compressible(&mut rng, len);
+        let data = if round % 2 == 0 { compressible(&mut rng, len) } else { rising(&mut rng, len) };
         let mut stored = snap::raw::Encoder::new().compress_vec(&data).unwrap();
         for _ in 0..round % 3 {
             *stored.choose_mut(&mut rng).unwrap() = rng.random();
