@@ -16,6 +16,8 @@ const STEP_BYTES: u64 = 4 << 20;
 const MAX_BATCHES_IN_STEP: u64 = 8;
 /// Enough for the threads to even out, and few enough to search at every step.
 const LANES_PER_THREAD: usize = 4;
+/// Threads that share a smaller part mostly wait for each other. Each takes a part of its own.
+const MIN_SHARED_BYTES: u64 = 128 << 10;
 
 /// Columns that one thread decodes at a time.
 pub(super) struct Lane {
@@ -117,8 +119,8 @@ impl Shared {
         let mut lanes = Vec::new();
         if !wanted.is_empty() {
             let columns = ColumnBatches::plan(part, wanted, &selection)?;
-            let max_lanes =
-                if context.threads() == 1 { 1 } else { context.threads() * LANES_PER_THREAD };
+            let is_shared = context.threads() > 1 && sizes.total >= MIN_SHARED_BYTES;
+            let max_lanes = if is_shared { context.threads() * LANES_PER_THREAD } else { 1 };
             lanes = deal(columns, &sizes, max_lanes, selection.count(), batch_rows);
         }
         Ok(OpenPart {

@@ -218,7 +218,10 @@ impl Schedule {
     }
 
     pub fn is_worth_threads(&self) -> bool {
-        self.finished > 0 || self.running().any(|run| run.part.bytes() >= THREAD_WORTHY_BYTES)
+        // A `take` of one row has one part, and then only has to find that out.
+        let has_more_parts = self.finished + self.slots.len() + usize::from(self.remote) > 1;
+        (self.finished > 0 && has_more_parts)
+            || self.running().any(|run| run.part.bytes() >= THREAD_WORTHY_BYTES)
     }
 
     pub fn openers_wanted(&self) -> usize {
