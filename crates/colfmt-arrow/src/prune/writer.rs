@@ -34,7 +34,8 @@ impl Writer {
     /// From text such as `parquet-mr version 1.8.1 (build 4aba4da)`.
     pub fn parse(created_by: &str) -> Self {
         use Program::*;
-        let program = match created_by.split_whitespace().next().unwrap_or_default() {
+        let mut words = created_by.split_ascii_whitespace();
+        let program = match words.next().unwrap_or_default() {
             "" => Unnamed,
             "Arrow2" => Arrow2,
             // The first name ended at 1.5, and the second began at Arrow's 4.0.
@@ -56,7 +57,7 @@ impl Writer {
             "Polars" => Polars,
             _ => Other,
         };
-        let version = created_by.split_once(" version ").and_then(|(_, version)| {
+        let version = words.skip_while(|&word| word != "version").nth(1).and_then(|version| {
             let mut numbers = version.trim_start_matches('v').split(|c: char| !c.is_ascii_digit());
             Some([numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?])
         });

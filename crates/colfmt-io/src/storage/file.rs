@@ -12,12 +12,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use colfmt_common::error::changed;
 use colfmt_common::sync::with_local;
 use colfmt_common::{Error, Result};
+use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, getrlimit};
 
 use super::StoredFile;
 use crate::Source;
 
 const MAX_DESCRIPTORS: u64 = 4096;
+/// With a few of the program's own, these fill the table that a process starts with.
+const MANY_DESCRIPTORS: u64 = 48;
 
 static OPEN_DESCRIPTORS: AtomicU64 = AtomicU64::new(0);
 
@@ -87,7 +90,11 @@ impl OpenFile {
         let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let budget = (allowed / 4).min(MAX_DESCRIPTORS);
         let one_more = |kept| (kept < budget).then_some(kept + 1);
-        OPEN_DESCRIPTORS.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+        if OPEN_DESCRIPTORS.fetch_update(Relaxed, Relaxed, one_more).ok()? == MANY_DESCRIPTORS {
+            // Each time that Linux doubles the table of descriptors, a process with threads waits
+            // for milliseconds. A high number grows it in one step.
+            drop(fcntl_dupfd_cloexec(&file, budget as i32 - 1));
+        }
         Some(Self { file, name: source.name.clone(), identity: source.identity })
     }
 
