@@ -11,9 +11,9 @@ use colfmt_common::conform::readable;
 use colfmt_common::metadata::RangeIndex;
 use colfmt_common::{Error, ErrorKind, Limits, Result};
 use colfmt_expr::{Condition, Match};
-use colfmt_io::Session;
 use colfmt_io::storage::{Location, StoredFile};
 use colfmt_io::traffic::IoCounter;
+use colfmt_io::{Session, Source};
 use colfmt_scan::check::{Check, Checks, Problem, ProblemKind};
 use colfmt_scan::compose::{MemoryColumn, MemoryFragment, Zipped, with_constants};
 use colfmt_scan::context::ScanContext;
@@ -23,6 +23,7 @@ use colfmt_scan::summary::{FileSummary, SummaryOptions};
 
 use super::mapping::{Renamer, path_at};
 use super::part::DataFilePart;
+use super::tail::KeptTail;
 use super::{ColumnStats, DataFile, Fingerprint, MappedField, stats};
 
 /// How the files of one table are read.
@@ -69,7 +70,7 @@ impl DataFileReader {
 
     /// Reads the footer of the file at `location`.
     pub fn open(&self, location: &Location, counter: &IoCounter) -> Result<ParquetFile> {
-        Ok(self.open_stored(location, counter)?.0)
+        self.read_footer(self.source(location)?, location, counter)
     }
 
     /// [`Self::open`], with the file's fingerprint. That costs less if it is still the `known` one.
@@ -79,29 +80,38 @@ impl DataFileReader {
         known: Option<Fingerprint>,
         counter: &IoCounter,
     ) -> Result<(ParquetFile, Fingerprint)> {
-        let (file, source) = self.open_stored(location, counter)?;
+        let source = self.source(location)?;
+        let kept = Arc::new(KeptTail::new(source.clone()));
+        let file = self.read_footer(kept.clone(), location, counter)?;
         let fingerprint = Fingerprint::of(&file, &*source, location, known, counter)?;
+        kept.forget();
         Ok((file, fingerprint))
     }
 
-    fn open_stored(
+    fn source(&self, location: &Location) -> Result<Arc<dyn StoredFile>> {
+        location.open().map_err(|error| self.advise(error, location))
+    }
+
+    fn read_footer(
         &self,
+        source: Arc<dyn Source>,
         location: &Location,
         counter: &IoCounter,
-    ) -> Result<(ParquetFile, Arc<dyn StoredFile>)> {
+    ) -> Result<ParquetFile> {
         let mut options = ReadOptions::default().limits(self.limits);
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(unit);
         }
-        let opened = location.open().and_then(|source| {
-            let cache = self.session.cache().clone();
-            Ok((ParquetFile::open(source.clone(), &options, cache, counter)?, source))
-        });
-        opened.map_err(|error| match error.kind() {
+        ParquetFile::open(source, &options, self.session.cache().clone(), counter)
+            .map_err(|error| self.advise(error, location))
+    }
+
+    fn advise(&self, error: Error, location: &Location) -> Error {
+        match error.kind() {
             ErrorKind::NotFound => self.lost(ErrorKind::NotFound, "the file is gone", location),
             ErrorKind::Corrupt => self.lost(ErrorKind::Corrupt, error.message(), location),
             _ => error,
-        })
+        }
     }
 
     /// The columns of `file`, and the range index that is the last of them, if any.
@@ -159,7 +169,8 @@ impl DataFileFragment {
         if let Some(known) = self.opened.get() {
             return Ok(known);
         }
-        let (file, source) = self.reader.open_stored(&self.file.location, counter)?;
+        let source = self.reader.source(&self.file.location)?;
+        let file = self.reader.read_footer(source.clone(), &self.file.location, counter)?;
         let identify =
             |known| Fingerprint::of(&file, &*source, &self.file.location, Some(known), counter);
         self.check(&file, self.file.fingerprint.map(identify).transpose()?)?;

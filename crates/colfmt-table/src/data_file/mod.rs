@@ -18,6 +18,7 @@ mod part;
 mod place;
 mod stats;
 mod table;
+mod tail;
 #[cfg(test)]
 mod tests;
 
