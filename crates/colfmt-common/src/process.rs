@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 /// Zero until it is first asked for.
 static ID: AtomicU32 = AtomicU32::new(0);
 
-/// As [`std::process::id`], which a `take` of one row would spend a tenth of its time in.
+/// As [`std::process::id`], which a small `take` would otherwise call many times.
 #[inline]
 pub fn process_id() -> u32 {
     match ID.load(Relaxed) {

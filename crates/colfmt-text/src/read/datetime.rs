@@ -86,7 +86,7 @@ impl ParsedDateTime {
     }
 }
 
-/// The days since 1970 of exactly `YYYY-MM-DD`, which most dates are. chrono takes four times as long.
+/// The days since 1970 of exactly `YYYY-MM-DD`, which most dates are. chrono is slower.
 #[inline(always)]
 pub fn plain_date(text: &str) -> Option<i32> {
     const DAYS_BEFORE_1970: i32 = 719_528;

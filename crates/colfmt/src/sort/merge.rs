@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::vec;
 
 use arrow_array::{Array, BinaryArray, RecordBatch};
+use bytes::Bytes;
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::map_parallel;
 
@@ -89,8 +90,10 @@ impl Cursor {
         self.seek(end, weight)
     }
 
-    fn last_key(&self) -> Option<Box<[u8]>> {
-        self.stride.as_ref().map(|(block, rows)| block.keys.value(rows.end - 1).into())
+    fn last_key(&self) -> Option<Bytes> {
+        let (block, rows) = self.stride.as_ref()?;
+        let [start, end] = [rows.end - 1, rows.end].map(|row| block.keys.offsets()[row] as usize);
+        Some(block.keys.values().slice_with_length(start, end - start).into())
     }
 }
 
@@ -151,7 +154,7 @@ impl Merge {
         let mut slices = Vec::new();
         for (run, cursor) in self.cursors.iter_mut().enumerate() {
             if let (Some((block, rows)), Some((key, last_run))) = (&cursor.stride, &last) {
-                let is_before = |&row: &usize| (block.keys.value(row), run) < (key, *last_run);
+                let is_before = |&row: &usize| (block.keys.value(row), run) < (&key[..], *last_run);
                 cursor.take(count_while(rows.clone(), is_before), self.stride_bytes)?;
             }
             let taken = cursor.taken.drain(..);

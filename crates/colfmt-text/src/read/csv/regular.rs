@@ -5,8 +5,7 @@
 //! marks   ..11.111.11111.1    delimiters, quotes and line ends; no other byte is looked at
 //! ```
 //!
-//! Any other record, and one at the very end of the text, is left to csv-core, which takes five
-//! times as long.
+//! Any other record, and one at the very end of the text, is left to csv-core, which is slower.
 
 use colfmt_core::kernels::Isa;
 
@@ -73,17 +72,18 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
     let mut record = Record::default();
     let mut has_doubled_quotes = false;
     let mut start = 0;
-    chunk.cells.resize(first + chunk.width, Cell::default());
-    let mut cells = chunk.cells[first..].iter_mut();
     let length = loop {
-        let cell = cells.next()?;
+        if record.fields == chunk.width {
+            return None;
+        }
+        record.fields += 1;
         let (mut end, mut byte) = marks.next()?;
         if byte == b'"' && end == start {
             (end, byte) = after_quotes(&mut marks, &mut record, &mut has_doubled_quotes)?;
-            *cell = Cell::new(base + start + 1, end - start - 2, true);
+            chunk.cells.push(Cell::new(base + start + 1, end - start - 2, true));
             record.quoted_fields += 1;
         } else {
-            *cell = Cell::new(base + start, end - start, false);
+            chunk.cells.push(Cell::new(base + start, end - start, false));
         }
         match byte {
             _ if byte == delimiter => start = end + 1,
@@ -92,7 +92,6 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
             _ => return None,
         }
     };
-    record.fields = chunk.width - cells.len();
     chunk.text.push_str(&text[..length]);
     if has_doubled_quotes {
         unescape(chunk, first);

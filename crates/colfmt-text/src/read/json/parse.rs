@@ -1,7 +1,7 @@
 //! One JSON object or list onto a tape, in one pass that also finds its end.
 //!
 //! serde_json cannot do this. It refuses `NaN` and `Infinity`, which Python writes, and trailing
-//! commas, and it rounds numbers. arrow-json takes `[1 2]` for a list, and four times as long.
+//! commas, and it rounds numbers. arrow-json takes `[1 2]` for a list, and needs a pass before it.
 
 use std::fmt::Display;
 
