@@ -57,11 +57,8 @@ static COPY_TABLE: CopyTable = {
             _ => (0, 0, 64),
         };
         (copies.mask[tag], copies.high[tag], copies.length[tag]) = (mask, high, length as usize);
-        copies.min_offset[tag] = match length {
-            ..=WORD_BYTES => WORD_BYTES + 1,
-            ..=16 => length,
-            _ => u32::MAX,
-        };
+        let least = if length <= WORD_BYTES { WORD_BYTES + 1 } else { length };
+        copies.min_offset[tag] = if length <= 16 { least } else { u32::MAX };
         tag += 1;
     }
     copies
