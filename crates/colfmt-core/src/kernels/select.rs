@@ -151,6 +151,14 @@ pub fn compress_bytes(values: &mut [u8], width: usize, mask: Bits) -> usize {
 /// Copies the values of `width` bytes at which `mask` is set to the front of `out`, which has room
 /// for all `values`. Returns how many they are.
 pub fn pick_bytes(values: &[u8], width: usize, mask: Bits, out: &mut [u8]) -> usize {
+    // Where most are wanted, as between a table's deleted rows, moving them in vectors is faster.
+    if matches!(width, 4 | 8)
+        && let Some(all) = out.get_mut(..values.len())
+        && super::count_ones(mask) > mask.len() / 2
+    {
+        all.copy_from_slice(values);
+        return compress_bytes(all, width, mask);
+    }
     let mut kept = 0;
     for from in mask.ones() {
         let (source, target) = (&values[from * width..], &mut out[kept * width..]);
