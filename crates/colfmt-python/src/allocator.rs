@@ -17,6 +17,8 @@ static USE_SMALL_PAGES: extern "C" fn() = {
     extern "C" fn use_small_pages() {
         // SAFETY: no other thread can use this allocator yet.
         unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_allow_thp, 0) };
+        // Four of mimalloc's slices, which lie within one of its arenas.
+        colfmt::map_memory_in_stretches(256 << 10);
     }
     use_small_pages
 };

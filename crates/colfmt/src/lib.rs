@@ -58,6 +58,7 @@ pub mod interrupt {
 }
 
 pub use bytes::Bytes;
+pub use colfmt_common::buffer::map_memory_in_stretches;
 pub use colfmt_common::interrupt::CancelToken;
 pub use colfmt_common::{Error, ErrorKind, Hint, Limits, Note, Result};
 pub use colfmt_expr::{Expr, Filter, col};

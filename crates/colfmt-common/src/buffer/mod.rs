@@ -4,5 +4,5 @@ mod block;
 mod pages;
 mod pooled;
 
-pub use pages::in_huge_pages;
+pub use pages::{in_huge_pages, map_memory_in_stretches};
 pub use pooled::Pooled;

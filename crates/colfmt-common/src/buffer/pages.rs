@@ -6,12 +6,22 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// For less, asking takes about as long as the faults.
 const MIN_POPULATED_BYTES: usize = 16 << 10;
+
+static STRETCH_BYTES: AtomicUsize = AtomicUsize::new(1);
+
+/// Has new buffers mapped in whole aligned stretches of so many `bytes`, for a program whose
+/// allocator owns such stretches. An allocator leaves gaps between buffers, and the next scan would
+/// otherwise stop at each of those to have it mapped.
+pub fn map_memory_in_stretches(bytes: usize) {
+    STRETCH_BYTES.store(bytes.max(1), Relaxed);
+}
 
 /// A copy of `values` in huge pages, if they are many, which spares random reads a walk of the
 /// page tables.
@@ -32,7 +42,7 @@ pub(super) fn advise_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
 /// Has the pages of `memory` mapped in one call, which takes half as long as a fault for each.
 pub(super) fn populate(memory: &mut [MaybeUninit<u8>]) {
     if memory.len() >= MIN_POPULATED_BYTES {
-        system::populate(memory.as_mut_ptr().cast(), memory.len());
+        system::populate(memory.as_mut_ptr().cast(), memory.len(), STRETCH_BYTES.load(Relaxed));
     }
 }
 
@@ -53,7 +63,7 @@ mod system {
         }
     }
 
-    pub fn populate(start: *mut u8, bytes: usize) {
+    pub fn populate(start: *mut u8, bytes: usize, stretch: usize) {
         // SAFETY: it only returns a number.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let (start, length @ 1..) = whole_pages(start, bytes, page) else { return };
@@ -64,7 +74,9 @@ mod system {
             // Memory that the allocator has had before is mapped, and walking it would be a waste.
             libc::mincore(start.wrapping_byte_add(length - page), page, &raw mut is_mapped);
             if is_mapped & 1 == 0 {
-                libc::madvise(start, length, libc::MADV_POPULATE_WRITE);
+                let lead = start.addr() % stretch;
+                let length = (lead + length).next_multiple_of(stretch);
+                libc::madvise(start.wrapping_byte_sub(lead), length, libc::MADV_POPULATE_WRITE);
             }
         }
     }
@@ -74,5 +86,5 @@ mod system {
 mod system {
     pub fn advise_huge_pages(_: *mut u8, _: usize) {}
 
-    pub fn populate(_: *mut u8, _: usize) {}
+    pub fn populate(_: *mut u8, _: usize, _: usize) {}
 }
