@@ -53,7 +53,7 @@ def main() -> None:
         print("one row:", peak(source, "out.parquet", "--limit", "1", "--batch-size", "1"))
         flags = ["--sort", "key", "--memory-limit", "64MiB"]
         print("1 GiB sorted in 64MiB, into Lance:", peak(source, "out.lance", *flags))
-        for limit in ["36MiB", "64MiB", "128MiB"]:
+        for limit in ["44MiB", "64MiB", "128MiB"]:
             flags = ["--sort", "key", "--memory-limit", limit, "--compression", "none"]
             print(f"1 GiB sorted in {limit}:", peak(source, "out.parquet", *flags))
         if not np.all(np.diff(pq.read_table(folder / "out.parquet", columns=["key"])["key"]) >= 0):

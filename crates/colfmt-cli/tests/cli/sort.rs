@@ -139,8 +139,8 @@ fn a_limit_that_cannot_be_kept_gets_a_note() {
     let sort = |limit| {
         folder.fail(0, &["convert", "t.parquet", "o.csv", "--overwrite", "--sort=id", limit])
     };
-    assert!(sort("--memory-limit=32MiB").contains("under 33MiB may be exceeded"));
-    assert!(!sort("--memory-limit=33MiB").contains("note"));
+    assert!(sort("--memory-limit=40MiB").contains("under 41MiB may be exceeded"));
+    assert!(!sort("--memory-limit=41MiB").contains("note"));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::snapshot::FragmentEntry;
 /// Most writers end a page at 1 MiB, and a reader holds it as stored and as decompressed.
 const LEAF_BYTES: u64 = 2 << 20;
 /// About what a reader of text or IPC holds.
-const SOURCE_BYTES: u64 = 16 << 20;
+const SOURCE_BYTES: u64 = 32 << 20;
 
 /// A column's size and range, over all rows of a dataset.
 #[derive(Debug)]

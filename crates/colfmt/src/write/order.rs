@@ -17,7 +17,7 @@ const DEFAULT_MEMORY: usize = 1 << 30;
 /// With less, the sort would crawl.
 const MIN_MEMORY: usize = 1 << 20;
 /// For the code, the stacks and the allocator's slack.
-const PROGRAM_BYTES: usize = 16 << 20;
+const PROGRAM_BYTES: usize = 24 << 20;
 /// With less to share out, what an output needs in any case is more than its share.
 const MIN_SHARED: usize = 16 << 20;
 /// A scan's usual batch, and a usual row group.
