@@ -155,3 +155,23 @@ def test_the_recipe_for_training_learns_and_resumes(python, tmp_path):
     stop = "        if loader.state_dict()['step'] == 7: raise SystemExit\n"
     assert not torch.equal(weights_after(seeded + stop), whole)
     assert torch.equal(weights_after(recipe), whole)
+
+
+def test_a_backfill_does_not_resume_with_other_weights(tmp_path):
+    table = colfmt.Table.create(tmp_path / "t.lance", {"x": [0.0, 1.0, 2.0]})
+    model = torch.nn.Linear(1, 1, bias=False)
+
+    def predict(batch):
+        x = batch.to_pylist()[0]["x"]
+        if x == 2 and not (tmp_path / "fixed").exists():
+            raise KeyError
+        return {"y": [model(torch.tensor([x])).item()]}
+
+    torch.nn.init.constant_(model.weight, 2)
+    with pytest.raises(KeyError):
+        table.add_columns(predict, batch_size=1)
+    (tmp_path / "fixed").touch()
+    # The first batch, which is computed again, is the same with any weight.
+    torch.nn.init.constant_(model.weight, 3)
+    table.add_columns(predict, batch_size=1)
+    assert [row["y"] for row in table.dataset().scan().to_pylist()] == [0, 3, 6]

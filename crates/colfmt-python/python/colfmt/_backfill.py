@@ -74,7 +74,7 @@ def fingerprint(function: Callable[..., object]) -> str:
 
 
 class _Describer:
-    """Follows the user's own functions and classes. Any other object counts only by its type."""
+    """Follows the user's own functions and classes. Of other objects, mostly just the type."""
 
     def __init__(self) -> None:
         # Holding the objects keeps their ids from being used again.
@@ -130,6 +130,8 @@ class _Describer:
                 value.shape,
                 hashlib.sha256(value.tobytes()).digest() if is_plain else value.tolist(),
             ]
+        if (weights := _weights(value)) is not None:
+            return [weights]
         if is_dataclass(value):
             return [type(value), *(getattr(value, it.name, None) for it in fields(value))]
         # A built-in function has a name, and one that a library has decorated wraps the user's.
@@ -138,6 +140,23 @@ class _Describer:
             if callable(value) and not _is_own(type(value))
             else []
         )
+
+
+def _weights(value: Any) -> bytes | None:
+    """A hash of a PyTorch model's state, or of that of a pipeline's `model`."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return None
+    candidates = (value, getattr(value, "__dict__", {}).get("model"))
+    model = next((it for it in candidates if isinstance(it, torch.nn.Module)), None)
+    tensors = [value] if isinstance(value, torch.Tensor) else []
+    if model is not None:
+        tensors = [it for it in model.state_dict().values() if isinstance(it, torch.Tensor)]
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        if tensor.layout == torch.strided and not tensor.is_meta and not tensor.is_quantized:
+            digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return digest.digest() if tensors else None
 
 
 def _own_parts(value: object) -> list[Any]:
