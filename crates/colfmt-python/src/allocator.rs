@@ -18,7 +18,7 @@ static USE_SMALL_PAGES: extern "C" fn() = {
         // SAFETY: no other thread can use this allocator yet.
         unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_allow_thp, 0) };
         // Four of mimalloc's slices, which lie within one of its arenas.
-        colfmt::map_memory_in_stretches(256 << 10);
+        colfmt::embed::map_memory_in_stretches(256 << 10);
     }
     use_small_pages
 };

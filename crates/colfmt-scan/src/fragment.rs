@@ -214,6 +214,26 @@ pub trait ColumnReader: Send {
     }
 }
 
+/// A reader that passes each array of `stored` through `convert`, which keeps its length.
+pub fn converted(
+    stored: Box<dyn ColumnReader>,
+    convert: impl Fn(&ArrayRef) -> Result<ArrayRef> + Send + 'static,
+) -> Box<dyn ColumnReader> {
+    struct Converted<F>(Box<dyn ColumnReader>, F);
+
+    impl<F: Fn(&ArrayRef) -> Result<ArrayRef> + Send> ColumnReader for Converted<F> {
+        fn read(&mut self, rows: usize) -> Result<ArrayRef> {
+            self.1(&self.0.read(rows)?)
+        }
+
+        fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
+            let stored = self.0.read_within(rows, bytes)?;
+            Ok(SizedArray { array: self.1(&stored.array)?, ..stored })
+        }
+    }
+    Box::new(Converted(stored, convert))
+}
+
 /// Decoded rows, and their size.
 pub struct SizedArray {
     /// The rows.

@@ -57,8 +57,12 @@ pub mod interrupt {
     };
 }
 
+/// For a program that brings its own allocator.
+pub mod embed {
+    pub use colfmt_common::buffer::map_memory_in_stretches;
+}
+
 pub use bytes::Bytes;
-pub use colfmt_common::buffer::map_memory_in_stretches;
 pub use colfmt_common::interrupt::CancelToken;
 pub use colfmt_common::{Error, ErrorKind, Hint, Limits, Note, Result};
 pub use colfmt_expr::{Expr, Filter, col};

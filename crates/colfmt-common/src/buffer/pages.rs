@@ -1,6 +1,6 @@
 //! Tells Linux how memory is about to be used. Elsewhere, and under Miri, it does nothing.
 //!
-//! Huge pages are asked for only where they are read at random. Some virtual machines hand free
+//! Huge pages are asked for only where they are read at random, or a block is very large. Some virtual machines hand free
 //! huge pages back to their host, and getting one again then takes twice as long as decoding into it.
 
 #![allow(unsafe_code)]

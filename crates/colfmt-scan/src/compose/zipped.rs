@@ -18,8 +18,9 @@ use colfmt_expr::{Condition, Match};
 use super::memory::{MemoryColumn, MemoryFragment};
 use crate::check::Checks;
 use crate::context::ScanContext;
-use crate::fragment::PruneResult;
-use crate::fragment::{ColumnReader, ColumnRequest, Fragment, Part, Purpose, SizedArray};
+use crate::fragment::{
+    ColumnReader, ColumnRequest, Fragment, Part, PruneResult, Purpose, converted,
+};
 use crate::layout_stats::LayoutStats;
 use crate::metrics::PruningStage;
 use crate::selection::Selection;
@@ -310,7 +311,12 @@ impl Part for ZippedPart {
                 return Some(stored);
             }
             let field = column.field.clone();
-            Some(Box::new(CastReader { stored, field, zipped: self.zipped.clone() }) as _)
+            let zipped = self.zipped.clone();
+            Some(converted(stored, move |stored| {
+                conform_by(stored, field.data_type(), zipped.cast)
+                    .and_then(|array| check_extension(&array, &field).map(|()| array))
+                    .map_err(|error| error.with_column(field.name()).with_file(zipped.name()))
+            }))
         };
         Ok(columns.iter().filter_map(reader).collect())
     }
@@ -321,30 +327,5 @@ fn type_at<'a>(field: &'a FieldRef, positions: &[usize]) -> Option<&'a DataType>
     match (field.data_type(), positions) {
         (DataType::Struct(children), [first, below @ ..]) => type_at(children.get(*first)?, below),
         (other, _) => Some(other),
-    }
-}
-
-struct CastReader {
-    stored: Box<dyn ColumnReader>,
-    field: FieldRef,
-    zipped: Arc<Zipped>,
-}
-
-impl CastReader {
-    fn cast(&self, stored: &ArrayRef) -> Result<ArrayRef> {
-        conform_by(stored, self.field.data_type(), self.zipped.cast)
-            .and_then(|array| check_extension(&array, &self.field).map(|()| array))
-            .map_err(|error| error.with_column(self.field.name()).with_file(self.zipped.name()))
-    }
-}
-
-impl ColumnReader for CastReader {
-    fn read(&mut self, rows: usize) -> Result<ArrayRef> {
-        self.stored.read(rows).and_then(|stored| self.cast(&stored))
-    }
-
-    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
-        let stored = self.stored.read_within(rows, bytes)?;
-        Ok(SizedArray { array: self.cast(&stored.array)?, ..stored })
     }
 }

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::ArrayRef;
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::DataType;
 use colfmt_common::cast::are_of_one_family;
 use colfmt_common::conform::conform;
 use colfmt_common::nesting::value_type;
@@ -14,7 +13,7 @@ use colfmt_expr::{Condition, Match, ValueStats};
 use colfmt_scan::PruningStage;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::{
-    ColumnReader, ColumnRequest, Fragment, Part, PruneResult, RangeStats, SizedArray,
+    ColumnReader, ColumnRequest, Fragment, Part, PruneResult, RangeStats, converted,
 };
 use colfmt_scan::selection::Selection;
 
@@ -151,35 +150,13 @@ impl Part for DataFilePart {
             }
             let fragment = self.fragment.clone();
             let field = column.field.clone();
-            Box::new(ConformingReader { stored, fragment, column: column.index, field }) as _
+            let index = column.index;
+            converted(stored, move |stored| {
+                with_defaults(stored, &fragment.reader.columns[index])
+                    .and_then(|array| conform(&array, field.data_type()))
+                    .map_err(|error| error.with_column(field.name()).with_file(fragment.name()))
+            })
         };
         Ok(readers.map(conforming).collect())
-    }
-}
-
-/// Widens values, and gives structs the table's fields.
-struct ConformingReader {
-    stored: Box<dyn ColumnReader>,
-    fragment: Arc<DataFileFragment>,
-    column: usize,
-    field: FieldRef,
-}
-
-impl ColumnReader for ConformingReader {
-    fn read(&mut self, rows: usize) -> Result<ArrayRef> {
-        self.stored.read(rows).and_then(|stored| self.conform(&stored))
-    }
-
-    fn read_within(&mut self, rows: usize, bytes: usize) -> Result<SizedArray> {
-        let stored = self.stored.read_within(rows, bytes)?;
-        Ok(SizedArray { array: self.conform(&stored.array)?, ..stored })
-    }
-}
-
-impl ConformingReader {
-    fn conform(&self, stored: &ArrayRef) -> Result<ArrayRef> {
-        with_defaults(stored, &self.fragment.reader.columns[self.column])
-            .and_then(|array| conform(&array, self.field.data_type()))
-            .map_err(|error| error.with_column(self.field.name()).with_file(self.fragment.name()))
     }
 }
