@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -177,11 +178,33 @@ def test_iceberg_rows_in_another_partition_stop_a_refresh(catalog):
     theirs.append(start)
     table = colfmt.Table.link("t.lance", theirs)
     table.delete("id IN (1, 3)")
-    theirs.overwrite(pa.table({"id": [5], "p": ["z"]}), "p = 'b'")
+    theirs.delete("p = 'b'")
+    theirs.append(pa.table({"id": [4], "p": ["z"]}))
+    theirs.overwrite(pa.table({"id": [5], "p": ["y"]}), "p = 'z'")
     assert table.refresh().rows_added == 1
-    theirs.overwrite(pa.table({"id": [1, 2], "p": ["c", "c"]}), "p = 'a'")
+    theirs.overwrite(pa.table({"id": [101, 102], "p": ["c", "c"]}), "p = 'a'")
     with pytest.raises(ValueError, match="row would come back"):
         table.refresh()
+
+
+def test_new_files_stop_a_refresh_if_the_commit_that_removed_one_has_expired():
+    write_deltalake("d", pa.table({"id": [1, 2], "p": ["a", "a"]}), partition_by=["p"])
+    table = colfmt.Table.link("t.lance", "d")
+    table.delete("id = 1")
+    DeltaTable("d").update({"p": "'c'", "id": "id + 100"})
+    DeltaTable("d").create_checkpoint()
+    for version in (0, 1):
+        os.remove(f"d/_delta_log/{version:020}.json")
+    with pytest.raises(ValueError, match="row would come back"):
+        table.refresh()
+
+
+def test_pylance_refuses_a_name_that_it_cannot_read_when_no_linked_row_is_left():
+    save("s/a.parquet", _rowid=[7], id=[1])
+    colfmt.Table.link("t.lance", "s").update("id = 2", "id = 1")
+    assert rows("_rowid", "id") == [(7, 2)]
+    with pytest.raises(ValueError, match=r"(?i)flag"):
+        lance.dataset("t.lance")
 
 
 def test_the_columns_of_another_table_match_by_name(catalog):

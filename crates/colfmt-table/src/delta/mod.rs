@@ -29,13 +29,14 @@ use colfmt_io::Session;
 use colfmt_io::storage::Location;
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::fragment::Fragment;
+use foldhash::HashSet;
 pub use write::{DeltaWrite, Replacement};
 
-use self::actions::Add;
-use self::log::{LOG, Log};
+use self::actions::{Actions, Add, path_key};
+use self::log::{LOG, Log, file_of};
 use self::partition::PartitionParser;
 use self::schema::TableSchema;
-use self::state::{Detail, State};
+use self::state::{Detail, State, read_json};
 use self::stats::JsonStats;
 use crate::Version;
 use crate::data_file::{
@@ -79,6 +80,25 @@ impl DeltaStore {
             self.table_of(state).map(Some)
         };
         open().map_err(|error| error.with_file(&self.name))
+    }
+
+    /// The paths of the files from which a commit after `from`, up to `to`, took rows while it added
+    /// other files, as an update does. It is `None` if the log does not tell.
+    pub fn updated_files(&self, from: u64, to: u64) -> Result<Option<HashSet<String>>> {
+        if to < from {
+            return Ok(None);
+        }
+        let versions = (from + 1..=to).collect();
+        let updated = map_parallel(versions, threads_for(self.root.is_remote()), |version| {
+            let Actions { adds, removes, .. } = read_json(&file_of(&self.root, version, "json"))?;
+            let removed: HashSet<_> = removes.iter().map(|it| path_key(&it.path)).collect();
+            let adds_others = adds.iter().any(|it| !removed.contains(&path_key(&it.path)));
+            Ok(if adds_others { removed } else { HashSet::default() })
+        });
+        match updated {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            outcome => Ok(Some(outcome?.into_iter().flatten().collect())),
+        }
     }
 
     fn table_of(&self, state: State) -> Result<FileTable> {

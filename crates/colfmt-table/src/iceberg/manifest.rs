@@ -12,11 +12,14 @@ use super::metadata::{TableMetadata, from_json};
 use super::partition::{BoundSpec, Partition, PartitionField};
 use super::stats::{EntryStats, Metrics};
 
-const STATUS_DELETED: u8 = 2;
+pub(super) const STATUS_ADDED: u8 = 1;
+pub(super) const STATUS_DELETED: u8 = 2;
 
 /// A manifest, as its list describes it.
 pub(super) struct ManifestFile {
     pub path: String,
+    /// The snapshot that wrote it.
+    pub snapshot_id: Option<i64>,
     spec_id: Option<i32>,
     sequence_number: i64,
     live_files: Option<i64>,
@@ -54,6 +57,7 @@ pub(super) fn read_list(bytes: &[u8]) -> Result<Vec<ManifestFile>> {
         let existing = record.take(505, "existing_files_count").long();
         Ok(ManifestFile {
             path: record.string(500, "manifest_path")?,
+            snapshot_id: record.take(503, "added_snapshot_id").long(),
             spec_id: Some(record.number(502, "partition_spec_id")?),
             sequence_number: record.take(515, "sequence_number").long().unwrap_or(0),
             live_files: added.zip(existing).map(|(added, existing)| added.saturating_add(existing)),
@@ -73,7 +77,7 @@ fn check_plain(key_metadata: Datum) -> Result<()> {
 impl ManifestFile {
     /// One that a snapshot of version 1 names itself.
     pub fn unlisted(path: String) -> Self {
-        Self { path, spec_id: None, sequence_number: 0, live_files: None }
+        Self { path, snapshot_id: None, spec_id: None, sequence_number: 0, live_files: None }
     }
 
     /// The live files that its `bytes` list.

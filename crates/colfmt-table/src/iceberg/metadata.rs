@@ -35,8 +35,16 @@ pub(super) struct TableMetadata {
     partition_spec: Option<Vec<PartitionField>>,
     properties: Option<BTreeMap<String, Json>>,
     current_snapshot_id: Option<SnapshotId>,
-    snapshots: Option<Vec<Snapshot>>,
+    pub snapshots: Option<Vec<Snapshot>>,
     refs: Option<BTreeMap<String, SnapshotRef>>,
+    pub metadata_log: Option<Vec<MetadataLogEntry>>,
+}
+
+/// An earlier metadata file.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct MetadataLogEntry {
+    pub timestamp_ms: i64,
 }
 
 #[derive(Deserialize)]
@@ -50,17 +58,20 @@ struct PartitionSpec {
 #[serde(rename_all = "kebab-case")]
 pub(super) struct Snapshot {
     pub snapshot_id: SnapshotId,
+    pub parent_snapshot_id: Option<SnapshotId>,
+    pub timestamp_ms: Option<i64>,
     pub manifest_list: Option<String>,
     /// Version 1 may have these instead.
     pub manifests: Option<Vec<String>>,
     schema_id: Option<i32>,
     pub key_id: Option<String>,
-    summary: Option<Summary>,
+    pub summary: Option<Summary>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Summary {
+pub(super) struct Summary {
+    pub operation: Option<String>,
     engine_name: Option<String>,
     engine_version: Option<String>,
 }
@@ -175,7 +186,7 @@ impl TableMetadata {
 
 impl Snapshot {
     pub fn writer(&self) -> Option<String> {
-        let Summary { engine_name, engine_version } = self.summary.as_ref()?;
+        let Summary { engine_name, engine_version, .. } = self.summary.as_ref()?;
         let writer =
             format!("{} {}", engine_name.as_ref()?, engine_version.as_deref().unwrap_or(""));
         Some(writer.trim_end().to_owned())

@@ -10,6 +10,7 @@
 //! partition   partition transforms
 //! stats       what a file's partition and its column metrics say of its values
 //! deletes     the deleted rows of each data file
+//! updates     the files that a commit has updated, for linked tables
 //! ```
 
 mod avro;
@@ -20,6 +21,7 @@ mod partition;
 mod places;
 mod schema;
 mod stats;
+mod updates;
 mod value;
 
 use std::sync::Arc;

@@ -34,9 +34,9 @@ pub(super) struct Link {
     /// The id that a Delta Lake or Iceberg source has for itself.
     #[prost(string, tag = "9")]
     pub table_id: String,
-    /// The version of a Delta Lake source that `refreshed` followed.
+    /// The Delta Lake version or the Iceberg snapshot id that `refreshed` followed.
     #[prost(uint64, optional, tag = "10")]
-    pub delta_version: Option<u64>,
+    pub source_version: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]

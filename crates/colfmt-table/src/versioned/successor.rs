@@ -18,6 +18,7 @@ use super::messages::{
 };
 use super::metrics;
 use super::support::{CONFIG, DELETIONS, LINKED_FILES, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
+use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
 
 /// The next version's manifest and indexes.
@@ -165,7 +166,10 @@ fn stamp(base: &Manifest, next: &mut Manifest) -> Result<()> {
     next.writer_flags &= !CONFIG;
     next.writer_flags |= if next.config.is_empty() { 0 } else { CONFIG };
     let has_deletions = next.fragments.iter().any(|fragment| fragment.deletions.is_some());
-    let has_links = next.linked_fragments().next().is_some();
+    // Only a link brings in such a name, and pylance panics on some.
+    let mut columns = next.fields.iter().filter(|field| field.parent_id == -1);
+    let has_links = next.linked_fragments().next().is_some()
+        || next.link.is_some() && columns.any(|column| check_column_name(&column.name).is_err());
     for (flags, before) in
         [(&mut next.reader_flags, base.reader_flags), (&mut next.writer_flags, base.writer_flags)]
     {

@@ -20,7 +20,7 @@ use super::losses::{Arrivals, Departure, Edits, with_force_hint};
 use super::places::{Places, below};
 use super::read::LinkReader;
 use super::survey::{PARQUET, SourceFile, Survey};
-use super::updates::updated_in_delta;
+use super::updates::updated_files;
 use super::{bounds, release};
 use crate::data_file::{DataFileReader, Fingerprint};
 use crate::directory::split_name;
@@ -341,7 +341,7 @@ impl<'a> FileFollower<'a> {
         let linked = self.done.fragments.iter().filter_map(|it| it.link.as_deref());
         let released = self.done.released.iter().filter(|it| !it.is_gone).map(|it| &it.file);
         let mut staying = Arrivals::new(self.link, linked.chain(released).collect(), reader);
-        let updated = self.updated_in_delta()?;
+        let updated = updated_files(self.link, self.survey, self.places, self.table.store())?;
         let mut superseded = HashSet::default();
         for Departure { file, edits, is_replaced, went_now } in &self.departures {
             let arrivals = if self.listed.contains(&*file.path) { &mut new } else { &mut all };
@@ -350,8 +350,9 @@ impl<'a> FileFollower<'a> {
                 _ if !went_now => arrivals.may_restore(file, &mut staying),
                 _ if arrivals.may_replace(file) => true,
                 _ if self.link.format == PARQUET => false,
-                Some(updated) => !arrivals.is_empty() && updated.contains(split_name(&file.path).1),
-                None => arrivals.overlaps(file),
+                _ if arrivals.is_empty() => false,
+                Some(updated) => updated.contains(split_name(&file.path).1),
+                None => true,
             };
             if is_rewritten {
                 let name = match &*file.path {
@@ -367,18 +368,6 @@ impl<'a> FileFollower<'a> {
             it.is_superseded |= superseded.contains(&(&it.file.path, it.file.content()));
         }
         Ok(())
-    }
-
-    /// The names of the files that a Delta Lake source has updated since the last refresh, if its
-    /// log tells.
-    fn updated_in_delta(&self) -> Result<Option<HashSet<String>>> {
-        let is_same_table = self.link.table_id == self.survey.table_id;
-        match (self.link.delta_version, self.survey.delta_version, &self.link.sources[..]) {
-            (Some(before), Some(now), [source]) if before < now && is_same_table => {
-                updated_in_delta(&self.places.locate(&source.path)?, before + 1..=now)
-            }
-            _ => Ok(None),
-        }
     }
 }
 

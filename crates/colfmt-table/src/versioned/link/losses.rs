@@ -10,10 +10,10 @@ use bytes::Bytes;
 use colfmt_common::{Error, Hint};
 use foldhash::{HashMap, HashSet};
 
+use super::extent::Extent;
 use super::identity::Content;
 use super::read::LinkReader;
 use super::survey::DELTA;
-use super::updates::Extent;
 use crate::directory::hive;
 use crate::versioned::link_messages::{Link, LinkedFile};
 
@@ -92,7 +92,7 @@ impl<'a> Arrivals<'a> {
     }
 
     /// Whether one may have rows of `file` by its bounds, whatever its partition.
-    pub fn overlaps(&self, file: &LinkedFile) -> bool {
+    fn overlaps(&self, file: &LinkedFile) -> bool {
         self.any_overlaps(file, 0..self.files.len())
     }
 

@@ -12,6 +12,7 @@
 
 mod bounds;
 mod columns;
+mod extent;
 mod files;
 mod identity;
 mod losses;

@@ -225,7 +225,7 @@ impl Refresh<'_> {
             return Ok((None, summary));
         }
         link.refreshed = table.version() + 1;
-        link.delta_version = survey.delta_version;
+        link.source_version = survey.source_version;
         let schema_metadata = next.schema.metadata.clone();
         Ok((Some(Relink { fragments, fields, schema_metadata, link: Some(link) }), summary))
     }

@@ -32,7 +32,7 @@ use crate::versioned::table_version::TableVersion;
 /// The values of [`Link::format`].
 pub(super) const PARQUET: &str = "parquet";
 pub(super) const DELTA: &str = "delta";
-const ICEBERG: &str = "iceberg";
+pub(super) const ICEBERG: &str = "iceberg";
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -42,8 +42,8 @@ pub(super) struct Survey {
     pub numeric_keys: Vec<String>,
     /// Empty for a folder.
     pub table_id: String,
-    /// The version, if the source is a Delta Lake table.
-    pub delta_version: Option<u64>,
+    /// Delta Lake's version, or Iceberg's snapshot id.
+    pub source_version: Option<u64>,
     pub ignores_case: bool,
     pub int96_unit: Option<TimeUnit>,
     /// Each once, and only those that have rows.
@@ -278,8 +278,7 @@ impl Surveyor<'_> {
             columns: Some((schema, columns.clone())),
             numeric_keys: Vec::new(),
             table_id: table.identity.id.clone(),
-            delta_version: (table.identity.format == TableFormat::Delta)
-                .then_some(table.identity.version),
+            source_version: Some(table.identity.version),
             ignores_case: *ignores_case,
             int96_unit: *int96_unit,
             files,
