@@ -1,120 +1,70 @@
-//! A column of vectors, read as slices of `f32`.
+//! The column that an index is on: a top-level one, or a field of structs.
 
-use std::borrow::Cow;
+use std::fmt::Display;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float16Type, Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef};
-use arrow_buffer::NullBuffer;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef};
 use colfmt_common::{Error, Result};
 use colfmt_scan::plan::{Columns, Plan, ScanOptions};
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
-use colfmt_vector::ExactSearch;
-use half::f16;
-use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
-/// Each thread's share of a batch has about this many values, and so stays in its cache.
-const SHARE_VALUES: usize = 1 << 18;
-
-pub(crate) struct VectorColumn {
+pub(crate) struct IndexedColumn {
     pub snapshot: Arc<Snapshot>,
     /// As the caller gave it.
     pub name: String,
     /// The names from the top-level column down.
     pub path: Vec<String>,
-    /// The type of its floats.
-    pub item: DataType,
-    /// The length of each vector, if its type fixes that.
-    pub dimension: Option<usize>,
+    /// The field at the end of the path.
+    pub field: FieldRef,
 }
 
-impl VectorColumn {
+impl IndexedColumn {
+    /// The column `name`, in which a dot leads into a struct.
     pub fn find(snapshot: &Arc<Snapshot>, name: &str) -> Result<Self> {
         let schema = plan(snapshot, name, None)?.schema;
-        let mut fields = &schema.fields()[..];
-        let mut path = Vec::new();
-        let (item, dimension) = loop {
-            let [field] = fields else { break (&DataType::Null, None) };
-            path.push(field.name().clone());
-            match field.data_type() {
-                DataType::Struct(inner) => fields = inner,
-                DataType::FixedSizeList(item, size) => {
-                    break (item.data_type(), Some(*size as usize));
-                }
-                DataType::List(item) | DataType::LargeList(item) => break (item.data_type(), None),
-                _ => break (&DataType::Null, None),
-            }
+        let [field] = &schema.fields()[..] else {
+            return Err(Error::invalid(format_args!("{name:?} is not one column")));
         };
-        let item = item.clone();
-        let column = Self { snapshot: snapshot.clone(), name: name.into(), path, item, dimension };
-        if !column.item.is_floating() || dimension == Some(0) {
-            let found = fields.first().map_or(&DataType::Null, |field| field.data_type());
-            return Err(
-                column.refuse(format_args!("vectors are lists of floats, but it is {found}"))
-            );
+        let mut field = field;
+        let mut path = vec![field.name().clone()];
+        while let DataType::Struct(inner) = field.data_type()
+            && let [only] = &inner[..]
+        {
+            field = only;
+            path.push(field.name().clone());
         }
-        Ok(column)
+        Ok(Self { snapshot: snapshot.clone(), name: name.into(), path, field: field.clone() })
     }
 
-    pub fn refuse(&self, cause: impl std::fmt::Display) -> Error {
-        Error::invalid(cause).with_file(&self.snapshot.name).with_column(&self.name)
+    /// The column with these names from the top-level one down.
+    pub fn at(snapshot: &Arc<Snapshot>, path: &[String]) -> Result<Self> {
+        Self::find(snapshot, &quoted(path))
     }
 
-    /// Offers the vectors of `rows` to a search.
-    pub fn measure(&self, rows: &Selection, exact: &mut ExactSearch, threads: usize) -> Result<()> {
-        self.read(rows, exact.dimension(), threads, |vectors, rows| {
-            exact.offer(vectors, rows, threads);
-            Ok(())
-        })
+    pub fn refuse(&self, cause: impl Display) -> Error {
+        Error::invalid(cause).with_file(&self.snapshot.name).with_column(self.path.join("."))
     }
 
-    /// Calls `take` with the vectors of `rows` and their numbers, some at a time and in order.
-    /// It leaves out those that are null, have a null or are empty.
+    /// Its values in `rows`, in order. A value is null where a struct above it is.
     pub fn read(
         &self,
         rows: &Selection,
-        dimension: usize,
+        batch_rows: usize,
         threads: usize,
-        mut take: impl FnMut(&[f32], &[u64]) -> Result<()>,
-    ) -> Result<()> {
-        if rows.is_none() {
-            return Ok(());
-        }
+    ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<>> {
         let plan = plan(&self.snapshot, &self.name, Some(threads))?.of_rows(rows.clone());
         let context = plan.context();
-        let batch_rows = SHARE_VALUES.div_ceil(dimension).saturating_mul(threads);
-        let mut numbers = rows.ranges().flatten().map(|row| row as u64);
-        for batch in plan.run(batch_rows, &context) {
-            let lists = Lists::new(batch?.column(0));
-            let mut kept = Vec::with_capacity(lists.offsets.len());
-            let mut starts = Vec::with_capacity(lists.offsets.len());
-            for (index, row) in (0..lists.offsets.len() - 1).zip(&mut numbers) {
-                match lists.length(index) {
-                    0 => continue,
-                    length if length == dimension => {}
-                    length => {
-                        let cause =
-                            format!("row {row} has {length} values, but the query has {dimension}");
-                        return Err(self.refuse(cause));
-                    }
-                }
-                kept.push(row);
-                starts.push(lists.offsets[index]);
-            }
-            let values = as_f32(&lists.values);
-            let first = lists.offsets[0];
-            if lists.offsets.last() == Some(&(first + kept.len() * dimension)) {
-                take(&values[first..][..kept.len() * dimension], &kept)?;
-            } else {
-                let vectors: Vec<_> = starts.iter().map(|&at| &values[at..][..dimension]).collect();
-                take(&vectors.concat(), &kept)?;
-            }
-        }
-        Ok(())
+        Ok(plan.run(batch_rows, &context).map(|batch| Ok(innermost(batch?.column(0)))))
     }
+}
+
+/// The name under which a scan finds the field at `path`, whatever characters that has.
+pub(crate) fn quoted(path: &[String]) -> String {
+    let names = path.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\"")));
+    names.collect::<Vec<_>>().join(".")
 }
 
 fn plan(snapshot: &Arc<Snapshot>, column: &str, threads: Option<usize>) -> Result<Plan> {
@@ -123,52 +73,9 @@ fn plan(snapshot: &Arc<Snapshot>, column: &str, threads: Option<usize>) -> Resul
     Plan::new(snapshot, &options)
 }
 
-/// Lists of any layout.
-struct Lists {
-    /// With those of the structs above them.
-    nulls: Option<NullBuffer>,
-    offsets: Vec<usize>,
-    values: ArrayRef,
-    null_values: Option<NullBuffer>,
-}
-
-impl Lists {
-    fn new(mut array: &ArrayRef) -> Self {
-        let mut nulls = array.nulls().cloned();
-        while let Some(parent) = array.as_struct_opt() {
-            array = parent.column(0);
-            nulls = NullBuffer::union(nulls.as_ref(), array.nulls());
-        }
-        let (offsets, values) = if let Some(lists) = array.as_list_opt::<i32>() {
-            (lists.offsets().iter().map(|&at| at as usize).collect(), lists.values())
-        } else if let Some(lists) = array.as_list_opt::<i64>() {
-            (lists.offsets().iter().map(|&at| at as usize).collect(), lists.values())
-        } else {
-            let lists = array.as_fixed_size_list();
-            let start = |index: usize| index * lists.value_length() as usize;
-            ((0..=lists.len()).map(start).collect(), lists.values())
-        };
-        let null_values = values.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
-        Self { nulls, offsets, values: values.clone(), null_values }
-    }
-
-    /// Zero for a list that is null or has a null.
-    fn length(&self, index: usize) -> usize {
-        let start = self.offsets[index];
-        let length = self.offsets[index + 1] - self.offsets[index];
-        let is_null = self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(index));
-        let has_null = |nulls: &NullBuffer| nulls.slice(start, length).null_count() > 0;
-        if is_null || self.null_values.as_ref().is_some_and(has_null) { 0 } else { length }
-    }
-}
-
-fn as_f32(values: &ArrayRef) -> Cow<'_, [f32]> {
-    if let Some(halves) = values.as_primitive_opt::<Float16Type>() {
-        // Through the bits, since Arrow may have another version of the crate.
-        halves.values().inner().typed_data::<u16>().reinterpret_cast::<f16>().to_f32_vec().into()
-    } else if let Some(doubles) = values.as_primitive_opt::<Float64Type>() {
-        doubles.values().iter().map(|&value| value as f32).collect()
-    } else {
-        values.as_primitive::<Float32Type>().values()[..].into()
+fn innermost(array: &ArrayRef) -> ArrayRef {
+    match array.as_struct_opt() {
+        Some(parent) if parent.num_columns() == 1 => innermost(&parent.flatten().1[0]),
+        _ => array.clone(),
     }
 }

@@ -1,28 +1,34 @@
-//! Nearest-neighbour search over any snapshot, and the vector indexes of a table.
+//! The indexes of a table, and searches over any snapshot.
 //!
 //! ```text
-//! column    vectors as slices of floats       listing   a manifest's indexes, by name
-//! search    which rows go through an index    segment   one segment, ready to be searched
-//! index     the search of one index           format    Lance's index files
-//! build     training and writing a segment    verify    an index against its table
+//! manage    create, extend, list and drop, for every kind
+//! listing   a manifest's indexes, by name
+//! column    the column that an index is on
+//! job       the build of one segment: its rows in, its entry in the manifest out
+//! file      the Lance files that a segment consists of
+//! row_ids   between the ids in those files and the rows of a version
+//! verify    an index against its table
+//!
+//! vector    nearest neighbours
+//! scalar    rows by value, for filters
 //! ```
 //!
 //! Use it through the `colfmt` crate.
 
-mod buckets;
-mod build;
+#[allow(dead_code)]
 mod column;
-mod format;
-mod index;
+#[allow(dead_code)]
+mod file;
+#[allow(dead_code)]
+mod job;
 mod listing;
 mod manage;
 mod options;
-mod probe;
-mod search;
-mod segment;
+#[allow(dead_code)]
+mod row_ids;
+mod vector;
 pub mod verify;
 
-pub use index::IndexCache;
 pub use manage::{IndexInfo, TableIndexes};
 pub use options::{IndexOptions, IndexType};
-pub use search::{SearchOptions, SearchPlan};
+pub use vector::{IndexCache, SearchOptions, SearchPlan};

@@ -9,13 +9,8 @@ use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
 use colfmt_vector::Metric;
 
-use crate::column::VectorColumn;
-use crate::format::{IVF_HNSW_SQ, IVF_PQ};
-
-/// The hint under which a build records the search margin that it found to be enough.
-pub(crate) const MARGIN_HINT: &str = "colfmt.patience";
-/// The search margin for an index that records none.
-const DEFAULT_MARGIN: f32 = 4.0;
+use crate::options::{Family, IndexType};
+use crate::vector;
 
 /// All the entries that have one name.
 pub(crate) struct ListedIndex {
@@ -25,8 +20,8 @@ pub(crate) struct ListedIndex {
     pub path: Vec<String>,
     /// Lance's name for its kind.
     pub lance_type: String,
-    /// Whether colfmt can search it, and so extend it.
-    pub is_supported: bool,
+    /// Its type, if colfmt can use it, and so extend it.
+    pub kind: Option<IndexType>,
     /// Set for a vector index.
     pub metric: Option<Metric>,
     pub search_margin: f32,
@@ -48,47 +43,34 @@ impl ListedIndex {
         let holds_addresses = version.indexes_hold_addresses()?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let list = |entries: &[IndexMetadata]| {
-            let details = entries.iter().map(|entry| version.vector_details(entry));
-            let details: Vec<_> = details.collect::<Result<_>>()?;
             let first = &entries[0];
-            let vector = details[0].as_ref();
-            let lance_type = vector.map_or(&first.details_type, |vector| &vector.kind);
-            let is_uniform = entries.iter().zip(&details).all(|(entry, other)| {
-                let both = vector.zip(other.as_ref());
-                entry.fields == first.fields
-                    && entry.format_version <= 1
-                    && both.is_some_and(|(a, b)| a.kind == b.kind && a.metric == b.metric)
-            });
-            let is_known = [IVF_PQ, IVF_HNSW_SQ].contains(&lance_type.as_str());
-            let recorded = details.iter().flatten().flat_map(|it| it.hints.get(MARGIN_HINT));
-            let recorded =
-                recorded.flat_map(|text| text.parse()).filter(|p| (1.0..1e3).contains(p));
             let mut listed = Self {
                 version: version.clone(),
                 name: first.name.clone(),
                 path: path_to(&version.schema().fields, first.fields[0]).unwrap_or_default(),
-                lance_type: short_name(lance_type),
-                is_supported: is_known && is_uniform && holds_addresses,
-                metric: vector.and_then(|vector| vector.metric.parse().ok()),
-                search_margin: recorded.reduce(f32::max).unwrap_or(DEFAULT_MARGIN),
+                lance_type: short_name(&first.details_type),
+                kind: None,
+                metric: None,
+                search_margin: 0.0,
                 segments: assign_fragments(entries, version),
             };
-            // pylance also indexes lists of several vectors, and vectors of other types.
-            listed.is_supported = listed.is_supported
-                && listed.column().is_ok_and(|column| column.dimension.is_some());
+            vector::recognize(&mut listed)?;
+            let is_uniform = (entries.iter())
+                .all(|it| it.fields == first.fields && it.details_type == first.details_type);
+            listed.kind = listed.kind.filter(|_| is_uniform && holds_addresses);
             Ok(listed)
         };
         entries.chunk_by(|a, b| a.name == b.name).map(list).collect()
     }
 
-    /// The column that it is on.
-    pub fn column(&self) -> Result<VectorColumn> {
-        let quoted = self.path.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\"")));
-        VectorColumn::find(self.version.snapshot(), &quoted.collect::<Vec<_>>().join("."))
+    /// What it is for, if colfmt can use it.
+    pub fn family(&self) -> Option<Family> {
+        self.kind.map(IndexType::family)
     }
 
-    pub fn is_usable(&self) -> bool {
-        self.is_supported && self.metric.is_some() && self.rows() > 0
+    /// Whether it is of that family, and covers any row.
+    pub fn is_usable(&self, family: Family) -> bool {
+        self.family() == Some(family) && self.rows() > 0
     }
 
     /// How many live rows it covers.

@@ -1,19 +1,15 @@
-//! Making, extending, listing and dropping a table's vector indexes.
-
-use std::sync::Arc;
+//! Making, extending, listing and dropping a table's indexes, of whatever type.
 
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_table::Version;
 use colfmt_table::versioned::{TableStore, TableVersion};
 use colfmt_vector::Metric;
 
-use crate::build::IndexBuilder;
-use crate::column::VectorColumn;
-use crate::format::IVF_PQ;
-use crate::index::metric_of;
+use crate::column::IndexedColumn;
+use crate::job::{Built, IndexJob};
 use crate::listing::ListedIndex;
-use crate::options::{IndexOptions, IndexType};
-use crate::segment::Segment;
+use crate::options::{Family, IndexOptions, IndexType};
+use crate::vector;
 
 /// A segment is written again with new rows unless it has more than so many times as many. So an
 /// index has few segments, and no row is encoded often.
@@ -29,7 +25,7 @@ pub struct IndexInfo {
     pub name: String,
     /// The column that it is on.
     pub column: String,
-    /// Its type, if colfmt searches through it. Others, such as pylance's B-trees, are only kept.
+    /// Its type, if colfmt uses it. Others, such as pylance's zone maps, are only kept.
     pub index_type: Option<IndexType>,
     /// What Lance calls its type, such as `IVF_HNSW_SQ`.
     pub lance_type: String,
@@ -37,7 +33,7 @@ pub struct IndexInfo {
     pub metric: Option<Metric>,
     /// How many rows it covers.
     pub rows_indexed: u64,
-    /// How many rows came later, and are searched without it.
+    /// How many rows came later, and are read without it.
     pub rows_unindexed: u64,
     /// Right after it was trained: the share of the ten nearest rows that default searches found.
     pub recall: Option<f64>,
@@ -59,35 +55,34 @@ impl TableIndexes {
         Ok(Self { indexes: ListedIndex::all(&version)?, version })
     }
 
-    /// Makes a version that has an index of the vectors in `column`.
+    /// Makes a version that has an index of `column`.
     pub fn create(&self, column: &str, options: IndexOptions) -> Result<IndexInfo> {
-        let column = VectorColumn::find(self.version.snapshot(), column)?;
-        let name = options.name.clone().unwrap_or_else(|| format!("{}_idx", column.path.join(".")));
+        let column = IndexedColumn::find(self.version.snapshot(), column)?;
+        let name = options.name.clone().unwrap_or_else(|| self.default_name(&column, options.kind));
         if name.is_empty() || name.starts_with("__") {
             return Err(Error::invalid("an index's name may not be empty or start with __"));
         }
-        if let Ok(old) = self.find(&name)
-            && (old.path != column.path || old.metric.is_none())
-        {
+        let replaced = self.find(&name).ok();
+        if let Some(old) = replaced.filter(|old| !is_replaceable(old, &column, options.kind)) {
             let cause = format!("another index, of {:?}, is called {name:?}", old.path.join("."));
             return Err(Error::new(ErrorKind::AlreadyExists, cause).with_file(self.version.store()));
         }
-        let replaced = self.find(&name).ok().and_then(|old| old.metric);
-        let metric =
-            options.metric.or(replaced).or(metric_of(&column, [&self.version].into_iter())?);
-        let options = IndexOptions { metric, ..options };
-        let fragments = (0..self.version.fragments().len()).collect();
-        let created =
-            IndexBuilder::new(&self.version, &column, fragments, &options)?.create(&name)?;
-        let (version, recall) =
-            created.ok_or_else(|| column.refuse("it has no vectors to index"))?;
-        Ok(IndexInfo { recall: Some(recall), ..Self::of(version)?.describe(&name)? })
+        self.build(&IndexJob {
+            version: &self.version,
+            name: &name,
+            column,
+            fragments: (0..self.version.fragments().len()).collect(),
+            options: &options,
+            replaced,
+            extended: None,
+            kept: &[],
+        })
     }
 
     /// Makes a version in which the index `name` covers every row, unless it does already.
     pub fn extend(&self, name: &str, options: IndexOptions) -> Result<IndexInfo> {
         let index = self.find(name)?;
-        let (Some(kind), metric @ Some(_)) = (type_of(index), index.metric) else {
+        let Some(kind) = index.kind else {
             let cause = format!("colfmt cannot extend the index {name:?} ({})", index.lance_type);
             return Err(Error::unsupported(cause).with_file(self.version.store()));
         };
@@ -102,22 +97,46 @@ impl TableIndexes {
             (kept, new_rows) = (others, new_rows + smallest.rows);
         }
         let is_new = |at: &usize| kept.iter().all(|it| it.fragments.binary_search(at).is_err());
-        let fragments = (0..self.version.fragments().len()).filter(is_new).collect();
-        let column = index.column()?;
-        let options = IndexOptions { kind, metric, partitions: None, ..options };
-        let build = IndexBuilder::new(&self.version, &column, fragments, &options)?;
-        let (version, recall) = match kept.first() {
-            Some(largest) => {
-                let model = Segment::open(index, largest, &column, &Arc::default())?.model;
-                let kept: Vec<_> = kept.iter().map(|segment| &segment.entry).collect();
-                (build.extend(index, &model, &kept)?, None)
-            }
-            None => match build.create(name)? {
-                Some((version, recall)) => (version, Some(recall)),
-                None => return self.describe(name),
-            },
+        let IndexOptions { memory_limit, threads, progress, .. } = options;
+        self.build(&IndexJob {
+            version: &self.version,
+            name,
+            column: IndexedColumn::at(self.version.snapshot(), &index.path)?,
+            fragments: (0..self.version.fragments().len()).filter(is_new).collect(),
+            options: &IndexOptions { kind, memory_limit, threads, progress, ..IndexOptions::new() },
+            replaced: None,
+            extended: Some(index),
+            kept,
+        })
+    }
+
+    fn build(&self, job: &IndexJob) -> Result<IndexInfo> {
+        job.options.check()?;
+        // A table that cannot take an index is refused before any work is done.
+        self.version.begin_index()?;
+        if !self.version.indexes_hold_addresses()? {
+            let cause =
+                "pylance has put off remapping its indexes, so colfmt could not use a new one";
+            return Err(Error::unsupported(cause).with_file(self.version.store()));
+        }
+        let unbuilt = || Error::unsupported(format!("colfmt builds no {} index", job.options.kind));
+        let built = match job.options.kind.family() {
+            Family::Vector => vector::build(job)?,
+            Family::Scalar => return Err(unbuilt()),
+            Family::Text => return Err(unbuilt()),
         };
-        Ok(IndexInfo { recall, ..Self::of(version)?.describe(name)? })
+        let Some(Built { version, recall }) = built else { return self.describe(job.name) };
+        Ok(IndexInfo { recall, ..Self::of(version)?.describe(job.name)? })
+    }
+
+    /// `COLUMN_idx`, unless the column's index of that name serves another purpose.
+    fn default_name(&self, column: &IndexedColumn, kind: IndexType) -> String {
+        let stem = column.path.join(".");
+        let plain = format!("{stem}_idx");
+        let with_type = format!("{stem}_{}_idx", kind.to_string().replace('-', "_"));
+        let is_taken = (self.find(&plain))
+            .is_ok_and(|old| old.path == column.path && !is_replaceable(old, column, kind));
+        if is_taken || self.find(&with_type).is_ok() { with_type } else { plain }
     }
 
     /// Makes a version of the table without the index `name`, even one that is damaged.
@@ -145,7 +164,7 @@ impl TableIndexes {
             version: self.version.version(),
             name: name.into(),
             column: index.path.join("."),
-            index_type: type_of(index),
+            index_type: index.kind,
             lance_type: index.lance_type.clone(),
             metric: index.metric,
             rows_indexed: index.rows() as u64,
@@ -155,9 +174,10 @@ impl TableIndexes {
     }
 }
 
-fn type_of(index: &ListedIndex) -> Option<IndexType> {
-    let known = if index.lance_type == IVF_PQ { IndexType::IvfPq } else { IndexType::Hnsw };
-    index.is_supported.then_some(known)
+/// Whether a new index of `column` serves the purpose of `old`.
+fn is_replaceable(old: &ListedIndex, column: &IndexedColumn, kind: IndexType) -> bool {
+    let family = old.family().or(old.metric.map(|_| Family::Vector));
+    old.path == column.path && family == Some(kind.family())
 }
 
 fn no_such_index(name: &str, version: &TableVersion) -> Error {

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use colfmt_common::Result;
+use colfmt_common::{Error, Result};
 use colfmt_vector::Metric;
 
-/// The types of vector index, each in Lance's format.
+/// The types of index, each in Lance's format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -16,6 +16,33 @@ pub enum IndexType {
     IvfPq,
     /// Lance's `IVF_HNSW_SQ`: graphs over a byte for each value. It slows less as a table grows.
     Hnsw,
+    /// Lance's `BTREE`: sorted values, for filters on a column of many different ones.
+    #[strum(serialize = "btree")]
+    BTree,
+    /// Lance's `BITMAP`: the rows of each value, for filters on a column of few different ones.
+    Bitmap,
+    /// Lance's `LABEL_LIST`: the rows of each item, for filters on a column of lists.
+    LabelList,
+    /// Lance's `INVERTED`: the rows of each word, for keyword searches.
+    FullText,
+}
+
+/// What an index is for. Each has a module of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    Vector,
+    Scalar,
+    Text,
+}
+
+impl IndexType {
+    pub(crate) fn family(self) -> Family {
+        match self {
+            Self::IvfPq | Self::Hnsw => Family::Vector,
+            Self::BTree | Self::Bitmap | Self::LabelList => Family::Scalar,
+            Self::FullText => Family::Text,
+        }
+    }
 }
 
 type Progress = dyn Fn(&str, u64, u64) -> Result<()> + Send + Sync;
@@ -52,7 +79,8 @@ impl IndexOptions {
         Self { kind: index_type, ..self }
     }
 
-    /// By default that of the index that is replaced, or the one that the column is searched by.
+    /// For a vector index. By default that of the index that is replaced, or the one that the
+    /// column is searched by.
     pub fn metric(self, metric: Metric) -> Self {
         Self { metric: Some(metric), ..self }
     }
@@ -62,13 +90,14 @@ impl IndexOptions {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// How many partitions it has. By default that follows from the rows and the memory limit.
+    /// How many partitions a vector index has. By default that follows from the rows and the
+    /// memory limit.
     pub fn partitions(self, count: usize) -> Self {
         Self { partitions: Some(count), ..self }
     }
 
-    /// About how much memory the build may take beside that of a scan; by default 1 GiB. Codes
-    /// that do not fit wait in a temporary file, and graphs are made small enough.
+    /// About how much memory the build may take beside that of a scan; by default 1 GiB. What
+    /// does not fit waits in a temporary file, and graphs are made small enough.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: bytes, ..self }
     }
@@ -85,6 +114,19 @@ impl IndexOptions {
         report: impl Fn(&str, u64, u64) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self { progress: Arc::new(report), ..self }
+    }
+
+    /// Refuses settings that are out of range, or are for another type of index.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.partitions == Some(0) || self.threads == Some(0) {
+            return Err(Error::invalid("partitions and threads must be at least 1"));
+        }
+        let has_vector_settings = self.metric.is_some() || self.partitions.is_some();
+        if has_vector_settings && self.kind.family() != Family::Vector {
+            let cause = format!("a {} index has no metric and no partitions", self.kind);
+            return Err(Error::invalid(cause));
+        }
+        Ok(())
     }
 }
 

@@ -106,7 +106,15 @@ impl IndexOptions {
         partitions: Option<usize>,
     ) -> PyResult<Self> {
         use colfmt::table::IndexOptions as Options;
-        let kind = choose("type", kind, [("ivf-pq", IndexType::IvfPq), ("hnsw", IndexType::Hnsw)])?;
+        let kinds = [
+            ("ivf-pq", IndexType::IvfPq),
+            ("hnsw", IndexType::Hnsw),
+            ("btree", IndexType::BTree),
+            ("bitmap", IndexType::Bitmap),
+            ("label-list", IndexType::LabelList),
+            ("full-text", IndexType::FullText),
+        ];
+        let kind = choose("type", kind, kinds)?;
         let mut options = Options::new().index_type(kind);
         options = set(options, metric.map(parse_metric).transpose()?, Options::metric);
         options = set(options, name, Options::name);

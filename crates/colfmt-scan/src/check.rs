@@ -78,6 +78,10 @@ pub enum ProblemKind {
     Deletions,
     /// A vector index is damaged, or disagrees with its table.
     VectorIndex,
+    /// A B-tree, bitmap or label list index is damaged, or disagrees with its table.
+    ScalarIndex,
+    /// A full-text index is damaged, or disagrees with its table.
+    TextIndex,
     /// The data may be sound, but could not be read: for a limit, a feature or a failure of I/O.
     Unchecked,
 }

@@ -18,11 +18,12 @@ const EXAMPLES: &str = "\
 Examples:
   colfmt index create posts.lance --column vector
   colfmt index create posts.lance --column vector --type hnsw --metric cosine
+  colfmt index create posts.lance --column author --type btree
   colfmt table append posts.lance today.parquet && colfmt index extend posts.lance
   colfmt index list posts.lance
   colfmt index drop posts.lance vector_idx";
 
-/// Manage the vector indexes of a Lance table
+/// Manage the indexes of a Lance table
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct IndexCommand {
@@ -37,7 +38,7 @@ enum Verb {
     Extend {
         #[command(flatten)]
         target: Target,
-        /// Which index [default: every vector index]
+        /// Which index [default: every one]
         name: Option<String>,
         #[command(flatten)]
         resources: BuildResources,
@@ -59,24 +60,24 @@ enum Verb {
     },
 }
 
-/// Index a column of vectors, and say what recall searches have with it
+/// Index a column, for searches or for filters
 #[derive(Args)]
 struct Create {
     #[command(flatten)]
     target: Target,
-    /// The column, of fixed-size lists of floats
+    /// The column; a.b is a field of a struct
     #[arg(long, value_name = "NAME")]
     column: String,
     /// The type of index
     #[arg(long = "type", value_enum, default_value = "ivf-pq", value_name = "TYPE")]
     kind: IndexKind,
-    /// l2, cosine or dot [default: the column's metric so far, or else l2]
+    /// For vectors: l2, cosine or dot [default: the column's metric so far, or else l2]
     #[arg(long)]
     metric: Option<Metric>,
     /// Its name; the column's index of that name is replaced [default: COLUMN_idx]
     #[arg(long)]
     name: Option<String>,
-    /// How many partitions it has [default: as suits the rows]
+    /// For vectors: how many partitions it has [default: as suits the rows]
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -85,10 +86,18 @@ struct Create {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum IndexKind {
-    /// Small, and quick to build
+    /// For vectors: small, and quick to build
     IvfPq,
-    /// Slows less as the table grows
+    /// For vectors: slows less as the table grows
     Hnsw,
+    /// For filters on many different values
+    Btree,
+    /// For filters on few different values
+    Bitmap,
+    /// For filters on the items of lists
+    LabelList,
+    /// For keyword searches
+    FullText,
 }
 
 #[derive(Args)]
@@ -124,6 +133,10 @@ impl Create {
         let kind = match self.kind {
             IndexKind::IvfPq => IndexType::IvfPq,
             IndexKind::Hnsw => IndexType::Hnsw,
+            IndexKind::Btree => IndexType::BTree,
+            IndexKind::Bitmap => IndexType::Bitmap,
+            IndexKind::LabelList => IndexType::LabelList,
+            IndexKind::FullText => IndexType::FullText,
         };
         let mut options = self.resources.options().index_type(kind);
         options = set(options, self.metric, IndexOptions::metric);

@@ -1,4 +1,4 @@
-"""Vector indexes: what is said of one, and the progress of building it."""
+"""Indexes: what is said of one, and the progress of building it."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Metric: TypeAlias = Literal["l2", "cosine", "dot"]
+IndexType: TypeAlias = Literal["ivf-pq", "hnsw", "btree", "bitmap", "label-list", "full-text"]
 Report: TypeAlias = Callable[[str, int, int], object]
 Progress: TypeAlias = bool | Report | None
 
@@ -17,7 +18,7 @@ _BAR_WIDTH = 30
 class IndexInfo:
     """An index as of one version of its table.
 
-    `type` is `ivf-pq` or `hnsw` if colfmt searches through it, and otherwise Lance's name for it.
+    `type` is as `create_index` takes it if colfmt uses the index, and otherwise Lance's name.
     `recall` is known right after training: the share of the ten nearest rows that searches found.
 
     >>> index = table.create_index("vector", type="hnsw")

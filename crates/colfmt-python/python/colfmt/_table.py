@@ -24,7 +24,7 @@ from ._arrow import ArrowData, ArrowType, as_stream
 from ._backfill import backfill, one_column
 from ._dataset import Dataset
 from ._iceberg import IcebergTable, reloaded, with_settings_of
-from ._index import IndexInfo, Metric, Progress, reporting
+from ._index import IndexInfo, IndexType, Metric, Progress, reporting
 from ._link import MaterializeSummary, RefreshSummary
 from ._pickling import Handle, Recipe
 from ._sql import Filter, Params, Sql
@@ -398,7 +398,7 @@ class Table(Handle[_native.Table]):
     def create_index(
         self,
         column: str,
-        type: Literal["ivf-pq", "hnsw"] = "ivf-pq",
+        type: IndexType = "ivf-pq",
         *,
         metric: Metric | None = None,
         name: str | None = None,
@@ -407,15 +407,17 @@ class Table(Handle[_native.Table]):
         threads: int | None = None,
         progress: Progress = None,
     ) -> IndexInfo:
-        """Indexes a column of vectors, and says what recall default searches were found to have.
+        """Indexes a column. Searches and filters then use the index by themselves.
 
         Args:
-            column: A column of fixed-size lists of floats.
-            type: `ivf-pq` is small and quick to build; `hnsw` slows less as the table grows.
-            metric: The one metric that the index serves. By default that of the index that it
+            column: Its name; `a.b` is a field of a struct.
+            type: For vectors, `ivf-pq` is small and quick to build, and `hnsw` slows less as the
+                table grows. For filters, `btree` suits many different values, `bitmap` few, and
+                `label-list` the items of lists. `full-text` is for keyword searches.
+            metric: The one metric that a vector index serves. By default that of the index that it
                 replaces, or the one that the column is searched by.
             name: By default the column's and `_idx`. That column's index of this name is replaced.
-            partitions: By default that follows from the rows and the memory limit.
+            partitions: Of a vector index. By default they follow from the rows and the memory.
             memory_limit: About how much memory the build may take; by default `"1GiB"`.
             threads: How many threads work; by default one for each core.
             progress: Whether to draw a bar on standard error, by default only on a terminal. Or a

@@ -1,4 +1,4 @@
-//! Making, extending, listing and dropping a table's vector indexes.
+//! Making, extending, listing and dropping a table's indexes.
 
 use colfmt_index::{IndexInfo, IndexOptions, TableIndexes};
 
@@ -6,8 +6,8 @@ use super::{CompactionSummary, Table};
 use crate::{ErrorKind, Result};
 
 impl Table {
-    /// Makes a version that has an index of the vectors in `column`, which are fixed-size lists of
-    /// floats. It takes the place of that column's vector index of the same name.
+    /// Makes a version that has an index of `column`, of the type that the `options` give. It takes
+    /// the place of that column's index of the same name and purpose.
     ///
     /// ```
     /// # use std::sync::Arc;
@@ -29,8 +29,8 @@ impl Table {
 
     /// Makes a version in which the index `name` covers every row, unless it does already.
     ///
-    /// New rows are encoded with what the index has learnt; if they are a fifth of all or more, it
-    /// is trained again. Of the `options`, only the memory limit, threads and progress apply.
+    /// New rows get a segment of their own; if they are a fifth of all or more, the whole index is
+    /// built again. Of the `options`, only the memory limit, threads and progress apply.
     pub fn extend_index(&self, name: &str, options: IndexOptions) -> Result<IndexInfo> {
         self.run("extend_index", |store| TableIndexes::latest(store)?.extend(name, options))
     }
@@ -45,7 +45,7 @@ impl Table {
         TableIndexes::latest(&self.store)?.list()
     }
 
-    /// Extends the vector indexes that a compaction has moved rows out of.
+    /// Extends the indexes that a compaction has moved rows out of.
     pub(super) fn extend_outdated_indexes(
         &self,
         mut done: CompactionSummary,

@@ -12,9 +12,10 @@ use colfmt_table::open::LazySnapshot;
 use colfmt_table::versioned::TableVersion;
 use colfmt_vector::{IndexSearch, Metric, Neighbor, SearchParams};
 
-use crate::column::VectorColumn;
+use super::column::VectorColumn;
+use super::segment::Segment;
 use crate::listing::{self, ListedIndex};
-use crate::segment::Segment;
+use crate::options::Family;
 
 /// The most queries that go through an index together.
 const GROUP_QUERIES: usize = 1024;
@@ -60,7 +61,9 @@ pub(crate) fn choose(
     };
     let own = known.iter().filter(|(listed, _)| listed.path == column.path);
     let metric = or_own(asked.or_else(|| own.clone().find_map(|(listed, _)| listed.metric)))?;
-    let serves = |listed: &ListedIndex| is_wanted && listed.is_usable() && listed.metric == metric;
+    let serves = |listed: &ListedIndex| {
+        is_wanted && listed.is_usable(Family::Vector) && listed.metric == metric
+    };
     let serving = own.filter(|(listed, _)| serves(listed));
     let index = match serving.min_by_key(|(listed, _)| Reverse(listed.rows())) {
         None => None,

@@ -9,22 +9,24 @@
 
 use std::sync::Arc;
 
+use colfmt_common::Result;
 use colfmt_common::random::Random;
 use colfmt_common::threads::default_threads;
-use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
-use colfmt_lance::Field;
 use colfmt_scan::selection::Selection;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
 use colfmt_vector::{ExactSearch, GraphBuilder, Metric, Model, Quantizer, TrainingParams, prepare};
 
+use super::MARGIN_HINT;
 use super::buckets::Buckets;
+use super::column::VectorColumn;
+use super::format::{Hints, StoredPartition, VectorWriter, WrittenIndex};
+use super::index::OpenIndex;
 use super::probe::{PROBE_QUERIES, RecallProbe};
-use crate::column::VectorColumn;
-use crate::format::{Hints, StoredPartition, VectorWriter, WrittenIndex};
-use crate::index::OpenIndex;
-use crate::listing::{ListedIndex, ListedSegment, MARGIN_HINT, rows_of};
+use crate::job::field_at;
+use crate::listing::{ListedIndex, ListedSegment, rows_of};
 use crate::options::{IndexOptions, IndexType};
+use crate::row_ids::live_ids;
 
 /// k-means sees so many vectors for each centroid, and at least so many in all.
 const SAMPLE_ROWS: (usize, usize) = (40, 8192);
@@ -61,16 +63,6 @@ impl<'a> IndexBuilder<'a> {
         let Some(dimension) = column.dimension else {
             return Err(column.refuse("an index needs lists of a fixed size, but these may vary"));
         };
-        if options.partitions == Some(0) || options.threads == Some(0) {
-            return Err(Error::invalid("partitions and threads must be at least 1"));
-        }
-        // A table that cannot take an index is refused before any work is done.
-        version.begin_index()?;
-        if !version.indexes_hold_addresses()? {
-            let cause =
-                "pylance has put off remapping its indexes, so colfmt could not use a new one";
-            return Err(Error::unsupported(cause).with_file(version.store()));
-        }
         let threads = options.threads.unwrap_or_else(default_threads);
         let rows = rows_of(&column.snapshot, &fragments);
         let metric = options.metric.unwrap_or_default();
@@ -88,7 +80,7 @@ impl<'a> IndexBuilder<'a> {
             name: name.into(),
             path: self.column.path.clone(),
             lance_type: String::new(),
-            is_supported: true,
+            kind: Some(self.options.kind),
             metric: Some(model.metric()),
             search_margin: 0.0,
             segments: vec![ListedSegment {
@@ -124,11 +116,11 @@ impl<'a> IndexBuilder<'a> {
         let dimension = self.dimension;
         let room = (memory_limit / 2 / (4 * dimension)).max(256);
         let partitions = self.options.partitions.unwrap_or(match kind {
-            IndexType::IvfPq => rows.isqrt().min(rows / MIN_PARTITION_ROWS).min(room / 8),
             IndexType::Hnsw => {
                 let fitting = memory_limit / 2 / (dimension + NODE_BYTES);
                 rows.div_ceil(fitting.clamp(MIN_PARTITION_ROWS, GRAPH_ROWS))
             }
+            _ => rows.isqrt().min(rows / MIN_PARTITION_ROWS).min(room / 8),
         });
         self.report("training", 0, 1)?;
         let wanted = partitions.saturating_mul(SAMPLE_ROWS.0).max(SAMPLE_ROWS.1).min(room);
@@ -206,13 +198,10 @@ impl<'a> IndexBuilder<'a> {
         let mut done = 0;
         for &position in &self.fragments {
             let entry = &self.column.snapshot.fragments[position];
-            let base = u64::from(self.version.fragments()[position].id()) << 32;
-            let live = entry.fragment.live()?;
-            let mut places = entry.rows().zip(live.ranges().flatten());
+            let ids = live_ids(self.version, position)?;
             self.read(&rows_of(&self.column.snapshot, &[position]), |vectors, rows, read| {
-                let place = |&row: &u64| places.find(|place| place.0 as u64 == row);
                 let addresses: Vec<_> =
-                    rows.iter().flat_map(place).map(|at| base | at.1 as u64).collect();
+                    rows.iter().map(|&row| ids[row as usize - entry.first_row]).collect();
                 let (owners, codes) = encoder.encode(vectors, self.threads);
                 buckets.add(&owners, &addresses, &codes)?;
                 truth.iter_mut().for_each(|truth| truth.offer(vectors, rows, self.threads));
@@ -266,15 +255,6 @@ impl<'a> IndexBuilder<'a> {
             self.report("writing", done, self.rows.count())?;
         }
         Ok(builder)
-    }
-}
-
-/// The id of the field at `path`, as an index's entry lists it.
-fn field_at(fields: &[Field], path: &[String]) -> Vec<i32> {
-    match (fields.iter().find(|field| Some(&field.name) == path.first()), path.len()) {
-        (Some(field), 1) => vec![field.id],
-        (Some(field), _) => field_at(&field.children, &path[1..]),
-        (None, _) => Vec::new(),
     }
 }
 

@@ -16,8 +16,8 @@ use colfmt_scan::snapshot::Snapshot;
 use colfmt_table::open::LazySnapshot;
 use colfmt_vector::{ExactSearch, Metric, Neighbor, SearchParams, prepare};
 
-use crate::column::VectorColumn;
-use crate::index::{IndexCache, OpenIndex, choose};
+use super::column::VectorColumn;
+use super::index::{IndexCache, OpenIndex, choose};
 
 const DISTANCE: &str = "_distance";
 const QUERY_INDEX: &str = "query_index";

@@ -6,20 +6,18 @@ use colfmt_common::sync::lock;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
-use colfmt_scan::fragment::Fragment;
 use colfmt_scan::selection::Selection;
-use colfmt_table::versioned::TableFragment;
 use colfmt_vector::{DELETED_ROW, ExactSearch, Model, Partition, Quantizer};
 
-use crate::column::VectorColumn;
-use crate::format::{StoredPartition, VectorReader};
+use super::column::VectorColumn;
+use super::format::{StoredPartition, VectorReader};
 use crate::listing::{ListedIndex, ListedSegment};
+use crate::row_ids::RowIds;
 
 pub(crate) struct Segment {
     pub model: Model,
     files: VectorReader,
-    /// Those that it answers for, ascending by id, each with the dataset's number for its first row.
-    fragments: Vec<(Arc<TableFragment>, u64)>,
+    ids: RowIds,
 }
 
 impl Segment {
@@ -35,10 +33,7 @@ impl Segment {
         };
         let (files, model) =
             VectorReader::open(version, &segment.entry, dimension, index.metric, cache)?;
-        let fragment = |&at: &usize| {
-            (version.fragments()[at].clone(), column.snapshot.fragments[at].first_row as u64)
-        };
-        Ok(Self { model, files, fragments: segment.fragments.iter().map(fragment).collect() })
+        Ok(Self { model, files, ids: RowIds::new(version, &segment.fragments) })
     }
 
     /// What error messages call it.
@@ -57,7 +52,7 @@ impl Segment {
             return Ok(all);
         }
         let _turn = matches!(self.model.quantizer(), Quantizer::Scalar(_)).then(|| lock(loading));
-        let is_remote = self.fragments.iter().any(|(fragment, _)| fragment.is_remote());
+        let is_remote = self.ids.is_remote();
         let load = |number| self.files.cached(number).map_or_else(|| self.load(number), Ok);
         let loaded =
             map_parallel(numbers.to_vec(), if is_remote { numbers.len() } else { 1 }, load);
@@ -100,12 +95,6 @@ impl Segment {
 
     /// The dataset's number for a row. Its version never changes, so that can be kept.
     fn row_at(&self, address: u64) -> Result<u64> {
-        let id = (address >> 32) as u32;
-        let offset = address as u32;
-        let Ok(at) = self.fragments.binary_search_by_key(&id, |(fragment, _)| fragment.id()) else {
-            return Ok(DELETED_ROW);
-        };
-        let (fragment, first_row) = &self.fragments[at];
-        Ok(fragment.live_rank(offset)?.map_or(DELETED_ROW, |rank| first_row + rank))
+        Ok(self.ids.row(address)?.unwrap_or(DELETED_ROW))
     }
 }

@@ -3,8 +3,8 @@
 use colfmt_common::Result;
 use colfmt_vector::{ExactSearch, Metric, Model, Neighbor, SearchParams};
 
-use crate::column::VectorColumn;
-use crate::index::OpenIndex;
+use super::column::VectorColumn;
+use super::index::OpenIndex;
 
 pub(super) const PROBE_QUERIES: usize = 200;
 const K: usize = 10;
