@@ -7,7 +7,7 @@ import lance.namespace
 import numpy as np
 import pyarrow as pa
 import pytest
-from table_commands import assert_both_see, attempt, cat, colfmt, scored
+from table_commands import assert_both_see, cat, colfmt, scored
 
 
 @pytest.fixture
@@ -105,12 +105,6 @@ def test_config_tags_and_branches_outlast_our_changes(path):
     assert theirs.checkout_version(("side", None)).to_table() == scored([1])
     assert cat(path, "--version", "theirs") == scored([2])
     assert theirs.checkout_version("ours").to_table() == scored([3])
-
-
-def test_a_table_with_stable_row_ids_is_read_but_not_changed(path):
-    lance.write_dataset(scored([1, 2]), path, enable_stable_row_ids=True).delete("id = 1")
-    assert b"stable row ids" in attempt("table", "append", path, "-", rows=scored([3])).stderr
-    assert_both_see(path, scored([2]))
 
 
 def test_blobs_outlast_compaction_and_cleanup(path):

@@ -40,7 +40,7 @@ pub(crate) struct ListedSegment {
 impl ListedIndex {
     pub fn all(version: &TableVersion) -> Result<Vec<Self>> {
         let mut entries = version.indexes()?;
-        let holds_addresses = version.indexes_hold_addresses()?;
+        let can_use = version.can_use_indexes()?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let list = |entries: &[IndexMetadata]| {
             let first = &entries[0];
@@ -57,7 +57,7 @@ impl ListedIndex {
             vector::recognize(&mut listed)?;
             let is_uniform = (entries.iter())
                 .all(|it| it.fields == first.fields && it.details_type == first.details_type);
-            listed.kind = listed.kind.filter(|_| is_uniform && holds_addresses);
+            listed.kind = listed.kind.filter(|_| is_uniform && can_use);
             Ok(listed)
         };
         entries.chunk_by(|a, b| a.name == b.name).map(list).collect()

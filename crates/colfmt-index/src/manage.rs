@@ -114,7 +114,7 @@ impl TableIndexes {
         job.options.check()?;
         // A table that cannot take an index is refused before any work is done.
         self.version.begin_index()?;
-        if !self.version.indexes_hold_addresses()? {
+        if !self.version.can_use_indexes()? {
             let cause =
                 "pylance has put off remapping its indexes, so colfmt could not use a new one";
             return Err(Error::unsupported(cause).with_file(self.version.store()));

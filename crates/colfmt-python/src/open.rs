@@ -26,7 +26,7 @@ impl OpenOptions {
     #[new]
     #[pyo3(signature = (
         storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None,
-        index_cache_bytes = None
+        index_cache_bytes = None, branch = None
     ))]
     fn new(
         storage_options: Pairs,
@@ -35,10 +35,12 @@ impl OpenOptions {
         cache_bytes: Option<usize>,
         limits: Option<limits::Settings>,
         index_cache_bytes: Option<usize>,
+        branch: Option<String>,
     ) -> PyResult<Self> {
         let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
         options = options.limits(limits::parse(limits)?);
         options = set(options, version, colfmt::OpenOptions::version);
+        options = set(options, branch, colfmt::OpenOptions::branch);
         if let Some(unit) = int96_unit {
             let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
             options = options.int96_unit(choose("int96_unit", unit, units)?);
@@ -80,8 +82,15 @@ impl OpenOptions {
         signals::read(py, remote, move || options.open_table(place)).map(Table)
     }
 
-    fn create_table(&self, py: Python<'_>, place: PathBuf, rows: &BatchStream) -> PyResult<Table> {
-        signals::run(py, || self.0.create_table(place, rows.for_writing())).map(Table)
+    fn create_table(
+        &self,
+        py: Python<'_>,
+        place: PathBuf,
+        rows: &BatchStream,
+        stable_row_ids: bool,
+    ) -> PyResult<Table> {
+        let options = self.0.clone().stable_row_ids(stable_row_ids);
+        signals::run(py, || options.create_table(place, rows.for_writing())).map(Table)
     }
 
     fn link_table(

@@ -39,7 +39,8 @@ fn or_latest(version: Option<Version>) -> colfmt::table::Version {
     version.map(Into::into).unwrap_or_default()
 }
 
-type CommitSummary = (u64, u64, u64, u64);
+type BranchInfo = (String, String, u64, SystemTime);
+type CommitSummary = (u64, u64, u64, u64, bool);
 type Names = Vec<String>;
 type CompactionSummary = (u64, u64, u64, Names, u64, Names, Names, Names, u64);
 type RefreshSummary = (u64, u64, u64, u64, u64, Names, Names, Names);
@@ -49,7 +50,8 @@ fn change(
     py: Python<'_>,
     work: impl FnOnce() -> Result<colfmt::table::CommitSummary> + Send,
 ) -> PyResult<CommitSummary> {
-    run(py, work).map(|done| (done.version, done.rows_added, done.rows_updated, done.rows_deleted))
+    let done = run(py, work)?;
+    Ok((done.version, done.rows_added, done.rows_updated, done.rows_deleted, done.compaction_due))
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
@@ -198,6 +200,28 @@ impl Table {
 
     fn delete_tag(&self, py: Python<'_>, name: &str) -> PyResult<()> {
         run(py, || self.0.delete_tag(name))
+    }
+
+    fn branch(&self) -> Option<&str> {
+        self.0.branch()
+    }
+
+    fn create_branch(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        version: Option<Version>,
+    ) -> PyResult<Self> {
+        run(py, || self.0.create_branch(name, or_latest(version))).map(Self)
+    }
+
+    fn branches(&self, py: Python<'_>) -> PyResult<Vec<BranchInfo>> {
+        let all = run(py, || self.0.branches())?.into_iter();
+        Ok(all.map(|it| (it.name, it.parent, it.parent_version, it.time)).collect())
+    }
+
+    fn delete_branch(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        run(py, || self.0.delete_branch(name))
     }
 
     fn compact(

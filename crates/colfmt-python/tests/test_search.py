@@ -155,9 +155,9 @@ def test_each_keeps_up_the_others_index(path, kind):
     assert_both_find(path, range(100, 700))
 
 
-@pytest.mark.parametrize("obstacle", ["kind", "stable row ids", "deferred remapping"])
+@pytest.mark.parametrize("obstacle", ["kind", "deferred remapping"])
 def test_an_index_that_colfmt_cannot_use_still_gives_its_metric(path, obstacle):
-    options = {"max_rows_per_file": 300, "enable_stable_row_ids": obstacle == "stable row ids"}
+    options = {"max_rows_per_file": 300}
     theirs = lance.write_dataset(points(range(600)), path, **options)
     kind = "IVF_FLAT" if obstacle == "kind" else "IVF_HNSW_SQ"
     theirs.create_index("vector", kind, metric="cosine", num_partitions=2)

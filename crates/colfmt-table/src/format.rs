@@ -152,6 +152,30 @@ impl Table {
         Ok(None)
     }
 
+    /// [`Self::open`] on a `branch`, which only a Lance table has.
+    #[cfg_attr(not(feature = "lance"), expect(unused_variables))]
+    pub fn open_branch(
+        root: &Location,
+        branch: &str,
+        version: &Version,
+        session: &Session,
+        limits: Limits,
+    ) -> Result<Option<Self>> {
+        #[cfg(feature = "lance")]
+        {
+            let table = TableStore::at(root, session, limits)?;
+            let store = table.on_branch(branch)?;
+            if let Some(found) = store.snapshot_if_table(version)? {
+                return store.check_branch_exists().map(|()| Some(Self::Lance(found)));
+            } else if table.is_table()? {
+                return Err(store.not_a_table());
+            }
+        }
+        let Some(_) = Self::open(root, &Version::Latest, session, limits)? else { return Ok(None) };
+        let cause = "only a Lance table is opened by branch; an Iceberg branch is a version";
+        Err(colfmt_common::Error::invalid(cause).with_file(root))
+    }
+
     /// The `version` of the table at `root` whose [identity](Self::identity) had this `stamp`, if
     /// it is still there.
     pub fn reopen(

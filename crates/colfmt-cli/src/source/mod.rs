@@ -28,6 +28,9 @@ pub struct Sources {
     /// Which version of a table to read [default: the latest]
     #[arg(long, value_name = "N|TAG")]
     version: Option<String>,
+    /// Which branch of a Lance table to read [default: main]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     #[command(flatten)]
     text: text::TextFlags,
 }
@@ -59,6 +62,7 @@ impl Sources {
     pub fn options(&self) -> OpenOptions {
         let options = self.int96.apply(limits::open_options()).types(self.text.types.clone());
         let options = set(options, self.version.as_deref(), OpenOptions::version);
+        let options = set(options, self.branch.as_deref(), OpenOptions::branch);
         set(options, self.text.from, OpenOptions::format).text(self.text.options())
     }
 

@@ -16,11 +16,16 @@ pub struct Stored {
     /// Which version of a table [default: the latest]
     #[arg(long, value_name = "N|TAG")]
     pub version: Option<String>,
+    /// Which branch of a Lance table to read [default: main]
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
 }
 
 impl Stored {
     pub fn options(&self) -> OpenOptions {
-        flags::set(limits::open_options(), self.version.as_deref(), OpenOptions::version)
+        let options =
+            flags::set(limits::open_options(), self.branch.as_deref(), OpenOptions::branch);
+        flags::set(options, self.version.as_deref(), OpenOptions::version)
     }
 
     pub fn input(&self) -> DatasetInput {

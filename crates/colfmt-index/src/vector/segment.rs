@@ -33,7 +33,7 @@ impl Segment {
         };
         let (files, model) =
             VectorReader::open(version, &segment.entry, dimension, index.metric, cache)?;
-        Ok(Self { model, files, ids: RowIds::new(version, &segment.fragments) })
+        Ok(Self { model, files, ids: RowIds::new(version, segment)? })
     }
 
     /// What error messages call it.

@@ -83,6 +83,12 @@ impl Backend for Disk {
         Ok(None)
     }
 
+    fn first_names(&self, _limit: Option<usize>) -> Result<(Vec<String>, bool)> {
+        let found = if_present(fs::read_dir(or_here(&self.0)))?.into_iter().flatten();
+        let names = found.map(|found| Ok(found?.file_name().to_string_lossy().into_owned()));
+        Ok((names.collect::<Result<_>>()?, false))
+    }
+
     fn is_folder(&self) -> Result<bool> {
         Ok(if_present(fs::metadata(&self.0))?.is_some_and(|found| found.is_dir()))
     }

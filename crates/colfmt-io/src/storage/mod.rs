@@ -77,6 +77,7 @@ trait Backend: Display + Send + Sync {
     fn files_starting_with(&self, prefix: &str) -> Result<Vec<Entry>>;
     /// All of [`Self::list`], if one request gives it and that is cheaper than asking by name.
     fn first_entries(&self) -> Result<Option<Vec<Entry>>>;
+    fn first_names(&self, limit: Option<usize>) -> Result<(Vec<String>, bool)>;
     fn is_folder(&self) -> Result<bool>;
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
     fn list_names(&self, _keep: &dyn Fn(&str) -> bool) -> Result<Option<Vec<String>>> {
@@ -85,6 +86,9 @@ trait Backend: Display + Send + Sync {
     fn create(&self, if_exists: IfExists) -> Result<Box<dyn output::Staged>>;
     fn create_folder(&self) -> Result<()>;
     fn delete(&self) -> Result<()>;
+    fn delete_files(&self, names: &[String]) -> Result<()> {
+        names.iter().try_for_each(|name| self.join(name).delete())
+    }
     fn delete_folder(&self) -> Result<()>;
 }
 
@@ -168,6 +172,12 @@ impl Location {
         self.with_location(self.0.list()).map(by_name)
     }
 
+    /// The names directly in this folder, in any order, and whether some are left out. With a
+    /// `limit`, a store may leave out those that sort after so many.
+    pub fn first_names(&self, limit: Option<usize>) -> Result<(Vec<String>, bool)> {
+        self.with_location(self.0.first_names(limit))
+    }
+
     /// The files at any depth in this folder, by name. A missing folder is empty. `keep` is given
     /// the [`Entry::name`] of each file and of each folder on the way to it, and must pass all.
     pub fn list_files(&self, keep: impl Fn(&str) -> bool) -> Result<Vec<Entry>> {
@@ -246,6 +256,11 @@ impl Location {
     /// Deletes the file, if there is one.
     pub fn delete(&self) -> Result<()> {
         self.with_location(self.0.delete())
+    }
+
+    /// Deletes the files at these paths in this folder. S3 takes a thousand in each request.
+    pub fn delete_files(&self, names: &[String]) -> Result<()> {
+        self.with_location(self.0.delete_files(names))
     }
 
     /// Deletes the folder and all that is in it, if there is one.

@@ -25,6 +25,7 @@ from ._loader import Loader
 from ._native import Batch, BatchStream, ConflictError, CorruptError, Schema, __version__
 from ._open import dataset
 from ._table import (
+    BranchInfo,
     Catalog,
     CleanupSummary,
     CommitSummary,
@@ -41,6 +42,7 @@ __all__ = [
     "Batch",
     "BatchStream",
     "Blob",
+    "BranchInfo",
     "Catalog",
     "CleanupSummary",
     "CommitSummary",

@@ -24,6 +24,7 @@ def dataset(
     source: Source,
     version: int | str | None = None,
     *,
+    branch: str | None = None,
     storage_options: StorageOptions = None,
     int96_unit: Literal["us", "ns"] | None = None,
     cache_bytes: int | None = None,
@@ -53,6 +54,7 @@ def dataset(
         source: A file, folder, glob or URL, a file's bytes, or a list of those, kept as given.
             Or a PyIceberg table, which brings its catalog's `storage_options`.
         version: A table's version, or a Lance table's tag; by default the latest.
+        branch: A Lance table's branch; by default `main`.
         storage_options: Settings of the object store, such as `endpoint` and `region`.
         int96_unit: The unit of Parquet's legacy timestamps.
         cache_bytes: How much of its page tables and dictionaries the dataset keeps.
@@ -91,7 +93,9 @@ def dataset(
     }
     caches = {"cache_bytes": cache_bytes, "index_cache_bytes": index_cache_bytes}
     storage_options = with_settings_of(source, storage_options)
-    options = open_options(storage_options, limits, version, int96_unit=int96_unit, **caches)
+    options = open_options(
+        storage_options, limits, version, branch=branch, int96_unit=int96_unit, **caches
+    )
     text = {name: value for name, value in text.items() if value is not None}
     if not isinstance(types, Mapping | None):
         raise TypeError(f"`types` is a dict from names to types, not {type(types).__name__}")

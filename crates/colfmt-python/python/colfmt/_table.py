@@ -34,14 +34,32 @@ from ._sql import Filter, Params, Sql
 class CommitSummary:
     """What a change of rows did. If it changed none, `version` is the one that was there.
 
+    `compaction_due` says that the table has so many small fragments that `compact` would help.
+
     >>> table.delete("id < 3")
-    CommitSummary(version=2, rows_added=0, rows_updated=0, rows_deleted=2)
+    CommitSummary(version=2, rows_added=0, rows_updated=0, rows_deleted=2, compaction_due=False)
     """
 
     version: int
     rows_added: int
     rows_updated: int
     rows_deleted: int
+    compaction_due: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class BranchInfo:
+    """One branch, which was made at `time` from `parent_version` of the branch `parent`.
+
+    >>> trial = table.create_branch("trial")
+    >>> [(it.name, it.parent, it.parent_version) for it in table.branches()]
+    [('trial', 'main', 1)]
+    """
+
+    name: str
+    parent: str
+    parent_version: int
+    time: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,9 +117,15 @@ class CleanupSummary:
     bytes_removed: int
 
 
-def table(path: Place, *, storage_options: StorageOptions = None, limits: Limits = None) -> Table:
-    """Opens a Lance table for changes. `Table.create` and `colfmt.write` make one."""
-    return Table(open_options(storage_options, limits).open_table(path))
+def table(
+    path: Place,
+    *,
+    branch: str | None = None,
+    storage_options: StorageOptions = None,
+    limits: Limits = None,
+) -> Table:
+    """Opens a Lance table or its `branch` for changes. `Table.create` and `colfmt.write` make one."""
+    return Table(open_options(storage_options, limits, branch=branch).open_table(path))
 
 
 def catalog(
@@ -136,11 +160,16 @@ class Table(Handle[_native.Table]):
         path: Place,
         data: ArrowData,
         *,
+        stable_row_ids: bool = False,
         storage_options: StorageOptions = None,
         limits: Limits = None,
     ) -> Table:
-        """Makes a table whose first version has these rows, or raises `FileExistsError`."""
-        return Table(open_options(storage_options, limits).create_table(path, as_stream(data)))
+        """Makes a table whose first version has these rows, or raises `FileExistsError`.
+
+        With `stable_row_ids`, each row gets an id that it keeps when it moves: pylance's `_rowid`.
+        """
+        options = open_options(storage_options, limits)
+        return Table(options.create_table(path, as_stream(data), stable_row_ids))
 
     @staticmethod
     def link(
@@ -358,12 +387,32 @@ class Table(Handle[_native.Table]):
         return self._native.tag(name, checked_version(version))
 
     def tags(self) -> dict[str, int]:
-        """The tags, with their versions."""
+        """The tags on this branch, with their versions."""
         return self._native.tags()
 
     def delete_tag(self, name: str) -> None:
         """Removes a tag."""
         self._native.delete_tag(name)
+
+    @property
+    def branch(self) -> str | None:
+        """The name of the branch that this reads and changes, unless that is the main one."""
+        return self._native.branch()
+
+    def create_branch(self, name: str, version: int | str | None = None) -> Table:
+        """Makes a branch that starts as a version (by default the latest), and opens it.
+
+        No data is copied, and changes to either do not show in the other.
+        """
+        return Table(self._native.create_branch(name, checked_version(version)), self._iceberg)
+
+    def branches(self) -> list[BranchInfo]:
+        """All branches of the table but the main one, by name."""
+        return [BranchInfo(*branch) for branch in self._native.branches()]
+
+    def delete_branch(self, name: str) -> None:
+        """Deletes a branch and its own files for good, unless a tag or another branch needs it."""
+        self._native.delete_branch(name)
 
     def compact(
         self, *, purge: bool = False, target_bytes: int | str | None = None
@@ -384,7 +433,7 @@ class Table(Handle[_native.Table]):
     def cleanup(
         self, older_than: timedelta | str, *, grace: timedelta | str | None = None
     ) -> CleanupSummary:
-        """Removes old versions and their files, except the latest and the tagged ones.
+        """Removes old versions and their files, but not the latest, or one with a tag or branch.
 
         Args:
             older_than: How old a version must be, such as `"7d"` (or s, m, h, w).
@@ -482,7 +531,7 @@ class Catalog:
         return Table(self._native.create_table(name, as_stream(data)))
 
     def drop_table(self, name: str) -> None:
-        """Deletes a table for good, with all of its versions and files."""
+        """Deletes a table and all of its versions for good. Its branches must go first."""
         self._native.drop_table(name)
 
 

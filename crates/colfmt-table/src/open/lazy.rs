@@ -23,9 +23,8 @@ use colfmt_scan::snapshot::{FragmentEntry, Origin, Partition, Snapshot};
 
 use super::columns::UnitedColumns;
 use super::input::DatasetInput;
-use super::opener::{Found, NO_VERSIONS, OpenSettings, Opener, threads_for};
+use super::opener::{Found, OpenSettings, Opener, threads_for};
 use super::untyped::SchemaSource;
-use crate::Version;
 use crate::directory::keys::{self, PartitionKey};
 use crate::directory::{hive, split_name};
 use crate::format::Table;
@@ -102,10 +101,8 @@ impl LazySnapshot {
         found: Vec<(Found, &Partition)>,
         threads: usize,
     ) -> Result<Self> {
-        if opener.settings.version != Version::Latest
-            && !matches!(found[..], [(Found::Table(_), _)])
-        {
-            return Err(Error::invalid(NO_VERSIONS).with_file(name));
+        if !matches!(found[..], [(Found::Table(_), _)]) {
+            opener.settings.check_no_table_option().map_err(|error| error.with_file(&name))?;
         }
         let mut tables = Vec::new();
         let mut inputs = Vec::new();

@@ -29,7 +29,6 @@ use crate::format::{Table, is_table_file};
 
 /// Remote footers are fetched this many at a time.
 const REMOTE_OPENS: usize = 32;
-pub(super) const NO_VERSIONS: &str = "only one table can be opened by version";
 
 /// How files and tables are opened.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +43,22 @@ pub struct OpenSettings {
     pub retyping: Retyping,
     /// Which version of a table.
     pub version: Version,
+    /// Which branch of a Lance table.
+    pub branch: Option<String>,
+}
+
+impl OpenSettings {
+    /// The option that only one table could follow, if one is set.
+    pub fn table_option(&self) -> Option<&'static str> {
+        let version = (self.version != Version::Latest).then_some("version");
+        version.or(self.branch.as_ref().map(|_| "branch"))
+    }
+
+    /// Refuses such an option, for what is not one table.
+    pub(super) fn check_no_table_option(&self) -> Result<()> {
+        let refusal = |it| Error::invalid(format_args!("only one table can be opened by {it}"));
+        self.table_option().map(refusal).map_or(Ok(()), Err)
+    }
 }
 
 /// Opens the files of one dataset.
@@ -160,8 +175,11 @@ impl Opener {
     }
 
     fn table(&self, root: &Location) -> Result<Option<Table>> {
-        let OpenSettings { version, session, limits, .. } = &self.settings;
-        Table::open(root, version, session, *limits)
+        let OpenSettings { version, branch, session, limits, .. } = &self.settings;
+        match branch {
+            Some(branch) => Table::open_branch(root, branch, version, session, *limits),
+            None => Table::open(root, version, session, *limits),
+        }
     }
 
     fn parquet(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {

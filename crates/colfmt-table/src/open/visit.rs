@@ -1,12 +1,11 @@
 //! A dataset's files a few at a time, without uniting them, and without stopping at a bad one.
 
+use colfmt_common::Result;
 use colfmt_common::threads::map_parallel;
-use colfmt_common::{Error, Result};
 use colfmt_scan::snapshot::FragmentEntry;
 
 use super::input::DatasetInput;
-use super::opener::{Found, NO_VERSIONS, OpenSettings, Opener, threads_for};
-use crate::Version;
+use super::opener::{Found, OpenSettings, Opener, threads_for};
 use crate::format::Table;
 
 /// So many files are open at once.
@@ -37,10 +36,8 @@ pub fn visit<T: Send>(
     for items in input.0.chunks(WINDOW) {
         let found = map_parallel(items.to_vec(), threads, |item| Ok(opener.find_item(item)))?;
         let is_table = |found: &Vec<Found>| matches!(found[..], [Found::Table(_)]);
-        if settings.version != Version::Latest
-            && (input.0.len() > 1 || !found.iter().flatten().all(is_table))
-        {
-            return Err(Error::invalid(NO_VERSIONS).with_file(input.name()));
+        if input.0.len() > 1 || !found.iter().flatten().all(is_table) {
+            settings.check_no_table_option().map_err(|error| error.with_file(input.name()))?;
         }
         let mut pending = found.into_iter().flat_map(flatten).peekable();
         while pending.peek().is_some() {

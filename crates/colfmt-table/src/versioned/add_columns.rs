@@ -32,6 +32,9 @@ impl TableStore {
             return Err(conflict(DROPPED).context("open the table again"));
         }
         let read = if *read == Version::Latest { base.clone() } else { self.snapshot(read)? };
+        if read.store().branch() != base.store().branch() {
+            return Err(Error::invalid("that tag is on another branch"));
+        }
         let moved = || conflict(format_args!("changed the rows of version {}", read.version()));
         let has_rows = |fragment: &&Arc<TableFragment>| fragment.entry.live_rows() > 0;
         let mut left = 0_usize;

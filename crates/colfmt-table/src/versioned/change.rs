@@ -14,11 +14,14 @@ pub struct CommitSummary {
     pub rows_updated: u64,
     /// Rows that are gone.
     pub rows_deleted: u64,
+    /// Whether the table has so many small fragments that a compaction would speed it up.
+    pub compaction_due: bool,
 }
 
 impl CommitSummary {
     pub(super) fn to(version: &TableVersion) -> Self {
-        Self { version: version.version(), ..Self::default() }
+        let compaction_due = super::compact::is_due(version.manifest());
+        Self { version: version.version(), compaction_due, ..Self::default() }
     }
 }
 
@@ -40,7 +43,7 @@ pub struct CompactionSummary {
     pub dropped_indexes: Vec<String>,
     /// After a purge: the tags whose versions may have deleted rows, which a cleanup then spares.
     pub kept_by_tags: Vec<String>,
-    /// After a purge: the same for pylance's branches.
+    /// After a purge: the same for other branches.
     pub kept_by_branches: Vec<String>,
     /// The linked files, which a compaction leaves as they are.
     pub linked_files: u64,

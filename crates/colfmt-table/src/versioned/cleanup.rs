@@ -2,25 +2,30 @@
 //!
 //! Only listed files are deleted, so no path in a manifest can lead anywhere else. Manifests go
 //! first: a cleanup that is cut short leaves unused files, never a version with files missing.
+//!
+//! Of a run of appends, only the last manifest is read whole, since it has the files of them all.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
-use colfmt_common::Result;
+use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::{Error, ErrorKind, Result};
 use foldhash::HashSet;
 
 use super::commit::{is_among, prune_parent};
 use super::conflicts::{DROPPED, conflict};
+use super::header::Header;
 use super::manifest::{ManifestFile, read_transaction};
 use super::messages::Operation;
+use super::notice::COMMIT_TIME;
 use super::ownership::{WRITTEN, is_written_by_lance};
-use super::store::{HINT, TRANSACTIONS, TableStore, VERSIONS, Versions, if_found};
+use super::store::{HINT, TRANSACTIONS, TableStore, VERSIONS, if_found};
+use super::versions::Versions;
 
-/// How long after storing its transaction a writer is taken to be still committing.
-const COMMIT_TIME: Duration = Duration::from_secs(10 * 60);
-/// Deleted manifests are held in memory, up to this, until it is sure that nobody has claimed them.
-const UNDO_BYTES: usize = 64 << 20;
+/// So many versions go under one notice, and so well within the time for which that counts.
+const BATCH_VERSIONS: usize = 10_000;
+/// So many manifests are held in memory at once.
+const READ_AT_ONCE: usize = 32;
 
 /// The report of a cleanup. Later releases may add fields to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,8 +39,55 @@ pub struct CleanupSummary {
     pub bytes_removed: u64,
 }
 
-struct Cleaner<'a> {
-    store: &'a TableStore,
+/// What some versions are, and refer to.
+#[derive(Default)]
+struct Survey {
+    /// Of those that are still there, each number with its time, ascending.
+    times: Vec<(u64, SystemTime)>,
+    paths: HashSet<String>,
+}
+
+impl Survey {
+    fn of(store: &TableStore, versions: &Versions) -> Result<Self> {
+        let read_header = |version| Ok(if_found(Header::read(store, versions, version))?.flatten());
+        let headers = store.for_each(versions.numbers.clone(), read_header)?;
+        let mut survey = Self::default();
+        let mut unread = Vec::new();
+        for (at, &version) in versions.numbers.iter().enumerate() {
+            let next = headers.get(at + 1).and_then(Option::as_ref);
+            match &headers[at] {
+                Some(header)
+                    if next.is_some_and(|it| it.keeps_files && it.version == version + 1) =>
+                {
+                    survey.times.push((version, header.time()));
+                    survey.paths.insert(format!("{TRANSACTIONS}/{}", header.transaction_file));
+                }
+                _ => unread.push(version),
+            }
+        }
+        for some in unread.chunks(READ_AT_ONCE) {
+            let read = |version| {
+                let file = if_found(ManifestFile::read(store, versions, version))?;
+                file.map(|file| Ok(((version, file.time()), all_paths(&file)?))).transpose()
+            };
+            for (time, paths) in store.for_each(some.to_vec(), read)?.into_iter().flatten() {
+                survey.times.push(time);
+                survey.paths.extend(paths);
+            }
+        }
+        survey.times.sort_unstable();
+        Ok(survey)
+    }
+}
+
+/// What a version refers to, provided that colfmt knows every way in which it can.
+fn all_paths(file: &ManifestFile) -> Result<Vec<String>> {
+    file.check_writable()?;
+    file.paths()
+}
+
+struct Cleaner {
+    store: TableStore,
     start: SystemTime,
     /// What the versions that have been read refer to, whether they stay or go.
     known: HashSet<String>,
@@ -51,45 +103,34 @@ impl TableStore {
         older_than: Duration,
         abandoned_after: Duration,
     ) -> Result<CleanupSummary> {
-        let (start, versions) = (SystemTime::now(), self.versions()?);
+        let start = SystemTime::now();
+        let versions = self.versions()?;
         let latest = *versions.numbers.last().ok_or_else(|| self.not_a_table())?;
-        let mut cleaner =
-            Cleaner { store: self, start, known: <_>::default(), done: <_>::default() };
-        let mut old = Vec::new();
-        for &version in &versions.numbers {
-            let Some(file) = cleaner.read(&versions, version)? else { continue };
-            cleaner.known.extend(file.paths()?);
-            if version < latest && cleaner.age(file.time()) >= older_than {
-                old.push((version, file.time()));
-            }
-        }
-        cleaner.remove_versions(&versions, old)?;
+        let branch = ManifestFile::branch_of(&self.read(&versions.path(latest))?);
+        let store = branch.map_or_else(|| Ok(self.clone()), |it| self.as_branch(it.as_deref()))?;
+        let Survey { mut times, paths } = Survey::of(&store, &versions)?;
+        let mut cleaner = Cleaner { store, start, known: paths, done: <_>::default() };
+        times.retain(|&(version, time)| version < latest && cleaner.age(time) >= older_than);
+        cleaner.remove_versions(&versions, times)?;
         cleaner.remove_files(abandoned_after)?;
         Ok(cleaner.done)
     }
 }
 
-impl Cleaner<'_> {
+impl Cleaner {
     fn age(&self, time: SystemTime) -> Duration {
         self.start.duration_since(time).unwrap_or_default()
-    }
-
-    /// A version, provided that colfmt knows every way in which it can refer to a file.
-    fn read(&self, versions: &Versions, version: u64) -> Result<Option<ManifestFile>> {
-        let file = if_found(ManifestFile::read(self.store, versions, version))?;
-        file.as_ref().map(ManifestFile::check_writable).transpose()?;
-        Ok(file)
     }
 
     /// The versions that tags, branches and commits in progress rely on.
     fn claimed(&self, versions: &Versions) -> Result<BTreeSet<u64>> {
         let mut claimed: BTreeSet<u64> = self.store.tags()?.into_values().collect();
-        claimed.extend(self.store.branch_points()?.into_iter().map(|(_, version)| version));
+        claimed.extend(self.store.descendants()?.into_iter().map(|(_, version)| version));
         for file in self.store.own_files(TRANSACTIONS)? {
             if file.name.ends_with(".txn")
                 && !self.known.contains(&file.name)
                 && self.age(file.modified) < COMMIT_TIME
-                && let Some(pending) = if_found(read_transaction(self.store, &file.name))?
+                && let Some(pending) = if_found(read_transaction(&self.store, &file.name))?
             {
                 // Its writer must find the name of a later version taken, or would commit into
                 // the past.
@@ -103,38 +144,42 @@ impl Cleaner<'_> {
         Ok(claimed)
     }
 
-    fn remove_versions(&mut self, versions: &Versions, old: Vec<(u64, SystemTime)>) -> Result<()> {
-        let mut claimed = self.claimed(versions)?;
-        let mut old = old.into_iter().peekable();
-        while old.peek().is_some() {
-            let (mut removed, mut held) = (Vec::<(u64, Bytes)>::new(), 0);
-            while held < UNDO_BYTES
-                && let Some((version, time)) = old.find(|(version, _)| !claimed.contains(version))
-            {
-                if let Some(file) = self.read(versions, version)? {
-                    if file.time() != time {
-                        return Err(conflict(DROPPED).with_file(self.store));
-                    }
-                    self.store.delete(&versions.path(version))?;
-                    held += file.bytes.len();
-                    removed.push((version, file.bytes));
-                }
-            }
-            // Whoever claims a version looks for it afterwards. So either that fails, or the
-            // claim is seen here.
-            claimed = self.claimed(versions)?;
-            for (version, bytes) in removed {
-                if claimed.contains(&version) {
-                    self.store.write(&versions.path(version), &bytes)?;
-                } else {
-                    self.done.versions_removed += 1;
-                    self.count(bytes.len() as u64);
-                }
-            }
+    fn remove_versions(
+        &mut self,
+        versions: &Versions,
+        mut old: Vec<(u64, SystemTime)>,
+    ) -> Result<()> {
+        if old.is_empty() {
+            return Ok(());
         }
-        if self.done.versions_removed > 0 {
-            // Some readers count up from this hint, and would stop at the first gap.
-            self.store.delete(&format!("{VERSIONS}/{HINT}"))?;
+        let store = self.store.clone();
+        let claimed = self.claimed(versions)?;
+        old.retain(|(version, _)| !claimed.contains(version));
+        let manifests = store.list(VERSIONS)?;
+        for batch in old.chunks(BATCH_VERSIONS) {
+            check_interrupt()?;
+            let numbers: Vec<_> = batch.iter().map(|&(version, _)| version).collect();
+            let removed = store.with_notice(&numbers, || {
+                let claimed = self.claimed(versions)?;
+                let (first, time) = batch[0];
+                let found = if_found(Header::read_or_derive(&store, versions, first))?;
+                if found.is_some_and(|header| header.time() != time) {
+                    return Err(conflict(DROPPED).with_file(&store));
+                }
+                let free = numbers.iter().filter(|version| !claimed.contains(version));
+                let mut paths: Vec<_> = free.map(|&version| versions.path(version)).collect();
+                // Some readers count up from this hint, and would stop at the first gap.
+                store.delete(&format!("{VERSIONS}/{HINT}"))?;
+                store.delete_all(&paths)?;
+                paths.sort_unstable();
+                Ok(paths)
+            })?;
+            for manifest in &manifests {
+                if removed.binary_search(&format!("{VERSIONS}/{}", manifest.name)).is_ok() {
+                    self.done.versions_removed += 1;
+                    self.count(manifest.size);
+                }
+            }
         }
         Ok(())
     }
@@ -142,6 +187,7 @@ impl Cleaner<'_> {
     fn remove_files(&mut self, abandoned_after: Duration) -> Result<()> {
         let needed = self.needed()?;
         for parent in WRITTEN {
+            let mut unused = Vec::new();
             for file in self.store.own_files(parent)? {
                 let is_abandoned = file.modified < self.start
                     && self.age(file.modified) >= abandoned_after
@@ -149,26 +195,23 @@ impl Cleaner<'_> {
                 if !is_among(&file.name, &needed)
                     && (is_abandoned || is_among(&file.name, &self.known))
                 {
-                    self.store.delete(&file.name)?;
-                    prune_parent(self.store, &file.name);
                     self.count(file.size);
+                    unused.push(file.name);
                 }
             }
+            self.store.delete_all(&unused)?;
+            unused.iter().for_each(|path| prune_parent(&self.store, path));
         }
         Ok(())
     }
 
     /// What the remaining versions refer to, detached ones included.
     fn needed(&self) -> Result<HashSet<String>> {
-        let mut needed = HashSet::default();
-        for entry in self.store.list(VERSIONS)? {
-            if entry.name.ends_with(".manifest") {
-                // If another cleanup has just taken it, a version that is not listed may have
-                // taken its place: that error must stop this one.
-                let bytes = self.store.read(&format!("{VERSIONS}/{}", entry.name))?;
-                let file = ManifestFile::parse(bytes, entry.location.to_string())?;
-                file.check_writable()?;
-                needed.extend(file.paths()?);
+        let (versions, mut needed) = paths_of_all(&self.store)?;
+        // The version that a branch starts from has all that it needs, unless that is lost.
+        for (name, start) in self.store.descendants()? {
+            if !versions.contains(start) {
+                needed.extend(paths_of_all(&self.store.on_branch(&name)?)?.1);
             }
         }
         Ok(needed)
@@ -178,4 +221,20 @@ impl Cleaner<'_> {
         self.done.files_removed += 1;
         self.done.bytes_removed += bytes;
     }
+}
+
+fn paths_of_all(store: &TableStore) -> Result<(Versions, HashSet<String>)> {
+    let versions = store.versions()?;
+    let Survey { times, mut paths } = Survey::of(store, &versions)?;
+    // A version that is not listed may have taken the place of one that is gone.
+    if times.len() < versions.numbers.len() {
+        let cause = "another cleanup is running, so this one has left the files";
+        return Err(Error::new(ErrorKind::Conflict, cause).with_file(store));
+    }
+    for name in &versions.detached {
+        let path = format!("{VERSIONS}/{name}");
+        let file = ManifestFile::parse(store.read(&path)?, store.name(&path).to_string())?;
+        paths.extend(all_paths(&file)?);
+    }
+    Ok((versions, paths))
 }

@@ -16,10 +16,11 @@ use super::conflicts::{ConflictChecker, DROPPED, conflict, is_unchanged};
 use super::manifest::ManifestFile;
 use super::messages::{Operation, Transaction};
 use super::store::{
-    BACKFILL, DATA, INDEXES, NewFile, TRANSACTIONS, TableStore, VERSIONS, Versions, if_found,
+    BACKFILL, DATA, INDEXES, NewFile, TRANSACTIONS, TableStore, VERSIONS, if_found,
 };
 use super::successor;
 use super::table_version::TableVersion;
+use super::versions::Versions;
 use crate::version::Version;
 
 const MAX_ATTEMPTS: u32 = 200;
@@ -118,24 +119,21 @@ impl PendingCommit {
             let Some(wanted) = &operation else { return Ok(base) };
             // The transaction is stored before the listing below. So a cleanup either sees it, and
             // leaves the next version's name taken, or has ended before that listing.
-            if transaction.operation != operation {
-                let uuid = Uuid::new_v4().to_string();
-                let read_version = base.version();
-                transaction = Transaction { read_version, uuid, ..Transaction::default() };
-                transaction.operation.clone_from(&operation);
+            if !transaction.records(wanted) {
+                transaction = Transaction::new(base.version(), wanted.to_stored());
                 transaction.properties.extend(self.label.map(|label| (LABEL.into(), label.into())));
                 let path = format!("{TRANSACTIONS}/{}", transaction.file_name());
-                self.write(path, &transaction.to_stored().encode_to_vec())?;
+                self.write(path, &transaction.encode_to_vec())?;
             }
-            let versions = self.store.versions()?;
+            let versions = self.store.versions_since(base.version())?;
             if let Some(latest) = conflicts.catch_up(&base, &versions, wanted)? {
                 base = latest;
                 operation = change(&base, self)?;
-                if transaction.operation != operation {
-                    continue;
-                }
             }
-            if let Some(committed) = self.publish(&base, &versions, &transaction)? {
+            let Some(wanted) = operation.as_ref().filter(|it| transaction.records(it)) else {
+                continue;
+            };
+            if let Some(committed) = self.publish(&base, &versions, wanted, &transaction)? {
                 return Ok(committed);
             }
             let longest_wait = 2000 << attempt.min(7);
@@ -149,15 +147,21 @@ impl PendingCommit {
         &mut self,
         base: &TableVersion,
         versions: &Versions,
+        operation: &Operation,
         transaction: &Transaction,
     ) -> Result<Option<TableVersion>> {
-        let Some(operation) = &transaction.operation else { return Ok(None) };
         let (mut manifest, indexes) = successor::build(base, operation)?;
         manifest.transaction_file = transaction.file_name();
         let (version, path) = (manifest.version, versions.path(manifest.version));
-        let bytes = ManifestFile::encode(manifest, indexes, &transaction.to_stored())?;
-        let file = ManifestFile::parse(bytes.clone(), self.store.name(&path).to_string())?;
-        let needed: HashSet<String> = file.paths()?.into_iter().collect();
+        let before = &base.manifest().fragments;
+        let same = manifest.fragments.iter().zip(before).take_while(|(a, b)| a == b).count();
+        let keeps_files = same == before.len() && indexes.starts_with(&base.file.indexes()?);
+        let file =
+            ManifestFile::new(&self.store, &path, manifest, indexes, transaction, keeps_files)?;
+        let bytes = file.bytes.clone();
+        // No fragment that is as it was has a file of this change.
+        let needed = file.paths_with(file.manifest.fragments[same..].iter())?;
+        let needed: HashSet<String> = needed.into_iter().collect();
         let next = TableVersion::new(&self.store, file)?;
         // Whatever deletes a write's files, a drop or too eager a cleanup, takes the oldest too.
         if let Some(oldest) = self.paths.iter().find(|path| is_among(path, &needed))
@@ -236,26 +240,46 @@ pub(super) fn prune_parent(store: &TableStore, path: &str) {
     parents.take_while(owned).for_each(|parent| store.prune(parent));
 }
 
-impl Transaction {
-    /// Without what only the manifest needs to say of linked files, which would triple its size.
+impl Operation {
+    /// Without what only the manifest needs to say: linked files, which would triple its size, and
+    /// row ids, which change whenever another writer gets in first.
     fn to_stored(&self) -> Self {
-        let Self { read_version, uuid, properties, operation } = self;
-        let mut operation = match operation {
-            Some(Operation::Relink(_)) => Some(Operation::Relink(Box::default())),
+        let mut operation = match self {
+            Self::Relink(_) => Self::Relink(Box::default()),
             other => other.clone(),
         };
-        let fragments = match &mut operation {
-            Some(Operation::Delete(delete)) => &mut delete.changed[..],
-            Some(Operation::Update(update)) => &mut update.changed,
-            Some(Operation::Merge(merge)) => &mut merge.fragments,
-            _ => &mut [],
+        let fragments: Vec<_> = match &mut operation {
+            Self::Delete(delete) => delete.changed.iter_mut().collect(),
+            Self::Update(update) => update.changed.iter_mut().chain(&mut update.added).collect(),
+            Self::Merge(merge) => merge.fragments.iter_mut().collect(),
+            Self::Rewrite(rewrite) => rewrite
+                .groups
+                .iter_mut()
+                .flat_map(|it| it.old.iter_mut().chain(&mut it.new))
+                .collect(),
+            _ => Vec::new(),
         };
-        fragments.iter_mut().for_each(|fragment| fragment.link = None);
-        let (uuid, properties) = (uuid.clone(), properties.clone());
-        Self { read_version: *read_version, uuid, properties, operation }
+        for fragment in fragments {
+            fragment.link = None;
+            fragment.row_ids = None;
+            fragment.created_at = None;
+            fragment.updated_at = None;
+        }
+        operation
+    }
+}
+
+impl Transaction {
+    pub fn new(read_version: u64, operation: Operation) -> Self {
+        let uuid = Uuid::new_v4().to_string();
+        Self { read_version, uuid, operation: Some(operation), ..Self::default() }
     }
 
-    fn file_name(&self) -> String {
+    fn records(&self, operation: &Operation) -> bool {
+        self.operation.as_ref().is_some_and(|own| *own == operation.to_stored())
+    }
+
+    pub fn file_name(&self) -> String {
         format!("{}-{}.txn", self.read_version, self.uuid)
     }
 }

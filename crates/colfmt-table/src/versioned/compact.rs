@@ -12,8 +12,10 @@ use super::declared::DeclaredCategories;
 use super::edit::{RewriteCache, RowFinder};
 use super::index::IndexMetadata;
 use super::link;
-use super::messages::{Fragment, Operation, Rewrite, RewriteGroup};
+use super::messages::{Fragment, Manifest, Operation, Rewrite, RewriteGroup};
 use super::purge::{self, has_dropped_columns};
+use super::row_ids::holds_stable_ids;
+use super::row_ids::lineage::{self, Move};
 use super::store::TableStore;
 use super::table_version::TableVersion;
 
@@ -22,6 +24,8 @@ pub(super) const TARGET_BYTES: u64 = 512 << 20;
 const MERGE_RATIO: u64 = 4;
 /// …unless it is so small that this costs next to nothing.
 const TRIVIAL_BYTES: u64 = 1 << 20;
+/// With so many small fragments, a compaction is due.
+const DUE_FRAGMENTS: usize = 100;
 
 /// The settings of a compaction.
 #[derive(Clone, Debug, Default)]
@@ -81,9 +85,12 @@ impl TableStore {
             })?;
             let old = latest.manifest().fragments.iter().filter(|old| chosen.contains(&old.id));
             let old: Vec<Fragment> = old.cloned().collect();
-            let new = rewrites.rewrite(&rows, &[], latest, pending)?;
+            let mut new = rewrites.rewrite(&rows, &[], latest, pending)?;
+            lineage::inherit(latest, &mut new, &rows, lineage::in_order(&rows), Move::Compaction)?;
             let mut outdated = latest.indexes()?;
-            outdated.retain(|index| old.iter().any(|old| covers(index, old)));
+            outdated.retain(|index| {
+                old.iter().any(|old| covers(index, old)) && !follows(latest.manifest(), index, &old)
+            });
             done.outdated_indexes = outdated.into_iter().map(|index| index.name).collect();
             (done.fragments_removed, done.fragments_added) = (old.len() as u64, new.len() as u64);
             // A cleanup spares the latest version, so that must not be the one with the filter.
@@ -107,6 +114,19 @@ impl TableStore {
 
 fn covers(index: &IndexMetadata, fragment: &Fragment) -> bool {
     index.fragments.contains(fragment.id as u32)
+}
+
+/// Whether `index` covers the rows of the `old` fragments wherever a compaction puts them.
+pub(super) fn follows(table: &Manifest, index: &IndexMetadata, old: &[Fragment]) -> bool {
+    table.has_stable_row_ids()
+        && holds_stable_ids(&index.details_type, index.format_version)
+        && old.iter().all(|old| covers(index, old))
+}
+
+/// Whether so many fragments are small that they slow every commit and scan.
+pub(super) fn is_due(table: &Manifest) -> bool {
+    let own = table.fragments.iter().filter(|fragment| fragment.link.is_none());
+    own.filter(|fragment| is_small(fragment, TARGET_BYTES)).count() >= DUE_FRAGMENTS
 }
 
 /// The ids of the fragments that are worth writing again.

@@ -5,10 +5,12 @@ use std::fmt::Display;
 use colfmt_common::{Error, ErrorKind, Result};
 use foldhash::HashSet;
 
+use super::header::Header;
 use super::manifest::ManifestFile;
 use super::messages::{Manifest, Operation};
-use super::store::{TableStore, Versions, if_found};
+use super::store::{TableStore, if_found};
 use super::table_version::TableVersion;
+use super::versions::Versions;
 use crate::version::Version;
 
 pub(super) const DROPPED: &str = "dropped the table";
@@ -97,6 +99,13 @@ impl ConflictChecker {
 pub(super) fn is_unchanged(base: &TableVersion, versions: &Versions) -> Result<Option<bool>> {
     if base.version() == 0 {
         return Ok(None);
+    }
+    // A header has the random name of its transaction.
+    if let Some(header) =
+        Header::parse(base.file.stored()).filter(|it| it.version == base.version())
+    {
+        let found = if_found(Header::read(base.store(), versions, base.version()))?;
+        return Ok(found.map(|found| found == Some(header)));
     }
     let found = if_found(base.store().read(&versions.path(base.version())))?;
     Ok(found.map(|bytes| bytes == base.file.stored()))

@@ -23,6 +23,7 @@ use super::declared::DeclaredCategories;
 use super::deletions::{NewDeletions, to_offsets, to_selection};
 use super::fragment::TableFragment;
 use super::messages::{DataFile, Delete, DeletionFile, Fragment, Operation, Update};
+use super::row_ids::lineage::{self, Move};
 use super::store::TableStore;
 use super::table_schema::TableSchema;
 use super::table_version::TableVersion;
@@ -147,10 +148,10 @@ impl DeletionWriter {
                 continue;
             }
             match self.0.get(&entry.id) {
-                Some((written, file)) if *written == deleted => entry.deletions = *file,
+                Some((written, file)) if *written == deleted => entry.deletions = file.clone(),
                 _ => {
-                    entry.deletions = files.add(entry.id, version.version(), &deleted)?;
-                    self.0.insert(entry.id, (deleted, entry.deletions));
+                    entry.deletions = files.add(entry.id, version.manifest(), &deleted)?;
+                    self.0.insert(entry.id, (deleted, entry.deletions.clone()));
                 }
             }
             changed.push(entry);
@@ -272,7 +273,8 @@ impl TableStore {
             let values =
                 BoundExpr::bind_assignments(&assignments, latest.arrow_schema(), &self.limits)?;
             let rows = finder.matching(latest, filter)?;
-            let added = rewrites.rewrite(&rows, &values, latest, pending)?;
+            let mut added = rewrites.rewrite(&rows, &values, latest, pending)?;
+            lineage::inherit(latest, &mut added, &rows, lineage::in_order(&rows), Move::Update)?;
             let (changed, removed) = deleter.remove(&rows, latest, pending)?;
             rows_updated = count(&rows);
             let update = Update { removed, changed, added, ..Update::default() };

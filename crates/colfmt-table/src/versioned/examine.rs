@@ -21,7 +21,8 @@ use super::fragment::{TableFragment, open_file};
 use super::index::IndexMetadata;
 use super::messages::{DataFile, Fragment};
 use super::purge::has_dropped_columns;
-use super::store::{INDEXES, TableStore, inside};
+use super::row_ids::lineage;
+use super::store::{TableStore, inside};
 use super::table_version::TableVersion;
 
 impl TableVersion {
@@ -67,13 +68,16 @@ impl TableVersion {
         Ok(by_name.into_values().map(summary).collect())
     }
 
-    /// What is wrong beside the fragments: the list of indexes, and their files' sizes.
+    /// What is wrong beside the fragments: the row ids, the indexes, and their files' sizes.
     pub fn problems(&self) -> Vec<Problem> {
         let errors = match self.indexes() {
             Ok(indexes) => indexes.iter().flat_map(|i| check_index(self.store(), i)).collect(),
             Err(error) => vec![error],
         };
-        errors.into_iter().map(|error| Problem::new(ProblemKind::File, error)).collect()
+        // A deletion file that cannot be read is found with its fragment.
+        let of_ids = lineage::check(self).err().filter(|it| it.file() == Some(self.file.name()));
+        let errors = errors.into_iter().chain(of_ids);
+        errors.map(|error| Problem::new(ProblemKind::File, error)).collect()
     }
 }
 
@@ -89,7 +93,10 @@ fn path_of(fields: &[Field], id: i32) -> Option<String> {
 }
 
 fn check_index(store: &TableStore, index: &IndexMetadata) -> Vec<Error> {
-    let home = format!("{INDEXES}/{}", index.id);
+    let (store, home) = match index.folder(store) {
+        Ok(place) => place,
+        Err(error) => return vec![error],
+    };
     // One that a purge has cleared needs none.
     if index.files.is_empty() && !index.fragments.is_empty() {
         let cause = format!("the index {:?} has no files", index.name);
@@ -99,7 +106,7 @@ fn check_index(store: &TableStore, index: &IndexMetadata) -> Vec<Error> {
             Err(error) => vec![error],
         };
     }
-    let check = |(name, size): &(String, u64)| check_size(store, &inside(&home, name)?, *size);
+    let check = |(name, size): &(String, u64)| check_size(&store, &inside(&home, name)?, *size);
     index.files.iter().filter_map(|file| check(file).err()).collect()
 }
 
@@ -146,10 +153,11 @@ impl TableFragment {
     /// Checks the deletions and each file now, and leaves the columns of the sound files to decode.
     pub(super) fn check_files(&self, context: Arc<ScanContext>) -> Checks {
         let this = self.unopened();
-        let of_source = self.entry.link.as_ref().and_then(|link| link.source_deletions);
-        let of_source = of_source.filter(|&file| Some(file) != self.entry.deletions);
+        let of_source = self.entry.link.as_ref().and_then(|link| link.source_deletions.as_ref());
+        let own = self.entry.deletions.as_ref();
+        let of_source = of_source.filter(|&file| Some(file) != own);
         let read = |file| super::deletions::read_file(&self.table_schema.store, &self.entry, file);
-        let errors = [self.entry.deletions, of_source].into_iter().filter_map(|it| read(it).err());
+        let errors = [own, of_source].into_iter().filter_map(|it| read(it).err());
         let mut problems = Vec::from_iter(errors.map(|e| Problem::new(ProblemKind::Deletions, e)));
         match this.linked() {
             Ok(None) => {}
@@ -176,8 +184,8 @@ impl TableFragment {
     fn check_file(&self, file: &DataFile, counter: &IoCounter) -> Result<(), Problem> {
         let store = &self.table_schema.store;
         let with_file = |error| Problem::new(ProblemKind::File, error);
-        let path = file.full_path().map_err(with_file)?;
-        let wrong_size = check_size(store, &path, file.size);
+        let place = file.full_path().and_then(|path| store.in_base(file.base, path));
+        let wrong_size = place.and_then(|(folder, path)| check_size(&folder, &path, file.size));
         // Of a file that is cut short, the sizes tell more than its lack of a footer does.
         let reader = open_file(store, file, Some(counter))
             .map_err(|error| with_file(wrong_size.clone().err().unwrap_or(error)))?;

@@ -201,7 +201,7 @@ pub(super) fn open_file(
     file: &DataFile,
     counter: Option<&IoCounter>,
 ) -> Result<FileReader> {
-    let (path, store) = (file.full_path()?, store.clone());
+    let (store, path) = store.in_base(file.base, file.full_path()?)?;
     let (source, counter) = (store.open(&path)?, counter.cloned().unwrap_or_default());
     let reader = FileReader::open(source, store.cache.clone(), store.limits, &counter)?;
     let stem = path.strip_suffix(".lance").unwrap_or(&path).to_owned();

@@ -4,9 +4,7 @@ use std::time::SystemTime;
 
 use colfmt_common::Result;
 
-use super::commit::LABEL;
-use super::manifest::ManifestFile;
-use super::messages::Operation;
+use super::header::Header;
 use super::store::{TableStore, if_found};
 
 /// The report of one version. Later releases may add fields to it.
@@ -30,24 +28,18 @@ pub struct VersionInfo {
 impl TableStore {
     /// Every version that has not been cleaned up, the oldest first.
     pub fn log(&self) -> Result<Vec<VersionInfo>> {
-        let (versions, mut log) = (self.versions()?, Vec::<VersionInfo>::new());
-        for &version in &versions.numbers {
-            let Some(file) = if_found(ManifestFile::read(self, &versions, version))? else {
-                continue;
-            };
-            let made = file.transaction(self)?.unwrap_or_default();
-            let operation = match made.operation {
-                _ if let Some(label) = made.properties.get(LABEL) => label,
-                Some(Operation::Overwrite(_)) if version == 1 => "create",
-                known => known.as_ref().map_or("unknown", Operation::name),
-            };
+        let versions = self.versions()?;
+        let read = |version| if_found(Header::read_or_derive(self, &versions, version));
+        let mut log = Vec::<VersionInfo>::new();
+        for header in self.for_each(versions.numbers.clone(), read)?.into_iter().flatten() {
+            let Header { version, rows, .. } = header;
             let before = log.last().filter(|before| before.version + 1 == version);
-            let before = before.map(|before| before.rows).or((version == 1).then_some(0));
-            let rows = file.manifest.live_rows();
+            let is_first = version == 1 && self.branch().is_none();
+            let before = before.map(|before| before.rows).or(is_first.then_some(0));
             log.push(VersionInfo {
                 version,
-                time: file.time(),
-                operation: operation.to_owned(),
+                time: header.time(),
+                operation: header.operation,
                 rows,
                 row_change: before.and_then(|before| rows.checked_signed_diff(before)),
                 tags: Vec::new(),

@@ -9,8 +9,7 @@ use uuid::Uuid;
 
 use super::deletions::decode_bitmap;
 use super::messages::{self, Any};
-use super::store::{INDEXES, inside};
-use super::support::STABLE_ROW_IDS;
+use super::store::{INDEXES, TableStore, inside};
 use super::table_version::TableVersion;
 
 /// An index, or one of several segments that share its name and cover different fragments.
@@ -33,6 +32,8 @@ pub struct IndexMetadata {
     pub format_version: i32,
     /// The names and sizes of its files, if they were recorded.
     pub files: Vec<(String, u64)>,
+    /// The base path that has its folder, if it is inherited from another branch or table.
+    pub base: Option<u32>,
 }
 
 impl IndexMetadata {
@@ -50,7 +51,13 @@ impl IndexMetadata {
             details: value,
             format_version: index.index_version.unwrap_or(0),
             files: index.files.into_iter().map(|file| (file.path, file.size)).collect(),
+            base: index.base,
         })
+    }
+
+    /// Where its files are, as a store and a path in that.
+    pub(super) fn folder(&self, table: &TableStore) -> Result<(TableStore, String)> {
+        table.in_base(self.base, format!("{INDEXES}/{}", self.id))
     }
 }
 
@@ -61,16 +68,17 @@ impl TableVersion {
         self.file.placed(of_columns.map(IndexMetadata::from_message).collect())
     }
 
-    /// Whether the row ids in its indexes are `fragment << 32 | offset` as of this version. They
-    /// are not with stable row ids, or after pylance has compacted and put off remapping its indexes.
-    pub fn indexes_hold_addresses(&self) -> Result<bool> {
+    /// Whether colfmt can tell which rows its indexes name. It cannot after pylance has compacted
+    /// and put off remapping them, or has moved the row ids into data files.
+    pub fn can_use_indexes(&self) -> Result<bool> {
         let is_deferred =
             self.file.indexes()?.iter().any(|index| index.name == "__lance_frag_reuse");
-        Ok(!is_deferred && self.manifest().reader_flags & STABLE_ROW_IDS == 0)
+        Ok(!is_deferred && !self.has_row_ids_in_files())
     }
 
     /// Opens one of an index's files.
     pub fn open_index_file(&self, index: &IndexMetadata, name: &str) -> Result<Arc<dyn Source>> {
-        self.store().open(&inside(&format!("{INDEXES}/{}", index.id), name)?)
+        let (store, folder) = index.folder(self.store())?;
+        store.open(&inside(&folder, name)?)
     }
 }

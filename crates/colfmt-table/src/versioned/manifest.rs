@@ -1,11 +1,12 @@
 //! The file that holds one version.
 //!
 //! ```text
-//! [u32 length, indexes]  [u32 length, transaction]  u32 length, manifest
+//! [header]  [u32 length, indexes]  [u32 length, transaction]  u32 length, manifest
 //! u64 position of the manifest's length   u16 0   u16 2   "LANC"
 //! ```
 //!
-//! The manifest gives the positions of the other two sections.
+//! The manifest gives the positions of the indexes and the transaction. The [header](super::header)
+//! is colfmt's own.
 
 use std::time::{Duration, SystemTime};
 
@@ -14,14 +15,14 @@ use colfmt_common::{Error, ErrorKind, Result, ensure};
 use colfmt_lance::Field;
 use prost::Message;
 
+use super::header::Header;
 use super::messages::{
-    DataFile, DeletionFile, Fragment, Index, IndexSection, Manifest, Operation, Timestamp,
-    Transaction,
+    BranchOfManifest, DataFile, DeletionFile, Fragment, Index, IndexSection, Manifest, Operation,
+    Timestamp, Transaction,
 };
-use super::store::{
-    DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, Versions, if_found, inside,
-};
+use super::store::{DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, if_found, inside};
 use super::support::{self, Access, check_flags};
+use super::versions::Versions;
 
 const ENDING: &[u8] = b"\0\0\x02\0LANC";
 const MAGIC: &[u8] = b"LANC";
@@ -55,23 +56,39 @@ impl ManifestFile {
     }
 
     pub fn parse(bytes: Bytes, name: String) -> Result<Self> {
+        let mut file = Self::undecoded(bytes, name)?;
+        file.manifest = file.message(file.position)?;
+        Ok(file)
+    }
+
+    fn undecoded(bytes: Bytes, name: String) -> Result<Self> {
         let footer = bytes.last_chunk::<16>().filter(|footer| footer.ends_with(MAGIC));
         let Some(position) = footer.and_then(|footer| footer.first_chunk().copied()) else {
             let cause = "this is not a Lance manifest; it was probably cut short";
             return Err(Error::corrupt(cause).with_file(name));
         };
         let position = u64::from_le_bytes(position);
-        let mut file = Self { manifest: Manifest::default(), bytes, damaged: None, name, position };
-        file.manifest = file.message(position)?;
-        Ok(file)
+        Ok(Self { manifest: Manifest::default(), bytes, damaged: None, name, position })
     }
 
-    pub fn encode(
+    /// The branch that a stored manifest names, unless it is damaged.
+    pub fn branch_of(bytes: &Bytes) -> Option<Option<String>> {
+        let file = Self::undecoded(bytes.clone(), String::new()).ok()?;
+        Some(file.message::<BranchOfManifest>(file.position).ok()?.branch)
+    }
+
+    /// The file that is to be stored at `path`. See [`Header::keeps_files`].
+    pub fn new(
+        store: &TableStore,
+        path: &str,
         mut manifest: Manifest,
         indexes: Vec<Index>,
         transaction: &Transaction,
-    ) -> Result<Bytes> {
-        let mut bytes = Vec::new();
+        keeps_files: bool,
+    ) -> Result<Self> {
+        let mut header = Header::of(&manifest, transaction);
+        header.keeps_files = keeps_files;
+        let mut bytes = header.to_bytes();
         manifest.index_section = match indexes.is_empty() {
             true => None,
             false => Some(push_section(&mut bytes, &IndexSection { indexes })?),
@@ -81,7 +98,8 @@ impl ManifestFile {
         let position = push_section(&mut bytes, &manifest)?;
         bytes.extend(position.to_le_bytes());
         bytes.extend(ENDING);
-        Ok(bytes.into())
+        let name = store.name(path).to_string();
+        Ok(Self { manifest, bytes: bytes.into(), damaged: None, name, position })
     }
 
     /// This content in the place of a later `version`, of which only these bytes are `stored`.
@@ -96,10 +114,7 @@ impl ManifestFile {
     }
 
     pub fn time(&self) -> SystemTime {
-        let Timestamp { seconds, nanos } = self.manifest.timestamp.unwrap_or_default();
-        // The end of the year 9999: later times cannot be shown.
-        let seconds = seconds.clamp(0, 253_402_300_799) as u64;
-        SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos.clamp(0, 999_999_999) as u32)
+        self.manifest.timestamp.unwrap_or_default().into()
     }
 
     pub fn indexes(&self) -> Result<Vec<Index>> {
@@ -129,6 +144,9 @@ impl ManifestFile {
             if manifest.version > 0 {
                 support::MANIFEST.check(self.section(self.position)?)?;
             }
+            let is_stable = manifest.has_stable_row_ids();
+            let agree = manifest.fragments.iter().all(|it| it.row_ids.is_some() == is_stable);
+            ensure!(agree, "its fragments and its flags disagree on stable row ids");
             if let Some(position) = manifest.index_section {
                 support::INDEX_SECTION.check(self.section(position)?)?;
             }
@@ -140,14 +158,24 @@ impl ManifestFile {
         self.placed(check())
     }
 
-    /// The paths of the table's own files that this version needs, and of its indexes' folders.
+    /// The paths of the files that this version needs, and of its indexes' folders. Those in another
+    /// base are among them, since that may be this very folder; no name is used twice.
     pub fn paths(&self) -> Result<Vec<String>> {
+        self.paths_with(self.manifest.fragments.iter())
+    }
+
+    /// [`Self::paths`], as if it had only these `fragments`.
+    pub fn paths_with<'a>(
+        &self,
+        fragments: impl Iterator<Item = &'a Fragment>,
+    ) -> Result<Vec<String>> {
         let mut paths = Vec::new();
-        for fragment in &self.manifest.fragments {
+        for fragment in fragments {
             paths.extend(fragment.files.iter().map(DataFile::full_path));
-            let of_source = fragment.link.as_ref().and_then(|link| link.source_deletions);
-            let deletions = fragment.deletions.into_iter().chain(of_source);
-            paths.extend(deletions.map(|file| file.path(fragment.id)));
+            let of_source = fragment.link.iter().flat_map(|link| &link.source_deletions);
+            let deletions = fragment.deletions.iter().chain(of_source);
+            let stored = deletions.filter(|file| file.inline.is_none());
+            paths.extend(stored.map(|file| file.path(fragment.id)));
         }
         paths
             .extend(self.indexes()?.iter().map(|index| Ok(format!("{INDEXES}/{}", index.uuid()?))));
@@ -155,6 +183,10 @@ impl ManifestFile {
             paths.push(inside(TRANSACTIONS, &self.manifest.transaction_file));
         }
         self.placed(paths.into_iter().collect())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn placed<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -192,6 +224,14 @@ fn push_section(bytes: &mut Vec<u8>, message: &impl Message) -> Result<u64> {
     Ok(position as u64)
 }
 
+impl From<Timestamp> for SystemTime {
+    fn from(Timestamp { seconds, nanos }: Timestamp) -> Self {
+        // The end of the year 9999: later times cannot be shown.
+        let seconds = seconds.clamp(0, 253_402_300_799) as u64;
+        Self::UNIX_EPOCH + Duration::new(seconds, nanos.clamp(0, 999_999_999) as u32)
+    }
+}
+
 impl Manifest {
     pub fn live_rows(&self) -> u64 {
         self.fragments.iter().map(Fragment::live_rows).fold(0, u64::saturating_add)
@@ -216,7 +256,7 @@ impl Manifest {
 
 impl Fragment {
     pub fn live_rows(&self) -> u64 {
-        self.stored_rows.saturating_sub(self.deletions.map_or(0, |file| file.rows))
+        self.stored_rows.saturating_sub(self.deletions.as_ref().map_or(0, |file| file.rows))
     }
 
     /// The size of its data files, as far as that is recorded.
@@ -229,16 +269,11 @@ impl Fragment {
     pub fn holds(&self, column: &Field) -> bool {
         self.files.iter().any(|file| file.holds(column))
     }
-
-    pub fn deletion_path(&self) -> Result<Option<String>> {
-        self.deletions.map(|file| file.path(self.id)).transpose()
-    }
 }
 
 impl DeletionFile {
     /// Its path from the table's root.
     pub fn path(&self, fragment: u64) -> Result<String> {
-        ensure!(self.base.is_none(), "a deletion file lies outside the table");
         let extension = match self.format {
             0 => "arrow",
             1 => "bin",
@@ -251,7 +286,6 @@ impl DeletionFile {
 impl DataFile {
     /// Its path from the table's root.
     pub fn full_path(&self) -> Result<String> {
-        ensure!(self.base.is_none(), "the data file {:?} lies outside the table", self.path);
         inside(DATA, &self.path)
     }
 
@@ -284,6 +318,8 @@ impl Operation {
             Self::Project(_) => "alter columns",
             Self::UpdateConfig(_) => "configure",
             Self::ReplaceData(_) => "replace data",
+            Self::Branch(branch) if branch.name.is_some() => "branch",
+            Self::Branch(_) => "clone",
             Self::Relink(_) => "refresh",
         }
     }

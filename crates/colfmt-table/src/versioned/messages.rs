@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use prost::{Message, Oneof};
 
 use super::link_messages::{Link, LinkedFile, Relink};
@@ -42,8 +43,13 @@ pub(super) struct Manifest {
     pub data_format: Option<DataFormat>,
     #[prost(btree_map = "string, string", tag = "16")]
     pub config: BTreeMap<String, String>,
+    #[prost(message, repeated, tag = "18")]
+    pub bases: Vec<BasePath>,
     #[prost(btree_map = "string, string", tag = "19")]
     pub table_metadata: BTreeMap<String, String>,
+    /// Absent on the main branch.
+    #[prost(string, optional, tag = "20")]
+    pub branch: Option<String>,
     #[prost(uint64, optional, tag = "21")]
     pub former_transaction_section: Option<u64>,
     #[prost(uint64, optional, tag = "23")]
@@ -53,6 +59,27 @@ pub(super) struct Manifest {
     pub max_field_id: Option<i32>,
     #[prost(message, optional, tag = "1000")]
     pub link: Option<Link>,
+}
+
+/// A [`Manifest`], of which all else is passed over.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct BranchOfManifest {
+    #[prost(string, optional, tag = "20")]
+    pub branch: Option<String>,
+}
+
+/// Another folder that has some of a version's files.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct BasePath {
+    #[prost(uint32, tag = "1")]
+    pub id: u32,
+    #[prost(string, optional, tag = "2")]
+    pub name: Option<String>,
+    /// Whether it has a table's folders, and not the files themselves.
+    #[prost(bool, tag = "3")]
+    pub is_table: bool,
+    #[prost(string, tag = "4")]
+    pub path: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -91,6 +118,13 @@ pub(super) struct Fragment {
     /// Deleted rows included.
     #[prost(uint64, tag = "4")]
     pub stored_rows: u64,
+    /// With stable row ids: three lists that [`super::row_ids`] decodes.
+    #[prost(bytes = "bytes", optional, tag = "5")]
+    pub row_ids: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "7")]
+    pub updated_at: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "9")]
+    pub created_at: Option<Bytes>,
     /// It gives the source's columns, unless one of `files` holds them.
     #[prost(message, optional, boxed, tag = "1000")]
     pub link: Option<Box<LinkedFile>>,
@@ -118,7 +152,7 @@ pub(super) struct DataFile {
     pub base: Option<u32>,
 }
 
-#[derive(Clone, Copy, PartialEq, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub(super) struct DeletionFile {
     /// 0 for an Arrow file, 1 for a Roaring bitmap.
     #[prost(int32, tag = "1")]
@@ -132,6 +166,9 @@ pub(super) struct DeletionFile {
     pub rows: u64,
     #[prost(uint32, optional, tag = "7")]
     pub base: Option<u32>,
+    /// The bitmap itself, in which case there is no file.
+    #[prost(bytes = "bytes", optional, tag = "8")]
+    pub inline: Option<Bytes>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -159,6 +196,8 @@ pub(super) struct Index {
     pub index_version: Option<i32>,
     #[prost(uint64, optional, tag = "8")]
     pub created_millis: Option<u64>,
+    #[prost(uint32, optional, tag = "9")]
+    pub base: Option<u32>,
     #[prost(message, repeated, tag = "10")]
     pub files: Vec<IndexFile>,
 }
@@ -197,7 +236,7 @@ pub(super) struct Transaction {
     /// Absent if it is of a kind that colfmt does not know.
     #[prost(
         oneof = "Operation",
-        tags = "100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 1000"
+        tags = "100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 113, 1000"
     )]
     pub operation: Option<Operation>,
 }
@@ -228,6 +267,8 @@ pub(super) enum Operation {
     UpdateConfig(OpaqueMessage),
     #[prost(message, tag = "111")]
     ReplaceData(OpaqueMessage),
+    #[prost(message, tag = "113")]
+    Branch(Branch),
     #[prost(message, tag = "1000")]
     Relink(Box<Relink>),
 }
@@ -304,6 +345,21 @@ pub(super) struct Merge {
 pub(super) struct Restore {
     #[prost(uint64, tag = "1")]
     pub version: u64,
+}
+
+/// The first version of a branch or, without a `name`, of a clone.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Branch {
+    #[prost(bool, tag = "1")]
+    pub is_shallow: bool,
+    #[prost(string, optional, tag = "2")]
+    pub parent: Option<String>,
+    #[prost(uint64, tag = "3")]
+    pub parent_version: u64,
+    #[prost(string, tag = "4")]
+    pub parent_path: String,
+    #[prost(string, optional, tag = "5")]
+    pub name: Option<String>,
 }
 
 /// The mode of an [`Update`] that gives fragments new files for some columns.

@@ -5,14 +5,12 @@ use std::path::Path;
 use colfmt_common::{Error, ErrorKind, Result};
 use uuid::Uuid;
 
-use super::store::{BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, TableStore, VERSIONS};
+use super::store::{BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, TREE, TableStore, VERSIONS};
 use crate::directory::listing::{enclosing_table, is_named_parquet};
 use crate::format::TableFormat;
 
 /// The folders in which a write puts its files.
 pub(super) const WRITTEN: [&str; 6] = [BACKFILL, DATA, DELETIONS, INDEXES, TRANSACTIONS, VERSIONS];
-/// Where pylance keeps a table's branches, each with manifests of its own.
-const TREE: &str = "tree/";
 
 /// Whether a table could have a file at `path`, apart from its manifests. Nothing that another
 /// table in one of these folders has is at such a path.
@@ -98,11 +96,13 @@ impl TableStore {
         Ok(exists && self.other_data()?.is_none())
     }
 
-    /// Deletes the table and its folder, unless another table or a Parquet file lies inside.
+    /// Deletes the table and its folder, unless it has a branch, or another table or a Parquet file
+    /// lies inside.
     pub fn destroy(&self) -> Result<()> {
         let files = self.own_files("")?;
         let paths = files.iter().map(|file| file.name.trim_start_matches('/'));
-        let mut inner = paths.filter(|path| !path.starts_with(TREE) && path.ends_with(".manifest"));
+        let mut inner =
+            paths.filter(|path| !Path::new(path).starts_with(TREE) && path.ends_with(".manifest"));
         if let Some((inner, _)) = inner.find_map(|path| path.split_once(&format!("/{VERSIONS}/"))) {
             let cause = format_args!("it holds another table, {inner:?}; drop or move that first");
             return Err(Error::invalid(cause).with_file(self));
@@ -112,9 +112,15 @@ impl TableStore {
             let cause = format_args!("it holds {name:?}, which a table may link; move that first");
             return Err(Error::invalid(cause).with_file(self));
         }
-        // Oldest first: if this is cut short, the table is at its last version or is gone.
         let versions = self.versions()?;
-        versions.numbers.iter().try_for_each(|&version| self.delete(&versions.path(version)))?;
+        let store = self.clone().opened().unwrap_or_else(|_| self.clone());
+        if let Some(name) =
+            store.branch().map(str::to_owned).or(store.branches()?.pop().map(|it| it.name))
+        {
+            let cause = format_args!("the branch {name:?} needs its files; delete that first");
+            return Err(Error::invalid(cause).with_file(self));
+        }
+        self.delete_manifests(versions.numbers.iter().map(|&it| versions.path(it)).collect())?;
         self.call(|| self.root().delete_folder())
     }
 }

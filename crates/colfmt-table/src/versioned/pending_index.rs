@@ -67,6 +67,7 @@ impl PendingIndex {
             }),
             index_version: Some(index.format_version),
             created_millis: Some(now.as_millis() as u64),
+            base: None,
             files: index.files.iter().map(file).collect(),
         };
         pending.commit(base.clone(), |latest, _| {

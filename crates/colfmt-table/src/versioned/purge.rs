@@ -12,8 +12,9 @@ use super::change::CompactionSummary;
 use super::commit::PendingCommit;
 use super::deletions::encode_bitmap;
 use super::index::IndexMetadata;
-use super::messages::{self, CreateIndex, Fragment, IndexId, Operation};
-use super::store::if_found;
+use super::messages::{self, CreateIndex, DataFile, Fragment, IndexId, Operation};
+use super::row_ids::holds_stable_ids;
+use super::store::{TableStore, if_found};
 use super::table_version::TableVersion;
 
 /// Whether the version was made by a delete that recorded its filter, as pylance's do.
@@ -22,11 +23,21 @@ pub(super) fn has_filter_text(version: &TableVersion) -> Result<bool> {
     Ok(matches!(made, Some(Operation::Delete(delete)) if !delete.predicate.is_empty()))
 }
 
-/// The names of the indexes that have entries for fragments that are gone.
+/// The names of the indexes that may have entries for rows that are gone.
 fn stale_indexes(version: &TableVersion) -> Result<HashSet<String>> {
     let live: RoaringBitmap = version.fragments().iter().map(|fragment| fragment.id()).collect();
-    let stale = version.indexes()?.into_iter().filter(|index| !index.fragments.is_subset(&live));
-    Ok(stale.map(|index| index.name).collect())
+    let manifest = version.manifest();
+    // An index of stable ids follows a compaction, which leaves no trace of the rows that it dropped.
+    let may_have_lost_rows = manifest.has_stable_row_ids()
+        && (manifest.next_row_id > manifest.live_rows()
+            || manifest.fragments.iter().any(|it| it.created_at != it.updated_at));
+    let is_stale = |index: &IndexMetadata| {
+        !index.fragments.is_subset(&live)
+            || may_have_lost_rows
+                && !index.fragments.is_empty()
+                && holds_stable_ids(&index.details_type, index.format_version)
+    };
+    Ok(version.indexes()?.into_iter().filter(is_stale).map(|index| index.name).collect())
 }
 
 /// Makes a version without the files of stale indexes. A vector index stays, covering no rows,
@@ -63,6 +74,7 @@ fn emptied(table: &TableVersion, old: &messages::Index) -> Result<Option<message
         id: Some(IndexId { uuid: Uuid::new_v4().into_bytes().into() }),
         fragments: encode_bitmap(&RoaringBitmap::new())?,
         files: Vec::new(),
+        base: None,
         ..old.clone()
     };
     let details = table.vector_details(&IndexMetadata::from_message(empty.clone())?)?;
@@ -80,28 +92,34 @@ pub(super) fn find_keepers(
     let fields: HashSet<i32> = base.manifest().fields.iter().map(|field| field.id).collect();
     let is_clean = |then: &Fragment| {
         let is_whole = |now: &Fragment| {
-            now.live_rows() == now.stored_rows && then.files.iter().all(|f| now.files.contains(f))
+            let is_kept = |file: &DataFile| {
+                now.files.iter().any(|it| (&it.path, &it.fields) == (&file.path, &file.fields))
+            };
+            now.live_rows() == now.stored_rows && then.files.iter().all(is_kept)
         };
         base.manifest().fragment(then.id).is_some_and(is_whole)
             && !has_dropped_columns(then, &fields)
             && !with_dead_categories.contains(&then.id)
     };
-    let keepers = |claims: Vec<(String, u64)>| -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for (name, number) in claims {
-            if let Some(kept) = if_found(store.snapshot(&number.into()))?
-                && (!kept.manifest().fragments.iter().all(is_clean)
-                    || !stale_indexes(&kept)?.is_empty()
-                    || has_filter_text(&kept)?)
-            {
-                names.push(name);
-            }
-        }
-        names.dedup();
-        Ok(names)
+    let keeps_rows = |store: &TableStore, number: u64| -> Result<bool> {
+        let Some(kept) = if_found(store.snapshot(&number.into()))? else { return Ok(false) };
+        Ok(!kept.manifest().fragments.iter().all(is_clean)
+            || !stale_indexes(&kept)?.is_empty()
+            || has_filter_text(&kept)?)
     };
-    done.kept_by_tags = keepers(store.tags()?.into_iter().collect())?;
-    done.kept_by_branches = keepers(store.branch_points()?)?;
+    for (claims, keepers) in [
+        (store.tags()?.into_iter().collect(), &mut done.kept_by_tags),
+        (store.descendants()?, &mut done.kept_by_branches),
+    ] {
+        for (name, number) in claims {
+            keepers.extend(keeps_rows(store, number)?.then_some(name));
+        }
+    }
+    if let Some(own) = store.branches()?.into_iter().find(|it| Some(&*it.name) == store.branch())
+        && keeps_rows(&store.on_branch(&own.parent)?, own.parent_version)?
+    {
+        done.kept_by_branches.push(own.parent);
+    }
     Ok(())
 }
 

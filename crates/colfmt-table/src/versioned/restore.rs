@@ -5,8 +5,9 @@ use colfmt_common::{ErrorKind, Result};
 use super::commit::PendingCommit;
 use super::manifest::ManifestFile;
 use super::messages::{Operation, Restore};
-use super::store::{TableStore, Versions};
+use super::store::TableStore;
 use super::table_version::TableVersion;
+use super::versions::Versions;
 use crate::version::Version;
 
 impl TableStore {
@@ -18,8 +19,8 @@ impl TableStore {
             }
             latest => (latest?, Vec::new()),
         };
-        let versions = self.versions()?;
-        let version = self.resolve(version, &versions)?;
+        let versions = self.newest_versions()?;
+        let version = base.store().resolve(version, &versions)?;
         let restore = |_: &_, _: &mut _| Ok(Some(Operation::Restore(Restore { version })));
         let restored = PendingCommit::new(&base)?.commit(base, restore)?;
         damaged.into_iter().try_for_each(|number| self.quarantine(&versions, number))?;

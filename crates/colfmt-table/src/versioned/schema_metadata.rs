@@ -54,6 +54,6 @@ pub(super) fn update(
 }
 
 fn has_same_rows(before: &Manifest, after: &Manifest) -> bool {
-    let rows = |fragment: &Fragment| (fragment.id, fragment.deletions);
+    let rows = |fragment: &Fragment| (fragment.id, fragment.deletions.clone());
     before.fragments.iter().map(rows).eq(after.fragments.iter().map(rows))
 }

@@ -6,22 +6,32 @@
 //! _deletions/<fragment>-<read version>-<id>.bin or .arrow
 //! _indices/<uuid>/…
 //! _backfill/<name>/…                          results of a function, until they are committed
-//! _refs/tags/<name>.json
+//! _refs/tags/<name>.json, _refs/branches/<name>.json
 //! data/<name>.lance, and data/<name>/… for its large blobs
+//! tree/<branch>/…                             all of these but `_refs` again
 //! ```
 
 use std::fmt::{self, Display};
-use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::threads::map_parallel;
+use colfmt_common::url::percent_decode;
 use colfmt_common::{Error, ErrorKind, Limits, Result, ensure};
 use colfmt_core::limits::check_limit;
 use colfmt_io::cache::Cache;
 use colfmt_io::storage::{AtomicOutput, Entry, IfExists, Location};
 use colfmt_io::{Session, Source};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use twox_hash::XxHash64;
+
+use super::bases::Bases;
+use super::manifest::ManifestFile;
+use crate::open::threads_for;
 
 pub(super) const VERSIONS: &str = "_versions";
 pub(super) const TRANSACTIONS: &str = "_transactions";
@@ -32,14 +42,21 @@ pub(super) const TAGS: &str = "_refs/tags";
 pub(super) const BRANCHES: &str = "_refs/branches";
 pub(super) const HINT: &str = "latest_version_hint.json";
 pub(super) const DATA: &str = "data";
+pub(super) const TREE: &str = "tree";
+/// What the branch is called that a table starts with.
+pub(super) const MAIN: &str = "main";
 
 /// Most manifests fit in this, and so take one request.
 const FIRST_READ: usize = 1 << 20;
 
-/// Where a table is, or is to be. Cloning is cheap.
+/// Where a table or one of its branches is, or is to be. Cloning is cheap.
 #[derive(Clone)]
 pub struct TableStore {
     root: Location,
+    /// For a branch, the table's folder and the branch's name.
+    branch: Option<Arc<(Location, String)>>,
+    /// Those of the version that it belongs to, if it belongs to one.
+    pub(super) bases: Bases,
     pub(super) limits: Limits,
     pub(super) cache: Arc<Cache>,
     /// For linked files, which may be in another store.
@@ -51,34 +68,15 @@ pub struct TableStore {
     pub(super) hook: Option<Arc<dyn Fn() -> Result<()> + Send + Sync>>,
 }
 
-/// The versions that a table has.
-pub(super) struct Versions {
-    /// Ascending.
-    pub numbers: Vec<u64>,
-    /// Whether manifests are named `1.manifest` and so on, as in older tables.
-    pub plain_names: bool,
-    /// Whether pylance has left a hint of the latest version beside them.
-    has_hint: bool,
-}
-
-impl Versions {
-    pub fn path(&self, version: u64) -> String {
-        match self.plain_names {
-            true => format!("{VERSIONS}/{version}.manifest"),
-            false => format!("{VERSIONS}/{:020}.manifest", u64::MAX - version),
-        }
-    }
-
-    pub fn contains(&self, version: u64) -> bool {
-        self.numbers.binary_search(&version).is_ok()
-    }
-}
-
 /// The path of the file that a manifest calls `name` in the folder `parent`.
 pub(super) fn inside(parent: &str, name: &str) -> Result<String> {
+    check_inside(name).map(|()| format!("{parent}/{name}"))
+}
+
+pub(super) fn check_inside(name: &str) -> Result<()> {
     let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['\\', '\0']);
     ensure!(name.split('/').all(is_plain), "the path {name:?} does not stay inside its folder");
-    Ok(format!("{parent}/{name}"))
+    Ok(())
 }
 
 impl TableStore {
@@ -86,6 +84,8 @@ impl TableStore {
     pub fn new(root: Location, limits: Limits, cache: Arc<Cache>) -> Self {
         Self {
             root,
+            branch: None,
+            bases: Bases::default(),
             limits,
             cache,
             session: Session::default(),
@@ -106,78 +106,73 @@ impl TableStore {
         &self.root
     }
 
+    /// The folder of the whole table, in which that of a branch lies.
+    pub fn table_root(&self) -> &Location {
+        self.branch.as_deref().map_or(&self.root, |(table, _)| table)
+    }
+
+    /// The name of its branch, unless that is the main one.
+    pub fn branch(&self) -> Option<&str> {
+        self.branch.as_deref().map(|(_, name)| name.as_str())
+    }
+
+    /// The same settings, for another folder.
+    pub(super) fn moved_to(&self, root: Location) -> Self {
+        Self { root, branch: None, bases: Bases::default(), opened: None, ..self.clone() }
+    }
+
+    /// The same settings, for a branch of the table at `table`. Its name has been checked.
+    pub(super) fn with_branch(&self, table: Location, name: Option<&str>) -> Self {
+        let Some(name) = name else { return self.moved_to(table) };
+        let root = table.join(&format!("{TREE}/{name}"));
+        Self { branch: Some(Arc::new((table, name.to_owned()))), ..self.moved_to(root) }
+    }
+
+    /// The main branch, whose folder has the tags and the list of branches.
+    pub(super) fn main(&self) -> Self {
+        self.moved_to(self.table_root().clone())
+    }
+
     /// The table at `path` inside this folder.
     pub fn child(&self, path: &str) -> Result<Self> {
         let path = inside("", path).map_err(|error| error.with_file(self))?;
-        Ok(Self { root: self.root.join(&path), opened: None, ..self.clone() })
+        Ok(self.moved_to(self.root.join(&path)))
     }
 
     /// Whether a version has been committed here.
     pub fn is_table(&self) -> Result<bool> {
-        Ok(!self.versions()?.numbers.is_empty())
+        Ok(!self.newest_versions()?.numbers.is_empty())
     }
 
     /// The table that is here now, which can later be told from one that has taken its place.
     pub fn opened(self) -> Result<Self> {
-        let versions = self.versions()?;
+        let versions = self.newest_versions()?;
         let &version = versions.numbers.last().ok_or_else(|| self.not_a_table())?;
-        let opened = self.manifest_hash(&versions, version)?.map(|hash| (version, hash));
-        Ok(Self { opened, ..self })
+        let Some(manifest) = if_found(self.read(&versions.path(version)))? else { return Ok(self) };
+        let store = match ManifestFile::branch_of(&manifest) {
+            Some(branch) => self.as_branch(branch.as_deref())?,
+            None => self,
+        };
+        store.check_branch_exists()?;
+        Ok(Self { opened: Some((version, XxHash64::oneshot(0, &manifest))), ..store })
     }
 
     /// Whether the table was dropped since it was [opened](Self::opened).
     pub(super) fn was_replaced(&self) -> Result<bool> {
         let Some((version, hash)) = self.opened else { return Ok(false) };
-        let versions = self.versions()?;
+        let versions = self.newest_versions()?;
         Ok(versions.numbers.last() < Some(&version)
-            || self.manifest_hash(&versions, version)?.is_some_and(|now| now != hash))
-    }
-
-    fn manifest_hash(&self, versions: &Versions, version: u64) -> Result<Option<u64>> {
-        Ok(if_found(self.read(&versions.path(version)))?.map(|bytes| {
-            let mut hasher = DefaultHasher::new();
-            hasher.write(&bytes);
-            hasher.finish()
-        }))
-    }
-
-    /// Makes pylance's hint name `version`, if there is one. An open pylance handle counts up from
-    /// it, and would commit into the first gap that a cleanup has left.
-    pub(super) fn update_hint(&self, versions: &Versions, version: u64) {
-        let hint = self.root.join(VERSIONS).join(HINT);
-        let write =
-            || hint.write(format!(r#"{{"version":{version}}}"#).as_bytes(), IfExists::Replace);
-        // Without a hint, pylance lists the versions.
-        if versions.has_hint && self.call(write).is_err() {
-            let _ = self.call(|| hint.delete());
-        }
-    }
-
-    pub(super) fn versions(&self) -> Result<Versions> {
-        let (mut plain, mut inverted) = (Vec::new(), Vec::new());
-        let entries = self.list(VERSIONS)?;
-        let has_hint = entries.iter().any(|entry| entry.name == HINT);
-        for entry in entries {
-            let Some(digits) = entry.name.strip_suffix(".manifest") else { continue };
-            match digits.parse::<u64>() {
-                Ok(number) if digits.len() == 20 => inverted.push(u64::MAX - number),
-                Ok(number) => plain.push(number),
-                // A detached version, which is no part of the history.
-                Err(_) => {}
-            }
-        }
-        if !plain.is_empty() && !inverted.is_empty() {
-            return Err(Error::corrupt("its manifests are named in two ways").with_file(self));
-        }
-        let plain_names = !plain.is_empty();
-        let mut numbers = if plain_names { plain } else { inverted };
-        numbers.sort_unstable();
-        Ok(Versions { numbers, plain_names, has_hint })
+            || if_found(self.read(&versions.path(version)))?
+                .is_some_and(|now| XxHash64::oneshot(0, &now) != hash))
     }
 
     /// The error for a folder that has no version.
     pub fn not_a_table(&self) -> Error {
-        Error::new(ErrorKind::NotFound, "there is no Lance table here").with_file(self)
+        let cause = match self.branch() {
+            Some(name) => format!("there is no branch {name:?}"),
+            None => "there is no Lance table here".into(),
+        };
+        Error::new(ErrorKind::NotFound, cause).with_file(self.table_root())
     }
 
     /// What error messages call the file at `path`.
@@ -193,7 +188,8 @@ impl TableStore {
     pub(super) fn own_files(&self, path: &str) -> Result<Vec<Entry>> {
         let store = self.root.join(path);
         let is_link = |location: Location| location.as_path().is_some_and(Path::is_symlink);
-        if is_link(store.clone()) {
+        let mut on_the_way = path.match_indices('/').map(|(end, _)| self.name(&path[..end]));
+        if is_link(store.clone()) || on_the_way.any(is_link) {
             return Ok(Vec::new());
         }
         let mut files = self.call(|| store.list_files(|name| !is_link(store.join(name))))?;
@@ -229,6 +225,43 @@ impl TableStore {
         self.call(read).map_err(|error| error.with_file(source.name()))
     }
 
+    /// The first `length` bytes of a file, or none if it has fewer.
+    pub(super) fn read_start(&self, path: &str, length: usize) -> Result<Vec<u8>> {
+        let source = self.open(path)?;
+        let mut start = vec![0; length];
+        let read = || match source.read_at(0, &mut start) {
+            Err(error)
+                if error.kind() != io::ErrorKind::NotFound && source.size()? < length as u64 =>
+            {
+                Ok(Vec::new())
+            }
+            outcome => Ok(outcome.map(|()| start)?),
+        };
+        self.call(read).map_err(|error| error.with_file(source.name()))
+    }
+
+    pub(super) fn read_json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        let parsed = if_found(self.read(path))?.map(|json| serde_json::from_slice(&json));
+        parsed.transpose().map_err(|error| Error::corrupt(error).with_file(self.name(path)))
+    }
+
+    /// The JSON files in the folder `parent`, each with its name.
+    pub(super) fn read_all<T: DeserializeOwned + Send>(
+        &self,
+        parent: &str,
+    ) -> Result<Vec<(String, T)>> {
+        let all = self.for_each(self.list(parent)?, |file| {
+            let Some(name) = file.name.strip_suffix(".json") else { return Ok(None) };
+            let content = self.read_json(&format!("{parent}/{}", file.name))?;
+            Ok(content.map(|content| (percent_decode(name), content)))
+        })?;
+        Ok(all.into_iter().flatten().collect())
+    }
+
+    pub(super) fn write_json(&self, path: &str, content: &impl Serialize) -> Result<()> {
+        self.write(path, &serde_json::to_vec(content).map_err(Error::invalid)?)
+    }
+
     /// Starts a file that appears when it is committed, unless another has taken its name.
     pub(super) fn create(&self, path: &str) -> Result<NewFile> {
         let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
@@ -245,6 +278,33 @@ impl TableStore {
 
     pub(super) fn delete(&self, path: &str) -> Result<()> {
         self.call(|| self.root.join(path).delete())
+    }
+
+    /// Deletes files in any order, and in as few requests as the storage allows.
+    pub(super) fn delete_all(&self, paths: &[String]) -> Result<()> {
+        match self.root.is_remote() {
+            true => self.call(|| self.root.delete_files(paths)),
+            false => self.for_each(paths.iter().collect(), |path| self.delete(path)).map(drop),
+        }
+    }
+
+    /// Deletes the files of `_versions`. If that is cut short, the latest version is still there.
+    pub(super) fn delete_manifests(&self, mut paths: Vec<String>) -> Result<()> {
+        let versions = self.newest_versions()?;
+        let latest = versions.numbers.last().map(|&latest| versions.path(latest));
+        let latest: Vec<_> = paths.extract_if(.., |path| Some(&*path) == latest.as_ref()).collect();
+        self.delete_all(&paths)?;
+        self.delete_all(&latest)
+    }
+
+    /// Does `work` that mostly waits for the storage, on several `items` at once.
+    pub(super) fn for_each<T: Send, U: Send>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(T) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        let threads = self.at_once(threads_for(self.root.is_remote()));
+        map_parallel(items, threads, |item| check_interrupt().and_then(|()| work(item)))
     }
 
     /// Removes a folder if it is empty. Only a disk has those.

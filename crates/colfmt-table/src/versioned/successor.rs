@@ -2,7 +2,7 @@
 //!
 //! An index's bitmap keeps the ids of fragments that are gone, by deletion or by compaction alike:
 //! that is how a reader knows to pass over its entries for them. New fragments are in no bitmap,
-//! and so are searched without the index.
+//! and so are searched without the index. Only an index of stable row ids can follow a compaction.
 
 use std::time::SystemTime;
 
@@ -12,14 +12,20 @@ use foldhash::HashSet;
 use roaring::RoaringBitmap;
 
 use super::deletions::{decode_bitmap, encode_bitmap};
+use super::index::IndexMetadata;
 use super::manifest::ManifestFile;
 use super::messages::{
-    DataFormat, Fragment, Index, Manifest, Operation, Timestamp, Update, Writer,
+    DataFormat, Fragment, Index, Manifest, Operation, Rewrite, RewriteGroup, Timestamp, Update,
+    Writer,
 };
-use super::metrics;
-use super::support::{CONFIG, DELETIONS, LINKED_FILES, MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS};
+use super::row_ids::{holds_stable_ids, lineage};
+use super::support::{
+    ADDRESS_INDEXES, BASE_PATHS, CONFIG, DELETIONS, INLINE_DELETIONS, LINKED_FILES,
+    MIXED_FILE_VERSIONS, UNIQUE_FIELD_IDS,
+};
 use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
+use super::{compact, metrics};
 
 /// The next version's manifest and indexes.
 pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manifest, Vec<Index>)> {
@@ -68,11 +74,18 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
             indexes.extend_from_slice(&change.added);
         }
         Operation::Restore(restore) => (next, indexes) = restored(base, restore.version)?,
-        Operation::ReserveFragments(_) | Operation::UpdateConfig(_) | Operation::ReplaceData(_) => {
+        Operation::ReserveFragments(_)
+        | Operation::UpdateConfig(_)
+        | Operation::ReplaceData(_)
+        | Operation::Branch(_) => {
             return Err(Error::unsupported(format_args!("colfmt does not {}", operation.name())));
         }
     }
     number_fragments(base.manifest(), &mut next, added)?;
+    lineage::complete(base.manifest(), &mut next, operation)?;
+    if let Operation::Rewrite(rewrite) = operation {
+        follow_rows(&mut indexes, &next, rewrite)?;
+    }
     forget_dropped_fields(&mut next, &mut indexes);
     if !matches!(operation, Operation::Restore(_)) {
         let keeps_ids = !matches!(operation, Operation::Overwrite(_));
@@ -81,7 +94,7 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
     super::link::carry_over(base, &mut next, operation)?;
     super::enums::update(base, &mut next, operation)?;
     super::schema_metadata::update(base, &mut next, operation)?;
-    stamp(base.manifest(), &mut next)?;
+    stamp(base.manifest(), &mut next, &indexes)?;
     Ok((next, indexes))
 }
 
@@ -110,11 +123,30 @@ fn uncover(indexes: &mut [Index], update: &Update) -> Result<()> {
     Ok(())
 }
 
+/// Lets each index of stable row ids cover the new fragments, if it covered all their rows.
+fn follow_rows(indexes: &mut [Index], next: &Manifest, rewrite: &Rewrite) -> Result<()> {
+    let [RewriteGroup { old, new }] = &rewrite.groups[..] else { return Ok(()) };
+    let new = &next.fragments[next.fragments.len() - new.len()..];
+    for index in indexes.iter_mut().filter(|index| !index.fields.is_empty()) {
+        let mut listed = IndexMetadata::from_message(index.clone())?;
+        if compact::follows(next, &listed, old) {
+            listed.fragments -= old.iter().map(|it| it.id as u32).collect::<RoaringBitmap>();
+            listed.fragments.extend(new.iter().map(|it| it.id as u32));
+            index.fragments = encode_bitmap(&listed.fragments)?;
+        }
+    }
+    Ok(())
+}
+
 fn restored(base: &TableVersion, version: u64) -> Result<(Manifest, Vec<Index>)> {
-    let (store, versions) = (base.store(), base.store().versions()?);
-    let number = store.resolve(&version.into(), &versions)?;
-    let old = TableVersion::new(store, ManifestFile::read(store, &versions, number)?)?;
+    let store = base.store();
+    let versions = store.confirm_claim(version)?;
+    let old = TableVersion::new(store, ManifestFile::read(store, &versions, version)?)?;
     old.file.check_writable()?;
+    if base.has_stable_row_ids() && !old.has_stable_row_ids() {
+        let cause = format!("version {version} is from before the table had stable row ids");
+        return Err(Error::unsupported(cause));
+    }
     if base.manifest().max_field_id.is_some() && old.manifest().max_field_id.is_none() {
         let cause = format!("version {version} is from before the table stopped reusing field ids");
         return Err(Error::unsupported(cause));
@@ -150,7 +182,7 @@ fn forget_dropped_fields(manifest: &mut Manifest, indexes: &mut Vec<Index>) {
 }
 
 /// Sets what belongs to the new version alone, and what must never go back.
-fn stamp(base: &Manifest, next: &mut Manifest) -> Result<()> {
+pub(super) fn stamp(base: &Manifest, next: &mut Manifest, indexes: &[Index]) -> Result<()> {
     // The numbers from 2^63 on are those of detached versions.
     let version = base.version.checked_add(1).filter(|&version| version < 1 << 63);
     next.version = version.ok_or_else(|| Error::new(ErrorKind::Limit, "no version is left"))?;
@@ -163,9 +195,17 @@ fn stamp(base: &Manifest, next: &mut Manifest) -> Result<()> {
     if base.max_field_id.is_some() {
         next.max_field_id = Some(base.next_field_id().max(next.next_field_id()) - 1);
     }
-    next.writer_flags &= !CONFIG;
+    let holds_addresses = |index: &Index| {
+        let kind = index.details.as_ref().map_or("", |details| &details.type_url);
+        !index.fields.is_empty() && !holds_stable_ids(kind, index.index_version.unwrap_or(0))
+    };
+    let has_address_indexes = next.has_stable_row_ids() && indexes.iter().any(holds_addresses);
+    next.writer_flags &= !(CONFIG | ADDRESS_INDEXES);
+    next.writer_flags |= if has_address_indexes { ADDRESS_INDEXES } else { 0 };
     next.writer_flags |= if next.config.is_empty() { 0 } else { CONFIG };
-    let has_deletions = next.fragments.iter().any(|fragment| fragment.deletions.is_some());
+    let mut deletions = next.fragments.iter().flat_map(|fragment| &fragment.deletions);
+    let has_deletions = deletions.clone().next().is_some();
+    let has_inline_deletions = deletions.any(|file| file.inline.is_some());
     // Only a link brings in such a name, and pylance panics on some.
     let mut columns = next.fields.iter().filter(|field| field.parent_id == -1);
     let has_links = next.linked_fragments().next().is_some()
@@ -173,7 +213,9 @@ fn stamp(base: &Manifest, next: &mut Manifest) -> Result<()> {
     for (flags, before) in
         [(&mut next.reader_flags, base.reader_flags), (&mut next.writer_flags, base.writer_flags)]
     {
-        *flags &= !(DELETIONS | LINKED_FILES);
+        *flags &= !(DELETIONS | INLINE_DELETIONS | LINKED_FILES);
+        *flags |= if next.bases.is_empty() { 0 } else { BASE_PATHS };
+        *flags |= if has_inline_deletions { INLINE_DELETIONS } else { 0 };
         *flags |= if has_links { LINKED_FILES } else { 0 };
         *flags |= if has_deletions { DELETIONS } else { 0 };
         *flags |= before & (MIXED_FILE_VERSIONS | UNIQUE_FIELD_IDS);

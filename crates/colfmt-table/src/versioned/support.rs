@@ -6,8 +6,12 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 pub(super) const DELETIONS: u64 = 1 << 0;
 pub(super) const STABLE_ROW_IDS: u64 = 1 << 1;
 pub(super) const CONFIG: u64 = 1 << 3;
+pub(super) const BASE_PATHS: u64 = 1 << 4;
 pub(super) const MIXED_FILE_VERSIONS: u64 = 1 << 8;
+pub(super) const SPILLED_ROW_IDS: u64 = 1 << 11;
 pub(super) const UNIQUE_FIELD_IDS: u64 = 1 << 15;
+pub(super) const ADDRESS_INDEXES: u64 = 1 << 18;
+pub(super) const INLINE_DELETIONS: u64 = 1 << 19;
 /// colfmt's own. Lance hands its flags out from the lowest bit up.
 pub(super) const LINKED_FILES: u64 = 1 << 62;
 
@@ -19,12 +23,12 @@ pub(super) enum Access {
 }
 
 /// What each bit of a manifest's flags stands for, and what colfmt can do under it.
-const FEATURES: [(&str, Access); 18] = [
+const FEATURES: [(&str, Access); 20] = [
     ("deletion files", Access::Write),
-    ("stable row ids", Access::Read),
+    ("stable row ids", Access::Write),
     ("version 2 files", Access::Write),
     ("table config", Access::Write),
-    ("files outside the table's folder, as in a branch or a shallow clone", Access::None),
+    ("base paths", Access::Write),
     ("no transaction files", Access::Write),
     ("data overlays", Access::None),
     ("covering indexes", Access::Read),
@@ -38,6 +42,8 @@ const FEATURES: [(&str, Access); 18] = [
     ("field ids that are never reused", Access::Write),
     ("zone statistics in data files", Access::None),
     ("clustering", Access::Read),
+    ("indexes of addresses beside stable row ids", Access::Write),
+    ("inline deletions", Access::Write),
 ];
 
 /// Refuses the first of `flags` under which colfmt lacks the `wanted` access.
@@ -63,21 +69,22 @@ pub(super) struct KnownMessage {
 pub(super) const MANIFEST: KnownMessage = KnownMessage {
     name: "the manifest",
     // 4 and 8 belong to one version alone.
-    plain: &[3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16, 19, 21, 23, 24],
+    plain: &[3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16, 19, 20, 21, 23, 24],
     nested: &[
         (1, &KnownMessage::flat("a column", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 15])),
         (2, &FRAGMENT),
         (15, &KnownMessage::flat("the data format", &[1, 2])),
+        (18, &KnownMessage::flat("a base path", &[1, 2, 3, 4])),
         (1000, &LINK),
     ],
 };
 
 const FRAGMENT: KnownMessage = KnownMessage {
     name: "a fragment",
-    plain: &[1, 4],
+    plain: &[1, 4, 5, 7, 9],
     nested: &[
-        (2, &KnownMessage::flat("a data file", &[1, 2, 3, 4, 5, 6])),
-        (3, &KnownMessage::flat("a deletion file", &[1, 2, 3, 4])),
+        (2, &KnownMessage::flat("a data file", &[1, 2, 3, 4, 5, 6, 7])),
+        (3, &KnownMessage::flat("a deletion file", &[1, 2, 3, 4, 7, 8])),
         (1000, &KnownMessage::flat("a linked file", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11])),
     ],
 };
@@ -97,7 +104,7 @@ pub(super) const INDEX_SECTION: KnownMessage =
 
 const INDEX: KnownMessage = KnownMessage {
     name: "an index",
-    plain: &[1, 2, 3, 4, 5, 6, 7, 8],
+    plain: &[1, 2, 3, 4, 5, 6, 7, 8, 9],
     nested: &[(10, &KnownMessage::flat("an index file", &[1, 2]))],
 };
 

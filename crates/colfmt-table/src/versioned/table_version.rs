@@ -1,6 +1,6 @@
 //! One version of a table, open for reading.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
 use colfmt_common::url::split_url;
@@ -8,12 +8,15 @@ use colfmt_common::{Error, ErrorKind, Result, ensure};
 use colfmt_lance::{FileVersion, Schema};
 use colfmt_scan::snapshot::Snapshot;
 
+use super::bases::Bases;
 use super::fragment::{Entry, TableFragment};
 use super::manifest::ManifestFile;
 use super::messages::{Fragment, Manifest};
-use super::store::{TableStore, Versions, if_found};
+use super::row_ids::LiveRows;
+use super::store::{TableStore, check_inside, if_found};
 use super::support::{Access, LINKED_FILES, check_flags};
 use super::table_schema::TableSchema;
+use super::versions::Versions;
 use super::{deletions, tags};
 use crate::version::Version;
 
@@ -24,6 +27,7 @@ pub struct TableVersion {
     pub(super) table_schema: Arc<TableSchema>,
     fragments: Arc<[Arc<TableFragment>]>,
     snapshot: Arc<Snapshot>,
+    pub(super) live_rows: Arc<OnceLock<LiveRows>>,
 }
 
 impl TableStore {
@@ -34,9 +38,17 @@ impl TableStore {
 
     /// Opens a version, unless no table is here.
     pub fn snapshot_if_table(&self, version: &Version) -> Result<Option<TableVersion>> {
-        let mut versions = self.versions()?;
+        let mut versions = self.newest_versions()?;
         while !versions.numbers.is_empty() {
-            let number = self.resolve(version, &versions)?;
+            let number = match self.find(version, &versions)? {
+                (Some(branch), number) => {
+                    // Not by `snapshot`, which would take a number that is too high for a tag.
+                    let branch = self.on_branch(&branch)?;
+                    let file = ManifestFile::read(&branch, &branch.newest_versions()?, number)?;
+                    return TableVersion::new(&branch, file).map(Some);
+                }
+                (None, number) => number,
+            };
             match ManifestFile::read(self, &versions, number) {
                 Ok(file) => return TableVersion::new(self, file).map(Some),
                 Err(error)
@@ -61,48 +73,72 @@ impl TableStore {
         Ok(None)
     }
 
-    /// The number of `version`, which is one of `versions`.
+    /// The number of `version`, which is of this branch, and one of `versions` if those reach it.
     pub(super) fn resolve(&self, version: &Version, versions: &Versions) -> Result<u64> {
+        match self.find(version, versions)? {
+            (None, number) => Ok(number),
+            (Some(branch), _) => {
+                Err(Error::invalid(format_args!("that tag is on the branch {branch:?}"))
+                    .with_file(self))
+            }
+        }
+    }
+
+    /// The number of `version`, and its branch if a tag leads to another.
+    fn find(&self, version: &Version, versions: &Versions) -> Result<(Option<String>, u64)> {
         let latest = *versions.numbers.last().ok_or_else(|| self.not_a_table())?;
-        let number = match version {
-            Version::Latest => latest,
+        let (other_branch, number) = match version {
+            Version::Latest => (None, latest),
             // pylance allows tags of digits, such as a date.
             Version::Number(number) if *number > latest => {
-                if_found(tags::resolve(self, &number.to_string()))?.unwrap_or(*number)
+                if_found(tags::resolve(self, &number.to_string()))?.unwrap_or((None, *number))
             }
-            Version::Number(number) => *number,
+            Version::Number(number) => (None, *number),
             Version::Tag(name) => match (tags::resolve(self, name), name.parse()) {
-                (Err(error), Ok(number)) if error.kind() == ErrorKind::NotFound => number,
+                (Err(error), Ok(number)) if error.kind() == ErrorKind::NotFound => (None, number),
                 (tagged, _) => tagged?,
             },
         };
-        if !versions.contains(number) {
-            let cause = match (1..latest).contains(&number) {
-                true => format!("version {number} has been cleaned up"),
-                false => format!("there is no version {number}; the latest is {latest}"),
-            };
-            return Err(Error::new(ErrorKind::NotFound, cause).with_file(self));
+        if other_branch.is_none() && versions.reaches(number) && !versions.contains(number) {
+            return Err(self.no_such_version(number, versions));
         }
-        Ok(number)
+        Ok((other_branch, number))
+    }
+
+    pub(super) fn no_such_version(&self, number: u64, versions: &Versions) -> Error {
+        let latest = versions.numbers.last().copied().unwrap_or(0);
+        let cause = match ((1..latest).contains(&number), self.branch()) {
+            (true, None) => format!("version {number} has been cleaned up"),
+            (true, Some(_)) => {
+                format!("version {number} is before the branch, or has been cleaned up")
+            }
+            (false, _) => format!("there is no version {number}; the latest is {latest}"),
+        };
+        Error::new(ErrorKind::NotFound, cause).with_file(self)
     }
 }
 
 impl TableVersion {
     /// The state before a table's first version.
     pub(super) fn empty(store: &TableStore) -> Result<Self> {
-        Self::new(store, ManifestFile::default())
+        match store.branch() {
+            Some(_) => Err(store.not_a_table()),
+            None => Self::new(store, ManifestFile::default()),
+        }
     }
 
     pub(super) fn new(store: &TableStore, mut file: ManifestFile) -> Result<Self> {
-        let schema = check(store, &mut file.manifest);
+        let mut store = store.as_branch(file.manifest.branch.as_deref())?;
+        store.bases = Bases::of(&store, &file.manifest);
+        let schema = check(&store, &mut file.manifest);
         let table_schema =
-            TableSchema::linked(store, file.placed(schema)?, file.manifest.link.as_ref());
+            TableSchema::linked(&store, file.placed(schema)?, file.manifest.link.as_ref());
         let file = Arc::new(file);
         let open = |at| TableFragment::of(table_schema.clone(), Entry::Listed(file.clone(), at));
         let fragments: Arc<[_]> = (0..file.manifest.fragments.len()).map(open).collect();
         let snapshot =
             table_schema.snapshot_of(fragments.iter().map(TableFragment::without_deleted))?;
-        Ok(Self { file, table_schema, fragments, snapshot })
+        Ok(Self { file, table_schema, fragments, snapshot, live_rows: Arc::default() })
     }
 
     /// Its live rows, for a scan.
@@ -191,7 +227,7 @@ fn check(store: &TableStore, manifest: &mut Manifest) -> Result<Schema> {
 
 fn check_fragment(store: &TableStore, fragment: &mut Fragment) -> Result<()> {
     for file in &fragment.files {
-        file.full_path()?;
+        check_inside(&file.path)?;
         FileVersion::from_numbers(file.major_version, file.minor_version)?;
     }
     if let (0, Some(file)) = (fragment.stored_rows, fragment.files.first()) {
@@ -200,13 +236,13 @@ fn check_fragment(store: &TableStore, fragment: &mut Fragment) -> Result<()> {
     // A row's address is its fragment's id and its offset, in 32 bits each.
     ensure!(fragment.id <= u32::MAX.into(), "its id is out of range");
     ensure!(fragment.stored_rows <= u32::MAX.into(), "it claims {} rows", fragment.stored_rows);
-    if let Some(mut file) = fragment.deletions {
-        fragment.deletion_path()?;
+    if let Some(mut file) = fragment.deletions.clone() {
+        file.path(fragment.id)?;
         if file.rows == 0 {
             file.rows = deletions::read(store, fragment)?.len();
-            fragment.deletions = Some(file);
         }
         ensure!(file.rows <= fragment.stored_rows, "it claims more deletions than it has rows");
+        fragment.deletions = Some(file);
     }
     Ok(())
 }

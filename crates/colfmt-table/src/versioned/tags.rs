@@ -1,15 +1,14 @@
 //! Names for versions: one small JSON file each.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use colfmt_common::url::percent_decode;
 use colfmt_common::{Error, ErrorKind, Result};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::ManifestFile;
-use super::store::{BRANCHES, TAGS, TableStore, if_found};
+use super::store::{MAIN, TAGS, TableStore, if_found};
 use crate::version::Version;
 
 #[derive(Deserialize, Serialize)]
@@ -22,28 +21,18 @@ struct Tag {
     manifest_size: usize,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Branch {
-    #[serde(default)]
-    parent_branch: Option<String>,
-    parent_version: u64,
-    #[serde(default)]
-    identifier: Ancestry,
-}
-
-#[derive(Default, Deserialize)]
-struct Ancestry {
-    /// The version at which each ancestor was left, from the main branch on.
-    version_mapping: Vec<(u64, String)>,
+impl Tag {
+    fn branch(&self) -> &str {
+        self.branch.as_deref().unwrap_or(MAIN)
+    }
 }
 
 impl TableStore {
-    /// The tags of the main branch, with their versions.
+    /// The tags on this branch, with their versions.
     pub fn tags(&self) -> Result<BTreeMap<String, u64>> {
-        let on_main =
-            |(name, tag): (String, Tag)| tag.branch.is_none().then_some((name, tag.version));
-        Ok(read_all(self, TAGS)?.into_iter().filter_map(on_main).collect())
+        let all = self.main().read_all::<Tag>(TAGS)?.into_iter();
+        let own = all.filter(|(_, tag)| tag.branch() == self.branch().unwrap_or(MAIN));
+        Ok(own.map(|(name, tag)| (name, tag.version)).collect())
     }
 
     /// Gives `version` a new tag, and returns its number.
@@ -55,43 +44,43 @@ impl TableStore {
             let cause = "pylance could not list the table's tags; use ASCII letters";
             return Err(Error::invalid(format_args!("{name:?} cannot be a tag: {cause}")));
         }
-        let (path, versions) = (path(name)?, self.versions()?);
+        let (path, versions) = (path(name)?, self.newest_versions()?);
         let version = self.resolve(version, &versions)?;
-        let manifest_size = ManifestFile::read(self, &versions, version)?.bytes.len();
-        let json = serde_json::to_vec(&Tag { branch: None, version, manifest_size });
-        self.write(&path, &json.map_err(Error::invalid)?).map_err(|error| match error.kind() {
+        let file = if_found(ManifestFile::read(self, &versions, version))?;
+        let file = file.ok_or_else(|| self.no_such_version(version, &versions))?;
+        let main = self.as_branch(file.manifest.branch.as_deref())?.main();
+        let tag = Tag { branch: file.manifest.branch, version, manifest_size: file.bytes.len() };
+        main.write_ref(&path, &tag, format_args!("the tag {name:?}"))?;
+        let confirmed = self.confirm_claim(version).map(|_| version);
+        confirmed.or_else(|error| main.delete(&path).and(Err(error)))
+    }
+
+    /// Removes a tag, whichever branch it is on. Its version stays until a cleanup.
+    pub fn delete_tag(&self, name: &str) -> Result<()> {
+        self.main().delete(&read(self, name)?.0)
+    }
+
+    /// Stores the file of a new tag or branch, which messages call `what`.
+    pub(super) fn write_ref(
+        &self,
+        path: &str,
+        content: &impl Serialize,
+        what: impl Display,
+    ) -> Result<()> {
+        self.write_json(path, content).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => {
-                Error::new(error.kind(), format_args!("the tag {name:?} exists")).with_file(self)
+                Error::new(error.kind(), format_args!("{what} exists")).with_file(self)
             }
             _ => error,
-        })?;
-        // A cleanup that read the tags before this one was there may have taken its version.
-        let versions = self.versions()?;
-        self.resolve(&version.into(), &versions).or_else(|error| self.delete(&path).and(Err(error)))
-    }
-
-    /// Removes a tag. Its version stays until a cleanup.
-    pub fn delete_tag(&self, name: &str) -> Result<()> {
-        self.delete(&read(self, name)?.0)
-    }
-
-    /// The other branches, with the versions of the main one whose files they use.
-    pub(super) fn branch_points(&self) -> Result<Vec<(String, u64)>> {
-        let points = |(name, branch): (String, Branch)| {
-            let direct = branch.parent_branch.is_none().then_some(branch.parent_version);
-            let first = branch.identifier.version_mapping.first().map(|first| first.0);
-            direct.into_iter().chain(first).map(move |version| (name.clone(), version))
-        };
-        Ok(read_all(self, BRANCHES)?.into_iter().flat_map(points).collect())
+        })
     }
 }
 
-pub(super) fn resolve(store: &TableStore, name: &str) -> Result<u64> {
-    let (_, Tag { branch, version, .. }) = read(store, name)?;
-    branch.map_or(Ok(version), |branch| {
-        let cause = format!("the tag {name:?} is on the branch {branch:?}; colfmt reads only main");
-        Err(Error::unsupported(cause).with_file(store))
-    })
+/// The branch of a tag, if that is not the one of `store`, and its version.
+pub(super) fn resolve(store: &TableStore, name: &str) -> Result<(Option<String>, u64)> {
+    let (_, tag) = read(store, name)?;
+    let is_elsewhere = tag.branch() != store.branch().unwrap_or(MAIN);
+    Ok((is_elsewhere.then(|| tag.branch().to_owned()), tag.version))
 }
 
 /// A tag, and the path of its file.
@@ -100,27 +89,11 @@ fn read(store: &TableStore, name: &str) -> Result<(String, Tag)> {
     // pylance escapes letters beyond ASCII, and colfmt 0.1.0 did not.
     let escaped = utf8_percent_encode(&plain, CONTROLS).to_string();
     for path in [plain.clone()].into_iter().chain((escaped != plain).then_some(escaped)) {
-        if let Some(tag) = read_json(store, &path)? {
+        if let Some(tag) = store.main().read_json(&path)? {
             return Ok((path, tag));
         }
     }
     Err(Error::new(ErrorKind::NotFound, format_args!("there is no tag {name:?}")).with_file(store))
-}
-
-fn read_all<T: DeserializeOwned>(store: &TableStore, parent: &str) -> Result<Vec<(String, T)>> {
-    let mut all = Vec::new();
-    for file in store.list(parent)? {
-        if let Some(name) = file.name.strip_suffix(".json") {
-            let content = read_json(store, &format!("{parent}/{}", file.name))?;
-            all.extend(content.map(|content| (percent_decode(name), content)));
-        }
-    }
-    Ok(all)
-}
-
-fn read_json<T: DeserializeOwned>(store: &TableStore, path: &str) -> Result<Option<T>> {
-    let parsed = if_found(store.read(path))?.map(|json| serde_json::from_slice(&json));
-    parsed.transpose().map_err(|error| Error::corrupt(error).with_file(store.name(path)))
 }
 
 fn path(name: &str) -> Result<String> {

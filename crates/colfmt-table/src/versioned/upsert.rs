@@ -23,6 +23,7 @@ use super::keys::KeyIndex;
 use super::messages::{Fragment, Operation, Update};
 use super::omitted::{OmittedValues, has_members};
 use super::patch::{self, RowMatch, loosened};
+use super::row_ids::lineage::{self, Move};
 use super::rows::StagedRows;
 use super::store::TableStore;
 use super::table_schema::TableSchema;
@@ -62,7 +63,7 @@ impl TableStore {
                 latest,
                 &[source.columns.to_messages(), kept.1.to_messages()].concat(),
             )?;
-            let added = match source.is_final(&matches) {
+            let mut added = match source.is_final(&matches) {
                 true if rows.is_empty() || kept.0.is_empty() => written.clone(),
                 true => rewrites.get_or_make(&rows, pending, |pending| {
                     with_kept_columns(&written, &kept, &rows, &matches, latest, pending)
@@ -71,10 +72,13 @@ impl TableStore {
                     patch::write(&source.rows, &source.omitted, &matches, &rows, latest, pending)
                 })?,
             };
+            let origins = matches.iter().map(|&(_, origin)| origin);
+            lineage::inherit(latest, &mut added, &rows, origins, Move::Update)?;
             let (changed, removed) = deleter.remove(&rows, latest, pending)?;
             Ok(Some(Operation::Update(Update { removed, changed, added, ..Update::default() })))
         })?;
-        Ok(CommitSummary { version: version.version(), ..change })
+        let CommitSummary { version, compaction_due, .. } = CommitSummary::to(&version);
+        Ok(CommitSummary { version, compaction_due, ..change })
     }
 }
 

@@ -13,8 +13,10 @@ use super::conflicts::conflict;
 use super::conformer::Conformer;
 use super::data_files::FragmentWriter;
 use super::evolve;
+use super::manifest::ManifestFile;
 use super::messages::{Field as FieldMessage, Operation, Overwrite};
 use super::store::TableStore;
+use super::support::STABLE_ROW_IDS;
 use super::table_schema::check_column_name;
 use super::table_version::TableVersion;
 use crate::version::Version;
@@ -91,6 +93,17 @@ impl TableWriter {
     /// How many fragments the table had at the start, if they stay.
     pub fn kept_fragments(&self) -> usize {
         if self.mode == WriteMode::Append { self.base.fragments().len() } else { 0 }
+    }
+
+    /// Makes the table that it creates keep each row's id when the row moves.
+    pub fn use_stable_row_ids(&mut self) -> Result<()> {
+        if self.base.version() == 0 {
+            let mut file = ManifestFile::default();
+            file.manifest.reader_flags = STABLE_ROW_IDS;
+            file.manifest.writer_flags = STABLE_ROW_IDS;
+            self.base = TableVersion::new(self.base.store(), file)?;
+        }
+        Ok(())
     }
 
     /// Cuts pages so that those of all columns together have about that many bytes in memory.

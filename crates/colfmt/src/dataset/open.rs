@@ -4,7 +4,6 @@
 //! a batch source.
 
 use colfmt_common::format::Format;
-use colfmt_table::Version;
 use colfmt_table::open::{DatasetInput, LazySnapshot, is_pipe};
 
 use super::{Dataset, OpenOptions};
@@ -41,9 +40,9 @@ impl OpenOptions {
                 }
             }
         };
-        if open.version != Version::Latest {
+        if let Some(option) = open.table_option() {
             let error = Error::invalid("only a table has versions").with_file(input.name());
-            return Err(error.with_hint(Hint::new("leave out", "version")));
+            return Err(error.with_hint(Hint::new("leave out", option)));
         }
         let files = open_batches(files, open, settings).map_err(suggest_text)?;
         Dataset::of_batch_files(files, self)

@@ -20,6 +20,8 @@ pub struct OpenOptions {
     pub(crate) settings: OpenSettings,
     pub(crate) formats: FormatSettings,
     pub(crate) index_cache_bytes: Option<usize>,
+    #[cfg(feature = "lance")]
+    pub(crate) stable_row_ids: bool,
 }
 
 impl OpenOptions {
@@ -45,6 +47,20 @@ impl OpenOptions {
     /// Which version of a table to open: a number or a tag. The default is the latest.
     pub fn version(mut self, version: impl Into<Version>) -> Self {
         self.settings.version = version.into();
+        self
+    }
+
+    /// Which branch of a Lance table to open, as a dataset or for changes. The default is `main`.
+    pub fn branch(mut self, name: impl Into<String>) -> Self {
+        self.settings.branch = Some(name.into());
+        self
+    }
+
+    /// Whether [`Self::create_table`] gives each row an id that it keeps when it moves. pylance
+    /// reads those as `_rowid`, and needs them to list the changes between two versions.
+    #[cfg(feature = "lance")]
+    pub fn stable_row_ids(mut self, stable: bool) -> Self {
+        self.stable_row_ids = stable;
         self
     }
 

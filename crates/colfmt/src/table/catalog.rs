@@ -87,6 +87,7 @@ impl Catalog {
     }
 
     /// Deletes a table with all of its versions and files, or what an interrupted creation left.
+    /// Its branches must be deleted first.
     pub fn drop_table(&self, name: &str) -> Result<()> {
         let table = self.locate(name)?;
         let is_registered = self.registered()?.contains_key(name);

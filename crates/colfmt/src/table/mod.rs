@@ -1,6 +1,7 @@
 //! Versioned Lance tables, and what their operations report.
 
 mod backfill;
+mod branches;
 mod catalog;
 mod columns;
 #[cfg(feature = "vector")]
@@ -25,7 +26,7 @@ pub use colfmt_table::Version;
 use colfmt_table::format;
 use colfmt_table::open::LazySnapshot;
 pub use colfmt_table::versioned::{
-    BackfillOptions, CleanupSummary, CommitSummary, CompactOptions, CompactionSummary,
+    BackfillOptions, BranchInfo, CleanupSummary, CommitSummary, CompactOptions, CompactionSummary,
     MaterializeSummary, RefreshOptions, RefreshSummary, Resume, VersionInfo,
 };
 use colfmt_table::versioned::{TableStore, WriteMode};
@@ -182,6 +183,8 @@ impl Table {
     pub(crate) fn at(place: &Path, options: &OpenOptions) -> Result<Self> {
         let session = &options.settings.session;
         let store = TableStore::at(&session.locate(place)?, session, options.settings.limits)?;
+        let branch = options.settings.branch.as_deref();
+        let store = branch.map(|name| store.on_branch(name)).transpose()?.unwrap_or(store);
         Ok(Self { store, options: options.clone() })
     }
 
@@ -212,6 +215,9 @@ impl Table {
         let rows = self.labelled(rows, mode)?;
         self.run("write", |store| {
             let mut writer = store.writer(&rows.schema(), mode)?;
+            if self.options.stable_row_ids {
+                writer.use_stable_row_ids()?;
+            }
             for batch in rows {
                 writer.write(&batch?)?;
             }

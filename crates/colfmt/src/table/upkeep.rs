@@ -26,7 +26,7 @@ impl Table {
         self.store.tag(name, &version.into())
     }
 
-    /// The tags, with their versions.
+    /// The tags on this branch, with their versions.
     pub fn tags(&self) -> Result<BTreeMap<String, u64>> {
         self.store.tags()
     }
@@ -53,8 +53,8 @@ impl Table {
         done
     }
 
-    /// Removes the versions that were made longer ago than `older_than`, except the latest and the
-    /// tagged ones, and the files that only they need. A dataset that is open on one of them fails.
+    /// Removes the versions that were made longer ago than `older_than`, and the files that only they
+    /// need. The latest stays, as do those with a tag or a branch. A dataset on a removed one fails.
     ///
     /// Files that belong to no version may be of a write in progress, and stay for seven days.
     pub fn cleanup(&self, older_than: Duration) -> Result<CleanupSummary> {

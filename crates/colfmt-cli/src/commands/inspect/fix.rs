@@ -69,12 +69,15 @@ fn compact(table: &TableSummary, stored: &Stored) -> Command {
         _ => Path::new(&table.name),
     };
     let sources = vec![argument(path)];
-    if table.is_writable && stored.version.is_none() {
-        return Command { verb: "table compact", sources, rest: Vec::new() };
-    }
-    let mut rest = vec![destination(path, ".lance"), "--version".into()];
-    rest.push(table.version.to_string().into());
-    Command { verb: "convert", sources, rest }
+    let command = if table.is_writable && stored.version.is_none() {
+        Command { verb: "table compact", sources, rest: Vec::new() }
+    } else {
+        // A tag also says which branch.
+        let version = stored.version.clone().unwrap_or_else(|| table.version.to_string());
+        let copy = Command { verb: "convert", sources, rest: vec![destination(path, ".lance")] };
+        copy.with_each("--version", std::iter::once(version))
+    };
+    command.with_each("--branch", stored.branch.iter().cloned())
 }
 
 /// Writes all rows again, which fixes every finding about Parquet's layout at once. It keeps the

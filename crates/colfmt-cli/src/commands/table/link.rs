@@ -15,6 +15,7 @@ use crate::terminal::count;
 
 /// Make a table of Parquet files where they are, without copying or changing them
 #[derive(Args)]
+#[command(mut_arg("table_branch", |arg| arg.hide(true)))]
 pub struct Link {
     #[command(flatten)]
     target: Target,
@@ -33,7 +34,7 @@ pub struct Link {
 
 impl Link {
     pub fn run(self) -> Result<()> {
-        let options = self.int96.apply(crate::limits::open_options()).types(self.types);
+        let options = self.int96.apply(self.target.options()).types(self.types);
         let options = set(options, self.version.as_deref(), OpenOptions::version);
         let linked = options.link_table(&self.target.table, self.sources)?.dataset_at(1)?;
         let files = count(linked.files().len() as u64, "file");

@@ -1,5 +1,6 @@
 //! `colfmt table`
 
+mod branch;
 mod catalog;
 mod columns;
 mod link;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use clap::{Args, Subcommand};
-use colfmt::{Dataset, Result, Table};
+use colfmt::{Dataset, OpenOptions, Result, Table};
 
 use super::convert::progress_bar;
 use crate::source::Sources;
@@ -26,6 +27,7 @@ Examples:
   colfmt table add-columns posts.lance embeddings.parquet --on id
   colfmt table log posts.lance
   colfmt cat posts.lance --version 2
+  colfmt table branch posts.lance trial && colfmt cat posts.lance --branch trial
   colfmt table compact posts.lance && colfmt table cleanup posts.lance --older-than 7d";
 
 /// Change a Lance table, and manage its versions
@@ -38,8 +40,7 @@ pub struct TableCommand {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Make a new table
-    Create(Loading),
+    Create(rows::Create),
     Link(link::Link),
     Refresh(link::Refresh),
     Materialize(link::Materialize),
@@ -56,6 +57,7 @@ enum Verb {
     Log(versions::Log),
     Restore(versions::Restore),
     Tag(versions::Tag),
+    Branch(branch::Branch),
     Compact(versions::Compact),
     Cleanup(versions::Cleanup),
     List(catalog::List),
@@ -65,7 +67,7 @@ enum Verb {
 impl TableCommand {
     pub fn run(self) -> Result<()> {
         match self.verb {
-            Verb::Create(loading) => rows::create(&loading),
+            Verb::Create(verb) => verb.run(),
             Verb::Link(verb) => verb.run(),
             Verb::Refresh(verb) => verb.run(),
             Verb::Materialize(verb) => verb.run(),
@@ -82,6 +84,7 @@ impl TableCommand {
             Verb::Log(verb) => verb.run(),
             Verb::Restore(verb) => verb.run(),
             Verb::Tag(verb) => verb.run(),
+            Verb::Branch(verb) => verb.run(),
             Verb::Compact(verb) => verb.run(),
             Verb::Cleanup(verb) => verb.run(),
             Verb::List(verb) => verb.run(),
@@ -94,16 +97,25 @@ impl TableCommand {
 pub(super) struct Target {
     /// The table's folder or URL
     table: PathBuf,
+    /// Which branch of the table [default: main]
+    #[arg(id = "table_branch", long = "branch", value_name = "NAME")]
+    branch: Option<String>,
 }
 
 impl Target {
     pub fn open(&self) -> Result<Table> {
-        crate::limits::open_options().open_table(&self.table)
+        self.options().open_table(&self.table)
+    }
+
+    fn options(&self) -> OpenOptions {
+        let options = crate::limits::open_options();
+        crate::flags::set(options, self.branch.as_deref(), OpenOptions::branch)
     }
 }
 
 /// A table, and where its new rows or columns come from.
 #[derive(Args)]
+#[command(mut_arg("branch", |arg| arg.long("source-branch")))]
 struct Loading {
     #[command(flatten)]
     target: Target,

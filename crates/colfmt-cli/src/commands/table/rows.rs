@@ -8,12 +8,26 @@ use super::{Loading, Target, report_version, with_progress};
 use crate::sql::SqlParams;
 use crate::terminal::{count, print};
 
-pub fn create(loading: &Loading) -> Result<()> {
-    let batches = loading.batches()?;
-    let table = crate::limits::open_options().create_table(&loading.target.table, batches)?;
-    let rows = table.dataset_at(1)?.num_rows()?;
-    report_version(1, &format!("{} added", count(rows, "row")));
-    Ok(())
+/// Make a new table
+#[derive(Args)]
+#[command(mut_arg("table_branch", |arg| arg.hide(true)))]
+pub struct Create {
+    #[command(flatten)]
+    loading: Loading,
+    /// Give each row an id that it keeps when it moves, which pylance reads as _rowid
+    #[arg(long)]
+    stable_row_ids: bool,
+}
+
+impl Create {
+    pub fn run(self) -> Result<()> {
+        let target = &self.loading.target;
+        let options = target.options().stable_row_ids(self.stable_row_ids);
+        let table = options.create_table(&target.table, self.loading.batches()?)?;
+        let rows = table.dataset_at(1)?.num_rows()?;
+        report_version(1, &format!("{} added", count(rows, "row")));
+        Ok(())
+    }
 }
 
 /// Add rows
@@ -144,5 +158,8 @@ fn report(change: CommitSummary) {
     match parts.is_empty() {
         true => crate::report(&format!("no rows changed; the table stays at version {version}")),
         false => report_version(version, &parts.join(", ")),
+    }
+    if change.compaction_due {
+        crate::report("the table has many small fragments, which slow it; run `table compact`");
     }
 }

@@ -149,9 +149,11 @@ impl Compact {
             let advice = "build it again with pylance";
             crate::report(&format!("dropped the index {index}, which had deleted rows; {advice}"));
         }
-        for (kind, names) in [("tag", &done.kept_by_tags), ("branch", &done.kept_by_branches)] {
+        for (kind, names, advice) in [
+            ("tag", &done.kept_by_tags, "delete it, so that cleanup can remove them"),
+            ("branch", &done.kept_by_branches, "they stay while both it and this one exist"),
+        ] {
             for name in names {
-                let advice = "delete it, so that cleanup can remove them";
                 crate::report(&format!("the {kind} {name} may still keep deleted rows; {advice}"));
             }
         }
@@ -162,7 +164,7 @@ impl Compact {
     }
 }
 
-/// Remove old versions and their files, except the latest and the tagged ones
+/// Remove old versions and their files, except the latest and those with a tag or a branch
 #[derive(Args)]
 pub struct Cleanup {
     #[command(flatten)]

@@ -156,6 +156,19 @@ impl Backend for Object {
         Ok(page.page_token.is_none().then(|| self.entries(&page.result)))
     }
 
+    fn first_names(&self, limit: Option<usize>) -> Result<(Vec<String>, bool)> {
+        let names = |entries: Vec<Entry>| entries.into_iter().map(|entry| entry.name).collect();
+        if limit.is_some() {
+            let page = self.first_page("", limit)?;
+            // S3's directory buckets list in no order.
+            let is_ordered = page.result.objects.is_sorted_by_key(|file| file.location.as_ref());
+            if is_ordered || page.page_token.is_none() {
+                return Ok((names(self.entries(&page.result)), page.page_token.is_some()));
+            }
+        }
+        Ok((names(self.list()?), false))
+    }
+
     fn is_folder(&self) -> Result<bool> {
         let found = self.first_page("", Some(1))?.result;
         Ok(!found.objects.is_empty() || !found.common_prefixes.is_empty())
@@ -202,6 +215,16 @@ impl Backend for Object {
         let store = self.bucket.store()?;
         let path = self.path()?;
         run(async move { if_present(store.delete(&path).await) }).map(drop)
+    }
+
+    fn delete_files(&self, names: &[String]) -> Result<()> {
+        let store = self.bucket.store()?;
+        let path = |name| Path::parse(format!("{}/{name}", self.path()?)).map_err(Error::invalid);
+        let paths: Vec<_> = names.iter().map(path).collect::<Result<_>>()?;
+        run(async move {
+            let files = futures_util::stream::iter(paths).map(Ok).boxed();
+            store.delete_stream(files).map(if_present).try_for_each(async |_| Ok(())).await
+        })
     }
 
     fn delete_folder(&self) -> Result<()> {

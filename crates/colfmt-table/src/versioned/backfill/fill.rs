@@ -24,6 +24,7 @@ use crate::versioned::conform::batch_of;
 use crate::versioned::declared::DeclaredCategories;
 use crate::versioned::edit::{FragmentRows, RowFinder, count};
 use crate::versioned::messages::{DataFile, Fragment, Operation, REWRITE_COLUMNS, Update};
+use crate::versioned::row_ids::lineage;
 use crate::versioned::store::TableStore;
 use crate::versioned::table_version::TableVersion;
 
@@ -71,7 +72,9 @@ impl TableStore {
                         None => write_column(latest, &written, rows, computer, pending)?,
                     };
                     files.insert(entry.id, (entry.files.clone(), file.clone()));
-                    changed.push(with_replaced(entry, &field, file));
+                    let mut entry = with_replaced(entry, &field, file);
+                    lineage::mark_updated(latest, &mut entry, &rows.offsets)?;
+                    changed.push(entry);
                 }
                 rows_updated = count(&nulls);
                 let fields_modified = field.walk().map(|field| field.id as u32).collect();

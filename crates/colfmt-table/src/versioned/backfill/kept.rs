@@ -216,7 +216,7 @@ pub(super) fn source_of(fragment: &TableFragment, inputs: &[&str]) -> Result<u64
         inputs.iter().map(|name| Ok(columns[fragment.table_schema.position(name)?].clone()));
     let fields = fields.collect::<Result<_>>()?;
     let fields = colfmt_lance::Schema { fields, ..<_>::default() }.to_messages();
-    let mut entry = Fragment { deletions: None, ..fragment.entry.clone() };
+    let mut entry = Fragment { deletions: None, updated_at: None, ..fragment.entry.clone() };
     for file in &mut entry.files {
         file.fields.retain(|id| fields.iter().any(|field| field.id == *id));
     }

@@ -142,7 +142,8 @@ impl<'a> FileFollower<'a> {
             return Ok(());
         }
         let before = fragment.deleted()?;
-        let of_source = deletions::read_file(self.table.store(), entry, known.source_deletions)?;
+        let of_source =
+            deletions::read_file(self.table.store(), entry, known.source_deletions.as_ref())?;
         let own = before - &of_source;
         let Some(file) = found else {
             let fields = self.table.schema().fields.iter().filter(|field| entry.holds(field));
@@ -268,10 +269,10 @@ impl<'a> FileFollower<'a> {
         own: &RoaringBitmap,
         file: &SourceFile,
     ) -> Result<()> {
-        let mut write = |rows| self.done.deletions.add(entry.id, self.table.version(), &rows);
+        let mut write = |rows| self.done.deletions.add(entry.id, self.table.manifest(), &rows);
         entry.deletions = write(own | &file.deleted)?;
         link.source_deletions =
-            if own.is_empty() { entry.deletions } else { write(&file.deleted - own)? };
+            if own.is_empty() { entry.deletions.clone() } else { write(&file.deleted - own)? };
         link.shared_deletions = own.intersection_len(&file.deleted);
         Ok(())
     }

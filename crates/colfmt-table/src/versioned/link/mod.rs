@@ -80,7 +80,7 @@ fn release_whole(store: &TableStore, fragment: &Fragment) -> Result<Option<Relea
     let Some(file) = &fragment.link else { return Ok(None) };
     let mut excluded = RoaringBitmap::new();
     excluded.insert_range(0..fragment.stored_rows as u32);
-    excluded -= deletions::read_file(store, fragment, file.source_deletions)?;
+    excluded -= deletions::read_file(store, fragment, file.source_deletions.as_ref())?;
     release(file, excluded).map(Some)
 }
 

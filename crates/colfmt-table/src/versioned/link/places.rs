@@ -30,7 +30,7 @@ pub(super) struct Places {
 
 impl Places {
     pub fn new(store: &TableStore) -> Result<Self> {
-        let absolute = store.root().resolved()?;
+        let absolute = store.table_root().resolved()?;
         Ok(Self {
             root: store.session.locate(&absolute)?,
             absolute,

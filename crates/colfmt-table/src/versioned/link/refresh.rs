@@ -294,7 +294,8 @@ impl Refresh<'_> {
             Schema { fields: vec![after.schema.fields[position].clone()], ..<_>::default() };
         for entry in fragments.iter_mut().filter(|it| it.holds(&before.schema.fields[position])) {
             // Its deletion file may be one that is yet to be written.
-            let deletions = self.table.manifest().fragment(entry.id).and_then(|old| old.deletions);
+            let deletions =
+                self.table.manifest().fragment(entry.id).and_then(|old| old.deletions.clone());
             let own = Fragment { link: None, deletions, ..entry.clone() };
             let fragment = TableFragment::new(before.clone(), own);
             let version = self.table.file_version()?;

@@ -83,7 +83,8 @@ fn an_arrow_deletion_file_holds_unsigned_offsets_in_any_order() {
         let offsets = batch([("row_id", offsets)]);
         let mut writer = colfmt_ipc::Writer::file(Vec::new(), offsets.schema()).unwrap();
         writer.write(&offsets).unwrap();
-        let path = latest(&store).manifest().fragments[0].deletion_path().unwrap().unwrap();
+        let path =
+            latest(&store).manifest().fragments[0].deletions.as_ref().unwrap().path(0).unwrap();
         store.write(&path, &writer.finish().unwrap()).unwrap();
         read_all(&store)
     };
@@ -124,15 +125,15 @@ fn a_cleanup_follows_no_link() {
 #[test]
 fn a_flag_is_refused_by_name_and_only_where_it_matters() {
     let (_temporary, store) = two_fragments();
-    edit_manifest(&store, |manifest| manifest.writer_flags = support::STABLE_ROW_IDS);
+    edit_manifest(&store, |manifest| manifest.writer_flags = support::SPILLED_ROW_IDS);
     assert_eq!(latest(&store).rows(), 20);
     let unsupported = ErrorKind::Unsupported;
     assert_fails(
         store.compact(&CompactOptions::new()),
         unsupported,
-        "write a table that uses stable row ids",
+        "write a table that uses row lineage",
     );
-    assert_fails(store.cleanup(Duration::ZERO, WEEK), unsupported, "stable row ids");
+    assert_fails(store.cleanup(Duration::ZERO, WEEK), unsupported, "row lineage");
     edit_manifest(&store, |manifest| manifest.reader_flags = 1 << 40);
     assert_fails(read_all(&store), unsupported, "an unknown feature (flag bit 40)");
     assert_eq!(store.log().unwrap().len(), 2);
@@ -189,9 +190,7 @@ fn manifests_with_plain_names_stay_so() {
 #[test]
 fn a_version_that_could_not_be_counted_on_from_is_refused() {
     let (_temporary, store) = two_fragments();
-    let manifest = messages::Manifest { version: u64::MAX, ..latest(&store).manifest().clone() };
-    let bytes = ManifestFile::encode(manifest, Vec::new(), &Default::default()).unwrap();
-    store.write(&store.versions().unwrap().path(u64::MAX), &bytes).unwrap();
+    edit_manifest(&store, |manifest| manifest.version = u64::MAX);
     assert_fails(store.delete_rows(&filter("id = 1")), ErrorKind::Corrupt, "out of range");
 }
 
@@ -200,4 +199,19 @@ fn a_manifest_over_the_limit_is_refused_by_the_limits_name() {
     let (_temporary, mut store) = two_fragments();
     store.limits.footer_bytes = 100;
     assert_fails(read_all(&store), ErrorKind::Limit, "footer_bytes");
+}
+
+#[test]
+fn inline_deletions_are_checked_as_a_file_is() {
+    let (_temporary, store) = two_fragments();
+    let setting = ("lance.deletions.inline_max_bytes".to_owned(), "20".to_owned());
+    edit_manifest(&store, |manifest| manifest.config.extend([setting]));
+    store.delete_rows(&filter("id IN (0, 15, 17, 19)")).unwrap();
+    store.cleanup(Duration::ZERO, WEEK).unwrap();
+    assert_eq!(content(&latest(&store)), content_of(&[1..15, 16..17, 18..19].map(scored)));
+    // Only the smaller bitmap is within the setting.
+    assert_eq!(files(&store, "_deletions").len(), 1);
+    assert_ne!(latest(&store).manifest().reader_flags & support::INLINE_DELETIONS, 0);
+    edit_manifest(&store, |it| it.fragments[0].deletions.as_mut().unwrap().rows = 2);
+    assert_fails(read_all(&store), ErrorKind::Corrupt, "the deletions of fragment 0");
 }

@@ -1,5 +1,6 @@
 //! Tables of integer columns, the first of which is a unique `id`.
 
+mod branches;
 mod categories;
 mod changes;
 mod conflicts;
@@ -9,6 +10,7 @@ mod linked;
 mod linked_model;
 mod model;
 mod ownership;
+mod row_ids;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -138,9 +140,9 @@ fn edit_manifest(store: &TableStore, edit: impl FnOnce(&mut Manifest)) {
     let mut manifest = version.manifest().clone();
     edit(&mut manifest);
     let indexes = version.file.indexes().unwrap();
-    let bytes = ManifestFile::encode(manifest, indexes, &Transaction::default()).unwrap();
-    let path = store.versions().unwrap().path(version.version());
-    std::fs::write(root(store).join(path), bytes).unwrap();
+    let path = store.versions().unwrap().path(manifest.version);
+    let file = ManifestFile::new(store, &path, manifest, indexes, &Transaction::default(), false);
+    std::fs::write(root(store).join(path), file.unwrap().bytes).unwrap();
 }
 
 /// Commits an index of the last column that covers every fragment of `version`, and has one file.

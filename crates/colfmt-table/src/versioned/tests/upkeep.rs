@@ -180,3 +180,22 @@ fn an_index_goes_with_its_column_and_its_folder_with_its_last_version() {
     store.cleanup(Duration::ZERO, WEEK).unwrap();
     assert!(store.list("_indices").unwrap().is_empty());
 }
+
+#[test]
+fn a_log_and_a_cleanup_read_only_the_start_of_an_appends_manifest() {
+    let (_temporary, store) = two_fragments();
+    let appended =
+        |id| write(&store, scored(id..id + 1), WriteMode::Append).unwrap().compaction_due;
+    assert_eq!((20..118).position(appended), Some(97));
+    let versions = store.versions().unwrap();
+    for number in 1..100 {
+        let file =
+            std::fs::File::options().write(true).open(root(&store).join(versions.path(number)));
+        file.unwrap().set_len(header::HEADER_BYTES as u64).unwrap();
+    }
+    let rows: Vec<_> = store.log().unwrap().iter().map(|entry| entry.rows).collect();
+    assert_eq!(rows, Vec::from_iter([10].into_iter().chain(20..=118)));
+    store.compact(&CompactOptions::new()).unwrap();
+    assert_eq!(store.cleanup(Duration::ZERO, WEEK).unwrap().files_removed, 300);
+    assert_eq!(content(&latest(&store)), content_of(&[scored(0..118)]));
+}
