@@ -115,7 +115,7 @@ pub fn choose(
             .is_some_and(|bits| bits % 8 == 0 && bits / 8 >= MIN_FULL_ZIP_BYTES),
         _ => slots.bytes.len() >= MIN_FULL_ZIP_BYTES * slots.len,
     };
-    if let Codec::Flat { .. } | Codec::Bitpacked { .. } = choice.codec {
+    if let Codec::Flat { .. } | Codec::Bitpacked { .. } | Codec::RunLength { .. } = choice.codec {
         choice.compression = options.compression;
     }
     Ok(Some(choice))
@@ -215,14 +215,15 @@ fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Res
         requested.or((average >= MIN_ZSTD_VALUE_BYTES).then_some(Scheme::Zstd))
     {
         let mut compressor = Compressor::default();
-        choice.recoded = recode(slots, |value| compressor.compress(scheme, value))?;
+        choice.recoded =
+            recode(slots, requested.is_some(), |value| compressor.compress(scheme, value))?;
         if choice.recoded.is_some() {
             choice.codec = Codec::Compressed { scheme, inner: Box::new(choice.codec) };
         }
     } else if slots.bytes.len() >= MIN_FSST_BYTES {
         let compressor =
             fsst::Compressor::train(&slots.values().filter(|value| !value.is_empty()).collect());
-        choice.recoded = recode(slots, |value| Ok(compressor.compress(value)))?;
+        choice.recoded = recode(slots, false, |value| Ok(compressor.compress(value)))?;
         let symbols = compressor.symbol_table().iter().map(|symbol| symbol.to_u64().to_le_bytes());
         let symbols =
             symbols.zip(compressor.symbol_lengths().iter().copied()).take(compressor.n_symbols());
@@ -232,17 +233,20 @@ fn strings(slots: &Slots, offset_bytes: usize, requested: Option<Scheme>) -> Res
     Ok(choice)
 }
 
-/// Each value compressed, if that saves a twentieth both on a sample and on them all.
+/// Each value compressed, if that saves a twentieth both on a sample and on them all. If that
+/// `is_requested`, any saving will do.
 fn recode(
     slots: &Slots,
+    is_requested: bool,
     mut compress: impl FnMut(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<Option<Slots>> {
-    let saves = |plain: usize, stored: usize| stored <= plain - plain / 20;
+    let saves =
+        |plain: usize, stored: usize| stored <= plain - if is_requested { 0 } else { plain / 20 };
     let sample = || slots.values().skip(31).step_by(32);
     let stored =
         sample().map(|value| compress(value).map(|stored| stored.len())).sum::<Result<usize>>()?;
     let plain = sample().map(<[u8]>::len).sum();
-    if plain >= slots.bytes.len() / 64 && !saves(plain, stored) {
+    if !is_requested && plain >= slots.bytes.len() / 64 && !saves(plain, stored) {
         return Ok(None);
     }
     let mut recoded = Slots::new(slots.layout.clone());
