@@ -15,6 +15,7 @@ import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import lance
 import pyarrow as pa
@@ -226,6 +227,23 @@ def indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
     yield packed(path)
 
 
+def scalar_indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
+    """Tables with a scalar index by colfmt or by pylance."""
+    numbers = [RNG.choice([None, 1.5, -0.0, float("nan")]) for _ in range(40)]
+    words = [RNG.choice([None, *WORDS]) for _ in range(40)]
+    labels = [RNG.choice([None, [], ["1"], ["1", None, "2"]]) for _ in range(40)]
+    cases = [*itertools.product(["btree", "bitmap"], [numbers, words]), ("label-list", labels)]
+    for number, (kind, values) in enumerate(cases):
+        ours, theirs = folder / f"ours{number}.lance", folder / f"theirs{number}.lance"
+        for path in (ours, theirs):
+            lance.write_dataset(table_of(pa.array(values)), path, max_rows_per_file=30)
+        create = [colfmt, "index", "create", str(ours), "--column", "x", "--type", kind]
+        subprocess.run(create, capture_output=True, check=True)
+        lance_name: Any = kind.upper().replace("-", "_")
+        lance.dataset(theirs).create_scalar_index("x", lance_name)
+        yield from map(packed, [ours, theirs])
+
+
 def delta() -> Iterator[bytes]:
     """A commit with a deletion vector, and a checkpoint, as `fuzz_delta` takes them."""
     repository = Path(__file__).parents[1]
@@ -258,7 +276,7 @@ def main() -> None:
             "ipc": ipc(),
             "lance": [
                 seed
-                for make in (lance_files, indexed, linked)
+                for make in (lance_files, indexed, scalar_indexed, linked)
                 for seed in make(colfmt, Path(scratch))
             ],
             "parquet": parquet(colfmt, path),

@@ -39,6 +39,7 @@ pub use syntax::parse::{SelectItem, parse_assignments, parse_select};
 pub mod bound {
     pub use crate::filter::computed::Computed;
     pub use crate::filter::condition::DictionaryCache;
+    pub use crate::filter::items::ItemTest;
     pub use crate::filter::node::FilterNode;
     pub use crate::filter::predicate::{Conjunct, Selectivity};
     pub use crate::syntax::expr::Junction;

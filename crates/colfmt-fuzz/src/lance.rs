@@ -10,8 +10,9 @@ use std::fs;
 use std::path::Path;
 
 use arrow_schema::DataType;
-use colfmt::table::RefreshOptions;
-use colfmt::{Result, Table};
+use colfmt::filter::Column;
+use colfmt::table::{IndexType, RefreshOptions};
+use colfmt::{Filter, Result, Table};
 
 use crate::reading::{MAX_ROWS, assert_placed, choice, options, read, validate};
 
@@ -41,7 +42,7 @@ pub fn run(input: &[u8]) -> bool {
     }
     let searched = options().open_table(&root).and_then(|table| {
         drop(table.log().inspect_err(assert_placed));
-        search(&table)
+        search(&table).and(look_up(&table))
     });
     let is_read = read(&root, choice) && searched.is_ok();
     is_read && (!root.with_file_name(SOURCE).exists() || refresh(&root, choice))
@@ -66,6 +67,31 @@ fn search(table: &Table) -> Result<()> {
         {
             let search = dataset.search(&index.column, &vec![0.5; dimension as usize]);
             validate(&search.metric(metric).k(1).ef(1).refine(2).threads(1).run()?);
+        }
+    }
+    Ok(())
+}
+
+/// Filters through each scalar index, for values and for nulls.
+fn look_up(table: &Table) -> Result<()> {
+    let dataset = table.dataset()?;
+    for index in table.indexes()? {
+        let column = Column::named(index.column.as_str());
+        let filters = match index.index_type {
+            _ if dataset.num_rows()? > MAX_ROWS => continue,
+            Some(IndexType::BTree | IndexType::Bitmap) => {
+                [column.clone().is_null(), column.is_not_null()]
+            }
+            Some(IndexType::LabelList) => {
+                let has: Filter = format!("list_contains({column}, '1')").parse()?;
+                [has.clone(), !has]
+            }
+            _ => continue,
+        };
+        for filter in filters {
+            for batch in dataset.scan().threads(1).filter(filter).batches()? {
+                validate(&batch?);
+            }
         }
     }
     Ok(())

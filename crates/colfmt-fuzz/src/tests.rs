@@ -70,6 +70,21 @@ fn an_indexed_lance_table_withstands_mutations() {
 }
 
 #[test]
+fn scalar_indexes_withstand_mutations() {
+    let table = in_repository("integration-tests/fixtures/0.2.0/scalar-indexes.lance");
+    let others = ["_versions", "_deletions", "data"].map(|name| packed(&table, name)).concat();
+    assert!(!lance::run(&others), "the indexes are not read");
+    let checked = packed(&table, "_indices");
+    // Without checksums, as pylance writes them, damage gets further.
+    let mut unchecked = checked.clone();
+    let key = b"colfmt:crc";
+    let places = checked.windows(key.len()).enumerate().filter(|(_, window)| window == key);
+    places.for_each(|(at, _)| unchecked[at] = b'x');
+    let run = |indexes: &[u8]| lance::run(&[&others, indexes].concat());
+    assert_survives_mutations(run, &[checked, unchecked], 300);
+}
+
+#[test]
 fn a_linked_table_withstands_mutations_of_its_manifest() {
     let fixture = in_repository("integration-tests/fixtures/0.2.0/linked");
     let table = fixture.join("t.lance");

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, SchemaRef};
-use colfmt_common::Result;
+use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
+use arrow_schema::{DataType, Field, SchemaRef};
+use colfmt_common::nesting::{retyped, value_type};
+use colfmt_common::{Result, ensure};
 use colfmt_io::cache::Cache;
+use colfmt_io::traffic::IoCounter;
 use colfmt_lance::{Columns, FileReader, FileVersion, FileWriter, Schema, WantedField, required};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::fragment::ColumnReader;
@@ -19,13 +21,26 @@ pub(crate) struct IndexFile {
 }
 
 impl IndexFile {
+    #[allow(dead_code)]
     pub fn open(
         version: &TableVersion,
         entry: &IndexMetadata,
         name: &str,
         cache: &Arc<Cache>,
     ) -> Result<Self> {
-        let reader = Arc::new(version.index_reader(entry, name, cache.clone())?);
+        Self::open_counted(version, entry, name, cache, &IoCounter::default())
+    }
+
+    pub fn open_counted(
+        version: &TableVersion,
+        entry: &IndexMetadata,
+        name: &str,
+        cache: &Arc<Cache>,
+        counter: &IoCounter,
+    ) -> Result<Self> {
+        let source = version.open_index_file(entry, name)?;
+        let limits = version.snapshot().limits;
+        let reader = Arc::new(FileReader::open(source, cache.clone(), limits, counter)?);
         Ok(Self { columns: Columns::of_file(reader.clone()), reader })
     }
 
@@ -45,6 +60,38 @@ impl IndexFile {
         self.placed(|| required(found, &format!("the column {name}")))
     }
 
+    /// Fails unless the column `name` has values of that type, in a dictionary or not.
+    pub fn check_type(&self, name: &str, expected: &DataType) -> Result<()> {
+        let found = self.field(name)?.to_arrow();
+        let found = value_type(found.data_type());
+        self.placed(|| {
+            ensure!(found == expected, "its column {name} is {found}, and not {expected}");
+            Ok(())
+        })
+    }
+
+    /// How many rows it has, which differ from each other. So they take some room, which bounds
+    /// what it can claim.
+    pub fn distinct_rows(&self) -> Result<usize> {
+        let rows = self.reader.rows();
+        let size = self.reader.input().size();
+        self.placed(|| {
+            ensure!(rows as u64 / 8 <= size, "it claims {rows} rows in {size} bytes");
+            Ok(rows)
+        })
+    }
+
+    /// All rows of the columns `names`.
+    pub fn read_whole(&self, names: &[&str], context: &Arc<ScanContext>) -> Result<Vec<ArrayRef>> {
+        let rows = self.reader.rows();
+        if rows == 0 {
+            let empty = |name| Ok(new_empty_array(output(self.field(name)?).data_type()));
+            return names.iter().copied().map(empty).collect();
+        }
+        let readers = self.readers(names, 0, &Selection::all(rows), context)?;
+        readers.into_iter().map(|mut reader| self.placed(|| reader.read(rows))).collect()
+    }
+
     /// A reader for each of the columns `names`, of those `rows` that are counted from `first_row`.
     pub fn readers(
         &self,
@@ -54,12 +101,18 @@ impl IndexFile {
         context: &Arc<ScanContext>,
     ) -> Result<Vec<Box<dyn ColumnReader>>> {
         let stored = names.iter().map(|name| self.field(name)).collect::<Result<Vec<_>>>()?;
-        let outputs: Vec<_> = stored.iter().map(|field| Arc::new(field.to_arrow())).collect();
+        let outputs: Vec<_> = stored.iter().copied().map(output).collect();
         let wanted = stored.into_iter().zip(&outputs);
         let wanted: Vec<_> =
             wanted.map(|(stored, output)| WantedField { stored, output }).collect();
         self.placed(|| self.columns.readers(&wanted, first_row, rows, context))
     }
+}
+
+/// The field that a column is read as, which has no dictionary.
+fn output(stored: &colfmt_lance::Field) -> Arc<Field> {
+    let field = Arc::new(stored.to_arrow());
+    retyped(&field, value_type(field.data_type()).clone())
 }
 
 /// A file of an index that is being written.
@@ -84,8 +137,10 @@ impl IndexFileWriter {
         Ok(Self { name: name.into(), schema, writer })
     }
 
+    /// A column of dictionaries may be given without them.
     pub fn write(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
-        self.writer.write(&RecordBatch::try_new(self.schema.clone(), columns)?)
+        let names = self.schema.fields().iter().map(|field| field.name());
+        self.writer.write(&RecordBatch::try_from_iter(names.zip(columns))?)
     }
 
     /// Completes it, and gives its name and size for the index's entry.

@@ -9,7 +9,10 @@ use colfmt_table::versioned::{IndexMetadata, PendingIndex, TableVersion};
 use crate::column::IndexedColumn;
 use crate::listing::{ListedIndex, ListedSegment, rows_of};
 use crate::options::IndexOptions;
-use crate::row_ids::live_ids;
+use crate::row_ids::{IdKind, some_live_ids};
+
+/// The ids of at most so many rows are worked out at a time. A linked file can have far more.
+const ID_ROWS: usize = 1 << 20;
 
 pub(crate) struct IndexJob<'a> {
     pub version: &'a TableVersion,
@@ -50,13 +53,35 @@ impl IndexJob<'_> {
 
     /// Calls `take` with the column's values and their row ids, in the order of the rows and at
     /// most `batch_rows` at a time. It reports that as the stage `reading`.
+    #[allow(dead_code)]
     pub fn read(
         &self,
+        batch_rows: usize,
+        take: impl FnMut(ArrayRef, &[u64]) -> Result<()>,
+    ) -> Result<()> {
+        self.read_with(IdKind::RowId, batch_rows, take)
+    }
+
+    /// [`Self::read`] with the rows' addresses, even where they have stable ids.
+    pub fn read_addresses(
+        &self,
+        batch_rows: usize,
+        take: impl FnMut(ArrayRef, &[u64]) -> Result<()>,
+    ) -> Result<()> {
+        self.read_with(IdKind::Address, batch_rows, take)
+    }
+
+    fn read_with(
+        &self,
+        kind: IdKind,
         batch_rows: usize,
         mut take: impl FnMut(ArrayRef, &[u64]) -> Result<()>,
     ) -> Result<()> {
         let rows = rows_of(self.version.snapshot(), &self.fragments);
-        let mut fragments = self.fragments.iter();
+        let mut pieces = self.fragments.iter().flat_map(|&position| {
+            let rows = self.version.snapshot().fragments[position].rows().len();
+            (0..rows).step_by(ID_ROWS).map(move |first| (position, first..first + ID_ROWS))
+        });
         let mut ids = Vec::new();
         let mut used = 0;
         let mut done = 0;
@@ -65,9 +90,10 @@ impl IndexJob<'_> {
             let values = values?;
             let count = values.len();
             while ids.len() - used < count {
-                let next = fragments.next().ok_or_else(|| Error::corrupt("a scan has extra rows"));
+                let (position, ranks) =
+                    pieces.next().ok_or_else(|| Error::corrupt("a scan has extra rows"))?;
                 ids.drain(..std::mem::take(&mut used));
-                ids.append(&mut live_ids(self.version, *next?)?);
+                ids.append(&mut some_live_ids(self.version, position, ranks, kind)?);
             }
             take(values, &ids[used..][..count])?;
             used += count;

@@ -15,20 +15,18 @@
 //!
 //! Use it through the `colfmt` crate.
 
-#[allow(dead_code)]
 mod column;
-#[allow(dead_code)]
 mod file;
-#[allow(dead_code)]
 mod job;
 mod listing;
 mod manage;
 mod options;
-#[allow(dead_code)]
 mod row_ids;
+mod scalar;
 mod vector;
 pub mod verify;
 
 pub use manage::{IndexInfo, TableIndexes};
 pub use options::{IndexOptions, IndexType};
+pub use scalar::{attach_indexes, list_indexes};
 pub use vector::{IndexCache, SearchOptions, SearchPlan};

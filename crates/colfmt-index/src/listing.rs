@@ -10,7 +10,7 @@ use colfmt_table::versioned::{IndexMetadata, TableVersion};
 use colfmt_vector::Metric;
 
 use crate::options::{Family, IndexType};
-use crate::vector;
+use crate::{scalar, vector};
 
 /// All the entries that have one name.
 pub(crate) struct ListedIndex {
@@ -39,7 +39,13 @@ pub(crate) struct ListedSegment {
 
 impl ListedIndex {
     pub fn all(version: &TableVersion) -> Result<Vec<Self>> {
+        Self::of_kinds(version, |_| true)
+    }
+
+    /// Those whose details have a type that `is_wanted`.
+    pub fn of_kinds(version: &TableVersion, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Self>> {
         let mut entries = version.indexes()?;
+        entries.retain(|entry| is_wanted(&entry.details_type));
         let can_use = version.can_use_indexes()?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let list = |entries: &[IndexMetadata]| {
@@ -54,6 +60,7 @@ impl ListedIndex {
                 search_margin: 0.0,
                 segments: assign_fragments(entries, version),
             };
+            scalar::recognize(&mut listed);
             vector::recognize(&mut listed)?;
             let is_uniform = (entries.iter())
                 .all(|it| it.fields == first.fields && it.details_type == first.details_type);

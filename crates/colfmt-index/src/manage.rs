@@ -7,9 +7,9 @@ use colfmt_vector::Metric;
 
 use crate::column::IndexedColumn;
 use crate::job::{Built, IndexJob};
-use crate::listing::ListedIndex;
+use crate::listing::{ListedIndex, ListedSegment};
 use crate::options::{Family, IndexOptions, IndexType};
-use crate::vector;
+use crate::{scalar, vector};
 
 /// A segment is written again with new rows unless it has more than so many times as many. So an
 /// index has few segments, and no row is encoded often.
@@ -82,10 +82,7 @@ impl TableIndexes {
     /// Makes a version in which the index `name` covers every row, unless it does already.
     pub fn extend(&self, name: &str, options: IndexOptions) -> Result<IndexInfo> {
         let index = self.find(name)?;
-        let Some(kind) = index.kind else {
-            let cause = format!("colfmt cannot extend the index {name:?} ({})", index.lance_type);
-            return Err(Error::unsupported(cause).with_file(self.version.store()));
-        };
+        extensible_kind(index)?;
         let mut new_rows = self.version.snapshot().rows - index.rows();
         if new_rows == 0 {
             return self.describe(name);
@@ -96,11 +93,46 @@ impl TableIndexes {
         {
             (kept, new_rows) = (others, new_rows + smallest.rows);
         }
+        self.build_beside(index, kept, options)
+    }
+
+    /// After a purge: builds again those of the indexes from `before` it that it has dropped, or
+    /// that may still hold deleted values. The purge itself clears a vector index.
+    pub fn rebuild_purged(
+        store: &TableStore,
+        before: &Self,
+        dropped: &[String],
+    ) -> Result<Vec<IndexInfo>> {
+        let mut rebuilt = Vec::new();
+        for old in before.indexes.iter().filter(|it| it.kind.is_some() && it.metric.is_none()) {
+            let latest = Self::latest(store)?;
+            let is_needed = match (latest.find(&old.name), old.family()) {
+                (Ok(index), Some(Family::Scalar)) => scalar::has_dead_entries(index),
+                (Ok(_), _) => false,
+                (Err(_), _) => dropped.contains(&old.name),
+            };
+            if is_needed {
+                let built = latest.build_beside(old, &[], IndexOptions::new());
+                let step = format_args!("building the index {:?} again", old.name);
+                rebuilt.push(built.map_err(|error| error.context(step))?);
+            }
+        }
+        Ok(rebuilt)
+    }
+
+    /// Builds a segment like those of `index`, for all rows that the `kept` ones do not cover.
+    fn build_beside(
+        &self,
+        index: &ListedIndex,
+        kept: &[ListedSegment],
+        options: IndexOptions,
+    ) -> Result<IndexInfo> {
+        let kind = extensible_kind(index)?;
         let is_new = |at: &usize| kept.iter().all(|it| it.fragments.binary_search(at).is_err());
         let IndexOptions { memory_limit, threads, progress, .. } = options;
         self.build(&IndexJob {
             version: &self.version,
-            name,
+            name: &index.name,
             column: IndexedColumn::at(self.version.snapshot(), &index.path)?,
             fragments: (0..self.version.fragments().len()).filter(is_new).collect(),
             options: &IndexOptions { kind, memory_limit, threads, progress, ..IndexOptions::new() },
@@ -122,21 +154,23 @@ impl TableIndexes {
         let unbuilt = || Error::unsupported(format!("colfmt builds no {} index", job.options.kind));
         let built = match job.options.kind.family() {
             Family::Vector => vector::build(job)?,
-            Family::Scalar => return Err(unbuilt()),
+            Family::Scalar => Some(scalar::build(job)?),
             Family::Text => return Err(unbuilt()),
         };
         let Some(Built { version, recall }) = built else { return self.describe(job.name) };
         Ok(IndexInfo { recall, ..Self::of(version)?.describe(job.name)? })
     }
 
-    /// `COLUMN_idx`, unless the column's index of that name serves another purpose.
+    /// `COLUMN_idx`, unless the index of that name is of another column or purpose.
     fn default_name(&self, column: &IndexedColumn, kind: IndexType) -> String {
         let stem = column.path.join(".");
         let plain = format!("{stem}_idx");
         let with_type = format!("{stem}_{}_idx", kind.to_string().replace('-', "_"));
-        let is_taken = (self.find(&plain))
-            .is_ok_and(|old| old.path == column.path && !is_replaceable(old, column, kind));
-        if is_taken || self.find(&with_type).is_ok() { with_type } else { plain }
+        let replaces = |name| self.find(name).ok().map(|old| is_replaceable(old, column, kind));
+        match (replaces(&plain), replaces(&with_type)) {
+            (Some(false), _) | (None, Some(true)) => with_type,
+            _ => plain,
+        }
     }
 
     /// Makes a version of the table without the index `name`, even one that is damaged.
@@ -172,6 +206,12 @@ impl TableIndexes {
             recall: None,
         })
     }
+}
+
+fn extensible_kind(index: &ListedIndex) -> Result<IndexType> {
+    let ListedIndex { name, lance_type, version, .. } = index;
+    let cause = format_args!("colfmt cannot extend the index {name:?} ({lance_type})");
+    index.kind.ok_or_else(|| Error::unsupported(cause).with_file(version.store()))
 }
 
 /// Whether a new index of `column` serves the purpose of `old`.

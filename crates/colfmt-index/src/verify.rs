@@ -6,7 +6,7 @@ use colfmt_table::versioned::TableVersion;
 
 use crate::listing::{ListedIndex, ListedSegment};
 use crate::options::Family;
-use crate::vector;
+use crate::{scalar, vector};
 
 /// What is wrong with those indexes of `version` that colfmt uses.
 pub fn problems(version: &TableVersion) -> Vec<Problem> {
@@ -40,7 +40,7 @@ fn check(
 ) -> (ProblemKind, Result<Vec<Error>>) {
     match family {
         Family::Vector => (ProblemKind::VectorIndex, vector::check(index, segment)),
-        Family::Scalar => (ProblemKind::ScalarIndex, Ok(Vec::new())),
+        Family::Scalar => (ProblemKind::ScalarIndex, scalar::check(index, segment)),
         Family::Text => (ProblemKind::TextIndex, Ok(Vec::new())),
     }
 }

@@ -161,10 +161,10 @@ def test_an_index_that_colfmt_cannot_use_still_gives_its_metric(path, obstacle):
     theirs = lance.write_dataset(points(range(600)), path, **options)
     kind = "IVF_FLAT" if obstacle == "kind" else "IVF_HNSW_SQ"
     theirs.create_index("vector", kind, metric="cosine", num_partitions=2)
-    theirs.create_scalar_index("id", "BTREE")
+    theirs.create_scalar_index("id", "ZONEMAP")
     theirs.delete("id < 100")
     theirs.optimize.compact_files(defer_index_remap=obstacle == "deferred remapping")
-    assert [index.type for index in colfmt.table(path).indexes()] == ["BTree", kind]
+    assert [index.type for index in colfmt.table(path).indexes()] == ["ZoneMap", kind]
     assert (
         recall(lambda q: colfmt.dataset(path).search("vector", q), range(100, 600), "cosine") == 1
     )

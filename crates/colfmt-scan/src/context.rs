@@ -1,6 +1,8 @@
 //! What all parts of one scan share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use colfmt_common::operation::Operation;
 use colfmt_common::sync::{Permit, Semaphore};
@@ -18,7 +20,7 @@ pub struct ScanContext {
     pub pruning: PruningLog,
     /// Its cancel token, thread budget and span.
     pub operation: Operation,
-    threads: usize,
+    threads: AtomicUsize,
     turns: Semaphore,
     prefetcher: Arc<Prefetcher>,
 }
@@ -31,7 +33,7 @@ impl ScanContext {
             traffic: Traffic::default(),
             pruning: PruningLog::default(),
             operation: Operation::start(),
-            threads,
+            threads: threads.into(),
             turns: Semaphore::new(threads),
             prefetcher: Arc::default(),
         })
@@ -44,7 +46,12 @@ impl ScanContext {
 
     /// How many threads may compute at once.
     pub fn threads(&self) -> usize {
-        self.threads
+        self.threads.load(Relaxed)
+    }
+
+    /// Starts no more threads: what is left to do has turned out to be too little for them.
+    pub(crate) fn work_alone(&self) {
+        self.threads.store(1, Relaxed);
     }
 
     /// Waits for the right to decode. A remote scan has more threads than it may keep busy, so

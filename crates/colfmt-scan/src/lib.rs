@@ -13,9 +13,10 @@ mod metrics;
 pub mod pipeline;
 pub mod plan;
 pub mod reader;
+pub mod row_index;
 pub mod selection;
 pub mod snapshot;
 pub mod summary;
 pub mod verify;
 
-pub use metrics::{Metrics, PruningStage};
+pub use metrics::{IndexUse, Metrics, PruningStage};

@@ -24,6 +24,9 @@ pub enum PruningStage {
     /// The bounds and null counts that a table has recorded for a file.
     #[strum(to_string = "file statistics")]
     FileStatistics,
+    /// A table's scalar indexes.
+    #[strum(to_string = "indexes")]
+    Index,
     /// The bounds and null counts of a row group.
     #[strum(to_string = "statistics")]
     Statistics,
@@ -41,10 +44,20 @@ pub enum PruningStage {
     Values,
 }
 
+/// What a scan did with an index of one of its filter's columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IndexUse {
+    /// It found so many rows through it.
+    Used(u64),
+    /// It did without, for this reason.
+    PassedOver(&'static str),
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Pruned {
     rows: u64,
-    /// Files for the stages before [`PruningStage::Statistics`], and otherwise row groups.
+    /// Files for the stages before [`PruningStage::Index`], and otherwise row groups.
     wholes: u64,
 }
 
@@ -53,6 +66,7 @@ struct Pruning {
     stages: BTreeMap<PruningStage, Pruned>,
     matched: Option<u64>,
     pruning_misses: BTreeMap<String, Vec<String>>,
+    indexes: BTreeMap<String, IndexUse>,
 }
 
 /// A running scan's record of what its filter ruled out.
@@ -75,6 +89,17 @@ impl PruningLog {
     pub(crate) fn matched(&self, rows: usize) {
         let mut log = lock(&self.0);
         log.matched = Some(log.matched.unwrap_or(0).saturating_add(rows as u64));
+    }
+
+    pub(crate) fn used_index(&self, name: &str, rows: usize) {
+        let mut log = lock(&self.0);
+        let before = if let Some(IndexUse::Used(rows)) = log.indexes.get(name) { *rows } else { 0 };
+        log.indexes.insert(name.to_owned(), IndexUse::Used(before + rows as u64));
+    }
+
+    /// The first reason stays, unless the index is used for another test.
+    pub(crate) fn passed_over(&self, name: &str, reason: &'static str) {
+        lock(&self.0).indexes.entry(name.to_owned()).or_insert(IndexUse::PassedOver(reason));
     }
 
     pub(crate) fn record_miss(&self, column: &str, reason: &str) {
@@ -147,7 +172,7 @@ impl Metrics {
 
     /// The files that were ruled out by partition values or file statistics. Their rows are not counted.
     pub fn files_pruned(&self) -> u64 {
-        self.pruning.stages.range(..PruningStage::Statistics).map(|(_, pruned)| pruned.wholes).sum()
+        self.pruning.stages.range(..PruningStage::Index).map(|(_, pruned)| pruned.wholes).sum()
     }
 
     /// The rows that were ruled out at `stage`.
@@ -164,6 +189,22 @@ impl Metrics {
             .map(|(column, reasons)| (column.as_str(), reasons.join("; ")))
     }
 
+    /// The indexes of the filter's columns, by name, and what the scan did with each.
+    pub fn indexes(&self) -> impl Iterator<Item = (&str, IndexUse)> {
+        self.pruning.indexes.iter().map(|(name, used)| (name.as_str(), *used))
+    }
+
+    /// [`Self::indexes`] as the report words them.
+    #[doc(hidden)]
+    pub fn index_lines(&self) -> impl Iterator<Item = String> {
+        self.indexes().map(|(name, used)| match (printable(name), used) {
+            (name, IndexUse::Used(rows)) => {
+                format!("Found {} through the index {name}", count(rows, "row"))
+            }
+            (name, IndexUse::PassedOver(why)) => format!("Passed over the index {name}: {why}"),
+        })
+    }
+
     fn write_reads(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let columns = self.columns.iter().map(|(name, reads)| (printable(name), *reads));
         let mut lines: Vec<_> = columns.chain([("(metadata)".to_owned(), self.metadata)]).collect();
@@ -177,6 +218,7 @@ impl Metrics {
     }
 
     fn write_pruning(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.index_lines().try_for_each(|line| write!(f, "\n{line}"))?;
         if !self.pruning.stages.is_empty() {
             f.write_str("\nRuled out by")?;
         }

@@ -14,6 +14,7 @@ use colfmt_io::storage::StoredFile;
 
 use crate::compose::{ROW_NUMBER, with_labels, with_row_numbers};
 use crate::fragment::Fragment;
+use crate::row_index::IndexLister;
 use crate::selection::Selection;
 
 /// Stands for the length of a [`BatchSource`] that does not know its own.
@@ -66,6 +67,8 @@ pub struct Snapshot {
     pub unopened_files: usize,
     /// The limits on its filters.
     pub limits: Limits,
+    /// The indexes that its filters may use. A higher crate, which can read them, sets this.
+    pub indexes: OnceLock<IndexLister>,
     derived: Derived,
 }
 
@@ -166,6 +169,7 @@ impl Snapshot {
             numeric_keys: Vec::new(),
             unopened_files: 0,
             limits,
+            indexes: OnceLock::new(),
             derived: Derived::default(),
         })
     }

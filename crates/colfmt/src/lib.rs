@@ -33,7 +33,6 @@ pub mod loader;
 pub mod scan;
 #[cfg(feature = "vector")]
 pub mod search;
-mod sort;
 #[cfg(feature = "lance")]
 pub mod table;
 pub mod write;

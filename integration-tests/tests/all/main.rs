@@ -17,6 +17,7 @@ mod loader;
 mod processes;
 mod rows;
 mod s3;
+mod scalar_indexes;
 mod search;
 mod sessions;
 mod shards;

@@ -79,7 +79,7 @@ impl Computed {
         Ok((entries, self.matches(&self.expr.evaluate_null()?)?.value(0)))
     }
 
-    fn matches(&self, result: &ArrayRef) -> Result<BooleanBuffer> {
+    pub(super) fn matches(&self, result: &ArrayRef) -> Result<BooleanBuffer> {
         let matches = match self.matcher.uniform() {
             Some(all) => uniform(all, result.len()),
             None => self.matcher.test(result)?,

@@ -3,5 +3,6 @@
 mod bind;
 pub(crate) mod computed;
 pub(crate) mod condition;
+pub(crate) mod items;
 pub(crate) mod node;
 pub(crate) mod predicate;

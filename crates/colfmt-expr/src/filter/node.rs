@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
 use colfmt_common::Result;
 use foldhash::HashSet;
@@ -9,7 +10,7 @@ use foldhash::HashSet;
 use super::computed::Computed;
 use super::condition::{Condition, DictionaryCache};
 use crate::order::kernels::uniform;
-use crate::order::stats::Match;
+use crate::order::stats::{Match, ValueStats};
 use crate::syntax::expr::Junction;
 use crate::typed::operand::{Operand, Values};
 
@@ -126,6 +127,21 @@ impl FilterNode {
             },
             _ => self,
         })
+    }
+
+    /// How many of the rows pass that `stats` describes, which are those of its only operand.
+    pub fn judge(&self, stats: &ValueStats) -> Match {
+        match self {
+            Self::Condition(condition) => condition.judge(stats),
+            Self::Computed(computed) => computed.judge(&[stats]),
+            Self::Constant(_) | Self::Chain(..) => Match::Some,
+        }
+    }
+
+    /// Which of `values` pass, which are those of its only operand.
+    pub fn test_values(&self, values: &ArrayRef) -> Result<BooleanBuffer> {
+        let stored = |_: &Operand| Ok(Values { array: values.clone(), outer_nulls: None });
+        self.test(&uniform(true, values.len()), &stored, &mut DictionaryCache::default())
     }
 
     /// Which of the `wanted` rows pass; what it says of the others means nothing. `stored` gives the

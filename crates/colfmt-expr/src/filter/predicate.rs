@@ -9,10 +9,14 @@ use arrow_schema::Schema;
 use colfmt_common::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::condition::DictionaryCache;
+use super::condition::{Condition, DictionaryCache};
 use super::node::FilterNode;
+use crate::order::domain::{Domain, keys};
 use crate::order::kernels::uniform;
-use crate::syntax::expr::Junction;
+use crate::order::matcher::Matcher;
+use crate::order::range::KeyRange;
+use crate::order::set::KeySet;
+use crate::syntax::expr::{Comparison, Junction};
 use crate::typed::operand::{Operand, Origin};
 
 /// A [`Filter`](crate::Filter) that is bound to a schema.
@@ -48,6 +52,31 @@ impl Predicate {
     /// fail come last, and must be tested in their order, each on the rows that the others left.
     pub fn conjuncts(&self) -> &[Conjunct] {
         &self.conjuncts
+    }
+
+    /// One that matches the rows in which each of some top-level `columns` has one of the values
+    /// beside its name. A column whose values have no order is not tested.
+    pub fn among(schema: &Schema, columns: &[(&str, ArrayRef)]) -> Result<Self> {
+        let mut links = Vec::new();
+        for (name, values) in columns {
+            let data_type = schema.field_with_name(name)?.data_type().clone();
+            if Domain::of(&data_type) == Domain::Unordered {
+                continue;
+            }
+            let equal = |key| KeySet::compared(Comparison::Eq, KeyRange::at(key));
+            let set = KeySet::join(Junction::Or, keys(values).into_iter().flatten().map(equal));
+            let operand = Operand::new(vec![(*name).into()], data_type, true, schema.fields(), &[]);
+            let condition = Condition::new(operand.into(), Matcher::new(set, None).into(), false);
+            links.push(FilterNode::Condition(condition));
+        }
+        Ok(Self::new(FilterNode::chain(Junction::And, links)))
+    }
+
+    /// The same with only those conjuncts whose positions `is_kept`.
+    #[must_use]
+    pub fn retaining(&self, is_kept: impl Fn(usize) -> bool) -> Self {
+        let kept = self.conjuncts.iter().enumerate().filter(|&(at, _)| is_kept(at));
+        Self { conjuncts: kept.map(|(_, conjunct)| conjunct.clone()).collect() }
     }
 
     pub(crate) fn new(root: FilterNode) -> Self {

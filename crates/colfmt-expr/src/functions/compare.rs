@@ -114,7 +114,7 @@ pub(super) fn orderable(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// The order of the values of two arrays of one type, by their rows.
-pub(super) fn comparator(
+pub(crate) fn comparator(
     left: &ArrayRef,
     right: &ArrayRef,
 ) -> Result<impl Fn(usize, usize) -> Ordering + use<>> {

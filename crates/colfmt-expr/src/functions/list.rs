@@ -23,7 +23,7 @@ use super::text_arrays::{Columns, build_text};
 use crate::order::matcher::natives;
 use crate::syntax::expr::Comparison;
 use crate::typed::arrays::{any_null, check_result_size, primitive, row_count, slot};
-use crate::typed::node::{Kernel, TypedExpr};
+use crate::typed::node::{ItemSearch, Kernel, TypedExpr};
 use crate::typed::operand::Values;
 use crate::typed::types::{decimal, digits};
 
@@ -215,7 +215,12 @@ pub(super) fn contains(args: &Args) -> Result<TypedExpr> {
             Some(valid.into()),
         )))
     });
-    Ok(kernel.lenient().apply(list_and_needle(args.name, list, &args.values[1])?))
+    let search = (is_column(args, 0) && !is_map(args)).then_some(ItemSearch::One);
+    Ok(kernel.lenient().searching(search).apply(list_and_needle(args.name, list, &args.values[1])?))
+}
+
+fn is_column(args: &Args, index: usize) -> bool {
+    args.values[index].as_input().is_some()
 }
 
 /// `value IN list`, for a list or a map that is not written out.
@@ -264,7 +269,11 @@ pub(super) fn has(args: &Args, needs_all: bool) -> Result<TypedExpr> {
         });
         Ok(Arc::new(BooleanArray::new(bits, any_null(args))))
     });
-    Ok(kernel.apply(lists))
+    let search = match needs_all {
+        true => is_column(args, 0).then_some(ItemSearch::All),
+        false => (is_column(args, 0) || is_column(args, 1)).then_some(ItemSearch::Any),
+    };
+    Ok(kernel.searching(search).apply(lists))
 }
 
 /// `list_min` and `list_max`.

@@ -53,7 +53,8 @@ impl ValueStats {
     }
 
     /// What holds for the values of both together.
-    pub(crate) fn union(self, other: Self) -> Self {
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
         let no_nulls = self.no_nulls && other.no_nulls;
         let no_nans = self.no_nans && other.no_nans;
         match (self.no_values, other.no_values) {

@@ -48,6 +48,16 @@ pub(crate) struct Kernel {
     can_fail: bool,
     /// Whether a null argument makes the result null.
     pub is_strict: bool,
+    /// Set if it only looks for the items of one argument in the other, which is a column.
+    pub item_search: Option<ItemSearch>,
+}
+
+/// What a list must have: one value, or any or all of the items of another list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ItemSearch {
+    One,
+    Any,
+    All,
 }
 
 /// How the bounds of a result follow from those of the arguments.
@@ -70,7 +80,14 @@ impl Kernel {
         run: impl Fn(&[ArrayRef], &DataType) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Self {
         let bounds = BoundsRule::Unknown;
-        Self { run: Box::new(run), data_type, bounds, can_fail: false, is_strict: true }
+        Self {
+            run: Box::new(run),
+            data_type,
+            bounds,
+            can_fail: false,
+            is_strict: true,
+            item_search: None,
+        }
     }
 
     /// A function of one native value, which is null where `op` gives `None`.
@@ -119,6 +136,10 @@ impl Kernel {
     /// Marks it as giving values for nulls.
     pub fn lenient(self) -> Self {
         Self { is_strict: false, ..self }
+    }
+
+    pub fn searching(self, item_search: Option<ItemSearch>) -> Self {
+        Self { item_search, ..self }
     }
 
     pub fn with_bounds(self, bounds: BoundsRule) -> Self {

@@ -89,6 +89,8 @@ pub struct Plan {
     predicate: Option<Predicate>,
     /// Out of the snapshot's live rows.
     rows: Selection,
+    /// Once indexes have answered: for each conjunct, the rows that still have to be tested.
+    untested: Option<Vec<Selection>>,
     limit: Option<usize>,
     batch_size: Option<usize>,
     threads: Option<usize>,
@@ -143,6 +145,7 @@ impl Plan {
             computed,
             predicate: options.filter.as_ref().map(bind).transpose()?,
             rows: options.rows.clone().unwrap_or_else(|| Selection::all(snapshot.rows)),
+            untested: None,
             limit,
             batch_size,
             threads,
@@ -213,7 +216,9 @@ impl Plan {
         if self.predicate.is_none() {
             return Ok(within_limit(&self.rows));
         }
-        let found = self.map_tasks(context, |task| {
+        let mut plan = self.clone();
+        plan.consult_indexes(context)?;
+        let found = plan.map_tasks(context, |task| {
             Ok(ranks_within(&task.fragment.live()?, &task.matching_rows(context)?))
         })?;
         let mut pieces = Vec::new();

@@ -13,10 +13,14 @@ use crate::PruningStage;
 use crate::cascade::rules_out;
 use crate::context::ScanContext;
 use crate::pipeline::Task;
+use crate::row_index::IndexedRows;
+use crate::selection::Selection;
 use crate::snapshot::FragmentEntry;
 
 /// So many remote fragments are prepared at once.
 const REMOTE_FRAGMENTS: usize = 32;
+/// So many scattered values are read before another thread would be of help.
+const THREAD_WORTHY_VALUES: usize = 512;
 
 /// A fragment that may have wanted rows, and what is left of the filter in it.
 struct Candidate<'a> {
@@ -24,7 +28,63 @@ struct Candidate<'a> {
     filter: Option<Predicate>,
 }
 
+/// What is known of a fragment's rows without I/O.
+enum Verdict {
+    All,
+    None(PruningStage),
+    Test(Predicate),
+}
+
+fn judge(predicate: &Predicate, entry: &FragmentEntry) -> Result<Verdict> {
+    let fragment = &entry.fragment;
+    let value_of = |name: &str| match entry.constants.iter().find(|it| it.0.name() == name) {
+        Some((_, value)) => Some(value.clone()),
+        None => fragment.constant(fragment.schema().fields().find(name)?.0),
+    };
+    let filter = (predicate.with_constants(value_of))
+        .and_then(|filter| filter.for_schema(fragment.schema()))
+        .map_err(|error| error.with_file(fragment.name()))?;
+    Ok(match filter.constant() {
+        Some(true) => Verdict::All,
+        Some(false) => Verdict::None(PruningStage::Partition),
+        None if rules_out(&filter, &**fragment) => Verdict::None(PruningStage::FileStatistics),
+        None => Verdict::Test(filter),
+    })
+}
+
 impl Plan {
+    /// Leaves out the rows that indexes rule out, and notes those that they prove. A run does this
+    /// by itself; a caller of [`Self::task`] may do it first.
+    pub fn consult_indexes(&mut self, context: &ScanContext) -> Result<()> {
+        let Self { snapshot, predicate: Some(predicate), untested: None, .. } = &*self else {
+            return Ok(());
+        };
+        // The rows of other fragments cost a scan nothing.
+        let mut tested = Selection::none(0);
+        let wanted = || {
+            let entries = snapshot.fragments.iter().filter(|entry| {
+                entry.has_any(&self.rows) && matches!(judge(predicate, entry), Ok(Verdict::Test(_)))
+            });
+            let rows = Selection::from_ranges(self.rows.total(), entries.map(FragmentEntry::rows));
+            tested = rows.intersect(&self.rows);
+            tested.clone()
+        };
+        let Some(found) = IndexedRows::find(snapshot, predicate, wanted, self.limit, context)?
+        else {
+            return Ok(());
+        };
+        if let ruled_out @ 1.. = tested.count() - found.possible.count() {
+            context.pruning.pruned(PruningStage::Index, ruled_out, false);
+            self.rows = self.rows.intersect(&tested.complement()).union(&found.possible);
+            if self.rows.count() <= THREAD_WORTHY_VALUES / self.positions.len().max(1) {
+                context.work_alone();
+            }
+        }
+        let untested = found.proven.iter().map(|proven| self.rows.intersect(&proven.complement()));
+        self.untested = Some(untested.collect());
+        Ok(())
+    }
+
     /// What is asked of a fragment, unless it has none of the rows.
     pub fn task(&self, entry: &FragmentEntry, context: &ScanContext) -> Result<Option<Task>> {
         self.candidate(entry, context)?.map(|it| self.prepare(it, context)).transpose()
@@ -60,22 +120,21 @@ impl Plan {
         let Some(predicate) = &self.predicate else {
             return Ok(Some(Candidate { entry, filter: None }));
         };
-        let fragment = &entry.fragment;
-        let value_of = |name: &str| match entry.constants.iter().find(|it| it.0.name() == name) {
-            Some((_, value)) => Some(value.clone()),
-            None => fragment.constant(fragment.schema().fields().find(name)?.0),
-        };
-        let filter = (predicate.with_constants(value_of))
-            .and_then(|filter| filter.for_schema(fragment.schema()))
-            .map_err(|error| error.with_file(fragment.name()))?;
-        let stage = match filter.constant() {
-            Some(true) => return Ok(Some(Candidate { entry, filter: None })),
-            Some(false) => PruningStage::Partition,
-            None if rules_out(&filter, &**fragment) => PruningStage::FileStatistics,
-            None => return Ok(Some(Candidate { entry, filter: Some(filter) })),
-        };
-        context.pruning.pruned(stage, 0, true);
-        Ok(None)
+        let unproven = (self.untested.as_ref())
+            .map(|untested| predicate.retaining(|at| entry.has_any(&untested[at])));
+        Ok(match judge(unproven.as_ref().unwrap_or(predicate), entry)? {
+            Verdict::All => {
+                if unproven.is_some() {
+                    context.pruning.matched(self.rows.slice(entry.rows()).count());
+                }
+                Some(Candidate { entry, filter: None })
+            }
+            Verdict::Test(filter) => Some(Candidate { entry, filter: Some(filter) }),
+            Verdict::None(stage) => {
+                context.pruning.pruned(stage, 0, true);
+                None
+            }
+        })
     }
 
     fn prepare(
@@ -119,6 +178,9 @@ impl Tasks {
 
     fn fill(&mut self) -> Result<()> {
         let Self { plan, context, .. } = self;
+        if self.position == 0 {
+            plan.consult_indexes(context)?;
+        }
         let mut candidates = Vec::new();
         for entry in &plan.snapshot.fragments[self.position..] {
             self.position += 1;

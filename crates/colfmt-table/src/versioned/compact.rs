@@ -47,6 +47,11 @@ impl CompactOptions {
         Self { purge, ..self }
     }
 
+    /// Whether it purges.
+    pub fn is_purge(&self) -> bool {
+        self.purge
+    }
+
     /// The size at which a new fragment ends; by default 512 MiB. One of half that is left alone.
     pub fn target_bytes(self, bytes: u64) -> Self {
         Self { target_bytes: Some(bytes), ..self }

@@ -7,9 +7,11 @@ use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
 use colfmt_expr::{BoundExpr, Column, Expr, Filter};
+use colfmt_io::cache::Cache;
 use colfmt_scan::compose::ROW_NUMBER;
 use colfmt_scan::fragment::Fragment as _;
 use colfmt_scan::plan::{Plan, ScanOptions};
+use colfmt_scan::row_index::IndexLister;
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
 use foldhash::HashMap;
@@ -63,6 +65,20 @@ pub(super) struct RowFinder {
     found: HashMap<u64, (Vec<DataFile>, RoaringBitmap)>,
 }
 
+/// Makes a version's indexes usable by filters. The crate that can read them is above this one.
+pub(super) type ListIndexes = fn(&TableVersion, &Arc<Cache>) -> IndexLister;
+
+impl TableVersion {
+    /// Its live rows, with the indexes that help to find some.
+    pub(super) fn indexed_snapshot(&self) -> Arc<Snapshot> {
+        let Some(list) = self.store().list_indexes else { return self.snapshot().clone() };
+        // A copy, since the indexes hold on to the version.
+        let mut snapshot = Snapshot::clone(self.snapshot());
+        snapshot.indexes = list(self, &self.store().cache).into();
+        Arc::new(snapshot)
+    }
+}
+
 /// The scan for the rows that a change applies to.
 pub(super) fn plan_filter(snapshot: &Arc<Snapshot>, filter: &Filter) -> Result<Plan> {
     let options = ScanOptions { filter: Some(filter.clone()), ..ScanOptions::default() };
@@ -83,8 +99,9 @@ impl RowFinder {
         version: &TableVersion,
         filter: &Filter,
     ) -> Result<Vec<FragmentRows>> {
-        let plan = plan_filter(version.snapshot(), filter)?;
+        let mut plan = plan_filter(&version.indexed_snapshot(), filter)?;
         let context = plan.context();
+        plan.consult_indexes(&context)?;
         self.rows(version, |position| {
             let task = plan.task(&plan.snapshot.fragments[position], &context)?;
             task.map_or(Ok(Selection::none(0)), |task| task.matching_rows(&context))
@@ -236,6 +253,13 @@ impl RewriteCache {
 }
 
 impl TableStore {
+    /// The same table, whose changes find their rows through the indexes that `list` gives.
+    #[must_use]
+    pub fn using_indexes(mut self, list: ListIndexes) -> Self {
+        self.list_indexes = Some(list);
+        self
+    }
+
     /// Deletes the rows that match `filter`.
     pub fn delete_rows(&self, filter: &Filter) -> Result<CommitSummary> {
         let filter = &filter.clone().at_time(SystemTime::now());

@@ -8,13 +8,21 @@ use arrow_cast::display::array_value_to_string;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, SchemaRef};
 use colfmt_common::cast::with_canonical_floats;
+use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Result};
+use colfmt_expr::Predicate;
+use colfmt_scan::context::ScanContext;
+use colfmt_scan::row_index::IndexedRows;
 use colfmt_scan::selection::Selection;
 use foldhash::HashMap;
 
 use super::conform::conform;
 use super::fragment::TableFragment;
 use super::table_schema::TableSchema;
+use super::table_version::TableVersion;
+
+/// With more keys than one for so many of the table's rows, and than this, no index is asked.
+const ROWS_PER_KEY: usize = 100;
 
 /// The keys of a source's rows. A key that holds a null equals no other, as in SQL.
 pub(super) struct KeyIndex {
@@ -75,6 +83,28 @@ impl KeyIndex {
         }
         self.count += batch.num_rows();
         Ok(())
+    }
+
+    /// The live rows of `table`, less those that its indexes know to have none of the keys.
+    pub fn candidates(&self, table: &TableVersion) -> Result<Selection> {
+        let snapshot = table.indexed_snapshot();
+        let all = Selection::all(snapshot.rows);
+        let is_few = self.rows.len() <= ROWS_PER_KEY.max(snapshot.rows / ROWS_PER_KEY);
+        // Another writer may have changed a column since the keys were converted.
+        let is_unchanged = |column: &KeyColumn| {
+            let field = snapshot.schema.field_with_name(&column.name);
+            field.is_ok_and(|field| *value_type(field.data_type()) == column.data_type)
+        };
+        if !is_few || !self.columns.iter().all(is_unchanged) || table.indexes()?.is_empty() {
+            return Ok(all);
+        }
+        let parser = self.converter.parser();
+        let values = self.converter.convert_rows(self.rows.keys().map(|key| parser.parse(key)))?;
+        let columns: Vec<_> = self.columns.iter().map(|it| it.name.as_str()).zip(values).collect();
+        let predicate = Predicate::among(&snapshot.schema, &columns)?;
+        let context = ScanContext::new(Some(1));
+        let found = IndexedRows::find(&snapshot, &predicate, || all.clone(), None, &context)?;
+        Ok(found.map_or(all, |found| found.possible))
     }
 
     /// For each of a fragment's `rows`, the source's row with the same key.

@@ -63,6 +63,8 @@ pub struct TableStore {
     pub(super) session: Session,
     /// A version that the table had when it was opened, and the hash of its manifest.
     opened: Option<(u64, u64)>,
+    /// For the filters and keys of changes.
+    pub(super) list_indexes: Option<super::edit::ListIndexes>,
     /// Runs before and after each call to storage, and may fail it.
     #[cfg(test)]
     pub(super) hook: Option<Arc<dyn Fn() -> Result<()> + Send + Sync>>,
@@ -90,6 +92,7 @@ impl TableStore {
             cache,
             session: Session::default(),
             opened: None,
+            list_indexes: None,
             #[cfg(test)]
             hook: None,
         }

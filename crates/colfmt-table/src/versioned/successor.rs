@@ -37,7 +37,7 @@ pub(super) fn build(base: &TableVersion, operation: &Operation) -> Result<(Manif
         Operation::Update(update) => {
             replace(&mut next, &update.changed, &update.removed);
             added.clone_from(&update.added);
-            uncover(&mut indexes, update)?;
+            uncover(&mut next, &mut indexes, update)?;
         }
         Operation::Rewrite(rewrite) => {
             for group in &rewrite.groups {
@@ -113,12 +113,18 @@ fn replace(manifest: &mut Manifest, changed: &[Fragment], removed: &[u64]) {
     fragments.retain(|fragment| !removed.contains(&fragment.id));
 }
 
-/// Takes the fragments that have new values for an index out of its bitmap.
-fn uncover(indexes: &mut [Index], update: &Update) -> Result<()> {
+/// Takes the fragments that have new values for an index out of its bitmap. Its files still hold
+/// their old values, so it gets the id of a fragment that never was, which a purge takes for gone.
+fn uncover(next: &mut Manifest, indexes: &mut [Index], update: &Update) -> Result<()> {
     let is_modified = |id: &i32| update.fields_modified.contains(&(*id as u32));
     for index in indexes.iter_mut().filter(|index| index.fields.iter().any(is_modified)) {
         let changed: RoaringBitmap = update.changed.iter().map(|it| it.id as u32).collect();
-        index.fragments = encode_bitmap(&(decode_bitmap(&index.fragments)? - changed))?;
+        let mut covered = decode_bitmap(&index.fragments)?;
+        if !covered.is_disjoint(&changed) {
+            covered -= changed;
+            covered.insert(reserve_fragment_id(next)?);
+            index.fragments = encode_bitmap(&covered)?;
+        }
     }
     Ok(())
 }
@@ -160,17 +166,23 @@ pub(super) fn number_fragments(
     next: &mut Manifest,
     added: Vec<Fragment>,
 ) -> Result<()> {
-    let highest = |manifest: &Manifest| {
-        manifest.max_fragment_id.max(manifest.fragments.last().map(|last| last.id as u32))
-    };
-    next.max_fragment_id = highest(base).max(highest(next));
+    next.max_fragment_id = highest_fragment_id(base).max(highest_fragment_id(next));
     for fragment in added {
-        let id = next.max_fragment_id.map_or(Some(0), |highest| highest.checked_add(1));
-        let id = id.ok_or_else(|| Error::new(ErrorKind::Limit, "no fragment id is left"))?;
-        next.max_fragment_id = Some(id);
+        let id = reserve_fragment_id(next)?;
         next.fragments.push(Fragment { id: id.into(), ..fragment });
     }
     Ok(())
+}
+
+fn highest_fragment_id(manifest: &Manifest) -> Option<u32> {
+    manifest.max_fragment_id.max(manifest.fragments.last().map(|last| last.id as u32))
+}
+
+fn reserve_fragment_id(next: &mut Manifest) -> Result<u32> {
+    let id = highest_fragment_id(next).map_or(Some(0), |highest| highest.checked_add(1));
+    let id = id.ok_or_else(|| Error::new(ErrorKind::Limit, "no fragment id is left"))?;
+    next.max_fragment_id = Some(id);
+    Ok(id)
 }
 
 fn forget_dropped_fields(manifest: &mut Manifest, indexes: &mut Vec<Index>) {

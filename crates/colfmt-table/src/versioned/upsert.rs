@@ -43,9 +43,14 @@ impl TableStore {
             if written.is_empty() {
                 return Ok(None);
             }
+            let candidates = source.keys.candidates(latest)?;
             let rows = finder.rows(latest, |position| {
                 let fragment = &latest.fragments()[position];
-                let live = fragment.live_selection()?;
+                let own = candidates.slice(latest.snapshot().fragments[position].rows());
+                if own.is_none() {
+                    return Ok(own);
+                }
+                let live = fragment.live_selection()?.narrow(&own);
                 let found = source.keys.find(fragment, live.clone())?;
                 let matches: BooleanBuffer = found.iter().map(Option::is_some).collect();
                 Ok(live.narrow(&Selection::from_mask(matches)))

@@ -55,6 +55,8 @@ pub(crate) struct DatasetState {
 
 impl DatasetState {
     fn new(files: LazySnapshot, options: &OpenOptions) -> Self {
+        #[cfg(feature = "vector")]
+        colfmt_index::attach_indexes(&files);
         Self {
             files,
             options: options.clone(),

@@ -19,7 +19,7 @@ use colfmt_scan::plan::{Columns, Plan, ScanOptions};
 pub use colfmt_scan::reader::{BatchStream, ScanReader};
 use colfmt_scan::selection::Selection;
 use colfmt_scan::snapshot::Snapshot;
-pub use colfmt_scan::{Metrics, PruningStage};
+pub use colfmt_scan::{IndexUse, Metrics, PruningStage};
 use tracing::info_span;
 
 use crate::filter::SelectItem;

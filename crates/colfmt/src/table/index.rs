@@ -2,7 +2,7 @@
 
 use colfmt_index::{IndexInfo, IndexOptions, TableIndexes};
 
-use super::{CompactionSummary, Table};
+use super::{CompactOptions, CompactionSummary, Table};
 use crate::{ErrorKind, Result};
 
 impl Table {
@@ -45,12 +45,25 @@ impl Table {
         TableIndexes::latest(&self.store)?.list()
     }
 
-    /// Extends the indexes that a compaction has moved rows out of.
-    pub(super) fn extend_outdated_indexes(
+    /// Compacts, and then has the indexes cover the rows that have moved.
+    pub(super) fn compact_with_indexes(
         &self,
-        mut done: CompactionSummary,
+        options: &CompactOptions,
     ) -> Result<CompactionSummary> {
+        // A damaged index must not keep deleted rows from being purged.
+        let before = options.is_purge().then(|| TableIndexes::latest(&self.store).ok()).flatten();
+        let mut done = self.run("compact", |store| store.compact(options))?;
         let compacted = done.version;
+        if let Some(before) = before {
+            let dropped = &done.dropped_indexes;
+            let rebuilt =
+                self.run("compact", |store| TableIndexes::rebuild_purged(store, &before, dropped));
+            let state = format_args!("version {compacted} is purged");
+            for index in rebuilt.map_err(|error| error.context(state))? {
+                done.dropped_indexes.retain(|name| *name != index.name);
+                done.version = index.version;
+            }
+        }
         for name in std::mem::take(&mut done.outdated_indexes) {
             match self.extend_index(&name, IndexOptions::new()) {
                 Ok(index) => done.version = index.version,

@@ -183,6 +183,8 @@ impl Table {
     pub(crate) fn at(place: &Path, options: &OpenOptions) -> Result<Self> {
         let session = &options.settings.session;
         let store = TableStore::at(&session.locate(place)?, session, options.settings.limits)?;
+        #[cfg(feature = "vector")]
+        let store = store.using_indexes(colfmt_index::list_indexes);
         let branch = options.settings.branch.as_deref();
         let store = branch.map(|name| store.on_branch(name)).transpose()?.unwrap_or(store);
         Ok(Self { store, options: options.clone() })

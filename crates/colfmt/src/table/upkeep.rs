@@ -39,7 +39,7 @@ impl Table {
     /// Merges small fragments, and writes again those that have many deleted rows or a dropped
     /// column. Their rows keep their order, but come after all others. Linked files stay as they are.
     ///
-    /// With the `vector` feature, each vector index that covered some of them is then extended,
+    /// With the `vector` feature, each index that covered some of them is then extended,
     /// in a version of its own.
     pub fn compact(&self) -> Result<CompactionSummary> {
         self.compact_with(CompactOptions::new())
@@ -47,10 +47,11 @@ impl Table {
 
     /// [`Self::compact`] with another size for the fragments, or to purge every deleted row.
     pub fn compact_with(&self, options: CompactOptions) -> Result<CompactionSummary> {
-        let done = self.run("compact", |store| store.compact(&options));
         #[cfg(feature = "vector")]
-        let done = done.and_then(|done| self.extend_outdated_indexes(done));
-        done
+        let compact = Self::compact_with_indexes;
+        #[cfg(not(feature = "vector"))]
+        let compact = |table: &Self, options| table.run("compact", |store| store.compact(options));
+        compact(self, &options)
     }
 
     /// Removes the versions that were made longer ago than `older_than`, and the files that only they

@@ -10,8 +10,8 @@ use colfmt_common::metadata::RangeIndex;
 use colfmt_scan::plan::ScanProfile;
 
 use super::options::{OrderOptions, WriteOptions};
-use crate::sort::{Sorter, spill_folder};
 use crate::{Error, Hint, Note, Result, Scan};
+use colfmt_sort::{Sorter, spill_folder};
 
 const DEFAULT_MEMORY: usize = 1 << 30;
 /// With less, the sort would crawl.

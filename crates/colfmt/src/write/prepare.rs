@@ -13,8 +13,8 @@ use colfmt_common::metadata::{Labeller, RowChange, with_names, with_rows};
 use colfmt_common::names::unknown_column;
 
 use super::WriteOptions;
-use crate::sort::Sorter;
 use crate::{Error, Note, Result};
+use colfmt_sort::Sorter;
 
 pub struct Preparer {
     /// The schema of what comes out.

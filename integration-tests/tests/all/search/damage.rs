@@ -52,7 +52,7 @@ fn a_table_whose_index_is_lost_can_be_searched_exactly_and_indexed_again() {
 }
 
 /// Half of the changes fall near the end, where the metadata is.
-fn mutated(sound: &[u8], random: &mut StdRng) -> Vec<u8> {
+pub fn mutated(sound: &[u8], random: &mut StdRng) -> Vec<u8> {
     let mut bytes = sound.to_vec();
     let first = if random.random() { 0 } else { bytes.len().saturating_sub(1200) };
     let at = random.random_range(first..bytes.len());

@@ -1,6 +1,6 @@
 //! Vector search, against distances that are worked out here.
 
-mod damage;
+pub mod damage;
 mod exact;
 mod fixtures;
 mod indexes;

@@ -24,13 +24,13 @@ use arrow_schema::{SchemaRef, SortOptions};
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::{default_threads, map_parallel};
 use colfmt_common::url::split_url;
+use colfmt_common::{Error, Limits, Result};
 
 use self::keys::Keys;
 use self::merge::{Block, Merge, Run};
 use self::plain::Plain;
 use self::random_keys::RandomKeys;
 use self::weights::{runs_of_weight, weights};
-use crate::{Error, Limits, Result};
 
 const FAN_IN: usize = 32;
 /// Each holds a few blocks, which together must stay a small part of the memory.
@@ -85,6 +85,12 @@ impl Sorter {
         let key = (random_keys::COLUMN.to_owned(), SortOptions::default());
         let sorter = Self::new(random_keys::with_key(&schema), &[key], memory, folder)?;
         Ok(Self { random_keys: Some(RandomKeys::new(seed)), ..sorter })
+    }
+
+    /// Sorts on at most so many threads, and not on those of the session.
+    #[must_use]
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: count.clamp(1, MAX_THREADS), ..self }
     }
 
     /// Adds rows. They are soon copied, so nothing that `batch` points to stays in memory.
