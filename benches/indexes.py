@@ -10,11 +10,14 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import lance
 import pyarrow as pa
+from full_text import ENGINES, Search, word_pairs
 from tables import Tables
 
 import colfmt
@@ -122,7 +125,36 @@ def scalar(folder: Path, scale: float, repeats: int) -> None:
         report(f"`{case.kind}` of `{case.column}`", *results)
 
 
-PARTS = {"scalar": scalar}
+def full_text(folder: Path, scale: float, repeats: int) -> None:
+    rows, source, path = Tables(scale).text(), folder / "text.lance", folder / "t.lance"
+    lance.write_dataset(rows, source)
+    pairs = word_pairs(rows)
+
+    def milliseconds(search: Search, queries: list[str], is_phrase: bool) -> str:
+        def find_all() -> None:
+            assert all(search(words, is_phrase) for words in queries), "a query found no row"
+
+        find_all()
+        return f"{1000 * least_seconds(find_all, repeats) / len(queries):.3f}"
+
+    kinds = [f"{name.capitalize()} {kind} (ms)" for kind in ["words", "phrase"] for name in pairs]
+    print("| Full text | Build (s) | Size (bytes) |", " | ".join(kinds), "|\n|" + " --- |" * 7)
+    for positions, (name, make) in product([False, True], ENGINES.items()):
+        engine = make(source, path)
+        engine.build(positions)
+        files = [file for file in engine.index_folder.rglob("*") if file.is_file()]
+        size = sum(file.stat().st_size for file in files)
+        seconds = least_seconds(partial(engine.build, positions), repeats)
+        search = engine.open()
+        cells = [f"{name}{', with positions' * positions}", f"{seconds:.2f}", f"{size:,}"]
+        for is_phrase, queries in product([False, True], pairs.values()):
+            can_search = positions or not is_phrase or name == "colfmt"
+            cells.append(milliseconds(search, queries, is_phrase) if can_search else "")
+        print("|", " | ".join(cells), "|", flush=True)
+        shutil.rmtree(path)
+
+
+PARTS = {"scalar": scalar, "full-text": full_text}
 
 
 def main() -> None:

@@ -244,6 +244,21 @@ def scalar_indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
         yield from map(packed, [ours, theirs])
 
 
+def with_words(colfmt: str, folder: Path) -> Iterator[bytes]:
+    """Tables with a full-text index. pylance's have no checksums, so damage gets further."""
+    texts = [" ".join(RNG.choices(["river", "glacier", "owl"], k=5)) for _ in range(300)]
+    layouts: list[dict[str, Any] | None] = [None, {}, {"block_size": 256}, {"format_version": 1}]
+    for index, layout in enumerate(layouts):
+        path = folder / f"words{index}.lance"
+        dataset = lance.write_dataset(table_of(pa.array(texts)), path)
+        if layout is None:
+            create = [colfmt, "index", "create", str(path), "--column", "x", "--type", "full-text"]
+            subprocess.run([*create, "--positions"], capture_output=True, check=True)
+        else:
+            dataset.create_scalar_index("x", "INVERTED", with_position=True, **layout)
+        yield packed(path)
+
+
 def delta() -> Iterator[bytes]:
     """A commit with a deletion vector, and a checkpoint, as `fuzz_delta` takes them."""
     repository = Path(__file__).parents[1]
@@ -276,7 +291,7 @@ def main() -> None:
             "ipc": ipc(),
             "lance": [
                 seed
-                for make in (lance_files, indexed, scalar_indexed, linked)
+                for make in (lance_files, indexed, scalar_indexed, with_words, linked)
                 for seed in make(colfmt, Path(scratch))
             ],
             "parquet": parquet(colfmt, path),

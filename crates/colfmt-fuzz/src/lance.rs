@@ -11,6 +11,7 @@ use std::path::Path;
 
 use arrow_schema::DataType;
 use colfmt::filter::Column;
+use colfmt::search::Match;
 use colfmt::table::{IndexType, RefreshOptions};
 use colfmt::{Filter, Result, Table};
 
@@ -56,7 +57,8 @@ fn refresh(root: &Path, choice: usize) -> bool {
     refreshed.inspect_err(assert_placed).is_ok() && read(root, choice)
 }
 
-/// Searches through each vector index, with so little in view that a graph is walked.
+/// Searches through each vector index, with so little in view that a graph is walked, and through
+/// each full-text index.
 fn search(table: &Table) -> Result<()> {
     let dataset = table.dataset()?;
     for index in table.indexes()? {
@@ -67,6 +69,12 @@ fn search(table: &Table) -> Result<()> {
         {
             let search = dataset.search(&index.column, &vec![0.5; dimension as usize]);
             validate(&search.metric(metric).k(1).ef(1).refine(2).threads(1).run()?);
+        }
+        if index.index_type == Some(IndexType::FullText) && dataset.num_rows()? <= MAX_ROWS {
+            for mode in [Match::Any, Match::Phrase] {
+                let search = dataset.search_text(&index.column, "river glacier").matching(mode);
+                validate(&search.threads(1).run()?);
+            }
         }
     }
     Ok(())

@@ -85,6 +85,15 @@ fn scalar_indexes_withstand_mutations() {
 }
 
 #[test]
+fn a_full_text_index_withstands_mutations() {
+    let table = in_repository("integration-tests/fixtures/0.2.0/full-text.lance");
+    let rows = ["_versions", "_deletions", "data"].map(|name| packed(&table, name)).concat();
+    assert!(!lance::run(&rows), "the index is not read");
+    let run = |index: &[u8]| lance::run(&[&rows, index].concat());
+    assert_survives_mutations(run, &[packed(&table, "_indices")], 150);
+}
+
+#[test]
 fn a_linked_table_withstands_mutations_of_its_manifest() {
     let fixture = in_repository("integration-tests/fixtures/0.2.0/linked");
     let table = fixture.join("t.lance");

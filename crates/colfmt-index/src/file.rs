@@ -21,7 +21,6 @@ pub(crate) struct IndexFile {
 }
 
 impl IndexFile {
-    #[allow(dead_code)]
     pub fn open(
         version: &TableVersion,
         entry: &IndexMetadata,

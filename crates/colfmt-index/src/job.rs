@@ -53,7 +53,6 @@ impl IndexJob<'_> {
 
     /// Calls `take` with the column's values and their row ids, in the order of the rows and at
     /// most `batch_rows` at a time. It reports that as the stage `reading`.
-    #[allow(dead_code)]
     pub fn read(
         &self,
         batch_rows: usize,

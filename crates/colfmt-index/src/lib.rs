@@ -10,7 +10,9 @@
 //! verify    an index against its table
 //!
 //! vector    nearest neighbours
+//! text      rows by their words
 //! scalar    rows by value, for filters
+//! search    a search by a vector, by words or by both
 //! ```
 //!
 //! Use it through the `colfmt` crate.
@@ -23,10 +25,14 @@ mod manage;
 mod options;
 mod row_ids;
 mod scalar;
+mod search;
+mod text;
 mod vector;
 pub mod verify;
 
 pub use manage::{IndexInfo, TableIndexes};
 pub use options::{IndexOptions, IndexType};
 pub use scalar::{attach_indexes, list_indexes};
-pub use vector::{IndexCache, SearchOptions, SearchPlan};
+pub use search::{IndexCache, SearchOptions, SearchPlan};
+pub use text::{Match, TextQuery, Tokenizer};
+pub use vector::VectorQuery;

@@ -10,7 +10,7 @@ use colfmt_table::versioned::{IndexMetadata, TableVersion};
 use colfmt_vector::Metric;
 
 use crate::options::{Family, IndexType};
-use crate::{scalar, vector};
+use crate::{scalar, text, vector};
 
 /// All the entries that have one name.
 pub(crate) struct ListedIndex {
@@ -61,6 +61,7 @@ impl ListedIndex {
                 segments: assign_fragments(entries, version),
             };
             scalar::recognize(&mut listed);
+            text::recognize(&mut listed);
             vector::recognize(&mut listed)?;
             let is_uniform = (entries.iter())
                 .all(|it| it.fields == first.fields && it.details_type == first.details_type);

@@ -9,7 +9,7 @@ use crate::column::IndexedColumn;
 use crate::job::{Built, IndexJob};
 use crate::listing::{ListedIndex, ListedSegment};
 use crate::options::{Family, IndexOptions, IndexType};
-use crate::{scalar, vector};
+use crate::{scalar, text, vector};
 
 /// A segment is written again with new rows unless it has more than so many times as many. So an
 /// index has few segments, and no row is encoded often.
@@ -108,6 +108,7 @@ impl TableIndexes {
             let latest = Self::latest(store)?;
             let is_needed = match (latest.find(&old.name), old.family()) {
                 (Ok(index), Some(Family::Scalar)) => scalar::has_dead_entries(index),
+                (Ok(index), Some(Family::Text)) => text::has_dead_entries(index),
                 (Ok(_), _) => false,
                 (Err(_), _) => dropped.contains(&old.name),
             };
@@ -151,11 +152,10 @@ impl TableIndexes {
                 "pylance has put off remapping its indexes, so colfmt could not use a new one";
             return Err(Error::unsupported(cause).with_file(self.version.store()));
         }
-        let unbuilt = || Error::unsupported(format!("colfmt builds no {} index", job.options.kind));
         let built = match job.options.kind.family() {
             Family::Vector => vector::build(job)?,
             Family::Scalar => Some(scalar::build(job)?),
-            Family::Text => return Err(unbuilt()),
+            Family::Text => Some(text::build(job)?),
         };
         let Some(Built { version, recall }) = built else { return self.describe(job.name) };
         Ok(IndexInfo { recall, ..Self::of(version)?.describe(job.name)? })

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use colfmt_common::{Error, Result};
 use colfmt_vector::Metric;
 
+use crate::text::Tokenizer;
+
 /// The types of index, each in Lance's format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -55,6 +57,8 @@ pub struct IndexOptions {
     pub(super) metric: Option<Metric>,
     pub(super) name: Option<String>,
     pub(super) partitions: Option<usize>,
+    pub(super) tokenizer: Option<Tokenizer>,
+    pub(super) with_positions: bool,
     pub(super) memory_limit: usize,
     pub(super) threads: Option<usize>,
     pub(super) progress: Arc<Progress>,
@@ -68,6 +72,8 @@ impl IndexOptions {
             metric: None,
             name: None,
             partitions: None,
+            tokenizer: None,
+            with_positions: false,
             memory_limit: 1 << 30,
             threads: None,
             progress: Arc::new(|_, _, _| Ok(())),
@@ -96,13 +102,24 @@ impl IndexOptions {
         Self { partitions: Some(count), ..self }
     }
 
+    /// How a full-text index cuts text into terms; by default, into English words.
+    pub fn tokenizer(self, tokenizer: Tokenizer) -> Self {
+        Self { tokenizer: Some(tokenizer), ..self }
+    }
+
+    /// Whether a full-text index also stores where each word is; by default not. That makes it
+    /// larger, and phrases quicker to find. pylance finds none without.
+    pub fn positions(self, are_stored: bool) -> Self {
+        Self { with_positions: are_stored, ..self }
+    }
+
     /// About how much memory the build may take beside that of a scan; by default 1 GiB. What
     /// does not fit waits in a temporary file, and graphs are made small enough.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: bytes, ..self }
     }
 
-    /// How many threads work at once; by default, one for each core. The index is the same.
+    /// How many threads work at once; by default, one for each core. Results do not depend on it.
     pub fn threads(self, count: usize) -> Self {
         Self { threads: Some(count), ..self }
     }
@@ -124,6 +141,10 @@ impl IndexOptions {
         let has_vector_settings = self.metric.is_some() || self.partitions.is_some();
         if has_vector_settings && self.kind.family() != Family::Vector {
             let cause = format!("a {} index has no metric and no partitions", self.kind);
+            return Err(Error::invalid(cause));
+        }
+        if (self.tokenizer.is_some() || self.with_positions) && self.kind != IndexType::FullText {
+            let cause = format!("a {} index has no tokenizer and no positions", self.kind);
             return Err(Error::invalid(cause));
         }
         Ok(())

@@ -6,7 +6,7 @@ use colfmt_table::versioned::TableVersion;
 
 use crate::listing::{ListedIndex, ListedSegment};
 use crate::options::Family;
-use crate::{scalar, vector};
+use crate::{scalar, text, vector};
 
 /// What is wrong with those indexes of `version` that colfmt uses.
 pub fn problems(version: &TableVersion) -> Vec<Problem> {
@@ -41,6 +41,6 @@ fn check(
     match family {
         Family::Vector => (ProblemKind::VectorIndex, vector::check(index, segment)),
         Family::Scalar => (ProblemKind::ScalarIndex, scalar::check(index, segment)),
-        Family::Text => (ProblemKind::TextIndex, Ok(Vec::new())),
+        Family::Text => (ProblemKind::TextIndex, text::check(index, segment)),
     }
 }

@@ -1,13 +1,13 @@
-//! Vector search, and the settings of its indexes.
+//! Searches, and the settings of indexes.
 
 use colfmt::Search;
-use colfmt::search::Metric;
+use colfmt::search::{Match, Metric};
 use colfmt::table::{IndexInfo, IndexType};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-use crate::arguments::{choose, set};
+use crate::arguments::{choose, parse, set};
 use crate::batch::Batch;
 use crate::dataset::Dataset;
 use crate::signals;
@@ -50,27 +50,76 @@ fn parse_metric(name: &str) -> PyResult<Metric> {
     name.parse().map_err(pyo3::exceptions::PyValueError::new_err)
 }
 
-/// `counts` are the probes, refinement, ef and threads.
+/// The part of a search that is by vectors.
+#[derive(FromPyObject)]
+pub struct VectorPart<'py> {
+    column: String,
+    query: Bound<'py, PyAny>,
+    metric: Option<String>,
+    probes: Option<usize>,
+    refine: Option<usize>,
+    ef: Option<usize>,
+}
+
+/// The part of a search that is by words.
+#[derive(FromPyObject)]
+pub struct TextPart {
+    columns: Vec<String>,
+    query: String,
+    matching: String,
+    tokenizer: Option<String>,
+}
+
+fn start(
+    dataset: &colfmt::Dataset,
+    vector: Option<&VectorPart>,
+    text: Option<&TextPart>,
+) -> PyResult<Search> {
+    let vector = vector.map(|it| Queries::of(&it.query).map(|queries| (&it.column, queries)));
+    let text = text.and_then(|it| Some((it.columns.first()?.as_str(), it.query.as_str())));
+    Ok(match (vector.transpose()?, text) {
+        (Some((column, Queries::One(query))), None) => dataset.search(column, &query),
+        (Some((column, Queries::Batch(queries))), None) => dataset.search_batch(column, queries),
+        (Some((column, Queries::One(query))), Some(text)) => {
+            dataset.search_hybrid((column, &query), text)
+        }
+        (None, Some((column, query))) => dataset.search_text(column, query),
+        _ => return Err(PyTypeError::new_err("a hybrid search takes one vector, not a batch")),
+    })
+}
+
 #[pyfunction]
 #[allow(clippy::too_many_arguments)]
 pub fn search(
+    py: Python<'_>,
     dataset: &Dataset,
-    column: &str,
-    query: &Bound<'_, PyAny>,
+    vector: Option<VectorPart<'_>>,
+    text: Option<TextPart>,
     k: usize,
     filter: Option<Expression>,
-    metric: Option<&str>,
-    exact: bool,
     columns: Option<Columns>,
-    counts: [Option<usize>; 4],
+    exact: bool,
+    threads: Option<usize>,
+    fusion: (Option<f32>, Option<usize>),
 ) -> PyResult<Batch> {
-    let mut search = match Queries::of(query)? {
-        Queries::One(query) => dataset.inner.search(column, &query),
-        Queries::Batch(queries) => dataset.inner.search_batch(column, queries),
-    };
-    let filter = filter.map(|filter| filter.0);
-    search = set(search.k(k).exact(exact), filter, Search::filter);
-    search = set(search, metric.map(parse_metric).transpose()?, Search::metric);
+    let (weight, candidates) = fusion;
+    let mut search = start(&dataset.inner, vector.as_ref(), text.as_ref())?.k(k).exact(exact);
+    search = set(search, filter.map(|filter| filter.0), Search::filter);
+    search = set(search, threads, Search::threads);
+    search = set(search, weight, Search::weight);
+    search = set(search, candidates, Search::candidates);
+    if let Some(VectorPart { metric, probes, refine, ef, .. }) = vector {
+        search = set(search, metric.as_deref().map(parse_metric).transpose()?, Search::metric);
+        search = set(search, probes, Search::probes);
+        search = set(search, refine, Search::refine);
+        search = set(search, ef, Search::ef);
+    }
+    if let Some(TextPart { columns, matching, tokenizer, .. }) = text {
+        let modes = [("any", Match::Any), ("all", Match::All), ("phrase", Match::Phrase)];
+        search = search.matching(choose("match", &matching, modes)?);
+        search = set(search, columns.into_iter().skip(1), Search::also_in);
+        search = set(search, tokenizer.as_deref().map(parse).transpose()?, Search::tokenizer);
+    }
     search = match columns {
         Some(Columns::Named(names)) => search.columns(names),
         Some(Columns::Computed(columns)) => search.select(select_items(columns)),
@@ -79,11 +128,7 @@ pub fn search(
         }
         None => search,
     };
-    let setters = [Search::probes, Search::refine, Search::ef, Search::threads];
-    for (count, setter) in counts.into_iter().zip(setters) {
-        search = set(search, count, setter);
-    }
-    signals::read(query.py(), dataset.remote, move || search.run()).map(Batch)
+    signals::read(py, dataset.remote, move || search.run()).map(Batch)
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
@@ -94,8 +139,9 @@ impl IndexOptions {
     #[new]
     #[pyo3(signature = (
         progress, memory_limit, threads, kind = "ivf-pq", metric = None, name = None,
-        partitions = None
+        partitions = None, tokenizer = None, positions = false
     ))]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         progress: Option<Py<PyAny>>,
         memory_limit: Option<usize>,
@@ -104,6 +150,8 @@ impl IndexOptions {
         metric: Option<&str>,
         name: Option<String>,
         partitions: Option<usize>,
+        tokenizer: Option<&str>,
+        positions: bool,
     ) -> PyResult<Self> {
         use colfmt::table::IndexOptions as Options;
         let kinds = [
@@ -115,7 +163,8 @@ impl IndexOptions {
             ("full-text", IndexType::FullText),
         ];
         let kind = choose("type", kind, kinds)?;
-        let mut options = Options::new().index_type(kind);
+        let mut options = Options::new().index_type(kind).positions(positions);
+        options = set(options, tokenizer.map(parse).transpose()?, Options::tokenizer);
         options = set(options, metric.map(parse_metric).transpose()?, Options::metric);
         options = set(options, name, Options::name);
         options = set(options, partitions, Options::partitions);

@@ -20,6 +20,7 @@
 //! | inspect and verify | [`Dataset::inspect`], [`Dataset::verify`] |
 //! | change a Lance table | `Table`, with the cargo feature `lance` |
 //! | find the nearest vectors | `Search`, with the cargo feature `vector` |
+//! | search by keywords, or by both | the same, with the cargo feature `full-text` |
 //! | shuffle for training | [`Loader`] |
 //! | read from elsewhere | the cargo feature `object-store` for URLs, or your own [`Source`] |
 //!

@@ -1,11 +1,15 @@
-//! The rows whose vectors are nearest to a query.
+//! The rows that are nearest to a vector, that match some words best, or both.
 
 use std::fmt;
 use std::time::SystemTime;
 
 use arrow_array::RecordBatch;
 use colfmt_common::threads::unblock;
-use colfmt_index::{SearchOptions, SearchPlan};
+#[cfg(feature = "full-text")]
+use colfmt_index::TextQuery;
+#[cfg(feature = "full-text")]
+pub use colfmt_index::{Match, Tokenizer};
+use colfmt_index::{SearchOptions, SearchPlan, VectorQuery};
 use colfmt_scan::plan::Columns;
 pub use colfmt_vector::Metric;
 use tracing::info_span;
@@ -13,10 +17,10 @@ use tracing::info_span;
 use crate::filter::SelectItem;
 use crate::{Dataset, Filter, Result};
 
-/// A search for the nearest rows of a [`Dataset`]. It reads nothing until it is run.
+/// A search for the best rows of a [`Dataset`]. It reads nothing until it is run.
 ///
-/// It goes through the column's index where there is one, and measures all other rows one by one.
-/// Either way, the distances that it gives are exact.
+/// It goes through the column's index where there is one, and reads all other rows one by one.
+/// Either way, the distances and scores that it gives are exact.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -49,9 +53,8 @@ impl Dataset {
     ///
     /// The column holds lists of floats of any width, and `a.b` names a field of a struct.
     pub fn search(&self, column: &str, query: &[f32]) -> Search {
-        let mut search = self.search_batch(column, [query]);
-        search.options.is_batch = false;
-        search
+        let queries = vec![query.to_vec()];
+        self.search_for(Some(VectorQuery { column: column.into(), queries, is_batch: false }))
     }
 
     /// [`Self::search`] for several queries, which share the reading. Their rows come query after
@@ -61,14 +64,84 @@ impl Dataset {
         column: &str,
         queries: impl IntoIterator<Item = impl AsRef<[f32]>>,
     ) -> Search {
-        let options = SearchOptions {
-            column: column.into(),
-            queries: queries.into_iter().map(|query| query.as_ref().to_vec()).collect(),
-            is_batch: true,
-            k: 10,
-            ..SearchOptions::default()
-        };
+        let queries = queries.into_iter().map(|query| query.as_ref().to_vec()).collect();
+        self.search_for(Some(VectorQuery { column: column.into(), queries, is_batch: true }))
+    }
+
+    fn search_for(&self, vector: Option<VectorQuery>) -> Search {
+        let options = SearchOptions { vector, k: 10, ..SearchOptions::default() };
         Search { dataset: self.clone(), options }
+    }
+}
+
+#[cfg(feature = "full-text")]
+impl Dataset {
+    /// A search for the rows whose text in `column` matches the words of `query` best, by BM25.
+    ///
+    /// The column holds strings, or lists of them. No character of the query is an operator.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use colfmt::arrow_array::{cast::AsArray, *};
+    /// # let texts = StringArray::from(vec!["A glacier calves.", "Rivers feed glaciers.", "A river."]);
+    /// # let rows = RecordBatch::try_from_iter([("text", Arc::new(texts) as ArrayRef)])?;
+    /// # let rows = RecordBatchIterator::new([Ok(rows.clone())], rows.schema());
+    /// # let folder = tempfile::tempdir()?;
+    /// # let dataset = colfmt::Table::create(folder.path(), rows)?.dataset()?;
+    /// use colfmt::search::Match;
+    ///
+    /// let rows = dataset.search_text("text", "glacier river").matching(Match::All).run()?;
+    /// assert_eq!(rows["text"].as_string::<i32>().value(0), "Rivers feed glaciers.");
+    /// # Ok::<(), colfmt::Error>(())
+    /// ```
+    pub fn search_text(&self, column: &str, query: &str) -> Search {
+        self.search_for(None).with_text(column, query)
+    }
+
+    /// [`Self::search`] and [`Self::search_text`] at once, each given as a column and a query.
+    /// Their rankings are fused by reciprocal rank.
+    pub fn search_hybrid(&self, vector: (&str, &[f32]), text: (&str, &str)) -> Search {
+        self.search(vector.0, vector.1).with_text(text.0, text.1)
+    }
+}
+
+/// The settings of a search by text.
+#[cfg(feature = "full-text")]
+impl Search {
+    fn with_text(mut self, column: &str, query: &str) -> Self {
+        self.options.text = Some(TextQuery { column: column.into(), text: query.into() });
+        self
+    }
+
+    /// Looks for the words in this column too. A row has the score of its best column.
+    pub fn also_in(mut self, column: impl Into<String>) -> Self {
+        self.options.more_text_columns.push(column.into());
+        self
+    }
+
+    /// Which of the words a row must have; by default, any.
+    pub fn matching(mut self, words: Match) -> Self {
+        self.options.matching = Some(words);
+        self
+    }
+
+    /// By default that of the column's index, or else one for English words. An index serves only
+    /// its own tokenizer.
+    pub fn tokenizer(mut self, tokenizer: Tokenizer) -> Self {
+        self.options.tokenizer = Some(tokenizer);
+        self
+    }
+
+    /// The vector's share in a hybrid search, from 0 to 1; by default 0.5.
+    pub fn weight(mut self, share: f32) -> Self {
+        self.options.weight = Some(share);
+        self
+    }
+
+    /// How many rows of each ranking a hybrid search fuses; by default `2 * k + 60`.
+    pub fn candidates(mut self, rows: usize) -> Self {
+        self.options.candidates = Some(rows);
+        self
     }
 }
 
@@ -79,13 +152,14 @@ impl Search {
         self
     }
 
-    /// Only these columns before `_distance`, named as for [`Scan::columns`](crate::Scan::columns).
+    /// Only these columns before the distance or score, named as for
+    /// [`Scan::columns`](crate::Scan::columns). By default, all but blobs.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.options.columns = Some(Columns::Named(names.into_iter().map(Into::into).collect()));
         self
     }
 
-    /// Computed columns before `_distance`, as for [`Scan::select`](crate::Scan::select).
+    /// Computed columns in place of those, as for [`Scan::select`](crate::Scan::select).
     pub fn select(mut self, columns: impl IntoIterator<Item = impl Into<SelectItem>>) -> Self {
         let now = SystemTime::now();
         self.options.columns = Some(Columns::Selected(
@@ -108,7 +182,7 @@ impl Search {
         self
     }
 
-    /// Whether to measure every row, even those that an index covers.
+    /// Whether to read every row, even those that an index covers.
     pub fn exact(mut self, is_exact: bool) -> Self {
         self.options.is_exact = is_exact;
         self
@@ -141,8 +215,9 @@ impl Search {
         self
     }
 
-    /// The rows, nearest first, with their distances as a last column, `_distance`. Rows that are
-    /// equally near keep their order. A null vector, or one with a NaN, is passed over.
+    /// The rows, best first, with one more column: `_distance` from a vector, `_score` for text,
+    /// or `_relevance_score` for both. Rows that are equally good keep their order. Nulls, and
+    /// vectors with a NaN, are passed over.
     pub fn run(&self) -> Result<RecordBatch> {
         self.with_plan(|plan| plan.run())
     }
@@ -153,14 +228,20 @@ impl Search {
         unblock(move || search.run())
     }
 
-    /// Says how many rows would be searched through which index, and how many exactly.
+    /// Says how many rows would be searched through which index, and how many without one.
     pub fn explain(&self) -> Result<String> {
         self.with_plan(|plan| Ok(plan.to_string()))
     }
 
+    /// That of the vectors, or else of the text.
+    fn column(&self) -> Option<&str> {
+        let text = self.options.text.as_ref().map(|text| text.column.as_str());
+        self.options.vector.as_ref().map(|vector| vector.column.as_str()).or(text)
+    }
+
     fn with_plan<T>(&self, work: impl FnOnce(SearchPlan) -> Result<T>) -> Result<T> {
         let state = &self.dataset.0;
-        let span = info_span!("search", dataset = state.files.name(), column = self.options.column);
+        let span = info_span!("search", dataset = state.files.name(), column = self.column());
         self.dataset
             .run(span, || work(SearchPlan::new(&self.options, &state.files, &state.indexes)?))
     }
@@ -170,8 +251,7 @@ impl fmt::Debug for Search {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Search")
             .field("dataset", &self.dataset)
-            .field("column", &self.options.column)
-            .field("queries", &self.options.queries.len())
+            .field("column", &self.column())
             .field("k", &self.options.k)
             .finish_non_exhaustive()
     }

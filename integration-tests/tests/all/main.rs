@@ -11,6 +11,7 @@ mod fixtures;
 mod folder_writes;
 mod folders;
 mod formats;
+mod full_text;
 mod lazy;
 mod limits;
 mod loader;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use clap::{Args, Subcommand, ValueEnum};
 use colfmt::Result;
-use colfmt::search::Metric;
+use colfmt::search::{Metric, Tokenizer};
 use colfmt::table::{IndexInfo, IndexOptions, IndexType};
 use colfmt::units::parse_size;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -19,6 +19,7 @@ Examples:
   colfmt index create posts.lance --column vector
   colfmt index create posts.lance --column vector --type hnsw --metric cosine
   colfmt index create posts.lance --column author --type btree
+  colfmt index create posts.lance --column body --type full-text --tokenizer icu
   colfmt table append posts.lance today.parquet && colfmt index extend posts.lance
   colfmt index list posts.lance
   colfmt index drop posts.lance vector_idx";
@@ -80,6 +81,12 @@ struct Create {
     /// For vectors: how many partitions it has [default: as suits the rows]
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
+    /// For full text: a name such as icu, or settings as JSON [default: English words]
+    #[arg(long, value_name = "NAME|JSON")]
+    tokenizer: Option<Tokenizer>,
+    /// For full text: also store where each word is, which makes phrases quicker to find
+    #[arg(long)]
+    positions: bool,
     #[command(flatten)]
     resources: BuildResources,
 }
@@ -138,7 +145,8 @@ impl Create {
             IndexKind::LabelList => IndexType::LabelList,
             IndexKind::FullText => IndexType::FullText,
         };
-        let mut options = self.resources.options().index_type(kind);
+        let mut options = self.resources.options().index_type(kind).positions(self.positions);
+        options = set(options, self.tokenizer, IndexOptions::tokenizer);
         options = set(options, self.metric, IndexOptions::metric);
         options = set(options, self.name, IndexOptions::name);
         options = set(options, self.partitions.map(usize::from), IndexOptions::partitions);

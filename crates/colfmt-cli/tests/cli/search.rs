@@ -64,3 +64,39 @@ fn an_index_is_made_extended_listed_and_dropped() {
     folder.run(&["index", "drop", "t.lance", "point_idx"]);
     assert_eq!(folder.run(&list), "");
 }
+
+#[test]
+fn words_are_searched_alone_or_with_a_vector() {
+    let folder = Folder::new();
+    let rows = r#"{"id": 0, "body": "moss", "title": "Owls", "point": [0.5]}
+{"id": 1, "body": "an owl on a fern", "title": "天気は晴れ", "point": [1.5]}
+{"id": 2, "body": "fern, owl", "title": null, "point": [2.5]}"#;
+    std::fs::write(folder.path().join("t.jsonl"), rows).unwrap();
+    folder.run(&["table", "create", "t.lance", "t.jsonl"]);
+    let create = ["index", "create", "t.lance", "--column", "body", "--type", "full-text"];
+    let said = folder.fail(0, &[&create[..], &["--positions"]].concat());
+    assert_eq!(said, "version 2: body_idx on body: full-text, 3 rows\n");
+    let command = |more: &'static str| {
+        ["search", "t.lance", "-c", "id", "-f", "csv"]
+            .into_iter()
+            .chain(more.split(' '))
+            .collect::<Vec<_>>()
+    };
+    let ids = |more| {
+        let printed = folder.run(&command(more));
+        printed.lines().skip(1).map(|line| &line[..1]).collect::<String>()
+    };
+    assert_eq!(ids("--column body --text -owls"), "12");
+    assert_eq!(ids("--column body --text fern,owl --match phrase"), "2");
+    assert_eq!(ids("--text-column body --text-column title --text owl"), "012");
+    assert_eq!(ids("--column title --text 天気 --tokenizer icu"), "1");
+    assert_eq!(ids("--column point --vector 0 --text-column body --text owl"), "120");
+    assert_eq!(ids("--column point --vector 0 --text-column body --text owl --weight 1"), "012");
+
+    let fail = |status, more| folder.fail(status, &command(more));
+    let explained = fail(0, "--column body --text owls --explain");
+    assert!(explained.contains(r#"["owl"] in body: 3 rows through the index body_idx"#));
+    assert!(fail(1, "--column point --vector 0 --text owl").contains("--text-column"));
+    assert!(fail(2, "--column body --text owl --match or").contains("any, all or phrase"));
+    assert!(fail(2, "--column body").contains("--text"));
+}

@@ -16,26 +16,16 @@ use super::column::VectorColumn;
 use super::segment::Segment;
 use crate::listing::{self, ListedIndex};
 use crate::options::Family;
+use crate::search::IndexCache;
 
 /// The most queries that go through an index together.
 const GROUP_QUERIES: usize = 1024;
 
-/// What a dataset keeps of its indexes.
-pub struct IndexCache {
-    partitions: Arc<Cache>,
-    indexes: OnceLock<Vec<(ListedIndex, OpenCell)>>,
-}
+/// The indexes of a dataset's table, as far as searches by vectors have opened them.
+pub(crate) type VectorIndexes = OnceLock<Vec<(ListedIndex, OpenCell)>>;
 
 /// `None` is for an index whose files turn out to be of a version that colfmt does not read.
 type OpenCell = OnceLock<Option<Arc<OpenIndex>>>;
-
-impl IndexCache {
-    /// A cache that keeps at most so many `bytes` of partitions and vectors; by default 4 GiB.
-    pub fn new(bytes: Option<usize>) -> Self {
-        let partitions = Arc::new(Cache::new(bytes.unwrap_or(u32::MAX as usize)));
-        Self { partitions, indexes: OnceLock::new() }
-    }
-}
 
 /// The metric of a search, and if an index `is_wanted`, the one that can serve most rows.
 pub(crate) fn choose(
@@ -52,11 +42,11 @@ pub(crate) fn choose(
         return Ok((or_own(asked)?.unwrap_or_default(), None));
     };
     // Nothing is read while a cell is being filled: a child process could wait for that for good.
-    let known = match cache.indexes.get() {
+    let known = match cache.vector.get() {
         Some(known) => known,
         None => {
             let indexes = ListedIndex::all(version)?.into_iter();
-            cache.indexes.get_or_init(|| indexes.map(|listed| (listed, OnceLock::new())).collect())
+            cache.vector.get_or_init(|| indexes.map(|listed| (listed, OnceLock::new())).collect())
         }
     };
     let own = known.iter().filter(|(listed, _)| listed.path == column.path);
@@ -69,7 +59,7 @@ pub(crate) fn choose(
         None => None,
         Some((_, open)) if let Some(index) = open.get() => index.clone(),
         Some((listed, open)) => {
-            let index = match OpenIndex::new(listed, column, &cache.partitions) {
+            let index = match OpenIndex::new(listed, column, &cache.contents) {
                 // Only its files tell that they are of a version that colfmt does not read.
                 Err(error) if error.kind() == ErrorKind::Unsupported => None,
                 index => Some(Arc::new(index?)),

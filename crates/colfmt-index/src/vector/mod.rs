@@ -21,8 +21,9 @@ use std::sync::Arc;
 
 use colfmt_common::Result;
 use colfmt_table::versioned::TableVersion;
-pub use index::IndexCache;
-pub use search::{SearchOptions, SearchPlan};
+pub(crate) use index::VectorIndexes;
+pub(crate) use search::VectorPlan;
+pub use search::VectorQuery;
 pub(crate) use verify::check;
 
 use self::build::IndexBuilder;

@@ -21,6 +21,7 @@ from ._blob import Blob
 from ._index import Metric
 from ._native import Batch, BatchStream, Schema
 from ._pickling import Handle, Recipe
+from ._search import Match, TextPart, Tokenizer, VectorPart, column_and_query
 from ._sql import Columns, Filter, Params, Sql
 
 if TYPE_CHECKING:
@@ -240,8 +241,8 @@ class Dataset(Rereadable, Handle[_native.Dataset]):
             metric: By default that of the index, or else `l2`. Distances are squared for `l2`, and
                 one minus the similarity for `cosine` and `dot`.
             exact: Whether to measure every row, even those that an index covers.
-            columns: The columns to give beside `_distance`; by default all. `_rownum` is each
-                row's number, for `take` and `blobs`.
+            columns: The columns to give beside `_distance`; by default all but blobs. `_rownum`
+                is each row's number, for `take` and `blobs`.
             probes: How many of an index's partitions to search. By default this and the next two
                 follow the query, and go as far as nearer rows keep turning up.
             refine: How many times `k` of the index's candidates to measure exactly.
@@ -249,12 +250,92 @@ class Dataset(Rereadable, Handle[_native.Dataset]):
             threads: How many threads work; by default one for each core.
             params: The value of each `$name` in the filter.
         """
-        at_least(1, k=k, probes=probes, refine=refine, ef=ef, threads=threads)
+        vector = VectorPart(column, query, metric, probes, refine, ef)
+        return self._search(vector, None, k, filter, columns, exact, threads, params)
+
+    def search_text(
+        self,
+        column: str | Sequence[str],
+        query: str,
+        k: int = 10,
+        filter: Filter | None = None,
+        columns: Sequence[str] | Mapping[str, str] | None = None,
+        *,
+        match: Match = "any",
+        tokenizer: Tokenizer = None,
+        exact: bool = False,
+        threads: int | None = None,
+        params: Params = None,
+    ) -> Batch:
+        """The `k` rows whose text matches the words of `query` best, with their BM25 `_score`.
+
+        It goes through the column's index if there is one. The scores are the same without.
+        `filter`, `columns`, `exact`, `threads` and `params` are as for `search`.
+
+        Args:
+            column: A column of strings, or of lists of them. With several columns, a row has the
+                score of its best one.
+            query: Plain words. No character or word in it is an operator.
+            match: Whether a row needs `any` of the words, `all`, or all as a `phrase`.
+            tokenizer: A name such as `icu`, which Chinese and Japanese need, or settings such as
+                `{"language": "German"}`. By default that of the index, or else English words.
+        """
+        text = TextPart(column, query, match, tokenizer)
+        return self._search(None, text, k, filter, columns, exact, threads, params)
+
+    def search_hybrid(
+        self,
+        vector: tuple[str, Iterable[Any]],
+        text: tuple[str | Sequence[str], str],
+        k: int = 10,
+        filter: Filter | None = None,
+        columns: Sequence[str] | Mapping[str, str] | None = None,
+        *,
+        weight: float = 0.5,
+        candidates: int | None = None,
+        match: Match = "any",
+        tokenizer: Tokenizer = None,
+        metric: Metric | None = None,
+        probes: int | None = None,
+        refine: int | None = None,
+        ef: int | None = None,
+        exact: bool = False,
+        threads: int | None = None,
+        params: Params = None,
+    ) -> Batch:
+        """The `k` best rows of `search` and `search_text` together, with a `_relevance_score`.
+
+        The two rankings are fused by reciprocal rank. The other arguments are those of the two.
+
+        Args:
+            vector: A column of vectors, and one query.
+            text: One or more columns of text, and the words.
+            weight: The share of the vector's ranking, from 0 to 1.
+            candidates: How many rows of each ranking are fused; by default `2 * k + 60`.
+        """
+        at_least(1, candidates=candidates)
+        near = VectorPart(*column_and_query("vector", vector), metric, probes, refine, ef)
+        words = TextPart(*column_and_query("text", text), match, tokenizer)
+        fusion = (weight, candidates)
+        return self._search(near, words, k, filter, columns, exact, threads, params, fusion)
+
+    def _search(
+        self,
+        vector: VectorPart | None,
+        text: TextPart | None,
+        k: int,
+        filter: Filter | None,
+        columns: Sequence[str] | Mapping[str, str] | None,
+        exact: bool,
+        threads: int | None,
+        params: Params,
+        fusion: tuple[float | None, int | None] = (None, None),
+    ) -> Batch:
+        at_least(1, k=k, threads=threads)
         sql = Sql(params)
         picked = sql.columns(columns)
-        counts = (probes, refine, ef, threads)
         where = sql.optional_filter(filter, lambda: self)
-        return _native.search(self._native, column, query, k, where, metric, exact, picked, counts)
+        return _native.search(self._native, vector, text, k, where, picked, exact, threads, fusion)
 
     def inspect(
         self, columns: Sequence[str] = (), *, row_groups: bool = False, pages: bool = False

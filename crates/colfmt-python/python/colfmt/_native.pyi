@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self, SupportsIndex, TypeAlias, final
 
 from ._arguments import Place
+from ._search import TextPart, VectorPart
 
 _CommitSummary: TypeAlias = tuple[int, int, int, int, bool]
 _Index: TypeAlias = tuple[int, str, str, str, str | None, int, int, float | None]
@@ -163,14 +164,14 @@ class Scan:
 
 def search(
     dataset: Dataset,
-    column: str,
-    query: object,
+    vector: VectorPart | None,
+    text: TextPart | None,
     k: int,
     filter: Expression | None,
-    metric: str | None,
-    exact: bool,
     columns: list[str] | _ComputedColumns | None,
-    counts: tuple[int | None, int | None, int | None, int | None],
+    exact: bool,
+    threads: int | None,
+    fusion: tuple[float | None, int | None],
 ) -> Batch: ...
 
 @final
@@ -194,6 +195,8 @@ class IndexOptions:
         metric: str | None = None,
         name: str | None = None,
         partitions: int | None = None,
+        tokenizer: str | None = None,
+        positions: bool = False,
     ) -> Self: ...
 
 @final

@@ -27,6 +27,7 @@ from ._iceberg import IcebergTable, reloaded, with_settings_of
 from ._index import IndexInfo, IndexType, Metric, Progress, reporting
 from ._link import MaterializeSummary, RefreshSummary
 from ._pickling import Handle, Recipe
+from ._search import Tokenizer, tokenizer_text
 from ._sql import Filter, Params, Sql
 
 
@@ -452,6 +453,8 @@ class Table(Handle[_native.Table]):
         metric: Metric | None = None,
         name: str | None = None,
         partitions: int | None = None,
+        tokenizer: Tokenizer = None,
+        positions: bool = False,
         memory_limit: int | str | None = None,
         threads: int | None = None,
         progress: Progress = None,
@@ -467,6 +470,9 @@ class Table(Handle[_native.Table]):
                 replaces, or the one that the column is searched by.
             name: By default the column's and `_idx`. That column's index of this name is replaced.
             partitions: Of a vector index. By default they follow from the rows and the memory.
+            tokenizer: How a full-text index cuts text into terms; see `Dataset.search_text`.
+            positions: Whether a full-text index also stores where each word is. That makes it
+                larger, and phrases quicker to find.
             memory_limit: About how much memory the build may take; by default `"1GiB"`.
             threads: How many threads work; by default one for each core.
             progress: Whether to draw a bar on standard error, by default only on a terminal. Or a
@@ -475,7 +481,8 @@ class Table(Handle[_native.Table]):
         at_least(1, partitions=partitions, threads=threads)
         with reporting(progress) as report:
             means = (report, checked_size("memory_limit", memory_limit), threads)
-            how = _native.IndexOptions(*means, type, metric, name, partitions)
+            words = (tokenizer_text(tokenizer), positions)
+            how = _native.IndexOptions(*means, type, metric, name, partitions, *words)
             return IndexInfo(*self._native.create_index(column, how))
 
     def extend_index(

@@ -39,11 +39,11 @@ fn rows(ids: Range<i64>) -> RecordBatch {
     RecordBatch::try_from_iter_with_nullable(columns).unwrap()
 }
 
-fn stream(batch: RecordBatch) -> impl RecordBatchReader {
+pub fn stream(batch: RecordBatch) -> impl RecordBatchReader {
     RecordBatchIterator::new([Ok(batch.clone())], batch.schema())
 }
 
-fn table(batch: RecordBatch) -> (TempDir, Table) {
+pub fn table(batch: RecordBatch) -> (TempDir, Table) {
     let folder = tempdir().unwrap();
     let table = Table::create(folder.path(), stream(batch)).unwrap();
     (folder, table)
@@ -66,7 +66,7 @@ fn nearest(metric: Metric, query: &[f32], ids: impl Iterator<Item = i64>, k: usi
     all.into_iter().take(k).map(|(_, id)| id).collect()
 }
 
-fn ids(search: Search) -> Vec<i64> {
+pub fn ids(search: Search) -> Vec<i64> {
     search.run().unwrap()["id"].as_primitive::<Int64Type>().values().to_vec()
 }
 
@@ -97,7 +97,11 @@ fn assert_finds(
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(outcome: colfmt::Result<T>, kind: ErrorKind, cause: &str) {
+pub fn assert_refused<T: std::fmt::Debug>(
+    outcome: colfmt::Result<T>,
+    kind: ErrorKind,
+    cause: &str,
+) {
     let error = outcome.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(cause), "{error:?}");
 }
