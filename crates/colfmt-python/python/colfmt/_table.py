@@ -420,7 +420,7 @@ class Table(Handle[_native.Table]):
     ) -> CompactionSummary:
         """Merges small fragments, and rewrites those with many deleted rows or a dropped column.
 
-        Vector indexes are then extended to the rows that have moved.
+        Indexes are then extended to the rows that have moved.
 
         Args:
             purge: Rewrite every fragment that has a deleted row, and clear the indexes that had

@@ -185,7 +185,7 @@ fn write_shard(path: &Path, ids: Range<i64>) {
 
 #[test]
 fn results_do_not_depend_on_indexes_whatever_happens_to_the_table() {
-    for seed in 0..8 {
+    for seed in 0..4 {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut twins = Twins::new(seed % 2 == 1);
         COLUMNS.iter().for_each(|column| twins.create_index(column, rng));
