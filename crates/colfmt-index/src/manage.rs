@@ -1,6 +1,7 @@
 //! Making, extending, listing and dropping a table's indexes, of whatever type.
 
-use colfmt_common::{Error, ErrorKind, Result};
+use colfmt_common::nesting::list_item;
+use colfmt_common::{Error, ErrorKind, Hint, Result};
 use colfmt_table::Version;
 use colfmt_table::versioned::{TableStore, TableVersion};
 use colfmt_vector::Metric;
@@ -67,7 +68,9 @@ impl TableIndexes {
             let cause = format!("another index, of {:?}, is called {name:?}", old.path.join("."));
             return Err(Error::new(ErrorKind::AlreadyExists, cause).with_file(self.version.store()));
         }
-        self.build(&IndexJob {
+        let has_vectors =
+            list_item(column.field.data_type()).is_some_and(|item| item.data_type().is_floating());
+        let built = self.build(&IndexJob {
             version: &self.version,
             name: &name,
             column,
@@ -76,6 +79,11 @@ impl TableIndexes {
             replaced,
             extended: None,
             kept: &[],
+        });
+        // The default type is for vectors.
+        built.map_err(|error| match options.kind.family() == Family::Vector && !has_vectors {
+            true => error.with_hint(Hint::new("for filters or keywords, pass", "type")),
+            false => error,
         })
     }
 

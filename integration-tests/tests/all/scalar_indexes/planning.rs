@@ -88,11 +88,25 @@ fn changes_find_their_rows_through_an_index() {
 }
 
 #[test]
+fn the_filter_of_a_search_uses_an_index() {
+    let points = (0..50).map(|x| Some([Some(x as f32)]));
+    let points = FixedSizeListArray::from_iter_primitive::<types::Float32Type, _, _>(points, 1);
+    let columns = [("id", rows(0..50)["id"].clone()), ("vector", Arc::new(points) as ArrayRef)];
+    let (_folder, table) = table(RecordBatch::try_from_iter(columns).unwrap());
+    index(&table, "id", BTree);
+    let search = table.dataset().unwrap().search("vector", &[9.0]).filter(filter("id IN (3, 40)"));
+    let explained = search.explain().unwrap();
+    assert!(explained.contains("Found 2 rows through the index id_idx"), "{explained}");
+    assert_eq!(search.run().unwrap()["id"].as_primitive::<Int64Type>().values(), &[3, 40]);
+}
+
+#[test]
 fn what_cannot_be_indexed_is_refused() {
     let (_folder, table) = table(rows(0..5));
     let of = |kind| IndexOptions::new().index_type(kind);
     for (column, options, cause) in [
         ("tags", of(BTree), "a label-list one can"),
+        ("n", IndexOptions::new(), "for filters or keywords, pass"),
         ("n", of(LabelList), "needs lists"),
         ("point", of(Bitmap), "cannot hold Struct"),
         ("n", of(BTree).partitions(2), "no metric and no partitions"),
