@@ -205,6 +205,19 @@ def test_an_index_of_each_item_of_a_list_is_passed_over(path):
     assert ours(path, "Haus").keys() == {0}
 
 
+def test_an_index_of_json_is_passed_over_and_a_purge_drops_it(path):
+    values = pa.array(['{"a": "owl"}', '{"a": "moss"}'], pa.json_())
+    dataset = lance.write_dataset(pa.table({"id": [0, 1], "text": values}), path)
+    dataset.create_scalar_index("text", "INVERTED")
+    assert ours(path, "owl\ud800").keys() == {0}
+    table = colfmt.table(path)
+    table.delete("id = 1")
+    table.compact(purge=True)
+    assert table.indexes() == []
+    with pytest.raises(ValueError, match="not of JSON"):
+        table.create_index("text", "full-text")
+
+
 def test_linked_files_are_indexed_and_a_delta_table_is_scanned(tmp_path, path):
     colfmt.write(documents(0, 300), tmp_path / "t.parquet")
     colfmt.write(documents(0, 300), tmp_path / "delta", format="delta")

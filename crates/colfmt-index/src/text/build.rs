@@ -9,7 +9,7 @@ use colfmt_common::{Error, Result};
 
 use super::analyzer::Analyzer;
 use super::choose::tokenizer_of;
-use super::documents::{BATCH_ROWS, Rounds, SHARE_BYTES, check_is_text};
+use super::documents::{BATCH_ROWS, Rounds, SHARE_BYTES, check_can_be_indexed};
 use super::format::{Details, ListEncoder, Metadata, PostingList, SegmentWriter};
 use super::invert::{Inverted, Inverter, Run};
 use crate::column::IndexedColumn;
@@ -24,7 +24,7 @@ const MAX_PARTITION_DOCUMENTS: usize = 1 << 31;
 const LIST_SIZE: usize = 16;
 
 pub(crate) fn build(job: &IndexJob) -> Result<Built> {
-    check_is_text(&job.column)?;
+    check_can_be_indexed(&job.column)?;
     let Some(old) = job.extended else {
         let tokenizer = job.options.tokenizer.clone().unwrap_or_default();
         if job.options.with_positions && tokenizer.is_ngram() {

@@ -28,6 +28,14 @@ pub(super) fn check_is_text(column: &IndexedColumn) -> Result<()> {
     }
 }
 
+/// Also refuses JSON, of which Lance indexes the paths and values, and not the words.
+pub(super) fn check_can_be_indexed(column: &IndexedColumn) -> Result<()> {
+    if column.field.extension_type_name() == Some("arrow.json") {
+        return Err(column.refuse("a full-text index is of plain strings, not of JSON"));
+    }
+    check_is_text(column)
+}
+
 /// One thread's documents in a round.
 #[derive(Default)]
 pub(super) struct Share {

@@ -52,7 +52,7 @@ pub(crate) fn recognize(index: &mut ListedIndex) {
     if cfg!(feature = "full-text")
         && index.segments.iter().all(is_known)
         && IndexedColumn::at(index.version.snapshot(), &index.path)
-            .is_ok_and(|column| documents::check_is_text(&column).is_ok())
+            .is_ok_and(|column| documents::check_can_be_indexed(&column).is_ok())
     {
         index.kind = Some(IndexType::FullText);
     }

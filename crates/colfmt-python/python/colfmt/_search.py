@@ -35,7 +35,8 @@ class TextPart:
         self.columns = as_list(column)
         if not self.columns:
             raise ValueError("a search by text needs a column")
-        self.query = query
+        # A lone surrogate separates words, like anything else that is no letter.
+        self.query = query.encode(errors="replace").decode()
         self.matching = match
         self.tokenizer = tokenizer_text(tokenizer)
 
