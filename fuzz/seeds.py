@@ -184,7 +184,7 @@ def lance_files(colfmt: str, folder: Path) -> Iterator[bytes]:
 def packed(table: Path) -> bytes:
     """The files of the latest version, as `fuzz_lance` takes them."""
     files = [min(table.glob("_versions/*.manifest"))]
-    for pattern in ["_deletions/*", "_refs/tags/*", "data/*.lance", "_indices/*/*"]:
+    for pattern in ["_deletions/*", "_refs/*/*", "data/*.lance", "_indices/*/*", "tree/*/*/*"]:
         files += table.glob(pattern)
     return b"".join(f"<FILE>{f.relative_to(table)}\n".encode() + f.read_bytes() for f in files)
 
@@ -222,9 +222,11 @@ def indexed(colfmt: str, folder: Path) -> Iterator[bytes]:
     path = table("codes.lance", 4)
     lance.dataset(path).create_index("x", "IVF_PQ", num_partitions=2, num_sub_vectors=2, num_bits=4)
     yield packed(path)
-    path = table("graph.lance", 2)
-    lance.dataset(path).create_index("x", "IVF_HNSW_SQ", num_partitions=2)
-    yield packed(path)
+    for kind in ["IVF_HNSW_SQ", "IVF_HNSW_FLAT", "IVF_SQ"]:
+        path = table(f"{kind}.lance", 2)
+        lance.dataset(path).create_index("x", kind, num_partitions=2)
+        yield packed(path)
+    yield packed(Path(__file__).parents[1] / "integration-tests/fixtures/0.2.0/branched.lance")
 
 
 def scalar_indexed(colfmt: str, folder: Path) -> Iterator[bytes]:

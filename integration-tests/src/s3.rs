@@ -60,7 +60,16 @@ impl S3Bucket {
 
     /// How many requests it has had.
     pub fn requests(&self) -> usize {
-        self.request("GET", "?count-requests").lines().last().unwrap().parse().unwrap()
+        self.count("requests")
+    }
+
+    /// How many bytes the bodies of its answers have had.
+    pub fn bytes_sent(&self) -> usize {
+        self.count("bytes")
+    }
+
+    fn count(&self, what: &str) -> usize {
+        self.request("GET", &format!("?count-{what}")).lines().last().unwrap().parse().unwrap()
     }
 
     /// Makes the empty object by which a console shows a folder.

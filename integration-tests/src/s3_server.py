@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 
 s3, turn = create_backend_app("s3"), threading.Lock()
 answers_lost: set[str] = set()
-requests: Counter[str] = Counter()
+counts: dict[str, Counter[str]] = {"count-requests": Counter(), "count-bytes": Counter()}
 
 
 def one_at_a_time(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
@@ -20,15 +20,17 @@ def one_at_a_time(request: WSGIEnvironment, respond: StartResponse) -> Iterable[
     with turn:
         key = request["PATH_INFO"]
         bucket = key.split("/")[1]
-        if request["QUERY_STRING"] == "count-requests":
-            count = str(requests[bucket]).encode()
+        if request["QUERY_STRING"] in counts:
+            count = str(counts[request["QUERY_STRING"]][bucket]).encode()
             respond("200 OK", [("Content-Length", str(len(count)))])
             return [count]
-        requests[bucket] += 1
+        counts["count-requests"][bucket] += 1
         completes = request["REQUEST_METHOD"] == "POST" and "uploadId" in request["QUERY_STRING"]
         creates = request["REQUEST_METHOD"] == "PUT" and "uploadId" not in request["QUERY_STRING"]
         if not (completes or creates) or "answer-lost" not in key or key in answers_lost:
-            return list(s3(request, respond))
+            body = list(s3(request, respond))
+            counts["count-bytes"][bucket] += sum(map(len, body))
+            return body
         answers_lost.add(key)
         list(s3(request, lambda *_: print))
     respond("500 Internal Server Error", [("Content-Length", "0")])

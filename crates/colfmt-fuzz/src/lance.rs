@@ -18,16 +18,18 @@ use colfmt::{Filter, Result, Table};
 use crate::reading::{MAX_ROWS, assert_placed, choice, options, read, validate};
 
 pub(crate) const SEPARATOR: &[u8] = b"<FILE>";
-const FOLDERS: [&str; 7] = [
+const FOLDERS: [&str; 8] = [
     "_versions",
     "_deletions",
     "_refs/tags",
+    "_refs/branches",
     "data",
     "metadata",
     "_delta_log",
     "_delta_log/_sidecars",
 ];
 const SOURCE: &str = "shards";
+const BRANCH: &str = "tree/trial";
 const MAX_DIMENSIONS: i32 = 1000;
 
 /// Whether its first rows were read, and its indexes searched.
@@ -46,7 +48,21 @@ pub fn run(input: &[u8]) -> bool {
         search(&table).and(look_up(&table))
     });
     let is_read = read(&root, choice) && searched.is_ok();
-    is_read && (!root.with_file_name(SOURCE).exists() || refresh(&root, choice))
+    is_read
+        && (!root.with_file_name(SOURCE).exists() || refresh(&root, choice))
+        && (!root.join(BRANCH).exists() || change_branch(&root, choice))
+}
+
+/// A compaction reads the ids and the versions of the rows, and a cleanup what branches need.
+fn change_branch(root: &Path, choice: usize) -> bool {
+    let changed = options().open_table(root.join(BRANCH)).and_then(|branch| {
+        search(&branch)?;
+        if branch.dataset()?.num_rows()? <= MAX_ROWS {
+            branch.compact()?;
+        }
+        options().open_table(root)?.cleanup(std::time::Duration::ZERO)
+    });
+    changed.inspect_err(assert_placed).is_ok() && read(root.join(BRANCH), choice)
 }
 
 /// A refresh reads what a table remembers of its source. That is named, since the stored one could
@@ -63,7 +79,7 @@ fn search(table: &Table) -> Result<()> {
     let dataset = table.dataset()?;
     for index in table.indexes()? {
         if let Ok(field) = dataset.schema()?.field_with_name(&index.column)
-            && let &DataType::FixedSizeList(_, dimension @ ..=MAX_DIMENSIONS) = field.data_type()
+            && let Some(dimension @ ..=MAX_DIMENSIONS) = dimension_of(field.data_type())
             && let Some(metric) = index.metric
             && dataset.num_rows()? <= MAX_ROWS
         {
@@ -105,6 +121,15 @@ fn look_up(table: &Table) -> Result<()> {
     Ok(())
 }
 
+/// The seeds' lists of no fixed size have two values.
+fn dimension_of(vectors: &DataType) -> Option<i32> {
+    match vectors {
+        DataType::FixedSizeList(_, size) => Some(*size),
+        DataType::List(_) => Some(2),
+        _ => None,
+    }
+}
+
 /// It refuses a manifest that may hold a URL, from which a linked file would be fetched.
 pub(crate) fn unpack(mut rest: &[u8], root: &Path) -> bool {
     fs::create_dir(root).unwrap();
@@ -116,7 +141,7 @@ pub(crate) fn unpack(mut rest: &[u8], root: &Path) -> bool {
         if let (Some((folder, name)), Some(content)) = (parts.next().and_then(place), parts.next())
         {
             let ends_scheme = |it: &[u8]| it[0].is_ascii_alphanumeric() && it.ends_with(b":/");
-            if folder == "_versions" && content.windows(3).any(ends_scheme) {
+            if folder.ends_with("_versions") && content.windows(3).any(ends_scheme) {
                 return false;
             }
             let is_source = folder.starts_with(SOURCE);
@@ -132,8 +157,9 @@ pub(crate) fn unpack(mut rest: &[u8], root: &Path) -> bool {
 /// Only a plain name in one of a table's folders is written.
 fn place(path: &[u8]) -> Option<(&str, &str)> {
     let (folder, name) = str::from_utf8(path).ok()?.rsplit_once('/')?;
-    let is_in = |parent| folder.strip_prefix(parent).is_some_and(is_plain);
-    let is_known = FOLDERS.contains(&folder) || is_in("_indices/") || is_in("shards/");
+    let within = folder.strip_prefix(BRANCH).and_then(|it| it.strip_prefix('/')).unwrap_or(folder);
+    let is_in = |parent| within.strip_prefix(parent).is_some_and(is_plain);
+    let is_known = FOLDERS.contains(&within) || is_in("_indices/") || is_in("shards/");
     (is_known && is_plain(name)).then_some((folder, name))
 }
 

@@ -62,6 +62,19 @@ fn parquet_withstands_mutations() {
 }
 
 #[test]
+fn a_branch_with_stable_row_ids_withstands_mutations_of_its_metadata_and_indexes() {
+    let table = in_repository("integration-tests/fixtures/0.2.0/branched.lance");
+    let pack = |folders: &[&str]| Vec::from_iter(folders.iter().flat_map(|it| packed(&table, it)));
+    let rows = pack(&["_versions", "data", "tree/trial/data"]);
+    let metadata = pack(&["tree/trial/_versions", "_refs"]);
+    let indexes = pack(&["_indices"]);
+    for (sound, mutated) in [(&indexes, &metadata), (&metadata, &indexes)] {
+        let run = |input: &[u8]| lance::run(&[&rows, sound, input].concat());
+        assert_survives_mutations(run, std::slice::from_ref(mutated), 120);
+    }
+}
+
+#[test]
 fn an_indexed_lance_table_withstands_mutations() {
     let table = in_repository(FIXTURES).join("indexed.lance");
     let folders = ["_versions", "_deletions", "data", "_indices"].map(|name| packed(&table, name));

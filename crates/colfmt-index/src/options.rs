@@ -18,6 +18,14 @@ pub enum IndexType {
     IvfPq,
     /// Lance's `IVF_HNSW_SQ`: graphs over a byte for each value. It slows less as a table grows.
     Hnsw,
+    /// Lance's `IVF_FLAT`: many partitions of whole vectors.
+    IvfFlat,
+    /// Lance's `IVF_SQ`: many partitions, with a byte for each value.
+    IvfSq,
+    /// Lance's `IVF_HNSW_FLAT`: graphs over whole vectors.
+    HnswFlat,
+    /// Lance's `IVF_HNSW_PQ`: graphs over short codes.
+    HnswPq,
     /// Lance's `BTREE`: sorted values, for filters on a column of many different ones.
     #[strum(serialize = "btree")]
     BTree,
@@ -40,7 +48,8 @@ pub(crate) enum Family {
 impl IndexType {
     pub(crate) fn family(self) -> Family {
         match self {
-            Self::IvfPq | Self::Hnsw => Family::Vector,
+            Self::IvfPq | Self::IvfFlat | Self::IvfSq => Family::Vector,
+            Self::Hnsw | Self::HnswFlat | Self::HnswPq => Family::Vector,
             Self::BTree | Self::Bitmap | Self::LabelList => Family::Scalar,
             Self::FullText => Family::Text,
         }

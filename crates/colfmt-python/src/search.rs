@@ -157,6 +157,10 @@ impl IndexOptions {
         let kinds = [
             ("ivf-pq", IndexType::IvfPq),
             ("hnsw", IndexType::Hnsw),
+            ("ivf-flat", IndexType::IvfFlat),
+            ("ivf-sq", IndexType::IvfSq),
+            ("hnsw-flat", IndexType::HnswFlat),
+            ("hnsw-pq", IndexType::HnswPq),
             ("btree", IndexType::BTree),
             ("bitmap", IndexType::Bitmap),
             ("label-list", IndexType::LabelList),

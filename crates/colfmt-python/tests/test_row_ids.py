@@ -137,7 +137,7 @@ def test_both_tools_find_each_row_once_through_an_index_of_stable_ids(tmp_path, 
         assert lance.dataset(path).count_rows("score = 1") == updated
         assert lance.dataset(path).count_rows("score = 0") == 2999 - updated
     [index] = [index for index in table.indexes() if index.name == "v_idx"]
-    assert (index.index_type, index.rows_unindexed) == ("ivf-pq", 0)
+    assert (index.type, index.rows_unindexed) == ("ivf-pq", 0)
 
 
 def test_inline_deletions_are_read_and_written(tmp_path):

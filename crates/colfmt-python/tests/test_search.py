@@ -1,6 +1,7 @@
 """Vector search and its indexes, also beside pylance."""
 
 from dataclasses import astuple
+from datetime import timedelta
 
 import lance
 import numpy as np
@@ -13,7 +14,14 @@ import colfmt
 WIDTH = 8
 VECTORS = np.random.default_rng(0).normal(size=(700, WIDTH)).astype(np.float16).astype(np.float32)
 QUERIES = np.random.default_rng(1).normal(size=(20, WIDTH)).astype(np.float32)
-PYLANCE_KINDS = {"ivf-pq": "IVF_PQ", "hnsw": "IVF_HNSW_SQ"}
+PYLANCE_KINDS = {
+    "ivf-pq": "IVF_PQ",
+    "hnsw": "IVF_HNSW_SQ",
+    "ivf-flat": "IVF_FLAT",
+    "ivf-sq": "IVF_SQ",
+    "hnsw-flat": "IVF_HNSW_FLAT",
+    "hnsw-pq": "IVF_HNSW_PQ",
+}
 
 
 def points(ids, dtype=np.float32, width=WIDTH):
@@ -125,7 +133,7 @@ def test_each_uses_the_others_index(path, builder, kind, metric, dtype, width, v
         colfmt.table(path).create_index("vector", kind, metric=metric)
     else:
         codes = {"num_sub_vectors": width, "num_bits": 4 if width == 8 else 8}
-        codes = codes if kind == "ivf-pq" else {}
+        codes = codes if kind.endswith("pq") else {}
         theirs.create_index("vector", PYLANCE_KINDS[kind], metric=metric, num_partitions=2, **codes)
     assert astuple(colfmt.table(path).indexes()[0])[3:6] == (kind, metric, 600)
     lance.dataset(path).delete("id % 5 = 0")
@@ -159,7 +167,7 @@ def test_each_keeps_up_the_others_index(path, kind):
 def test_an_index_that_colfmt_cannot_use_still_gives_its_metric(path, obstacle):
     options = {"max_rows_per_file": 300}
     theirs = lance.write_dataset(points(range(600)), path, **options)
-    kind = "IVF_FLAT" if obstacle == "kind" else "IVF_HNSW_SQ"
+    kind = "IVF_RQ" if obstacle == "kind" else "IVF_HNSW_SQ"
     theirs.create_index("vector", kind, metric="cosine", num_partitions=2)
     theirs.create_scalar_index("id", "ZONEMAP")
     theirs.delete("id < 100")
@@ -168,6 +176,60 @@ def test_an_index_that_colfmt_cannot_use_still_gives_its_metric(path, obstacle):
     assert (
         recall(lambda q: colfmt.dataset(path).search("vector", q), range(100, 600), "cosine") == 1
     )
+
+
+@pytest.mark.parametrize("kind", PYLANCE_KINDS)
+def test_pylances_index_stays_covering(path, kind):
+    codes = {"num_sub_vectors": WIDTH} if kind.endswith("pq") else {}
+    theirs = lance.write_dataset(points(range(600)), path)
+    theirs.create_index("vector", PYLANCE_KINDS[kind], num_partitions=2, **codes)
+    table = colfmt.table(path)
+    table.append(points(range(600, 700)))
+    for upkeep in [lambda: table.extend_index("vector_idx"), table.compact]:
+        upkeep()
+        assert astuple(table.indexes()[0])[3:7] == (kind, "l2", 700, 0)
+        assert lance.dataset(path).stats.index_stats("vector_idx")["num_indexed_rows"] == 700
+        assert_both_find(path, range(700))
+
+
+def lists(ids, kind):
+    return pa.table({"id": ids, "vector": pa.array(VECTORS[ids].tolist(), kind)})
+
+
+@pytest.mark.parametrize("kind", ["ivf-pq", "hnsw", "ivf-flat"])
+@pytest.mark.parametrize("lists_of", [pa.list_(pa.float32()), pa.large_list(pa.float64())])
+def test_lists_of_one_length_are_indexed_as_they_are(tmp_path, path, kind, lists_of):
+    absent = pa.table({"id": [-1, -2], "vector": pa.array([None, []], lists_of)})
+    colfmt.write(pa.concat_tables([absent, lists(range(600), lists_of)]), tmp_path / "t.parquet")
+    table = colfmt.Table.link(path, tmp_path / "t.parquet")
+    assert table.create_index("vector", kind, metric="cosine").recall >= 0.95
+    table.append(lists(range(600, 650), lists_of))
+    table.extend_index("vector_idx")
+    table.materialize()
+    table.cleanup("0s")
+    theirs = lance.dataset(path)
+    theirs.insert(lists(range(650, 700), lists_of))
+    theirs.delete("id < 100")
+    theirs.create_scalar_index("id", "BTREE")
+    theirs.optimize.optimize_indices()
+    theirs.optimize.compact_files()
+    theirs.cleanup_old_versions(timedelta(0), delete_unverified=True)
+    for rows_indexed, upkeep in [(550, table.indexes), (600, lambda: table.compact(purge=True))]:
+        upkeep()
+        assert astuple(table.indexes()[1])[3:6] == (kind, "cosine", rows_indexed)
+        search = table.dataset().search
+        assert recall(lambda q, by=search: by("vector", q), range(100, 700), "cosine") >= 0.95
+    with pytest.raises(ValueError, match="the query has 2 values, but the vectors have 8"):
+        search("vector", [1, 2])
+
+
+def test_lists_of_several_lengths_are_refused_by_row(path):
+    table = colfmt.Table.create(path, pa.table({"vector": [[1.0, 2.0], None, [3.0]]}))
+    with pytest.raises(ValueError, match="row 2 has 1 values, but other rows have 2"):
+        table.create_index("vector")
+    table.delete("vector IS NOT NULL")
+    with pytest.raises(ValueError, match="no vectors to index"):
+        table.create_index("vector")
 
 
 def test_an_index_in_an_object_store(s3):

@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! exact       every vector against every query
-//! model       what an index has learnt: `centroids`, and a quantizer (`product` or `scalar`)
+//! model       what an index has learnt: `centroids`, and a quantizer (`product`, `scalar` or none)
 //! partition   the codes of one centroid's vectors, perhaps with a `graph`
 //! search      probes partitions, then measures the best candidates exactly
 //! ```
@@ -26,7 +26,7 @@ mod tests;
 pub use exact::ExactSearch;
 pub use graph::{BUILD_EF, Graph, GraphBuilder, LINKS_PER_NODE, MAX_LEVELS};
 pub use metric::{Metric, prepare};
-pub use model::{Encoder, Model, Quantizer, TrainingParams};
+pub use model::{Codes, Encoder, Model, Quantizer, TrainingParams, floats};
 pub use nearest::Neighbor;
 pub use partition::{DELETED_ROW, Partition};
 pub use product::ProductQuantizer;

@@ -1,7 +1,7 @@
 //! A trained index model: the IVF centroids, and the quantizer.
 //!
 //! Product codes are of a vector less its partition's centroid, except under the dot product.
-//! Scalar codes are of the vector itself.
+//! Scalar codes are of the vector itself, and a flat code is the bytes of its floats.
 
 use std::borrow::Cow;
 
@@ -19,10 +19,23 @@ const CODEBOOK_ROWS: usize = 4096;
 /// How vectors become codes.
 #[derive(Clone)]
 pub enum Quantizer {
-    /// For partitions that are scanned.
+    /// They stay as they are.
+    Flat,
+    /// Four or eight bits for several components.
     Product(ProductQuantizer),
-    /// For partitions that have a graph.
+    /// A byte for each component.
     Scalar(ScalarQuantizer),
+}
+
+/// The kinds of [`Quantizer`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Codes {
+    /// [`Quantizer::Flat`]
+    Flat,
+    /// [`Quantizer::Product`]
+    Product,
+    /// [`Quantizer::Scalar`]
+    Scalar,
 }
 
 /// The centroids and the quantizer. All vectors that it is given are `prepare`d.
@@ -32,6 +45,7 @@ pub struct Model {
     pub(crate) dimension: usize,
     pub(crate) centroids: Vec<f32>,
     pub(crate) quantizer: Quantizer,
+    pub(crate) has_graphs: bool,
 }
 
 impl Model {
@@ -41,12 +55,13 @@ impl Model {
         dimension: usize,
         centroids: Vec<f32>,
         quantizer: Quantizer,
+        has_graphs: bool,
     ) -> Result<Self, InvalidIndex> {
         let is_whole = !centroids.is_empty() && centroids.len().is_multiple_of(dimension);
         if !is_whole || !centroids.iter().all(|value| value.is_finite()) {
             return Err("its centroids have the wrong size, or a value that is not finite");
         }
-        Ok(Self { metric, dimension, centroids, quantizer })
+        Ok(Self { metric, dimension, centroids, quantizer, has_graphs })
     }
 
     /// The metric that it was made for.
@@ -74,11 +89,44 @@ impl Model {
         &self.quantizer
     }
 
+    /// The kind of its quantizer.
+    pub fn codes(&self) -> Codes {
+        match self.quantizer {
+            Quantizer::Flat => Codes::Flat,
+            Quantizer::Product(_) => Codes::Product,
+            Quantizer::Scalar(_) => Codes::Scalar,
+        }
+    }
+
+    /// Whether each partition has a graph, or else is scanned.
+    pub fn has_graphs(&self) -> bool {
+        self.has_graphs
+    }
+
+    /// Scalar codes for one partition's `codes`, since graphs are built of those; and their step.
+    pub fn scalar_codes<'a>(&self, codes: &'a [u8]) -> (Cow<'a, [u8]>, f32) {
+        let product = match &self.quantizer {
+            Quantizer::Scalar(scalar) => return (codes.into(), scalar.step()),
+            Quantizer::Product(product) => Some(product),
+            Quantizer::Flat => None,
+        };
+        let decode = |code: &[u8]| product.map_or_else(|| floats(code), |it| it.decode(code));
+        let each = codes.chunks_exact(self.code_bytes());
+        let some = each.clone().step_by(each.len() / CODEBOOK_ROWS + 1);
+        let scalar = ScalarQuantizer::train(&Vec::from_iter(some.flat_map(decode)), self.dimension);
+        let mut encoded = vec![0; each.len() * self.dimension];
+        for (code, to) in each.zip(encoded.chunks_exact_mut(self.dimension)) {
+            scalar.encode(&decode(code), to);
+        }
+        (encoded.into(), scalar.step())
+    }
+
     /// The size of one vector's code.
     pub fn code_bytes(&self) -> usize {
         match &self.quantizer {
             Quantizer::Product(product) => product.code_bytes(),
             Quantizer::Scalar(_) => self.dimension,
+            Quantizer::Flat => size_of::<f32>() * self.dimension,
         }
     }
 
@@ -86,7 +134,7 @@ impl Model {
     pub fn encoder(&self) -> Encoder<'_> {
         let sub_vectors = match &self.quantizer {
             Quantizer::Product(product) => product.sub_vector_panels(),
-            Quantizer::Scalar(_) => Vec::new(),
+            Quantizer::Flat | Quantizer::Scalar(_) => Vec::new(),
         };
         let partitions = Panels::new(&self.centroids, self.dimension);
         Encoder { model: self, partitions, sub_vectors }
@@ -106,6 +154,11 @@ impl Model {
     }
 }
 
+/// The floats of flat `codes`.
+pub fn floats(codes: &[u8]) -> Vec<f32> {
+    codes.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect()
+}
+
 /// What kind of [`Model`] to learn.
 pub struct TrainingParams {
     /// The metric that it is for.
@@ -114,7 +167,9 @@ pub struct TrainingParams {
     pub dimension: usize,
     /// How many centroids it has.
     pub partitions: usize,
-    /// Whether partitions will have graphs, and so scalar codes.
+    /// What its vectors become.
+    pub codes: Codes,
+    /// Whether partitions will have graphs.
     pub for_graphs: bool,
 }
 
@@ -127,11 +182,13 @@ impl TrainingParams {
         threads: usize,
         proceed: impl FnMut(usize, usize) -> bool,
     ) -> Model {
-        let Self { metric, dimension, partitions, for_graphs } = *self;
+        let Self { metric, dimension, partitions, codes, for_graphs } = *self;
         let centroids = k_means(sample, dimension, partitions, threads, proceed);
-        let quantizer = Quantizer::Scalar(ScalarQuantizer::train(sample, dimension));
-        let mut model = Model { metric, dimension, centroids, quantizer };
-        if !for_graphs {
+        let quantizer = Quantizer::Flat;
+        let mut model = Model { metric, dimension, centroids, quantizer, has_graphs: for_graphs };
+        if codes == Codes::Scalar {
+            model.quantizer = Quantizer::Scalar(ScalarQuantizer::train(sample, dimension));
+        } else if codes == Codes::Product {
             let rows = sample.len() / dimension;
             let rows = Random::default().spread(rows.min(CODEBOOK_ROWS), rows).into_iter();
             let some: Vec<f32> =
@@ -170,6 +227,7 @@ impl Encoder<'_> {
                     product.encode(&self.sub_vectors, &model.residuals(vectors, owners), codes);
                 }
                 Quantizer::Scalar(scalar) => scalar.encode(vectors, codes),
+                Quantizer::Flat => codes.copy_from_slice(bytemuck::cast_slice(vectors)),
             }
         });
         (owners, codes)

@@ -1,11 +1,13 @@
 //! An IVF partition: the row ids and codes that belong to one centroid.
 
+use std::ops::Deref;
+
 use colfmt_common::buffer::in_huge_pages;
 
 use crate::InvalidIndex;
 use crate::graph::{BeamSearch, Graph, SearchBounds, Visit};
 use crate::kernels::{BLOCK_ROWS, at_most};
-use crate::model::{Model, Quantizer};
+use crate::model::{Model, Quantizer, floats};
 use crate::nearest::Shortlist;
 use crate::product::{DistanceTable, ProductQuantizer};
 
@@ -26,9 +28,27 @@ pub struct Partition {
     rows: Vec<u64>,
     /// How many of them are not [`DELETED_ROW`].
     live: usize,
-    /// Blocks of product codes, or scalar codes row after row.
-    codes: Vec<u8>,
+    codes: Storage,
     graph: Option<Graph>,
+}
+
+enum Storage {
+    /// Product codes that are scanned lie in blocks, and all others row after row.
+    Bytes(Vec<u8>),
+    /// Flat codes, which must be aligned.
+    Floats(Vec<f32>),
+}
+
+impl Deref for Storage {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Floats(floats) => bytemuck::cast_slice(floats),
+        }
+    }
 }
 
 impl Partition {
@@ -45,8 +65,11 @@ impl Partition {
         let graph = graph.filter(|_| !rows.is_empty());
         graph.iter().try_for_each(|graph| graph.check(rows.len()))?;
         let codes = match &model.quantizer {
-            Quantizer::Product(product) => product.to_blocks(&codes),
-            Quantizer::Scalar(_) => in_huge_pages(codes),
+            Quantizer::Flat => Storage::Floats(floats(&codes)),
+            Quantizer::Product(product) if !model.has_graphs => {
+                Storage::Bytes(product.to_blocks(&codes))
+            }
+            _ => Storage::Bytes(in_huge_pages(codes)),
         };
         let live = rows.iter().filter(|&&row| row != DELETED_ROW).count();
         Ok(Self { rows, live, codes, graph: graph.map(Graph::for_walking) })
@@ -90,7 +113,27 @@ impl Partition {
         minimum
     }
 
-    /// Walks the graph, unless so few rows are allowed that measuring those is less work. Under a
+    /// [`Self::scan`] of codes that lie row after row.
+    fn scan_codes(
+        &self,
+        estimate: impl Fn(&[u8]) -> f32,
+        allowed: Allowed,
+        shortlist: &mut Shortlist,
+    ) -> Option<f32> {
+        let mut minimum = f32::MAX;
+        for (code, &row) in
+            self.codes.chunks_exact(self.codes.len() / self.rows.len()).zip(&self.rows)
+        {
+            let estimate = estimate(code);
+            minimum = minimum.min(estimate);
+            if estimate <= shortlist.bound && is_allowed(allowed, row) {
+                shortlist.offer(estimate, row);
+            }
+        }
+        allowed.map(|_| minimum)
+    }
+
+    /// Walks any graph, unless so few rows are allowed that measuring those is less work. Under a
     /// filter, it gives the least estimate that it met.
     pub(crate) fn walk(
         &self,
@@ -99,6 +142,9 @@ impl Partition {
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
+        let Some(graph) = &self.graph else {
+            return self.scan_codes(estimate, allowed, shortlist);
+        };
         let rows = &self.rows;
         let width = self.codes.len() / self.rows.len();
         let count = match allowed {
@@ -106,10 +152,10 @@ impl Partition {
             None => self.live,
         };
         let walk_cost = bounds.ef.saturating_mul(NODES_VISITED_PER_EF * rows.len() / count.max(1));
-        let Some(graph) = self.graph.as_ref().filter(|_| walk_cost < count) else {
+        if walk_cost >= count {
             let minimum = self.measure(|_, row| is_allowed(allowed, row), &estimate, shortlist);
             return allowed.and(minimum);
-        };
+        }
         let is_whole = count == rows.len();
         let mut beam = BeamSearch::new(&self.codes, width);
         let held_out = shortlist.held_out.and_then(|out| rows.iter().position(|&row| row == out));

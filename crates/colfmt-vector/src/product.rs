@@ -120,6 +120,33 @@ impl ProductQuantizer {
         }
     }
 
+    /// The centroid of each sub-vector, by its number, that one `code` names.
+    fn centroids_of(&self, code: &[u8]) -> impl Iterator<Item = usize> {
+        let bits = self.bits as usize;
+        (0..self.sub_vectors).map(move |sub_vector| {
+            let bit = sub_vector * bits;
+            sub_vector << bits | usize::from(code[bit / 8] >> (bit % 8)) & ((1 << bits) - 1)
+        })
+    }
+
+    /// The vector that one `code` stands for.
+    pub(crate) fn decode(&self, code: &[u8]) -> Vec<f32> {
+        let centroid = |number: usize| &self.codebook[number * self.width..][..self.width];
+        self.centroids_of(code).flat_map(centroid).copied().collect()
+    }
+
+    /// The estimated distance to one `code`.
+    #[inline]
+    pub(crate) fn estimate_one(&self, table: &DistanceTable, code: &[u8]) -> f32 {
+        if self.bits == 4 {
+            let entries = table.narrow.as_flattened();
+            let sum: u32 = self.centroids_of(code).map(|at| u32::from(entries[at])).sum();
+            return table.base + table.step * sum as f32;
+        }
+        let lines = table.lines.as_flattened().as_chunks::<256>().0;
+        code.iter().zip(lines).map(|(&code, line)| line[usize::from(code)]).sum()
+    }
+
     /// Rearranges codes that lie row after row.
     pub(crate) fn to_blocks(&self, codes: &[u8]) -> Vec<u8> {
         let block_bytes = self.code_bytes() * BLOCK_ROWS;

@@ -14,6 +14,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use bytemuck::cast_slice;
+
 use crate::Metric;
 use crate::exact::ExactSearch;
 use crate::graph::{ScoredNode, SearchBounds};
@@ -163,10 +165,7 @@ impl<E> IndexSearch<'_, E> {
         let bounds = self.bounds(room);
         let mut table = DistanceTable::default();
         for (segment, model) in self.models.iter().enumerate() {
-            let at_once = match model.quantizer {
-                Quantizer::Product(_) => MAX_PARTITIONS_PER_LOAD,
-                Quantizer::Scalar(_) => 1,
-            };
+            let at_once = if model.has_graphs { 1 } else { MAX_PARTITIONS_PER_LOAD };
             let mut orders: Vec<_> =
                 queries.iter().map(|query| ProbeOrder::new(model, query)).collect();
             loop {
@@ -210,13 +209,27 @@ impl<E> IndexSearch<'_, E> {
             _ if partition.is_empty() => None,
             Quantizer::Product(product) => {
                 product.fill(table, &model.residuals(query, &[number as u32]), is_dot);
-                partition.scan((product, table), self.allowed, shortlist)
+                if !model.has_graphs {
+                    return partition.scan((product, table), self.allowed, shortlist);
+                }
+                let estimate = |code: &[u8]| product.estimate_one(table, code);
+                partition.walk(estimate, bounds, self.allowed, shortlist)
+            }
+            Quantizer::Flat => {
+                let estimate = |code: &[u8]| estimated_distance(query, cast_slice(code), is_dot);
+                partition.walk(estimate, bounds, self.allowed, shortlist)
             }
             Quantizer::Scalar(scalar) => {
                 partition.walk(scalar.estimator(query, is_dot), bounds, self.allowed, shortlist)
             }
         }
     }
+}
+
+/// The distance between prepared vectors, on the scale that codes give it.
+#[inline]
+fn estimated_distance(query: &[f32], vector: &[f32], is_dot: bool) -> f32 {
+    if is_dot { -dot(query, vector) } else { squared_l2(query, vector) }
 }
 
 /// A partition that a query is to search, and how many are nearer to that query.
@@ -239,8 +252,7 @@ struct ProbeOrder {
 impl ProbeOrder {
     fn new(model: &Model, query: &[f32]) -> Self {
         let measure = |(centroid, number)| {
-            let is_dot = model.metric == Metric::Dot;
-            let distance = if is_dot { -dot(query, centroid) } else { squared_l2(query, centroid) };
+            let distance = estimated_distance(query, centroid, model.metric == Metric::Dot);
             Reverse(ScoredNode::new(distance, number))
         };
         let centroids = model.centroids.chunks_exact(model.dimension).zip(0..);

@@ -24,17 +24,26 @@ struct Index {
 
 impl Index {
     fn new(metric: Metric, vectors: &[f32], dimension: usize, count: usize, graphs: bool) -> Self {
+        let codes = if graphs { Codes::Scalar } else { Codes::Product };
+        Self::trained(
+            TrainingParams { metric, dimension, partitions: count, codes, for_graphs: graphs },
+            vectors,
+        )
+    }
+
+    fn trained(model: TrainingParams, vectors: &[f32]) -> Self {
+        let TrainingParams { metric, dimension, partitions: count, for_graphs: graphs, .. } = model;
         let mut vectors = vectors.to_vec();
         vectors.chunks_mut(dimension).for_each(|vector| assert!(prepare(metric, vector)));
         let sample = &vectors[..vectors.len().min(300 * dimension)];
-        let model = TrainingParams { metric, dimension, partitions: count, for_graphs: graphs };
         let model = model.run(sample, 2, |_, _| true);
         let (owners, codes) = model.encoder().encode(&vectors, 2);
         let partition = |number: u32| {
             let rows: Vec<_> = (0..).zip(&owners).filter(|row| *row.1 == number).collect();
             let code = |row: &(u64, _)| codes.chunks(model.code_bytes()).nth(row.0 as usize);
             let codes: Vec<u8> = rows.iter().flat_map(code).flatten().copied().collect();
-            let graph = graphs.then(|| GraphBuilder::new(&codes, dimension).finish().0);
+            let graph = graphs
+                .then(|| GraphBuilder::new(&model.scalar_codes(&codes).0, dimension).finish().0);
             let rows = rows.iter().map(|row| row.0).collect();
             Arc::new(Partition::new(&model, rows, codes, graph).unwrap())
         };
@@ -273,8 +282,13 @@ fn a_filter_that_rejects_a_querys_neighbours_does_not_rely_on_links() {
     let mut vectors: Vec<f32> = (0..ROWS).map(|row| row as f32).collect();
     vectors[ROWS - 1] = 50.0;
     let mut index = Index::new(Metric::L2, &vectors, 1, 1, false);
-    let training =
-        TrainingParams { metric: Metric::L2, dimension: 1, partitions: 1, for_graphs: true };
+    let training = TrainingParams {
+        metric: Metric::L2,
+        dimension: 1,
+        partitions: 1,
+        codes: Codes::Scalar,
+        for_graphs: true,
+    };
     index.model = training.run(&vectors, 1, |_, _| true);
     let nodes = 0..ROWS as u32;
     let chain = Graph {
@@ -289,4 +303,29 @@ fn a_filter_that_rejects_a_querys_neighbours_does_not_rely_on_links() {
     index.partitions = vec![Arc::new(partition.unwrap())];
     let found = index.search(&[0.0], 10, THOROUGH, Some(&|row| row >= 100));
     assert_eq!(found[0].row, ROWS as u64 - 1);
+}
+
+#[test]
+fn every_kind_of_code_is_searched_with_and_without_a_graph() {
+    let mut random = Random::new(3);
+    // An odd dimension gets product codes of 8 bits, and an even one of 4.
+    for (dimension, metric) in [(3, Metric::L2), (4, Metric::Cosine), (4, Metric::Dot)] {
+        let mut values = uniform(&mut random, 1510 * dimension);
+        values.chunks_mut(dimension).for_each(|vector| assert!(prepare(metric, vector)));
+        let (queries, vectors) = values.split_at(10 * dimension);
+        for (codes, for_graphs) in [
+            (Codes::Flat, false),
+            (Codes::Scalar, false),
+            (Codes::Flat, true),
+            (Codes::Product, true),
+        ] {
+            let partitions = if for_graphs { 1 } else { 12 };
+            let training = TrainingParams { metric, dimension, partitions, codes, for_graphs };
+            let index = Index::trained(training, vectors);
+            for allowed in [None, Some(&(|row: u64| row % 3 != 1) as _)] {
+                let recall = index.recall(queries, allowed);
+                assert!(recall >= 0.9, "{metric} {codes:?} {for_graphs}: {recall}");
+            }
+        }
+    }
 }

@@ -12,6 +12,7 @@ mod folder_writes;
 mod folders;
 mod formats;
 mod full_text;
+mod histories;
 mod lazy;
 mod limits;
 mod loader;

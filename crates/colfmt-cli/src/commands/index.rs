@@ -97,6 +97,14 @@ enum IndexKind {
     IvfPq,
     /// For vectors: slows less as the table grows
     Hnsw,
+    /// For vectors: as ivf-pq, with whole vectors
+    IvfFlat,
+    /// For vectors: as ivf-pq, with a byte for each value
+    IvfSq,
+    /// For vectors: as hnsw, with whole vectors
+    HnswFlat,
+    /// For vectors: as hnsw, with short codes
+    HnswPq,
     /// For filters on many different values
     Btree,
     /// For filters on few different values
@@ -140,6 +148,10 @@ impl Create {
         let kind = match self.kind {
             IndexKind::IvfPq => IndexType::IvfPq,
             IndexKind::Hnsw => IndexType::Hnsw,
+            IndexKind::IvfFlat => IndexType::IvfFlat,
+            IndexKind::IvfSq => IndexType::IvfSq,
+            IndexKind::HnswFlat => IndexType::HnswFlat,
+            IndexKind::HnswPq => IndexType::HnswPq,
             IndexKind::Btree => IndexType::BTree,
             IndexKind::Bitmap => IndexType::Bitmap,
             IndexKind::LabelList => IndexType::LabelList,

@@ -199,8 +199,9 @@ fn the_log_spells_out_what_would_command_a_terminal() {
     folder.run(&["table", "cast-column", "t.lance", "id", "int32"]);
     let manifest = folder.path().join("t.lance/_versions/18446744073709551613.manifest");
     let mut bytes = std::fs::read(&manifest).unwrap();
-    let label = bytes.windows(11).position(|it| it == b"cast column").unwrap();
-    bytes[label..][..4].copy_from_slice("\u{9b}2J".as_bytes());
+    while let Some(label) = bytes.windows(11).position(|it| it == b"cast column") {
+        bytes[label..][..4].copy_from_slice("\u{9b}2J".as_bytes());
+    }
     std::fs::write(manifest, bytes).unwrap();
     assert!(folder.run(&["table", "log", "t.lance"]).contains(r"\u{9b}2J column"));
     assert!(folder.run(&["table", "log", "t.lance", "--json"]).contains(r"\u009b2J column"));
@@ -241,4 +242,20 @@ fn a_linked_table_says_what_a_refresh_does_or_would_lose() {
     assert!(said(&["materialize", "t.lance"]).contains("copied 4 rows of 2 files"));
     assert_eq!(csv(&folder, "id", &[]), "3 4 0 1");
     assert!(folder.run(&["table", "log", "t.lance"]).contains("materialize"));
+}
+
+#[test]
+fn a_branch_is_made_changed_read_listed_and_deleted() {
+    let folder = with_table();
+    folder.run(&["table", "branch", "t.lance", "trial"]);
+    folder.run(&["table", "delete", "t.lance", "--branch", "trial", "--where", "id > 0"]);
+    folder.run(&["table", "branch", "t.lance", "child", "--branch", "trial"]);
+    let append = ["table", "append", "t.lance", "t.lance"];
+    folder.run(&[&append[..], &["--branch", "child", "--source-branch", "trial"]].concat());
+    let ids = ["main", "trial", "child"].map(|name| csv(&folder, "id", &["--branch", name]));
+    assert_eq!(ids, ["0 1 2 3 4", "0", "0 0"]);
+    let listed = folder.run(&["table", "branch", "t.lance", "--json"]);
+    assert!(listed.lines().next().unwrap().contains(r#""parent":"trial""#), "{listed}");
+    folder.run(&["table", "branch", "t.lance", "child", "--delete"]);
+    assert!(folder.fail(1, &["cat", "t.lance", "--branch", "child"]).contains("no branch"));
 }

@@ -15,22 +15,22 @@ use colfmt_common::threads::default_threads;
 use colfmt_io::cache::Cache;
 use colfmt_scan::selection::Selection;
 use colfmt_table::versioned::{IndexMetadata, TableVersion};
-use colfmt_vector::{ExactSearch, GraphBuilder, Metric, Model, Quantizer, TrainingParams, prepare};
+use colfmt_vector::{Codes, ExactSearch, GraphBuilder, Metric, Model, TrainingParams, prepare};
 
 use super::MARGIN_HINT;
 use super::buckets::Buckets;
 use super::column::VectorColumn;
-use super::format::{Hints, StoredPartition, VectorWriter, WrittenIndex};
+use super::format::{Hints, Layout, StoredPartition, VectorWriter, WrittenIndex};
 use super::index::OpenIndex;
 use super::probe::{PROBE_QUERIES, RecallProbe};
-use crate::job::field_at;
+use crate::job::{IndexJob, field_at};
 use crate::listing::{ListedIndex, ListedSegment, rows_of};
-use crate::options::{IndexOptions, IndexType};
+use crate::options::IndexOptions;
 use crate::row_ids::live_ids;
 
 /// k-means sees so many vectors for each centroid, and at least so many in all.
 const SAMPLE_ROWS: (usize, usize) = (40, 8192);
-/// A partition of product codes has at least about so many rows.
+/// A partition without a graph has at least about so many rows.
 const MIN_PARTITION_ROWS: usize = 128;
 /// Fewer and larger graphs are quicker to search, but each must be read whole.
 const GRAPH_ROWS: usize = 1 << 20;
@@ -55,18 +55,16 @@ pub(super) struct IndexBuilder<'a> {
 
 impl<'a> IndexBuilder<'a> {
     pub fn new(
-        version: &'a TableVersion,
+        job: &IndexJob<'a>,
         column: &'a VectorColumn,
-        fragments: Vec<usize>,
+        dimension: usize,
         options: &'a IndexOptions,
-    ) -> Result<Self> {
-        let Some(dimension) = column.dimension else {
-            return Err(column.refuse("an index needs lists of a fixed size, but these may vary"));
-        };
+    ) -> Self {
+        let fragments = job.fragments.clone();
         let threads = options.threads.unwrap_or_else(default_threads);
         let rows = rows_of(&column.snapshot, &fragments);
         let metric = options.metric.unwrap_or_default();
-        Ok(Self { column, version, options, fragments, rows, metric, dimension, threads })
+        Self { column, version: job.version, options, fragments, rows, metric, dimension, threads }
     }
 
     /// Commits a whole index, unless no row has a vector. It gives the version and the recall.
@@ -112,15 +110,18 @@ impl<'a> IndexBuilder<'a> {
 
     fn train(&self) -> Result<Option<Model>> {
         let IndexOptions { kind, memory_limit, .. } = *self.options;
+        let Layout { codes, has_graphs: for_graphs, .. } = Layout::find(|it| it.kind == kind)?;
         let rows = self.rows.count();
         let dimension = self.dimension;
         let room = (memory_limit / 2 / (4 * dimension)).max(256);
-        let partitions = self.options.partitions.unwrap_or(match kind {
-            IndexType::Hnsw => {
-                let fitting = memory_limit / 2 / (dimension + NODE_BYTES);
+        let partitions = self.options.partitions.unwrap_or(match for_graphs {
+            true => {
+                // Whole vectors are held as codes, as floats and as scalar codes.
+                let code_bytes = if codes == Codes::Flat { 9 * dimension } else { dimension };
+                let fitting = memory_limit / 2 / (code_bytes + NODE_BYTES);
                 rows.div_ceil(fitting.clamp(MIN_PARTITION_ROWS, GRAPH_ROWS))
             }
-            _ => rows.isqrt().min(rows / MIN_PARTITION_ROWS).min(room / 8),
+            false => rows.isqrt().min(rows / MIN_PARTITION_ROWS).min(room / 8),
         });
         self.report("training", 0, 1)?;
         let wanted = partitions.saturating_mul(SAMPLE_ROWS.0).max(SAMPLE_ROWS.1).min(room);
@@ -130,8 +131,8 @@ impl<'a> IndexBuilder<'a> {
         }
         let partitions = partitions.clamp(1, sampled.len());
         let mut outcome = Ok(());
-        let for_graphs = kind == IndexType::Hnsw;
-        let training = TrainingParams { metric: self.metric, dimension, partitions, for_graphs };
+        let training =
+            TrainingParams { metric: self.metric, dimension, partitions, codes, for_graphs };
         let model = training.run(&sample, self.threads, |done, total| {
             outcome = self.report("training", done, total);
             outcome.is_ok()
@@ -220,24 +221,24 @@ impl<'a> IndexBuilder<'a> {
     ) -> Result<WrittenIndex> {
         let mut buckets = self.encode(model, truth)?;
         let page_bytes = (self.options.memory_limit / 16).max(MIN_SHARE);
-        let mut writer = VectorWriter::new(self.version, model, page_bytes)?;
+        let mut writer = VectorWriter::new(self.version, self.column, model, page_bytes)?;
         let mut done = 0;
         for number in 0..model.partitions() {
             let (addresses, codes) = buckets.take(number)?;
             let mut graph = None;
             let mut lengths = Vec::new();
-            match model.quantizer() {
-                Quantizer::Scalar(scalar) if !addresses.is_empty() => {
-                    let (built, in_codes) = self.link(&codes, done)?.finish();
-                    graph = Some(built);
-                    lengths = in_codes.into_iter().map(|it| it * scalar.step().powi(2)).collect();
-                }
-                _ => self.report("writing", done, self.rows.count())?,
+            if model.has_graphs() && !addresses.is_empty() {
+                let (scalar_codes, step) = model.scalar_codes(&codes);
+                let (built, in_codes) = self.link(&scalar_codes, done)?.finish();
+                graph = Some(built);
+                lengths = in_codes.into_iter().map(|it| it * step.powi(2)).collect();
+            } else {
+                self.report("writing", done, self.rows.count())?;
             }
             done += addresses.len();
             writer.write(StoredPartition { addresses, codes, graph }, lengths)?;
         }
-        let mut written = writer.finish(&self.column.item)?;
+        let mut written = writer.finish()?;
         written.entry.name = name.into();
         written.entry.fields = field_at(&self.version.schema().fields, &self.column.path);
         let ids = self.fragments.iter().map(|&position| self.version.fragments()[position].id());

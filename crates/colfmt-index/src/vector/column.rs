@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef};
-use arrow_buffer::NullBuffer;
+use arrow_array::{Array, ArrayRef, Float16Array, Float32Array, Float64Array};
+use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use colfmt_common::{Error, Result};
 use colfmt_scan::plan::{Columns, Plan, ScanOptions};
@@ -18,6 +18,8 @@ use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
 /// Each thread's share of a batch has about this many values, and so stays in its cache.
 const SHARE_VALUES: usize = 1 << 18;
+/// So many rows are read at a time while the length of the vectors is not known.
+const FIRST_ROWS: usize = 64;
 
 pub(crate) struct VectorColumn {
     pub snapshot: Arc<Snapshot>,
@@ -27,8 +29,10 @@ pub(crate) struct VectorColumn {
     pub path: Vec<String>,
     /// The type of its floats.
     pub item: DataType,
-    /// The length of each vector, if its type fixes that.
+    /// The length of each vector, if its type or an index fixes that.
     pub dimension: Option<usize>,
+    /// Whether its type does.
+    pub is_fixed_size: bool,
 }
 
 impl VectorColumn {
@@ -49,7 +53,15 @@ impl VectorColumn {
             }
         };
         let item = item.clone();
-        let column = Self { snapshot: snapshot.clone(), name: name.into(), path, item, dimension };
+        let is_fixed_size = dimension.is_some();
+        let column = Self {
+            snapshot: snapshot.clone(),
+            name: name.into(),
+            path,
+            item,
+            dimension,
+            is_fixed_size,
+        };
         if !column.item.is_floating() || dimension == Some(0) {
             let found = fields.first().map_or(&DataType::Null, |field| field.data_type());
             return Err(
@@ -61,6 +73,20 @@ impl VectorColumn {
 
     pub fn refuse(&self, cause: impl std::fmt::Display) -> Error {
         Error::invalid(cause).with_file(&self.snapshot.name).with_column(&self.name)
+    }
+
+    /// The length of the first vector among `rows`, if they have any.
+    pub fn first_length(&self, rows: &Selection) -> Result<Option<usize>> {
+        let plan = plan(&self.snapshot, &self.name, Some(1))?.of_rows(rows.clone());
+        let context = plan.context();
+        for batch in plan.run(FIRST_ROWS, &context) {
+            let lists = Lists::new(batch?.column(0));
+            let mut lengths = (0..lists.offsets.len() - 1).map(|index| lists.length(index));
+            if let Some(length) = lengths.find(|&length| length > 0) {
+                return Ok(Some(length));
+            }
+        }
+        Ok(None)
     }
 
     /// Offers the vectors of `rows` to a search.
@@ -96,8 +122,13 @@ impl VectorColumn {
                     0 => continue,
                     length if length == dimension => {}
                     length => {
+                        let others = if self.dimension.is_some() {
+                            "other rows have"
+                        } else {
+                            "the query has"
+                        };
                         let cause =
-                            format!("row {row} has {length} values, but the query has {dimension}");
+                            format!("row {row} has {length} values, but {others} {dimension}");
                         return Err(self.refuse(cause));
                     }
                 }
@@ -162,7 +193,21 @@ impl Lists {
     }
 }
 
-fn as_f32(values: &ArrayRef) -> Cow<'_, [f32]> {
+/// `values` as floats of the type `item`.
+pub(super) fn from_f32(values: Vec<f32>, item: &DataType) -> ArrayRef {
+    match item {
+        DataType::Float16 => {
+            let bits = values.iter().map(|&value| f16::from_f32(value).to_bits());
+            Arc::new(Float16Array::new(Buffer::from_iter(bits).into(), None))
+        }
+        DataType::Float64 => {
+            Arc::new(Float64Array::from_iter_values(values.into_iter().map(f64::from)))
+        }
+        _ => Arc::new(Float32Array::from(values)),
+    }
+}
+
+pub(super) fn as_f32(values: &ArrayRef) -> Cow<'_, [f32]> {
     if let Some(halves) = values.as_primitive_opt::<Float16Type>() {
         // Through the bits, since Arrow may have another version of the crate.
         halves.values().inner().typed_data::<u16>().reinterpret_cast::<f16>().to_f32_vec().into()

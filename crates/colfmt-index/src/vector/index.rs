@@ -98,9 +98,16 @@ impl OpenIndex {
     pub fn new(listed: &ListedIndex, column: &VectorColumn, cache: &Arc<Cache>) -> Result<Self> {
         let live = listed.segments.iter().filter(|segment| segment.rows > 0);
         let segments = live.map(|segment| Segment::open(listed, segment, column, cache));
+        let segments: Vec<_> = segments.collect::<Result<_>>()?;
+        if let Some([_, odd]) =
+            segments.array_windows().find(|[a, b]| a.model.dimension() != b.model.dimension())
+        {
+            let cause = "its vectors are not as long as those of the index's other segments";
+            return Err(Error::corrupt(cause).with_file(odd.name()));
+        }
         Ok(Self {
             name: listed.name.clone(),
-            segments: segments.collect::<Result<_>>()?,
+            segments,
             rows: listing::rows_of(&column.snapshot, &listed.fragments()),
             search_margin: listed.search_margin,
         })
@@ -108,6 +115,11 @@ impl OpenIndex {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The length of its vectors.
+    pub fn dimension(&self) -> Option<usize> {
+        self.segments.first().map(|segment| segment.model.dimension())
     }
 
     /// The rows of the dataset that it covers.

@@ -28,12 +28,12 @@ pub(crate) use verify::check;
 
 use self::build::IndexBuilder;
 use self::column::VectorColumn;
-use self::format::{IVF_HNSW_SQ, IVF_PQ};
+use self::format::Layout;
 use self::segment::Segment;
 use crate::column::quoted;
 use crate::job::{Built, IndexJob};
-use crate::listing::ListedIndex;
-use crate::options::{IndexOptions, IndexType};
+use crate::listing::{ListedIndex, rows_of};
+use crate::options::IndexOptions;
 
 /// The hint under which a build records the search margin that it found to be enough.
 const MARGIN_HINT: &str = "colfmt.patience";
@@ -55,19 +55,16 @@ pub(crate) fn recognize(index: &mut ListedIndex) -> Result<()> {
     index.metric = first.metric.parse().ok();
     index.lance_type.clone_from(&first.kind);
     // pylance also indexes lists of several vectors, and vectors of other types.
-    let is_readable = column_of(&index.version, &index.path).is_ok_and(|it| it.dimension.is_some());
-    index.kind = match first.kind.as_str() {
-        _ if !is_uniform || !is_readable || index.metric.is_none() => None,
-        IVF_PQ => Some(IndexType::IvfPq),
-        IVF_HNSW_SQ => Some(IndexType::Hnsw),
-        _ => None,
-    };
+    let is_readable = column_of(&index.version, &index.path).is_ok();
+    let layout = Layout::find(|layout| layout.name == first.kind).ok();
+    let is_usable = is_uniform && is_readable && index.metric.is_some();
+    index.kind = layout.filter(|_| is_usable).map(|layout| layout.kind);
     Ok(())
 }
 
 /// Commits the segment of `job`. An extension that finds no vector commits nothing.
 pub(crate) fn build(job: &IndexJob) -> Result<Option<Built>> {
-    let column = VectorColumn::find(job.version.snapshot(), &job.column.name)?;
+    let mut column = VectorColumn::find(job.version.snapshot(), &job.column.name)?;
     let options = match job.extended {
         Some(old) => IndexOptions { metric: old.metric, partitions: None, ..job.options.clone() },
         None => {
@@ -77,13 +74,18 @@ pub(crate) fn build(job: &IndexJob) -> Result<Option<Built>> {
             IndexOptions { metric, ..job.options.clone() }
         }
     };
-    let builder = IndexBuilder::new(job.version, &column, job.fragments.clone(), &options)?;
     if let Some((old, largest)) = job.extended.zip(job.kept.first()) {
         let model = Segment::open(old, largest, &column, &Arc::default())?.model;
+        column.dimension = Some(model.dimension());
+        let builder = IndexBuilder::new(job, &column, model.dimension(), &options);
         let kept: Vec<_> = job.kept.iter().map(|segment| &segment.entry).collect();
         return Ok(Some(Built { version: builder.extend(old, &model, &kept)?, recall: None }));
     }
-    match builder.create(job.name)? {
+    if !column.is_fixed_size {
+        column.dimension = column.first_length(&rows_of(&column.snapshot, &job.fragments))?;
+    }
+    let create = |dimension| IndexBuilder::new(job, &column, dimension, &options).create(job.name);
+    match column.dimension.map(create).transpose()?.flatten() {
         Some((version, recall)) => Ok(Some(Built { version, recall: Some(recall) })),
         None if job.extended.is_some() => Ok(None),
         None => Err(column.refuse("it has no vectors to index")),

@@ -52,8 +52,9 @@ impl<'a> VectorPlan<'a> {
     ) -> Result<Self> {
         let snapshot = dataset.snapshot()?;
         snapshot.check_random_access("a search")?;
-        let column = VectorColumn::find(snapshot, &vector.column)?;
+        let mut column = VectorColumn::find(snapshot, &vector.column)?;
         let (metric, index) = choose(&column, (dataset, cache), search.metric, !search.is_exact)?;
+        column.dimension = column.dimension.or(index.as_ref().and_then(|index| index.dimension()));
         let dimension = column.dimension.or(vector.queries.first().map(Vec::len)).unwrap_or(1);
         let queries = prepare_all(vector, &column, metric, dimension)?;
         let rest = Selection::none(snapshot.rows);

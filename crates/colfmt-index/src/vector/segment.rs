@@ -7,7 +7,7 @@ use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
 use colfmt_scan::selection::Selection;
-use colfmt_vector::{DELETED_ROW, ExactSearch, Model, Partition, Quantizer};
+use colfmt_vector::{DELETED_ROW, ExactSearch, Model, Partition};
 
 use super::column::VectorColumn;
 use super::format::{StoredPartition, VectorReader};
@@ -28,11 +28,8 @@ impl Segment {
         cache: &Arc<Cache>,
     ) -> Result<Self> {
         let version = &index.version;
-        let Some(dimension) = column.dimension else {
-            return Err(column.refuse("only vectors of a fixed size can have an index"));
-        };
         let (files, model) =
-            VectorReader::open(version, &segment.entry, dimension, index.metric, cache)?;
+            VectorReader::open(version, &segment.entry, column.dimension, index.metric, cache)?;
         Ok(Self { model, files, ids: RowIds::new(version, segment)? })
     }
 
@@ -51,7 +48,7 @@ impl Segment {
         if let Some(all) = numbers.iter().map(|&number| self.files.cached(number)).collect() {
             return Ok(all);
         }
-        let _turn = matches!(self.model.quantizer(), Quantizer::Scalar(_)).then(|| lock(loading));
+        let _turn = self.model.has_graphs().then(|| lock(loading));
         let is_remote = self.ids.is_remote();
         let load = |number| self.files.cached(number).map_or_else(|| self.load(number), Ok);
         let loaded =

@@ -7,7 +7,18 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Metric: TypeAlias = Literal["l2", "cosine", "dot"]
-IndexType: TypeAlias = Literal["ivf-pq", "hnsw", "btree", "bitmap", "label-list", "full-text"]
+IndexType: TypeAlias = Literal[
+    "ivf-pq",
+    "hnsw",
+    "ivf-flat",
+    "ivf-sq",
+    "hnsw-flat",
+    "hnsw-pq",
+    "btree",
+    "bitmap",
+    "label-list",
+    "full-text",
+]
 Report: TypeAlias = Callable[[str, int, int], object]
 Progress: TypeAlias = bool | Report | None
 

@@ -125,7 +125,7 @@ def table(
     storage_options: StorageOptions = None,
     limits: Limits = None,
 ) -> Table:
-    """Opens a Lance table or its `branch` for changes. `Table.create` and `colfmt.write` make one."""
+    """Opens a Lance table, or its `branch`, for changes. `Table.create` makes one."""
     return Table(open_options(storage_options, limits, branch=branch).open_table(path))
 
 

@@ -169,6 +169,8 @@ impl TableStore {
         let Ok(path) = parent.root().absolute()?.into_os_string().into_string() else {
             return Err(Error::invalid("a table whose path is not UTF-8 cannot have a branch"));
         };
+        // pylance's cleanup compares it, as text, with the path that it was opened by.
+        let path = path.trim_end_matches('/').to_owned();
         let mut manifest = start.manifest().clone();
         let mut indexes = start.file.indexes()?;
         let id = (0..).find(|&id| manifest.bases.iter().all(|base| base.id != id)).unwrap_or(0);

@@ -89,9 +89,11 @@ fn check_same_values(
     latest: &TableVersion,
 ) -> Result<()> {
     let exists = |id: &i32| latest.manifest().fields.iter().any(|field| field.id == *id);
+    let all = built_on.schema().fields.iter().flat_map(|column| column.walk());
+    let indexed: Vec<_> = all.filter(|field| index.fields.contains(&field.id)).collect();
     let indexed_files = |fragment: &Fragment| -> Vec<String> {
-        let files = fragment.files.iter();
-        let files = files.filter(|file| file.fields.iter().any(|id| index.fields.contains(id)));
+        // A file of lists may name only their items.
+        let files = fragment.files.iter().filter(|file| indexed.iter().any(|it| file.holds(it)));
         files.map(|file| file.path.clone()).collect()
     };
     let is_same = |id: u32| {

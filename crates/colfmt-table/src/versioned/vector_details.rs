@@ -15,6 +15,9 @@ use super::table_version::TableVersion;
 
 /// The protobuf type of [`DetailsMessage`].
 pub const DETAILS_TYPE: &str = "/lance.index.pb.VectorIndexDetails";
+/// What it is called for a column of lists whose type fixes no length. pylance passes over an index
+/// of a type that it does not know, but would fail on a vector index of such a column.
+pub const LIST_DETAILS_TYPE: &str = "/colfmt.VectorListIndexDetails";
 /// The file of an index that has its [`Header`].
 pub const INDEX_FILE: &str = "index.idx";
 /// The key of that header in the file's metadata.
@@ -78,20 +81,20 @@ struct Codes {
 }
 
 impl DetailsMessage {
-    /// Of an index of product codes, which have so many `pieces` of so many `bits`.
-    pub fn product(metric: &str, bits: u32, pieces: u32) -> Self {
-        Self { product: Some(Codes { bits, pieces }), ..Self::with_metric(metric) }
-    }
-
-    /// Of an index of graphs over scalar codes.
-    pub fn graphs(metric: &str, graph: GraphParameters) -> Self {
-        let scalar = Some(Codes { bits: 8, pieces: 0 });
-        Self { graph: Some(graph), scalar, ..Self::with_metric(metric) }
-    }
-
-    fn with_metric(metric: &str) -> Self {
+    /// Of an index of whole vectors, with a `graph` for each partition or without.
+    pub fn new(metric: &str, graph: Option<GraphParameters>) -> Self {
         let metric = METRICS.iter().position(|name| *name == metric).unwrap_or(0) as u32;
-        Self { metric, ..Self::default() }
+        Self { metric, graph, flat: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// The same with product codes, which have so many `pieces` of so many `bits`.
+    pub fn with_product_codes(self, bits: u32, pieces: u32) -> Self {
+        Self { product: Some(Codes { bits, pieces }), flat: None, ..self }
+    }
+
+    /// The same with scalar codes.
+    pub fn with_scalar_codes(self) -> Self {
+        Self { scalar: Some(Codes { bits: 8, pieces: 0 }), flat: None, ..self }
     }
 
     fn kind(&self) -> Option<String> {
@@ -137,7 +140,9 @@ impl TableVersion {
 
     /// What kind of vector index this is, if it is one.
     pub fn vector_details(&self, index: &IndexMetadata) -> Result<Option<VectorDetails>> {
-        if !index.details_type.ends_with(".VectorIndexDetails") {
+        if !index.details_type.ends_with(".VectorIndexDetails")
+            && index.details_type != LIST_DETAILS_TYPE
+        {
             return Ok(None);
         }
         let what = format!("the entry of the index {:?}", index.name);

@@ -68,6 +68,11 @@ impl Tensor {
         Self { kind, shape, data }
     }
 
+    /// The length of a row, as its shape gives it.
+    pub fn width(&self) -> usize {
+        self.shape.last().map_or(0, |&width| width as usize)
+    }
+
     /// The values, of which there must be so many `rows`, each `width` long.
     pub fn values(&self, rows: usize, width: usize) -> Result<Vec<f32>> {
         fn each<const N: usize>(data: &[u8], convert: fn([u8; N]) -> f32) -> Vec<f32> {
@@ -98,6 +103,11 @@ pub struct ProductMetadata {
     pub codebook_tensor: Vec<u8>,
     #[serde(default)]
     pub transposed: bool,
+}
+
+#[derive(Serialize)]
+pub struct FlatMetadata {
+    pub dim: usize,
 }
 
 #[derive(Serialize, Deserialize)]

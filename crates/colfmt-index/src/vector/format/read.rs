@@ -18,12 +18,14 @@ use serde::de::DeserializeOwned;
 
 use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
 use super::*;
+use crate::vector::column::as_f32;
 
 /// The open files of one segment of an index.
 pub struct VectorReader {
     codes: IndexFile,
     /// With what it says of each partition's graph, as JSON.
     graphs: Option<(IndexFile, Vec<String>)>,
+    kind: Codes,
     is_transposed: bool,
 }
 
@@ -33,11 +35,11 @@ struct IndexFile {
 }
 
 impl VectorReader {
-    /// Opens an IVF_PQ or IVF_HNSW_SQ index of vectors that are `dimension` long.
+    /// Opens an index of vectors that are `dimension` long, if that is known.
     pub fn open(
         version: &TableVersion,
         index: &IndexMetadata,
-        dimension: usize,
+        dimension: Option<usize>,
         metric: Option<Metric>,
         cache: &Arc<Cache>,
     ) -> Result<(Self, Model)> {
@@ -47,23 +49,25 @@ impl VectorReader {
         let centroids = main.find_partitions()?;
         codes.find_partitions()?;
         let count = codes.partitions.len();
-        let (metric, centroids, graphs) = main.placed(|main| {
+        let dimension = dimension.or(centroids.as_ref().map(Tensor::width)).unwrap_or(0);
+        let (layout, metric, centroids, graphs) = main.placed(|main| {
             let Header { kind, distance_type } = main.json(HEADER_KEY)?;
-            ensure!(kind == IVF_PQ || kind == IVF_HNSW_SQ, "it is of the kind {kind:?}");
+            let layout = Layout::find(|layout| layout.name == kind)?;
             let graphs: Option<Vec<String>> =
-                (kind == IVF_HNSW_SQ).then(|| main.json(GRAPHS_KEY)).transpose()?;
+                layout.has_graphs.then(|| main.json(GRAPHS_KEY)).transpose()?;
             let agree =
                 graphs.iter().map(Vec::len).chain([main.partitions.len()]).all(|n| n == count);
             ensure!(agree, "it does not have the {count} partitions of {CODES_FILE}");
             let centroids = required(centroids, "the tensor of centroids")?;
             let metric = distance_type.parse().ok().filter(|&own| Some(own) == metric);
             let wrong = || Error::corrupt("its metric is not the one that the manifest gives");
-            Ok((metric.ok_or_else(wrong)?, centroids.values(count, dimension)?, graphs))
+            Ok((layout, metric.ok_or_else(wrong)?, centroids.values(count, dimension)?, graphs))
         })?;
         let (quantizer, is_transposed) =
-            codes.placed(|codes| codes.quantizer(graphs.is_some(), dimension))?;
-        let reader = Self { codes, graphs: graphs.map(|graphs| (main, graphs)), is_transposed };
-        let model = Model::new(metric, dimension, centroids, quantizer);
+            codes.placed(|codes| codes.quantizer(layout.codes, dimension))?;
+        let graphs = graphs.map(|graphs| (main, graphs));
+        let reader = Self { codes, graphs, kind: layout.codes, is_transposed };
+        let model = Model::new(metric, dimension, centroids, quantizer, layout.has_graphs);
         let model = model.map_err(|cause| Error::corrupt(cause).with_file(reader.name()))?;
         Ok((reader, model))
     }
@@ -76,11 +80,19 @@ impl VectorReader {
             return Ok(partition);
         }
         self.codes.placed(|file| {
-            let names = [ADDRESSES, codes_column(self.graphs.is_some())];
+            let names = [ADDRESSES, codes_column(self.kind)];
             file.read(number, names, |[addresses, codes]| {
                 partition.addresses.extend_from_slice(numbers::<UInt64Type>(addresses)?);
                 let codes = codes.as_fixed_size_list_opt().ok_or_else(wrong_type)?;
-                partition.codes.extend_from_slice(numbers::<UInt8Type>(codes.values())?);
+                if self.kind != Codes::Flat {
+                    partition.codes.extend_from_slice(numbers::<UInt8Type>(codes.values())?);
+                } else if codes.value_type().is_floating() {
+                    partition
+                        .codes
+                        .extend_from_slice(bytemuck::cast_slice(&as_f32(codes.values())));
+                } else {
+                    return Err(wrong_type());
+                }
                 Ok(())
             })
         })?;
@@ -145,10 +157,13 @@ impl IndexFile {
     }
 
     /// The quantizer, and whether its codes are transposed.
-    fn quantizer(&self, is_scalar: bool, dimension: usize) -> Result<(Quantizer, bool)> {
+    fn quantizer(&self, codes: Codes, dimension: usize) -> Result<(Quantizer, bool)> {
+        if codes == Codes::Flat {
+            return Ok((Quantizer::Flat, false));
+        }
         let texts: Vec<String> = self.json(QUANTIZER_KEY)?;
         let text = required(texts.first(), "the quantizer")?.as_bytes();
-        if is_scalar {
+        if codes == Codes::Scalar {
             let ScalarMetadata { num_bits, bounds, .. } = from_json(text, QUANTIZER_KEY)?;
             ensure!(num_bits == 8, "its scalar codes have {num_bits} bits");
             let scalar = ScalarQuantizer { low: bounds.start, high: bounds.end };

@@ -10,14 +10,19 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, SchemaRef};
 use colfmt_common::{Error, Result};
 use colfmt_lance::{FileVersion, FileWriter, Schema};
-use colfmt_table::versioned::vector_details::{DETAILS_TYPE, DetailsMessage, GraphParameters};
+use colfmt_table::versioned::vector_details::{
+    DETAILS_TYPE, DetailsMessage, GraphParameters, LIST_DETAILS_TYPE,
+};
 use colfmt_table::versioned::{IndexMetadata, NewFile, PendingIndex, TableVersion};
-use colfmt_vector::{BUILD_EF, LINKS_PER_NODE, MAX_LEVELS};
+use colfmt_vector::{BUILD_EF, LINKS_PER_NODE, MAX_LEVELS, floats};
 use prost::Message;
 use serde::Serialize;
 
-use super::messages::{GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor};
+use super::messages::{
+    FlatMetadata, GraphMetadata, Partitions, ProductMetadata, ScalarMetadata, Tensor,
+};
 use super::*;
+use crate::vector::column::{VectorColumn, from_f32};
 
 const GRAPH: GraphParameters = GraphParameters {
     m: LINKS_PER_NODE as u32,
@@ -28,6 +33,7 @@ const GRAPH: GraphParameters = GraphParameters {
 /// Writes the files of one segment of an index.
 pub struct VectorWriter<'a> {
     model: &'a Model,
+    column: &'a VectorColumn,
     main: IndexFile,
     codes: IndexFile,
     /// For each partition, JSON about its graph, or nothing.
@@ -44,21 +50,34 @@ struct IndexFile {
 }
 
 impl<'a> VectorWriter<'a> {
-    /// Starts an index of `version`. No page waits for more than `page_bytes`.
-    pub fn new(version: &TableVersion, model: &'a Model, page_bytes: usize) -> Result<Self> {
+    /// Starts an index of a `column` of `version`. No page waits for more than `page_bytes`.
+    pub fn new(
+        version: &TableVersion,
+        column: &'a VectorColumn,
+        model: &'a Model,
+        page_bytes: usize,
+    ) -> Result<Self> {
         let list = |name, item| Field::new_list(name, Field::new_list_field(item, true), true);
-        let main = match model.quantizer() {
-            Quantizer::Product(_) => vec![Field::new("__flat_marker", DataType::UInt64, false)],
-            Quantizer::Scalar(_) => vec![
+        let main = match model.has_graphs() {
+            false => vec![Field::new("__flat_marker", DataType::UInt64, false)],
+            true => vec![
                 Field::new(OWNERS, DataType::UInt32, true),
                 list(LINKS, DataType::UInt32),
                 list("_distance", DataType::Float32),
             ],
         };
-        let code = DataType::new_fixed_size_list(DataType::UInt8, model.code_bytes() as i32, true);
+        let is_flat = model.codes() == Codes::Flat;
+        let code = match is_flat {
+            true => {
+                DataType::new_fixed_size_list(column.item.clone(), model.dimension() as i32, true)
+            }
+            false => {
+                DataType::new_fixed_size_list(DataType::UInt8, model.code_bytes() as i32, true)
+            }
+        };
         let codes = vec![
             Field::new(ADDRESSES, DataType::UInt64, true),
-            Field::new(codes_column(has_graphs(model)), code, true),
+            Field::new(codes_column(model.codes()), code, !is_flat),
         ];
         let mut pending = version.begin_index()?;
         // Each file names its own version, so a table of version 2.0 can have newer ones.
@@ -72,19 +91,20 @@ impl<'a> VectorWriter<'a> {
         };
         let main = create(INDEX_FILE, main)?;
         let codes = create(CODES_FILE, codes)?;
-        Ok(Self { model, main, codes, graphs: Vec::new(), pending })
+        Ok(Self { model, column, main, codes, graphs: Vec::new(), pending })
     }
 
     /// Adds the next partition. `lengths` has a distance for each link of its graph.
     pub fn write(&mut self, partition: StoredPartition, lengths: Vec<f32>) -> Result<()> {
-        let StoredPartition { addresses, mut codes, graph } = partition;
+        let StoredPartition { addresses, codes, graph } = partition;
         let rows = addresses.len();
-        if !has_graphs(self.model) {
-            codes = transpose(&codes, rows);
-        }
+        let codes: ArrayRef = match self.model.codes() {
+            Codes::Flat => from_f32(floats(&codes), &self.column.item),
+            Codes::Product => Arc::new(UInt8Array::from(transpose(&codes, rows))),
+            Codes::Scalar => Arc::new(UInt8Array::from(codes)),
+        };
         let width = codes.len() / rows.max(1);
-        let item = Field::new_list_field(DataType::UInt8, true);
-        let codes = Arc::new(UInt8Array::from(codes));
+        let item = Field::new_list_field(codes.data_type().clone(), true);
         let codes = FixedSizeListArray::try_new(item.into(), width as i32, codes, None)?;
         self.codes.add(rows, vec![Arc::new(UInt64Array::from(addresses)), Arc::new(codes)])?;
 
@@ -107,12 +127,16 @@ impl<'a> VectorWriter<'a> {
         self.main.add(rows, vec![Arc::new(UInt32Array::from(owners)), links, lengths])
     }
 
-    /// Completes the files, for a column whose floats are of the type `item`.
-    pub fn finish(self, item: &DataType) -> Result<WrittenIndex> {
-        let Self { pending, model, mut main, mut codes, graphs } = self;
+    /// Completes the files.
+    pub fn finish(self) -> Result<WrittenIndex> {
+        let Self { pending, model, column, mut main, mut codes, graphs } = self;
+        let item = &column.item;
+        let has_graphs = model.has_graphs();
         let dimension = model.dimension();
         let distance_type = model.metric().to_string();
+        let details = DetailsMessage::new(&distance_type, has_graphs.then_some(GRAPH));
         let (quantizer, details) = match model.quantizer() {
+            Quantizer::Flat => (json(&FlatMetadata { dim: dimension })?, details),
             Quantizer::Product(product) => {
                 let tensor = Tensor::new(product.codebook(), dimension, item).encode_to_vec();
                 let metadata = json(&ProductMetadata {
@@ -124,25 +148,27 @@ impl<'a> VectorWriter<'a> {
                     transposed: true,
                 })?;
                 let pieces = product.sub_vectors() as u32;
-                (metadata, DetailsMessage::product(&distance_type, product.bits(), pieces))
+                (metadata, details.with_product_codes(product.bits(), pieces))
             }
             Quantizer::Scalar(scalar) => {
                 let metadata =
                     ScalarMetadata { dim: dimension, num_bits: 8, bounds: scalar.low..scalar.high };
-                (json(&metadata)?, DetailsMessage::graphs(&distance_type, GRAPH))
+                (json(&metadata)?, details.with_scalar_codes())
             }
         };
         codes.writer.set_metadata(QUANTIZER_KEY, json(&[quantizer])?);
         codes.writer.set_metadata("distance_type", distance_type.clone());
 
-        let (kind, key) =
-            if has_graphs(model) { (IVF_HNSW_SQ, GRAPHS_KEY) } else { (IVF_PQ, "lance:flat") };
+        let kind =
+            Layout::find(|it| it.codes == model.codes() && it.has_graphs == has_graphs)?.name;
+        let key = if has_graphs { GRAPHS_KEY } else { "lance:flat" };
         main.writer.set_metadata(HEADER_KEY, json(&Header { kind: kind.into(), distance_type })?);
         main.writer.set_metadata(key, json(&graphs)?);
         main.partitions.centroids = Some(Tensor::new(model.centroids(), dimension, item));
         let entry = IndexMetadata {
             id: pending.id(),
-            details_type: DETAILS_TYPE.into(),
+            details_type: if column.is_fixed_size { DETAILS_TYPE } else { LIST_DETAILS_TYPE }
+                .into(),
             format_version: 1,
             files: vec![codes.finish()?, main.finish()?],
             ..IndexMetadata::default()

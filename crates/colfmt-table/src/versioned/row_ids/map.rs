@@ -14,16 +14,18 @@ use crate::versioned::index::IndexMetadata;
 use crate::versioned::messages::Manifest;
 use crate::versioned::support::{SPILLED_ROW_IDS, STABLE_ROW_IDS};
 use crate::versioned::table_version::TableVersion;
+use crate::versioned::vector_details::LIST_DETAILS_TYPE;
 
 /// The kinds of index that hold stable ids where a table has them, each with the last version of
 /// its format that does. All others hold addresses in any table.
-const KINDS_WITH_IDS: [(&str, i32); 6] = [
+const KINDS_WITH_IDS: [(&str, i32); 7] = [
     (".BTreeIndexDetails", 0),
     (".BitmapIndexDetails", 0),
     (".InvertedIndexDetails", 3),
     (".LabelListIndexDetails", 1),
     (".NGramIndexDetails", 0),
     (".VectorIndexDetails", 2),
+    (LIST_DETAILS_TYPE, 1),
 ];
 
 /// Whether an index would hold stable ids, in a table that has them.
