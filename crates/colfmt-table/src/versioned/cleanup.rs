@@ -5,12 +5,12 @@
 //!
 //! Of a run of appends, only the last manifest is read whole, since it has the files of them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::{Error, ErrorKind, Result};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::commit::{is_among, prune_parent};
 use super::conflicts::{DROPPED, conflict};
@@ -20,10 +20,13 @@ use super::messages::Operation;
 use super::notice::COMMIT_TIME;
 use super::ownership::{WRITTEN, is_written_by_lance};
 use super::store::{HINT, TRANSACTIONS, TableStore, VERSIONS, if_found};
+use super::undo::{OldVersion, Undo};
 use super::versions::Versions;
 
 /// So many versions go under one notice, and so well within the time for which that counts.
 const BATCH_VERSIONS: usize = 10_000;
+/// A batch also ends once its [`Undo`] would hold this much.
+const UNDO_BYTES: u64 = 64 << 20;
 /// So many manifests are held in memory at once.
 const READ_AT_ONCE: usize = 32;
 
@@ -45,6 +48,7 @@ struct Survey {
     /// Of those that are still there, each number with its time, ascending.
     times: Vec<(u64, SystemTime)>,
     paths: HashSet<String>,
+    appends: HashMap<u64, Header>,
 }
 
 impl Survey {
@@ -76,6 +80,8 @@ impl Survey {
             }
         }
         survey.times.sort_unstable();
+        let appends = headers.into_iter().flatten().filter(|header| header.operation == "append");
+        survey.appends = appends.map(|header| (header.version, header)).collect();
         Ok(survey)
     }
 }
@@ -108,10 +114,10 @@ impl TableStore {
         let latest = *versions.numbers.last().ok_or_else(|| self.not_a_table())?;
         let branch = ManifestFile::branch_of(&self.read(&versions.path(latest))?);
         let store = branch.map_or_else(|| Ok(self.clone()), |it| self.as_branch(it.as_deref()))?;
-        let Survey { mut times, paths } = Survey::of(&store, &versions)?;
+        let Survey { mut times, paths, appends } = Survey::of(&store, &versions)?;
         let mut cleaner = Cleaner { store, start, known: paths, done: <_>::default() };
         times.retain(|&(version, time)| version < latest && cleaner.age(time) >= older_than);
-        cleaner.remove_versions(&versions, times)?;
+        cleaner.remove_versions(&versions, times.into_iter().collect(), appends)?;
         cleaner.remove_files(abandoned_after)?;
         Ok(cleaner.done)
     }
@@ -147,41 +153,58 @@ impl Cleaner {
     fn remove_versions(
         &mut self,
         versions: &Versions,
-        mut old: Vec<(u64, SystemTime)>,
+        times: BTreeMap<u64, SystemTime>,
+        mut appends: HashMap<u64, Header>,
     ) -> Result<()> {
-        if old.is_empty() {
+        if times.is_empty() {
             return Ok(());
         }
-        let store = self.store.clone();
         let claimed = self.claimed(versions)?;
-        old.retain(|(version, _)| !claimed.contains(version));
-        let manifests = store.list(VERSIONS)?;
-        for batch in old.chunks(BATCH_VERSIONS) {
+        let listed = self.store.list(VERSIONS)?.into_iter();
+        let sizes: HashMap<_, _> =
+            listed.map(|file| (format!("{VERSIONS}/{}", file.name), file.size)).collect();
+        let free = times.keys().filter(|number| !claimed.contains(number));
+        let old = free.filter_map(|&number| {
+            let size = *sizes.get(&versions.path(number))?;
+            Some(OldVersion { number, size, append: appends.remove(&number) })
+        });
+        for batch in batches(old) {
             check_interrupt()?;
-            let numbers: Vec<_> = batch.iter().map(|&(version, _)| version).collect();
-            let removed = store.with_notice(&numbers, || {
-                let claimed = self.claimed(versions)?;
-                let (first, time) = batch[0];
-                let found = if_found(Header::read_or_derive(&store, versions, first))?;
-                if found.is_some_and(|header| header.time() != time) {
-                    return Err(conflict(DROPPED).with_file(&store));
-                }
-                let free = numbers.iter().filter(|version| !claimed.contains(version));
-                let mut paths: Vec<_> = free.map(|&version| versions.path(version)).collect();
-                // Some readers count up from this hint, and would stop at the first gap.
-                store.delete(&format!("{VERSIONS}/{HINT}"))?;
-                store.delete_all(&paths)?;
-                paths.sort_unstable();
-                Ok(paths)
-            })?;
-            for manifest in &manifests {
-                if removed.binary_search(&format!("{VERSIONS}/{}", manifest.name)).is_ok() {
-                    self.done.versions_removed += 1;
-                    self.count(manifest.size);
-                }
+            let kept = self.remove_batch(versions, &batch, times[&batch[0].number])?;
+            for removed in batch.iter().filter(|version| !kept.contains(&version.number)) {
+                self.done.versions_removed += 1;
+                self.count(removed.size);
             }
         }
         Ok(())
+    }
+
+    /// Deletes the manifests of `batch`, except those of the versions that it returns.
+    fn remove_batch(
+        &self,
+        versions: &Versions,
+        batch: &[OldVersion],
+        time_of_first: SystemTime,
+    ) -> Result<BTreeSet<u64>> {
+        let store = &self.store;
+        let numbers: Vec<_> = batch.iter().map(|version| version.number).collect();
+        let undo = Undo::save(store, versions, batch)?;
+        store.with_notice(&numbers, || {
+            let mut kept = self.claimed(versions)?;
+            let found = if_found(Header::read_or_derive(store, versions, numbers[0]))?;
+            if found.is_some_and(|header| header.time() != time_of_first) {
+                return Err(conflict(DROPPED).with_file(store));
+            }
+            let free: BTreeSet<u64> =
+                numbers.iter().copied().filter(|number| !kept.contains(number)).collect();
+            // Some readers count up from this hint, and would stop at the first gap.
+            store.delete(&format!("{VERSIONS}/{HINT}"))?;
+            store.delete_all(&Vec::from_iter(free.iter().map(|&number| versions.path(number))))?;
+            let claimed_late = &self.claimed(versions)? & &free;
+            undo.restore(&claimed_late)?;
+            kept.extend(claimed_late);
+            Ok(kept)
+        })
     }
 
     fn remove_files(&mut self, abandoned_after: Duration) -> Result<()> {
@@ -223,9 +246,27 @@ impl Cleaner {
     }
 }
 
+fn batches(old: impl Iterator<Item = OldVersion>) -> Vec<Vec<OldVersion>> {
+    let mut batches: Vec<Vec<OldVersion>> = Vec::new();
+    let mut held = 0;
+    for version in old {
+        match batches.last_mut() {
+            Some(batch) if batch.len() < BATCH_VERSIONS && held < UNDO_BYTES => {
+                held += version.append_to(batch.last()).map_or(version.size, |_| 0);
+                batch.push(version);
+            }
+            _ => {
+                held = version.size;
+                batches.push(vec![version]);
+            }
+        }
+    }
+    batches
+}
+
 fn paths_of_all(store: &TableStore) -> Result<(Versions, HashSet<String>)> {
     let versions = store.versions()?;
-    let Survey { times, mut paths } = Survey::of(store, &versions)?;
+    let Survey { times, mut paths, .. } = Survey::of(store, &versions)?;
     // A version that is not listed may have taken the place of one that is gone.
     if times.len() < versions.numbers.len() {
         let cause = "another cleanup is running, so this one has left the files";

@@ -28,7 +28,7 @@ pub(super) struct Header {
     #[prost(uint64, tag = "1")]
     pub version: u64,
     #[prost(message, required, tag = "2")]
-    timestamp: Timestamp,
+    pub timestamp: Timestamp,
     #[prost(uint64, tag = "3")]
     pub rows: u64,
     /// What the log calls it.

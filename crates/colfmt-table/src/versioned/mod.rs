@@ -58,6 +58,7 @@ mod table_version;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod undo;
 mod upsert;
 pub mod vector_details;
 mod versions;

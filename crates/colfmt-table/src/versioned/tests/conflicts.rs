@@ -222,6 +222,41 @@ fn a_version_that_is_restored_or_tagged_during_a_cleanup_keeps_its_files() {
 }
 
 #[test]
+fn a_tag_that_heeds_no_notice_keeps_its_version_through_a_cleanup() {
+    let cleanup: Step = |table| table.cleanup(Duration::ZERO, WEEK).map(drop);
+    // As pylance does it. The second and third manifests are made again from their transactions.
+    let tag: Step = |table| {
+        for version in 1..=3 {
+            if table.has_file(&table.versions()?.path(version))? {
+                let json = format!(r#"{{"version":{version}}}"#);
+                table.write(&format!("_refs/tags/v{version}.json"), json.as_bytes())?;
+            }
+        }
+        Ok(())
+    };
+    let mut tag_counts = BTreeSet::new();
+    for at in 0.. {
+        let (_temporary, store) = super::row_ids::stable();
+        let wider = batch([("id", integers(30..33)), ("more", integers(0..3))]);
+        write(&store, wider, WriteMode::AppendMerging).unwrap();
+        store.compact(&CompactOptions::new()).unwrap();
+        let state = |number: u64| {
+            let version = store.snapshot(&number.into()).unwrap();
+            (version.manifest().clone(), content(&version))
+        };
+        let before = [1, 2, 3].map(state);
+        let Some(outcomes) = interleave(&store, cleanup, tag, at) else { break };
+        outcomes.into_iter().for_each(Result::unwrap);
+        let tags = store.tags().unwrap();
+        tag_counts.insert(tags.len());
+        for number in tags.into_values() {
+            assert_eq!(state(number), before[number as usize - 1], "at {at}");
+        }
+    }
+    assert_eq!(tag_counts, BTreeSet::from([0, 1, 2, 3]));
+}
+
+#[test]
 fn threads_that_upsert_the_same_keys_leave_each_once() {
     let (_temporary, store) = two_fragments();
     std::thread::scope(|scope| {

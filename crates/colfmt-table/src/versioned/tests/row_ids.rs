@@ -3,7 +3,7 @@
 use super::failures::{OPERATIONS, Step, hooked};
 use super::*;
 
-fn stable() -> (TempDir, TableStore) {
+pub fn stable() -> (TempDir, TableStore) {
     let (temporary, store) = scratch();
     let mut writer = store.writer(&scored(0..0).schema(), WriteMode::Create).unwrap();
     writer.use_stable_row_ids().unwrap();
