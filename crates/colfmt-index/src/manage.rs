@@ -3,7 +3,7 @@
 use colfmt_common::nesting::list_item;
 use colfmt_common::{Error, ErrorKind, Hint, Result};
 use colfmt_table::Version;
-use colfmt_table::versioned::{TableStore, TableVersion};
+use colfmt_table::versioned::{CompactionSummary, TableStore, TableVersion};
 use colfmt_vector::Metric;
 
 use crate::column::IndexedColumn;
@@ -105,28 +105,34 @@ impl TableIndexes {
     }
 
     /// After a purge: builds again those of the indexes from `before` it that it has dropped, or
-    /// that may still hold deleted values. The purge itself clears a vector index.
+    /// that may still hold deleted values, and notes that in its summary.
     pub fn rebuild_purged(
         store: &TableStore,
         before: &Self,
-        dropped: &[String],
-    ) -> Result<Vec<IndexInfo>> {
-        let mut rebuilt = Vec::new();
-        for old in before.indexes.iter().filter(|it| it.kind.is_some() && it.metric.is_none()) {
+        purge: &mut CompactionSummary,
+    ) -> Result<()> {
+        for old in before.indexes.iter().filter(|it| it.kind.is_some()) {
             let latest = Self::latest(store)?;
             let is_needed = match (latest.find(&old.name), old.family()) {
                 (Ok(index), Some(Family::Scalar)) => scalar::has_dead_entries(index),
                 (Ok(index), Some(Family::Text)) => text::has_dead_entries(index),
-                (Ok(_), _) => false,
-                (Err(_), _) => dropped.contains(&old.name),
+                (Ok(index), _) => vector::has_dead_entries(index),
+                (Err(_), _) => old.metric.is_none() && purge.dropped_indexes.contains(&old.name),
             };
-            if is_needed {
-                let built = latest.build_beside(old, &[], IndexOptions::new());
-                let step = format_args!("building the index {:?} again", old.name);
-                rebuilt.push(built.map_err(|error| error.context(step))?);
+            if !is_needed {
+                continue;
+            }
+            let built = latest.build_beside(old, &[], IndexOptions::new());
+            let step = format_args!("building the index {:?} again", old.name);
+            purge.version = built.map_err(|error| error.context(step))?.version;
+            purge.dropped_indexes.retain(|name| *name != old.name);
+            // No vector is left, so nothing has replaced the old files.
+            if purge.version == latest.version.version() {
+                purge.version = Self::drop_index(store, &old.name)?;
+                purge.dropped_indexes.push(old.name.clone());
             }
         }
-        Ok(rebuilt)
+        Ok(())
     }
 
     /// Builds a segment like those of `index`, for all rows that the `kept` ones do not cover.
@@ -171,7 +177,9 @@ impl TableIndexes {
 
     /// `COLUMN_idx`, unless the index of that name is of another column or purpose.
     fn default_name(&self, column: &IndexedColumn, kind: IndexType) -> String {
-        let stem = column.path.join(".");
+        let path = column.path.join(".");
+        // Lance keeps names that start with two underscores, as pandas' index columns do.
+        let stem = if path.starts_with("__") { path.trim_start_matches('_') } else { &path };
         let plain = format!("{stem}_idx");
         let with_type = format!("{stem}_{}_idx", kind.to_string().replace('-', "_"));
         let replaces = |name| self.find(name).ok().map(|old| is_replaceable(old, column, kind));

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from lance.file import LanceFileReader
 
 import colfmt
 
@@ -238,3 +239,34 @@ def test_an_index_in_an_object_store(s3):
     table.create_index("vector")
     dataset = colfmt.dataset(url, storage_options=s3)
     assert dataset.search("vector", VECTORS[9], k=1).to_numpy("id").tolist() == [9]
+
+
+def test_an_index_of_a_pandas_index_column_gets_a_name_that_lance_allows(path):
+    table = colfmt.Table.create(path, pa.table({"__index_level_0__": [5, 7]}))
+    assert table.create_index("__index_level_0__", "btree").name == "index_level_0___idx"
+
+
+@pytest.mark.parametrize(
+    ("first_fragment", "gone"), [(300, "id = 7"), (600, "id = 7"), (600, "true")]
+)
+def test_a_purge_finds_the_vectors_that_pylance_has_replaced(path, first_fragment, gone):
+    table = colfmt.Table.create(path, points(range(first_fragment)))
+    table.append(points(range(first_fragment, 600)))
+    table.create_index("vector", "ivf-flat")
+    table.add_columns({"other": "id"})
+    merge = lance.dataset(path).merge_insert("id").when_matched_update_all()
+    merge.write_mode("rewrite_columns").execute(points([8]).set_column(0, "id", pa.array([7])))
+    table.delete(gone)
+
+    def is_stored():
+        files = path.rglob("auxiliary.idx")
+        stored = [LanceFileReader(str(file)).read_all().to_table()["flat"] for file in files]
+        return any(points([7])["vector"][0].as_py() in it.to_pylist() for it in stored)
+
+    assert is_stored()
+    purged = table.compact(purge=True)
+    table.cleanup("0s")
+    assert not is_stored()
+    assert purged.dropped_indexes == (["vector_idx"] if gone == "true" else [])
+    assert [index.rows_indexed for index in table.indexes()] == ([] if gone == "true" else [599])
+    assert table.compact(purge=True).version == purged.version

@@ -20,7 +20,7 @@ mod verify;
 use std::sync::Arc;
 
 use colfmt_common::Result;
-use colfmt_table::versioned::TableVersion;
+use colfmt_table::versioned::{IndexMetadata, TableVersion};
 pub(crate) use index::VectorIndexes;
 pub(crate) use search::VectorPlan;
 pub use search::VectorQuery;
@@ -90,6 +90,18 @@ pub(crate) fn build(job: &IndexJob) -> Result<Option<Built>> {
         None if job.extended.is_some() => Ok(None),
         None => Err(column.refuse("it has no vectors to index")),
     }
+}
+
+/// Whether `index` may hold a vector that the table no longer has. When pylance replaces a
+/// fragment's vectors, it uncovers the fragment and leaves no other trace in the manifest.
+pub(crate) fn has_dead_entries(index: &ListedIndex) -> bool {
+    let is_dead = |listed| {
+        let column = column_of(&index.version, &index.path)?;
+        Segment::open(index, listed, &column, &Arc::default())?.has_dead_entries()
+    };
+    let is_cleared = |entry: &IndexMetadata| entry.fragments.is_empty() && entry.files.is_empty();
+    let mut stored = index.segments.iter().filter(|listed| !is_cleared(&listed.entry));
+    stored.any(|listed| is_dead(listed).unwrap_or(true))
 }
 
 fn column_of(version: &TableVersion, path: &[String]) -> Result<VectorColumn> {

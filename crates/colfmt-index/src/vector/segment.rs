@@ -80,6 +80,18 @@ impl Segment {
         })
     }
 
+    /// Whether any entry is of a row that is deleted, or that it no longer covers.
+    pub fn has_dead_entries(&self) -> Result<bool> {
+        for number in 0..self.model.partitions() {
+            for address in self.files.partition(number)?.addresses {
+                if self.ids.row(address)?.is_none() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     fn load(&self, number: usize) -> Result<Arc<Partition>> {
         let StoredPartition { addresses, codes, graph } = self.files.partition(number)?;
         let rows =

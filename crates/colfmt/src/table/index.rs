@@ -55,14 +55,8 @@ impl Table {
         let mut done = self.run("compact", |store| store.compact(options))?;
         let compacted = done.version;
         if let Some(before) = before {
-            let dropped = &done.dropped_indexes;
-            let rebuilt =
-                self.run("compact", |store| TableIndexes::rebuild_purged(store, &before, dropped));
-            let state = format_args!("version {compacted} is purged");
-            for index in rebuilt.map_err(|error| error.context(state))? {
-                done.dropped_indexes.retain(|name| *name != index.name);
-                done.version = index.version;
-            }
+            self.run("compact", |store| TableIndexes::rebuild_purged(store, &before, &mut done))
+                .map_err(|error| error.context(format_args!("version {compacted} is purged")))?;
         }
         for name in std::mem::take(&mut done.outdated_indexes) {
             match self.extend_index(&name, IndexOptions::new()) {
