@@ -75,7 +75,8 @@ def test_pylances_indexes_stay_right(path):
         theirs = lance.dataset(path)
         assert len(theirs.describe_indices()) == 2
         assert theirs.to_table(["id"], filter="score <= 30")["id"].to_pylist() == [2, 3]
-        query = {"column": "vector", "q": vectors[1], "k": 600, "nprobes": 2}
+        # A compaction trains the index again, with more partitions. All are searched.
+        query = {"column": "vector", "q": vectors[1], "k": 600, "nprobes": 600}
         found = theirs.to_table(["id", "_distance"], nearest=query)["id"].to_pylist()
         assert found[0] == 1 and sorted(found) == list(range(1, 600))
 
