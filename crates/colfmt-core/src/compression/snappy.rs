@@ -1,4 +1,4 @@
-//! A Snappy decoder made for columns, where a short literal and a short copy take turns.
+//! A Snappy decoder made for columns, whose literals and copies are short.
 //!
 //! ```text
 //! stream    plain size (varint) | element …
@@ -8,14 +8,14 @@
 //!           (length - 1) << 2 | 3, offset (u32)
 //! ```
 //!
-//! The fast loop takes such a pair in each round, and moves a fixed 16 bytes for either. It is bound
-//! by its number of instructions, so tables do the decoding, and one comparison each guards the
-//! two buffers' ends, a copy's start and all rare cases. Choosing the source without a branch
-//! takes twice as long: in columns, that branch is well predicted.
+//! There are two fast loops, which both move a fixed 16 bytes for each element. In text, literals
+//! and copies come in any order, so [`mixed`] treats them alike, without a branch. Numbers that copy
+//! from their neighbours stop that loop, and get [`pairs`]. Tables do the decoding, and one comparison
+//! each guards the two buffers' ends, a copy's start and all rare cases.
 
 #![allow(unsafe_code)]
 
-use std::hint::cold_path;
+use std::hint::{cold_path, select_unpredictable};
 use std::ptr;
 
 use crate::varint;
@@ -34,8 +34,12 @@ pub(super) const MAX_EXPANSION_RATIO: usize = 22;
 /// A copy from no further back than this may be part of a run of [`rising_numbers`].
 const WORD_BYTES: u32 = 8;
 
-/// What each tag means as a copy. Literals and far copies have the offset 0, which is never valid.
-struct CopyTable {
+/// If [`mixed`] stops within this many bytes of the input, [`pairs`] gets the next stretch.
+const MIN_MIXED_BYTES: usize = 24;
+const PAIRS_STRETCH_BYTES: usize = 2048;
+
+/// What each tag means. A far copy has the offset 0, which is never valid.
+struct TagTable {
     /// The bits of the next two bytes that belong to the offset.
     mask: [u32; 256],
     /// The bits of the offset that the tag holds.
@@ -45,24 +49,43 @@ struct CopyTable {
     length: [usize; 256],
 }
 
-static COPY_TABLE: CopyTable = {
-    let mut copies =
-        CopyTable { mask: [0; 256], high: [0; 256], min_offset: [0; 256], length: [0; 256] };
-    let mut tag = 0;
-    while tag < 256 {
-        let upper = tag as u32 >> 2;
-        let (mask, high, length) = match tag & 3 {
-            1 => (0xff, upper >> 3 << 8, (upper & 7) + 4),
-            2 => (0xffff, 0, upper + 1),
-            _ => (0, 0, 64),
-        };
-        (copies.mask[tag], copies.high[tag], copies.length[tag]) = (mask, high, length as usize);
-        let least = if length <= WORD_BYTES { WORD_BYTES + 1 } else { length };
-        copies.min_offset[tag] = if length <= 16 { least } else { u32::MAX };
-        tag += 1;
+/// A literal is like a far copy here.
+static COPIES: TagTable = TagTable::new(false);
+/// A literal has an offset here that passes the tests for a copy.
+static ELEMENTS: TagTable = TagTable::new(true);
+
+impl TagTable {
+    const fn new(with_literals: bool) -> Self {
+        let mut table = Self { mask: [0; _], high: [0; _], min_offset: [0; _], length: [0; _] };
+        let mut tag = 0;
+        while tag < 256 {
+            let upper = tag as u32 >> 2;
+            let (mask, high, length) = match tag & 3 {
+                0 if with_literals && upper < 60 => (0, upper + 1 + WORD_BYTES, upper + 1),
+                1 => (0xff, upper >> 3 << 8, (upper & 7) + 4),
+                2 => (0xffff, 0, upper + 1),
+                _ => (0, 0, 64),
+            };
+            table.mask[tag] = mask;
+            table.high[tag] = high;
+            table.length[tag] = length as usize;
+            let least = if length <= WORD_BYTES { WORD_BYTES + 1 } else { length };
+            table.min_offset[tag] = if length <= 16 { least } else { u32::MAX };
+            tag += 1;
+        }
+        table
     }
-    copies
-};
+
+    /// # Safety
+    ///
+    /// The element at `at` has this `tag`, and two more bytes are in bounds.
+    #[inline(always)]
+    unsafe fn offset(&self, tag: usize, at: *const u8) -> u32 {
+        // SAFETY: by the caller.
+        let trailer = unsafe { at.add(1).cast::<[u8; 2]>().read() };
+        u32::from(u16::from_le_bytes(trailer)) & self.mask[tag] | self.high[tag]
+    }
+}
 
 /// Fills `out`, or at least its first `wanted` bytes, and returns the size that the stream has.
 pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> SnappyResult<usize> {
@@ -71,9 +94,19 @@ pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> Sna
         return Ok(size as usize);
     }
     let (mut read, mut written) = (0, 0);
+    let reach = out.len().min(wanted.saturating_add(MARGIN_BYTES));
+    let mut pairs_end = 0;
     loop {
-        let reach = out.len().min(wanted.saturating_add(MARGIN_BYTES));
-        (read, written) = short_elements(input, read, &mut out[..reach], written);
+        let start = read;
+        if read < pairs_end {
+            let stretch = &input[..input.len().min(pairs_end + MARGIN_BYTES)];
+            (read, written) = short_elements::<false>(stretch, read, &mut out[..reach], written);
+        } else {
+            (read, written) = short_elements::<true>(input, read, &mut out[..reach], written);
+            if read - start < MIN_MIXED_BYTES {
+                pairs_end = read + PAIRS_STRETCH_BYTES;
+            }
+        }
         if read == input.len() {
             return Ok(written);
         }
@@ -86,7 +119,7 @@ pub(super) fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> Sna
 
 /// Decodes until an element needs care or either end is near.
 #[inline(never)]
-fn short_elements(
+fn short_elements<const IS_MIXED: bool>(
     input: &[u8],
     mut read: usize,
     out: &mut [u8],
@@ -101,6 +134,7 @@ fn short_elements(
         // as many of the output, since the rounds before it cannot have filled more.
         unsafe {
             let at;
+            let rounds = if IS_MIXED { mixed } else { pairs };
             (at, written) = rounds(input.add(read), input.add(stop), out, written);
             read = at.offset_from_unsigned(input);
         }
@@ -111,6 +145,70 @@ fn short_elements(
     (read, written)
 }
 
+/// Decodes one element at a time, until `stop` or one that needs care.
+///
+/// To find an element, a loop must wait for the tag of the one before, and then for some arithmetic.
+/// So that is done first, in vectors, for every byte of a window as if it were a tag.
+///
+/// # Safety
+///
+/// As for [`pairs`]. A round reads at most 65 bytes of the input, and writes at most 64.
+#[inline(always)]
+unsafe fn mixed(
+    mut at: *const u8,
+    stop: *const u8,
+    out: *mut u8,
+    mut written: usize,
+) -> (*const u8, usize) {
+    /// With the longest short literal after it, a position still fits a byte.
+    const WINDOW_BYTES: usize = 192;
+    /// More in one window are a sign of numbers.
+    const MAX_NEAR_COPIES: usize = 3;
+    let mut next = [0_u8; 256];
+    // SAFETY: by the caller's margins. A copy's source starts within the written bytes.
+    unsafe {
+        while at < stop {
+            let count = stop.offset_from_unsigned(at).min(WINDOW_BYTES);
+            let tags = std::slice::from_raw_parts(at, count.next_multiple_of(32));
+            for (index, (next, tags)) in
+                next.as_chunks_mut::<32>().0.iter_mut().zip(tags.as_chunks::<32>().0).enumerate()
+            {
+                for (lane, (next, &tag)) in next.iter_mut().zip(tags).enumerate() {
+                    let size = if tag & 3 == 0 { (tag >> 2) + 2 } else { (tag & 3) + 1 };
+                    *next = size.wrapping_add((index * 32) as u8).wrapping_add(lane as u8);
+                }
+            }
+            let mut position = 0;
+            let mut near_copies = 0;
+            while position < count {
+                let element = at.add(position);
+                let tag = usize::from(*element);
+                let offset = ELEMENTS.offset(tag, element);
+                let length = ELEMENTS.length[tag];
+                let Some(from) = written.checked_sub(offset as usize) else {
+                    cold_path();
+                    return (element, written);
+                };
+                let source = select_unpredictable(tag & 3 == 0, element.add(1), out.add(from));
+                if offset >= ELEMENTS.min_offset[tag] {
+                    ptr::copy(source, out.add(written), 16);
+                } else {
+                    cold_path();
+                    near_copies += usize::from(offset <= WORD_BYTES);
+                    if near_copies > MAX_NEAR_COPIES || length > offset as usize {
+                        return (element, written);
+                    }
+                    ptr::copy(source, out.add(written), 64);
+                }
+                written += length;
+                position = next[position].into();
+            }
+            at = at.add(position);
+        }
+    }
+    (at, written)
+}
+
 /// Decodes a literal and a copy at a time, until `stop` or an element that needs care.
 ///
 /// # Safety
@@ -118,7 +216,7 @@ fn short_elements(
 /// Whenever a round starts before `stop`, [`MARGIN_BYTES`] bytes from `at` and from `written` must be in
 /// bounds. It reads at most 72 of the input, and writes at most 124.
 #[inline(always)]
-unsafe fn rounds(
+unsafe fn pairs(
     mut at: *const u8,
     stop: *const u8,
     out: *mut u8,
@@ -144,15 +242,14 @@ unsafe fn rounds(
                 ptr::copy(source, target, 16);
                 written += length;
             }
-            let trailer = u32::from(at.add(1).cast::<u16>().read_unaligned());
-            let offset = trailer & COPY_TABLE.mask[tag] | COPY_TABLE.high[tag];
+            let offset = COPIES.offset(tag, at);
             let Some(from) = written.checked_sub(offset as usize) else { break };
             let (source, target) = (out.add(from), out.add(written));
-            if offset >= COPY_TABLE.min_offset[tag] {
+            if offset >= COPIES.min_offset[tag] {
                 ptr::copy(source, target, 16);
             } else {
                 cold_path();
-                match (offset as usize, COPY_TABLE.length[tag]) {
+                match (offset as usize, COPIES.length[tag]) {
                     (width, length) if width >= length && offset <= WORD_BYTES => {
                         ptr::copy(source, target, 8);
                         let next = at.add(1 + (tag & 3));
@@ -166,7 +263,7 @@ unsafe fn rounds(
                     _ => break,
                 }
             }
-            written += COPY_TABLE.length[tag];
+            written += COPIES.length[tag];
             at = at.add(1 + (tag & 3));
             tag = usize::from(*at);
         }
@@ -184,7 +281,7 @@ unsafe fn rounds(
 ///
 /// # Safety
 ///
-/// As for [`rounds`], and 8 bytes from `at` and from `written - width` must be in bounds.
+/// As for [`pairs`], and 8 bytes from `at` and from `written - width` must be in bounds.
 #[inline(never)]
 unsafe fn rising_numbers(
     mut at: *const u8,

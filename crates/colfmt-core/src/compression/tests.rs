@@ -97,12 +97,19 @@ fn rising(rng: &mut StdRng, len: usize) -> Vec<u8> {
     values.flat_map(|value| value.to_le_bytes().into_iter().take(width)).take(len).collect()
 }
 
+/// Text with a small vocabulary, whose copies are short and come from afar.
+fn words(rng: &mut StdRng, len: usize) -> Vec<u8> {
+    let mut word = || Vec::from_iter((0..rng.random_range(2..30)).map(|_| rng.random::<u8>()));
+    let vocabulary: Vec<_> = (0..40).map(|_| word()).collect();
+    vocabulary.choose_iter(rng).unwrap().flatten().copied().take(len).collect()
+}
+
 #[test]
 fn snappy_agrees_with_the_snap_crate_also_on_damaged_streams() {
     let mut rng = StdRng::seed_from_u64(2);
     for round in 0..if cfg!(miri) { 12 } else { 3000 } {
-        let len = rng.random_range(1..1500);
-        let data = if round % 2 == 0 { compressible(&mut rng, len) } else { rising(&mut rng, len) };
+        let len = rng.random_range(1..if round % 50 < 4 { 20_000 } else { 1500 });
+        let data = [compressible, rising, words, words][round % 4](&mut rng, len);
         let mut stored = snap::raw::Encoder::new().compress_vec(&data).unwrap();
         for _ in 0..round % 3 {
             *stored.choose_mut(&mut rng).unwrap() = rng.random();
