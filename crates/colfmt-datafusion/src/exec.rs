@@ -121,6 +121,7 @@ impl ColfmtExec {
         let mut batches = self.with_join_filters(scan).stream().map_err(external)?;
         let (schema, counters) = (self.schema(), Counters::new(&self.metrics, partition));
         let baseline = BaselineMetrics::new(&self.metrics, partition);
+        let mut joins = join_filter::BatchFilter::new(&self.join_filters);
         Ok(stream::poll_fn(move |context| {
             let next = std::task::ready!(batches.poll_next_unpin(context));
             counters.update(&batches.metrics());
@@ -128,7 +129,7 @@ impl ColfmtExec {
                 let (_, columns, rows) = batch.map_err(external)?.into_parts();
                 let options = RecordBatchOptions::new().with_row_count(Some(rows));
                 let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
-                Ok::<_, DataFusionError>(batch.record_output(&baseline))
+                Ok::<_, DataFusionError>(joins.apply(batch)?.record_output(&baseline))
             }))
         }))
     }

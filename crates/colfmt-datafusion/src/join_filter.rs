@@ -3,7 +3,10 @@
 //! They are hints: the join drops the same rows itself. So one is used only where it is likely to
 //! spare more than testing it costs.
 
-use datafusion::common::{ScalarValue, Statistics};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::filter_record_batch;
+use datafusion::common::cast::as_boolean_array;
+use datafusion::common::{Result, ScalarValue, Statistics};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::{
@@ -14,6 +17,40 @@ use crate::value::constant;
 
 /// A hint that leaves more than this share of the rows is passed over.
 const MAX_SHARE: f64 = 0.25;
+
+/// A hint that leaves too many rows of a batch is tried again after so many more.
+const SKIPPED_BATCHES: usize = 31;
+
+/// Tests hints on decoded batches. A scan cannot take the probe of a join's hash table, and nothing
+/// but trying it tells how many rows it leaves.
+pub(crate) struct BatchFilter {
+    /// Each with the number of batches that are still to pass untested.
+    hints: Vec<(PhysicalExprRef, usize)>,
+}
+
+impl BatchFilter {
+    pub fn new(hints: &[PhysicalExprRef]) -> Self {
+        Self { hints: hints.iter().map(|hint| (hint.clone(), 0)).collect() }
+    }
+
+    pub fn apply(&mut self, mut batch: RecordBatch) -> Result<RecordBatch> {
+        for (hint, to_skip) in &mut self.hints {
+            let rows = batch.num_rows();
+            if *to_skip > 0 || rows == 0 {
+                *to_skip = to_skip.saturating_sub(1);
+                continue;
+            }
+            let matches = hint.evaluate(&batch)?.into_array(rows)?;
+            let matches = as_boolean_array(&matches)?;
+            if matches.true_count() as f64 <= MAX_SHARE * rows as f64 {
+                batch = filter_record_batch(&batch, matches)?;
+            } else {
+                *to_skip = SKIPPED_BATCHES;
+            }
+        }
+        Ok(batch)
+    }
+}
 
 /// What `hint` says by now, if that is worth testing on rows with these `statistics`.
 pub(crate) fn selective(

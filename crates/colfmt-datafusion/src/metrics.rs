@@ -7,9 +7,10 @@ use datafusion::physical_plan::metrics::{
 
 type Reading = fn(&Metrics) -> u64;
 
-const COUNTERS: [(&str, Reading); 7] = [
+const COUNTERS: [(&str, Reading); 8] = [
     ("requests", Metrics::requests),
     ("files_pruned", Metrics::files_pruned),
+    ("rows_pruned_index", |metrics| metrics.rows_pruned(PruningStage::Index)),
     ("rows_pruned_statistics", |metrics| metrics.rows_pruned(PruningStage::Statistics)),
     ("rows_pruned_bloom_filter", |metrics| metrics.rows_pruned(PruningStage::BloomFilter)),
     ("rows_pruned_dictionary", |metrics| metrics.rows_pruned(PruningStage::Dictionary)),

@@ -48,6 +48,14 @@ fn total(plan: &Arc<dyn ExecutionPlan>, metric: &str) -> usize {
     own.map_or(0, |value| value.as_usize()) + below
 }
 
+/// The rows that colfmt's scans have given.
+fn scanned(plan: &Arc<dyn ExecutionPlan>) -> usize {
+    match plan.name() {
+        "ColfmtExec" => plan.metrics().unwrap().output_rows().unwrap(),
+        _ => plan.children().into_iter().map(scanned).sum(),
+    }
+}
+
 /// The answer to `sql`, and the total of one of the scans' metrics.
 async fn measure(context: &SessionContext, sql: &str, metric: &str) -> (Vec<String>, usize) {
     let plan = context.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
@@ -151,6 +159,17 @@ async fn a_join_on_few_keys_skips_the_other_rows() {
     ] {
         assert_eq!(answer(&context, sql).await, [expected], "{sql}");
     }
+}
+
+#[tokio::test]
+async fn a_join_on_too_many_keys_for_a_list_still_drops_rows_in_the_scan() {
+    let context = context();
+    answer(&context, "CREATE TABLE wanted AS SELECT id FROM events WHERE id % 20 = 0").await;
+    let sql = "SELECT count(*) FROM wanted JOIN events USING (id)";
+    let plan = context.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+    let batches = collect(plan.clone(), context.task_ctx()).await.unwrap();
+    assert_eq!(rows(&batches).unwrap(), ["600"]);
+    assert!((600..3000).contains(&scanned(&plan)), "{}", scanned(&plan));
 }
 
 #[tokio::test]
