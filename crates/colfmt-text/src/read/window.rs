@@ -12,7 +12,7 @@ use memchr::memchr2_iter;
 use super::options::TextOptions;
 use super::place::Place;
 
-pub const STEP_BYTES: usize = 256 << 10;
+pub const STEP_BYTES: usize = 64 << 10;
 const DEFAULT_RECORD_BYTES: u64 = 128 << 20;
 /// A batch of such records must fit 32-bit offsets.
 const MAX_RECORD_BYTES: u64 = 1 << 30;

@@ -72,18 +72,22 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
     let mut record = Record::default();
     let mut has_doubled_quotes = false;
     let mut start = 0;
+    chunk.cells.resize(first + chunk.width, Cell::default());
+    let mut cells = chunk.cells[first..].iter_mut();
     let length = loop {
-        if record.fields == chunk.width {
-            return None;
-        }
-        record.fields += 1;
+        let cell = cells.next()?;
         let (mut end, mut byte) = marks.next()?;
+        if byte == delimiter {
+            *cell = Cell::new(base + start, end - start, false);
+            start = end + 1;
+            continue;
+        }
         if byte == b'"' && end == start {
             (end, byte) = after_quotes(&mut marks, &mut record, &mut has_doubled_quotes)?;
-            chunk.cells.push(Cell::new(base + start + 1, end - start - 2, true));
+            *cell = Cell::new(base + start + 1, end - start - 2, true);
             record.quoted_fields += 1;
         } else {
-            chunk.cells.push(Cell::new(base + start, end - start, false));
+            *cell = Cell::new(base + start, end - start, false);
         }
         match byte {
             _ if byte == delimiter => start = end + 1,
@@ -92,6 +96,8 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
             _ => return None,
         }
     };
+    record.fields = chunk.width - cells.len();
+    chunk.cells.truncate(first + record.fields);
     chunk.text.push_str(&text[..length]);
     if has_doubled_quotes {
         unescape(chunk, first);

@@ -380,3 +380,16 @@ fn type_names_that_mean_nothing_or_too_much_are_refused() {
         assert!(parse_type(name).is_err(), "{name}");
     }
 }
+
+#[test]
+fn one_value_among_many_of_nearly_its_shape_decides_the_type() {
+    let types = |usual: &str, odd: &str| {
+        let many = format!("{usual}|").repeat(20);
+        read(column(&format!("{many}{odd}|{many}{usual}"))).types()
+    };
+    assert_eq!(types("12", "34"), [Int64]);
+    assert_eq!(types("12", "02"), [Utf8]);
+    assert_eq!(types("-1", "-0"), [Float64]);
+    assert_eq!(types("123", "1.3"), [Float64]);
+    assert_eq!(types("2024-02-28", "2024-02-31"), [Utf8]);
+}
