@@ -8,9 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
+use colfmt_common::threads::{default_threads, map_parallel};
 use colfmt_common::{Error, Result};
+use rustix::fs::{AtFlags, FileType, statat};
 use tempfile::TempPath;
 use walkdir::WalkDir;
 
@@ -18,6 +21,9 @@ use super::access::copy_access;
 use super::file::FileSource;
 use super::output::{Staged, already_exists};
 use super::{Backend, Entry, IfExists, Location, StoredFile};
+
+/// Enough to be worth another thread.
+const STATS_PER_JOB: usize = 256;
 
 pub(super) struct Disk(pub PathBuf);
 
@@ -94,12 +100,22 @@ impl Backend for Disk {
     }
 
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
-        let mut files = Vec::new();
+        let mut paths = Vec::new();
         self.walk(keep, |relative| {
-            files.extend(self.entry(relative)?.filter(|entry| !entry.is_folder));
+            paths.push(relative.to_owned());
             Ok(())
         })?;
-        Ok(files)
+        // From here, the system walks only the last parts of each path.
+        let root =
+            Some(or_here(&self.0)).filter(|it| it.is_dir()).and_then(|it| File::open(it).ok());
+        let entry = |relative: &PathBuf| {
+            let found = root.as_ref().and_then(|root| self.regular_file(root, relative));
+            found.map_or_else(|| self.entry(relative), |entry| Ok(Some(entry)))
+        };
+        let entries = |paths: &[PathBuf]| paths.iter().map(entry).collect::<Result<Vec<_>>>();
+        let entries =
+            map_parallel(paths.chunks(STATS_PER_JOB).collect(), default_threads(), entries)?;
+        Ok(entries.into_iter().flatten().flatten().filter(|entry| !entry.is_folder).collect())
     }
 
     fn list_names(&self, keep: &dyn Fn(&str) -> bool) -> Result<Option<Vec<String>>> {
@@ -182,6 +198,19 @@ impl Disk {
             }
         }
         Ok(())
+    }
+
+    /// What [`Self::entry`] gives, if that is a regular file that can be reached from `root`.
+    fn regular_file(&self, root: &File, relative: &Path) -> Option<Entry> {
+        let stat = statat(root, relative, AtFlags::empty()).ok()?;
+        let age = Duration::new(stat.st_mtime.try_into().ok()?, stat.st_mtime_nsec as u32);
+        FileType::from_raw_mode(stat.st_mode).is_file().then(|| Entry {
+            name: relative.to_string_lossy().into_owned(),
+            location: Location::local(self.0.join(relative)),
+            size: stat.st_size as u64,
+            modified: UNIX_EPOCH + age,
+            is_folder: false,
+        })
     }
 
     /// A broken link has an entry, so that reading it fails. A file deleted meanwhile has none.

@@ -4,7 +4,7 @@
 //! at once. A key's type is recorded in the footers, so such a scan first guesses which files it
 //! needs, opens one, and then knows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -37,6 +37,8 @@ pub struct LazySnapshot {
     tables: Vec<Table>,
     keys: Vec<PartitionKey>,
     threads: usize,
+    /// The working directory when the files were listed.
+    listed_from: PathBuf,
     /// Nothing is read while a cell is being filled: a forked child could wait for that for good.
     complete: OnceLock<Arc<Snapshot>>,
 }
@@ -50,8 +52,8 @@ struct File {
     name: String,
     partition: Partition,
     outer_keys: usize,
-    /// What the listing said of it, and where it was then.
-    listed: Option<(Entry, PathBuf)>,
+    /// What the listing said of it.
+    listed: Option<Entry>,
     opened: OnceLock<FragmentEntry>,
 }
 
@@ -86,7 +88,16 @@ impl LazySnapshot {
     pub fn of_snapshot(snapshot: Snapshot, tables: Vec<Table>, opener: Opener) -> Self {
         let name = snapshot.name.clone();
         let complete = Arc::new(snapshot).into();
-        Self { name, opener, inputs: Vec::new(), tables, keys: Vec::new(), threads: 1, complete }
+        Self {
+            name,
+            opener,
+            inputs: Vec::new(),
+            tables,
+            keys: Vec::new(),
+            threads: 1,
+            listed_from: PathBuf::new(),
+            complete,
+        }
     }
 
     /// The same, of no table.
@@ -105,7 +116,8 @@ impl LazySnapshot {
             opener.settings.check_no_table_option().map_err(|error| error.with_file(&name))?;
         }
         let mut tables = Vec::new();
-        let mut inputs = Vec::new();
+        let mut inputs = Vec::with_capacity(found.len());
+        let mut listed_from = None;
         for (found, outer) in found {
             let (name, mut partition, listed, opened) = match found {
                 Found::Table(table) => {
@@ -115,9 +127,13 @@ impl LazySnapshot {
                 }
                 Found::Open(it) => (it.fragment.name().to_owned(), Vec::new(), None, it.into()),
                 Found::Listed(file) => {
-                    let place = file.location.absolute()?;
+                    if listed_from.is_none()
+                        && file.location.as_path().is_some_and(Path::is_relative)
+                    {
+                        listed_from = Some(std::env::current_dir()?);
+                    }
                     let name = file.location.to_string();
-                    (name, hive::parse(&file.name), Some((file, place)), OnceLock::new())
+                    (name, hive::parse(&file.name), Some(file), OnceLock::new())
                 }
             };
             let outer_keys = hive::prepend(outer, &mut partition);
@@ -125,7 +141,16 @@ impl LazySnapshot {
             inputs.push(Input::File(Box::new(file)));
         }
         let keys = PartitionKey::all(files(&inputs).map(|file| &file.partition));
-        let this = Self { name, opener, inputs, tables, keys, threads, complete: OnceLock::new() };
+        let this = Self {
+            name,
+            opener,
+            inputs,
+            tables,
+            keys,
+            threads,
+            listed_from: listed_from.unwrap_or_default(),
+            complete: OnceLock::new(),
+        };
         if this.keys.is_empty() || this.inputs.len() == 1 || !this.tables.is_empty() {
             this.snapshot()?;
         }
@@ -158,7 +183,7 @@ impl LazySnapshot {
             _ => None,
         };
         let own = |file: &File| {
-            file.opened.get().map_or_else(|| Some(file.listed.as_ref()?.1.clone()), place)
+            file.opened.get().map_or_else(|| self.place_of(file.listed.as_ref()?).ok(), place)
         };
         match self.complete.get() {
             Some(all) => all.fragments.iter().filter_map(place).collect(),
@@ -319,12 +344,21 @@ impl LazySnapshot {
         Ok((SchemaSource { name, schema, fragments }, entries))
     }
 
+    /// The absolute path or URL at which it was listed.
+    fn place_of(&self, listed: &Entry) -> Result<PathBuf> {
+        match listed.location.as_path() {
+            Some(path) => Ok(std::path::absolute(self.listed_from.join(path))?),
+            None => listed.location.absolute(),
+        }
+    }
+
     fn open_file(&self, file: &File) -> Result<FragmentEntry> {
-        if let (None, Some((listed, place))) = (file.opened.get(), &file.listed) {
+        if let (None, Some(listed)) = (file.opened.get(), &file.listed) {
+            let place = self.place_of(listed)?;
             let mut listed = listed.clone();
             // The working directory may have changed since the listing.
-            if listed.location.absolute()? != *place {
-                listed.location = self.opener.settings.session.locate(place)?;
+            if listed.location.absolute()? != place {
+                listed.location = self.opener.settings.session.locate(&place)?;
             }
             let entry = self.opener.listed(&listed).map_err(|error| match error.kind() {
                 ErrorKind::NotFound => Error::from(changed()).with_file(&file.name),
