@@ -147,5 +147,8 @@ def test_an_index_that_only_pylance_uses_stays_right(path, kind):
     lance.dataset(path).optimize.optimize_indices()
     assert lance.dataset(path).stats.index_stats("word_idx")["num_unindexed_rows"] == 0
     colfmt("table", "delete", path, "--where", "id = 0")
+    if kind == "ZONEMAP":
+        # This leaves no trace of the deleted row in the table's metadata.
+        lance.dataset(path).optimize.compact_files(materialize_deletions_threshold=0.0)
     colfmt("table", "compact", path, "--purge")
     assert lance.dataset(path).describe_indices() == []

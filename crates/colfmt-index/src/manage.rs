@@ -111,6 +111,16 @@ impl TableIndexes {
         before: &Self,
         purge: &mut CompactionSummary,
     ) -> Result<()> {
+        // Nothing tells what pylance has left in the files of the other kinds.
+        let latest = Self::latest(store)?;
+        for index in latest.indexes.iter().filter(|it| it.kind.is_none()) {
+            let is_emptied = index.metric.is_some() && index.rows() == 0;
+            if !index.name.starts_with("__") && !is_emptied {
+                purge.version = Self::drop_index(store, &index.name)?;
+                purge.outdated_indexes.retain(|name| *name != index.name);
+                purge.dropped_indexes.push(index.name.clone());
+            }
+        }
         for old in before.indexes.iter().filter(|it| it.kind.is_some()) {
             let latest = Self::latest(store)?;
             let is_needed = match (latest.find(&old.name), old.family()) {
