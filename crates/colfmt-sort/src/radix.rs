@@ -14,7 +14,9 @@ use std::mem;
 const WINDOW_BYTES: usize = 16;
 const PACKED_BYTES: usize = 4;
 /// For fewer rows, counting takes longer than comparing.
-const MIN_RADIX_ROWS: usize = 64;
+const MIN_RADIX_ROWS: usize = 128;
+/// For fewer, the keys themselves are compared.
+const MIN_PACKED_ROWS: usize = 6;
 
 /// The positions of `keys`, of which there are fewer than 2^32, in order.
 pub fn stable_order(keys: &[&[u8]]) -> Vec<u32> {
@@ -25,7 +27,7 @@ pub fn stable_order(keys: &[&[u8]]) -> Vec<u32> {
     let mut ties = vec![(0..keys.len(), 0)];
     while let Some((rows, offset)) = ties.pop() {
         let words = &mut words[rows.clone()];
-        if words.len() < MIN_RADIX_ROWS {
+        if words.len() < MIN_PACKED_ROWS {
             words.sort_by(|&a, &b| key(a).get(offset..).cmp(&key(b).get(offset..)));
             continue;
         }
@@ -38,13 +40,20 @@ pub fn stable_order(keys: &[&[u8]]) -> Vec<u32> {
         }
         let differs = |&at: &usize| differences.to_le_bytes()[at] != 0;
         let mut places = (0..WINDOW_BYTES).filter(differs).map(|at| offset + at);
-        let packed: Vec<usize> = places.by_ref().take(PACKED_BYTES).collect();
+        // Always four places, so that the loop is unrolled. Those beyond every key give zeros.
+        let padded: [_; PACKED_BYTES] =
+            std::array::from_fn(|_| places.next().unwrap_or(usize::MAX));
         for word in &mut *words {
-            let byte = |&at: &usize| u64::from(key(*word).get(at).copied().unwrap_or(0));
-            let digits = packed.iter().map(byte).fold(0, |all, byte| all << 8 | byte);
-            *word = digits << 32 | u64::from(*word as u32);
+            let key = key(*word);
+            let digits = u32::from_be_bytes(padded.map(|at| key.get(at).copied().unwrap_or(0)));
+            *word = u64::from(digits) << 32 | u64::from(*word as u32);
         }
-        sort_by_bytes(words, &mut spare[rows.clone()], packed.len());
+        if words.len() < MIN_RADIX_ROWS {
+            words.sort_unstable();
+        } else {
+            let count = padded.iter().filter(|&&at| at != usize::MAX).count();
+            sort_by_bytes(words, &mut spare[rows.clone()], count);
+        }
         let offset = places.next().unwrap_or(offset + WINDOW_BYTES);
         if offset < longest {
             let mut start = rows.start;
@@ -72,13 +81,13 @@ fn window(key: &[u8], offset: usize) -> u128 {
     }
 }
 
-/// Sorts by the lowest `count` bytes of the words' upper halves, least significant first.
+/// Sorts by the highest `count` bytes of the words, least significant first.
 fn sort_by_bytes<'a>(mut words: &'a mut [u64], mut spare: &'a mut [u64], count: usize) {
     if count % 2 == 1 {
         spare.copy_from_slice(words);
         mem::swap(&mut words, &mut spare);
     }
-    for place in 0..count {
+    for place in PACKED_BYTES - count..PACKED_BYTES {
         let digit = |word: u64| usize::from((word >> (32 + 8 * place)) as u8);
         let mut starts = [0_u32; 256];
         words.iter().for_each(|&word| starts[digit(word)] += 1);

@@ -159,8 +159,18 @@ fn dictionary_if_smaller(
         let entries = keyed.dictionary.as_ref().map_or(0, Slots::memory);
         entries + smallest_for_words(keyed.values(slots)).1
     };
-    let keyed = keyed(slots, nulls, None, &DataType::UInt32, (slots.len / 2).min(1 << key_bits))?;
+    let max_entries = (slots.len / 2).min(1 << key_bits);
+    if nulls.is_none() && rises_more_often_than(slots, max_entries) {
+        return Ok(None);
+    }
+    let keyed = keyed(slots, nulls, None, &DataType::UInt32, max_entries)?;
     Ok(keyed.filter(|keyed| size(keyed) < budget))
+}
+
+/// Whether it starts with sorted bytes, of which over `count` differ. That takes no hash table.
+fn rises_more_often_than(slots: &Slots, count: usize) -> bool {
+    let steps = slots.values().zip(slots.values().skip(1)).map(|(before, value)| before.cmp(value));
+    steps.take_while(|step| step.is_le()).filter(|step| step.is_lt()).nth(count).is_some()
 }
 
 /// The values as keys into a dictionary, unless that would have more than `max_entries` entries.

@@ -8,6 +8,7 @@ use arrow_select::concat::concat;
 use arrow_select::take::take;
 use colfmt_common::Result;
 use colfmt_common::nesting::value_type;
+use colfmt_common::threads::map_parallel;
 use colfmt_table::versioned::PendingIndex;
 
 use super::*;
@@ -38,10 +39,14 @@ pub(in crate::scalar) fn write(
     let mut pages = Pages::new(value_type(key_type));
     let total = job.rows();
     job.report("writing", 0, total)?;
-    for entries in sorter.finish()? {
-        let entries = entries?;
-        pages.add(&entries)?;
-        data.write(entries.into())?;
+    let mut sorted = sorter.finish()?;
+    let mut next = sorted.next().transpose()?;
+    while let Some(entries) = next.take() {
+        // The next entries are merged while these are written.
+        let mut write = || pages.add(&entries).and_then(|()| data.write(entries.to_vec()));
+        let mut merge = || sorted.next().transpose().map(|merged| next = merged);
+        let steps: Vec<&mut (dyn FnMut() -> Result<()> + Send)> = vec![&mut write, &mut merge];
+        map_parallel(steps, job.threads(), |step| step())?;
         job.report("writing", data.writer.rows() as usize, total)?;
     }
     let (bounds, checksums) = pages.finish()?;
