@@ -55,6 +55,12 @@ impl<'a> Bits<'a> {
     #[inline(always)]
     pub fn word_at(self, start: usize) -> u64 {
         let (byte, shift) = ((self.offset + start) / 8, (self.offset + start) % 8);
+        if start + 64 <= self.len
+            && let Some(&[ref eight @ .., ninth]) =
+                self.bytes.get(byte..).and_then(<[u8]>::first_chunk::<9>)
+        {
+            return u64::from_le_bytes(*eight) >> shift | u64::from(ninth) << 1 << (63 - shift);
+        }
         let ninth = u64::from(self.bytes.get(byte + 8).copied().unwrap_or(0));
         let word = load_word(self.bytes, byte) >> shift | ninth << 1 << (63 - shift);
         word & low_bits(self.len.saturating_sub(start))
@@ -74,7 +80,7 @@ impl<'a> Bits<'a> {
     /// The bits, 64 at a time; the last word is filled with zeros.
     #[inline]
     pub fn words(self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + 'a {
-        (0..self.len.div_ceil(64)).map(move |index| self.word_at(index * 64))
+        Words { bits: self, indices: 0..self.len.div_ceil(64) }
     }
 
     /// The position of the last set bit.
@@ -92,6 +98,35 @@ impl<'a> Bits<'a> {
             .flat_map(|(index, word)| ones(word).map(move |bit| index * 64 + bit))
     }
 }
+
+/// Unlike a mapped range, it is always compiled into the kernel that uses it.
+struct Words<'a> {
+    bits: Bits<'a>,
+    indices: std::ops::Range<usize>,
+}
+
+impl Iterator for Words<'_> {
+    type Item = u64;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<u64> {
+        Some(self.bits.word_at(self.indices.next()? * 64))
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.indices.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for Words<'_> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<u64> {
+        Some(self.bits.word_at(self.indices.next_back()? * 64))
+    }
+}
+
+impl ExactSizeIterator for Words<'_> {}
 
 /// The positions of the set bits of `word`.
 #[inline]

@@ -174,11 +174,13 @@ impl ProductQuantizer {
     #[inline]
     pub(crate) fn estimate(&self, table: &DistanceTable, block: &[u8]) -> [f32; BLOCK_ROWS] {
         let block = block.as_chunks().0;
-        if self.bits == 4 {
-            let sums = sum_nibbles(block, &table.narrow);
-            return sums.map(|sum| table.base + table.step * sum as i32 as f32);
-        }
         let mut sums = [0.0; BLOCK_ROWS];
+        if self.bits == 4 {
+            for (sum, &narrow) in sums.iter_mut().zip(&sum_nibbles(block, &table.narrow)) {
+                *sum = table.base + table.step * narrow.cast_signed() as f32;
+            }
+            return sums;
+        }
         for (codes, line) in block.iter().zip(table.lines.as_flattened().as_chunks::<256>().0) {
             sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += line[usize::from(code)]);
         }

@@ -11,7 +11,7 @@ use colfmt_common::{Error, Result, ensure};
 use colfmt_core::bits::Bitmap;
 use colfmt_core::kernels::count_ones;
 use colfmt_core::levels::Levels;
-use colfmt_core::metadata::{Encoding, Footer, Leaf, PageKind};
+use colfmt_core::metadata::{Codec, Encoding, Footer, Leaf, PageKind};
 use colfmt_core::page::{DataPage, decompress_rows};
 use colfmt_io::ByteStream;
 use foldhash::HashMap;
@@ -320,7 +320,8 @@ impl PageReader {
         let stored = self.stream.read(located.body_start..located.end(), until)?;
         let codec = cursor.plan.chunk.codec;
         let limits = &self.file.limits;
-        let rows = self.cache.is_none().then(|| cursor.rows_wanted_of(located)).flatten();
+        let may_stop_early = self.cache.is_none() && codec == Codec::Snappy;
+        let rows = may_stop_early.then(|| cursor.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
         let body =
             decompress_rows(&located.header, codec, &stored, limits, first, Pooled::for_overwrite)?;

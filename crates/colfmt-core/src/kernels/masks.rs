@@ -23,8 +23,9 @@ pub fn extract_bits(bits: Bits, mask: Bits, out: &mut Bitmap) {
     Isa::detect().run(
         #[inline(always)]
         |isa| {
-            for (word, mask) in bits.words().zip(mask.words()) {
-                out.push_word(isa.extract(word, mask), mask.count_ones() as usize);
+            for start in (0..bits.len().min(mask.len())).step_by(64) {
+                let mask = mask.word_at(start);
+                out.push_word(isa.extract(bits.word_at(start), mask), mask.count_ones() as usize);
             }
         },
     );
@@ -52,7 +53,8 @@ pub fn select_one(bits: Bits, rank: usize) -> Result<usize, usize> {
         #[inline(always)]
         |isa| {
             let mut seen = 0;
-            for (index, word) in bits.words().enumerate() {
+            for index in 0..bits.len().div_ceil(64) {
+                let word = bits.word_at(index * 64);
                 let count = word.count_ones() as usize;
                 if seen + count > rank {
                     let bit = isa.deposit(1 << (rank - seen), word);

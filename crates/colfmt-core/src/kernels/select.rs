@@ -4,10 +4,12 @@
 
 use bytemuck::Pod;
 
-use super::Isa;
+use super::{Isa, prefetch};
 use crate::Result;
 use crate::bits::{Bits, ones};
 use crate::error::ensure;
+
+const PREFETCH_BYTES: usize = 2048;
 
 /// Checks that all `indices` lie within a dictionary of that many `entries`.
 pub fn check_indices(indices: &[u32], entries: usize) -> Result<()> {
@@ -26,9 +28,15 @@ pub fn check_indices(indices: &[u32], entries: usize) -> Result<()> {
 // Scalar on purpose: since the Downfall mitigation, gather instructions are slower than loads.
 pub fn gather<T: Copy>(dictionary: &[T], indices: &[u32], out: &mut [T]) -> Result<()> {
     check_indices(indices, dictionary.len())?;
-    for (value, &index) in out.iter_mut().zip(indices) {
-        // SAFETY: every index was checked above.
-        *value = unsafe { *dictionary.get_unchecked(index as usize) };
+    for (values, indices) in out.chunks_mut(8).zip(indices.chunks(8)) {
+        // A result that is kept goes to cold memory, whose pages no prefetcher crosses.
+        for line in 0..size_of::<T>().div_ceil(8) {
+            prefetch(values, (PREFETCH_BYTES + 64 * line) / size_of::<T>());
+        }
+        for (value, &index) in values.iter_mut().zip(indices) {
+            // SAFETY: every index was checked above.
+            *value = unsafe { *dictionary.get_unchecked(index as usize) };
+        }
     }
     Ok(())
 }

@@ -204,10 +204,9 @@ impl DictionaryMatches {
         let cuts: Option<Vec<u32>> =
             edges.take(Self::MAX_CUTS + 1).map(|edge| edge.try_into().ok()).collect();
         let cuts = cuts.filter(|cuts| cuts.len() <= Self::MAX_CUTS);
-        Self {
-            matches: matches.iter().chain([false]).collect(),
-            runs: cuts.map(|cuts| NativeSet { starts_inside: false, cuts }),
-        }
+        let mut flags = vec![false; matches.len() + 1];
+        matches.set_indices().for_each(|index| flags[index] = true);
+        Self { matches: flags, runs: cuts.map(|cuts| NativeSet { starts_inside: false, cuts }) }
     }
 
     /// Which of `keys` are those of matching entries.
@@ -215,6 +214,14 @@ impl DictionaryMatches {
         match (keys.data_type().primitive_width(), &self.runs) {
             (Some(1), _) => self.look_up(&natives::<u8>(keys)),
             (Some(2), _) => self.look_up(&natives::<u16>(keys)),
+            // Four times as many bytes fit a vector.
+            (Some(4), Some(NativeSet { cuts, .. }))
+                if cuts.len() > 2 && self.matches.len() <= 256 =>
+            {
+                let cuts = cuts.iter().map(|&cut| cut as u8).collect();
+                let runs = NativeSet { starts_inside: false, cuts };
+                runs.test(&natives::<u32>(keys), |key| key.min(255) as u8)
+            }
             (Some(4), Some(runs)) => runs.test(&natives::<u32>(keys), |key| key),
             (Some(4), None) => self.look_up(&natives::<u32>(keys)),
             _ => self.look_up(&natives::<u64>(keys)),

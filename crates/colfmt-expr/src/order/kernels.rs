@@ -59,9 +59,13 @@ impl<K: Copy + Ord> NativeSet<K> {
                 #[inline(always)]
                 |block, flags| {
                     *flags = [inside.into(); 64];
+                    let keys: [K; 64] = std::array::from_fn(
+                        #[inline(always)]
+                        |index| key(block[index]),
+                    );
                     for &cut in cuts {
                         for index in 0..64 {
-                            flags[index] ^= u8::from(key(block[index]) >= cut);
+                            flags[index] ^= u8::from(keys[index] >= cut);
                         }
                     }
                 },

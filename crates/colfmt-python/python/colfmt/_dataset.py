@@ -120,7 +120,7 @@ class Dataset(Rereadable, Handle[_native.Dataset]):
         `rows` is a list, a range, an array or a tensor of integers. For more than one batch can
         hold, use `Scan.take`.
         """
-        picked = Sql(params).columns(columns)
+        picked = None if columns is None and params is None else Sql(params).columns(columns)
         return self._native.scan(picked, None, None, None, None, strings, []).take_batch(rows)
 
     def loader(

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use colfmt_core::bits::Bits;
+use colfmt_core::kernels::count_ones;
 pub(crate) use cursor::SPARSE_IF_CHEAP;
 pub use cursor::{Run, SelectionCursor};
 
@@ -69,7 +70,7 @@ impl Selection {
 
     /// The rows whose bit is set.
     pub fn from_mask(mask: BooleanBuffer) -> Self {
-        let (len, count) = (mask.len(), mask.count_set_bits());
+        let (len, count) = (mask.len(), count_ones(bits_of(&mask)));
         if count == len {
             Self::all(len)
         } else if count <= len / SPARSE {

@@ -247,7 +247,16 @@ pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) 
     let span = _mm256_cvtss_f32(reduce(span, |a, b| _mm256_max_ps(a, b)));
     let step = (span / NARROW_MAX).max(f32::MIN_POSITIVE);
     let round = |entries| _mm256_cvtps_epi32(_mm256_mul_ps(entries, _mm256_set1_ps(step.recip())));
-    for (line, out) in table.iter().zip(out) {
+    let (pairs, last) = table.as_chunks::<2>();
+    let (out_pairs, out_last) = out.as_chunks_mut::<2>();
+    for (lines, out) in pairs.iter().zip(out_pairs) {
+        let [a, b, c, d]: [__m256; 4] = cast(*lines);
+        let shorts =
+            [_mm256_packs_epi32(round(a), round(b)), _mm256_packs_epi32(round(c), round(d))];
+        let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+        *out = cast(_mm256_permutevar8x32_epi32(_mm256_packus_epi16(shorts[0], shorts[1]), order));
+    }
+    for (line, out) in last.iter().zip(out_last) {
         let [low, high] = halves(line);
         let shorts = _mm256_packs_epi32(round(low), round(high));
         let shorts = _mm256_permute4x64_epi64::<0b11_01_10_00>(shorts);
@@ -264,7 +273,7 @@ pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; B
         let line = _mm256_broadcastsi128_si256(half_bytes(line));
         _mm256_shuffle_epi8(line, _mm256_and_si256(codes, _mm256_set1_epi8(15)))
     };
-    let mut sums = [0; BLOCK_ROWS];
+    let mut sums = [_mm256_setzero_si256(); 4];
     // So many bytes add up within sixteen bits.
     for (block, table) in block.chunks(256).zip(table.as_chunks().0.chunks(256)) {
         let (mut both, mut odd) = (_mm256_setzero_si256(), _mm256_setzero_si256());
@@ -276,12 +285,14 @@ pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; B
             odd = _mm256_add_epi16(odd, _mm256_srli_epi16::<8>(entries));
         }
         let even = _mm256_sub_epi16(both, _mm256_slli_epi16::<8>(odd));
-        for ((sums, even), odd) in sums.chunks_exact_mut(4).zip(words(even)).zip(words(odd)) {
-            let rows = [even & 0xffff, odd & 0xffff, even >> 16, odd >> 16];
-            sums.iter_mut().zip(rows).for_each(|(sum, row)| *sum += row);
+        // These have the rows from 0 and 16 on, and those from 8 and 24 on.
+        let [first, second]: [[__m128i; 2]; 2] =
+            cast([_mm256_unpacklo_epi16(even, odd), _mm256_unpackhi_epi16(even, odd)]);
+        for (sums, rows) in sums.iter_mut().zip([first[0], second[0], first[1], second[1]]) {
+            *sums = _mm256_add_epi32(*sums, _mm256_cvtepu16_epi32(rows));
         }
     }
-    sums
+    cast(sums)
 }
 
 #[target_feature(enable = "avx2,fma")]

@@ -13,6 +13,8 @@ use super::{SlotLayout, ValueBuilder, no_page, scratch};
 /// Long strings come in smaller blocks, so that finding, checking and copying them all hit L1.
 const BLOCK_BYTES: usize = 24 << 10;
 const MIN_BLOCK_VALUES: usize = 16;
+/// A larger page has left the cache by the time that it is decompressed.
+const MAX_CACHED_PAGE_BYTES: usize = 4 << 20;
 
 /// Offsets or views.
 pub(super) trait StringLayout: Send {
@@ -44,6 +46,12 @@ pub(super) fn for_each_block(
         let strings = decoder.decode(page, spans)?;
         let bytes = spans[strings.count - 1].end() - spans[0].start as usize;
         block = (BLOCK_BYTES * strings.count / bytes.max(1)).clamp(MIN_BLOCK_VALUES, BLOCK);
+        if strings.is_in_page && page.len() > MAX_CACHED_PAGE_BYTES {
+            let end = spans[strings.count - 1].end();
+            (end..end + bytes.min(BLOCK_BYTES))
+                .step_by(64)
+                .for_each(|at| kernels::prefetch(page, at));
+        }
         let kept = mask.map_or(strings.count, |mask| {
             kernels::compress(spans, mask.slice(done, strings.count))
         });
