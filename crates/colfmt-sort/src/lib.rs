@@ -1,7 +1,8 @@
 //! A stable sort, or a shuffle, of more rows than memory holds.
 //!
 //! Rows are sorted in blocks that fit the processor's cache. When the blocks fill the memory, they
-//! are merged into a run on disk. Runs are merged [`FAN_IN`] at a time, as digits carry in counting, so few files are open
+//! are merged into a run on disk. Runs are merged `FAN_IN` at a time, as digits carry in counting,
+//! so few files are open
 //! and a row is written again only each time that the data grows by that factor.
 
 mod keys;
