@@ -243,6 +243,8 @@ def test_fill_takes_plain_values_for_structs_and_categories(path):
 
 
 def test_ctrl_c_keeps_the_finished_batches(table):
+    # A shell's background jobs start with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     model, chain = Model(), None
     for _ in range(5000):  # Deeper than a fingerprint can follow.
         chain = [chain]
