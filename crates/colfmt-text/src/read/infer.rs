@@ -69,10 +69,6 @@ struct KindCount {
     first: Example,
 }
 
-/// One of the kinds that a column has had.
-#[derive(Clone, Copy)]
-pub struct KindIndex(u8);
-
 /// What keeps a column from the type that a user might expect.
 struct TextReason<'a> {
     example: &'a Example,
@@ -113,15 +109,9 @@ pub struct ValueStats {
 }
 
 impl ValueStats {
-    /// Adds a CSV field, which may be of any kind. It returns that kind if a field with other digits
-    /// but the same zeros would tell no more, and so need only be counted.
+    /// Adds a CSV field, which may be of any kind.
     #[inline(always)]
-    pub fn add_field(
-        &mut self,
-        text: &str,
-        options: &TextOptions,
-        place: Place,
-    ) -> Option<KindIndex> {
+    pub fn add_field(&mut self, text: &str, options: &TextOptions, place: Place) {
         let kind = if let Some(kind) = self.classify_usual_string(text, options) {
             kind
         } else if options.decimal_mark.is_none()
@@ -129,16 +119,9 @@ impl ValueStats {
         {
             ValueKind::Number
         } else {
-            self.add_any_field(text, options, place);
-            return None;
+            return self.add_any_field(text, options, place);
         };
-        let index = self.count(kind, text, place);
-        (kind != ValueKind::Date).then_some(index)
-    }
-
-    #[inline(always)]
-    pub fn count_again(&mut self, KindIndex(index): KindIndex) {
-        self.kinds[usize::from(index)].count += 1;
+        self.count(kind, text, place);
     }
 
     /// Tells most words and dates at a glance. They are the same in CSV and in JSON.
@@ -160,7 +143,7 @@ impl ValueStats {
     fn add_any_field(&mut self, text: &str, options: &TextOptions, place: Place) {
         if text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) {
             return match parse_boolean(text) {
-                Some(_) => _ = self.count(ValueKind::Boolean, text, place),
+                Some(_) => self.count(ValueKind::Boolean, text, place),
                 None => self.add_string(text, options, place),
             };
         }
@@ -204,13 +187,11 @@ impl ValueStats {
     }
 
     #[inline(always)]
-    pub fn count(&mut self, kind: ValueKind, text: &str, place: Place) -> KindIndex {
-        let index = self.kinds.iter().position(|seen| seen.kind == kind).unwrap_or_else(|| {
-            self.kinds.push(KindCount { kind, count: 0, first: Example::new(text, place) });
-            self.kinds.len() - 1
-        });
-        self.kinds[index].count += 1;
-        KindIndex(index as u8)
+    pub fn count(&mut self, kind: ValueKind, text: &str, place: Place) {
+        match self.kinds.iter_mut().find(|seen| seen.kind == kind) {
+            Some(seen) => seen.count += 1,
+            None => self.kinds.push(KindCount { kind, count: 1, first: Example::new(text, place) }),
+        }
     }
 
     fn classify_string(&mut self, text: &str, options: &TextOptions, place: Place) -> ValueKind {

@@ -25,18 +25,7 @@ impl Cell {
     #[inline(always)]
     pub fn read(self, text: &str) -> (&str, bool) {
         let start = self.start as usize;
-        (&text[start..start + self.length()], self.length & 1 == 1)
-    }
-
-    #[inline(always)]
-    pub fn length(self) -> usize {
-        (self.length >> 1) as usize
-    }
-
-    /// Its bytes, and all after them.
-    #[inline(always)]
-    pub fn bytes_onward(self, text: &str) -> &[u8] {
-        &text.as_bytes()[self.start as usize..]
+        (&text[start..start + (self.length >> 1) as usize], self.length & 1 == 1)
     }
 }
 
@@ -87,11 +76,6 @@ impl Chunk {
 
     /// The text of each field of a column, and whether it was in quotes.
     pub fn column(&self, index: usize) -> impl ExactSizeIterator<Item = (&str, bool)> {
-        self.cells_of(index).map(|cell| cell.read(&self.text))
-    }
-
-    #[inline(always)]
-    pub fn cells_of(&self, index: usize) -> impl ExactSizeIterator<Item = Cell> {
         let Self { width, text, cells, .. } = self;
         (0..self.lines.len()).map(move |row| {
             // Each row's cell and text are in cache lines of their own, which no prefetcher finds.
@@ -100,7 +84,7 @@ impl Chunk {
             if let Some(later) = cells.get(at + ROWS_AHEAD * width) {
                 prefetch(text.as_bytes(), later.start as usize);
             }
-            cells[at]
+            cells[at].read(text)
         })
     }
 }

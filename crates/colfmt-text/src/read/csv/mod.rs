@@ -6,7 +6,6 @@ mod layout;
 mod record;
 mod regular;
 mod rows;
-mod shapes;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,7 +19,6 @@ use colfmt_common::{Error, Result};
 use self::chunk::Chunk;
 use self::layout::CsvLayout;
 use self::rows::Rows;
-use self::shapes::{KnownShapes, Shape};
 use super::chunks::Chunks;
 use super::column::{TextColumn, check_kept, conversion_error};
 use super::file::TextFile;
@@ -117,22 +115,10 @@ fn add_values(
     let null_words = options.null_words(name);
     let adopted = options.adopted_type(name).map(Field::data_type);
     let adopted_number = adopted.filter(|data_type| data_type.is_numeric());
-    // Otherwise the digits matter.
-    let goes_by_shape = adopted_number.is_none() && !null_words.concat().contains(char::is_numeric);
-    let mut known = KnownShapes::new();
-    for (cell, &line) in chunk.cells_of(index).zip(&chunk.lines) {
-        let shape = Shape::of(cell.bytes_onward(&chunk.text), cell.length());
-        if let Some(kind) = shape.and_then(|shape| known.get(shape)) {
-            seen.count_again(kind);
-            continue;
-        }
-        let Some(text) = value(cell.read(&chunk.text).0, &null_words) else { continue };
+    for ((text, _), &line) in chunk.column(index).zip(&chunk.lines) {
+        let Some(text) = value(text, &null_words) else { continue };
         let place = Place { file, line };
-        if let (Some(kind), Some(shape), true) =
-            (seen.add_field(text, options, place), shape, goes_by_shape)
-        {
-            known.insert(shape, kind);
-        }
+        seen.add_field(text, options, place);
         if let Some(data_type) = adopted_number {
             let checked = check_kept(text, true, data_type);
             checked.map_err(|error| error.with_file(place).with_column(name))?;

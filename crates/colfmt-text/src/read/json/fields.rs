@@ -310,7 +310,7 @@ fn has_struct(field: &Field) -> bool {
 fn add_scalar(seen: &mut ValueStats, record: &RecordContext, element: Element) -> Result<bool> {
     let RecordContext { tape, options, place, .. } = *record;
     match element {
-        Element::True | Element::False => _ = seen.count(ValueKind::Boolean, "", place),
+        Element::True | Element::False => seen.count(ValueKind::Boolean, "", place),
         Element::String(text) => seen.add_string(tape.string(text), options, place),
         Element::Number(text) => {
             let text = tape.string(text);
