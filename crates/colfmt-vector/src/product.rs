@@ -12,6 +12,10 @@ use crate::InvalidIndex;
 use crate::centroids::{Panels, k_means};
 use crate::kernels::{BLOCK_ROWS, LANES, Lanes, TableShape, fill_table, narrow_table, sum_nibbles};
 
+/// Positions in a sorted line.
+const QUARTILES: [usize; 2] = [LANES / 4, LANES * 3 / 4 - 1];
+const OUTLIER_RATIO: f32 = 8.0;
+
 /// The centroids of each sub-vector.
 #[derive(Clone)]
 pub struct ProductQuantizer {
@@ -21,6 +25,8 @@ pub struct ProductQuantizer {
     codebook: Vec<f32>,
     /// The codebook, with each component of sixteen centroids side by side.
     panels: Vec<Lanes>,
+    /// Whether a few centroids lie so far out that narrow tables would not tell the others apart.
+    has_outliers: bool,
 }
 
 /// The distances from the sub-vectors of a query to their centroids.
@@ -58,7 +64,12 @@ impl ProductQuantizer {
             let line = |at| std::array::from_fn(|lane| centroids[lane * width + at]);
             panels.extend((0..width).map(line));
         }
-        Self { bits, sub_vectors, width, codebook, panels }
+        // A single component's centroids are usually within a few times their middle half's range.
+        let lines = || panels.iter().map(sorted);
+        let widest =
+            |[low, high]: [usize; 2]| lines().map(|it| it[high] - it[low]).fold(0.0, f32::max);
+        let has_outliers = widest([0, LANES - 1]) > OUTLIER_RATIO * widest(QUARTILES);
+        Self { bits, sub_vectors, width, codebook, panels, has_outliers }
     }
 
     /// Learns codes of two bits a component, or as near as the dimension's divisors allow. It
@@ -165,6 +176,9 @@ impl ProductQuantizer {
         table.lines.resize(self.sub_vectors * shape.repeats, [0.0; LANES]);
         fill_table(&self.panels, shape, query, &mut table.lines);
         if self.bits == 4 {
+            if self.has_outliers {
+                clip(&mut table.lines);
+            }
             table.narrow.resize(self.sub_vectors, [0; LANES]);
             (table.base, table.step) = narrow_table(&mut table.lines, &mut table.narrow);
         }
@@ -185,5 +199,40 @@ impl ProductQuantizer {
             sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += line[usize::from(code)]);
         }
         sums
+    }
+}
+
+fn sorted(line: &Lanes) -> Lanes {
+    let mut line = *line;
+    line.sort_unstable_by(f32::total_cmp);
+    line
+}
+
+/// Lowers the distances that are far above most. Their rows still rank last, or are measured.
+fn clip(lines: &mut [Lanes]) {
+    let spread = |line: Lanes| line[QUARTILES[1]] - line[0];
+    let reach = OUTLIER_RATIO * lines.iter().map(sorted).map(spread).fold(0.0, f32::max);
+    for line in lines.iter_mut().filter(|_| reach > 0.0) {
+        let ceiling = line.iter().copied().fold(f32::MAX, f32::min) + reach;
+        line.iter_mut().for_each(|distance| *distance = distance.min(ceiling));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_far_centroid_does_not_make_the_others_tie() {
+        let line = (0..15).map(|at| at as f32).chain([1e4]);
+        let quantizer = ProductQuantizer::new(2, 4, 2, line.clone().chain(line).collect()).unwrap();
+        let block = quantizer.to_blocks(&Vec::from_iter((0..16).map(|code| code * 0x11)));
+        let mut table = DistanceTable::default();
+        for (query, order) in [(0.0, [0, 3, 8, 15]), (1e4, [15, 15, 15, 0])] {
+            quantizer.fill(&mut table, &[query; 2], false);
+            let estimates = quantizer.estimate(&table, &block);
+            let is_nearer = |&a: &usize, &b: &usize| a == b || estimates[a] < estimates[b];
+            assert!(order.is_sorted_by(is_nearer), "{estimates:?}");
+        }
     }
 }
