@@ -8,12 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 use colfmt_common::threads::{default_threads, map_parallel};
 use colfmt_common::{Error, Result};
-use rustix::fs::{AtFlags, FileType, statat};
 use tempfile::TempPath;
 use walkdir::WalkDir;
 
@@ -105,14 +103,8 @@ impl Backend for Disk {
             paths.push(relative.to_owned());
             Ok(())
         })?;
-        // From here, the system walks only the last parts of each path.
-        let root =
-            Some(or_here(&self.0)).filter(|it| it.is_dir()).and_then(|it| File::open(it).ok());
-        let entry = |relative: &PathBuf| {
-            let found = root.as_ref().and_then(|root| self.regular_file(root, relative));
-            found.map_or_else(|| self.entry(relative), |entry| Ok(Some(entry)))
-        };
-        let entries = |paths: &[PathBuf]| paths.iter().map(entry).collect::<Result<Vec<_>>>();
+        let entries =
+            |paths: &[PathBuf]| paths.iter().map(|it| self.entry(it)).collect::<Result<Vec<_>>>();
         let entries =
             map_parallel(paths.chunks(STATS_PER_JOB).collect(), default_threads(), entries)?;
         Ok(entries.into_iter().flatten().flatten().filter(|entry| !entry.is_folder).collect())
@@ -198,19 +190,6 @@ impl Disk {
             }
         }
         Ok(())
-    }
-
-    /// What [`Self::entry`] gives, if that is a regular file that can be reached from `root`.
-    fn regular_file(&self, root: &File, relative: &Path) -> Option<Entry> {
-        let stat = statat(root, relative, AtFlags::empty()).ok()?;
-        let age = Duration::new(stat.st_mtime.try_into().ok()?, stat.st_mtime_nsec as u32);
-        FileType::from_raw_mode(stat.st_mode).is_file().then(|| Entry {
-            name: relative.to_string_lossy().into_owned(),
-            location: Location::local(self.0.join(relative)),
-            size: stat.st_size as u64,
-            modified: UNIX_EPOCH + age,
-            is_folder: false,
-        })
     }
 
     /// A broken link has an entry, so that reading it fails. A file deleted meanwhile has none.
