@@ -129,6 +129,11 @@ impl IcebergTable {
         Arc::new(DataFileReader { columns, int96_unit: Some(TimeUnit::Microsecond), ..by_name })
     }
 
+    /// The manifests that the manifest `list` names.
+    fn manifests(&self, list: &Location) -> Result<Vec<ManifestFile>> {
+        manifest::read_list(&read_whole(list, &self.limits)?).map_err(|error| error.with_file(list))
+    }
+
     fn files(
         &self,
         snapshot: &Snapshot,
@@ -140,11 +145,7 @@ impl IcebergTable {
         }
         let places = Places::new(&self.file, snapshot, &self.session)?;
         let manifests = match &snapshot.manifest_list {
-            Some(path) => {
-                let list = places.resolve(path)?;
-                let bytes = read_whole(&list, &self.limits)?;
-                manifest::read_list(&bytes).map_err(|error| error.with_file(&list))?
-            }
+            Some(path) => self.manifests(&places.resolve(path)?)?,
             None => {
                 snapshot.manifests.iter().flatten().cloned().map(ManifestFile::unlisted).collect()
             }

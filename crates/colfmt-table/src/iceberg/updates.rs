@@ -5,7 +5,7 @@ use colfmt_common::{Error, Result};
 use foldhash::{HashMap, HashSet};
 
 use super::avro::{AvroFile, Record};
-use super::manifest::{STATUS_ADDED, STATUS_DELETED, read_list};
+use super::manifest::{STATUS_ADDED, STATUS_DELETED};
 use super::metadata::Snapshot;
 use super::places::Places;
 use super::{IcebergTable, read_whole};
@@ -64,9 +64,7 @@ impl IcebergTable {
             return Ok(());
         };
         let places = Places::new(&self.file, snapshot, &self.session)?;
-        let list = places.resolve(list)?;
-        let manifests = read_list(&read_whole(&list, &self.limits)?);
-        for manifest in manifests.map_err(|error| error.with_file(&list))? {
+        for manifest in self.manifests(&places.resolve(list)?)? {
             if manifest.snapshot_id.is_none_or(|id| id as u64 == snapshot.snapshot_id as u64) {
                 let file = places.resolve(&manifest.path)?;
                 let bytes = read_whole(&file, &self.limits)?;
