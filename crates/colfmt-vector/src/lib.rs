@@ -5,6 +5,7 @@
 //! ```text
 //! exact       every vector against every query
 //! model       what an index has learnt: `centroids`, and a quantizer (`product`, `scalar` or none)
+//! origin      one table of distances for all partitions
 //! partition   the codes of one centroid's vectors, perhaps with a `graph`
 //! search      probes partitions, then measures the best candidates exactly
 //! ```
@@ -16,6 +17,7 @@ mod kernels;
 mod metric;
 mod model;
 mod nearest;
+mod origin;
 mod partition;
 mod product;
 mod scalar;

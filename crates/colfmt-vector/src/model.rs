@@ -9,6 +9,7 @@ use colfmt_common::random::Random;
 use colfmt_common::threads::for_each_parallel;
 
 use crate::centroids::{Panels, ROWS_PER_TASK, k_means};
+use crate::origin::Origin;
 use crate::product::ProductQuantizer;
 use crate::scalar::ScalarQuantizer;
 use crate::{InvalidIndex, Metric};
@@ -46,6 +47,7 @@ pub struct Model {
     pub(crate) centroids: Vec<f32>,
     pub(crate) quantizer: Quantizer,
     pub(crate) has_graphs: bool,
+    pub(crate) origin: Option<Origin>,
 }
 
 impl Model {
@@ -61,7 +63,8 @@ impl Model {
         if !is_whole || !centroids.iter().all(|value| value.is_finite()) {
             return Err("its centroids have the wrong size, or a value that is not finite");
         }
-        Ok(Self { metric, dimension, centroids, quantizer, has_graphs })
+        let model = Self { metric, dimension, centroids, quantizer, has_graphs, origin: None };
+        Ok(Self { origin: Origin::of(&model), ..model })
     }
 
     /// The metric that it was made for.
@@ -185,7 +188,8 @@ impl TrainingParams {
         let Self { metric, dimension, partitions, codes, for_graphs } = *self;
         let centroids = k_means(sample, dimension, partitions, threads, proceed);
         let quantizer = Quantizer::Flat;
-        let mut model = Model { metric, dimension, centroids, quantizer, has_graphs: for_graphs };
+        let mut model =
+            Model { metric, dimension, centroids, quantizer, has_graphs: for_graphs, origin: None };
         if codes == Codes::Scalar {
             model.quantizer = Quantizer::Scalar(ScalarQuantizer::train(sample, dimension));
         } else if codes == Codes::Product {
@@ -199,7 +203,7 @@ impl TrainingParams {
             model.quantizer =
                 Quantizer::Product(ProductQuantizer::train(&residuals, dimension, threads));
         }
-        model
+        Model { origin: Origin::of(&model), ..model }
     }
 }
 

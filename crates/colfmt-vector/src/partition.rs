@@ -6,7 +6,7 @@ use colfmt_common::buffer::in_huge_pages;
 
 use crate::InvalidIndex;
 use crate::graph::{BeamSearch, Graph, SearchBounds, Visit};
-use crate::kernels::{BLOCK_ROWS, at_most};
+use crate::kernels::{BLOCK_ROWS, NarrowTable, at_most, sum_nibbles};
 use crate::model::{Model, Quantizer, floats};
 use crate::nearest::Shortlist;
 use crate::product::{DistanceTable, ProductQuantizer};
@@ -29,6 +29,8 @@ pub struct Partition {
     /// How many of them are not [`DELETED_ROW`].
     live: usize,
     codes: Storage,
+    /// For each row of each block, if the model has an origin.
+    offsets: Vec<f32>,
     graph: Option<Graph>,
 }
 
@@ -52,9 +54,10 @@ impl Deref for Storage {
 }
 
 impl Partition {
-    /// The partition with `codes` row after row.
+    /// The partition of this `number`, with `codes` row after row.
     pub fn new(
         model: &Model,
+        number: usize,
         rows: Vec<u64>,
         codes: Vec<u8>,
         graph: Option<Graph>,
@@ -64,6 +67,12 @@ impl Partition {
         }
         let graph = graph.filter(|_| !rows.is_empty());
         graph.iter().try_for_each(|graph| graph.check(rows.len()))?;
+        let mut offsets = Vec::new();
+        if let (Some(origin), Quantizer::Product(product)) = (&model.origin, &model.quantizer) {
+            let centroid = model.centroids.chunks_exact(model.dimension).nth(number);
+            offsets = origin.offsets(product, centroid.ok_or("it has no centroid")?, &codes);
+            offsets.resize(rows.len().next_multiple_of(BLOCK_ROWS), 0.0);
+        }
         let codes = match &model.quantizer {
             Quantizer::Flat => Storage::Floats(floats(&codes)),
             Quantizer::Product(product) if !model.has_graphs => {
@@ -72,7 +81,7 @@ impl Partition {
             _ => Storage::Bytes(in_huge_pages(codes)),
         };
         let live = rows.iter().filter(|&&row| row != DELETED_ROW).count();
-        Ok(Self { rows, live, codes, graph: graph.map(Graph::for_walking) })
+        Ok(Self { rows, live, codes, offsets, graph: graph.map(Graph::for_walking) })
     }
 
     /// Its rows, without those that are [`DELETED_ROW`].
@@ -82,7 +91,8 @@ impl Partition {
 
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
-        8 * self.rows.len() + self.codes.len() + self.graph.as_ref().map_or(0, Graph::bytes)
+        let of_rows = size_of_val(&self.rows[..]) + size_of_val(&self.offsets[..]);
+        of_rows + self.codes.len() + self.graph.as_ref().map_or(0, Graph::bytes)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -96,10 +106,35 @@ impl Partition {
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
+        self.offer(self.blocks().map(|block| product.estimate(table, block)), allowed, shortlist)
+    }
+
+    /// [`Self::scan`] with the table that a query has for all partitions.
+    pub(crate) fn scan_from_origin(
+        &self,
+        table: &NarrowTable,
+        allowed: Allowed,
+        shortlist: &mut Shortlist,
+    ) -> Option<f32> {
+        let blocks = self.blocks().zip(self.offsets.as_chunks().0);
+        let estimates =
+            blocks.map(|(block, offsets)| sum_nibbles(block.as_chunks().0, table, offsets));
+        self.offer(estimates, allowed, shortlist)
+    }
+
+    /// Those of its product codes. It must have rows.
+    fn blocks(&self) -> impl Iterator<Item = &[u8]> {
+        self.codes.chunks_exact(self.codes.len() / self.rows.len().div_ceil(BLOCK_ROWS))
+    }
+
+    fn offer(
+        &self,
+        blocks: impl Iterator<Item = [f32; BLOCK_ROWS]>,
+        allowed: Allowed,
+        shortlist: &mut Shortlist,
+    ) -> Option<f32> {
         let mut minimum = allowed.map(|_| f32::MAX);
-        let blocks = self.codes.chunks_exact(product.code_bytes() * BLOCK_ROWS);
-        for (block, rows) in blocks.zip(self.rows.chunks(BLOCK_ROWS)) {
-            let estimates = product.estimate(table, block);
+        for (estimates, rows) in blocks.zip(self.rows.chunks(BLOCK_ROWS)) {
             let mut near = at_most(&estimates, shortlist.bound);
             while let Some(&row) = rows.get(near.trailing_zeros() as usize) {
                 if is_allowed(allowed, row) {

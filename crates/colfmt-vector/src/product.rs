@@ -10,7 +10,9 @@ use colfmt_common::threads::for_each_parallel;
 
 use crate::InvalidIndex;
 use crate::centroids::{Panels, k_means};
-use crate::kernels::{BLOCK_ROWS, LANES, Lanes, TableShape, fill_table, narrow_table, sum_nibbles};
+use crate::kernels::{
+    BLOCK_ROWS, LANES, Lanes, NarrowTable, TableShape, fill_table, narrow_table, sum_nibbles,
+};
 
 /// Positions in a sorted line.
 const QUARTILES: [usize; 2] = [LANES / 4, LANES * 3 / 4 - 1];
@@ -33,9 +35,7 @@ pub struct ProductQuantizer {
 #[derive(Default)]
 pub struct DistanceTable {
     lines: Vec<Lanes>,
-    narrow: Vec<[u8; LANES]>,
-    base: f32,
-    step: f32,
+    pub(crate) narrow: NarrowTable,
 }
 
 impl ProductQuantizer {
@@ -150,12 +150,29 @@ impl ProductQuantizer {
     #[inline]
     pub(crate) fn estimate_one(&self, table: &DistanceTable, code: &[u8]) -> f32 {
         if self.bits == 4 {
-            let entries = table.narrow.as_flattened();
+            let entries = table.narrow.lines.as_flattened();
             let sum: u32 = self.centroids_of(code).map(|at| u32::from(entries[at])).sum();
-            return table.base + table.step * sum as f32;
+            return table.narrow.distance(sum);
         }
         let lines = table.lines.as_flattened().as_chunks::<256>().0;
         code.iter().zip(lines).map(|(&code, line)| line[usize::from(code)]).sum()
+    }
+
+    /// Whether its tables are narrowed, and without any distance being lowered.
+    pub(crate) fn narrows_evenly(&self) -> bool {
+        self.bits == 4 && !self.has_outliers
+    }
+
+    /// The squared distances from `point` to what 4-bit `codes` stand for, unrounded.
+    pub(crate) fn distances(&self, point: &[f32], codes: &[u8]) -> Vec<f32> {
+        let mut lines = vec![[0.0; LANES]; self.sub_vectors];
+        let shape = TableShape { width: self.width, repeats: 1, is_dot: false };
+        fill_table(&self.panels, shape, point, &mut lines);
+        let of_byte = |(&byte, [low, high]): (&u8, &[Lanes; 2])| {
+            low[usize::from(byte & 15)] + high[usize::from(byte >> 4)]
+        };
+        let distance = |code: &[u8]| code.iter().zip(lines.as_chunks().0).map(of_byte).sum();
+        codes.chunks_exact(self.code_bytes()).map(distance).collect()
     }
 
     /// Rearranges codes that lie row after row.
@@ -179,8 +196,9 @@ impl ProductQuantizer {
             if self.has_outliers {
                 clip(&mut table.lines);
             }
-            table.narrow.resize(self.sub_vectors, [0; LANES]);
-            (table.base, table.step) = narrow_table(&mut table.lines, &mut table.narrow);
+            let NarrowTable { lines, base, step } = &mut table.narrow;
+            lines.resize(self.sub_vectors, [0; LANES]);
+            (*base, *step) = narrow_table(&mut table.lines, lines);
         }
     }
 
@@ -188,13 +206,10 @@ impl ProductQuantizer {
     #[inline]
     pub(crate) fn estimate(&self, table: &DistanceTable, block: &[u8]) -> [f32; BLOCK_ROWS] {
         let block = block.as_chunks().0;
-        let mut sums = [0.0; BLOCK_ROWS];
         if self.bits == 4 {
-            for (sum, &narrow) in sums.iter_mut().zip(&sum_nibbles(block, &table.narrow)) {
-                *sum = table.base + table.step * narrow.cast_signed() as f32;
-            }
-            return sums;
+            return sum_nibbles(block, &table.narrow, &[0.0; BLOCK_ROWS]);
         }
+        let mut sums = [0.0; BLOCK_ROWS];
         for (codes, line) in block.iter().zip(table.lines.as_flattened().as_chunks::<256>().0) {
             sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += line[usize::from(code)]);
         }

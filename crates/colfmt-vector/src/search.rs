@@ -33,6 +33,8 @@ const EF_STEP: usize = 32;
 const FILTERED_REFINE_FACTOR: f32 = 2.0;
 /// The most partitions without graphs, which are small, that are asked for at once.
 const MAX_PARTITIONS_PER_LOAD: usize = 16;
+/// So many queries stay in the fastest cache while the centroids pass them.
+const TILE_QUERIES: usize = 16;
 
 /// How hard a search tries.
 #[derive(Clone, Copy, Debug, Default)]
@@ -166,8 +168,12 @@ impl<E> IndexSearch<'_, E> {
         let mut table = DistanceTable::default();
         for (segment, model) in self.models.iter().enumerate() {
             let at_once = if model.has_graphs { 1 } else { MAX_PARTITIONS_PER_LOAD };
-            let mut orders: Vec<_> =
-                queries.iter().map(|query| ProbeOrder::new(model, query)).collect();
+            let tiles = queries.chunks(TILE_QUERIES);
+            let mut orders: Vec<_> = tiles.flat_map(|it| ProbeOrder::of_each(model, it)).collect();
+            let mut own_tables = Vec::new();
+            if let (Some(origin), Quantizer::Product(product)) = (&model.origin, &model.quantizer) {
+                own_tables.extend(queries.iter().map(|it| origin.table(product, it, &mut table)));
+            }
             loop {
                 let mut probes = Vec::new();
                 for (query, (order, shortlist)) in orders.iter_mut().zip(&shortlists).enumerate() {
@@ -184,8 +190,16 @@ impl<E> IndexSearch<'_, E> {
                         for &Probe { partition: number, query, rank } in group {
                             let shortlist = shortlists[query].for_probe(rank);
                             let place = (*model, number, partition.as_ref());
-                            let minimum =
-                                self.probe(place, queries[query], bounds, &mut table, shortlist);
+                            let minimum = match own_tables.get_mut(query) {
+                                _ if partition.is_empty() => None,
+                                Some(own) => {
+                                    let own = own.at(orders[query].probed[rank]);
+                                    partition.scan_from_origin(own, self.allowed, shortlist)
+                                }
+                                None => {
+                                    self.probe(place, queries[query], bounds, &mut table, shortlist)
+                                }
+                            };
                             orders[query].record_min(rank, minimum);
                         }
                     }
@@ -206,7 +220,6 @@ impl<E> IndexSearch<'_, E> {
     ) -> Option<f32> {
         let is_dot = model.metric == Metric::Dot;
         match &model.quantizer {
-            _ if partition.is_empty() => None,
             Quantizer::Product(product) => {
                 product.fill(table, &model.residuals(query, &[number as u32]), is_dot);
                 if !model.has_graphs {
@@ -250,13 +263,19 @@ struct ProbeOrder {
 }
 
 impl ProbeOrder {
-    fn new(model: &Model, query: &[f32]) -> Self {
-        let measure = |(centroid, number)| {
-            let distance = estimated_distance(query, centroid, model.metric == Metric::Dot);
-            Reverse(ScoredNode::new(distance, number))
-        };
-        let centroids = model.centroids.chunks_exact(model.dimension).zip(0..);
-        Self { remaining: centroids.map(measure).collect(), probed: Vec::new(), min_offset: None }
+    fn of_each(model: &Model, queries: &[&[f32]]) -> Vec<Self> {
+        let is_dot = model.metric == Metric::Dot;
+        let mut all: Vec<_> =
+            queries.iter().map(|_| Vec::with_capacity(model.partitions())).collect();
+        for (centroid, number) in model.centroids.chunks_exact(model.dimension).zip(0..) {
+            for (nodes, query) in all.iter_mut().zip(queries) {
+                let distance = estimated_distance(query, centroid, is_dot);
+                nodes.push(Reverse(ScoredNode::new(distance, number)));
+            }
+        }
+        let order =
+            |nodes: Vec<_>| Self { remaining: nodes.into(), probed: Vec::new(), min_offset: None };
+        all.into_iter().map(order).collect()
     }
 
     /// Takes note of the `minimum` estimate in the partition of that `rank`.

@@ -45,7 +45,7 @@ impl Index {
             let graph = graphs
                 .then(|| GraphBuilder::new(&model.scalar_codes(&codes).0, dimension).finish().0);
             let rows = rows.iter().map(|row| row.0).collect();
-            Arc::new(Partition::new(&model, rows, codes, graph).unwrap())
+            Arc::new(Partition::new(&model, number as usize, rows, codes, graph).unwrap())
         };
         Self {
             partitions: (0..count as u32).map(partition).collect(),
@@ -257,7 +257,7 @@ fn a_damaged_graph_is_refused_or_walked_to_an_end() {
             4 => graph.links.fill(value as u32),
             _ => graph.level_offsets.truncate(value % levels),
         }
-        match Partition::new(&index.model, (0..200).collect(), codes.clone(), Some(graph)) {
+        match Partition::new(&index.model, 0, (0..200).collect(), codes.clone(), Some(graph)) {
             Ok(partition) => index.partitions = vec![Arc::new(partition)],
             Err(_) => refused += 1,
         }
@@ -299,7 +299,7 @@ fn a_filter_that_rejects_a_querys_neighbours_does_not_rely_on_links() {
         links: nodes.map(|node| (node + 1) % ROWS as u32).collect(),
     };
     let (_, codes) = index.model.encoder().encode(&vectors, 1);
-    let partition = Partition::new(&index.model, (0..ROWS as u64).collect(), codes, Some(chain));
+    let partition = Partition::new(&index.model, 0, (0..ROWS as u64).collect(), codes, Some(chain));
     index.partitions = vec![Arc::new(partition.unwrap())];
     let found = index.search(&[0.0], 10, THOROUGH, Some(&|row| row >= 100));
     assert_eq!(found[0].row, ROWS as u64 - 1);

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, TableShape};
+use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape};
 
 #[inline(always)]
 fn floats(values: &[f32; 8]) -> __m256 {
@@ -268,14 +268,18 @@ pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) 
 }
 
 #[target_feature(enable = "avx2,fma")]
-pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; BLOCK_ROWS] {
+pub fn sum_nibbles(
+    block: &[[u8; BLOCK_ROWS]],
+    table: &NarrowTable,
+    offsets: &[f32; BLOCK_ROWS],
+) -> [f32; BLOCK_ROWS] {
     let look_up = |line, codes| {
         let line = _mm256_broadcastsi128_si256(half_bytes(line));
         _mm256_shuffle_epi8(line, _mm256_and_si256(codes, _mm256_set1_epi8(15)))
     };
     let mut sums = [_mm256_setzero_si256(); 4];
     // So many bytes add up within sixteen bits.
-    for (block, table) in block.chunks(256).zip(table.as_chunks().0.chunks(256)) {
+    for (block, table) in block.chunks(256).zip(table.lines.as_chunks().0.chunks(256)) {
         let (mut both, mut odd) = (_mm256_setzero_si256(), _mm256_setzero_si256());
         for (codes, [low, high]) in block.iter().zip(table) {
             let codes = bytes(codes);
@@ -292,7 +296,13 @@ pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; B
             *sums = _mm256_add_epi32(*sums, _mm256_cvtepu16_epi32(rows));
         }
     }
-    cast(sums)
+    let [base, step] = [table.base, table.step].map(|number| _mm256_set1_ps(number));
+    let mut distances: [__m256; 4] = cast(*offsets);
+    for (distances, sums) in distances.iter_mut().zip(sums) {
+        let scaled = _mm256_mul_ps(step, _mm256_cvtepi32_ps(sums));
+        *distances = _mm256_add_ps(*distances, _mm256_add_ps(base, scaled));
+    }
+    cast(distances)
 }
 
 #[target_feature(enable = "avx2,fma")]

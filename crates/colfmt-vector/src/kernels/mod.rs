@@ -65,12 +65,29 @@ dispatch! {
     /// Rounds a table to seven bits. A sum of one entry from each line is `base + step * sum`, and
     /// these two are returned. `table` is overwritten.
     fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32);
-    /// For each row of a block of 4-bit codes, the sum of its entries in a narrowed table.
-    fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; BLOCK_ROWS];
+    /// For each row of a block of 4-bit codes, its offset plus the distance of its entries.
+    fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &NarrowTable, offsets: &[f32; BLOCK_ROWS])
+        -> [f32; BLOCK_ROWS];
     /// A bit for each estimate, which is set if that is no greater than `bound`.
     fn at_most(estimates: &[f32; BLOCK_ROWS], bound: f32) -> u32;
     /// Asks for memory that will soon be read.
     fn prefetch(bytes: &[u8]);
+}
+
+/// What [`narrow_table`] gives.
+#[derive(Default)]
+pub struct NarrowTable {
+    pub lines: Vec<[u8; LANES]>,
+    pub base: f32,
+    pub step: f32,
+}
+
+impl NarrowTable {
+    /// The distance that a `sum` of one entry from each line stands for.
+    #[inline(always)]
+    pub fn distance(&self, sum: u32) -> f32 {
+        self.base + self.step * sum.cast_signed() as f32
+    }
 }
 
 /// See [`fill_table`].

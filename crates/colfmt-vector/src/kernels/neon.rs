@@ -7,7 +7,7 @@ use std::array::from_fn;
 use bytemuck::cast;
 
 pub use super::plain::squared_l2_of_codes;
-use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, TableShape};
+use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape};
 
 /// [`Lanes`] in registers.
 type Quarters = [float32x4_t; 4];
@@ -169,10 +169,14 @@ pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) 
 }
 
 #[target_feature(enable = "neon")]
-pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; BLOCK_ROWS] {
+pub fn sum_nibbles(
+    block: &[[u8; BLOCK_ROWS]],
+    table: &NarrowTable,
+    offsets: &[f32; BLOCK_ROWS],
+) -> [f32; BLOCK_ROWS] {
     let mut sums = [0; BLOCK_ROWS];
     // So many bytes add up within sixteen bits.
-    for (block, table) in block.chunks(256).zip(table.as_chunks().0.chunks(256)) {
+    for (block, table) in block.chunks(256).zip(table.lines.as_chunks().0.chunks(256)) {
         let mut shorts = [[vdupq_n_u16(0); 2]; 2];
         for (&codes, &[low, high]) in block.iter().zip(table) {
             for ([front, back], codes) in shorts.iter_mut().zip(cast::<_, [uint8x16_t; 2]>(codes)) {
@@ -187,7 +191,7 @@ pub fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &[[u8; LANES]]) -> [u32; B
         let shorts: [u16; BLOCK_ROWS] = cast(shorts);
         sums.iter_mut().zip(shorts).for_each(|(sum, short)| *sum += u32::from(short));
     }
-    sums
+    std::array::from_fn(|row| offsets[row] + table.distance(sums[row]))
 }
 
 #[target_feature(enable = "neon")]

@@ -164,11 +164,17 @@ fn nibbles_add_up_past_sixteen_bits() {
     for (length, lowest) in [(1, 0), (7, 0), (256, 127), (700, 100)] {
         let block: Vec<_> = (0..length).map(|_| from_fn(|_| random.below(256) as u8)).collect();
         let line = |_| from_fn(|_| (lowest + random.below(128 - lowest)) as u8);
-        let table: Vec<_> = (0..2 * length).map(line).collect();
-        assert_eq!(sum_nibbles(&block, &table), plain::sum_nibbles(&block, &table));
+        let lines = (0..2 * length).map(line).collect();
+        let table = NarrowTable { lines, base: -1.5, step: 0.3 };
+        let offsets = from_fn(|row| row as f32 / 7.0);
+        assert_eq!(
+            sum_nibbles(&block, &table, &offsets),
+            plain::sum_nibbles(&block, &table, &offsets)
+        );
     }
-    let table = [from_fn(|code| code as u8), from_fn(|code| 2 * code as u8)];
-    assert_eq!(sum_nibbles(&[[0x53; BLOCK_ROWS]], &table), [3 + 2 * 5; BLOCK_ROWS]);
+    let lines = vec![from_fn(|code| code as u8), from_fn(|code| 2 * code as u8)];
+    let table = NarrowTable { lines, base: 100.0, step: 0.5 };
+    assert_eq!(sum_nibbles(&[[0x53; BLOCK_ROWS]], &table, &[1.0; BLOCK_ROWS]), [107.5; BLOCK_ROWS]);
 }
 
 #[test]
