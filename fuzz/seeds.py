@@ -104,6 +104,9 @@ def parquet(colfmt: str, path: Path) -> Iterator[bytes]:
     for column in [*columns(40), pa.array([[[1], [2]], None], pa.list_(pa.list_(pa.int8(), 1), 2))]:
         convert(colfmt, table_of(column), path, *plain)
         yield path.read_bytes()
+    documents = pa.array((SEEDS / "variants.txt").read_text().splitlines())
+    convert(colfmt, table_of(documents), path, *plain, "--type", "x=variant")
+    yield path.read_bytes()
     for encoding, _, table in encoded_columns():
         convert(colfmt, table, path, *plain, "--column-encoding", f"x={encoding}", "--bloom", "x")
         yield path.read_bytes()
@@ -271,12 +274,27 @@ def delta() -> Iterator[bytes]:
         yield f"<FILE>{file.relative_to(table)}\n".encode() + file.read_bytes()
 
 
+def encrypted() -> Iterator[bytes]:
+    """Encrypted files, their keys and their key material."""
+    folder = Path(__file__).parents[1] / "integration-tests/fixtures/0.2.0/encrypted"
+    return (file.read_bytes() for file in sorted(folder.iterdir()) if file.suffix != ".py")
+
+
 def texts() -> Iterator[bytes]:
     """Each text after each byte that chooses flags, and in UTF-16."""
     for line in (SEEDS / "texts.txt").read_text().splitlines():
         text = line.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t")
         yield from (bytes([flags]) + text.encode() for flags in range(16))
         yield b"\0" + text.encode("utf-16")
+
+
+def variants(colfmt: str, path: Path) -> Iterator[bytes]:
+    lines = (SEEDS / "variants.txt").read_text().splitlines()
+    yield from (b"\0" + line.encode() for line in lines)
+    options = ["--type", "x=variant", "--column-encoding", "x=plain"]
+    convert(colfmt, table_of(pa.array(lines)), path, *options)
+    for row in pq.read_table(path)["x"].to_pylist():
+        yield bytes([len(row["metadata"])]) + row["metadata"] + row["value"]
 
 
 def main() -> None:
@@ -288,7 +306,9 @@ def main() -> None:
         for target, seeds in {
             "codecs": codecs(colfmt, path),
             "delta": delta(),
+            "encryption": encrypted(),
             "filter": (SEEDS / "filters.txt").read_bytes().splitlines(),
+            "geometry": map(bytes.fromhex, (SEEDS / "geometries.txt").read_text().split()),
             "iceberg": [(SEEDS / "iceberg.bin").read_bytes()],
             "ipc": ipc(),
             "lance": [
@@ -298,6 +318,7 @@ def main() -> None:
             ],
             "parquet": parquet(colfmt, path),
             "text": texts(),
+            "variant": variants(colfmt, path),
         }.items():
             corpus = Path(__file__).parent / "corpus" / f"fuzz_{target}"
             corpus.mkdir(parents=True, exist_ok=True)

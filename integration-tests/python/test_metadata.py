@@ -189,7 +189,7 @@ def geometry(schema, column="g"):
     return entry["crs"]["id"]["code"], entry["geometry_types"], entry.get("bbox")
 
 
-def test_geometries_keep_their_crs_and_lose_their_box():
+def test_geometries_keep_their_crs_and_lose_a_box_that_is_no_longer_true():
     for name, table in {
         "a": points([1], 3857),
         "b": points([2], 3857),
@@ -197,13 +197,13 @@ def test_geometries_keep_their_crs_and_lose_their_box():
     }.items():
         pq.write_table(table, f"{name}.parquet")
     run("convert a.parquet b.parquet ab.parquet")
-    assert geometry(pq.read_schema("ab.parquet")) == (3857, ["Point"], None)
+    assert geometry(pq.read_schema("ab.parquet")) == (3857, ["Point"], [1, 0, 2, 0])
     run("convert a.parquet parts --partition-by x")
-    assert geometry(pq.read_table("parts").schema) == (3857, ["Point"], None)
+    assert geometry(pq.read_table("parts").schema) == (3857, ["Point"], [1, 0, 1, 0])
     assert "OGC:CRS84 here but EPSG:3857" in run("convert a.parquet c.parquet ac.parquet", 1)
 
     colfmt.write([points([1], 3857), points([2], 3857)], "list.parquet")
-    assert geometry(pq.read_schema("list.parquet")) == (3857, [], None)
+    assert geometry(pq.read_schema("list.parquet")) == (3857, ["Point"], [1, 0, 2, 0])
     with pytest.raises(ValueError, match="EPSG:3857 in the rows before"):
         colfmt.write([points([1], 3857), points([3], 4326)], "mixed.parquet")
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+const CHUNK_BYTES: usize = 10_000;
 const MODIFIED: &str = "Last-Modified: Thu, 01 Jan 2026 00:00:00 GMT";
 
 /// What goes wrong with one request.
@@ -37,6 +38,7 @@ struct State {
     faults: VecDeque<Fault>,
     delay: Duration,
     ignores_ranges: bool,
+    sends_chunks: bool,
     bodies: Vec<usize>,
     stopped: bool,
 }
@@ -85,6 +87,11 @@ impl WebServer {
     /// Answers every request with the whole file, as the simplest servers do.
     pub fn ignore_ranges(&self) {
         self.state().ignores_ranges = true;
+    }
+
+    /// Sends every body in chunks, and gives no `Content-Length`.
+    pub fn send_chunks(&self) {
+        self.state().sends_chunks = true;
     }
 
     /// The size of each body since the last call.
@@ -144,13 +151,24 @@ fn converse(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let is_cut = fault == Some(Fault::CutShort);
         let sent = if request.starts_with("HEAD") { 0 } else { body.len() >> u8::from(is_cut) };
         state.bodies.push(sent);
+        let sends_chunks = state.sends_chunks;
         drop(state);
         thread::sleep(delay);
-        stream.write_all(
-            format!("HTTP/1.1 {head}\r\n{MODIFIED}\r\nContent-Length: {}\r\n\r\n", body.len())
-                .as_bytes(),
-        )?;
-        stream.write_all(&body[..sent])?;
+        let framing = match sends_chunks {
+            true => "Transfer-Encoding: chunked".to_owned(),
+            false => format!("Content-Length: {}", body.len()),
+        };
+        stream
+            .write_all(format!("HTTP/1.1 {head}\r\n{MODIFIED}\r\n{framing}\r\n\r\n").as_bytes())?;
+        if sends_chunks {
+            let last = (!is_cut && !request.starts_with("HEAD")).then_some(&[][..]);
+            for chunk in body[..sent].chunks(CHUNK_BYTES).chain(last) {
+                let size = format!("{:x}\r\n", chunk.len());
+                stream.write_all(&[size.as_bytes(), chunk, b"\r\n"].concat())?;
+            }
+        } else {
+            stream.write_all(&body[..sent])?;
+        }
         if is_cut {
             break;
         }

@@ -5,6 +5,7 @@
 
 mod examine;
 mod fragment;
+mod geometry;
 mod part;
 mod prune;
 pub mod read;

@@ -24,7 +24,7 @@ impl ParquetPart {
     fn field_plan(&self, request: &ColumnRequest, leaves: &mut Vec<LeafPlan>) -> Result<FieldPlan> {
         let column = self.file.columns.get(request.index);
         let column = column.ok_or_else(|| Error::invalid("the file has no such column"))?;
-        FieldPlan::new(column, request, leaves)
+        FieldPlan::new(column, request, &|value| self.occupancy(value), leaves)
             .map_err(|error| error.with_file(self.file.input.name()))
     }
 

@@ -11,6 +11,7 @@ use colfmt::write::{Compression, Encoding, Mode, PageVersion, Profile, parse_sor
 use colfmt::{Error, Result, WriteOptions};
 
 use crate::flags::set;
+use crate::keys::EncryptionFlags;
 
 #[derive(Args)]
 pub struct Destination {
@@ -39,6 +40,8 @@ pub struct Destination {
     #[command(flatten)]
     parquet: ParquetFlags,
     #[command(flatten)]
+    encryption: EncryptionFlags,
+    #[command(flatten)]
     pub csv: CsvFlags,
 }
 
@@ -54,6 +57,7 @@ impl Destination {
         options = set(options, self.compression, WriteOptions::compression);
         options = set(options, &self.drop_metadata, WriteOptions::drop_metadata);
         options = set(options, &self.rename, |options, (old, new)| options.rename(old, new));
+        options = self.encryption.apply(options);
         self.csv.apply(self.parquet.apply(self.order.apply(options)))
     }
 }
@@ -187,7 +191,7 @@ impl CsvFlags {
     }
 }
 
-fn pair<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T)> {
+pub fn pair<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T)> {
     let pair = text.rsplit_once('=').filter(|(_, value)| !value.is_empty());
     let (column, value) =
         pair.ok_or_else(|| Error::invalid("it has no = with a value after it"))?;

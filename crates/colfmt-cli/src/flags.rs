@@ -13,6 +13,9 @@ pub fn set<B, T>(builder: B, values: impl IntoIterator<Item = T>, setter: impl F
 pub fn spell(hint: &Hint) -> String {
     let flag = match hint.option {
         "header" => return "--no-header".to_owned(),
+        "encryption" => return "--footer-key".to_owned(),
+        "kms" => return "--keys, or use a key service from Python or Rust".to_owned(),
+        "token" => "--token-file".to_owned(),
         "format" => "--from".to_owned(),
         "sort_by" => "--sort".to_owned(),
         "types" => "--type".to_owned(),

@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use colfmt::units::parse_size;
 use colfmt::{Error, Limits, OpenOptions, Result};
 
+use crate::flags::set;
+
 static CHOSEN: OnceLock<Limits> = OnceLock::new();
 
 /// The defaults, but for those in a list such as `page_bytes=4GiB,nesting_depth=200`.
@@ -30,5 +32,6 @@ pub fn chosen() -> Limits {
 
 /// What every dataset and table is opened with.
 pub fn open_options() -> OpenOptions {
-    OpenOptions::new().limits(chosen())
+    let options = OpenOptions::new().limits(chosen());
+    crate::keys::for_reading(set(options, crate::cache::chosen(), OpenOptions::disk_cache))
 }

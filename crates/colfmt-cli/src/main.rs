@@ -1,8 +1,10 @@
 //! The `colfmt` command: a thin client of the `colfmt` crate.
 
+mod cache;
 mod commands;
 mod destination;
 mod flags;
+mod keys;
 mod limits;
 mod signals;
 mod source;
@@ -30,6 +32,7 @@ Examples:
   colfmt schema data.parquet
   colfmt inspect shards/
   colfmt verify shards/
+  colfmt serve lake/
 
 Each command has examples of its own: colfmt help cat
 The exit status is 0 on success, 1 on a failure and 2 on wrong usage.";
@@ -44,13 +47,18 @@ struct Cli {
     #[arg(long, global = true, value_name = "NAME=N,…", value_parser = limits::parse)]
     #[arg(help_heading = "Untrusted or unusual input")]
     limits: Option<colfmt::Limits>,
+    #[command(flatten)]
+    keys: keys::KeyFlags,
+    #[command(flatten)]
+    cache: cache::CacheFlags,
 }
 
 fn main() -> ExitCode {
-    let command = match Cli::try_parse() {
+    let (command, keys) = match Cli::try_parse() {
         Ok(cli) => {
             limits::choose(cli.limits);
-            cli.command
+            cli.cache.choose();
+            (cli.command, cli.keys)
         }
         Err(usage) if usage.use_stderr() => {
             // It may repeat an argument, which a shell's glob can fill with anything.
@@ -60,7 +68,7 @@ fn main() -> ExitCode {
         Err(help) => help.exit(),
     };
     // A signal that comes after the commit is too late, and the status says that the work is done.
-    match command.run().inspect_err(|_| signals::end_if_received()) {
+    match keys.choose().and_then(|()| command.run()).inspect_err(|_| signals::end_if_received()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_output(&error) => ExitCode::SUCCESS,
         Err(error) => {

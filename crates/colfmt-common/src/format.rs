@@ -46,6 +46,10 @@ impl Format {
 
     /// The format whose magic number `start` begins with. Eight bytes are enough.
     pub fn of_content(start: &[u8]) -> Option<Self> {
+        // An encrypted page header starts with its length.
+        if let [b'P', b'A', b'R', b'1' | b'E', _, _, 0, 0, ..] = start {
+            return Some(Self::Parquet);
+        }
         MAGIC.iter().find(|(magic, _)| start.starts_with(magic)).map(|&(_, format)| format)
     }
 
@@ -77,10 +81,11 @@ impl Format {
 }
 
 /// Parquet's has the start of a Thrift struct too, since a CSV header may begin with `PAR1`.
-const MAGIC: [(&[u8], Format); 3] = [
+const MAGIC: [(&[u8], Format); 4] = [
     (b"\xff\xff\xff\xff", Format::ArrowStream),
     (b"ARROW1", Format::ArrowFile),
     (b"PAR1\x15", Format::Parquet),
+    (b"PARE\x15", Format::Parquet),
 ];
 
 /// Any of the extensions, without its dot.

@@ -2,7 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+use crate::{Error, Result};
 
 /// Zero until it is first asked for.
 static ID: AtomicU32 = AtomicU32::new(0);
@@ -27,4 +32,46 @@ fn watch_forks() -> u32 {
         update();
     }
     std::process::id()
+}
+
+/// A value that each process makes for itself. Finding it takes no lock that another process made.
+pub struct PerProcess<T>(OnceBox<Slot<T>>);
+
+struct Slot<T> {
+    process: u32,
+    value: OnceLock<Result<T>>,
+    child: PerProcess<T>,
+}
+
+impl<T> PerProcess<T> {
+    /// No process has made it yet.
+    pub const fn new() -> Self {
+        Self(OnceBox::new())
+    }
+
+    /// This process's value. `make` is called once, and its error is kept too.
+    pub fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let process = std::process::id();
+        let slot = self
+            .0
+            .get_or_init(|| Box::new(Slot { process, value: OnceLock::new(), child: Self::new() }));
+        if slot.process != process {
+            return slot.child.get(make);
+        }
+        slot.value.get_or_init(make).as_ref().map_err(Error::clone)
+    }
+}
+
+impl<T> Default for PerProcess<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Drop for Slot<T> {
+    fn drop(&mut self) {
+        if self.process != std::process::id() {
+            std::mem::forget(std::mem::take(&mut self.value));
+        }
+    }
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-const REMOTE_SCHEMES: [&str; 8] = ["s3", "s3a", "gs", "az", "abfs", "abfss", "http", "https"];
+const REMOTE_SCHEMES: [&str; 11] =
+    ["s3", "s3a", "gs", "az", "abfs", "abfss", "hf", "http", "https", "grpc", "grpc+tls"];
 
 /// The scheme of a URL and what follows `://`, or nothing for a path.
 ///

@@ -92,6 +92,11 @@ impl BloomHeader {
         Ok(Self { header_bytes: bytes.len() - reader.remaining(), blocks: size / BLOCK_BYTES })
     }
 
+    /// The size of the header alone.
+    pub(crate) fn header_bytes(self) -> usize {
+        self.header_bytes
+    }
+
     /// The size of the filter with this header.
     pub fn filter_bytes(self) -> usize {
         self.header_bytes + self.blocks * BLOCK_BYTES

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use crate::encryption::ENCRYPTED_MAGIC;
 use crate::error::ensure;
 use crate::metadata::{Footer, TRAILER_BYTES, footer_length};
 use crate::{Error, Limits, Result};
@@ -33,6 +34,11 @@ impl Metadata {
     /// Parses the footer from the end of a file, or from the whole of it.
     pub fn parse(tail: Bytes, limits: &Limits) -> Result<Self> {
         let length = Self::footer_len(&tail, limits)?;
+        if tail.ends_with(&ENCRYPTED_MAGIC) {
+            return Err(Error::unsupported(
+                "the footer is encrypted; open it as a dataset, with keys",
+            ));
+        }
         let given = tail.len();
         ensure!(length <= given, "the footer takes {length} bytes, of which {given} were given");
         Footer::parse(tail.slice(given - length..given - TRAILER_BYTES), limits).map(Self)

@@ -118,6 +118,10 @@ impl<'a> Values<'a> {
         let (parent, names) = call.args().split_first()?;
         names.iter().try_fold(self.column(parent)?, |(parent, data_type), name| {
             let DataType::Struct(fields) = data_type else { return None };
+            // To colfmt, `payload.value` is a key of a Variant, and not its encoded bytes.
+            if fields.find("metadata").is_some_and(|(_, field)| field.data_type().is_binary()) {
+                return None;
+            }
             let (_, field) = fields.find(constant(name)?.try_as_str()??)?;
             Some((parent.field(field.name()), field.data_type()))
         })

@@ -4,19 +4,23 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, Schema};
 use colfmt_common::conform::conform;
 use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Limits, Result};
 use colfmt_core::limits::check_filter_depth;
+use colfmt_variant::is_variant;
 
 use crate::binder::Binder;
 use crate::binder::value_test::describe;
 use crate::functions::cast::convert;
+use crate::functions::variant::Storage;
 use crate::order::domain::Domain;
 use crate::order::local_time::zone_of;
 use crate::syntax::column::Column;
 use crate::syntax::expr::Expr;
+use crate::syntax::literal::Literal;
 use crate::typed::arrays::{broadcast, check_result_size};
 use crate::typed::evaluate::{EntryResults, Rows};
 use crate::typed::names::Scope;
@@ -31,20 +35,23 @@ pub struct BoundExpr {
     /// By their numbers as inputs.
     operands: Vec<Arc<Operand>>,
     data_type: DataType,
+    /// Set if its values are Variants or JSON.
+    storage: Option<Storage>,
 }
 
 impl BoundExpr {
     /// Checks the names and types of `expr`.
     pub fn bind(expr: &Expr, schema: &Schema, limits: &Limits) -> Result<Self> {
         check_filter_depth(expr.depth, limits.filter_depth)?;
-        let mut binder = Binder::new(schema.fields(), &[]);
+        let mut binder = Binder::new(schema, &[]);
         let expr = expr.with_clock_for(schema.fields())?;
         let typed = binder.value(&expr)?;
         let data_type = match typed.as_input().filter(|_| expr.as_column().is_some()) {
             Some(input) => binder.inputs[input].bound_type.clone(),
             None => output_type(&typed.data_type),
         };
-        Ok(Self { expr: typed, operands: binder.inputs, data_type })
+        let storage = binder.storage(&expr)?;
+        Ok(Self { expr: typed, operands: binder.inputs, data_type, storage })
     }
 
     /// Binds `a = …, b = …`: each column's position in `schema`, and its new values in its type.
@@ -58,6 +65,11 @@ impl BoundExpr {
         let scope = Scope::new(schema.fields());
         let mut bound: Vec<(usize, Self)> = Vec::new();
         for (column, expr) in assignments {
+            let target = Expr::from(column.clone());
+            if column.path.len() > 1 && Binder::new(schema, &[]).storage(&target)?.is_some() {
+                let cause = format_args!("{column} cannot be set alone; set its whole column");
+                return Err(Error::unsupported(cause));
+            }
             let [(position, field)] = scope.resolve(column)?[..] else {
                 return Err(Error::unsupported(format_args!("{column} is not a top-level column")));
             };
@@ -71,11 +83,24 @@ impl BoundExpr {
 
     fn bind_for(expr: &Expr, field: &Field, schema: &Schema, limits: &Limits) -> Result<Self> {
         let data_type = field.data_type().clone();
+        if is_variant(field) && expr.as_literal() != Some(&Literal::NULL) {
+            // Text could be meant as a string, or as JSON.
+            if Self::bind(expr, schema, limits)?.storage.is_none() {
+                return Err(Error::invalid(format_args!(
+                    "column {:?} is a Variant, but {} is not; convert it with ::JSON or ::VARIANT",
+                    field.name(),
+                    describe(expr),
+                )));
+            }
+            let variant = Self::bind(&Expr::call("variant", [expr.clone()]), schema, limits)?;
+            return Ok(variant.with_data_type(data_type));
+        }
         if let Some(literal) = expr.as_literal() {
             return Ok(Self {
                 expr: TypedExpr::constant(literal.to_array(field)?),
                 operands: Vec::new(),
                 data_type,
+                storage: None,
             });
         }
         let bound = Self::bind(expr, schema, limits)?;
@@ -97,12 +122,27 @@ impl BoundExpr {
             DataType::Duration(_) => convert(&bound.expr, &data_type)?,
             _ => convert(&bound.expr, &canonical(&data_type))?,
         };
-        Ok(Self { expr, data_type, operands: bound.operands })
+        Ok(Self { expr, data_type, operands: bound.operands, storage: None })
     }
 
     /// The type of its values.
     pub fn data_type(&self) -> &DataType {
         &self.data_type
+    }
+
+    /// A field for its values.
+    pub fn field(&self, name: impl Into<String>) -> Field {
+        let field = Field::new(name, self.data_type.clone(), true);
+        let Some(extension) = self.storage.map(Storage::extension_name) else { return field };
+        field.with_metadata([
+            (EXTENSION_TYPE_NAME_KEY, extension),
+            (EXTENSION_TYPE_METADATA_KEY, ""),
+        ])
+    }
+
+    /// The columns and struct fields that it reads.
+    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
+        self.operands.iter().map(AsRef::as_ref).filter(|operand| operand.is_stored())
     }
 
     /// The same values in another layout, such as strings as views.
@@ -113,10 +153,7 @@ impl BoundExpr {
 
     /// The columns and struct fields that it reads, each as its positions from the schema down.
     pub fn positions(&self) -> impl Iterator<Item = &[usize]> {
-        self.operands
-            .iter()
-            .filter(|operand| operand.is_stored())
-            .map(|operand| operand.positions())
+        self.operands().map(Operand::positions)
     }
 
     /// The name of the column or struct field that it is, if it is nothing more.

@@ -41,6 +41,7 @@ pub mod bound {
     pub use crate::filter::condition::DictionaryCache;
     pub use crate::filter::items::ItemTest;
     pub use crate::filter::node::FilterNode;
+    pub use crate::filter::path_test::PathTest;
     pub use crate::filter::predicate::{Conjunct, Selectivity};
     pub use crate::syntax::expr::Junction;
     pub use crate::typed::operand::{Operand, Origin, Values};

@@ -6,7 +6,9 @@
 
 pub mod codecs;
 pub mod delta;
+pub mod encryption;
 pub mod filter;
+pub mod geometry;
 pub mod iceberg;
 pub mod ipc;
 pub mod lance;
@@ -15,3 +17,4 @@ mod reading;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod variant;

@@ -79,6 +79,14 @@ fn filtered(dataset: &Dataset, scan: Scan, sample: Option<RecordBatch>, choice: 
     let schema = dataset.schema().unwrap();
     let Some(index) = choice.checked_rem(schema.fields().len()) else { return scan };
     let column = Column::named(schema.field(index).name().as_str());
+    if schema.field(index).extension_type_name() == Some("geoarrow.wkb") {
+        let sql = format!("st_intersects_extent({column}, st_makeenvelope(170, 0, 5, 5))");
+        return scan.filter(colfmt::Expr::parse(&sql).unwrap_or_else(|_| column.is_null()));
+    }
+    if colfmt_variant::is_variant(schema.field(index)) {
+        let sql = format!("{column}.user.id = 7 OR {column}.tags[-1]::VARCHAR = {column}.other");
+        return scan.filter(colfmt::Expr::parse(&sql).unwrap_or_else(|_| column.is_null()));
+    }
     let value = sample.and_then(|rows| Literal::from_array(rows.column(index), 0).ok());
     scan.filter(match value {
         Some(value) if choice.is_multiple_of(3) => column.gt(value),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use arrow_array::cast::AsArray;
 use colfmt::Dataset;
 use rand::prelude::*;
 
@@ -52,6 +53,21 @@ fn packed(table: &Path, folder: &str) -> Vec<u8> {
 }
 
 #[test]
+fn geometries_withstand_mutations() {
+    let lines =
+        fs::read_to_string(in_repository("crates/colfmt-fuzz/seeds/geometries.txt")).unwrap();
+    let byte = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).unwrap(), 16).unwrap();
+    let seeds = lines.lines().map(|line| line.as_bytes().chunks(2).map(byte).collect());
+    assert_survives_mutations(geometry::run, &Vec::from_iter(seeds), 20_000);
+}
+
+#[test]
+fn a_geoparquet_file_withstands_mutations() {
+    let path = in_repository("integration-tests/fixtures/0.2.0/geometry.parquet");
+    assert_survives_mutations(parquet::run, &[fs::read(path).unwrap()], 100);
+}
+
+#[test]
 fn parquet_withstands_mutations() {
     let paths = ["samples/planets.parquet".to_owned(), format!("{FIXTURES}/default.parquet")];
     assert_survives_mutations(
@@ -59,6 +75,17 @@ fn parquet_withstands_mutations() {
         &paths.map(|p| fs::read(in_repository(&p)).unwrap()),
         200,
     );
+}
+
+#[test]
+fn encrypted_files_and_their_keys_withstand_mutations() {
+    let folder = in_repository("integration-tests/fixtures/0.2.0/encrypted");
+    let files = ["uniform.parquet", "columns.parquet", "signed-ctr.parquet"];
+    let keys = ["keys.json", "_KEY_MATERIAL_FOR_wrapped.parquet.json"];
+    for names in [&files[..], &keys] {
+        let seeds = Vec::from_iter(names.iter().map(|name| fs::read(folder.join(name)).unwrap()));
+        assert_survives_mutations(encryption::run, &seeds, 300);
+    }
 }
 
 #[test]
@@ -175,4 +202,20 @@ fn text_withstands_mutations() {
         accepted
     });
     assert_survives_mutations(text::run, &seeds.collect::<Vec<_>>(), 6000);
+}
+
+#[test]
+fn variants_withstand_mutations() {
+    let seeds = include_str!("../seeds/variants.txt").lines().flat_map(|text| {
+        let variant = colfmt_variant::json::from_json(&vec![text].into()).unwrap();
+        let [metadata, value] = [0, 1].map(|it| variant.column(it).as_binary::<i32>().value(0));
+        [[&[0], text.as_bytes()].concat(), [&[metadata.len() as u8], metadata, value].concat()]
+    });
+    assert_survives_mutations(variant::run, &Vec::from_iter(seeds), 4000);
+}
+
+#[test]
+fn a_shredded_file_withstands_mutations() {
+    let path = in_repository("integration-tests/fixtures/0.2.0/variant.parquet");
+    assert_survives_mutations(parquet::run, &[fs::read(path).unwrap()], 600);
 }

@@ -57,10 +57,23 @@ impl Input {
             FileId::Content([1, 2].map(|seed| FixedState::with_seed(seed).hash_one(&content)))
         });
         let input = Self { source, size, tail_start, id, handle, cache };
-        if input.is_remote() {
-            input.put_cached(0, Arc::new(Tail(tail.clone())), tail.len());
-        }
+        input.keep_tail(&tail);
         Ok((input, tail))
+    }
+
+    /// The same file, whose `tail` was returned with it, but sharing nothing that is cached. What
+    /// one reader has decrypted is then out of reach of another that has other keys.
+    #[must_use]
+    pub fn unshared(mut self, tail: &Bytes) -> Self {
+        self.id = self.handle;
+        self.keep_tail(tail);
+        self
+    }
+
+    fn keep_tail(&self, tail: &Bytes) {
+        if self.is_remote() {
+            self.put_cached(0, Arc::new(Tail(tail.clone())), tail.len());
+        }
     }
 
     /// What error messages call the file.

@@ -2,6 +2,7 @@
 
 pub mod cache;
 mod coalesce;
+mod disk_cache;
 mod input;
 pub mod lock;
 pub mod pattern;
@@ -15,6 +16,7 @@ mod stream;
 mod tests;
 pub mod traffic;
 
+pub use disk_cache::DiskCache;
 pub use input::Input;
 pub use prefetch::{Prefetcher, ReadPlan};
 pub use session::Session;

@@ -9,7 +9,8 @@ use colfmt_common::{Error, Result};
 
 use crate::Source;
 
-const LOCAL_READ_BYTES: usize = 256 << 10;
+/// A reader that asks for so much at a time gets it without a copy.
+const LOCAL_READ_BYTES: usize = 64 << 10;
 const REMOTE_READ_BYTES: usize = 8 << 20;
 
 /// The bytes of `source` in order, in reads of a size that suits it.

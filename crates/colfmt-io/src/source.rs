@@ -57,7 +57,8 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Text that tells this file, with its present content, from every other: a place and a version.
-    /// Datasets that share a cache then share what is cached of it. It is asked after the first read.
+    /// Datasets that share a cache then share what is cached of it, and a disk cache keeps only a
+    /// remote source that has one. It is asked after the first read.
     fn identity(&self) -> Option<String> {
         None
     }

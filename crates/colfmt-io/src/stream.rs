@@ -116,6 +116,17 @@ impl ByteStream {
         self.input.read_into(offset, out, &self.counter)
     }
 
+    /// [`Self::read`] into memory that the caller may change. Only a small range is copied there.
+    pub fn read_owned(&mut self, range: Range<u64>, until: u64) -> Result<Pooled<u8>> {
+        let mut bytes = Pooled::for_overwrite(self.input.check(&range)?)?;
+        if self.input.is_remote() || (bytes.len() as u64) < LOCAL_WINDOW_BYTES / 4 {
+            bytes.copy_from_slice(&self.read(range, until)?);
+        } else {
+            self.read_into(range.start, &mut bytes)?;
+        }
+        Ok(bytes)
+    }
+
     fn holds(&self, range: &Range<u64>) -> bool {
         let covers = |(start, held): &(u64, Buffer)| {
             *start <= range.start && range.end <= start + held.len() as u64

@@ -46,7 +46,15 @@ pub struct Batch<'a> {
     pub codec: Option<fb::CompressionType>,
 }
 
-impl Header<'_> {
+impl<'a> Header<'a> {
+    /// That of a record batch, or of the `dictionary` with this id.
+    pub fn of_arrays(batch: Batch<'a>, dictionary: Option<usize>) -> Self {
+        match dictionary {
+            Some(id) => Self::Dictionary { id, values: batch },
+            None => Self::Batch(batch),
+        }
+    }
+
     pub fn encode(&self, body_length: usize) -> Vec<u8> {
         let mut builder = Default::default();
         let (header_type, header) = match self {

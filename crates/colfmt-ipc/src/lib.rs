@@ -31,5 +31,5 @@ pub use bytes::Bytes;
 pub use colfmt_common::{Error, ErrorKind, Limits, Result};
 pub use pipe::{Pipe, widen_pipe};
 pub use read::{ReadOptions, Reader};
-pub use write::{Compression, Format, WriteOptions, Writer, abort_stream};
+pub use write::{Compression, Encoder, Format, Message, WriteOptions, Writer, abort_stream};
 pub use {arrow_array, arrow_schema};

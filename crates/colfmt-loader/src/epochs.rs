@@ -100,10 +100,8 @@ impl Epochs {
         let (row_groups, fingerprint) = RowGroups::new(snapshot, scan, batch_size)?;
         let row_groups = Arc::new(row_groups);
         let stages = shuffle == Shuffle::Full && !row_groups.is_cheap_to_take(memory_limit);
-        let scratch = options.scratch.as_deref();
-        let staging = stages.then(|| {
-            Staging::new(row_groups.clone(), fingerprint, scratch, memory_limit, is_guest)
-        });
+        let staging =
+            stages.then(|| Staging::new(row_groups.clone(), fingerprint, options, is_guest));
         Ok(Self {
             staging: staging.transpose()?,
             row_groups,

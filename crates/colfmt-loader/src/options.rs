@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use colfmt_common::encryption::Key;
+
 use super::Shuffle;
 
 /// A loader's settings, beside those of its scan. `colfmt::loader::LoaderBuilder` describes each.
@@ -16,6 +18,8 @@ pub struct LoaderOptions {
     pub world_size: usize,
     pub memory_limit: usize,
     pub scratch: Option<PathBuf>,
+    /// What staged rows are encrypted with. Only loaders that have the same share them.
+    pub scratch_key: Option<Key>,
 }
 
 impl Default for LoaderOptions {
@@ -29,6 +33,7 @@ impl Default for LoaderOptions {
             world_size: 1,
             memory_limit: 512 << 20,
             scratch: None,
+            scratch_key: None,
         }
     }
 }

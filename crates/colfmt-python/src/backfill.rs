@@ -44,7 +44,7 @@ impl BackfillOptions {
 /// What `function` makes of `batch`.
 pub fn compute(function: &Py<PyAny>, batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {
     let made: Py<BatchStream> =
-        signals::call(|py| Ok(function.call1(py, (Batch(batch.clone()),))?.extract(py)?))?;
+        signals::call(|py| Ok(function.call1(py, (Batch(batch.clone(), false),))?.extract(py)?))?;
     let batches = made.get().for_writing().collect::<Result<Vec<_>, _>>()?;
     concat_batches(&made.get().schema, &batches)
 }

@@ -42,7 +42,17 @@ impl Schema {
 /// >>> assert batch.to_numpy("vector").shape == (3, 2)
 /// >>> assert batch["lang"].to_pylist() == ["en", "ko", "en"]
 #[pyclass(module = "colfmt", frozen, mapping)]
-pub struct Batch(pub RecordBatch);
+pub struct Batch(pub RecordBatch, pub bool);
+
+/// The rows as an IPC stream, and whether they are from encrypted files.
+type SavedBatch = (Vec<u8>, bool);
+
+impl Batch {
+    /// It remembers whether its `source` has decrypted it, for a writer to ask.
+    pub fn new(rows: RecordBatch, source: &colfmt::Dataset) -> Self {
+        Self(rows, source.has_decrypted())
+    }
+}
 
 #[pymethods]
 impl Batch {
@@ -111,13 +121,13 @@ impl Batch {
         capsule::export_stream(py, self.0.schema(), move || Ok(batch.take()))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Vec<u8>,))> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, SavedBatch)> {
         let saved = signals::run(py, || {
             let mut writer = Writer::stream(Vec::new(), self.0.schema())?;
             writer.write(&self.0)?;
             writer.finish()
         })?;
-        Ok((py.import("colfmt._native")?.getattr("batch_from_bytes")?, (saved,)))
+        Ok((py.import("colfmt._native")?.getattr("batch_from_bytes")?, (saved, self.1)))
     }
 
     fn __repr__(&self) -> String {
@@ -126,7 +136,8 @@ impl Batch {
 }
 
 #[pyfunction]
-pub fn batch_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Batch> {
+pub fn batch_from_bytes(py: Python<'_>, saved: Vec<u8>, is_decrypted: bool) -> PyResult<Batch> {
     let none = || Error::invalid("the pickle holds no batch");
-    signals::run(py, || Reader::from_bytes(saved)?.next_batch()?.ok_or_else(none)).map(Batch)
+    signals::run(py, || Reader::from_bytes(saved)?.next_batch()?.ok_or_else(none))
+        .map(|rows| Batch(rows, is_decrypted))
 }

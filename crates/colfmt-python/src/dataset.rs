@@ -13,6 +13,7 @@ use pyo3::types::{PyBool, PyInt};
 use crate::arguments::{choose, set};
 use crate::batch::{Batch, Schema};
 use crate::blob::Blob;
+use crate::encryption::{KmsClient, keyring};
 use crate::signals;
 use crate::sql::{Columns, Expression, select_items};
 use crate::stream::BatchStream;
@@ -90,8 +91,12 @@ impl Dataset {
         })
     }
 
-    fn is_remote(&self) -> bool {
-        self.remote
+    fn has_secrets(&self) -> bool {
+        self.remote || !self.inner.options().current_keyring().is_empty()
+    }
+
+    fn kms(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        KmsClient::of(self.inner.options().current_keyring(), py)
     }
 
     fn to_bytes(&self, py: Python<'_>, with_secrets: bool) -> PyResult<Vec<u8>> {
@@ -122,7 +127,8 @@ impl Scan {
     }
 
     fn batches_for_upsert(&self, py: Python<'_>) -> PyResult<BatchStream> {
-        signals::run(py, || self.inner.batches_for_upsert().map(BatchStream::from_reader))
+        let batches = signals::run(py, || self.inner.batches_for_upsert())?;
+        Ok(BatchStream::from_reader(batches).read_from(self.inner.dataset()))
     }
 
     fn batches(&self, py: Python<'_>) -> PyResult<BatchStream> {
@@ -137,20 +143,22 @@ impl Scan {
             Ok(BatchStream::new(schema, std::iter::from_fn(next)))
         })?;
         batches.dataset = Some(self.inner.dataset().clone());
-        Ok(batches)
+        Ok(batches.read_from(self.inner.dataset()))
     }
 
     fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
         let scan = self.inner.clone();
         let numbers = row_numbers(rows)?;
         let take = move || colfmt::Scan::take(&scan, &numbers);
-        signals::read(rows.py(), self.remote, take).map(BatchStream::from_reader)
+        let batches = signals::read(rows.py(), self.remote, take)?;
+        Ok(BatchStream::from_reader(batches).read_from(self.inner.dataset()))
     }
 
     fn take_batch(&self, rows: &Bound<'_, PyAny>) -> PyResult<Batch> {
         let scan = self.inner.clone();
         let numbers = row_numbers(rows)?;
-        signals::read(rows.py(), self.remote, move || scan.take_batch(&numbers)).map(Batch)
+        let taken = signals::read(rows.py(), self.remote, move || scan.take_batch(&numbers))?;
+        Ok(Batch::new(taken, self.inner.dataset()))
     }
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
@@ -172,6 +180,14 @@ impl Scan {
         self.remote
     }
 
+    fn has_secrets(&self) -> bool {
+        self.remote || !self.inner.dataset().options().current_keyring().is_empty()
+    }
+
+    fn kms(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        KmsClient::of(self.inner.dataset().options().current_keyring(), py)
+    }
+
     fn to_bytes(&self, py: Python<'_>, with_secrets: bool) -> PyResult<Vec<u8>> {
         let scan = &self.inner;
         signals::run(py, || {
@@ -185,13 +201,26 @@ impl Scan {
 }
 
 #[pyfunction]
-pub fn dataset_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Dataset> {
-    signals::read(py, true, move || colfmt::Dataset::deserialize(&saved)).map(Dataset::from)
+pub fn dataset_from_bytes(
+    py: Python<'_>,
+    saved: Vec<u8>,
+    kms: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Dataset> {
+    let keyring = keyring(None, kms, None)?;
+    signals::read(py, true, move || colfmt::Dataset::deserialize_with_keys(&saved, &keyring))
+        .map(Dataset::from)
 }
 
 #[pyfunction]
-pub fn scan_from_bytes(py: Python<'_>, saved: Vec<u8>, remote: bool) -> PyResult<Scan> {
-    let scan = signals::read(py, remote, move || colfmt::Scan::deserialize(&saved))?;
+pub fn scan_from_bytes(
+    py: Python<'_>,
+    saved: Vec<u8>,
+    remote: bool,
+    kms: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Scan> {
+    let keyring = keyring(None, kms, None)?;
+    let scan =
+        signals::read(py, remote, move || colfmt::Scan::deserialize_with_keys(&saved, &keyring))?;
     Ok(Scan { inner: Arc::new(scan), remote })
 }
 

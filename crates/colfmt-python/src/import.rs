@@ -18,10 +18,11 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 
+use crate::batch::Batch;
 use crate::capsule::Capsule;
 use crate::error::exception;
 use crate::signals;
-use crate::stream::BatchStream;
+use crate::stream::{BatchStream, Origin};
 
 /// The start of the C interface's `ArrowArrayStream`.
 #[repr(C)]
@@ -181,7 +182,11 @@ pub fn import_stream(data: &Bound<'_, PyAny>) -> PyResult<BatchStream> {
     match data.cast::<BatchStream>() {
         // Not through C, where an error would lose its kind.
         Ok(ours) => ours.get().unread(),
-        Err(_) => rows(data),
+        Err(_) => {
+            let stream = rows(data)?;
+            stream.origin.set_decrypted(data.cast::<Batch>().is_ok_and(|batch| batch.get().1));
+            Ok(stream)
+        }
     }
 }
 
@@ -191,8 +196,11 @@ pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyRes
     let schema = Arc::new(with_unseen_parts(&*self::schema(schema)?));
     let expected = schema.clone();
     let mut current = None::<BatchStream>;
+    let origin = Origin::default();
+    let latest = origin.clone();
     let mut next = move || loop {
         if let Some(batch) = current.as_ref().map_or(Ok(None), BatchStream::next_batch)? {
+            latest.set_decrypted(current.as_ref().is_some_and(|part| part.origin.is_decrypted()));
             return Ok(Some(batch));
         }
         current = signals::call(|py| {
@@ -207,5 +215,7 @@ pub fn import_batches(schema: &Bound<'_, PyAny>, parts: Py<PyIterator>) -> PyRes
         }
         check_crs(&part.schema, &expected, "the rows before")?;
     };
-    Ok(BatchStream::new(schema, std::iter::from_fn(move || next().transpose())))
+    let mut stream = BatchStream::new(schema, std::iter::from_fn(move || next().transpose()));
+    stream.origin = origin;
+    Ok(stream)
 }

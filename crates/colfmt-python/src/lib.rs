@@ -10,6 +10,7 @@ mod batch;
 mod blob;
 mod capsule;
 mod dataset;
+mod encryption;
 mod error;
 mod file_object;
 mod import;

@@ -43,7 +43,7 @@ fn fields(place: EpochPosition) -> Fields {
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
-pub struct Loader(Epochs);
+pub struct Loader(Epochs, colfmt::Dataset);
 
 #[pymethods]
 impl Loader {
@@ -77,7 +77,8 @@ impl Loader {
             builder = builder.rows(&row_numbers(rows)?);
         }
         // A filter gives no batch while it counts, so Ctrl-C has to leave it behind.
-        signals::read(py, true, move || builder.epochs(is_guest)).map(Self)
+        let epochs = signals::read(py, true, move || builder.epochs(is_guest))?;
+        Ok(Self(epochs, dataset.inner.clone()))
     }
 
     fn schema(&self) -> Schema {
@@ -114,7 +115,7 @@ impl Loader {
         let start = place(start)?;
         let mut report = |rows: usize| signals::call(|py| progress.call1(py, (rows,)).map(drop));
         let (pass, batches) = signals::run(py, || self.0.pass(start, worker, &mut report))?;
-        Ok((Pass(pass), BatchStream::from_reader(batches)))
+        Ok((Pass(pass), BatchStream::from_reader(batches).read_from(&self.1)))
     }
 
     fn state(&self, at: Fields) -> PyResult<String> {

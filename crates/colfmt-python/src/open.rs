@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use arrow_schema::TimeUnit;
-use colfmt::Bytes;
 use colfmt::dataset::DatasetInput;
 use colfmt::format::{TextOptions, parse_delimiter, parse_encoding, parse_type};
+use colfmt::{Bytes, DiskCache};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -16,7 +16,7 @@ use crate::dataset::Dataset;
 use crate::error::{exception, spell};
 use crate::stream::BatchStream;
 use crate::table::{Catalog, Table, Version};
-use crate::{limits, signals};
+use crate::{encryption, limits, signals};
 
 #[pyclass(module = "colfmt._native", frozen)]
 pub struct OpenOptions(pub colfmt::OpenOptions);
@@ -26,8 +26,10 @@ impl OpenOptions {
     #[new]
     #[pyo3(signature = (
         storage_options, version = None, int96_unit = None, cache_bytes = None, limits = None,
-        index_cache_bytes = None, branch = None
+        index_cache_bytes = None, branch = None, keys = None, kms = None, aad_prefix = None,
+        decrypt = false, cache = None, cache_limit = None
     ))]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         storage_options: Pairs,
         version: Option<Version>,
@@ -36,8 +38,15 @@ impl OpenOptions {
         limits: Option<limits::Settings>,
         index_cache_bytes: Option<usize>,
         branch: Option<String>,
+        keys: Option<&Bound<'_, PyAny>>,
+        kms: Option<&Bound<'_, PyAny>>,
+        aad_prefix: Option<&Bound<'_, PyAny>>,
+        decrypt: bool,
+        cache: Option<PathBuf>,
+        cache_limit: Option<u64>,
     ) -> PyResult<Self> {
         let mut options = colfmt::OpenOptions::new().storage_options(storage_options);
+        options = options.keyring(encryption::keyring(keys, kms, aad_prefix)?).decrypt(decrypt);
         options = options.limits(limits::parse(limits)?);
         options = set(options, version, colfmt::OpenOptions::version);
         options = set(options, branch, colfmt::OpenOptions::branch);
@@ -45,8 +54,16 @@ impl OpenOptions {
             let units = [("us", TimeUnit::Microsecond), ("ns", TimeUnit::Nanosecond)];
             options = options.int96_unit(choose("int96_unit", unit, units)?);
         }
+        let cache = cache.map(|folder| set(DiskCache::new(folder), cache_limit, DiskCache::limit));
+        options = set(options, cache, colfmt::OpenOptions::disk_cache);
         options = set(options, index_cache_bytes, colfmt::OpenOptions::index_cache_bytes);
         Ok(Self(set(options, cache_bytes, colfmt::OpenOptions::cache_bytes)))
+    }
+
+    /// The same, with the settings for a table on a server.
+    fn with_access(&self, token: Option<&str>, tls_ca: Option<PathBuf>, insecure: bool) -> Self {
+        let options = set(self.0.clone().insecure(insecure), token, colfmt::OpenOptions::token);
+        Self(set(options, tls_ca, colfmt::OpenOptions::tls_ca))
     }
 
     /// The dataset, and its notes.
@@ -90,7 +107,7 @@ impl OpenOptions {
         stable_row_ids: bool,
     ) -> PyResult<Table> {
         let options = self.0.clone().stable_row_ids(stable_row_ids);
-        signals::run(py, || options.create_table(place, rows.for_writing())).map(Table)
+        signals::run(py, || options.create_table(place, rows.for_table(&options))).map(Table)
     }
 
     fn link_table(
@@ -113,7 +130,7 @@ impl OpenOptions {
         rows: &BatchStream,
     ) -> PyResult<Vec<u8>> {
         let mode = parse(mode)?;
-        signals::run(py, || self.0.write_table_share(place, mode, rows.for_writing()))
+        signals::run(py, || self.0.write_table_share(place, mode, rows.for_table(&self.0)))
     }
 
     fn commit_shares(

@@ -128,7 +128,8 @@ pub fn search(
         }
         None => search,
     };
-    signals::read(py, dataset.remote, move || search.run()).map(Batch)
+    let found = signals::read(py, dataset.remote, move || search.run())?;
+    Ok(Batch::new(found, &dataset.inner))
 }
 
 #[pyclass(module = "colfmt._native", frozen)]

@@ -15,7 +15,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use colfmt::interrupt::InterruptPoint;
-use colfmt::{Error, ErrorKind, Result};
+use colfmt::{CancelToken, Error, ErrorKind, Result};
 use pyo3::prelude::*;
 
 use crate::error::exception;
@@ -52,7 +52,8 @@ pub fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> 
     take_raised().map_or_else(|| outcome.map_err(exception), Err)
 }
 
-/// Like [`run`], for `work` that changes nothing. If it is `remote`, Ctrl-C leaves it behind.
+/// Like [`run`], for `work` that changes nothing. If it is `remote`, Ctrl-C cancels it, and does
+/// not wait for it to stop.
 pub fn read<T: Send + 'static>(
     py: Python<'_>,
     remote: bool,
@@ -63,13 +64,15 @@ pub fn read<T: Send + 'static>(
     }
     run(py, || {
         let (sender, outcome) = mpsc::channel();
+        let token = CancelToken::new();
+        let its_token = token.clone();
         thread::Builder::new()
             .name("colfmt-read".into())
-            .spawn(move || sender.send(work()).ok())?;
+            .spawn(move || sender.send(its_token.run(work)).ok())?;
         loop {
             match outcome.recv_timeout(INTERVAL) {
                 Ok(outcome) => return outcome,
-                Err(mpsc::RecvTimeoutError::Timeout) => check()?,
+                Err(mpsc::RecvTimeoutError::Timeout) => check().inspect_err(|_| token.cancel())?,
                 Err(_) => return Err(stopped_unexpectedly()),
             }
         }

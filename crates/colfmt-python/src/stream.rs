@@ -1,5 +1,6 @@
 //! Batches that come once, from wherever: every source of rows becomes one of these.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
@@ -9,6 +10,7 @@ use pyo3::prelude::*;
 
 use crate::batch::{Batch, Schema};
 use crate::capsule::{self, Capsule};
+use crate::encryption::KmsClient;
 use crate::error::exception;
 use crate::signals;
 
@@ -25,7 +27,27 @@ pub struct BatchStream {
     pub schema: SchemaRef,
     /// What it scans, whose files a write of it must not remove.
     pub dataset: Option<colfmt::Dataset>,
+    pub origin: Origin,
     state: Arc<Mutex<State>>,
+}
+
+/// Knows whether a stream's latest batch is from encrypted files.
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// It may meet its first encrypted file at any batch.
+    dataset: Option<colfmt::Dataset>,
+    is_decrypted: Arc<AtomicBool>,
+}
+
+impl Origin {
+    pub fn is_decrypted(&self) -> bool {
+        self.is_decrypted.load(Relaxed)
+            || self.dataset.as_ref().is_some_and(|it| it.has_decrypted())
+    }
+
+    pub fn set_decrypted(&self, is_decrypted: bool) {
+        self.is_decrypted.store(is_decrypted, Relaxed);
+    }
 }
 
 enum State {
@@ -40,7 +62,31 @@ impl BatchStream {
         schema: SchemaRef,
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { schema, dataset: None, state: Arc::new(Mutex::new(State::Open(Box::new(batches)))) }
+        let state = Arc::new(Mutex::new(State::Open(Box::new(batches))));
+        Self { schema, dataset: None, origin: Origin::default(), state }
+    }
+
+    /// Says that its rows are from `dataset`.
+    pub fn read_from(mut self, dataset: &colfmt::Dataset) -> Self {
+        let has_keys = !dataset.options().current_keyring().is_empty();
+        self.origin.dataset = has_keys.then(|| dataset.clone());
+        self
+    }
+
+    /// The same rows, which need `check` to pass if they are from encrypted files.
+    pub fn checked(&self, check: impl Fn() -> Result<()> + Send + 'static) -> Self {
+        let stream = self.clone();
+        let next = move || {
+            let batch = stream.next_batch()?;
+            stream.origin.is_decrypted().then(&check).transpose().map(|_| batch)
+        };
+        Self::new(self.schema.clone(), std::iter::from_fn(move || next().transpose()))
+    }
+
+    /// [`Self::for_writing`], to a table that has these `options`.
+    pub fn for_table(&self, options: &colfmt::OpenOptions) -> impl RecordBatchReader + use<> {
+        let options = options.clone();
+        self.checked(move || options.check_decrypted()).for_writing()
     }
 
     pub fn from_reader(reader: impl RecordBatchReader + Send + 'static) -> Self {
@@ -106,7 +152,14 @@ impl BatchStream {
 
     /// The same rows, to follow or precede those of a scan in one upsert.
     fn _marked(&self) -> Self {
-        Self::from_reader(colfmt::table::with_marks(self.for_writing()))
+        let marked = Self::from_reader(colfmt::table::with_marks(self.for_writing()));
+        Self { origin: self.origin.clone(), ..marked }
+    }
+
+    /// The same rows, which fail if they come from encrypted files.
+    fn _unless_decrypted(&self) -> Self {
+        let options = colfmt::WriteOptions::new();
+        self.checked(move || options.check_decrypted())
     }
 
     /// Stops the work behind it, and lets go of its source.
@@ -143,7 +196,8 @@ impl BatchStream {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<Batch>> {
-        Ok(signals::run(py, || self.next_batch())?.map(Batch))
+        let batch = signals::run(py, || self.next_batch())?;
+        Ok(batch.map(|rows| Batch(rows, self.origin.is_decrypted())))
     }
 
     fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Capsule<'py>> {
@@ -158,6 +212,13 @@ impl BatchStream {
     ) -> PyResult<Capsule<'py>> {
         drop(requested_schema);
         let stream = self.unread()?;
-        capsule::export_stream(py, self.schema.clone(), move || stream.next_batch())
+        capsule::export_stream(py, self.schema.clone(), move || {
+            // The consumer may hold the GIL, which a thread of the scan needs for a key service.
+            let detached = || Python::try_attach(|py| py.detach(|| stream.next_batch()));
+            KmsClient::is_any_in_use()
+                .then(detached)
+                .flatten()
+                .unwrap_or_else(|| stream.next_batch())
+        })
     }
 }

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use crate::arguments::set;
 use crate::backfill::{BackfillOptions, compute, compute_column};
 use crate::dataset::Dataset;
+use crate::encryption::{KmsClient, keyring};
 use crate::error::exception;
 use crate::import;
 use crate::search::{Index, IndexOptions, index};
@@ -70,8 +71,8 @@ impl Table {
         merge_schema: bool,
     ) -> PyResult<CommitSummary> {
         change(py, || match merge_schema {
-            true => self.0.append_merging_schema(rows.for_writing()),
-            false => self.0.append(rows.for_writing()),
+            true => self.0.append_merging_schema(rows.for_table(self.0.options())),
+            false => self.0.append(rows.for_table(self.0.options())),
         })
     }
 
@@ -82,8 +83,8 @@ impl Table {
         filter: Option<Expression>,
     ) -> PyResult<CommitSummary> {
         change(py, || match filter {
-            Some(filter) => self.0.overwrite_where(rows.for_writing(), filter.0),
-            None => self.0.overwrite(rows.for_writing()),
+            Some(filter) => self.0.overwrite_where(rows.for_table(self.0.options()), filter.0),
+            None => self.0.overwrite(rows.for_table(self.0.options())),
         })
     }
 
@@ -93,7 +94,7 @@ impl Table {
         rows: &BatchStream,
         key: Vec<String>,
     ) -> PyResult<CommitSummary> {
-        change(py, || self.0.upsert(rows.for_writing(), key))
+        change(py, || self.0.upsert(rows.for_table(self.0.options()), key))
     }
 
     fn delete(&self, py: Python<'_>, filter: Expression) -> PyResult<CommitSummary> {
@@ -118,8 +119,8 @@ impl Table {
         version: Option<Version>,
     ) -> PyResult<u64> {
         run(py, || match key {
-            Some(key) => self.0.add_columns_on(values.for_writing(), key),
-            None => self.0.add_columns_at(values.for_writing(), or_latest(version)),
+            Some(key) => self.0.add_columns_on(values.for_table(self.0.options()), key),
+            None => self.0.add_columns_at(values.for_table(self.0.options()), or_latest(version)),
         })
     }
 
@@ -311,8 +312,12 @@ impl Table {
         Ok(run(py, || self.0.indexes())?.into_iter().map(index).collect())
     }
 
-    fn is_remote(&self) -> bool {
-        self.0.is_remote()
+    fn has_secrets(&self) -> bool {
+        self.0.is_remote() || !self.0.options().current_keyring().is_empty()
+    }
+
+    fn kms(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        KmsClient::of(self.0.options().current_keyring(), py)
     }
 
     fn to_bytes(&self, with_secrets: bool) -> PyResult<Vec<u8>> {
@@ -325,8 +330,14 @@ impl Table {
 }
 
 #[pyfunction]
-pub fn table_from_bytes(py: Python<'_>, saved: Vec<u8>) -> PyResult<Table> {
-    signals::read(py, true, move || colfmt::Table::deserialize(&saved)).map(Table)
+pub fn table_from_bytes(
+    py: Python<'_>,
+    saved: Vec<u8>,
+    kms: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Table> {
+    let keyring = keyring(None, kms, None)?;
+    signals::read(py, true, move || colfmt::Table::deserialize_with_keys(&saved, &keyring))
+        .map(Table)
 }
 
 #[pyclass(module = "colfmt._native", frozen)]
@@ -343,7 +354,7 @@ impl Catalog {
     }
 
     fn create_table(&self, py: Python<'_>, name: &str, rows: &BatchStream) -> PyResult<Table> {
-        run(py, || self.0.create_table(name, rows.for_writing())).map(Table)
+        run(py, || self.0.create_table(name, rows.for_table(self.0.options()))).map(Table)
     }
 
     fn drop_table(&self, py: Python<'_>, name: &str) -> PyResult<()> {

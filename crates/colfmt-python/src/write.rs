@@ -12,6 +12,7 @@ use pyo3::types::PyDict;
 
 use crate::arguments::{Pairs, parse};
 use crate::dataset::Scan;
+use crate::encryption;
 use crate::error::{exception, spell};
 use crate::file_object::{Method, Sink};
 use crate::signals::run;
@@ -37,13 +38,18 @@ impl WriteOptions {
     fn to_path(&self, py: Python<'_>, rows: &BatchStream, path: PathBuf) -> PyResult<Counts> {
         run(py, || {
             let format = self.0.format_for(&path)?.unwrap_or(Format::Parquet);
-            drain(rows, Writer::create(path, rows.schema.clone(), self.0.clone().format(format))?)
+            drain(
+                &self.checked(rows),
+                Writer::create(path, rows.schema.clone(), self.0.clone().format(format))?,
+            )
         })
     }
 
     fn to_file(&self, py: Python<'_>, rows: &BatchStream, write: Py<PyAny>) -> PyResult<Counts> {
         let sink = Sink(Method(write), None);
-        run(py, || drain(rows, Writer::new(sink, rows.schema.clone(), self.0.clone())?))
+        run(py, || {
+            drain(&self.checked(rows), Writer::new(sink, rows.schema.clone(), self.0.clone())?)
+        })
     }
 
     /// These options, for a write that takes rows from these scans or their streams.
@@ -64,6 +70,14 @@ impl WriteOptions {
         let mut options = self.0.clone();
         let fitted = run(py, || options.fit_scan((*scan.inner).clone()))?;
         Ok((Self(options), Scan { inner: Arc::new(fitted), remote: scan.remote }))
+    }
+}
+
+impl WriteOptions {
+    /// An iterable shows its datasets only as it is read.
+    fn checked(&self, rows: &BatchStream) -> BatchStream {
+        let options = self.0.clone();
+        rows.checked(move || options.check_decrypted())
     }
 }
 
@@ -101,6 +115,10 @@ fn set_option(
         "spreadsheet_safe" => options.spreadsheet_safe(value.is_truthy()?),
         "exact" => options.exact(value.is_truthy()?),
         "drop_metadata" => names()?.into_iter().fold(options, colfmt::WriteOptions::drop_metadata),
+        "keys" => options.keys(encryption::key_set(value)?),
+        "kms" => options.kms(encryption::KmsClient::new(value)?),
+        "encryption" => options.encryption(encryption::settings(value)?),
+        "decrypt" => options.decrypt(value.extract()?),
         "threads" => options.threads(value.extract()?),
         "storage_options" => options.storage_options(value.extract::<Pairs>()?),
         "column_encoding" | "column_compression" | "rename" => {

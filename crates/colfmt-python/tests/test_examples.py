@@ -28,7 +28,9 @@ def test_the_examples_run(python):
     assert python(code_in(BEFORE_TORCH)).wait() == 0
 
 
-@pytest.mark.parametrize("page", ["backfill.md", "delta.md", "full-text.md", "indexes.md"])
+@pytest.mark.parametrize(
+    "page", ["backfill.md", "delta.md", "encryption.md", "full-text.md", "indexes.md"]
+)
 def test_the_examples_of_other_pages_run(python, page):
     assert python(code_in((HERE.parents[2] / "docs" / page).read_text())).wait() == 0
 

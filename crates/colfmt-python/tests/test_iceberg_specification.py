@@ -251,7 +251,7 @@ def test_a_moved_table_keeps_its_deletes(tmp_path, codec):
         ({"file_format": "avro", "content": 1}, {}, "not AVRO"),
         ({"key_metadata": b"key"}, {}, "encryption"),
         ({}, {"format-version": 4, "schemas": 0}, "version 4"),
-        ({}, {"schemas": [{"fields": [field(1, "v", "variant")]}]}, '"variant"'),
+        ({}, {"schemas": [{"fields": [field(1, "v", "tensor")]}]}, '"tensor"'),
     ],
 )
 def test_what_colfmt_lacks_is_refused_by_name(table, file, metadata, named):

@@ -1,6 +1,7 @@
 """Batches and map-style datasets under real PyTorch. `scripts/test-torch` runs these."""
 
 import datetime
+import hashlib
 import pickle
 import re
 from decimal import Decimal
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from table_server import serving
 
 import colfmt
 
@@ -109,6 +111,20 @@ def test_workers_give_each_row_once(shards, start):
     options = {"num_workers": 2, "multiprocessing_context": start}
     seen = ids(data.DataLoader(rows, batch_size=500, shuffle=True, **options))
     assert sorted(seen) == list(range(3000)) != seen
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_workers_read_the_granted_rows_of_a_server(tmp_path, start):
+    colfmt.Table.create(tmp_path / "lake" / "posts.lance", {"id": range(20)})
+    grants = tmp_path / "grants.toml"
+    hashed = hashlib.sha256(b"hush").hexdigest()
+    grants.write_text(f"[[grant]]\ntoken_sha256 = '{hashed}'\ntables = ['*']\nrows = 'id % 2 = 0'")
+    with serving(tmp_path / "lake", "--grants", grants) as url:
+        rows = colfmt.dataset(f"{url}/posts", token="hush").to_torch()
+        options = {"num_workers": 2, "multiprocessing_context": start}
+        seen = ids(data.DataLoader(rows, batch_size=3, shuffle=True, **options))
+        assert sorted(seen) == list(range(0, 20, 2))
+        assert rows[-1]["id"] == 18
 
 
 def test_splits_and_ranks_divide_the_rows(shards):

@@ -199,6 +199,14 @@ pub(crate) fn fallback(part: &dyn Part, error: &Error) -> Option<Arc<dyn Part>> 
     (error.kind() == ErrorKind::Corrupt).then(|| part.without_index())?
 }
 
+/// Names the `file` if the fault is in its values. An expression is the first to decode a Variant.
+pub(crate) fn blame(error: Error, file: &str) -> Error {
+    match error.kind() {
+        ErrorKind::Corrupt | ErrorKind::Unsupported | ErrorKind::Limit => error.with_file(file),
+        _ => error,
+    }
+}
+
 /// Decodes the selected rows of one column, in order.
 pub trait ColumnReader: Send {
     /// Exactly the next `rows` selected rows, of which there are that many left.

@@ -46,6 +46,13 @@ pub trait BatchSource: Send + Sync {
 
     /// Reads it from the start. A source that can be read only once fails the second time.
     fn batches(&self) -> Result<BatchIterator>;
+
+    /// Why it will not do for a `purpose` that needs its rows in any order, and what would.
+    fn refusal(&self, purpose: &str) -> String {
+        format!(
+            "its rows can be read only in order; for {purpose}, write them as Parquet or Lance first"
+        )
+    }
 }
 
 /// A schema, and the fragments that have its rows.
@@ -188,14 +195,8 @@ impl Snapshot {
 
     /// Fails if its rows come only in order, which will not do for the `purpose`.
     pub fn check_random_access(&self, purpose: &str) -> Result<()> {
-        let cause = format_args!(
-            "its rows can be read only in order; for {purpose}, write them as Parquet or Lance first"
-        );
-        if self.source.is_some() {
-            Err(Error::unsupported(cause).with_file(&self.name))
-        } else {
-            Ok(())
-        }
+        let Some(source) = &self.source else { return Ok(()) };
+        Err(Error::unsupported(source.refusal(purpose)).with_file(&self.name))
     }
 
     /// `row`, unless it is past the end.
@@ -213,6 +214,12 @@ impl Snapshot {
             drop(cell.set(self.labelled().map(Arc::new)));
         }
         cell.get().and_then(Option::as_ref).unwrap_or(self)
+    }
+
+    /// The snapshot, to which [`Self::with_labels`] adds nothing, as for the rows of a table.
+    pub fn without_labels(mut self) -> Self {
+        self.derived.labelled = OnceLock::from(None);
+        self
     }
 
     fn labelled(&self) -> Option<Self> {

@@ -6,6 +6,7 @@ use arrow_array::ArrayRef;
 use arrow_ord::ord::make_comparator;
 use arrow_schema::{DataType, FieldRef, SortOptions};
 use colfmt_common::nesting::list_item;
+pub use colfmt_core::geometry::Rect;
 use serde::Serialize;
 
 /// What an inspection gives beside the totals. By default nothing.
@@ -72,6 +73,19 @@ pub struct FileSummary {
     pub columns: Vec<ColumnSummary>,
     /// The row groups. Where the format has none, one stands for all rows.
     pub groups: Vec<RowGroupSummary>,
+    /// What it is encrypted with, if it is.
+    pub encryption: Option<EncryptionSummary>,
+}
+
+/// The keys of an encrypted file, by their names. Wrapped keys have none, nor have DuckDB's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EncryptionSummary {
+    /// The key of the footer.
+    pub footer_key: Option<String>,
+    /// Whether the footer is only signed.
+    pub has_plaintext_footer: bool,
+    /// The path and the key of each encrypted column; empty if the footer's key encrypts all.
+    pub column_keys: Vec<(String, Option<String>)>,
 }
 
 /// A column, or a field within one. A list has no level of its own: its members are those of its
@@ -169,6 +183,8 @@ pub struct StorageStats {
     pub encodings: BTreeSet<String>,
     /// Their codecs, where they are compressed.
     pub codecs: BTreeSet<String>,
+    /// The chunks that are encrypted.
+    pub encrypted: u64,
     /// The chunks that have a page index.
     pub page_indexes: u64,
     /// The chunks that have a Bloom filter.
@@ -188,6 +204,8 @@ pub enum Bounds {
     Empty,
     /// A lower and an upper bound, each an array of one value.
     Known([ArrayRef; 2]),
+    /// The box around geometries.
+    Box(Rect),
     /// None are stored, or they cannot be trusted.
     #[default]
     Unknown,
@@ -205,6 +223,7 @@ impl StorageStats {
         for (sum, more) in [
             (&mut self.chunks, more.chunks),
             (&mut self.bytes, more.bytes),
+            (&mut self.encrypted, more.encrypted),
             (&mut self.page_indexes, more.page_indexes),
             (&mut self.bloom_filters, more.bloom_filters),
             (&mut self.lacking_page_indexes, more.lacking_page_indexes),
@@ -234,6 +253,7 @@ impl Bounds {
     fn around(&self, other: &Self) -> Option<Self> {
         match (self, other) {
             (Self::Empty, only) | (only, Self::Empty) => Some(only.clone()),
+            (Self::Box(a), Self::Box(b)) => Some(Self::Box(a.union(*b))),
             (Self::Known([a, b]), Self::Known([c, d])) if a.data_type() == c.data_type() => {
                 let is_less = |a: &ArrayRef, b: &ArrayRef| {
                     Some(make_comparator(a, b, SortOptions::default()).ok()?(0, 0).is_lt())

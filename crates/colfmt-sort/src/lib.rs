@@ -14,18 +14,19 @@ mod random_keys;
 mod tests;
 mod weights;
 
-use std::fs::File;
-use std::io::{BufWriter, Seek};
+use std::io::BufWriter;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::{env, iter, mem};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{SchemaRef, SortOptions};
+use colfmt_common::encryption::{Key, TemporaryFile};
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::threads::{default_threads, map_parallel};
 use colfmt_common::url::split_url;
 use colfmt_common::{Error, Limits, Result};
+use colfmt_core::encryption::{Keystream, random_bytes};
 
 use self::keys::Keys;
 use self::merge::{Block, Merge, Run};
@@ -44,6 +45,8 @@ pub struct Sorter {
     random_keys: Option<RandomKeys>,
     memory: usize,
     folder: PathBuf,
+    /// What the files there are encrypted with.
+    key: Option<Key>,
     threads: usize,
     /// The batches of the next blocks, which wait until there is a block for each thread.
     unsorted: Vec<Vec<RecordBatch>>,
@@ -52,7 +55,7 @@ pub struct Sorter {
     held: Vec<Block>,
     held_bytes: usize,
     /// Oldest first, each with how many merges of runs its rows have been through.
-    spilled: Vec<(u32, File)>,
+    spilled: Vec<(u32, TemporaryFile)>,
 }
 
 impl Sorter {
@@ -72,6 +75,7 @@ impl Sorter {
             random_keys: None,
             memory,
             folder,
+            key: None,
             threads: default_threads().min(MAX_THREADS),
             unsorted: Vec::new(),
             unsorted_bytes: 0,
@@ -92,6 +96,11 @@ impl Sorter {
     #[must_use]
     pub fn threads(self, count: usize) -> Self {
         Self { threads: count.clamp(1, MAX_THREADS), ..self }
+    }
+
+    /// Encrypts the rows that go to disk, with a random key that only the sorter has.
+    pub fn encrypted(self) -> Result<Self> {
+        Ok(Self { key: Some(Key::generate(256)?), ..self })
     }
 
     /// Adds rows. They are soon copied, so nothing that `batch` points to stays in memory.
@@ -201,16 +210,17 @@ impl Sorter {
         self.spilled.drain(first..).map(read).collect()
     }
 
-    fn write(&self, runs: Vec<Run>) -> Result<File> {
+    fn write(&self, runs: Vec<Run>) -> Result<TemporaryFile> {
         let _span = tracing::info_span!("spill", runs = runs.len()).entered();
         let write = || {
-            let mut file = tempfile::tempfile_in(&self.folder)?;
-            let sink = BufWriter::new(&file);
+            let keystream = |key| random_bytes().map(|seed| Keystream::new(key, seed, 0));
+            let keystream = self.key.as_ref().map(keystream).transpose()?;
+            let file = TemporaryFile::new(tempfile::tempfile_in(&self.folder)?, keystream);
+            let sink = BufWriter::new(file);
             let mut writer = colfmt_ipc::Writer::stream(sink, self.plain.schema.clone())?;
             self.merge(runs)?.try_for_each(|batch| writer.write(&batch?))?;
-            writer.finish()?.into_inner().map_err(|error| error.into_error())?;
-            file.rewind()?;
-            Ok(file)
+            let file = writer.finish()?.into_inner().map_err(|error| error.into_error())?;
+            Ok(file.rewound()?)
         };
         write().map_err(|error: Error| {
             error.context("spilling rows to disk").with_file(self.folder.display())

@@ -1,14 +1,48 @@
 //! Types, values and URLs as colfmt shows them to people.
 
-use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, Schema, TimeUnit};
+use colfmt_common::geometry::GeometryEncoding;
+pub use colfmt_common::geometry::push_wkt;
+use colfmt_common::metadata::GeoMetadata;
 use colfmt_common::nesting::item;
 pub use colfmt_common::url::{without_any_secrets, without_secrets};
 #[cfg(feature = "text")]
 pub use colfmt_text::{Cell, Cells, Notation, push_hex, push_text};
 
+/// Shows a schema's geometry columns as `geoarrow.wkb`, however they are stored and declared.
+pub struct GeometryView(Vec<Option<GeometryEncoding>>);
+
+impl GeometryView {
+    /// For batches of this schema.
+    pub fn new(schema: &Schema) -> Self {
+        let geo = GeoMetadata::of(schema.metadata());
+        let columns = schema.fields().iter().map(|field| geo.column(Some(field.name()), field));
+        Self(columns.map(|column| Some(column?.encoding)).collect())
+    }
+
+    /// The column at `position`, as WKB if it holds geometries that can be read.
+    pub fn column(
+        &self,
+        position: usize,
+        field: &FieldRef,
+        array: &ArrayRef,
+    ) -> (FieldRef, ArrayRef) {
+        let Some(wkb) = self.0[position].and_then(|encoding| encoding.to_wkb(array).ok()) else {
+            return (field.clone(), array.clone());
+        };
+        let field = Field::new(field.name(), DataType::BinaryView, true);
+        (field.with_metadata([(EXTENSION_TYPE_NAME_KEY, "geoarrow.wkb")]).into(), Arc::new(wkb))
+    }
+}
+
 /// A field's type on one line, such as `list<struct<id: int64>>`, `float32[256]` or `uuid`.
 pub fn type_name(field: &Field) -> String {
     match field.extension_type_name() {
+        Some(colfmt_variant::EXTENSION_NAME) => "variant".to_owned(),
         Some(name) => name.strip_prefix("arrow.").unwrap_or(name).to_owned(),
         None => storage_name(field.data_type()),
     }

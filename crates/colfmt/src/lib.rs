@@ -17,23 +17,28 @@
 //! | read | [`Dataset`], then a [`Scan`] with a [`Filter`]; [`OpenOptions`] for other settings |
 //! | write | [`Writer`], with [`WriteOptions`] |
 //! | read and write CSV, JSON Lines and Arrow IPC | the same, with the cargo features `text` and `ipc` |
+//! | read and write encrypted Parquet | [`encryption`] |
 //! | inspect and verify | [`Dataset::inspect`], [`Dataset::verify`] |
 //! | change a Lance table | `Table`, with the cargo feature `lance` |
 //! | find the nearest vectors | `Search`, with the cargo feature `vector` |
 //! | search by keywords, or by both | the same, with the cargo feature `full-text` |
 //! | shuffle for training | [`Loader`] |
+//! | read a table of `colfmt serve` | [`Dataset`] with a `grpc://` URL, and the cargo feature `flight` |
 //! | read from elsewhere | the cargo feature `object-store` for URLs, or your own [`Source`] |
 //!
 //! The modules hold the settings and results that go with these.
 
 pub mod dataset;
 pub mod display;
+pub mod encryption;
 pub mod format;
 pub mod inspect;
 pub mod loader;
 pub mod scan;
 #[cfg(feature = "vector")]
 pub mod search;
+#[cfg(feature = "flight")]
+mod served;
 #[cfg(feature = "lance")]
 pub mod table;
 pub mod write;
@@ -43,6 +48,11 @@ pub mod filter {
     pub use colfmt_expr::{
         Column, Expr, Filter, Literal, Params, SelectItem, col, parse_assignments, parse_select,
     };
+}
+
+/// Files and folders on a disk or in a store, as [`Session::locate`] finds them.
+pub mod storage {
+    pub use colfmt_io::storage::{Entry, Location};
 }
 
 /// Sizes and counts as people write them.
@@ -57,16 +67,17 @@ pub mod interrupt {
     };
 }
 
-/// For a program that brings its own allocator.
+/// For a program that brings its own allocator, or that hides some rows from its users.
 pub mod embed {
     pub use colfmt_common::buffer::map_memory_in_stretches;
+    pub use colfmt_variant::{splits_variant, without_unused_keys};
 }
 
 pub use bytes::Bytes;
 pub use colfmt_common::interrupt::CancelToken;
 pub use colfmt_common::{Error, ErrorKind, Hint, Limits, Note, Result};
 pub use colfmt_expr::{Expr, Filter, col};
-pub use colfmt_io::{Session, Source};
+pub use colfmt_io::{DiskCache, Session, Source};
 #[doc(inline)]
 pub use dataset::{Dataset, OpenOptions};
 #[doc(inline)]

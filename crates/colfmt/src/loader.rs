@@ -152,8 +152,11 @@ impl LoaderBuilder {
     /// same rows, whose staged copy it then reads.
     pub fn epochs(&self, is_guest: bool) -> Result<Epochs> {
         let dataset = self.scan.dataset();
+        let keyring = dataset.options().current_keyring();
+        let scratch_key = (!keyring.is_empty()).then(|| keyring.throwaway_key()).transpose()?;
+        let options = LoaderOptions { scratch_key: scratch_key.cloned(), ..self.options.clone() };
         dataset.run(info_span!("loader", dataset = dataset.0.files.name()), || {
-            Epochs::new(dataset.snapshot()?, self.scan.options()?, &self.options, is_guest)
+            Epochs::new(dataset.snapshot()?, self.scan.options()?, &options, is_guest)
         })
     }
 }

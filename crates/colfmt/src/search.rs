@@ -219,6 +219,10 @@ impl Search {
     /// or `_relevance_score` for both. Rows that are equally good keep their order. Nulls, and
     /// vectors with a NaN, are passed over.
     pub fn run(&self) -> Result<RecordBatch> {
+        #[cfg(feature = "flight")]
+        if let Some(table) = &self.dataset.0.served {
+            return table.search(&self.options, self.dataset.snapshot()?);
+        }
         self.with_plan(|plan| plan.run())
     }
 
@@ -230,6 +234,9 @@ impl Search {
 
     /// Says how many rows would be searched through which index, and how many without one.
     pub fn explain(&self) -> Result<String> {
+        if self.dataset.is_served() {
+            return Ok("the server searches, and chooses the indexes".to_owned());
+        }
         self.with_plan(|plan| Ok(plan.to_string()))
     }
 

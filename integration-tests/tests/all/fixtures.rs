@@ -6,6 +6,7 @@
 //! cargo test -p colfmt-integration-tests write_the_fixtures -- --ignored
 //! cargo test -p colfmt-integration-tests write_the_loaders_states -- --ignored
 //! cargo test -p colfmt-integration-tests write_the_linked_fixture -- --ignored
+//! cargo test -p colfmt-integration-tests write_the_cache_fixture -- --ignored
 //! ```
 //!
 //! So what `rows` gives must never change.

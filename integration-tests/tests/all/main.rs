@@ -7,6 +7,8 @@ mod columns;
 mod combinators;
 mod damage;
 mod delta;
+mod disk_cache;
+mod encryption;
 mod fixtures;
 mod folder_writes;
 mod folders;

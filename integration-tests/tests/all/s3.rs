@@ -88,11 +88,12 @@ fn an_upload_in_parts_appears_whole_or_leaves_nothing() {
     };
     let (dropped, winner, loser) =
         (written(IfExists::Replace), written(IfExists::Fail), written(IfExists::Fail));
-    assert_eq!((bucket.unfinished_uploads(), file.is_file().unwrap()), (3, false));
+    assert!(bucket.unfinished_uploads().is_none_or(|count| count == 3));
+    assert!(!file.is_file().unwrap());
     drop(dropped);
     winner.commit().unwrap();
     assert_eq!(loser.commit().unwrap_err().kind(), ErrorKind::AlreadyExists);
-    assert_eq!(bucket.unfinished_uploads(), 0);
+    assert!(bucket.unfinished_uploads().is_none_or(|count| count == 0));
     assert!(file.read().unwrap() == content);
 }
 

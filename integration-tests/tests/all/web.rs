@@ -93,6 +93,34 @@ fn a_server_without_ranges_is_read_whole() {
 }
 
 #[test]
+fn answers_in_chunks_are_read_with_and_without_ranges() {
+    let (server, url, _) = served();
+    let text = server.put("t.csv", format!("id\n{}", "7\n".repeat(20_000)).into());
+    let empty = server.put("empty", Bytes::new());
+    server.send_chunks();
+    let check = || {
+        assert!(ids(&Dataset::open(&url).unwrap().scan()).into_iter().eq(0..ROWS));
+        assert_eq!(ids(&Dataset::open(&text).unwrap().scan()), [7; 20_000]);
+        assert_eq!(Dataset::open(&empty).unwrap_err().kind(), ErrorKind::Corrupt);
+    };
+    server.fail([Fault::CutShort]);
+    check();
+    server.ignore_ranges();
+    check();
+}
+
+#[test]
+fn an_answer_without_its_last_chunk_is_an_error() {
+    let server = WebServer::start();
+    let session = colfmt::Session::new().storage_options([("max_retries", "0")]);
+    let file = session.locate(server.put("t", "all of it".into())).unwrap();
+    server.send_chunks();
+    assert_eq!(file.read().unwrap(), "all of it");
+    server.fail([Fault::CutShort]);
+    assert_eq!(file.read().unwrap_err().kind(), ErrorKind::Io);
+}
+
+#[test]
 fn blocking_and_async_calls_both_work_inside_a_runtime() {
     let (_server, url, _) = served();
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
@@ -113,6 +141,7 @@ fn blocking_and_async_calls_both_work_inside_a_runtime() {
 fn google_and_azure_urls_are_read_from_their_endpoints() {
     let server = WebServer::start();
     server.put("box/t", numbered(0..ROWS, 10_000));
+    server.send_chunks();
     let endpoint = server.url("");
     let endpoint = endpoint.trim_end_matches('/');
     let key = r#"{"disable_oauth":true,"client_email":"","private_key":"","private_key_id":""}"#;

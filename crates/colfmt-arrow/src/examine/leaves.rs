@@ -96,6 +96,7 @@ pub(super) fn contents(column: &Column) -> Contents<'_> {
         ColumnShape::Struct(fields) => {
             Contents::Members(fields.iter().map(|member| (member.field.clone(), member)).collect())
         }
+        ColumnShape::Variant(stored) => contents(stored),
         ColumnShape::List(item) => match (contents(item), column.field.data_type()) {
             // Writers differ in what they call the two.
             (Contents::Members(pair), DataType::Map(..)) => {

@@ -10,9 +10,11 @@ use crate::read::{LocatedPage, ParquetFile, omits_dictionary_header};
 
 pub(super) struct ChunkPages<'a> {
     file: &'a ParquetFile,
+    chunk: &'a ColumnChunk,
     stream: ByteStream,
-    /// Where the next page starts.
+    /// Where the next page starts, and how many data pages come before it.
     pub offset: u64,
+    pub ordinal: usize,
     start: u64,
     end: u64,
     /// The values and nulls that the footer promises beyond the pages so far.
@@ -23,7 +25,7 @@ impl<'a> ChunkPages<'a> {
     /// With `whole`, the chunk's bytes are requested ahead.
     pub fn new(
         file: &'a ParquetFile,
-        chunk: &ColumnChunk,
+        chunk: &'a ColumnChunk,
         whole: bool,
         context: &ScanContext,
     ) -> Result<Self> {
@@ -37,7 +39,16 @@ impl<'a> ChunkPages<'a> {
         let ranges = Vec::from_iter((whole && start < end).then_some(range));
         let plan = ReadPlan { ranges, counter: context.traffic.metadata.clone() };
         let stream = file.input.stream(plan, context.prefetcher())?;
-        Ok(Self { file, stream, offset: start, start, end, levels_left: chunk.levels })
+        Ok(Self {
+            file,
+            chunk,
+            stream,
+            offset: start,
+            ordinal: 0,
+            start,
+            end,
+            levels_left: chunk.levels,
+        })
     }
 
     /// The next page. After an error, the place of the one after it is not known.
@@ -47,7 +58,7 @@ impl<'a> ChunkPages<'a> {
         }
         match self.locate() {
             Ok(page) => {
-                self.offset = page.end();
+                (self.offset, self.ordinal) = page.next();
                 self.levels_left = self.levels_left.saturating_sub(page.levels() as u64);
                 Ok(Some(page))
             }
@@ -58,7 +69,8 @@ impl<'a> ChunkPages<'a> {
     }
 
     fn locate(&mut self) -> Result<LocatedPage> {
-        let page = LocatedPage::read(self.file, &mut self.stream, self.offset, self.end)?;
+        let place = (self.offset, self.ordinal);
+        let page = LocatedPage::read(self.file, self.chunk, &mut self.stream, place, self.end)?;
         if page.offset == self.start
             && matches!(page.header.kind, PageKind::Dictionary { .. })
             && omits_dictionary_header(&self.file.footer)
@@ -69,8 +81,8 @@ impl<'a> ChunkPages<'a> {
         Ok(page)
     }
 
-    /// The page's body as it is stored.
+    /// The page's body, decrypted but still compressed.
     pub fn stored(&mut self, page: &LocatedPage) -> Result<Buffer> {
-        self.stream.read(page.body_start..page.end(), self.end)
+        page.stored(self.chunk, &mut self.stream, self.end)
     }
 }

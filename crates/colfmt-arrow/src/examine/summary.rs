@@ -6,12 +6,14 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray, StringArray};
 use arrow_buffer::Buffer;
 use arrow_schema::FieldRef;
-use colfmt_common::{Error, Result};
-use colfmt_core::metadata::{Codec, ColumnChunk, Encoding, PageKind, PageType, PhysicalType};
+use colfmt_common::{Error, ErrorKind, Result};
+use colfmt_core::metadata::{
+    ChunkKey, Codec, ColumnChunk, Encoding, PageKind, PageType, PhysicalType,
+};
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::summary::{
-    Bounds, ChunkSummary, ColumnSummary, FileSummary, PageSummary, RowGroupSummary, StorageStats,
-    SummaryOptions,
+    Bounds, ChunkSummary, ColumnSummary, EncryptionSummary, FileSummary, PageSummary,
+    RowGroupSummary, StorageStats, SummaryOptions,
 };
 
 use super::leaves::{Contents, LeafInfo, contents, leaves};
@@ -36,9 +38,11 @@ pub(crate) fn summary(
     let footer = &file.footer;
     let leaves = leaves(file);
     let mut totals = vec![StorageStats::default(); leaves.len()];
+    let mut lacking = BTreeSet::new();
     let mut groups = Vec::with_capacity(footer.row_groups.len());
     for index in 0..footer.row_groups.len() {
-        let group = summarize_group(file, index, &leaves, &mut totals, detail, context);
+        let group =
+            summarize_group(file, index, &leaves, (&mut totals, &mut lacking), detail, context);
         groups
             .push(group.map_err(|error| error.with_file(file.input.name()).with_row_group(index))?);
     }
@@ -46,7 +50,7 @@ pub(crate) fn summary(
     let largest = entries.max_by_key(|(_, value)| value.len());
     let column = |column: &Column| summarize_column(column.field.clone(), column, &mut totals);
     Ok(FileSummary {
-        format: "Parquet".to_owned(),
+        format: format_name(file),
         writer: footer.created_by.clone(),
         files: 1,
         bytes: file.input.size(),
@@ -57,7 +61,49 @@ pub(crate) fn summary(
         has_row_groups: true,
         columns: file.columns.iter().map(column).collect(),
         groups,
+        encryption: summarize_encryption(file, &leaves),
     })
+}
+
+fn summarize_encryption(file: &ParquetFile, leaves: &[LeafInfo]) -> Option<EncryptionSummary> {
+    let decryptor = file.decryptor.as_ref()?;
+    let name = |key: &ChunkKey| {
+        let metadata = match key {
+            ChunkKey::Footer => &decryptor.footer_key_metadata,
+            ChunkKey::Own(metadata) => metadata,
+        };
+        // The material of a wrapped key is a JSON object.
+        let text = str::from_utf8(metadata).ok();
+        text.filter(|text| !text.is_empty() && !text.starts_with('{')).map(str::to_owned)
+    };
+    let key = |leaf: &LeafInfo| {
+        file.footer.row_groups.first()?;
+        file.footer.stored_chunk(0, leaf.index).ok()?.key
+    };
+    let keys: Vec<_> = leaves.iter().map(key).collect();
+    let mut column_keys = Vec::new();
+    if keys.iter().any(|key| *key != Some(ChunkKey::Footer)) {
+        for column in file.columns.iter() {
+            let own = &keys[column.leaves.clone()];
+            let is_whole = own.iter().all(|key| *key == own[0]);
+            for (leaf, key) in leaves[column.leaves.clone()].iter().zip(own) {
+                let path = if is_whole { column.field.name() } else { &leaf.path };
+                column_keys.extend(key.as_ref().map(|key| (path.clone(), name(key))));
+            }
+        }
+        column_keys.dedup();
+    }
+    Some(EncryptionSummary {
+        footer_key: name(&ChunkKey::Footer),
+        has_plaintext_footer: decryptor.has_plaintext_footer,
+        column_keys,
+    })
+}
+
+fn format_name(file: &ParquetFile) -> String {
+    let Some(decryptor) = &file.decryptor else { return "Parquet".to_owned() };
+    let footer = if decryptor.has_plaintext_footer { "plaintext" } else { "encrypted" };
+    format!("Parquet ({}, {footer} footer)", decryptor.algorithm())
 }
 
 /// About how large the footer would be with row groups of the usual size, and short bounds.
@@ -89,7 +135,7 @@ fn summarize_group(
     file: &ParquetFile,
     index: usize,
     leaves: &[LeafInfo],
-    totals: &mut [StorageStats],
+    (totals, lacking): (&mut [StorageStats], &mut BTreeSet<usize>),
     detail: &SummaryOptions,
     context: &ScanContext,
 ) -> Result<RowGroupSummary> {
@@ -99,13 +145,19 @@ fn summarize_group(
     let mut chunks = Vec::new();
     for (leaf, total) in leaves.iter().zip(totals) {
         let with_column = |error: Error| error.with_column(&leaf.path);
-        let chunk = file.footer.chunk(index, leaf.index).map_err(|e| with_column(e.into()))?;
-        let usage = usage(&chunk, leaf);
+        let (chunk, lacks_key) = known_chunk(file, index, leaf, lacking).map_err(with_column)?;
+        let mut usage = usage(&chunk, leaf);
+        usage.encrypted = (lacks_key || chunk.cipher.is_some()).into();
+        if lacks_key {
+            let StorageStats { chunks, bytes, encrypted, .. } = usage;
+            usage = StorageStats { chunks, bytes, encrypted, ..StorageStats::default() };
+        }
         total.add(&usage);
         bytes = bytes.saturating_add(chunk.compressed_bytes);
         uncompressed = uncompressed.saturating_add(chunk.uncompressed_bytes);
         if detail.chunks && detail.covers(&leaf.path) {
-            let pages = detail.pages.then(|| summarize_pages(file, &chunk, context));
+            let pages =
+                (detail.pages && !lacks_key).then(|| summarize_pages(file, &chunk, context));
             let pages = pages.transpose().map_err(with_column)?.unwrap_or_default();
             chunks.push(ChunkSummary { column: leaf.path.clone(), usage, pages });
         }
@@ -124,6 +176,25 @@ fn summarize_group(
     })
 }
 
+/// A chunk's metadata. If its key cannot be had, it is what the footer tells anyway, and comes
+/// with `true`. The keys of the leaves that are `lacking` are not asked for again.
+fn known_chunk(
+    file: &ParquetFile,
+    group: usize,
+    leaf: &LeafInfo,
+    lacking: &mut BTreeSet<usize>,
+) -> Result<(ColumnChunk, bool)> {
+    let stored = || file.footer.stored_chunk(group, leaf.index);
+    if !lacking.contains(&leaf.index) {
+        match file.chunk(group, leaf.index) {
+            Err(error) if error.kind() != ErrorKind::Corrupt && stored()?.is_encrypted() => {}
+            outcome => return Ok((outcome?, false)),
+        }
+        lacking.insert(leaf.index);
+    }
+    Ok((stored()?.metadata.unwrap_or_default(), true))
+}
+
 fn usage(chunk: &ColumnChunk, leaf: &LeafInfo) -> StorageStats {
     let nulls =
         if leaf.stored.max_definition == 0 { Some(0) } else { leaf.trust.chunk_nulls(chunk) };
@@ -137,12 +208,16 @@ fn usage(chunk: &ColumnChunk, leaf: &LeafInfo) -> StorageStats {
         uncompressed_bytes: Some(chunk.uncompressed_bytes),
         nulls,
         bounds: match bounds(chunk, leaf) {
+            _ if let Some(bbox) = chunk.statistics.geospatial.as_ref().and_then(|it| it.bbox) => {
+                Bounds::Box(bbox.rect)
+            }
             Some(both) => Bounds::Known(both),
             None if is_empty => Bounds::Empty,
             None => Bounds::Unknown,
         },
         encodings: value_encodings(chunk, leaf).into_iter().map(encoding_name).collect(),
         codecs: has_codec.then(|| chunk.codec.to_string().to_lowercase()).into_iter().collect(),
+        encrypted: 0,
         page_indexes: has_index.into(),
         bloom_filters: chunk.bloom_filter_offset.is_some().into(),
         lacking_page_indexes: (is_long && !has_index).into(),
@@ -222,10 +297,11 @@ fn summarize_pages(
     context: &ScanContext,
 ) -> Result<Vec<PageSummary>> {
     let mut pages = ChunkPages::new(file, chunk, false, context)?;
-    std::iter::from_fn(|| pages.next().transpose()).map(|page| page.map(summarize_page)).collect()
+    let pages = std::iter::from_fn(|| pages.next().transpose());
+    pages.map(|page| Ok(summarize_page(page?, chunk))).collect()
 }
 
-fn summarize_page(page: LocatedPage) -> PageSummary {
+fn summarize_page(page: LocatedPage, chunk: &ColumnChunk) -> PageSummary {
     let (kind, values, encoding) = match page.header.kind {
         PageKind::Dictionary { values, .. } => ("dictionary", values, Some(Encoding::Plain)),
         PageKind::DataV1 { levels, encoding, .. } => ("data", levels, Some(encoding)),
@@ -240,6 +316,6 @@ fn summarize_page(page: LocatedPage) -> PageSummary {
         values: values as u64,
         bytes: page.end() - page.offset,
         uncompressed_bytes: Some(header_bytes + page.header.uncompressed_bytes as u64),
-        has_checksum: page.header.checksum.is_some(),
+        has_checksum: page.has_checksum(chunk),
     }
 }

@@ -28,11 +28,16 @@ struct Probe {
 
 pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Vec<PruneResult>> {
     let mut probes = HashMap::<u64, Probe>::default();
+    let mut encrypted = HashMap::default();
     let mut plan = |subject: &LeafCondition| {
         let offset = |chunk: &Chunk| subject.trust.bloom_filter_offset(&chunk.metadata);
         let filters = || subject.chunks.iter().filter_map(|chunk| Some((chunk, offset(chunk)?)));
         let hashes = filters().next().and_then(|_| hashes(subject))?;
         for (chunk, offset) in filters() {
+            if chunk.metadata.cipher.is_some() {
+                encrypted.insert(offset, chunk.metadata.clone());
+                continue;
+            }
             let stored_bytes = chunk.metadata.bloom_filter_bytes;
             let new = || Probe { offset, stored_bytes, hashes: Vec::new() };
             probes.entry(offset).or_insert_with(new).hashes.extend(&hashes);
@@ -40,7 +45,14 @@ pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Ve
         Some(hashes)
     };
     let hashes: Vec<Option<Vec<u64>>> = subjects.iter().map(&mut plan).collect();
-    let filters = fetch(part, probes.into_values().collect())?;
+    let mut filters = fetch(part, probes.into_values().collect())?;
+    let chunks: Vec<_> = encrypted.values().map(|chunk| &**chunk).collect();
+    let decrypted = (part.file.decrypt_bloom_filters(&chunks, &part.context))
+        .map_err(|error| error.context("in a Bloom filter").with_file(part.file.input.name()))?;
+    for (&offset, whole) in encrypted.keys().zip(decrypted) {
+        let header = BloomHeader::parse(&whole)?;
+        filters.insert(offset, PartialFilter { header, pieces: vec![(0, whole)] });
+    }
     let prune = |(subject, hashes): (&LeafCondition, Option<Vec<u64>>)| {
         if !subject.condition.is_search() || subject.condition.wanted_keys().is_none() {
             return PruneResult::Whole(Match::Some);

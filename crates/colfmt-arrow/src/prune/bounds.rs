@@ -73,7 +73,7 @@ pub(super) fn describe(subject: &LeafCondition, claims: &[StoredStats]) -> Vec<V
         let all_null = all_null && min.is_none();
         let no_values = all_null || nan.is_some() && claim.nans == Some(claim.rows as u64);
         let no_nans = all_null || claim.nans == Some(0);
-        ValueStats { min, max, no_nulls, no_values, no_nans }
+        ValueStats { min, max, no_nulls, no_values, no_nans, extent: None }
     };
     claims.iter().map(stats).collect()
 }

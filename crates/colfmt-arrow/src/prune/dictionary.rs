@@ -3,18 +3,17 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::Buffer;
 use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
-use colfmt_core::metadata::{ColumnChunk, Encoding, PageHeader, PageKind, PageType, PhysicalType};
+use colfmt_core::metadata::{ColumnChunk, Encoding, PageKind, PageType, PhysicalType};
 use colfmt_core::page::decompress_page;
 use colfmt_expr::{Match, ValueStats};
-use colfmt_io::ReadPlan;
+use colfmt_io::{ByteStream, ReadPlan};
 use colfmt_scan::fragment::{PruneResult, Purpose, RangeStats};
 use foldhash::{HashMap, HashSet};
 
-use super::{Chunk, LeafCondition};
-use crate::read::{ParquetPart, decode_plain, dictionary_type};
+use super::LeafCondition;
+use crate::read::{LocatedPage, ParquetPart, allocate_page, decode_plain, dictionary_type};
 
 pub(super) fn judge(part: &ParquetPart, subjects: &[LeafCondition]) -> Result<Vec<PruneResult>> {
     // Bounds have already settled nearly every range that a dictionary could.
@@ -58,9 +57,10 @@ fn load<'a>(
     }
     let streams = file.input.streams(plans, part.context.prefetcher())?;
     for ((subject, chunk, range), mut stream) in missing.into_iter().zip(streams) {
-        let page = stream.read(range.clone(), range.end)?;
+        // A failure to read is not one of the page.
+        stream.peek(range.clone(), range.end)?;
         // What is wrong with a page is reported, with its place, when the column is read.
-        if let Some(dictionary) = decode(part, subject, chunk, &page) {
+        if let Some(dictionary) = decode(part, subject, &chunk.metadata, &mut stream, &range) {
             file.cache_dictionary(&chunk.metadata, dictionary.clone(), range.end);
             dictionaries.insert(chunk.id(), dictionary);
         }
@@ -86,19 +86,19 @@ fn complete_dictionary(chunk: &ColumnChunk) -> Option<Range<u64>> {
 fn decode(
     part: &ParquetPart,
     subject: &LeafCondition,
-    chunk: &Chunk,
-    page: &Buffer,
+    chunk: &ColumnChunk,
+    stream: &mut ByteStream,
+    range: &Range<u64>,
 ) -> Option<ArrayRef> {
-    let (header, length) = PageHeader::parse(page).ok()?;
-    let PageKind::Dictionary { values, encoding } = header.kind else { return None };
-    if length + header.compressed_bytes != page.len()
-        || encoding != Encoding::Plain && !encoding.is_dictionary()
-    {
+    let page = LocatedPage::read(&part.file, chunk, stream, (range.start, 0), range.end).ok()?;
+    let PageKind::Dictionary { values, encoding } = page.header.kind else { return None };
+    if page.end() != range.end || encoding != Encoding::Plain && !encoding.is_dictionary() {
         return None;
     }
-    let (stored, codec, limits) = (page.slice(length), chunk.metadata.codec, &part.file.limits);
+    let stored = page.stored(chunk, stream, range.end).ok()?;
+    let allocate = allocate_page(chunk.cipher.is_some());
     let body =
-        decompress_page(&header, codec, &stored, limits, Pooled::<u8>::for_overwrite).ok()?;
+        decompress_page(&page.header, chunk.codec, &stored, &part.file.limits, allocate).ok()?;
     let data_type =
         dictionary_type(subject.condition.operand().stored_type(), Purpose::Test { again: false });
     let body = body.map_or(stored, Pooled::finish);

@@ -18,7 +18,7 @@ pub(crate) fn group_bounds(file: &ParquetFile, position: usize) -> Option<ArrayR
     let width = physical.width().filter(|&width| width > 0)?;
     let (trust, mut page) = (Trust::new(footer, &[position], column), Vec::new());
     for (index, group) in footer.row_groups.iter().enumerate().filter(|(_, group)| group.rows > 0) {
-        let chunk = footer.chunk(index, leaf).ok()?;
+        let chunk = file.chunk(index, leaf).ok()?;
         match trust.chunk_bounds(&chunk) {
             Some(both) if both.iter().all(|bound| bound.len() == width) => {
                 page.extend(both.concat());

@@ -27,7 +27,10 @@ impl ParquetFile {
             column_at(self, positions).filter(|it| matches!(it.shape, ColumnShape::Leaf))?;
         let trust = Trust::new(&self.footer, positions, column);
         let groups = self.footer.row_groups.iter().enumerate().filter(|(_, group)| group.rows > 0);
-        let chunk = |(index, _)| self.footer.chunk(index, column.leaves.start).ok();
+        // A table would store the bounds of an encrypted column in the clear.
+        let chunk = |(index, _)| {
+            self.chunk(index, column.leaves.start).ok().filter(|it| it.cipher.is_none())
+        };
         let chunks: Vec<_> = groups.clone().map(chunk).collect::<Option<_>>()?;
         let (mut nulls, mut nans, mut bounds) = (Some(0_u64), Some(0_u64), Some(Vec::new()));
         let add = |sum: Option<u64>, more: Option<u64>| sum?.checked_add(more?);

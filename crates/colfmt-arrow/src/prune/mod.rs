@@ -9,10 +9,12 @@ mod dictionary;
 mod extent;
 mod faults;
 mod file_stats;
+mod geometry;
 mod page_index;
 #[cfg(test)]
 mod tests;
 mod trust;
+mod variant;
 mod writer;
 
 use std::ops::Range;
@@ -62,16 +64,36 @@ pub(crate) fn prune(
     conditions: &[&Condition],
     rows: &Selection,
 ) -> Result<Vec<PruneResult>> {
-    let subjects = conditions.iter().map(|condition| LeafCondition::new(part, condition, rows));
+    let plain = conditions.iter().filter(|condition| condition.path_test().is_none());
+    let subjects = plain.map(|condition| LeafCondition::new(part, condition, rows));
     let subjects: Vec<LeafCondition> = subjects.collect::<Option<_>>().unwrap_or_default();
+    let mut answers = judge(part, stage, &subjects, rows)?.into_iter();
+    let answer = |condition: &&Condition| match condition.path_test() {
+        Some(test) => variant::prune(part, stage, condition, test, rows),
+        None => Ok(answers.next().unwrap_or(PruneResult::Whole(Match::Some))),
+    };
+    conditions.iter().map(answer).collect()
+}
+
+fn judge(
+    part: &ParquetPart,
+    stage: PruningStage,
+    subjects: &[LeafCondition],
+    rows: &Selection,
+) -> Result<Vec<PruneResult>> {
     let mut prune = match stage {
         PruningStage::Statistics => subjects.iter().map(bounds::judge_chunks).collect(),
-        PruningStage::BloomFilter => bloom::judge(part, &subjects)?,
-        PruningStage::Dictionary => dictionary::judge(part, &subjects)?,
-        PruningStage::PageIndex => page_index::judge(part, &subjects)?,
+        PruningStage::BloomFilter => bloom::judge(part, subjects)?,
+        PruningStage::Dictionary => dictionary::judge(part, subjects)?,
+        PruningStage::PageIndex => page_index::judge(part, subjects)?,
         _ => Vec::new(),
     };
-    let unproven = prune.iter_mut().zip(&subjects).filter(|(_, subject)| !subject.trust.may_prove);
+    for (prune, subject) in prune.iter_mut().zip(subjects) {
+        if let Some(boxes) = geometry::judge(part, stage, subject, rows)? {
+            *prune = boxes;
+        }
+    }
+    let unproven = prune.iter_mut().zip(subjects).filter(|(_, subject)| !subject.trust.may_prove);
     unproven.for_each(|(prune, _)| withdraw_proofs(prune));
     Ok(prune)
 }
@@ -88,9 +110,19 @@ fn withdraw_proofs(prune: &mut PruneResult) {
 
 impl<'a> LeafCondition<'a> {
     fn new(part: &ParquetPart, condition: &'a Condition, rows: &Selection) -> Option<Self> {
+        let positions = condition.operand().positions();
+        Some(Self::at(part, condition, column_at(&part.file, positions)?, positions, rows))
+    }
+
+    /// For the `column` at these `positions` of the stored schema.
+    fn at(
+        part: &ParquetPart,
+        condition: &'a Condition,
+        column: &Column,
+        positions: &[usize],
+        rows: &Selection,
+    ) -> Self {
         let file = &*part.file;
-        let operand = condition.operand();
-        let column = column_at(file, operand.positions())?;
         let index = column.leaves.start;
         let wanted = part.groups.iter().filter(|group| {
             rows.next_from(group.rows.start).is_some_and(|row| row < group.rows.end)
@@ -98,14 +130,14 @@ impl<'a> LeafCondition<'a> {
         let chunks = wanted.filter_map(|group| {
             Some(Chunk { metadata: part.chunk(group.index, index).ok()?, rows: group.rows.clone() })
         });
-        Some(Self {
+        Self {
             condition,
             leaf: file.footer.schema.leaves()[index],
             is_operand: matches!(column.shape, ColumnShape::Leaf),
             required: column.defined_at == 0,
-            trust: Trust::new(&file.footer, operand.positions(), column),
+            trust: Trust::new(&file.footer, positions, column),
             chunks: chunks.collect(),
-        })
+        }
     }
 
     /// What a count of the leaf's nulls in that many `rows` says of the operand: whether no row is
@@ -158,7 +190,7 @@ fn row_ranges(
     if found.is_empty() { PruneResult::Missing(missing) } else { PruneResult::Ranges(found) }
 }
 
-fn column_at<'a>(file: &'a ParquetFile, positions: &[usize]) -> Option<&'a Column> {
+pub(crate) fn column_at<'a>(file: &'a ParquetFile, positions: &[usize]) -> Option<&'a Column> {
     let (&first, deeper) = positions.split_first()?;
     deeper.iter().try_fold(file.columns.get(first)?, |column, &position| match &column.shape {
         ColumnShape::Struct(fields) => fields.get(position),

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use colfmt_common::Result;
+use colfmt_core::encryption::Module;
 use colfmt_core::metadata::ColumnIndex;
 use colfmt_scan::fragment::{PruneResult, RangeStats};
 use foldhash::HashMap;
 
 use super::bounds::{self, StoredStats};
 use super::{Chunk, LeafCondition};
-use crate::read::{PageTable, ParquetPart};
+use crate::read::{PageTable, ParquetPart, decrypt_index};
 
 /// What a parsed index takes for each page, beside its bytes.
 const PAGE_MEMORY: usize = 2 * size_of::<Bytes>() + 17;
@@ -53,7 +54,10 @@ fn column_indexes(
     let fetched = input.read_ranges(&ranges, &context.traffic.metadata, context.prefetcher())?;
     for (id, bytes) in missing.into_iter().zip(fetched) {
         // A copy, so that the cache does not keep all that came with the same request.
-        if let Ok(index) = ColumnIndex::parse(&Bytes::copy_from_slice(&bytes)).map(Arc::new) {
+        let bytes =
+            decrypt_index(&chunks[&id].metadata, Module::ColumnIndex, bytes.to_vec().into())
+                .map_err(|error| error.context("in a column index").with_file(input.name()))?;
+        if let Ok(index) = ColumnIndex::parse(&bytes).map(Arc::new) {
             input.put_cached(id, index.clone(), bytes.len() + index.null_pages.len() * PAGE_MEMORY);
             indexes.insert(id, index);
         }

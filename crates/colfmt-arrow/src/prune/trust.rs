@@ -152,7 +152,7 @@ fn has_order(
     }
 }
 
-fn node_at<'a>(footer: &'a Footer, positions: &[usize]) -> Option<&'a SchemaNode> {
+pub(super) fn node_at<'a>(footer: &'a Footer, positions: &[usize]) -> Option<&'a SchemaNode> {
     let (&first, deeper) = positions.split_first()?;
     deeper.iter().try_fold(footer.schema.fields().get(first)?, |node, &at| match &node.kind {
         NodeKind::Group(children) => children.get(at),

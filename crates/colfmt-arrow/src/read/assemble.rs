@@ -19,16 +19,19 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StructArray};
 use arrow_schema::{DataType, FieldRef};
+use colfmt_common::conform::conform;
 use colfmt_common::nesting::{item, retyped};
 use colfmt_common::{Error, Result};
 use colfmt_core::bits::Bitmap;
 use colfmt_scan::fragment::{ColumnReader, ColumnRequest, Purpose};
+use colfmt_variant::{METADATA, WantedPath, unshred};
 
 use super::leaf::LeafReader;
 use super::lists::{self, ListSlots};
 use super::plan::LeafPlan;
 use super::slots::{Depth, Slots, check_continuations, inconsistent};
 use super::values::null_buffer;
+use super::variant::{self, Occupancies};
 use crate::schema::{Column, ColumnShape};
 
 /// A requested field, matched with the stored one.
@@ -45,6 +48,8 @@ enum FieldKind {
     /// Without children, it has one leaf that is read only for its levels.
     Struct(Vec<FieldPlan>),
     List(Box<FieldPlan>),
+    /// It is put together from the stored struct.
+    Variant(Box<FieldPlan>),
 }
 
 /// Where a field lies within a request, and what it is read for.
@@ -53,6 +58,7 @@ struct Place<'a> {
     top: &'a FieldRef,
     path: &'a str,
     purpose: Purpose,
+    occupancy: Occupancies<'a>,
 }
 
 impl FieldPlan {
@@ -60,10 +66,11 @@ impl FieldPlan {
     pub fn new(
         column: &Column,
         request: &ColumnRequest,
+        occupancy: Occupancies,
         leaves: &mut Vec<LeafPlan>,
     ) -> Result<Self> {
         let ColumnRequest { field: top, purpose, .. } = request;
-        let place = Place { top, path: column.field.name(), purpose: *purpose };
+        let place = Place { top, path: column.field.name(), purpose: *purpose, occupancy };
         Self::matching(column, top, place, leaves)
     }
 
@@ -112,11 +119,41 @@ impl FieldPlan {
                 let place = Place { purpose: Purpose::Output, ..place };
                 FieldKind::List(Box::new(Self::matching(element, field, place, leaves)?))
             }
-            (ColumnShape::Struct(_), _) => return Err(mismatch()),
+            (ColumnShape::Variant(stored), DataType::Struct(fields)) => {
+                if let Some(paths) = WantedPath::requested(wanted) {
+                    return Self::of_paths(stored, wanted, &paths, place, leaves);
+                }
+                if fields.iter().all(|field| field.name() == METADATA) {
+                    return Self::matching(stored, wanted, place, leaves);
+                }
+                let parts = Self::matching(stored, &variant::as_views(stored), place, leaves)?;
+                // Under a null struct there are no bytes to decode.
+                FieldKind::Variant(Box::new(Self { optional: true, ..parts }))
+            }
+            (ColumnShape::Struct(_) | ColumnShape::Variant(_), _) => return Err(mismatch()),
         };
         let Column { defined_at, optional, .. } = *column;
         let leaves = leaves.len() - first_leaf;
         Ok(Self { field: wanted.clone(), defined_at, optional, leaves, kind })
+    }
+
+    /// Only what some `paths` need of a `stored` Variant, left as it is stored.
+    fn of_paths(
+        stored: &Column,
+        wanted: &FieldRef,
+        paths: &[WantedPath],
+        place: Place,
+        leaves: &mut Vec<LeafPlan>,
+    ) -> Result<Self> {
+        // A leaf's levels tell where it is null, so the structs on the way to it need not be built.
+        if let [path] = paths
+            && (wanted.is_nullable() || Arc::ptr_eq(wanted, place.top))
+            && let Some(leaf) = variant::only_leaf(stored, path, place.occupancy)
+        {
+            let field = retyped(wanted, variant::as_views(leaf).data_type().clone());
+            return Ok(Self { optional: true, ..Self::matching(leaf, &field, place, leaves)? });
+        }
+        Self::matching(stored, &variant::narrowed(stored, paths, place.occupancy), place, leaves)
     }
 
     pub fn leaves(&self) -> usize {
@@ -159,6 +196,11 @@ impl FieldPlan {
                 let array =
                     StructArray::try_new_with_length(fields, arrays, nulls(validity), slots.count);
                 Ok(Arc::new(array.map_err(inconsistent)?))
+            }
+            (FieldKind::Variant(stored), data_type) => {
+                let limit = leaves[0].pages.file.limits.page_bytes;
+                let whole = unshred(&stored.build(leaves, depth, slots)?, limit)?;
+                conform(&(Arc::new(whole) as _), data_type)
             }
             _ => leaves[0].finish(slots.count, validity, self.optional),
         }

@@ -1,8 +1,10 @@
 //! A position among the pages of one column chunk.
 
 use arrow_array::ArrayRef;
+use arrow_buffer::Buffer;
 use colfmt_common::{Error, Result, ensure};
-use colfmt_core::metadata::{PageHeader, PageKind};
+use colfmt_core::encryption::{Algorithm, ChunkCipher, MODULE_OVERHEAD, module_size};
+use colfmt_core::metadata::{ColumnChunk, PageHeader, PageKind};
 use colfmt_io::ByteStream;
 
 use super::ParquetFile;
@@ -19,16 +21,37 @@ pub(crate) struct LocatedPage {
     pub offset: u64,
     pub header: PageHeader,
     pub body_start: u64,
+    /// How many data pages of its chunk come before it. Only an encrypted page depends on that.
+    pub ordinal: usize,
+    /// That of an encrypted page, which is checked before it is decrypted.
+    encrypted_checksum: Option<u32>,
 }
 
 impl LocatedPage {
     /// Reads the header at `offset`. The bytes up to `until` are wanted next.
     pub fn read(
         file: &ParquetFile,
+        chunk: &ColumnChunk,
+        stream: &mut ByteStream,
+        (offset, ordinal): (u64, usize),
+        until: u64,
+    ) -> Result<Self> {
+        let (mut header, length) = match &chunk.cipher {
+            None => Self::parse_header(file, stream, offset, until)?,
+            Some(cipher) => Self::decrypt_header(chunk, cipher, stream, (offset, ordinal), until)
+                .map_err(|error| error.context("in the page's header"))?,
+        };
+        header.check_size(&file.limits)?;
+        let encrypted_checksum = header.checksum.take_if(|_| chunk.cipher.is_some());
+        Ok(Self { offset, header, body_start: offset + length as u64, ordinal, encrypted_checksum })
+    }
+
+    fn parse_header(
+        file: &ParquetFile,
         stream: &mut ByteStream,
         offset: u64,
         until: u64,
-    ) -> Result<Self> {
+    ) -> Result<(PageHeader, usize)> {
         let size = file.input.size();
         // Requests end where pages do, so the first try stays within what was planned.
         let mut guess = HEADER_GUESS_BYTES;
@@ -38,16 +61,58 @@ impl LocatedPage {
                 stream.peek(offset..offset.saturating_add(guess).min(end).min(size), until)?;
             let seen = bytes.len() as u64;
             match PageHeader::parse(bytes) {
-                Ok((header, length)) => {
-                    header.check_size(&file.limits)?;
-                    return Ok(Self { offset, header, body_start: offset + length as u64 });
-                }
+                Ok(parsed) => return Ok(parsed),
                 Err(error) if offset + seen >= size || seen >= MAX_HEADER_BYTES => {
                     return Err(Error::from(error).context("in the page's header"));
                 }
                 Err(_) => (guess, end) = (seen * 16, size),
             }
         }
+    }
+
+    fn decrypt_header(
+        chunk: &ColumnChunk,
+        cipher: &ChunkCipher,
+        stream: &mut ByteStream,
+        (offset, ordinal): (u64, usize),
+        until: u64,
+    ) -> Result<(PageHeader, usize)> {
+        let pages = chunk.byte_range();
+        let up_to = |length: usize| offset..offset.saturating_add(length as u64);
+        let length = module_size(stream.peek(up_to(MODULE_OVERHEAD), until)?)?;
+        ensure!(
+            length as u64 <= MAX_HEADER_BYTES && up_to(length).end <= pages.end,
+            "it claims {length} bytes"
+        );
+        let module = &stream.peek(up_to(length), until)?[..length];
+        Ok((cipher.decrypt_header(module, ordinal, offset == pages.start)?, length))
+    }
+
+    /// The body, decrypted but still compressed. The bytes up to `until` are wanted next.
+    pub fn stored(
+        &self,
+        chunk: &ColumnChunk,
+        stream: &mut ByteStream,
+        until: u64,
+    ) -> Result<Buffer> {
+        let range = self.body_start..self.end();
+        let Some(cipher) = &chunk.cipher else { return stream.read(range, until) };
+        let mut bytes = stream.read_owned(range, until)?.zeroed_on_drop(true);
+        let header = PageHeader { checksum: self.encrypted_checksum, ..self.header };
+        let plain = cipher.decrypt_page(&header, self.ordinal, chunk.codec, &mut bytes)?;
+        Ok(bytes.finish().slice_with_length(plain.start, plain.len()))
+    }
+
+    /// Whether a checksum or GCM's tag would show a changed byte.
+    pub fn has_checksum(&self, chunk: &ColumnChunk) -> bool {
+        self.header.checksum.or(self.encrypted_checksum).is_some()
+            || chunk.cipher.as_ref().is_some_and(|cipher| cipher.algorithm() == Algorithm::Gcm)
+    }
+
+    /// The offset and the ordinal of the page after it.
+    pub fn next(&self) -> (u64, usize) {
+        let is_data = matches!(self.header.kind, PageKind::DataV1 { .. } | PageKind::DataV2 { .. });
+        (self.end(), self.ordinal + usize::from(is_data))
     }
 
     pub fn levels(&self) -> usize {
@@ -68,6 +133,8 @@ pub(super) struct ChunkCursor {
     /// The next page's offset, and the rows that start before it.
     pub offset: u64,
     pub row: usize,
+    /// The data pages before it.
+    pub ordinal: usize,
     pub end: u64,
     /// The end and the end row of the table entry that the cursor is in.
     pub entry_end: Option<(u64, usize)>,
@@ -81,6 +148,8 @@ pub(super) struct ChunkCursor {
     read_ahead_end: usize,
     /// Places that the chunk's table lacks.
     page_starts: Vec<(usize, u64)>,
+    /// The ordinals of those pages, if they are encrypted.
+    start_ordinals: Vec<usize>,
 }
 
 impl ChunkCursor {
@@ -94,6 +163,7 @@ impl ChunkCursor {
             plan,
             offset: range.start,
             row: 0,
+            ordinal: 0,
             end: range.end,
             entry_end: None,
             levels: Some(0),
@@ -102,6 +172,7 @@ impl ChunkCursor {
             is_remote,
             read_ahead_end,
             page_starts: Vec::new(),
+            start_ordinals: Vec::new(),
         }
     }
 
@@ -115,6 +186,7 @@ impl ChunkCursor {
         if offset > self.offset && (entry > 0 || self.is_remote) {
             (self.offset, self.row, self.levels) = (offset, table.first_row(entry), None);
             self.levels_since_jump = 0;
+            self.ordinal = entry;
         }
     }
 
@@ -157,8 +229,10 @@ impl ChunkCursor {
             && self.entry_end.is_none_or(|(end, _)| end >= self.end)
         {
             self.page_starts.push((self.row, page.offset));
+            self.start_ordinals.extend(self.plan.chunk.cipher.as_ref().map(|_| page.ordinal));
         }
-        (self.offset, self.row) = (page.end(), self.row + rows);
+        (self.offset, self.ordinal) = page.next();
+        self.row += rows;
         self.levels = self.levels.map(|seen| seen + page.levels() as u64);
         self.levels_since_jump += page.levels() as u64;
         ensure!(
@@ -187,9 +261,14 @@ impl ChunkCursor {
         let known = table
             .into_iter()
             .flat_map(|table| (0..table.entries()).map(|e| (table.first_row(e), table.offset(e))));
-        let places = known
-            .take_while(|&place| place < self.page_starts[0])
-            .chain(self.page_starts.iter().copied());
+        let known = known.take_while(|&place| place < self.page_starts[0]);
+        // A jump to an encrypted page takes the number of its entry for its ordinal.
+        if !self.start_ordinals.is_empty()
+            && !self.start_ordinals.iter().zip(known.clone().count()..).all(|(&a, b)| a == b)
+        {
+            return;
+        }
+        let places = known.chain(self.page_starts.iter().copied());
         if let Some(table) = PageTable::new(places, (self.plan.group.rows.len(), self.end), false) {
             file.cache_page_table(&self.plan.chunk, table);
         }

@@ -7,18 +7,22 @@ use arrow_schema::{Fields, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::{Error, Limits, Result, ensure};
+use colfmt_core::encryption::ENCRYPTED_MAGIC;
 use colfmt_core::metadata::{self, Footer, MAGIC, TRAILER_BYTES, footer_length};
 use colfmt_io::cache::Cache;
 use colfmt_io::traffic::IoCounter;
 use colfmt_io::{Input, Source};
 
 use super::ReadOptions;
+use super::decryption::{FileDecryptor, open_footer};
 use crate::schema::{self, Column};
 
 /// A file whose footer has been read.
 pub struct ParquetFile {
     pub(crate) input: Arc<Input>,
     pub(crate) footer: Footer,
+    /// Set if the file is encrypted.
+    pub(crate) decryptor: Option<Box<FileDecryptor>>,
     pub(crate) limits: Limits,
     /// The top-level columns, in the schema's order.
     pub(crate) columns: Vec<Column>,
@@ -37,9 +41,13 @@ impl ParquetFile {
     ) -> Result<Self> {
         let (input, tail) =
             Input::open(source, (options.int96_unit, options.limits), cache, counter)?;
-        let footer = read_footer(&input, &tail, &options.limits, counter);
-        let footer = footer.map_err(|error| error.with_file(input.name()))?;
-        let (schema, columns) = convert_schema(&footer, options.int96_unit);
+        let footer = read_footer(&input, &tail, options, counter);
+        let (footer, decryptor) = footer.map_err(|error| error.with_file(input.name()))?;
+        // Nothing of an encrypted file is left for another reader.
+        let (input, (schema, columns)) = match decryptor {
+            Some(_) => (input.unshared(&tail), schema::convert(&footer, options.int96_unit)),
+            None => (input, convert_schema(&footer, options.int96_unit)),
+        };
         let mut group_starts = vec![0];
         for group in &footer.row_groups {
             group_starts.push(group.rows + group_starts[group_starts.len() - 1]);
@@ -47,6 +55,7 @@ impl ParquetFile {
         Ok(Self {
             input: Arc::new(input),
             footer,
+            decryptor: decryptor.map(Box::new),
             limits: options.limits,
             columns,
             group_starts,
@@ -112,9 +121,10 @@ fn convert_schema(footer: &Footer, int96_unit: Option<TimeUnit>) -> (SchemaRef, 
 fn read_footer(
     input: &Input,
     tail: &Bytes,
-    limits: &Limits,
+    options: &ReadOptions,
     counter: &IoCounter,
-) -> Result<Footer> {
+) -> Result<(Footer, Option<FileDecryptor>)> {
+    let limits = &options.limits;
     let length = tail.last_chunk().map(|&trailer| footer_length(trailer, limits)).transpose()?;
     let Some(length) = length.flatten() else { return Err(not_parquet(input, counter)) };
     let size = input.size();
@@ -134,11 +144,10 @@ fn read_footer(
             bytes.finish().into()
         }
     };
-    let mut footer =
-        Footer::parse(bytes, limits).map_err(|e| Error::from(e).context("in the footer"))?;
+    let (mut footer, decryptor) = open_footer(bytes, tail.ends_with(&ENCRYPTED_MAGIC), options)?;
     recount_empty_groups(&mut footer)?;
     check_row_counts(&footer)?;
-    Ok(footer)
+    Ok((footer, decryptor))
 }
 
 fn not_parquet(input: &Input, counter: &IoCounter) -> Error {
@@ -146,9 +155,11 @@ fn not_parquet(input: &Input, counter: &IoCounter) -> Error {
     Error::corrupt(match start.as_deref() {
         Err(error) => return error.clone(),
         Ok([]) => "the file is empty",
-        Ok([b'P', b'A', b'R', b'1', ..]) => {
-            "the file starts as Parquet but has no footer; it was probably cut short"
-        }
+        Ok(
+            [b'P', b'A', b'R', b'1', ..]
+            | [b'P', b'A', b'R', b'E', _, _, 0, 0]
+            | [b'P', b'A', b'R', b'E', 0x15, ..],
+        ) => "the file starts as Parquet but has no footer; it was probably cut short",
         Ok([b'A', b'R', b'R', b'O', b'W', b'1', ..] | [0xff, 0xff, 0xff, 0xff, ..]) => {
             "the file is not Parquet; it looks like Arrow IPC"
         }

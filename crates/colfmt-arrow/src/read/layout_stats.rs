@@ -1,6 +1,6 @@
 //! A file's layout, as its footer states it.
 
-use colfmt_common::{Error, Result};
+use colfmt_common::Result;
 use colfmt_core::metadata::{ColumnChunk, Encoding};
 use colfmt_scan::fragment::ColumnRequest;
 use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
@@ -8,17 +8,18 @@ use colfmt_scan::layout_stats::{LayoutStats, LeafLayout, RowGroupLayout, Seek};
 use super::ParquetFile;
 use super::assemble::FieldPlan;
 use super::plan::LeafPlan;
+use super::variant::Occupancy;
 
 pub(crate) fn layout_stats(file: &ParquetFile, columns: &[ColumnRequest]) -> Result<LayoutStats> {
     let mut plans = Vec::new();
     let mut groups = Vec::new();
     for request in columns {
-        FieldPlan::new(&file.columns[request.index], request, &mut plans)?;
+        FieldPlan::new(&file.columns[request.index], request, &|_| Occupancy::Values, &mut plans)?;
     }
     for (group, &[start, end]) in file.group_starts.array_windows().enumerate() {
-        let leaf = |plan: &LeafPlan| match file.footer.chunk(group, plan.index) {
+        let leaf = |plan: &LeafPlan| match file.chunk(group, plan.index) {
             Ok(chunk) => Ok(leaf_layout(file, plan, &chunk, end - start)),
-            Err(error) => Err(Error::from(error).with_row_group(group).with_column(&plan.path)),
+            Err(error) => Err(error.with_row_group(group).with_column(&plan.path)),
         };
         if start < end {
             let leaves = plans.iter().map(leaf).collect::<Result<_>>()?;

@@ -9,6 +9,7 @@
 
 pub(crate) mod assemble;
 mod cursor;
+mod decryption;
 mod delta_array;
 mod file;
 mod layout_stats;
@@ -24,13 +25,16 @@ mod slots;
 #[cfg(test)]
 mod tests;
 mod values;
+pub(crate) mod variant;
 
 pub(crate) use cursor::LocatedPage;
+pub(crate) use decryption::decrypt_index;
+pub use decryption::read_key_material;
 pub use file::ParquetFile;
 pub(crate) use layout_stats::layout_stats;
 pub use options::ReadOptions;
 pub use page_table::PageTable;
-pub(crate) use pages::omits_dictionary_header;
+pub(crate) use pages::{allocate_page, omits_dictionary_header};
 pub(crate) use part::ParquetPart;
 pub use reader::Reader;
 pub(crate) use values::{decode_plain, dictionary_type};

@@ -2,6 +2,8 @@
 
 use arrow_schema::TimeUnit;
 use colfmt_common::Limits;
+use colfmt_io::Session;
+use colfmt_io::storage::Location;
 
 /// Options for opening a Parquet file.
 ///
@@ -20,6 +22,8 @@ use colfmt_common::Limits;
 pub struct ReadOptions {
     pub(super) int96_unit: Option<TimeUnit>,
     pub(super) limits: Limits,
+    pub(super) session: Option<Session>,
+    pub(super) location: Option<Location>,
 }
 
 impl ReadOptions {
@@ -39,5 +43,11 @@ impl ReadOptions {
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
+    }
+
+    /// Takes the keys of an encrypted file from `session`. External key material is looked for
+    /// beside the file's `location`.
+    pub fn keys_of(self, session: &Session, location: Option<&Location>) -> Self {
+        Self { session: Some(session.clone()), location: location.cloned(), ..self }
     }
 }

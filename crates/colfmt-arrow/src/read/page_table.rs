@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use colfmt_common::Result;
+use colfmt_core::encryption::Module;
 use colfmt_core::metadata::{ColumnChunk, PageLocation, read_offset_index};
 use colfmt_scan::context::ScanContext;
 
-use super::ParquetFile;
 use super::delta_array::DeltaArray;
+use super::{ParquetFile, decrypt_index};
 
 /// Places in a chunk at which both a page and a row start. An *entry* reaches from one to the next.
 ///
@@ -82,7 +83,8 @@ impl PageTable {
 
 impl ParquetFile {
     /// The page table of each chunk, given with its rows: from the cache, or else from its offset
-    /// index. The indexes are fetched together. One that is damaged is done without.
+    /// index. The indexes are fetched together. One that is damaged is done without, unless it
+    /// fails to decrypt.
     pub fn page_tables(
         &self,
         chunks: &[(&ColumnChunk, usize)],
@@ -102,8 +104,11 @@ impl ParquetFile {
         let indexes =
             self.input.read_ranges(&ranges, &context.traffic.metadata, context.prefetcher())?;
         for (at, index) in missing.into_iter().zip(indexes) {
-            let (pages, (chunk, rows)) =
-                (read_offset_index(&index).unwrap_or_default(), chunks[at]);
+            let (chunk, rows) = chunks[at];
+            let index = decrypt_index(chunk, Module::OffsetIndex, index).map_err(|error| {
+                error.context("in an offset index").with_file(self.input.name())
+            })?;
+            let pages = read_offset_index(&index).unwrap_or_default();
             tables[at] = PageTable::from_index(&pages, chunk.byte_range(), rows)
                 .map(|table| self.cache_page_table(chunk, table));
         }

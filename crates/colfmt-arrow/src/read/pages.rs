@@ -176,7 +176,7 @@ impl PageReader {
             "the chunk has {levels} values for the row group's {rows} rows"
         );
         if omits_dictionary_header(&self.file.footer) {
-            let first = self.locate(cursor.offset, cursor.end)?;
+            let first = self.locate(cursor, (cursor.offset, 0), cursor.end)?;
             if let PageKind::Dictionary { .. } = first.header.kind {
                 cursor.end += first.body_start - first.offset;
             }
@@ -204,7 +204,7 @@ impl PageReader {
             return Ok(cursor.dictionary.clone());
         }
         let until = if selection.is_all() { cursor.end } else { cursor.plan.data_start() };
-        let located = self.locate(start, until)?;
+        let located = self.locate(cursor, (start, 0), until)?;
         let PageKind::Dictionary { values, encoding } = located.header.kind else {
             return Ok(None);
         };
@@ -222,25 +222,37 @@ impl PageReader {
     }
 
     /// Reads the header at `offset`. The caller expects to want the bytes up to `until`.
-    fn locate(&mut self, offset: u64, until: u64) -> Result<LocatedPage> {
+    fn locate(
+        &mut self,
+        cursor: &ChunkCursor,
+        (offset, ordinal): (u64, usize),
+        until: u64,
+    ) -> Result<LocatedPage> {
         self.current_offset = Some(offset);
         if let Some((located, _)) = self.cached_page(offset) {
             return Ok(located);
         }
-        LocatedPage::read(&self.file, &mut self.stream, offset, until)
+        LocatedPage::read(
+            &self.file,
+            &cursor.plan.chunk,
+            &mut self.stream,
+            (offset, ordinal),
+            until,
+        )
     }
 
     fn next_data_page(&mut self, cursor: &mut ChunkCursor) -> Result<Option<LocatedPage>> {
         while cursor.offset < cursor.end
             && cursor.levels.is_none_or(|seen| seen < cursor.plan.chunk.levels)
         {
-            let located = self.locate(cursor.offset, cursor.wanted_end())?;
+            let located =
+                self.locate(cursor, (cursor.offset, cursor.ordinal), cursor.wanted_end())?;
             ensure!(located.end() <= cursor.end, "the page runs past the end of its column chunk");
             match located.header.kind {
                 PageKind::DataV1 { levels: 1.., .. } | PageKind::DataV2 { levels: 1.., .. } => {
                     return Ok(Some(located));
                 }
-                _ => cursor.offset = located.end(),
+                _ => (cursor.offset, cursor.ordinal) = located.next(),
             }
         }
         Ok(None)
@@ -273,7 +285,7 @@ impl PageReader {
                     && !cursor.plan.table.as_ref().is_some_and(|table| table.is_from_index())
                     && self.cached_page(located.offset).is_none() =>
             {
-                let stored = self.stream.read(located.body_start..located.end(), cursor.end)?;
+                let stored = located.stored(chunk, &mut self.stream, cursor.end)?;
                 located.header.verify(&stored)?;
                 let bytes = stored.get(..repetition_bytes).unwrap_or_default();
                 let starts = Levels::from_runs(bytes, self.leaf.max_repetition, levels)?.at_most(0);
@@ -317,14 +329,14 @@ impl PageReader {
         if let Some((_, body)) = self.cached_page(located.offset) {
             return Ok((body, false));
         }
-        let stored = self.stream.read(located.body_start..located.end(), until)?;
+        let stored = located.stored(&cursor.plan.chunk, &mut self.stream, until)?;
         let codec = cursor.plan.chunk.codec;
         let limits = &self.file.limits;
         let may_stop_early = self.cache.is_none() && codec == Codec::Snappy;
         let rows = may_stop_early.then(|| cursor.rows_wanted_of(located)).flatten();
         let first = rows.map(|rows| (rows, &self.leaf));
-        let body =
-            decompress_rows(&located.header, codec, &stored, limits, first, Pooled::for_overwrite)?;
+        let allocate = allocate_page(cursor.plan.chunk.cipher.is_some());
+        let body = decompress_rows(&located.header, codec, &stored, limits, first, allocate)?;
         let is_cut = body.as_ref().is_some_and(|(body, filled)| *filled < body.len());
         let body = body.map_or(stored, |(body, filled)| body.finish().slice_with_length(0, filled));
         if let Some(cache) = &self.cache {
@@ -340,6 +352,11 @@ impl Drop for PageReader {
             cursor.cache_page_starts(&self.file);
         }
     }
+}
+
+/// Gives the memory for a decompressed page.
+pub(crate) fn allocate_page(is_encrypted: bool) -> impl Fn(usize) -> Result<Pooled<u8>> {
+    move |size| Ok(Pooled::for_overwrite(size)?.zeroed_on_drop(is_encrypted))
 }
 
 /// Before version 1.2.9, parquet-java left the dictionary page's header out of a chunk's size.

@@ -15,6 +15,8 @@ use super::page_table::PageTable;
 use super::pages::PageCache;
 use super::plan::PartRowGroup;
 
+type ParsedChunk = Result<Arc<ColumnChunk>>;
+
 pub(crate) struct ParquetPart {
     pub file: Arc<ParquetFile>,
     /// The row groups that have rows.
@@ -22,8 +24,8 @@ pub(crate) struct ParquetPart {
     pub context: Arc<ScanContext>,
     /// Counted in the file.
     rows: Range<usize>,
-    /// By row group and leaf.
-    chunks: Mutex<HashMap<(usize, usize), Arc<ColumnChunk>>>,
+    /// By row group and leaf. A failure is kept too, so that a key is not asked for again and again.
+    chunks: Mutex<HashMap<(usize, usize), ParsedChunk>>,
     /// By leaf, and the bytes promised to them.
     pub kept: Mutex<(HashMap<usize, Arc<PageCache>>, u64)>,
     may_use_index: bool,
@@ -69,14 +71,9 @@ impl ParquetPart {
 
     /// The metadata of a leaf in a row group, parsed once for the part.
     pub fn chunk(&self, group: usize, leaf: usize) -> Result<Arc<ColumnChunk>> {
-        let mut chunks = lock(&self.chunks);
-        if let Some(chunk) = chunks.get(&(group, leaf)) {
-            return Ok(chunk.clone());
-        }
         let locate_error =
-            |error| Error::from(error).with_row_group(group).with_file(self.file.input.name());
-        let chunk = Arc::new(self.file.footer.chunk(group, leaf).map_err(locate_error)?);
-        chunks.insert((group, leaf), chunk.clone());
-        Ok(chunk)
+            |error: Error| error.with_row_group(group).with_file(self.file.input.name());
+        let parse = || self.file.chunk(group, leaf).map(Arc::new).map_err(locate_error);
+        lock(&self.chunks).entry((group, leaf)).or_insert_with(parse).clone()
     }
 }

@@ -103,7 +103,7 @@ pub(super) fn extension(
     Some(match (logical, storage) {
         (LogicalType::Uuid, FixedSizeBinary(16)) => ("arrow.uuid", String::new()),
         (LogicalType::Json, Utf8 | LargeUtf8 | Utf8View) => ("arrow.json", String::new()),
-        (LogicalType::Variant, Struct(_)) => ("arrow.parquet.variant", String::new()),
+        (LogicalType::Variant, Struct(_)) => (colfmt_variant::EXTENSION_NAME, String::new()),
         (LogicalType::Geometry { crs }, Binary | LargeBinary | BinaryView) => {
             ("geoarrow.wkb", geoarrow_metadata(crs.as_deref(), None))
         }

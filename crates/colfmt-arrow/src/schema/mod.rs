@@ -3,15 +3,20 @@
 mod leaf_type;
 mod nesting;
 mod stored;
+pub(crate) mod variant;
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Metadata, Schema, SchemaRef, TimeUnit};
 use colfmt_common::categories::Categoricals;
+use colfmt_common::metadata::GeoMetadata;
 use colfmt_common::nesting::item;
 use colfmt_core::metadata::Footer;
 pub use leaf_type::geoarrow_metadata;
+
+use crate::geometry::annotated_edges;
 
 /// The footer key under which the Arrow schema is stored.
 pub(crate) const ARROW_SCHEMA_KEY: &str = "ARROW:schema";
@@ -47,6 +52,10 @@ impl Column {
 
     /// Gives it and all columns within it the fields of `field`, which has the same shape.
     pub(crate) fn set_field(&mut self, field: &FieldRef) {
+        if colfmt_variant::is_variant(field) {
+            self.field = Field::clone(&self.field).with_metadata(field.metadata().clone()).into();
+            *self = self.clone().unshredded();
+        }
         match (&mut self.shape, field.data_type()) {
             (ColumnShape::Struct(columns), DataType::Struct(fields)) => {
                 columns.iter_mut().zip(fields).for_each(|(column, field)| column.set_field(field));
@@ -69,6 +78,8 @@ pub enum ColumnShape {
     Struct(Vec<Column>),
     /// Any kind of list, or a map. It has an element from the level `defined_at + 1` on.
     List(Box<Column>),
+    /// A Variant that is put together from this struct.
+    Variant(Box<Column>),
 }
 
 /// The Arrow schema of a file, and its top-level columns.
@@ -89,6 +100,14 @@ pub(crate) fn convert(footer: &Footer, int96_unit: Option<TimeUnit>) -> (SchemaR
             metadata.insert(key, value);
         }
     }
+    let geo = LazyCell::new(|| GeoMetadata::of(&metadata));
+    for (column, node) in columns.iter_mut().zip(footer.schema.fields()) {
+        if annotated_edges(node.logical_type.as_ref()).is_some()
+            && let Some(field) = geo.keep_annotation(&column.field)
+        {
+            column.field = field;
+        }
+    }
     let fields: Vec<FieldRef> = columns.iter().map(|column| column.field.clone()).collect();
     let schema = Schema::new(fields).with_metadata(metadata);
     mark_categories(&mut columns, &Categoricals::of(&schema), true);
@@ -105,6 +124,7 @@ fn mark_categories(columns: &mut [Column], categoricals: &Categoricals, is_top_l
             ColumnShape::List(item) => {
                 mark_categories(std::slice::from_mut(item), categoricals, false)
             }
+            ColumnShape::Variant(_) => {}
         }
     }
 }

@@ -79,10 +79,8 @@ impl Converter {
         };
         let nullable = optional || data_type == DataType::Null;
         let field = field(node, data_type, nullable, hint);
-        Column {
-            optional,
-            ..Column::required(field, defined_at, first_leaf..self.next_leaf, shape)
-        }
+        let leaves = first_leaf..self.next_leaf;
+        Column { optional, ..Column::required(field, defined_at, leaves, shape) }.unshredded()
     }
 
     fn group(

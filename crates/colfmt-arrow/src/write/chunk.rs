@@ -6,6 +6,7 @@ use std::ops::Range;
 use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 use colfmt_core::bloom::BloomFilter;
+use colfmt_core::geometry::GeometrySummary;
 use colfmt_core::metadata::{
     BoundaryOrder, ColumnChunk, ColumnIndex, Encoding, PageCount, PageLocation, PageType,
     PhysicalType, Statistics,
@@ -63,6 +64,7 @@ pub struct EncodedChunk {
     pub overflows_keys: bool,
     /// The entries of its dictionary, if they are declared categories.
     pub categories: Option<Values>,
+    pub geometries: GeometrySummary,
 }
 
 /// The power of two of rows that comes closest to `target` size.
@@ -89,6 +91,11 @@ impl OpenChunk {
         let entries = self.dictionary.as_ref().map(|builder| &builder.dictionary.entries);
         let hashes = if column.bloom_filter { 8 } else { 0 };
         self.bytes + entries.map_or(0, |entries| entries.plain_bytes() + hashes * entries.len())
+    }
+
+    /// How many data pages it has.
+    pub fn pages(&self) -> usize {
+        self.parts.iter().map(|part| part.pages.len()).sum()
     }
 
     /// The work of encoding `block`. Pages are independent of each other unless they share a
@@ -140,12 +147,16 @@ impl OpenChunk {
             }
             categories = column.has_categories().then_some(dictionary.entries);
         }
+        let mut geometries = GeometrySummary::default();
         for part in self.parts {
+            geometries.merge(&part.geometries);
             parts.push(part.bytes);
             pages.extend(part.pages);
             hashes.extend(part.hashes);
         }
-        let metadata = describe(column, dictionary_page, &pages);
+        let mut metadata = describe(column, dictionary_page, &pages);
+        metadata.statistics.geospatial =
+            column.leaf_path.edges.and_then(|edges| geometries.statistics(edges)).map(Box::new);
         let mut encoded_index = Vec::new();
         if let Some(index) = column.leaf_path.order.and_then(|order| column_index(order, &pages)) {
             index.write(&mut encoded_index);
@@ -157,6 +168,7 @@ impl OpenChunk {
             column_index: encoded_index,
             overflows_keys: column.leaf_path.categories.is_some_and(|c| c.overflow_keys(entries)),
             categories,
+            geometries,
             bloom_filter: if column.bloom_filter { bloom_filter(hashes) } else { Vec::new() },
         })
     }

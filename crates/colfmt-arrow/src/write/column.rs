@@ -104,7 +104,7 @@ pub fn resolve(
     paths.into_iter().zip(leaves).map(column).collect()
 }
 
-fn covers(name: &str, path: &str) -> bool {
+pub fn covers(name: &str, path: &str) -> bool {
     path.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use colfmt_common::Result;
+use colfmt_core::encryption::{ENCRYPTED_MAGIC, FileEncryptor, Module};
 use colfmt_core::metadata::{MAGIC, NewFooter, NewRowGroup, PageLocation, write_offset_index};
 
 use super::row_group::EncodedGroup;
@@ -24,17 +25,20 @@ pub struct File<W> {
     column_indexes: Vec<u8>,
     offset_indexes: Vec<u8>,
     pub footer: NewFooter,
+    pub encryptor: Option<FileEncryptor>,
 }
 
 impl<W: Write> File<W> {
-    pub fn new(sink: W, footer: NewFooter) -> Self {
+    pub fn new(sink: W, footer: NewFooter, encryptor: Option<FileEncryptor>) -> Self {
+        let is_footer_encrypted = encryptor.as_ref().is_some_and(|it| !it.plaintext_footer);
         Self {
             sink,
-            buffer: MAGIC.to_vec(),
+            buffer: if is_footer_encrypted { ENCRYPTED_MAGIC } else { MAGIC }.to_vec(),
             position: MAGIC.len() as u64,
             column_indexes: Vec::new(),
             offset_indexes: Vec::new(),
             footer,
+            encryptor,
         }
     }
 
@@ -56,12 +60,15 @@ impl<W: Write> File<W> {
             chunk.parts.into_iter().try_for_each(|part| self.write(&part))?;
             metadata.data_page_offset += start;
             metadata.dictionary_page_offset = metadata.dictionary_page_offset.map(|_| start);
-            metadata.column_index =
-                appended(&mut self.column_indexes, |out| out.extend(chunk.column_index));
+            metadata.column_index = appended(&mut self.column_indexes, &chunk.column_index);
             let pages = (chunk.locations.into_iter())
                 .map(|page| PageLocation { offset: start + page.offset, ..page });
-            metadata.offset_index =
-                appended(&mut self.offset_indexes, |out| write_offset_index(pages, out));
+            let mut index = Vec::new();
+            write_offset_index(pages, &mut index);
+            if let Some(cipher) = &metadata.cipher {
+                cipher.encrypt(Module::OffsetIndex, &std::mem::take(&mut index), &mut index)?;
+            }
+            metadata.offset_index = appended(&mut self.offset_indexes, &index);
             chunks.push(metadata);
             bloom_filters.push(chunk.bloom_filter);
         }
@@ -91,7 +98,11 @@ impl<W: Write> File<W> {
         }
         let [columns, offsets] =
             [&mut self.column_indexes, &mut self.offset_indexes].map(std::mem::take);
-        for part in [columns, offsets, self.footer.to_bytes()?] {
+        let footer = match &self.encryptor {
+            Some(encryptor) => self.footer.to_encrypted_bytes(encryptor)?,
+            None => self.footer.to_bytes()?,
+        };
+        for part in [columns, offsets, footer] {
             self.write(&part)?;
         }
         self.flush()?;
@@ -115,9 +126,9 @@ impl<W: Write> File<W> {
     }
 }
 
-/// Where the bytes that `write` appends lie, if there are any.
-fn appended(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Option<Range<u64>> {
+/// Appends `bytes`, and returns where they lie, if there are any.
+fn appended(out: &mut Vec<u8>, bytes: &[u8]) -> Option<Range<u64>> {
     let start = out.len() as u64;
-    write(out);
+    out.extend_from_slice(bytes);
     Some(start..out.len() as u64).filter(|range| !range.is_empty())
 }

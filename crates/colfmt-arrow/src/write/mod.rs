@@ -14,7 +14,10 @@ mod choose;
 mod chunk;
 mod column;
 mod dictionary;
+mod encrypt;
+mod encryption;
 mod file;
+mod front;
 mod gather;
 mod indirect;
 mod leaf_type;
@@ -32,11 +35,14 @@ mod standalone;
 #[cfg(test)]
 mod tests;
 mod values;
+mod variant;
 mod workers;
 mod writer;
 
 pub(crate) use bounds::Order;
 pub use categories::has_categories;
+pub use colfmt_core::encryption::Algorithm;
+pub use encryption::Encryption;
+pub use front::ParquetWriter;
 pub use options::{Compression, Encoding, PageVersion, ParquetOptions, Profile};
 pub use standalone::{WriteOptions, Writer};
-pub use writer::ParquetWriter;

@@ -5,8 +5,11 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use arrow_schema::SortOptions;
+use colfmt_common::encryption::Keyring;
 use colfmt_common::{Error, Result};
 use colfmt_core::metadata::{Codec, Encoding as Stored};
+
+use super::Encryption;
 
 /// How a [`ParquetWriter`](super::ParquetWriter) lays out its file. The defaults need no tuning.
 ///
@@ -32,8 +35,18 @@ pub struct ParquetOptions {
     pub bloom_filters: Vec<String>,
     /// The top-level columns by which the rows arrive sorted.
     pub sorted_by: Vec<(String, SortOptions)>,
+    /// Whether the common paths of Variants get typed columns.
+    pub shreds_variants: bool,
+    /// Whether geometries may get Parquet's `GEOMETRY` and `GEOGRAPHY` types.
+    pub annotates_geometries: bool,
     /// How many threads encode; one for each core if none is given.
     pub threads: Option<usize>,
+    /// Which keys encrypt what, if the file is encrypted.
+    pub encryption: Option<Encryption>,
+    /// Where those keys come from.
+    pub keyring: Keyring,
+    /// Ends the references to external key material, to tell it from that of a file that is replaced.
+    pub key_reference_suffix: String,
 }
 
 impl ParquetOptions {
@@ -57,7 +70,12 @@ impl Default for ParquetOptions {
             column_compressions: Vec::new(),
             bloom_filters: Vec::new(),
             sorted_by: Vec::new(),
+            shreds_variants: true,
+            annotates_geometries: true,
             threads: None,
+            encryption: None,
+            keyring: Keyring::new(),
+            key_reference_suffix: String::new(),
         }
     }
 }

@@ -8,8 +8,9 @@ use colfmt_common::interrupt::check_interrupt;
 use colfmt_core::bloom::BloomFilter;
 use colfmt_core::compression::Compressor;
 use colfmt_core::encoding::hybrid;
+use colfmt_core::geometry::GeometrySummary;
 use colfmt_core::kernels::bits_for;
-use colfmt_core::metadata::{Codec, Encoding, PageHeader, PageKind};
+use colfmt_core::metadata::{Codec, Encoding, PageHeader, PageKind, PhysicalType};
 
 use super::PageVersion;
 use super::bounds::{Order, Summary};
@@ -45,6 +46,7 @@ pub struct Pages {
     pub pages: Vec<Page>,
     /// For the Bloom filter: the hashes of the values that are in no dictionary.
     pub hashes: Vec<u64>,
+    pub geometries: GeometrySummary,
 }
 
 /// One thread's buffers, which serve page after page.
@@ -85,15 +87,27 @@ impl PageEncoder {
         };
         let summarise = || Some(column.leaf_path.order?.summarise(values, column.bound_bytes));
         let summary = summary.or_else(summarise).unwrap_or_default();
+        if column.leaf_path.edges.is_some() {
+            values.for_each(|wkb| out.geometries.add(wkb));
+        }
         let nulls = levels - values.len();
         let rows = rows.len();
         let size = if column.version == PageVersion::V1 {
             let (repetition_encoding, definition_encoding) = (Encoding::Rle, Encoding::Rle);
             let kind =
                 PageKind::DataV1 { levels, encoding, repetition_encoding, definition_encoding };
-            self.levels.extend_from_slice(encoded);
-            let stored = column.compress(&mut self.compressor, &self.levels)?;
-            append_page(kind, &[stored], self.levels.len(), &mut out.bytes)?
+            let start = self.levels.len();
+            let body = if start == 0 {
+                encoded
+            } else {
+                self.levels.extend_from_slice(encoded);
+                &self.levels
+            };
+            let are_integers =
+                encoding == Encoding::Plain && values.physical == PhysicalType::Int64;
+            let stored =
+                column.compress(&mut self.compressor, body, are_integers.then_some(start))?;
+            append_page(kind, &[stored], body.len(), &mut out.bytes)?
         } else {
             let stored = column.compress_if_smaller(&mut self.compressor, encoded)?;
             let kind = PageKind::DataV2 {
@@ -144,7 +158,7 @@ impl PageEncoder {
     ) -> Result<Size> {
         let kind = PageKind::Dictionary { values: entries.len(), encoding: Encoding::Plain };
         let plain = entries.encode(Encoding::Plain, &mut self.encoded);
-        append_page(kind, &[column.compress(&mut self.compressor, plain)?], plain.len(), out)
+        append_page(kind, &[column.compress(&mut self.compressor, plain, None)?], plain.len(), out)
     }
 }
 
@@ -185,14 +199,25 @@ impl Column {
         if self.codec == Codec::Uncompressed || bytes.len() < 64 {
             return Ok(None);
         }
-        let stored = self.compress(compressor, bytes)?;
+        let stored = self.compress(compressor, bytes, None)?;
         Ok((stored.len() as f64 <= self.max_compressed_ratio * bytes.len() as f64)
             .then_some(stored))
     }
 
-    fn compress<'a>(&self, compressor: &'a mut Compressor, bytes: &'a [u8]) -> Result<&'a [u8]> {
+    /// `integers` is where the bytes turn into plain 8-byte integers, if they do.
+    fn compress<'a>(
+        &self,
+        compressor: &'a mut Compressor,
+        bytes: &'a [u8],
+        integers: Option<usize>,
+    ) -> Result<&'a [u8]> {
         let wanted = || check_interrupt().is_ok();
-        let stored = compressor.compress(self.codec, self.level, bytes, &wanted);
+        let stored = match integers {
+            Some(start) => {
+                compressor.compress_integers(self.codec, self.level, (bytes, start), &wanted)
+            }
+            None => compressor.compress(self.codec, self.level, bytes, &wanted),
+        };
         check_interrupt()?;
         Ok(stored?)
     }

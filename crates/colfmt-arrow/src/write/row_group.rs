@@ -65,6 +65,11 @@ impl OpenGroup {
         Ok(())
     }
 
+    /// How many data pages each chunk has.
+    pub fn pages(&self) -> impl Iterator<Item = usize> {
+        self.chunks.iter().map(OpenChunk::pages)
+    }
+
     pub fn finish(self, workers: &mut Workers, columns: &[Column]) -> Result<EncodedGroup> {
         let jobs = (self.chunks.into_iter().zip(columns))
             .map(|(chunk, column)| (CHUNK_OVERHEAD_BYTES.min(chunk.bytes(column)), column, chunk));

@@ -6,14 +6,19 @@ use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema as ArrowSchema};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use colfmt_common::categories::Categoricals;
+use colfmt_common::geometry::GeometryEncoding;
 use colfmt_common::keys::are_narrow_keys;
+use colfmt_common::metadata::GeoMetadata;
 use colfmt_common::nesting::{item, value_type, with_item};
 use colfmt_common::{Error, Result, metadata};
+use colfmt_core::geometry::Edges;
 use colfmt_core::metadata::{LogicalType, NodeKind, Repetition, Schema, SchemaNode};
 
+use super::ParquetOptions;
 use super::bounds::Order;
 use super::categories::Categories;
 use super::leaf_type::leaf_type;
+use crate::geometry::annotated_edges;
 use crate::schema::{ARROW_SCHEMA_KEY, FIELD_ID_KEY};
 
 /// One Arrow field on the way to a leaf.
@@ -32,13 +37,26 @@ pub struct LeafPath {
     pub steps: Vec<PathStep>,
     pub order: Option<Order>,
     pub categories: Option<Categories>,
+    /// Set if its values are geometries in WKB.
+    pub edges: Option<Edges>,
 }
 
 /// The Parquet schema, and a path for each of its leaves.
-pub fn convert(schema: &ArrowSchema) -> Result<(Schema, Vec<LeafPath>)> {
-    let mut walk =
-        SchemaConverter { categoricals: Categoricals::of(schema), ..SchemaConverter::default() };
-    let nodes = walk.members(schema.fields())?;
+pub fn convert(schema: &ArrowSchema, options: &ParquetOptions) -> Result<(Schema, Vec<LeafPath>)> {
+    let geo = GeoMetadata::of(schema.metadata());
+    let fields = geo.annotated(schema.fields());
+    let mut walk = SchemaConverter {
+        categoricals: Categoricals::of(schema),
+        annotates_geometries: options.annotates_geometries,
+        ..SchemaConverter::default()
+    };
+    let nodes = walk.members(&fields)?;
+    // A geometry without an annotation gets statistics too. Readers that lack them pass over them.
+    for leaf in walk.leaf_paths.iter_mut().filter(|leaf| leaf.steps.len() == 1) {
+        let geometry = geo.column(Some(&leaf.path), schema.field(leaf.steps[0].index));
+        let wkb = geometry.filter(|it| it.encoding == GeometryEncoding::Wkb);
+        leaf.edges = wkb.map(|it| it.edges).or(leaf.edges);
+    }
     Ok((Schema::new(nodes)?, walk.leaf_paths))
 }
 
@@ -86,6 +104,7 @@ fn readable(field: &Field, widen: bool) -> Field {
 #[derive(Default)]
 struct SchemaConverter<'a> {
     categoricals: Categoricals,
+    annotates_geometries: bool,
     names: Vec<&'a str>,
     steps: Vec<PathStep>,
     leaf_paths: Vec<LeafPath>,
@@ -145,6 +164,7 @@ impl<'a> SchemaConverter<'a> {
             DataType::Map(entries, _) => (self.entries(entries)?, Some(LogicalType::Map)),
             _ => {
                 let (physical, logical) = leaf_type(field, data_type)?;
+                let edges = annotated_edges(logical.as_ref());
                 let path = self.names.join(".");
                 let steps = self.steps.clone();
                 self.leaf_paths.push(LeafPath {
@@ -152,7 +172,9 @@ impl<'a> SchemaConverter<'a> {
                     steps,
                     order: Order::of(physical, &logical),
                     categories: Categories::of(field, &self.categoricals, self.steps.len() == 1),
+                    edges,
                 });
+                let logical = logical.filter(|_| self.annotates_geometries || edges.is_none());
                 (NodeKind::Leaf(physical), logical)
             }
         })

@@ -21,6 +21,7 @@ Examples:
   colfmt cat 'shards/*.parquet' --columns id,meta.source --format csv > out.csv
   colfmt cat shards/ --where \"lang = 'en' AND score > 0.5\" --explain
   colfmt cat shards/ --rows 7,3,7 --format jsonl
+  colfmt cat grpc://localhost:8815/posts --token-file token.txt --limit 5
   colfmt cat data.parquet --format ipc | colfmt cat -";
 
 /// Print rows, or stream them to another program
@@ -124,7 +125,10 @@ impl Cat {
         let (rows, scan) = opened.inspect_err(|error| self.format.abort(&mut out, error))?;
         self.format.print(rows, out, is_glance.then_some(ROWS_ON_A_SCREEN), &self.csv)?;
         let format = scan.dataset().format();
-        if self.explain && (format.is_text() || format.is_ipc()) {
+        if self.explain && scan.dataset().is_served() {
+            let bytes = colfmt::units::size(scan.metrics().bytes_read());
+            report(&format!("the server chose the rows and columns, and sent {bytes}"));
+        } else if self.explain && (format.is_text() || format.is_ipc()) {
             report(&format!("{format} has no index or statistics, so it was read in order"));
         } else if self.explain {
             scan.metrics().to_string().lines().for_each(report);

@@ -6,6 +6,7 @@ mod index;
 mod inspect;
 mod schema;
 mod search;
+mod serve;
 mod table;
 mod verify;
 
@@ -20,6 +21,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     Schema(schema::Schema),
     Search(search::Search),
+    Serve(serve::Serve),
     Table(table::TableCommand),
     Verify(verify::Verify),
 }
@@ -36,6 +38,7 @@ impl Command {
             Self::Inspect(inspect) => inspect.run(),
             Self::Schema(schema) => schema.run(),
             Self::Search(search) => search.run(),
+            Self::Serve(serve) => serve.run(),
             Self::Table(table) => table.run(),
             Self::Verify(verify) => verify.run(),
         }

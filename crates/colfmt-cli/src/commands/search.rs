@@ -10,7 +10,7 @@ use colfmt::{Dataset, Error, Result};
 
 use super::cat::Format;
 use crate::flags::set;
-use crate::source::{Int96, Query, Rows, Stored};
+use crate::source::{AccessFlags, Int96, Query, Rows, Stored};
 use crate::sql::SqlParams;
 
 const EXAMPLES: &str = "\
@@ -97,6 +97,8 @@ pub struct Search {
     /// Say on standard error how many rows go through which index
     #[arg(long)]
     explain: bool,
+    #[command(flatten)]
+    access: AccessFlags,
 }
 
 impl Search {
@@ -109,7 +111,8 @@ impl Search {
 
     fn find(self) -> Result<Rows> {
         use colfmt::Search;
-        let dataset = self.int96.apply(self.stored.options()).open(self.stored.input())?;
+        let options = self.access.apply(self.stored.options(), &self.stored.paths)?;
+        let dataset = self.int96.apply(options).open(self.stored.input())?;
         let mut search = self.start(&dataset)?;
         let filter = self.filter.as_deref().map(|text| self.params.filter(text)).transpose()?;
         let columns = Query { columns: self.columns, ..Query::default() }.column_names();

@@ -1,11 +1,13 @@
 //! The flags that say what a command reads.
 
+mod access;
 mod query;
 mod stored;
 mod text;
 
 use std::path::PathBuf;
 
+pub use access::AccessFlags;
 use arrow_schema::TimeUnit;
 use clap::{Args, ValueEnum};
 use colfmt::dataset::DatasetInput;
@@ -33,6 +35,8 @@ pub struct Sources {
     branch: Option<String>,
     #[command(flatten)]
     text: text::TextFlags,
+    #[command(flatten)]
+    access: AccessFlags,
 }
 
 #[derive(Args)]
@@ -77,7 +81,9 @@ impl Sources {
     }
 
     pub fn open_quietly(&self, options: &OpenOptions) -> Result<Dataset> {
-        signals::before_output(|| options.open(&self.paths[..]))
+        signals::before_output(|| {
+            self.access.apply(options.clone(), &self.paths)?.open(&self.paths[..])
+        })
     }
 
     /// Prints the dataset's notes, and refuses the flags that its format has no use for. CSV

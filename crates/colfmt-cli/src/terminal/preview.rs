@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{ELLIPSIS, count, escape, grouped};
-use colfmt::display::{Cell, push_hex};
+use colfmt::display::{Cell, push_hex, push_wkt};
 
 /// A longer list shows only its first `PREVIEW_ITEMS`, and how many more there are.
 const MAX_WHOLE_LIST_ITEMS: usize = 6;
@@ -43,6 +43,7 @@ impl Preview {
                 self.push("\"");
             }
             Cell::Bytes(bytes) => self.bytes(bytes),
+            Cell::Geometry(wkb) => self.geometry(wkb),
             Cell::List(items, rows) => {
                 self.first_items(["[", "]"], rows, |this, row| this.value(items.get(row)));
             }
@@ -77,6 +78,14 @@ impl Preview {
         self.push(&text[..end]);
         if end < text.len() {
             self.elide("");
+        }
+    }
+
+    fn geometry(&mut self, wkb: &[u8]) {
+        let mut text = Vec::new();
+        match push_wkt(wkb, MAX_TEXT_BYTES, &mut text) {
+            Ok(()) => self.text(&String::from_utf8_lossy(&text)),
+            Err(_) => self.bytes(wkb),
         }
     }
 

@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::preview::preview;
 use super::{count, escape, fit, grouped, type_name};
-use colfmt::display::Cells;
+use colfmt::display::{Cells, GeometryView};
 
 const ROWS_PER_PAGE: usize = 1000;
 const CELLS_PER_PAGE: usize = 100_000;
@@ -35,6 +35,7 @@ pub struct TableWriter<W> {
     sink: W,
     width: usize,
     columns: Vec<Column>,
+    geometries: GeometryView,
     /// How many of the columns fit. The first page decides, so that all pages have the same.
     shown: usize,
     rows: u64,
@@ -86,6 +87,7 @@ impl<W: Write> TableWriter<W> {
             sink,
             width,
             columns,
+            geometries: GeometryView::new(schema),
             shown,
             rows: 0,
             rows_on_page: 0,
@@ -95,7 +97,11 @@ impl<W: Write> TableWriter<W> {
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let arrays = Cells::of_fields(batch.schema_ref().fields(), &batch.columns()[..self.shown])?;
+        let stored = batch.schema_ref().fields();
+        let view = |at: usize| self.geometries.column(at, &stored[at], batch.column(at));
+        let (fields, arrays): (Vec<_>, Vec<_>) = (0..self.shown).map(view).unzip();
+        let fields = fields.into();
+        let arrays = Cells::of_fields(&fields, &arrays)?;
         for row in 0..batch.num_rows() {
             for (column, cells) in self.columns[..self.shown].iter_mut().zip(&arrays) {
                 let (text, is_shortened) = preview(cells.get(row));

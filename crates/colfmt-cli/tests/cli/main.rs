@@ -4,6 +4,7 @@
 
 mod cat;
 mod convert;
+mod encryption;
 mod examine;
 mod folders;
 mod import;

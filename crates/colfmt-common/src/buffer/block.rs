@@ -125,6 +125,8 @@ pub(super) struct Block {
     start: NonNull<u8>,
     capacity: usize,
     allocation: Option<Allocation>,
+    /// So many bytes at its start are zeroed when it is dropped.
+    pub secret_bytes: usize,
 }
 
 // SAFETY: `start` points into `allocation`, which the block owns.
@@ -136,7 +138,12 @@ impl Block {
     pub const fn empty() -> Self {
         #[repr(align(64))]
         struct Aligned;
-        Self { start: NonNull::<Aligned>::dangling().cast(), capacity: 0, allocation: None }
+        Self {
+            start: NonNull::<Aligned>::dangling().cast(),
+            capacity: 0,
+            allocation: None,
+            secret_bytes: 0,
+        }
     }
 
     pub fn at_least(bytes: usize) -> Result<Self> {
@@ -149,7 +156,7 @@ impl Block {
             })?;
         let start = allocation.start();
         let capacity = allocation.capacity();
-        let mut block = Self { start, capacity, allocation: Some(allocation) };
+        let mut block = Self { start, capacity, allocation: Some(allocation), secret_bytes: 0 };
         if cfg!(debug_assertions) && !cfg!(miri) {
             // No more, since a larger size may be a mere claim.
             block.bytes_mut()[..capacity.min(MAX_UNZEROED_BYTES)].fill(POISON);
@@ -179,6 +186,11 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        if let length @ 1.. = self.secret_bytes {
+            // Several times as fast as `zeroize`, which writes byte by byte.
+            self.bytes_mut()[..length].fill(0);
+            zeroize::optimization_barrier(self.bytes());
+        }
         if let Some(allocation) = self.allocation.take()
             && let Some((class, size)) = class_of(self.capacity)
             && IDLE_BYTES.load(Relaxed) + size <= MAX_IDLE_BYTES
@@ -227,6 +239,20 @@ mod tests {
                 scope.spawn(move || (0..5).for_each(|_| fill_and_check(byte)));
             }
         });
+    }
+
+    #[test]
+    fn a_secret_goes_back_to_the_pool_as_zeros() {
+        // No other test takes a block of about this size.
+        const BYTES: usize = 48 << 20;
+        let mut block = Block::at_least(BYTES).unwrap();
+        block.bytes_mut()[..100].fill(7);
+        block.secret_bytes = 99;
+        drop(block.into_buffer(100));
+        let idle = take_idle(class_of(BYTES).unwrap().0).unwrap();
+        // SAFETY: the allocation has so many initialised bytes.
+        let bytes = unsafe { std::slice::from_raw_parts(idle.start().as_ptr(), 100) };
+        assert_eq!((&bytes[..99], bytes[99]), (&[0; 99][..], 7));
     }
 
     #[test]

@@ -40,6 +40,14 @@ impl<T: Pod> Pooled<T> {
         Ok(pooled)
     }
 
+    /// If it `is_secret`, has the elements that it holds now zeroed before their memory is used
+    /// again. It must not grow afterwards.
+    #[must_use]
+    pub fn zeroed_on_drop(mut self, is_secret: bool) -> Self {
+        self.block.secret_bytes = if is_secret { self.len * size_of::<T>() } else { 0 };
+        self
+    }
+
     /// How many elements fit without moving.
     #[inline]
     pub fn capacity(&self) -> usize {

@@ -18,10 +18,10 @@ use crate::{Error, Result};
 pub(super) const KEY: JsonKey = JsonKey { name: "geo", required: "columns" };
 
 /// What a column without a `crs` is in.
-const DEFAULT_CRS: &str = "OGC:CRS84";
+pub(super) const DEFAULT_CRS: &str = "OGC:CRS84";
 const GUARANTEES: [&str; 2] = ["orientation", "covering"];
 
-type Entry = Map<String, Value>;
+pub(super) type Entry = Map<String, Value>;
 
 pub(super) fn fit(geo: &mut Value, old: &FieldsByName, new: &FieldsByName) -> Option<()> {
     let before = geo.clone();
@@ -72,14 +72,19 @@ pub(super) fn change_rows(geo: &mut Value, change: RowChange) -> Option<()> {
     drop_boxes(geo);
     for entry in entries(geo) {
         if change == RowChange::Added {
-            entry.retain(|member, _| !GUARANTEES.contains(&member.as_str()));
-        }
-        // The list must be exact, and of several types some may be gone.
-        if change == RowChange::Added || geometry_types(entry).len() > 1 {
+            forget_rows(entry);
+        } else if geometry_types(entry).len() > 1 {
+            // The list must be exact, and of several types some may be gone.
             set_geometry_types(entry, Vec::new());
         }
     }
     Some(())
+}
+
+/// Leaves only how every value is to be read.
+pub(super) fn forget_rows(entry: &mut Entry) {
+    entry.retain(|member, _| member != "bbox" && !GUARANTEES.contains(&member.as_str()));
+    set_geometry_types(entry, Vec::new());
 }
 
 /// A column stays a geometry if it is one in every file that has it.
@@ -170,7 +175,7 @@ fn geometries<'a>(schema: &'a Schema, geo: Option<&Value>) -> Vec<(&'a Field, Ge
 }
 
 /// What a column's coordinates mean.
-struct CoordinateSystem {
+pub(super) struct CoordinateSystem {
     /// A code such as `EPSG:3857` if it has one, or else its definition.
     crs: Value,
     edges: Value,
@@ -178,7 +183,7 @@ struct CoordinateSystem {
 }
 
 impl CoordinateSystem {
-    fn new(entry: &Entry, default_crs: impl Into<Value>) -> Self {
+    pub fn new(entry: &Entry, default_crs: impl Into<Value>) -> Self {
         let mut crs = entry.get("crs").cloned().unwrap_or_else(|| default_crs.into());
         // GeoArrow allows PROJJSON inside a string.
         if let Some(object) = crs.as_str().and_then(|text| serde_json::from_str(text).ok()) {
@@ -199,14 +204,18 @@ impl CoordinateSystem {
         Self { crs, edges: edges.cloned().unwrap_or_else(|| "planar".into()), epoch }
     }
 
-    fn of_field(field: &Field) -> Option<Self> {
+    pub fn of_field(field: &Field) -> Option<Self> {
         field.extension_type_name()?.strip_prefix("geoarrow.")?;
         let entry =
             field.extension_type_metadata().and_then(|text| serde_json::from_str(text).ok());
         Some(Self::new(&entry.unwrap_or_default(), Value::Null))
     }
 
-    fn check(&self, other: &Self, place: &str) -> Result<()> {
+    pub fn is_planar(&self) -> bool {
+        self.edges == "planar"
+    }
+
+    pub fn check(&self, other: &Self, place: &str) -> Result<()> {
         let (what, [here, there]) = if self.crs != other.crs {
             ("CRS is", [self, other].map(Self::crs_name))
         } else if self.edges != other.edges {
@@ -231,7 +240,7 @@ impl CoordinateSystem {
 }
 
 /// A cast to text ends a geometry. So does the loss of some of a native encoding's fields.
-fn is_still_geometry(old: &Field, new: &Field) -> bool {
+pub(super) fn is_still_geometry(old: &Field, new: &Field) -> bool {
     fn leaves(data_type: &DataType) -> usize {
         match data_type {
             DataType::Struct(fields) => fields.len(),
@@ -249,12 +258,12 @@ fn entries(geo: &mut Value) -> impl Iterator<Item = &mut Entry> {
 }
 
 /// Any rewriting drops them, because serde_json may be off in a float's last digit.
-fn drop_boxes(geo: &mut Value) {
+pub(super) fn drop_boxes(geo: &mut Value) {
     entries(geo).for_each(|entry| drop(entry.remove("bbox")));
 }
 
 /// Paths such as `["bbox", "xmin"]`, of the fields that hold each row's box.
-fn covering_paths(entry: &mut Entry) -> impl Iterator<Item = &mut Value> {
+pub(super) fn covering_paths(entry: &mut Entry) -> impl Iterator<Item = &mut Value> {
     let bounds = entry.get_mut("covering").and_then(|covering| covering.get_mut("bbox"));
     bounds.and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut)
 }
@@ -268,7 +277,7 @@ fn exists(path: &Value, fields: &FieldsByName) -> bool {
 }
 
 /// Empty if they are not known. Before version 1.0 the member was `geometry_type`.
-fn geometry_types(entry: &Entry) -> Vec<String> {
+pub(super) fn geometry_types(entry: &Entry) -> Vec<String> {
     match entry.get("geometry_types").or(entry.get("geometry_type")) {
         Some(Value::Array(types)) => {
             types.iter().filter_map(Value::as_str).map(Into::into).collect()
@@ -278,7 +287,7 @@ fn geometry_types(entry: &Entry) -> Vec<String> {
     }
 }
 
-fn set_geometry_types(entry: &mut Entry, types: Vec<String>) {
+pub(super) fn set_geometry_types(entry: &mut Entry, types: Vec<String>) {
     match entry.get_mut("geometry_type") {
         Some(old) if types.is_empty() => *old = "Unknown".into(),
         Some(old) => *old = types.into(),

@@ -12,6 +12,9 @@
 //! passed on as they are.
 
 mod geo;
+mod geo_columns;
+mod geo_fields;
+mod hidden;
 mod pandas;
 mod range_index;
 mod spark;
@@ -21,6 +24,9 @@ mod tests;
 use arrow_schema::{DataType, Field, Fields, Metadata, Schema, SchemaRef};
 use foldhash::HashMap;
 pub use geo::check_crs;
+pub use geo_columns::{GeoMetadata, GeometryColumn, Lineage, with_geometries_seen, with_lineage};
+pub use geo_fields::{geoarrow_fields, is_geoarrow, with_geo_key};
+pub use hidden::without_values_of;
 pub use range_index::{Labeller, RangeIndex, is_unnamed_index};
 use serde_json::Value;
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 
+use super::snappy_rising;
 use crate::metadata::Codec;
 use crate::{Error, ErrorKind, Result};
 
@@ -39,6 +40,23 @@ impl Compressor {
         compressed.map_err(|error| {
             Error::new(ErrorKind::Limit, format_args!("{codec} cannot compress a page: {error}"))
         })
+    }
+
+    /// [`Self::compress`] of a page that has plain 8-byte integers from `start` on.
+    pub fn compress_integers<'a>(
+        &'a mut self,
+        codec: Codec,
+        level: i32,
+        (page, start): (&'a [u8], usize),
+        wanted: &dyn Fn() -> bool,
+    ) -> Result<&'a [u8]> {
+        if codec == Codec::Snappy
+            && let room = room(&mut self.block, snap::raw::max_compress_len(page.len()))
+            && let Some(length) = snappy_rising::compress(page, start, room)
+        {
+            return Ok(&self.block[..length]);
+        }
+        self.compress(codec, level, page, wanted)
     }
 
     fn snappy(&mut self, page: &[u8]) -> io::Result<&[u8]> {

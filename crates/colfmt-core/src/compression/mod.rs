@@ -3,6 +3,7 @@
 mod compress;
 mod decompress;
 mod snappy;
+mod snappy_rising;
 #[cfg(test)]
 mod tests;
 

@@ -1,11 +1,14 @@
 //! The metadata of one column chunk.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::{Codec, Encoding, MAGIC, PageType};
-use crate::thrift::{Reader, WireType, read_fields, required};
+use crate::encryption::{ChunkCipher, Module};
+use crate::geometry::GeospatialStatistics;
+use crate::thrift::{Reader, read_fields, required};
 use crate::{Error, Result};
 
 /// Bounds and counts, as stored. Bounds are PLAIN values, byte arrays without their length.
@@ -29,6 +32,8 @@ pub struct Statistics {
     pub distinct_count: Option<u64>,
     /// The values that are NaN.
     pub nan_count: Option<u64>,
+    /// The box and the types of geometries.
+    pub geospatial: Option<Box<GeospatialStatistics>>,
 }
 
 /// How many pages of a chunk have one type and encoding.
@@ -73,6 +78,8 @@ pub struct ColumnChunk {
     pub offset_index: Option<Range<u64>>,
     /// Where the column index lies.
     pub column_index: Option<Range<u64>>,
+    /// What its pages, its indexes and its Bloom filter are encrypted with.
+    pub cipher: Option<Arc<ChunkCipher>>,
 }
 
 impl ColumnChunk {
@@ -99,47 +106,109 @@ impl ColumnChunk {
         let data = self.page_counts.iter().filter(|pages| pages.page_type != PageType::Dictionary);
         data.filter(|pages| is_counted(pages.encoding)).map(|pages| u64::from(pages.count)).sum()
     }
+}
 
+/// Which key an encrypted chunk has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ChunkKey {
+    /// The footer's.
+    Footer,
+    /// The one that is found by this key metadata.
+    Own(Bytes),
+}
+
+/// A `ColumnChunk` before anything of it is decrypted.
+#[derive(Clone, Debug, Default)]
+pub struct StoredChunk {
+    /// Its key, if it says that it is encrypted.
+    pub key: Option<ChunkKey>,
+    /// What the footer tells without that key.
+    pub metadata: Option<ColumnChunk>,
+    encrypted_metadata: Option<Bytes>,
+    /// The offset and the length of the offset index, and then of the column index.
+    indexes: [Option<u64>; 4],
+}
+
+impl StoredChunk {
     /// Parses the chunk that starts at `position` of the footer.
+    #[inline]
     pub(super) fn read(footer: &Bytes, position: usize) -> Result<Self> {
-        let (mut chunk, mut encrypted, mut elsewhere) = (None, false, false);
-        let mut indexes = [None::<u64>; 4];
-        Reader::new(&footer[position..]).fields(|reader, id, wire_type| {
-            match (id, wire_type) {
-                (1, WireType::Binary) => elsewhere = !reader.binary()?.is_empty(),
-                (3, WireType::Struct) => chunk = Some(read_column_metadata(reader, footer)?),
-                (4..=7, WireType::Int) => indexes[id as usize - 4] = reader.optional_int()?,
-                _ => {
-                    encrypted |=
-                        matches!((id, wire_type), (8, WireType::Struct) | (9, WireType::Binary));
-                    reader.skip(wire_type)?;
-                }
-            }
-            Ok(())
+        let (mut chunk, mut elsewhere) = (Self::default(), false);
+        let mut reader = Reader::new(&footer[position..]);
+        read_fields!(reader, {
+            (1, Binary) => elsewhere = !reader.binary()?.is_empty(),
+            (3, Struct) => chunk.metadata = Some(read_column_metadata(reader, footer)?),
+            (id @ 4..=7, Int) => chunk.indexes[id as usize - 4] = reader.optional_int()?,
+            (8, Struct) => chunk.key = Some(read_chunk_key(reader, footer)?),
+            (9, Binary) => chunk.encrypted_metadata = Some(footer.slice_ref(reader.binary()?)),
         })?;
-        if encrypted {
-            return Err(Error::unsupported("the column is encrypted, which colfmt cannot read"));
-        }
         if elsewhere {
             return Err(Error::unsupported(
                 "the column's pages are in another file; open the data files, not their summary",
             ));
         }
-        let range = |offset: Option<u64>, length: Option<u64>| {
-            Some(offset?..offset? + length?).filter(|range| range.start > 0 && !range.is_empty())
-        };
-        Ok(Self {
-            offset_index: range(indexes[0], indexes[1]),
-            column_index: range(indexes[2], indexes[3]),
-            ..required(chunk, "meta_data")?
-        })
+        Ok(chunk)
     }
+
+    /// Whether it shows any sign of encryption.
+    pub fn is_encrypted(&self) -> bool {
+        self.key.is_some() || self.encrypted_metadata.is_some()
+    }
+
+    /// Its metadata, if it is not encrypted.
+    #[inline]
+    pub fn into_plain(self) -> Result<ColumnChunk> {
+        if self.is_encrypted() {
+            return Err(Error::corrupt("the column is encrypted, but the footer does not say how"));
+        }
+        Ok(with_indexes(required(self.metadata, "meta_data")?, self.indexes))
+    }
+
+    /// All of its metadata. That fails with a wrong key, unless it is part of an encrypted footer.
+    pub fn decrypt(&self, cipher: ChunkCipher) -> Result<ColumnChunk> {
+        let metadata = match &self.encrypted_metadata {
+            Some(module) => {
+                let plain = Bytes::from_owner(cipher.decrypt(Module::ColumnMetadata, module)?);
+                read_column_metadata(&mut Reader::new(&plain), &plain)?
+            }
+            None => required(self.metadata.clone(), "meta_data")?,
+        };
+        Ok(ColumnChunk { cipher: Some(Arc::new(cipher)), ..with_indexes(metadata, self.indexes) })
+    }
+}
+
+#[inline]
+fn with_indexes(chunk: ColumnChunk, indexes: [Option<u64>; 4]) -> ColumnChunk {
+    let range = |offset: Option<u64>, length: Option<u64>| {
+        Some(offset?..offset? + length?).filter(|range| range.start > 0 && !range.is_empty())
+    };
+    ColumnChunk {
+        offset_index: range(indexes[0], indexes[1]),
+        column_index: range(indexes[2], indexes[3]),
+        ..chunk
+    }
+}
+
+fn read_chunk_key(reader: &mut Reader, footer: &Bytes) -> Result<ChunkKey> {
+    let mut key = None;
+    read_fields!(reader, {
+        (1, Struct) => key = Some(reader.skip(Struct).map(|()| ChunkKey::Footer)?),
+        (2, Struct) => {
+            let mut metadata = Bytes::new();
+            read_fields!(reader, {
+                (2, Binary) => metadata = footer.slice_ref(reader.binary()?),
+            })?;
+            key = Some(ChunkKey::Own(metadata));
+        },
+    })?;
+    key.ok_or_else(|| Error::unsupported("the column is encrypted in an unknown way"))
 }
 
 fn read_column_metadata(reader: &mut Reader, footer: &Bytes) -> Result<ColumnChunk> {
     let (mut codec, mut levels, mut compressed_bytes, mut data_page_offset) =
         (None, None, None, None);
     let mut chunk = ColumnChunk::default();
+    let mut geospatial = None;
     let offset = |reader: &mut Reader| reader.optional_int().map(|at| at.filter(|&at| at > 0));
     read_fields!(reader, {
         (2, List) => chunk.encodings = reader.list(Int, |r| r.int().map(Encoding::from_code))?,
@@ -156,7 +225,9 @@ fn read_column_metadata(reader: &mut Reader, footer: &Bytes) -> Result<ColumnChu
         (16, Struct) => read_fields!(reader, {
             (1, Int) => chunk.unencoded_bytes = reader.optional_int()?,
         })?,
+        (17, Struct) => geospatial = Some(Box::new(GeospatialStatistics::read(reader)?)),
     })?;
+    chunk.statistics.geospatial = geospatial;
     Ok(ColumnChunk {
         codec: required(codec, "codec")?,
         levels: required(levels, "num_values")?,

@@ -7,11 +7,12 @@
 
 use bytes::Bytes;
 
-use super::{ColumnChunk, ColumnOrder, MAGIC, Schema};
+use super::{ColumnChunk, ColumnOrder, MAGIC, Schema, StoredChunk};
+use crate::encryption::{CryptoMetadata, ENCRYPTED_MAGIC, SIGNATURE_BYTES};
 use crate::error::ensure;
 use crate::limits::check_limit;
 use crate::thrift::{Reader, read_fields, required};
-use crate::{Error, Limits, Result};
+use crate::{Limits, Result};
 
 /// The bytes after the footer: its length and the magic.
 pub const TRAILER_BYTES: usize = 8;
@@ -19,10 +20,7 @@ pub const TRAILER_BYTES: usize = 8;
 /// The length of the footer that ends with `trailer`, or `None` if that is not Parquet's.
 pub fn footer_length(trailer: [u8; TRAILER_BYTES], limits: &Limits) -> Result<Option<usize>> {
     let [a, b, c, d, magic @ ..] = trailer;
-    if magic == *b"PARE" {
-        return Err(Error::unsupported("the file is encrypted, which colfmt cannot read"));
-    }
-    if magic != MAGIC {
+    if magic != MAGIC && magic != ENCRYPTED_MAGIC {
         return Ok(None);
     }
     let length = u32::from_le_bytes([a, b, c, d]) as usize;
@@ -67,6 +65,10 @@ pub struct Footer {
     pub created_by: Option<String>,
     /// The order of each leaf's bounds; empty if not stored.
     pub column_orders: Vec<ColumnOrder>,
+    /// How the file is encrypted, if this is a plaintext footer that is signed.
+    pub encryption: Option<CryptoMetadata>,
+    thrift: Bytes,
+    /// The same as stored, which may be encrypted.
     bytes: Bytes,
 }
 
@@ -76,6 +78,7 @@ impl Footer {
         ensure!(u32::try_from(bytes.len()).is_ok(), "the footer is longer than 4 GiB");
         let (mut schema, mut row_groups, mut created_by) = (None, None, None);
         let (mut key_values, mut column_orders, mut claimed_rows) = (Vec::new(), Vec::new(), 0);
+        let (mut encryption, mut key_metadata) = (None, Bytes::new());
         let mut reader = Reader::new(&bytes);
         read_fields!(reader, {
             (2, List) => schema = Some(Schema::read(reader, limits)?),
@@ -88,17 +91,36 @@ impl Footer {
                     Ok(ColumnOrder::from_code(reader.union_member()?.into()))
                 })?;
             },
+            (8, Struct) => encryption = CryptoMetadata::read_algorithm(reader, &bytes)?,
+            (9, Binary) => key_metadata = bytes.slice_ref(reader.binary()?),
         })?;
+        let encryption = encryption.map(|known| CryptoMetadata { key_metadata, ..known });
+        let signature = if encryption.is_some() { SIGNATURE_BYTES } else { 0 };
         let schema = required(schema, "schema")?;
         let row_groups = required(row_groups, "row_groups")?;
         let rows = check_groups(&row_groups, schema.leaves().len())?;
         // A wrong total alone costs no row. But a damaged list of row groups ends too early.
-        let is_whole = !row_groups.is_empty() && reader.remaining() == 0;
+        let is_whole = !row_groups.is_empty() && reader.remaining() == signature;
         ensure!(
             claimed_rows <= rows as i64 || is_whole,
             "it says {claimed_rows} rows, but its row groups have {rows}"
         );
-        Ok(Self { schema, row_groups, claimed_rows, key_values, created_by, column_orders, bytes })
+        Ok(Self {
+            schema,
+            row_groups,
+            claimed_rows,
+            key_values,
+            created_by,
+            column_orders,
+            encryption,
+            thrift: bytes.clone(),
+            bytes,
+        })
+    }
+
+    /// Parses the `plain` bytes of a footer that is `stored` encrypted.
+    pub fn parse_decrypted(plain: Bytes, stored: Bytes, limits: &Limits) -> Result<Self> {
+        Ok(Self { bytes: stored, encryption: None, ..Self::parse(plain, limits)? })
     }
 
     /// The footer's size in the file.
@@ -116,12 +138,18 @@ impl Footer {
         self.key_values.iter().find(|(name, _)| name == key).map(|(_, value)| value)
     }
 
-    /// Parses the metadata of one leaf in one row group.
+    /// Parses the metadata of one leaf in one row group, unless that is encrypted.
     ///
     /// # Panics
     /// If there is no such row group or leaf.
     pub fn chunk(&self, row_group: usize, leaf: usize) -> Result<ColumnChunk> {
-        ColumnChunk::read(&self.bytes, self.row_groups[row_group].chunk_positions[leaf] as usize)
+        self.stored_chunk(row_group, leaf)?.into_plain()
+    }
+
+    /// [`Self::chunk`] for a file that is encrypted.
+    #[inline]
+    pub fn stored_chunk(&self, row_group: usize, leaf: usize) -> Result<StoredChunk> {
+        StoredChunk::read(&self.thrift, self.row_groups[row_group].chunk_positions[leaf] as usize)
     }
 }
 

@@ -9,7 +9,7 @@ mod page_index;
 mod schema;
 mod write;
 
-pub use chunk::{ColumnChunk, PageCount, Statistics};
+pub use chunk::{ChunkKey, ColumnChunk, PageCount, Statistics, StoredChunk};
 pub use codes::{Codec, ColumnOrder, Encoding, PageType, PhysicalType, Repetition};
 pub use footer::{Footer, RowGroup, SortingColumn, TRAILER_BYTES, footer_length};
 pub use logical_type::{LogicalType, TimeUnit};

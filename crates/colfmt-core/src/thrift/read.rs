@@ -109,6 +109,10 @@ impl<'a> Reader<'a> {
         Ok(T::try_from(self.int::<i64>()?).ok())
     }
 
+    pub fn double(&mut self) -> Result<f64> {
+        self.take(8)?.first_chunk().copied().map(f64::from_le_bytes).ok_or_else(cut_short)
+    }
+
     #[inline]
     pub fn binary(&mut self) -> Result<&'a [u8]> {
         let length = varint::read(&mut self.remaining)?;

@@ -5,8 +5,10 @@ use crate::varint;
 const TRUE: u8 = 1;
 const FALSE: u8 = 2;
 const BYTE: u8 = 3;
+const I16: u8 = 4;
 const I32: u8 = 5;
 const I64: u8 = 6;
+const DOUBLE: u8 = 7;
 const BINARY: u8 = 8;
 const LIST: u8 = 9;
 const STRUCT: u8 = 12;
@@ -26,6 +28,14 @@ impl Value for u8 {
     }
 }
 
+impl Value for i16 {
+    const WIRE_TYPE: u8 = I16;
+
+    fn write(self, out: &mut Vec<u8>) {
+        varint::write_signed(self.into(), out);
+    }
+}
+
 impl Value for i32 {
     const WIRE_TYPE: u8 = I32;
 
@@ -39,6 +49,14 @@ impl Value for i64 {
 
     fn write(self, out: &mut Vec<u8>) {
         varint::write_signed(self, out);
+    }
+}
+
+impl Value for f64 {
+    const WIRE_TYPE: u8 = DOUBLE;
+
+    fn write(self, out: &mut Vec<u8>) {
+        out.extend(self.to_le_bytes());
     }
 }
 

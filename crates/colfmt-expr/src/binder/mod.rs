@@ -1,12 +1,16 @@
 //! Resolves an expression's names against a schema, and gives each of its parts a type.
 
+pub(crate) mod dynamic;
+mod geometry;
+pub(crate) mod path;
 pub(crate) mod value_test;
 
 use std::sync::Arc;
 
 use arrow_array::Array;
-use arrow_schema::{DataType, Fields};
+use arrow_schema::{DataType, Fields, Metadata, Schema};
 use colfmt_common::{Error, Result};
+use colfmt_variant::WantedPath;
 use foldhash::HashMap;
 
 use self::value_test::{Test, describe};
@@ -31,12 +35,15 @@ pub const NUMERIC_TEXT: DataType = DataType::Decimal256(76, 38);
 
 pub(crate) struct Binder<'a> {
     fields: &'a Fields,
+    metadata: &'a Metadata,
     scope: Scope<'a>,
     numeric_keys: &'a [String],
     /// The columns that have been met, by their numbers as inputs.
     pub inputs: Vec<Arc<Operand>>,
     /// The number for each path and use.
     numbers: HashMap<(Vec<&'a str>, ColumnUse), usize>,
+    /// The same for each Variant, by its positions, and a path in it.
+    paths: HashMap<(Vec<usize>, WantedPath), usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,9 +63,18 @@ enum Bound<'e> {
 
 impl<'a> Binder<'a> {
     /// The text of the `numeric_keys` compares with a number by its value.
-    pub fn new(fields: &'a Fields, numeric_keys: &'a [String]) -> Self {
+    pub fn new(schema: &'a Schema, numeric_keys: &'a [String]) -> Self {
+        let Schema { fields, metadata } = schema;
         let scope = Scope::new(fields);
-        Self { fields, scope, numeric_keys, inputs: Vec::new(), numbers: HashMap::default() }
+        Self {
+            fields,
+            metadata,
+            scope,
+            numeric_keys,
+            inputs: Vec::new(),
+            numbers: HashMap::default(),
+            paths: HashMap::default(),
+        }
     }
 
     pub fn value(&mut self, expr: &Expr) -> Result<TypedExpr> {
@@ -95,6 +111,9 @@ impl<'a> Binder<'a> {
 
     fn bind_op<'e>(&mut self, expr: &'e Expr) -> Result<Bound<'e>> {
         let here = |error| Position::locate(expr.position, error);
+        if let Some(value) = self.bind_path(expr)? {
+            return Ok(Bound::Value(value));
+        }
         let call = |binder: &mut Self, name, bind: &dyn Fn(&Args) -> Result<TypedExpr>| {
             let values = expr.args.iter().map(|arg| binder.value(arg)).collect::<Result<_>>()?;
             bind(&Args { name, values }).map_err(here)
@@ -148,6 +167,9 @@ impl<'a> Binder<'a> {
             },
             Op::Call(name) => {
                 let function = find_function(name, expr.args.len()).map_err(here)?;
+                if name.starts_with("st_") {
+                    return self.geometry_call(expr, name, function).map(Bound::Value);
+                }
                 return self.function(expr, name, function);
             }
         }))

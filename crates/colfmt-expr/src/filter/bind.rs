@@ -5,13 +5,16 @@ use std::sync::Arc;
 use arrow_schema::Schema;
 use colfmt_common::{Limits, Result};
 use colfmt_core::limits::check_filter_depth;
+use colfmt_variant::Nested;
 use foldhash::HashMap;
 
 use super::computed::Computed;
 use super::condition::Condition;
 use super::node::FilterNode;
+use super::path_test::PathTest;
 use super::predicate::Predicate;
 use crate::binder::Binder;
+use crate::binder::path::equals_true;
 use crate::binder::value_test::Test;
 use crate::order::like::Pattern;
 use crate::order::matcher::Matcher;
@@ -34,7 +37,7 @@ impl Predicate {
     ) -> Result<Self> {
         check_filter_depth(filter.depth, limits.filter_depth)?;
         let filter = filter.with_clock_for(schema.fields())?;
-        let mut binder = Binder::new(schema.fields(), numeric_keys);
+        let mut binder = Binder::new(schema, numeric_keys);
         Self::new(bind(&mut binder, &filter, false)?.finish(&binder)).for_schema(schema)
     }
 }
@@ -75,6 +78,17 @@ fn bind(binder: &mut Binder, filter: &Expr, negated: bool) -> Result<Bound> {
 }
 
 fn bind_test(binder: &mut Binder, filter: &Expr, negated: bool) -> Result<Bound> {
+    if binder.dynamic_path(filter)?.is_some() {
+        return bind_test(binder, &equals_true(filter), negated);
+    }
+    if let Some((path, test)) = binder.path_test(filter)?
+        && path.is_in_variant_column()
+        && let Some(&input) = binder.root(&path, test.nested == Nested::Json)?.inputs.first()
+    {
+        let condition =
+            Condition::on_path(binder.inputs[input].clone(), PathTest::new(test, negated));
+        return Ok(Bound::Node(FilterNode::Condition(condition)));
+    }
     let Test { written, subject, set, pattern, is_else_unknown, on_null } = binder.test(filter)?;
     let id = subject
         .as_input()

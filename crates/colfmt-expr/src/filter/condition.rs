@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{AnyDictionaryArray, Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
-use arrow_schema::Schema;
-use colfmt_common::Result;
+use arrow_schema::{DataType, Schema};
+use colfmt_common::{Result, nesting};
 use foldhash::HashMap;
 
+use super::path_test::PathTest;
 use crate::order::domain::{Domain, OrderKey, keys};
 use crate::order::kernels::{NativeSet, each, uniform};
 use crate::order::matcher::{Matcher, natives};
@@ -24,6 +25,8 @@ pub struct Condition {
     pub(crate) matcher: Arc<Matcher>,
     pub(crate) matches_null: bool,
     probe: Option<Probe>,
+    /// Where the operand is a Variant, this takes the place of the matcher.
+    path_test: Option<Arc<PathTest>>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,12 +36,36 @@ struct Probe {
 
 impl Condition {
     pub(crate) fn new(operand: Arc<Operand>, matcher: Arc<Matcher>, matches_null: bool) -> Self {
-        Self { operand, matcher, matches_null, probe: None }
+        Self { operand, matcher, matches_null, probe: None, path_test: None }
+    }
+
+    pub(crate) fn on_path(variant: Arc<Operand>, test: PathTest) -> Self {
+        let everything = Arc::new(Matcher::new(KeySet::uniform(true), None));
+        let plain = Self::new(variant, everything, test.matches_null());
+        Self { path_test: Some(Arc::new(test)), ..plain }
+    }
+
+    /// The test, if it is of a path within its operand. Of the operand's own statistics, only a
+    /// count of nulls then says anything.
+    pub fn path_test(&self) -> Option<&PathTest> {
+        self.path_test.as_deref()
     }
 
     pub(crate) fn probe(operand: Arc<Operand>, wants_dictionary: bool) -> Self {
         let everything = Arc::new(Matcher::new(KeySet::uniform(true), None));
         Self { probe: Some(Probe { wants_dictionary }), ..Self::new(operand, everything, true) }
+    }
+
+    /// One that asks for the statistics of the column or struct field at `positions`.
+    pub fn probe_at(schema: &Schema, positions: &[usize]) -> Self {
+        let mut path = Vec::new();
+        let mut data_type = DataType::Struct(schema.fields().clone());
+        for &position in positions {
+            let field = nesting::children(&data_type)[position];
+            path.push(field.name().clone());
+            data_type = field.data_type().clone();
+        }
+        Self::probe(Operand::new(path, data_type, true, schema.fields(), positions).into(), false)
     }
 
     /// Whether it tests nothing, and only asks for the statistics of its operand. A test of a
@@ -50,7 +77,8 @@ impl Condition {
     /// In how many runs at most sorted values match it. A pattern has no such bound.
     pub fn max_sorted_runs(&self) -> Option<usize> {
         // One run for each interval, and the nulls lie in one more.
-        self.matcher.pattern.is_none().then(|| self.matcher.set.cuts.len() / 2 + 2)
+        (self.matcher.pattern.is_none() && self.path_test.is_none())
+            .then(|| self.matcher.set.cuts.len() / 2 + 2)
     }
 
     /// What it tests.
@@ -107,6 +135,9 @@ impl Condition {
 
     /// How many of the rows that `stats` describes match.
     pub fn judge(&self, stats: &ValueStats) -> Match {
+        if self.path_test.is_some() && !stats.is_all_null() {
+            return Match::Some;
+        }
         self.matcher.judge(stats, self.operand.stored_type().is_floating(), self.matches_null)
     }
 
@@ -131,6 +162,10 @@ impl Condition {
         values: &Values,
         cache: &mut DictionaryCache,
     ) -> Result<BooleanBuffer> {
+        if let Some(test) = &self.path_test {
+            let matches = test.test(values.clone(), cache);
+            return matches.map_err(|error| error.with_column(self.operand.name()));
+        }
         let array = &values.array;
         let (matches, nulls) = match (self.matcher.uniform(), array.as_any_dictionary_opt()) {
             (Some(all), _) => (uniform(all, array.len()), array.logical_nulls()),

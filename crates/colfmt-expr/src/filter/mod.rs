@@ -5,4 +5,5 @@ pub(crate) mod computed;
 pub(crate) mod condition;
 pub(crate) mod items;
 pub(crate) mod node;
+pub(crate) mod path_test;
 pub(crate) mod predicate;

@@ -5,12 +5,15 @@ use std::ops::RangeInclusive;
 use arrow_schema::{DataType, TimeUnit};
 use colfmt_common::names::nearest_name;
 use colfmt_common::{Error, Result};
+use colfmt_core::geometry::Edges;
 
 use super::args::Args;
 use super::arithmetic::{self, Operator};
 use super::calendar::{self, Part};
 use super::math::{self, Rounding};
-use super::{cast, compare, hash, list, regex, text, time_arithmetic, time_format};
+use super::{
+    cast, compare, geometry, hash, list, regex, text, time_arithmetic, time_format, variant,
+};
 use crate::syntax::expr::Comparison;
 use crate::typed::node::TypedExpr;
 use crate::typed::types::output_type;
@@ -154,6 +157,13 @@ static FUNCTIONS: &[Function] = &[
     ("map_keys", 1..=1, |args| list::map_side(args, 0)),
     ("map_values", 1..=1, |args| list::map_side(args, 1)),
     ("struct_extract", 2..=2, list::field),
+    // Variants and JSON
+    ("variant", 1..=1, variant::to_variant),
+    ("json try_json", 1..=1, variant::to_json),
+    // Geometries
+    ("st_intersects_extent", 2..=2, |args| geometry::intersects_extent(args, Edges::Planar)),
+    ("st_makeenvelope", 4..=4, geometry::make_envelope),
+    ("st_astext st_aswkt", 1..=1, geometry::as_text),
 ];
 
 /// The names of all functions, without the operators.

@@ -1,5 +1,7 @@
 //! What is known of some values without reading them.
 
+use colfmt_core::geometry::Extent;
+
 use super::domain::OrderKey;
 
 /// How many of some rows match.
@@ -26,6 +28,8 @@ pub struct ValueStats {
     pub no_values: bool,
     /// No value is NaN. It is only looked at for floats.
     pub no_nans: bool,
+    /// The box around all values, if they are geometries.
+    pub extent: Option<Extent>,
 }
 
 impl Match {
@@ -66,6 +70,7 @@ impl ValueStats {
                 no_values: false,
                 no_nulls,
                 no_nans,
+                extent: None,
             },
         }
     }

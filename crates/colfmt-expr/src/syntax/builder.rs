@@ -5,7 +5,6 @@ use colfmt_common::Result;
 use super::column::Column;
 use super::expr::{Comparison, Expr, Junction, LikeOptions, Op};
 use super::literal::Literal;
-use super::type_names::data_type_named;
 
 impl Expr {
     /// The function of this name, such as `lower` or `date_trunc`.
@@ -116,14 +115,12 @@ macro_rules! builder {
 
             /// `CAST(self AS sql_type)`, for a type such as `DATE` or `DECIMAL(9, 2)`.
             pub fn cast(self, sql_type: &str) -> Result<Expr> {
-                let to = data_type_named(sql_type)?;
-                Ok(Expr::new(Op::Cast { to, is_try: false }, [self.into()]))
+                Expr::from(self).cast_to(sql_type, false)
             }
 
             /// `TRY_CAST(self AS sql_type)`, which is null where `CAST` would fail.
             pub fn try_cast(self, sql_type: &str) -> Result<Expr> {
-                let to = data_type_named(sql_type)?;
-                Ok(Expr::new(Op::Cast { to, is_try: true }, [self.into()]))
+                Expr::from(self).cast_to(sql_type, true)
             }
         }
 

@@ -416,9 +416,8 @@ fn cast(
         *value = Value::Typed(*kind, std::mem::take(text));
         return Ok(operand);
     }
-    let to: DataType =
-        data_type_named(&name).map_err(|error| Position::locate(operand.position, error))?;
-    Ok(Expr::new(Op::Cast { to, is_try }, [operand]))
+    let position = operand.position;
+    operand.cast_to(&name, is_try).map_err(|error| Position::locate(position, error))
 }
 
 fn escape(sql: &ast::Expr) -> Result<char> {

@@ -6,6 +6,8 @@ use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, IntervalUnit, TimeUnit};
 use colfmt_common::names::nearest_name;
 use colfmt_common::{Error, Result};
 
+use super::expr::{Expr, Op};
+
 const MAX_LIST_DEPTH: usize = 16;
 
 /// Each type's own name comes before its synonyms.
@@ -39,6 +41,17 @@ static TYPES: LazyLock<Vec<(&[&str], DataType)>> = LazyLock::new(|| {
         (&["INTERVAL"], Interval(IntervalUnit::MonthDayNano)),
     ]
 });
+
+impl Expr {
+    /// A cast to the type of this name. Those that are more than an Arrow type are functions.
+    pub(crate) fn cast_to(self, name: &str, is_try: bool) -> Result<Self> {
+        Ok(match name.trim().to_uppercase().as_str() {
+            "VARIANT" => Self::call("variant", [self]),
+            "JSON" => Self::call(if is_try { "try_json" } else { "json" }, [self]),
+            _ => Self::new(Op::Cast { to: data_type_named(name)?, is_try }, [self]),
+        })
+    }
+}
 
 pub(crate) fn data_type_named(name: &str) -> Result<DataType> {
     let name = name.trim().to_uppercase();

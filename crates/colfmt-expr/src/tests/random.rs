@@ -136,7 +136,14 @@ fn bounds_never_contradict_the_values() {
             (keys.iter().flatten().min().cloned(), keys.iter().flatten().max().cloned());
         let (no_nulls, no_values) = (!keys.contains(&None), min.is_none());
         let matches = predicate.evaluate(&table).unwrap().count_set_bits();
-        match condition.judge(&ValueStats { min, max, no_nulls, no_values, no_nans: true }) {
+        match condition.judge(&ValueStats {
+            min,
+            max,
+            no_nulls,
+            no_values,
+            no_nans: true,
+            extent: None,
+        }) {
             Match::Some => continue,
             verdict => assert_eq!(matches, if verdict == Match::All { 3 } else { 0 }),
         }

@@ -35,7 +35,8 @@ impl ValueStats {
         let numbers = all.iter().flatten().filter(|&key| Some(key) != nan.as_ref());
         let min = numbers.clone().min().cloned();
         let no_nans = nan.is_none() || !all.contains(&nan);
-        Self { no_values: min.is_none(), min, max: numbers.max().cloned(), no_nulls, no_nans }
+        let max = numbers.max().cloned();
+        Self { no_values: min.is_none(), min, max, no_nulls, no_nans, extent: None }
     }
 }
 
@@ -61,7 +62,7 @@ impl TypedExpr {
                 };
                 stats.reduce(either).unwrap_or_default()
             }
-            Node::Chain(..) => ValueStats::default(),
+            Node::Chain(..) | Node::StoredInput(_) => ValueStats::default(),
         };
         stats.no_nans |= !self.data_type.is_floating();
         stats

@@ -104,6 +104,7 @@ impl TypedExpr {
         match &*self.node {
             Node::Constant(value, _) => Ok(value.clone()),
             Node::Input(input) => conform(rows.column(*input)?, &self.data_type),
+            Node::StoredInput(input) => rows.column(*input).cloned(),
             Node::Call(kernel, args) => {
                 let mut values = Vec::with_capacity(args.len());
                 for arg in args {

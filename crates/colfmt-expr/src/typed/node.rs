@@ -28,6 +28,8 @@ pub(crate) enum Node {
     Constant(ArrayRef, Option<Literal>),
     /// A column, by its number among those that the binder has met.
     Input(usize),
+    /// The same in whatever layout it was read, which for a Variant may be shredded.
+    StoredInput(usize),
     Call(Kernel, Vec<TypedExpr>),
     /// Pairs of a condition and a result, then the result of `ELSE`.
     Case(Vec<TypedExpr>),
@@ -177,7 +179,7 @@ impl TypedExpr {
     pub fn new(data_type: DataType, node: Node) -> Self {
         let mut inputs: Vec<usize> =
             node.args().iter().flat_map(|arg| &*arg.inputs).copied().collect();
-        if let Node::Input(input) = node {
+        if let Node::Input(input) | Node::StoredInput(input) = node {
             inputs.push(input);
         }
         inputs.sort_unstable();
@@ -220,7 +222,7 @@ impl TypedExpr {
 impl Node {
     pub fn args(&self) -> &[TypedExpr] {
         match self {
-            Self::Constant(..) | Self::Input(_) => &[],
+            Self::Constant(..) | Self::Input(_) | Self::StoredInput(_) => &[],
             Self::Call(_, args)
             | Self::Case(args)
             | Self::Coalesce(args)

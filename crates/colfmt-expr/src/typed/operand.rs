@@ -9,6 +9,7 @@ use arrow_schema::{DataType, Field, FieldRef, Fields};
 use colfmt_common::cast::cast_exact;
 use colfmt_common::nesting::value_type;
 use colfmt_common::{Error, Result};
+use colfmt_variant::WantedPath;
 
 use super::arrays::broadcast;
 use super::names::children;
@@ -22,6 +23,8 @@ pub struct Operand {
     pub(crate) bound_type: DataType,
     /// Whether all fields of a struct are needed, and not only where it is null.
     is_whole: bool,
+    /// All that is needed of a Variant, unless that is all of it.
+    variant_path: Option<WantedPath>,
     pub(crate) origin: Origin,
 }
 
@@ -42,6 +45,7 @@ pub enum Origin {
 }
 
 /// An operand's values in some rows.
+#[derive(Clone)]
 pub struct Values {
     pub(crate) array: ArrayRef,
     /// Where an enclosing struct is null.
@@ -69,7 +73,21 @@ impl Operand {
         schema: &Fields,
         likely: &[usize],
     ) -> Self {
-        Self { origin: locate(&path, is_whole, schema, likely), path, bound_type, is_whole }
+        let origin = locate(&path, is_whole, schema, likely);
+        Self { origin, path, bound_type, is_whole, variant_path: None }
+    }
+
+    /// The same Variant, of which only one path need be read.
+    pub(crate) fn for_path(mut self, variant_path: Option<WantedPath>) -> Self {
+        if let (Some(wanted), Origin::Stored { pruned, .. }) = (&variant_path, &mut self.origin) {
+            *pruned = WantedPath::request(pruned, &self.path[1..], std::slice::from_ref(wanted));
+        }
+        Self { variant_path, ..self }
+    }
+
+    /// All that is needed of it, if it is a Variant of which that is one path.
+    pub fn variant_path(&self) -> Option<&WantedPath> {
+        self.variant_path.as_ref()
     }
 
     /// The same column in another schema, where it is null if it is missing.
@@ -81,6 +99,7 @@ impl Operand {
             schema,
             self.positions(),
         )
+        .for_path(self.variant_path.clone())
     }
 
     /// Where its values come from.

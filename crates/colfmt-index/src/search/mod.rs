@@ -79,7 +79,8 @@ pub struct SearchOptions {
 }
 
 impl SearchOptions {
-    fn check(&self) -> Result<()> {
+    /// Fails if the settings are out of range, or do not fit the kind of search.
+    pub fn check(&self) -> Result<()> {
         let SearchParams { probes, refine, ef, .. } = self.params;
         let has_text_settings = self.matching.is_some()
             || self.tokenizer.is_some()

@@ -97,7 +97,8 @@ impl Segment {
         let rows =
             addresses.into_iter().map(|address| self.row_at(address)).collect::<Result<_>>()?;
         let damaged = |damage| Error::corrupt(format_args!("partition {number}: {damage}"));
-        let partition = Arc::new(Partition::new(&self.model, rows, codes, graph).map_err(damaged)?);
+        let partition =
+            Arc::new(Partition::new(&self.model, number, rows, codes, graph).map_err(damaged)?);
         self.files.cache(number, partition.clone(), partition.bytes());
         Ok(partition)
     }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -203,6 +203,7 @@ impl Disk {
             location: Location::local(path),
             size: metadata.len(),
             modified: metadata.modified()?,
+            tag: Some(metadata.ino().to_string()),
             is_folder: metadata.is_dir(),
         }))
     }

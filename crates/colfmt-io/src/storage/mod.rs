@@ -3,11 +3,13 @@
 //! Every call blocks, and is safe on any thread: also inside a tokio runtime, and after a fork.
 
 mod access;
+mod confined;
 mod disk;
 mod file;
 mod output;
 #[cfg(feature = "object-store")]
 mod remote;
+mod revisions;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -25,9 +27,10 @@ use colfmt_common::url::{percent_decode, split_url, without_secrets};
 use colfmt_common::{Error, Result};
 pub use file::with_one_check;
 pub use output::{AtomicOutput, IfExists};
+pub use revisions::Revisions;
 pub use secrets::{lacks_keys, withhold_secrets};
 
-use crate::Source;
+use crate::{DiskCache, Source};
 
 /// Keys, endpoints and other settings of an object store, by `object_store`'s names for them.
 pub type StorageOptions = BTreeMap<String, String>;
@@ -47,6 +50,9 @@ pub struct Entry {
     pub size: u64,
     /// When a file was last written.
     pub modified: SystemTime,
+    /// What tells a file from one of the same size and time that replaces it: its `ETag` in a
+    /// store, or its inode on a disk.
+    pub tag: Option<String>,
     /// Whether it is a folder.
     pub is_folder: bool,
 }
@@ -97,31 +103,51 @@ trait Backend: Display + Send + Sync {
 pub(crate) struct Storage {
     /// Their names are in lower case. They go before the settings of the environment.
     pub options: StorageOptions,
+    pub disk_cache: Option<DiskCache>,
     #[cfg(feature = "object-store")]
     buckets: std::sync::Mutex<BTreeMap<String, Arc<remote::Bucket>>>,
+    #[cfg(feature = "object-store")]
+    hub: colfmt_common::process::PerProcess<Arc<remote::Hub>>,
 }
 
 impl Storage {
-    pub fn locate(&self, place: &Path) -> Result<Location> {
+    /// The same settings, without the clients that were made from them.
+    pub fn unconnected(&self) -> Self {
+        Self {
+            options: self.options.clone(),
+            disk_cache: self.disk_cache.clone(),
+            #[cfg(feature = "object-store")]
+            buckets: Default::default(),
+            #[cfg(feature = "object-store")]
+            hub: Default::default(),
+        }
+    }
+
+    pub fn locate(&self, place: &Path, revisions: &Revisions) -> Result<Location> {
         match split_url(place) {
             None => Ok(Location::local(place)),
             Some(("file", path)) => Ok(Location::local(percent_decode(path))),
-            Some((scheme, rest)) => (self.locate_remote(scheme, rest))
+            Some((scheme, rest)) => (self.locate_remote(scheme, rest, revisions))
                 .map_err(|error| error.with_file(without_secrets(&place.to_string_lossy()))),
         }
     }
 
     #[cfg(feature = "object-store")]
-    fn locate_remote(&self, scheme: &str, rest: &str) -> Result<Location> {
+    fn locate_remote(&self, scheme: &str, rest: &str, revisions: &Revisions) -> Result<Location> {
+        let cache = self.disk_cache.clone();
+        if scheme == "hf" {
+            let hub = self.hub.get(|| remote::Hub::new(&self.options, cache).map(Arc::new))?;
+            return remote::HubPath::locate(hub.clone(), rest, revisions);
+        }
         let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
-        let bucket = Arc::new(remote::Bucket::new(scheme, name, &self.options)?);
+        let bucket = Arc::new(remote::Bucket::new(scheme, name, &self.options, cache)?);
         let mut buckets = colfmt_common::sync::lock(&self.buckets);
         let bucket = buckets.entry(format!("{scheme}:{name}")).or_insert(bucket);
         Ok(remote::Object::locate(bucket.clone(), key))
     }
 
     #[cfg(not(feature = "object-store"))]
-    fn locate_remote(&self, _scheme: &str, _rest: &str) -> Result<Location> {
+    fn locate_remote(&self, _scheme: &str, _rest: &str, _: &Revisions) -> Result<Location> {
         Err(Error::unsupported("URLs need colfmt's `object-store` feature"))
     }
 }

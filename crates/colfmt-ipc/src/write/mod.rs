@@ -2,6 +2,7 @@
 
 mod body;
 mod compress;
+mod encoder;
 mod sink;
 
 use std::fmt::{self, Display};
@@ -16,6 +17,7 @@ use colfmt_common::{Error, ErrorKind, Result};
 
 use self::body::{Body, BodyBuilder, Dictionaries, DictionaryMessage};
 use self::compress::Compressor;
+pub use self::encoder::{Encoder, Message};
 use self::sink::Sink;
 use crate::framing::{Batch, CONTINUATION, FILE_MAGIC, Header, encode_footer};
 use crate::types::check_schema;
@@ -181,11 +183,7 @@ impl<W: Write> Writer<W> {
     fn write_batch(&mut self, batch: &RecordBatch) -> Result<()> {
         check_batch(&self.schema, batch)?;
         self.order.check(batch)?;
-        let mut builder = BodyBuilder::new(&mut self.dictionaries, 0);
-        for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
-            builder.array(column, None).map_err(|error| error.with_column(field.name()))?;
-        }
-        let body = builder.finish();
+        let body = body_of(batch, &self.schema, &mut self.dictionaries)?;
         let updates = self.dictionaries.take_updates();
         self.write_dictionaries(updates)?;
         self.write_message(body, batch.num_rows(), None)
@@ -209,10 +207,7 @@ impl<W: Write> Writer<W> {
         let length = body.place_buffers();
         let codec = self.compressor.as_ref().map(Compressor::codec);
         let batch = Batch { layout: &body.layout, rows, codec };
-        let header = match dictionary {
-            Some(id) => Header::Dictionary { id, values: batch },
-            None => Header::Batch(batch),
-        };
+        let header = Header::of_arrays(batch, dictionary);
         let block = self.sink.message(&header.encode(length), &body)?;
         match &mut self.index {
             Some(index) if dictionary.is_some() => index.dictionaries.push(block),
@@ -233,6 +228,14 @@ impl<W: Write> fmt::Debug for Writer<W> {
 pub fn abort_stream(mut sink: impl Write, reason: impl Display) -> Result<()> {
     sink.write_all(&[&CONTINUATION[..], &sink::cut_off_message(&reason)].concat())?;
     Ok(sink.flush()?)
+}
+
+fn body_of(batch: &RecordBatch, schema: &Schema, dictionaries: &mut Dictionaries) -> Result<Body> {
+    let mut builder = BodyBuilder::new(dictionaries, 0);
+    for (field, column) in schema.fields().iter().zip(batch.columns()) {
+        builder.array(column, None).map_err(|error| error.with_column(field.name()))?;
+    }
+    Ok(builder.finish())
 }
 
 /// Arrays are sent as they are, so what may be null must match too.

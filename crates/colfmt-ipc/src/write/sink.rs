@@ -14,7 +14,7 @@ use super::Format;
 use super::body::Body;
 use crate::framing::{ALIGNMENT, CONTINUATION, CUT_OFF, FILE_MAGIC};
 
-static ZEROS: [u8; ALIGNMENT] = [0; ALIGNMENT];
+pub static ZEROS: [u8; ALIGNMENT] = [0; ALIGNMENT];
 
 pub struct Sink<W: Write> {
     /// Gone once the output has ended. After a failed write, more bytes could only pass for data.

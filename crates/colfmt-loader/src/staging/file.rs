@@ -4,8 +4,10 @@
 //! rows           the rows, one after the other
 //! ends           where each ends, in 8 bytes; empty if all have one size
 //! entries-N      the dictionary of column N, as Arrow IPC
-//! done           there once the others are whole
+//! done           there once the others are whole; it holds the seed of their keystreams
 //! ```
+//!
+//! With a key, each file is encrypted as a whole in AES-CTR, so every row keeps its place.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -15,7 +17,9 @@ use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
+use colfmt_common::encryption::{Key, TemporaryFile};
 use colfmt_common::{Error, Result};
+use colfmt_core::encryption::{Keystream, random_bytes};
 
 use super::codec::{Decoder, Encoder};
 use super::columns::{Dictionaries, staged_type};
@@ -26,6 +30,30 @@ const DONE: &str = "done";
 const END_BYTES: usize = size_of::<u64>();
 /// Linux keeps writes of this size in huge pages, which are quick to map.
 pub const HUGE_PAGE: usize = 2 << 20;
+
+/// The keystream of each file, if they are encrypted.
+struct Keystreams<'a> {
+    key: Option<&'a Key>,
+    seed: [u8; 16],
+}
+
+impl Keystreams<'_> {
+    fn rows(&self) -> Option<Keystream> {
+        self.numbered(0)
+    }
+
+    fn ends(&self) -> Option<Keystream> {
+        self.numbered(1)
+    }
+
+    fn entries(&self, column: usize) -> Option<Keystream> {
+        self.numbered(2 + column)
+    }
+
+    fn numbered(&self, number: usize) -> Option<Keystream> {
+        Some(Keystream::new(self.key?, self.seed, number))
+    }
+}
 
 pub fn is_done(folder: &Path) -> bool {
     folder.join(DONE).exists()
@@ -39,12 +67,17 @@ pub fn discard(folder: &Path) {
 /// Writes `batches`, and tells `progress` how many rows that has made.
 pub fn write(
     folder: &Path,
+    key: Option<&Key>,
     schema: &SchemaRef,
     batches: impl Iterator<Item = Result<RecordBatch>>,
     progress: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<()> {
-    let mut rows = File::create(folder.join(ROWS))?;
-    let mut ends = BufWriter::new(File::create(folder.join(ENDS))?);
+    let keystreams = Keystreams { key, seed: random_bytes()? };
+    let create = |name: &str, keystream| {
+        File::create(folder.join(name)).map(|file| TemporaryFile::new(file, keystream))
+    };
+    let mut rows = create(ROWS, keystreams.rows())?;
+    let mut ends = BufWriter::new(create(ENDS, keystreams.ends())?);
     let mut dictionaries = Dictionaries::new(schema);
     let mut buffer = Vec::new();
     let mut written = 0;
@@ -75,22 +108,25 @@ pub fn write(
     rows.write_all(&buffer)?;
     let ends = ends.into_inner().map_err(|error| error.into_error())?;
     if shortest == longest {
-        ends.set_len(0)?;
+        ends.file().set_len(0)?;
     }
     for (column, entries) in
         dictionaries.0.into_iter().enumerate().filter(|(_, all)| !all.is_empty())
     {
         let batch = RecordBatch::try_from_iter_with_nullable([("", entries, true)])?;
-        let file = File::create(folder.join(format!("entries-{column}")))?;
+        let file = create(&format!("entries-{column}"), keystreams.entries(column))?;
         let mut writer = colfmt_ipc::Writer::stream(file, batch.schema())?;
         writer.write(&batch)?;
         writer.finish()?;
     }
-    Ok(fs::write(folder.join(DONE), [])?)
+    let unfinished = folder.join(DONE).with_extension("tmp");
+    fs::write(&unfinished, keystreams.seed)?;
+    Ok(fs::rename(unfinished, folder.join(DONE))?)
 }
 
 pub struct StagedRows {
     pub(crate) rows: File,
+    pub(crate) keystream: Option<Keystream>,
     size: u64,
     ends: Ends,
     dictionaries: Dictionaries,
@@ -101,31 +137,43 @@ pub struct StagedRows {
 enum Ends {
     Even,
     InMemory(Vec<u8>),
-    OnDisk(File),
+    OnDisk(File, Option<Keystream>),
 }
 
 impl StagedRows {
     /// It keeps the ends of the `count` rows in memory if they have at most `max_bytes`.
-    pub fn open(folder: &Path, schema: &SchemaRef, count: usize, max_bytes: usize) -> Result<Self> {
+    pub fn open(
+        folder: &Path,
+        key: Option<&Key>,
+        schema: &SchemaRef,
+        count: usize,
+        max_bytes: usize,
+    ) -> Result<Self> {
+        let seed = fs::read(folder.join(DONE))?.try_into().map_err(|_| damaged())?;
+        let keystreams = Keystreams { key, seed };
         let rows = File::open(folder.join(ROWS))?;
         let ends = File::open(folder.join(ENDS))?;
         let ends = match ends.metadata()?.len() {
             0 => Ends::Even,
-            bytes if bytes <= max_bytes as u64 => Ends::InMemory(fs::read(folder.join(ENDS))?),
-            _ => Ends::OnDisk(ends),
+            bytes if bytes <= max_bytes as u64 => {
+                let mut all = fs::read(folder.join(ENDS))?;
+                keystreams.ends().iter().for_each(|keystream| keystream.apply(0, &mut all));
+                Ends::InMemory(all)
+            }
+            _ => Ends::OnDisk(ends, keystreams.ends()),
         };
         let mut dictionaries = Dictionaries::new(schema);
         for (column, entries) in dictionaries.0.iter_mut().enumerate() {
             let path = folder.join(format!("entries-{column}"));
             if path.exists() {
-                let mut reader =
-                    colfmt_ipc::ReadOptions::default().open_reader(File::open(path)?)?;
+                let file = TemporaryFile::new(File::open(path)?, keystreams.entries(column));
+                let mut reader = colfmt_ipc::ReadOptions::default().open_reader(file)?;
                 *entries = reader.next_batch()?.ok_or_else(damaged)?.column(0).clone();
             }
         }
         let size = rows.metadata()?.len();
         let row_bytes = size as usize / count.max(1);
-        Ok(Self { rows, size, ends, dictionaries, row_bytes })
+        Ok(Self { rows, keystream: keystreams.rows(), size, ends, dictionaries, row_bytes })
     }
 
     pub(crate) fn decode<'a>(
@@ -167,7 +215,10 @@ impl StagedRows {
             Ends::InMemory(all) => {
                 wanted.copy_from_slice(all.get(start..start + wanted.len()).ok_or_else(damaged)?)
             }
-            Ends::OnDisk(file) => file.read_exact_at(wanted, start as u64)?,
+            Ends::OnDisk(file, keystream) => {
+                file.read_exact_at(wanted, start as u64)?;
+                keystream.iter().for_each(|keystream| keystream.apply(start as u64, wanted));
+            }
         }
         let [start, end] = pair.map(u64::from_ne_bytes);
         (start <= end && end <= self.size).then_some(start..end).ok_or_else(damaged)

@@ -17,6 +17,7 @@ use colfmt_common::Result;
 use colfmt_common::buffer::Pooled;
 use colfmt_common::error::overflow;
 use colfmt_common::threads::map_parallel;
+use colfmt_core::encryption::Keystream;
 use colfmt_core::kernels::prefetch;
 use memmap2::{Advice, MmapOptions};
 
@@ -62,14 +63,18 @@ impl CopiedRows {
         }
         reservation.grow(size + size_of_val(&places[..]))?;
 
-        let mut bytes = Pooled::<u8>::for_overwrite(size)?;
+        let mut bytes = Pooled::<u8>::for_overwrite(size)?.zeroed_on_drop(file.keystream.is_some());
         let mut stretches = Vec::new();
         let mut rest = &mut bytes[..];
         for rows in ranges.chunk_by(|a, b| a.start / MAP_BYTES == b.start / MAP_BYTES) {
             let length = rows.iter().map(|row| (row.end - row.start) as usize).sum();
             stretches.extend(rest.split_off_mut(..length).map(|out| (rows, out)));
         }
-        map_parallel(stretches, threads, |(rows, out)| copy(&file.rows, rows, out))?;
+        map_parallel(stretches, threads, |(rows, out)| {
+            copy(&file.rows, rows, out)?;
+            file.keystream.iter().for_each(|keystream| decrypt(keystream, rows, out));
+            Ok(())
+        })?;
         Ok(Self { file: file.clone(), bytes, places, _lease: reservation })
     }
 }
@@ -95,6 +100,14 @@ fn copy(file: &File, rows: &[Range<u64>], mut out: &mut [u8]) -> Result<()> {
         out.copy_from_slice(bytes(row));
     }
     Ok(())
+}
+
+/// Decrypts these `rows` of the file, which `bytes` has one after the other.
+fn decrypt(keystream: &Keystream, rows: &[Range<u64>], mut bytes: &mut [u8]) {
+    for row in rows {
+        let own = bytes.split_off_mut(..(row.end - row.start) as usize);
+        keystream.apply(row.start, own.unwrap_or_default());
+    }
 }
 
 /// Further into a row, the processor reads ahead by itself.

@@ -11,8 +11,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fs, io, mem};
 
+use colfmt_common::encryption::Key;
 use colfmt_common::interrupt::check_interrupt;
 use colfmt_common::sync::lock;
+use colfmt_core::encryption::Keystream;
 use colfmt_scan::context::ScanContext;
 use colfmt_scan::snapshot::Origin;
 pub(crate) use file::StagedRows;
@@ -20,6 +22,7 @@ pub(crate) use load::CopiedRows;
 use rustix::fs::{Access, access, statvfs};
 
 use self::claim::FolderLease;
+use super::LoaderOptions;
 use super::row_groups::{Digest, Fingerprint, RowGroups};
 use colfmt_common::{Error, ErrorKind, Result};
 use colfmt_io::lock::Lock;
@@ -30,6 +33,7 @@ const BATCH_BYTES: u64 = 1 << 20;
 pub(crate) struct Staging {
     row_groups: Arc<RowGroups>,
     folder: PathBuf,
+    key: Option<Key>,
     memory_limit: usize,
     claim: Mutex<Option<FolderLease>>,
     rows: OnceLock<Arc<StagedRows>>,
@@ -41,16 +45,17 @@ impl Staging {
     pub fn new(
         row_groups: Arc<RowGroups>,
         fingerprint: Fingerprint,
-        scratch: Option<&Path>,
-        memory_limit: usize,
+        options: &LoaderOptions,
         is_guest: bool,
     ) -> Result<Self> {
-        let scratch = std::path::absolute(scratch.map_or_else(default_scratch, Path::to_owned))?;
-        let folder = claim::path(&scratch, key(&row_groups, fingerprint)?);
+        let scratch = std::path::absolute(options.scratch.clone().unwrap_or_else(default_scratch))?;
+        let folder =
+            claim::path(&scratch, key(&row_groups, fingerprint, options.scratch_key.as_ref())?);
         let staging = Self {
             row_groups,
             folder,
-            memory_limit,
+            key: options.scratch_key.clone(),
+            memory_limit: options.memory_limit,
             claim: Mutex::default(),
             rows: OnceLock::new(),
         };
@@ -88,7 +93,13 @@ impl Staging {
             self.write(threads, progress)?;
         }
         let RowGroups { plan, rows, .. } = &*self.row_groups;
-        let rows = StagedRows::open(&self.folder, &plan.schema, *rows, self.memory_limit / 4)?;
+        let rows = StagedRows::open(
+            &self.folder,
+            self.key.as_ref(),
+            &plan.schema,
+            *rows,
+            self.memory_limit / 4,
+        )?;
         Ok(self.rows.get_or_init(|| Arc::new(rows)).clone())
     }
 
@@ -117,12 +128,14 @@ impl Staging {
         let batch_rows = (BATCH_BYTES.min(self.memory_limit as u64 / 64) / heaviest).clamp(1, 8192);
         let batches = plan.clone().run(batch_rows as usize, &ScanContext::new(threads));
         let mut step = |rows| check_interrupt().and_then(|()| progress(rows));
-        file::write(&self.folder, &plan.schema, batches, &mut step).map_err(|error| {
-            file::discard(&self.folder);
-            let is_of_the_disk = error.file().is_none()
-                && error.io_error().is_some_and(|cause| cause.raw_os_error().is_some());
-            if is_of_the_disk { self.advised(error) } else { error }
-        })
+        file::write(&self.folder, self.key.as_ref(), &plan.schema, batches, &mut step).map_err(
+            |error| {
+                file::discard(&self.folder);
+                let is_of_the_disk = error.file().is_none()
+                    && error.io_error().is_some_and(|cause| cause.raw_os_error().is_some());
+                if is_of_the_disk { self.advised(error) } else { error }
+            },
+        )
     }
 
     fn check_space(&self) -> Result<()> {
@@ -166,8 +179,14 @@ fn default_scratch() -> PathBuf {
 }
 
 /// The same in every process that would stage the same bytes.
-fn key(row_groups: &RowGroups, fingerprint: Fingerprint) -> Result<u64> {
+fn key(row_groups: &RowGroups, fingerprint: Fingerprint, scratch_key: Option<&Key>) -> Result<u64> {
     let mut digest = Digest::default();
+    if let Some(key) = scratch_key {
+        // An encrypted block of zeros tells keys apart, and nothing of them.
+        let mut block = [0; 16];
+        Keystream::new(key, [0; 16], 0).apply(0, &mut block);
+        digest.bytes(block);
+    }
     digest.bytes(env!("CARGO_PKG_VERSION"));
     digest.bytes(format!("{:?}", row_groups.plan.schema.fields()));
     digest.bytes(row_groups.plan.expressions().unwrap_or_default());

@@ -4,7 +4,7 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from . import _native
 from ._iceberg import IcebergTable
@@ -16,8 +16,17 @@ FileFormat: TypeAlias = Literal[
 ]
 StorageOptions: TypeAlias = Mapping[str, str | int | Place | None] | None
 Limits: TypeAlias = Mapping[str, int] | None
+Keys: TypeAlias = Mapping[str, bytes] | None
 
 _Name = TypeVar("_Name")
+
+
+class Kms(Protocol):
+    """A key management service, such as a subclass of pyarrow's `KmsClient`."""
+
+    def wrap_key(self, key_bytes: bytes, master_key_identifier: str, /) -> str | bytes: ...
+
+    def unwrap_key(self, wrapped_key: str, master_key_identifier: str, /) -> bytes: ...
 
 
 class DataWarning(UserWarning):
@@ -92,8 +101,23 @@ def checked_limits(limits: Limits) -> dict[str, int]:
 
 
 def open_options(
-    storage: StorageOptions, limits: Limits, version: int | str | None = None, **others: Any
+    storage: StorageOptions,
+    limits: Limits,
+    version: int | str | None = None,
+    cache: Place | None = None,
+    cache_limit: int | str | None = None,
+    /,
+    **others: Any,
 ) -> _native.OpenOptions:
+    if cache is None and cache_limit is not None:
+        raise ValueError("cache_limit is the size of a cache on disk, and needs cache=")
+    if not isinstance(cache, str | os.PathLike | None):
+        raise TypeError(f"`cache` is the path of a folder, not {type(cache).__name__}")
     return _native.OpenOptions(
-        checked_storage(storage), checked_version(version), limits=checked_limits(limits), **others
+        checked_storage(storage),
+        checked_version(version),
+        limits=checked_limits(limits),
+        cache=None if cache is None else os.path.expanduser(cache),
+        cache_limit=checked_size("cache_limit", cache_limit),
+        **others,
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from . import _hugging_face, _native
+from ._optional import require
 
 
 class ArrowStream(Protocol):
@@ -95,6 +96,22 @@ def _without_false_index(data: Any) -> Any:
     return data
 
 
+def _with_geometries(frame: Any) -> Any:
+    """A `GeoDataFrame` has the Arrow export of pandas, which fails on its geometries."""
+    if not hasattr(type(frame), "active_geometry_name"):
+        return frame
+    table = require("pyarrow", "writing a GeoDataFrame").table(frame.to_arrow())
+    columns = {}
+    for name, shapes in frame.select_dtypes("geometry").items():
+        crs = shapes.crs and shapes.crs.to_json_dict()
+        columns[str(name)] = {"encoding": "WKB", "geometry_types": [], "crs": crs}
+    if not columns:
+        return table
+    primary = frame.active_geometry_name or next(iter(columns))
+    geo = {"version": "1.1.0", "primary_column": str(primary), "columns": columns}
+    return table.replace_schema_metadata(table.schema.metadata | {b"geo": json.dumps(geo)})
+
+
 def _with_stored_index(part: Any) -> Any:
     """Of several pandas frames only the first's metadata is kept, and a range index is in that."""
     is_range = type(getattr(part, "index", None)).__name__ == "RangeIndex"
@@ -104,6 +121,7 @@ def _with_stored_index(part: Any) -> Any:
 
 
 def _as_stream(data: Any, destination: Destination, mark_presence: bool) -> _native.BatchStream:
+    data = _with_geometries(data)
     if _hugging_face.is_dataset(data):
         data = _hugging_face.parts(data)
     if isinstance(data, Rereadable):

@@ -403,7 +403,7 @@ class Dataset(Rereadable, Handle[_native.Dataset]):
         return self.schema.__arrow_c_schema__()
 
     def _reduce(self, with_secrets: bool) -> Recipe:
-        return _restore_dataset, (self._native.to_bytes(with_secrets),)
+        return _restore_dataset, (self._native.to_bytes(with_secrets), self._kms(with_secrets))
 
 
 @dataclass(frozen=True, slots=True)
@@ -469,15 +469,16 @@ class Scan(Rereadable, Handle[_native.Scan]):
         return self.schema.__arrow_c_schema__()
 
     def _reduce(self, with_secrets: bool) -> Recipe:
-        return _restore_scan, (self._native.to_bytes(with_secrets), self._native.is_remote())
+        saved = self._native.to_bytes(with_secrets)
+        return _restore_scan, (saved, self._native.is_remote(), self._kms(with_secrets))
 
 
-def _restore_dataset(saved: bytes) -> Dataset:
-    return Dataset(_native.dataset_from_bytes(saved))
+def _restore_dataset(saved: bytes, kms: Any = None) -> Dataset:
+    return Dataset(_native.dataset_from_bytes(saved, kms))
 
 
-def _restore_scan(saved: bytes, remote: bool) -> Scan:
-    return Scan(_native.scan_from_bytes(saved, remote))
+def _restore_scan(saved: bytes, remote: bool, kms: Any = None) -> Scan:
+    return Scan(_native.scan_from_bytes(saved, remote, kms))
 
 
 def _masks_nulls(nulls: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _native
-from ._arguments import Limits, Source, StorageOptions, as_list, as_sources, open_options
+from ._arguments import Keys, Kms, Limits, Source, StorageOptions, as_list, as_sources, open_options
 from ._iceberg import with_settings_of
 
 
@@ -18,6 +18,9 @@ def inspect(
     pages: bool = False,
     storage_options: StorageOptions = None,
     limits: Limits = None,
+    keys: Keys = None,
+    kms: Kms | None = None,
+    aad_prefix: str | bytes | None = None,
 ) -> dict[str, Any]:
     """What the metadata of Parquet or Lance says, and what makes the files large or slow.
 
@@ -31,9 +34,13 @@ def inspect(
         pages: Whether to list their pages too. Of Parquet, that reads each page's header.
         storage_options: Settings of the object store.
         limits: As for `colfmt.dataset`.
+        keys: Likewise. Without its key, a column is only said to be encrypted.
+        kms: Likewise.
+        aad_prefix: Likewise.
     """
     storage_options = with_settings_of(source, storage_options)
-    subject = open_options(storage_options, limits, version), as_sources(source)
+    secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix}
+    subject = open_options(storage_options, limits, version, **secrets), as_sources(source)
     return dict(json.loads(_native.inspect(subject, as_list(columns), row_groups, pages)))
 
 
@@ -43,6 +50,9 @@ def verify(
     *,
     storage_options: StorageOptions = None,
     limits: Limits = None,
+    keys: Keys = None,
+    kms: Kms | None = None,
+    aad_prefix: str | bytes | None = None,
 ) -> dict[str, Any]:
     """Decodes all of Parquet or Lance, and gives `ok`, the `problems` and the totals.
 
@@ -50,5 +60,6 @@ def verify(
     `colfmt.dataset`.
     """
     storage_options = with_settings_of(source, storage_options)
-    subject = open_options(storage_options, limits, version), as_sources(source)
+    secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix}
+    subject = open_options(storage_options, limits, version, **secrets), as_sources(source)
     return dict(json.loads(_native.verify(subject)))

@@ -57,6 +57,7 @@ def write_ipc(
     compression: str | None = None,
     overwrite: bool = False,
     storage_options: StorageOptions = None,
+    decrypt: bool = False,
 ) -> None:
     """Writes Arrow IPC. If it fails, no reader takes the output for complete.
 
@@ -71,16 +72,17 @@ def write_ipc(
         compression: `lz4` or `zstd`. Without it, neither side copies.
         overwrite: Whether to replace a file at the path.
         storage_options: Settings of the object store.
+        decrypt: Whether rows of encrypted files may go to a file. A pipe or a socket takes them.
     """
     if format not in (None, "stream", "file"):
         raise ValueError(f'format is "stream" or "file", not {format!r}')
     rows = as_stream(data)
     layout = (format == "file", compression or "none")
     if not isinstance(destination, str | os.PathLike):
-        _send(rows, layout, destination)
+        _send(rows, layout, destination, decrypt)
     elif _is_pipe(destination):
         with open(destination, "wb", buffering=0) as pipe:
-            _send(rows, layout, pipe)
+            _send(rows, layout, pipe, decrypt)
     else:
         is_file = format == "file" if format else _native.is_named(destination, "arrow")
         write(
@@ -90,10 +92,11 @@ def write_ipc(
             overwrite=overwrite,
             format="arrow" if is_file else "arrows",
             storage_options=storage_options,
+            decrypt=decrypt,
         )
 
 
-def _send(rows: _native.BatchStream, layout: tuple[bool, str], sink: Any) -> None:
+def _send(rows: _native.BatchStream, layout: tuple[bool, str], sink: Any, decrypt: bool) -> None:
     _refuse_text(sink)
     # Another kind of file may change the bytes on their way to its descriptor, as gzip's does.
     raw = sink.raw if type(sink) is io.BufferedWriter else sink
@@ -101,7 +104,9 @@ def _send(rows: _native.BatchStream, layout: tuple[bool, str], sink: Any) -> Non
         sink.flush()
         _native.ipc_to_pipe(rows, layout, raw.fileno())
     else:
-        transfer = sink.write if hasattr(sink, "write") else sink.send
+        is_file = hasattr(sink, "write")
+        rows = rows._unless_decrypted() if is_file and not decrypt else rows
+        transfer = sink.write if is_file else sink.send
         _native.ipc_to_file(rows, layout, transfer, getattr(sink, "flush", None))
 
 

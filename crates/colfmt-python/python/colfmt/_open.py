@@ -5,7 +5,10 @@ from typing import Literal
 
 from ._arguments import (
     FileFormat,
+    Keys,
+    Kms,
     Limits,
+    Place,
     Source,
     StorageOptions,
     as_list,
@@ -26,7 +29,15 @@ def dataset(
     *,
     branch: str | None = None,
     storage_options: StorageOptions = None,
+    token: str | None = None,
+    tls_ca: Place | None = None,
+    insecure: bool = False,
+    keys: Keys = None,
+    kms: Kms | None = None,
+    aad_prefix: str | bytes | None = None,
     int96_unit: Literal["us", "ns"] | None = None,
+    cache: Place | None = None,
+    cache_limit: int | str | None = None,
     cache_bytes: int | None = None,
     limits: Limits = None,
     index_cache_bytes: int | None = None,
@@ -52,12 +63,21 @@ def dataset(
 
     Args:
         source: A file, folder, glob or URL, a file's bytes, or a list of those, kept as given.
-            Or a PyIceberg table, which brings its catalog's `storage_options`.
+            Or a PyIceberg table, which brings its catalog's `storage_options`. Or a table of
+            `colfmt serve`, as `grpc://host:port/table` or `grpc+tls://host:port/table`.
         version: A table's version, or a Lance table's tag; by default the latest.
         branch: A Lance table's branch; by default `main`.
         storage_options: Settings of the object store, such as `endpoint` and `region`.
+        token: The token for a server's grants.
+        tls_ca: A PEM file with the authorities that `grpc+tls://` trusts; by default the system's.
+        insecure: Whether the token may go to another machine over `grpc://`, unencrypted.
+        keys: The keys of encrypted Parquet by name, each of 16, 24 or 32 bytes.
+        kms: A key service, with the `unwrap_key` of pyarrow's `KmsClient`. Any thread may call it.
+        aad_prefix: The AAD prefix that encrypted files must have been written with.
         int96_unit: The unit of Parquet's legacy timestamps.
-        cache_bytes: How much of its page tables and dictionaries the dataset keeps.
+        cache: A folder that keeps what is read from URLs, so that it is fetched only once.
+        cache_limit: How much that folder may hold; by default `10GiB`.
+        cache_bytes: How much of its page tables and dictionaries the dataset keeps in memory.
         limits: Bounds on what a file or a filter may ask for: any of `footer_bytes`, `page_bytes`,
             `nesting_depth` and `filter_depth`.
         index_cache_bytes: How much of its vector indexes it keeps; by default 4 GiB.
@@ -92,10 +112,20 @@ def dataset(
         "keep_empty_rows": keep_empty_rows,
     }
     caches = {"cache_bytes": cache_bytes, "index_cache_bytes": index_cache_bytes}
+    secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix}
     storage_options = with_settings_of(source, storage_options)
     options = open_options(
-        storage_options, limits, version, branch=branch, int96_unit=int96_unit, **caches
+        storage_options,
+        limits,
+        version,
+        cache,
+        cache_limit,
+        branch=branch,
+        int96_unit=int96_unit,
+        **caches,
+        **secrets,
     )
+    options = options.with_access(token, tls_ca, insecure)
     text = {name: value for name, value in text.items() if value is not None}
     if not isinstance(types, Mapping | None):
         raise TypeError(f"`types` is a dict from names to types, not {type(types).__name__}")

@@ -1,4 +1,4 @@
-"""Pickles. A plain one may be stored or logged, so only those for workers hold a store's keys."""
+"""Pickles. A plain one may be stored or logged, so only those for workers hold any key."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -18,7 +18,7 @@ class Handle(Generic[_Native]):
 
     def __init__(self, native: _Native) -> None:
         self._native: _Native = native
-        if native.is_remote():
+        if native.has_secrets():
             # The import takes milliseconds, which a program that reads local files need not spend.
             from multiprocessing.reduction import ForkingPickler
 
@@ -29,6 +29,10 @@ class Handle(Generic[_Native]):
 
     def _reduce(self, with_secrets: bool) -> Recipe:
         raise NotImplementedError
+
+    def _kms(self, with_secrets: bool) -> Any:
+        """A key service may hold master keys, or the credentials for them."""
+        return self._native.kms() if with_secrets else None
 
     def __reduce__(self) -> Recipe:
         return self._reduce(with_secrets=False)

@@ -245,7 +245,9 @@ def _widened(value: _Value, dtype: Any) -> _Value:
 def _function(function: Any, values: list[_Value]) -> _Value:
     match function, values:
         case {"StructExpr": {"FieldByName": name}}, [parent] if isinstance(parent.dtype, pl.Struct):
-            if name in (fields := parent.dtype.to_schema()):
+            fields = parent.dtype.to_schema()
+            # To colfmt, `payload.value` is a key of a Variant, and not its encoded bytes.
+            if name in fields and fields.get("metadata") != pl.Binary:
                 return _Value(f"{parent.sql}.{quoted_name(name)}", fields[name])
         case {"StringExpr": str(name)}, [text] if name in _LENGTHS and text.dtype == pl.String:
             return _Value(f"{_LENGTHS[name]}({text.sql})", pl.UInt32)

@@ -173,10 +173,15 @@ def _value(node: Any, schema: pa.Schema) -> _Value:
 
 def _column(path: list[str], schema: pa.Schema) -> _Value:
     kind = pa.struct(schema)
-    for name in path:
+    for depth, name in enumerate(path):
         if not pa.types.is_struct(kind) or kind.get_field_index(name) < 0:
             raise Untranslatable
-        kind = kind.field(name).type
+        field = kind.field(name)
+        # To colfmt, `payload.value` is a key of a Variant, and not its encoded bytes.
+        extension = (field.metadata or {}).get(b"ARROW:extension:name")
+        if extension == b"arrow.parquet.variant" and depth + 1 < len(path):
+            raise Untranslatable
+        kind = field.type
     plain = kind.value_type if pa.types.is_dictionary(kind) else kind
     return _Value(".".join(map(quoted_name, path)), plain)
 

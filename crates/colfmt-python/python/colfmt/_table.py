@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from . import _native
 from ._arguments import (
+    Keys,
+    Kms,
     Limits,
     Place,
     Source,
@@ -123,17 +125,38 @@ def table(
     *,
     branch: str | None = None,
     storage_options: StorageOptions = None,
+    cache: Place | None = None,
+    cache_limit: int | str | None = None,
     limits: Limits = None,
+    keys: Keys = None,
+    kms: Kms | None = None,
+    aad_prefix: str | bytes | None = None,
+    decrypt: bool = False,
 ) -> Table:
-    """Opens a Lance table, or its `branch`, for changes. `Table.create` makes one."""
-    return Table(open_options(storage_options, limits, branch=branch).open_table(path))
+    """Opens a Lance table, or its `branch`, for changes. `Table.create` makes one.
+
+    A table stores all that it writes in the clear. So only with `decrypt` does it take rows from an
+    encrypted dataset, or use `keys` or `kms` on the files that it links.
+    """
+    secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix, "decrypt": decrypt}
+    options = open_options(
+        storage_options, limits, None, cache, cache_limit, branch=branch, **secrets
+    )
+    return Table(options.open_table(path))
 
 
 def catalog(
-    root: Place, *, storage_options: StorageOptions = None, limits: Limits = None
+    root: Place,
+    *,
+    storage_options: StorageOptions = None,
+    cache: Place | None = None,
+    cache_limit: int | str | None = None,
+    limits: Limits = None,
+    decrypt: bool = False,
 ) -> Catalog:
-    """Opens a folder of tables, which is made with its first table."""
-    return Catalog(open_options(storage_options, limits).open_catalog(root))
+    """Opens a folder of tables, which is made with its first table. They inherit the options."""
+    options = open_options(storage_options, limits, None, cache, cache_limit, decrypt=decrypt)
+    return Catalog(options.open_catalog(root))
 
 
 class Table(Handle[_native.Table]):
@@ -164,12 +187,14 @@ class Table(Handle[_native.Table]):
         stable_row_ids: bool = False,
         storage_options: StorageOptions = None,
         limits: Limits = None,
+        decrypt: bool = False,
     ) -> Table:
         """Makes a table whose first version has these rows, or raises `FileExistsError`.
 
         With `stable_row_ids`, each row gets an id that it keeps when it moves: pylance's `_rowid`.
+        Rows of an encrypted dataset need `decrypt`.
         """
-        options = open_options(storage_options, limits)
+        options = open_options(storage_options, limits, decrypt=decrypt)
         return Table(options.create_table(path, as_stream(data), stable_row_ids))
 
     @staticmethod
@@ -181,15 +206,25 @@ class Table(Handle[_native.Table]):
         types: Mapping[str, str | ArrowType] | None = None,
         int96_unit: Literal["us", "ns"] | None = None,
         storage_options: StorageOptions = None,
+        cache: Place | None = None,
+        cache_limit: int | str | None = None,
         limits: Limits = None,
+        keys: Keys = None,
+        kms: Kms | None = None,
+        aad_prefix: str | bytes | None = None,
+        decrypt: bool = False,
     ) -> Table:
         """Makes a table of the rows of `source`, without copying or ever changing its files.
 
         `source` is a Parquet file, folder, glob or URL, or a list of those; or a Delta Lake or
-        Iceberg table, of which `version` chooses one. The options are those of `colfmt.dataset`.
+        Iceberg table, of which `version` chooses one. The options are those of `colfmt.dataset`
+        and `colfmt.table`.
         """
         storage_options = with_settings_of(source, storage_options)
-        options = open_options(storage_options, limits, version, int96_unit=int96_unit)
+        secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix, "decrypt": decrypt}
+        options = open_options(
+            storage_options, limits, version, cache, cache_limit, int96_unit=int96_unit, **secrets
+        )
         linked = options.link_table(path, as_sources(source), dict(types or {}))
         return Table(linked, source if isinstance(source, IcebergTable) else None)
 
@@ -508,7 +543,7 @@ class Table(Handle[_native.Table]):
         return [IndexInfo(*index) for index in self._native.indexes()]
 
     def _reduce(self, with_secrets: bool) -> Recipe:
-        return _restore_table, (self._native.to_bytes(with_secrets),)
+        return _restore_table, (self._native.to_bytes(with_secrets), self._kms(with_secrets))
 
 
 class Catalog:
@@ -542,8 +577,8 @@ class Catalog:
         self._native.drop_table(name)
 
 
-def _restore_table(saved: bytes) -> Table:
-    return Table(_native.table_from_bytes(saved))
+def _restore_table(saved: bytes, kms: Any = None) -> Table:
+    return Table(_native.table_from_bytes(saved, kms))
 
 
 def _age(age: timedelta | str) -> timedelta:

@@ -3,10 +3,20 @@
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from . import _native
-from ._arguments import FileFormat, Place, StorageOptions, as_list, at_least, checked_storage, warn
+from ._arguments import (
+    FileFormat,
+    Keys,
+    Kms,
+    Place,
+    StorageOptions,
+    as_list,
+    at_least,
+    checked_storage,
+    warn,
+)
 from ._arrow import ArrowData, as_stream
 from ._dataset import Dataset, Scan
 
@@ -59,6 +69,10 @@ def write(
     decimal_mark: Literal["point", "comma"] | None = None,
     spreadsheet_safe: bool = False,
     exact: bool = False,
+    encryption: Mapping[str, Any] | None = None,
+    keys: Keys = None,
+    kms: Kms | None = None,
+    decrypt: bool = False,
 ) -> WriteSummary:
     """Writes rows, streaming. What goes to a path or URL appears whole or not at all.
 
@@ -100,6 +114,14 @@ def write(
         spreadsheet_safe: Whether CSV gets a `'` before text that a spreadsheet would run as a
             formula. Without this or `exact`, such text is an error.
         exact: Whether CSV gets such text as it is.
+        encryption: Encrypts Parquet. `footer_key` is a key's name, and alone encrypts everything.
+            With `column_keys`, as in `{"pii": ["name"]}`, only those columns are encrypted. There
+            are also `plaintext_footer`, `encryption_algorithm`, `aad_prefix` and
+            `store_aad_prefix`, and for `kms` `double_wrapping`, `internal_key_material` and
+            `data_key_length_bits`, all as in pyarrow.
+        keys: The keys by name, each of 16, 24 or 32 bytes.
+        kms: A key service, with the methods of pyarrow's `KmsClient`. It has the master keys.
+        decrypt: Whether rows of encrypted files may be written in the clear.
     """
     arguments = dict(locals(), storage_options=checked_storage(storage_options))
     # The other arguments are options of the writer, by the same names.
@@ -155,12 +177,15 @@ def _shuffle_seed(shuffle: bool | int, seed: int) -> int | None:
 
 def write_options(arguments: Mapping[str, object]) -> _native.WriteOptions:
     options = {name: value for name, value in arguments.items() if value is not None}
+    if "encryption" not in options and not options.get("decrypt"):
+        unused = {name: options.get(name) for name in ("keys", "kms")}
+        refuse_options(unused, "a write without `encryption`")
     for name, value in options.items():
-        if type(value) is int and name != "seed":
+        if type(value) is int and name not in ("seed", "keys"):
             at_least(1, **{name: value})
         elif isinstance(value, str) and name in _SIZES:
             options[name] = _native.parse_size(value)
-        elif isinstance(value, Mapping):
+        elif isinstance(value, Mapping) and name != "kms":
             options[name] = dict(value)
         elif isinstance(value, str) and name in _LISTS:
             options[name] = as_list(value)

@@ -251,6 +251,8 @@ class _FolderOutput:
         refused = ["partition_by", "max_file_size", "overwrite", "seed"]
         refused += ["memory_limit", "spill_to", "sort_by", "format"]
         refuse_options({name: parquet.get(name) for name in refused}, "the Ray sink")
+        if (parquet.get("encryption") or {}).get("internal_key_material") is False:
+            raise ValueError("the Ray sink cannot write external key material")
         # A task that is retried replaces its file.
         self._options = {"threads": 1, **parquet, "mode": "overwrite", "storage_options": storage}
         write_options(self._options)

@@ -22,7 +22,7 @@ use std::task::{Context, Poll, Waker};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use colfmt_common::interrupt::{POLL_INTERVAL, check_interrupt};
+use colfmt_common::interrupt::{CancelToken, POLL_INTERVAL, check_interrupt};
 use colfmt_common::process::process_id;
 use colfmt_common::sync::{lock, wait, wait_at_most};
 use colfmt_common::threads::{BUDGET_POLL_INTERVAL, spawn};
@@ -52,6 +52,8 @@ pub struct Pipeline {
     workers: usize,
     openers: usize,
     process: u32,
+    /// Covers its threads, and is cancelled when it is dropped.
+    token: Option<CancelToken>,
 }
 
 struct Shared {
@@ -73,7 +75,13 @@ impl Pipeline {
         let schedule = Mutex::new(Schedule::new(context.threads(), output.limit));
         let parts = Mutex::new(PartQueue::new(Box::new(tasks), context.clone(), output.batch_rows));
         let shared = Arc::new(Shared { output, context, parts, schedule, changed: Condvar::new() });
-        Self { shared, workers: 0, openers: 0, process: process_id() }
+        Self { shared, workers: 0, openers: 0, process: process_id(), token: None }
+    }
+
+    /// Makes dropping it also interrupt a thread that waits for the next task, which may take long.
+    pub(crate) fn interruptible(mut self) -> Self {
+        self.token = Some(self.shared.context.operation.run(CancelToken::new));
+        self
     }
 
     /// The batches' schema.
@@ -158,7 +166,12 @@ impl Pipeline {
                 // An async consumer does no work, so one thread takes its place in the budget.
                 let is_helper =
                     role == Role::Worker && (*running > 0 || workers < shared.context.threads());
-                if spawn("colfmt-scan", move || shared.work(role, is_helper)).is_err() {
+                let start = || spawn("colfmt-scan", move || shared.work(role, is_helper));
+                let started = match &self.token {
+                    Some(token) => token.run(start),
+                    None => start(),
+                };
+                if started.is_err() {
                     return;
                 }
                 *running += 1;
@@ -183,6 +196,7 @@ impl Drop for Pipeline {
     fn drop(&mut self) {
         if self.process == process_id() {
             self.shared.update(Schedule::stop);
+            self.token.iter().for_each(CancelToken::cancel);
         }
     }
 }

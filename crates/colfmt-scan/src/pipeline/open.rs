@@ -8,7 +8,7 @@ use super::queue::QueuedPart;
 use super::sizes::Sizes;
 use crate::batches::ColumnBatches;
 use crate::cascade;
-use crate::fragment::{SizedArray, fallback};
+use crate::fragment::{SizedArray, blame, fallback};
 
 /// A step decodes several batches of a column while its page and dictionary are in the cache,
 /// but not so many that the batches of all columns have left it before they are consumed.
@@ -105,7 +105,8 @@ impl Shared {
         if let Some(filter) = &task.filter {
             let remote = task.fragment.is_remote();
             selection =
-                cascade::select(filter, part, remote, selection, &task.columns, limit, context)?;
+                cascade::select(filter, part, remote, selection, &task.columns, limit, context)
+                    .map_err(|error| blame(error, task.fragment.name()))?;
         }
         if let Some(limit) = limit {
             selection = selection.window(0..limit);

@@ -12,7 +12,7 @@ use colfmt_expr::Predicate;
 use super::sizes::REMOTE_PARTS;
 use crate::cascade;
 use crate::context::ScanContext;
-use crate::fragment::{ColumnRequest, Fragment, fallback};
+use crate::fragment::{ColumnRequest, Fragment, blame, fallback};
 use crate::selection::Selection;
 
 /// Turns the columns read from a fragment, and their length, into the columns of the output.
@@ -61,6 +61,7 @@ impl Task {
         let waiting = if self.fragment.is_remote() { REMOTE_PARTS } else { 1 };
         let threads = context.threads().max(waiting);
         let parts = || map_parallel(self.fragment.part_ranges(), threads, select);
-        Ok(Selection::concat(&context.operation.run(parts)?))
+        let parts = context.operation.run(parts).map_err(|it| blame(it, self.fragment.name()))?;
+        Ok(Selection::concat(&parts))
     }
 }

@@ -16,6 +16,7 @@ use arrow_schema::{FieldRef, Schema, SchemaRef};
 use colfmt_common::conform::{conform, readable};
 use colfmt_common::decoded::nulls_of;
 use colfmt_common::interrupt::check_interrupt;
+use colfmt_common::metadata::{RowChange, with_lineage};
 use colfmt_common::unite::pair_by_name;
 use colfmt_common::{Error, Result};
 use colfmt_expr::{Filter, Predicate, SelectItem};
@@ -26,7 +27,7 @@ pub use take::{TakenRows, interleave_rows};
 use self::computed::ComputedColumns;
 use crate::compose::{MemoryFragment, ROW_NUMBER};
 use crate::context::ScanContext;
-use crate::fragment::{ColumnRequest, Purpose};
+use crate::fragment::{ColumnRequest, Purpose, blame};
 use crate::pipeline::{DEFAULT_BATCH_ROWS, Finish, Output, Pipeline};
 use crate::reader::ScanReader;
 use crate::selection::Selection;
@@ -138,9 +139,14 @@ impl Plan {
         };
         let Snapshot { schema, numeric_keys, limits, .. } = &**snapshot;
         let bind = |filter| Predicate::bind_with_keys(filter, schema, numeric_keys, limits);
+        let mut output = snapshot.schema_for(fields.into(), is_whole);
+        if let Some(computed) = &computed {
+            let change = (!is_whole).then_some(RowChange::Subset);
+            output = with_lineage(output, schema, &computed.lineage(), change);
+        }
         Ok(Self {
             snapshot: snapshot.clone(),
-            schema: snapshot.schema_for(fields.into(), is_whole),
+            schema: output,
             positions,
             computed,
             predicate: options.filter.as_ref().map(bind).transpose()?,
@@ -190,7 +196,8 @@ impl Plan {
         if let Some(source) = &self.snapshot.source {
             let entries = entries_of(source.clone(), self.rows.clone());
             let tasks = entries.map(move |entry| self.task(&entry?, &shared));
-            return Pipeline::new(tasks.filter_map(Result::transpose), output, context.clone());
+            let tasks = tasks.filter_map(Result::transpose);
+            return Pipeline::new(tasks, output, context.clone()).interruptible();
         }
         Pipeline::new(tasks::Tasks::new(self, shared), output, context.clone())
     }
@@ -239,45 +246,62 @@ impl Plan {
         let pairs =
             (!Arc::ptr_eq(all, stored)).then(|| pair_by_name(all.fields(), stored.fields()));
         let mut requests = Vec::new();
-        let mut is_stored = Vec::new();
+        let mut sources = Vec::new();
         let mut is_final = true;
         let read = self.computed.as_ref().map_or(&self.schema, |computed| &computed.inputs);
         for (&position, wanted) in self.positions.iter().zip(read.fields()) {
             let index = pairs.as_ref().map_or(Some(position), |pairs| pairs[position]);
+            let paths = self.computed.as_ref().and_then(|it| it.variants.get(&position));
             let request = index.map(|index| {
                 let field = readable(&stored.fields()[index], wanted.data_type());
+                let field = paths.map_or_else(|| field.clone(), |paths| paths.request(&field));
                 ColumnRequest { index, field, purpose: Purpose::Output }
             });
             is_final &=
                 request.as_ref().is_some_and(|it| it.field.data_type() == wanted.data_type());
-            is_stored.push(request.is_some());
+            sources.push(match (&request, paths) {
+                (None, _) => ColumnSource::Missing,
+                (Some(_), None) => ColumnSource::Stored,
+                (Some(_), Some(_)) => ColumnSource::VariantPaths,
+            });
             requests.extend(request);
         }
-        let finish = || widen(is_stored, read.clone(), entry.fragment.name().into());
+        let finish = || widen(sources, read.clone(), entry.fragment.name().into());
         let Some(computed) = self.computed.clone() else {
             return (requests, (!is_final).then(finish));
         };
         let widen = finish();
         let schema = self.schema.clone();
-        (
-            requests,
-            Some(Arc::new(move |read, rows| computed.compute(widen(read, rows)?, rows, &schema))),
-        )
+        let file = entry.fragment.name().to_owned();
+        let compute = move |read, rows| {
+            computed.compute(widen(read, rows)?, rows, &schema).map_err(|error| blame(error, &file))
+        };
+        (requests, Some(Arc::new(compute)))
     }
 }
 
+/// What a fragment gives for a column.
+#[derive(PartialEq)]
+enum ColumnSource {
+    Missing,
+    Stored,
+    /// Some of a Variant, in a layout that must be left as it is.
+    VariantPaths,
+}
+
 /// Gives the columns that were read the types of `schema`, and makes the others null.
-fn widen(is_stored: Vec<bool>, schema: SchemaRef, file: String) -> Finish {
+fn widen(sources: Vec<ColumnSource>, schema: SchemaRef, file: String) -> Finish {
     Arc::new(move |read, rows| {
         let mut read = read.into_iter();
-        let column = |(&is_stored, field): (&bool, &FieldRef)| {
-            let array = match is_stored.then(|| read.next()).flatten() {
+        let column = |(source, field): (&ColumnSource, &FieldRef)| {
+            let array = match (*source != ColumnSource::Missing).then(|| read.next()).flatten() {
+                Some(array) if *source == ColumnSource::VariantPaths => Ok(array),
                 Some(array) => conform(&array, field.data_type()),
                 None => nulls_of(field.data_type(), rows),
             };
             array.map_err(|error| error.with_column(field.name()).with_file(&file))
         };
-        is_stored.iter().zip(schema.fields()).map(column).collect()
+        sources.iter().zip(schema.fields()).map(column).collect()
     })
 }
 

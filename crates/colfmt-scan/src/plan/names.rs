@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use arrow_schema::DataType::{self, Map, Struct};
 use arrow_schema::Fields;
-use colfmt_common::Result;
 use colfmt_common::names::unknown_column;
 use colfmt_common::nesting::item;
+use colfmt_common::{Error, Result};
+use colfmt_variant::is_variant;
 
 /// Going through some fields so many times is quicker than indexing them.
 const FEW_SEARCHES: usize = 32;
@@ -19,6 +20,14 @@ pub(super) fn find_all(fields: &Fields, names: &[String], dataset: &str) -> Resu
     for name in names {
         let found = top.find(name);
         if found.is_empty() {
+            if let Some((column, _)) = name.split_once('.')
+                && fields.find(column).is_some_and(|(_, field)| is_variant(field))
+            {
+                let cause = format_args!(
+                    "{name:?} is a path in a Variant, and not a column; select it as an expression"
+                );
+                return Err(Error::invalid(cause));
+            }
             let known = names_near(fields, name, "");
             return Err(unknown_column(name, known.iter().map(String::as_str), Some(dataset)));
         }

@@ -47,12 +47,8 @@ impl Plan {
         let schema = self.schema.clone();
         let batches = self.of_rows(selection_of(total, &order)).run(usize::MAX, context);
         let batches = batches.collect::<Result<Vec<_>>>()?;
-        let read = batches
-            .iter()
-            .enumerate()
-            .flat_map(|(index, batch)| (0..batch.num_rows()).map(move |row| (index, row)));
         let mut places = vec![(0, 0); rows.len()];
-        for (repeats, place) in order.chunk_by(|a, b| a.0 == b.0).zip(read) {
+        for (repeats, place) in order.chunk_by(|a, b| a.0 == b.0).zip(places_in(&batches)) {
             repeats.iter().for_each(|&(_, position)| places[position] = place);
         }
         Ok(TakenRows { schema, batches, places })
@@ -79,6 +75,11 @@ impl Plan {
     }
 }
 
+fn places_in(batches: &[RecordBatch]) -> impl Iterator<Item = (usize, usize)> {
+    let numbered = batches.iter().enumerate();
+    numbered.flat_map(|(index, batch)| (0..batch.num_rows()).map(move |row| (index, row)))
+}
+
 fn selection_of(total: usize, order: &[(usize, usize)]) -> Selection {
     Selection::from_rows(total, order.iter().map(|&(row, _)| row))
 }
@@ -91,6 +92,11 @@ fn ascending(rows: &[usize]) -> Vec<(usize, usize)> {
 }
 
 impl TakenRows {
+    /// Rows that are already in the caller's order.
+    pub fn in_order(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        Self { schema, places: places_in(&batches).collect(), batches }
+    }
+
     /// The rows as one batch. It is an error if they do not fit one.
     pub fn to_batch(&self) -> Result<RecordBatch> {
         self.gather(&self.places)

@@ -60,7 +60,7 @@ fn end_of_pages(file: &ParquetFile) -> u64 {
     let (footer, size) = (file.footer(), file.input().size());
     let last =
         footer.row_groups.len().checked_sub(1).zip(footer.schema.leaves().len().checked_sub(1));
-    let chunk = last.and_then(|(group, leaf)| footer.chunk(group, leaf).ok());
+    let chunk = last.and_then(|(group, leaf)| footer.stored_chunk(group, leaf).ok()?.metadata);
     chunk.map_or(size, |chunk| chunk.byte_range().end.min(size))
 }
 

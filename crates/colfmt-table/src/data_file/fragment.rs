@@ -98,7 +98,8 @@ impl DataFileReader {
         location: &Location,
         counter: &IoCounter,
     ) -> Result<ParquetFile> {
-        let mut options = ReadOptions::default().limits(self.limits);
+        let mut options =
+            ReadOptions::default().limits(self.limits).keys_of(&self.session, Some(location));
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(unit);
         }
@@ -154,8 +155,12 @@ impl OpenFile {
             return ColumnRequest { index, ..column.clone() };
         }
         let field = readable(stored, wanted);
-        let purpose = if field.data_type() == wanted { column.purpose } else { Purpose::Output };
-        ColumnRequest { index, field, purpose }
+        // The request itself may ask for only some paths of a Variant.
+        if field.data_type() == wanted {
+            let field = Field::clone(&field).with_metadata(column.field.metadata().clone());
+            return ColumnRequest { index, field: field.into(), purpose: column.purpose };
+        }
+        ColumnRequest { index, field, purpose: Purpose::Output }
     }
 
     pub fn is_stored(&self, column: usize) -> bool {

@@ -17,6 +17,7 @@ use arrow_schema::DataType::{self, Map, Struct, Timestamp};
 use arrow_schema::{Field, FieldRef, Fields};
 use colfmt_arrow::schema::FIELD_ID_KEY;
 use colfmt_common::nesting::{item, list_item, retyped, with_item};
+use colfmt_variant::{has_variant_parts, is_variant};
 
 /// A field of a table, and how it is found among the fields of a file.
 #[derive(Clone, Debug)]
@@ -140,6 +141,8 @@ impl Renamer {
     fn field(self, stored: &FieldRef, wanted: &MappedField) -> FieldRef {
         let own = stored.data_type();
         let data_type = match (own, wanted.field.data_type(), &wanted.children[..]) {
+            // Spark 4.0 does not mark its Variants in files. The reader puts them together anyway.
+            (_, whole, _) if has_variant_parts(own) && is_variant(&wanted.field) => whole.clone(),
             (Struct(fields), Struct(_), children) => Struct(self.rename(fields, children).0),
             (Map(_, sorted), Map(entries, _), children @ [_, _]) => {
                 let pair = members(own).iter().zip(children);

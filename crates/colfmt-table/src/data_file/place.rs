@@ -23,7 +23,7 @@ pub fn resolve_path(root: &Location, path: &str, session: &Session) -> Result<Lo
     if let Some(local) = local_path(path) {
         return match root.is_remote() {
             true => refusal("a table in a store may not name a local file"),
-            false => Ok(Location::local(local)),
+            false => Ok(session.local(local)),
         };
     }
     let Some((scheme, rest)) = split_url(Path::new(path)) else {

@@ -53,6 +53,7 @@ impl ColumnStats {
             no_nulls: self.nulls == Some(0),
             no_values: all_null || is_float && self.nans == Some(rows as u64),
             no_nans: all_null || self.nans == Some(0),
+            extent: None,
         }
     }
 }

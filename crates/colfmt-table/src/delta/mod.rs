@@ -60,7 +60,7 @@ impl DeltaStore {
     /// It does no I/O.
     pub fn new(root: &Location, session: &Session, limits: Limits) -> Result<Self> {
         let name = root.to_string();
-        let root = if root.is_remote() { root.clone() } else { Location::local(root.absolute()?) };
+        let root = if root.is_remote() { root.clone() } else { session.local(root.absolute()?) };
         Ok(Self { name, root, session: session.clone(), limits })
     }
 

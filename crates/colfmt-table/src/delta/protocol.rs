@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::actions::Metadata;
 
-const READER_FEATURES: [&str; 9] = [
+const READER_FEATURES: [&str; 11] = [
     "columnMapping",
     "deletionVectors",
     "timestampNtz",
@@ -13,12 +13,11 @@ const READER_FEATURES: [&str; 9] = [
     "typeWidening-preview",
     "v2Checkpoint",
     "vacuumProtocolCheck",
+    "variantShredding",
+    "variantShredding-preview",
     "variantType",
     "variantType-preview",
 ];
-
-/// These matter only to a table that has a column of variants.
-const SHREDDING_FEATURES: [&str; 2] = ["variantShredding", "variantShredding-preview"];
 
 /// Beside those of readers. Some are only allowed here, and refused where a table makes use of
 /// them. A change feed needs no files of its own while whole files are added and removed.
@@ -68,10 +67,6 @@ impl Protocol {
         self.writer_features.iter().flatten().any(|name| name == feature)
     }
 
-    pub fn has_shredding(&self) -> bool {
-        self.reader_features.iter().flatten().any(|name| SHREDDING_FEATURES.contains(&&**name))
-    }
-
     pub fn check_readable(&self, metadata: &Metadata) -> Result<()> {
         let version = self.min_reader_version;
         if !(1..=3).contains(&version) {
@@ -100,7 +95,7 @@ impl Protocol {
 }
 
 fn check_features(verb: &str, features: &Option<Vec<String>>, more: &[&str]) -> Result<()> {
-    let known = [&READER_FEATURES, &SHREDDING_FEATURES[..], more].concat();
+    let known = [&READER_FEATURES[..], more].concat();
     let unknown = features.iter().flatten().filter(|name| !known.contains(&name.as_str()));
     let unknown: Vec<String> = unknown.map(|name| format!("{name:?}")).collect();
     match &unknown[..] {

@@ -7,18 +7,16 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType::{self, *};
-use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{Field, Fields, Schema, SchemaRef, TimeUnit};
 use colfmt_arrow::schema::FIELD_ID_KEY;
 use colfmt_common::unite::widens_to;
 use colfmt_common::{Error, Result, ensure};
+use colfmt_variant::variant_field;
 use serde_json::Value;
 
 use super::actions::Metadata;
 use super::protocol::{Protocol, cannot};
 use crate::data_file::MappedField;
-
-pub(super) const VARIANT: &str = "arrow.parquet.variant";
 
 /// The keys of a field's metadata that bind a writer, with what they make the field.
 const RULES: [(&str, &str); 3] = [
@@ -70,8 +68,7 @@ impl TableSchema {
         if !["none", "name", "id"].contains(&&*mode) {
             return Err(cannot("read", format_args!("has the column mapping {mode:?}")));
         }
-        let mut parser =
-            Parser { is_mapped: mode != "none", protocol, rule: None, defaulted: Vec::new() };
+        let mut parser = Parser { is_mapped: mode != "none", rule: None, defaulted: Vec::new() };
         let with_ids = parser.members(&json)?;
         let mut columns = with_ids.clone();
         if mode != "id" {
@@ -99,14 +96,13 @@ fn fields_of(members: &[MappedField]) -> Fields {
     members.iter().map(|member| member.field.clone()).collect()
 }
 
-struct Parser<'a> {
+struct Parser {
     is_mapped: bool,
-    protocol: &'a Protocol,
     rule: Option<String>,
     defaulted: Vec<String>,
 }
 
-impl Parser<'_> {
+impl Parser {
     fn members(&mut self, json: &Value) -> Result<Vec<MappedField>> {
         let fields = json["fields"].as_array();
         let fields =
@@ -146,7 +142,9 @@ impl Parser<'_> {
     fn field(&mut self, name: &str, json: &Value, nullable: &Value) -> Result<MappedField> {
         let is_nullable = nullable.as_bool().unwrap_or(true);
         let (data_type, children) = match (json.as_str(), json["type"].as_str()) {
-            (Some("variant"), _) => return self.variant(name, is_nullable),
+            (Some("variant"), _) => {
+                return Ok(MappedField::by_name(&variant_field(name, is_nullable).into()));
+            }
             (Some(primitive_name), _) => (primitive(primitive_name)?, Vec::new()),
             (_, Some("struct")) => {
                 let members = self.members(json)?;
@@ -170,15 +168,6 @@ impl Parser<'_> {
         let is_nullable = is_nullable || data_type.is_null();
         let field = Arc::new(Field::new(name, data_type, is_nullable));
         Ok(MappedField { field, id: None, names: vec![name.to_owned()], default: None, children })
-    }
-
-    fn variant(&self, name: &str, is_nullable: bool) -> Result<MappedField> {
-        if self.protocol.has_shredding() {
-            return Err(cannot("read", "has a variant and the feature \"variantShredding\""));
-        }
-        let parts = ["metadata", "value"].map(|name| Field::new(name, Binary, false));
-        let field = Field::new_struct(name, parts.to_vec(), is_nullable);
-        Ok(MappedField::by_name(&field.with_metadata([(EXTENSION_TYPE_NAME_KEY, VARIANT)]).into()))
     }
 }
 

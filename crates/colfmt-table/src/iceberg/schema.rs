@@ -164,10 +164,16 @@ impl SchemaMapper {
     }
 
     fn field(&self, source: &NestedField) -> Result<MappedField> {
-        let children = self.columns(source.children())?;
+        let is_variant = matches!(&source.kind, Type::Named(name) if name == "variant");
+        let children = match is_variant {
+            // Its parts have no ids.
+            true => colfmt_variant::storage().iter().map(MappedField::by_name).collect(),
+            false => self.columns(source.children())?,
+        };
         let members: Fields = children.iter().map(|child| child.field.clone()).collect();
         let field = |data_type| Field::new(&source.name, data_type, !source.required);
         let field = match &source.kind {
+            _ if is_variant => colfmt_variant::variant_field(&source.name, !source.required),
             Type::Named(name) => {
                 let (data_type, extension) = primitive(name).ok_or_else(|| {
                     Error::unsupported(format_args!("colfmt does not read Iceberg's type {name:?}"))

@@ -85,9 +85,10 @@ impl Opener {
         match item {
             InputItem::Place(place) => self.find(&place),
             InputItem::Memory(file) => Ok(vec![Found::Open(self.in_memory(file)?)]),
-            InputItem::Source(source) => {
-                Ok(vec![Found::Open(FragmentEntry::new(self.parquet(source)?, Origin::Other))])
-            }
+            InputItem::Source(source) => Ok(vec![Found::Open(FragmentEntry::new(
+                self.parquet(self.settings.session.cached(source), None)?,
+                Origin::Other,
+            ))]),
         }
     }
 
@@ -163,7 +164,7 @@ impl Opener {
         let file = location.open()?;
         let fragment = match is_named_lance(file.name()) {
             true => self.lance_file(file.clone())?,
-            false => self.parquet(file.clone())?,
+            false => self.parquet(file.clone(), Some(location))?,
         };
         // Settled now, because the working directory may change.
         Ok(FragmentEntry::new(fragment, Origin::File(location.absolute()?, file)))
@@ -171,7 +172,7 @@ impl Opener {
 
     /// Reads the footer of a Parquet file in memory.
     pub fn in_memory(&self, file: Bytes) -> Result<FragmentEntry> {
-        Ok(FragmentEntry::new(self.parquet(Arc::new(file.clone()))?, Origin::Bytes(file)))
+        Ok(FragmentEntry::new(self.parquet(Arc::new(file.clone()), None)?, Origin::Bytes(file)))
     }
 
     fn table(&self, root: &Location) -> Result<Option<Table>> {
@@ -182,9 +183,13 @@ impl Opener {
         }
     }
 
-    fn parquet(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Fragment>> {
+    fn parquet(
+        &self,
+        source: Arc<dyn Source>,
+        location: Option<&Location>,
+    ) -> Result<Arc<dyn Fragment>> {
         let OpenSettings { session, int96_unit, limits, .. } = &self.settings;
-        let mut options = ReadOptions::default().limits(*limits);
+        let mut options = ReadOptions::default().limits(*limits).keys_of(session, location);
         if let Some(unit) = int96_unit {
             options = options.int96_unit(*unit);
         }

@@ -50,7 +50,7 @@ fn locate_other(store: &TableStore, path: &str) -> Result<Location> {
     let is_relative = Path::new(path).is_relative() && split_url(Path::new(path)).is_none();
     match is_relative && !path.starts_with("file:") && !store.root().is_remote() {
         // pylance stores the path that it was given, and reads it from the working directory.
-        true => Ok(Location::local(path)),
+        true => Ok(store.session.local(path)),
         false => resolve_path(store.table_root(), path, &store.session),
     }
 }

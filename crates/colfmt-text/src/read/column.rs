@@ -99,10 +99,13 @@ impl<'a> TextColumn<'a> {
             format!("{what} in whole {unit}")
         };
         match data_type {
-            Date32 => counts(&format!("a date {IN_ISO_FORM}"), &|text| {
-                let plain = plain_date(text).filter(|_| self.date_formats.is_empty());
-                plain.or_else(|| datetime(text)?.days()).map(i64::from)
-            }),
+            Date32 => {
+                let days = |text| {
+                    let plain = plain_date(text).filter(|_| self.date_formats.is_empty());
+                    plain.or_else(|| datetime(text)?.days())
+                };
+                self.primitives::<Date32Type>(&format!("a date {IN_ISO_FORM}"), days).map(shared)
+            }
             Date64 => counts("a date", &|text| ticks(datetime(text)?.in_zone(None)?, Millisecond)),
             Timestamp(unit, zone) => {
                 let (what, zone) = match zone {

@@ -7,7 +7,6 @@
 //!
 //! Arrow's inference and conversions are not used, because both round.
 
-mod chunks;
 mod column;
 mod csv;
 mod datetime;

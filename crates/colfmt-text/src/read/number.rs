@@ -103,7 +103,7 @@ pub fn is_float_word(text: &str) -> bool {
 /// so few digits that a double keeps them.
 #[derive(Clone, Copy)]
 pub struct ShortNumber {
-    is_negative: bool,
+    pub is_negative: bool,
     /// Without the point.
     digits: u64,
     /// How many are before the point, but for a lone zero.
@@ -154,9 +154,15 @@ impl ShortNumber {
     }
 
     /// The places without the zeros at their end.
+    #[inline]
     pub fn significant_places(self) -> u8 {
-        let is_zero = |&last: &u8| self.digits.is_multiple_of(10_u64.pow(last.into()));
-        self.places - (1..=self.places).take_while(is_zero).count() as u8
+        let mut digits = self.digits;
+        let mut places = self.places;
+        while places > 0 && digits.is_multiple_of(10) {
+            digits /= 10;
+            places -= 1;
+        }
+        places
     }
 
     /// As [`Number::may_have_thousands`].

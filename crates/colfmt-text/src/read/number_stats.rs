@@ -33,9 +33,10 @@ pub struct NumberStats {
 /// What a type must hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct NumberRange {
-    /// Of the integers, and zero.
-    least: i128,
-    greatest: i128,
+    /// These three are of the integers.
+    has_negative: bool,
+    outgrows_signed: bool,
+    outgrows_unsigned: bool,
     has_fraction: bool,
     outgrows_double: bool,
     whole_digits: u64,
@@ -153,6 +154,22 @@ impl NumberStats {
         Some(NumberStyle::Formatted)
     }
 
+    /// Adds what other numbers were like.
+    pub fn merge(&mut self, other: &Self) {
+        self.plain = self.plain.with(other.plain);
+        for mark in 0..MARKS.len() {
+            self.marked[mark] = self.marked[mark].with(other.marked[mark]);
+            self.is_ruled_out[mark] |= other.is_ruled_out[mark];
+        }
+        self.is_formatted |= other.is_formatted;
+        self.do_readings_differ |= other.do_readings_differ;
+        self.is_convincing |= other.is_convincing;
+        self.has_decimal_point |= other.has_decimal_point;
+        self.has_doubtful_point |= other.has_doubtful_point;
+        self.has_code_with_e |= other.has_code_with_e;
+        self.has_signed_exponent |= other.has_signed_exponent;
+    }
+
     /// The mark under which the numbers have their one reading; `None` if they are all plain.
     pub fn mark(&self) -> Result<Option<DecimalMark>, MarkConflict> {
         match self.is_ruled_out {
@@ -180,9 +197,9 @@ impl NumberStats {
     pub fn exact_type(&self, mark: Option<DecimalMark>, has_words: bool) -> Option<DataType> {
         let all = self.plain.with(self.marked[mark.unwrap_or(DecimalMark::Point) as usize]);
         let are_integers = !all.has_fraction && !has_words;
-        if are_integers && all.least >= i64::MIN.into() && all.greatest <= i64::MAX.into() {
+        if are_integers && !all.outgrows_signed {
             Some(DataType::Int64)
-        } else if are_integers && all.least >= 0 && all.greatest <= u64::MAX.into() {
+        } else if are_integers && !all.has_negative && !all.outgrows_unsigned {
             Some(DataType::UInt64)
         } else if !all.outgrows_double {
             Some(DataType::Float64)
@@ -209,8 +226,9 @@ impl NumberRange {
         if number.is_integer() {
             // One beyond 128 bits has too many digits for a decimal too.
             let integer = number.text().parse().unwrap_or(i128::MAX);
-            self.least = self.least.min(integer);
-            self.greatest = self.greatest.max(integer);
+            self.has_negative |= integer < 0;
+            self.outgrows_signed |= i64::try_from(integer).is_err();
+            self.outgrows_unsigned |= integer > u64::MAX.into();
         } else {
             self.has_fraction = true;
         }
@@ -222,15 +240,14 @@ impl NumberRange {
 
     #[inline(always)]
     fn add_short(&mut self, number: ShortNumber) {
-        match number.integer().map(i128::from) {
-            Some(integer) if (self.least..=self.greatest).contains(&integer) => {}
-            Some(integer) => {
-                self.least = self.least.min(integer);
-                self.greatest = self.greatest.max(integer);
-            }
-            None => self.has_fraction = true,
+        if number.places > 0 {
+            self.has_fraction = true;
+        } else if number.is_negative {
+            self.has_negative = true;
         }
-        self.whole_digits = self.whole_digits.max(number.whole_digits.into());
+        if u64::from(number.whole_digits) > self.whole_digits {
+            self.whole_digits = number.whole_digits.into();
+        }
         if u64::from(number.places) > self.places {
             self.places = self.places.max(number.significant_places().into());
         }
@@ -238,8 +255,9 @@ impl NumberRange {
 
     fn with(self, other: Self) -> Self {
         Self {
-            least: self.least.min(other.least),
-            greatest: self.greatest.max(other.greatest),
+            has_negative: self.has_negative || other.has_negative,
+            outgrows_signed: self.outgrows_signed || other.outgrows_signed,
+            outgrows_unsigned: self.outgrows_unsigned || other.outgrows_unsigned,
             has_fraction: self.has_fraction || other.has_fraction,
             outgrows_double: self.outgrows_double || other.outgrows_double,
             whole_digits: self.whole_digits.max(other.whole_digits),

@@ -4,7 +4,6 @@ use arrow_array::RecordBatch;
 use colfmt_common::Result;
 use colfmt_common::interrupt::check_interrupt;
 
-use super::chunks::{ChunkSource, Chunks};
 use super::place::Notes;
 
 /// A batch holds about so much text, or so many rows.
@@ -18,23 +17,13 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 /// of marks.
 pub type OpenFile = Box<dyn Fn(usize, usize, bool) -> Result<Batches> + Send + Sync>;
 
-/// The first `rows` of `source`, in batches of up to `max_rows`, which end after an error. `convert`
-/// makes one of the current chunk, and moves on to one of the size that it is given.
-pub fn read_batches<S: ChunkSource + 'static>(
-    source: S,
-    mut rows: usize,
-    max_rows: usize,
-    convert: impl Fn(&mut Chunks<S>, usize) -> Result<RecordBatch> + Send + 'static,
-) -> Batches {
-    let mut chunks = Some(Chunks::new(source, max_rows.min(rows)));
+/// `batches`, of which the first error is the last.
+pub fn until_error(batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Batches {
+    let mut batches = Some(batches);
     Box::new(std::iter::from_fn(move || {
-        let mut own = chunks.take()?;
-        let batch = own.rows().and_then(|count| {
-            rows -= count;
-            (count > 0).then(|| convert(&mut own, max_rows.min(rows))).transpose()
-        });
-        chunks = matches!(batch, Ok(Some(_))).then_some(own);
-        batch.transpose()
+        let batch = batches.as_mut()?.next()?;
+        batches.take_if(|_| batch.is_err());
+        Some(batch)
     }))
 }
 

@@ -7,6 +7,7 @@ use arrow_array::timezone::Tz;
 use arrow_array::types::*;
 use arrow_schema::{DataType, Field, Fields, TimeUnit};
 use colfmt_common::{Error, Result};
+use colfmt_variant::{is_variant, variant_field};
 
 pub const JSON: &str = "arrow.json";
 pub const UUID: &str = "arrow.uuid";
@@ -20,7 +21,7 @@ pub fn parse_type(name: &str) -> Result<Field> {
     field.filter(|field| fixed_size(field.data_type()) <= MAX_FIXED_SIZE).ok_or_else(|| {
         Error::invalid(
             "a type is like string, int32, f64, bool, decimal(18, 2), date, timestamp(ms, UTC), \
-             json, f32[256], list<int64>, map<string, f64> or struct<a: int64, b: string>",
+             json, variant, f32[256], list<int64>, map<string, f64> or struct<a: int64, b: string>",
         )
     })
 }
@@ -82,6 +83,7 @@ pub fn readable(field: &Field) -> Option<Field> {
     use DataType::*;
     let inner = |field: &Arc<Field>| readable(field).map(Arc::new);
     let data_type = match field.data_type() {
+        _ if is_variant(field) => Struct(colfmt_variant::storage()),
         Dictionary(_, values) => readable(&unnamed((**values).clone()))?.data_type().clone(),
         List(item) => List(inner(item)?),
         LargeList(item) => LargeList(inner(item)?),
@@ -121,6 +123,7 @@ fn parse(name: &str) -> Option<Field> {
     Some(unnamed(match (kind.trim().to_ascii_lowercase().as_str(), &arguments[..]) {
         ("json", []) => return Some(extension(JSON, DataType::Utf8)),
         ("uuid", []) => return Some(extension(UUID, DataType::FixedSizeBinary(16))),
+        ("variant", []) => return Some(variant_field(Field::LIST_FIELD_DEFAULT_NAME, true)),
         ("list", [item]) => DataType::List(parse(item)?.into()),
         ("large_list", [item]) => DataType::LargeList(parse(item)?.into()),
         ("map", [key, value]) => map(parse(key)?, parse(value)?)?,

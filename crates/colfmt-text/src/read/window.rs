@@ -50,6 +50,7 @@ pub struct Window {
     pub file: String,
     /// The line of the next record.
     pub line: u64,
+    pub max_record_bytes: usize,
     source: Box<dyn Read + Send>,
     decoder: Decoder,
     /// The latest bytes as they were read.
@@ -57,7 +58,6 @@ pub struct Window {
     text: String,
     start: usize,
     beyond: Beyond,
-    max_record_bytes: usize,
 }
 
 #[derive(PartialEq)]

@@ -187,6 +187,16 @@ impl DayOrders {
         Some(reading)
     }
 
+    /// Adds what the dates that follow leave open.
+    pub fn merge(&mut self, later: Self) {
+        let Some(gap) = later.gap else { return };
+        let is_alike = *self.gap.get_or_insert_with(|| gap.clone()) == gap;
+        for (is_ruled_out, later) in self.is_ruled_out.iter_mut().zip(later.is_ruled_out) {
+            *is_ruled_out |= later || !is_alike;
+        }
+        self.do_readings_differ |= later.do_readings_differ;
+    }
+
     /// The order, if the dates have exactly one reading.
     pub fn only(&self) -> Option<DayOrder> {
         match self.is_ruled_out {

@@ -5,13 +5,15 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::RunEndIndexType;
 use arrow_array::{
-    Array, ArrayAccessor, ArrayRef, RunArray, downcast_dictionary_array, downcast_run_array,
+    Array, ArrayAccessor, ArrayRef, RunArray, StringViewArray, downcast_dictionary_array,
+    downcast_run_array,
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Field, Fields};
 use colfmt_common::lists::Lists;
 use colfmt_common::nesting::list_item;
 use colfmt_common::{Error, Result};
+use colfmt_variant::{Found, is_variant};
 
 use super::scalar::{self, PushScalar};
 use super::time;
@@ -31,7 +33,10 @@ enum Values<'a> {
     Scalar(PushScalar<'a>),
     Text(ByRow<'a, &'a str>),
     Json(ByRow<'a, &'a str>),
+    /// Each Variant as JSON.
+    Variant(StringViewArray),
     Bytes(ByRow<'a, &'a [u8]>),
+    Geometry(ByRow<'a, &'a [u8]>),
     List(Lists<'a>, Box<Cells<'a>>),
     Struct(Vec<Cells<'a>>),
     Map(Lists<'a>, Box<[Cells<'a>; 2]>),
@@ -48,9 +53,11 @@ pub enum Cell<'c, 'a> {
     /// Text.
     Text(&'a str),
     /// Text that is declared to be JSON.
-    Json(&'a str),
+    Json(&'c str),
     /// Bytes.
     Bytes(&'a [u8]),
+    /// Bytes that are declared to be WKB.
+    Geometry(&'a [u8]),
     /// The items of all lists, and which of them this one has.
     List(&'c Cells<'a>, Range<usize>),
     /// A struct's fields, and its row in them.
@@ -72,7 +79,10 @@ impl<'a> Cells<'a> {
     }
 
     pub(super) fn may_have_text(&self) -> bool {
-        matches!(self.values, Values::Text(_) | Values::Json(_) | Values::Indirect(..))
+        matches!(
+            self.values,
+            Values::Text(_) | Values::Json(_) | Values::Variant(_) | Values::Indirect(..)
+        )
     }
 
     /// Each of `arrays`, with its field.
@@ -84,6 +94,7 @@ impl<'a> Cells<'a> {
     pub fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self> {
         let values = match (Values::new(field, array)?, field.extension_type_name()) {
             (Values::Text(text), Some("arrow.json")) => Values::Json(text),
+            (Values::Bytes(wkb), Some("geoarrow.wkb")) => Values::Geometry(wkb),
             (values, _) => values,
         };
         Ok(Self { name: field.name(), nulls: array.nulls(), values })
@@ -100,7 +111,10 @@ impl<'a> Cells<'a> {
             Values::Scalar(push) => Cell::Scalar(push, row),
             Values::Text(text) => Cell::Text(text(row)),
             Values::Json(text) => Cell::Json(text(row)),
+            Values::Variant(texts) if texts.is_null(row) => Cell::Null,
+            Values::Variant(texts) => Cell::Json(texts.value(row)),
             Values::Bytes(bytes) => Cell::Bytes(bytes(row)),
+            Values::Geometry(wkb) => Cell::Geometry(wkb(row)),
             Values::List(lists, items) => Cell::List(items, lists.span_of(row)),
             Values::Struct(fields) => Cell::Struct(fields, row),
             Values::Map(maps, pair) => {
@@ -116,7 +130,7 @@ impl<'a> Cells<'a> {
     /// Whether no value is a list, a struct or a map.
     pub fn is_flat(&self) -> bool {
         match &self.values {
-            Values::List(..) | Values::Struct(_) | Values::Map(..) => false,
+            Values::List(..) | Values::Struct(_) | Values::Map(..) | Values::Variant(_) => false,
             Values::Indirect(_, arrays) => arrays.iter().all(Self::is_flat),
             _ => true,
         }
@@ -142,6 +156,11 @@ impl<'a> Values<'a> {
             FixedSizeBinary(_) => Ok(Self::Bytes(by_row(array.as_fixed_size_binary()))),
             list if let Some((item, lists)) = list_item(list).zip(Lists::of(array)) => {
                 Ok(Self::List(lists, Box::new(Cells::new(item, lists.items())?)))
+            }
+            Struct(_) if is_variant(field) => {
+                let texts =
+                    Found::new(&array.slice(0, array.len()), &[]).and_then(|it| it.to_json());
+                texts.map(Self::Variant).map_err(|error| error.with_column(field.name()))
             }
             Struct(fields) => {
                 Cells::of_fields(fields, array.as_struct().columns()).map(Self::Struct)

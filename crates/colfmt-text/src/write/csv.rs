@@ -130,7 +130,7 @@ pub fn push_text(cell: Cell, out: &mut Vec<u8>) {
         Cell::Null => {}
         Cell::Scalar(push, row) => drop(push(row, out)),
         Cell::Text(text) | Cell::Json(text) => out.extend_from_slice(text.as_bytes()),
-        Cell::Bytes(bytes) => push_hex(bytes, out),
+        Cell::Bytes(bytes) | Cell::Geometry(bytes) => push_hex(bytes, out),
         nested => json::push_value(nested, out),
     }
 }

@@ -21,7 +21,7 @@ pub fn push_value(cell: Cell, out: &mut Vec<u8>) {
             out.extend(json.bytes().filter(|byte| !matches!(byte, b'\n' | b'\r')));
         }
         Cell::Text(text) | Cell::Json(text) => push_string(text, out),
-        Cell::Bytes(bytes) => {
+        Cell::Bytes(bytes) | Cell::Geometry(bytes) => {
             out.push(b'"');
             push_hex(bytes, out);
             out.push(b'"');

@@ -93,6 +93,7 @@ impl Dataset {
         let named = self.files().next().and_then(Format::of_name);
         match &self.0.batch_files {
             Some(files) => files.rows.format,
+            None if self.is_served() => Format::ArrowStream,
             None if let Some(table) = self.0.files.only_table().and_then(|it| it.files()) => {
                 match table.identity.format {
                     TableFormat::Delta => Format::Delta,

@@ -6,12 +6,16 @@ mod formats;
 mod open;
 mod options;
 pub(crate) mod saved;
+mod saved_keys;
+mod view;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_schema::SchemaRef;
+#[cfg(feature = "flight")]
+pub use colfmt_flight_client::is_server_url;
 use colfmt_io::storage::Entry;
 use colfmt_io::traffic::IoCounter;
 use colfmt_scan::snapshot::Snapshot;
@@ -21,8 +25,10 @@ use colfmt_table::open::LazySnapshot;
 pub use options::OpenOptions;
 use tracing::{Span, info_span};
 
-use crate::Result;
 use crate::format::BatchFiles;
+#[cfg(feature = "flight")]
+use crate::served::ServedTable;
+use crate::{Result, Session};
 
 /// One or more files, open for reading as one table.
 ///
@@ -47,6 +53,9 @@ pub(crate) struct DatasetState {
     pub input: Option<DatasetInput>,
     /// Its source, if that is text or Arrow IPC.
     pub batch_files: Option<Arc<BatchFiles>>,
+    /// Its source, if that is on a server.
+    #[cfg(feature = "flight")]
+    pub served: Option<Arc<ServedTable>>,
     /// The bytes and the requests of opening that some scan has counted as its own.
     counted: [AtomicU64; 2],
     #[cfg(feature = "vector")]
@@ -62,6 +71,8 @@ impl DatasetState {
             options: options.clone(),
             input: None,
             batch_files: None,
+            #[cfg(feature = "flight")]
+            served: None,
             counted: Default::default(),
             #[cfg(feature = "vector")]
             indexes: colfmt_index::IndexCache::new(options.index_cache_bytes),
@@ -104,9 +115,19 @@ impl Dataset {
         Ok(Self(Arc::new(DatasetState { batch_files: Some(source), ..state })))
     }
 
+    #[cfg(feature = "flight")]
+    pub(crate) fn of_served(
+        snapshot: Snapshot,
+        table: Arc<ServedTable>,
+        options: &OpenOptions,
+    ) -> Self {
+        let files = LazySnapshot::without_tables(snapshot, &options.settings);
+        Self(Arc::new(DatasetState { served: Some(table), ..DatasetState::new(files, options) }))
+    }
+
     /// The files that a folder has given, for a look at their schemas.
-    pub(crate) fn of_files(files: &[Entry]) -> Result<Self> {
-        let options = OpenOptions::new().cache_bytes(0);
+    pub(crate) fn of_files(files: &[Entry], session: &Session) -> Result<Self> {
+        let options = OpenOptions::new().session(session);
         Ok(Self::new(LazySnapshot::of_files(files, options.settings.clone())?, &options))
     }
 
@@ -134,8 +155,26 @@ impl Dataset {
         }
     }
 
+    /// Whether it is a table of `colfmt serve`, which then carries out its scans and searches.
+    pub fn is_served(&self) -> bool {
+        #[cfg(feature = "flight")]
+        return self.0.served.is_some();
+        #[cfg(not(feature = "flight"))]
+        false
+    }
+
+    /// Text that tells its version from the same number in a table that was deleted and made again.
+    /// It is `None` unless this is one table, read from its own files.
+    pub fn version_stamp(&self) -> Result<Option<String>> {
+        self.0.files.only_table().map(|table| Ok(table.identity()?.1)).transpose()
+    }
+
     /// The number of the version, if this is one table.
     pub fn version(&self) -> Option<u64> {
+        #[cfg(feature = "flight")]
+        if let Some(table) = &self.0.served {
+            return table.version();
+        }
         self.0.files.only_table().map(|table| table.version())
     }
 

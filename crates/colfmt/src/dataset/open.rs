@@ -13,6 +13,10 @@ use crate::{Error, ErrorKind, Hint, Result};
 
 impl OpenOptions {
     pub(super) fn open_by_format(&self, input: DatasetInput) -> Result<Dataset> {
+        #[cfg(feature = "flight")]
+        if let Some(dataset) = self.open_served(&input)? {
+            return Ok(dataset);
+        }
         let OpenOptions { settings: open, formats: settings, .. } = self;
         let list = || inputs::list(&input, &open.session, settings.format);
         let is_sequential = |format: Format| format.is_text() || format.is_ipc();

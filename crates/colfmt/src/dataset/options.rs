@@ -11,7 +11,7 @@ use tracing::info_span;
 
 use super::{BatchSource, Dataset, DatasetInput};
 use crate::format::FormatSettings;
-use crate::{Limits, Result, Session};
+use crate::{DiskCache, Limits, Result, Session};
 
 /// Opens a [`Dataset`] with other than the default settings.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,9 @@ pub struct OpenOptions {
     pub(crate) settings: OpenSettings,
     pub(crate) formats: FormatSettings,
     pub(crate) index_cache_bytes: Option<usize>,
+    pub(crate) may_decrypt: bool,
+    #[cfg(feature = "flight")]
+    pub(crate) access: colfmt_flight_client::Access,
     #[cfg(feature = "lance")]
     pub(crate) stable_row_ids: bool,
 }
@@ -31,7 +34,8 @@ impl OpenOptions {
     }
 
     /// Shares the connections, the keys, the cache and the threads of `session`. It takes the
-    /// place of any earlier [`Self::cache_bytes`] and [`Self::storage_options`].
+    /// place of any earlier [`Self::cache_bytes`], [`Self::disk_cache`], [`Self::storage_options`]
+    /// and [`Self::keyring`].
     ///
     /// ```
     /// let session = colfmt::Session::new().threads(2).cache_bytes(64 << 20);
@@ -42,6 +46,11 @@ impl OpenOptions {
     pub fn session(mut self, session: &Session) -> Self {
         self.settings.session = session.clone();
         self
+    }
+
+    /// Its session.
+    pub fn current_session(&self) -> &Session {
+        &self.settings.session
     }
 
     /// Which version of a table to open: a number or a tag. The default is the latest.
@@ -77,6 +86,12 @@ impl OpenOptions {
         self
     }
 
+    /// Keeps what is read from remote files on a local disk, so that it is fetched only once.
+    pub fn disk_cache(mut self, cache: DiskCache) -> Self {
+        self.settings.session = self.settings.session.disk_cache(cache);
+        self
+    }
+
     /// How much of its vector indexes the dataset keeps. The default is 4 GiB.
     pub fn index_cache_bytes(mut self, bytes: usize) -> Self {
         self.index_cache_bytes = Some(bytes);
@@ -104,7 +119,9 @@ impl OpenOptions {
     pub fn open(&self, input: impl Into<DatasetInput>) -> Result<Dataset> {
         let input = input.into();
         let span = info_span!("open", ?input);
-        self.settings.session.run(span, || self.open_by_format(input))
+        let mut options = self.clone();
+        options.settings.session = self.settings.session.for_new_files(true);
+        self.settings.session.run(span, || options.open_by_format(input))
     }
 
     /// A dataset of rows that can be read only in order. Its scans choose columns, filter and take

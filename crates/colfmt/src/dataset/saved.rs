@@ -1,6 +1,6 @@
 //! A dataset as plain data, from which another process opens the very same files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
@@ -19,8 +19,12 @@ use colfmt_table::open::{LazySnapshot, OpenSettings, Opener, threads_for};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::saved_keys::SavedKeys;
 use super::{Dataset, OpenOptions};
-use crate::{Error, Limits, Result};
+use crate::encryption::Keyring;
+#[cfg(feature = "flight")]
+use crate::served::SavedServed;
+use crate::{DiskCache, Error, Limits, Result};
 
 const UNITS: [TimeUnit; 4] =
     [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
@@ -35,11 +39,13 @@ pub(crate) struct SavedDataset {
     options: SavedOptions,
     files: Vec<SavedFile>,
     tables: Vec<SavedTable>,
+    #[cfg(feature = "flight")]
+    served: Option<SavedServed>,
     /// The secrets that were left out, by name.
     withheld: Vec<String>,
 }
 
-/// Whether a store's keys, and the passwords and signatures in URLs, are saved.
+/// Whether the keys of stores and of encrypted files, and the passwords and signatures in URLs, are saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Secrets {
     Withhold,
@@ -64,6 +70,11 @@ struct SavedOptions {
     limits: [usize; 4],
     has_stated_casts: bool,
     storage: StorageOptions,
+    /// Its folder and its limit.
+    disk_cache: Option<(SavedPlace, u64)>,
+    hub_commits: BTreeMap<String, String>,
+    keys: SavedKeys,
+    may_decrypt: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,7 +111,9 @@ impl SavedDataset {
         wanted: impl Fn(&FragmentEntry) -> bool,
     ) -> Result<Self> {
         let snapshot = dataset.snapshot()?;
-        snapshot.check_random_access("another process")?;
+        if !dataset.is_served() {
+            snapshot.check_random_access("another process")?;
+        }
         let mut dictionaries = arrow_ipc::writer::DictionaryTracker::new(false);
         let mut encoder = IpcSchemaEncoder::new().with_dictionary_tracker(&mut dictionaries);
         let files = snapshot.fragments.iter().filter(|it| wanted(it) && it.table().is_none());
@@ -108,11 +121,13 @@ impl SavedDataset {
         let mut saved = Self {
             withheld: Vec::new(),
             tables: tables.map(|table| SavedTable::new(table, snapshot)).collect::<Result<_>>()?,
+            #[cfg(feature = "flight")]
+            served: dataset.0.served.as_ref().map(|table| SavedServed::new(table, secrets)),
             name: snapshot.name.clone(),
             schema: BASE64_STANDARD.encode(encoder.schema_to_fb(&snapshot.schema).finished_data()),
             numeric_keys: snapshot.numeric_keys.clone(),
             rows: snapshot.rows,
-            options: SavedOptions::new(&dataset.0.options),
+            options: SavedOptions::new(&dataset.0.options, secrets)?,
             files: files.map(SavedFile::new).collect::<Result<_>>()?,
         };
         if secrets == Secrets::Withhold {
@@ -132,14 +147,16 @@ impl SavedDataset {
         places.filter_map(SavedPlace::url)
     }
 
-    pub fn open(mut self) -> Result<Dataset> {
+    pub fn open(mut self, keyring: &Keyring) -> Result<Dataset> {
         let withheld = std::mem::take(&mut self.withheld);
         let mut schemes = schemes(self.urls());
         schemes.extend(self::schemes(self.tables.iter_mut().flat_map(|table| &mut table.linked)));
-        open_without(&withheld, &schemes, &self.name.clone(), || self.open_files())
+        let explain = self.options.keys.explainer(keyring);
+        open_without(&withheld, &schemes, &self.name.clone(), || self.open_files(keyring))
+            .map_err(explain)
     }
 
-    fn open_files(self) -> Result<Dataset> {
+    fn open_files(self, keyring: &Keyring) -> Result<Dataset> {
         let schema = BASE64_STANDARD.decode(self.schema).map_err(not_saved)?;
         let schema = try_fb_to_schema(arrow_ipc::root_as_schema(&schema).map_err(not_saved)?)?;
         let is_remote = |file: &SavedFile| match &file.origin {
@@ -147,7 +164,11 @@ impl SavedDataset {
             SavedOrigin::Memory(_) => false,
         };
         let threads = threads_for(self.files.iter().any(is_remote));
-        let options = self.options.restore();
+        let options = self.options.restore(keyring)?;
+        #[cfg(feature = "flight")]
+        if let Some(served) = self.served {
+            return served.open(schema.into(), &options);
+        }
         let opener = Opener::new(options.settings.clone());
         let mut entries = map_parallel(self.files, threads, |file| file.open(&opener))?;
         let mut tables = Vec::new();
@@ -224,48 +245,64 @@ pub(crate) struct SavedLocation {
 
 #[cfg(feature = "lance")]
 impl SavedLocation {
-    pub fn new(place: PathBuf, options: &OpenOptions, secrets: Secrets) -> Self {
+    pub fn new(place: PathBuf, options: &OpenOptions, secrets: Secrets) -> Result<Self> {
         let mut place = SavedPlace::new(place);
-        let mut options = SavedOptions::new(options);
+        let mut options = SavedOptions::new(options, secrets)?;
         let mut withheld = Vec::new();
         if secrets == Secrets::Withhold {
             withheld = withhold_secrets(&mut options.storage);
             withheld.extend(withhold_signatures(place.url().into_iter()));
         }
-        Self { place, options, withheld, linked: Vec::new() }
+        Ok(Self { place, options, withheld, linked: Vec::new() })
     }
 
-    pub fn open<T>(mut self, open: impl FnOnce(&OpenOptions, PathBuf) -> Result<T>) -> Result<T> {
+    pub fn open<T>(
+        mut self,
+        keyring: &Keyring,
+        open: impl FnOnce(&OpenOptions, PathBuf) -> Result<T>,
+    ) -> Result<T> {
         let schemes = schemes(self.place.url().into_iter().chain(&mut self.linked));
         let place = self.place.path();
         let name = without_secrets(&place.to_string_lossy());
-        open_without(&self.withheld, &schemes, &name, || open(&self.options.restore(), place))
+        open_without(&self.withheld, &schemes, &name, || {
+            open(&self.options.restore(keyring)?, place)
+        })
     }
 }
 
 impl SavedOptions {
-    fn new(options: &OpenOptions) -> Self {
+    fn new(options: &OpenOptions, secrets: Secrets) -> Result<Self> {
         let OpenSettings { session, int96_unit, limits, .. } = &options.settings;
         let Limits { footer_bytes, page_bytes, nesting_depth, filter_depth, .. } = *limits;
-        Self {
+        Ok(Self {
             int96_unit: UNITS.iter().position(|&unit| *int96_unit == Some(unit)),
             cache_bytes: session.cache().budget(),
             index_cache_bytes: options.index_cache_bytes,
             limits: [footer_bytes, page_bytes, nesting_depth, filter_depth],
             has_stated_casts: options.formats.has_stated_casts,
             storage: session.storage_settings().clone(),
-        }
+            disk_cache: (session.current_disk_cache())
+                .map(|cache| (SavedPlace::new(cache.path().to_owned()), cache.max_bytes())),
+            hub_commits: session.revisions().commits(),
+            keys: SavedKeys::new(session.keys(), secrets)?,
+            may_decrypt: options.may_decrypt,
+        })
     }
 
-    fn restore(self) -> OpenOptions {
+    fn restore(self, keyring: &Keyring) -> Result<OpenOptions> {
         let mut options =
             OpenOptions::new().cache_bytes(self.cache_bytes).storage_options(self.storage);
+        options = options.keyring(self.keys.restore(keyring)?).decrypt(self.may_decrypt);
+        if let Some((folder, limit)) = self.disk_cache {
+            options = options.disk_cache(DiskCache::new(folder.path()).limit(limit));
+        }
+        options.settings.session.revisions().restore(self.hub_commits);
         options.index_cache_bytes = self.index_cache_bytes;
         options.settings.int96_unit = self.int96_unit.and_then(|unit| UNITS.get(unit).copied());
         let limits = &mut options.settings.limits;
         [limits.footer_bytes, limits.page_bytes, limits.nesting_depth, limits.filter_depth] =
             self.limits;
-        if self.has_stated_casts { options.with_stated_casts() } else { options }
+        Ok(if self.has_stated_casts { options.with_stated_casts() } else { options })
     }
 }
 
@@ -375,14 +412,19 @@ impl Dataset {
         encode(&SavedDataset::new(self, Secrets::Withhold, |_| true)?)
     }
 
-    /// [`Self::serialize`] with the keys of stores and the signatures in URLs, for a process that
-    /// may have them.
+    /// [`Self::serialize`] with the keys of stores, the signatures in URLs and the keys of a
+    /// [`KeySet`](crate::encryption::KeySet), for a process that may have them.
     pub fn serialize_with_secrets(&self) -> Result<Vec<u8>> {
         encode(&SavedDataset::new(self, Secrets::Include, |_| true)?)
     }
 
     /// Opens the files that [`Self::serialize`] named. It is an error if one has changed.
     pub fn deserialize(saved: &[u8]) -> Result<Self> {
-        decode::<SavedDataset>(saved)?.open()
+        Self::deserialize_with_keys(saved, &Keyring::new())
+    }
+
+    /// [`Self::deserialize`] for encrypted files.
+    pub fn deserialize_with_keys(saved: &[u8], keyring: &Keyring) -> Result<Self> {
+        decode::<SavedDataset>(saved)?.open(keyring)
     }
 }

@@ -1,11 +1,15 @@
 //! Casts for the types that a user states, among them to the text that CSV has for any value.
 
+use std::sync::Arc;
+
 use arrow_array::builder::LargeBinaryBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_schema::{DataType, Field};
 use colfmt_common::cast::cast_exact;
+use colfmt_common::nesting::value_type;
 use colfmt_text::{Cell, Cells, push_text};
+use colfmt_variant::{from_scalars, is_storage, json, variant_field};
 
 use crate::{Error, Result};
 
@@ -14,13 +18,17 @@ pub fn cast_with_text(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
         DataType::FixedSizeBinary(16) if array.data_type().is_string() => parse_uuids(array, to),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => print(array, to),
         _ if to.is_string() => print(array, to),
+        DataType::Struct(parts) if is_storage(parts) => parse_variants(array),
         _ => cast_exact(array, to),
     }
 }
 
 /// Values become the text that CSV has for them, except that bytes stay as they are in bytes.
 fn print(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
-    let field = Field::new("", array.data_type().clone(), true);
+    let field = match array.data_type() {
+        DataType::Struct(parts) if is_storage(parts) => variant_field("", true),
+        other => Field::new("", other.clone(), true),
+    };
     let cells = Cells::new(&field, array)?;
     let mut text = Vec::new();
     // Offsets that are too large are then an error of the cast.
@@ -28,7 +36,9 @@ fn print(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     for row in 0..array.len() {
         match cells.get(row) {
             Cell::Null => values.append_null(),
-            Cell::Bytes(bytes) if !to.is_string() => values.append_value(bytes),
+            Cell::Bytes(bytes) | Cell::Geometry(bytes) if !to.is_string() => {
+                values.append_value(bytes)
+            }
             other => {
                 text.clear();
                 push_text(other, &mut text);
@@ -37,6 +47,15 @@ fn print(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
         }
     }
     cast_exact(&values.finish(), to)
+}
+
+/// Text, lists and maps are read as the JSON that CSV has for them.
+fn parse_variants(array: &dyn Array) -> Result<ArrayRef> {
+    let own = value_type(array.data_type());
+    Ok(Arc::new(match own.is_string() || own.is_nested() {
+        true => json::from_json(print(array, &DataType::Utf8View)?.as_string_view())?,
+        false => from_scalars(array)?,
+    }))
 }
 
 fn parse_uuids(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {

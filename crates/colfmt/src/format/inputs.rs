@@ -78,7 +78,7 @@ pub fn list(
                 (bytes.name().to_owned(), Content::Source(Arc::new(bytes.clone())))
             }
             InputItem::Source(source) => {
-                (source.name().to_owned(), Content::Source(source.clone()))
+                (source.name().to_owned(), Content::Source(session.cached(source.clone())))
             }
             InputItem::Place(path) if is_standard_input(path) => {
                 if stated.is_none() && io::stdin().is_terminal() {

@@ -16,7 +16,6 @@ use colfmt_common::presence::{add_presence, marks_of_file};
 use colfmt_common::sync::lock;
 use colfmt_common::unite::unite_fields;
 use colfmt_io::sequential::read_in_order;
-use colfmt_io::storage::Location;
 use colfmt_ipc::{ReadOptions, Reader, widen_pipe};
 use colfmt_scan::snapshot::BatchIterator;
 use colfmt_table::open::OpenSettings;
@@ -56,7 +55,7 @@ pub fn open(inputs: Vec<InputFile>, keys: &Keys, settings: &OpenSettings) -> Res
         if let Content::Stored(location) = &mut file.content
             && !location.is_remote()
         {
-            *location = Location::local(location.absolute()?);
+            *location = settings.session.local(location.absolute()?);
         }
         files.push(Arc::new(file));
     }

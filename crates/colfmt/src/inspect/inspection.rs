@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use colfmt_scan::summary::{RowGroupSummary, SummaryOptions, TableSummary};
+use colfmt_scan::summary::{EncryptionSummary, RowGroupSummary, SummaryOptions, TableSummary};
 
 use super::columns::InspectedColumn;
 use super::finding::Finding;
@@ -18,6 +18,8 @@ pub struct Inspection {
     pub formats: BTreeSet<String>,
     /// The programs that wrote them, each with its number of files or tables.
     pub writers: BTreeMap<String, u64>,
+    /// Each way in which some of them are encrypted.
+    pub encryptions: BTreeSet<EncryptionSummary>,
     /// The tables.
     pub tables: Vec<TableSummary>,
     /// How many data files there are.

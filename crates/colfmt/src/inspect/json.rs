@@ -97,7 +97,7 @@ fn usage(usage: &StorageStats) -> Value {
         Bounds::Known(bounds) => bounds.each_ref().map(bound),
         _ => Default::default(),
     };
-    json!({
+    let mut object = json!({
         "chunks": usage.chunks,
         "bytes": usage.bytes,
         "uncompressed_bytes": usage.uncompressed_bytes,
@@ -106,9 +106,14 @@ fn usage(usage: &StorageStats) -> Value {
         "nulls": usage.nulls,
         "min": min,
         "max": max,
+        "encrypted": usage.encrypted,
         "page_indexes": usage.page_indexes,
         "bloom_filters": usage.bloom_filters,
-    })
+    });
+    if let Bounds::Box(rect) = usage.bounds {
+        object["bbox"] = json!(rect.to_array());
+    }
+    object
 }
 
 /// A number or a boolean where JSON holds it exactly, and otherwise its text.

@@ -24,8 +24,8 @@ mod verification;
 
 pub use colfmt_scan::check::{Problem, ProblemKind};
 pub use colfmt_scan::summary::{
-    Bounds, ChunkSummary, IndexSummary, PageSummary, RowGroupSummary, StorageStats,
-    SummaryOptions as InspectOptions, TableSummary,
+    Bounds, ChunkSummary, EncryptionSummary, IndexSummary, PageSummary, Rect, RowGroupSummary,
+    StorageStats, SummaryOptions as InspectOptions, TableSummary,
 };
 pub use columns::InspectedColumn;
 pub use finding::{Finding, Remedy};
@@ -53,6 +53,10 @@ impl Dataset {
     /// What names its files again, and the same version of a table.
     fn reopening(&self) -> Result<(OpenOptions, DatasetInput)> {
         let state = &self.0;
+        if self.is_served() {
+            let cause = "a table on a server can be inspected or verified only where its files are";
+            return Err(Error::unsupported(cause).with_file(state.files.name()));
+        }
         if state.batch_files.is_some() {
             let cause = format_args!("{} has no metadata to inspect or verify", self.format());
             return Err(Error::unsupported(cause).with_file(state.files.name()));

@@ -90,6 +90,7 @@ impl Inspection {
 
     fn add_files(&mut self, summary: FileSummary, source: Option<&str>) {
         self.formats.insert(summary.format);
+        self.encryptions.extend(summary.encryption);
         self.add_writer(summary.writer);
         self.files += summary.files;
         self.bytes = self.bytes.saturating_add(summary.bytes);

@@ -1,5 +1,6 @@
 //! A question put to a dataset: which columns, which rows, and in what form.
 
+mod execute;
 mod pruned;
 mod saved;
 
@@ -218,7 +219,7 @@ impl Scan {
     /// # Ok::<(), colfmt::Error>(())
     /// ```
     pub fn batches(&self) -> Result<ScanReader> {
-        self.run("scan", Self::plan, Plan::batches)
+        self.run("scan", Self::plan, |plan, context| self.reading(plan, context)?.batches(context))
     }
 
     /// Runs the scan for an async caller, on any executor: all reading and decoding is done on
@@ -245,12 +246,14 @@ impl Scan {
     /// ```
     pub fn stream(&self) -> Result<BatchStream> {
         // To merge the orders of categories would block.
-        self.run("scan", Self::plan, |plan, context| Ok(plan.pipeline(context).into()))
+        self.run("scan", Self::plan, |plan, context| {
+            Ok(self.reading(plan, context)?.pipeline(context).into())
+        })
     }
 
     /// How many rows the scan gives. It reads only what the filter needs.
     pub fn count(&self) -> Result<u64> {
-        self.run("count", Self::plan, |plan, context| Ok(plan.count(context)? as u64))
+        self.run("count", Self::plan, |plan, context| self.count_rows(plan, context))
     }
 
     /// The scan's columns of the rows with these numbers, in this order and with any repeats.
@@ -268,7 +271,7 @@ impl Scan {
     /// ```
     pub fn take(&self, rows: &[u64]) -> Result<ScanReader> {
         self.run("take", Self::plan_take, |plan, context| {
-            let taken = plan.take(rows, context)?;
+            let taken = self.take_rows(rows, plan, context)?;
             let batches = taken.to_batches(self.options.batch_size.unwrap_or(usize::MAX))?;
             Ok(ScanReader::new(taken.schema, batches.into_iter().map(Ok), context.clone()))
         })
@@ -277,7 +280,8 @@ impl Scan {
     /// [`Self::take`] as one batch. It is an error if the rows do not fit one. Dictionaries get
     /// 32-bit keys if their own overflow.
     pub fn take_batch(&self, rows: &[u64]) -> Result<RecordBatch> {
-        let taken = self.run("take", Self::plan_take, |plan, context| plan.take(rows, context))?;
+        let taken =
+            self.run("take", Self::plan_take, |plan, context| self.take_rows(rows, plan, context))?;
         taken.into_widened_batch().map_err(|error| {
             let cause = format_args!(
                 "these rows do not fit one batch ({error}); `scan().take(…)` gives several"
@@ -310,8 +314,8 @@ impl Scan {
         {
             whole = whole.column_indices(0..plan.schema.fields().len());
         }
-        Ok(plan
-            .split(count)?
+        Ok(whole
+            .split_rows(plan, count)?
             .into_iter()
             .map(|rows| whole.clone().select_rows(|_| Ok(rows)))
             .collect())

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scan;
 use crate::dataset::saved::{SavedDataset, Secrets, decode, encode, not_saved};
+use crate::encryption::Keyring;
 use crate::{Filter, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -55,9 +56,14 @@ impl Scan {
 
     /// Opens the files of a scan that [`Self::serialize`] saved. It is an error if one has changed.
     pub fn deserialize(saved: &[u8]) -> Result<Self> {
+        Self::deserialize_with_keys(saved, &Keyring::new())
+    }
+
+    /// [`Self::deserialize`] for encrypted files.
+    pub fn deserialize_with_keys(saved: &[u8], keyring: &Keyring) -> Result<Self> {
         let SavedScan { dataset, projection, filter, rows, limit, batch_size, threads } =
             decode(saved)?;
-        let dataset = dataset.open()?;
+        let dataset = dataset.open(keyring)?;
         let snapshot = dataset.snapshot()?;
         let mut end = 0_usize;
         let runs = rows.into_iter().map(|(gap, length)| {
@@ -67,7 +73,7 @@ impl Scan {
         });
         let rows = Selection::from_ranges(snapshot.rows, runs);
         let in_files = snapshot.fragments.iter().map(|entry| rows.slice(entry.rows()).count());
-        if in_files.sum::<usize>() != rows.count() {
+        if !dataset.is_served() && in_files.sum::<usize>() != rows.count() {
             return Err(not_saved("some of its rows are in no file"));
         }
         let filter = filter.as_deref().map(Filter::parse).transpose()?;

@@ -50,6 +50,11 @@ impl Catalog {
         OpenOptions::new().open_catalog(root)
     }
 
+    /// What it and its tables are opened with.
+    pub fn options(&self) -> &OpenOptions {
+        self.root.options()
+    }
+
     /// The names of its tables, sorted.
     pub fn table_names(&self) -> Result<Vec<String>> {
         let mut folders = self.registered()?;

@@ -26,7 +26,9 @@ impl OpenOptions {
         options.settings.version = Default::default();
         options.settings.retyping = Default::default();
         let table = Table::at(place.as_ref(), &options)?;
-        table.run("link", |store| store.link(&sources, &self.settings))?;
+        let mut settings = self.settings.clone();
+        settings.session = table.options.settings.session.clone();
+        table.run("link", |store| store.link(&sources, &settings))?;
         table.opened()
     }
 }

@@ -155,7 +155,13 @@ impl Table {
         rows: &Scan,
         on: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<CommitSummary> {
-        self.upsert(rows.batches_for_upsert()?, on)
+        let batches = rows.batches_for_upsert()?;
+        let schema = batches.schema();
+        let checked = batches.map(|batch| {
+            self.options.check_source(rows.dataset())?;
+            batch
+        });
+        self.upsert(arrow_array::RecordBatchIterator::new(checked, schema), on)
     }
 
     /// Deletes the rows that match. No data file is written.
@@ -181,13 +187,20 @@ impl Table {
     }
 
     pub(crate) fn at(place: &Path, options: &OpenOptions) -> Result<Self> {
+        let mut options = options.clone();
+        options.settings.session = options.settings.session.for_new_files(options.may_decrypt);
         let session = &options.settings.session;
         let store = TableStore::at(&session.locate(place)?, session, options.settings.limits)?;
         #[cfg(feature = "vector")]
         let store = store.using_indexes(colfmt_index::list_indexes);
         let branch = options.settings.branch.as_deref();
         let store = branch.map(|name| store.on_branch(name)).transpose()?.unwrap_or(store);
-        Ok(Self { store, options: options.clone() })
+        Ok(Self { store, options })
+    }
+
+    /// What it was opened with.
+    pub fn options(&self) -> &OpenOptions {
+        &self.options
     }
 
     /// Does `work` in the table's session. An error that names no file names the table.

@@ -71,7 +71,7 @@ fn marked_by_file(scan: &Scan) -> Result<Box<dyn RecordBatchReader + Send>> {
         lacks_any |= marks_of_file(schema.fields(), fields, 1)? != whole;
     }
     if !lacks_any {
-        return Ok(Box::new(plan.batches(&context)?));
+        return Ok(Box::new(scan.batches()?));
     }
     let rows = plan.matching_rows(&context)?;
     let counts = plan.snapshot.fragments.iter().map(|entry| rows.slice(entry.rows()).count());

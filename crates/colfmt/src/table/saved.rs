@@ -3,6 +3,7 @@
 use super::{Table, Version};
 use crate::Result;
 use crate::dataset::saved::{SavedLocation, Secrets, decode, encode};
+use crate::encryption::Keyring;
 
 impl Table {
     /// Whether it is in an object store, or has the settings of one, whose files it may link.
@@ -14,7 +15,7 @@ impl Table {
     /// Its place and settings, as bytes for [`Self::deserialize`].
     pub fn serialize(&self, with_secrets: bool) -> Result<Vec<u8>> {
         let secrets = if with_secrets { Secrets::Include } else { Secrets::Withhold };
-        let mut saved = SavedLocation::new(self.store.root().absolute()?, &self.options, secrets);
+        let mut saved = SavedLocation::new(self.store.root().absolute()?, &self.options, secrets)?;
         if self.is_remote() && !self.store.root().is_remote() {
             saved.linked = self.store.snapshot(&Version::Latest)?.source_urls();
         }
@@ -23,6 +24,11 @@ impl Table {
 
     /// Opens the table that [`Self::serialize`] named.
     pub fn deserialize(saved: &[u8]) -> Result<Self> {
-        decode::<SavedLocation>(saved)?.open(|options, place| options.open_table(place))
+        Self::deserialize_with_keys(saved, &Keyring::new())
+    }
+
+    /// [`Self::deserialize`] for a table that links encrypted files.
+    pub fn deserialize_with_keys(saved: &[u8], keyring: &Keyring) -> Result<Self> {
+        decode::<SavedLocation>(saved)?.open(keyring, |options, place| options.open_table(place))
     }
 }

@@ -83,6 +83,10 @@ impl DeltaWriter {
 /// Gives the `options` the names that columns have in files, and by default the table's codec.
 fn adapt(options: &mut WriteOptions, write: &DeltaWrite) {
     let parquet = &mut options.parquet;
+    // Shredding is a feature of the protocol that few readers have.
+    parquet.shreds_variants = false;
+    // To the table they are plain bytes, and Polars refuses those types.
+    parquet.annotates_geometries = false;
     let names = (parquet.bloom_filters.iter_mut())
         .chain(parquet.sorted_by.iter_mut().map(|(name, _)| name))
         .chain(parquet.column_encodings.iter_mut().map(|(name, _)| name))

@@ -46,6 +46,7 @@ impl WriteOptions {
 
     /// Refuses the options that `format` has no use for, and takes text's codec from its name.
     pub(super) fn settle(&mut self, format: Format, path: Option<&Path>) -> Result<()> {
+        self.settle_encryption(format)?;
         let has_codec = self.parquet.compression.is_some();
         let unused = [
             self.parquet_option.filter(|_| !matches!(format, Format::Parquet | Format::Delta)),

@@ -5,6 +5,7 @@ use std::io::Write;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_arrow::write::ParquetWriter;
+use colfmt_common::encryption::KeyMaterialFile;
 use colfmt_common::format::Format;
 #[cfg(feature = "text")]
 use colfmt_text::{Compressor, TextWriter};
@@ -56,6 +57,15 @@ impl<W: Write> FileWriter<W> {
             Self::Ipc(writer) => writer.write(batch),
             #[cfg(feature = "text")]
             Self::Text(writer) => writer.write(batch),
+        }
+    }
+
+    /// What must be stored beside the file, if anything.
+    pub fn key_material(&self) -> Option<&KeyMaterialFile> {
+        match self {
+            Self::Parquet(writer) => writer.key_material(),
+            #[cfg(any(feature = "ipc", feature = "text"))]
+            _ => None,
         }
     }
 

@@ -6,6 +6,7 @@ use std::io;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use colfmt_arrow::write::{ParquetOptions, ParquetWriter};
+use colfmt_common::encryption::KeyMaterialFile;
 use colfmt_io::storage::AtomicOutput;
 
 use super::WriteOptions;
@@ -20,6 +21,11 @@ const BUFFERED_ROW_GROUPS: usize = 4;
 pub trait FileMaker {
     /// Starts the file with this `index` among those of the partition at `folder`.
     fn create(&mut self, folder: &str, index: usize) -> Result<AtomicOutput>;
+
+    /// Stores `material` beside the file that was started last.
+    fn add_key_material(&mut self, _material: &KeyMaterialFile) -> Result<()> {
+        Err(Error::unsupported("the output cannot have external key material"))
+    }
 }
 
 /// The files start later, but a wrong type or option is refused now.
@@ -46,6 +52,13 @@ pub struct Files<F> {
 }
 
 type PartWriter = ParquetWriter<Counted<AtomicOutput>>;
+
+/// Frees what a writer needs only while it is being written to.
+fn release(writer: &mut PartWriter) {
+    if let Some(output) = writer.release_buffers() {
+        output.sink.release_descriptor();
+    }
+}
 
 #[derive(Default)]
 struct Series {
@@ -128,7 +141,7 @@ impl<F: FileMaker> Files<F> {
                 None => writer.write(&rest).map(|()| rest.num_rows())?,
             };
             if self.partitions.len() > 1 {
-                writer.release_buffers().sink.release_descriptor();
+                release(&mut writer);
             }
             self.partitions[number].open = Some(writer);
             rest = rest.slice(taken, rest.num_rows() - taken);
@@ -143,7 +156,9 @@ impl<F: FileMaker> Files<F> {
     fn start(&mut self, folder: &str, index: usize) -> Result<PartWriter> {
         let folder = self.spellings.get(folder).map_or(folder, String::as_str);
         let output = Counted::new(self.folder.create(folder, index)?);
-        ParquetWriter::new(output, self.schema.clone(), &self.options).map(ParquetWriter::in_folder)
+        let writer = ParquetWriter::new(output, self.schema.clone(), &self.options)?;
+        writer.key_material().map(|material| self.folder.add_key_material(material)).transpose()?;
+        Ok(writer.in_folder())
     }
 
     fn end(&mut self, number: usize) -> Result<()> {
@@ -166,7 +181,7 @@ impl<F: FileMaker> Files<F> {
         {
             self.buffered_bytes -= largest.buffered_bytes();
             largest.flush()?;
-            largest.release_buffers().sink.release_descriptor();
+            release(largest);
         }
         Ok(())
     }

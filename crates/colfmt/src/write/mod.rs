@@ -4,6 +4,7 @@ mod counted;
 #[cfg(feature = "delta")]
 mod delta;
 mod destination;
+mod encryption;
 mod file;
 mod files;
 mod folder;
@@ -37,10 +38,12 @@ pub use order::parse_sort_key;
 pub use summary::WriteSummary;
 use tracing::{Span, info_span};
 
+use self::encryption::{KeyMaterialOutput, check_unless};
 use self::file::FileWriter;
 use self::folder::FolderWriter;
 use self::prepare::Preparer;
-use crate::{Error, ErrorKind, Hint, Note, Result, Session};
+use crate::encryption::Encryption;
+use crate::{Dataset, Error, ErrorKind, Hint, Note, Result, Session};
 
 /// For rows that come in parts, each with a schema of its own, whose metadata must stay true.
 pub mod parts {
@@ -73,13 +76,16 @@ pub struct Writer<W: Write = std::fs::File> {
     mode: Mode,
     rows: u64,
     limit: u64,
+    /// Where the rows come from, and whether they may have been encrypted there.
+    sources: Vec<Dataset>,
+    expects_secrets: bool,
     session: Session,
     span: Span,
 }
 
 enum Target<W: Write> {
     Sink(FileWriter<W>),
-    File(FileWriter<AtomicOutput>),
+    File(FileWriter<AtomicOutput>, Option<KeyMaterialOutput>),
     Folder(Box<FolderWriter>),
     #[cfg(feature = "delta")]
     Delta(Box<delta::DeltaWriter>),
@@ -107,8 +113,9 @@ impl Writer {
     ) -> Result<Self> {
         let path = path.as_ref();
         let format = options.detect_format(path)?.unwrap_or(Format::Parquet);
-        if format != Format::Lance {
-            options.settle(format, Some(path))?;
+        match format {
+            Format::Lance => options.settle_encryption(format)?,
+            _ => options.settle(format, Some(path))?,
         }
         let preparer = Preparer::new(schema, format, &mut options, Some(path))?;
         let location = options.session.locate(path)?;
@@ -122,6 +129,9 @@ impl<W: Write> Writer<W> {
     pub fn new(sink: W, schema: SchemaRef, mut options: WriteOptions) -> Result<Self> {
         if options.is_folder() {
             return Err(Error::invalid("a folder needs a path, not a sink"));
+        }
+        if options.parquet.encryption.as_ref().is_some_and(Encryption::has_external_key_material) {
+            return Err(Error::invalid("external key material needs a path, not a sink"));
         }
         let format = options.format.unwrap_or(Format::Parquet);
         options.settle(format, None)?;
@@ -139,12 +149,27 @@ impl<W: Write> Writer<W> {
         create: impl FnOnce(SchemaRef, WriteOptions) -> Result<Target<W>>,
     ) -> Result<Self> {
         let limit = options.limit.unwrap_or(u64::MAX);
+        let sources = options.sources.datasets.clone();
+        let expects_secrets = options.expects_secrets();
+        check_unless(expects_secrets, &sources)?;
         let mode = options.mode;
         let session = options.session.clone();
         let span = info_span!("write", %format, destination = ?location);
         let target = session.run(span.clone(), || create(preparer.schema.clone(), options));
         let target = target.map_err(|error| explain(error, location.as_ref(), format, mode))?;
-        Ok(Self { preparer, target, location, format, mode, rows: 0, limit, session, span })
+        Ok(Self {
+            preparer,
+            target,
+            location,
+            format,
+            mode,
+            rows: 0,
+            limit,
+            sources,
+            expects_secrets,
+            session,
+            span,
+        })
     }
 
     /// What the user should know so far, such as that a memory limit is too low.
@@ -154,6 +179,8 @@ impl<W: Write> Writer<W> {
 
     /// Adds rows. Batches of any size give the same Parquet or text.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        // A source opens its files as it goes.
+        check_unless(self.expects_secrets, &self.sources)?;
         let written = self.session.clone().run(self.span.clone(), || {
             self.preparer.push(batch)?.map_or(Ok(()), |ready| self.encode(&ready))
         });
@@ -174,6 +201,7 @@ impl<W: Write> Writer<W> {
     }
 
     fn complete(mut self, mut progress: impl FnMut(u64)) -> Result<WriteSummary> {
+        check_unless(self.expects_secrets, &self.sources)?;
         let mut waiting = self.preparer.finish()?;
         while self.rows < self.limit
             && let Some(batch) = waiting.next()
@@ -188,10 +216,15 @@ impl<W: Write> Writer<W> {
                 notes.extend(note);
                 WriteSummary::of_files(1, sink.bytes)
             }
-            Target::File(writer) => {
+            Target::File(writer, beside) => {
+                let key_material = beside.zip(writer.key_material().cloned());
                 let (file, note) = writer.finish()?;
                 notes.extend(note);
-                WriteSummary::of_files(1, file.commit()?)
+                let bytes = match key_material {
+                    Some((output, material)) => output.commit(&material, || file.commit())?,
+                    None => file.commit()?,
+                };
+                WriteSummary::of_files(1, bytes)
             }
             Target::Folder(writer) => writer.finish()?,
             #[cfg(feature = "delta")]
@@ -208,7 +241,7 @@ impl<W: Write> Writer<W> {
         let batch = cut.as_ref().unwrap_or(batch);
         match &mut self.target {
             Target::Sink(writer) => writer.write(batch)?,
-            Target::File(writer) => writer.write(batch)?,
+            Target::File(writer, _) => writer.write(batch)?,
             Target::Folder(writer) => writer.write(batch)?,
             #[cfg(feature = "delta")]
             Target::Delta(writer) => writer.write(batch)?,
@@ -225,7 +258,7 @@ impl<W: Write> Target<W> {
         location: &Location,
         schema: SchemaRef,
         format: Format,
-        options: WriteOptions,
+        mut options: WriteOptions,
     ) -> Result<Self> {
         if format == Format::Lance {
             #[cfg(not(feature = "lance"))]
@@ -251,7 +284,8 @@ impl<W: Write> Target<W> {
         }
         location.create_parent()?;
         let file = location.create(options.if_exists())?;
-        FileWriter::new(file, schema, format, &options).map(Self::File)
+        let beside = KeyMaterialOutput::start(location, &mut options)?;
+        Ok(Self::File(FileWriter::new(file, schema, format, &options)?, beside))
     }
 }
 

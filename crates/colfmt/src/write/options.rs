@@ -49,6 +49,7 @@ pub struct WriteOptions {
     /// Whether the rows are chosen columns, to which a pandas range index is not added.
     pub(crate) omits_index: bool,
     pub(super) sources: Sources,
+    pub(super) may_decrypt: bool,
     pub(crate) session: Session,
 }
 
@@ -207,8 +208,9 @@ impl WriteOptions {
 
     /// Says that the rows come from `dataset`. If that is only a part of the folder that they
     /// replace, the write is refused, since it would delete the rest. So is one that would
-    /// replace a file which a table in `dataset` links or lists.
+    /// replace a file which a table in `dataset` links or lists, or would [decrypt](Self::decrypt) it.
     pub fn source(mut self, dataset: &Dataset) -> Self {
+        self.sources.datasets.push(dataset.clone());
         self.sources.files.extend(dataset.0.files.file_places());
         self.sources.tables.extend_from_slice(dataset.0.files.tables());
         self
@@ -221,7 +223,7 @@ impl WriteOptions {
     }
 
     /// Shares the connections, the keys and the threads of `session`. It takes the place of any
-    /// earlier [`Self::storage_options`].
+    /// earlier [`Self::storage_options`] and [`Self::keyring`].
     pub fn session(self, session: &Session) -> Self {
         Self { session: session.clone(), ..self }
     }

@@ -10,6 +10,7 @@ use colfmt_common::metadata::RangeIndex;
 use colfmt_scan::plan::ScanProfile;
 
 use super::options::{OrderOptions, WriteOptions};
+use crate::encryption::Encryption;
 use crate::{Error, Hint, Note, Result, Scan};
 use colfmt_sort::{Sorter, spill_folder};
 
@@ -91,6 +92,7 @@ impl WriteOptions {
         let is_new = |name: &&String| self.renames.iter().any(|(_, new)| new == *name);
         (orders.chain(&self.partition_by).chain(&parquet.bloom_filters))
             .chain(parquet.column_encodings.iter().map(|(name, _)| name))
+            .chain(parquet.encryption.iter().flat_map(Encryption::columns))
             .chain(parquet.column_compressions.iter().map(|(name, _)| name))
             .filter(move |name| !is_new(name))
             .chain(self.renames.iter().map(|(old, _)| old))
@@ -127,9 +129,10 @@ impl WriteOptions {
 
         let folder = order.spill_to.clone().unwrap_or_else(|| spill_folder(destination));
         let memory = order.shared() / 2;
-        match order.seed {
-            Some(seed) => Sorter::shuffling(schema.clone(), seed, memory, folder).map(Some),
-            None => Sorter::new(schema.clone(), &order.sort_by, memory, folder).map(Some),
-        }
+        let sorter = match order.seed {
+            Some(seed) => Sorter::shuffling(schema.clone(), seed, memory, folder)?,
+            None => Sorter::new(schema.clone(), &order.sort_by, memory, folder)?,
+        };
+        Ok(Some(if self.expects_secrets() { sorter.encrypted()? } else { sorter }))
     }
 }

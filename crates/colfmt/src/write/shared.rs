@@ -38,7 +38,7 @@ impl SharedFolder {
             return Err(Error::invalid("a shared folder can only be created or overwritten"));
         }
         let location = options.session.locate(path)?;
-        let folder = StagedFolder::new(&location, options.mode, None, options.sources.clone());
+        let folder = StagedFolder::new(&location, None, options);
         let mut folder = folder.map_err(|error| error.with_file(&location))?;
         let (start, ending) = folder.share()?;
         Ok(Self { folder, start, ending })

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use colfmt_io::storage::Location;
 use colfmt_table::format::Table;
 
-use crate::{Error, Result};
+use crate::{Dataset, Error, Result};
 
 /// As far as that is known.
 #[derive(Clone, Default)]
 pub(crate) struct Sources {
+    pub datasets: Vec<Dataset>,
     pub files: Vec<PathBuf>,
     pub tables: Vec<Table>,
 }

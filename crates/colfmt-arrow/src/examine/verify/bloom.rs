@@ -26,6 +26,16 @@ impl BloomVerifier {
         let input = &verifier.file.input;
         let counter = &verifier.context.traffic.metadata;
         let read = || {
+            if chunk.cipher.is_some() {
+                let bytes =
+                    verifier.file.decrypt_bloom_filters(&[chunk], &verifier.context)?.remove(0);
+                return Ok(Self {
+                    header: BloomHeader::parse(&bytes)?,
+                    bytes,
+                    order,
+                    missing: None,
+                });
+            }
             let end = start.saturating_add(BloomHeader::USUAL_BYTES as u64).min(input.size());
             let header = BloomHeader::parse(&input.read(start..end.max(start), counter)?)?;
             let size = header.filter_bytes() as u64;

@@ -21,7 +21,7 @@ pub(super) fn check(
     report: &mut ProblemLog,
 ) -> bool {
     let file = &*verifier.file;
-    let chunk = file.footer.chunk(group, leaf.index).map_err(Error::from);
+    let chunk = file.chunk(group, leaf.index);
     let Some(chunk) = report.record(ProblemKind::File, chunk) else { return false };
     let rows = file.footer.row_groups[group].rows as u64;
     // Where such a chunk lies is anyone's guess.
@@ -32,6 +32,7 @@ pub(super) fn check(
     let Some(pages) = report.record(ProblemKind::File, pages) else { return false };
     let mut pass = ChunkVerifier {
         leaf,
+        chunk: &chunk,
         pages,
         decoder: Decoder::new(leaf.stored, &chunk, &file.limits),
         index: PageIndex::read(verifier, &chunk, leaf, report),
@@ -55,6 +56,7 @@ pub(super) fn check(
 
 struct ChunkVerifier<'a> {
     leaf: &'a LeafInfo,
+    chunk: &'a ColumnChunk,
     pages: ChunkPages<'a>,
     decoder: Decoder<'a>,
     index: PageIndex<'a>,
@@ -78,16 +80,16 @@ impl ChunkVerifier<'_> {
                     let Some(next) = self.index.resume_after(self.pages.offset) else {
                         return false;
                     };
-                    self.pages.offset = next;
+                    (self.pages.offset, self.pages.ordinal) = next;
                 }
             }
         }
     }
 
     fn check_page(&mut self, page: &LocatedPage, report: &mut ProblemLog) {
-        match page.header.checksum {
-            Some(_) => report.checked.pages_with_checksum += 1,
-            None => report.checked.pages_without_checksum += 1,
+        match page.has_checksum(self.chunk) {
+            true => report.checked.pages_with_checksum += 1,
+            false => report.checked.pages_without_checksum += 1,
         }
         let first_row = self.is_whole.then_some(self.observed.rows);
         let decoded = self.decode(page, report);

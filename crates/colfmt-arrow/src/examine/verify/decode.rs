@@ -12,7 +12,7 @@ use colfmt_core::metadata::{
 };
 use colfmt_core::page::{DataPage, decompress_page};
 
-use crate::read::LocatedPage;
+use crate::read::{LocatedPage, allocate_page};
 
 /// Wide values are decoded fewer at a time, to stay within this.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -21,6 +21,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 pub(super) struct Decoder<'a> {
     leaf: Leaf,
     codec: Codec,
+    is_encrypted: bool,
     levels: u64,
     limits: &'a Limits,
     dictionary: Option<Dictionary>,
@@ -49,7 +50,15 @@ pub(super) fn count_from(levels: &Levels, level: u8) -> usize {
 
 impl<'a> Decoder<'a> {
     pub fn new(leaf: Leaf, chunk: &ColumnChunk, limits: &'a Limits) -> Self {
-        Self { leaf, codec: chunk.codec, levels: chunk.levels, limits, dictionary: None }
+        let is_encrypted = chunk.cipher.is_some();
+        Self {
+            leaf,
+            codec: chunk.codec,
+            is_encrypted,
+            levels: chunk.levels,
+            limits,
+            dictionary: None,
+        }
     }
 
     /// How many entries the dictionary has, if one has been read.
@@ -64,7 +73,7 @@ impl<'a> Decoder<'a> {
             return Ok(None);
         }
         ensure!(page.levels() as u64 <= self.levels, "the page has more values than its chunk");
-        let allocate = Pooled::<u8>::for_overwrite;
+        let allocate = allocate_page(self.is_encrypted);
         let body = decompress_page(&header, self.codec, &stored, self.limits, allocate)?;
         let body = body.map_or(stored, Pooled::finish);
         if let PageKind::Dictionary { values, .. } = header.kind {

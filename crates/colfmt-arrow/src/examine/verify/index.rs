@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use colfmt_common::{Error, Result, ensure};
+use colfmt_core::encryption::Module;
 use colfmt_core::metadata::{
     BoundaryOrder, ColumnChunk, ColumnIndex, PageLocation, read_offset_index,
 };
@@ -13,7 +14,7 @@ use colfmt_scan::check::ProblemKind;
 use super::statistics::ObservedStats;
 use super::{FileVerifier, ProblemLog};
 use crate::examine::leaves::LeafInfo;
-use crate::read::LocatedPage;
+use crate::read::{LocatedPage, decrypt_index};
 
 const OFFSET_INDEX: &str = "in the offset index";
 const COLUMN_INDEX: &str = "in the column index";
@@ -28,13 +29,15 @@ pub(super) struct PageIndex<'a> {
 
 fn load<T>(
     verifier: &FileVerifier,
-    range: &Option<Range<u64>>,
+    chunk: &ColumnChunk,
+    (range, module): (&Option<Range<u64>>, Module),
     place: &str,
     parse: impl FnOnce(Bytes) -> colfmt_core::Result<T>,
 ) -> Result<Option<T>> {
     let Some(range) = range.clone() else { return Ok(None) };
     let bytes = verifier.file.input.read(range, &verifier.context.traffic.metadata);
-    bytes.and_then(|bytes| Ok(Some(parse(bytes.into())?))).map_err(|error| error.context(place))
+    let bytes = bytes.and_then(|stored| decrypt_index(chunk, module, stored));
+    bytes.and_then(|bytes| Ok(Some(parse(bytes)?))).map_err(|error| error.context(place))
 }
 
 impl<'a> PageIndex<'a> {
@@ -44,20 +47,21 @@ impl<'a> PageIndex<'a> {
         leaf: &'a LeafInfo,
         report: &mut ProblemLog,
     ) -> Self {
-        let locations =
-            load(verifier, &chunk.offset_index, OFFSET_INDEX, |b| read_offset_index(&b));
-        let columns = load(verifier, &chunk.column_index, COLUMN_INDEX, |b| ColumnIndex::parse(&b));
+        let offsets = (&chunk.offset_index, Module::OffsetIndex);
+        let bounds = (&chunk.column_index, Module::ColumnIndex);
+        let locations = load(verifier, chunk, offsets, OFFSET_INDEX, |b| read_offset_index(&b));
+        let columns = load(verifier, chunk, bounds, COLUMN_INDEX, |b| ColumnIndex::parse(&b));
         let locations = report.record(ProblemKind::OffsetIndex, locations).flatten();
         let columns = report.record(ProblemKind::ColumnIndex, columns).flatten();
         Self { leaf, locations, columns, pages: 0 }
     }
 
-    /// Goes on at the first listed page after `offset`, and returns where that starts.
-    pub fn resume_after(&mut self, offset: u64) -> Option<u64> {
+    /// Goes on at the first listed page after `offset`, and returns its offset and ordinal.
+    pub fn resume_after(&mut self, offset: u64) -> Option<(u64, usize)> {
         let locations = self.locations.as_ref()?;
         let from = self.pages.min(locations.len());
         self.pages = from + locations[from..].iter().position(|page| page.offset > offset)?;
-        Some(locations[self.pages].offset)
+        Some((locations[self.pages].offset, self.pages))
     }
 
     /// Checks the entries of the next data page. `first_row` is `None` after a damaged page.

@@ -7,6 +7,7 @@
 mod bloom;
 mod chunk;
 mod decode;
+mod geometry;
 mod index;
 mod sorted;
 mod statistics;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use colfmt_common::{Error, Result, ensure};
+use colfmt_core::encryption::ENCRYPTED_MAGIC;
 use colfmt_core::metadata::MAGIC;
 use colfmt_scan::check::{Check, CheckResult, Checks, Problem, ProblemKind};
 use colfmt_scan::context::ScanContext;
@@ -31,13 +33,15 @@ const MAX_PROBLEMS_PER_KIND: usize = 20;
 struct FileVerifier {
     file: Arc<ParquetFile>,
     leaves: Vec<LeafInfo>,
+    geometries: Vec<geometry::Located>,
     context: Arc<ScanContext>,
 }
 
 pub(crate) fn checks(file: Arc<ParquetFile>, context: Arc<ScanContext>) -> Checks {
     let groups = file.footer.row_groups.len();
     let columns = file.columns.len();
-    let verifier = Arc::new(FileVerifier { leaves: leaves(&file), file, context });
+    let geometries = geometry::find(&file);
+    let verifier = Arc::new(FileVerifier { leaves: leaves(&file), geometries, file, context });
     let whole = verifier.clone();
     let first: Check = Box::new(move || whole.check_file());
     let pieces = (0..groups).flat_map(move |group| (0..=columns).map(move |at| (group, at)));
@@ -62,7 +66,9 @@ impl FileVerifier {
 
     fn check_magic(&self) -> Result<()> {
         let start = self.file.input.read(0..MAGIC.len() as u64, &self.context.traffic.metadata)?;
-        ensure!(*start == MAGIC, "the file does not start with PAR1");
+        let is_encrypted = self.file.decryptor.as_ref().is_some_and(|it| !it.has_plaintext_footer);
+        let magic = if is_encrypted { ENCRYPTED_MAGIC } else { MAGIC };
+        ensure!(*start == magic, "the file does not start with {}", magic.escape_ascii());
         Ok(())
     }
 
@@ -100,6 +106,10 @@ impl FileVerifier {
                 read_through(&self.file, column, rows, &self.context)
         {
             checked.problems.push(Problem { fault, error: self.locate_error(error, group) });
+        }
+        let geometries = self.geometries.iter().filter(|(positions, _)| positions[0] == column);
+        if is_readable && self.file.footer.row_groups[group].rows > 0 {
+            checked.problems.extend(geometries.flat_map(|it| geometry::check(self, group, it)));
         }
         checked
     }

@@ -50,7 +50,7 @@ fn each_row(
 ) -> Result<()> {
     let file = &*verifier.file;
     let defined = leaf.stored.max_definition;
-    let chunk = file.footer.chunk(group, leaf.index)?;
+    let chunk = file.chunk(group, leaf.index)?;
     let mut pages = ChunkPages::new(file, &chunk, true, &verifier.context)?;
     let mut decoder = Decoder::new(leaf.stored, &chunk, &file.limits);
     while let Some(located) = pages.next()? {

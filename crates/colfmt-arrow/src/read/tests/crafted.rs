@@ -278,7 +278,7 @@ fn counts_that_disagree_are_errors() {
 }
 
 #[test]
-fn lzo_and_encryption_are_refused_by_name() {
+fn lzo_and_a_damaged_encrypted_footer_are_refused_by_name() {
     let file = three_numbers();
     assert!(File { chunk: file.chunk.int(4, 3), ..file }.error().contains("LZO"));
     let encrypted = Bytes::from_static(b"PARE\0\0\0\0\0\0\0\0PARE");

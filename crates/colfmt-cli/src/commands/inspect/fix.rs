@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use colfmt::display::without_secrets;
 use colfmt::inspect::{Finding, Inspection, Remedy, TableSummary};
 
+use crate::keys::KeyFlags;
 use crate::source::Stored;
 use crate::terminal::quote;
 
@@ -48,14 +49,34 @@ impl Command {
 }
 
 pub fn command(finding: &Finding, found: &Inspection, stored: &Stored) -> Command {
-    match &finding.remedy {
+    let mut command = match &finding.remedy {
         Remedy::Compact(table) => compact(&found.tables[*table], stored),
         // Only this command loses anything, so the other findings do not share it.
         Remedy::DropMetadata(keys) => {
             rewrite(found, stored).with_each("--drop-metadata", keys.iter().cloned())
         }
         _ => rewrite(found, stored),
+    };
+    if let Some(flags) = KeyFlags::chosen().filter(|_| !found.encryptions.is_empty()) {
+        let keys = flags.keys.as_deref().unwrap_or(Path::new("KEYS.json"));
+        command.rest.extend(["--keys".into(), argument(keys)]);
+        command = command.with_each("--aad-prefix", flags.aad_prefix.iter().cloned());
     }
+    command
+}
+
+/// The flags that encrypt a copy as all of its sources are. Where there are none, `convert` asks.
+fn encryption_flags(found: &Inspection) -> Option<Vec<OsString>> {
+    let only = found.encryptions.first().filter(|_| found.encryptions.len() == 1)?;
+    // A pair that the flag cannot take must not be left out: its column would be in the clear.
+    let word = |text: &String| (!text.contains([',', '=', '\0'])).then(|| text.clone());
+    let mut flags = flag_with("--footer-key", word(only.footer_key.as_ref()?)?);
+    for (path, key) in &only.column_keys {
+        let pair = format!("{}={}", word(path)?, word(key.as_ref()?)?);
+        flags.extend(flag_with("--column-key", pair));
+    }
+    flags.extend(only.has_plaintext_footer.then(|| "--plaintext-footer".into()));
+    Some(flags)
 }
 
 fn words<'a>(arguments: impl Iterator<Item = &'a OsString>) -> String {
@@ -115,6 +136,7 @@ fn rewrite(found: &Inspection, stored: &Stored) -> Command {
         let choices = costly.iter().filter(|path| is_kept(path));
         rest.extend(list_flag("--column-encoding", choices.map(|path| format!("{path}=plain"))));
     }
+    rest.extend(encryption_flags(found).unwrap_or_default());
     let sources = stored.paths.iter().map(|path| argument(path)).collect();
     let types = clashes.iter().map(|(path, name)| format!("{path}={name}"));
     Command { verb: "convert", sources, rest }.with_each("--type", types)

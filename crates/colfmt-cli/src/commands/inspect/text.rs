@@ -144,9 +144,13 @@ fn usage_cells(usage: &StorageStats) -> [String; 6] {
             let field = Field::new("", bound.data_type().clone(), false);
             Cells::new(&field, bound).map(|cells| preview(cells.get(0)).0).unwrap_or_default()
         }),
+        Bounds::Box(rect) => {
+            [(rect.xmin, rect.ymin), (rect.xmax, rect.ymax)].map(|(x, y)| format!("({x} {y})"))
+        }
         _ => Default::default(),
     };
-    let encodings = join(usage.encodings.iter().chain(&usage.codecs));
+    let encrypted = (usage.encrypted > 0).then(|| "encrypted".to_owned());
+    let encodings = join(usage.encodings.iter().chain(&usage.codecs).chain(&encrypted));
     let indexes = [("page", usage.page_indexes), ("bloom", usage.bloom_filters)];
     let indexes = indexes.into_iter().filter(|&(_, chunks)| chunks > 0).map(|(name, chunks)| {
         if chunks < usage.chunks { format!("{name} (some)") } else { name.to_owned() }

@@ -143,13 +143,18 @@ impl Loading {
     }
 }
 
+/// It also ends the rows with an error once they turn out to be encrypted, without `--decrypt`.
 fn with_progress<R: RecordBatchReader>(
     batches: R,
     source: &Dataset,
 ) -> impl RecordBatchReader + use<R> {
     let schema = batches.schema();
     let progress = progress_bar(source.known_num_rows());
-    let counted = batches.map(move |batch| batch.inspect(|it| progress.inc(it.num_rows() as u64)));
+    let source = source.clone();
+    let counted = batches.map(move |batch| {
+        source.options().check_source(&source)?;
+        batch.inspect(|it| progress.inc(it.num_rows() as u64))
+    });
     RecordBatchIterator::new(counted, schema)
 }
 

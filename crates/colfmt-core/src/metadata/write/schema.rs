@@ -17,7 +17,7 @@ impl Schema {
     }
 
     /// The names from the root to each leaf.
-    pub(crate) fn leaf_paths(&self) -> Vec<Vec<&str>> {
+    pub fn leaf_paths(&self) -> Vec<Vec<&str>> {
         let mut paths = Vec::with_capacity(self.leaves().len());
         visit(self.fields(), &mut Vec::new(), &mut |node, path| {
             if matches!(node.kind, NodeKind::Leaf(_)) {

@@ -78,5 +78,6 @@ fn page_stats(((first, last), (nulls, rows)): ((End, End), (usize, usize))) -> V
         no_nans: is_all_null || min.is_some() && max.is_some(),
         min,
         max,
+        extent: None,
     }
 }

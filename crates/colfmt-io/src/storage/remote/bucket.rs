@@ -6,7 +6,7 @@ use std::time::Duration;
 use colfmt_common::{Error, Result};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
-use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
+use object_store::client::{HttpClient, HttpConnector};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::list::PaginatedListStore;
@@ -14,14 +14,14 @@ use object_store::multipart::MultipartStore;
 use object_store::{ClientOptions, HeaderMap, HeaderValue, ObjectStore, RetryConfig};
 
 use super::runtime::PerProcess;
-use super::settings::{Setting, checked, gather, is_name};
+use super::settings::{Setting, checked, gather, is_name, take_retries};
 use super::translate;
+use super::transport::{Connected, Connector};
+use crate::DiskCache;
 use crate::storage::StorageOptions;
 
-/// The one option that is ours rather than `object_store`'s.
-const MAX_RETRIES_OPTION: &str = "max_retries";
 /// A request may take as long as its bytes need, but not stall for longer than this.
-const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) trait Store: ObjectStore + MultipartStore + PaginatedListStore {}
 impl<T: ObjectStore + MultipartStore + PaginatedListStore> Store for T {}
@@ -38,6 +38,7 @@ pub(in crate::storage) struct Bucket {
     /// Such as `s3://name` or `https://host:port`.
     pub(super) url: String,
     pub(super) service: Service,
+    pub(super) disk_cache: Option<DiskCache>,
     options: StorageOptions,
     retry: RetryConfig,
     store: PerProcess<Arc<dyn Store>>,
@@ -46,15 +47,26 @@ pub(in crate::storage) struct Bucket {
 }
 
 impl Bucket {
-    pub fn new(scheme: &str, name: &str, options: &StorageOptions) -> Result<Self> {
+    pub fn new(
+        scheme: &str,
+        name: &str,
+        options: &StorageOptions,
+        disk_cache: Option<DiskCache>,
+    ) -> Result<Self> {
         let service = match scheme {
             "s3" | "s3a" => Service::S3,
             "gs" => Service::Google,
             "az" | "abfs" | "abfss" => Service::Azure,
             "http" | "https" => Service::Web,
+            "grpc" | "grpc+tls" => {
+                return Err(Error::unsupported(
+                    "a table on a server can only be opened as a dataset: scan it, take rows or \
+                     search it",
+                ));
+            }
             _ => {
                 return Err(Error::unsupported(
-                    "a URL starts with s3://, gs://, az://, http://, https:// or file://",
+                    "a URL starts with s3://, gs://, az://, hf://, http://, https:// or file://",
                 ));
             }
         };
@@ -71,17 +83,11 @@ impl Bucket {
             ));
         }
         let mut options = options.clone();
-        let mut retry = RetryConfig::default();
-        if let Some(count) = options.remove(MAX_RETRIES_OPTION) {
-            retry.max_retries =
-                count.parse().map_err(|_| Error::invalid("`max_retries` must be a count"))?;
-        }
-        if let Some(unknown) = options.keys().find(|key| !is_known(key)) {
-            return Err(Error::invalid(format_args!("no store has an option {unknown:?}")));
-        }
+        let retry = take_retries(&mut options)?;
         Ok(Self {
             url: format!("{scheme}://{name}"),
             service,
+            disk_cache,
             options,
             retry,
             store: PerProcess::new(),
@@ -102,7 +108,6 @@ impl Bucket {
         self.creating_store.get(|| self.connect(headers)).cloned()
     }
 
-    /// A store whose root is the file at `url`: as a path within one, its escapes would be lost.
     pub(super) fn web_file(&self, url: &str) -> Result<Arc<dyn ObjectStore>> {
         // `object_store`'s own error would repeat the address, with any password.
         reqwest::Url::parse(url).map_err(|cause| Error::invalid(cause).context("the address"))?;
@@ -113,13 +118,32 @@ impl Bucket {
                 for setting in &settings {
                     options = options.with_config(setting.key, &setting.value);
                 }
-                ReqwestConnector::default().connect(&options)
+                Connector.connect(&options)
             })
         })?;
-        let builder = HttpBuilder::new().with_url(url).with_retry(self.retry.clone());
-        Ok(Arc::new(
-            builder.with_http_connector(Connected(client.clone())).build().map_err(translate)?,
-        ))
+        file_store(url, client, &self.retry)
+    }
+
+    /// The settings that say which server has the bucket. There are none if the store decrypts its
+    /// objects with a key of the user's, since a cache would then hold them in the clear.
+    pub(super) fn server_for_cache(&self) -> Option<Vec<String>> {
+        fn pairs<Key: AsRef<str>>(settings: Vec<Setting<Key>>) -> Vec<(String, String)> {
+            settings.into_iter().map(|it| (it.key.as_ref().to_owned(), it.value)).collect()
+        }
+        let mut settings = match self.service {
+            Service::S3 => pairs(self.s3_settings()),
+            Service::Google => pairs(self.google_settings()),
+            Service::Azure => pairs(self.azure_settings()),
+            Service::Web => Vec::new(),
+        };
+        let has_any = |name: &str, words: &[&str]| words.iter().any(|word| name.contains(word));
+        if settings.iter().any(|(name, _)| has_any(name, &["customer_key", "encryption_key"])) {
+            return None;
+        }
+        let words = ["endpoint", "base_url", "region", "account_name", "emulator"];
+        settings.retain(|(name, _)| has_any(name, &words));
+        settings.sort_unstable();
+        Some(settings.into_iter().map(|(name, value)| format!("{name}={value}")).collect())
     }
 
     fn connect(&self, headers: HeaderMap) -> Result<Arc<dyn Store>> {
@@ -132,6 +156,7 @@ impl Bucket {
                 let builder = <$builder>::new()
                     .with_url(&self.url)
                     .with_retry(self.retry.clone())
+                    .with_http_connector(Connector)
                     .with_client_options(options);
                 let builder = settings.iter().fold(builder, |builder, setting| {
                     builder.with_config(setting.key, &setting.value)
@@ -141,14 +166,20 @@ impl Bucket {
         }
         match self.service {
             Service::S3 => build!(AmazonS3Builder, self.s3_settings()),
-            Service::Google => {
-                build!(GoogleCloudStorageBuilder, gather(Some("GOOGLE_"), &self.options))
-            }
-            Service::Azure => build!(MicrosoftAzureBuilder, gather(Some("AZURE_"), &self.options)),
+            Service::Google => build!(GoogleCloudStorageBuilder, self.google_settings()),
+            Service::Azure => build!(MicrosoftAzureBuilder, self.azure_settings()),
             Service::Web => {
                 Err(Error::unsupported("files on a web server can only be read, each by its name"))
             }
         }
+    }
+
+    fn google_settings(&self) -> Vec<Setting<GoogleConfigKey>> {
+        gather(Some("GOOGLE_"), &self.options)
+    }
+
+    fn azure_settings(&self) -> Vec<Setting<AzureConfigKey>> {
+        gather(Some("AZURE_"), &self.options)
     }
 
     fn s3_settings(&self) -> Vec<Setting<AmazonS3ConfigKey>> {
@@ -166,29 +197,26 @@ impl Bucket {
     }
 }
 
-/// One set of options may serve several kinds of store, so a key need only be known to one.
-fn is_known(key: &str) -> bool {
-    key.parse::<AmazonS3ConfigKey>().is_ok()
-        || key.parse::<GoogleConfigKey>().is_ok()
-        || key.parse::<AzureConfigKey>().is_ok()
+/// A store whose root is the file at `url`: as a path within one, its escapes would be lost.
+pub(super) fn file_store(
+    url: &str,
+    client: &HttpClient,
+    retry: &RetryConfig,
+) -> Result<Arc<dyn ObjectStore>> {
+    let builder = HttpBuilder::new().with_url(url).with_retry(retry.clone());
+    Ok(Arc::new(builder.with_http_connector(Connected(client.clone())).build().map_err(translate)?))
 }
 
-fn client_options(allow_http: bool) -> ClientOptions {
+pub(super) fn choose_tls_provider() {
     // This fails if the program has chosen its TLS provider, which then serves as well.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn client_options(allow_http: bool) -> ClientOptions {
+    choose_tls_provider();
     ClientOptions::new()
         .with_allow_http(allow_http)
         .with_timeout_disabled()
         .with_read_timeout(STALL_TIMEOUT)
-}
-
-/// Lets the files of one server share its connections.
-#[derive(Debug)]
-struct Connected(HttpClient);
-
-impl HttpConnector for Connected {
-    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(self.0.clone())
-    }
 }

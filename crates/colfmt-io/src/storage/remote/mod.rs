@@ -1,9 +1,11 @@
 //! Locations in object stores and on web servers, through `object_store`, which also retries.
 
 mod bucket;
+mod hub;
 mod read;
 mod runtime;
 mod settings;
+mod transport;
 mod upload;
 
 use std::collections::HashSet;
@@ -19,9 +21,11 @@ use bytes::Bytes;
 use colfmt_common::url::{without_any_secrets, without_secrets};
 use colfmt_common::{Error, ErrorKind, Result};
 use futures_util::{StreamExt, TryStreamExt};
+pub(super) use hub::{Hub, HubPath};
 use object_store::list::{PaginatedListOptions, PaginatedListResult};
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt};
+use read::Readable;
 use runtime::run;
 
 use super::output::{Staged, already_exists};
@@ -40,22 +44,8 @@ impl Object {
         Location(Arc::new(Self { bucket, key: key.to_owned() }))
     }
 
-    fn url(&self) -> String {
-        format!("{}/{}", self.bucket.url, self.key)
-    }
-
     fn path(&self) -> Result<Path> {
         Path::parse(&self.key).map_err(Error::invalid)
-    }
-
-    /// Whom to ask for the object's bytes, and by which name.
-    fn reader(&self) -> Result<(Arc<dyn ObjectStore>, Path)> {
-        Ok(match self.bucket.service {
-            Service::Web => (self.bucket.web_file(&self.url())?, Path::default()),
-            // The store would answer with a listing of the bucket.
-            _ if self.key.is_empty() => return Err(no_such_object()),
-            _ => (self.bucket.store()?, self.path()?),
-        })
     }
 
     /// One request's worth of what is directly in this folder, and has a name that starts so.
@@ -83,6 +73,7 @@ impl Object {
             location: Self::locate(self.bucket.clone(), path.as_ref()),
             size: file.map_or(0, |file| file.size),
             modified: file.map_or(SystemTime::UNIX_EPOCH, |file| file.last_modified.into()),
+            tag: file.and_then(|file| file.e_tag.clone()),
             is_folder: file.is_none(),
         })
     }
@@ -91,6 +82,32 @@ impl Object {
 impl Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&without_secrets(&self.url()))
+    }
+}
+
+impl Readable for Object {
+    fn url(&self) -> String {
+        format!("{}/{}", self.bucket.url, self.key)
+    }
+
+    fn reader(&self) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        Ok(match self.bucket.service {
+            Service::Web => (self.bucket.web_file(&self.url())?, Path::default()),
+            // The store would answer with a listing of the bucket.
+            _ if self.key.is_empty() => return Err(no_such_object()),
+            _ => (self.bucket.store()?, self.path()?),
+        })
+    }
+
+    fn cache_name(&self) -> Result<Option<String>> {
+        Ok(self
+            .bucket
+            .server_for_cache()
+            .map(|server| format!("{} {}", server.join(" "), self.url())))
+    }
+
+    fn run<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        run(work)
     }
 }
 
@@ -109,21 +126,15 @@ impl Backend for Object {
     }
 
     fn open(&self) -> Result<Arc<dyn StoredFile>> {
-        Ok(Arc::new(read::ObjectSource::new(self.clone())))
+        Ok(read::open(self.clone(), self.bucket.disk_cache.as_ref()))
     }
 
     fn read(&self) -> Result<Bytes> {
-        let (store, path) = self.reader()?;
-        run(async move { read::body(store.get(&path).await.map_err(translate)?).await })
-            .map(read::joined)
+        read::whole(self)
     }
 
     fn is_file(&self) -> Result<bool> {
-        if self.key.is_empty() {
-            return Ok(false);
-        }
-        let (store, path) = self.reader()?;
-        Ok(run(async move { if_present(store.head(&path).await) })?.is_some())
+        Ok(!self.key.is_empty() && read::exists(self)?)
     }
 
     fn list(&self) -> Result<Vec<Entry>> {
@@ -145,10 +156,8 @@ impl Backend for Object {
     }
 
     fn ancestors(&self) -> Result<Vec<Location>> {
-        let key = self.key.trim_matches('/');
-        let ends =
-            key.rmatch_indices('/').map(|(end, _)| end).chain((!key.is_empty()).then_some(0));
-        Ok(ends.map(|end| Self::locate(self.bucket.clone(), &key[..end])).collect())
+        let folders = folders_above(self.key.trim_matches('/'));
+        Ok(folders.map(|folder| Self::locate(self.bucket.clone(), folder)).collect())
     }
 
     fn first_entries(&self) -> Result<Option<Vec<Entry>>> {
@@ -180,10 +189,7 @@ impl Backend for Object {
         let found: Vec<ObjectMeta> =
             ask(async move { store.list(Some(&path)).try_collect().await })?;
         let entries = found.iter().filter_map(|file| self.entry(&file.location, Some(file)));
-        let is_kept = |name: &str| {
-            name.match_indices('/').all(|(slash, _)| keep(&name[..slash])) && keep(name)
-        };
-        let entries: Vec<Entry> = entries.filter(|file| is_kept(&file.name)).collect();
+        let entries: Vec<Entry> = entries.filter(|file| is_kept(&file.name, keep)).collect();
         let folders: HashSet<&str> = (entries.iter())
             .flat_map(|file| file.name.match_indices('/').map(|(slash, _)| &file.name[..slash]))
             .collect();
@@ -237,6 +243,17 @@ impl Backend for Object {
     }
 }
 
+/// The paths of the folders that hold `path`, from the nearest to the root.
+fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    let folders = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
+    folders.chain((!path.is_empty()).then_some(""))
+}
+
+/// Whether `keep` passes the file at `path`, and each folder on the way to it.
+fn is_kept(path: &str, keep: &dyn Fn(&str) -> bool) -> bool {
+    path.match_indices('/').all(|(slash, _)| keep(&path[..slash])) && keep(path)
+}
+
 /// Waits for the answer to one request.
 fn ask<T: Send + 'static>(
     request: impl Future<Output = object_store::Result<T>> + Send + 'static,
@@ -255,14 +272,25 @@ fn no_such_object() -> Error {
     io::Error::new(io::ErrorKind::NotFound, "there is no such object").into()
 }
 
+fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |cause| cause.source())
+}
+
+/// The reason for a failed connection is only in the innermost error.
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
 fn translate(error: object_store::Error) -> Error {
     use object_store::Error as Theirs;
+    if let Some(ours) = causes(&error).find_map(|cause| cause.downcast_ref::<Error>()) {
+        return ours.clone();
+    }
     let mut message = error.to_string();
-    // The reason for a failed connection is only in the innermost error.
-    let causes = std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
-    if let Some(cause) =
-        causes.last().map(ToString::to_string).filter(|cause| !message.contains(cause))
-    {
+    let cause = root_cause(&error);
+    if !message.contains(&cause) {
         message = format!("{message}: {cause}");
     }
     let message = without_any_secrets(&message);

@@ -4,10 +4,40 @@
 use std::str::FromStr;
 
 use colfmt_common::{Error, Result};
+use object_store::RetryConfig;
+use object_store::aws::AmazonS3ConfigKey;
+use object_store::azure::AzureConfigKey;
+use object_store::gcp::GoogleConfigKey;
 use reqwest::Url;
 
 use super::translate;
 use crate::storage::StorageOptions;
+
+// The options that are ours rather than `object_store`'s. Its `token` and `endpoint` are S3's.
+const MAX_RETRIES_OPTION: &str = "max_retries";
+pub(super) const HUB_ENDPOINT_OPTION: &str = "hf_endpoint";
+pub(super) const HUB_TOKEN_OPTION: &str = "hf_token";
+
+/// Takes the count of retries out of `options`, and checks that the others are known.
+pub(super) fn take_retries(options: &mut StorageOptions) -> Result<RetryConfig> {
+    let mut retry = RetryConfig::default();
+    if let Some(count) = options.remove(MAX_RETRIES_OPTION) {
+        retry.max_retries =
+            count.parse().map_err(|_| Error::invalid("`max_retries` must be a count"))?;
+    }
+    match options.keys().find(|key| !is_known(key)) {
+        Some(unknown) => Err(Error::invalid(format_args!("no store has an option {unknown:?}"))),
+        None => Ok(retry),
+    }
+}
+
+/// One set of options may serve several kinds of store, so a key need only be known to one.
+fn is_known(key: &str) -> bool {
+    key.parse::<AmazonS3ConfigKey>().is_ok()
+        || key.parse::<GoogleConfigKey>().is_ok()
+        || key.parse::<AzureConfigKey>().is_ok()
+        || [HUB_ENDPOINT_OPTION, HUB_TOKEN_OPTION].contains(&key)
+}
 
 pub(super) struct Setting<Key> {
     pub key: Key,
@@ -79,7 +109,7 @@ pub(super) fn checked<Key, Client>(
     })
 }
 
-fn is_web_address(text: &str) -> bool {
+pub(super) fn is_web_address(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_graphic() && !"\"<>\\^`{|}?#".contains(c);
     let start = text.to_ascii_lowercase();
     text.chars().all(is_allowed)

@@ -18,7 +18,7 @@ use object_store::{
 
 use super::bucket::{Service, Store};
 use super::runtime::{Pending, run, start};
-use super::{Object, ask, if_present, translate};
+use super::{Object, ask, causes, if_present, translate};
 use crate::storage::output::{Staged, already_exists};
 use crate::storage::{Backend, IfExists};
 
@@ -83,8 +83,11 @@ impl Upload {
         self.check_name_is_free()?;
         let store = self.store.clone();
         let path = self.path.clone();
-        let options =
-            PutMultipartOptions { attributes: self.signature.clone(), ..Default::default() };
+        let mut options = PutMultipartOptions::default();
+        // Azure takes no metadata here. It needs none, since its last request can be repeated.
+        if self.object.bucket.service != Service::Azure {
+            options.attributes = self.signature.clone();
+        }
         let id = ask(async move { store.create_multipart_opts(&path, options).await })?;
         Ok(self.id.insert(id).clone())
     }
@@ -125,6 +128,7 @@ impl Upload {
         let parts = std::mem::take(&mut self.sent);
         let reader = self.store.clone();
         let signature = self.signature.clone();
+        let if_exists = self.if_exists;
         run(async move {
             let Err(error) = store.complete_multipart(&path, &id, parts).await else {
                 return Ok(());
@@ -132,7 +136,7 @@ impl Upload {
             // If an answer was lost, the request was repeated for an upload that had ended.
             match is_ours(&*reader, &path, &signature).await {
                 Ok(Some(true)) => Ok(()),
-                _ => Err(translate_completion(error)),
+                _ => Err(translate_completion(error, if_exists)),
             }
         })?;
         self.id = None;
@@ -187,14 +191,16 @@ async fn is_ours(store: &dyn Store, path: &Path, signature: &Attributes) -> Resu
 
 fn was_cut_off(error: &object_store::Error) -> bool {
     use HttpErrorKind::{Interrupted, Timeout, Unknown};
-    std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source())
+    causes(error)
         .filter_map(|cause| cause.downcast_ref::<HttpError>())
         .any(|cause| matches!(cause.kind(), Interrupted | Timeout | Unknown))
 }
 
 /// `object_store` gives no kind to the refusal of a condition that it does not know it sent.
-fn translate_completion(error: object_store::Error) -> colfmt_common::Error {
-    if error.to_string().contains("412 Precondition Failed") {
+/// Azure gets no condition, but drops an upload's parts when another writer takes its name.
+fn translate_completion(error: object_store::Error, if_exists: IfExists) -> colfmt_common::Error {
+    let signs = ["412 Precondition Failed", "InvalidBlockList"];
+    if if_exists == IfExists::Fail && signs.iter().any(|sign| error.to_string().contains(sign)) {
         already_exists()
     } else {
         translate(error)

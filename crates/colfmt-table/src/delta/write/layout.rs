@@ -9,7 +9,7 @@ use arrow_schema::{Field, FieldRef, Fields, Schema, SchemaRef};
 use colfmt_arrow::schema::FIELD_ID_KEY;
 use colfmt_common::cast::{are_of_one_family, cast_exact, cast_strict};
 use colfmt_common::conform::conform_batch;
-use colfmt_common::metadata::is_unnamed_index;
+use colfmt_common::metadata::{check_crs, is_unnamed_index};
 use colfmt_common::names::unknown_column;
 use colfmt_common::nesting::{children, item, list_item, retyped, value_type, with_item};
 use colfmt_common::{Error, Result};
@@ -43,6 +43,7 @@ impl Layout {
             |name: &str| is_unnamed_index(name) && table.arrow.index_of(name).is_err();
         let given = incoming.fields().iter().filter(|field| !is_left_out(field.name()));
         check_members(&given.cloned().collect(), table.arrow.fields())?;
+        check_crs(incoming, &table.arrow, "the table")?;
         let mut columns = table.with_ids.clone();
         // Files never have a void column.
         columns.retain(|column| !column.field.data_type().is_null());

@@ -12,6 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
+use colfmt_common::metadata::geoarrow_fields;
 use colfmt_common::names::unknown_column;
 use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
@@ -136,7 +137,7 @@ fn first_version(schema: &Schema, keys: &[String]) -> Result<State> {
     if let Some(key) = keys.iter().find(|key| schema.index_of(key).is_err()) {
         return Err(unknown_column(key, schema.fields().iter().map(|it| it.name().as_str()), None));
     }
-    let (schema_string, features) = types::schema_string(schema.fields())?;
+    let (schema_string, features) = types::schema_string(&geoarrow_fields(schema))?;
     let metadata = Metadata {
         id: Uuid::new_v4().to_string(),
         name: None,

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{Field, Fields, TimeUnit};
+use colfmt_common::metadata::is_geoarrow;
 use colfmt_common::nesting::{list_item, value_type};
 use colfmt_common::{Error, Result};
 use serde_json::{Value, json};
 
-use crate::delta::schema::{VARIANT, is_users_key, primitives};
+use crate::delta::schema::{is_users_key, primitives};
 
 /// The `schemaString` of a table with these `columns`, and the features that it needs.
 pub(super) fn schema_string(columns: &Fields) -> Result<(String, Vec<String>)> {
@@ -26,8 +27,15 @@ fn struct_type(fields: &Fields, features: &mut BTreeSet<&str>) -> Result<Value> 
         if !names.insert(field.name().to_lowercase()) {
             return Err(Error::invalid("Delta Lake needs names that differ in more than case"));
         }
-        // Other tools would apply an extension type to values whose type has changed.
-        let is_kept = |key: &str| is_users_key(key) && !key.starts_with("ARROW:");
+        let is_geometry = is_geoarrow(field);
+        if is_geometry && has_interleaved_axes(field.data_type()) {
+            return Err(Error::unsupported(
+                "Delta Lake has no type for interleaved coordinates; encode the geometries as WKB",
+            ));
+        }
+        // Other tools would apply an extension type to values whose type has changed. That of a
+        // geometry still fits, and has its CRS.
+        let is_kept = |key: &str| is_users_key(key) && (is_geometry || !key.starts_with("ARROW:"));
         let metadata = field.metadata().iter().filter(|(key, _)| is_kept(key));
         let metadata = metadata.map(|(key, value)| (key.clone(), Value::from(value.as_str())));
         Ok(json!({
@@ -41,9 +49,14 @@ fn struct_type(fields: &Fields, features: &mut BTreeSet<&str>) -> Result<Value> 
     Ok(json!({"type": "struct", "fields": members.collect::<Result<Vec<_>>>()?}))
 }
 
+fn has_interleaved_axes(data_type: &DataType) -> bool {
+    matches!(data_type, FixedSizeList(..))
+        || list_item(data_type).is_some_and(|item| has_interleaved_axes(item.data_type()))
+}
+
 fn delta_type(field: &Field, features: &mut BTreeSet<&str>) -> Result<Value> {
     Ok(match value_type(field.data_type()) {
-        Struct(parts) if field.extension_type_name() == Some(VARIANT) && parts.len() == 2 => {
+        Struct(parts) if colfmt_variant::is_variant(field) && parts.len() == 2 => {
             features.insert("variantType");
             "variant".into()
         }

@@ -144,7 +144,8 @@ fn inputs_of<'a>(columns: &[(String, BoundExpr)], schema: &'a Schema) -> Vec<&'a
 
 fn evaluate(columns: &[(String, BoundExpr)], batch: &RecordBatch) -> Result<RecordBatch> {
     let values = columns.iter().map(|(name, expr)| {
-        Ok((name, expr.evaluate(batch).map_err(|error| error.with_column(name))?, true))
+        Ok((expr.field(name), expr.evaluate(batch).map_err(|error| error.with_column(name))?))
     });
-    Ok(RecordBatch::try_from_iter_with_nullable(values.collect::<Result<Vec<_>>>()?)?)
+    let (fields, values): (Vec<_>, _) = values.collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), values)?)
 }

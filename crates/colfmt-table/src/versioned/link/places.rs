@@ -48,7 +48,7 @@ impl Places {
         while let (Ok(below), Some(above)) = (rest.strip_prefix(".."), folder.parent()) {
             (folder, rest) = (above, below);
         }
-        Ok(Location::local(folder.join(rest)))
+        Ok(self.session.local(folder.join(rest)))
     }
 
     /// What error messages call the place at `path`.

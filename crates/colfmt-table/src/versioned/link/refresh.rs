@@ -97,6 +97,7 @@ impl TableStore {
 
     /// Makes a version that follows the table's sources, unless the latest does.
     pub fn refresh(&self, options: &RefreshOptions) -> Result<RefreshSummary> {
+        self.session.revisions().forget();
         let (base, pending) = self.begin()?;
         let link = link_of(&base)?;
         #[cfg(feature = "iceberg")]

@@ -3,9 +3,8 @@
 use colfmt_core::kernels::prefetch;
 
 use super::record::Record;
-use crate::read::chunks;
 
-const ROWS_AHEAD: usize = 12;
+const ROWS_AHEAD: usize = 16;
 
 /// Where a field's value is in the text of its chunk, which is a few MiB and one record. A record
 /// has at most 1 GiB, and is there at most twice.
@@ -34,10 +33,14 @@ impl Cell {
 pub struct Chunk {
     /// How many of a record's fields it keeps.
     pub(super) width: usize,
-    /// After those of the kept records, these have the text and the cells of the one scanned last.
-    pub(super) text: String,
+    /// The records as they are written, and then the `copies`.
+    text: String,
+    /// How long the records are.
+    source_bytes: usize,
+    /// The values that do not stand in the records as they are.
+    copies: String,
+    /// After those of the kept records, it has those of the one scanned last.
     pub(super) cells: Vec<Cell>,
-    kept_bytes: usize,
     /// Where each row starts in its file.
     pub lines: Vec<u64>,
     /// How many fields each row has in the file.
@@ -49,13 +52,21 @@ impl Chunk {
         Self { width, ..Self::default() }
     }
 
-    /// Empties it, but keeps its memory.
-    pub fn reset(&mut self, width: usize) {
+    /// Empties it, for records that are `source_bytes` long in all. It keeps its memory.
+    pub fn reset(&mut self, width: usize, source_bytes: usize) {
         self.width = width;
-        self.kept_bytes = 0;
+        self.source_bytes = source_bytes;
+        self.copies.clear();
         self.lines.clear();
         self.widths.clear();
         self.forget();
+    }
+
+    /// A cell for a copy of `value`.
+    pub(super) fn copy(&mut self, value: &str, is_quoted: bool) -> Cell {
+        let start = self.source_bytes + self.copies.len();
+        self.copies.push_str(value);
+        Cell::new(start, value.len(), is_quoted)
     }
 
     /// Keeps the record that was scanned last.
@@ -64,37 +75,39 @@ impl Chunk {
         self.lines.push(line);
         self.widths.push(record.fields);
         self.cells.resize(self.lines.len() * self.width, Cell::default());
-        self.kept_bytes = self.text.len();
     }
 
     /// Drops the record that was scanned last, unless it was kept.
     #[inline]
     pub fn forget(&mut self) {
         self.cells.truncate(self.lines.len() * self.width);
-        self.text.truncate(self.kept_bytes);
+    }
+
+    /// Takes the `source` of its records, which makes it readable.
+    pub fn finish(&mut self, source: String) {
+        self.text = source + &self.copies;
+    }
+
+    /// Gives that memory back, for the next source.
+    pub fn take_text(&mut self) -> String {
+        std::mem::take(&mut self.text)
+    }
+
+    pub fn field(&self, row: usize, index: usize) -> &str {
+        self.cells[row * self.width + index].read(&self.text).0
     }
 
     /// The text of each field of a column, and whether it was in quotes.
+    #[inline(always)]
     pub fn column(&self, index: usize) -> impl ExactSizeIterator<Item = (&str, bool)> {
-        let Self { width, text, cells, .. } = self;
+        let (width, text, cells) = (self.width, self.text.as_str(), self.cells.as_slice());
         (0..self.lines.len()).map(move |row| {
-            // Each row's cell and text are in cache lines of their own, which no prefetcher finds.
+            // Each row's text is in a cache line of its own, which no prefetcher finds.
             let at = row * width + index;
-            prefetch(cells, at + 2 * ROWS_AHEAD * width);
             if let Some(later) = cells.get(at + ROWS_AHEAD * width) {
                 prefetch(text.as_bytes(), later.start as usize);
             }
             cells[at].read(text)
         })
-    }
-}
-
-impl chunks::Chunk for Chunk {
-    fn rows(&self) -> usize {
-        self.lines.len()
-    }
-
-    fn bytes(&self) -> usize {
-        self.kept_bytes
     }
 }

@@ -37,6 +37,7 @@ impl Header {
         let found = window.next(|text, is_all| tokenizer.scan(text, is_all, &mut chunk))?;
         let Some((line, text, record)) = found else { return Ok(header) };
         chunk.keep(line, record);
+        chunk.finish(String::new());
         header.text = Some(text.trim_end().to_owned());
         header.named = record.text_reach;
         header.is_all_quoted = record.quoted_fields >= record.reach;

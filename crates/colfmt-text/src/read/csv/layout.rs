@@ -69,7 +69,7 @@ impl CsvLayout {
 /// Reads a file in which no header was found to its end, which also finds a quote that is at fault.
 fn check_blank(window: &mut Window, dialect: Dialect) -> Result<()> {
     let mut tokenizer = Tokenizer::new(dialect);
-    let mut scan = |text: &str, is_all| tokenizer.scan_any(text, is_all, &mut Chunk::new(0));
+    let mut scan = |text: &str, is_all| tokenizer.scan(text, is_all, &mut Chunk::new(0));
     while let Some((line, _, record)) = window.next(&mut scan)? {
         if record.text_reach > 0 {
             return Err(Place { file: &window.file, line }
@@ -151,7 +151,7 @@ impl Sample {
         let mut rows = Vec::<Row>::new();
         let mut is_misquoted = false;
         while !text.is_empty() && rows.len() < SAMPLE_RECORDS {
-            let found = tokenizer.scan_any(text, is_all, &mut Chunk::new(0));
+            let found = tokenizer.scan(text, is_all, &mut Chunk::new(0));
             is_misquoted = found.is_err();
             let Ok(Some((length, record))) = found else { break };
             let (raw, rest) = text.split_at(length);

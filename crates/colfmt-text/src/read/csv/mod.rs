@@ -1,13 +1,18 @@
 //! CSV and TSV files into batches.
 
+mod blocks;
 mod chunk;
+mod cut;
 mod header;
 mod layout;
+mod marks;
 mod record;
 mod regular;
 mod rows;
+mod stats;
 
 use std::collections::HashMap;
+use std::iter;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, new_null_array};
@@ -16,16 +21,17 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use colfmt_common::presence::{add_presence, mark, marks_of_file};
 use colfmt_common::{Error, Result};
 
+use self::blocks::{Block, Blocks};
 use self::chunk::Chunk;
 use self::layout::CsvLayout;
 use self::rows::Rows;
-use super::chunks::Chunks;
-use super::column::{TextColumn, check_kept, conversion_error};
+use self::stats::value_stats;
+use super::column::{TextColumn, conversion_error};
 use super::file::TextFile;
 use super::infer::{InputTraits, ValueFormat, ValueStats};
 use super::json;
 use super::options::TextOptions;
-use super::pass::{Batches, FirstPass, OpenFile, read_batches, rows_in_a_batch};
+use super::pass::{Batches, FirstPass, OpenFile, rows_in_a_batch, until_error};
 use super::place::{Notes, Place};
 use super::types::{fixed_size_of_all, unnamed};
 
@@ -45,6 +51,8 @@ struct CsvFile {
     columns: Vec<usize>,
     /// Where every field is quoted, `""` is the only way to write a null.
     quotes_tell_empty_from_null: bool,
+    /// How much of the text below the header the first pass has seen.
+    bytes: u64,
 }
 
 pub fn import(
@@ -66,9 +74,9 @@ pub fn import(
     let formats: Vec<_> =
         columns.iter().map(|(_, seen)| seen.value_format(options.decimal_mark)).collect();
     let own_schema = schema.clone();
-    let open = move |file, rows, is_marked| {
+    let open = move |file, _, is_marked| {
         let file = files[&file].clone();
-        file.reader(own_schema.clone(), formats.clone(), options.clone(), rows, is_marked)
+        file.reader(own_schema.clone(), formats.clone(), options.clone(), is_marked)
     };
     Ok((schema, Box::new(open)))
 }
@@ -103,30 +111,6 @@ fn marks(
     mark(field.data_type(), BooleanBuffer::collect_bool(rows, is_present), inner)
 }
 
-/// Adds the values of the file's column at `index` to those that were `seen` under its `name`.
-fn add_values(
-    seen: &mut ValueStats,
-    chunk: &Chunk,
-    index: usize,
-    name: &str,
-    file: &str,
-    options: &TextOptions,
-) -> Result<()> {
-    let null_words = options.null_words(name);
-    let adopted = options.adopted_type(name).map(Field::data_type);
-    let adopted_number = adopted.filter(|data_type| data_type.is_numeric());
-    for ((text, _), &line) in chunk.column(index).zip(&chunk.lines) {
-        let Some(text) = value(text, &null_words) else { continue };
-        let place = Place { file, line };
-        seen.add_field(text, options, place);
-        if let Some(data_type) = adopted_number {
-            let checked = check_kept(text, true, data_type);
-            checked.map_err(|error| error.with_file(place).with_column(name))?;
-        }
-    }
-    Ok(())
-}
-
 impl CsvInference {
     fn add(
         &mut self,
@@ -143,27 +127,39 @@ impl CsvInference {
         let place = Place { file: file.name(), line: layout.line };
         options.check_width(layout.width, 0).map_err(|error| error.with_file(place))?;
         let max_rows = rows_in_a_batch(layout.width);
-        let rows = Rows::new(window, layout, options.clone(), &mut pass.notes)?;
-        let mut chunks = Chunks::new(rows, max_rows);
-        let mut columns = Vec::new();
-        loop {
-            let count = chunks.rows()?;
-            for name in &chunks.source.header.names[columns.len()..chunks.source.seen.width] {
-                columns.push(self.position(name));
+        let rows = Rows::new(&mut window, layout, options.clone(), &mut pass.notes)?;
+        let mut seen = rows.no_rows();
+        let names = &rows.header.names[..seen.width];
+        let mut columns: Vec<_> = names.iter().map(|name| self.position(name)).collect();
+        let mut bytes = 0;
+        let mut blocks = Blocks::new(window, rows, max_rows, u64::MAX);
+        let examine = |rows: &Rows, Block { chunk, seen, bytes }: Block| {
+            let names = rows.header.names[..seen.width].iter().enumerate();
+            let values = names.map(|(at, name)| value_stats(chunk, at, name, file.name(), options));
+            Ok((values.collect::<Result<Vec<_>>>()?, chunk.lines.len(), seen, bytes))
+        };
+        while !pass.is_cut
+            && let outcomes = blocks.map(examine)
+            && !outcomes.is_empty()
+        {
+            for outcome in outcomes {
+                let (values, count, block_seen, block_bytes) = outcome?;
+                if count > 0 && !pass.take(count, file.name())? {
+                    break;
+                }
+                seen.merge(block_seen);
+                bytes += block_bytes;
+                for name in &blocks.rows.header.names[columns.len()..seen.width] {
+                    columns.push(self.position(name));
+                }
+                for (&column, values) in columns.iter().zip(values) {
+                    self.columns[column].1.merge(values);
+                }
             }
-            if count == 0 || !pass.take(count, file.name())? {
-                break;
-            }
-            let mut all: Vec<_> = self.columns.iter_mut().map(Some).collect();
-            let jobs = columns.iter().filter_map(|&column| all[column].take()).enumerate();
-            chunks.map(jobs, max_rows, |chunk, (index, (name, seen))| {
-                add_values(seen, chunk, index, name, file.name(), options)
-            })?;
         }
-        let rows = chunks.source;
-        rows.report(&mut pass.notes);
-        let quotes_tell_empty_from_null = rows.seen.has_unquoted;
-        let file = CsvFile { file, layout, columns, quotes_tell_empty_from_null };
+        blocks.rows.report(&seen, &mut pass.notes);
+        let quotes_tell_empty_from_null = seen.has_unquoted;
+        let file = CsvFile { file, layout, columns, quotes_tell_empty_from_null, bytes };
         self.files.insert(pass.file_rows.len() - 1, Arc::new(file));
         Ok(())
     }
@@ -204,32 +200,32 @@ impl CsvFile {
         schema: SchemaRef,
         value_formats: Vec<ValueFormat>,
         options: Arc<TextOptions>,
-        row_count: usize,
         is_marked: bool,
     ) -> Result<Batches> {
         let mut window = self.file.open(&options)?;
         window.skip_to(self.layout.line)?;
-        let rows = Rows::new(window, self.layout, options.clone(), &mut Notes::default())?;
+        let rows = Rows::new(&mut window, self.layout, options.clone(), &mut Notes::default())?;
         let max_rows = rows_in_a_batch(fixed_size_of_all(schema.fields()).max(self.layout.width));
         let mut sources = vec![None; schema.fields().len()];
         self.columns.iter().enumerate().for_each(|(index, &column)| sources[column] = Some(index));
-        Ok(read_batches(rows, row_count, max_rows, move |chunks, next_rows| {
-            let jobs = schema.fields().iter().zip(&sources).zip(&value_formats);
-            let built = chunks.map(jobs, next_rows, |chunk, ((field, &source), &format)| {
-                let array = match source {
-                    Some(index) => self.array(chunk, index, field, format, &options)?,
-                    None => new_null_array(field.data_type(), chunk.lines.len()),
-                };
-                Ok((array, is_marked.then(|| marks(chunk, source, field, &options)).transpose()?))
-            });
-            let (arrays, marks): (_, Vec<_>) = built?.into_iter().unzip();
+        let mut blocks = Blocks::new(window, rows, max_rows, self.bytes);
+        let convert = move |_: &Rows, Block { chunk, .. }: Block| {
+            let columns = || schema.fields().iter().zip(&sources);
+            let array = |((field, &source), &format)| match source {
+                Some(index) => self.array(chunk, index, field, format, &options),
+                None => Ok(new_null_array(Field::data_type(field), chunk.lines.len())),
+            };
+            let arrays = columns().zip(&value_formats).map(array).collect::<Result<_>>()?;
             let batch = RecordBatch::try_new(schema.clone(), arrays)?;
-            if is_marked {
-                add_presence(&batch, marks.into_iter().flatten().collect())
-            } else {
-                Ok(batch)
+            if !is_marked {
+                return Ok(batch);
             }
-        }))
+            let marks = columns().map(|(field, &source)| marks(chunk, source, field, &options));
+            add_presence(&batch, marks.collect::<Result<_>>()?)
+        };
+        let rounds = iter::repeat_with(move || blocks.map(&convert));
+        let batches = rounds.take_while(|round| !round.is_empty()).flatten();
+        Ok(until_error(batches.filter(|batch| !matches!(batch, Ok(it) if it.num_rows() == 0))))
     }
 
     fn array(
@@ -244,13 +240,17 @@ impl CsvFile {
         let data_type = field.data_type();
         let can_be_empty = (data_type.is_string() || data_type.is_binary())
             && field.extension_type_name().is_none();
-        let values = chunk.column(index).map(|(text, is_quoted)| match text {
-            _ if !can_be_empty => value(text, &null_words),
-            "" if !(is_quoted && self.quotes_tell_empty_from_null) => None,
-            _ if null_words.is_empty() => Some(text),
-            _ => Some(text).filter(|text| !null_words.contains(&text.trim())),
-        });
-        let values: Vec<_> = values.collect();
+        let cells = chunk.column(index);
+        let values: Vec<_> = if can_be_empty {
+            let string = |(text, is_quoted)| match text {
+                "" if !(is_quoted && self.quotes_tell_empty_from_null) => None,
+                _ if null_words.is_empty() => Some(text),
+                _ => Some(text).filter(|text| !null_words.contains(&text.trim())),
+            };
+            cells.map(string).collect()
+        } else {
+            cells.map(|(text, _)| value(text, &null_words)).collect()
+        };
         let built = if data_type.is_nested() {
             json::decode_cells(&values, field, options)
         } else {

@@ -1,14 +1,13 @@
 //! Takes CSV records apart in one pass, and gathers their fields in a chunk.
 //!
-//! Unless a record is [regular], csv-core finds each field's end and unescapes it. It is given one
+//! Unless a record is [regular](super::regular), csv-core finds each field's end and unescapes it. It is given one
 //! field at a time, because it does not say whether a field was quoted, and lets `"a" b` and a quote
 //! that is never closed pass.
 
 use colfmt_common::Hint;
 use csv_core::{Reader, ReaderBuilder};
 
-use super::chunk::{Cell, Chunk};
-use super::regular;
+use super::chunk::Chunk;
 use crate::read::options::Quotes;
 use crate::read::window::{Piece, Scanned, SyntaxError, after_line_end, line_breaks};
 
@@ -18,6 +17,17 @@ pub struct Dialect {
     pub quotes: Quotes,
     /// Whether spaces around a field are there only for the eye, as in `a, b, c`.
     pub is_padded: bool,
+}
+
+impl Dialect {
+    /// The byte that encloses a field, and the one that keeps it from ending the field.
+    pub fn quote_and_escape(self) -> Option<[u8; 2]> {
+        match self.quotes {
+            Quotes::Double => Some(*b"\"\""),
+            Quotes::Backslash => Some(*b"\"\\"),
+            Quotes::None => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,8 +61,8 @@ impl Record {
             }
         }
         if self.fields <= chunk.width {
-            chunk.cells.push(Cell::new(chunk.text.len(), value.len(), is_quoted));
-            chunk.text.push_str(value);
+            let cell = chunk.copy(value, is_quoted);
+            chunk.cells.push(cell);
         }
     }
 }
@@ -74,20 +84,8 @@ impl Tokenizer {
         Self { dialect, reader, value: Vec::new() }
     }
 
-    /// As [`Self::scan_any`], and faster, but it may not count the indented fields.
-    #[inline]
-    pub fn scan(&mut self, text: &str, is_all: bool, chunk: &mut Chunk) -> Scanned<Record> {
-        chunk.forget();
-        if !self.dialect.is_padded
-            && let Some(found) = regular::scan(text, self.dialect, chunk)
-        {
-            return Ok(Some(found));
-        }
-        self.scan_any(text, is_all, chunk)
-    }
-
     /// Adds the record that `text` starts with to `chunk`. The next call drops it, unless it is kept.
-    pub fn scan_any(&mut self, text: &str, is_all: bool, chunk: &mut Chunk) -> Scanned<Record> {
+    pub fn scan(&mut self, text: &str, is_all: bool, chunk: &mut Chunk) -> Scanned<Record> {
         let text = text.as_bytes();
         let Dialect { delimiter, quotes, is_padded } = self.dialect;
         chunk.forget();

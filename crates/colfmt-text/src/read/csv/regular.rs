@@ -1,73 +1,27 @@
 //! Takes a record apart 64 bytes at a time, if it is written as RFC 4180 says.
 //!
-//! ```text
-//! text    12,"a,""b""",,x⏎
-//! marks   ..11.111.11111.1    delimiters, quotes and line ends; no other byte is looked at
-//! ```
-//!
-//! Any other record, and one at the very end of the text, is left to csv-core, which is slower.
+//! Any other record, and one without a line end, is left to csv-core, which is slower.
 
 use colfmt_core::kernels::Isa;
 
 use super::chunk::{Cell, Chunk};
+use super::marks::Marks;
 use super::record::{Dialect, Record};
-use crate::read::options::Quotes;
 
-/// The positions of the bytes that may end a field.
-struct Marks<'a> {
-    isa: Isa,
-    text: &'a [u8],
-    wanted: [u8; 5],
-    block: usize,
-    bits: u64,
-}
-
-impl Marks<'_> {
-    #[inline(always)]
-    fn load(&mut self) -> Option<()> {
-        let block: &[u8; 64] = self.text.get(self.block..)?.first_chunk()?;
-        let [a, b, c, d, e] = self.wanted;
-        let mut flags = [0; 64];
-        for (flag, &byte) in flags.iter_mut().zip(block) {
-            *flag = u8::from((byte == a) | (byte == b) | (byte == c) | (byte == d) | (byte == e));
-        }
-        self.bits = self.isa.flag_bits(&flags);
-        Some(())
-    }
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<(usize, u8)> {
-        while self.bits == 0 {
-            self.block += 64;
-            self.load()?;
-        }
-        let at = self.block + self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        Some((at, self.text[at]))
-    }
-}
-
-/// Adds the record that `text` starts with to `chunk`, and returns its length. If it returns none,
+/// Adds the record at `base` in `source` to `chunk`, and returns its length. If it returns none,
 /// the caller has the chunk forget what was added.
-pub fn scan(text: &str, dialect: Dialect, chunk: &mut Chunk) -> Option<(usize, Record)> {
-    Isa::detect().run(
-        #[inline(always)]
-        |isa| scan_with(isa, text, dialect, chunk),
-    )
-}
-
 #[inline(always)]
-fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Option<(usize, Record)> {
+pub fn scan(
+    isa: Isa,
+    source: &str,
+    base: usize,
+    dialect: Dialect,
+    chunk: &mut Chunk,
+) -> Option<(usize, Record)> {
+    let text = &source[base..];
     let delimiter = dialect.delimiter;
-    let [quote, escape] = match dialect.quotes {
-        Quotes::Double => *b"\"\"",
-        Quotes::Backslash => *b"\"\\",
-        Quotes::None => [delimiter; 2],
-    };
-    let wanted = [delimiter, b'\n', b'\r', quote, escape];
-    let mut marks = Marks { isa, text: text.as_bytes(), wanted, block: 0, bits: 0 };
-    marks.load()?;
-    let base = chunk.text.len();
+    let [quote, escape] = dialect.quote_and_escape().unwrap_or([delimiter; 2]);
+    let mut marks = Marks::new(isa, text.as_bytes(), [delimiter, b'\n', b'\r', quote, escape]);
     let first = chunk.cells.len();
     let mut record = Record::default();
     let mut has_doubled_quotes = false;
@@ -83,7 +37,7 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
             continue;
         }
         if byte == b'"' && end == start {
-            (end, byte) = after_quotes(&mut marks, &mut record, &mut has_doubled_quotes)?;
+            (end, byte) = after_quotes(&mut marks, escape, &mut record, &mut has_doubled_quotes)?;
             *cell = Cell::new(base + start + 1, end - start - 2, true);
             record.quoted_fields += 1;
         } else {
@@ -98,13 +52,9 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
     };
     record.fields = chunk.width - cells.len();
     chunk.cells.truncate(first + record.fields);
-    chunk.text.push_str(&text[..length]);
-    if has_doubled_quotes {
-        unescape(chunk, first);
-    }
     record.line_breaks += 1;
     for (index, cell) in chunk.cells[first..].iter().enumerate().rev() {
-        let (value, is_quoted) = cell.read(&chunk.text);
+        let (value, is_quoted) = cell.read(source);
         if is_quoted || !value.trim_ascii().is_empty() {
             record.reach = record.reach.max(index + 1);
             if !value.is_empty() {
@@ -113,13 +63,17 @@ fn scan_with(isa: Isa, text: &str, dialect: Dialect, chunk: &mut Chunk) -> Optio
             }
         }
     }
+    if has_doubled_quotes {
+        unescape(source, chunk, first);
+    }
     Some((length, record))
 }
 
 /// Passes over a quoted field, to the mark that directly follows its closing quote.
 #[inline(always)]
 fn after_quotes(
-    marks: &mut Marks,
+    marks: &mut Marks<5>,
+    escape: u8,
     record: &mut Record,
     has_doubled_quotes: &mut bool,
 ) -> Option<(usize, u8)> {
@@ -131,20 +85,18 @@ fn after_quotes(
             },
             (_, b'\n') => record.line_breaks += 1,
             (at, b'\r') => record.line_breaks += u64::from(marks.text.get(at + 1)? != &b'\n'),
-            (_, byte) if byte == marks.wanted[4] => return None,
+            (_, byte) if byte == escape => return None,
             _ => {}
         }
     }
 }
 
 /// Gives each cell from `first` on that holds doubled quotes a copy with single ones.
-fn unescape(chunk: &mut Chunk, first: usize) {
-    for cell in &mut chunk.cells[first..] {
-        let (value, _) = cell.read(&chunk.text);
+fn unescape(source: &str, chunk: &mut Chunk, first: usize) {
+    for at in first..chunk.cells.len() {
+        let (value, _) = chunk.cells[at].read(source);
         if value.contains('"') {
-            let value = value.replace("\"\"", "\"");
-            *cell = Cell::new(chunk.text.len(), value.len(), true);
-            chunk.text.push_str(&value);
+            chunk.cells[at] = chunk.copy(&value.replace("\"\"", "\""), true);
         }
     }
 }
@@ -155,6 +107,7 @@ mod tests {
 
     use super::*;
     use crate::read::csv::record::Tokenizer;
+    use crate::read::options::Quotes;
 
     #[test]
     fn a_regular_record_is_what_csv_core_makes_of_it() {
@@ -167,19 +120,24 @@ mod tests {
             let mut text: String =
                 pieces.choose_iter(&mut random).unwrap().take(count).copied().collect();
             text = text.replace("text", &"x".repeat(random.random_range(1..70)));
-            text += &format!("\n{:70}", "");
+            text += &format!("\n{:1$}", "", random.random_range(0..70));
             let quotes =
                 *[Quotes::Double, Quotes::Backslash, Quotes::None].choose(&mut random).unwrap();
             let delimiter = *b",,, \\".choose(&mut random).unwrap();
             let dialect = Dialect { delimiter, quotes, is_padded: false };
             let [mut chunk, mut expected] = [WIDTH; 2].map(Chunk::new);
-            let Some((length, record)) = scan(&text, dialect, &mut chunk) else { continue };
-            let general = Tokenizer::new(dialect).scan_any(&text, true, &mut expected);
+            chunk.reset(WIDTH, text.len());
+            let Some((length, record)) = scan(Isa::detect(), &text, 0, dialect, &mut chunk) else {
+                continue;
+            };
+            let general = Tokenizer::new(dialect).scan(&text, true, &mut expected);
             let (expected_length, general) = general.ok().flatten().expect(&text);
             let general = Record { indented_fields: 0, ..general };
             assert_eq!((length, record), (expected_length, general), "{text:?}");
             chunk.keep(1, record);
+            chunk.finish(text.clone());
             expected.keep(1, general);
+            expected.finish(String::new());
             assert!((0..WIDTH).all(|at| chunk.column(at).eq(expected.column(at))), "{text:?}");
             compared += 1;
         }

@@ -9,9 +9,11 @@ use arrow_array::{
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields};
+use colfmt_variant::is_variant;
 
 use super::parse::parse;
 use super::tape::{ABSENT, Element, Tape};
+use super::variant;
 use crate::read::column::{BadValue, TextColumn};
 use crate::read::infer::ValueFormat;
 use crate::read::options::TextOptions;
@@ -88,6 +90,8 @@ impl Decoder<'_> {
 
     fn array(&self, field: &FieldRef, positions: &[u32]) -> Decoded {
         match field.data_type() {
+            _ if is_variant(field) => variant::from_tape(self.tape, positions)
+                .map_err(|(row, cause)| self.error(positions[row], cause)),
             DataType::Struct(fields) => Ok(Arc::new(self.structs(fields, positions)?)),
             DataType::List(item) => self.lists::<i32>(item, positions),
             DataType::LargeList(item) => self.lists::<i64>(item, positions),
@@ -224,6 +228,9 @@ pub fn decode_cells(
     field: &FieldRef,
     options: &TextOptions,
 ) -> Result<ArrayRef, BadValue> {
+    if is_variant(field) {
+        return variant::from_cells(cells);
+    }
     let tape = &parse_cells(cells, options)?;
     let decoder = Decoder { tape, value_formats: &LeafFormats::default(), options };
     decoder.array(field, &tape.records).map_err(|DecodeError { row, path, cause }| {

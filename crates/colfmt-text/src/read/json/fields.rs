@@ -8,6 +8,7 @@ use arrow_schema::{DataType, Field, FieldRef, Fields};
 use colfmt_common::names::shortened;
 use colfmt_common::nesting::list_item;
 use colfmt_common::{Hint, Result};
+use colfmt_variant::is_variant;
 
 use super::decode::LeafFormats;
 use super::tape::{Element, Tape};
@@ -302,7 +303,7 @@ fn check_numbers(record: &RecordContext, at: u32, stated: &Field) -> Result<()> 
 
 fn has_struct(field: &Field) -> bool {
     let data_type = field.data_type();
-    matches!(data_type, DataType::Struct(_))
+    matches!(data_type, DataType::Struct(_)) && !is_variant(field)
         || list_item(data_type).is_some_and(|it| has_struct(it))
 }
 

@@ -1,12 +1,15 @@
 //! JSON Lines files into batches.
 
+mod chunks;
 mod decode;
 mod fields;
 mod parse;
 mod presence;
 mod records;
 mod tape;
+mod variant;
 
+use std::iter;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -16,15 +19,15 @@ use colfmt_common::{Error, Result};
 pub use decode::decode_cells;
 pub use presence::marks_of_cells;
 
+use self::chunks::Chunks;
 use self::decode::{DecodeError, Decoder, LeafFormats};
 use self::fields::{FieldCount, Members, RecordContext, SchemaParts};
 use self::records::Records;
 use self::tape::Tape;
-use super::chunks::Chunks;
 use super::column::conversion_error;
 use super::file::TextFile;
 use super::options::TextOptions;
-use super::pass::{BATCH_BYTES, BATCH_ROWS, FirstPass, OpenFile, read_batches, rows_in_a_batch};
+use super::pass::{BATCH_BYTES, BATCH_ROWS, FirstPass, OpenFile, rows_in_a_batch, until_error};
 use super::place::Place;
 use super::types::{fixed_size_of_all, widest_item};
 
@@ -46,8 +49,7 @@ pub fn import(
         while let rows @ 1.. = chunks.rows()?
             && pass.take(rows, file.name())?
         {
-            chunks
-                .map([&mut columns], BATCH_ROWS, |tape, it| it.add(tape, file.name(), &options))?;
+            chunks.map(BATCH_ROWS, |tape| columns.add(tape, file.name(), &options))?;
         }
         if pass.file_rows.last() == Some(&0) && !pass.is_cut {
             pass.notes.add(file.name(), "it is empty", []);
@@ -78,12 +80,12 @@ fn second_pass(
     let widest = widest_item(&DataType::Struct(fields.clone()));
     let max_bytes = (BATCH_BYTES_BY_FIELDS / widest).clamp(1, BATCH_BYTES);
     let shared = Arc::new((fields.clone(), formats));
-    Box::new(move |file, rows, is_marked| {
+    Box::new(move |file, mut rows, is_marked| {
         let records = Records::open(&files[file], &options, max_bytes)?;
         let name = files[file].name().to_owned();
         let shared = shared.clone();
         let options = options.clone();
-        let convert = move |tape: &Tape, ()| {
+        let convert = move |tape: &Tape| {
             let (fields, value_formats) = &*shared;
             let decoder = Decoder { tape, value_formats, options: &options };
             let array = decoder.structs(fields, &tape.records);
@@ -94,9 +96,13 @@ fn second_pass(
                 Ok(batch)
             }
         };
-        Ok(read_batches(records, rows, max_rows, move |chunks, next_rows| {
-            Ok(chunks.map([()], next_rows, &convert)?.swap_remove(0))
-        }))
+        let mut chunks = Chunks::new(records, max_rows.min(rows));
+        let mut next = move || {
+            let count = chunks.rows()?;
+            rows -= count;
+            (count > 0).then(|| chunks.map(max_rows.min(rows), &convert)).transpose()
+        };
+        Ok(until_error(iter::from_fn(move || next().transpose())))
     })
 }
 

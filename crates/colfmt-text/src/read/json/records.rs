@@ -5,7 +5,6 @@ use colfmt_common::{Hint, Result};
 
 use super::parse::parse;
 use super::tape::Tape;
-use crate::read::chunks::{Chunk, ChunkSource};
 use crate::read::file::TextFile;
 use crate::read::options::TextOptions;
 use crate::read::place::{Place, shown};
@@ -38,12 +37,9 @@ impl Records {
         let max_depth = options.limits.nesting_depth;
         Ok(Self { window, list: None, max_depth, max_bytes, ignored_lines })
     }
-}
 
-impl ChunkSource for Records {
-    type Chunk = Tape;
-
-    fn fill(&mut self, tape: &mut Tape, max_rows: usize) -> Result<()> {
+    /// Replaces the records of `tape` by the next, of which there are none at the end.
+    pub fn fill(&mut self, tape: &mut Tape, max_rows: usize) -> Result<()> {
         tape.clear();
         while tape.rows() < max_rows && tape.bytes() < self.max_bytes {
             let is_in_list = self.list.is_some();

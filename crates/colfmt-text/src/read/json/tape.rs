@@ -11,8 +11,6 @@
 use std::borrow::Cow;
 use std::iter;
 
-use crate::read::chunks::Chunk;
-
 /// The position of a null that stands for any value that is absent.
 pub const ABSENT: u32 = 0;
 
@@ -55,17 +53,16 @@ impl Default for Tape {
     }
 }
 
-impl Chunk for Tape {
-    fn rows(&self) -> usize {
+impl Tape {
+    pub fn rows(&self) -> usize {
         self.records.len()
     }
 
-    fn bytes(&self) -> usize {
+    /// The size of its text.
+    pub fn bytes(&self) -> usize {
         self.text.len()
     }
-}
 
-impl Tape {
     /// Empties it, but keeps its memory.
     pub fn clear(&mut self) {
         self.text.clear();

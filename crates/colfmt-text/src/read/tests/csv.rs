@@ -204,3 +204,35 @@ fn text_after_a_closing_quote_is_told_from_an_escaped_quote() {
         }
     }
 }
+
+/// So many rows fill several blocks, whose findings must add up to those of one.
+#[test]
+fn what_is_found_in_any_block_counts() {
+    let filler = "1,2024-01-31,\"a\nb\",5\" nail\n".repeat(20_000);
+    let text =
+        format!("n,day,note,size\n{filler},,,\n0.5,2024-02-01 10:00\n{filler},,,\nTotal,,,\n");
+    let found = attempt(&text, |options| options.ignore_lines.push(80_005)).unwrap();
+    assert!(matches!(found.types()[..], [DataType::Float64, DataType::Timestamp(..), _, _]));
+    assert_eq!(found.batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 40_001);
+    assert!(found.batches.len() > 2);
+    found.assert_noted("line 40002 and 1 more: the empty row is skipped");
+    found.assert_noted("line 40003: the row has too few fields");
+    read(&text).assert_noted("line 80005: the last row looks like a total");
+}
+
+#[test]
+fn the_first_of_several_faults_is_reported() {
+    let filler = "1,a\n".repeat(20_000);
+    let text = format!("x,y\n{filler}1,a,b\n{filler}1,\"a\" b\n{filler}");
+    let with_bad_byte = [text.as_bytes(), b"\xff\n"].concat();
+    assert_refused(attempt(&with_bad_byte, |_| {}), &["line 20002", "field 3 has no column"]);
+    let ignoring = attempt(&with_bad_byte, |options| options.ignore_lines.push(20_002));
+    assert_refused(ignoring, &["line 40003", "text after its closing quote"]);
+}
+
+#[test]
+fn a_stretch_of_words_before_many_numbers_is_noted() {
+    let found = read(format!("x\n{}{}", "NA\n".repeat(9000), "12\n".repeat(10_000)));
+    assert_eq!(found.types(), [DataType::Utf8]);
+    found.assert_noted("line 2, column x: kept as text");
+}

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use arrow_schema::{Schema, SchemaRef};
+use colfmt_common::encryption::KeyMaterialFile;
 use colfmt_common::threads::map_parallel;
 use colfmt_io::pattern::is_hidden;
 use colfmt_io::storage::{Entry, Location};
@@ -20,7 +21,7 @@ use colfmt_table::open::{Opener, threads_for};
 use rustix::fs::{Access, access};
 
 use crate::write::sources::Sources;
-use crate::{Error, OpenOptions, Result};
+use crate::{Error, OpenOptions, Result, Session};
 
 const LANCE_VERSIONS: &str = "_versions";
 
@@ -30,7 +31,7 @@ const SUMMARIES: [&str; 3] = ["_metadata", "_common_metadata", "_SUCCESS"];
 pub struct Contents {
     /// The files that a reader would take.
     pub data: Vec<Entry>,
-    /// Summaries and checksums of those.
+    /// Summaries, checksums and key material of those.
     sidecars: Vec<Entry>,
     pub writes: BTreeMap<WriteId, MarkedWrite>,
     /// The folders in it that may be linked tables, none of whose files a reader would take.
@@ -85,8 +86,12 @@ impl Contents {
         let summaries = &SUMMARIES[..2];
         let gone = removed.iter().map(|file| &*file.name).chain(summaries.iter().copied());
         let checksums: HashSet<String> = gone.map(checksum).collect();
-        let is_stale = |file: &&Entry| {
-            is_all || summaries.contains(&&*file.name) || checksums.contains(&file.name)
+        let material: HashSet<String> =
+            removed.iter().map(|file| KeyMaterialFile::path_for(&file.name)).collect();
+        let is_stale = |file: &&Entry| match KeyMaterialFile::has_name(split_name(&file.name).1) {
+            // The rest may be that of new files.
+            true => material.contains(&file.name),
+            false => is_all || summaries.contains(&&*file.name) || checksums.contains(&file.name),
         };
         self.sidecars.iter().filter(is_stale).cloned().collect()
     }
@@ -110,7 +115,9 @@ fn of_a_table(format: TableFormat, root: &Location) -> Error {
 }
 
 fn is_sidecar(name: &str) -> bool {
-    SUMMARIES.contains(&name) || (name.starts_with('.') && name.ends_with(".crc"))
+    SUMMARIES.contains(&name)
+        || KeyMaterialFile::has_name(name)
+        || (name.starts_with('.') && name.ends_with(".crc"))
 }
 
 /// The partition keys that all of `files` have. It fails if their folders are not one dataset's.
@@ -133,7 +140,7 @@ pub fn common_keys(files: &[Entry]) -> Result<Vec<String>> {
 }
 
 /// Fails unless `files` are one Parquet dataset, which rows with the columns `new` may replace.
-pub fn check_one_dataset(files: &[Entry], new: Option<&Schema>) -> Result<()> {
+pub fn check_one_dataset(files: &[Entry], session: &Session, new: Option<&Schema>) -> Result<()> {
     // The one file of a dataset without rows has no partition, and stays when another tool's come.
     let has_partitions = files.iter().any(|file| file.name.contains('/'));
     let is_placeholder = |file: &&Entry| {
@@ -142,7 +149,7 @@ pub fn check_one_dataset(files: &[Entry], new: Option<&Schema>) -> Result<()> {
     common_keys(&Vec::from_iter(files.iter().filter(|file| !is_placeholder(file)).cloned()))?;
 
     let is_remote = files.first().is_some_and(|file| file.location.is_remote());
-    let opener = Opener::new(OpenOptions::new().cache_bytes(0).settings);
+    let opener = Opener::new(OpenOptions::new().session(session).settings);
     let with_schema = |file: &Entry| match opener.listed(file) {
         Ok(member) => Ok(Some((file.clone(), member.fragment.schema().clone()))),
         // A damaged dataset may be replaced.

@@ -18,7 +18,7 @@ use colfmt_table::directory::split_name;
 use colfmt_table::open::untyped::{SchemaSource, erase_types};
 
 use super::contents::common_keys;
-use crate::{Dataset, Error, Result};
+use crate::{Dataset, Error, Result, Session};
 
 pub struct Existing {
     /// The columns that the new files get: the folder's, then any new ones, then the keys.
@@ -34,8 +34,13 @@ pub struct Existing {
 
 impl Existing {
     /// `files` are in the folder, and `keys` are those that the caller has named, if any.
-    pub fn new(files: &[Entry], new: &SchemaRef, keys: &[String]) -> Result<Self> {
-        let dataset = Dataset::of_files(files)?;
+    pub fn new(
+        files: &[Entry],
+        session: &Session,
+        new: &SchemaRef,
+        keys: &[String],
+    ) -> Result<Self> {
+        let dataset = Dataset::of_files(files, session)?;
         let is_placeholder =
             |(file, rows): &(&Entry, usize)| *rows == 0 && file.name.starts_with("part-");
         let rows = dataset.snapshot()?.fragments.iter().map(|entry| entry.fragment.live_rows());
@@ -94,8 +99,13 @@ impl Existing {
 
 /// Fails unless files with these `columns` and `keys` may lie beside `file`. Its values are not
 /// known, so the types must be the same.
-pub fn check_beside(file: &Entry, columns: &Schema, keys: &[String]) -> Result<()> {
-    let dataset = Dataset::of_files(std::slice::from_ref(file))?;
+pub fn check_beside(
+    file: &Entry,
+    session: &Session,
+    columns: &Schema,
+    keys: &[String],
+) -> Result<()> {
+    let dataset = Dataset::of_files(std::slice::from_ref(file), session)?;
     if dataset.num_rows()? > 0 && common_keys(std::slice::from_ref(file))? != keys {
         return Err(Error::invalid("it has other partition keys"));
     }

@@ -15,6 +15,7 @@ use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 use arrow_select::take::take;
 use colfmt_common::check::check_columns;
+use colfmt_common::encryption::KeyMaterialFile;
 use colfmt_io::storage::{AtomicOutput, Entry, Location};
 use colfmt_table::directory::hive::{self, Partition};
 use colfmt_table::directory::keys;
@@ -24,9 +25,9 @@ pub use staged::StagedFolder;
 
 use self::existing::{Existing, check_beside};
 use self::staged::FolderChange;
+use super::encryption::{check_partition_keys, would_be_plain};
 use super::files::{FileMaker, Files, check_options};
 use super::partition::Partitioner;
-use super::sources::Sources;
 use super::{Mode, WriteOptions, WriteSummary};
 use crate::{Error, ErrorKind, Result};
 
@@ -48,12 +49,15 @@ pub struct FolderWriter {
 
 impl FolderWriter {
     pub fn new(location: &Location, schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        let WriteOptions { mode, ref sources, .. } = options;
+        let mode = options.mode;
         let mut keys = options.partition_by.clone();
         check_options(&schema, &options)?;
         (!keys.is_empty()).then(|| Partitioner::new(&schema, &keys)).transpose()?;
-        let (folder, existing) = start(location, mode, &schema, &keys, sources)?;
+        let (folder, existing) = start(location, &schema, &options)?;
         existing.iter().for_each(|existing| keys.clone_from(&existing.keys));
+        if let Some(settings) = &options.parquet.encryption {
+            check_partition_keys(settings, &keys)?;
+        }
         if mode == Mode::OverwritePartitions && keys.is_empty() {
             return Err(Error::invalid("partitions can only be replaced where there are keys"));
         }
@@ -106,7 +110,9 @@ impl FolderWriter {
             (Some(existing), _) => partitions.contains(existing.partition_of(path)),
             (None, _) => partitions.contains(split_name(path).0),
         };
-        let check_latecomer = |file: &Entry| check_beside(file, &files.schema, &self.keys);
+        let session = files.folder.session.clone();
+        let check_latecomer =
+            |file: &Entry| check_beside(file, &session, &files.schema, &self.keys);
         let change = FolderChange { replaces: &replaces, check_latecomer: &check_latecomer };
         let removed_files = files.folder.commit_change(&change)? as u64;
         let changed = self.existing.filter(|_| files.finished > 0).map(|existing| existing.changed);
@@ -122,21 +128,28 @@ impl FileMaker for StagedFolder {
     fn create(&mut self, folder: &str, index: usize) -> Result<AtomicOutput> {
         Self::create(self, folder, index)
     }
+
+    fn add_key_material(&mut self, material: &KeyMaterialFile) -> Result<()> {
+        Self::add_key_material(self, material)
+    }
 }
 
 /// Lists the folder, and opens its files if they stay.
 fn start(
     location: &Location,
-    mode: Mode,
     schema: &SchemaRef,
-    keys: &[String],
-    sources: &Sources,
+    options: &WriteOptions,
 ) -> Result<(StagedFolder, Option<Existing>)> {
     let attempt = || {
-        let folder = StagedFolder::new(location, mode, Some(schema), sources.clone())?;
-        let joins = mode.keeps_rows() && !folder.old.data.is_empty();
-        let existing = joins.then(|| Existing::new(&folder.old.data, schema, keys)).transpose()?;
-        Ok((folder, existing))
+        let folder = StagedFolder::new(location, Some(schema), options)?;
+        let joins = options.mode.keeps_rows() && !folder.old.data.is_empty();
+        let existing =
+            || Existing::new(&folder.old.data, &folder.session, schema, &options.partition_by);
+        let existing = joins.then(existing).transpose();
+        if joins && folder.session.has_opened_encrypted() && !options.expects_secrets() {
+            return Err(would_be_plain("the folder's files are encrypted"));
+        }
+        Ok((folder, existing?))
     };
     // Another writer may replace a file between the two steps.
     let is_final = |outcome: &Result<_>| {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use arrow_schema::Schema;
+use colfmt_common::encryption::KeyMaterialFile;
 use colfmt_common::interrupt::check_before_commit;
 use colfmt_io::lock::Lock;
 use colfmt_io::storage::{AtomicOutput, Entry, IfExists, Location};
@@ -20,9 +21,9 @@ use super::contents::{Contents, check_one_dataset, check_removable, check_source
 use super::disk::{Staging, UNFINISHED, remove_empty_folders};
 use super::examples::Examples;
 use super::journal::{Heartbeat, Journal};
-use crate::write::Mode;
 use crate::write::sources::Sources;
-use crate::{Error, ErrorKind, Hint, Result};
+use crate::write::{Mode, WriteOptions};
+use crate::{Error, ErrorKind, Hint, Result, Session};
 
 const FOLDER_LOCK: &str = ".colfmt-lock";
 /// Of two writes that commit at once, the later to start waits so long, or each aborts the other.
@@ -34,10 +35,14 @@ pub struct StagedFolder {
     mode: Mode,
     /// What the folder held at the start.
     pub(super) old: Contents,
+    /// It opens those files.
+    pub(super) session: Session,
     started: Instant,
     sources: Sources,
     /// The folder of each new file, and its number there.
     new: Vec<(String, usize)>,
+    /// Whether each of them has a file of key material beside it.
+    has_key_material: bool,
     /// `None` in a store, where files are written in place.
     staging: Option<Staging>,
     heartbeat: Option<Heartbeat>,
@@ -55,13 +60,14 @@ pub(super) struct FolderChange<'a> {
 }
 
 impl StagedFolder {
-    /// Starts a write of rows that have this `schema`, and are read from `sources`.
+    /// Starts a write of rows that have this `schema`.
     pub(in crate::write) fn new(
         destination: &Location,
-        mode: Mode,
         schema: Option<&Schema>,
-        sources: Sources,
+        options: &WriteOptions,
     ) -> Result<Self> {
+        let WriteOptions { mode, ref sources, .. } = *options;
+        let session = options.session_for_old_files();
         if destination.is_file()? {
             return Err(Error::invalid("this is a file, but the output is a folder"));
         }
@@ -79,12 +85,14 @@ impl StagedFolder {
         match mode {
             Mode::Create if !old.data.is_empty() => return Err(not_empty()),
             Mode::Overwrite => {
-                check_one_dataset(&old.data, schema)?;
-                old.check_unneeded(destination, &old.data, &sources)?;
+                check_one_dataset(&old.data, &session, schema)?;
+                old.check_unneeded(destination, &old.data, sources)?;
                 check_sources(&old.data, &sources.files)?;
             }
             Mode::Create => {}
-            Mode::Append | Mode::OverwritePartitions => check_one_dataset(&old.data, None)?,
+            Mode::Append | Mode::OverwritePartitions => {
+                check_one_dataset(&old.data, &session, None)?
+            }
         }
         let staging = journal.root.as_path().map(|path| Staging::new(path.into())).transpose()?;
         Ok(Self {
@@ -92,8 +100,10 @@ impl StagedFolder {
             mode,
             old,
             started: Instant::now(),
-            sources,
+            session,
+            sources: sources.clone(),
             new: Vec::new(),
+            has_key_material: false,
             staging,
             heartbeat: None,
             is_pending: false,
@@ -113,6 +123,24 @@ impl StagedFolder {
         // The name is ours alone, so a request for it can safely be repeated.
         let name = file_name(&self.journal.id.file_prefix(), folder, index);
         self.journal.root.join(&name).create(IfExists::Replace)
+    }
+
+    /// Stores `material` beside the file that was started last. All files must get some.
+    pub(super) fn add_key_material(&mut self, material: &KeyMaterialFile) -> Result<()> {
+        self.has_key_material = true;
+        let location = match (&mut self.staging, self.new.last()) {
+            (Some(staging), _) => {
+                let name = format!("{}-keys{UNFINISHED}", self.new.len());
+                staging.add(&name);
+                Location::local(staging.folder().join(name))
+            }
+            (None, Some((folder, index))) => {
+                let name = file_name(&self.journal.id.file_prefix(), folder, *index);
+                self.journal.root.join(&KeyMaterialFile::path_for(&name))
+            }
+            (None, None) => return Err(Error::invalid("no file has been started")),
+        };
+        location.write(&material.to_json(), IfExists::Replace)
     }
 
     /// Lets other processes write the files. The path of each is the first text, a number of six
@@ -196,8 +224,14 @@ impl StagedFolder {
         Ok(())
     }
 
+    /// Those of the new files, each followed by that of its key material.
     fn names(&self, prefix: &str) -> Vec<String> {
-        self.new.iter().map(|(folder, index)| file_name(prefix, folder, *index)).collect()
+        let with_material = |name: String| {
+            let material = self.has_key_material.then(|| KeyMaterialFile::path_for(&name));
+            std::iter::once(name).chain(material)
+        };
+        let files = self.new.iter().map(|(folder, index)| file_name(prefix, folder, *index));
+        files.flat_map(with_material).collect()
     }
 
     /// Counts in the files that other processes have written.

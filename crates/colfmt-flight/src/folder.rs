@@ -1,0 +1,123 @@
+//! The served folder: the names of its tables, and whether one has changed.
+//!
+//! A client's name for a table is only ever looked up in a listing. It never becomes part of a path.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use colfmt::format::Format;
+use colfmt::storage::{Entry, Location};
+use colfmt::{Error, ErrorKind, OpenOptions, Result};
+
+use crate::ServerOptions;
+use crate::token::fingerprint;
+
+/// Where Delta Lake and Lance have a file for each version. Delta goes first, as when it is opened.
+const LOGS: [&str; 2] = ["_delta_log", "_versions"];
+const ICEBERG_LOG: &str = "metadata";
+
+pub struct Folder {
+    root: Location,
+    /// The root, as errors show it.
+    pub place: PathBuf,
+    /// They reach only the root, and the places that the operator allows.
+    pub options: OpenOptions,
+}
+
+impl Folder {
+    pub fn open(place: &Path, server: &ServerOptions) -> Result<Self> {
+        let session = server.open_options.current_session().clone();
+        let place = session.locate(place)?.resolved()?;
+        let session = session.confine(server.allowed.iter().chain([&place]))?;
+        let root = session.locate(&place)?;
+        if root.as_path().is_some_and(|path| !path.exists()) {
+            return Err(Error::new(ErrorKind::NotFound, "there is no such folder").with_file(root));
+        }
+        if root.as_path().is_some_and(Path::is_file) || log_of(&root)?.is_some() {
+            return Err(Error::invalid("this is one table; serve the folder above").with_file(root));
+        }
+        Ok(Self { root, place, options: server.open_options.clone().session(&session) })
+    }
+
+    /// Its files and folders, by their names as tables. Those that would share one keep their own.
+    pub fn list(&self) -> Result<BTreeMap<String, Entry>> {
+        let entries: Vec<_> = self.root.list()?.into_iter().filter(is_served).collect();
+        let mut uses = HashMap::<String, usize>::new();
+        for Entry { name, .. } in &entries {
+            let short = Some(short_name(name)).filter(|short| short != name);
+            for name in short.into_iter().chain([name.as_str()]) {
+                *uses.entry(name.to_owned()).or_default() += 1;
+            }
+        }
+        let named = |entry: Entry| {
+            let short = Some(short_name(&entry.name)).filter(|short| uses[*short] == 1);
+            (short.unwrap_or(&entry.name).to_owned(), entry)
+        };
+        Ok(entries.into_iter().map(named).collect())
+    }
+}
+
+/// A `.json` file is more often settings or keys than rows.
+fn is_served(entry: &Entry) -> bool {
+    let is_data = Format::of_name(&entry.name).is_some()
+        && !entry.name.to_ascii_lowercase().ends_with(".json");
+    !entry.name.starts_with(['.', '_']) && (entry.is_folder || is_data)
+}
+
+/// `a` for `a.parquet` and for `a.csv.gz`.
+pub fn short_name(mut name: &str) -> &str {
+    while Format::of_name(name).is_some()
+        && let Some((stem, extension)) = name.rsplit_once('.')
+    {
+        name = stem;
+        if extension.to_ascii_lowercase().parse::<Format>().is_ok() {
+            break;
+        }
+    }
+    name
+}
+
+/// A number that changes when the file, the folder or the table does.
+pub fn stamp(entry: &Entry) -> Result<u64> {
+    let version = |file: &Location| Ok::<_, Error>(file.open()?.version()?);
+    if !entry.is_folder {
+        let file = entry.location.open()?;
+        return Ok(fingerprint(&(&entry.name, file.version()?, file.identity())));
+    }
+    if let Some((log, names)) = log_of(&entry.location)? {
+        // A table that was made again has the same names, but its newest file is another.
+        let ends = [names.first(), names.last()].map(|name| version(&log.join(name?)).ok());
+        return Ok(fingerprint(&(&entry.name, names, ends)));
+    }
+    let files = entry.location.list_files(|_| true)?;
+    let files: Vec<_> = files.iter().map(|it| (&it.name, it.size, it.modified, &it.tag)).collect();
+    Ok(fingerprint(&(&entry.name, files)))
+}
+
+/// The folder in which a table at `root` has a file for each version, and their sorted names.
+fn log_of(root: &Location) -> Result<Option<(Location, Vec<String>)>> {
+    for folder in root.folders_among(&[LOGS[0], LOGS[1], ICEBERG_LOG])? {
+        let log = root.join(folder);
+        let (mut names, _) = log.first_names(None)?;
+        names.retain(|name| match folder {
+            ICEBERG_LOG => name.contains(".metadata.json") || name == "version-hint.text",
+            _ => name.starts_with(|first: char| first.is_ascii_digit()),
+        });
+        if !names.is_empty() {
+            names.sort_unstable();
+            return Ok(Some((log, names)));
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_loses_only_the_extension_of_its_format() {
+        let names = ["a.parquet", "a.v2.lance", "a.CSV.gz", "a.csv.parquet", "a.v2", "a"];
+        assert_eq!(names.map(short_name), ["a", "a.v2", "a", "a.csv", "a.v2", "a"]);
+    }
+}
