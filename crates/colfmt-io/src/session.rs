@@ -124,6 +124,11 @@ impl Session {
 
 /// What colfmt's readers and writers ask of it. These may change in any release.
 impl Session {
+    /// Whether [`Self::confine`] was called.
+    pub fn is_confined(&self) -> bool {
+        self.allowed.is_some()
+    }
+
     /// What [`Self::disk_cache`] was given.
     pub fn current_disk_cache(&self) -> Option<&DiskCache> {
         self.storage.disk_cache.as_ref()

@@ -1,9 +1,11 @@
 //! Locations that can be used only within some folders.
 //!
 //! A table's metadata and a symbolic link can name any place. So each use is checked, with links
-//! followed, before anything is read or asked of a store.
+//! followed, before anything is read or asked of a store. On a disk, the path that was checked is
+//! then used without following any link, so one that appears in between leads nowhere.
 
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +14,9 @@ use bytes::Bytes;
 use colfmt_common::Result;
 use colfmt_common::url::percent_decode;
 
+use super::disk::Disk;
+use super::file::FileSource;
+use super::links::Links;
 use super::output::Staged;
 use super::{Backend, Entry, IfExists, Location, StoredFile};
 
@@ -29,8 +34,34 @@ impl Location {
 }
 
 impl Confined {
+    /// For listings, which keep the path as it was given. They hold no file's content.
     fn checked(&self) -> Result<&dyn Backend> {
-        let place = self.inner.0.resolved()?;
+        self.check(&self.inner.0.resolved()?)?;
+        Ok(&*self.inner.0)
+    }
+
+    /// The place that it leads to now, whatever becomes of the links on the way.
+    fn pinned(&self) -> Result<Arc<dyn Backend>> {
+        self.pin(self.inner.0.resolved()?)
+    }
+
+    /// [`Self::pinned`], but a link at its end is not followed, since that is what gets deleted.
+    fn pinned_itself(&self) -> Result<Arc<dyn Backend>> {
+        match self.as_path().and_then(|path| path.parent().zip(path.file_name())) {
+            Some((folder, name)) => self.pin(Location::local(folder).resolved()?.join(name)),
+            None => self.pinned(),
+        }
+    }
+
+    fn pin(&self, path: PathBuf) -> Result<Arc<dyn Backend>> {
+        self.check(&path)?;
+        Ok(match self.inner.is_remote() {
+            true => self.inner.0.clone(),
+            false => Arc::new(Disk { path, links: Links::Refuse }),
+        })
+    }
+
+    fn check(&self, place: &Path) -> Result<()> {
         // A web server would decode the dots and follow them.
         let climbs = match self.inner.is_remote() {
             true => {
@@ -42,7 +73,7 @@ impl Confined {
             let cause = "it lies outside the places that are allowed";
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause).into());
         }
-        Ok(&*self.inner.0)
+        Ok(())
     }
 
     fn confine(&self, entries: Vec<Entry>) -> Vec<Entry> {
@@ -71,11 +102,17 @@ impl Backend for Confined {
     }
 
     fn open(&self) -> Result<Arc<dyn StoredFile>> {
-        self.checked()?.open()
+        let pinned = self.pinned()?;
+        let Some(path) = pinned.as_path() else { return pinned.open() };
+        Ok(Arc::new(FileSource::open(self.to_string(), path, Links::Refuse)?))
     }
 
     fn read(&self) -> Result<Bytes> {
-        self.checked()?.read()
+        self.pinned()?.read()
+    }
+
+    fn open_local(&self) -> Result<Option<File>> {
+        self.pinned()?.open_local()
     }
 
     fn is_file(&self) -> Result<bool> {
@@ -120,18 +157,18 @@ impl Backend for Confined {
     }
 
     fn create(&self, if_exists: IfExists) -> Result<Box<dyn Staged>> {
-        self.checked()?.create(if_exists)
+        self.pinned()?.create(if_exists)
     }
 
     fn create_folder(&self) -> Result<()> {
-        self.checked()?.create_folder()
+        self.pinned()?.create_folder()
     }
 
     fn delete(&self) -> Result<()> {
-        self.checked()?.delete()
+        self.pinned_itself()?.delete()
     }
 
     fn delete_folder(&self) -> Result<()> {
-        self.checked()?.delete_folder()
+        self.pinned_itself()?.delete_folder()
     }
 }

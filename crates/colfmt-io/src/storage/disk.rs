@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fmt::{self, Display};
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,45 +15,55 @@ use colfmt_common::{Error, Result};
 use tempfile::TempPath;
 use walkdir::WalkDir;
 
-use super::access::copy_access;
+use super::access::give_access;
 use super::file::FileSource;
+use super::links::Links;
 use super::output::{Staged, already_exists};
 use super::{Backend, Entry, IfExists, Location, StoredFile};
 
 /// Enough to be worth another thread.
 const STATS_PER_JOB: usize = 256;
 
-pub(super) struct Disk(pub PathBuf);
+pub(super) struct Disk {
+    pub path: PathBuf,
+    pub links: Links,
+}
 
 impl Display for Disk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.display().fmt(f)
+        self.path.display().fmt(f)
     }
 }
 
 impl Backend for Disk {
     fn as_path(&self) -> Option<&Path> {
-        Some(&self.0)
+        Some(&self.path)
     }
 
     fn absolute(&self) -> io::Result<PathBuf> {
-        std::path::absolute(or_here(&self.0))
+        std::path::absolute(or_here(&self.path))
     }
 
     fn join(&self, relative: &str) -> Location {
-        Location::local(self.0.join(relative))
+        Location::local(self.path.join(relative))
     }
 
     fn open(&self) -> Result<Arc<dyn StoredFile>> {
-        Ok(Arc::new(FileSource::open(&self.0)?))
+        Ok(Arc::new(FileSource::open(self.to_string(), &self.path, self.links)?))
     }
 
     fn read(&self) -> Result<Bytes> {
-        Ok(fs::read(&self.0)?.into())
+        let mut content = Vec::new();
+        self.links.open(&self.path)?.read_to_end(&mut content)?;
+        Ok(content.into())
+    }
+
+    fn open_local(&self) -> Result<Option<File>> {
+        Ok(Some(self.links.open(&self.path)?))
     }
 
     fn is_file(&self) -> Result<bool> {
-        Ok(if_present(fs::metadata(&self.0))?.is_some_and(|found| !found.is_dir()))
+        Ok(if_present(fs::metadata(&self.path))?.is_some_and(|found| !found.is_dir()))
     }
 
     fn list(&self) -> Result<Vec<Entry>> {
@@ -74,7 +84,7 @@ impl Backend for Disk {
 
     fn files_starting_with(&self, prefix: &str) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for found in if_present(fs::read_dir(or_here(&self.0)))?.into_iter().flatten() {
+        for found in if_present(fs::read_dir(or_here(&self.path)))?.into_iter().flatten() {
             let name = found?.file_name();
             if name.to_string_lossy().starts_with(prefix) {
                 entries.extend(self.entry(name.as_ref())?);
@@ -88,13 +98,13 @@ impl Backend for Disk {
     }
 
     fn first_names(&self, _limit: Option<usize>) -> Result<(Vec<String>, bool)> {
-        let found = if_present(fs::read_dir(or_here(&self.0)))?.into_iter().flatten();
+        let found = if_present(fs::read_dir(or_here(&self.path)))?.into_iter().flatten();
         let names = found.map(|found| Ok(found?.file_name().to_string_lossy().into_owned()));
         Ok((names.collect::<Result<_>>()?, false))
     }
 
     fn is_folder(&self) -> Result<bool> {
-        Ok(if_present(fs::metadata(&self.0))?.is_some_and(|found| found.is_dir()))
+        Ok(if_present(fs::metadata(&self.path))?.is_some_and(|found| found.is_dir()))
     }
 
     fn list_files(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>> {
@@ -120,40 +130,41 @@ impl Backend for Disk {
     }
 
     fn create(&self, if_exists: IfExists) -> Result<Box<dyn Staged>> {
-        let old = if_present(fs::metadata(&self.0))?;
+        let old = if_present(fs::metadata(&self.path))?;
         let destination = match &old {
             None => self.absolute()?,
             Some(old) if !old.is_file() => {
                 return Err(Error::invalid("this is a folder or a device, not a file to replace"));
             }
             Some(_) if if_exists == IfExists::Fail => return Err(already_exists()),
+            Some(_) if self.links == Links::Refuse => self.path.clone(),
             // A link stays, and what it points to is replaced.
-            Some(_) => fs::canonicalize(&self.0)?,
+            Some(_) => fs::canonicalize(&self.path)?,
         };
         let folder = folder_of(&destination);
         // Else the error would name the temporary file.
         fs::metadata(folder).map_err(|error| Error::from(error).context("its folder"))?;
-        let mut builder = tempfile::Builder::new();
         // In place of a private file, it must be private from its first byte.
-        let permissions = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
-        builder.prefix(".colfmt-").suffix(".tmp").rand_bytes(12).permissions(permissions);
-        let (file, hidden) = builder.tempfile_in(folder)?.into_parts();
-        Ok(Box::new(HiddenFile { file: Some(file), hidden, destination, if_exists }))
+        let (mode, links) = (if old.is_some() { 0o600 } else { 0o666 }, self.links);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".colfmt-").suffix(".tmp").rand_bytes(12);
+        let (file, hidden) = builder.make_in(folder, |it| links.create_new(it, mode))?.into_parts();
+        Ok(Box::new(HiddenFile { file: Some(file), hidden, destination, if_exists, links }))
     }
 
     fn create_folder(&self) -> Result<()> {
         let path = self.absolute()?;
         let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists()).collect();
-        fs::create_dir_all(&path)?;
+        self.links.create_folders(&path)?;
         Ok(missing.into_iter().try_for_each(|made| sync_folder(folder_of(made)))?)
     }
 
     fn delete(&self) -> Result<()> {
-        Ok(if_present(fs::remove_file(&self.0)).map(drop)?)
+        Ok(if_present(self.links.remove_file(&self.path)).map(drop)?)
     }
 
     fn delete_folder(&self) -> Result<()> {
-        Ok(if_present(fs::remove_dir_all(&self.0)).map(drop)?)
+        Ok(if_present(self.links.remove_folder(&self.path)).map(drop)?)
     }
 }
 
@@ -164,7 +175,7 @@ impl Disk {
         keep: &dyn Fn(&str) -> bool,
         mut visit: impl FnMut(&Path) -> Result<()>,
     ) -> Result<()> {
-        let root = or_here(&self.0);
+        let root = or_here(&self.path);
         let is_kept = |path: &Path| keep(&relative_to(root, path).to_string_lossy());
         let walk = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
         for found in walk.filter_entry(|found| is_kept(found.path())) {
@@ -194,7 +205,7 @@ impl Disk {
 
     /// A broken link has an entry, so that reading it fails. A file deleted meanwhile has none.
     fn entry(&self, relative: &Path) -> Result<Option<Entry>> {
-        let path = self.0.join(relative);
+        let path = self.path.join(relative);
         let metadata = if_present(fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path)));
         let metadata = metadata.map_err(|error| Error::from(error).with_file(path.display()))?;
         let Some(metadata) = metadata else { return Ok(None) };
@@ -215,11 +226,12 @@ struct HiddenFile {
     hidden: TempPath,
     destination: PathBuf,
     if_exists: IfExists,
+    links: Links,
 }
 
 impl HiddenFile {
     fn file(&mut self) -> io::Result<&mut File> {
-        let reopen = || File::options().append(true).open(&self.hidden);
+        let reopen = || self.links.append(&self.hidden);
         let file = self.file.take().map_or_else(reopen, Ok)?;
         Ok(self.file.insert(file))
     }
@@ -238,17 +250,14 @@ impl Staged for HiddenFile {
         self.append(last)?;
         self.file()?.sync_all()?;
         if self.if_exists == IfExists::Replace {
-            if_present(copy_access(&self.destination, &self.hidden))?;
+            let old = self.destination.clone();
+            if_present(give_access(&old, self.file()?))?;
         }
         check()?;
-        let renamed = match self.if_exists {
-            IfExists::Fail => self.hidden.persist_noclobber(&self.destination),
-            IfExists::Replace => self.hidden.persist(&self.destination),
-        };
-        match renamed {
+        match self.links.persist(self.hidden, &self.destination, self.if_exists) {
             Ok(()) => Ok(sync_folder(folder_of(&self.destination))?),
-            Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Err(already_exists()),
-            Err(failed) => Err(failed.error.into()),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(already_exists()),
+            Err(error) => Err(error.into()),
         }
     }
 }

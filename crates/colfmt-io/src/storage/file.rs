@@ -16,6 +16,7 @@ use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, getrlimit};
 
 use super::StoredFile;
+use super::links::Links;
 use crate::Source;
 
 const MAX_DESCRIPTORS: u64 = 4096;
@@ -50,6 +51,7 @@ pub fn with_one_check<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub(super) struct FileSource {
     name: String,
     path: PathBuf,
+    links: Links,
     identity: Identity,
     kept: OnceLock<Arc<OpenFile>>,
 }
@@ -120,20 +122,17 @@ impl Drop for OpenFile {
 }
 
 impl FileSource {
-    /// Opens the file at `path`.
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::try_open(path).map_err(|error| error.with_file(path.display()))
-    }
-
-    fn try_open(path: &Path) -> Result<Self> {
+    /// Opens the file at `path`, which errors call `name`.
+    pub fn open(name: String, path: &Path, links: Links) -> Result<Self> {
         // Asked first, because opening a pipe waits for its writer.
         if !std::fs::metadata(path)?.is_file() {
             return Err(Error::invalid("not a regular file, so it cannot be read by byte range"));
         }
-        let file = File::open(path)?;
+        let file = links.open(path)?;
         let source = Self {
-            name: path.display().to_string(),
+            name,
             path: std::path::absolute(path)?,
+            links,
             identity: file.metadata()?.into(),
             kept: OnceLock::new(),
         };
@@ -166,7 +165,7 @@ impl Source for FileSource {
             let outcome = kept.file.read_exact_at(out, offset);
             return kept.check_now_or_later().and(outcome);
         }
-        let file = File::open(&self.path)?;
+        let file = self.links.open(&self.path)?;
         let outcome = file.read_exact_at(out, offset);
         self.identity.check(&file)?;
         self.keep(file);

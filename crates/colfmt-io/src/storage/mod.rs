@@ -6,6 +6,7 @@ mod access;
 mod confined;
 mod disk;
 mod file;
+mod links;
 mod output;
 #[cfg(feature = "object-store")]
 mod remote;
@@ -16,6 +17,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -76,6 +78,9 @@ trait Backend: Display + Send + Sync {
     fn join(&self, relative: &str) -> Location;
     fn open(&self) -> Result<Arc<dyn StoredFile>>;
     fn read(&self) -> Result<Bytes>;
+    fn open_local(&self) -> Result<Option<File>> {
+        Ok(None)
+    }
     fn is_file(&self) -> Result<bool>;
     fn list(&self) -> Result<Vec<Entry>>;
     fn resolved(&self) -> io::Result<PathBuf>;
@@ -155,7 +160,7 @@ impl Storage {
 impl Location {
     /// A path on the local disk.
     pub fn local(path: impl Into<PathBuf>) -> Self {
-        Self(Arc::new(disk::Disk(path.into())))
+        Self(Arc::new(disk::Disk { path: path.into(), links: links::Links::Follow }))
     }
 
     /// The path, if this is on the local disk.
@@ -186,6 +191,11 @@ impl Location {
     /// The whole of a small file, in one request.
     pub fn read(&self) -> Result<Bytes> {
         self.with_location(self.0.read())
+    }
+
+    /// The file itself, if this is on the local disk.
+    pub fn open_local(&self) -> Result<Option<File>> {
+        self.with_location(self.0.open_local())
     }
 
     /// Whether a file is here.

@@ -116,3 +116,60 @@ fn a_later_option_replaces_an_earlier_one_in_any_case() {
     let options = session.storage_settings().clone();
     assert_eq!(Vec::from_iter(options), [("region".into(), "later".into())]);
 }
+
+/// A folder `in/d` and a folder `out`, each with a file `a` that holds its name.
+fn inside_and_outside() -> (tempfile::TempDir, PathBuf, Session) {
+    let guard = tempfile::tempdir().unwrap();
+    let root = guard.path().canonicalize().unwrap();
+    for folder in ["in/d", "out"] {
+        fs::create_dir_all(root.join(folder)).unwrap();
+        fs::write(root.join(folder).join("a"), folder).unwrap();
+    }
+    let session = Session::new().confine([root.join("in")]).unwrap();
+    (guard, root, session)
+}
+
+#[test]
+fn a_confined_location_follows_links_that_stay_inside() {
+    let (_guard, root, session) = inside_and_outside();
+    symlink(root.join("in/d"), root.join("in/link")).unwrap();
+    symlink(root.join("out"), root.join("in/d/away")).unwrap();
+    let (file, deep) =
+        (session.local(root.join("in/link/a")), session.local(root.join("in/d/e/f")));
+    assert_eq!(file.write(b"", IfExists::Fail).unwrap_err().kind(), ErrorKind::AlreadyExists);
+    file.write(b"new", IfExists::Replace).unwrap();
+    assert_eq!(file.read().unwrap(), "new");
+    deep.create_folder().unwrap();
+    deep.join("b").write(b"", IfExists::Fail).unwrap();
+    assert_eq!(names(deep.list()), ["b"]);
+    assert!(is_denied(&session.local(root.join("in/d/away/a")).read().unwrap_err()));
+
+    session.local(root.join("in/link")).delete().unwrap();
+    assert!(root.join("in/d/a").exists());
+    session.local(root.join("in/d")).delete_folder().unwrap();
+    assert!(names(session.local(root.join("in")).list()).is_empty());
+    assert!(root.join("out/a").exists());
+}
+
+#[test]
+fn a_link_that_appears_after_the_check_leads_nowhere() {
+    let (_guard, root, session) = inside_and_outside();
+    let mut started = session.local(root.join("in/d/b")).create(IfExists::Fail).unwrap();
+    started.release_descriptor();
+    let hidden = names(Location::local(root.join("in/d")).list()).remove(0);
+    fs::write(root.join("out").join(&hidden), "").unwrap();
+    fs::remove_dir_all(root.join("in/d")).unwrap();
+    symlink(root.join("out"), root.join("in/d")).unwrap();
+    symlink(root.join("out/a"), root.join("in/a")).unwrap();
+    assert!(started.write_all(b"x").is_err() && started.commit().is_err());
+
+    let checked = |path| disk::Disk { path: root.join(path), links: links::Links::Refuse };
+    for file in ["in/a", "in/d/a"].map(checked) {
+        assert!(file.read().is_err() && file.open().is_err() && file.open_local().is_err());
+    }
+    assert!(checked("in/d/a").create(IfExists::Replace).is_err());
+    assert!(checked("in/d/new").create_folder().is_err());
+    checked("in/d/a").delete().unwrap();
+    checked("in/d/a").delete_folder().unwrap();
+    assert_eq!(fs::read(root.join("out/a")).unwrap(), b"out");
+}

@@ -54,9 +54,14 @@ impl ReadOptions {
     /// Like [`Reader::open`].
     pub fn open(self, path: impl AsRef<Path>) -> Result<Reader> {
         let options = self.or_name(path.as_ref());
-        let input = File::open(path).and_then(Input::file);
-        let input = input.map_err(|error| options.locate_error(error.into()))?;
-        options.start(input)
+        let file = File::open(path).map_err(|error| options.locate_error(error.into()))?;
+        options.open_file(file)
+    }
+
+    /// Like [`Reader::open`], for a file that is open and has not been read.
+    pub fn open_file(self, file: File) -> Result<Reader> {
+        let input = Input::file(file).map_err(|error| self.locate_error(error.into()))?;
+        self.start(input)
     }
 
     /// Like [`Reader::new`].

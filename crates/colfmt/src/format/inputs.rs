@@ -86,7 +86,8 @@ pub fn list(
                 }
                 (STANDARD_INPUT.to_owned(), Content::StandardInput)
             }
-            InputItem::Place(path) if is_pipe(path) => {
+            // A pipe or a device brings bytes from elsewhere.
+            InputItem::Place(path) if is_pipe(path) && !session.is_confined() => {
                 (path.display().to_string(), Content::Pipe(path.clone()))
             }
             InputItem::Place(path) => {

@@ -105,8 +105,8 @@ impl IpcFile {
                 if *self.version.get_or_init(|| version.clone()) != version {
                     return Err(Error::from(changed()).with_file(&self.name));
                 }
-                if let Some(path) = location.as_path() {
-                    return options.open(path);
+                if let Some(local) = location.open_local()? {
+                    return options.open_file(local);
                 }
                 file
             }
