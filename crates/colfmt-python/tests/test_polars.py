@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -168,3 +169,9 @@ def test_a_filter_rounds_as_polars_does(tmp_path):
         for predicate in [pl.col(name) == value, pl.col(name) < value]:
             kept = colfmt.dataset(tmp_path / "t.parquet").scan(["id"], predicate)
             assert pa.table(kept)["id"].to_pylist() == frame.filter(predicate)["id"].to_list()
+
+
+def test_columns_of_one_name_are_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2]], names=["a", "a"]), tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="several columns are named 'a'"):
+        colfmt.dataset(tmp_path / "t.parquet").to_polars()

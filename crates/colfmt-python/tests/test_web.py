@@ -7,6 +7,7 @@ import pickle
 import ssl
 import subprocess
 import sys
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -79,6 +80,12 @@ def test_a_cache_reaches_pickles_workers_and_the_command(server, tmp_path, monke
     assert pa.ipc.open_stream(subprocess.check_output(cat)).read_all() == expected
     assert server.sent == [1]
     assert fetched(server, lambda: subprocess.check_output([*cat, "--cache-limit", "1kB"])) > 1000
+
+
+def test_verifying_again_fetches_nothing(server, tmp_path):
+    for report in [colfmt.verify, colfmt.inspect]:
+        report(f"{server.url}/t.parquet", cache=tmp_path)
+        assert fetched(server, partial(report, f"{server.url}/t.parquet", cache=tmp_path)) < 5
 
 
 def test_a_linked_table_and_text_are_cached(server, tmp_path):

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _native
-from ._arguments import Keys, Kms, Limits, Source, StorageOptions, as_list, as_sources, open_options
+from ._arguments import (
+    Keys,
+    Kms,
+    Limits,
+    Place,
+    Source,
+    StorageOptions,
+    as_list,
+    as_sources,
+    open_options,
+)
 from ._iceberg import with_settings_of
 
 
@@ -18,6 +28,8 @@ def inspect(
     pages: bool = False,
     storage_options: StorageOptions = None,
     limits: Limits = None,
+    cache: Place | None = None,
+    cache_limit: int | str | None = None,
     keys: Keys = None,
     kms: Kms | None = None,
     aad_prefix: str | bytes | None = None,
@@ -34,13 +46,16 @@ def inspect(
         pages: Whether to list their pages too. Of Parquet, that reads each page's header.
         storage_options: Settings of the object store.
         limits: As for `colfmt.dataset`.
+        cache: Likewise.
+        cache_limit: Likewise.
         keys: Likewise. Without its key, a column is only said to be encrypted.
         kms: Likewise.
         aad_prefix: Likewise.
     """
     storage_options = with_settings_of(source, storage_options)
     secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix}
-    subject = open_options(storage_options, limits, version, **secrets), as_sources(source)
+    options = open_options(storage_options, limits, version, cache, cache_limit, **secrets)
+    subject = options, as_sources(source)
     return dict(json.loads(_native.inspect(subject, as_list(columns), row_groups, pages)))
 
 
@@ -50,6 +65,8 @@ def verify(
     *,
     storage_options: StorageOptions = None,
     limits: Limits = None,
+    cache: Place | None = None,
+    cache_limit: int | str | None = None,
     keys: Keys = None,
     kms: Kms | None = None,
     aad_prefix: str | bytes | None = None,
@@ -61,5 +78,6 @@ def verify(
     """
     storage_options = with_settings_of(source, storage_options)
     secrets = {"keys": keys, "kms": kms, "aad_prefix": aad_prefix}
-    subject = open_options(storage_options, limits, version, **secrets), as_sources(source)
+    options = open_options(storage_options, limits, version, cache, cache_limit, **secrets)
+    subject = options, as_sources(source)
     return dict(json.loads(_native.verify(subject)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 
 
 def schema_of(dataset: Dataset) -> pl.Schema:
+    repeated = [name for name, count in Counter(dataset.schema.names).items() if count > 1]
+    if repeated:
+        raise ValueError(
+            f"several columns are named {repeated[0]!r}, which Polars does not allow; "
+            "scan one of them by its position"
+        )
     # By position, because a scan of some rows may add pandas' index to the columns.
     dataset_columns = list(range(len(dataset.schema.names)))
     return pl.DataFrame(dataset.scan(dataset_columns, limit=0, strings="view")).schema

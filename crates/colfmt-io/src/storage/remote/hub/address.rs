@@ -41,7 +41,11 @@ impl Repository {
     }
 
     pub fn revision(&self) -> String {
-        percent_decode(self.written_revision.as_deref().unwrap_or(DEFAULT_REVISION))
+        match self.written_revision.as_deref() {
+            // DuckDB's name for the Hub's own Parquet copy.
+            Some("~parquet") => "refs/convert/parquet".to_owned(),
+            written => percent_decode(written.unwrap_or(DEFAULT_REVISION)),
+        }
     }
 }
 
@@ -81,6 +85,7 @@ mod tests {
             ("@fix%2Ftypo/a/b", "fix/typo", "a/b"),
             ("@refs/pr/12/a", "refs/pr/12", "a"),
             ("@refs/convert/parquet", "refs/convert/parquet", ""),
+            ("@~parquet/a", "refs/convert/parquet", "a"),
             ("@refs/pr/a", "refs", "pr/a"),
         ] {
             let text = format!("datasets/me/set.v2{text}");
