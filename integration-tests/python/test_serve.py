@@ -1,12 +1,15 @@
 """What `colfmt serve` answers to pyarrow's Flight client."""
 
+import contextlib
 import hashlib
 import json
 import os
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
+import lance.namespace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -61,6 +64,24 @@ def test_every_kind_of_dataset_is_listed_and_read(lake, owner):
         assert owner.flight.get_schema(info.descriptor, owner.options).schema == info.schema
     message = refusal(owner.read, "damaged")
     assert "is damaged" in message and str(lake) not in message
+
+
+def test_tables_in_folders_and_namespaces_are_served(lake, owner):
+    write_deltalake(lake / "house" / "sales" / "orders", ROWS)
+    pq.write_table(ROWS, lake / "house" / "notes.parquet")
+    catalog = lance.namespace.DirectoryNamespace(root=str(lake))
+    catalog.create_namespace(lance.namespace.CreateNamespaceRequest(id=["team"]))
+    lance.write_dataset(ROWS, namespace_client=catalog, table_id=["team", "posts"])
+    colfmt.Table.create(lake / "0123abcd_team$unregistered", ROWS)
+    names = ["file", "house/notes", "house/sales/orders", "table", "team$posts"]
+    assert owner.names() == names
+    for name in names:
+        assert owner.read(name).to_pydict() == ROWS.to_pydict()
+    for name in ["house/sales/orders", "team$posts"]:
+        owner.append(name, ROWS)
+        assert len(owner.read(name)) == 200
+    for name in ["house", "house/", "house/../file", "house/sales/orders/_delta_log"]:
+        assert "no table" in refusal(owner.read, name), name
 
 
 def test_requests(owner):
@@ -141,6 +162,12 @@ def test_what_has_changed_is_opened_again(lake, owner):
         pq.write_table(ROWS, lake / "folder" / "day=1" / f"{files}.parquet")
         write_deltalake(lake / "delta", ROWS, mode="append")
         assert len(owner.read("folder")) == len(owner.read("delta")) == 100 * files
+
+
+def test_a_file_is_overwritten_under_a_ticket(lake, owner):
+    info = owner.info("file")
+    pq.write_table(LARGE, lake / "file.parquet")
+    assert "has changed" in refusal(owner.fetch, info)
 
 
 def test_a_file_is_replaced_by_one_of_the_same_size_and_time(lake, owner):
@@ -253,6 +280,29 @@ def test_nothing_leaves_the_folder_unless_it_is_allowed(tmp_path, lake, owner):
     with Server(tmp_path / "other", "--allow", tmp_path, lake=lake) as allowing:
         for name in escaping:
             assert allowing.client().read(name).to_pydict() == ROWS.to_pydict(), name
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.csv"])
+def test_a_link_that_keeps_changing_never_leads_outside(tmp_path, lake, owner, name):
+    colfmt.write(ROWS, lake / f".{name}")
+    colfmt.write(pa.table({"id": [-1], "name": ["outside"]}), tmp_path / name)
+    is_done = threading.Event()
+
+    def swap():
+        while not is_done.is_set():
+            for make, target in [(os.link, lake / f".{name}"), (os.symlink, tmp_path / name)]:
+                make(target, lake / ".next")
+                os.replace(lake / ".next", lake / name)
+
+    with ThreadPoolExecutor() as pool:
+        swapping = pool.submit(swap)
+        try:
+            for _ in range(300):
+                with contextlib.suppress(flight.FlightError, pa.ArrowException):
+                    assert owner.stream("a").read_all().to_pydict() == ROWS.to_pydict()
+        finally:
+            is_done.set()
+        swapping.result()
 
 
 def test_without_grants_anyone_reads_and_nobody_writes(lake):

@@ -1,5 +1,6 @@
 """`colfmt serve` with clients that stall or leave, at its limits, and when it is stopped."""
 
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +49,34 @@ def test_one_stream_too_many_is_refused_until_a_client_leaves(folder):
         stream.cancel()
         assert server.logged(method="DoGet", status="Cancelled")["rows"] < ROWS / 4
         assert client.names() == ["wide"]
+
+
+def connected(server):
+    stranger = socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1])), timeout=60)
+    return stranger, bool(stranger.recv(1000))
+
+
+def test_strangers_make_room_for_a_token_and_cut_off_no_stream(folder):
+    with Server(folder, "--max-connections", "3", owner=OWNER) as server:
+        _client, stream, rows = started(server)
+        strangers = [connected(server)[0] for _ in range(10)]
+        for stranger in strangers[:-2]:
+            while stranger.recv(1000):
+                pass
+        own_connection = [("grpc.use_local_subchannel_pool", 1)]
+        assert server.client("owner", generic_options=own_connection).names() == ["wide"]
+        assert rows + len(stream.read_all()) == ROWS
+        for stranger in strangers:
+            stranger.close()
+
+
+def test_a_connection_is_refused_while_all_are_busy(folder):
+    with Server(folder, "--max-connections", "1", owner=OWNER) as server:
+        _client, stream, rows = started(server)
+        stranger, was_greeted = connected(server)
+        stranger.close()
+        assert not was_greeted
+        assert rows + len(stream.read_all()) == ROWS
 
 
 def test_one_token_leaves_streams_to_the_others(folder):

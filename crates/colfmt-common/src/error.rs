@@ -99,6 +99,11 @@ impl Error {
     pub fn io_error(&self) -> Option<&io::Error> {
         self.0.io.as_deref()
     }
+
+    /// Whether a file has changed since it was opened, so that opening it again may help.
+    pub fn is_stale(&self) -> bool {
+        self.io_error().and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<Changed>())
+    }
 }
 
 /// Making errors, as a callback may need to. Of each part of a place, the first one given is kept.
@@ -190,8 +195,19 @@ pub fn is_overflow(error: &Error) -> bool {
 
 /// The error of a read that would mix two contents of one file.
 pub fn changed() -> io::Error {
-    io::Error::other("the file has changed since it was opened; open it again")
+    io::Error::other(Changed)
 }
+
+#[derive(Debug)]
+struct Changed;
+
+impl Display for Changed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the file has changed since it was opened; open it again")
+    }
+}
+
+impl std::error::Error for Changed {}
 
 /// Returns a [`ErrorKind::Corrupt`] error unless the condition holds.
 #[doc(hidden)]

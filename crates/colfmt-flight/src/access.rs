@@ -198,6 +198,7 @@ impl<'a> Access<'a> {
         let (code, fault) = match error.kind() {
             ErrorKind::Cancelled => return self.call.interruption(),
             ErrorKind::Conflict => return self.changed(),
+            _ if error.is_stale() => return self.changed(),
             ErrorKind::Corrupt => (Code::DataLoss, "is damaged"),
             _ if is_denied => (Code::PermissionDenied, "needs a file that the server may not use"),
             _ => (Code::Internal, "cannot serve this request"),

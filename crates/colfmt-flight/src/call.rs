@@ -9,6 +9,7 @@ use colfmt::CancelToken;
 use serde::Serialize;
 use tonic::{Code, Status};
 
+use crate::connections::Admitted;
 use crate::grants::Caller;
 use crate::lock;
 use crate::options::Log;
@@ -25,6 +26,7 @@ pub struct Call {
     pub cancel: CancelToken,
     // Dropped before the record, so that the stream is free once the log says that it has ended.
     pub _stream: Stream,
+    pub _connection: Option<Admitted>,
     pub record: Arc<Record>,
 }
 

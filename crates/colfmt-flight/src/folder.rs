@@ -15,6 +15,10 @@ use crate::token::fingerprint;
 /// Where Delta Lake and Lance have a file for each version. Delta goes first, as when it is opened.
 const LOGS: [&str; 2] = ["_delta_log", "_versions"];
 const ICEBERG_LOG: &str = "metadata";
+/// How deep a table may lie, as `warehouse/sales/orders` does.
+const MAX_DEPTH: usize = 3;
+/// Between the parts of a name in pylance's catalog.
+const NAMESPACE_SEPARATOR: char = '$';
 
 pub struct Folder {
     root: Location,
@@ -39,22 +43,79 @@ impl Folder {
         Ok(Self { root, place, options: server.open_options.clone().session(&session) })
     }
 
-    /// Its files and folders, by their names as tables. Those that would share one keep their own.
+    /// Its tables by name, with those in the folders that hold tables.
     pub fn list(&self) -> Result<BTreeMap<String, Entry>> {
-        let entries: Vec<_> = self.root.list()?.into_iter().filter(is_served).collect();
+        let mut tables = BTreeMap::new();
+        let mut pending = Vec::from_iter(self.named_in(&self.root)?);
+        while let Some((name, entry)) = pending.pop() {
+            if is_namespace(&entry, name.split('/').count()) {
+                let inner = self.named_in(&entry.location)?.into_iter();
+                pending.extend(inner.map(|(inner, entry)| (format!("{name}/{inner}"), entry)));
+            } else {
+                tables.insert(name, entry);
+            }
+        }
+        Ok(tables)
+    }
+
+    /// What [`Self::list`] has under this name. It looks only into the folders on the way.
+    pub fn find(&self, name: &str) -> Result<Option<Entry>> {
+        let mut folder = Some(self.root.clone());
+        let mut found = None;
+        for (part, depth) in name.split('/').zip(1..) {
+            let Some(above) = folder.take() else { return Ok(None) };
+            found = self.named_in(&above)?.remove(part);
+            folder = found.take_if(|it| is_namespace(it, depth)).map(|it| it.location);
+        }
+        Ok(found)
+    }
+
+    /// The files and folders in `folder`, by their names as tables. Those that would share one keep
+    /// their own.
+    fn named_in(&self, folder: &Location) -> Result<BTreeMap<String, Entry>> {
+        let mut entries: Vec<_> = folder.list()?.into_iter().filter(is_served).collect();
+        let mut registered = HashMap::new();
+        let is_nested = |it: &Entry| it.is_folder && it.name.contains(NAMESPACE_SEPARATOR);
+        if entries.iter().any(is_nested)
+            && let Some(folders) = self.options.open_catalog(folder.absolute()?)?.register()?
+        {
+            registered.extend(folders.into_iter().map(|(name, folder)| (folder, name)));
+            // Under its folder's name, such a table would escape the grant that names it.
+            entries.retain(|it| !is_nested(it) || registered.contains_key(&it.name));
+        }
+        let wanted = |entry: &Entry| match registered.get(&entry.name) {
+            Some(name) if !name.contains('/') => name.clone(),
+            _ => short_name(&entry.name).to_owned(),
+        };
         let mut uses = HashMap::<String, usize>::new();
-        for Entry { name, .. } in &entries {
-            let short = Some(short_name(name)).filter(|short| short != name);
-            for name in short.into_iter().chain([name.as_str()]) {
-                *uses.entry(name.to_owned()).or_default() += 1;
+        for entry in &entries {
+            let short = Some(wanted(entry)).filter(|short| *short != entry.name);
+            for name in short.into_iter().chain([entry.name.clone()]) {
+                *uses.entry(name).or_default() += 1;
             }
         }
         let named = |entry: Entry| {
-            let short = Some(short_name(&entry.name)).filter(|short| uses[*short] == 1);
-            (short.unwrap_or(&entry.name).to_owned(), entry)
+            let short = Some(wanted(&entry)).filter(|short| uses[short] == 1);
+            (short.unwrap_or_else(|| entry.name.clone()), entry)
         };
         Ok(entries.into_iter().map(named).collect())
     }
+}
+
+/// Whether it is a folder that holds a Lance, Delta Lake or Iceberg table, and so is no dataset
+/// itself. One that cannot be listed fails as a dataset, and the log then says why.
+fn is_namespace(entry: &Entry, depth: usize) -> bool {
+    // Partitions are many, and are no tables.
+    let is_candidate = |it: &Entry| it.is_folder && is_served(it) && !it.name.contains('=');
+    let is_table = |it: &Entry| log_of(&it.location).is_ok_and(|log| log.is_some());
+    let holds_table = |inner: Vec<Entry>| {
+        let mut candidates = inner.iter().filter(|it| is_candidate(it));
+        candidates.any(|it| is_table(it) || is_namespace(it, depth + 1))
+    };
+    depth < MAX_DEPTH
+        && is_candidate(entry)
+        && !is_table(entry)
+        && entry.location.list().is_ok_and(holds_table)
 }
 
 /// A `.json` file is more often settings or keys than rows.

@@ -1,7 +1,6 @@
 //! Lets a request in or refuses it, by its headers alone. A stranger's body is never read.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -13,9 +12,10 @@ use tonic::body::Body;
 use tonic::codegen::http::header::AUTHORIZATION;
 use tonic::codegen::http::{HeaderMap, Request, Response};
 use tonic::codegen::{BoxFuture, Service};
-use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
+use tonic::transport::server::TlsConnectInfo;
 
 use crate::call::{Call, CancelOnDrop, Record};
+use crate::connections::Peer;
 use crate::grants::Caller;
 use crate::outbox::Outbox;
 use crate::server::State;
@@ -35,7 +35,7 @@ impl Gate {
         Self(state)
     }
 
-    fn admit(&self, headers: &HeaderMap, record: &Arc<Record>) -> Result<Arc<Call>, Status> {
+    fn admit(&self, request: &Request<Body>, record: &Arc<Record>) -> Result<Arc<Call>, Status> {
         let state = self.0.clone();
         let caller = match &state.grants {
             None => Caller::anonymous(),
@@ -45,13 +45,19 @@ impl Gate {
                     Status::unavailable("the server cannot read its grants; its log says why")
                 })?;
                 let unknown = || Status::unauthenticated("the server does not know this token");
-                grants.caller(&token_of(headers)?).ok_or_else(unknown)?
+                grants.caller(&token_of(request.headers())?).ok_or_else(unknown)?
             }
         };
         record.set_grant(&caller.name());
         let stream = state.streams.take(&caller)?;
-        let record = record.clone();
-        Ok(Arc::new(Call { state, caller, cancel: CancelToken::new(), _stream: stream, record }))
+        Ok(Arc::new(Call {
+            state,
+            caller,
+            cancel: CancelToken::new(),
+            _stream: stream,
+            _connection: peer_of(request).map(Peer::admit),
+            record: record.clone(),
+        }))
     }
 
     async fn answer(
@@ -59,7 +65,7 @@ impl Gate {
         mut request: Request<Body>,
         record: &Arc<Record>,
     ) -> Result<Response<Body>, Status> {
-        let call = self.admit(request.headers(), record)?;
+        let call = self.admit(&request, record)?;
         let cancel = CancelOnDrop(call.cancel.clone());
         request.extensions_mut().insert(call);
         let max_bytes = match method_of(&request) {
@@ -104,7 +110,8 @@ impl Service<Request<Body>> for Gate {
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let gate = self.clone();
-        let record = Record::new(&gate.0.options.log, method_of(&request), peer_of(&request));
+        let address = peer_of(&request).and_then(|peer| peer.address);
+        let record = Record::new(&gate.0.options.log, method_of(&request), address);
         Box::pin(async move {
             let record = Arc::new(record);
             Ok(gate.answer(request, &record).await.unwrap_or_else(|refusal| {
@@ -129,8 +136,8 @@ fn method_of(request: &Request<Body>) -> &str {
     request.uri().path().rsplit('/').next().unwrap_or_default()
 }
 
-fn peer_of(request: &Request<Body>) -> Option<SocketAddr> {
+fn peer_of(request: &Request<Body>) -> Option<&Arc<Peer>> {
     let extensions = request.extensions();
-    let with_tls = extensions.get::<TlsConnectInfo<TcpConnectInfo>>().map(TlsConnectInfo::get_ref);
-    with_tls.or_else(|| extensions.get())?.remote_addr()
+    let with_tls = extensions.get::<TlsConnectInfo<Arc<Peer>>>().map(TlsConnectInfo::get_ref);
+    with_tls.or_else(|| extensions.get())
 }

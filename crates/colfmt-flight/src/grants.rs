@@ -143,8 +143,11 @@ impl Caller {
     pub fn grant_for(&self, table: &str) -> Option<&Arc<Grant>> {
         let naming = |name| self.grants.iter().find(|it| it.tables.iter().any(|own| own == name));
         // `staff` becomes `staff.lance` once there is a `staff.parquet`, and must not escape its grant.
+        // Nor must the files of a folder `staff`, once that holds a table.
+        let folders = || table.match_indices('/').map(|(end, _)| &table[..end]).chain([table]);
         let is_alias = |own: &String| {
-            [own.as_str(), short_name(own)].iter().any(|it| [table, short_name(table)].contains(it))
+            let own = [own.as_str(), short_name(own)];
+            folders().any(|name| own.contains(&name) || own.contains(&short_name(name)))
         };
         let is_meant_by_other = |all: &Arc<Grant>| {
             self.grants.iter().any(|it| !Arc::ptr_eq(it, all) && it.tables.iter().any(is_alias))
@@ -177,6 +180,9 @@ mod tests {
         let caller = grants.caller(&[0xab; 32]).unwrap();
         assert!(caller.grant_for("staff").unwrap().is_restricted());
         assert!(!caller.grant_for("other").unwrap().is_restricted());
+        assert!(
+            caller.grant_for("staff/part-0").is_none() && caller.grant_for("a/staff").is_some()
+        );
         assert!(grants.caller(&[0xac; 32]).is_none());
     }
 

@@ -21,6 +21,7 @@
 
 mod access;
 mod call;
+mod connections;
 mod folder;
 mod gate;
 mod get;

@@ -23,6 +23,7 @@ pub struct ServerOptions {
     is_insecure: bool,
     pub(crate) allowed: Vec<PathBuf>,
     pub(crate) open_options: OpenOptions,
+    pub(crate) max_connections: u16,
     pub(crate) max_streams: u16,
     pub(crate) max_time: Duration,
     pub(crate) idle_timeout: Duration,
@@ -38,6 +39,7 @@ impl Default for ServerOptions {
             is_insecure: false,
             allowed: Vec::new(),
             open_options: OpenOptions::new(),
+            max_connections: 1024,
             max_streams: 128,
             max_time: Duration::from_secs(60 * 60),
             idle_timeout: Duration::from_secs(5 * 60),
@@ -83,6 +85,12 @@ impl ServerOptions {
         Self { open_options, ..self }
     }
 
+    /// How many connections are open at once; by default 1,024, and never more than half of the
+    /// process's file descriptors. One more closes an idle one, a stranger's first.
+    pub fn max_connections(self, max_connections: u16) -> Self {
+        Self { max_connections, ..self }
+    }
+
     /// How many requests run at once; by default 128. One more is refused. Of several tokens, each
     /// may use three quarters.
     pub fn max_streams(self, max_streams: u16) -> Self {
@@ -105,8 +113,11 @@ impl ServerOptions {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.max_streams == 0 || self.max_time.is_zero() || self.idle_timeout.is_zero() {
-            return Err(Error::invalid("the limits on streams and on time must be above 0"));
+        if self.max_connections.min(self.max_streams) == 0
+            || self.max_time.min(self.idle_timeout).is_zero()
+        {
+            let cause = "the limits on connections, on streams and on time must be above 0";
+            return Err(Error::invalid(cause));
         }
         let lacking = match (&self.grants, &self.tls) {
             _ if self.is_insecure || self.address.ip().to_canonical().is_loopback() => {

@@ -11,10 +11,12 @@ use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
+use tonic::codegen::tokio_stream::StreamExt;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Identity, ServerTlsConfig};
 
 use crate::ServerOptions;
+use crate::connections::Connections;
 use crate::folder::Folder;
 use crate::gate::Gate;
 use crate::grants_file::GrantsFile;
@@ -143,7 +145,9 @@ impl Server {
     /// Answers requests until it is stopped.
     pub fn run(self) -> Result<()> {
         let Self { runtime, transport, listener, state, stop, stop_now, .. } = self;
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let mut connections = Connections::new(state.options.max_connections);
+        let incoming = (TcpIncoming::from(listener).with_nodelay(Some(true)))
+            .filter_map(move |socket| socket.map(|it| connections.accept(it)).transpose());
         let stopping = Notify::new();
         let stopped = async {
             stop.notified().await;

@@ -60,7 +60,7 @@ impl Tables {
         if let Some(known) = known.filter(|it| stamp(&it.entry).is_ok_and(|now| now == it.stamp)) {
             return Ok(Some(known));
         }
-        let entry = self.folder.list()?.remove(name);
+        let entry = self.folder.find(name)?;
         entry.map(|entry| self.latest_of(name, &entry)).transpose()
     }
 

@@ -52,6 +52,9 @@ pub struct Serve {
     /// A place outside the folder that symbolic links and tables may lead to; can be repeated
     #[arg(long, value_name = "PLACE")]
     allow: Vec<PathBuf>,
+    /// How many connections are open at once; one more closes an idle one [default: 1024]
+    #[arg(long, value_name = "N")]
+    max_connections: Option<u16>,
     /// How many requests run at once [default: 128]
     #[arg(long, value_name = "N")]
     max_streams: Option<u16>,
@@ -86,6 +89,7 @@ impl Serve {
         options =
             set(options, self.tls_cert.zip(self.tls_key), |it, (cert, key)| it.tls(cert, key));
         options = set(options, self.allow, ServerOptions::allow);
+        options = set(options, self.max_connections, ServerOptions::max_connections);
         options = set(options, self.max_streams, ServerOptions::max_streams);
         options = set(options, self.max_time, ServerOptions::max_time);
         options = set(options, self.idle_timeout, ServerOptions::idle_timeout);

@@ -126,11 +126,15 @@ impl Catalog {
         Ok(Table { store, options: self.root.options.clone() })
     }
 
-    /// The folders of the tables that pylance has recorded, by name.
     fn registered(&self) -> Result<BTreeMap<String, String>> {
+        Ok(self.register()?.unwrap_or_default())
+    }
+
+    /// The folder of each table that pylance has recorded, by name, if it keeps a register here.
+    pub fn register(&self) -> Result<Option<BTreeMap<String, String>>> {
         let (register, mut folders) = (self.table_in(REGISTER)?, BTreeMap::new());
         if !register.store.is_table()? {
-            return Ok(folders);
+            return Ok(None);
         }
         let scan = register.dataset()?.scan().filter(col("object_type").eq("table"));
         for batch in scan.columns(["object_id", "location"]).strings(Strings::View).batches()? {
@@ -142,7 +146,7 @@ impl Catalog {
             let pairs = names.iter().zip(places);
             folders.extend(pairs.filter_map(|(name, place)| Some((name?.into(), place?.into()))));
         }
-        Ok(folders)
+        Ok(Some(folders))
     }
 }
 
