@@ -19,6 +19,7 @@ mod model;
 mod nearest;
 mod origin;
 mod partition;
+mod probes;
 mod product;
 mod scalar;
 mod search;

@@ -11,7 +11,7 @@
 //! The table is rounded in steps that grow with `q - o`, so `o` must be near all centroids.
 
 use crate::Metric;
-use crate::kernels::{NarrowTable, dot, squared_l2};
+use crate::kernels::{LANES, Lanes, NarrowTable, dot, score_rows, squared_l2};
 use crate::model::{Model, Quantizer};
 use crate::product::{DistanceTable, ProductQuantizer};
 
@@ -20,11 +20,15 @@ const MAX_CENTROID_DISTANCE: f32 = 4.0;
 
 /// The mean of a model's centroids.
 #[derive(Clone)]
-pub(crate) struct Origin(Vec<f32>);
+pub(crate) struct Origin {
+    mean: Vec<f32>,
+    /// For sixteen centroids at a time: `|c - o|²`, and then each component of `-2 (c - o)`.
+    panels: Vec<Lanes>,
+}
 
 /// The table of a query.
 pub(crate) struct QueryTable {
-    narrow: NarrowTable,
+    pub narrow: NarrowTable,
     base: f32,
 }
 
@@ -43,13 +47,51 @@ impl Origin {
         }
         let usual = dot(product.codebook(), product.codebook()) / (1 << product.bits()) as f32;
         let reach = MAX_CENTROID_DISTANCE.powi(2) * usual;
-        centroids.all(|centroid| squared_l2(centroid, &mean) < reach).then_some(Self(mean))
+        let is_near = centroids.all(|centroid| squared_l2(centroid, &mean) < reach);
+        is_near.then(|| Self::new(mean, &model.centroids))
+    }
+
+    fn new(mean: Vec<f32>, centroids: &[f32]) -> Self {
+        let mut panels = Vec::new();
+        for centroids in centroids.chunks(LANES * mean.len()) {
+            let mut panel = vec![[0.0; LANES]; 1 + mean.len()];
+            for (lane, centroid) in centroids.chunks_exact(mean.len()).enumerate() {
+                panel[0][lane] = squared_l2(centroid, &mean);
+                for ((line, c), o) in panel[1..].iter_mut().zip(centroid).zip(&mean) {
+                    line[lane] = -2.0 * (c - o);
+                }
+            }
+            panels.append(&mut panel);
+        }
+        Self { mean, panels }
+    }
+
+    /// For each query, `|q - c|²` of every centroid, and then some numbers that mean nothing. It is
+    /// a product of matrices, which is precise enough because the centroids are near.
+    pub fn distances(&self, queries: &[&[f32]]) -> Vec<Vec<f32>> {
+        let dimension = self.mean.len();
+        let mut shifted = Vec::with_capacity(queries.len() * dimension);
+        for query in queries {
+            shifted.extend(query.iter().zip(&self.mean).map(|(q, o)| q - o));
+        }
+        let own: Vec<f32> = shifted.chunks_exact(dimension).map(|it| dot(it, it)).collect();
+        let panels = self.panels.chunks_exact(1 + dimension);
+        let mut all: Vec<_> =
+            own.iter().map(|_| Vec::with_capacity(panels.len() * LANES)).collect();
+        let mut scores = vec![[0.0; LANES]; queries.len()];
+        for panel in panels {
+            score_rows(panel, &shifted, &mut scores);
+            for ((distances, scores), own) in all.iter_mut().zip(&scores).zip(&own) {
+                distances.extend(scores.map(|score| own + score));
+            }
+        }
+        all
     }
 
     /// The offset of each of the `codes` of a partition that has this `centroid`.
     pub fn offsets(&self, product: &ProductQuantizer, centroid: &[f32], codes: &[u8]) -> Vec<f32> {
         // It is `|(o - c) - r|² - |o - c|²`.
-        let from_centroid: Vec<f32> = self.0.iter().zip(centroid).map(|(o, c)| o - c).collect();
+        let from_centroid: Vec<f32> = self.mean.iter().zip(centroid).map(|(o, c)| o - c).collect();
         let own = dot(&from_centroid, &from_centroid);
         let mut distances = product.distances(&from_centroid, codes);
         distances.iter_mut().for_each(|distance| *distance -= own);
@@ -63,7 +105,7 @@ impl Origin {
         query: &[f32],
         spare: &mut DistanceTable,
     ) -> QueryTable {
-        let twice: Vec<f32> = query.iter().zip(&self.0).map(|(q, o)| 2.0 * (q - o)).collect();
+        let twice: Vec<f32> = query.iter().zip(&self.mean).map(|(q, o)| 2.0 * (q - o)).collect();
         product.fill(spare, &twice, true);
         let narrow = std::mem::take(&mut spare.narrow);
         QueryTable { base: narrow.base, narrow }
@@ -71,10 +113,9 @@ impl Origin {
 }
 
 impl QueryTable {
-    /// The table for a partition whose centroid is at this `distance`.
-    pub fn at(&mut self, distance: f32) -> &NarrowTable {
+    /// Makes it the table for a partition whose centroid is at this `distance`.
+    pub fn move_to(&mut self, distance: f32) {
         self.narrow.base = self.base + distance;
-        &self.narrow
     }
 }
 
@@ -114,10 +155,13 @@ mod tests {
         let block = product.to_blocks(&codes);
         let query = &vectors[100 * DIMENSION..][..DIMENSION];
         let mut table = origin.table(product, query, &mut DistanceTable::default());
+        let distances = origin.distances(&[query]).remove(0);
         for (centroid, number) in model.centroids.chunks(DIMENSION).zip(0..) {
             let offsets = origin.offsets(product, centroid, &codes).try_into().unwrap();
-            let table = table.at(squared_l2(query, centroid));
-            let estimates = sum_nibbles(block.as_chunks().0, table, &offsets);
+            table.move_to(distances[number as usize]);
+            let mut estimates = [[0.0; 32]];
+            sum_nibbles(block.as_chunks().0, &[&table.narrow], &[offsets], &mut estimates);
+            let [estimates] = estimates;
             let residual = model.residuals(query, &[number]);
             for (estimate, code) in estimates.iter().zip(codes.chunks(product.code_bytes())) {
                 let exact = squared_l2(&residual, &product.decode(code));

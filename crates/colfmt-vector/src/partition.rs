@@ -1,12 +1,13 @@
 //! An IVF partition: the row ids and codes that belong to one centroid.
 
+use std::borrow::Borrow;
 use std::ops::Deref;
 
 use colfmt_common::buffer::in_huge_pages;
 
 use crate::InvalidIndex;
 use crate::graph::{BeamSearch, Graph, SearchBounds, Visit};
-use crate::kernels::{BLOCK_ROWS, NarrowTable, at_most, sum_nibbles};
+use crate::kernels::{BLOCK_ROWS, Estimates, NarrowTable, at_most, sum_nibbles};
 use crate::model::{Model, Quantizer, floats};
 use crate::nearest::Shortlist;
 use crate::product::{DistanceTable, ProductQuantizer};
@@ -109,17 +110,18 @@ impl Partition {
         self.offer(self.blocks().map(|block| product.estimate(table, block)), allowed, shortlist)
     }
 
-    /// [`Self::scan`] with the table that a query has for all partitions.
-    pub(crate) fn scan_from_origin(
+    /// Every row's estimate by each of the `tables` that queries have for all partitions, to be
+    /// [offered](Self::offer). It must have rows.
+    pub(crate) fn estimate_from_origin<'a>(
         &self,
-        table: &NarrowTable,
-        allowed: Allowed,
-        shortlist: &mut Shortlist,
-    ) -> Option<f32> {
-        let blocks = self.blocks().zip(self.offsets.as_chunks().0);
-        let estimates =
-            blocks.map(|(block, offsets)| sum_nibbles(block.as_chunks().0, table, offsets));
-        self.offer(estimates, allowed, shortlist)
+        tables: &[&NarrowTable],
+        out: &'a mut Vec<Estimates>,
+    ) -> impl Iterator<Item = &'a [Estimates]> + use<'a> {
+        let offsets = self.offsets.as_chunks().0;
+        let blocks = tables.len() * offsets.len();
+        out.resize(out.len().max(blocks), [0.0; BLOCK_ROWS]);
+        sum_nibbles(self.codes.as_chunks().0, tables, offsets, &mut out[..blocks]);
+        out[..blocks].chunks_exact(offsets.len())
     }
 
     /// Those of its product codes. It must have rows.
@@ -127,15 +129,17 @@ impl Partition {
         self.codes.chunks_exact(self.codes.len() / self.rows.len().div_ceil(BLOCK_ROWS))
     }
 
-    fn offer(
+    /// Offers the rows of its `blocks`. Under a filter, it gives the least estimate of all.
+    pub(crate) fn offer(
         &self,
-        blocks: impl Iterator<Item = [f32; BLOCK_ROWS]>,
+        blocks: impl IntoIterator<Item = impl Borrow<Estimates>>,
         allowed: Allowed,
         shortlist: &mut Shortlist,
     ) -> Option<f32> {
         let mut minimum = allowed.map(|_| f32::MAX);
-        for (estimates, rows) in blocks.zip(self.rows.chunks(BLOCK_ROWS)) {
-            let mut near = at_most(&estimates, shortlist.bound);
+        for (estimates, rows) in blocks.into_iter().zip(self.rows.chunks(BLOCK_ROWS)) {
+            let estimates = estimates.borrow();
+            let mut near = at_most(estimates, shortlist.bound);
             while let Some(&row) = rows.get(near.trailing_zeros() as usize) {
                 if is_allowed(allowed, row) {
                     shortlist.offer(estimates[near.trailing_zeros() as usize], row);

@@ -206,10 +206,11 @@ impl ProductQuantizer {
     #[inline]
     pub(crate) fn estimate(&self, table: &DistanceTable, block: &[u8]) -> [f32; BLOCK_ROWS] {
         let block = block.as_chunks().0;
-        if self.bits == 4 {
-            return sum_nibbles(block, &table.narrow, &[0.0; BLOCK_ROWS]);
-        }
         let mut sums = [0.0; BLOCK_ROWS];
+        if self.bits == 4 {
+            sum_nibbles(block, &[&table.narrow], &[sums], std::slice::from_mut(&mut sums));
+            return sums;
+        }
         for (codes, line) in block.iter().zip(table.lines.as_flattened().as_chunks::<256>().0) {
             sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += line[usize::from(code)]);
         }

@@ -10,19 +10,18 @@
 //! every partition that could hold a nearer row, judging by how much nearer than their centroids
 //! the rows of the probed ones were.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
 use crate::Metric;
 use crate::exact::ExactSearch;
-use crate::graph::{ScoredNode, SearchBounds};
-use crate::kernels::{dot, squared_l2};
+use crate::graph::SearchBounds;
+use crate::kernels::TABLES_AT_ONCE;
 use crate::model::{Model, Quantizer};
 use crate::nearest::{Neighbor, Shortlist};
 use crate::partition::{Allowed, Partition};
+use crate::probes::{Probe, ProbeOrder, estimated_distance};
 use crate::product::DistanceTable;
 
 /// Fewer rows than this would say too little about when to stop.
@@ -33,8 +32,6 @@ const EF_STEP: usize = 32;
 const FILTERED_REFINE_FACTOR: f32 = 2.0;
 /// The most partitions without graphs, which are small, that are asked for at once.
 const MAX_PARTITIONS_PER_LOAD: usize = 16;
-/// So many queries stay in the fastest cache while the centroids pass them.
-const TILE_QUERIES: usize = 16;
 
 /// How hard a search tries.
 #[derive(Clone, Copy, Debug, Default)]
@@ -164,49 +161,79 @@ impl<E> IndexSearch<'_, E> {
         let queries: Vec<_> = queries.chunks_exact(self.models[0].dimension).collect();
         let empty = |query| Shortlist::new(self.top_k(), room, held_out.get(query).copied());
         let mut shortlists: Vec<_> = (0..queries.len()).map(empty).collect();
-        let bounds = self.bounds(room);
-        let mut table = DistanceTable::default();
-        for (segment, model) in self.models.iter().enumerate() {
-            let at_once = if model.has_graphs { 1 } else { MAX_PARTITIONS_PER_LOAD };
-            let tiles = queries.chunks(TILE_QUERIES);
-            let mut orders: Vec<_> = tiles.flat_map(|it| ProbeOrder::of_each(model, it)).collect();
-            let mut own_tables = Vec::new();
-            if let (Some(origin), Quantizer::Product(product)) = (&model.origin, &model.quantizer) {
-                own_tables.extend(queries.iter().map(|it| origin.table(product, it, &mut table)));
+        for segment in 0..self.models.len() {
+            self.search_segment(segment, &queries, self.bounds(room), &mut shortlists)?;
+        }
+        Ok(shortlists)
+    }
+
+    fn search_segment(
+        &self,
+        segment: usize,
+        queries: &[&[f32]],
+        bounds: SearchBounds,
+        shortlists: &mut [Shortlist],
+    ) -> Result<(), E> {
+        let model = self.models[segment];
+        let mut orders = ProbeOrder::of_each(model, queries);
+        let (mut table, mut own_tables, mut estimates) = (<_>::default(), Vec::new(), Vec::new());
+        if let (Some(origin), Quantizer::Product(product)) = (&model.origin, &model.quantizer) {
+            own_tables.extend(queries.iter().map(|it| origin.table(product, it, &mut table)));
+        }
+        loop {
+            let mut probes = Vec::new();
+            for (query, (order, shortlist)) in orders.iter_mut().zip(&*shortlists).enumerate() {
+                order.advance(self.params, shortlist, query, &mut probes);
             }
-            loop {
-                let mut probes = Vec::new();
-                for (query, (order, shortlist)) in orders.iter_mut().zip(&shortlists).enumerate() {
-                    order.advance(self.params, shortlist, query, &mut probes);
-                }
-                if probes.is_empty() {
-                    break;
-                }
-                probes.sort_unstable();
-                let groups: Vec<_> = probes.chunk_by(|a, b| a.partition == b.partition).collect();
-                for groups in groups.chunks(at_once) {
-                    let numbers: Vec<_> = groups.iter().map(|group| group[0].partition).collect();
-                    for (partition, &group) in (self.load)(segment, &numbers)?.iter().zip(groups) {
-                        for &Probe { partition: number, query, rank } in group {
-                            let shortlist = shortlists[query].for_probe(rank);
-                            let place = (*model, number, partition.as_ref());
-                            let minimum = match own_tables.get_mut(query) {
-                                _ if partition.is_empty() => None,
-                                Some(own) => {
-                                    let own = own.at(orders[query].probed[rank]);
-                                    partition.scan_from_origin(own, self.allowed, shortlist)
-                                }
-                                None => {
-                                    self.probe(place, queries[query], bounds, &mut table, shortlist)
-                                }
-                            };
-                            orders[query].record_min(rank, minimum);
-                        }
+            if probes.is_empty() {
+                return Ok(());
+            }
+            self.for_each_partition(segment, probes, |partition, probes| {
+                if own_tables.is_empty() {
+                    for &Probe { partition: number, query, rank } in probes {
+                        let place = (model, number as usize, partition);
+                        let found = shortlists[query].for_probe(rank);
+                        let minimum = self.probe(place, queries[query], bounds, &mut table, found);
+                        orders[query].record_min(rank, minimum);
                     }
+                    return;
+                }
+                for probes in probes.chunks(TABLES_AT_ONCE) {
+                    for it in probes {
+                        own_tables[it.query].move_to(orders[it.query].distance(it.rank));
+                    }
+                    let tables =
+                        Vec::from_iter(probes.iter().map(|it| &own_tables[it.query].narrow));
+                    let each = partition.estimate_from_origin(&tables, &mut estimates);
+                    for (&Probe { query, rank, .. }, estimates) in probes.iter().zip(each) {
+                        let found = shortlists[query].for_probe(rank);
+                        let minimum = partition.offer(estimates, self.allowed, found);
+                        orders[query].record_min(rank, minimum);
+                    }
+                }
+            })?;
+        }
+    }
+
+    /// Loads each partition of the `probes` once, and gives it to `search` if it has rows.
+    fn for_each_partition(
+        &self,
+        segment: usize,
+        mut probes: Vec<Probe>,
+        mut search: impl FnMut(&Partition, &[Probe]),
+    ) -> Result<(), E> {
+        let at_once = if self.models[segment].has_graphs { 1 } else { MAX_PARTITIONS_PER_LOAD };
+        probes.sort_unstable_by_key(|probe| probe.partition);
+        let groups: Vec<_> = probes.chunk_by(|a, b| a.partition == b.partition).collect();
+        for groups in groups.chunks(at_once) {
+            let numbers: Vec<_> = groups.iter().map(|group| group[0].partition as usize).collect();
+            for (partition, group) in (self.load)(segment, &numbers)?.iter().zip(groups) {
+                if !partition.is_empty() {
+                    search(partition, group);
                 }
             }
         }
-        Ok(shortlists)
+        Ok(())
     }
 
     /// Under a filter, it gives the least estimate that it met, of any row.
@@ -235,82 +262,6 @@ impl<E> IndexSearch<'_, E> {
             Quantizer::Scalar(scalar) => {
                 partition.walk(scalar.estimator(query, is_dot), bounds, self.allowed, shortlist)
             }
-        }
-    }
-}
-
-/// The distance between prepared vectors, on the scale that codes give it.
-#[inline]
-fn estimated_distance(query: &[f32], vector: &[f32], is_dot: bool) -> f32 {
-    if is_dot { -dot(query, vector) } else { squared_l2(query, vector) }
-}
-
-/// A partition that a query is to search, and how many are nearer to that query.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Probe {
-    partition: usize,
-    query: usize,
-    rank: usize,
-}
-
-/// The partitions of a segment, in the order in which one query searches them.
-struct ProbeOrder {
-    remaining: BinaryHeap<Reverse<ScoredNode>>,
-    /// The distances to the centroids of those that have been probed.
-    probed: Vec<f32>,
-    /// Under a filter, the least that a row's estimate less its centroid's distance has been.
-    min_offset: Option<f32>,
-}
-
-impl ProbeOrder {
-    fn of_each(model: &Model, queries: &[&[f32]]) -> Vec<Self> {
-        let is_dot = model.metric == Metric::Dot;
-        let mut all: Vec<_> =
-            queries.iter().map(|_| Vec::with_capacity(model.partitions())).collect();
-        for (centroid, number) in model.centroids.chunks_exact(model.dimension).zip(0..) {
-            for (nodes, query) in all.iter_mut().zip(queries) {
-                let distance = estimated_distance(query, centroid, is_dot);
-                nodes.push(Reverse(ScoredNode::new(distance, number)));
-            }
-        }
-        let order =
-            |nodes: Vec<_>| Self { remaining: nodes.into(), probed: Vec::new(), min_offset: None };
-        all.into_iter().map(order).collect()
-    }
-
-    /// Takes note of the `minimum` estimate in the partition of that `rank`.
-    fn record_min(&mut self, rank: usize, minimum: Option<f32>) {
-        let offset = minimum.map(|minimum| minimum - self.probed[rank]);
-        self.min_offset = self.min_offset.into_iter().chain(offset).reduce(f32::min);
-    }
-
-    /// Adds the probes that are still wanted, given what has been found. Leaders from earlier
-    /// segments count too, since a small segment shows too little of where the nearest rows lie.
-    fn advance(
-        &mut self,
-        params: SearchParams,
-        found: &Shortlist,
-        query: usize,
-        out: &mut Vec<Probe>,
-    ) {
-        let with_margin = |rank: usize| ((rank + 2) as f32 * params.search_margin).ceil() as usize;
-        let mut wanted =
-            params.probes.or_else(|| found.deepest_probe().map(with_margin)).unwrap_or(1);
-        // The leaders improve, so the search looks again before it has gone twice as far.
-        let twice = 2 * self.probed.len();
-        let kth_distance = found.kth_distance();
-        if kth_distance.is_none() {
-            wanted = wanted.max(twice);
-        }
-        let offset = self.min_offset.filter(|_| params.probes.is_none());
-        let horizon = kth_distance.zip(offset).map_or(f32::MIN, |(last, offset)| last - offset);
-        while let Some(&Reverse(next)) = self.remaining.peek()
-            && let rank = self.probed.len()
-            && (rank < wanted || rank < twice && next.distance() < horizon)
-        {
-            out.push(Probe { partition: next.id() as usize, query, rank });
-            self.probed.push(next.distance());
-            self.remaining.pop();
         }
     }
 }

@@ -4,7 +4,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape};
+use super::{
+    BLOCK_ROWS, Estimates, LANES, Lanes, NARROW_MAX, NarrowTable, TABLES_AT_ONCE, TableShape,
+};
 
 #[inline(always)]
 fn floats(values: &[f32; 8]) -> __m256 {
@@ -269,40 +271,82 @@ pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) 
 
 #[target_feature(enable = "avx2,fma")]
 pub fn sum_nibbles(
-    block: &[[u8; BLOCK_ROWS]],
-    table: &NarrowTable,
-    offsets: &[f32; BLOCK_ROWS],
-) -> [f32; BLOCK_ROWS] {
-    let look_up = |line, codes| {
-        let line = _mm256_broadcastsi128_si256(half_bytes(line));
-        _mm256_shuffle_epi8(line, _mm256_and_si256(codes, _mm256_set1_epi8(15)))
-    };
-    let mut sums = [_mm256_setzero_si256(); 4];
-    // So many bytes add up within sixteen bits.
-    for (block, table) in block.chunks(256).zip(table.lines.as_chunks().0.chunks(256)) {
-        let (mut both, mut odd) = (_mm256_setzero_si256(), _mm256_setzero_si256());
-        for (codes, [low, high]) in block.iter().zip(table) {
-            let codes = bytes(codes);
-            let entries =
-                _mm256_add_epi8(look_up(low, codes), look_up(high, _mm256_srli_epi16::<4>(codes)));
-            both = _mm256_add_epi16(both, entries);
-            odd = _mm256_add_epi16(odd, _mm256_srli_epi16::<8>(entries));
-        }
-        let even = _mm256_sub_epi16(both, _mm256_slli_epi16::<8>(odd));
-        // These have the rows from 0 and 16 on, and those from 8 and 24 on.
-        let [first, second]: [[__m128i; 2]; 2] =
-            cast([_mm256_unpacklo_epi16(even, odd), _mm256_unpackhi_epi16(even, odd)]);
-        for (sums, rows) in sums.iter_mut().zip([first[0], second[0], first[1], second[1]]) {
-            *sums = _mm256_add_epi32(*sums, _mm256_cvtepu16_epi32(rows));
+    blocks: &[[u8; BLOCK_ROWS]],
+    tables: &[&NarrowTable],
+    offsets: &[Estimates],
+    out: &mut [Estimates],
+) {
+    let outs = out.chunks_mut(TABLES_AT_ONCE * offsets.len());
+    for (tables, out) in tables.chunks(TABLES_AT_ONCE).zip(outs) {
+        match *tables {
+            [a] => sum_with(blocks, [a], offsets, out),
+            [a, b] => sum_with(blocks, [a, b], offsets, out),
+            [a, b, c] => sum_with(blocks, [a, b, c], offsets, out),
+            [a, b, c, d] => sum_with(blocks, [a, b, c, d], offsets, out),
+            _ => unreachable!("a chunk has one to four tables"),
         }
     }
-    let [base, step] = [table.base, table.step].map(|number| _mm256_set1_ps(number));
-    let mut distances: [__m256; 4] = cast(*offsets);
-    for (distances, sums) in distances.iter_mut().zip(sums) {
-        let scaled = _mm256_mul_ps(step, _mm256_cvtepi32_ps(sums));
-        *distances = _mm256_add_ps(*distances, _mm256_add_ps(base, scaled));
+}
+
+/// [`sum_nibbles`] for so few tables that their sums stay in registers.
+#[target_feature(enable = "avx2,fma")]
+fn sum_with<const N: usize>(
+    blocks: &[[u8; BLOCK_ROWS]],
+    tables: [&NarrowTable; N],
+    offsets: &[Estimates],
+    out: &mut [Estimates],
+) {
+    /// So many bytes add up within sixteen bits.
+    const RUN: usize = 256;
+    let look_up =
+        |line, codes| _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(half_bytes(line)), codes);
+    let (zero, nibble) = (_mm256_setzero_si256(), _mm256_set1_epi8(15));
+    let blocks = blocks.chunks_exact(blocks.len() / offsets.len());
+    for (number, (block, own_offsets)) in blocks.zip(offsets).enumerate() {
+        let mut sums = [[zero; 4]; N];
+        for (run, start) in block.chunks(RUN).zip((0..).step_by(RUN)) {
+            let mut lines = [&[][..]; N];
+            for at in 0..N {
+                lines[at] = &tables[at].lines.as_chunks::<2>().0[start..][..run.len()];
+            }
+            let (mut both, mut odd) = ([zero; N], [zero; N]);
+            for (byte, codes) in (0..run.len()).zip(run) {
+                let low = _mm256_and_si256(bytes(codes), nibble);
+                let high = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes(codes)), nibble);
+                for at in 0..N {
+                    let [of_low, of_high] = &lines[at][byte];
+                    let entries = _mm256_add_epi8(look_up(of_low, low), look_up(of_high, high));
+                    both[at] = _mm256_add_epi16(both[at], entries);
+                    odd[at] = _mm256_add_epi16(odd[at], _mm256_srli_epi16::<8>(entries));
+                }
+            }
+            for at in 0..N {
+                add_shorts(&mut sums[at], both[at], odd[at]);
+            }
+        }
+        for (at, (table, sums)) in tables.iter().zip(sums).enumerate() {
+            let (base, step) = (_mm256_set1_ps(table.base), _mm256_set1_ps(table.step));
+            let mut distances: [__m256; 4] = cast(*own_offsets);
+            for (distances, sums) in distances.iter_mut().zip(sums) {
+                let scaled = _mm256_mul_ps(step, _mm256_cvtepi32_ps(sums));
+                *distances = _mm256_add_ps(*distances, _mm256_add_ps(base, scaled));
+            }
+            out[at * offsets.len() + number] = cast(distances);
+        }
     }
-    cast(distances)
+}
+
+/// Adds to each row's sum. `odd` has the odd rows, and `both` the even ones plus 256 times those.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn add_shorts(sums: &mut [__m256i; 4], both: __m256i, odd: __m256i) {
+    let even = _mm256_sub_epi16(both, _mm256_slli_epi16::<8>(odd));
+    // These have the rows from 0 and 16 on, and those from 8 and 24 on.
+    let [first, second]: [[__m128i; 2]; 2] =
+        cast([_mm256_unpacklo_epi16(even, odd), _mm256_unpackhi_epi16(even, odd)]);
+    for (sums, rows) in sums.iter_mut().zip([first[0], second[0], first[1], second[1]]) {
+        *sums = _mm256_add_epi32(*sums, _mm256_cvtepu16_epi32(rows));
+    }
 }
 
 #[target_feature(enable = "avx2,fma")]

@@ -19,6 +19,10 @@ pub const LANES: usize = 16;
 pub type Lanes = [f32; LANES];
 /// How many rows' product codes lie side by side in a block.
 pub const BLOCK_ROWS: usize = 32;
+/// One number for each row of a block.
+pub type Estimates = [f32; BLOCK_ROWS];
+/// [`sum_nibbles`] is fastest with so many tables, which share the unpacking of the codes.
+pub const TABLES_AT_ONCE: usize = 4;
 /// The largest entry of a narrowed table. Two of them add up within a byte.
 const NARROW_MAX: f32 = 127.0;
 
@@ -65,11 +69,16 @@ dispatch! {
     /// Rounds a table to seven bits. A sum of one entry from each line is `base + step * sum`, and
     /// these two are returned. `table` is overwritten.
     fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32);
-    /// For each row of a block of 4-bit codes, its offset plus the distance of its entries.
-    fn sum_nibbles(block: &[[u8; BLOCK_ROWS]], table: &NarrowTable, offsets: &[f32; BLOCK_ROWS])
-        -> [f32; BLOCK_ROWS];
+    /// For each table, and each row of some blocks of 4-bit codes, its offset plus the distance of
+    /// its entries. `out` has all blocks for the first table, then for the second, and so on.
+    fn sum_nibbles(
+        blocks: &[[u8; BLOCK_ROWS]],
+        tables: &[&NarrowTable],
+        offsets: &[Estimates],
+        out: &mut [Estimates]
+    );
     /// A bit for each estimate, which is set if that is no greater than `bound`.
-    fn at_most(estimates: &[f32; BLOCK_ROWS], bound: f32) -> u32;
+    fn at_most(estimates: &Estimates, bound: f32) -> u32;
     /// Asks for memory that will soon be read.
     fn prefetch(bytes: &[u8]);
 }
@@ -87,6 +96,24 @@ impl NarrowTable {
     #[inline(always)]
     pub fn distance(&self, sum: u32) -> f32 {
         self.base + self.step * sum.cast_signed() as f32
+    }
+}
+
+/// [`sum_nibbles`], from what it gives for one block and one table.
+#[inline(always)]
+fn for_each_block(
+    blocks: &[[u8; BLOCK_ROWS]],
+    tables: &[&NarrowTable],
+    offsets: &[Estimates],
+    out: &mut [Estimates],
+    sum: impl Fn(&[[u8; BLOCK_ROWS]], &NarrowTable) -> [u32; BLOCK_ROWS],
+) {
+    for (table, out) in tables.iter().zip(out.chunks_exact_mut(offsets.len())) {
+        let blocks = blocks.chunks_exact(blocks.len() / offsets.len());
+        for ((block, offsets), out) in blocks.zip(offsets).zip(out) {
+            let sums = sum(block, table);
+            *out = std::array::from_fn(|row| offsets[row] + table.distance(sums[row]));
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use std::array::from_fn;
 use bytemuck::cast;
 
 pub use super::plain::squared_l2_of_codes;
-use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape};
+use super::{
+    BLOCK_ROWS, Estimates, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape, for_each_block,
+};
 
 /// [`Lanes`] in registers.
 type Quarters = [float32x4_t; 4];
@@ -170,28 +172,33 @@ pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) 
 
 #[target_feature(enable = "neon")]
 pub fn sum_nibbles(
-    block: &[[u8; BLOCK_ROWS]],
-    table: &NarrowTable,
-    offsets: &[f32; BLOCK_ROWS],
-) -> [f32; BLOCK_ROWS] {
-    let mut sums = [0; BLOCK_ROWS];
-    // So many bytes add up within sixteen bits.
-    for (block, table) in block.chunks(256).zip(table.lines.as_chunks().0.chunks(256)) {
-        let mut shorts = [[vdupq_n_u16(0); 2]; 2];
-        for (&codes, &[low, high]) in block.iter().zip(table) {
-            for ([front, back], codes) in shorts.iter_mut().zip(cast::<_, [uint8x16_t; 2]>(codes)) {
-                let entries = vaddq_u8(
-                    vqtbl1q_u8(cast(low), vandq_u8(codes, vdupq_n_u8(15))),
-                    vqtbl1q_u8(cast(high), vshrq_n_u8::<4>(codes)),
-                );
-                *front = vaddw_u8(*front, vget_low_u8(entries));
-                *back = vaddw_high_u8(*back, entries);
+    blocks: &[[u8; BLOCK_ROWS]],
+    tables: &[&NarrowTable],
+    offsets: &[Estimates],
+    out: &mut [Estimates],
+) {
+    for_each_block(blocks, tables, offsets, out, |block, table| {
+        let mut sums = [0; BLOCK_ROWS];
+        // So many bytes add up within sixteen bits.
+        for (block, table) in block.chunks(256).zip(table.lines.as_chunks().0.chunks(256)) {
+            let mut shorts = [[vdupq_n_u16(0); 2]; 2];
+            for (&codes, &[low, high]) in block.iter().zip(table) {
+                for ([front, back], codes) in
+                    shorts.iter_mut().zip(cast::<_, [uint8x16_t; 2]>(codes))
+                {
+                    let entries = vaddq_u8(
+                        vqtbl1q_u8(cast(low), vandq_u8(codes, vdupq_n_u8(15))),
+                        vqtbl1q_u8(cast(high), vshrq_n_u8::<4>(codes)),
+                    );
+                    *front = vaddw_u8(*front, vget_low_u8(entries));
+                    *back = vaddw_high_u8(*back, entries);
+                }
             }
+            let shorts: [u16; BLOCK_ROWS] = cast(shorts);
+            sums.iter_mut().zip(shorts).for_each(|(sum, short)| *sum += u32::from(short));
         }
-        let shorts: [u16; BLOCK_ROWS] = cast(shorts);
-        sums.iter_mut().zip(shorts).for_each(|(sum, short)| *sum += u32::from(short));
-    }
-    std::array::from_fn(|row| offsets[row] + table.distance(sums[row]))
+        sums
+    });
 }
 
 #[target_feature(enable = "neon")]

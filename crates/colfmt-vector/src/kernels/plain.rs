@@ -2,7 +2,9 @@
 
 use std::array::from_fn;
 
-use super::{BLOCK_ROWS, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape};
+use super::{
+    BLOCK_ROWS, Estimates, LANES, Lanes, NARROW_MAX, NarrowTable, TableShape, for_each_block,
+};
 
 #[inline(always)]
 fn sum<T: Copy + Into<f32>>(a: &[f32], b: &[T], term: impl Fn(f32, f32) -> f32) -> f32 {
@@ -86,17 +88,20 @@ pub fn narrow_table(table: &mut [Lanes], out: &mut [[u8; LANES]]) -> (f32, f32) 
 }
 
 pub fn sum_nibbles(
-    block: &[[u8; BLOCK_ROWS]],
-    table: &NarrowTable,
-    offsets: &[f32; BLOCK_ROWS],
-) -> [f32; BLOCK_ROWS] {
-    let mut sums = [0; BLOCK_ROWS];
-    for (codes, [low, high]) in block.iter().zip(table.lines.as_chunks().0) {
-        for (sum, code) in sums.iter_mut().zip(codes.map(usize::from)) {
-            *sum += u32::from(low[code & 15]) + u32::from(high[code >> 4]);
+    blocks: &[[u8; BLOCK_ROWS]],
+    tables: &[&NarrowTable],
+    offsets: &[Estimates],
+    out: &mut [Estimates],
+) {
+    for_each_block(blocks, tables, offsets, out, |block, table| {
+        let mut sums = [0; BLOCK_ROWS];
+        for (codes, [low, high]) in block.iter().zip(table.lines.as_chunks().0) {
+            for (sum, code) in sums.iter_mut().zip(codes.map(usize::from)) {
+                *sum += u32::from(low[code & 15]) + u32::from(high[code >> 4]);
+            }
         }
-    }
-    from_fn(|row| offsets[row] + table.distance(sums[row]))
+        sums
+    });
 }
 
 pub fn at_most(estimates: &[f32; BLOCK_ROWS], bound: f32) -> u32 {

@@ -161,20 +161,31 @@ fn a_narrowed_table_is_within_half_a_step() {
 #[test]
 fn nibbles_add_up_past_sixteen_bits() {
     let random = &mut Random::new(5);
-    for (length, lowest) in [(1, 0), (7, 0), (256, 127), (700, 100)] {
-        let block: Vec<_> = (0..length).map(|_| from_fn(|_| random.below(256) as u8)).collect();
-        let line = |_| from_fn(|_| (lowest + random.below(128 - lowest)) as u8);
-        let lines = (0..2 * length).map(line).collect();
-        let table = NarrowTable { lines, base: -1.5, step: 0.3 };
-        let offsets = from_fn(|row| row as f32 / 7.0);
-        assert_eq!(
-            sum_nibbles(&block, &table, &offsets),
-            plain::sum_nibbles(&block, &table, &offsets)
-        );
+    for (length, lowest, count) in [(1, 0, 1), (7, 0, 2), (256, 127, 3), (700, 100, 5)] {
+        let blocks: Vec<_> =
+            (0..2 * length).map(|_| from_fn(|_| random.below(256) as u8)).collect();
+        let table = |number| {
+            let line = |_| from_fn(|_| (lowest + random.below(128 - lowest)) as u8);
+            NarrowTable {
+                lines: (0..2 * length).map(line).collect(),
+                base: number as f32,
+                step: 0.3,
+            }
+        };
+        let tables: Vec<_> = (0..count).map(table).collect();
+        let offsets = [7.0, -3.0].map(|divisor| from_fn(|row| row as f32 / divisor));
+        let [ours, plain] = [sum_nibbles, plain::sum_nibbles].map(|kernel| {
+            let mut out = vec![[0.0; BLOCK_ROWS]; 2 * count];
+            kernel(&blocks, &Vec::from_iter(&tables), &offsets, &mut out);
+            out
+        });
+        assert_eq!(ours, plain);
     }
     let lines = vec![from_fn(|code| code as u8), from_fn(|code| 2 * code as u8)];
     let table = NarrowTable { lines, base: 100.0, step: 0.5 };
-    assert_eq!(sum_nibbles(&[[0x53; BLOCK_ROWS]], &table, &[1.0; BLOCK_ROWS]), [107.5; BLOCK_ROWS]);
+    let mut out = [[0.0; BLOCK_ROWS]];
+    sum_nibbles(&[[0x53; BLOCK_ROWS]], &[&table], &[[1.0; BLOCK_ROWS]], &mut out);
+    assert_eq!(out, [[107.5; BLOCK_ROWS]]);
 }
 
 #[test]
