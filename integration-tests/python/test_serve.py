@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -73,15 +74,38 @@ def test_tables_in_folders_and_namespaces_are_served(lake, owner):
     catalog.create_namespace(lance.namespace.CreateNamespaceRequest(id=["team"]))
     lance.write_dataset(ROWS, namespace_client=catalog, table_id=["team", "posts"])
     colfmt.Table.create(lake / "0123abcd_team$unregistered", ROWS)
-    names = ["file", "house/notes", "house/sales/orders", "table", "team$posts"]
+    colfmt.Table.create(lake / "cost$usd.lance", ROWS)
+    names = ["cost$usd", "file", "house/sales/orders", "table", "team$posts"]
     assert owner.names() == names
     for name in names:
         assert owner.read(name).to_pydict() == ROWS.to_pydict()
     for name in ["house/sales/orders", "team$posts"]:
         owner.append(name, ROWS)
         assert len(owner.read(name)) == 200
-    for name in ["house", "house/", "house/../file", "house/sales/orders/_delta_log"]:
+    for name in ["house/notes", "house/", "house/../file", "house/sales", "table/data"]:
         assert "no table" in refusal(owner.read, name), name
+    parts = flight.FlightDescriptor.for_path("house", "sales", "orders")
+    assert owner.flight.get_flight_info(parts, owner.options).total_records == 200
+
+    catalog.deregister_table(lance.namespace.DeregisterTableRequest(id=["team", "posts"]))
+    assert "no table" in refusal(owner.read, "team$posts")
+    theirs = {"namespace_client": catalog, "table_id": ["team", "posts"]}
+    lance.write_dataset(ROWS[:1], **theirs)
+    owner.append("team$posts", ROWS)
+    assert lance.dataset(**theirs).count_rows() == len(owner.read("team$posts")) == 101
+
+
+def test_a_table_that_has_lost_its_log_does_not_fall_to_the_grant_for_all(lake, server):
+    write_deltalake(lake / "hr" / "staff", ROWS)
+    hashed = hashlib.sha256(b"secret-owner").hexdigest()
+    with server.grants.open("a") as grants:
+        grants.write(f"\n[[grant]]\ntoken_sha256 = '{hashed}'\ntables = ['hr/*']\ncolumns = ['id']")
+    client = server.client("owner")
+    assert client.read("hr/staff").column_names == ["id"]
+    shutil.rmtree(lake / "hr" / "staff" / "_delta_log")
+    assert client.names() == ["file", "table"]
+    for name in ["hr", "hr/staff"]:
+        assert "no table" in refusal(client.read, name)
 
 
 def test_requests(owner):

@@ -1,21 +1,26 @@
 """`colfmt serve` with clients that stall or leave, at its limits, and when it is stopped."""
 
+import contextlib
 import socket
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from flight_server import OWNER, Server, refusal
+from flight_server import OWNER, Client, Server, refusal
 
 import colfmt
 
 ROWS = 400_000
 # A kilobyte for each row, which is more than the buffers between the two sides hold.
 WIDE = {"columns": {"id": "id", "text": "text"}, "limit": ROWS}
+OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]
 SOAK = Path(__file__).parents[2] / "benches" / "flight_soak.py"
 
 
@@ -51,8 +56,12 @@ def test_one_stream_too_many_is_refused_until_a_client_leaves(folder):
         assert client.names() == ["wide"]
 
 
+def address_of(server):
+    return "127.0.0.1", int(server.url.split(":")[-1])
+
+
 def connected(server):
-    stranger = socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1])), timeout=60)
+    stranger = socket.create_connection(address_of(server), timeout=60)
     return stranger, bool(stranger.recv(1000))
 
 
@@ -63,8 +72,7 @@ def test_strangers_make_room_for_a_token_and_cut_off_no_stream(folder):
         for stranger in strangers[:-2]:
             while stranger.recv(1000):
                 pass
-        own_connection = [("grpc.use_local_subchannel_pool", 1)]
-        assert server.client("owner", generic_options=own_connection).names() == ["wide"]
+        assert server.client("owner", generic_options=OWN_CONNECTION).names() == ["wide"]
         assert rows + len(stream.read_all()) == ROWS
         for stranger in strangers:
             stranger.close()
@@ -77,6 +85,50 @@ def test_a_connection_is_refused_while_all_are_busy(folder):
         stranger.close()
         assert not was_greeted
         assert rows + len(stream.read_all()) == ROWS
+
+
+def test_more_clients_than_connections_take_turns(folder):
+    with Server(folder, "--max-connections", "4", owner=OWNER) as server:
+        clients = [server.client("owner", generic_options=OWN_CONNECTION) for _ in range(6)]
+        for client in clients * 10:
+            assert len(client.read("wide", limit=1)) == 1
+
+
+@contextlib.contextmanager
+def slow_link(server):
+    """A URL that leads to `server` at about a megabyte a second."""
+
+    def pump(source, sink):
+        with contextlib.suppress(OSError):
+            while data := source.recv(16384):
+                sink.sendall(data)
+                time.sleep(0.016)
+        with contextlib.suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)
+
+    def relay():
+        near, _ = listener.accept()
+        with near, socket.create_connection(address_of(server)) as far:
+            threading.Thread(target=pump, args=(near, far), daemon=True).start()
+            pump(far, near)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        yield f"grpc://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@pytest.mark.parametrize("cause", ["stranger", "signal"])
+def test_the_end_of_an_answer_arrives_after_its_connection_has_to_go(folder, cause):
+    server = Server(folder, "--max-connections", "1", owner=OWNER)
+    with ThreadPoolExecutor() as pool, server, slow_link(server) as url:
+        client = Client(url, "secret-owner")
+        rows = pool.submit(lambda: client.stream("wide", columns=["id"]).read_all())
+        server.logged(method="DoGet", status="Ok")
+        if cause == "signal":
+            server.process.terminate()
+        else:
+            connected(server)[0].close()
+        assert len(rows.result()) == ROWS
 
 
 def test_one_token_leaves_streams_to_the_others(folder):

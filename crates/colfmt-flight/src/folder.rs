@@ -17,8 +17,6 @@ const LOGS: [&str; 2] = ["_delta_log", "_versions"];
 const ICEBERG_LOG: &str = "metadata";
 /// How deep a table may lie, as `warehouse/sales/orders` does.
 const MAX_DEPTH: usize = 3;
-/// Between the parts of a name in pylance's catalog.
-const NAMESPACE_SEPARATOR: char = '$';
 
 pub struct Folder {
     root: Location,
@@ -43,31 +41,50 @@ impl Folder {
         Ok(Self { root, place, options: server.open_options.clone().session(&session) })
     }
 
-    /// Its tables by name, with those in the folders that hold tables.
-    pub fn list(&self) -> Result<BTreeMap<String, Entry>> {
-        let mut tables = BTreeMap::new();
-        let mut pending = Vec::from_iter(self.named_in(&self.root)?);
-        while let Some((name, entry)) = pending.pop() {
-            if is_namespace(&entry, name.split('/').count()) {
-                let inner = self.named_in(&entry.location)?.into_iter();
-                pending.extend(inner.map(|(inner, entry)| (format!("{name}/{inner}"), entry)));
-            } else {
-                tables.insert(name, entry);
+    /// Its datasets and tables by name, and the tables in those of its folders that `may_hold` one.
+    pub fn list(&self, may_hold: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Entry>> {
+        let mut found = BTreeMap::new();
+        for (name, entry) in self.named_in(&self.root)? {
+            // A folder that cannot be looked into fails as a dataset, and the log then says why.
+            let inner = may_hold(&name).then(|| self.tables_in(&name, &entry).ok()).flatten();
+            match inner.filter(|inner| !inner.is_empty()) {
+                Some(inner) => found.extend(inner),
+                None => drop(found.insert(name, entry)),
             }
         }
-        Ok(tables)
+        Ok(found)
     }
 
-    /// What [`Self::list`] has under this name. It looks only into the folders on the way.
-    pub fn find(&self, name: &str) -> Result<Option<Entry>> {
-        let mut folder = Some(self.root.clone());
-        let mut found = None;
-        for (part, depth) in name.split('/').zip(1..) {
-            let Some(above) = folder.take() else { return Ok(None) };
-            found = self.named_in(&above)?.remove(part);
-            folder = found.take_if(|it| is_namespace(it, depth)).map(|it| it.location);
+    /// The tables below the `folder` of this `name`.
+    fn tables_in(&self, name: &str, folder: &Entry) -> Result<Vec<(String, Entry)>> {
+        let mut found = Vec::new();
+        if name.split('/').count() < MAX_DEPTH && may_hold_tables(folder)? {
+            for (inner, entry) in self.named_in(&folder.location)? {
+                let name = format!("{name}/{inner}");
+                match !is_partition(&entry) && is_table(&entry)? {
+                    true => found.push((name, entry)),
+                    false => found.append(&mut self.tables_in(&name, &entry)?),
+                }
+            }
         }
         Ok(found)
+    }
+
+    /// What has this name. It looks only into the folders on the way.
+    pub fn find(&self, name: &str) -> Result<Option<Entry>> {
+        let mut parts = name.splitn(MAX_DEPTH, '/');
+        let mut found = self.named_in(&self.root)?.remove(parts.next().unwrap_or_default());
+        for part in parts {
+            found = match found {
+                Some(it) if may_hold_tables(&it)? => self.named_in(&it.location)?.remove(part),
+                _ => None,
+            };
+        }
+        // Plain files belong to the outermost folder, so no name depends on what lies beside them.
+        match found {
+            Some(it) if name.contains('/') && (is_partition(&it) || !is_table(&it)?) => Ok(None),
+            found => Ok(found),
+        }
     }
 
     /// The files and folders in `folder`, by their names as tables. Those that would share one keep
@@ -75,7 +92,9 @@ impl Folder {
     fn named_in(&self, folder: &Location) -> Result<BTreeMap<String, Entry>> {
         let mut entries: Vec<_> = folder.list()?.into_iter().filter(is_served).collect();
         let mut registered = HashMap::new();
-        let is_nested = |it: &Entry| it.is_folder && it.name.contains(NAMESPACE_SEPARATOR);
+        let is_nested = |it: &Entry| {
+            it.is_folder && is_in_namespace(&it.name) && Format::of_name(&it.name).is_none()
+        };
         if entries.iter().any(is_nested)
             && let Some(folders) = self.options.open_catalog(folder.absolute()?)?.register()?
         {
@@ -102,20 +121,23 @@ impl Folder {
     }
 }
 
-/// Whether it is a folder that holds a Lance, Delta Lake or Iceberg table, and so is no dataset
-/// itself. One that cannot be listed fails as a dataset, and the log then says why.
-fn is_namespace(entry: &Entry, depth: usize) -> bool {
-    // Partitions are many, and are no tables.
-    let is_candidate = |it: &Entry| it.is_folder && is_served(it) && !it.name.contains('=');
-    let is_table = |it: &Entry| log_of(&it.location).is_ok_and(|log| log.is_some());
-    let holds_table = |inner: Vec<Entry>| {
-        let mut candidates = inner.iter().filter(|it| is_candidate(it));
-        candidates.any(|it| is_table(it) || is_namespace(it, depth + 1))
-    };
-    depth < MAX_DEPTH
-        && is_candidate(entry)
-        && !is_table(entry)
-        && entry.location.list().is_ok_and(holds_table)
+/// Whether it may be that of a table in a nested namespace of pylance, whose catalog can give it to
+/// another folder at any time.
+pub fn is_in_namespace(name: &str) -> bool {
+    name.contains('$')
+}
+
+fn is_table(entry: &Entry) -> Result<bool> {
+    Ok(entry.is_folder && log_of(&entry.location)?.is_some())
+}
+
+/// Partitions are many, and are no tables.
+fn is_partition(entry: &Entry) -> bool {
+    entry.name.contains('=')
+}
+
+fn may_hold_tables(entry: &Entry) -> Result<bool> {
+    Ok(entry.is_folder && !is_partition(entry) && !is_table(entry)?)
 }
 
 /// A `.json` file is more often settings or keys than rows.

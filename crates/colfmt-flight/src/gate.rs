@@ -110,7 +110,7 @@ impl Service<Request<Body>> for Gate {
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let gate = self.clone();
-        let address = peer_of(&request).and_then(|peer| peer.address);
+        let address = peer_of(&request).map(|peer| peer.address);
         let record = Record::new(&gate.0.options.log, method_of(&request), address);
         Box::pin(async move {
             let record = Arc::new(record);

@@ -106,9 +106,10 @@ impl Grant {
         hex::decode_to_slice(token_sha256.trim(), &mut token).map_err(|_| {
             Error::invalid("token_sha256 is the token's hash, in 64 hexadecimal digits")
         })?;
-        if let Some(glob) = tables.iter().find(|name| name.contains('*') && *name != ALL_TABLES) {
-            let cause = format_args!("tables has {glob:?}; name each table, or all with \"*\"");
-            return Err(Error::invalid(cause));
+        let is_glob = |name: &&String| name.strip_suffix("/*").unwrap_or(name).contains('*');
+        if let Some(glob) = tables.iter().filter(|name| *name != ALL_TABLES).find(is_glob) {
+            let advice = r#"name each table, all in a folder with "folder/*", or all with "*""#;
+            return Err(Error::invalid(format_args!("tables has {glob:?}; {advice}")));
         }
         if columns.iter().flatten().any(|name| name == "*") {
             return Err(Error::invalid("to grant all columns, leave `columns` out"));
@@ -139,26 +140,38 @@ impl Caller {
         Self { token: Sha256::default(), is_alone: true, grants: vec![Arc::new(grant)] }
     }
 
-    /// The grant that names `table`, or else the one for all tables.
+    /// The grant that names `table`, or else the one for all tables in the nearest folder above it.
     pub fn grant_for(&self, table: &str) -> Option<&Arc<Grant>> {
-        let naming = |name| self.grants.iter().find(|it| it.tables.iter().any(|own| own == name));
-        // `staff` becomes `staff.lance` once there is a `staff.parquet`, and must not escape its grant.
-        // Nor must the files of a folder `staff`, once that holds a table.
-        let folders = || table.match_indices('/').map(|(end, _)| &table[..end]).chain([table]);
-        let is_alias = |own: &String| {
-            let own = [own.as_str(), short_name(own)];
-            folders().any(|name| own.contains(&name) || own.contains(&short_name(name)))
-        };
-        let is_meant_by_other = |all: &Arc<Grant>| {
-            self.grants.iter().any(|it| !Arc::ptr_eq(it, all) && it.tables.iter().any(is_alias))
-        };
-        naming(table).or_else(|| naming(ALL_TABLES).filter(|all| !is_meant_by_other(all)))
+        let naming =
+            |name: &str| self.grants.iter().find(|it| it.tables.iter().any(|it| it == name));
+        naming(table).or_else(|| {
+            let folders = table.rmatch_indices('/').map(|(slash, _)| table.split_at(slash + 1));
+            let ((folder, rest), all) = (folders.chain([("", table)]))
+                .find_map(|split| Some((split, naming(&format!("{}{ALL_TABLES}", split.0))?)))?;
+            let others = self.grants.iter().filter(|it| !Arc::ptr_eq(it, all));
+            let mut named =
+                others.flat_map(|it| &it.tables).filter_map(|it| it.strip_prefix(folder));
+            (!named.any(|name| may_share_rows(name, rest))).then_some(all)
+        })
+    }
+
+    /// Whether it may have a grant for a table in this top-level `folder`.
+    pub fn may_see_into(&self, folder: &str) -> bool {
+        let mut names = self.grants.iter().flat_map(|grant| &grant.tables);
+        names.any(|it| it == ALL_TABLES || it.split_once('/').is_some_and(|it| it.0 == folder))
     }
 
     /// The names of all its grants.
     pub fn name(&self) -> String {
         Vec::from_iter(self.grants.iter().map(|grant| grant.name.as_str())).join(", ")
     }
+}
+
+/// `staff` becomes `staff.lance` once there is a `staff.parquet`. And a folder may be read as plain
+/// files once the table in it has lost its log, or hold a table that links those files.
+fn may_share_rows(a: &str, b: &str) -> bool {
+    let is_alias = |(a, b)| [a, short_name(a)].iter().any(|it| [b, short_name(b)].contains(it));
+    a.split('/').zip(b.split('/')).all(is_alias)
 }
 
 #[cfg(test)]
@@ -184,6 +197,23 @@ mod tests {
             caller.grant_for("staff/part-0").is_none() && caller.grant_for("a/staff").is_some()
         );
         assert!(grants.caller(&[0xac; 32]).is_none());
+    }
+
+    #[test]
+    fn the_nearest_folder_counts_and_none_leads_around_another_grant() {
+        let named = |name: &str| grant(&format!("name = '{name}'\ntables = ['{name}']"));
+        let grants = Grants::parse(&["*", "hr/*", "hr/pay/staff"].map(named).concat()).unwrap();
+        let caller = grants.caller(&[0xab; 32]).unwrap();
+        for (table, expected) in [
+            ("hr/pay/staff", Some("hr/pay/staff")),
+            ("hr/pay/other", Some("hr/*")),
+            ("hrx/a", Some("*")),
+            ("hr/pay/staff.lance", None),
+            ("hr/pay", None),
+            ("hr", None),
+        ] {
+            assert_eq!(caller.grant_for(table).map(|it| &*it.name), expected, "{table}");
+        }
     }
 
     #[test]

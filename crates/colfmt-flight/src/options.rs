@@ -85,7 +85,7 @@ impl ServerOptions {
         Self { open_options, ..self }
     }
 
-    /// How many connections are open at once; by default 1,024, and never more than half of the
+    /// How many connections are open at once; by default 1,024, and never more than a third of the
     /// process's file descriptors. One more closes an idle one, a stranger's first.
     pub fn max_connections(self, max_connections: u16) -> Self {
         Self { max_connections, ..self }

@@ -11,8 +11,7 @@ use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
-use tonic::codegen::tokio_stream::StreamExt;
-use tonic::transport::server::TcpIncoming;
+use tokio::task::JoinSet;
 use tonic::transport::{Identity, ServerTlsConfig};
 
 use crate::ServerOptions;
@@ -30,8 +29,10 @@ const STACK_BYTES: usize = 8 << 20;
 const MAX_FRAME_BYTES: u32 = 1 << 20;
 const PING_INTERVAL: Duration = Duration::from_secs(60);
 const TLS_HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// How long clients have to close their connections, once all streams have ended.
-const CLOSING_TIME: Duration = Duration::from_secs(2);
+/// After a connection could not be taken, as when no descriptor is left.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// How long the last requests have to write their lines of the log.
+const LOGGING_TIME: Duration = Duration::from_secs(2);
 /// A later signal is an operator who will not wait. An earlier one is a copy: `timeout` sends two.
 const REPEAT_TIME: Duration = Duration::from_secs(2);
 
@@ -145,35 +146,51 @@ impl Server {
     /// Answers requests until it is stopped.
     pub fn run(self) -> Result<()> {
         let Self { runtime, transport, listener, state, stop, stop_now, .. } = self;
-        let mut connections = Connections::new(state.options.max_connections);
-        let incoming = (TcpIncoming::from(listener).with_nodelay(Some(true)))
-            .filter_map(move |socket| socket.map(|it| connections.accept(it)).transpose());
-        let stopping = Notify::new();
-        let stopped = async {
-            stop.notified().await;
-            stopping.notify_one();
-        };
-        let ended = async {
-            stopping.notified().await;
-            let _all = state.streams.take_all().await;
-            tokio::time::sleep(CLOSING_TIME).await;
-        };
-        let gate = Gate::new(state.clone());
         let outcome = runtime.block_on(async {
             tokio::select! {
-                served = transport.serve_with_incoming_shutdown(gate, incoming, stopped) => {
-                    served.map_err(|error| Error::new(ErrorKind::Io, cause_of(&error)))
-                }
-                () = ended => Ok(()),
+                () = serve(listener, transport, state, &stop) => Ok(()),
                 () = stop_now.notified() => {
                     Err(Error::new(ErrorKind::Cancelled, "the streams that ran were cut off"))
                 }
             }
         });
-        // The last requests may still be writing their lines of the log.
-        runtime.shutdown_timeout(CLOSING_TIME);
+        runtime.shutdown_timeout(LOGGING_TIME);
         outcome
     }
+}
+
+/// Takes connections until it is told to `stop`, and then waits for them and their requests.
+async fn serve(
+    listener: TcpListener,
+    transport: tonic::transport::Server,
+    state: Arc<State>,
+    stop: &Notify,
+) {
+    let mut connections = Connections::new(state.options.max_connections);
+    let mut running = JoinSet::new();
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            Some(_) = running.join_next() => continue,
+            () = stop.notified() => break,
+        };
+        match accepted {
+            Ok((socket, address)) => {
+                drop(socket.set_nodelay(true));
+                if let Some(connection) = connections.accept(socket, address) {
+                    running.spawn(connection.serve(transport.clone(), Gate::new(state.clone())));
+                }
+            }
+            Err(_) => {
+                connections.make_room();
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.dismiss_all();
+    while running.join_next().await.is_some() {}
+    drop(state.streams.take_all().await);
 }
 
 impl fmt::Debug for Server {

@@ -108,9 +108,13 @@ impl FlightService for Verbs {
 pub fn request_of(descriptor: &FlightDescriptor) -> Result<(TableRequest, Bytes), Status> {
     let json = match (descriptor.r#type(), &descriptor.path[..]) {
         (DescriptorType::Cmd, _) => descriptor.cmd.clone(),
-        (DescriptorType::Path, [name]) => json!({ "table": name }).to_string().into(),
+        (DescriptorType::Path, [_, ..]) => {
+            json!({ "table": descriptor.path.join("/") }).to_string().into()
+        }
         _ => {
-            return Err(Status::invalid_argument("a descriptor is one name, or a request in JSON"));
+            return Err(Status::invalid_argument(
+                "a descriptor is a table's name, or a request in JSON",
+            ));
         }
     };
     Ok((get::parse_request(&json)?, json))
@@ -125,10 +129,11 @@ fn describe(call: &Call, descriptor: FlightDescriptor) -> Result<FlightInfo, Sta
 /// A table that cannot be read is left out, and the log says why.
 fn list(call: &Call) -> Result<Vec<FlightInfo>, Status> {
     let tables = &call.state.tables;
-    let entries = tables.folder.list().map_err(|error| {
-        call.record.add_error(error);
-        Status::internal("the server cannot list its tables; its log says why")
-    })?;
+    let entries =
+        tables.folder.list(|folder| call.caller.may_see_into(folder)).map_err(|error| {
+            call.record.add_error(error);
+            Status::internal("the server cannot list its tables; its log says why")
+        })?;
     let info = |(name, entry): (&String, &Entry)| {
         let grant = call.caller.grant_for(name).filter(|_| !call.cancel.is_cancelled())?;
         let access = Access { call, name, grant };

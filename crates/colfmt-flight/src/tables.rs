@@ -9,7 +9,7 @@ use colfmt::storage::Entry;
 use colfmt::table::Version;
 use colfmt::{Dataset, Error, Result};
 
-use crate::folder::{Folder, stamp};
+use crate::folder::{Folder, is_in_namespace, stamp};
 use crate::grants::Grant;
 use crate::lock;
 use crate::ticket::TICKET_LIFE;
@@ -57,6 +57,7 @@ impl Tables {
     /// The table with this name as it is now, if there is one.
     pub fn latest(&self, name: &str) -> Result<Option<Arc<Snapshot>>> {
         let known = self.find(|it| it.name == name && it.asked == Version::Latest);
+        let known = known.filter(|_| !is_in_namespace(name));
         if let Some(known) = known.filter(|it| stamp(&it.entry).is_ok_and(|now| now == it.stamp)) {
             return Ok(Some(known));
         }

@@ -41,11 +41,9 @@ impl Repository {
     }
 
     pub fn revision(&self) -> String {
-        match self.written_revision.as_deref() {
-            // DuckDB's name for the Hub's own Parquet copy.
-            Some("~parquet") => "refs/convert/parquet".to_owned(),
-            written => percent_decode(written.unwrap_or(DEFAULT_REVISION)),
-        }
+        let revision = percent_decode(self.written_revision.as_deref().unwrap_or(DEFAULT_REVISION));
+        // DuckDB's name for the Hub's own Parquet copy.
+        if revision == "~parquet" { "refs/convert/parquet".to_owned() } else { revision }
     }
 }
 
