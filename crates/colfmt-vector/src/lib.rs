@@ -34,7 +34,7 @@ pub use nearest::Neighbor;
 pub use partition::{DELETED_ROW, Partition};
 pub use product::ProductQuantizer;
 pub use scalar::ScalarQuantizer;
-pub use search::{IndexSearch, SearchParams};
+pub use search::{Candidates, IndexSearch, SearchParams};
 
 /// Why the stored parts of an index do not fit together.
 type InvalidIndex = &'static str;

@@ -88,6 +88,7 @@ pub struct Shortlist {
     /// In no order. The worse half is dropped whenever there are twice as many as there is room for,
     /// which takes less time than a heap.
     candidates: Vec<Neighbor>,
+    sorted: usize,
     room: usize,
     /// The first few of them, each with the rank of the probe that found it.
     top_k: TopK<(Neighbor, usize)>,
@@ -101,7 +102,15 @@ pub struct Shortlist {
 impl Shortlist {
     pub fn new(top_k: usize, room: usize, held_out: Option<u64>) -> Self {
         let candidates = Vec::with_capacity(room.min(256) * 2);
-        Self { candidates, room, top_k: TopK::new(top_k), probe: 0, held_out, bound: f32::MAX }
+        Self {
+            candidates,
+            sorted: 0,
+            room,
+            top_k: TopK::new(top_k),
+            probe: 0,
+            held_out,
+            bound: f32::MAX,
+        }
     }
 
     /// The best `count` candidates, as far as it has room for them, nearest first.
@@ -111,12 +120,18 @@ impl Shortlist {
             self.candidates.select_nth_unstable_by_key(count, Neighbor::key);
         }
         self.candidates[..count].sort_unstable_by_key(Neighbor::key);
-        &self.candidates[..count]
+        self.sorted = count;
+        self.last_best()
     }
 
-    /// Whether it may have left out a row for lack of room.
-    pub fn is_full(&self) -> bool {
-        self.candidates.len() >= self.room
+    /// What [`Self::best`] gave last, if nothing was offered since.
+    pub fn last_best(&self) -> &[Neighbor] {
+        &self.candidates[..self.sorted]
+    }
+
+    /// Whether it may have left out one of the best `count` rows.
+    pub fn lacks_room_for(&self, count: usize) -> bool {
+        count > self.room && self.candidates.len() >= self.room
     }
 
     fn drop_worse_half(&mut self) {

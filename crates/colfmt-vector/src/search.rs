@@ -47,7 +47,20 @@ pub struct SearchParams {
 }
 
 type Load<'a, E> = dyn Fn(usize, &[usize]) -> Result<Vec<Arc<Partition>>, E> + Sync + 'a;
-type Measure<'a, E> = dyn Fn(&[u64], &mut ExactSearch) -> Result<(), E> + Sync + 'a;
+type Measure<'a, E> = dyn Fn(&mut [Candidates]) -> Result<(), E> + Sync + 'a;
+
+/// The rows that are to be measured next for one query.
+pub struct Candidates<'a> {
+    /// They ascend.
+    pub rows: Vec<u64>,
+    /// It is to be offered their vectors.
+    pub exact: ExactSearch<'a>,
+    /// Which of the queries it is for.
+    query: usize,
+    /// So many of its shortlist are among `rows` or `measured`.
+    depth: usize,
+    measured: Vec<u64>,
+}
 
 /// An index, and what is wanted of it.
 pub struct IndexSearch<'a, E> {
@@ -55,7 +68,7 @@ pub struct IndexSearch<'a, E> {
     pub models: &'a [&'a Model],
     /// Gives the partitions with these numbers, of that segment.
     pub load: &'a Load<'a, E>,
-    /// Offers the vectors of these rows, which ascend, to an exact search.
+    /// Offers each search the vectors of its rows.
     pub measure: &'a Measure<'a, E>,
     /// Which rows may be returned, if not all.
     pub allowed: Allowed<'a>,
@@ -65,17 +78,55 @@ pub struct IndexSearch<'a, E> {
     pub params: SearchParams,
 }
 
+impl Candidates<'_> {
+    /// Makes `rows` those that are new within its depth.
+    fn choose_rows(&mut self, shortlist: &mut Shortlist) {
+        self.measured.append(&mut self.rows);
+        self.measured.sort_unstable();
+        self.rows.extend(shortlist.best(self.depth).iter().map(|candidate| candidate.row));
+        self.rows.sort_unstable();
+        self.rows.dedup();
+        self.rows.retain(|row| self.measured.binary_search(row).is_err());
+    }
+}
+
 impl<E> IndexSearch<'_, E> {
     /// The rows nearest to each of the prepared `queries`, with their exact distances. A query's
-    /// rows do not depend on the others, but they share the loading of partitions.
+    /// rows do not depend on the others, but they share the reading of partitions and of vectors.
     ///
     /// Queries that are the index's own rows would find their neighbours too easily. So each that
     /// has a row in `held_out` searches as if that were not there.
     pub fn run(&self, queries: &[f32], held_out: &[u64]) -> Result<Vec<Vec<Neighbor>>, E> {
         let Some(model) = self.models.first() else { return Ok(Vec::new()) };
-        let shortlists = self.shortlists(queries, held_out, self.room_for(self.first_depth()))?;
-        let each = queries.chunks_exact(model.dimension).zip(shortlists);
-        each.map(|(query, shortlist)| self.refine(model, query, shortlist)).collect()
+        let depth = self.first_depth();
+        let mut shortlists = self.shortlists(queries, held_out, self.room_for(depth))?;
+        let queries: Vec<_> = queries.chunks_exact(model.dimension).collect();
+        let start = |(query, values)| {
+            let exact = ExactSearch::new(model.metric, model.dimension, values, self.top_k());
+            Candidates { rows: Vec::new(), exact, query, depth, measured: Vec::new() }
+        };
+        let mut pending: Vec<_> = queries.iter().copied().enumerate().map(start).collect();
+        let mut found = vec![Vec::new(); queries.len()];
+        // Candidates are measured exactly, for as long as they may be among the nearest.
+        while !pending.is_empty() {
+            pending.iter_mut().for_each(|it| it.choose_rows(&mut shortlists[it.query]));
+            (self.measure)(&mut pending)?;
+            for mut it in std::mem::take(&mut pending) {
+                let (shortlist, nearest) = (&mut shortlists[it.query], &mut found[it.query]);
+                *nearest = it.exact.nearest(0);
+                let Some(depth) = self.next_depth(shortlist.last_best(), nearest, it.depth) else {
+                    nearest.truncate(self.k);
+                    continue;
+                };
+                if shortlist.lacks_room_for(depth) {
+                    let (query, held_out) = (queries[it.query], shortlist.held_out.as_slice());
+                    *shortlist = self.shortlists(query, held_out, self.room_for(depth))?.remove(0);
+                }
+                it.depth = depth;
+                pending.push(it);
+            }
+        }
+        Ok(found)
     }
 
     fn top_k(&self) -> usize {
@@ -99,44 +150,19 @@ impl<E> IndexSearch<'_, E> {
         if self.params.refine.is_some() { depth } else { depth.saturating_mul(6) }
     }
 
-    /// Measures candidates exactly, for as long as they may be among the nearest.
-    fn refine(
+    /// How deep to measure, unless the `nearest` of the `measured` show that `depth` was enough.
+    fn next_depth(
         &self,
-        model: &Model,
-        query: &[f32],
-        mut shortlist: Shortlist,
-    ) -> Result<Vec<Neighbor>, E> {
-        let mut exact = ExactSearch::new(model.metric, model.dimension, query, self.top_k());
-        let mut depth = self.first_depth();
-        let mut measured = Vec::new();
-        let mut room = self.room_for(depth);
-        loop {
-            let within = shortlist.best(depth);
-            let mut rows: Vec<u64> = within.iter().map(|candidate| candidate.row).collect();
-            rows.sort_unstable();
-            rows.dedup();
-            rows.retain(|row| measured.binary_search(row).is_err());
-            (self.measure)(&rows, &mut exact)?;
-
-            let mut nearest = exact.nearest(0);
-            let mut found: Vec<u64> = nearest.iter().map(|neighbor| neighbor.row).collect();
-            found.sort_unstable();
-            let deepest = within.iter().rposition(|it| found.binary_search(&it.row).is_ok());
-            let wanted =
-                self.depth_for(deepest.map_or(0, |at| (at + 1).saturating_sub(found.len())));
-            if self.params.refine.is_some() || wanted <= depth {
-                nearest.truncate(self.k);
-                return Ok(nearest);
-            }
-            // A little more than is wanted often spares another round of reads.
-            depth = wanted.saturating_add(wanted / 4);
-            measured.append(&mut rows);
-            measured.sort_unstable();
-            if depth > room && shortlist.is_full() {
-                room = self.room_for(depth);
-                shortlist = self.shortlists(query, shortlist.held_out.as_slice(), room)?.remove(0);
-            }
-        }
+        measured: &[Neighbor],
+        nearest: &[Neighbor],
+        depth: usize,
+    ) -> Option<usize> {
+        let mut found: Vec<u64> = nearest.iter().map(|neighbor| neighbor.row).collect();
+        found.sort_unstable();
+        let deepest = measured.iter().rposition(|it| found.binary_search(&it.row).is_ok());
+        let wanted = self.depth_for(deepest.map_or(0, |at| (at + 1).saturating_sub(found.len())));
+        // A little more than is wanted often spares another round of reads.
+        (self.params.refine.is_none() && wanted > depth).then(|| wanted.saturating_add(wanted / 4))
     }
 
     fn bounds(&self, room: usize) -> SearchBounds {

@@ -70,8 +70,10 @@ impl Index {
         let load = |_, numbers: &[usize]| {
             Ok::<_, Infallible>(numbers.iter().map(|&at| self.partitions[at].clone()).collect())
         };
-        let measure = |rows: &[u64], exact: &mut ExactSearch| {
-            rows.iter().for_each(|&row| exact.offer(self.vector(row), &[row], 1));
+        let measure = |all: &mut [Candidates]| {
+            for Candidates { rows, exact, .. } in all {
+                rows.iter().for_each(|&row| exact.offer(self.vector(row), &[row], 1));
+            }
             Ok(())
         };
         let models = &[&self.model];

@@ -159,7 +159,7 @@ impl OpenIndex {
         run(&IndexSearch {
             models: &self.segments.iter().map(|segment| &segment.model).collect::<Vec<_>>(),
             load: &|segment, numbers| self.segments[segment].partitions(numbers, &loading),
-            measure: &|rows, exact| self.segments[0].measure(column, rows, exact),
+            measure: &|all| self.segments[0].measure(column, all),
             allowed: allowed.as_ref().map(|allowed| allowed as _),
             k,
             params,

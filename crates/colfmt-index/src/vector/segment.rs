@@ -7,7 +7,7 @@ use colfmt_common::threads::map_parallel;
 use colfmt_common::{Error, Result};
 use colfmt_io::cache::Cache;
 use colfmt_scan::selection::Selection;
-use colfmt_vector::{DELETED_ROW, ExactSearch, Model, Partition};
+use colfmt_vector::{Candidates, DELETED_ROW, Model, Partition};
 
 use super::column::VectorColumn;
 use super::format::{StoredPartition, VectorReader};
@@ -56,23 +56,29 @@ impl Segment {
         loaded.map_err(|error| error.with_file(self.files.name()))
     }
 
-    /// Offers the vectors of `rows`, which ascend, to a search. Reading a few takes longer than
-    /// the rest of a query, so they are cached beside the partitions.
-    pub fn measure(
-        &self,
-        column: &VectorColumn,
-        rows: &[u64],
-        exact: &mut ExactSearch,
-    ) -> Result<()> {
-        let cached = self.files.all_cached::<Box<[f32]>>(rows);
-        let each = || rows.iter().copied().zip(&cached);
-        exact.offer_each(each().filter_map(|(row, vector)| Some((row, &vector.as_ref()?[..]))));
-        let missing = each().filter(|(_, vector)| vector.is_none()).map(|(row, _)| row as usize);
-        let missing = Selection::from_rows(column.snapshot.rows, missing);
-        let dimension = exact.dimension();
-        column.read(&missing, dimension, 1, |vectors, rows| {
-            exact.offer(vectors, rows, 1);
+    /// Offers each search the vectors of its rows, in one read for all. Reading a few takes longer
+    /// than the rest of a query, so they are cached beside the partitions.
+    pub fn measure(&self, column: &VectorColumn, all: &mut [Candidates]) -> Result<()> {
+        // Each row that is not cached, with a search that wants it.
+        let mut missing = Vec::new();
+        for (search, Candidates { rows, exact, .. }) in all.iter_mut().enumerate() {
+            let cached = self.files.all_cached::<Box<[f32]>>(rows);
+            let each = || rows.iter().copied().zip(&cached);
+            exact.offer_each(each().filter_map(|(row, vector)| Some((row, &vector.as_ref()?[..]))));
+            missing.extend(each().filter(|(_, it)| it.is_none()).map(|(row, _)| (row, search)));
+        }
+        missing.sort_unstable();
+        let wanted = missing.iter().map(|&(row, _)| row as usize);
+        let wanted = Selection::from_rows(column.snapshot.rows, wanted);
+        let (dimension, mut missing) = (self.model.dimension(), missing.iter().peekable());
+        column.read(&wanted, dimension, 1, |vectors, rows| {
             for (vector, &row) in vectors.chunks_exact(dimension).zip(rows) {
+                // An earlier row has no vector.
+                while let Some(&(own, search)) = missing.next_if(|(own, _)| *own <= row) {
+                    if own == row {
+                        all[search].exact.offer(vector, &[row], 1);
+                    }
+                }
                 let kept = Arc::new(Box::<[f32]>::from(vector));
                 self.files.cache(row as usize, kept, size_of_val(vector));
             }
