@@ -180,11 +180,11 @@ impl ChunkCursor {
     pub fn jump_towards(&mut self, row: usize) {
         let Some(table) = &self.plan.table else { return };
         let entry = table.entry_of(row);
-        self.entry_end = Some((table.offset(entry + 1), table.first_row(entry + 1)));
-        let offset = table.offset(entry);
+        let (rows, bytes) = table.extent(entry);
+        self.entry_end = Some((bytes.end, rows.end));
         // Walking to the first page proves its place, and so each page that of the next.
-        if offset > self.offset && (entry > 0 || self.is_remote) {
-            (self.offset, self.row, self.levels) = (offset, table.first_row(entry), None);
+        if bytes.start > self.offset && (entry > 0 || self.is_remote) {
+            (self.offset, self.row, self.levels) = (bytes.start, rows.start, None);
             self.levels_since_jump = 0;
             self.ordinal = entry;
         }

@@ -76,6 +76,19 @@ impl DeltaArray {
         block.first + within as u64 * u64::from(block.min_delta) + excess.unwrap_or(0)
     }
 
+    /// The elements at `index` and after it, in the time of one.
+    pub fn get_pair(&self, index: usize) -> [u64; 2] {
+        let block = &self.blocks[index / BLOCK];
+        let within = index % BLOCK;
+        if within == BLOCK - 1 {
+            return [self.get(index), self.get(index + 1)];
+        }
+        let split = |all: &[u32]| (all[..within].iter().map(|&e| u64::from(e)).sum(), all[within]);
+        let (before, step) = self.excess(index / BLOCK, within + 1, split).unwrap_or((0, 0));
+        let first = block.first + within as u64 * u64::from(block.min_delta) + before;
+        [first, first + u64::from(block.min_delta) + u64::from(step)]
+    }
+
     /// The position of the last element that is at most `value`, or 0.
     pub fn position(&self, value: u64) -> usize {
         let index = self.blocks.partition_point(|block| block.first <= value).saturating_sub(1);
@@ -111,6 +124,9 @@ mod tests {
             let steps = DeltaArray::new(&values).unwrap();
             for (index, &value) in values.iter().enumerate() {
                 assert_eq!(steps.get(index), value);
+                if let Some(&next) = values.get(index + 1) {
+                    assert_eq!(steps.get_pair(index), [value, next]);
+                }
                 assert_eq!([steps.position(value), steps.position(value + 6)], [index; 2]);
                 assert_eq!(steps.position(value.saturating_sub(1)), index.saturating_sub(1));
             }

@@ -75,6 +75,13 @@ impl PageTable {
         self.offsets.get(entry)
     }
 
+    /// The rows and the bytes of an entry.
+    pub fn extent(&self, entry: usize) -> (Range<usize>, Range<u64>) {
+        let ([first, next], [start, end]) =
+            (self.first_rows.get_pair(entry), self.offsets.get_pair(entry));
+        (first as usize..next as usize, start..end)
+    }
+
     /// The bytes that the table takes.
     pub fn memory(&self) -> usize {
         size_of::<Self>() + self.first_rows.memory() + self.offsets.memory()

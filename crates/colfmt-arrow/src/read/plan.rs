@@ -140,8 +140,7 @@ impl ChunkPlan {
         let mut next = self.selection.next_from(0);
         while let Some(row) = next {
             let entry = table.entry_of(row);
-            let rows = table.first_row(entry)..table.first_row(entry + 1);
-            let bytes = table.offset(entry)..table.offset(entry + 1);
+            let (rows, bytes) = table.extent(entry);
             next = self.selection.next_from(rows.end);
             let open_ended = !table.is_from_index() && entry + 1 == table.entries();
             ranges.push(if open_ended { guess(bytes, rows) } else { bytes });

@@ -170,12 +170,41 @@ impl Decoder {
         )
     }
 
-    /// Passes over `count` values. They have to be summed all the same.
-    pub fn skip(&mut self, page: &[u8], count: usize) -> Result<()> {
-        let mut unused = [0_u32; BATCH_VALUES];
-        (0..count)
-            .step_by(BATCH_VALUES)
-            .try_for_each(|done| self.decode(page, &mut unused[..BATCH_VALUES.min(count - done)]))
+    /// Passes over `count` values. Only the sum of their deltas matters, so none waits for another.
+    pub fn skip(&mut self, page: &[u8], mut count: usize) -> Result<()> {
+        if count > self.left {
+            return Err(too_few_values());
+        }
+        if count > 0 && std::mem::take(&mut self.first_is_pending) {
+            (count, self.left) = (count - 1, self.left - 1);
+        }
+        Isa::detect().run(
+            #[inline(always)]
+            |isa| {
+                let mut deltas = [0; BATCH_VALUES];
+                while count > 0 {
+                    if self.used == self.miniblock_values {
+                        self.start_miniblock(page, self.left)?;
+                    }
+                    let run = count.min(self.miniblock_values - self.used).min(BATCH_VALUES);
+                    let bytes = &page[self.miniblock_start..];
+                    let sum = match self.width {
+                        0 => 0,
+                        width @ ..=25 => {
+                            kernels::unpack(isa, bytes, width, self.used, &mut deltas[..run]);
+                            deltas[..run].iter().map(|&delta| u64::from(delta)).sum()
+                        }
+                        width => (self.used..self.used + run)
+                            .map(|index| kernels::unpack_one(bytes, width, index))
+                            .fold(0, u64::wrapping_add),
+                    };
+                    let least = self.min_delta.wrapping_mul(run as u64);
+                    self.last = self.last.wrapping_add(least).wrapping_add(sum);
+                    (self.used, self.left, count) = (self.used + run, self.left - run, count - run);
+                }
+                Ok(())
+            },
+        )
     }
 }
 
@@ -243,6 +272,26 @@ where
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn skipping_leads_to_the_same_values_at_every_width() {
+        for width in 0..=64 {
+            let value = |at: i64| at.wrapping_pow(11).unbounded_shr(64 - width).wrapping_add(at);
+            let values = Vec::from_iter((0..700).map(value));
+            let mut page = Vec::new();
+            encode_i64(&values, &mut page);
+            let (mut decoder, mut at) = (Decoder::new(&page, 0).unwrap(), 0);
+            for count in [width as usize % 2, 0, 63, 64, 300, 5] {
+                let mut next = [[0; 8]];
+                decoder.skip(&page, count).unwrap();
+                decoder.decode(&page, &mut next).unwrap();
+                assert_eq!(i64::from_le_bytes(next[0]), values[at + count]);
+                at += count + 1;
+            }
+            assert!({ decoder }.skip(&page, 701 - at).is_err());
+            decoder.skip(&page, 700 - at).unwrap();
+        }
+    }
 
     #[test]
     fn differences_are_stored_above_their_minimum() {

@@ -152,7 +152,11 @@ impl Decoder {
 /// Appends `values`, each of which fits `width` bits, as repeated runs and bit-packed runs.
 pub fn encode<T: Packable>(values: &[T], width: u32, out: &mut Vec<u8>) {
     // A short repeat of narrow values saves no more than its header, and slows every reader.
-    if width < 4 { split::<T, 32>(values, width, out) } else { split::<T, 8>(values, width, out) }
+    match width {
+        ..=1 => split::<T, 128>(values, width, out),
+        2..=3 => split::<T, 32>(values, width, out),
+        _ => split::<T, 8>(values, width, out),
+    }
 }
 
 /// Appends `count` copies of `value`.
