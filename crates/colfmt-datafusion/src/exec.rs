@@ -104,9 +104,9 @@ impl ColfmtExec {
     }
 
     fn with_join_filters(&self, scan: Scan) -> Scan {
-        let hints = self.join_filters.iter();
-        let hints = hints.filter_map(|hint| join_filter::selective(hint, &self.statistics));
-        hints.fold(scan, |scan, hint| match translate(&hint, &self.schema(), &scan) {
+        let (schema, hints) = (self.schema(), self.join_filters.iter());
+        let hints = hints.filter_map(|it| join_filter::selective(it, &schema, &self.statistics));
+        hints.fold(scan, |scan, hint| match translate(&hint, &schema, &scan) {
             Some(pushed) => scan.filter(pushed.filter),
             None => scan,
         })

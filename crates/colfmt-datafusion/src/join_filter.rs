@@ -3,20 +3,27 @@
 //! They are hints: the join drops the same rows itself. So one is used only where it is likely to
 //! spare more than testing it costs.
 
+use std::sync::Arc;
+
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::cast::as_boolean_array;
 use datafusion::common::{Result, ScalarValue, Statistics};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::expressions::{
-    BinaryExpr, CaseExpr, Column, DynamicFilterPhysicalExpr, InListExpr,
+    BinaryExpr, CaseExpr, Column, DynamicFilterPhysicalExpr, InListExpr, in_list, lit,
 };
+use datafusion::physical_plan::joins::HashTableLookupExpr;
 
 use crate::value::constant;
 
 /// A hint that leaves more than this share of the rows is passed over.
 const MAX_SHARE: f64 = 0.25;
+
+/// A longer list takes more time to make than it is likely to spare.
+const MAX_LISTED_KEYS: usize = 4096;
 
 /// A hint that leaves too many rows of a batch is tried again after so many more.
 const SKIPPED_BATCHES: usize = 31;
@@ -55,10 +62,50 @@ impl BatchFilter {
 /// What `hint` says by now, if that is worth testing on rows with these `statistics`.
 pub(crate) fn selective(
     hint: &PhysicalExprRef,
+    schema: &Schema,
     statistics: &Statistics,
 ) -> Option<PhysicalExprRef> {
     let current = hint.downcast_ref::<DynamicFilterPhysicalExpr>()?.current().ok()?;
+    let current = with_lists(&current, schema);
     (share(&current, statistics) <= MAX_SHARE).then_some(current)
+}
+
+/// `expr`, with lists that keep no fewer rows in place of its probes of hash tables.
+fn with_lists(expr: &PhysicalExprRef, schema: &Schema) -> PhysicalExprRef {
+    match expr.downcast_ref::<BinaryExpr>() {
+        Some(binary) if matches!(binary.op(), Operator::And | Operator::Or) => {
+            let [left, right] = [binary.left(), binary.right()].map(|it| with_lists(it, schema));
+            Arc::new(BinaryExpr::new(left, *binary.op(), right))
+        }
+        _ => as_list(expr, schema).unwrap_or_else(|| expr.clone()),
+    }
+}
+
+/// The integers that a hash table may hold, if they are few. It tells only whether a range has any.
+fn as_list(probe: &PhysicalExprRef, schema: &Schema) -> Option<PhysicalExprRef> {
+    let bitmap = probe.downcast_ref::<HashTableLookupExpr>()?.pruning_bitmap()?;
+    let bitmap = Some(bitmap).filter(|it| it.fill_stats().0 <= MAX_LISTED_KEYS)?;
+    let [key] = probe.children()[..] else { return None };
+    let data_type = key.data_type(schema).ok().filter(DataType::is_integer)?;
+    let count = 1_i128 << (8 * data_type.primitive_width()?);
+    let least = if data_type.is_signed_integer() { -count / 2 } else { 0 };
+    let (mut ranges, mut keys) = (vec![(least, count)], Vec::new());
+    while let Some((first, count)) = ranges.pop() {
+        if keys.len() > MAX_LISTED_KEYS {
+            return None;
+        }
+        match count {
+            _ if !bitmap.may_contain_range(first as u64, (first + count - 1) as u64) => {}
+            1 => keys.push(first),
+            _ => ranges.extend([(first + count / 2, count / 2), (first, count / 2)]),
+        }
+    }
+    let literal = |key: i128| match u64::try_from(key) {
+        Ok(key) => ScalarValue::from(key).cast_to(&data_type).map(lit),
+        Err(_) => ScalarValue::from(key as i64).cast_to(&data_type).map(lit),
+    };
+    let list = keys.into_iter().map(literal).collect::<Result<_>>().ok()?;
+    in_list(key.clone(), list, &false, schema).ok()
 }
 
 /// The share of rows that pass, if values are spread evenly between their bounds.

@@ -6,6 +6,7 @@ use colfmt::scan::Strings;
 use colfmt::{Dataset, ErrorKind};
 use colfmt_datafusion::DatasetTable;
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
@@ -170,6 +171,25 @@ async fn a_join_on_too_many_keys_for_a_list_still_drops_rows_in_the_scan() {
     let batches = collect(plan.clone(), context.task_ctx()).await.unwrap();
     assert_eq!(rows(&batches).unwrap(), ["600"]);
     assert!((600..3000).contains(&scanned(&plan)), "{}", scanned(&plan));
+}
+
+#[tokio::test]
+async fn a_join_on_scattered_keys_skips_the_rows_between_them() {
+    for (first, step) in [(-6000, 1), (i64::MIN, 100), (i64::MAX - 12_000, 1)] {
+        let context = session();
+        let keys = (0..12_000).map(|row| (row != 7).then_some(first + row * step));
+        let keys: ArrayRef = Arc::new(Int64Array::from_iter(keys));
+        let rows = RecordBatch::try_from_iter([("id", keys)]).unwrap();
+        let wanted = concat_batches(&rows.schema(), &[rows.slice(0, 200), rows.slice(11_800, 200)]);
+        context.register_batch("wanted", wanted.unwrap()).unwrap();
+        register(&context, "events", Dataset::open(parquet(&rows, 1000)).unwrap());
+        let sql = "SELECT count(*) FROM wanted JOIN events ON wanted.id = events.id";
+        let (found, skipped) = measure(&context, sql, "rows_pruned_statistics").await;
+        assert_eq!(found, ["399"]);
+        assert!(skipped >= 10_000, "{skipped}");
+        let with_null = sql.replace('=', "IS NOT DISTINCT FROM");
+        assert_eq!(answer(&context, &with_null).await, ["400"]);
+    }
 }
 
 #[tokio::test]
