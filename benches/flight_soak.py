@@ -34,6 +34,7 @@ from pyarrow import flight
 
 COMMAND = os.environ.get("COLFMT", Path(__file__).parent.parent / "target/release/colfmt")
 IDLE_SECONDS = 10
+COMPACTION_SECONDS = 10
 APPENDED_ROWS = 100
 # The ids of rows that must never be committed.
 KILLED_ID = -1
@@ -44,7 +45,7 @@ class Client:
 
     def __init__(self, url: str, token: str, rows: int) -> None:
         self.url, self.token, self.rows = url, token, rows
-        self.flight = flight.connect(url)
+        self.flight = flight.connect(url, generic_options=[("grpc.use_local_subchannel_pool", 1)])
         header = (b"authorization", f"Bearer {token}".encode())
         self.options = flight.FlightCallOptions(headers=[header])
         self.appended: list[int] = []
@@ -134,7 +135,7 @@ def make_lake(lake: Path, rows: int) -> None:
     subprocess.run(convert, check=True, capture_output=True)
 
 
-def soak(clients: list[Client], server: int, seconds: float) -> list[float]:
+def soak(clients: list[Client], server: int, log: Path, seconds: float) -> list[float]:
     """Runs the clients, and gives the server's memory over time."""
     until = time.monotonic() + seconds
     kinds: dict[str, Callable[[Client], None]] = {
@@ -154,13 +155,21 @@ def soak(clients: list[Client], server: int, seconds: float) -> list[float]:
             rounds[kind] += 1
         return rounds
 
+    def compact() -> None:
+        """Otherwise the table's own list of files would grow, and with it the memory."""
+        while time.monotonic() + COMPACTION_SECONDS < until:
+            time.sleep(COMPACTION_SECONDS)
+            subprocess.run([COMMAND, "table", "compact", log], check=True, capture_output=True)
+
     memory = []
-    with ThreadPoolExecutor(len(clients)) as pool:
+    with ThreadPoolExecutor(len(clients) + 1) as pool:
+        compactions = pool.submit(compact)
         results = pool.map(repeat, clients, mix)
         while time.monotonic() < until:
             memory.append(resident_megabytes(server))
             time.sleep(0.1)
         print("rounds:", dict(sum(results, Counter[str]())))
+        compactions.result()
     return memory
 
 
@@ -188,7 +197,7 @@ def main() -> None:
                 assert server.stdout
                 url = server.stdout.readline().decode().strip()
                 clients = [Client(url, token, arguments.rows) for _ in range(arguments.clients)]
-                memory = soak(clients, server.pid, arguments.seconds)
+                memory = soak(clients, server.pid, lake / "log.lance", arguments.seconds)
                 server.terminate()
                 require(server.wait(3 * IDLE_SECONDS) == 0, "SIGTERM did not end it cleanly")
             finally:
