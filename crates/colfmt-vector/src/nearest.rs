@@ -88,7 +88,6 @@ pub struct Shortlist {
     /// In no order. The worse half is dropped whenever there are twice as many as there is room for,
     /// which takes less time than a heap.
     candidates: Vec<Neighbor>,
-    sorted: usize,
     room: usize,
     /// The first few of them, each with the rank of the probe that found it.
     top_k: TopK<(Neighbor, usize)>,
@@ -102,31 +101,22 @@ pub struct Shortlist {
 impl Shortlist {
     pub fn new(top_k: usize, room: usize, held_out: Option<u64>) -> Self {
         let candidates = Vec::with_capacity(room.min(256) * 2);
-        Self {
-            candidates,
-            sorted: 0,
-            room,
-            top_k: TopK::new(top_k),
-            probe: 0,
-            held_out,
-            bound: f32::MAX,
-        }
+        Self { candidates, room, top_k: TopK::new(top_k), probe: 0, held_out, bound: f32::MAX }
     }
 
     /// The best `count` candidates, as far as it has room for them, nearest first.
     pub fn best(&mut self, count: usize) -> &[Neighbor] {
-        let count = count.min(self.room).min(self.candidates.len());
+        let count = self.first(count).len();
         if count < self.candidates.len() {
             self.candidates.select_nth_unstable_by_key(count, Neighbor::key);
         }
         self.candidates[..count].sort_unstable_by_key(Neighbor::key);
-        self.sorted = count;
-        self.last_best()
+        &self.candidates[..count]
     }
 
-    /// What [`Self::best`] gave last, if nothing was offered since.
-    pub fn last_best(&self) -> &[Neighbor] {
-        &self.candidates[..self.sorted]
+    /// What [`Self::best`] gave for this `count`, if nothing was offered since.
+    pub fn first(&self, count: usize) -> &[Neighbor] {
+        &self.candidates[..count.min(self.room).min(self.candidates.len())]
     }
 
     /// Whether it may have left out one of the best `count` rows.

@@ -114,7 +114,7 @@ impl<E> IndexSearch<'_, E> {
             for mut it in std::mem::take(&mut pending) {
                 let (shortlist, nearest) = (&mut shortlists[it.query], &mut found[it.query]);
                 *nearest = it.exact.nearest(0);
-                let Some(depth) = self.next_depth(shortlist.last_best(), nearest, it.depth) else {
+                let Some(depth) = self.next_depth(shortlist, nearest, it.depth) else {
                     nearest.truncate(self.k);
                     continue;
                 };
@@ -150,15 +150,16 @@ impl<E> IndexSearch<'_, E> {
         if self.params.refine.is_some() { depth } else { depth.saturating_mul(6) }
     }
 
-    /// How deep to measure, unless the `nearest` of the `measured` show that `depth` was enough.
+    /// How deep to measure, unless the `nearest` within this `depth` show that it was enough.
     fn next_depth(
         &self,
-        measured: &[Neighbor],
+        shortlist: &Shortlist,
         nearest: &[Neighbor],
         depth: usize,
     ) -> Option<usize> {
         let mut found: Vec<u64> = nearest.iter().map(|neighbor| neighbor.row).collect();
         found.sort_unstable();
+        let measured = shortlist.first(depth);
         let deepest = measured.iter().rposition(|it| found.binary_search(&it.row).is_ok());
         let wanted = self.depth_for(deepest.map_or(0, |at| (at + 1).saturating_sub(found.len())));
         // A little more than is wanted often spares another round of reads.
