@@ -46,25 +46,30 @@ impl Folder {
         let mut found = BTreeMap::new();
         for (name, entry) in self.named_in(&self.root)? {
             // A folder that cannot be looked into fails as a dataset, and the log then says why.
-            let inner = may_hold(&name).then(|| self.tables_in(&name, &entry).ok()).flatten();
-            match inner.filter(|inner| !inner.is_empty()) {
-                Some(inner) => found.extend(inner),
-                None => drop(found.insert(name, entry)),
+            let inner = match may_hold(&name) && may_hold_tables(&entry).unwrap_or(false) {
+                true => self.tables_in(&name, &entry.location).unwrap_or_default(),
+                false => Vec::new(),
+            };
+            if inner.is_empty() {
+                found.insert(name, entry);
             }
+            found.extend(inner);
         }
         Ok(found)
     }
 
-    /// The tables below the `folder` of this `name`.
-    fn tables_in(&self, name: &str, folder: &Entry) -> Result<Vec<(String, Entry)>> {
+    /// The tables below the `folder` of this `name`, which is no table itself.
+    fn tables_in(&self, name: &str, folder: &Location) -> Result<Vec<(String, Entry)>> {
         let mut found = Vec::new();
-        if name.split('/').count() < MAX_DEPTH && may_hold_tables(folder)? {
-            for (inner, entry) in self.named_in(&folder.location)? {
-                let name = format!("{name}/{inner}");
-                match !is_partition(&entry) && is_table(&entry)? {
-                    true => found.push((name, entry)),
-                    false => found.append(&mut self.tables_in(&name, &entry)?),
-                }
+        for (inner, entry) in self.named_in(folder)? {
+            if !entry.is_folder || is_partition(&entry) {
+                continue;
+            }
+            let name = format!("{name}/{inner}");
+            if is_table(&entry)? {
+                found.push((name, entry));
+            } else if name.split('/').count() < MAX_DEPTH {
+                found.append(&mut self.tables_in(&name, &entry.location)?);
             }
         }
         Ok(found)
